@@ -1,0 +1,1 @@
+"""What code means: IR, assemblers, code generation and interpreters."""

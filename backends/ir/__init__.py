@@ -1,0 +1,1 @@
+"""LLVM IR: the model, its reader and the reference evaluator."""

@@ -1,0 +1,1 @@
+"""The target-independent assembler and object file layer."""

@@ -1,0 +1,1 @@
+"""The PTX and PTXPlus target."""

@@ -1,0 +1,1 @@
+"""What the interpreters share: memory, lane masks, float arithmetic and faults."""

@@ -1,0 +1,1 @@
+"""The Vortex RISC-V GPGPU target."""

@@ -1,0 +1,1 @@
+"""What a test means: suites, patterns, verification, authoring and gating."""

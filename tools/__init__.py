@@ -1,0 +1,1 @@
+"""Command lines: each module parses its flags, calls the library and prints."""
