@@ -1,0 +1,143 @@
+"""Who turns IR into assembly: our own code generator, the LLVM inside llvmlite, or a folder of LLVM binaries."""
+
+import os
+import re
+import subprocess
+from abc import ABC, abstractmethod
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from functools import cached_property
+from pathlib import Path
+
+from wavecheck.backends.errors import InputError, Place, Unsupported
+from wavecheck.backends.files import decode_text, encode_text
+
+COMPILE_SECONDS = 120
+
+
+@dataclass(frozen=True)
+class CompileOptions:
+    """What an llc command line asks for. An empty field means llc's default."""
+
+    triple: str = ""
+    mcpu: str = ""
+    mattr: str = ""
+    flags: tuple[str, ...] = ()  # all other llc flags, such as -O0
+
+    def arguments(self) -> list[str]:
+        named = {"mtriple": self.triple, "mcpu": self.mcpu, "mattr": self.mattr}
+        return [*(f"-{name}={value}" for name, value in named.items() if value), *self.flags]
+
+
+@dataclass(frozen=True)
+class Compiled:
+    assembly: str
+    refused: Mapping[str, str] = field(default_factory=dict)  # functions left out, with the reason for each
+
+
+class Toolchain(ABC):
+    name: str  # as `--toolchain` spells it
+
+    @property
+    @abstractmethod
+    def release(self) -> int:
+        """The LLVM release whose calling convention the code follows."""
+
+    @property
+    def features(self) -> set[str]:
+        """What `REQUIRES:` lines may ask for."""
+        return {"llvm", f"llvm-{self.release}"}
+
+    @abstractmethod
+    def compile(self, source: str, path: str, options: CompileOptions) -> Compiled:
+        """Compile the IR text `source`, read from `path`.
+
+        Raises InputError where the compiler rejects the input, and Unsupported where it crashes, hangs or lacks a flag.
+        """
+
+
+class Builtin(Toolchain):
+    name = "builtin"
+
+    @property
+    def release(self) -> int:
+        return 12
+
+    @property
+    def features(self) -> set[str]:
+        return {"builtin"}
+
+    def compile(self, source: str, path: str, options: CompileOptions) -> Compiled:
+        raise Unsupported("the built-in code generator is not connected")
+
+
+class Llvmlite(Toolchain):
+    name = "llvmlite"
+
+    @cached_property
+    def release(self) -> int:
+        from llvmlite.binding import llvm_version_info
+
+        return int(llvm_version_info[0])
+
+    @property
+    def features(self) -> set[str]:
+        return {"llvmlite", *super().features}
+
+    def compile(self, source: str, path: str, options: CompileOptions) -> Compiled:
+        raise Unsupported("llvmlite's code generator is not connected")
+
+
+class LlvmFolder(Toolchain):
+    def __init__(self, folder: str) -> None:
+        self.name = os.path.abspath(folder)
+        self.llc = Path(self.name, "llc")
+        if not os.access(self.llc, os.X_OK):
+            raise InputError(f"toolchain '{folder}' is not builtin, llvmlite or a folder that holds llc")
+
+    @cached_property
+    def release(self) -> int:
+        found = re.search(r"LLVM version (\d+)", decode_text(self._run_llc(["--version"]).stdout))
+        if not found:
+            raise InputError("`llc --version` names no LLVM release", Place(str(self.llc)))
+        return int(found[1])
+
+    @property
+    def features(self) -> set[str]:
+        return {"llvm-tools", *super().features}
+
+    def compile(self, source: str, path: str, options: CompileOptions) -> Compiled:
+        done = self._run_llc([*options.arguments(), "-o", "-"], source)
+        if done.returncode == 0:
+            return Compiled(decode_text(done.stdout))
+        complaint = decode_text(done.stderr).strip()
+        if done.returncode < 0:
+            raise Unsupported(f"llc crashed: {complaint.partition(os.linesep)[0]}", Place(path))
+        located = re.search(r"<stdin>:(\d+):(\d+): (?:error: )?(.*)", complaint)
+        if located:
+            raise InputError(located[3], Place(path, int(located[1]), int(located[2])))
+        reason = complaint.partition("\n")[0].rpartition("error: ")[2].removeprefix("llc: ")
+        raise InputError(f"llc failed: {reason}", Place(path))
+
+    def _run_llc(self, arguments: list[str], source: str = "") -> subprocess.CompletedProcess[bytes]:
+        try:
+            return subprocess.run(
+                [self.llc, *arguments],
+                input=encode_text(source),
+                capture_output=True,
+                timeout=COMPILE_SECONDS,
+                env={**os.environ, "LLVM_DISABLE_SYMBOLIZATION": "1"},  # a symbolized crash report takes seconds
+            )
+        except subprocess.TimeoutExpired:
+            raise Unsupported(f"llc ran for more than {COMPILE_SECONDS} s") from None
+        except OSError as error:
+            raise InputError(f"cannot run llc: {error.strerror}", Place(str(self.llc))) from None
+
+
+def find_toolchain(name: str) -> Toolchain:
+    """The toolchain that `--toolchain NAME` means."""
+    if name == Builtin.name:
+        return Builtin()
+    if name == Llvmlite.name:
+        return Llvmlite()
+    return LlvmFolder(name)
