@@ -1,0 +1,262 @@
+"""Assembly-time expressions: their tree, their values and their printed form.
+
+An expression that is already known is a plain `int`, signed and 64 bits wide. Anything else waits for labels
+or for the linker.
+"""
+
+from __future__ import annotations
+
+import operator
+import re
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import NamedTuple, TypeAlias
+
+from wavecheck.backends.errors import InputError, Place
+from wavecheck.backends.mc.objects import Binding, Section, SymbolType
+
+_WORD = (1 << 64) - 1
+_PLAIN_NAME = re.compile(r"[A-Za-z_.$][\w.$]*", re.ASCII)
+
+
+def error_at(offset: int, message: str) -> InputError:
+    """An error at a 0-based offset in the current statement. The assembler adds the file and the line."""
+    return InputError(message, Place("", 0, offset + 1))
+
+
+@dataclass(slots=True, eq=False)
+class Name:
+    """A symbol as the assembler knows it: a label, a variable, or still undefined."""
+
+    text: str
+    temporary: bool = False
+    section: Section | None = None
+    offset: int = 0
+    value: Expression | None = None
+    binding: Binding | None = None
+    type: SymbolType = SymbolType.NOTYPE
+    other: int = 0
+    size: Expression = 0
+    special_index: int = 0  # of a common or target-allocated symbol, whose `offset` is then its alignment
+    place: Place | None = None
+    settled: Value | None = None  # the value of a variable, once it cannot change
+    evaluating: bool = False
+
+    @property
+    def defined(self) -> bool:
+        return self.section is not None or self.value is not None or self.special_index != 0
+
+
+class Reference(NamedTuple):
+    """`name`, or `name@specifier` as in `table@rel32@lo`."""
+
+    name: Name
+    specifier: str = ""
+
+
+class Unary(NamedTuple):
+    operator: str
+    operand: Expression
+
+
+class Binary(NamedTuple):
+    operator: str
+    left: Expression
+    right: Expression
+
+
+class Call(NamedTuple):
+    """A target's function, such as `max(a, b)`."""
+
+    function: str
+    arguments: tuple[Expression, ...]
+    compute: Callable[..., int]
+
+
+class Specified(NamedTuple):
+    """`%specifier(operand)`, as in `%hi(table)`."""
+
+    specifier: str
+    operand: Expression
+
+
+Expression: TypeAlias = int | Reference | Unary | Binary | Call | Specified
+
+
+class Value(NamedTuple):
+    """`plus - minus + constant`: all that a relocation can express."""
+
+    constant: int
+    plus: Name | None = None
+    minus: Name | None = None
+    specifier: str = ""
+
+    @property
+    def absolute(self) -> bool:
+        return self.plus is None and self.minus is None and not self.specifier
+
+
+def wrap(number: int) -> int:
+    """The signed 64-bit number with the same low bits."""
+    return ((number + (1 << 63)) & _WORD) - (1 << 63)
+
+
+def _divide(left: int, right: int) -> int:
+    if right == 0:
+        raise InputError("division by zero")
+    quotient = abs(left) // abs(right)
+    return quotient if (left < 0) == (right < 0) else -quotient
+
+
+def _comparison(compare: Callable[[int, int], bool]) -> Callable[[int, int], int]:
+    return lambda left, right: -compare(left, right)  # true is all ones, as in GNU as
+
+
+class Operator(NamedTuple):
+    precedence: int
+    compute: Callable[[int, int], int]
+
+
+BINARY_OPERATORS = {
+    "||": Operator(1, lambda left, right: int(bool(left or right))),
+    "&&": Operator(2, lambda left, right: int(bool(left and right))),
+    "==": Operator(3, _comparison(operator.eq)),
+    "!=": Operator(3, _comparison(operator.ne)),
+    "<>": Operator(3, _comparison(operator.ne)),
+    "<": Operator(3, _comparison(operator.lt)),
+    "<=": Operator(3, _comparison(operator.le)),
+    ">": Operator(3, _comparison(operator.gt)),
+    ">=": Operator(3, _comparison(operator.ge)),
+    "+": Operator(4, operator.add),
+    "-": Operator(4, operator.sub),
+    "|": Operator(5, operator.or_),
+    "!": Operator(5, lambda left, right: left | ~right),
+    "^": Operator(5, operator.xor),
+    "&": Operator(5, operator.and_),
+    "*": Operator(6, operator.mul),
+    "/": Operator(6, _divide),
+    "%": Operator(6, lambda left, right: left - _divide(left, right) * right),
+    "<<": Operator(6, lambda left, right: left << (right & 63)),
+    ">>": Operator(6, lambda left, right: (left & _WORD) >> (right & 63)),
+}
+UNARY_OPERATORS: dict[str, Callable[[int], int]] = {
+    "-": operator.neg,
+    "+": operator.pos,
+    "~": operator.invert,
+    "!": lambda operand: int(not operand),
+}
+
+
+def evaluate(expression: Expression) -> Value | None:
+    """The value with what is defined so far, or None if no relocation could express it."""
+    match expression:
+        case int():
+            return Value(expression)
+        case Reference(name, specifier):
+            return Value(0, name, None, specifier) if specifier else value_of(name)
+        case Binary(sign, left, right):
+            return _evaluate_binary(sign, evaluate(left), evaluate(right))
+        case Unary(sign, operand):
+            return _evaluate_unary(sign, evaluate(operand))
+        case Call(_, arguments, compute):
+            numbers = [absolute_value(argument) for argument in arguments]
+            return None if None in numbers else Value(wrap(compute(*numbers)))
+        case Specified(specifier, operand):
+            value = evaluate(operand)
+            return value._replace(specifier=specifier) if value and not value.specifier else None
+
+
+def absolute_value(expression: Expression) -> int | None:
+    if isinstance(expression, int):
+        return expression
+    value = evaluate(expression)
+    return value.constant if value and value.absolute else None
+
+
+def value_of(name: Name) -> Value | None:
+    if name.settled:
+        return name.settled
+    if name.value is None:
+        return Value(0, name)
+    if name.evaluating:
+        raise InputError(f"cyclic dependency detected for symbol '{name.text}'")
+    name.evaluating = True
+    try:
+        value = evaluate(name.value)
+    finally:
+        name.evaluating = False
+    if value and value.absolute:
+        name.settled = value
+    return value
+
+
+def _evaluate_unary(sign: str, value: Value | None) -> Value | None:
+    if value is None or sign == "+":
+        return value
+    if value.absolute:
+        return Value(wrap(UNARY_OPERATORS[sign](value.constant)))
+    return _evaluate_binary("-", Value(0), value) if sign == "-" else None
+
+
+def _evaluate_binary(sign: str, left: Value | None, right: Value | None) -> Value | None:
+    if left is None or right is None:
+        return None
+    if left.absolute and right.absolute:
+        return Value(wrap(BINARY_OPERATORS[sign].compute(left.constant, right.constant)))
+    if sign == "+" and not (left.specifier and right.specifier):
+        return _sum(left, right)
+    if sign == "-" and not right.specifier:
+        return _sum(left, Value(-right.constant, right.minus, right.plus))
+    return None
+
+
+def _sum(left: Value, right: Value) -> Value | None:
+    constant, specifier = left.constant + right.constant, left.specifier or right.specifier
+    added = [name for name in (left.plus, right.plus) if name]
+    subtracted = []
+    for name in filter(None, (left.minus, right.minus)):
+        partners = (other for other in added if other is name or (name.section and other.section is name.section))
+        partner = None if specifier else next(partners, None)
+        if partner:
+            constant += partner.offset - name.offset
+            added.remove(partner)
+        else:
+            subtracted.append(name)
+    if len(added) > 1 or len(subtracted) > 1:
+        return None
+    return Value(wrap(constant), next(iter(added), None), next(iter(subtracted), None), specifier)
+
+
+def format_name(text: str) -> str:
+    if _PLAIN_NAME.fullmatch(text):
+        return text
+    return '"' + text.replace("\\", "\\\\").replace("\n", "\\n").replace('"', '\\"') + '"'
+
+
+def format_expression(expression: Expression) -> str:
+    """The expression as llvm-mc prints it."""
+    match expression:
+        case int():
+            return str(expression)
+        case Reference(name, specifier):
+            return format_name(name.text) + (specifier and f"@{specifier}")
+        case Unary(sign, operand):
+            return sign + _format_operand(operand)
+        case Binary("+", left, int(right)) if right < 0:
+            return f"{_format_left(left, '+')}{right}"
+        case Binary(sign, left, right):
+            return f"{_format_left(left, sign)}{'!=' if sign == '<>' else sign}{_format_operand(right)}"
+        case Call(function, arguments, _):
+            return f"{function}({', '.join(map(format_expression, arguments))})"
+        case Specified(specifier, operand):
+            return f"%{specifier}({format_expression(operand)})"
+
+
+def _format_operand(expression: Expression) -> str:
+    text = format_expression(expression)
+    return f"({text})" if isinstance(expression, Binary) else text
+
+
+def _format_left(expression: Expression, parent_sign: str) -> str:
+    chained = isinstance(expression, Binary) and {expression.operator, parent_sign} <= {"+", "-"}
+    return format_expression(expression) if chained else _format_operand(expression)

@@ -1,0 +1,45 @@
+"""Fields whose values are not known when their instruction is encoded, and the relocations that they become."""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+from wavecheck.backends.mc.expressions import Expression
+
+
+class FixupKind(NamedTuple):
+    name: str  # as llvm-mc -show-encoding prints it
+    size: int  # in bytes
+    pc_relative: bool = False
+
+
+class Fixup(NamedTuple):
+    offset: int  # from the start of the instruction
+    kind: FixupKind
+    expression: Expression
+
+
+DATA = {size: FixupKind(f"FK_Data_{size}", size) for size in (1, 2, 4, 8)}
+PC_RELATIVE_4 = FixupKind("FK_Data_4", 4, pc_relative=True)
+
+
+class Site(NamedTuple):
+    """What a relocation is computed from, in the letters of the ELF ABIs."""
+
+    symbol: int  # S
+    addend: int  # A
+    place: int  # P
+    base: int  # B
+    got_entry: Callable[[], int]  # G + GOT
+    result_at: Callable[[int], int]  # what the relocation at another address computes
+
+
+def replace_field(old: int, value: int) -> int:
+    return value
+
+
+class RelocationType(NamedTuple):
+    name: str
+    size: int = 0  # bytes changed
+    compute: Callable[[Site], int] | None = None  # None where our linker does not support it
+    insert: Callable[[int, int], int] = replace_field  # (old bytes, computed value) -> new bytes; checks the range
+    uses_got: bool = False
