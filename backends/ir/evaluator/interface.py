@@ -1,0 +1,115 @@
+"""What the evaluator is given, and what it gives back.
+
+One evaluation runs many threads. Each belongs to a world: one trial, which is one work-group with
+memory of its own. A value crosses this interface as a flat list of its scalar leaves, in memory
+order, each an array with one entry a thread: uint64, or Python ints where it is wider than that.
+"""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+import numpy as np
+
+from wavecheck.backends.ir.model import Instruction
+from wavecheck.backends.ir.types import Type
+from wavecheck.backends.simt.sparse import Array, Contents, SparseMemory
+
+# Allocas, and variables that are given no address, lie in this range of their memory, far apart.
+# Their real addresses are the compiler's choice, so no bit that depends on one is ever pinned.
+UNPLACED = range(0x5000_0000, 0x7000_0000)
+
+
+class AddressSpace(NamedTuple):
+    memory: str  # global, local (the work-group's) or private (the thread's, at `item << 32 | offset`)
+    null: int = 0  # what the generic null pointer is cast to
+
+
+AMDGPU_SPACES = {
+    **dict.fromkeys((0, 1, 4, 6), AddressSpace("global")),
+    3: AddressSpace("local", 0xFFFF_FFFF),
+    5: AddressSpace("private", 0xFFFF_FFFF),
+}
+NVPTX_SPACES = {
+    **dict.fromkeys((0, 1, 4), AddressSpace("global")),
+    3: AddressSpace("local"),
+    5: AddressSpace("private"),
+}
+
+
+@dataclass
+class Environment:
+    """The threads and the machine that they run on."""
+
+    world: Array  # of each thread, ascending
+    item: Array  # of each thread: its flat id in the work-group, ascending within a world. Gaps are inactive lanes.
+    contents: Mapping[str, Contents]  # by memory
+    # Given a call, its threads and how many such calls each has made before: the leaves of the result.
+    external: Callable[[Instruction, Array, Array], list[Array]]
+    # The results of intrinsics that only read the launch, by thread or as one number:
+    # "amdgcn.workitem.id.x", "amdgcn.dispatch.ptr", "amdgcn.groupstaticsize", "nvvm.read.ptx.sreg.tid.x", ...
+    # It is called with the name when the code asks, and answers None for one that it does not have.
+    launch_value: Callable[[str], Array | int | None] = lambda name: None
+    addresses: Mapping[str, int] = field(default_factory=dict)  # of globals and functions
+    windows: Mapping[str, int] = field(default_factory=dict)  # where local and private memory are in the generic space
+    valid: Mapping[str, range] = field(default_factory=dict)  # by memory: what may be accessed besides objects
+    spaces: Mapping[int, AddressSpace] = field(default_factory=lambda: AMDGPU_SPACES)
+    wave_size: int = 64
+    processor: str = ""
+    # Options of the compiler that act as attributes of all functions, such as {"unsafe-fp-math": "true"}.
+    attributes: Mapping[str, str] = field(default_factory=dict)
+    step_limit: int = 2000  # instructions for one thread
+
+
+@dataclass
+class Expected:
+    """What the IR says about one scalar leaf, by thread."""
+
+    type: Type
+    bits: Array  # one right answer
+    pinned: Array  # the bits that all right answers share
+
+    @property
+    def checked(self) -> Array:
+        return np.asarray(self.pinned != 0)
+
+    def accepts(self, actual: Array) -> Array:
+        """Bits above the type's width are ignored."""
+        return np.asarray((actual ^ self.bits) & self.pinned == 0)
+
+
+class ExternalCall(NamedTuple):
+    instruction: Instruction
+    threads: Array
+    callee: Array  # the address, for each of `threads`; 0 if the environment gave the function none
+    ordinal: Array  # how many external calls each had made before
+    arguments: list[list[Expected]]  # over `threads`. For `byval`, the leaves of what the pointer points to.
+
+
+class StackAccess(NamedTuple):
+    """A volatile access to an alloca."""
+
+    alloca: Instruction
+    instruction: Instruction
+    is_store: bool
+    threads: Array
+    offsets: Array  # within the alloca, for each of `threads`
+    data: Array  # uint8 [thread, byte], as stored or loaded
+    pinned: Array  # likewise
+
+
+@dataclass
+class Outcome:
+    """What a function does. Nothing in it means anything for a world that is `invalid`."""
+
+    invalid: Array  # bool, by world
+    reasons: list[str]  # by world: the first kind of undefined behaviour, race or limit, or ""
+    culprits: Array  # bool, by thread: those that made their world invalid (all of them, not only the first)
+    returned: list[Expected]
+    calls: list[ExternalCall]
+    stack_accesses: list[StackAccess]  # in each thread's program order
+    # The memories that were touched. Plane `written` marks stores, and plane `open` (uint8) the bits of
+    # each byte that are not pinned. Bytes in UNPLACED (bits 31:0 of a private address) belong to `unplaced`.
+    memories: dict[str, SparseMemory]
+    unplaced: dict[str, int]  # where the evaluator put each variable that had no address
+    exact_floats: bool  # no float had more than one right value, NaN payloads aside
