@@ -1,0 +1,219 @@
+"""Modules, functions and their directives."""
+
+import dataclasses
+import re
+
+from wavecheck.backends.ptx.syntax import constants, variables
+from wavecheck.backends.ptx.syntax.instructions import InstructionParser
+from wavecheck.backends.ptx.syntax.model import Function, Instruction, Label, Module, Name, Scope, Variable
+from wavecheck.backends.ptx.syntax.tokens import END, Source, Tokens, is_name
+
+_LINKAGES = (".visible", ".extern", ".weak", ".common")
+_TUNING = frozenset(
+    ".maxntid .reqntid .minnctapersm .maxnctapersm .maxnreg .noreturn .reqnctapercluster .explicitcluster "
+    ".maxclusterrank .blocksareclusters .abi_preserve .abi_preserve_control".split()
+)
+
+
+def parse_module(text: str, path: str) -> Module:
+    return _Parser(Source(text, path)).parse()
+
+
+class _Parser:
+    def __init__(self, source: Source) -> None:
+        self.tokens = Tokens(source)
+        self.module = Module(source)
+        self._header()
+        self.instructions = InstructionParser(self.tokens, self.module.is_plus)
+
+    def parse(self) -> Module:
+        while self.tokens.next != END:
+            if not self._annotation():
+                self._definition()
+        return self.module
+
+    def _header(self) -> None:
+        tokens, module = self.tokens, self.module
+        tokens.expect(".version")
+        if not re.fullmatch(r"\d+\.\d+", tokens.next):
+            tokens.expected("a version such as 7.0")
+        tokens.take()
+        module.is_plus = tokens.accept("+")
+        tokens.expect(".target")
+        module.target = self._names()[0].text
+        if tokens.accept(".address_size"):
+            if tokens.next not in ("32", "64"):
+                tokens.expected("32 or 64")
+            module.address_bits = int(tokens.take())
+
+    def _annotation(self) -> bool:
+        """Pass over a directive that has no bearing on execution, if one is next."""
+        tokens = self.tokens
+        if tokens.accept(".loc"):
+            self._skip_numbers()
+            while tokens.accept(","):  # function_name LABEL+N, inlined_at FILE LINE COLUMN
+                if tokens.name() == "function_name":
+                    tokens.take()
+                    tokens.accept("+")
+                self._skip_numbers()
+        elif tokens.accept(".file"):
+            constants.count(tokens)
+            self._skip_strings()
+            while tokens.accept(","):
+                constants.count(tokens)
+        elif tokens.accept(".pragma"):
+            self._skip_strings()
+            while tokens.accept(","):
+                self._skip_strings()
+            tokens.expect(";")
+        elif tokens.accept(".section"):
+            tokens.take()
+            variables.skip_brackets(tokens, "{", "}")
+        else:
+            return tokens.accept(";")
+        return True
+
+    def _skip_numbers(self) -> None:
+        while self.tokens.next.isdigit():
+            self.tokens.take()
+
+    def _skip_strings(self) -> None:
+        if not self.tokens.next.startswith('"'):
+            self.tokens.expected("a string")
+        while self.tokens.next.startswith('"'):
+            self.tokens.take()
+
+    def _names(self) -> list[Name]:
+        names: list[Name] = []
+        while not names or self.tokens.accept(","):
+            names.append(Name(self.tokens.at, self.tokens.name()))
+        return names
+
+    def _definition(self) -> None:
+        tokens = self.tokens
+        external = tokens.next in _LINKAGES and tokens.take() == ".extern"
+        if tokens.next in (".entry", ".func"):
+            self._function()
+        elif tokens.next in variables.SPACES:
+            self._variables(self.module.scope, self.module.variables, external)
+        elif tokens.accept(".alias"):
+            self._alias()
+        elif tokens.next == ".constptr":
+            self._constant_pointer()
+        else:
+            tokens.expected("a function, a variable or a directive")
+
+    def _alias(self) -> None:
+        names = self._names()
+        if len(names) != 2 or names[1].text not in self.module.functions:
+            self.tokens.fail(".alias takes a new name and a function", names[-1].at)
+        self.module.scope.names[names[0].text] = self.module.functions[names[1].text]
+
+    def _constant_pointer(self) -> None:
+        tokens = self.tokens
+        tokens.take()
+        name = tokens.name()
+        tokens.expect(",")
+        bank = Name(tokens.at, tokens.name("a constant bank"))
+        tokens.expect(",")
+        bank.offset = constants.integer(tokens)
+        self.module.constant_pointers[name] = bank
+
+    def _declare(self, scope: Scope, name: str, meaning: Variable | Label, at: int) -> None:
+        earlier = scope.names.get(name)
+        if earlier and not (isinstance(earlier, Variable) and earlier.external):
+            self.tokens.fail(f"'{name}' is already declared", at)
+        scope.names[name] = meaning
+
+    def _variables(self, scope: Scope, in_memory: list[Variable], external: bool = False) -> None:
+        tokens = self.tokens
+        kind = dataclasses.replace(variables.declared_kind(tokens), external=external)
+        while True:
+            variable = variables.declarator(tokens, kind)
+            if variable.space == "reg" and tokens.accept("<"):
+                variable.count = constants.count(tokens)
+                tokens.expect(">")
+                if scope.ranges.setdefault(variable.name, variable) is not variable:
+                    tokens.fail(f"'{variable.name}' is already declared", variable.at)
+            else:
+                self._declare(scope, variable.name, variable, variable.at)
+                if variable.space != "reg":
+                    in_memory.append(variable)
+            if not tokens.accept(","):
+                break
+        tokens.expect(";")
+
+    def _parameters(self, scope: Scope) -> list[Variable]:
+        tokens = self.tokens
+        parameters: list[Variable] = []
+        if not tokens.accept("("):
+            return parameters
+        while not tokens.accept(")"):
+            if parameters and not tokens.accept(","):
+                tokens.expected("',' or ')'")
+            if tokens.next not in (".param", ".reg"):
+                tokens.expected(".param or .reg")
+            parameter = variables.declarator(tokens, variables.declared_kind(tokens))
+            self._declare(scope, parameter.name, parameter, parameter.at)
+            parameters.append(parameter)
+        return parameters
+
+    def _function(self) -> None:
+        tokens, scope = self.tokens, Scope(self.module.scope)
+        is_kernel = tokens.take() == ".entry"
+        if tokens.accept(".attribute"):
+            variables.skip_brackets(tokens, "(", ")")
+        results = [] if is_kernel else self._parameters(scope)
+        function = Function(tokens.at, tokens.name(), is_kernel, self._parameters(scope), results, scope)
+        if is_kernel and any(parameter.space == "reg" for parameter in function.parameters):
+            tokens.fail("a kernel's parameters must be .param", function.at)
+        while tokens.next in _TUNING or tokens.next == ".pragma":
+            if not self._annotation():
+                values = function.tuning.setdefault(tokens.take()[1:], [])
+                while tokens.next[:1].isdigit() or (values and tokens.accept(",")):
+                    values.append(constants.count(tokens))
+        if tokens.next == "{":
+            function.body = []
+            self._block(function, function.body, Scope(scope))
+        self._record(function)
+
+    def _record(self, function: Function) -> None:
+        """A definition replaces a prototype, and never the reverse."""
+        earlier = self.module.scope.names.get(function.name)
+        if isinstance(earlier, Function) and function.body is None:
+            return
+        if earlier and not (isinstance(earlier, Function) and earlier.body is None):
+            self.tokens.fail(f"'{function.name}' is already defined", function.at)
+        self.module.scope.names[function.name] = self.module.functions[function.name] = function
+
+    def _block(self, function: Function, body: list[Instruction], scope: Scope) -> None:
+        tokens = self.tokens
+        tokens.descend()
+        tokens.expect("{")
+        while not tokens.accept("}"):
+            token = tokens.next
+            if is_name(token) and tokens.after_next() == ":":
+                self._label(scope, len(body))
+            elif is_name(token) or token == "@":
+                body.append(self.instructions.instruction(scope))
+            elif token == "{":
+                self._block(function, body, Scope(scope))
+            elif token in variables.SPACES or token in _LINKAGES:
+                external = token in _LINKAGES and tokens.take() == ".extern"
+                self._variables(scope, function.variables, external)
+            elif token == ".constptr":
+                self._constant_pointer()
+            elif not self._annotation():
+                tokens.expected("an instruction, a declaration or '}'")
+        tokens.ascend()
+
+    def _label(self, scope: Scope, position: int) -> None:
+        tokens, label = self.tokens, Label(position)
+        at = tokens.at
+        self._declare(scope, tokens.take(), label, at)
+        tokens.expect(":")
+        if tokens.accept(".branchtargets"):
+            label.targets = self._names()
+        elif tokens.accept(".callprototype") or tokens.accept(".calltargets"):
+            while tokens.take() != ";":  # a call is checked against the function that it reaches
+                pass
