@@ -1,0 +1,134 @@
+"""Atomic read-modify-write operations on any `Memory`. Accesses to one cell take effect in their order."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from wavecheck.backends.simt.faults import BadAccess
+from wavecheck.backends.simt.masks import Array
+from wavecheck.backends.simt.memory import Memory, flatten
+
+
+@dataclass(frozen=True)
+class Atomic:
+    """`combine(old, *operands)` gives a cell's new value, with all of them viewed as `kind` ("u", "i" or "f")."""
+
+    combine: Callable[..., Array]
+    kind: str = "u"
+    associative: bool = False
+
+
+def _compare_and_swap(old: Array, expected: Array, new: Array) -> Array:
+    return np.where(old == expected, new, old)
+
+
+ADD = Atomic(np.add, associative=True)
+SUBTRACT = Atomic(np.subtract)
+AND = Atomic(np.bitwise_and, associative=True)
+OR = Atomic(np.bitwise_or, associative=True)
+XOR = Atomic(np.bitwise_xor, associative=True)
+UNSIGNED_MIN = Atomic(np.minimum, associative=True)
+UNSIGNED_MAX = Atomic(np.maximum, associative=True)
+SIGNED_MIN = Atomic(np.minimum, "i", associative=True)
+SIGNED_MAX = Atomic(np.maximum, "i", associative=True)
+SWAP = Atomic(lambda old, new: new, associative=True)
+COMPARE_AND_SWAP = Atomic(_compare_and_swap)  # operands: expected, new
+INCREMENT = Atomic(lambda old, limit: np.where(old >= limit, 0, old + 1))
+DECREMENT = Atomic(lambda old, limit: np.where((old == 0) | (old > limit), limit, old - 1))
+FLOAT_ADD = Atomic(np.add, "f")
+
+
+def apply(
+    memory: Memory, owners: Array, addresses: Array, atomic: Atomic, operands: Sequence[Array], returns: bool = True
+) -> Array:
+    """Update memory with unsigned `operands`. With `returns`, give what each access found there."""
+    unsigned = operands[0].dtype
+    typed = np.dtype(f"{atomic.kind}{unsigned.itemsize}")
+    shape = np.broadcast(owners, addresses, *operands).shape
+    owners, addresses = flatten(owners, shape), flatten(addresses, shape)
+    values = [flatten(operand, shape).view(typed) for operand in operands]
+    cells, examples = _number_cells(owners, addresses)
+    owners, addresses = owners[examples], addresses[examples]
+    try:
+        state = memory.load(owners, addresses, unsigned.itemsize)[0].view(typed).copy()
+        if not returns and isinstance(atomic.combine, np.ufunc):
+            atomic.combine.at(state, cells, *values)
+            found = values[0]
+        else:
+            found = _in_order(atomic, state, cells, values)
+        memory.store(owners, addresses, [state.view(unsigned)])
+    except BadAccess as error:
+        raise BadAccess(f"atomic {error.message}", int(examples[error.index]), error.kind) from None
+    return found.view(unsigned).reshape(shape)
+
+
+def _number_cells(owners: Array, addresses: Array) -> tuple[Array, Array]:
+    """For each access the number of its cell, and for each cell one of its accesses."""
+    offsets = addresses - addresses.min()
+    span = int(offsets.max()) + 1
+    if span * (int(owners.max()) + 1) > 16 * len(addresses) + 4096:
+        offsets = np.unique(addresses, return_inverse=True)[1]
+        _, examples, cells = np.unique(owners * len(addresses) + offsets, return_index=True, return_inverse=True)
+        return cells, examples
+    keys = owners * span + offsets.astype(np.intp)
+    table = np.full(int(keys.max()) + 1, -1)
+    table[keys] = np.arange(len(keys))
+    used = np.flatnonzero(table >= 0)
+    examples = table[used]
+    table[used] = np.arange(len(used))
+    return table[keys], examples
+
+
+def _in_order(atomic: Atomic, state: Array, cells: Array, values: list[Array]) -> Array:
+    """Apply the accesses to `state`, and return what each found."""
+    order = cells.astype(np.min_scalar_type(len(state))).argsort(kind="stable")
+    counts = np.bincount(cells)
+    starts = counts.cumsum() - counts
+    values = [value[order] for value in values]
+    if atomic.associative:
+        after = _scan(atomic, state, starts, counts, values[0])
+    elif isinstance(atomic.combine, np.ufunc) and len(state) < counts.max():
+        runs = (np.append(first, run) for first, run in zip(state, np.split(values[0], starts[1:]), strict=True))
+        after = np.concatenate([atomic.combine.accumulate(run, dtype=state.dtype)[1:] for run in runs])
+    else:
+        after = _take_turns(atomic, state, starts, counts, values)
+    before = np.roll(after, 1)
+    before[starts] = state
+    state[:] = after[starts + counts - 1]
+    found = np.empty_like(before)
+    found[order] = before
+    return found
+
+
+def _scan(atomic: Atomic, state: Array, starts: Array, counts: Array, values: Array) -> Array:
+    """The cell's value after each access, by doubling. The accesses are sorted by cell."""
+    ranks = np.arange(len(values)) - starts.repeat(counts)
+    values[starts] = atomic.combine(state, values[starts])
+    for level in range(int(counts.max() - 1).bit_length()):
+        reach = 1 << level
+        values[reach:] = np.where(
+            ranks[reach:] >= reach, atomic.combine(values[:-reach], values[reach:]), values[reach:]
+        )
+    return values
+
+
+def _take_turns(atomic: Atomic, state: Array, starts: Array, counts: Array, values: list[Array]) -> Array:
+    """The cell's value after each access. In each round, every cell goes on to the next access that changes it."""
+    bits = f"u{state.itemsize}"
+    after = np.empty_like(values[0])
+    current, positions, ends = state.copy(), starts.copy(), starts + counts
+    window = 1  # how far to look ahead; it grows while accesses change nothing, as failed compare-and-swaps do
+    while len(positions):
+        ahead = np.minimum(positions[:, None] + np.arange(window), ends[:, None] - 1)
+        results = atomic.combine(current[:, None], *(value[ahead] for value in values)).astype(state.dtype, copy=False)
+        changes = results.view(bits) != current.view(bits)[:, None]
+        changes[:, -1] = True
+        rows, columns = np.arange(len(ahead)), changes.argmax(axis=1)
+        after[ahead] = current[:, None]
+        current, positions = results[rows, columns], ahead[rows, columns]
+        after[positions] = current
+        window = min(4 * int(columns.max()) + 2, max(len(after) // len(ahead), 1))
+        unfinished = positions + 1 < ends
+        current, positions, ends = current[unfinished], positions[unfinished] + 1, ends[unfinished]
+    return after

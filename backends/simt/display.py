@@ -1,0 +1,58 @@
+"""Compact text for registers and memory, as `--trace` and `--dump` print them."""
+
+from collections.abc import Iterable, Iterator
+from itertools import groupby
+
+import numpy as np
+
+from wavecheck.backends.simt.masks import Array
+
+
+def format_lanes(values: Array) -> str:
+    """Unsigned values by lane: `0x5` if all agree, `0x100 + 4*lane` if they count, else a list with runs `0x0*62`."""
+    lanes = [int(value) for value in values.ravel()]
+    if len(set(lanes)) == 1:
+        return f"{lanes[0]:#x}"
+    step = lanes[1] - lanes[0]
+    if len(lanes) > 2 and all(value == lanes[0] + step * lane for lane, value in enumerate(lanes)):
+        return f"{lanes[0]:#x} {'+' if step > 0 else '-'} {abs(step)}*lane"
+    runs = ((value, len(list(run))) for value, run in groupby(lanes))
+    return "[" + " ".join(f"{value:#x}*{length}" if length > 1 else f"{value:#x}" for value, length in runs) + "]"
+
+
+def runs_of(numbers: Iterable[int]) -> Iterator[tuple[int, int]]:
+    """The first and last of each run of consecutive numbers."""
+    for _, run in groupby(enumerate(numbers), lambda pair: pair[1] - pair[0]):
+        members = [number for _, number in run]
+        yield members[0], members[-1]
+
+
+def format_ranges(numbers: Iterable[int], prefix: str = "") -> str:
+    """Rising numbers as `0-3, 8`."""
+    return ", ".join(f"{prefix}{first}" + f"-{prefix}{last}" * (last > first) for first, last in runs_of(numbers))
+
+
+def format_registers(prefix: str, registers: dict[int, Array]) -> Iterator[str]:
+    """Lines such as `v1 = 0x0 + 4*lane`. Neighbours that hold the same share one, as in `v[2:63] = 0x0`."""
+    texts = {number: format_lanes(values) for number, values in sorted(registers.items())}
+    for text, numbers in groupby(texts, texts.__getitem__):
+        for first, last in runs_of(numbers):
+            yield f"{prefix}{first} = {text}" if first == last else f"{prefix}[{first}:{last}] = {text}"
+
+
+def format_memory(name: str, data: Array, written: Array | None = None) -> Iterator[str]:
+    """Lines such as `lds[0x0:0xff] = 0x0` for bytes as 32-bit words. `written` marks the bytes worth showing."""
+    padding = (0, -len(data) % 4)
+    words = np.pad(data, padding).view(np.uint32).tolist()
+    shown = np.ones(len(words), np.bool_) if written is None else np.pad(written, padding).reshape(-1, 4).any(axis=1)
+    for first, last in runs_of(np.flatnonzero(shown).tolist()):
+        while first <= last:
+            end = first + 1
+            while end <= last and words[end] == words[first]:
+                end += 1
+            if end - first < 8:
+                end = min(first + 8, last + 1)
+            row = words[first:end]
+            text = f"{row[0]:#x}" if len(set(row)) == 1 else " ".join(f"{word:#x}" for word in row)
+            yield f"{name}[{4 * first:#x}:{4 * end - 1:#x}] = {text}"
+            first = end

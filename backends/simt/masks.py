@@ -1,0 +1,33 @@
+"""Lane masks, as booleans `[wave, lane]` and as one integer a wave."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+Array = NDArray[Any]
+
+
+def pack(lanes: Array) -> Array:
+    """Booleans `[wave, 32 or 64]` as uint32 or uint64 `[wave, 1]`; lane 0 is bit 0."""
+    packed = np.packbits(lanes, bitorder="little")
+    return packed.view(np.uint64 if lanes.shape[1] == 64 else np.uint32).reshape(-1, 1)
+
+
+def unpack(masks: Array) -> Array:
+    """The inverse of `pack`."""
+    lanes = np.unpackbits(masks.ravel().view(np.uint8), bitorder="little")
+    return lanes.view(np.bool_).reshape(len(masks), -1)
+
+
+def widen(lanes: Array, dtype: type[np.integer[Any]] = np.uint32) -> Array:
+    """Booleans as all-ones and all-zeros words, for `blend`."""
+    words: Array = np.negative(lanes.view(np.int8)).astype(dtype)
+    return words
+
+
+def blend(words: Array, new: Array, old: Array) -> Array:
+    """`new` where `words` is all ones, else `old`. Unlike `np.where`, it has no branch to mispredict."""
+    blended: Array = (new ^ old) & words
+    blended ^= old
+    return blended

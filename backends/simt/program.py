@@ -1,0 +1,68 @@
+"""What a target gives to `wavecheck run` and to `harness.load`.
+
+A target's `program` module has `load(paths, mcpu, mattr, **options) -> Program`. The harness has
+already checked grids and blocks for form, and made every buffer C-contiguous.
+"""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple, Protocol
+
+import numpy as np
+
+from wavecheck.backends.simt.masks import Array
+
+Dimensions = tuple[int, int, int]
+
+
+class Local(NamedTuple):
+    """An argument that points to `size` bytes of the work-group's shared memory."""
+
+    size: int
+
+
+# An array is a buffer. A Python number takes the size of its parameter, and bytes are passed by value.
+Argument = Array | np.generic | int | float | bytes | Local
+
+
+@dataclass(frozen=True)
+class Settings:
+    """How to run a launch."""
+
+    max_steps: int | None = None  # instructions that one wave may execute; None is the target's default
+    seed: int = 0  # of the garbage in unwritten registers and memory
+    shared_bytes: int = 0  # dynamic shared memory (LDS) for each work-group
+    races: bool = False  # look for races in shared memory
+    trace: int | None = None  # the wave to trace, counted through the whole launch
+    dump: bool = False  # print the final registers and shared memory
+    registers: dict[str, Sequence[int]] = field(default_factory=dict)  # for a bare program: start values, by wave
+    residue: bool = False  # for a bare program: print what still holds old data
+    print: Callable[[str], object] = print  # takes each line of a trace, dump or report
+    progress: Callable[[int, int], object] | None = None  # takes the work-groups done and their total
+
+
+class Outcome(NamedTuple):
+    instructions: int  # summed over waves
+    status: int = 0  # the exit status, where a program has one
+
+
+class Program(Protocol):
+    @property
+    def kernels(self) -> Sequence[str]:
+        """The names that can be launched; none if the program has just a start address."""
+
+    def launch(
+        self, name: str | None, grid: Dimensions, block: Dimensions, args: Sequence[Argument], settings: Settings
+    ) -> Outcome:
+        """Run to the end, or raise `Fault`. `name` is one of `kernels`, or None if there are none."""
+
+
+def scalar_bytes(argument: Any, size: int) -> bytes | None:
+    """A by-value argument as `size` bytes, or None if it is not one or does not fit."""
+    if isinstance(argument, np.generic):
+        argument = argument.tobytes()
+    elif isinstance(argument, float) and size in (2, 4, 8):
+        argument = np.array(argument, f"f{size}").tobytes()
+    elif isinstance(argument, int) and -(1 << 8 * size - 1) <= argument < 1 << 8 * size:
+        argument = argument.to_bytes(size, "little", signed=argument < 0)
+    return argument if isinstance(argument, bytes) and len(argument) == size else None

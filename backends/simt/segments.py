@@ -1,0 +1,98 @@
+"""Small memories of one size, one for each owner: a work-group's shared memory, or a work-item's stack."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from wavecheck.backends.simt.faults import BadAccess
+from wavecheck.backends.simt.garbage import garbage_bytes
+from wavecheck.backends.simt.masks import Array
+from wavecheck.backends.simt.memory import UNSIGNED, ByteMemory, expand
+
+
+class Segments:
+    """A `Memory` of `size` bytes of garbage for each of `count` owners. `name` is what faults call one.
+
+    Stacks should be `interleaved`: the owners' words at one address then lie side by side, so that an
+    access stays in the cache, and only the addresses in use take up room.
+    """
+
+    def __init__(self, name: str, count: int, size: int, seed: int = 0, interleaved: bool = False) -> None:
+        self.name, self.count, self.size = name, count, size
+        self._seed, self._interleaved = seed, interleaved
+        self._stride = -(-size // 8) * 8
+        self._reach = 0  # addresses below this have room in `_data`
+        self._data: Array = np.empty(0, np.uint8)
+        self._bytewise = ByteMemory(self)
+
+    def contents(self) -> Array:
+        """uint8 `[owner, address]`. Unless the segments are interleaved, writing to it changes them."""
+        self._reserve(self.size)
+        if self._interleaved:
+            return self._data.view(np.uint32).reshape(-1, self.count).T.copy().view(np.uint8)[:, : self.size]
+        return self._data.reshape(self.count, self._stride)[:, : self.size]
+
+    def load(self, owners: Array, addresses: Array, size: int, count: int = 1) -> list[Array]:
+        indices = self._locate(owners, addresses, size, count)
+        if indices is None:
+            return self._bytewise.load(owners, addresses, size, count)
+        elements, step = self._data.view(UNSIGNED[size]), self.count if self._interleaved else 1
+        return [elements[element * step :].take(indices, mode="wrap") for element in range(count)]
+
+    def store(self, owners: Array, addresses: Array, values: Sequence[Array]) -> None:
+        indices = self._locate(owners, addresses, values[0].itemsize, len(values))
+        if indices is None:
+            self._bytewise.store(owners, addresses, values)
+            return
+        indices = expand(indices, np.broadcast(indices, *values).shape)
+        elements, step = self._data.view(values[0].dtype), self.count if self._interleaved else 1
+        for element, value in enumerate(values):
+            elements[element * step :][indices] = value
+
+    def read(self, owners: Array, addresses: Array, size: int) -> Array:
+        indices = self._locate_bytes(owners, addresses, size, "load")
+        data: Array = self._data[indices]
+        return data
+
+    def write(self, owners: Array, addresses: Array, data: Array) -> None:
+        indices = self._locate_bytes(owners, addresses, data.shape[1], "store")
+        self._data[indices] = data
+
+    def _locate(self, owners: Array, addresses: Array, size: int, count: int) -> Array | None:
+        """Element indices, in the usual case that all accesses are aligned and in bounds."""
+        bits = int(np.bitwise_or.reduce(addresses, axis=None))
+        if bits & (size - 1) or (self._interleaved and size != 4 and (size == 8 or count > 1)):
+            return None
+        if bits + size * count > self._reach:
+            end = int(addresses.max(initial=0)) + size * count
+            if end > self.size:
+                return None
+            self._reserve(end)
+        if self._interleaved and size != 4:
+            return self._byte_indices(owners, addresses.astype(np.intp)) // size
+        elements = (addresses >> (size.bit_length() - 1)).astype(np.intp)
+        if self._interleaved:
+            return np.asarray(elements * self.count + owners)
+        return np.asarray(elements + owners * (self._stride // size))
+
+    def _locate_bytes(self, owners: Array, addresses: Array, size: int, action: str) -> Array:
+        outside = addresses > self.size - size
+        if outside.any():
+            index = int(outside.argmax())
+            where = f"at address {int(addresses[index]):#x} of {self.name}, which has {self.size} bytes"
+            raise BadAccess(f"{size}-byte {action} {where}", index)
+        self._reserve(int(addresses.max(initial=0)) + size)
+        return self._byte_indices(owners[:, None], addresses[:, None].astype(np.intp) + np.arange(size))
+
+    def _byte_indices(self, owners: Array, addresses: Array) -> Array:
+        if self._interleaved:
+            return np.asarray((addresses & -4) * self.count + owners * 4 + (addresses & 3))
+        return np.asarray(owners * self._stride + addresses)
+
+    def _reserve(self, end: int) -> None:
+        if end <= self._reach:
+            return
+        room = min(max(-(-end // 8) * 8, 2 * self._reach), self._stride) if self._interleaved else self._stride
+        more = garbage_bytes(self._seed, 1021 + self._reach, room * self.count - len(self._data))
+        self._data = np.concatenate([self._data, more]) if self._reach else more
+        self._reach = min(room, self.size)
