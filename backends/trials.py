@@ -1,0 +1,156 @@
+"""What `verify` and a target exchange. The target runs the code; it never sees what the IR computes.
+
+A *world* is one trial: one work-group with memory of its own. A *thread* is one work-item of one
+world. A value is a list of *leaves*, one for each scalar in its type, and a leaf is an array with
+an entry for each thread: uint64, or Python integers if the scalar is wider.
+"""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field, replace
+from enum import Enum
+from typing import NamedTuple, Protocol
+
+import numpy as np
+
+from wavecheck.backends.ir.model import Function, Instruction
+from wavecheck.backends.simt.sparse import Array, Contents, SparseMemory
+
+Leaves = list[Array]
+
+
+class Space(Enum):
+    GLOBAL = "global"
+    LOCAL = "local"  # a work-group's shared memory; an address is an offset
+    PRIVATE = "private"  # an address is `item << 32 | offset`
+
+
+@dataclass(frozen=True)
+class Setting:
+    """What a target fixes about the place in which one function runs."""
+
+    processor: str
+    wave_size: int
+    local_base: int  # the flat address of local offset 0
+    private_base: int
+    local_room: range  # the offsets at which pointer arguments may aim
+    private_room: range
+    addresses: Mapping[str, int]  # of functions and variables; the evaluator places any others
+    guessed: frozenset[str] = frozenset()  # addresses that may be wrong: a mismatch is retried without them
+
+
+@dataclass
+class Trials:
+    """A batch of worlds. Threads are sorted by world, then item; an item that is missing is an inactive lane."""
+
+    seed: int
+    world: Array  # [thread]
+    item: Array  # [thread], the flat index in the work-group
+    group_size: Array  # [3, world]
+    group_id: Array  # [3, world]
+    group_count: Array  # [3, world]
+    arguments: list[Leaves]  # equal within a world for a kernel; a target replaces `byval` and `byref` pointers
+    contents: dict[Space, Contents]
+    inputs: dict[str, int] = field(default_factory=dict)  # what an intrinsic such as `amdgcn.dispatch.ptr` gives
+
+    @property
+    def world_count(self) -> int:
+        """Worlds keep their numbers when others are dropped, so some may have no threads."""
+        return int(self.group_size.shape[1])
+
+    @property
+    def local_id(self) -> Array:
+        """[3, thread]"""
+        width, height, _ = self.group_size[:, self.world]
+        return np.stack([self.item % width, self.item // width % height, self.item // (width * height)])
+
+    def only(self, threads: Array) -> "Trials":
+        """The same trials with just these threads, given as a mask or as sorted indices."""
+        arguments = [[leaf[threads] for leaf in value] for value in self.arguments]
+        return replace(self, world=self.world[threads], item=self.item[threads], arguments=arguments)
+
+
+class Callees(Protocol):
+    """The functions that the module does not define. A target's stub asks here what to do."""
+
+    def site(self, thread: int) -> Instruction | None:
+        """The call that the thread should make next, which gives the signature; None if there is none."""
+
+    def answer(self, threads: Array, addresses: Array, arguments: list[Leaves]) -> Leaves:
+        """Record a call, and give its result. A `byval` argument is the leaves of the copy."""
+
+
+class Failure(NamedTuple):
+    """The code faulted, or broke its calling convention."""
+
+    reason: str  # the kind of failure, with no values in it
+    details: tuple[str, ...] = ()  # lines for the witness
+    thread: int | None = None
+
+
+class StackAccess(NamedTuple):
+    is_store: bool
+    threads: Array
+    offsets: Array
+    data: Array  # uint8 [access, byte]
+
+
+@dataclass
+class Execution:
+    """What the code did."""
+
+    returned: Leaves
+    memory: dict[Space, SparseMemory]  # begun from the trials' contents
+    failures: dict[int, Failure]  # by world
+    executed: int  # instructions, summed over all waves
+    # The compiler's own bytes, which are not compared: (space, worlds, addresses) -> mask.
+    is_scratch: Callable[[Space, Array, Array], Array]
+    stack_accesses: list[StackAccess] | None = None  # in order; None if the target does not show its stack
+    stack_alignment: int = 16  # what an object gets where the function may not realign
+
+
+class Culprits(Protocol):
+    """Which instruction last wrote something, as `file:line: text`; empty if none did."""
+
+    def of_result(self, leaf: int, thread: int) -> str: ...
+
+    def of_byte(self, space: Space, address: int) -> str: ...
+
+
+class Subject(Protocol):
+    """The code of one function."""
+
+    setting: Setting
+    resources: dict[str, int]  # those known of: vgprs, sgprs, scratch, code_size, instructions
+
+    def prepare(self, trials: Trials) -> None:
+        """Add what both sides must agree on: presets, `inputs`, and pointers for `byval` and `byref`."""
+
+    def run(self, trials: Trials, callees: Callees, step_limit: int) -> Execution:
+        """Run all the threads. Raises Unsupported for what the target cannot run."""
+
+    def investigate(
+        self, trials: Trials, callees: Callees, step_limit: int, trace: Callable[[str], None] | None
+    ) -> tuple[Execution, Culprits]:
+        """Run one world slowly, to explain a mismatch. `trace` takes a line for each instruction."""
+
+
+class Target(Protocol):
+    """The code of one module."""
+
+    processor: str
+
+    def subject(self, function: Function) -> Subject:
+        """Raises Unsupported, with a reason that does not name the function, if it cannot be run."""
+
+
+@dataclass(frozen=True)
+class Build:
+    """Assembly, and how it was made. A target's `open_target(module, build) -> Target` takes it."""
+
+    assembly: str
+    path: str  # of the assembly, for messages
+    triple: str
+    mcpu: str
+    mattr: str
+    flags: tuple[str, ...]  # llc's other flags
+    release: int  # of the LLVM whose conventions the code follows

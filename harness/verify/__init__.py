@@ -1,0 +1,1 @@
+"""Runs each function's machine code and compares it with what its IR means."""
