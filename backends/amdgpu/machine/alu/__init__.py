@@ -1,0 +1,16 @@
+"""What each ALU instruction computes, as pure NumPy functions of its operands. See `registry`."""
+
+from wavecheck.backends.amdgpu.machine.alu import (  # noqa: F401 (importing a module registers its instructions)
+    bitwise,
+    compare,
+    convert,
+    division,
+    dot,
+    floating,
+    integer,
+    scalar,
+    transcendental,
+)
+from wavecheck.backends.amdgpu.machine.alu.registry import Denormals, FloatMode, Operation, Type, find_operation
+
+__all__ = ["Denormals", "FloatMode", "Operation", "Type", "find_operation"]

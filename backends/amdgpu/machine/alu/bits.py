@@ -1,0 +1,99 @@
+"""Bit manipulation that the scalar and vector units have in common."""
+
+from typing import Any
+
+import numpy as np
+
+from wavecheck.backends.amdgpu.machine.alu.registry import Lanes
+
+
+def width_of(value: Lanes) -> int:
+    return int(value.dtype.itemsize) * 8
+
+
+def unsigned(value: Lanes) -> Lanes:
+    return value.view(f"u{value.dtype.itemsize}")
+
+
+def shift_count(count: Lanes, value: Lanes) -> Lanes:
+    """The bits of `count` that a shift of `value` looks at, in `value`'s dtype."""
+    return (count & (width_of(value) - 1)).astype(value.dtype, copy=False)
+
+
+def low_bits(count: Lanes) -> Lanes:
+    """A mask of `count` ones. NumPy shifts by the full width or more to zero, so the mask saturates."""
+    one = count.dtype.type(1)
+    return (one << count) - one
+
+
+def extract_field(value: Lanes, offset: Lanes, width: Lanes) -> Lanes:
+    """`width` bits from `offset`, extended as `value`'s dtype is signed or not."""
+    shifted = value >> offset.astype(value.dtype)
+    spare = (width_of(value) - np.minimum(width, width_of(value))).astype(value.dtype)
+    return (shifted << spare) >> spare
+
+
+def population(value: Lanes) -> Lanes:
+    return np.bitwise_count(unsigned(value)).astype(np.uint32)
+
+
+def first_one_from_low(value: Lanes) -> Lanes:
+    return np.where(value == 0, np.uint32(0xFFFFFFFF), population(~value & (value - value.dtype.type(1))))
+
+
+def first_one_from_high(value: Lanes) -> Lanes:
+    smeared = value
+    for step in (1, 2, 4, 8, 16, 32)[: width_of(value).bit_length() - 1]:
+        smeared = smeared | (smeared >> step)
+    return np.where(value == 0, np.uint32(0xFFFFFFFF), population(~smeared))
+
+
+def first_change_from_sign(value: Lanes) -> Lanes:
+    return first_one_from_high(unsigned(value ^ (value >> (width_of(value) - 1))))
+
+
+def reverse(value: Lanes) -> Lanes:
+    ones = (1 << width_of(value)) - 1
+    value = np.asarray(value).byteswap()
+    for step, mask in ((4, ones // 17), (2, ones // 5), (1, ones // 3)):
+        value = ((value & mask) << step) | ((value >> step) & mask)
+    return value
+
+
+def fields(word: Lanes, width: int, signed: bool = False) -> list[Lanes]:
+    """The `width`-bit fields of a 32-bit word, lowest first, as int64."""
+    source = word.view(np.int32 if signed else np.uint32)
+    return [((source << (32 - width - low)) >> (32 - width)).astype(np.int64) for low in range(0, 32, width)]
+
+
+def join(parts: list[Lanes], width: int, dtype: Any = np.uint32) -> Lanes:
+    """The inverse of `fields`."""
+    word = dtype(0)
+    for index, part in enumerate(parts):
+        word = word | (part.astype(dtype) & ((1 << width) - 1)) << (index * width)
+    return word
+
+
+def saturate(value: Lanes, dtype: Any) -> Lanes:
+    limits = np.iinfo(dtype)
+    return np.clip(value.astype(np.int64), limits.min, limits.max).astype(dtype)
+
+
+def fit(value: Lanes, dtype: Any, clamp: bool) -> Lanes:
+    """An exact int64 result, saturated or wrapped."""
+    return saturate(value, dtype) if clamp else value.astype(dtype)
+
+
+def high_product(a: Lanes, b: Lanes) -> Lanes:
+    return (np.multiply(a, b, dtype=f"{a.dtype.kind}8") >> 32).astype(a.dtype)
+
+
+def add_with_carry(a: Lanes, b: Lanes, carry: Lanes) -> tuple[Lanes, Lanes]:
+    partial = a + b
+    total = partial + carry
+    return total, (partial < a) | (total < partial)
+
+
+def subtract_with_borrow(a: Lanes, b: Lanes, borrow: Lanes) -> tuple[Lanes, Lanes]:
+    partial = a - b
+    return partial - borrow, (a < b) | (partial < borrow)

@@ -1,0 +1,97 @@
+"""Vector moves, logic, shifts and byte shuffles."""
+
+import numpy as np
+
+from wavecheck.backends.amdgpu.machine.alu import bits
+from wavecheck.backends.amdgpu.machine.alu.registry import I16, I32, I64, U16, U32, U64, Lanes, operation
+
+for word in (U16, U32, U64):
+    operation(f"v_mov_b{word.bits}", word, result=word)(lambda a: a)
+for word in (U16, U32):
+    operation(f"v_not_b{word.bits}", word, result=word)(lambda a: ~a)
+    operation(f"v_and_b{word.bits}", word, word, result=word)(lambda a, b: a & b)
+    operation(f"v_or_b{word.bits}", word, word, result=word)(lambda a, b: a | b)
+    operation(f"v_xor_b{word.bits}", word, word, result=word)(lambda a, b: a ^ b)
+operation("v_accvgpr_read_b32 v_accvgpr_write_b32 v_accvgpr_mov_b32", U32, result=U32)(lambda a: a)
+operation("v_xnor_b32", U32, U32, result=U32)(lambda a, b: ~(a ^ b))
+operation("v_or3_b32", U32, U32, U32, result=U32)(lambda a, b, c: a | b | c)
+operation("v_xor3_b32", U32, U32, U32, result=U32)(lambda a, b, c: a ^ b ^ c)
+operation("v_and_or_b32", U32, U32, U32, result=U32)(lambda a, b, c: (a & b) | c)
+operation("v_lshl_or_b32", U32, U32, U32, result=U32)(lambda a, count, c: (a << (count & 31)) | c)
+operation("v_bfi_b32", U32, U32, U32, result=U32)(lambda mask, a, b: b ^ ((a ^ b) & mask))
+operation("v_bfm_b32", U32, U32, result=U32)(lambda width, offset: bits.low_bits(width & 31) << (offset & 31))
+operation("v_bfrev_b32", U32, result=U32)(bits.reverse)
+operation("v_bcnt_u32_b32", U32, U32, result=U32)(lambda a, b: bits.population(a) + b)
+operation("v_ffbl_b32", U32, result=U32)(bits.first_one_from_low)
+operation("v_ffbh_u32", U32, result=U32)(bits.first_one_from_high)
+operation("v_ffbh_i32", I32, result=U32)(bits.first_change_from_sign)
+
+
+@operation("v_cndmask_b16", U16, U16, result=U16)
+@operation("v_cndmask_b32", U32, U32, result=U32)
+def select(if_clear: Lanes, if_set: Lanes, *, flag: Lanes) -> Lanes:
+    return if_clear ^ ((if_clear ^ if_set) * flag)  # several times as fast as np.where on a ragged mask
+
+
+@operation("v_lshlrev_b16", U16, U16, result=U16)
+@operation("v_pk_lshlrev_b16", U16, U16, result=U16, packed=True)
+@operation("v_lshlrev_b32", U32, U32, result=U32)
+@operation("v_lshlrev_b64", U32, U64, result=U64)
+def shift_left(count: Lanes, value: Lanes) -> Lanes:
+    return value << bits.shift_count(count, value)
+
+
+@operation("v_lshrrev_b16", U16, U16, result=U16)
+@operation("v_ashrrev_i16", U16, I16, result=I16)
+@operation("v_pk_lshrrev_b16", U16, U16, result=U16, packed=True)
+@operation("v_pk_ashrrev_i16", U16, I16, result=I16, packed=True)
+@operation("v_lshrrev_b32", U32, U32, result=U32)
+@operation("v_ashrrev_i32", U32, I32, result=I32)
+@operation("v_lshrrev_b64", U32, U64, result=U64)
+@operation("v_ashrrev_i64", U32, I64, result=I64)
+def shift_right(count: Lanes, value: Lanes) -> Lanes:
+    return value >> bits.shift_count(count, value)
+
+
+@operation("v_bfe_u32", U32, U32, U32, result=U32)
+def unsigned_bitfield(value: Lanes, offset: Lanes, width: Lanes) -> Lanes:
+    return (value >> (offset & 31)) & bits.low_bits(width & 31)
+
+
+@operation("v_bfe_i32", I32, U32, U32, result=I32)
+def signed_bitfield(value: Lanes, offset: Lanes, width: Lanes) -> Lanes:
+    return bits.extract_field(value, offset & 31, width & 31)
+
+
+@operation("v_alignbit_b32", U32, U32, U32, result=U32)
+def funnel_right(high: Lanes, low: Lanes, count: Lanes) -> Lanes:
+    count = count & 31
+    return (low >> count) | (high << (32 - count))
+
+
+@operation("v_alignbyte_b32", U32, U32, U32, result=U32)
+def funnel_right_by_bytes(high: Lanes, low: Lanes, count: Lanes) -> Lanes:
+    return funnel_right(high, low, count << 3)
+
+
+@operation("v_perm_b32", U32, U32, U32, result=U32)
+def permute_bytes(high: Lanes, low: Lanes, selectors: Lanes) -> Lanes:
+    source = high.astype(np.int64) << 32 | low
+
+    def pick(selector: Lanes) -> Lanes:
+        sign = -((source >> ((selector & 3) * 16 + 15)) & 1)
+        return np.where(
+            selector < 8, source >> (selector & 7) * 8, np.where(selector < 12, sign, (selector > 12) * 255)
+        )
+
+    return bits.join([pick(selector) for selector in bits.fields(selectors, 8)], 8)
+
+
+@operation("v_mbcnt_lo_u32_b32", U32, U32, result=U32)
+def count_below_lane_low(mask: Lanes, base: Lanes, *, lane: Lanes) -> Lanes:
+    return bits.population(mask & bits.low_bits(lane)) + base
+
+
+@operation("v_mbcnt_hi_u32_b32", U32, U32, result=U32)
+def count_below_lane_high(mask: Lanes, base: Lanes, *, lane: Lanes) -> Lanes:
+    return bits.population(mask & bits.low_bits(np.maximum(lane, 32) - 32)) + base

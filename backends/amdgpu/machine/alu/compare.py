@@ -1,0 +1,62 @@
+"""Vector comparisons."""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from wavecheck.backends.amdgpu.machine.alu.registry import (
+    FLOATS,
+    I16,
+    I32,
+    I64,
+    U16,
+    U32,
+    U64,
+    Denormals,
+    Lanes,
+    operation,
+)
+from wavecheck.backends.simt import floats
+
+Relations = dict[str, Callable[[Lanes, Lanes], Lanes]]
+
+RELATIONS: Relations = {
+    "f": lambda a, b: np.zeros(np.broadcast(a, b).shape, bool),
+    "t": lambda a, b: np.ones(np.broadcast(a, b).shape, bool),
+    "lt": lambda a, b: a < b,
+    "eq": lambda a, b: a == b,
+    "le": lambda a, b: a <= b,
+    "gt": lambda a, b: a > b,
+    "ge": lambda a, b: a >= b,
+}
+INTEGER_RELATIONS: Relations = {**RELATIONS, "ne": lambda a, b: a != b}
+FLOAT_RELATIONS: Relations = {
+    **RELATIONS,
+    "tru": RELATIONS["t"],
+    "lg": lambda a, b: (a < b) | (a > b),
+    "o": lambda a, b: ~(np.isnan(a) | np.isnan(b)),
+    "u": lambda a, b: np.isnan(a) | np.isnan(b),
+    "neq": lambda a, b: a != b,
+    "nlt": lambda a, b: ~(a < b),
+    "nle": lambda a, b: ~(a <= b),
+    "ngt": lambda a, b: ~(a > b),
+    "nge": lambda a, b: ~(a >= b),
+    "nlg": lambda a, b: ~((a < b) | (a > b)),
+}
+
+
+def is_in_class(value: Lanes, classes: Lanes) -> Lanes:
+    """Bits 0 and 1 are the NaNs; 2 to 9 run from minus infinity through the zeros to infinity."""
+    size = np.select([np.isinf(value), floats.is_subnormal(value), value == 0], [3, 1, 0], 2)
+    number = np.where(np.signbit(value), 5 - size, 6 + size)
+    index = np.where(np.isnan(value), ~floats.is_signalling(value), number)
+    return (classes >> index) & 1 != 0
+
+
+for types, relations in (((I16, U16, I32, U32, I64, U64), INTEGER_RELATIONS), (FLOATS, FLOAT_RELATIONS)):
+    for kind in types:
+        for relation, compare in relations.items():
+            operation(f"v_cmp_{relation}_{kind.name}", kind, kind, result=None)(compare)
+for kind in FLOATS:
+    mask = U16 if kind.bits == 16 else U32
+    operation(f"v_cmp_class_{kind.name}", kind, mask, result=None, denormals=Denormals.NEVER)(is_in_class)

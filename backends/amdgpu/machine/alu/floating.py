@@ -1,0 +1,205 @@
+"""Vector float arithmetic whose results are exactly defined."""
+
+import numpy as np
+
+from wavecheck.backends.amdgpu.machine.alu.registry import (
+    F16,
+    F32,
+    F64,
+    FLOATS,
+    I16,
+    I32,
+    U32,
+    Denormals,
+    FloatMode,
+    Lanes,
+    family,
+    operation,
+)
+from wavecheck.backends.simt import floats
+
+NARROW = (F16, F32)
+
+
+@family("v_add_{}", FLOATS, 2)
+@family("v_pk_add_{}", NARROW, 2)
+def add(a: Lanes, b: Lanes, *, mode: FloatMode) -> Lanes:
+    return floats.add(a, b, mode.rounding(a.dtype))
+
+
+@family("v_sub_{}", NARROW, 2)
+def subtract(a: Lanes, b: Lanes, *, mode: FloatMode) -> Lanes:
+    return floats.subtract(a, b, mode.rounding(a.dtype))
+
+
+@family("v_subrev_{}", NARROW, 2)
+def subtract_reversed(a: Lanes, b: Lanes, *, mode: FloatMode) -> Lanes:
+    return subtract(b, a, mode=mode)
+
+
+@family("v_mul_{}", FLOATS, 2)
+@family("v_pk_mul_{}", NARROW, 2)
+def multiply(a: Lanes, b: Lanes, *, mode: FloatMode) -> Lanes:
+    return floats.multiply(a, b, mode.rounding(a.dtype))
+
+
+@family("v_fma_{}", FLOATS, 3)
+@family("v_fmaak_{} v_fmamk_{} v_pk_fma_{}", NARROW, 3)
+@family("v_fma_legacy_{}", (F16,), 3)
+@operation("v_fma_mix_f32", F32, F32, F32, result=F32, mixed=True)
+def fused_multiply_add(a: Lanes, b: Lanes, c: Lanes, *, mode: FloatMode) -> Lanes:
+    return floats.fma(a, b, c, mode.rounding(a.dtype))
+
+
+@family("v_fmac_{}", FLOATS, 2)
+@family("v_pk_fmac_{}", (F16,), 2)
+def fused_accumulate(a: Lanes, b: Lanes, *, old: Lanes, mode: FloatMode) -> Lanes:
+    return fused_multiply_add(a, b, old, mode=mode)
+
+
+@family("v_mad_{} v_madak_{} v_madmk_{}", NARROW, 3, denormals=Denormals.ALWAYS)
+@family("v_mad_legacy_{}", (F16,), 3, denormals=Denormals.ALWAYS)
+@operation("v_mad_mix_f32", F32, F32, F32, result=F32, mixed=True, denormals=Denormals.ALWAYS)
+def multiply_add(a: Lanes, b: Lanes, c: Lanes, *, mode: FloatMode) -> Lanes:
+    return add(floats.flush(multiply(a, b, mode=mode)), c, mode=mode)
+
+
+@family("v_mac_{}", NARROW, 2, denormals=Denormals.ALWAYS)
+def accumulate(a: Lanes, b: Lanes, *, old: Lanes, mode: FloatMode) -> Lanes:
+    return multiply_add(a, b, floats.flush(old), mode=mode)
+
+
+@operation("v_fma_mixlo_f16 v_fma_mixhi_f16", F32, F32, F32, result=F16, mixed=True)
+def fused_mix_to_half(a: Lanes, b: Lanes, c: Lanes, *, mode: FloatMode) -> Lanes:
+    return floats.convert(fused_multiply_add(a, b, c, mode=mode), np.float16, mode.other_rounding)
+
+
+@operation("v_mad_mixlo_f16 v_mad_mixhi_f16", F32, F32, F32, result=F16, mixed=True)
+def mix_to_half(a: Lanes, b: Lanes, c: Lanes, *, mode: FloatMode) -> Lanes:
+    total = multiply_add(floats.flush(a), floats.flush(b), floats.flush(c), mode=mode)
+    return floats.convert(total, np.float16, mode.other_rounding)
+
+
+def legacy_factors(a: Lanes, b: Lanes) -> tuple[Lanes, Lanes]:
+    """DirectX 9's rule: zero times anything, even infinity or NaN, is +0."""
+    zero = (a == 0) | (b == 0)
+    return np.where(zero, np.float32(0), a), np.where(zero, np.float32(0), b)
+
+
+@operation("v_mul_legacy_f32", F32, F32, result=F32)
+def legacy_multiply(a: Lanes, b: Lanes, *, mode: FloatMode) -> Lanes:
+    return multiply(*legacy_factors(a, b), mode=mode)
+
+
+@operation("v_mad_legacy_f32", F32, F32, F32, result=F32, denormals=Denormals.ALWAYS)
+def legacy_multiply_add(a: Lanes, b: Lanes, c: Lanes, *, mode: FloatMode) -> Lanes:
+    return multiply_add(*legacy_factors(a, b), c, mode=mode)
+
+
+@operation("v_mac_legacy_f32", F32, F32, result=F32, denormals=Denormals.ALWAYS)
+def legacy_accumulate(a: Lanes, b: Lanes, *, old: Lanes, mode: FloatMode) -> Lanes:
+    return accumulate(*legacy_factors(a, b), old=old, mode=mode)
+
+
+@operation("v_fma_legacy_f32", F32, F32, F32, result=F32)
+def legacy_fused_multiply_add(a: Lanes, b: Lanes, c: Lanes, *, mode: FloatMode) -> Lanes:
+    return fused_multiply_add(*legacy_factors(a, b), c, mode=mode)
+
+
+@operation("v_fmac_legacy_f32", F32, F32, result=F32)
+def legacy_fused_accumulate(a: Lanes, b: Lanes, *, old: Lanes, mode: FloatMode) -> Lanes:
+    return legacy_fused_multiply_add(a, b, old, mode=mode)
+
+
+def with_signalling_rule(result: Lanes, a: Lanes, b: Lanes, mode: FloatMode) -> Lanes:
+    """In IEEE mode a signalling NaN wins a minimum or maximum, and comes out quiet."""
+    if not mode.ieee or not (np.isnan(a).any() or np.isnan(b).any()):
+        return result
+    return floats.quieted(np.where(floats.is_signalling(a), a, np.where(floats.is_signalling(b), b, result)))
+
+
+@family("v_min_{}", FLOATS, 2, denormals=Denormals.BY_MODE_FROM_GFX9)
+@family("v_pk_min_{}", (F16,), 2)
+def minimum(a: Lanes, b: Lanes, *, mode: FloatMode) -> Lanes:
+    return with_signalling_rule(floats.minimum_number(a, b), a, b, mode)
+
+
+@family("v_max_{}", FLOATS, 2, denormals=Denormals.BY_MODE_FROM_GFX9)
+@family("v_pk_max_{}", (F16,), 2)
+def maximum(a: Lanes, b: Lanes, *, mode: FloatMode) -> Lanes:
+    return with_signalling_rule(floats.maximum_number(a, b), a, b, mode)
+
+
+@family("v_min3_{}", NARROW, 3, denormals=Denormals.BY_MODE_FROM_GFX9)
+def minimum_of_three(a: Lanes, b: Lanes, c: Lanes, *, mode: FloatMode) -> Lanes:
+    return minimum(minimum(a, b, mode=mode), c, mode=mode)
+
+
+@family("v_max3_{}", NARROW, 3, denormals=Denormals.BY_MODE_FROM_GFX9)
+def maximum_of_three(a: Lanes, b: Lanes, c: Lanes, *, mode: FloatMode) -> Lanes:
+    return maximum(maximum(a, b, mode=mode), c, mode=mode)
+
+
+@family("v_minmax_{}", NARROW, 3)
+def minimum_then_maximum(a: Lanes, b: Lanes, c: Lanes, *, mode: FloatMode) -> Lanes:
+    return maximum(minimum(a, b, mode=mode), c, mode=mode)
+
+
+@family("v_maxmin_{}", NARROW, 3)
+def maximum_then_minimum(a: Lanes, b: Lanes, c: Lanes, *, mode: FloatMode) -> Lanes:
+    return minimum(maximum(a, b, mode=mode), c, mode=mode)
+
+
+@family("v_med3_{}", NARROW, 3, denormals=Denormals.BY_MODE_FROM_GFX9)
+def median(a: Lanes, b: Lanes, c: Lanes, *, mode: FloatMode) -> Lanes:
+    low, high = floats.minimum_number(a, b), floats.maximum_number(a, b)
+    middle = floats.maximum_number(low, floats.minimum_number(high, c))
+    return np.where(np.isnan(a) | np.isnan(b) | np.isnan(c), minimum_of_three(a, b, c, mode=mode), middle)
+
+
+family("v_trunc_{}", FLOATS, 1)(lambda a: floats.quieted(np.trunc(a)))
+family("v_floor_{}", FLOATS, 1)(lambda a: floats.quieted(np.floor(a)))
+family("v_ceil_{}", FLOATS, 1)(lambda a: floats.quieted(np.ceil(a)))
+family("v_rndne_{}", FLOATS, 1)(lambda a: floats.quieted(np.rint(a)))
+family("v_frexp_mant_{}", FLOATS, 1)(lambda a: np.frexp(a)[0])
+
+
+@family("v_fract_{}", FLOATS, 1)
+def fraction(value: Lanes, *, mode: FloatMode) -> Lanes:
+    below_one = 1 - np.finfo(value.dtype).epsneg
+    return np.minimum(subtract(value, np.floor(value), mode=mode), below_one)
+
+
+@operation("v_frexp_exp_i32_f32", F32, result=I32)
+@operation("v_frexp_exp_i32_f64", F64, result=I32)
+def exponent_of(value: Lanes) -> Lanes:
+    return np.where(np.isfinite(value), np.frexp(value)[1], np.int32(0))
+
+
+operation("v_frexp_exp_i16_f16", F16, result=I16)(lambda value: exponent_of(value).astype(np.int16))
+
+
+@operation("v_ldexp_f16", F16, I16, result=F16)
+@operation("v_ldexp_f32", F32, I32, result=F32)
+@operation("v_ldexp_f64", F64, I32, result=F64)
+def scale(value: Lanes, exponent: Lanes, *, mode: FloatMode) -> Lanes:
+    return floats.scale_by_power_of_two(value, exponent, mode.rounding(value.dtype))
+
+
+@operation("v_pack_b32_f16", F16, F16, result=U32)
+def pack_halves(low: Lanes, high: Lanes) -> Lanes:
+    return floats.to_bits(low) | floats.to_bits(high).astype(np.uint32) << 16
+
+
+def by_major_axis(x: Lanes, y: Lanes, z: Lanes, if_x: Lanes, if_y: Lanes, if_z: Lanes) -> Lanes:
+    """Choose by the face of a cube map that the vector points at. Ties go to z, then y."""
+    x, y, z = np.abs(x), np.abs(y), np.abs(z)
+    return np.where((z >= x) & (z >= y), if_z, np.where(y >= x, if_y, if_x)).astype(np.float32)
+
+
+family("v_cubeid_{}", (F32,), 3)(lambda x, y, z: by_major_axis(x, y, z, x < 0, 2 + (y < 0), 4 + (z < 0)))
+family("v_cubema_{}", (F32,), 3)(lambda x, y, z: by_major_axis(x, y, z, x, y, z) * 2)
+family("v_cubesc_{}", (F32,), 3)(
+    lambda x, y, z: by_major_axis(x, y, z, np.where(x < 0, z, -z), x, np.where(z < 0, -x, x))
+)
+family("v_cubetc_{}", (F32,), 3)(lambda x, y, z: by_major_axis(x, y, z, -y, np.where(y < 0, -z, z), -y))

@@ -1,0 +1,118 @@
+"""The table from mnemonic to semantics.
+
+A function takes one array for each source, in assembly order, already of the source's dtype. Arrays
+broadcast against each other, are never written to, and may be returned as they are. The result has the
+result's dtype. Everything around the operation is the caller's job: operand fetch, float modifiers, op_sel,
+SDWA, DPP, flushing denormals, masking, and `np.errstate(all="ignore")`.
+
+A function asks for anything else by naming a keyword-only parameter:
+
+    flag    SCC, or the lane's bit of the carry-in, select or VCC mask, as booleans
+    old     the destination's value before the instruction, of the result's dtype
+    mode    the FloatMode
+    clamp   whether the clamp bit is set, for integer results, which saturate
+    lane    lane numbers, as uint32
+    neg_lo  the neg_lo bits as an integer, for the instructions that read them as signedness
+    op_sel  the op_sel bits as encoded, for the instructions that pick a byte of the destination with them
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from enum import Enum, auto
+from typing import Any, NamedTuple, TypeVar
+
+import numpy as np
+
+from wavecheck.backends.simt.floats import NEAREST, Rounding
+
+Lanes = Any  # a NumPy array or scalar; NumPy's stubs lose the dtype in nearly every operator
+
+
+class Type(NamedTuple):
+    name: str
+    dtype: np.dtype[Any]
+
+    @property
+    def bits(self) -> int:
+        return self.dtype.itemsize * 8
+
+    @property
+    def is_float(self) -> bool:
+        return self.dtype.kind == "f"
+
+
+U16, U32, U64 = (Type(f"u{bits}", np.dtype(f"uint{bits}")) for bits in (16, 32, 64))
+I16, I32, I64 = (Type(f"i{bits}", np.dtype(f"int{bits}")) for bits in (16, 32, 64))
+F16, F32, F64 = (Type(f"f{bits}", np.dtype(f"float{bits}")) for bits in (16, 32, 64))
+# Both halves of a register as one word, after op_sel and neg have been applied to each.
+F16X2, BF16X2, I16X2 = (Type(name, np.dtype(np.uint32)) for name in ("f16x2", "bf16x2", "i16x2"))
+FLOATS = (F16, F32, F64)
+
+
+class FloatMode(NamedTuple):
+    """The parts of the MODE register that change what an operation computes."""
+
+    single_rounding: Rounding = NEAREST
+    other_rounding: Rounding = NEAREST  # f16 follows f64
+    ieee: bool = True
+
+    def rounding(self, dtype: Any) -> Rounding:
+        return self.single_rounding if dtype == np.float32 else self.other_rounding
+
+
+class Denormals(Enum):
+    """Which float sources and results the caller flushes."""
+
+    BY_MODE = auto()
+    ALWAYS = auto()
+    NEVER = auto()
+    RESULT_BY_MODE = auto()  # sources are kept
+    BY_MODE_FROM_GFX9 = auto()  # min and max keep them on gfx8
+
+
+@dataclass(frozen=True, slots=True)
+class Operation:
+    function: Callable[..., Any]
+    sources: tuple[Type, ...]
+    result: Type | None  # None for comparisons, whose function returns only the flag
+    context: tuple[str, ...]  # the keyword parameters that the function takes
+    sets_flag: bool = False  # with a result, the function returns (result, flag): SCC or the carry-out
+    packed: bool = False  # the function is applied to the low halves, and again to the high halves
+    mixed: bool = False  # each source is an f32, or an f16 that the caller widens, as op_sel_hi says
+    approximate: bool = False  # hardware is allowed an error; we compute more exactly than it does
+    denormals: Denormals = Denormals.BY_MODE
+
+
+OPERATIONS: dict[str, Operation] = {}
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+
+def operation(mnemonics: str, *sources: Type, result: Type | None, **traits: Any) -> Callable[[Function], Function]:
+    """Register a function under each of the space-separated mnemonics."""
+
+    def register(function: Function) -> Function:
+        code = function.__code__
+        context = code.co_varnames[code.co_argcount : code.co_argcount + code.co_kwonlyargcount]
+        record = Operation(function, sources, result, context, **{"sets_flag": result is None, **traits})
+        OPERATIONS.update(dict.fromkeys(mnemonics.split(), record))
+        return function
+
+    return register
+
+
+def family(mnemonics: str, types: tuple[Type, ...], arity: int, **traits: Any) -> Callable[[Function], Function]:
+    """Register a function whose sources and result share a type, for each type. `{}` stands for the type's name."""
+
+    def register(function: Function) -> Function:
+        for kind in types:
+            for mnemonic in mnemonics.replace("{}", kind.name).split():
+                packed = mnemonic.startswith("v_pk_")
+                operation(mnemonic, *[kind] * arity, result=kind, packed=packed, **traits)(function)
+        return function
+
+    return register
+
+
+def find_operation(name: str) -> Operation | None:
+    """The semantics of an `Opcode.operation`. A `v_cmpx_` form computes the same flag as the plain comparison."""
+    return OPERATIONS.get(name.replace("v_cmpx_", "v_cmp_"))

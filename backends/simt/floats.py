@@ -1,0 +1,257 @@
+"""Correctly rounded IEEE 754 arithmetic on NumPy arrays of float16, float32 and float64.
+
+Operands have one dtype and broadcast against each other. Callers run under `np.errstate(all="ignore")`.
+A NaN result is quiet; its payload and sign are the host's, so targets that define them must set them.
+
+Narrow types are computed in float64 and rounded to odd, which makes the second rounding harmless.
+Float64 is computed on its mantissas with error-free transformations, then scaled back.
+"""
+
+from enum import IntEnum
+from typing import Any
+
+import numpy as np
+from numpy.typing import DTypeLike, NDArray
+
+Array = NDArray[Any]
+
+
+class Rounding(IntEnum):
+    NEAREST_EVEN = 0
+    UP = 1
+    DOWN = 2
+    TOWARD_ZERO = 3
+    NEAREST_AWAY = 4  # not for float64 results: no target has it there
+
+
+NEAREST = Rounding.NEAREST_EVEN
+_UNSIGNED = {2: np.uint16, 4: np.uint32, 8: np.uint64}
+_QUIET_BIT = {2: 1 << 9, 4: 1 << 22, 8: 1 << 51}
+
+
+def to_bits(value: Array) -> Array:
+    return value.view(_UNSIGNED[value.dtype.itemsize])
+
+
+def is_subnormal(value: Array) -> Array:
+    result: Array = (np.abs(value) < np.finfo(value.dtype).smallest_normal) & (value != 0)
+    return result
+
+
+def flush(value: Array) -> Array:
+    """Subnormals become zeros of the same sign."""
+    tiny = is_subnormal(value)
+    return np.where(tiny, np.copysign(value.dtype.type(0), value), value) if tiny.any() else value
+
+
+def is_signalling(value: Array) -> Array:
+    result: Array = np.isnan(value) & (to_bits(value) & _QUIET_BIT[value.dtype.itemsize] == 0)
+    return result
+
+
+def quieted(value: Array) -> Array:
+    return np.where(np.isnan(value), (to_bits(value) | _QUIET_BIT[value.dtype.itemsize]).view(value.dtype), value)
+
+
+def minimum_number(a: Array, b: Array) -> Array:
+    """The smaller operand, with -0 below +0. A NaN loses to a number."""
+    return np.where((a < b) | np.isnan(b) | ((a == b) & np.signbit(a)), a, b)
+
+
+def maximum_number(a: Array, b: Array) -> Array:
+    """The larger operand, with +0 above -0. A NaN loses to a number."""
+    return np.where((a > b) | np.isnan(b) | ((a == b) & np.signbit(b)), a, b)
+
+
+def add(a: Array, b: Array, rounding: Rounding = NEAREST) -> Array:
+    if rounding == NEAREST:
+        return a + b
+    return fma(a, np.ones((), a.dtype), b, rounding)
+
+
+def subtract(a: Array, b: Array, rounding: Rounding = NEAREST) -> Array:
+    return a - b if rounding == NEAREST else add(a, -b, rounding)
+
+
+def multiply(a: Array, b: Array, rounding: Rounding = NEAREST) -> Array:
+    if rounding == NEAREST:
+        return a * b
+    # A zero of the product's own sign changes nothing, in any rounding mode.
+    return fma(a, b, np.where(np.signbit(a) ^ np.signbit(b), -0.0, 0.0).astype(a.dtype), rounding)
+
+
+def fma(a: Array, b: Array, c: Array, rounding: Rounding = NEAREST, scale: Array | None = None) -> Array:
+    """`(a * b + c) * 2**scale`, rounded once."""
+    if a.dtype == np.float64:
+        return _fma_double(a, b, c, rounding, 0 if scale is None else scale)
+    product = np.multiply(a, b, dtype=np.float64)
+    if a.dtype == np.float32 and rounding == NEAREST and scale is None:
+        total = product + c
+        result: Array = total.astype(np.float32)
+        if not _may_round_twice(total, result):
+            return result
+    total = _sum_to_odd(product, c.astype(np.float64))
+    if rounding == Rounding.DOWN:
+        total = np.where(total == 0, -(-product - c), total)
+    return convert(total if scale is None else np.ldexp(total, scale), a.dtype, rounding)
+
+
+def divide(a: Array, b: Array, rounding: Rounding = NEAREST) -> Array:
+    if rounding == NEAREST:
+        return a / b
+    if a.dtype != np.float64:  # a quotient of narrow values is never that close to one without being it
+        return convert(np.divide(a, b, dtype=np.float64), a.dtype, rounding)
+    (top, top_exponent), (bottom, bottom_exponent) = np.frexp(a), np.frexp(b)
+    quotient = top / bottom
+    high, low = _two_product(quotient, bottom)
+    return _scale_back(quotient, ((top - high) - low) * bottom, top_exponent - bottom_exponent, rounding)
+
+
+def square_root(value: Array, rounding: Rounding = NEAREST) -> Array:
+    if rounding == NEAREST:
+        result: Array = np.sqrt(value)
+        return result
+    if value.dtype != np.float64:
+        return convert(np.sqrt(value, dtype=np.float64), value.dtype, rounding)
+    mantissa, exponent = np.frexp(value)
+    mantissa = np.ldexp(mantissa, exponent & 1)
+    root = np.sqrt(mantissa)
+    high, low = _two_product(root, root)
+    return _scale_back(root, (mantissa - high) - low, exponent >> 1, rounding)
+
+
+def scale_by_power_of_two(value: Array, exponent: Array, rounding: Rounding = NEAREST) -> Array:
+    reach = 2200 if value.dtype == np.float64 else 400  # enough to leave the type's range from either end
+    exponent = np.clip(exponent.astype(np.int32), -reach, reach)
+    if value.dtype != np.float64:
+        return convert(np.ldexp(value.astype(np.float64), exponent), value.dtype, rounding)
+    mantissa, own_exponent = np.frexp(value)
+    return _scale_back(mantissa, np.zeros_like(mantissa), own_exponent + exponent, rounding)
+
+
+def convert(value: Array, dtype: DTypeLike, rounding: Rounding = NEAREST) -> Array:
+    """A float or integer array as the float type `dtype`."""
+    if value.dtype.kind == "f":
+        if value.dtype == np.float16 or np.dtype(dtype) == np.float16:  # NumPy leaves these NaNs signalling
+            value = quieted(value)
+    elif value.dtype.itemsize == 8:
+        nearest, error = _two_sum((value >> 32).astype(np.float64) * 2.0**32, (value & 0xFFFFFFFF).astype(np.float64))
+        if np.dtype(dtype) == np.float64:
+            return _direct(nearest, error, rounding)
+        value = _to_odd(nearest, error)
+    else:
+        value = value.astype(np.float64)
+    result = value.astype(dtype)
+    if rounding == NEAREST:
+        return result
+    exact = value.astype(np.float64)
+    error = exact - result
+    if rounding == Rounding.NEAREST_AWAY:
+        outer = np.nextafter(result, np.copysign(np.inf, exact).astype(dtype))
+        return np.where(outer - exact == error, outer, result)
+    return _direct(result, error, rounding)
+
+
+def round_to_integral(value: Array, rounding: Rounding) -> Array:
+    if rounding == Rounding.NEAREST_AWAY:
+        whole = np.trunc(value)
+        return np.where(np.abs(value - whole) >= 0.5, whole + np.sign(value), whole)
+    result: Array = (np.rint, np.ceil, np.floor, np.trunc)[rounding](value)
+    return result
+
+
+def to_integer(value: Array, dtype: DTypeLike, rounding: Rounding = Rounding.TOWARD_ZERO, nan: int = 0) -> Array:
+    """A float array as the integer type `dtype`, saturating."""
+    kind: np.dtype[Any] = np.dtype(dtype)
+    limits = np.iinfo(kind)
+    whole = round_to_integral(value.astype(np.float64), rounding)
+    result = np.clip(whole, limits.min, limits.max).astype(kind)
+    if kind.itemsize == 8:  # the upper limit is not a float64
+        result = np.where(whole >= float(limits.max), kind.type(limits.max), result)
+    return np.where(np.isnan(whole), kind.type(nan), result)
+
+
+def from_bfloat16(bits: Array) -> Array:
+    return (bits.astype(np.uint32) << 16).view(np.float32)
+
+
+def to_bfloat16(value: Array) -> Array:
+    """The bits of the bfloat16 nearest to a float32."""
+    bits = to_bits(quieted(value))
+    return (np.where(np.isnan(value), bits, bits + 0x7FFF + ((bits >> 16) & 1)) >> 16).astype(np.uint16)
+
+
+def _may_round_twice(total: Array, result: Array) -> bool:
+    """Whether a float64 sum lies halfway between two float32s, or among the subnormals, where that is harder to see."""
+    halfway = (total.view(np.int64) << 35).min() == -(1 << 63)
+    return bool(halfway or ((result.view(np.uint32) << 1) - np.uint32(1)).min() < 1 << 24)
+
+
+def _two_sum(a: Array, b: Array) -> tuple[Array, Array]:
+    """The nearest sum, and what it misses."""
+    total = a + b
+    b_part = total - a
+    return total, (a - (total - b_part)) + (b - b_part)
+
+
+def _split(value: Array) -> tuple[Array, Array]:
+    spread = value * (2.0**27 + 1)
+    high = spread - (spread - value)
+    return high, value - high
+
+
+def _two_product(a: Array, b: Array) -> tuple[Array, Array]:
+    """The nearest product, and what it misses."""
+    product = a * b
+    (a_high, a_low), (b_high, b_low) = _split(a), _split(b)
+    return product, ((a_high * b_high - product) + a_high * b_low + a_low * b_high) + a_low * b_low
+
+
+def _to_odd(nearest: Array, error: Array) -> Array:
+    inexact = np.abs(error) > 0  # false for the NaN that an infinite sum leaves
+    overshot = inexact & (np.signbit(error) != np.signbit(nearest))
+    result: Array = ((nearest.view(np.uint64) - overshot) | inexact).view(np.float64)
+    return result
+
+
+def _sum_to_odd(a: Array, b: Array) -> Array:
+    return _to_odd(*_two_sum(a, b))
+
+
+def _direct(nearest: Array, error: Array, rounding: Rounding) -> Array:
+    """Step from the nearest value to the one that `rounding` wants. Only the sign of `error` matters."""
+    if rounding == NEAREST:
+        return nearest
+    if rounding == Rounding.UP:
+        step, toward = error > 0, np.inf
+    elif rounding == Rounding.DOWN:
+        step, toward = error < 0, -np.inf
+    elif rounding == Rounding.TOWARD_ZERO:
+        step, toward = np.where(np.signbit(nearest), error > 0, error < 0), 0.0
+    else:
+        raise ValueError("float64 results cannot round ties away from zero")
+    return np.where(step, np.nextafter(nearest, nearest.dtype.type(toward)), nearest)
+
+
+def _scale_back(nearest: Array, error: Array, exponent: Array, rounding: Rounding) -> Array:
+    """Round `(nearest + error) * 2**exponent` to float64, where it may overflow or be subnormal."""
+    result = np.ldexp(nearest, exponent)
+    lost = nearest - np.ldexp(result, -exponent)
+    false_tie = (np.abs(lost) == np.ldexp(0.5, -1074 - exponent)) & (np.sign(lost) * np.sign(error) > 0)
+    result = np.where(false_tie, np.nextafter(result, np.copysign(np.inf, lost)), result)
+    return _direct(result, np.where(false_tie, -lost, np.where(lost != 0, lost, error)), rounding)
+
+
+def _fma_double(a: Array, b: Array, c: Array, rounding: Rounding, scale: Array | int) -> Array:
+    """Boldo and Melquiond's emulation, on mantissas so that no step overflows or underflows."""
+    (a_part, a_exponent), (b_part, b_exponent), (c_part, c_exponent) = np.frexp(a), np.frexp(b), np.frexp(c)
+    high, low = _two_product(a_part, b_part)
+    exponent = np.where(high == 0, c_exponent, a_exponent + b_exponent)
+    # A term far below the other only has to stay there: its sign alone affects the rounding.
+    exponent = np.where(c == 0, exponent, np.maximum(exponent, c_exponent - 110))
+    addend = np.ldexp(c_part, np.clip(c_exponent - exponent, -160, 110))
+    total, error = _two_sum(addend, high)
+    nearest, error = _two_sum(total, _sum_to_odd(error, low))
+    zero = -(-high - addend) if rounding == Rounding.DOWN else total
+    nearest = np.where(nearest == 0, zero, np.where(np.isfinite(total), nearest, total))
+    return _scale_back(nearest, error, exponent + scale, rounding)

@@ -1,0 +1,132 @@
+"""ALU semantics, called directly."""
+
+import math
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from wavecheck.backends.amdgpu.machine.alu import FloatMode, find_operation
+from wavecheck.backends.amdgpu.machine.alu.convert import MINIFLOATS
+from wavecheck.backends.amdgpu.machine.alu.registry import OPERATIONS
+
+WORD = st.sampled_from([0, 1, 31, 32, 2**31 - 1, 2**31, 2**32 - 1]) | st.integers(0, 2**32 - 1)
+
+
+def apply(mnemonic, *values, **context):
+    operation = find_operation(mnemonic)
+    context = {"mode": FloatMode(), "clamp": False, "neg_lo": 0, "op_sel": 0, **context}
+    sources = [np.atleast_1d(v).astype(kind.dtype) for v, kind in zip(values, operation.sources, strict=True)]
+    with np.errstate(all="ignore"):
+        return operation.function(*sources, **{name: context[name] for name in operation.context})
+
+
+@pytest.mark.parametrize("uniform", range(4))
+def test_results_have_the_declared_type_and_broadcast(uniform):
+    rng = np.random.default_rng(uniform)
+
+    def noise(kind, shape=(2, 4)):
+        return np.frombuffer(rng.bytes(math.prod(shape) * kind.dtype.itemsize), kind.dtype).reshape(shape)
+
+    for mnemonic, operation in OPERATIONS.items():
+        sources = [noise(kind, (1, 1) if n == uniform else (2, 4)) for n, kind in enumerate(operation.sources)]
+        old = operation.result and noise(operation.result)
+        lane, flag = np.arange(4, dtype=np.uint32), rng.random((2, 4)) < 0.5
+        result = apply(mnemonic, *sources, old=old, lane=lane, flag=flag, clamp=uniform == 1)
+        if operation.sets_flag:
+            result, flag = result if operation.result else (None, result)
+            assert flag.dtype == bool, mnemonic
+        if operation.result:
+            assert result.dtype == operation.result.dtype, mnemonic
+            assert np.broadcast_shapes(result.shape, (2, 4)) == (2, 4), mnemonic
+
+
+def signed(value, width=32):
+    return (value + (1 << width - 1)) % (1 << width) - (1 << width - 1)
+
+
+@given(WORD, WORD, WORD)
+def test_integer_operations_match_python(a, b, c):
+    width = c & 31
+    expected = {
+        "v_bfe_u32": (a >> (b & 31)) % (1 << width),
+        "v_bfe_i32": width and signed(signed(a) >> (b & 31), width),
+        "v_alignbit_b32": (a << 32 | b) >> (c & 31),
+        "v_alignbyte_b32": (a << 32 | b) >> 8 * (c & 3),
+        "v_mad_i32_i24": signed(a, 24) * signed(b, 24) + c,
+        "v_med3_i32": sorted(map(signed, (a, b, c)))[1],
+        "v_sad_u32": abs(a - b) + c,
+        "v_dot4_i32_i8": sum(signed(a >> n, 8) * signed(b >> n, 8) for n in (0, 8, 16, 24)) + c,
+        "v_mul_hi_i32": signed(a) * signed(b) >> 32,
+        "v_bfrev_b32": int(f"{a:032b}"[::-1], 2),
+        "v_ffbh_u32": 32 - a.bit_length() if a else -1,
+        "v_ffbl_b32": (a & -a).bit_length() - 1,
+    }
+    for mnemonic, want in expected.items():
+        sources = (a, b, c)[: len(find_operation(mnemonic).sources)]
+        assert int(apply(mnemonic, *sources)[0]) % 2**32 == want % 2**32, mnemonic
+
+
+@given(WORD, WORD, st.booleans())
+def test_carries_and_overflows(a, b, carry):
+    flag = np.array([carry])
+    assert apply("s_addc_u32", a, b, flag=flag)[1] == (a + b + carry >= 2**32)
+    assert apply("s_subb_u32", a, b, flag=flag)[1] == (a - b - carry < 0)
+    assert apply("s_add_i32", a, b)[1] == (signed(a) + signed(b) != signed(a + b))
+    assert apply("s_sub_i32", a, b)[1] == (signed(a) - signed(b) != signed(a - b))
+    assert apply("v_sub_co_u32", a, b, clamp=True)[0] == max(a - b, 0)
+
+
+def test_byte_permutation():
+    assert apply("v_perm_b32", 0x80112233, 0x44556677, 0x0B0C0400) == 0xFF003377
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+def test_the_division_sequence_is_correctly_rounded(dtype):
+    size = np.dtype(dtype).itemsize
+    info = np.finfo(dtype)
+    edges = np.array([0, -0.0, 1, -3, np.inf, np.nan, info.max, info.tiny, info.smallest_subnormal], dtype)
+    random = np.frombuffer(np.random.default_rng(1).bytes(2 * 20000 * size), dtype).reshape(2, -1)
+    top, bottom = np.concatenate([random, [np.repeat(edges, edges.size), np.tile(edges, edges.size)]], axis=1)
+
+    def step(name, *values, **context):
+        return apply(f"v_{name}_f{size * 8}", *values, **context)
+
+    d, _ = step("div_scale", bottom, bottom, top)
+    n, flag = step("div_scale", top, bottom, top)
+    reciprocal = step("rcp", d)
+    reciprocal = step("fma", step("fma", -d, reciprocal, 1), reciprocal, reciprocal)
+    quotient = step("mul", n, reciprocal)
+    quotient = step("fma", step("fma", -d, quotient, n), reciprocal, quotient)
+    quotient = step("div_fmas", step("fma", -d, quotient, n), reciprocal, quotient, flag=flag)
+    with np.errstate(all="ignore"):
+        np.testing.assert_array_equal(step("div_fixup", quotient, bottom, top), top / bottom)
+
+
+def test_minimum_and_signalling_nans():
+    signalling = np.uint32(0x7F800001).view(np.float32)
+    assert np.isnan(apply("v_min_f32", signalling, 1))
+    assert apply("v_min_f32", signalling, 1, mode=FloatMode(ieee=False)) == 1
+    assert apply("v_min_f32", np.nan, 1) == 1
+    assert np.signbit(apply("v_min_f32", 0.0, -0.0))
+
+
+def test_each_value_is_in_one_class():
+    words = [0x7F800001, 0x7FC00000, 0xFF800000, 0xBF800000, 0x80000001, 0x80000000, 0, 1, 0x3F800000, 0x7F800000]
+    values = np.array(words, np.uint32).view(np.float32)
+    np.testing.assert_array_equal(apply("v_cmp_class_f32", values[:, None], 1 << np.arange(10)), np.eye(10, dtype=bool))
+
+
+def test_segments_of_two_over_pi():
+    assert apply("v_trig_preop_f64", 1.0, 0)[0].hex() == "0x1.45f306dc9c882p-1"
+    assert 0 < apply("v_trig_preop_f64", 1.0, 1)[0] < 2.0**-53
+
+
+@pytest.mark.parametrize(("name", "largest"), [("fp8", 240), ("bf8", 57344)])
+def test_minifloats_round_trip(name, largest):
+    codes = np.arange(256, dtype=np.uint32)
+    values = MINIFLOATS[name].decode(codes)
+    assert np.nanmax(values) == largest
+    with np.errstate(all="ignore"):
+        np.testing.assert_array_equal(MINIFLOATS[name].encode(values), codes)
