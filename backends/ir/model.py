@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from typing import TypeAlias
 
 from wavecheck.backends.errors import Place
-from wavecheck.backends.ir.types import VOID, DataLayout, Type
+from wavecheck.backends.ir.types import VOID, DataLayout, FloatType, PointerType, StructType, Type, VectorType
 
 # `nounwind` is {"nounwind": ""}, `align 8` is {"align": "8"}, `alignstack(4)` is {"alignstack": "4"},
 # `"frame-pointer"="all"` is {"frame-pointer": "all"}, and `memory(argmem: read)` is {"memory": "argmem: read"}.
@@ -249,3 +249,21 @@ class Module:
             return Place(self.path)
         text = self.source.split("\n", item.line)[item.line - 1]
         return Place(self.path, item.line, len(text) - len(text.lstrip()) + 1, text)
+
+
+def intrinsic_name(function: Function) -> str:
+    """The name less `llvm.` and the suffixes that repeat the signature: `fma` for `llvm.fma.v2f16`."""
+    results = function.return_type.fields if isinstance(function.return_type, StructType) else [function.return_type]
+    suffixes = {_suffix(type) for type in (*results, *(argument.type for argument in function.arguments))}
+    parts = function.name.split(".")[1:]
+    while len(parts) > 1 and parts[-1] in suffixes:
+        parts.pop()
+    return ".".join(parts)
+
+
+def _suffix(type: Type) -> str:
+    if isinstance(type, VectorType):
+        return f"v{type.count}{_suffix(type.element)}"
+    if isinstance(type, FloatType):
+        return "bf16" if type.name == "bfloat" else f"f{type.bits}"
+    return f"p{type.space}" if isinstance(type, PointerType) else str(type)

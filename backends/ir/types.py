@@ -101,6 +101,15 @@ def member(type: Type, index: int) -> Type:
     return type.element
 
 
+def leaves(type: Type) -> list[Type]:
+    """The scalars that a value of the type is made of, in memory order."""
+    if isinstance(type, StructType):
+        return [leaf for field in type.fields for leaf in leaves(field)]
+    if isinstance(type, ArrayType | VectorType):
+        return leaves(type.element) * type.count
+    return [] if type == VOID else [type]
+
+
 def element_count(type: Type) -> int:
     """The length of a vector, and 1 for any other type."""
     return type.count if isinstance(type, VectorType) else 1

@@ -1,0 +1,65 @@
+"""Runs work in a forked child, because LLVM aborts on some input and its options are process-wide."""
+
+import faulthandler
+import os
+import pickle
+import re
+import resource
+import signal
+import tempfile
+from collections.abc import Callable
+from typing import IO, NoReturn, TypeVar
+
+from wavecheck.backends.errors import InputError, Place, Refusal, Unsupported
+from wavecheck.backends.files import decode_text
+
+SECONDS = 120
+
+Result = TypeVar("Result")
+
+
+def isolated(work: Callable[[], Result], path: str) -> Result:
+    """The result of `work`, or its exception. If LLVM ends the process instead, a refusal with LLVM's words."""
+    with tempfile.TemporaryFile() as answer, tempfile.TemporaryFile() as messages:
+        child = os.fork()
+        if not child:
+            _serve(work, answer, messages)
+        status = os.waitstatus_to_exitcode(os.waitpid(child, 0)[1])
+        answer.seek(0)
+        messages.seek(0)
+        if status:
+            raise _refusal(status, decode_text(messages.read()), Place(path))
+        result: Result | Exception = pickle.load(answer)
+    if isinstance(result, Exception):
+        raise result
+    return result
+
+
+def _serve(work: Callable[[], object], answer: IO[bytes], messages: IO[bytes]) -> NoReturn:
+    status = 2
+    try:
+        faulthandler.disable()
+        resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
+        os.dup2(messages.fileno(), 1)
+        os.dup2(messages.fileno(), 2)
+        signal.signal(signal.SIGALRM, signal.SIG_DFL)
+        signal.alarm(SECONDS)
+        try:
+            result = work()
+        except Exception as error:
+            result = error
+        pickle.dump(result, answer)
+        answer.flush()
+        status = 0
+    finally:
+        os._exit(status)
+
+
+def _refusal(status: int, messages: str, place: Place) -> Refusal:
+    if status == -signal.SIGALRM:
+        return Unsupported(f"LLVM ran for more than {SECONDS} s", place)
+    found = re.search(r"^(?:LLVM ERROR|.*?error): (?:<unknown>:0:0: )?(.*)", messages, re.MULTILINE)
+    reason = found[1] if found else messages.strip().partition("\n")[0]
+    if status > 0:
+        return InputError(f"LLVM rejects the input: {reason}", place)
+    return Unsupported(f"LLVM crashed: {reason or signal.strsignal(-status)}", place)

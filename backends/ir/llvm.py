@@ -1,0 +1,136 @@
+"""The LLVM inside llvmlite: it parses, verifies, transforms and compiles IR, always in a child process."""
+
+import re
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+from llvmlite import binding
+
+from wavecheck.backends.errors import InputError, Place, Unsupported
+from wavecheck.backends.ir.isolate import isolated
+from wavecheck.backends.ir.llc_flags import LlcFlags, parse_llc_flags
+
+RELEASE: int = binding.llvm_version_info[0]
+DEFAULT_TRIPLE = "amdgcn-amd-amdhsa"
+
+_TARGET_LINE = re.compile(r'^[ \t]*target[ \t]+(datalayout|triple)[ \t]*=[ \t]*"([^"\n]*)"', re.MULTILINE)
+_DEBUG_VERSION = '"Debug Info Version"'
+
+
+class Canonical(NamedTuple):
+    text: str
+    layout: str
+    complaint: str  # the verifier's, if the IR is not valid
+
+
+def triple_of(text: str, requested: str | None = None) -> str:
+    """The requested triple, else the module's, else the default."""
+    return requested or dict(_TARGET_LINE.findall(text)).get("triple") or DEFAULT_TRIPLE
+
+
+def canonicalize(text: str, path: str, triple: str) -> Canonical:
+    """The module as LLVM prints it, with old syntax and intrinsics upgraded."""
+
+    def work() -> Canonical:
+        machine = _target(triple).create_target_machine()
+        # With this flag, LLVM's parser runs the verifier itself and aborts. The text keeps its length.
+        module = _parse(text.replace(_DEBUG_VERSION, _DEBUG_VERSION.upper()), path, triple, machine)
+        return Canonical(str(module), str(machine.target_data), _complaint(module))
+
+    return isolated(work, path)
+
+
+def run_passes(text: str, path: str, passes: Sequence[str]) -> str:
+    """Transform canonical text. Passes have llvmlite's names: `sroa` is `add_sroa_pass`."""
+
+    def work() -> str:
+        module = binding.parse_assembly(text)
+        machine = _target(module.triple).create_target_machine()
+        builder = binding.create_pass_builder(machine, binding.create_pipeline_tuning_options(speed_level=0))
+        manager = binding.create_new_module_pass_manager()
+        for name in passes:
+            getattr(manager, f"add_{name}_pass")()
+        manager.run(module, builder)
+        return str(module)
+
+    return isolated(work, path)
+
+
+def compile_ir(
+    text: str,
+    path: str,
+    triple: str | None = None,
+    cpu: str = "",
+    features: str = "",
+    flags: Sequence[str] = (),
+    object_file: bool = False,
+) -> bytes:
+    """What `llc -mtriple=triple -mcpu=cpu -mattr=features flags` gives. Flags that we have not listed are refused."""
+    options, triple = parse_llc_flags(flags), triple_of(text, triple)
+
+    def work() -> bytes:
+        for option in options.process_wide:
+            binding.set_option("llc", option)
+        machine = _target(triple).create_target_machine(
+            cpu, features, options.level, options.relocation, codemodel="default", abiname=options.abi
+        )
+        module = _parse(text, path, triple, machine)
+        if complaint := _complaint(module):
+            raise InputError(complaint.partition("\n")[0], Place(path))
+        if options.attributes:
+            module = binding.parse_assembly(_with_attributes(str(module), options))
+        if object_file:
+            return bytes(machine.emit_object(module))
+        machine.set_asm_verbosity(options.verbose)
+        return str(machine.emit_assembly(module)).encode()
+
+    return isolated(work, path)
+
+
+def _target(triple: str) -> Any:
+    binding.initialize_all_targets()
+    binding.initialize_all_asmprinters()
+    try:
+        return binding.Target.from_triple(triple)
+    except RuntimeError:
+        raise InputError(f"unknown target triple '{triple}'") from None
+
+
+def _parse(text: str, path: str, triple: str, machine: Any) -> Any:
+    """As llc does, use the target's data layout whatever the text says. It decides default alignments."""
+    if text.startswith("BC\udcc0\udcde"):
+        raise Unsupported("this is LLVM bitcode; give the IR as text (llvm-dis writes it)", Place(path))
+    if (nul := text.find("\0")) >= 0:
+        place = Place(path, text.count("\n", 0, nul) + 1, nul - text.rfind("\n", 0, nul))
+        raise InputError("NUL byte: the file is not LLVM IR, or is not UTF-8", place)
+    body = _TARGET_LINE.sub(lambda found: " " * len(found[0]), text)
+    body = re.sub("[\udc80-\udcff]", lambda found: f"\\{ord(found[0]) & 0xFF:02X}", body)
+    try:
+        return binding.parse_assembly(f'target datalayout = "{machine.target_data}" target triple = "{triple}"\n{body}')
+    except (RuntimeError, UnicodeDecodeError) as error:
+        raise _located(str(error), text, path) from None
+
+
+def _located(message: str, text: str, path: str) -> InputError:
+    found = re.search(r"<string>:(\d+):(\d+): error: (.*)", message)
+    if not found:
+        return InputError("LLVM cannot parse this IR", Place(path))
+    lines = text.split("\n")
+    line = min(max(int(found[1]) - 1, 1), len(lines))
+    return InputError(found[3], Place(path, line, int(found[2]), lines[line - 1]))
+
+
+def _complaint(module: Any) -> str:
+    try:
+        module.verify()
+    except RuntimeError as error:
+        return str(error)
+    return ""
+
+
+def _with_attributes(text: str, options: LlcFlags) -> str:
+    """Give each function the attributes that llc's flags stand for. Its own come later, and so win."""
+    added = " ".join(f'"{name}"="{value}"' for name, value in options.attributes.items())
+    header = r'^define [^@\n]*@(?:"[^"]*"|[^(]+)\((?:[^()"]|"[^"]*"|\((?:[^()]|\([^()]*\))*\))*\)(?: \w*unnamed_addr)?'
+    text = re.sub(header + r"(?= [^#])", rf"\g<0> {added}", text, flags=re.MULTILINE)
+    return re.sub(r"^attributes #\d+ = \{", rf"\g<0> {added}", text, flags=re.MULTILINE)
