@@ -1,0 +1,22 @@
+"""FileCheck as a library.
+
+checks = read_checks(text, "test.ll", Options(check_prefix=("GCN",)))
+report = match_checks(checks, output)
+report.passed, report.matches()
+"""
+
+from wavecheck.harness.filecheck.directives import CheckFile, Directive, Kind, read_checks
+from wavecheck.harness.filecheck.matcher import Match, Report, match_checks
+from wavecheck.harness.filecheck.options import Options, parse_options
+
+__all__ = [
+    "CheckFile",
+    "Directive",
+    "Kind",
+    "Match",
+    "Options",
+    "Report",
+    "match_checks",
+    "parse_options",
+    "read_checks",
+]

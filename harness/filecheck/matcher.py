@@ -1,0 +1,253 @@
+"""Matching directives against input, in FileCheck's order, with a record of every attempt."""
+
+import re
+from bisect import bisect_right
+from collections.abc import Iterator, Sequence
+from enum import Enum, auto
+from functools import cached_property
+from itertools import accumulate, groupby
+from typing import NamedTuple
+
+from wavecheck.backends.errors import InputError, Place
+from wavecheck.harness.filecheck.directives import BLANKS, CheckFile, Directive, Kind
+from wavecheck.harness.filecheck.pattern import Pattern
+from wavecheck.harness.filecheck.posix.search import Captures, search
+from wavecheck.harness.filecheck.posix.window import STEP_LIMIT, TooCostly
+from wavecheck.harness.filecheck.variables import PatternError
+
+_LINE_BREAK = re.compile(rb"\n\r|\r\n|[\r\n]")
+
+
+class Outcome(Enum):
+    MATCHED = auto()
+    DISCARDED = auto()  # a DAG match that overlaps an earlier one
+    ABSENT = auto()  # as a NOT directive wants
+    MISSING = auto()
+    FORBIDDEN = auto()
+    WRONG_LINE = auto()
+    INVALID = auto()  # a substitution has no value
+
+    @property
+    def is_failure(self) -> bool:
+        return self not in (Outcome.MATCHED, Outcome.DISCARDED, Outcome.ABSENT)
+
+
+class Attempt(NamedTuple):
+    """One search. `start` and `end` bound the match, or else all that was searched."""
+
+    directive: Directive
+    outcome: Outcome
+    start: int
+    end: int
+    substituted: Sequence[bytes | None] = ()
+    captures: Captures | None = None
+    faults: Sequence[PatternError] = ()
+    repetition: int = 1
+    other: tuple[int, int] = (0, 0)  # what a discarded match overlaps, or what a match on the wrong line skipped
+
+
+class Input:
+    """The text to check, as directives see it: LF line ends, and one space for a run of blanks unless strict."""
+
+    def __init__(self, data: bytes, path: str, strict_whitespace: bool) -> None:
+        data = data.replace(b"\r\n", b"\n")
+        self.data = data if strict_whitespace else re.sub(BLANKS.encode(), b" ", data)
+        self.path = path
+
+    @cached_property
+    def lines(self) -> list[bytes]:
+        return self.data.split(b"\n")
+
+    @cached_property
+    def _line_starts(self) -> list[int]:
+        return [0, *accumulate(len(line) + 1 for line in self.lines)]
+
+    def place(self, offset: int) -> Place:
+        line = bisect_right(self._line_starts, offset)
+        text = self.lines[line - 1].decode(errors="surrogateescape")
+        return Place(self.path, line, offset - self._line_starts[line - 1] + 1, text)
+
+
+class Match(NamedTuple):
+    directive: Directive
+    text: str
+    place: Place
+
+
+class Report(NamedTuple):
+    passed: bool
+    attempts: list[Attempt]
+    input: Input
+
+    def matches(self) -> list[Match]:
+        """The text that each positive directive matched, in the order of the check file."""
+        spans = {
+            (attempt.directive.place, attempt.start, attempt.end): attempt.directive  # a label is matched twice
+            for attempt in self.attempts
+            if attempt.outcome is Outcome.MATCHED and attempt.directive.kind is not Kind.END
+        }
+        return [
+            Match(
+                spans[place, start, end], self.input.data[start:end].decode(errors="replace"), self.input.place(start)
+            )
+            for place, start, end in sorted(spans)
+        ]
+
+    def failures(self) -> list[Attempt]:
+        return [attempt for attempt in self.attempts if attempt.outcome.is_failure]
+
+
+def match_checks(checks: CheckFile, data: bytes, path: str = "<stdin>") -> Report:
+    """Raises InputError for a pattern that takes too many steps."""
+    text = Input(data, path, checks.options.strict_whitespace)
+    matcher = _Matcher(checks, text.data)
+    return Report(matcher.run(), matcher.attempts, text)
+
+
+class _Failed(Exception):
+    """The rest of the block is not tried."""
+
+
+class _Matcher:
+    def __init__(self, checks: CheckFile, data: bytes) -> None:
+        self.directives, self.options = checks.directives, checks.options
+        self.original = data
+        self.data = data.lower() if self.options.ignore_case else data
+        self.values = dict(checks.values)
+        self.attempts: list[Attempt] = []
+
+    def run(self) -> bool:
+        """Labels cut the input into blocks first. A failure in one block does not stop the others."""
+        passed, start = True, 0
+        for number, block in enumerate(self._blocks()):
+            end = len(self.data)
+            if block[-1].kind is Kind.LABEL:
+                try:
+                    end = self._expect(block[-1], start, end).end
+                except _Failed:
+                    return False
+            if number and self.options.enable_var_scope:
+                self.values = {name: value for name, value in self.values.items() if name.startswith("$")}
+            try:
+                self._match_block(block, start, end)
+            except _Failed:
+                passed = False
+            start = end
+        return passed
+
+    def _blocks(self) -> Iterator[list[Directive]]:
+        first = 0
+        for last, directive in enumerate(self.directives, 1):
+            if directive.kind is Kind.LABEL or last == len(self.directives):
+                yield self.directives[first:last]
+                first = last
+
+    def _match_block(self, block: list[Directive], position: int, end: int) -> None:
+        unordered: list[Directive] = []
+        for directive in block:
+            kind = directive.kind
+            if kind is Kind.NOT or kind is Kind.DAG:
+                unordered.append(directive)
+                continue
+            if unordered:
+                position, unordered = self._match_unordered(unordered, position, end)
+            first = last = self._expect(directive, position, end)
+            for repetition in range(2, directive.repetitions + 1):
+                previous, last = last, self._expect(directive, last.end, end, repetition)
+                if last.end == previous.end and not last.captures:
+                    break  # every further repetition would be this same empty match
+            if kind is Kind.NEXT or kind is Kind.EMPTY or kind is Kind.SAME:
+                self._expect_line(first, position, breaks=int(kind is not Kind.SAME))
+            if unordered:
+                self._forbid(unordered, position, first.start)
+                unordered = []
+            position = last.end
+
+    def _match_unordered(self, directives: list[Directive], start: int, end: int) -> tuple[int, list[Directive]]:
+        """Match groups of DAG directives. Returns where the last ends, and the NOT directives after it."""
+        forbidden: list[Directive] = []
+        for kind, group in groupby(directives, lambda directive: directive.kind):
+            if kind is Kind.NOT:
+                forbidden = list(group)
+                continue
+            spans: list[tuple[int, int]] = []
+            for directive in group:
+                self._match_dag(directive, spans, start, end)
+            self._forbid(forbidden, start, min(span[0] for span in spans))
+            start, forbidden = max(span[1] for span in spans), []
+        return start, forbidden
+
+    def _match_dag(self, directive: Directive, spans: list[tuple[int, int]], start: int, end: int) -> None:
+        """Add the first match that overlaps none of `spans`, which are in order."""
+        index = 0
+        while True:
+            found = self._expect(directive, start, end)
+            if self.options.allow_deprecated_dag_overlap:
+                spans.append((found.start, found.end))
+                return
+            index = bisect_right(spans, found.start, index, key=lambda span: span[1])
+            if index == len(spans) or spans[index][0] >= found.end:
+                spans.insert(index, (found.start, found.end))
+                return
+            self.attempts.pop()
+            if self.options.vv:  # these can outnumber the directives many times over
+                self.attempts.append(found._replace(outcome=Outcome.DISCARDED, other=spans[index]))
+            start, index = spans[index][1], index + 1
+
+    def _expect(self, directive: Directive, start: int, end: int, repetition: int = 1) -> Attempt:
+        attempt = self._find(directive, start, end)
+        if repetition > 1:
+            attempt = attempt._replace(repetition=repetition)
+        self.attempts.append(attempt)
+        if attempt.outcome is not Outcome.MATCHED:
+            raise _Failed
+        return attempt
+
+    def _expect_line(self, found: Attempt, previous_end: int, breaks: int) -> None:
+        if len(_LINE_BREAK.findall(self.data, previous_end, found.start)) != breaks:
+            self.attempts[-1] = found._replace(outcome=Outcome.WRONG_LINE, other=(previous_end, found.start))
+            raise _Failed
+
+    def _forbid(self, directives: list[Directive], start: int, end: int) -> None:
+        inverse = {Outcome.MATCHED: Outcome.FORBIDDEN, Outcome.MISSING: Outcome.ABSENT}
+        failed = False
+        for directive in directives:
+            attempt = self._find(directive, start, end)
+            failed |= attempt.outcome is not Outcome.MISSING
+            if attempt.outcome is not Outcome.MISSING or self.options.vv:
+                self.attempts.append(attempt._replace(outcome=inverse.get(attempt.outcome, attempt.outcome)))
+        if failed:
+            raise _Failed
+
+    def _find(self, directive: Directive, start: int, end: int) -> Attempt:
+        pattern = directive.pattern
+        if isinstance(pattern, Pattern):
+            return self._find_pattern(directive, pattern, start, end)
+        if pattern:
+            found = self.data.find(pattern.lower() if self.options.ignore_case else pattern, start, end)
+        elif directive.kind is Kind.END:
+            found = end
+        else:
+            found = self.data.find(b"\n\n", start, end) + 1 or (end if self.data.endswith(b"\n", start, end) else -1)
+        if found < 0:
+            return Attempt(directive, Outcome.MISSING, start, end)
+        return Attempt(directive, Outcome.MATCHED, found, found + len(pattern))
+
+    def _find_pattern(self, directive: Directive, pattern: Pattern, start: int, end: int) -> Attempt:
+        substituted = [substitution.value(self.values) for substitution in pattern.substitutions]
+        if None in substituted:
+            faults = [fault for substitution in pattern.substitutions for fault in substitution.faults(self.values)]
+            return Attempt(directive, Outcome.INVALID, start, end, substituted, faults=faults)
+        try:
+            found = search(
+                pattern.bind(substituted), self.data, start, end, self.original if pattern.refers_back else None
+            )
+        except (TooCostly, RecursionError):
+            message = f"{directive.name}: pattern is too costly: gave up after {STEP_LIMIT} steps of matching"
+            raise InputError(message, directive.place) from None
+        if found is None:
+            return Attempt(directive, Outcome.MISSING, start, end, substituted)
+        for name, format in pattern.definitions.items():
+            text = self.original[slice(*found.captures.get(name, (0, 0)))]
+            self.values[name] = text if format is None else format.read(text)
+        return Attempt(directive, Outcome.MATCHED, found.start, found.end, substituted or (), found.captures or None)
