@@ -14,6 +14,12 @@ from wavecheck.backends.files import decode_text, encode_text
 
 COMPILE_SECONDS = 120
 
+# One architecture of each back end, as `llc --version` lists it.
+_BACK_ENDS = {"amdgcn": "AMDGPU", "x86-64": "X86", "ppc64": "PowerPC", "wasm32": "WebAssembly", "spirv64": "SPIRV"}
+_BACK_ENDS |= {"riscv32": "RISCV", "loongarch64": "LoongArch", "dxil": "DirectX"}
+_BACK_ENDS |= {name.lower(): name for name in ("AArch64", "ARM", "AVR", "BPF", "Hexagon", "Lanai", "M68k", "Mips")}
+_BACK_ENDS |= {name.lower(): name for name in ("MSP430", "NVPTX", "Sparc", "SystemZ", "VE", "XCore", "Xtensa")}
+
 
 @dataclass(frozen=True)
 class CompileOptions:
@@ -44,8 +50,16 @@ class Toolchain(ABC):
         """The LLVM release whose calling convention the code follows."""
 
     @property
+    @abstractmethod
+    def targets(self) -> set[str]:
+        """Its back ends, as LLVM's build names them."""
+
+    @property
     def features(self) -> set[str]:
         """What `REQUIRES:` lines may ask for."""
+        return {f"{target.lower()}-registered-target" for target in self.targets}
+
+    def _llvm_features(self) -> set[str]:
         return {"llvm", f"llvm-{self.release}"}
 
     @abstractmethod
@@ -64,11 +78,20 @@ class Builtin(Toolchain):
         return 12
 
     @property
+    def targets(self) -> set[str]:
+        return {"AMDGPU"}
+
+    @property
     def features(self) -> set[str]:
-        return {"builtin"}
+        return {"builtin", *super().features}
 
     def compile(self, source: str, path: str, options: CompileOptions) -> Compiled:
-        raise Unsupported("the built-in code generator is not connected")
+        from wavecheck.backends.amdgpu.codegen import Options, compile_module
+
+        compiled = compile_module(
+            source, path, Options.from_flags(options.triple, options.mcpu, options.mattr, options.flags)
+        )
+        return Compiled(compiled.assembly, {name: refusal.message for name, refusal in compiled.refused.items()})
 
 
 class Llvmlite(Toolchain):
@@ -76,16 +99,25 @@ class Llvmlite(Toolchain):
 
     @cached_property
     def release(self) -> int:
-        from llvmlite.binding import llvm_version_info
+        from wavecheck.backends.ir.llvm import RELEASE
 
-        return int(llvm_version_info[0])
+        return RELEASE
+
+    @property
+    def targets(self) -> set[str]:
+        return {"AMDGPU", "NVPTX", "RISCV"}
 
     @property
     def features(self) -> set[str]:
-        return {"llvmlite", *super().features}
+        return {"llvmlite", *self._llvm_features(), *super().features}
 
     def compile(self, source: str, path: str, options: CompileOptions) -> Compiled:
-        raise Unsupported("llvmlite's code generator is not connected")
+        return Compiled(decode_text(self.emit(source, path, options)))
+
+    def emit(self, source: str, path: str, options: CompileOptions, object_file: bool = False) -> bytes:
+        from wavecheck.backends.ir.llvm import compile_ir
+
+        return compile_ir(source, path, options.triple, options.mcpu, options.mattr, options.flags, object_file)
 
 
 class LlvmFolder(Toolchain):
@@ -96,15 +128,25 @@ class LlvmFolder(Toolchain):
             raise InputError(f"toolchain '{folder}' is not builtin, llvmlite or a folder that holds llc")
 
     @cached_property
+    def _version_text(self) -> str:
+        return decode_text(self._run_llc(["--version"]).stdout)
+
+    @property
     def release(self) -> int:
-        found = re.search(r"LLVM version (\d+)", decode_text(self._run_llc(["--version"]).stdout))
+        found = re.search(r"LLVM version (\d+)", self._version_text)
         if not found:
             raise InputError("`llc --version` names no LLVM release", Place(str(self.llc)))
         return int(found[1])
 
     @property
+    def targets(self) -> set[str]:
+        architectures = re.findall(r"^ +(\S+) +- ", self._version_text, re.MULTILINE)
+        return {_BACK_ENDS[name] for name in architectures if name in _BACK_ENDS}
+
+    @property
     def features(self) -> set[str]:
-        return {"llvm-tools", *super().features}
+        asserts = {"asserts"} if "with assertions" in self._version_text else set()
+        return {"llvm-tools", *asserts, *self._llvm_features(), *super().features}
 
     def compile(self, source: str, path: str, options: CompileOptions) -> Compiled:
         done = self._run_llc([*options.arguments(), "-o", "-"], source)

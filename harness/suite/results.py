@@ -1,4 +1,4 @@
-"""The file that `wavecheck test -o` writes: lit's JSON report, with more fields. Users store it, so it has a version."""
+"""The file that `wavecheck test -o` writes: lit's JSON report, with more fields and a version."""
 
 from typing import NotRequired, TypedDict
 

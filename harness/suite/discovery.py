@@ -1,0 +1,34 @@
+"""Finding tests as lit does, for programs other than lit."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import lit.discovery
+from lit.LitConfig import LitConfig
+
+from wavecheck.harness.suite.config import suite_paths
+
+
+class Finder:
+    def __init__(self, params: Mapping[str, str]) -> None:
+        self.lit_config = LitConfig(
+            progname="wavecheck",
+            path=[],
+            diagnostic_level="warning",
+            useValgrind=False,
+            valgrindLeakCheck=False,
+            valgrindArgs=[],
+            noExecute=False,
+            debug=False,
+            isWindows=False,
+            order="lexical",
+            params=params,
+        )
+        self._suites: dict[Any, Any] = {}
+        self._local_configs: dict[Any, Any] = {}
+
+    def tests_at(self, path: str) -> list[Any]:
+        """lit's tests in a file or a folder, in order of name."""
+        (located,) = suite_paths([path])
+        _, tests = lit.discovery.getTests(located, self.lit_config, self._suites, self._local_configs)
+        return sorted(tests, key=lambda test: test.path_in_suite)

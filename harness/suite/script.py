@@ -1,0 +1,91 @@
+"""A test's RUN lines, after lit's substitutions, as trees of lit's shell commands."""
+
+import os
+import re
+from collections.abc import Iterator
+from typing import Any, NamedTuple
+
+from lit import TestRunner
+from lit.ShCommands import GlobItem, Seq
+from lit.ShUtil import ShParser
+
+from wavecheck.backends.errors import InputError, Place
+
+# lit pastes paths into a line unquoted. Characters that its shell would act on cross the parser in disguise.
+_DISGUISE = {ord(character): 0xF0000 + ord(character) for character in " \t'\"\\|&;<>*?!%"}
+_UNDISGUISE = {disguised: plain for plain, disguised in _DISGUISE.items()}
+
+
+class RunLine(NamedTuple):
+    line: int
+    label: str  # "RUN: at line 3"
+    text: str
+    tree: Any  # a lit Pipeline or Seq; None where substitution leaves no command
+
+    def pipelines(self) -> Iterator[Any]:
+        return _pipelines(self.tree)
+
+
+class Call(NamedTuple):
+    """A command of a pipeline, without the `not` and `env` before it."""
+
+    program: str
+    arguments: list[str]
+    negated: bool
+
+    @property
+    def name(self) -> str:
+        return os.path.basename(self.program)
+
+
+def expand_script(test: Any, directives: list[Any]) -> list[RunLine]:
+    """`directives` are the RUN and DEFINE lines, as lit has parsed them."""
+    own = list(test.config.substitutions)
+    paths = TestRunner.getDefaultSubstitutions(test, *TestRunner.getTempPaths(test))[len(own) :]
+    substitutions = own + [(name, path.translate(_DISGUISE)) for name, path in paths]
+    features = dict.fromkeys(test.config.available_features, True)
+    try:
+        lines = TestRunner.applySubstitutions(directives, substitutions, features, test.config.recursiveExpansionLimit)
+    except ValueError as error:
+        raise InputError(str(error), Place(test.getSourcePath())) from None
+    return [_parse(line, test) for line in lines]
+
+
+def call_of(command: Any) -> Call:
+    words, negated = [str(word) for word in command.args], False
+    while len(words) > 1 and words[0] in ("not", "!", "env"):
+        wrapper = words.pop(0)
+        negated ^= wrapper != "env"
+        while len(words) > 1 and (words[0].startswith("-") or (wrapper == "env" and "=" in words[0])):
+            del words[: 2 if words[0] == "-u" and len(words) > 2 else 1]
+    return Call(words[0], words[1:], negated)
+
+
+def redirected_input(command: Any) -> str | None:
+    return next((str(target) for operator, target in reversed(command.redirects) if operator == ("<",)), None)
+
+
+def _parse(line: str, test: Any) -> RunLine:
+    label, _, command = line.removeprefix("%dbg(").partition(")")
+    number, command = int(re.findall(r"\d+", label)[0]), command.strip()
+    try:
+        tree = ShParser(command, False, test.config.pipefail).parse() if command else None
+    except (ValueError, IndexError) as error:
+        raise InputError(f"cannot parse this RUN line: {error}", Place(test.getSourcePath(), number)) from None
+    for pipeline in _pipelines(tree):
+        for stage in pipeline.commands:
+            stage.args = [_undisguised(word) for word in stage.args]
+            stage.redirects = [(operator, _undisguised(target)) for operator, target in stage.redirects]
+    return RunLine(number, label, command.translate(_UNDISGUISE), tree)
+
+
+def _pipelines(tree: Any) -> Iterator[Any]:
+    if isinstance(tree, Seq):
+        yield from _pipelines(tree.lhs)
+        yield from _pipelines(tree.rhs)
+    elif tree is not None:
+        yield tree
+
+
+def _undisguised(word: Any) -> Any:
+    return GlobItem(word.pattern.translate(_UNDISGUISE)) if isinstance(word, GlobItem) else word.translate(_UNDISGUISE)

@@ -1,0 +1,137 @@
+"""`--verify`: executing the code that each llc command of a test produces."""
+
+import json
+import os
+import re
+import shlex
+import sys
+from collections.abc import Iterator
+from typing import Any, NamedTuple, cast
+
+from lit.ShCommands import Command
+
+from wavecheck.backends.errors import Refusal
+from wavecheck.backends.files import decode_text, read_bytes
+from wavecheck.harness.suite.llc_call import LlcCall, parse_llc
+from wavecheck.harness.suite.pipeline import Stage, run_stages
+from wavecheck.harness.suite.results import FunctionResult, Resources
+from wavecheck.harness.suite.script import RunLine, call_of, redirected_input
+from wavecheck.harness.suite.shell import Crashed, Shell, TimedOut
+from wavecheck.harness.toolchain import CompileOptions, LlvmFolder, Toolchain
+
+_DEFINITION = re.compile(r'^\s*define [^@\n]*@(?:"([^"]*)"|([-\w.$]+))', re.MULTILINE)
+_PARTIAL_RUN = re.compile(r"--?(run-pass|(stop|start)-(after|before)|passes)(=|$)")
+
+
+class Compilation(NamedTuple):
+    """An llc command of a test, ready to be repeated."""
+
+    source: str
+    path: str
+    toolchain: Toolchain
+    call: LlcCall
+
+    @property
+    def options(self) -> CompileOptions:
+        return self.call.options(self.source)
+
+    @property
+    def obstacle(self) -> str | None:
+        if self.path.endswith(".mir") or self.source.startswith("BC\udcc0\udcde"):
+            return "llc's input is not IR text"
+        return "llc runs only some passes" if any(map(_PARTIAL_RUN.match, self.call.named.flags)) else None
+
+
+def llc_stages(pipeline: Any) -> Iterator[int]:
+    """Where the pipeline calls llc, and expects it to succeed."""
+    calls = map(call_of, pipeline.commands)
+    return (index for index, call in enumerate(calls) if call.name == "llc" and not call.negated)
+
+
+def compilation_at(pipeline: Any, index: int, shell: Shell) -> Compilation:
+    command = pipeline.commands[index]
+    program, arguments, _ = call_of(command)
+    call = parse_llc(arguments)
+    toolchain = LlvmFolder(os.path.dirname(program)) if os.path.isabs(program) else shell.toolbox.toolchain
+    path = redirected_input(command) if call.input == "-" else call.input
+    if path is not None:
+        path = os.path.join(shell.state.cwd, path)
+        return Compilation(decode_text(read_bytes(path)), path, toolchain, call)
+    piped = shell.output_of(pipeline.commands[:index]) if index else b""
+    return Compilation(decode_text(piped), "<stdin>", toolchain, call)
+
+
+class Verification:
+    def __init__(self, test: Any, shell: Shell) -> None:
+        self.shell, self.path = shell, test.getSourcePath()
+        self.functions: list[FunctionResult] = []
+        self._visited: set[int] = set()
+        self._inputs: dict[str, list[str]] = {}  # the sources compiled under each set of flags
+
+    def after_pipeline(self, line: RunLine, pipeline: Any) -> None:
+        """Verify a pipeline's llc commands, unless that has been done."""
+        if id(pipeline) in self._visited:
+            return
+        self._visited.add(id(pipeline))
+        for index in llc_stages(pipeline):
+            run = parse_llc(call_of(pipeline.commands[index]).arguments).describe()
+            try:
+                compilation = compilation_at(pipeline, index, self.shell)
+            except (TimedOut, Crashed):
+                raise
+            except Refusal:
+                source = decode_text(read_bytes(self.path))
+                self._record(line, run, _skipped(source, "llc's input could not be made"))
+                continue
+            sources = self._inputs.setdefault(run, [])
+            if compilation.source not in sources:
+                sources.append(compilation.source)
+                self._record(line, run if len(sources) == 1 else f"{run} ({len(sources)})", self._verify(compilation))
+
+    def _record(self, line: RunLine, run: str, records: list[dict[str, Any]]) -> None:
+        self.functions += (
+            FunctionResult(
+                name=record["name"],
+                run=run,
+                line=line.line,
+                verdict=record["verdict"],
+                reason=record["reason"],
+                witness=record.get("witness", ""),
+                resources=_resources(record.get("resources", {})),
+            )
+            for record in records
+        )
+
+    def _verify(self, compilation: Compilation) -> list[dict[str, Any]]:
+        """In a child, so that the test's time limit applies and the worker stays small."""
+        from wavecheck.harness.verify.module import verify_source
+
+        def program() -> int:
+            try:
+                records = verify_source(
+                    compilation.source, compilation.path, compilation.toolchain, compilation.options
+                )
+                json.dump([vars(record) for record in records], sys.stdout)
+            except Refusal as refusal:
+                json.dump(_skipped(compilation.source, refusal.message), sys.stdout)
+            return 0
+
+        if compilation.obstacle:
+            return _skipped(compilation.source, compilation.obstacle)
+        (result,) = run_stages([Stage(Command(["verify"], []), program)], self.shell.state, self.shell.seconds_left())
+        if result.timeoutReached:
+            raise self.shell.timeout()
+        if result.exitCode:
+            raise Crashed(
+                f"internal error in verifying `llc {shlex.join(compilation.options.arguments())}`\n{result.stderr}"
+            )
+        return cast(list[dict[str, Any]], json.loads(result.stdout))
+
+
+def _skipped(source: str, reason: str) -> list[dict[str, Any]]:
+    names = (quoted or plain for quoted, plain in _DEFINITION.findall(source))
+    return [{"name": name, "verdict": "skipped", "reason": reason} for name in names]
+
+
+def _resources(known: dict[str, int]) -> Resources:
+    return cast(Resources, {name: known[name] for name in Resources.__annotations__ if name in known})

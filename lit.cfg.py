@@ -1,0 +1,5 @@
+# ruff: noqa: F821  (lit defines config and lit_config)
+from wavecheck.harness.suite import configure
+
+config.name = "wavecheck"
+configure(config, lit_config)

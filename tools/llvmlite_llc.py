@@ -1,0 +1,26 @@
+"""What `llc` means in RUN lines under the llvmlite toolchain."""
+
+from pathlib import Path
+
+from wavecheck.backends.errors import Unsupported
+from wavecheck.backends.files import display_name, read_text, write_output
+from wavecheck.backends.ir.llvm import has_target, triple_of
+from wavecheck.harness.suite.llc_call import parse_llc
+from wavecheck.harness.toolchain import Llvmlite
+
+_SUFFIXES = {"asm": ".s", "obj": ".o", "null": ""}
+
+
+def main(argv: list[str]) -> int:
+    call = parse_llc(argv)
+    if call.filetype not in _SUFFIXES or call.input.endswith(".mir"):
+        raise Unsupported("the llvmlite toolchain only turns IR into assembly or an object file")
+    source = read_text(call.input)
+    options = call.options(source)
+    if not has_target(triple := triple_of(source, options.triple)):
+        raise Unsupported(f"the llvmlite toolchain has no back end for '{triple}'")
+    code = Llvmlite().emit(source, display_name(call.input), options, object_file=call.filetype == "obj")
+    if call.filetype != "null":
+        beside_input = "-" if call.input == "-" else Path(call.input).with_suffix(_SUFFIXES[call.filetype])
+        write_output(call.output or beside_input, code)
+    return 0
