@@ -2,4 +2,5 @@
 from wavecheck.harness.suite import configure
 
 config.name = "wavecheck"
+config.excludes = {"unit", "backends", "harness", "scripts"}
 configure(config, lit_config)

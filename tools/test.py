@@ -49,9 +49,8 @@ def _print_unsupported(tests: list[Any]) -> None:
 def _print_verdicts(tests: list[Any]) -> None:
     functions = [function for test in tests for function in getattr(test.result, "functions", None) or ()]
     verdicts = Counter(function["verdict"] for function in functions)
-    print(
-        f"\nFunctions: {verdicts['verified']} verified, {verdicts['mismatch']} mismatched, {verdicts['skipped']} skipped"
-    )
+    counts = f"{verdicts['verified']} verified, {verdicts['mismatch']} mismatched, {verdicts['skipped']} skipped"
+    print(f"\nFunctions: {counts}")
     _print_counts("Skipped functions", Counter(each["reason"] for each in functions if each["verdict"] == "skipped"))
 
 

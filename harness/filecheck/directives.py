@@ -75,6 +75,7 @@ def read_checks(text: str, path: str, options: Options) -> CheckFile:
     reader = DirectiveReader(path, options)
     implicit = [reader.implicit_not(text, number) for number, text in enumerate(options.implicit_check_not, 1)]
     directives, unused, anchored = list(implicit), set(options.prefixes), False
+    place = Place(path, 1)
     for found, place in reader.scan(text):
         directive = reader.directive(found, place)
         if directive.kind in _RELATIVE and not anchored:
@@ -90,8 +91,7 @@ def read_checks(text: str, path: str, options: Options) -> CheckFile:
         listed = ", ".join(f"'{prefix}:'" for prefix in sorted(unused))
         raise InputError(f"no check strings found with prefix{'es' * (len(unused) > 1)} {listed}", Place(path))
     if directives[-1].kind in (Kind.NOT, Kind.DAG):
-        last_line = text[text.rfind("\n") + 1 :]
-        end = Place(path, text.count("\n") + 1, len(last_line) + 1, last_line)
+        end = place._replace(column=len(place.text) + 1)
         directives.append(Directive(options.prefixes[0], Kind.END, b"", end))
     return CheckFile(directives, reader.values, options, reader.complaints)
 

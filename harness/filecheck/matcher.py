@@ -238,6 +238,8 @@ class _Matcher:
         if None in substituted:
             faults = [fault for substitution in pattern.substitutions for fault in substitution.faults(self.values)]
             return Attempt(directive, Outcome.INVALID, start, end, substituted, faults=faults)
+        if not pattern.spelling and not any(substituted):  # an empty expression is invalid, and matches nothing
+            return Attempt(directive, Outcome.MISSING, start, end, substituted)
         try:
             found = search(
                 pattern.bind(substituted), self.data, start, end, self.original if pattern.refers_back else None

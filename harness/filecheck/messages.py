@@ -29,8 +29,9 @@ class Message(NamedTuple):
         line = place.text.expandtabs()
         if not line.isascii():  # the columns on screen are not known
             return f"{heading}{line}\n"
-        start, end = (len(place.text[: place.column - 1 + past].expandtabs()) for past in (0, self.width))
-        return f"{heading}{line}\n{paint(' ' * start + '^'.ljust(end - start, '~'), 'green', color)}\n"
+        start, past, end = (len(place.text[: place.column - 1 + more].expandtabs()) for more in (0, 1, self.width))
+        underline = " " * start + ("^" * max(past - start, 1)).ljust(end - start, "~")
+        return f"{heading}{line}\n{paint(underline, 'green', color)}\n"
 
 
 def messages(finding: Finding, text: Input, remarks: bool) -> Iterator[Message]:

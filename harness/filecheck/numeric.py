@@ -18,8 +18,9 @@ from wavecheck.harness.filecheck.variables import (
 MOST_OPERATIONS = 200
 
 _FORMAT = re.compile(r"%(#?)(\.[0-9]*)?(.?)")
-_DECIMAL = re.compile(r"-?[0-9]+")
-_INTEGER = re.compile(r"-?(?:0[xX][0-9a-fA-F]+|0[bB][01]+|0o[0-7]+|0[0-7]+|(?!0[xXbBo0-9])[0-9]+)")
+_DECIMAL = re.compile(r"(-?)()()()([0-9]+)")
+_INTEGER = re.compile(r"(-?)(?:0[xX](?=.)([0-9a-fA-F]*)|0[bB](?=.)([01]*)|0(?:o(?=.)|(?=[0-9]))([0-7]*)|([0-9]+))")
+_RADIXES = {2: 16, 3: 2, 4: 8, 5: 10}  # by the group that holds the digits
 
 
 def _divide(dividend: int, divisor: int) -> int:
@@ -127,7 +128,7 @@ class NumericParser:
             raise PatternError("unexpected function call", start)
         expression = self._variable(name, start)
         if self._peek():
-            expression = self._operation(expression, start, lambda: self._literal(_DECIMAL, decimal=True))
+            expression = self._operation(expression, start, lambda: self._literal(_DECIMAL))
         if self._peek():
             rest = self.text[self.at : self.end]
             raise PatternError(f"unexpected characters at end of expression '{rest}'", self.at)
@@ -192,12 +193,12 @@ class NumericParser:
         self.at += len(name)
         return self._call(name, start) if self._accept("(") else self._variable(name, start)
 
-    def _literal(self, syntax: re.Pattern[str], expected: str = "operand", decimal: bool = False) -> Expression:
+    def _literal(self, syntax: re.Pattern[str], expected: str = "operand") -> Expression:
         found = syntax.match(self.text, self.at, self.end)
         if not found:
             raise PatternError(f"invalid {expected} format", self.at)
-        self.at = found.end()
-        return Constant(int(found[0], 10 if decimal else 8 if re.match("-?0[0-7]", found[0]) else 0))
+        self.at, group = found.end(), found.lastindex or 0
+        return Constant(int(f"{found[1]}0{found[group]}", _RADIXES[group]))
 
     def _call(self, name: str, start: int) -> Expression:
         if name not in _FUNCTIONS:

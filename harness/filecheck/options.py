@@ -94,7 +94,7 @@ class FlagError(InputError):
 
 def parse_options(arguments: Sequence[str]) -> Options:
     fields: dict[str, Any] = {}
-    files = []
+    files: list[str] = []
     words = iter(arguments)
     for word in words:
         if word == "--":
@@ -105,7 +105,7 @@ def parse_options(arguments: Sequence[str]) -> Options:
             _apply_flag(word, words, fields)
     if len(files) > 1:
         raise FlagError(f"more than one check file: '{files[0]}' and '{files[1]}'")
-    return Options(*files[:1])._replace(**fields)
+    return Options(files[0] if files else "", **fields)
 
 
 def _apply_flag(word: str, following: Iterator[str], fields: dict[str, Any]) -> None:

@@ -11,7 +11,7 @@ from wavecheck.harness.filecheck.posix.nodes import Node
 from wavecheck.harness.filecheck.posix.syntax import InvalidRegex, parse_regex
 from wavecheck.harness.filecheck.variables import Declarations, Format, PatternError, Values, require_name
 
-MOST_BACK_REFERENCES = 20
+MOST_BACK_REFERENCES = 9
 
 _BLOCK_START = re.compile(r"\{\{|\[\[(?!\[)")
 _BRACKET = re.compile(r"\\.|\[|\]")

@@ -48,7 +48,7 @@ _NAMED_CHARACTERS = {
 _ANCHORS = {b"$": nodes.LINE_END, b"[[:<:]]": nodes.WORD_START, b"[[:>:]]": nodes.WORD_END}
 _BOUNDS = {b"*": (0, math.inf), b"+": (1, math.inf), b"?": (0, 1)}
 _REPETITION = re.compile(rb"[*+?]|\{(\d+)(,?)(\d*)")
-_BACK_REFERENCE = re.compile(rb"\\(?:([1-9])|g\{(\d{1,2})\})")
+_BACK_REFERENCE = re.compile(rb"\\([1-9])")
 
 
 class InvalidRegex(Exception):
@@ -128,7 +128,7 @@ class _Parser:
             if self._accept(spelling):
                 return [anchor]
         if reference := _BACK_REFERENCE.match(self.source, self.at):
-            self.at, number = reference.end(), int(reference[1] or reference[2])
+            self.at, number = reference.end(), int(reference[1])
             _require(number in self.closed, "invalid backreference number")
             return [nodes.BackReference(number, self.closed[number])]
         if self._accept(b"("):
