@@ -6,19 +6,20 @@ an entry for each thread: uint64, or Python integers if the scalar is wider.
 """
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field, replace
-from enum import Enum
+from dataclasses import dataclass, replace
+from enum import StrEnum
 from typing import NamedTuple, Protocol
 
 import numpy as np
 
+from wavecheck.backends.ir.evaluator.interface import AddressSpace
 from wavecheck.backends.ir.model import Function, Instruction
 from wavecheck.backends.simt.sparse import Array, Contents, SparseMemory
 
 Leaves = list[Array]
 
 
-class Space(Enum):
+class Space(StrEnum):
     GLOBAL = "global"
     LOCAL = "local"  # a work-group's shared memory; an address is an offset
     PRIVATE = "private"  # an address is `item << 32 | offset`
@@ -30,12 +31,14 @@ class Setting:
 
     processor: str
     wave_size: int
+    spaces: Mapping[int, AddressSpace]
     local_base: int  # the flat address of local offset 0
     private_base: int
     local_room: range  # the offsets at which pointer arguments may aim
     private_room: range
-    addresses: Mapping[str, int]  # of functions and variables; the evaluator places any others
+    addresses: Mapping[str, int]  # of the functions and variables within reach; the evaluator places any others
     guessed: frozenset[str] = frozenset()  # addresses that may be wrong: a mismatch is retried without them
+    extends_to: int = 0  # `signext` and `zeroext` results and arguments come back this wide, for checking
 
 
 @dataclass
@@ -50,7 +53,6 @@ class Trials:
     group_count: Array  # [3, world]
     arguments: list[Leaves]  # equal within a world for a kernel; a target replaces `byval` and `byref` pointers
     contents: dict[Space, Contents]
-    inputs: dict[str, int] = field(default_factory=dict)  # what an intrinsic such as `amdgcn.dispatch.ptr` gives
 
     @property
     def world_count(self) -> int:
@@ -122,8 +124,14 @@ class Subject(Protocol):
     setting: Setting
     resources: dict[str, int]  # those known of: vgprs, sgprs, scratch, code_size, instructions
 
+    def without_guesses(self) -> "Subject":
+        """The same code, with the guessed addresses left to the evaluator. Asked only if there are some."""
+
     def prepare(self, trials: Trials) -> None:
-        """Add what both sides must agree on: presets, `inputs`, and pointers for `byval` and `byref`."""
+        """Add what both sides must agree on: presets, and pointers for `byval` and `byref`."""
+
+    def launch_value(self, trials: Trials, intrinsic: str) -> Array | int | None:
+        """What an intrinsic such as `amdgcn.workitem.id.x` gives, by thread; None for one that the target lacks."""
 
     def run(self, trials: Trials, callees: Callees, step_limit: int) -> Execution:
         """Run all the threads. Raises Unsupported for what the target cannot run."""
@@ -152,5 +160,5 @@ class Build:
     triple: str
     mcpu: str
     mattr: str
-    flags: tuple[str, ...]  # llc's other flags
+    attributes: Mapping[str, str]  # that llc's flags gave to every function that does not set them
     release: int  # of the LLVM whose conventions the code follows

@@ -1,0 +1,1 @@
+"""How compiled code is entered, by LLVM release, and the AMDGPU side of `verify`."""

@@ -1,0 +1,214 @@
+"""An ordinary function as a subject of verification. We play its caller, and check what it must preserve."""
+
+from collections.abc import Callable, Iterator
+from functools import partial
+
+import numpy as np
+
+from wavecheck.backends.amdgpu.abi import implicit, launch, releases
+from wavecheck.backends.amdgpu.abi.run import NO_LIMIT, Run
+from wavecheck.backends.amdgpu.abi.signature import Home
+from wavecheck.backends.amdgpu.abi.stubs import CONVENTIONS, saved_registers
+from wavecheck.backends.amdgpu.abi.subject import AmdgpuSubject
+from wavecheck.backends.amdgpu.abi.unit import Unit
+from wavecheck.backends.amdgpu.isa.model import EXEC
+from wavecheck.backends.amdgpu.machine import layout, mode
+from wavecheck.backends.amdgpu.machine.cohort import END, Cohort, Jump, WaveFault
+from wavecheck.backends.amdgpu.machine.registers import VGPR, flat_scratch, lowest_member, name_of
+from wavecheck.backends.errors import Unsupported
+from wavecheck.backends.ir.model import Argument, Attributes, Function
+from wavecheck.backends.ir.packing import from_bytes, leaf_bytes
+from wavecheck.backends.ir.reach import Reach
+from wavecheck.backends.simt import masks
+from wavecheck.backends.simt.faults import FaultKind
+from wavecheck.backends.simt.sparse import Array, scramble
+from wavecheck.backends.trials import Failure, Leaves, Trials
+
+CALLER = 0x4400_8000_4000  # the address to return to
+RESULT_ROOM = 0x4000  # bytes below the frame, for a result that is too large for registers
+STACK_POINTERS = 256  # different ones, a stack alignment apart
+
+INACTIVE_LANES = "inactive lanes are not preserved"
+SAVED_REGISTER = "a callee-saved register is not preserved"
+_ROLES = {releases.STACK_POINTER: " (SP)", releases.FRAME_POINTER: " (FP)", releases.BASE_POINTER: " (BP)"}
+
+
+def _denormal_field(setting: str) -> int:
+    outputs, _, inputs = setting.partition(",")
+    kept = ("ieee", "dynamic", "")
+    return ((inputs or outputs) in kept) | (outputs in kept) << 1
+
+
+def mode_of(attributes: Attributes) -> int:
+    """The MODE that a function may count on."""
+    general = attributes.get("denormal-fp-math", "")
+    denormals = _denormal_field(attributes.get("denormal-fp-math-f32", general)) | _denormal_field(general) << 2
+    switches = {"amdgpu-ieee": mode.IEEE, "amdgpu-dx10-clamp": mode.DX10_CLAMP}
+    return denormals << mode.DENORMALS_SHIFT | sum(
+        bit for name, bit in switches.items() if attributes.get(name) != "false"
+    )
+
+
+class CalleeSubject(AmdgpuSubject):
+    private_room = range(0x8000)  # the caller's frame
+    hidden_address = launch.CALLERS_HIDDEN_ADDRESS
+
+    def __init__(self, unit: Unit, function: Function) -> None:
+        if function.convention not in CONVENTIONS or function.is_variadic:
+            raise Unsupported(
+                "variadic functions" if function.is_variadic else f"calling convention {function.convention}"
+            )
+        super().__init__(unit, function)
+        result = Argument(function.return_type, attributes=function.return_attributes)
+        self.signature = unit.signature(function.arguments, result, function.attributes, self.flat_scratch)
+        self.inputs = {each: each.fixed_sgpr for each in implicit.INPUTS}
+        self.item_ids: Home | None = Home(False, VGPR + implicit.FIXED_ITEM_VGPR)
+        if not unit.convention.fixed_inputs:
+            used = self._inputs_used()
+            self.inputs = implicit.packed_sgprs(used)
+            self.item_ids = self.signature.next_home() if used.intersection(implicit.ITEM_IDS) else None
+        self._entry_values: dict[int, Array] = {}
+
+    def _inputs_used(self) -> set[str]:
+        """Functions that may be called through a pointer all take the same inputs."""
+        unit, reaches = self.unit, [self.reach]
+        if self.function in unit.address_taken or any(not each.callee for each in self.reach.open_calls):
+            reaches += map(Reach, unit.address_taken)
+        return set().union(*(implicit.inputs_used(reach, unit.processor) for reach in reaches))
+
+    def prepare(self, trials: Trials) -> None:
+        launch.preset_launch(trials, self.hidden_address)
+
+    # The call
+
+    def enter(self, run: Run) -> int:
+        batch, processor = run.batch, self.unit.processor
+        steps = scramble(run.worlds.astype(np.uint64) + np.uint64(run.trials.seed)) % np.uint64(STACK_POINTERS)
+        stack = self.private_room.stop + RESULT_ROOM + steps.astype(np.int64) * releases.STACK_ALIGNMENT
+        run.frame_start, run.frame_size = stack, min(max(self.frame_size, self.signature.stack_size), NO_LIMIT)
+        if self.signature.result_pointer:
+            run.room = range(self.private_room.stop + self.unit.module.layout.size(self.function.return_type))
+        batch.mode = mode_of(self.unit.attributes(self.function))
+        batch.set(EXEC, masks.pack(run.active), processor.wave_size // 32)
+        batch.set(releases.STACK_POINTER, stack if self.flat_scratch else stack * run.wave_size)
+        batch.set(releases.RETURN_ADDRESS, CALLER, 2)
+        batch.set(flat_scratch(processor), layout.flat_scratch_value(processor, 1 << 17), 2)
+        if not self.flat_scratch:
+            for register, word in zip(releases.SCRATCH_DESCRIPTOR, layout.scratch_descriptor(processor), strict=True):
+                batch.set(register, word)
+        self._pass_implicit_inputs(run)
+        self._pass_arguments(run)
+        assert batch.outside
+        batch.outside = partial(self._come_back, batch.outside)
+        self._entry_values = dict(batch.registers)
+        return self.unit.extent(self.function).start
+
+    def _pass_implicit_inputs(self, run: Run) -> None:
+        leaders = run.thread_of.max(axis=1)
+        for each, register in self.inputs.items():
+            value = self.launch_value(run.trials, each.intrinsic)
+            assert value is not None
+            run.batch.set(register, value if isinstance(value, int) else value[leaders], each.dwords)
+        if self.item_ids:
+            self._put(run, self.item_ids, launch.packed_item_ids(run.trials), 0xFFFF_FFFF)
+
+    def _pass_arguments(self, run: Run) -> None:
+        everyone = np.arange(len(run.wave))
+        if self.signature.result_pointer:
+            self._put(run, self.signature.result_pointer, np.full(len(everyone), self.private_room.stop), 0xFFFF_FFFF)
+        for passed, value in zip(self.signature.arguments, run.trials.arguments, strict=True):
+            if passed.copy:
+                data = run.read_stack(everyone, value[0], self.unit.module.layout.size(passed.copy))
+                run.write_stack(everyone, run.frame_start[run.wave] + passed.homes[0].number, data)
+            for home, (word, mask) in zip(passed.homes, passed.cut(value), strict=False):
+                self._put(run, home, word, mask)
+
+    def _put(self, run: Run, home: Home, word: Array, mask: int) -> None:
+        """Bits outside the mask, and inactive lanes, hold garbage."""
+        batch = run.batch
+        garbage = batch.garbage(VGPR + home.number // 4 % 256 if home.on_stack else max(home.number, VGPR))
+        word = word.astype(np.uint32) | garbage[run.wave, run.lane] & np.uint32(~mask & 0xFFFF_FFFF)
+        if home.on_stack:
+            run.write_stack(np.arange(len(word)), run.frame_start[run.wave] + home.number, leaf_bytes(word, 4))
+        elif home.number >= VGPR:
+            batch.set(home.number, run.spread(word, garbage))
+        else:
+            batch.set(home.number, word[run.thread_of.max(axis=1)])
+
+    # The return
+
+    def _come_back(self, call: Callable[[Cohort], Jump], cohort: Cohort) -> Jump:
+        if cohort.pc != CALLER:
+            return call(cohort)
+        processor, batch = self.unit.processor, cohort.batch
+        for board, _ in cohort.team:
+            if board.busy:
+                name = name_of(lowest_member(board.busy), processor)
+                raise WaveFault(FaultKind.WAIT, f"the function returns while a load into {name} is outstanding")
+        if cohort.mode != batch.mode and not any("set" in name for name in self.reach.intrinsics):
+            raise WaveFault(FaultKind.REGISTER, f"MODE was {batch.mode:#x} at entry, and is {cohort.mode:#x} at return")
+        cohort.write(releases.RETURN_ADDRESS, np.zeros((1, 1), np.uint64))  # marks the waves that came back
+        return END
+
+    def leave(self, run: Run) -> tuple[Leaves, dict[int, Failure]]:
+        batch, result = run.batch, self.signature.result
+        failures: dict[int, Failure] = {}
+        for wave in np.flatnonzero(batch.get(releases.RETURN_ADDRESS + 1)):
+            failures[int(run.worlds[wave])] = Failure("the function ends its wave and does not return")
+        for world, failure in self._breaches(run):
+            failures.setdefault(world, failure)
+        if self.signature.result_pointer:
+            layout, everyone = self.unit.module.layout, np.arange(len(run.wave))
+            data = run.read_stack(everyone, np.full(len(everyone), self.private_room.stop), layout.size(result.type))
+            return from_bytes(layout, result.type, data), failures
+        return result.join([batch.get(home.number)[run.wave, run.lane] for home in result.homes]), failures
+
+    def _preserved(self) -> frozenset[int]:
+        """Callers that are all known, and learn what it clobbers, let a function skip its saves."""
+        function, unit = self.function, self.unit
+        private = function.linkage in ("internal", "private") and function not in unit.address_taken
+        if private and "norecurse" in function.attributes:
+            return frozenset({releases.STACK_POINTER, EXEC, EXEC + 1})
+        return saved_registers(unit, self.flat_scratch)
+
+    def _breaches(self, run: Run) -> Iterator[tuple[int, Failure]]:
+        batch, preserved = run.batch, self._preserved()
+        for register in sorted(batch.registers):
+            if register < VGPR and register not in preserved:
+                continue
+            before = self._entry_values.get(register)
+            before = np.broadcast_to(batch.garbage(register) if before is None else before, run.active.shape)
+            after = np.broadcast_to(batch.registers[register], run.active.shape)
+            changed = (before != after) & (~run.active if register not in preserved else True)
+            for wave in np.flatnonzero(changed.any(axis=1)).tolist():
+                lane = int(changed[wave].argmax())
+                yield (
+                    int(run.worlds[wave]),
+                    self._breach(run, register, wave, lane, before[wave, lane], after[wave, lane]),
+                )
+
+    def _breach(self, run: Run, register: int, wave: int, lane: int, before: int, after: int) -> Failure:
+        name = name_of(register, self.unit.processor) + _ROLES.get(register, "")
+        inactive = register >= VGPR and not run.active[wave, lane]
+        if register >= VGPR:
+            name = f"{'inactive ' * inactive}lane {lane} of {name}"
+        details = [
+            f"stack pointer: private address {run.frame_start[wave]:#x}",
+            f"{name} was {before:#010x} at entry, and is {after:#010x} at return",
+        ]
+        if writer := run.writer_of(register, wave, lane):
+            details.append(f"last written by  {writer}")
+        thread = run.thread_of[wave, lane] if run.active[wave, lane] else run.thread_of[wave].max()
+        return Failure(INACTIVE_LANES if inactive else SAVED_REGISTER, tuple(details[inactive:]), int(thread))
+
+    def writer_of_result(self, run: Run, leaf: int, thread: int) -> str:
+        result = self.signature.result
+        homes = [
+            home
+            for home, parts in zip(result.homes, result.dwords, strict=True)
+            if any(part.leaf == leaf for part in parts)
+        ]
+        if self.signature.result_pointer:
+            return ""
+        writers = (run.writer_of(home.number, run.wave[thread], run.lane[thread]) for home in homes)
+        return "\n  and by           ".join(dict.fromkeys(filter(None, writers)))

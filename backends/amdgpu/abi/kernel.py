@@ -1,0 +1,102 @@
+"""A kernel as a subject of verification, under the amdhsa, mesa3d and plain triples."""
+
+from copy import copy
+
+import numpy as np
+
+from wavecheck.backends.amdgpu.abi import launch
+from wavecheck.backends.amdgpu.abi.implicit import DISPATCH, DISPATCH_ID, HIDDEN, QUEUE, inputs_used
+from wavecheck.backends.amdgpu.abi.run import NO_LIMIT, Run
+from wavecheck.backends.amdgpu.abi.subject import AmdgpuSubject
+from wavecheck.backends.amdgpu.abi.unit import Unit
+from wavecheck.backends.amdgpu.assembler.descriptor import KernelDescriptor
+from wavecheck.backends.amdgpu.machine.entry import Pointers, Waves, enter_kernel, group_info
+from wavecheck.backends.errors import Unsupported
+from wavecheck.backends.ir.model import Function
+from wavecheck.backends.ir.packing import to_bytes
+from wavecheck.backends.ir.types import align_up
+from wavecheck.backends.simt.sparse import Array
+from wavecheck.backends.trials import Space, Trials
+
+_KERNARG_POINTER = "amdgcn.kernarg.segment.ptr"
+_POINTERS = Pointers(launch.KERNARG_ADDRESS, launch.DISPATCH_ADDRESS, launch.QUEUE_ADDRESS, launch.DISPATCH_NUMBER)
+_USER_SGPRS = {DISPATCH: "dispatch_ptr", QUEUE: "queue_ptr", DISPATCH_ID: "dispatch_id"}
+
+
+class KernelSubject(AmdgpuSubject):
+    private_room = range(0x8_0000, 0x8_4000)  # above any frame
+
+    def __init__(self, unit: Unit, function: Function) -> None:
+        if unit.system == "amdpal":
+            raise Unsupported("kernels under the amdpal triple")
+        super().__init__(unit, function)
+        if unit.symbol(function) not in unit.kernels:
+            raise Unsupported("the assembly has no descriptor for the kernel")
+        self.kernel = unit.kernels[unit.symbol(function)]
+        self.descriptor = self._completed_descriptor() if self.kernel.form == "config" else self.kernel.descriptor
+        if self.kernel.form != "config":
+            self.resources["scratch"] = self.descriptor.private_segment_fixed_size
+        # The layout comes from the IR and not from the compiler's metadata, so that it is checked too.
+        layout, start, end = unit.module.layout, 0 if unit.system else launch.LEGACY_HEADER_SIZE, 0
+        self.offsets = []
+        for argument in function.arguments:
+            type = argument.pointee if "byref" in argument.attributes and argument.pointee else argument.type
+            stated = int(argument.attributes.get("align", 0)) if type is not argument.type else 0
+            offset = align_up(end, stated or layout.alignment(type))
+            self.offsets.append(start + offset)
+            end = offset + layout.size(type)
+        self.hidden_address = launch.KERNARG_ADDRESS + start + align_up(end, 8 if unit.system == "amdhsa" else 4)
+
+    def _completed_descriptor(self) -> KernelDescriptor:
+        """`.AMDGPU.config` counts the user SGPRs and does not say which they are, so repeat LLVM's choice."""
+        unit, descriptor = self.unit, copy(self.kernel.descriptor)
+        offered = {each for each in _USER_SGPRS if each != QUEUE or unit.passes_queue}
+        allowed = {each for each in offered if each.waiver not in self.function.attributes}
+        used = inputs_used(self.reach, unit.processor)
+        needed = {each for each in offered if each.intrinsic in used}
+        guesses = [needed, allowed] if unit.convention.infers_inputs else [allowed]
+        has_arguments = bool(self.function.arguments or used & {HIDDEN.intrinsic, _KERNARG_POINTER})
+        initializes = self.flat_scratch and not unit.processor.has("architected-flat-scratch")
+        candidates = [
+            {_USER_SGPRS[each] for each in guess} | kernarg | scratch
+            for guess in guesses
+            for kernarg in ([{"kernarg_segment_ptr"}] if has_arguments else [set[str](), {"kernarg_segment_ptr"}])
+            for scratch in ([{"flat_scratch_init"}, set[str]()] if initializes else [set[str]()])
+        ]
+        fitting = [names for names in candidates if 2 * len(names) == descriptor.user_sgpr_count]
+        if not fitting and not unit.processor.has("user-sgpr-init16-bug"):  # which pads the count
+            raise Unsupported("the kernel's user SGPRs cannot be told from their count")
+        descriptor.user_sgpr_enables = 0
+        for name in (fitting or candidates)[0]:
+            setattr(descriptor, f"user_sgpr_{name}", 1)
+        return descriptor
+
+    def prepare(self, trials: Trials) -> None:
+        unit, contents = self.unit, trials.contents[Space.GLOBAL]
+        launch.preset_launch(trials, self.hidden_address)
+        if not unit.system:
+            contents.preset(launch.KERNARG_ADDRESS, launch.legacy_header(trials))
+        leaders = np.searchsorted(trials.world, np.arange(trials.world_count))
+        for argument, offset, value in zip(self.function.arguments, self.offsets, trials.arguments, strict=True):
+            if "byref" in argument.attributes:
+                value[0] = np.full_like(value[0], launch.KERNARG_ADDRESS + offset)
+            else:
+                data = to_bytes(unit.module.layout, argument.type, [leaf[leaders] for leaf in value], len(leaders))
+                contents.preset(launch.KERNARG_ADDRESS + offset, data)
+
+    def launch_value(self, trials: Trials, intrinsic: str) -> Array | int | None:
+        if intrinsic == _KERNARG_POINTER:
+            return launch.KERNARG_ADDRESS if self.descriptor.user_sgpr_kernarg_segment_ptr else None
+        return self.lds.size if intrinsic == "amdgcn.groupstaticsize" else super().launch_value(trials, intrinsic)
+
+    def enter(self, run: Run) -> int:
+        trials = run.trials
+        run.frame_size = NO_LIMIT if self.descriptor.uses_dynamic_stack else self.frame_size
+        waves_in_group = -(-trials.group_size.prod(axis=0)[run.worlds] // run.wave_size)
+        waves = Waves(
+            list(trials.group_id[:, run.worlds]),
+            [run.spread(ids) for ids in trials.local_id],
+            run.active,
+            group_info(run.wave_in_group, waves_in_group),
+        )
+        return enter_kernel(run.batch, self.descriptor, self.kernel.entry, _POINTERS, waves)

@@ -1,0 +1,75 @@
+"""What differs between LLVM releases in the calling convention of ordinary functions."""
+
+from dataclasses import dataclass
+from enum import Enum, auto
+from typing import Any
+
+from wavecheck.backends.errors import Unsupported
+
+
+class Inreg(Enum):
+    """Where `inreg` arguments go."""
+
+    VGPRS = auto()  # the attribute is ignored
+    ANY_SGPRS = auto()  # even those of the implicit inputs
+    FREE_SGPRS = auto()
+
+
+@dataclass(frozen=True)
+class Convention:
+    fixed_inputs: bool  # implicit inputs have registers of their own; otherwise those in use are packed
+    saved_sgprs: frozenset[int]
+    inreg: Inreg
+    passes_bfloat: bool  # as it does half
+    code_object: int  # the default version
+    infers_inputs: bool  # llc works out which inputs a kernel needs, rather than trust its `amdgpu-no-*` attributes
+    queue_in_v5: bool  # the queue pointer is an input even where hidden arguments hold it
+    lds_by_first_use: bool  # LDS variables are laid out as they are met, rather than sorted
+
+    @property
+    def argument_vgprs(self) -> int:
+        return 31 if self.fixed_inputs else 32
+
+
+_STRIPED = frozenset(range(32, 40)) | {n for n in range(48, 96) if n % 16 < 8} | frozenset(range(96, 106))
+_LLVM_12 = Convention(
+    fixed_inputs=False,
+    saved_sgprs=frozenset(range(32, 106)),
+    inreg=Inreg.VGPRS,
+    passes_bfloat=False,
+    code_object=3,
+    infers_inputs=True,
+    queue_in_v5=False,
+    lds_by_first_use=True,
+)
+
+# What each release changed.
+_CHANGES: dict[int, dict[str, Any]] = {
+    12: {},
+    13: {"code_object": 4, "lds_by_first_use": False},
+    14: {"fixed_inputs": True},
+    15: {},
+    16: {},
+    17: {},
+    18: {"inreg": Inreg.ANY_SGPRS, "passes_bfloat": True, "code_object": 5},
+    19: {"inreg": Inreg.FREE_SGPRS, "infers_inputs": False},
+    20: {"queue_in_v5": True},
+    21: {"saved_sgprs": _STRIPED, "code_object": 6},
+    22: {},
+}
+
+# In every release
+RETURN_ADDRESS, STACK_POINTER, FRAME_POINTER, BASE_POINTER = 30, 32, 33, 34
+SCRATCH_DESCRIPTOR = range(4)  # unless scratch is reached through flat instructions
+ARGUMENT_SGPRS = 30
+RESULT_VGPRS = 32
+STACK_ALIGNMENT = 16
+SAVED_VGPRS = frozenset(n for n in range(40, 256) if n % 16 >= 8)
+SAVED_AGPRS = frozenset(range(32, 256))  # from gfx90a on
+
+
+def convention_of(release: int) -> Convention:
+    if release not in _CHANGES:
+        raise Unsupported(f"the conventions of LLVM {release} are not known (only {min(_CHANGES)} to {max(_CHANGES)})")
+    changes = {name: value for each, row in _CHANGES.items() if each <= release for name, value in row.items()}
+    return Convention(**(vars(_LLVM_12) | changes))

@@ -1,0 +1,139 @@
+"""One batch of trials on the machine: threads become lanes of waves, and sparse memory backs every space."""
+
+from collections.abc import Callable
+from functools import partial
+
+import numpy as np
+
+from wavecheck.backends.amdgpu.abi.unit import Unit
+from wavecheck.backends.amdgpu.machine.batch import Batch
+from wavecheck.backends.amdgpu.machine.code import Step
+from wavecheck.backends.amdgpu.machine.cohort import Cohort
+from wavecheck.backends.amdgpu.machine.registers import VGPR
+from wavecheck.backends.simt.faults import BadAccess, Fault
+from wavecheck.backends.simt.memory import ByteMemory, expand
+from wavecheck.backends.simt.sparse import Array, SparseMemory
+from wavecheck.backends.trials import Failure, Space, StackAccess, Trials
+
+NO_LIMIT = 1 << 32
+
+
+class _Watched:
+    """Notes which instruction writes each byte, while a witness is being explained."""
+
+    def __init__(self, run: "Run", space: Space) -> None:
+        self.run, self.memory = run, run.memory[space]
+
+    def read(self, owners: Array, addresses: Array, size: int) -> Array:
+        return self.memory.read(owners, addresses, size)
+
+    def write(self, owners: Array, addresses: Array, data: Array) -> None:
+        indices = self.memory.write(owners, addresses, data)
+        if self.run.writers is not None and self.run.batch.cohort:
+            self.memory.plane("writer", np.int64)[indices] = self.run.batch.cohort.pc
+
+
+class _Stack(_Watched):
+    """Private memory, whose owners are lanes. A store must stay in the frame, or in the room for arguments."""
+
+    def read(self, owners: Array, addresses: Array, size: int) -> Array:
+        data = super().read(*self.run.private(owners, addresses), size)
+        self._log(False, owners, addresses, data)
+        return data
+
+    def write(self, owners: Array, addresses: Array, data: Array) -> None:
+        run, offsets = self.run, addresses.astype(np.int64)
+        bottom = run.frame_start[owners // run.wave_size]
+        astray = (offsets < bottom) | (offsets + data.shape[1] > bottom + run.frame_size)
+        astray &= (offsets < run.room.start) | (offsets >= run.room.stop)
+        if astray.any():
+            index = int(astray.argmax())
+            size = f" and is declared to take {run.frame_size} bytes" * (run.frame_size != NO_LIMIT)
+            message = f"store to private address {offsets[index]:#x}; the frame starts at {bottom[index]:#x}{size}"
+            raise BadAccess(message, index)
+        super().write(*run.private(owners, addresses), data)
+        self._log(True, owners, addresses, data)
+
+    def _log(self, is_store: bool, owners: Array, addresses: Array, data: Array) -> None:
+        if self.run.stack_accesses is not None:
+            self.run.stack_accesses.append(StackAccess(is_store, self.run.thread_of.ravel()[owners], addresses, data))
+
+
+class Run:
+    def __init__(self, unit: Unit, trials: Trials, room: range) -> None:
+        self.unit, self.trials, self.room = unit, trials, room
+        self.wave_size = unit.processor.wave_size
+        waves, self.wave = np.unique(trials.world << 16 | trials.item // self.wave_size, return_inverse=True)
+        self.lane = trials.item % self.wave_size  # by thread, as `wave` is
+        self.worlds, self.wave_in_group = waves >> 16, waves & 0xFFFF  # by wave
+        self.thread_of = np.full((len(waves), self.wave_size), -1)
+        self.thread_of[self.wave, self.lane] = np.arange(len(self.lane))
+        self.active = self.thread_of >= 0
+        self.frame_start: Array = np.zeros(len(waves), np.int64)  # by wave, in a lane's bytes
+        self.frame_size = NO_LIMIT
+        self.stack_accesses: list[StackAccess] | None = None
+        self.writers: dict[int, Array] | None = None  # by register: the address of the last to write each lane
+
+        loaded = trials.contents[Space.GLOBAL].copy()
+        for segment in unit.image.segments:
+            loaded.preset(segment.address, np.frombuffer(segment.data, np.uint8))
+        contents = trials.contents | {Space.GLOBAL: loaded}
+        self.memory = {space: SparseMemory(contents[space]) for space in Space}
+        spaces = _Watched(self, Space.GLOBAL), _Watched(self, Space.LOCAL), _Stack(self, Space.PRIVATE)
+        memory, lds, scratch = map(ByteMemory, spaces)
+        self.batch = Batch(unit.code, len(waves), memory, lds, scratch, self.worlds, seed=trials.seed)
+
+    def private(self, owners: Array, offsets: Array) -> tuple[Array, Array]:
+        """The worlds and sparse addresses of some lanes' private bytes."""
+        waves, lanes = np.divmod(owners, self.wave_size)
+        items = (self.wave_in_group[waves] * self.wave_size + lanes).astype(np.uint64)
+        return self.worlds[waves], items << np.uint64(32) | offsets.astype(np.uint64) & np.uint64(0xFFFF_FFFF)
+
+    def read_stack(self, threads: Array, offsets: Array, size: int) -> Array:
+        owners = self.wave[threads] * self.wave_size + self.lane[threads]
+        return self.memory[Space.PRIVATE].read(*self.private(owners, offsets), size)
+
+    def write_stack(self, threads: Array, offsets: Array, data: Array) -> None:
+        owners = self.wave[threads] * self.wave_size + self.lane[threads]
+        self.memory[Space.PRIVATE].write(*self.private(owners, offsets), data)
+
+    def spread(self, values: Array, others: Array | int = 0) -> Array:
+        """uint32 `[wave, lane]` from a value for each thread."""
+        lanes = np.empty(self.active.shape, np.uint32)
+        lanes[...] = others
+        lanes[self.wave, self.lane] = values
+        return lanes
+
+    def watch(self, tracer: Callable[[Step, Cohort, dict[int, Array]], object] | None) -> None:
+        self.writers = {}
+        self.batch.observer = partial(self._observe, tracer)
+
+    def _observe(
+        self,
+        tracer: Callable[[Step, Cohort, dict[int, Array]], object] | None,
+        step: Step,
+        cohort: Cohort,
+        changes: dict[int, Array],
+    ) -> None:
+        assert self.writers is not None
+        for register, old in changes.items():
+            written = (cohort.registers[register] != old) | (cohort.lanes.active if register >= VGPR else True)
+            writers = self.writers.setdefault(register, np.zeros(self.active.shape, np.int64))
+            rows = cohort.waves[:, 0]
+            writers[rows] = np.where(expand(written, cohort.shape), step.address, writers[rows])
+        if tracer:
+            tracer(step, cohort, changes)
+
+    def writer_of(self, register: int, wave: int, lane: int) -> str:
+        address = int(self.writers[register][wave, lane]) if self.writers and register in self.writers else 0
+        return self.unit.cite(address) if address else ""
+
+    def writer_of_byte(self, space: Space, address: int) -> str:
+        memory = self.memory[space]
+        index = memory.locate(self.worlds[:1], np.array([address], np.uint64), 1)
+        writer = int(memory.plane("writer", np.int64)[index].item())
+        return self.unit.cite(writer) if writer else ""
+
+    def failure_of(self, fault: Fault) -> Failure:
+        where = self.unit.cite(fault.address) if fault.place and fault.address else fault.instruction
+        return Failure(str(fault.kind), (fault.message, f"at {where}"))

@@ -1,0 +1,125 @@
+"""Where a call's arguments and results travel, and how values are cut into the dwords that do."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from wavecheck.backends.amdgpu.abi.releases import RESULT_VGPRS, Convention, Inreg
+from wavecheck.backends.amdgpu.machine.registers import VGPR
+from wavecheck.backends.errors import Unsupported
+from wavecheck.backends.ir.model import Argument, Attributes
+from wavecheck.backends.ir.types import BFLOAT, DataLayout, Type, VectorType, align_up, leaves, members
+from wavecheck.backends.simt.sparse import Array
+from wavecheck.backends.trials import Leaves
+
+
+class Part(NamedTuple):
+    """Some bits of a leaf, within a dword."""
+
+    leaf: int
+    first_bit: int  # in the leaf
+    width: int
+    shift: int = 0  # in the dword
+
+
+Dword = list[Part]
+
+
+class Home(NamedTuple):
+    """A register, or an offset from the stack pointer."""
+
+    on_stack: bool
+    number: int
+
+
+@dataclass
+class Passed:
+    """One argument, or the result."""
+
+    type: Type
+    attributes: Attributes
+    dwords: list[Dword]
+    homes: list[Home]
+    copy: Type | None = None  # `byval`: what lies at the one home
+
+    def cut(self, value: Leaves) -> Iterator[tuple[Array, int]]:
+        """Each dword, with the mask of its bits that mean something."""
+        for parts in self.dwords:
+            word, mask = np.zeros(len(value[0]), np.uint32), 0
+            for leaf, first_bit, width, shift in parts:
+                word |= (value[leaf] >> first_bit & (1 << width) - 1).astype(np.uint32) << shift
+                mask |= (1 << width) - 1 << shift
+            if "signext" in self.attributes:
+                word |= (word >> (mask.bit_length() - 1)) * np.uint32(~mask & 0xFFFF_FFFF)
+            yield word, 0xFFFF_FFFF if {"signext", "zeroext"} & set(self.attributes) else mask
+
+    def join(self, words: Sequence[Array]) -> Leaves:
+        """The inverse of `cut`. A narrow scalar keeps the bits above it, so that its extension can be checked."""
+        value: dict[int, Array] = {}
+        for parts, word in zip(self.dwords, words, strict=True):
+            for leaf, first_bit, _, shift in parts:
+                wide = word.astype(object if first_bit >= 64 else np.uint64) >> shift << first_bit
+                value[leaf] = value[leaf].astype(wide.dtype) | wide if first_bit else wide
+        return list(value.values())
+
+
+def _dwords(layout: DataLayout, type: Type, first_leaf: int = 0) -> list[Dword]:
+    if isinstance(type, VectorType) and layout.bits(type.element) == 16:
+        return [
+            [Part(first_leaf + index, 0, 16, index % 2 * 16) for index in range(pair, min(pair + 2, type.count))]
+            for pair in range(0, type.count, 2)
+        ]
+    found: list[Dword] = []
+    for member in members(type):
+        found += _dwords(layout, member, found[-1][-1].leaf + 1 if found else first_leaf)
+    bits = 0 if members(type) else layout.bits(type)
+    return found + [[Part(first_leaf, start, min(bits - start, 32))] for start in range(0, bits, 32)]
+
+
+class Signature:
+    """`free_sgprs` are those that `inreg` arguments may take."""
+
+    def __init__(
+        self,
+        layout: DataLayout,
+        convention: Convention,
+        parameters: Sequence[Argument],
+        result: Argument,
+        free_sgprs: Sequence[int],
+    ) -> None:
+        if not convention.passes_bfloat and any(BFLOAT in leaves(each.type) for each in (*parameters, result)):
+            raise Unsupported("bfloat arguments before LLVM 18")
+        self._layout = layout
+        self._sgprs = [] if convention.inreg is Inreg.VGPRS else list(free_sgprs)
+        self._vgprs = list(range(VGPR, VGPR + convention.argument_vgprs))
+        self.stack_size = 0
+        dwords = _dwords(layout, result.type)
+        self.result = Passed(
+            result.type, result.attributes, dwords, [Home(False, VGPR + n) for n in range(len(dwords))]
+        )
+        # A result that does not fit in registers is stored through a hidden first argument.
+        self.result_pointer = self.next_home() if len(dwords) > RESULT_VGPRS else None
+        self.arguments = [self._pass(parameter) for parameter in parameters]
+
+    def next_home(self, *, uniform: bool = False) -> Home:
+        if uniform and self._sgprs:
+            return Home(False, self._sgprs.pop(0))
+        return Home(False, self._vgprs.pop(0)) if self._vgprs else self._reserve(4, 4)
+
+    def _reserve(self, size: int, alignment: int) -> Home:
+        offset = align_up(self.stack_size, alignment)
+        self.stack_size = offset + align_up(size, 4)
+        return Home(True, offset)
+
+    def _pass(self, parameter: Argument) -> Passed:
+        attributes, pointee = parameter.attributes, parameter.pointee
+        if "byval" in attributes and pointee:
+            alignment = int(attributes.get("align", 0)) or self._layout.alignment(pointee)
+            home = self._reserve(max(self._layout.size(pointee), 4), max(alignment, 4))
+            return Passed(parameter.type, attributes, [], [home], pointee)
+        dwords = _dwords(self._layout, parameter.type)
+        return Passed(
+            parameter.type, attributes, dwords, [self.next_home(uniform="inreg" in attributes) for _ in dwords]
+        )

@@ -1,0 +1,178 @@
+"""What kernels and ordinary functions share as subjects of verification."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+from copy import copy
+from dataclasses import replace
+from functools import partial
+from itertools import pairwise
+from typing import Self
+
+import numpy as np
+
+from wavecheck.backends.amdgpu.abi import launch
+from wavecheck.backends.amdgpu.abi.inline_asm import clobbers_by_address
+from wavecheck.backends.amdgpu.abi.lds import LDS_POINTER, lds_layout
+from wavecheck.backends.amdgpu.abi.releases import STACK_ALIGNMENT
+from wavecheck.backends.amdgpu.abi.run import NO_LIMIT, Run
+from wavecheck.backends.amdgpu.abi.stubs import Stubs, trash
+from wavecheck.backends.amdgpu.abi.unit import Unit
+from wavecheck.backends.amdgpu.machine import layout
+from wavecheck.backends.amdgpu.machine.trace import Tracer
+from wavecheck.backends.errors import Unsupported
+from wavecheck.backends.ir.evaluator.interface import AMDGPU_SPACES
+from wavecheck.backends.ir.model import Function, Instruction, Variable, intrinsic_name
+from wavecheck.backends.ir.reach import Reach
+from wavecheck.backends.ir.types import align_up
+from wavecheck.backends.simt.sparse import Array
+from wavecheck.backends.trials import Callees, Culprits, Execution, Failure, Leaves, Setting, Space, Trials
+
+DYNAMIC_LDS = 0x4000  # bytes kept for LDS variables of no stated size
+_GROUP_SCOPES = ("", "agent", "workgroup")
+
+
+def _publishes_lds(instruction: Instruction) -> bool:
+    releases = instruction.opcode == "fence" and instruction.ordering != "acquire"
+    return releases and instruction.scope in _GROUP_SCOPES and "mmra" not in instruction.metadata
+
+
+class AmdgpuSubject(ABC):
+    private_room: range
+    hidden_address: int
+
+    def __init__(self, unit: Unit, function: Function) -> None:
+        self.unit, self.function, self.reach = unit, function, Reach(function)
+        self._refuse_broken_code()
+        self.flat_scratch = unit.has_flat_scratch(function)
+        self.lds = lds_layout(unit, function, self.reach)
+        self.clobbers = clobbers_by_address(unit, self.reach)
+        self.setting = self._setting()
+        figures = unit.figures.get(unit.symbol(function), {})
+        self.resources: dict[str, int] = {
+            name: figures[name] for name in ("vgprs", "sgprs", "scratch") if name in figures
+        }
+        self.resources["code_size"] = len(unit.extent(function))
+        self.resources["instructions"] = unit.instruction_count(self.reach.definitions)
+
+    def _refuse_broken_code(self) -> None:
+        unit = self.unit
+        for each in self.reach.globals:
+            if error := unit.object.broken.get(unit.symbol(each)):
+                raise Unsupported(f"not assembled: {error.message}", error.place)
+        if not unit.extent(self.function):
+            raise Unsupported("the assembly has no code for it")
+
+    def _setting(self) -> Setting:
+        unit, addresses = self.unit, {each.name: offset for each, offset in self.lds.offsets.items()}
+        for each in self.reach.globals:
+            if each.type != LDS_POINTER and unit.symbol(each) in unit.image.addresses:
+                if each is not self.function or each in unit.address_taken:
+                    addresses[each.name] = unit.image.addresses[unit.symbol(each)]
+            elif isinstance(each, Variable) and each.type != LDS_POINTER:  # the code does without it
+                addresses[each.name] = unit.external_address(each.name)
+        unsized = any(not unit.module.layout.size(each.value_type) for each in self.lds.offsets)
+        lds_start = min(align_up(self.lds.size, 256) + DYNAMIC_LDS * unsized, layout.MAX_LDS)
+        return Setting(
+            unit.processor.name,
+            unit.processor.wave_size,
+            AMDGPU_SPACES,
+            layout.SHARED_APERTURE,
+            layout.PRIVATE_APERTURE,
+            range(lds_start, layout.MAX_LDS),
+            self.private_room,
+            addresses,
+            guessed=frozenset(() if self.lds.certain else (each.name for each in self.lds.offsets)),
+            extends_to=32,
+        )
+
+    def without_guesses(self) -> Self:
+        other, setting = copy(self), self.setting
+        addresses = {name: address for name, address in setting.addresses.items() if name not in setting.guessed}
+        other.setting, other.lds = (
+            replace(setting, addresses=addresses, guessed=frozenset()),
+            self.lds._replace(offsets={}),
+        )
+        return other
+
+    @property
+    def frame_size(self) -> int:
+        """The declared ScratchSize, unless the stack can grow past it."""
+        entries = {each for function in self.reach.definitions for each in function.blocks[0].instructions}
+        dynamic = any(
+            each.opcode == "alloca" and (each.operands or each not in entries) for each in self.reach.instructions
+        )
+        recursive = any(
+            each.callee and each.callee.blocks and function in Reach(each.callee).globals
+            for function in self.reach.definitions
+            for each in function.instructions()
+        )
+        return NO_LIMIT if dynamic or recursive or self.reach.open_calls else self.resources.get("scratch", NO_LIMIT)
+
+    def launch_value(self, trials: Trials, intrinsic: str) -> Array | int | None:
+        return launch.launch_value(trials, intrinsic, self.hidden_address)
+
+    def run(self, trials: Trials, callees: Callees, step_limit: int) -> Execution:
+        return self._execute(Run(self.unit, trials, self.private_room), callees, step_limit)
+
+    def investigate(
+        self, trials: Trials, callees: Callees, step_limit: int, trace: Callable[[str], None] | None
+    ) -> tuple[Execution, Culprits]:
+        run = Run(self.unit, trials, self.private_room)
+        run.watch(Tracer(0, trace) if trace else None)
+        return self._execute(run, callees, step_limit), _Culprits(self, run)
+
+    def _execute(self, run: Run, callees: Callees, step_limit: int) -> Execution:
+        batch = run.batch
+        batch.max_steps = step_limit
+        batch.hooks = {address: partial(trash, registers) for address, registers in self.clobbers.items()}
+        if not self._barriers_publish_lds():
+            batch.stores_in_flight = None
+        if any("volatile" in each.flags for each in self.reach.instructions) and "alloca" in self.reach.opcodes:
+            run.stack_accesses = []
+        stubs = Stubs(run, self.reach, callees, self.flat_scratch, partial(self.launch_value, run.trials))
+        batch.outside = stubs.call
+        batch.run(self.enter(run))
+        returned, failures = self.leave(run)
+        failures |= {world: run.failure_of(fault) for world, fault in batch.faults.items()} | stubs.failures
+        executed = int(batch.executed.sum())
+        return Execution(
+            returned, run.memory, failures, executed, self._is_scratch, run.stack_accesses, STACK_ALIGNMENT
+        )
+
+    def _barriers_publish_lds(self) -> bool:
+        """Only a fence obliges the code to finish its LDS stores before a barrier."""
+        return all(
+            _publishes_lds(before)
+            for before, each in pairwise(self.reach.instructions)
+            if each.callee and intrinsic_name(each.callee) == "amdgcn.s.barrier"
+        )
+
+    def _is_scratch(self, space: Space, worlds: Array, addresses: Array) -> Array:
+        if space == Space.PRIVATE:
+            offsets = addresses & np.uint64(0xFFFF_FFFF)
+            return np.asarray((offsets < self.private_room.start) | (offsets >= self.private_room.stop))
+        hidden = addresses < (self.setting.local_room.start if space == Space.LOCAL else 0)
+        for variable, offset in self.lds.offsets.items():
+            size = self.unit.module.layout.size(variable.value_type) or DYNAMIC_LDS
+            hidden &= (addresses < offset) | (addresses >= offset + size)
+        return hidden
+
+    @abstractmethod
+    def prepare(self, trials: Trials) -> None: ...
+
+    @abstractmethod
+    def enter(self, run: Run) -> int:
+        """Set the registers and the stack, and say where to start."""
+
+    def leave(self, run: Run) -> tuple[Leaves, dict[int, Failure]]:
+        """The result, and each world's breach of the calling convention."""
+        return [], {}
+
+    def writer_of_result(self, run: Run, leaf: int, thread: int) -> str:
+        return ""
+
+
+class _Culprits:
+    def __init__(self, subject: AmdgpuSubject, run: Run) -> None:
+        self.of_result = partial(subject.writer_of_result, run)
+        self.of_byte = run.writer_of_byte

@@ -1,0 +1,137 @@
+"""Compares one run of the machine code with the IR's outcome."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from wavecheck.backends.ir.evaluator.interface import UNPLACED
+from wavecheck.backends.ir.types import DataLayout
+from wavecheck.backends.simt.sparse import LINE, Array, SparseMemory
+from wavecheck.backends.trials import Execution, Space
+from wavecheck.harness.verify.calls import Calls
+from wavecheck.harness.verify.differences import Difference, extended, show_expected, show_value
+from wavecheck.harness.verify.reference import Reference
+from wavecheck.harness.verify.stack_objects import StackObjects
+from wavecheck.harness.verify.survey import Survey
+
+WRONG_RESULT = "wrong result"
+WRONG_MEMORY = "wrong value in memory"
+
+
+def _written_lines(memory: SparseMemory) -> tuple[Array, Array]:
+    worlds, addresses = memory.lines()
+    written = memory.plane("written")[: len(worlds) * LINE].reshape(-1, LINE).any(axis=1)
+    return worlds[written], addresses[written]
+
+
+def _bit_changes(leaf: Array) -> Array:
+    """A measure of how hard a value is to read."""
+    low = (leaf & 0xFFFF_FFFF_FFFF_FFFF).astype(np.uint64)
+    return np.bitwise_count(low ^ (low >> np.uint64(1)))
+
+
+class Comparison:
+    """`threads` are those of the reference's trials that were run."""
+
+    def __init__(
+        self, survey: Survey, layout: DataLayout, reference: Reference, execution: Execution, calls: Calls
+    ) -> None:
+        self.survey, self.layout, self.reference, self.execution, self.calls = (
+            survey,
+            layout,
+            reference,
+            execution,
+            calls,
+        )
+        self.threads, self.trials = calls.threads, reference.trials
+        self.sizes = np.bincount(self.trials.world[self.threads], minlength=self.trials.world_count)
+        self.compared = np.zeros(self.trials.world_count, int)  # by world
+        self.has_output = np.zeros(self.trials.world_count, bool)
+        self.difference = next(self._differences(), None)
+
+    @property
+    def counted(self) -> int:
+        """The trials in which something was compared, or in which the IR does nothing and the code did nothing."""
+        silent = ~self.has_output & (self.sizes > 0)
+        return int(
+            (self.compared > 0).sum() + (silent.sum() if self.compared.any() or not self.has_output.any() else 0)
+        )
+
+    def _differences(self) -> Iterator[Difference]:
+        yield from self.calls.differences
+        for world in sorted(self.execution.failures, key=lambda world: self.sizes[world]):
+            failure = self.execution.failures[world]
+            thread = None if failure.thread is None else int(self.threads[failure.thread])
+            yield Difference(failure.reason, world, thread, list(failure.details))
+        self.calls.finish()
+        yield from self.calls.differences
+        self._count(self.trials.world, self.calls.compared)
+        yield from self._results()
+        for space in Space:
+            yield from self._memory(space)
+        if self.reference.outcome.stack_accesses and self.execution.stack_accesses is not None:
+            objects = StackObjects(self.survey, self.layout, self.reference, self.execution, self.threads)
+            yield from objects.differences()
+            self._count(self.trials.world, objects.compared)
+
+    def _count(self, worlds: Array, amounts: Array) -> None:
+        self.compared += np.bincount(worlds, amounts, len(self.compared)).astype(int)
+
+    def _results(self) -> Iterator[Difference]:
+        returned, worlds = self.reference.outcome.returned, self.trials.world[self.threads]
+        for position, (leaf, actual) in enumerate(zip(returned, self.execution.returned, strict=True)):
+            expected = extended(leaf, self.survey.function.return_attributes, self.calls.extends_to)
+            pinned = expected.pinned[self.threads]
+            self.has_output[worlds] = True
+            self._count(worlds, pinned != 0)
+            wrong = np.flatnonzero((actual ^ expected.bits[self.threads]) & pinned != 0)
+            if wrong.size:
+                given = [leaf[self.threads[wrong]] for value in self.trials.arguments for leaf in value]
+                plainest = wrong[np.argmin(sum(map(_bit_changes, given[:16]), np.zeros(len(wrong))))]
+                thread = int(self.threads[plainest])
+                line = (
+                    f"{f'element {position}: ' * (len(returned) > 1)}"
+                    f"IR returns {show_expected(self.layout, expected, thread)}, "
+                    f"machine code returns {show_value(self.layout, expected.type, int(actual[plainest]))}"
+                )
+                yield Difference(WRONG_RESULT, int(worlds[plainest]), thread, [line], leaf=position)
+
+    def _memory(self, space: Space) -> Iterator[Difference]:
+        """Every byte that either side wrote must end the same."""
+        expected = self.reference.outcome.memories.get(space) or SparseMemory(self.trials.contents[space])
+        actual = self.execution.memory[space]
+        worlds, starts = _written_lines(actual)
+        theirs = _written_lines(expected)
+        slots = np.union1d(expected.locate(worlds, starts, 1), expected.locate(*theirs, 1))
+        worlds, starts = expected.places(slots)
+        offsets = starts & np.uint64(0xFFFF_FFFF)
+        unplaced = (space != Space.GLOBAL) & (offsets >= UNPLACED.start) & (offsets < UNPLACED.stop)
+        relevant = (self.sizes[worlds] > 0) & ~unplaced
+        if not relevant.any():
+            return
+        worlds, starts = worlds[relevant], starts[relevant]
+        here, there = slots[relevant, None] + np.arange(LINE), actual.locate(worlds, starts, LINE)
+        addresses = starts[:, None] + np.arange(LINE, dtype=np.uint64)
+        visible = ~self.execution.is_scratch(space, worlds[:, None], addresses)
+        stored = expected.plane("written")[here] & visible
+        pinned = ~expected.plane("open", np.uint8)[here]
+        self.has_output[worlds[stored.any(axis=1)]] = True
+        self._count(worlds, (stored & (pinned != 0)).sum(axis=1))
+        differs = (expected.data[here] ^ actual.data[there]) & pinned != 0
+        lines, columns = np.nonzero(differs & (stored | actual.plane("written")[there] & visible))
+        if lines.size:
+            first = np.lexsort((addresses[lines, columns], worlds[lines], self.sizes[worlds[lines]]))[0]
+            world, address = int(worlds[lines[first]]), int(addresses[lines[first], columns[first]])
+            lines_of_text = [self._show_word(space, world, address, expected, actual)]
+            yield Difference(WRONG_MEMORY, world, None, lines_of_text, byte=(space, address))
+
+    def _show_word(self, space: Space, world: int, address: int, *memories: SparseMemory) -> str:
+        start, parts = address & ~3, []
+        for who, memory in zip(("IR", "machine code"), memories, strict=True):
+            indices = memory.locate(np.array([world]), np.array([start], np.uint64), 4)[0]
+            word, unpinned = (
+                int.from_bytes(each[indices], "little") for each in (memory.data, memory.plane("open", np.uint8))
+            )
+            verb = "stores" if memory.plane("written")[indices[address - start]] else "leaves"
+            parts.append(f"{who} {verb} {word:#010x}" + f" under mask {~unpinned & 0xFFFF_FFFF:#x}" * (unpinned != 0))
+        return ", ".join(parts)

@@ -1,0 +1,138 @@
+"""Verifies one function: rounds of trials, each narrower than the last, until enough have counted."""
+
+from collections import Counter
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from wavecheck.backends.errors import Unsupported
+from wavecheck.backends.ir.model import Function, Module
+from wavecheck.backends.simt.sparse import Array
+from wavecheck.backends.trials import Subject
+from wavecheck.harness.verify.calls import WRONG_ARGUMENT, WRONG_CALLS, Calls
+from wavecheck.harness.verify.compare import Comparison
+from wavecheck.harness.verify.inputs import Breadth, Inputs
+from wavecheck.harness.verify.records import Effort, Record
+from wavecheck.harness.verify.reference import Answers, Oracle, Reference
+from wavecheck.harness.verify.survey import Survey
+from wavecheck.harness.verify.witness import Witness, shrink
+
+# Worlds in a round, by the most machine instructions that they are for. A function's worlds have many lanes each.
+KERNEL_WORLDS = {120: 208, 500: 96, 2500: 48}
+FUNCTION_WORLDS = {120: 80, 500: 48, 2500: 32}
+FEWEST_WORLDS = 16
+ENOUGH = 0.25  # of a round's worlds must count, or a narrower round follows
+IR_STEPS = {Breadth.WIDE: 600, Breadth.SMALL: 2000, Breadth.TINY: 2000}  # beyond one pass over the function
+LAST_RESORT_STEPS = 30_000
+MACHINE_STEPS_AN_IR_STEP = 60
+
+
+def worlds_for(function: Function, subject: Subject) -> int:
+    size = subject.resources.get("instructions", 0)
+    table = KERNEL_WORLDS if function.is_kernel else FUNCTION_WORLDS
+    return next((worlds for most, worlds in table.items() if size <= most), FEWEST_WORLDS)
+
+
+class Rounds:
+    """The IR's side of one function. It is kept, and serves any code that has the same setting."""
+
+    def __init__(
+        self, module: Module, function: Function, subject: Subject, attributes: Mapping[str, str], effort: Effort
+    ) -> None:
+        self.survey = Survey(function)
+        self.oracle = Oracle(module, function, subject, attributes)
+        self.inputs = Inputs(self.survey, module.layout, subject.setting, effort.seed)
+        self.worlds = effort.trials or worlds_for(function, subject)
+        self._references: dict[tuple[Breadth, int], Reference] = {}
+
+    def reference(self, breadth: Breadth, worlds: int, steps: int) -> Reference:
+        if (breadth, steps) not in self._references:
+            trials = self.inputs.trials(worlds, breadth)
+            self.oracle.subject.prepare(trials)
+            limit = steps + 2 * len(self.survey.reach.instructions)
+            reference = self.oracle.consult(trials, Answers(self.inputs, trials), limit)
+            self._references[breadth, steps] = self.oracle.narrowed(reference)
+        return self._references[breadth, steps]
+
+
+@dataclass
+class Verification:
+    """One function's code, compared with its IR."""
+
+    rounds: Rounds
+    subject: Subject
+    effort: Effort
+    heading: str  # of a witness
+
+    def verdict(self) -> Record:
+        function = self.rounds.survey.function
+        record = Record(function.name, "verified", line=function.line, resources=dict(self.subject.resources))
+        obstacles: Counter[str] = Counter()
+        executed = waves = 0
+        for reference in self._references(record, obstacles):
+            threads = reference.defined
+            if not threads.size:
+                continue
+            found = self._compare(reference, threads)
+            if found.difference:
+                return self._mismatch(record, found)
+            record.trials += found.counted
+            record.compared += int(found.compared.sum())
+            record.exact &= reference.outcome.exact_floats
+            obstacles["every result is undefined"] += int((found.sizes > 0).sum()) - found.counted
+            executed += found.execution.executed
+            wave_of = reference.trials.world << 16 | reference.trials.item // self.subject.setting.wave_size
+            waves += len(np.unique(wave_of[threads]))
+        if not record.trials:
+            return replace(record, verdict="skipped", reason=f"no trial counted: {obstacles.most_common(1)[0][0]}")
+        record.resources["executed"] = round(executed / waves)
+        return record
+
+    def _references(self, record: Record, obstacles: Counter[str]) -> Iterator[Reference]:
+        worlds = self.rounds.worlds
+        for breadth in Breadth:
+            reference = self.rounds.reference(breadth, worlds, IR_STEPS[breadth])
+            obstacles.update(reference.obstacles)
+            yield reference
+            if record.trials >= ENOUGH * reference.trials.world_count:
+                return
+        if not record.trials and any("step" in reason for reason in obstacles):
+            yield self.rounds.reference(Breadth.TINY, 2, LAST_RESORT_STEPS)
+
+    def _step_limit(self, reference: Reference) -> int:
+        return MACHINE_STEPS_AN_IR_STEP * reference.step_limit + 4 * self.subject.resources.get("instructions", 0)
+
+    def _compare(self, reference: Reference, threads: Array) -> Comparison:
+        layout = self.rounds.oracle.module.layout
+        calls = Calls(layout, reference, threads, self.subject.setting.extends_to)
+        execution = self.subject.run(reference.trials.only(threads), calls, self._step_limit(reference))
+        return Comparison(self.rounds.survey, layout, reference, execution, calls)
+
+    def _retry(self, reference: Reference, threads: Array) -> Comparison | None:
+        again = self.rounds.oracle.consult(reference.trials.only(threads), reference.answers, reference.step_limit)
+        return self._compare(again, again.defined) if again.defined.size else None
+
+    def _mismatch(self, record: Record, found: Comparison) -> Record:
+        assert found.difference
+        reason = found.difference.reason
+        if reason in (WRONG_CALLS, WRONG_ARGUMENT) and self.rounds.survey.has_pure_calls:
+            raise Unsupported("calls to a pure external function were merged, dropped or expanded")
+        witness = self._witness(found) if self.effort.explain else ""
+        return replace(record, verdict="mismatch", reason=reason, witness=witness)
+
+    def _witness(self, found: Comparison) -> str:
+        assert found.difference
+        if "endless" not in found.difference.reason:  # each retry would run to the limit
+            found = shrink(found, self._retry)
+        layout, reference = self.rounds.oracle.module.layout, found.reference
+        witness = Witness(self.rounds.survey.function, layout, self.subject.setting, found)
+        threads = np.array(witness.threads)
+        calls = Calls(layout, reference, threads, self.subject.setting.extends_to)
+        execution, culprits = self.subject.investigate(
+            reference.trials.only(threads), calls, self._step_limit(reference), self.effort.trace
+        )
+        failure = execution.failures.get(witness.difference.world)
+        if failure and failure.reason == witness.difference.reason:
+            witness.difference.lines = list(failure.details)  # these name the instruction
+        return "\n  ".join([f"{self.heading}: {witness.difference.reason}", *witness.lines(culprits, self.effort)])

@@ -1,0 +1,100 @@
+"""The shape of each trial: its work-group, and which of the group's lanes are active."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from wavecheck.backends.ir.model import Function, Scalar
+from wavecheck.backends.simt.sparse import Array
+from wavecheck.harness.verify.survey import Survey
+
+MAX_GROUP = 1024
+THREADS_A_WORLD = 12  # on average, where an attribute forbids small groups
+_LINES = [(64, 1, 1), (128, 1, 1), (37, 1, 1), (64, 1, 1), (70, 1, 1), (32, 1, 1), (64, 1, 1), (256, 1, 1), (17, 1, 1)]
+_BOXES = [(8, 8, 1), (4, 4, 4), (5, 3, 2), (16, 4, 2), (1, 64, 1), (1, 2, 33), (64, 2, 1), (3, 1, 7)]
+_SMALL_LINES = [(1, 1, 1), (1, 1, 1), (2, 1, 1), (1, 1, 1), (3, 1, 1)]
+_SMALL_BOXES = [(1, 1, 1), (1, 2, 1), (2, 1, 1), (1, 1, 2), (2, 2, 1)]
+_CALLERS = [(64, 1, 1), (256, 1, 1), (16, 8, 4), (1024, 1, 1), (4, 32, 8), (2, 8, 64), (128, 1, 1)]
+
+
+class Groups(NamedTuple):
+    size: Array  # [3, world]
+    world: Array  # [thread]
+    item: Array
+
+
+def _required_size(function: Function) -> tuple[int, ...] | None:
+    sizes = function.metadata.get("reqd_work_group_size")
+    if not isinstance(sizes, list):
+        return None
+    return tuple(each.bits for each in sizes if isinstance(each, Scalar))
+
+
+def _size_limits(function: Function) -> tuple[int, int]:
+    low, _, high = function.attributes.get("amdgpu-flat-work-group-size", "").partition(",")
+    if low.strip().isdigit() and high.strip().isdigit() and 0 < int(low) <= int(high) <= MAX_GROUP:
+        return int(low), int(high)
+    return 1, MAX_GROUP
+
+
+def _allowed(function: Function, sizes: Array) -> Array:
+    """The wished sizes `[world, 3]`, with those that the function's attributes forbid replaced."""
+    required = _required_size(function)
+    if required:
+        return np.tile(required, (len(sizes), 1))
+    low, high = _size_limits(function)
+    totals = sizes.prod(axis=1)
+    lines = np.stack([totals.clip(low, high), np.ones_like(totals), np.ones_like(totals)], axis=1)
+    return np.where(((totals < low) | (totals > high))[:, None], lines, sizes)
+
+
+def kernel_groups(survey: Survey, worlds: int) -> Groups:
+    """Whole groups. Most are tiny, as a kernel's arguments vary only from one group to the next."""
+    boxes = any(name.endswith((".y", ".z")) for name in survey.reach.intrinsics) or bool(survey.reach.open_calls)
+    small = _SMALL_BOXES if boxes else _SMALL_LINES
+    large = [size for pair in zip(_LINES, _BOXES, strict=False) for size in pair] if boxes else _LINES
+    sizes = np.resize(small, (worlds, 3))
+    # An odd stride, so that large groups meet every mood of inputs.
+    chosen = np.arange(2, worlds, 9 if survey.tells_items_apart or survey.has_barriers else 101)
+    sizes[chosen] = np.resize(large, (len(chosen), 3))
+    sizes = _allowed(survey.function, sizes)
+    affordable = int(np.searchsorted(sizes.prod(axis=1).cumsum(), worlds * THREADS_A_WORLD))
+    sizes = sizes[: max(affordable, 8)]
+    totals = sizes.prod(axis=1)
+    world = np.repeat(np.arange(len(sizes)), totals)
+    return Groups(sizes.T, world, np.arange(len(world)) - (totals.cumsum() - totals)[world])
+
+
+def caller_groups(survey: Survey, worlds: int, wave_size: int, random: np.random.Generator) -> Groups:
+    """One or two waves of a caller's group, most with some lanes switched off."""
+    sizes = _allowed(survey.function, np.resize(_CALLERS, (worlds, 3)))
+    totals = sizes.prod(axis=1)[:, None]
+    lanes = np.arange(2 * wave_size)
+    lane, kind = lanes % wave_size, np.arange(worlds)[:, None] % 9
+    chance = random.random((worlds, len(lanes)))
+    some = random.integers(wave_size, size=(worlds, 1))
+    masks = [
+        lane >= 0,
+        chance < 0.5,
+        lane == some,
+        lane >= 2,
+        chance < 0.1,
+        lane >= wave_size // 2,
+        lane <= some,
+        lane == 0,
+    ]
+    active = np.select([kind == index for index in range(len(masks))], masks, True)
+    active &= (lanes < wave_size) | (kind == len(masks))
+    items = lanes + wave_size * random.integers(np.maximum(totals // wave_size - 1, 1))
+    active &= items < totals
+    active[~active.any(axis=1), 0] = True
+    world, column = np.nonzero(active)
+    return Groups(sizes.T, world, items[world, column])
+
+
+def grid(function: Function, worlds: int, random: np.random.Generator, tame: bool) -> tuple[Array, Array]:
+    """Each world's group id and group count, `[3, world]`."""
+    if "amdgpu-max-num-workgroups" in function.attributes:
+        return np.zeros((3, worlds), int), np.ones((3, worlds), int)
+    ids = random.integers(random.choice([1, 3] if tame else [1, 4, 4, 300, 65000], worlds), size=(3, worlds))
+    return ids, ids + random.integers(1, 4, size=ids.shape)

@@ -1,0 +1,155 @@
+"""Makes trials: arguments and memory, in moods that range from all edge values to all noise."""
+
+from enum import Enum
+
+import numpy as np
+
+from wavecheck.backends.ir.model import Argument
+from wavecheck.backends.ir.types import I8, I32, I64, DataLayout, IntType, PointerType, Type, leaves
+from wavecheck.backends.simt.sparse import Array, Contents
+from wavecheck.backends.trials import Leaves, Setting, Space, Trials
+from wavecheck.harness.verify.groups import caller_groups, grid, kernel_groups
+from wavecheck.harness.verify.pointers import CONSTANT, CONSTANT_32, Pointers
+from wavecheck.harness.verify.survey import Survey
+from wavecheck.harness.verify.values import CHOICES, CORES, Style, Values
+
+CORE, EDGE, CONSTANTS, TINY, SMALL, SIGNED, SCALED, RANDOM = Style
+
+# A mood is the styles from which a world draws its values.
+_PAIRS = [CORE] * 8
+_MIXED = list(Style)
+_EDGES = [EDGE, EDGE, EDGE, EDGE, CORE, CORE, CONSTANTS, SCALED]
+_OWN = [CONSTANTS, CONSTANTS, CONSTANTS, CONSTANTS, CONSTANTS, TINY, SCALED, RANDOM]
+_INDICES = [TINY, TINY, TINY, SMALL, SMALL, SMALL, SMALL, SMALL]
+_AROUND_ZERO = [SIGNED] * 8
+_HALF_SMALL = [TINY, SMALL, SMALL, SMALL, SCALED, SCALED, RANDOM, RANDOM]
+_ORDINARY = [SCALED] * 8
+_NOISE = [RANDOM] * 8
+_TINY = [TINY] * 8
+
+_PALETTE_ROWS, _PALETTE_WORDS = 64, 128
+
+
+class Breadth(Enum):
+    """The moods of sixteen worlds in turn. Narrower ones are for functions that are undefined on most inputs."""
+
+    WIDE = (
+        *(_PAIRS, _MIXED, _INDICES, _ORDINARY, _PAIRS, _EDGES, _HALF_SMALL, _NOISE),
+        *(_PAIRS, _OWN, _AROUND_ZERO, _ORDINARY, _PAIRS, _EDGES, _MIXED, _HALF_SMALL),
+    )
+    SMALL = (_INDICES, _TINY, _HALF_SMALL, _INDICES, _AROUND_ZERO, _TINY, _OWN, _INDICES) * 2
+    TINY = (_TINY,) * 16
+
+
+class Inputs:
+    """A seeded source of trials, and of what external callees return, for one function."""
+
+    def __init__(self, survey: Survey, layout: DataLayout, setting: Setting, seed: int) -> None:
+        self.survey, self.layout, self.setting = survey, layout, setting
+        self.random = np.random.default_rng(seed)
+        self.values = Values(survey, self.random)
+        self.pointers = Pointers(survey, setting, self.random)
+        self.moods = np.array(Breadth.WIDE.value)
+
+    def trials(self, worlds: int, breadth: Breadth) -> Trials:
+        function = self.survey.function
+        self.moods = np.array(breadth.value)
+        if function.is_kernel:
+            groups = kernel_groups(self.survey, worlds)
+        else:
+            groups = caller_groups(self.survey, worlds, self.setting.wave_size, self.random)
+        worlds = groups.size.shape[1]
+        if function.is_kernel:
+            by_world = self._arguments(np.arange(worlds), np.zeros(worlds, int))
+            arguments = [[leaf[groups.world] for leaf in value] for value in by_world]
+        else:
+            arguments = self._arguments(groups.world, groups.item % (2 * self.setting.wave_size))
+            self._let_lanes_agree(arguments, groups.world)
+        seed, palettes = int(self.random.integers(1 << 32)), self._palettes()
+        contents = {space: Contents(seed + index, palettes) for index, space in enumerate(Space)}
+        ids, counts = grid(function, worlds, self.random, tame=breadth != Breadth.WIDE)
+        return Trials(seed, groups.world, groups.item, groups.size, ids, counts, arguments, contents)
+
+    def result(self, type: Type, world: Array, item: Array) -> Leaves:
+        """What an external callee returns to some threads."""
+        return [
+            self.pointers.draw(leaf, world, item)
+            if isinstance(leaf, PointerType)
+            else self.values.draw(leaf, self._styles(world, world.shape))
+            for leaf in leaves(type)
+        ]
+
+    def _styles(self, world: Array, shape: tuple[int, ...]) -> Array:
+        styles: Array = self.moods[world % len(self.moods), self.random.integers(self.moods.shape[1], size=shape)]
+        return styles
+
+    def _arguments(self, world: Array, lane: Array) -> list[Leaves]:
+        """One value of each argument for each sample."""
+        parameters = self.survey.function.arguments
+        types = [leaf for parameter in parameters for leaf in leaves(parameter.type)]
+        numbers = iter(self._numbers([each for each in types if not isinstance(each, PointerType)], world))
+        arguments = [
+            [
+                self.pointers.draw(leaf, world, lane, argument=True) if isinstance(leaf, PointerType) else next(numbers)
+                for leaf in leaves(parameter.type)
+            ]
+            for parameter in parameters
+        ]
+        self._let_pointers_alias(parameters, arguments, world)
+        return arguments
+
+    def _numbers(self, types: list[Type], world: Array) -> Leaves:
+        drawn: dict[int, Array] = {}
+        paired = np.flatnonzero((self.moods == CORE).all(axis=1)[world % len(self.moods)])
+        turn = np.arange(len(paired))
+        for type in dict.fromkeys(types):
+            columns = np.array([index for index, each in enumerate(types) if each == type])
+            values = self.values.draw(type, self._styles(world, (len(columns), len(world))))
+            # Comparisons turn on equal operands, which chance alone seldom gives.
+            rows, samples = np.nonzero(self.random.random(values.shape) < 0.06)
+            values[rows, samples] = values[self.random.integers(len(columns), size=len(rows)), samples]
+            # An orthogonal array: each block of 49 samples has every pair of core values in any two columns.
+            cores = (turn + columns[:, None] * (turn // CORES)) % CORES + turn // CORES**2 * CORES
+            values[:, paired] = self.values.table(type)[CORE, cores % CHOICES]
+            drawn.update(zip(columns.tolist(), values, strict=True))
+        return [drawn[index] for index in range(len(types))]
+
+    def _let_pointers_alias(self, parameters: list[Argument], arguments: list[Leaves], world: Array) -> None:
+        earlier: dict[Type, Array] = {}
+        for parameter, value in zip(parameters, arguments, strict=True):
+            type = parameter.type
+            if isinstance(type, PointerType) and type.space not in (CONSTANT, CONSTANT_32):
+                if type in earlier and self.survey.may_alias(parameter):
+                    same = (self.random.random(world[-1] + 1) < 0.1)[world]
+                    value[0] = np.where(same, earlier[type], value[0])
+                if self.survey.may_alias(parameter):
+                    earlier[type] = value[0]
+
+    def _let_lanes_agree(self, arguments: list[Leaves], world: Array) -> None:
+        leader = np.searchsorted(world, world)
+        threads, calm = np.arange(len(world)), self.random.random(world[-1] + 1) < 0.25
+        for parameter, value in zip(self.survey.function.arguments, arguments, strict=True):
+            agree = (calm & (self.random.random(len(calm)) < 0.6)) | ("inreg" in parameter.attributes)
+            source = np.where(agree[world], leader, threads)
+            value[:] = [leaf[source] for leaf in value]
+
+    def _palettes(self) -> Array:
+        """Words of memory. A row serves one of the types that the function loads, or all of them mixed."""
+        loaded = [type for type, _ in self.survey.loaded.most_common(4)] or [I32]
+        words = np.stack([self._words(type) for type in loaded])
+        rows = np.arange(_PALETTE_ROWS)[:, None]
+        pure = (rows + rows // len(self.moods)) % (len(loaded) + 1)
+        chosen = np.where(pure < len(loaded), pure, self.random.integers(len(loaded), size=words.shape[1:]))
+        return np.asarray(words[chosen, rows, np.arange(_PALETTE_WORDS)])
+
+    def _words(self, type: Type) -> Array:
+        if isinstance(type, IntType) and type.bits not in (1, 8, 16, 32):
+            type = I8 if type.bits < 8 else I32 if type.bits < 32 else I64
+        size = self.layout.store_size(type)
+        shape = (_PALETTE_ROWS, _PALETTE_WORDS * 8 // size)
+        row, column = np.indices(shape)
+        if isinstance(type, PointerType):
+            elements = self.pointers.draw(type, row.ravel(), column.ravel()).reshape(shape)
+        else:
+            elements = self.values.draw(type, self._styles(row, shape))
+        return elements.astype(f"u{size}").view(np.uint64)

@@ -1,0 +1,153 @@
+"""The library's way in: verifies the functions of one IR file, against a toolchain or against given assembly."""
+
+import importlib
+import shlex
+from collections.abc import Collection, Mapping
+from dataclasses import replace
+from pathlib import PurePath
+
+import numpy as np
+
+from wavecheck.backends.errors import InputError, Place, Refusal, Unsupported
+from wavecheck.backends.ir.model import Function
+from wavecheck.backends.ir.reader import read_module
+from wavecheck.backends.trials import Build, Subject, Target
+from wavecheck.harness.toolchain import CompileOptions, Toolchain
+from wavecheck.harness.verify.flags import implied_attributes
+from wavecheck.harness.verify.function import Rounds, Verification, worlds_for
+from wavecheck.harness.verify.isolation import FUNCTION_SECONDS, compile_apart, time_limit, with_only
+from wavecheck.harness.verify.records import Effort, Record
+
+# By the triple's architecture: the module that has `open_target(module, build)`.
+TARGETS = {"amdgcn": "wavecheck.backends.amdgpu.abi.target", "nvptx64": "wavecheck.backends.ptx.verification"}
+KEPT_ROUNDS = 16
+INTERNAL_ERROR = "internal error"
+
+
+def _skipped(function: Function, reason: str) -> Record:
+    return Record(function.name, "skipped", reason, function.line)
+
+
+class Verifier:
+    """One IR file. `check` may be called again with other assembly, and then reuses the IR's side of the work."""
+
+    def __init__(
+        self, source: str, path: str, options: CompileOptions, release: int, effort: Effort | None = None
+    ) -> None:
+        self.module = read_module(source, path, options.triple or None)
+        self.options = replace(options, triple=options.triple or self.module.triple)
+        self.release = release
+        self.effort = effort or Effort()
+        self.attributes = implied_attributes(options.flags)
+        self.author = f"LLVM {release}"  # of the code, as a witness names it
+        self._rounds: dict[str, Rounds] = {}
+        self.functions = self._select(self.effort.functions)
+
+    def _select(self, names: Collection[str] | None) -> list[Function]:
+        defined = {function.name: function for function in self.module.definitions}
+        for name in names or ():
+            if name not in defined:
+                raise InputError(f"no function @{name} is defined", Place(self.module.path))
+        return [function for name, function in defined.items() if names is None or name in names]
+
+    def check(
+        self,
+        assembly: str,
+        assembly_path: str = "<llc output>",
+        refused: Mapping[str, str] | None = None,
+        functions: Collection[str] | None = None,
+    ) -> list[Record]:
+        """One record for each function. `refused` has the compiler's reason for each that it left out."""
+        chosen, refused = self.functions if functions is None else self._select(functions), refused or {}
+        try:
+            target = self._open(assembly, assembly_path)
+        except Unsupported as obstacle:
+            return [_skipped(function, obstacle.message) for function in chosen]
+        return [
+            _skipped(function, f"not compiled: {refused[function.name]}")
+            if function.name in refused
+            else self._guarded(target, function)
+            for function in chosen
+        ]
+
+    def compile_and_check(self, toolchain: Toolchain) -> list[Record]:
+        """If the compiler fails on some functions, those alone are skipped."""
+        self.author = "built-in codegen" if toolchain.name == "builtin" else self.author
+        module, path = self.module, PurePath(self.module.path).with_suffix(".s").name
+        try:
+            compiled = toolchain.compile(module.source, module.path, self.options)
+        except Refusal as refusal:
+            try:  # a failure that no function causes is about the flags or the file
+                toolchain.compile(with_only(module, []), module.path, self.options)
+            except Unsupported:
+                return [_skipped(function, refusal.message) for function in self.functions]
+            except InputError:
+                raise refusal from None
+        else:
+            return self.check(compiled.assembly, path, compiled.refused)
+        records: list[Record] = []
+        for part, result in compile_apart(module, self.functions, toolchain, self.options):
+            if isinstance(result, Refusal):
+                records += [_skipped(function, f"not compiled: {result.message}") for function in part]
+            else:
+                records += self.check(result.assembly, path, result.refused, [function.name for function in part])
+        return records
+
+    def _open(self, assembly: str, path: str) -> Target:
+        options = self.options
+        architecture = options.triple.partition("-")[0]
+        if architecture not in TARGETS:
+            raise Unsupported(f"architecture {architecture} is not supported")
+        build = Build(assembly, path, options.triple, options.mcpu, options.mattr, self.attributes, self.release)
+        target: Target = importlib.import_module(TARGETS[architecture]).open_target(self.module, build)
+        return target
+
+    def _guarded(self, target: Target, function: Function) -> Record:
+        try:
+            with time_limit(FUNCTION_SECONDS), np.errstate(all="ignore"):
+                return self._verify(target, function)
+        except Refusal as refusal:
+            return _skipped(function, refusal.message)
+        except Exception as error:  # a fault of ours: say so, and go on to the next function
+            if self.effort.trace:
+                raise
+            return _skipped(function, f"{INTERNAL_ERROR}: {type(error).__name__}: {error}")
+
+    def _verify(self, target: Target, function: Function) -> Record:
+        heading = (
+            f"{self.module.path}:{function.line}: mismatch in @{function.name} ({target.processor}, {self.author})"
+        )
+        subject = target.subject(function)
+        record = Verification(self._rounds_for(function, subject), subject, self.effort, heading).verdict()
+        if record.verdict == "mismatch" and subject.setting.guessed:
+            subject = subject.without_guesses()
+            record = Verification(self._rounds_for(function, subject), subject, self.effort, heading).verdict()
+            if record.verdict == "verified" and not record.compared:
+                return _skipped(function, "the layout of LDS variables is not known")
+        return record
+
+    def _rounds_for(self, function: Function, subject: Subject) -> Rounds:
+        rounds = self._rounds.pop(function.name, None)
+        worlds = self.effort.trials or worlds_for(function, subject)
+        if rounds is None or (rounds.inputs.setting, rounds.worlds) != (subject.setting, worlds):
+            rounds = Rounds(self.module, function, subject, self.attributes, self.effort)
+        self._rounds[function.name] = rounds
+        if len(self._rounds) > KEPT_ROUNDS:
+            del self._rounds[next(iter(self._rounds))]
+        return rounds
+
+
+def replay_command(path: str, options: CompileOptions, *extra: str) -> str:
+    """The start of the command that repeats a verification."""
+    return shlex.join(["wavecheck", "verify", path, *options.arguments(), *extra])
+
+
+def verify_source(
+    source: str, path: str, toolchain: Toolchain, options: CompileOptions, effort: Effort | None = None
+) -> list[Record]:
+    """Compile the IR text `source`, read from `path`, and verify what comes out."""
+    effort = effort or Effort()
+    if not effort.replay:
+        chosen = ("--toolchain", toolchain.name) if toolchain.name != "builtin" else ()
+        effort = replace(effort, replay=replay_command(path, options, *chosen))
+    return Verifier(source, path, options, toolchain.release, effort).compile_and_check(toolchain)

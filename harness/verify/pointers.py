@@ -1,0 +1,77 @@
+"""Where pointers aim: apart or at each other, across a 4 GiB boundary, into each space that a flat pointer reaches."""
+
+import numpy as np
+
+from wavecheck.backends.errors import Unsupported
+from wavecheck.backends.ir.types import PointerType, leaves
+from wavecheck.backends.simt.sparse import Array
+from wavecheck.backends.trials import Setting
+from wavecheck.harness.verify.survey import Survey
+
+FLAT, GLOBAL, LOCAL, CONSTANT, PRIVATE, CONSTANT_32 = 0, 1, 3, 4, 5, 6
+_REGIONS = 48  # of 2^40 bytes, which no 32-bit index can leave
+_LANE_STRIDE = 0x1000
+_LOW_WORDS = np.array([0x1000_0000, 0x8000_0000, 0xC000_0000, 1 << 32])
+
+
+class Pointers:
+    """Deals out pointers, each call from a new region."""
+
+    def __init__(self, survey: Survey, setting: Setting, random: np.random.Generator) -> None:
+        self.survey, self.setting, self.random = survey, setting, random
+        self.alignments = sorted(survey.alignments) or [1]
+        self.dealt = dict.fromkeys((GLOBAL, LOCAL, PRIVATE), 0)
+        arguments = [leaf for each in survey.function.arguments for leaf in leaves(each.type)]
+        self.spaces = [leaf.space for leaf in arguments if isinstance(leaf, PointerType)]
+
+    def draw(self, type: PointerType, world: Array, lane: Array, *, argument: bool = False) -> Array:
+        """One pointer for each sample. Those of one world lie a stride apart, by `lane`."""
+        if type.space in (LOCAL, PRIVATE):
+            pointers = self._inside(type.space, world, lane)
+        elif type.space == CONSTANT_32:
+            pointers = (self._global(world, lane) & 0xFFF_FFFF) + 0x1000_0000
+        elif type.space == FLAT and argument and not self.survey.function.is_kernel:
+            pointers = self._flat(world, lane)  # a kernel's flat arguments are taken to be global
+        elif type.space in (FLAT, GLOBAL, CONSTANT):
+            pointers = self._global(world, lane)
+        else:
+            raise Unsupported(f"pointers to address space {type.space}")
+        if argument and self.survey.tests_pointers:
+            null = self.random.choice([0, 0xFFFF_FFFF]) if type.space in (LOCAL, PRIVATE) else 0
+            pointers[(self.random.random(world[-1] + 1) < 0.1)[world] & (lane % 2 == 0)] = null
+        return pointers.astype(np.uint64)
+
+    def _offsets(self, worlds: int, limit: int) -> Array:
+        """Most suit every access of the function; some only the less aligned ones."""
+        alignments = self.random.choice(self.alignments + self.alignments[-1:] * 3 * len(self.alignments), worlds)
+        offsets: Array = self.random.integers(max(limit, 1), size=worlds) // alignments * alignments
+        return offsets
+
+    def _global(self, world: Array, lane: Array) -> Array:
+        worlds = world[-1] + 1
+        self.dealt[GLOBAL] += 1
+        region = (self.dealt[GLOBAL] % _REGIONS + 16) << 40
+        starts = region + self.random.choice(_LOW_WORDS, worlds) - self._offsets(worlds, 96)
+        pointers: Array = starts[world] + lane * max(_LANE_STRIDE, self.alignments[-1])
+        return pointers
+
+    def _inside(self, space: int, world: Array, lane: Array) -> Array:
+        room = self.setting.local_room if space == LOCAL else self.setting.private_room
+        shares, grain = max(self.spaces.count(space) + self.spaces.count(FLAT), 1), max(self.alignments[-1], 16)
+        share = len(room) // shares // grain * grain
+        start = -(-room.start // grain) * grain + self.dealt[space] % shares * share
+        self.dealt[space] += 1
+        worlds = world[-1] + 1
+        # The very start of a space is where a negative index leaves it.
+        offsets = self._offsets(worlds, share // 8) * (self.random.random(worlds) < 0.6)
+        stride = share // 2 // (int(lane.max()) + 1) // grain * grain if space == LOCAL else 0
+        pointers: Array = start + offsets[world] + lane * stride
+        return pointers
+
+    def _flat(self, world: Array, lane: Array) -> Array:
+        choices = [self._global(world, lane), self._inside(LOCAL, world, lane) + self.setting.local_base]
+        if not self.survey.has_atomics:  # hardware has no atomics on private memory
+            choices.append(self._inside(PRIVATE, world, lane) + self.setting.private_base)
+        by_world = self.random.integers(len(choices) + 1, size=world[-1] + 1)[world]
+        by_lane = self.random.integers(len(choices), size=len(world))
+        return np.asarray(np.choose(np.where(by_world == len(choices), by_lane, by_world), choices))

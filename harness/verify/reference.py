@@ -1,0 +1,105 @@
+"""What the IR does on a batch of trials, narrowed to the threads on which it is defined."""
+
+from collections import Counter
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from functools import partial
+
+import numpy as np
+
+from wavecheck.backends.ir.evaluator import evaluate
+from wavecheck.backends.ir.evaluator.interface import Environment, Outcome
+from wavecheck.backends.ir.model import Function, Instruction, Module
+from wavecheck.backends.ir.types import Type
+from wavecheck.backends.simt.sparse import Array
+from wavecheck.backends.trials import Leaves, Space, Subject, Trials
+from wavecheck.harness.verify.inputs import Inputs
+
+GLOBAL_ROOM = range(4096, 1 << 64)
+WORTH_NARROWING = 0.15  # the share of threads lost with their worlds
+
+
+@dataclass
+class Answers:
+    """What external callees return. A work-item's nth call always gives the same, so any part of a batch replays."""
+
+    inputs: Inputs
+    trials: Trials
+    _drawn: dict[tuple[int, Type], Leaves] = field(default_factory=dict)
+
+    def of(self, trials: Trials, call: Instruction, threads: Array, ordinals: Array) -> Leaves:
+        everyone = self.trials.world << 16 | self.trials.item
+        places = np.searchsorted(everyone, trials.world[threads] << 16 | trials.item[threads])
+        result: Leaves = []
+        for ordinal in np.unique(ordinals).tolist():
+            if (ordinal, call.type) not in self._drawn:
+                self._drawn[ordinal, call.type] = self.inputs.result(call.type, self.trials.world, self.trials.item)
+            drawn = [leaf[places] for leaf in self._drawn[ordinal, call.type]]
+            result = [np.where(ordinals == ordinal, new, old) for new, old in zip(drawn, result or drawn, strict=True)]
+        return result
+
+
+@dataclass
+class Reference:
+    """Trials, and their outcome by the IR."""
+
+    trials: Trials
+    outcome: Outcome
+    answers: Answers
+    step_limit: int  # of the evaluation
+
+    @property
+    def defined(self) -> Array:
+        """The threads of the worlds that count."""
+        return np.flatnonzero(~self.outcome.invalid[self.trials.world])
+
+    @property
+    def obstacles(self) -> Counter[str]:
+        return Counter(reason for reason in self.outcome.reasons if reason)
+
+
+@dataclass
+class Oracle:
+    """Evaluates one function."""
+
+    module: Module
+    function: Function
+    subject: Subject
+    attributes: Mapping[str, str]  # that compiler flags give to every function
+
+    def consult(self, trials: Trials, answers: Answers, step_limit: int) -> Reference:
+        setting = self.subject.setting
+        environment = Environment(
+            trials.world,
+            trials.item,
+            contents={space.value: contents for space, contents in trials.contents.items()},
+            external=partial(answers.of, trials),
+            launch_value=partial(self.subject.launch_value, trials),
+            addresses=setting.addresses,
+            windows={Space.LOCAL: setting.local_base, Space.PRIVATE: setting.private_base},
+            valid={Space.GLOBAL: GLOBAL_ROOM, Space.LOCAL: setting.local_room, Space.PRIVATE: setting.private_room},
+            spaces=setting.spaces,
+            wave_size=setting.wave_size,
+            processor=setting.processor,
+            attributes=self.attributes,
+            step_limit=step_limit,
+        )
+        return Reference(
+            trials, evaluate(self.module, self.function, trials.arguments, environment), answers, step_limit
+        )
+
+    def narrowed(self, reference: Reference) -> Reference:
+        """Switch off the lanes that spoil their worlds, if that wins back enough others."""
+        for _ in range(2):
+            trials, outcome = reference.trials, reference.outcome
+            keep = ~outcome.culprits
+            # Where all of a world's threads race, one of them alone may do.
+            raced = np.array(["race" in reason for reason in outcome.reasons])[trials.world]
+            survivors = np.bincount(trials.world[keep], minlength=trials.world_count)[trials.world]
+            keep |= raced & (survivors == 0) & (np.diff(trials.world, prepend=-1) != 0)
+            spoilt = outcome.invalid[trials.world]
+            won_worlds = len(np.unique(trials.world[keep & spoilt])) / trials.world_count
+            if max((keep & spoilt).mean(), won_worlds) < WORTH_NARROWING or keep.all():
+                break
+            reference = self.consult(trials.only(keep), reference.answers, reference.step_limit)
+        return reference

@@ -1,0 +1,198 @@
+"""Finds stack objects in the machine's frame, and checks what the IR promises of them.
+
+An object's address is the compiler's choice, but its volatile accesses must all happen, in order,
+each as one or more pieces. So we search for an address for each object that explains them.
+"""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
+
+from wavecheck.backends.ir.evaluator.interface import StackAccess
+from wavecheck.backends.ir.model import Function, Instruction, Scalar, Value
+from wavecheck.backends.ir.types import DataLayout
+from wavecheck.backends.simt.sparse import Array
+from wavecheck.backends.trials import Execution
+from wavecheck.harness.verify.differences import Difference
+from wavecheck.harness.verify.reference import Reference
+from wavecheck.harness.verify.survey import Survey
+
+MISSING = "a volatile stack access is missing or wrong"
+MISALIGNED = "a stack object is misaligned"
+SAMPLED_THREADS = 48
+MAX_ACCESSES = 64  # of one thread; later ones are not looked for
+SEARCH_STEPS = 20_000
+
+
+class _Wanted(NamedTuple):
+    source: StackAccess
+    key: object  # accesses with one key share a base address
+    alignment: int
+    offset: int
+    data: bytes
+    pinned: bytes
+
+
+class _Piece(NamedTuple):
+    is_store: bool
+    address: int
+    data: bytes
+
+
+class _Undecided(Exception):
+    """The search took too long to say anything."""
+
+
+def _fits(wanted: _Wanted, piece: _Piece, start: int) -> bool:
+    """Whether the piece can be the part of the access that begins at its byte `start`."""
+    if piece.is_store != wanted.source.is_store or not 0 <= start <= len(wanted.data) - len(piece.data):
+        return False
+    return not any(
+        (a ^ b) & mask for a, b, mask in zip(piece.data, wanted.data[start:], wanted.pinned[start:], strict=False)
+    )
+
+
+class _Search:
+    def __init__(self, wanted: list[_Wanted], pieces: list[_Piece], *, aligned: bool) -> None:
+        self.wanted, self.pieces, self.aligned = wanted, pieces, aligned
+        self.steps = 0
+        self.furthest = 0  # the access that no choice of addresses gets past
+
+    def bases(
+        self, index: int = 0, position: int = 0, known: dict[object, int] | None = None
+    ) -> dict[object, int] | None:
+        """Addresses that explain the accesses from `index` on, by the pieces from `position` on."""
+        known = known or {}
+        if index == len(self.wanted):
+            return known
+        self.furthest = max(self.furthest, index)
+        wanted = self.wanted[index]
+        for base in [known[wanted.key]] if wanted.key in known else self._candidates(wanted, position):
+            after = self._consume(wanted, base, position)
+            found = None if after is None else self.bases(index + 1, after, {**known, wanted.key: base})
+            if found is not None:
+                return found
+        return None
+
+    def _candidates(self, wanted: _Wanted, position: int) -> list[int]:
+        start = next(index for index, mask in enumerate(wanted.pinned) if mask or not any(wanted.pinned))
+        bases = dict.fromkeys(
+            piece.address - lead - wanted.offset
+            for piece in self.pieces[position:]
+            for lead in range(max(start - len(piece.data) + 1, 0), start + 1)
+            if _fits(wanted, piece, lead)
+        )
+        return [base for base in bases if not self.aligned or base % wanted.alignment == 0]
+
+    def _consume(self, wanted: _Wanted, base: int, position: int) -> int | None:
+        """The position after the earliest pieces that make up the access."""
+        due = {index for index, mask in enumerate(wanted.pinned) if mask}
+        while due and position < len(self.pieces):
+            self.steps += 1
+            if self.steps > SEARCH_STEPS:
+                raise _Undecided
+            piece = self.pieces[position]
+            start = piece.address - base - wanted.offset
+            if _fits(wanted, piece, start):
+                due.difference_update(range(start, start + len(piece.data)))
+            position += 1
+        return None if due else position
+
+
+def _is_whole(function: Function, pointer: Value) -> bool:
+    """Whether an object must stay in one piece: it escapes, or has a variable index. Others may be split."""
+    for user in function.instructions():
+        if not any(operand is pointer for operand in user.operands):
+            continue
+        if user.opcode in ("getelementptr", "bitcast"):
+            if not all(isinstance(index, Scalar) for index in user.operands[1:]) or _is_whole(function, user):
+                return True
+        elif user.callee and not user.callee.is_intrinsic and not user.callee.blocks:
+            return True
+    return False
+
+
+class StackObjects:
+    def __init__(
+        self, survey: Survey, layout: DataLayout, reference: Reference, execution: Execution, threads: Array
+    ) -> None:
+        self.survey, self.layout, self.reference, self.execution, self.threads = (
+            survey,
+            layout,
+            reference,
+            execution,
+            threads,
+        )
+        self.compared = np.zeros(len(reference.trials.world), int)
+        self.owners = {
+            instruction: function
+            for function in survey.reach.definitions
+            for instruction in function.instructions()
+            if instruction.opcode == "alloca"
+        }
+        self._whole: dict[Instruction, bool] = {}
+
+    def differences(self) -> Iterator[Difference]:
+        worlds = self.reference.trials.world[self.threads]
+        lasts = np.flatnonzero(np.diff(worlds, append=-1))
+        for index in lasts[:: len(lasts) // SAMPLED_THREADS + 1].tolist():
+            thread = int(self.threads[index])
+            wanted, pieces = self._wanted(thread), self._pieces(index)
+            try:
+                complaint = self._complaint(wanted, pieces)
+            except _Undecided:
+                return
+            if complaint:
+                yield Difference(complaint[0], int(worlds[index]), thread, [complaint[1]])
+            self.compared[thread] = len(wanted)
+
+    def _complaint(self, wanted: list[_Wanted], pieces: list[_Piece]) -> tuple[str, str] | None:
+        if _Search(wanted, pieces, aligned=True).bases() is not None:
+            return None
+        anywhere = _Search(wanted, pieces, aligned=False)
+        bases = anywhere.bases()
+        if bases is None:
+            access = wanted[anywhere.furthest]
+            value = int.from_bytes(access.data, "little")
+            return MISSING, (
+                f"line {access.source.instruction.line} {'stores' if access.source.is_store else 'loads'} {value:#x} "
+                f"at byte {access.offset} of %{access.source.alloca.name}, and the machine code does not"
+            )
+        access = next(each for each in wanted if bases[each.key] % each.alignment)
+        name, base = access.source.alloca.name, bases[access.key]
+        return MISALIGNED, f"%{name} lies at private address {base:#x}, but must be aligned to {access.alignment}"
+
+    def _wanted(self, thread: int) -> list[_Wanted]:
+        found: list[_Wanted] = []
+        for access in self.reference.outcome.stack_accesses:
+            for index in np.flatnonzero(access.threads == thread):
+                offset, pinned = int(access.offsets[index]), access.pinned[index].tobytes()
+                if any(pinned):
+                    key, alignment = self._identity(access, offset, len(found))
+                    found.append(_Wanted(access, key, alignment, offset, access.data[index].tobytes(), pinned))
+            if len(found) >= MAX_ACCESSES:
+                break
+        return found
+
+    def _identity(self, access: StackAccess, offset: int, ordinal: int) -> tuple[object, int]:
+        alloca, function = access.alloca, self.owners[access.alloca]
+        if alloca not in self._whole:
+            self._whole[alloca] = _is_whole(function, alloca)
+        alignment = max(alloca.align, 1)
+        if "no-realign-stack" in function.attributes:
+            alignment = min(alignment, self.execution.stack_alignment)
+        # A callee's objects, and those outside the entry block, may be somewhere else each time.
+        once = function is self.survey.function and alloca in function.blocks[0].instructions
+        recursive = any(each.callee is function for each in self.survey.reach.instructions)
+        instance = -1 if once and not recursive else ordinal
+        if not self._whole[alloca] and offset:
+            return (alloca, offset, instance), min(alignment, offset & -offset, max(access.instruction.align, 1))
+        return (alloca, 0, instance), alignment
+
+    def _pieces(self, thread: int) -> list[_Piece]:
+        return [
+            _Piece(access.is_store, int(access.offsets[index]), access.data[index].tobytes())
+            for access in self.execution.stack_accesses or ()
+            for index in np.flatnonzero(access.threads == thread)
+        ]

@@ -1,0 +1,105 @@
+"""Reads a function, and all that it calls, for what its inputs should be aimed at."""
+
+import re
+from collections import Counter
+
+from wavecheck.backends.ir.model import Aggregate, Argument, Function, Instruction, Scalar, Value
+from wavecheck.backends.ir.reach import Reach
+from wavecheck.backends.ir.types import FloatType, IntType, PointerType, Type, leaves
+
+ATOMIC_OPCODES = {"atomicrmw", "cmpxchg"}
+# Intrinsics whose result or effect differs between the work-items of a group.
+_TELLS_ITEMS_APART = re.compile(
+    r"workitem|mbcnt|\.tid\.|laneid|atomic|\.ds\.|dpp|ballot|[if]cmp|lane|shfl|vote|mfma|wmma"
+)
+# Metadata by which the IR promises that some accesses do not meet.
+_ALIAS_PROMISES = ("tbaa", "noalias", "invariant.load", "amdgpu.noclobber")
+
+
+class Survey:
+    def __init__(self, function: Function) -> None:
+        self.function = function
+        self.reach = Reach(function)
+        self.integers: set[int] = set()  # constants, as signed numbers
+        self.floats: set[tuple[FloatType, int]] = set()  # constants, as bits
+        self.types: set[Type] = set()  # every scalar type that an operation yields or takes
+        self.loaded: Counter[Type] = Counter()  # scalar types that are read from memory
+        self.alignments = {int(each.attributes.get("align", 1)) for each in function.arguments} - {1}
+        for instruction in self.reach.instructions:
+            self._note(instruction)
+
+    def _note(self, instruction: Instruction) -> None:
+        self.types.add(instruction.type.scalar)
+        if instruction.opcode == "load" or instruction.opcode in ATOMIC_OPCODES:
+            self.loaded.update(dict.fromkeys(leaves(instruction.type)[:64], 1))
+        if instruction.opcode != "alloca" and instruction.align:
+            self.alignments.add(instruction.align)
+        if instruction.call:
+            self.alignments.update(int(each.attributes.get("align", 1)) for each in instruction.call.parameters)
+        for operand in instruction.operands:
+            self.types.add(operand.type.scalar)
+            for constant in operand.elements if isinstance(operand, Aggregate) else [operand]:
+                self._note_constant(constant)
+
+    def _note_constant(self, value: Value) -> None:
+        if isinstance(value, Scalar) and isinstance(value.type, IntType):
+            self.integers.add(value.bits - (value.bits >> (value.type.bits - 1) << value.type.bits))
+        elif isinstance(value, Scalar) and isinstance(value.type, FloatType):
+            self.floats.add((value.type, value.bits))
+
+    @property
+    def widths(self) -> set[int]:
+        """The widths at which the function computes: those of its types, its masks and its shifts."""
+        masks = {value.bit_length() for value in self.integers if value > 2 and value & (value + 1) == 0}
+        shifts = {
+            each.type.scalar.bits - amount.bits
+            for each in self.reach.instructions
+            if each.opcode in ("shl", "lshr", "ashr") and isinstance(each.type.scalar, IntType)
+            if isinstance(amount := each.operands[1], Scalar)
+        }
+        declared = {each.bits for each in self.types if isinstance(each, IntType)}
+        return {width for width in declared | masks | shifts if width > 1}
+
+    @property
+    def has_atomics(self) -> bool:
+        return any(each.ordering for each in self.reach.instructions) or any(
+            "atomic" in name for name in self.reach.intrinsics
+        )
+
+    @property
+    def tells_items_apart(self) -> bool:
+        """Whether the work-items of a kernel can compute different things."""
+        return bool(
+            self.reach.opcodes & ATOMIC_OPCODES
+            or self.reach.open_calls
+            or any(map(_TELLS_ITEMS_APART.search, self.reach.intrinsics))
+        )
+
+    @property
+    def has_barriers(self) -> bool:
+        return any("barrier" in name and "wave" not in name for name in self.reach.intrinsics)
+
+    @property
+    def tests_pointers(self) -> bool:
+        """Whether a null pointer can be of use."""
+        return any(
+            each.opcode in ("icmp", "addrspacecast", "ptrtoint")
+            and isinstance(each.operands[0].type.scalar, PointerType)
+            for each in self.reach.instructions
+        )
+
+    @property
+    def has_pure_calls(self) -> bool:
+        """Whether some external callee has no side effects, so that a compiler may merge, drop or expand its calls."""
+        for each in self.reach.open_calls:
+            assert each.call
+            attributes = {**(each.callee.attributes if each.callee else {}), **each.call.attributes}
+            if "write" not in attributes.get("memory", "write"):
+                return True
+        return False
+
+    def may_alias(self, argument: Argument) -> bool:
+        """Whether a pointer argument may be aimed at the same bytes as another."""
+        promised = any(name in each.metadata for each in self.reach.instructions for name in _ALIAS_PROMISES)
+        marked = {"noalias", "readonly", "readnone", "writeonly", "sret"} & set(argument.attributes)
+        return not promised and not marked and "addrspacecast" not in self.reach.opcodes

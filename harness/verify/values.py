@@ -1,0 +1,155 @@
+"""Integers and floats of the kinds that break compilers."""
+
+from enum import IntEnum
+from functools import cache
+
+import numpy as np
+
+from wavecheck.backends.errors import Unsupported
+from wavecheck.backends.ir.types import BFLOAT, DOUBLE, FLOAT, HALF, FloatType, IntType, Type
+from wavecheck.backends.simt.sparse import Array
+from wavecheck.harness.verify.survey import Survey
+
+
+class Style(IntEnum):
+    CORE = 0  # the seven values whose pairs matter most
+    EDGE = 1  # around each power of two and each limit
+    CONSTANT = 2  # the function's own, and their neighbours
+    TINY = 3  # 0 to 3
+    SMALL = 4  # an index, a count or a shift amount
+    SIGNED = 5  # small, of either sign
+    SCALED = 6  # random digits at a random magnitude
+    RANDOM = 7  # random bits
+
+
+CORES = 7  # a prime, so that 49 samples hold every pair for any two of seven values
+CHOICES = CORES * 73  # values of each style
+FRACTION_BITS = {HALF: 10, BFLOAT: 7, FLOAT: 23, DOUBLE: 52}
+_COMMON_WIDTHS = {8, 16, 24, 32, 64}
+
+
+def float_bits(type: FloatType, values: Array) -> Array:
+    """The bits of some floats that are near the given doubles."""
+    with np.errstate(all="ignore"):
+        if type == BFLOAT:
+            return float_bits(FLOAT, values) >> np.uint64(16)
+        return np.asarray(values).astype(f"f{type.bits // 8}").view(f"u{type.bits // 8}").astype(np.uint64)
+
+
+def float_values(type: FloatType, bits: Array) -> Array:
+    if type == BFLOAT:
+        return float_values(FLOAT, bits << np.uint64(16))
+    with np.errstate(all="ignore"):
+        return bits.astype(f"u{type.bits // 8}").view(f"f{type.bits // 8}").astype(np.float64)
+
+
+def _wrapped(values: list[int], bits: int) -> Array:
+    return np.array([value % (1 << bits) for value in values], np.uint64 if bits <= 64 else object)
+
+
+def _around(bits: Array, width: int) -> Array:
+    """The floats themselves, their neighbours, and the negation of them all."""
+    near = np.concatenate([bits, bits, bits + np.uint64(1), bits - np.uint64(1)]) & np.uint64((1 << width) - 1)
+    return np.concatenate([near, near ^ np.uint64(1 << (width - 1))])
+
+
+@cache
+def _float_edges(type: FloatType) -> Array:
+    fraction = FRACTION_BITS[type]
+    powers = [2.0**power for power in (-126, -24, -14, 7, 8, 15, 16, 23, 24, 31, 32, 52, 53, 63, 64, 96, 127)]
+    halves = [0.0, 0.5, 1.0, 1.5, 2.0, 2.5, 255.0, 65504.0, 65520.0, 2.0 ** (fraction - 1) + 0.5, np.inf, np.nan]
+    denormals = np.array([2, 1 << (fraction - 1), 1 << fraction], np.uint64)
+    return _around(np.concatenate([float_bits(type, np.array(powers + halves)), denormals]), type.bits)
+
+
+class Values:
+    """Tables of aimed values for one function, and seeded draws from them."""
+
+    def __init__(self, survey: Survey, random: np.random.Generator) -> None:
+        self.survey, self.random = survey, random
+        self.widths = survey.widths
+        self._tables: dict[Type, Array] = {}
+
+    def draw(self, type: Type, styles: Array) -> Array:
+        """A value in each of the styles."""
+        values: Array = self.table(type)[styles, self.random.integers(CHOICES, size=styles.shape)]
+        return values
+
+    def table(self, type: Type) -> Array:
+        """`[style, choice]`. The CORE row repeats its seven values, at one width after another."""
+        if type not in self._tables:
+            if isinstance(type, IntType):
+                rows = self._integers(type.bits)
+            elif isinstance(type, FloatType) and type in FRACTION_BITS:
+                rows = self._floats(type)
+            else:
+                raise Unsupported(f"inputs of type {type}")
+            self._tables[type] = np.stack([self._filled(rows[style]) for style in Style])
+        return self._tables[type]
+
+    def _filled(self, row: Array) -> Array:
+        return self.random.choice(row, CHOICES) if len(row) > CHOICES else row[np.arange(CHOICES) % len(row)]
+
+    def _noise(self, bits: int) -> Array:
+        if bits <= 64:
+            return self.random.integers(1 << bits, size=CHOICES, dtype=np.uint64)
+        return _wrapped([int.from_bytes(self.random.bytes(bits // 8 + 1)) for _ in range(CHOICES)], bits)
+
+    def _integers(self, bits: int) -> dict[Style, Array]:
+        used = sorted((width for width in self.widths if width < bits), reverse=True)[:4]
+        cores = [
+            value
+            for width in (bits, *used, *[bits] * (len(used) - 1))
+            for value in (0, 1, -1, -(1 << (width - 1)), (1 << (width - 1)) - 1, 2, (1 << width) - 1 - (width == bits))
+        ]
+        edges = [
+            value + step
+            for width in sorted({bits, *used} | {width for width in _COMMON_WIDTHS if width < bits})
+            for value in (width, 1 << width, 1 << (width - 1), -(1 << (width - 1)))
+            for step in (-1, 0, 1)
+        ]
+        constants = sorted(self.survey.integers) or [0]
+        near = [each for value in constants for each in (value, value, value - 1, value + 1, -value)]
+        noise, mask = self._noise(bits), (1 << bits) - 1
+        scaled = self._noise(bits) >> self.random.integers(bits, size=CHOICES).astype(noise.dtype)
+        scaled[::3] ^= mask
+        plain_edges = _wrapped(edges, bits)
+        return {
+            Style.CORE: _wrapped(cores, bits),
+            Style.EDGE: np.concatenate([plain_edges, *self._disguises(bits, plain_edges)]),
+            Style.CONSTANT: _wrapped(near, bits),
+            Style.TINY: _wrapped([0, 1, 2, 3], bits),
+            Style.SMALL: _wrapped([*range(8), *range(8), *range(17), *range(0, 66, 3), 31, 32, 64], bits),
+            Style.SIGNED: _wrapped([*range(-8, 9), *range(-4, 0)], bits),
+            Style.SCALED: scaled,
+            Style.RANDOM: noise,
+        }
+
+    def _disguises(self, bits: int, edges: Array) -> list[Array]:
+        """An integer may carry narrower fields, or a float."""
+        if bits > 64:
+            return []
+        count, found = len(edges) // 2, []
+        for width in (width for width in (8, 16, 32) if width < bits and bits % width == 0):
+            limits = np.array([0, 1, (1 << width) - 1, 1 << (width - 1), (1 << (width - 1)) - 1], np.uint64)
+            fields = self.random.choice(limits, (count, bits // width)) << np.arange(0, bits, width, dtype=np.uint64)
+            found.append(fields.sum(axis=1))
+        for type in (type for type in FRACTION_BITS if type in self.survey.types and type.bits == bits):
+            found.append(self.random.choice(self.table(type).ravel(), 4 * count))
+        return found
+
+    def _floats(self, type: FloatType) -> dict[Style, Array]:
+        named = sorted((str(of), bits, of) for of, bits in self.survey.floats if of in FRACTION_BITS)
+        constants = [float_values(of, np.array([bits], np.uint64)) for _, bits, of in named] or [np.ones(1)]
+        spread = self.random.choice([4, 4, 12, 70 if type.bits > 16 else 16], CHOICES)
+        scaled = self.random.uniform(-2, 2, CHOICES) * 2.0 ** self.random.integers(-spread, spread + 1)
+        return {
+            Style.CORE: float_bits(type, np.array([0.0, -0.0, 1.0, -1.0, np.inf, -np.inf, np.nan])),
+            Style.EDGE: _float_edges(type),
+            Style.CONSTANT: _around(float_bits(type, np.concatenate(constants)), type.bits),
+            Style.TINY: float_bits(type, np.arange(4.0)),
+            Style.SMALL: float_bits(type, np.concatenate([np.arange(33.0), self.random.random(16)])),
+            Style.SIGNED: float_bits(type, np.arange(-24, 25) / 4),
+            Style.SCALED: float_bits(type, scaled),
+            Style.RANDOM: self._noise(type.bits),
+        }
