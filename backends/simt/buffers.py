@@ -3,10 +3,11 @@
 from bisect import bisect_right
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
-from wavecheck.backends.simt.faults import BadAccess
+from wavecheck.backends.simt.faults import BadAccess, FaultKind
 from wavecheck.backends.simt.masks import Array
 from wavecheck.backends.simt.memory import UNSIGNED, ByteMemory, expand
 
@@ -22,10 +23,21 @@ class Buffer:
         return self.data[: len(self.data) & -size].view(UNSIGNED[size])
 
 
+class Watch(NamedTuple):
+    """Makes a fault of the store that gives one byte of an array a certain value, to find out whose it is."""
+
+    array: Array
+    offset: int
+    value: int
+    kind: FaultKind
+    message: str
+
+
 class Buffers:
     """A `Memory` that all owners share. Buffers start at `first`, at least `gap` (a power of two) apart."""
 
-    def __init__(self, first: int = 0x7000_0000_0000, gap: int = 1 << 36) -> None:
+    def __init__(self, first: int = 0x7000_0000_0000, gap: int = 1 << 36, watch: Watch | None = None) -> None:
+        self._watch, self._watched_address = watch, 0
         self.buffers: list[Buffer] = []  # by address
         self._addresses: list[int] = []
         self._next, self._gap = first, gap
@@ -37,6 +49,8 @@ class Buffers:
         if address is None:
             address = self._next
             self._next += (len(data) + 2 * self._gap - 1) & -self._gap
+        if self._watch and array is self._watch.array:
+            self._watched_address = address + self._watch.offset
         position = bisect_right(self._addresses, address)
         self._addresses.insert(position, address)
         self.buffers.insert(position, Buffer(name, address, data, writable and array.flags.writeable))
@@ -52,7 +66,7 @@ class Buffers:
     def store(self, owners: Array, addresses: Array, values: Sequence[Array]) -> None:
         size = values[0].itemsize
         found = self._locate(addresses, size, len(values))
-        if found is None or not found[0].writable:
+        if found is None or not found[0].writable or self._watch:
             self._bytewise.store(owners, addresses, values)
             return
         elements = found[0].elements(size)
@@ -71,6 +85,12 @@ class Buffers:
         for buffer, accesses, _ in parts:
             if not buffer.writable:
                 raise BadAccess(f"store to {buffer.name}, which is read-only", int(accesses[0]))
+        if self._watch:
+            hits = (addresses[:, None] + np.arange(data.shape[1], dtype=np.uint64) == self._watched_address) & (
+                data == self._watch.value
+            )
+            if hits.any():
+                raise BadAccess(self._watch.message, int(hits.any(axis=1).argmax()), self._watch.kind)
         for buffer, accesses, indices in parts:
             buffer.data[indices] = data[accesses]
 

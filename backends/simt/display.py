@@ -8,16 +8,22 @@ import numpy as np
 from wavecheck.backends.simt.masks import Array
 
 
-def format_lanes(values: Array) -> str:
-    """Unsigned values by lane: `0x5` if all agree, `0x100 + 4*lane` if they count, else a list with runs `0x0*62`."""
+def format_lanes(values: Array, known: Array | None = None) -> str:
+    """Unsigned values by lane: `0x5` if all agree, `0x100 + 4*lane` if many count, else a list with runs `0x0*62`.
+
+    A lane that is not `known` shows as `?`.
+    """
     lanes = [int(value) for value in values.ravel()]
-    if len(set(lanes)) == 1:
-        return f"{lanes[0]:#x}"
+    texts = [f"{value:#x}" for value in lanes]
+    if known is not None:
+        texts = [text if shown else "?" for text, shown in zip(texts, known.ravel(), strict=True)]
+    if len(set(texts)) == 1:
+        return texts[0]
     step = lanes[1] - lanes[0]
-    if len(lanes) > 2 and all(value == lanes[0] + step * lane for lane, value in enumerate(lanes)):
-        return f"{lanes[0]:#x} {'+' if step > 0 else '-'} {abs(step)}*lane"
-    runs = ((value, len(list(run))) for value, run in groupby(lanes))
-    return "[" + " ".join(f"{value:#x}*{length}" if length > 1 else f"{value:#x}" for value, length in runs) + "]"
+    if len(lanes) > 8 and "?" not in texts and all(value == lanes[0] + step * n for n, value in enumerate(lanes)):
+        return f"{texts[0]} {'+' if step > 0 else '-'} {abs(step)}*lane"
+    runs = ((text, len(list(run))) for text, run in groupby(texts))
+    return "[" + " ".join(f"{text}*{length}" if length > 1 else text for text, length in runs) + "]"
 
 
 def runs_of(numbers: Iterable[int]) -> Iterator[tuple[int, int]]:
@@ -34,8 +40,11 @@ def format_ranges(numbers: Iterable[int], prefix: str = "") -> str:
 
 def format_registers(prefix: str, registers: dict[int, Array]) -> Iterator[str]:
     """Lines such as `v1 = 0x0 + 4*lane`. Neighbours that hold the same share one, as in `v[2:63] = 0x0`."""
-    texts = {number: format_lanes(values) for number, values in sorted(registers.items())}
-    for text, numbers in groupby(texts, texts.__getitem__):
+    return merge_registers(prefix, {number: format_lanes(values) for number, values in registers.items()})
+
+
+def merge_registers(prefix: str, texts: dict[int, str]) -> Iterator[str]:
+    for text, numbers in groupby(sorted(texts), texts.__getitem__):
         for first, last in runs_of(numbers):
             yield f"{prefix}{first} = {text}" if first == last else f"{prefix}[{first}:{last}] = {text}"
 

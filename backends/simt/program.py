@@ -1,18 +1,29 @@
 """What a target gives to `wavecheck run` and to `harness.load`.
 
-A target's `program` module has `load(paths, mcpu, mattr, **options) -> Program`. The harness has
-already checked grids and blocks for form, and made every buffer C-contiguous.
+A target's `program` module has `load(sources, mcpu, mattr, **options) -> Program`, and a row in
+`harness/launch/targets.py`. The harness has already read the files, compiled any IR, checked grids and
+blocks for form, and made every buffer C-contiguous. `mcpu` is empty if the user gave none.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 
+from wavecheck.backends.files import write_output
+from wavecheck.backends.simt.buffers import Watch
 from wavecheck.backends.simt.masks import Array
 
 Dimensions = tuple[int, int, int]
+
+
+class Source(NamedTuple):
+    """One input file: assembly text or a binary."""
+
+    path: str
+    data: bytes
+    triple: str = ""  # that it was compiled for, if it was IR
 
 
 class Local(NamedTuple):
@@ -25,6 +36,10 @@ class Local(NamedTuple):
 Argument = Array | np.generic | int | float | bytes | Local
 
 
+def _to_standard_output(data: bytes) -> None:
+    write_output("-", data)
+
+
 @dataclass(frozen=True)
 class Settings:
     """How to run a launch."""
@@ -33,11 +48,14 @@ class Settings:
     seed: int = 0  # of the garbage in unwritten registers and memory
     shared_bytes: int = 0  # dynamic shared memory (LDS) for each work-group
     races: bool = False  # look for races in shared memory
+    watch: Watch | None = None  # for `Buffers`
+    rehearsal: bool = False  # leave the program's own global variables as they were
     trace: int | None = None  # the wave to trace, counted through the whole launch
     dump: bool = False  # print the final registers and shared memory
-    registers: dict[str, Sequence[int]] = field(default_factory=dict)  # for a bare program: start values, by wave
+    registers: Mapping[str, Sequence[int]] = field(default_factory=dict)  # for a bare program: start values, by wave
     residue: bool = False  # for a bare program: print what still holds old data
     print: Callable[[str], object] = print  # takes each line of a trace, dump or report
+    console: Callable[[bytes], object] = _to_standard_output  # takes what the program itself writes
     progress: Callable[[int, int], object] | None = None  # takes the work-groups done and their total
 
 
@@ -47,6 +65,8 @@ class Outcome(NamedTuple):
 
 
 class Program(Protocol):
+    """One may also have `parameter_names(name) -> Sequence[str]`, by which `wavecheck run` then labels buffers."""
+
     @property
     def kernels(self) -> Sequence[str]:
         """The names that can be launched; none if the program has just a start address."""

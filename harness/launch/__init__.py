@@ -1,0 +1,1 @@
+"""Loads a program of any target, and launches its kernels on NumPy arrays."""

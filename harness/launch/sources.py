@@ -1,0 +1,48 @@
+"""Reads the files of a program, and compiles those that are IR."""
+
+import re
+from dataclasses import dataclass, field
+
+from wavecheck.backends.errors import InputError, Place, Unsupported
+from wavecheck.backends.files import AnyPath, decode_text, display_name, encode_text, read_bytes
+from wavecheck.backends.mc.objects import is_binary_object
+from wavecheck.backends.simt.program import Source
+
+_BITCODE_MAGIC = b"BC\xc0\xde"
+_LOOKS_LIKE_IR = re.compile(rb"^(?:define |declare |target (?:triple|datalayout) =)", re.MULTILINE)
+_TRIPLE = re.compile(r'^target triple = "([^"]+)"', re.MULTILINE)
+_PROCESSOR = re.compile(r'"target-cpu"="([^"]+)"')
+
+
+@dataclass
+class Compiler:
+    toolchain: str
+    triple: str
+    mcpu: str  # if it is empty, the IR fills it in
+    mattr: str
+    flags: tuple[str, ...]
+    refused: dict[str, str] = field(default_factory=dict)  # the functions that were left out, and why
+
+    def compile(self, text: str, path: str) -> Source:
+        from wavecheck.harness.toolchain import CompileOptions, find_toolchain
+
+        stated = _TRIPLE.search(text)
+        triple = self.triple or (stated[1] if stated else "amdgcn-amd-amdhsa")
+        processors = set(_PROCESSOR.findall(text))
+        self.mcpu = self.mcpu or (processors.pop() if len(processors) == 1 else "")
+        if not self.mcpu:
+            raise InputError("the IR names no processor: give -mcpu", Place(path))
+        name, *modes = self.mcpu.split(":")
+        mattr = ",".join(filter(None, [self.mattr, *(mode[-1:] + mode[:-1] for mode in modes)]))
+        compiled = find_toolchain(self.toolchain).compile(text, path, CompileOptions(triple, name, mattr, self.flags))
+        self.refused |= compiled.refused
+        return Source(f"{path} (assembly)", encode_text(compiled.assembly), triple)
+
+
+def read_source(path: AnyPath, compiler: Compiler) -> Source:
+    data, name = read_bytes(path), display_name(path)
+    if data.startswith(_BITCODE_MAGIC):
+        raise Unsupported("LLVM bitcode is not supported: turn it into text with llvm-dis", Place(name))
+    if name.endswith(".ll") or (not is_binary_object(data) and _LOOKS_LIKE_IR.search(data)):
+        return compiler.compile(decode_text(data), name)
+    return Source(name, data)

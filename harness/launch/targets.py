@@ -1,0 +1,73 @@
+"""The targets that programs can run on, and how to tell which one is meant."""
+
+import importlib
+import re
+from collections.abc import Callable, Mapping, Sequence
+from pathlib import PurePath
+from typing import NamedTuple
+
+from wavecheck.backends.mc.objects import ELF_MAGIC, EM_AMDGPU, EM_RISCV
+from wavecheck.backends.simt.program import Program, Source
+
+
+class Option(NamedTuple):
+    """A keyword of a target's `load`, and a flag of `wavecheck run`."""
+
+    summary: str
+    choices: tuple[str, ...] = ()  # none for a count
+
+
+class Target(NamedTuple):
+    name: str  # its folder in backends, which has a module `program`
+    processors: str  # a regular expression for its values of -mcpu
+    suffixes: tuple[str, ...] = ()  # of files that can only be its own
+    elf_machine: int | None = None
+    triples: str = ""  # how the triples start for which IR is compiled for it
+    options: Mapping[str, Option] = {}
+
+    @property
+    def load(self) -> Callable[..., Program]:
+        load: Callable[..., Program] = importlib.import_module(f"wavecheck.backends.{self.name}.program").load
+        return load
+
+    def owns(self, source: Source) -> bool:
+        if source.data.startswith(ELF_MAGIC):
+            return int.from_bytes(source.data[18:20], "little") == self.elf_machine
+        if source.triple:
+            return bool(self.triples) and source.triple.startswith(self.triples)
+        return PurePath(source.path).suffix in self.suffixes
+
+
+# The first is the default.
+TARGETS = (
+    Target(
+        "amdgpu",
+        r"gfx.*",
+        elf_machine=EM_AMDGPU,
+        triples="amdgcn",
+        options={"vgprs": Option("VGPRs that each wave of a bare program has (default: 256)")},
+    ),
+    Target(
+        "ptx",
+        r"sm_\w+",
+        (".ptx", ".ptxplus"),
+        triples="nvptx",
+        options={"semantics": Option("whose meaning of PTX to follow (default: hardware)", ("hardware", "gpgpu-sim"))},
+    ),
+    Target(
+        "vortex",
+        r"vortex\d*",
+        elf_machine=EM_RISCV,
+        options={
+            "cores": Option("Vortex cores"),
+            "warps": Option("warps in a Vortex core"),
+            "threads": Option("threads in a Vortex warp"),
+        },
+    ),
+)
+
+
+def choose_target(sources: Sequence[Source], mcpu: str) -> Target:
+    named = (target for target in TARGETS if re.fullmatch(target.processors, mcpu))
+    owning = (target for target in TARGETS if any(map(target.owns, sources)))
+    return next(named, None) or next(owning, TARGETS[0])

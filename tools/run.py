@@ -1,0 +1,160 @@
+"""Launch a kernel from IR, assembly, an object or a code object, and print its buffers.
+
+Other flags that start with one dash, such as -O0, go to the compiler. Exits 1 if the program faults.
+"""
+
+import argparse
+import sys
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+
+import numpy as np
+
+from wavecheck.backends.errors import InputError, diagnostic
+from wavecheck.backends.files import write_output
+from wavecheck.backends.simt.faults import Fault
+from wavecheck.backends.simt.masks import Array
+from wavecheck.harness.launch.api import load
+from wavecheck.harness.launch.notation import Labelled, format_buffer, npy_bytes, parse_argument
+from wavecheck.harness.launch.targets import TARGETS
+from wavecheck.tools.flags import Flags
+
+PROGRESS_DELAY = 1.0  # seconds before the bar appears
+_TARGET_OPTIONS = {name: option for target in TARGETS for name, option in target.options.items()}
+_SETTINGS = ("shared_bytes", "races", "unwritten", "trace", "dump", "max_steps", "seed", "residue")
+
+
+def count(text: str) -> int:
+    if int(text, 0) < 0:
+        raise ValueError(text)
+    return int(text, 0)
+
+
+def counts(text: str) -> list[int]:
+    return [count(word) for word in text.split(",")]
+
+
+def assignment(text: str) -> tuple[str, str]:
+    name, value = text.split("=", 1)
+    return name, value
+
+
+def register(text: str) -> tuple[str, list[int]]:
+    name, values = assignment(text)
+    return name, [int(word, 0) for word in values.split(",")]
+
+
+def _flags() -> Flags:
+    flags = Flags("run", __doc__)
+    add = flags.add_argument
+    add("files", nargs="+", metavar="FILE", help="the program, or - for standard input")
+    add("--mcpu", default="", help="the processor, where the file does not say it")
+    add("--mattr", action="append", default=[], help="features, as for llc")
+    add("--mtriple", default="", help="for IR (default: the module's, else amdgcn-amd-amdhsa)")
+    add("--toolchain", default="builtin", metavar="T", help="for IR: builtin, llvmlite, or a folder that holds llc")
+    add("--kernel", metavar="NAME", help="may be left out if there is only one")
+    add("--grid", type=counts, default=[1], metavar="X,Y,Z", help="work-groups (default: 1)")
+    add("--block", type=counts, default=[1], metavar="X,Y,Z", help="work-items in a work-group (default: 1)")
+    add(
+        "--arg",
+        action="append",
+        default=[],
+        metavar="[LABEL:]SPEC",
+        help="the next argument: i32=5, f32[64], f32[64]=iota, f32[64]=random, u8[]=1,2,3, local[256] or FILE.npy",
+    )
+    add("--shared-bytes", type=count, default=0, metavar="N", help="dynamic shared memory (LDS) for each work-group")
+    add("--print", action="append", metavar="LABEL", help="print only this buffer; may be repeated")
+    add("--save", type=assignment, action="append", default=[], metavar="LABEL=FILE.npy", help="save, and do not print")
+    add("--hex", action="store_true", help="print the bits of each element")
+    add("--races", action="store_true", help="find races in shared memory")
+    add("--unwritten", action="store_true", help="find results that depend on unwritten registers or memory")
+    add("--trace", type=count, nargs="?", const=0, metavar="WAVE", help="print each instruction of a wave (default: 0)")
+    add("--dump", action="store_true", help="print the final registers and shared memory")
+    add("--max-steps", type=count, metavar="N", help="instructions that one wave may execute")
+    add("--seed", type=count, default=0, help="chooses the garbage in unwritten state (default: 0)")
+    add("--reg", type=register, action="append", default=[], metavar="NAME=V,...", help="for a bare program, by wave")
+    add("--residue", action="store_true", help="for a bare program: print what still holds old data")
+    for name, (summary, choices) in _TARGET_OPTIONS.items():
+        form = {"choices": choices} if choices else {"type": count, "metavar": "N"}
+        add(f"--{name.replace('_', '-')}", help=summary, **form)
+    return flags
+
+
+def _parse(argv: list[str]) -> tuple[argparse.Namespace, list[str]]:
+    flags = _flags()
+    given, others = flags.parse_known_intermixed_args(argv)
+    for word in others:
+        if word.startswith("--") or not word.startswith("-"):
+            flags.error(f"unexpected argument '{word}'")
+    return given, others
+
+
+def _buffers(arguments: Sequence[Labelled], names: Sequence[str]) -> dict[str, Array]:
+    """By the user's label, else the parameter's name, else `argN`."""
+    buffers: dict[str, Array] = {}
+    for index, (label, value) in enumerate(arguments):
+        if isinstance(value, np.ndarray):
+            label = label or (names[index] if index < len(names) else "") or f"arg{index}"
+            if label in buffers:
+                raise InputError(f"two buffers have the label '{label}'")
+            buffers[label] = value
+    return buffers
+
+
+@contextmanager
+def _progress_bar() -> Iterator[Callable[[int, int], None] | None]:
+    if not sys.stderr.isatty():
+        yield None
+        return
+    from tqdm import tqdm
+
+    with tqdm(unit=" work-groups", delay=PROGRESS_DELAY, leave=False, miniters=0) as bar:
+
+        def show(done: int, total: int) -> None:
+            bar.total = total
+            bar.update(done - bar.n)
+
+        yield show
+
+
+def main(argv: list[str]) -> int:
+    given, llc_flags = _parse(argv)
+    arguments = [parse_argument(text, position) for position, text in enumerate(given.arg)]
+    options = {name: getattr(given, name) for name in _TARGET_OPTIONS if getattr(given, name) is not None}
+    program = load(
+        given.files,
+        given.mcpu,
+        mattr=",".join(given.mattr),
+        triple=given.mtriple,
+        toolchain=given.toolchain,
+        llc_flags=llc_flags,
+        **options,
+    )
+    buffers, saved = _buffers(arguments, program.parameter_names(given.kernel)), dict(given.save)
+    for label in (*(given.print or ()), *saved):
+        if label not in buffers:
+            raise InputError(f"no buffer has the label '{label}'; there are {', '.join(buffers) or 'none'}")
+    settings = {name: getattr(given, name) for name in _SETTINGS}
+    try:
+        with _progress_bar() as progress:
+            values = [argument.value for argument in arguments]
+            outcome = program.launch(
+                given.kernel, given.grid, given.block, values, registers=dict(given.reg), progress=progress, **settings
+            )
+    except Fault as fault:
+        sys.stdout.flush()
+        print(fault, file=sys.stderr)
+        return 1
+    for label, path in saved.items():
+        write_output(path, npy_bytes(buffers[label]))
+    for label in given.print or (() if saved else buffers):
+        for line in format_buffer(label, buffers[label], given.hex):
+            print(line)
+    if outcome.status:
+        sys.stdout.flush()
+        print(diagnostic("error", f"the program ended with status {outcome.status}"), file=sys.stderr)
+    return int(outcome.status != 0)
+
+
+def warm_up() -> None:
+    TARGETS[0].load  # noqa: B018 (reading it imports the target)
