@@ -1,0 +1,1 @@
+"""The AMDGPU interpreter: one machine, whose generations differ by named features."""

@@ -1,0 +1,119 @@
+"""A batch of waves: their registers, their memories, and what became of them.
+
+    batch = Batch(Code(processor, image), waves=8, memory=..., lds=..., scratch=..., worlds=np.arange(8))
+    batch.set(VGPR + 0, arguments)
+    batch.run(image.addresses["f"])
+    batch.get(VGPR + 0), batch.faults, batch.executed
+
+Each wave belongs to a world. Worlds share nothing, and a fault ends only its own.
+"""
+
+from collections.abc import Callable
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from wavecheck.backends.amdgpu.isa.model import EXEC, SCC
+from wavecheck.backends.amdgpu.machine.code import Code, Step
+from wavecheck.backends.amdgpu.machine.cohort import Action, Cohort, Registers, split
+from wavecheck.backends.amdgpu.machine.in_flight import StoresInFlight
+from wavecheck.backends.amdgpu.machine.mode import DEFAULT_MODE
+from wavecheck.backends.amdgpu.machine.registers import VGPR, Budget, uniform
+from wavecheck.backends.amdgpu.machine.scheduler import Scheduler
+from wavecheck.backends.simt.faults import Fault
+from wavecheck.backends.simt.garbage import garbage
+from wavecheck.backends.simt.masks import Array
+from wavecheck.backends.simt.memory import Memory, expand
+from wavecheck.backends.simt.races import RaceDetector
+
+DEFAULT_MAX_STEPS = 2_000_000
+
+# Called after each instruction. `changes` has the old value of each register that was written.
+Observer = Callable[[Step, Cohort, dict[int, Array]], object]
+
+
+class Batch:
+    """`worlds` and `groups` number each wave's world (by default all are in 0) and work-group (by default its world).
+
+    An access's owner is its world in `memory`, its work-group in `lds`, and `wave * wave_size + lane` in
+    `scratch`, whose addresses are private ones. Every register starts as garbage, except that EXEC is full.
+    """
+
+    def __init__(
+        self,
+        code: Code,
+        waves: int,
+        memory: Memory,
+        lds: Memory,
+        scratch: Memory,
+        worlds: Array | None = None,
+        groups: Array | None = None,
+        seed: int = 0,
+    ) -> None:
+        self.code, self.processor, self.count, self.seed = code, code.processor, waves, seed
+        self.memory, self.lds, self.scratch = memory, lds, scratch
+        self.wave_numbers = np.arange(waves)[:, None]
+        self.worlds = uniform(0, np.intp) if worlds is None else worlds.astype(np.intp).reshape(-1, 1)
+        self.groups = self.worlds if groups is None else groups.astype(np.intp).reshape(-1, 1)
+        self.registers = Registers(self.garbage)
+        self.registers[EXEC] = uniform(0xFFFF_FFFF)
+        self.registers[EXEC + 1] = uniform(0xFFFF_FFFF if self.processor.wave_size == 64 else 0)
+        self.unshared: dict[int, Array] = {}  # values that only `registers` refers to, and that can change in place
+
+        # What to set before `run`
+        self.mode = DEFAULT_MODE
+        self.budget = Budget()
+        self.max_steps = DEFAULT_MAX_STEPS
+        self.hooks: dict[int, Action] = {}  # each runs before the instruction at its address; a jump skips that
+        self.outside: Action | None = None  # runs in place of an instruction, at any address that is not in the code
+        self.observer: Observer | None = None
+        self.races: RaceDetector | None = None  # for LDS
+        self.stores_in_flight: StoresInFlight | None = StoresInFlight()  # None if barriers need not order LDS
+        self.heartbeat: Callable[[], object] | None = None  # called now and then, while the batch runs
+        self.resumes_halted_waves = False
+        self.describe: Callable[[int], str] = "wave {}".format
+
+        # What `run` leaves
+        self.faults: dict[int, Fault] = {}  # by world
+        self.executed = np.zeros(waves, np.int64)  # instructions, by wave
+        self.cohort: Cohort | None = None  # the one that is running, for a `Memory` that wants to know its `pc`
+        self.forbidden = 0  # the set of registers beyond the budget
+        self.clock = 0
+
+    def garbage(self, register: int) -> Array:
+        """What a register holds if it is neither set nor written."""
+        if register >= VGPR:
+            return garbage(self.seed, register, self.count * self.processor.wave_size).reshape(self.count, -1)
+        words = garbage(self.seed, register, self.count)[:, None]
+        return (words & 1).astype(np.bool_) if register == SCC else words
+
+    def set(self, register: int, values: ArrayLike, dwords: int = 1) -> None:
+        """Give a register, or a pair, one value, one for each wave, or `[wave, lane]`. The array is not copied."""
+        array = np.asarray(values, np.bool_ if register == SCC else np.uint32 if dwords == 1 else np.uint64)
+        array = array if array.ndim == 2 else array.reshape(-1, 1)
+        self.registers.update(enumerate(split(array) if dwords == 2 else [array], register))
+
+    def get(self, register: int) -> Array:
+        """`[wave]` for an SGPR and `[wave, lane]` for a VGPR; not to be written to."""
+        if register >= VGPR:
+            return expand(self.registers[register], (self.count, self.processor.wave_size))
+        return expand(self.registers[register], (self.count, 1))[:, 0]
+
+    def update(self, register: int, rows: Array, value: Array) -> None:
+        """Change a register in some waves."""
+        old = self.registers[register]
+        if old.size == 1 == value.size and old.item() == value.item():
+            return
+        if old is not self.unshared.get(register) or value.shape[1] > old.shape[1]:
+            new = np.empty((self.count, max(old.shape[1], value.shape[1])), old.dtype)
+            new[...] = old
+            old = self.registers[register] = self.unshared[register] = new
+        old[rows] = value
+
+    def run(self, entry: int) -> None:
+        """Run until every wave has ended or lost its world. An instruction that we lack raises `Unsupported`."""
+        self.forbidden = self.budget.beyond(self.processor)
+        with np.errstate(all="ignore"):
+            Scheduler(self).run(entry)
+        self.unshared.clear()
+        self.cohort = None

@@ -1,0 +1,186 @@
+"""The waves that stand at one address and step together, and their registers.
+
+A register's value is an immutable uint32 array that broadcasts to `[wave, lane]`: `[1, 1]` while it is
+uniform, `[wave, 1]` for an SGPR that is not. Writing a register rebinds it, so a move copies nothing,
+work on uniform values costs the same for any number of waves, and a snapshot is a copy of a dict.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from wavecheck.backends.amdgpu.isa.model import EXEC, NULL
+from wavecheck.backends.amdgpu.machine.in_flight import LdsAccess
+from wavecheck.backends.amdgpu.machine.lanes import Lanes
+from wavecheck.backends.amdgpu.machine.scoreboard import IDLE, Operation, Queue, Scoreboard
+from wavecheck.backends.simt.faults import FaultKind
+from wavecheck.backends.simt.masks import Array
+
+if TYPE_CHECKING:
+    from wavecheck.backends.amdgpu.machine.batch import Batch
+    from wavecheck.backends.amdgpu.machine.instructions.transfer import Stored
+
+Team = list[tuple[Scoreboard, int]]  # some waves of a batch: a bit for each, beside the scoreboard that they share
+
+# Where waves go after an instruction: None for the next one, one address, an address for each wave, or:
+END, BARRIER = -1, -2
+Jump = int | Array | None
+Action = Callable[["Cohort"], Jump]
+
+
+class WaveFault(Exception):
+    """Ends the world of one wave of the cohort, or of them all. An instruction raises it before it writes anything."""
+
+    def __init__(self, kind: FaultKind, message: str, row: int | None = None, lane: int | None = None) -> None:
+        super().__init__(message)
+        self.kind, self.message, self.row, self.lane = kind, message, row, lane
+
+
+class NotUniform(Exception):
+    """The instruction must run apart for each of these values. It is raised before anything is written."""
+
+    def __init__(self, values: Array) -> None:
+        super().__init__()
+        self.values = values
+
+
+class Registers(dict[int, Array]):
+    """Values by register number. Those that nothing has touched yet come from `initial`."""
+
+    def __init__(self, initial: Callable[[int], Array]) -> None:
+        super().__init__()
+        self.initial = initial
+        self.first_values: dict[int, Array] = {}
+
+    def __missing__(self, register: int) -> Array:
+        value = self[register] = self.first_values[register] = self.initial(register)
+        return value
+
+
+class Cohort:
+    """All the waves of a batch, or those in `rows`. Then it works on copies, made as needed, until `commit`."""
+
+    def __init__(self, batch: Batch, rows: Array | None = None) -> None:
+        self.batch, self.rows = batch, rows
+        self.waves = batch.wave_numbers if rows is None else rows[:, None]  # `[wave, 1]`
+        self.shape = (len(self.waves), batch.processor.wave_size)
+        self.registers = batch.registers if rows is None else Registers(lambda each: self.pick(batch.registers[each]))
+        self.worlds, self.groups = self.pick(batch.worlds), self.pick(batch.groups)
+        self.pc = 0
+        self.mode = 0
+        self.team: Team = []
+        self.guarded = 0  # the set of registers that need a closer look: awaited, or beyond the budget
+        self.stores: list[Stored] = []  # those of the latest instruction, while the batch has an observer
+        self._lanes: Lanes | None = None
+        self._items: Array | None = None
+        self._pairs: dict[int, tuple[Array, Array, Array]] = {}
+
+    def pick(self, values: Array) -> Array:
+        """Our rows of an array that has one for each wave of the batch, or one for all."""
+        return values if self.rows is None or len(values) == 1 else values.take(self.rows, axis=0)
+
+    def commit(self) -> None:
+        if self.rows is None:
+            return
+        first_values = self.registers.first_values
+        for register, value in self.registers.items():
+            if value is not first_values.get(register):
+                self.batch.update(register, self.rows, value)
+
+    @property
+    def items(self) -> Array:
+        """`wave * wave_size + lane`, which is what owns a piece of scratch."""
+        if self._items is None:
+            self._items = self.waves * self.shape[1] + np.arange(self.shape[1])
+        return self._items
+
+    def same(self, values: Array) -> int:
+        """The one value of a scalar, for an instruction that cannot do with many."""
+        if values.size > 1 and (values != values.item(0)).any():
+            raise NotUniform(values)
+        return int(values.item(0))
+
+    # Registers
+
+    @property
+    def lanes(self) -> Lanes:
+        """What EXEC chooses."""
+        if self._lanes is None:
+            self._lanes = Lanes(self.read_mask(EXEC), self.shape)
+        return self._lanes
+
+    def read_pair(self, register: int) -> Array:
+        """Two registers as uint64."""
+        low, high = self.registers[register], self.registers[register + 1]
+        known = self._pairs.get(register)
+        if known and known[0] is low and known[1] is high:
+            return known[2]
+        pair = join(low, high)
+        self._pairs[register] = low, high, pair
+        return pair
+
+    def read_mask(self, register: int) -> Array:
+        return self.read_pair(register) if self.shape[1] == 64 else self.registers[register]
+
+    def write(self, register: int, value: Array) -> None:
+        """Write an SGPR, or all lanes of a VGPR. A uint64 value fills two registers."""
+        if register == NULL:
+            return
+        if value.itemsize == 8:
+            low, high = self.registers[register], self.registers[register + 1] = split(value)
+            self._pairs[register] = low, high, value
+        else:
+            self.registers[register] = value
+        if register >> 1 == EXEC >> 1:
+            self._lanes = None
+
+    def write_active(self, register: int, value: Array, lanes: Lanes | None = None) -> None:
+        """Write a VGPR in the lanes that EXEC chooses, or in those given. A uint64 value fills two registers."""
+        lanes = lanes or self._lanes or self.lanes
+        registers = self.registers
+        if value.itemsize == 4:
+            registers[register] = value if lanes.full else lanes.blend(value, registers[register])
+        elif lanes.full:
+            self.write(register, value)
+        else:
+            for number, half in enumerate(split(value), register):
+                registers[number] = lanes.blend(half, registers[number])
+
+    # Outstanding memory operations
+
+    def issue(self, queue: Queue, registers: int = 0, lds_stores: tuple[LdsAccess, ...] = ()) -> None:
+        operation = Operation(registers, self.pc, lds_stores)
+        self.team = [(board.issue(queue, operation), members) for board, members in self.team]
+        self.guarded |= registers
+
+    def wait(self, vmcnt: int = 0, lgkmcnt: int = 0) -> None:
+        """As s_waitcnt does. By default, for everything."""
+        if len(self.team) > 1 or self.team[0][0] is not IDLE:
+            self.regroup([(board.wait(vmcnt, lgkmcnt), members) for board, members in self.team])
+
+    def regroup(self, team: Team) -> None:
+        """Become `team`, with equal scoreboards merged."""
+        if len(team) > 1:
+            merged: dict[Scoreboard, int] = {}
+            for board, members in team:
+                merged[board] = merged.get(board, 0) | members
+            team = list(merged.items())
+        self.team, self.guarded = team, self.batch.forbidden
+        for board, _ in team:
+            self.guarded |= board.busy
+
+
+def join(low: Array, high: Array) -> Array:
+    shape = low.shape if low.shape == high.shape else (max(len(low), len(high)), max(low.shape[1], high.shape[1]))
+    pair = np.empty(shape, np.uint64)
+    halves = pair.view(np.uint32)
+    halves[:, ::2], halves[:, 1::2] = low, high
+    return pair
+
+
+def split(pair: Array) -> tuple[Array, Array]:
+    halves = np.ascontiguousarray(pair).view(np.uint32)
+    return halves[:, ::2], halves[:, 1::2]

@@ -1,0 +1,189 @@
+"""Branches, calls, waits, barriers and hardware registers."""
+
+import numpy as np
+
+from wavecheck.backends.amdgpu.isa.counters import unpack_waitcnt, waitcnt_limits
+from wavecheck.backends.amdgpu.isa.model import EXECZ, NULL, SCC, VCCZ
+from wavecheck.backends.amdgpu.machine import layout, mode
+from wavecheck.backends.amdgpu.machine.binding import CONDITIONS, Reader, Site, binds
+from wavecheck.backends.amdgpu.machine.cohort import BARRIER, END, Action, Cohort, Jump, WaveFault
+from wavecheck.backends.amdgpu.machine.registers import HIDDEN_FLAT_SCRATCH, TRAP_STATUS, uniform
+from wavecheck.backends.amdgpu.machine.scoreboard import Queue
+from wavecheck.backends.simt.faults import FaultKind
+from wavecheck.backends.simt.masks import Array
+
+_BRANCH_CONDITIONS = {  # the source to test, and the value on which the branch is taken
+    "scc0": (SCC, False),
+    "scc1": (SCC, True),
+    "vccz": (VCCZ, True),
+    "vccnz": (VCCZ, False),
+    "execz": (EXECZ, True),
+    "execnz": (EXECZ, False),
+}
+_NO_WAIT = 1 << 16
+_DEBUG_TRAP = 3
+_HARDWARE_MODE, _HARDWARE_MEMORY_BASES = 1, 15
+_HARDWARE_IDS = (4, 23, 24)
+_HARDWARE_STORAGE = {3: TRAP_STATUS, 20: HIDDEN_FLAT_SCRATCH, 21: HIDDEN_FLAT_SCRATCH + 1}
+_HARDWARE_SHADER_CYCLES = 29
+_MEMORY_BASES = layout.SHARED_APERTURE >> 48 << 16 | layout.PRIVATE_APERTURE >> 48
+
+
+@binds(
+    r"(?:s_(?:nop|sleep|wakeup|setprio|version|clause|delay_alu|inst_prefetch|set_inst_prefetch_distance|icache_inv"
+    r"|(?:inc|dec)perflevel|ttracedata\w*|waitcnt_(?:depctr|expcnt|vscnt)|cbranch_cdbg\w+|sendmsg|dcache_\w+|gl1_inv"
+    r"|atc_probe\w*)|v_(?:nop|clrexcp|pipeflush)|buffer_(?:wbinvl1\w*|gl[01]_inv|inv|invl2|wbl2))"
+)
+def do_nothing(site: Site) -> Action:
+    """Hints, cache control, and what only a debugger or the host would notice."""
+    return lambda cohort: None
+
+
+@binds(r"s_endpgm\w*")
+def end(site: Site) -> Action:
+    return lambda cohort: END
+
+
+@binds("s_barrier")
+def barrier(site: Site) -> Action:
+    return lambda cohort: BARRIER
+
+
+@binds("s_(trap|code_end|sethalt|sendmsghalt)")
+def stop(site: Site, how: str) -> Action:
+    code = site.operand("simm16").value if site.has("simm16") else 0
+    if (how, code) in (("trap", _DEBUG_TRAP), ("sethalt", 0)):
+        return do_nothing(site)
+
+    def run(cohort: Cohort) -> None:
+        if how == "trap":
+            raise WaveFault(FaultKind.TRAP, f"the wave raised trap {code}")
+        if how == "code_end":
+            raise WaveFault(FaultKind.ILLEGAL, "the wave has run past the end of the code")
+        if not cohort.batch.resumes_halted_waves:
+            raise WaveFault(FaultKind.DEADLOCK, "the wave halts, and nothing will resume it")
+
+    return run
+
+
+def _distance(site: Site) -> int:
+    return site.instruction.size + 4 * ((site.operand("simm16").value + 0x8000 & 0xFFFF) - 0x8000)
+
+
+@binds("s_branch")
+def branch(site: Site) -> Action:
+    distance = _distance(site)
+    return lambda cohort: cohort.pc + distance
+
+
+@binds("s_cbranch_(scc[01]|vccn?z|execn?z)")
+def branch_if(site: Site, name: str) -> Action:
+    source, taken_on = _BRANCH_CONDITIONS[name]
+    condition, distance = CONDITIONS[source], _distance(site)
+
+    def run(cohort: Cohort) -> Jump:
+        values = condition(cohort)
+        count = np.count_nonzero(values)
+        if 0 < count < len(values):
+            return np.where(values == taken_on, cohort.pc + distance, cohort.pc + 4)
+        return cohort.pc + distance if bool(count) == taken_on else None
+
+    return run
+
+
+@binds("s_(getpc|setpc|swappc|call)_b64")
+def jump_and_link(site: Site, form: str) -> Action:
+    link = site.register("sdst") if site.has("sdst") else NULL
+    address = site.reader("src0", 2) if site.has("src0") else None
+    distance, size = _distance(site) if form == "call" else None, site.instruction.size
+
+    def run(cohort: Cohort) -> Jump:
+        targets = address(cohort) if address else None
+        cohort.write(link, uniform(cohort.pc + size, np.uint64))
+        if targets is None:
+            return None if distance is None else cohort.pc + distance
+        return targets if (targets != targets.item(0)).any() else int(targets.item(0))
+
+    return run
+
+
+@binds("s_waitcnt(?:_(vmcnt|lgkmcnt))?")
+def wait(site: Site, counter: str | None) -> Action:
+    immediate, limits = site.operand("simm16").value, waitcnt_limits(site.processor)
+    counts = {counter: immediate & limits[counter]} if counter else unpack_waitcnt(site.processor, immediate)
+    vmcnt, lgkmcnt = (
+        counts[name] if counts.get(name, _NO_WAIT) < limits[name] else _NO_WAIT for name in ("vmcnt", "lgkmcnt")
+    )
+    return lambda cohort: cohort.wait(vmcnt, lgkmcnt)
+
+
+@binds("s_wait_idle")
+def wait_for_all(site: Site) -> Action:
+    return lambda cohort: cohort.wait()
+
+
+def _clock(cohort: Cohort) -> Array:
+    """It rises with every reading, so that a loop which waits for time to pass ends."""
+    cohort.batch.clock += 64
+    return uniform(cohort.batch.clock, np.uint64)
+
+
+@binds("s_(memtime|memrealtime|sendmsg_rtn_b32|sendmsg_rtn_b64)")
+def ask_the_system(site: Site, question: str) -> Action:
+    """Of the messages, one asks for the time and the others for ids, which are arbitrary."""
+    target, dtype = site.register("sdst"), np.uint32 if question.endswith("b32") else np.uint64
+    written = site.register_set("sdst")
+
+    def run(cohort: Cohort) -> None:
+        cohort.write(target, _clock(cohort).astype(dtype))
+        cohort.issue(Queue.SCALAR, written)
+
+    return run
+
+
+def _hardware_field(site: Site) -> tuple[int, int, int]:
+    """The register's id, and the field's offset and mask."""
+    immediate = site.operand("simm16").value
+    offset = immediate >> 6 & 31
+    return immediate & 63, offset, (2 << (immediate >> 11 & 31)) - 1 << offset & 0xFFFF_FFFF
+
+
+@binds("s_getreg_b32")
+def read_hardware_register(site: Site) -> Action:
+    number, offset, mask = _hardware_field(site)
+    readers: dict[int, Reader] = {
+        _HARDWARE_MODE: lambda cohort: uniform(cohort.mode),
+        _HARDWARE_MEMORY_BASES: lambda cohort: uniform(_MEMORY_BASES),
+        _HARDWARE_SHADER_CYCLES: lambda cohort: _clock(cohort).astype(np.uint32) & 0xF_FFFF,
+        **dict.fromkeys(_HARDWARE_IDS, lambda cohort: uniform(0)),
+        **dict.fromkeys(_HARDWARE_STORAGE, lambda cohort: cohort.registers[_HARDWARE_STORAGE[number]]),
+    }
+    if number not in readers:
+        raise site.unsupported(f"for hardware register {number}")
+    read, target = readers[number], site.register("sdst")
+    return lambda cohort: cohort.write(target, (read(cohort) & mask) >> offset)
+
+
+@binds("s_setreg_(?:imm32_)?b32")
+def write_hardware_register(site: Site) -> Action:
+    number, offset, mask = _hardware_field(site)
+    source = site.reader("imm32" if site.has("imm32") else "src0")
+    if number == _HARDWARE_MODE:
+        return lambda cohort: change_mode(site, cohort, mask, cohort.same(source(cohort) << offset & mask))
+    if number not in _HARDWARE_STORAGE:
+        raise site.unsupported(f"for hardware register {number}")
+    target, others = _HARDWARE_STORAGE[number], mask ^ 0xFFFF_FFFF
+    return lambda cohort: cohort.write(target, cohort.registers[target] & others | source(cohort) << offset & mask)
+
+
+@binds("s_(round|denorm)_mode")
+def set_float_mode(site: Site, field: str) -> Action:
+    shift = mode.DENORMALS_SHIFT if field == "denorm" else 0
+    bits = (site.operand("simm16").value & 15) << shift
+    return lambda cohort: change_mode(site, cohort, 15 << shift, bits)
+
+
+def change_mode(site: Site, cohort: Cohort, mask: int, bits: int) -> Jump:
+    """It jumps to the next instruction, which makes the scheduler fetch that as bound for the new mode."""
+    cohort.mode = cohort.mode & ~mask | bits
+    return cohort.pc + site.instruction.size

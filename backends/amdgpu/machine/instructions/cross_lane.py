@@ -1,0 +1,170 @@
+"""Instructions that move values between lanes, or between a lane and an SGPR."""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from wavecheck.backends.amdgpu.machine.binding import Reader, Site, binds
+from wavecheck.backends.amdgpu.machine.cohort import Action, Cohort, join
+from wavecheck.backends.amdgpu.machine.scoreboard import Queue
+from wavecheck.backends.simt.masks import Array
+from wavecheck.backends.simt.memory import expand
+
+
+def from_lanes(values: Array, lanes: Array) -> Array:
+    """`values[wave, lanes[wave, n]]`, for operands that broadcast."""
+    if values.shape[1] == 1:
+        return values
+    if len(lanes) == 1:
+        return values.take(lanes[0], axis=1)
+    if len(values) == 1:
+        return values.take(lanes)
+    return values.take(lanes + np.arange(0, values.size, values.shape[1])[:, None])
+
+
+def _lane_numbers(site: Site) -> Array:
+    return np.arange(site.processor.wave_size, dtype=np.uint32)[None, :]
+
+
+@binds("v_readlane_b32")
+def read_lane(site: Site) -> Action:
+    source, lane, target = site.reader("src0"), site.reader("src1"), site.register("vdst")
+    last = site.processor.wave_size - 1
+    return lambda cohort: cohort.write(target, from_lanes(source(cohort), lane(cohort) & last))
+
+
+@binds("v_readfirstlane_b32")
+def read_first_lane(site: Site) -> Action:
+    source, target = site.reader("src0"), site.register("vdst")
+    return lambda cohort: cohort.write(target, from_lanes(source(cohort), cohort.lanes.first))
+
+
+@binds("v_writelane_b32")
+def write_lane(site: Site) -> Action:
+    source, lane, target = site.reader("src0"), site.reader("src1"), site.register("vdst")
+    numbers, last = _lane_numbers(site), site.processor.wave_size - 1
+
+    def run(cohort: Cohort) -> None:
+        cohort.write(target, np.where(numbers == lane(cohort) & last, source(cohort), cohort.registers[target]))
+
+    return run
+
+
+@binds("v_swap_b32")
+def swap(site: Site) -> Action:
+    return lambda cohort: exchange(cohort, site.register("vdst"), site.register("src0"))
+
+
+def exchange(cohort: Cohort, one: int, other: int) -> None:
+    first, second = cohort.registers[one], cohort.registers[other]
+    cohort.write_active(one, second)
+    cohort.write_active(other, first)
+
+
+@binds("v_swap_b16")
+def swap_halves(site: Site) -> Action:
+    places = [(site.register(slot), 16 * (site.operand(slot).half or 0)) for slot in ("vdst", "src0")]
+
+    def run(cohort: Cohort) -> None:
+        halves = [cohort.registers[register] >> shift & 0xFFFF for register, shift in places]
+        for (register, shift), half in zip(places, reversed(halves), strict=True):
+            cohort.write_active(register, cohort.registers[register] & 0xFFFF_0000 >> shift | half << shift)
+
+    return run
+
+
+@binds("v_permlane(x?)16_b32")
+def permute_rows(site: Site, across: str) -> Action:
+    source, low, high, target = site.reader("src0"), site.reader("src1"), site.reader("src2"), site.register("vdst")
+    numbers = _lane_numbers(site)
+    rows, shifts = numbers & 0x30 ^ (16 if across else 0), (numbers & 15) * 4
+    fetches_inactive, reads_zero = site.modifier("op_sel") & 1, site.modifier("op_sel") & 2
+
+    def run(cohort: Cohort) -> None:
+        lanes = rows | (join(low(cohort), high(cohort)) >> shifts & 15).astype(np.uint32)
+        values, written = from_lanes(source(cohort), lanes), cohort.lanes
+        if not (fetches_inactive or written.full):
+            valid = from_lanes(written.active, lanes)
+            values, written = (values * valid, written) if reads_zero else (values, written.where(valid))
+        cohort.write_active(target, values, written)
+
+    return run
+
+
+@binds("v_permlane64_b32")
+def swap_wave_halves(site: Site) -> Action:
+    if site.processor.wave_size == 32:
+        return lambda cohort: None
+    source, target, lanes = site.reader("src0"), site.register("vdst"), _lane_numbers(site) ^ 32
+    return lambda cohort: cohort.write_active(target, from_lanes(source(cohort), lanes))
+
+
+def _through_lds_unit(site: Site, permute: Reader) -> Action:
+    target, written = site.register("vdst"), site.register_set("vdst")
+
+    def run(cohort: Cohort) -> None:
+        cohort.write_active(target, permute(cohort))
+        cohort.issue(Queue.LDS, written)
+
+    return run
+
+
+def _from_active_lanes(cohort: Cohort, values: Array, lanes: Array) -> Array:
+    return from_lanes(values if cohort.lanes.full else values * cohort.lanes.active, lanes)
+
+
+def _addressed_lanes(site: Site) -> Reader:
+    """From gfx10 on, each half of a wave64 permutes within itself."""
+    address, offset = site.reader("addr"), site.modifier("offset")
+    reach = 31 if site.processor.generation >= 10 else 63
+    halves = _lane_numbers(site) & (63 ^ reach)
+    return lambda cohort: (address(cohort) + offset) >> 2 & reach | halves
+
+
+@binds("ds_bpermute_b32")
+def pull(site: Site) -> Action:
+    lanes, source = _addressed_lanes(site), site.reader("data0")
+    return _through_lds_unit(site, lambda cohort: _from_active_lanes(cohort, source(cohort), lanes(cohort)))
+
+
+@binds("ds_permute_b32")
+def push(site: Site) -> Action:
+    lanes, source = _addressed_lanes(site), site.reader("data0")
+
+    def permute(cohort: Cohort) -> Array:
+        values = np.zeros(cohort.shape, np.uint32)
+        targets = expand(lanes(cohort), cohort.shape) + np.arange(0, values.size, cohort.shape[1])[:, None]
+        values.ravel()[cohort.lanes.take(targets)] = cohort.lanes.take(source(cohort))
+        return values
+
+    return _through_lds_unit(site, permute)
+
+
+@binds("ds_swizzle_b32")
+def swizzle(site: Site) -> Action:
+    pattern, lane = site.modifier("offset"), np.arange(site.processor.wave_size)[None, :]
+    choose: Callable[[int, Array], Array] = _swizzle_by_masks
+    if pattern >= 0xC000 and site.processor.generation >= 9:
+        choose = _swizzle_for_fft if pattern >= 0xE000 else _swizzle_by_rotation
+    elif pattern & 0x8000:
+        choose = _swizzle_in_quads
+    lanes, source = lane & 32 | choose(pattern, lane & 31), site.reader("addr")
+    return _through_lds_unit(site, lambda cohort: _from_active_lanes(cohort, source(cohort), lanes))
+
+
+def _swizzle_by_masks(pattern: int, lane: Array) -> Array:
+    return np.asarray((lane & pattern | pattern >> 5 & 31) ^ pattern >> 10 & 31)
+
+
+def _swizzle_in_quads(pattern: int, lane: Array) -> Array:
+    return np.asarray(lane & ~3 | pattern >> 2 * (lane & 3) & 3)
+
+
+def _swizzle_by_rotation(pattern: int, lane: Array) -> Array:
+    kept, count = pattern & 31, (pattern >> 5 & 31) * (-1 if pattern & 0x400 else 1)
+    return np.asarray(lane & kept | (lane + count) & ~kept & 31)
+
+
+def _swizzle_for_fft(pattern: int, lane: Array) -> Array:
+    kept, mirrored = pattern & 31, sum((lane >> bit & 1) << 4 - bit for bit in range(5))
+    return np.asarray(mirrored >> kept.bit_count() | lane & kept)

@@ -1,0 +1,68 @@
+"""DPP: the first source comes from another lane, and some lanes keep their old result."""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from wavecheck.backends.amdgpu.machine.binding import Reader, Site
+from wavecheck.backends.amdgpu.machine.cohort import Cohort
+from wavecheck.backends.amdgpu.machine.lanes import Lanes
+from wavecheck.backends.simt.masks import Array
+
+_NO_LANE = -1
+
+
+class Permutation:
+    def __init__(self, site: Site) -> None:
+        lane = np.arange(site.processor.wave_size)
+        if site.instruction.opcode.extension == "dpp8":
+            self._sources = lane & ~7 | site.modifier("dpp8") >> 3 * (lane & 7) & 7
+            enabled, self._reads_zero = np.ones_like(lane), True
+        else:
+            self._sources = _source_lanes(site, lane)
+            enabled = site.modifier("row_mask") >> (lane >> 4) & site.modifier("bank_mask") >> (lane >> 2 & 3) & 1
+            self._reads_zero = bool(site.modifier("bound_ctrl"))
+        self._enabled, self._in_range = enabled[None, :] != 0, self._sources[None, :] != _NO_LANE
+        self._fetches_inactive = bool(site.modifier("fi"))
+
+    def reader(self, read: Reader) -> Reader:
+        def read_across(cohort: Cohort) -> Array:
+            values = read(cohort)
+            moved = values if values.shape[1] == 1 else values.take(self._sources, axis=1)
+            return moved * self._valid(cohort) if self._reads_zero else moved
+
+        return read_across
+
+    def written(self, cohort: Cohort) -> Lanes:
+        return cohort.lanes.where(self._enabled if self._reads_zero else self._enabled & self._valid(cohort))
+
+    def _valid(self, cohort: Cohort) -> Array:
+        if self._fetches_inactive or cohort.lanes.full:
+            return self._in_range
+        return np.asarray(self._in_range & cohort.lanes.active.take(self._sources, axis=1))
+
+
+def _source_lanes(site: Site, lane: Array) -> Array:
+    control = site.modifier("dpp_ctrl")
+    if control < 0x100:
+        return np.asarray(lane & ~3 | control >> 2 * (lane & 3) & 3)
+    row, column, count = lane & ~15, lane & 15, control & 15
+    patterns: dict[int, Callable[[], Array]] = {
+        0x100: lambda: np.where(column + count < 16, lane + count, _NO_LANE),  # row_shl
+        0x110: lambda: np.where(column >= count, lane - count, _NO_LANE),  # row_shr
+        0x120: lambda: row | column - count & 15,  # row_ror
+        0x130: lambda: np.where(lane < 63, lane + 1, _NO_LANE),  # wave_shl
+        0x134: lambda: lane + 1 & 63,  # wave_rol
+        0x138: lambda: lane - 1,  # wave_shr
+        0x13C: lambda: lane - 1 & 63,  # wave_ror
+        0x140: lambda: lane ^ 15,  # row_mirror
+        0x141: lambda: lane ^ 7,  # row_half_mirror
+        0x142: lambda: np.where(lane < 16, lane, row - 1),  # row_bcast:15
+        0x143: lambda: np.where(lane < 32, lane, 31),  # row_bcast:31
+        0x150: lambda: row | count,  # row_share, row_newbcast
+        0x160: lambda: lane ^ count,  # row_xmask
+    }
+    pattern = patterns.get(control if 0x130 <= control < 0x150 else control & ~15)
+    if pattern is None:
+        raise site.unsupported(f"with DPP control {control:#x}")
+    return pattern()

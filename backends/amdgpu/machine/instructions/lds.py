@@ -1,0 +1,150 @@
+"""The DS instructions that access LDS."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from wavecheck.backends.amdgpu.isa.model import M0
+from wavecheck.backends.amdgpu.machine.binding import Reader, Site, binds
+from wavecheck.backends.amdgpu.machine.cohort import Action, Cohort, WaveFault
+from wavecheck.backends.amdgpu.machine.in_flight import LdsAccess
+from wavecheck.backends.amdgpu.machine.instructions.cross_lane import from_lanes
+from wavecheck.backends.amdgpu.machine.instructions.transfer import (
+    ATOMICS,
+    Target,
+    Transfer,
+    atomic_transfer,
+    plain_transfer,
+)
+from wavecheck.backends.amdgpu.machine.registers import uniform
+from wavecheck.backends.amdgpu.machine.scoreboard import Queue
+from wavecheck.backends.simt.faults import BadAccess, FaultKind
+from wavecheck.backends.simt.masks import Array
+from wavecheck.backends.simt.memory import expand
+from wavecheck.backends.simt.races import Access
+
+_KINDS = {"read": Access.LOAD, "write": Access.STORE}
+_ATOMIC_NAMES = {"wrxchg": "swap", "cmpst": "cmpswap", "cmpstore": "cmpswap"}
+
+
+def check_order(cohort: Cohort, transfer: Transfer, target: Target) -> LdsAccess | None:
+    """Look for races with other waves. For a store, return what the scoreboard should remember of it."""
+    batch, lanes, size = cohort.batch, target.lanes, transfer.size * transfer.count
+    if batch.races and not lanes.empty:
+        addresses = lanes.take(expand(target.addresses, lanes.shape))
+        try:
+            batch.races.record(
+                transfer.kind, lanes.take(cohort.groups), lanes.take(cohort.waves), addresses, size, cohort.pc
+            )
+        except BadAccess as error:
+            raise WaveFault(error.kind, error.message, *lanes.locate(error.index, addresses.shape)) from None
+    if transfer.kind is not Access.LOAD:
+        return LdsAccess(lanes, cohort.waves, cohort.groups, target.addresses, size)
+    if batch.stores_in_flight:
+        early = batch.stores_in_flight.overtaken_by(
+            LdsAccess(lanes, cohort.waves, cohort.groups, target.addresses, size)
+        )
+        if early:
+            index, store = early
+            message = (
+                f"another wave passed the barrier with no s_waitcnt for {batch.code.cite(store)}, which this reads"
+            )
+            raise WaveFault(FaultKind.WAIT, message, *lanes.locate(index, lanes.shape))
+    return None
+
+
+def _check_m0(cohort: Cohort, addresses: Array, size: int) -> None:
+    """On gfx8, M0 is a limit too."""
+    limit = cohort.registers[M0]
+    if limit.size > 1 or limit.item() != 0xFFFF_FFFF:
+        beyond = cohort.lanes.where(addresses.astype(np.uint64) + size > limit)
+        if not beyond.empty:
+            row, lane = divmod(int(beyond.indices[0]), cohort.shape[1])
+            message = f"LDS access beyond the limit of {limit.item(row % limit.size):#x} bytes in M0"
+            raise WaveFault(FaultKind.BOUNDS, message, row, lane)
+
+
+def _bind_accesses(site: Site, parts: Sequence[tuple[Transfer, int]], base: Reader | None = None) -> Action:
+    """Each part is a transfer and its offset from the address."""
+    if site.modifier("gds"):
+        raise site.unsupported("for GDS")
+    read_base, limited = base or site.reader("addr"), site.processor.generation == 8
+    offsets = [(transfer, np.uint32(offset)) for transfer, offset in parts]
+    written = sum(transfer.written for transfer, _ in parts)
+
+    def run(cohort: Cohort) -> None:
+        start, lanes, memory = read_base(cohort), cohort.lanes, cohort.batch.lds
+        results, stores = [], []
+        for transfer, offset in offsets:
+            target = Target(memory, cohort.groups, start + offset if offset else start, lanes)
+            if limited:
+                _check_m0(cohort, target.addresses, transfer.size * transfer.count)
+            results.append(transfer.perform(cohort, target))
+            if store := check_order(cohort, transfer, target):
+                stores.append(store)
+        for (transfer, _), values in zip(offsets, results, strict=True):
+            transfer.deliver(cohort, lanes, values)
+        cohort.issue(Queue.LDS, written, tuple(stores))
+
+    return run
+
+
+@binds(r"ds_(read|write)_([biu]\d+(?:_d16)?(?:_hi)?)")
+def access_one(site: Site, direction: str, width: str) -> Action:
+    transfer = plain_transfer(site, _KINDS[direction], width, "vdst" if direction == "read" else "data0")
+    return _bind_accesses(site, [(transfer, site.modifier("offset"))])
+
+
+@binds(r"ds_(read|write|wrxchg)2(st64)?(?:_rtn)?_b(32|64)")
+def access_two(site: Site, direction: str, strided: str | None, bits: str) -> Action:
+    size, parts = int(bits) // 8, []
+    for index in (0, 1):
+        if direction == "read":
+            transfer = plain_transfer(site, Access.LOAD, f"b{bits}", "vdst", index * size // 4)
+        elif direction == "write":
+            transfer = plain_transfer(site, Access.STORE, f"b{bits}", f"data{index}")
+        else:
+            destination = site.register("vdst") + index * size // 4
+            transfer = atomic_transfer(site, "swap", size, [site.register(f"data{index}")], destination)
+        parts.append((transfer, site.modifier(f"offset{index}") * size * (64 if strided else 1)))
+    return _bind_accesses(site, parts)
+
+
+@binds(r"ds_(read|write)_addtid_b32")
+def access_by_lane(site: Site, direction: str) -> Action:
+    transfer = plain_transfer(site, _KINDS[direction], "b32", "vdst" if direction == "read" else "data0")
+    places = np.arange(site.processor.wave_size, dtype=np.uint32)[None, :] * 4
+    return _bind_accesses(
+        site, [(transfer, site.modifier("offset"))], lambda cohort: (cohort.registers[M0] & 0xFFFF) + places
+    )
+
+
+@binds(r"ds_(pk_add|add|r?sub|inc|dec|wrap|min|max|and|x?or|mskor|wrxchg|cmpst|cmpstore)(?:_rtn)?_([biuf]|bf)(\d+)")
+def update(site: Site, stem: str, kind: str, bits: str) -> Action:
+    name = _ATOMIC_NAMES.get(stem, stem)
+    if stem == "pk_add":
+        name, bits = f"pk_add_{kind}{bits}", "32"
+    elif kind == "f" or stem in ("min", "max"):
+        name = kind.replace("i", "s") + name
+    operands = [site.register(slot) for slot in ("data0", "data1") if site.has(slot)]
+    destination = site.register("vdst") if site.has("vdst") else None
+    transfer = atomic_transfer(site, name, int(bits) // 8, operands[:: -1 if stem == "cmpstore" else 1], destination)
+    return _bind_accesses(site, [(transfer, site.modifier("offset"))])
+
+
+@binds(r"ds_(append|consume)")
+def count_lanes(site: Site, direction: str) -> Action:
+    """Adds or subtracts the number of active lanes. All of them get the old value."""
+    if site.modifier("gds"):
+        raise site.unsupported("for GDS")
+    atomic, register = ATOMICS["add" if direction == "append" else "sub"], site.register("vdst")
+    transfer = Transfer(Access.ATOMIC, 4, 1, [lambda cohort: uniform(1)], atomic, register)
+
+    def run(cohort: Cohort) -> None:
+        lanes = cohort.lanes
+        addresses = (cohort.registers[M0] & 0xFFFF) + site.modifier("offset")
+        transfer.run(cohort, [Target(cohort.batch.lds, cohort.groups, addresses, lanes)])
+        cohort.write_active(register, from_lanes(cohort.registers[register], lanes.first))
+        cohort.issue(Queue.LDS, site.register_set("vdst"))
+
+    return run

@@ -1,0 +1,59 @@
+"""Packed maths: one operation on the low halves of its operands, and again on the high ones."""
+
+from wavecheck.backends.amdgpu.isa.model import Kind, Operand
+from wavecheck.backends.amdgpu.machine import operands
+from wavecheck.backends.amdgpu.machine.alu import Operation, Type
+from wavecheck.backends.amdgpu.machine.binding import Reader, Site, binds
+from wavecheck.backends.amdgpu.machine.cohort import Action, Cohort
+
+_DEFAULT_SELECTORS = {"op_sel": 0, "op_sel_hi": 7}  # for v_pk_fmac_f16, which has no such fields
+
+
+def bind_packed(site: Site, operation: Operation) -> Action:
+    assert operation.result
+    if site.instruction.opcode.extension:
+        raise site.unsupported(f"with {site.instruction.opcode.extension}")
+    low, high = (_half_of_result(site, operation, operation.result, half) for half in (0, 1))
+    target = site.register("vdst")
+    if operation.result.bits == 16:
+        return lambda cohort: cohort.write_active(target, low(cohort) | high(cohort) << 16)
+    return _write_both(target, low, high)
+
+
+@binds("v_pk_mov_b32")
+def move_pair(site: Site) -> Action:
+    words = (_word(site.operand(f"src{index}"), site.modifier("op_sel") >> index & 1) for index in (0, 1))
+    return _write_both(site.register("vdst"), *map(site.reader_of, words))
+
+
+def _write_both(target: int, low: Reader, high: Reader) -> Action:
+    def run(cohort: Cohort) -> None:
+        first, second = low(cohort), high(cohort)
+        cohort.write_active(target, first)
+        cohort.write_active(target + 1, second)
+
+    return run
+
+
+def _half_of_result(site: Site, operation: Operation, kind: Type, half: int) -> Reader:
+    name = "op_sel_hi" if half else "op_sel"
+    selectors = site.instruction.modifiers.get(name, _DEFAULT_SELECTORS[name])
+    negations = site.modifier("neg_hi" if half else "neg_lo")
+    sources = []
+    for index, (source, (_, operand)) in enumerate(zip(operation.sources, site.instruction.sources, strict=False)):
+        selected, operand = selectors >> index & 1, operand._replace(neg=bool(negations >> index & 1))
+        operand = _word(operand, selected) if source.bits == 32 else operand
+        sources.append(operands.plain_source(site, operation, source, operand, selected))
+    extras = {}
+    if "old" in operation.context:
+        extras["old"] = operands.plain_source(site, operation, kind, site.operand("vdst"), half)
+    return operands.chain(
+        operands.call(site, operation, sources, extras), operands.result_filters(site, operation, kind)
+    )
+
+
+def _word(operand: Operand, index: int) -> Operand:
+    """One half of a 64-bit operand."""
+    if operand.kind == Kind.CONSTANT:
+        return operand._replace(value=operand.value >> 32 * index & 0xFFFF_FFFF)
+    return operand._replace(value=operand.value + index, dwords=1) if operand.kind != Kind.SPECIAL else operand

@@ -1,0 +1,51 @@
+"""Scalar ALU instructions, and those that change EXEC."""
+
+from wavecheck.backends.amdgpu.isa.model import EXEC, SCC
+from wavecheck.backends.amdgpu.machine.alu import Operation
+from wavecheck.backends.amdgpu.machine.alu.scalar import LOGIC
+from wavecheck.backends.amdgpu.machine.binding import CONDITIONS, Reader, Site, binds
+from wavecheck.backends.amdgpu.machine.cohort import Action, Cohort
+from wavecheck.backends.amdgpu.machine.operands import call, chain, plain_source, result_filters
+
+
+def bind_arithmetic(site: Site, operation: Operation) -> Action:
+    instruction, kind = site.instruction, operation.result
+    if instruction.opcode.encoding == "SOPK":  # the destination may be a source too
+        operands = list(instruction.operands[-len(operation.sources) :])
+    else:
+        operands = [operand for _, operand in instruction.sources]
+    sources = [plain_source(site, operation, *each) for each in zip(operation.sources, operands, strict=False)]
+    extras: dict[str, Reader] = {"flag": CONDITIONS[SCC]} if "flag" in operation.context else {}
+    if kind and "old" in operation.context:
+        extras["old"] = plain_source(site, operation, kind, site.operand("sdst"))
+    compute = call(site, operation, sources, extras)
+    if kind is None:
+        return lambda cohort: cohort.registers.__setitem__(SCC, compute(cohort))
+
+    target, filters = site.register("sdst"), list(result_filters(site, operation, kind))
+    if not operation.sets_flag:
+        compute_bits = chain(compute, filters)
+        return lambda cohort: cohort.write(target, compute_bits(cohort))
+
+    def run(cohort: Cohort) -> None:
+        value, cohort.registers[SCC] = compute(cohort)
+        for each in filters:
+            value = each(value)
+        cohort.write(target, value)
+
+    return run
+
+
+@binds(r"s_(\w+)_(saveexec|wrexec)_b(32|64)")
+def combine_with_exec(site: Site, logic: str, form: str, bits: str) -> Action:
+    dwords, combine, saves = int(bits) // 32, LOGIC[logic], form == "saveexec"
+    source, target = site.reader("src0", dwords), site.register("sdst")
+
+    def run(cohort: Cohort) -> None:
+        old = cohort.read_pair(EXEC) if dwords == 2 else cohort.registers[EXEC]
+        new = combine(source(cohort), old)
+        cohort.write(target, old if saves else new)
+        cohort.write(EXEC, new)
+        cohort.registers[SCC] = new != 0
+
+    return run

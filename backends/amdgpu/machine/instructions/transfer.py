@@ -1,0 +1,171 @@
+"""What a vector memory or LDS instruction does at its addresses, whichever space they lie in."""
+
+import re
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from typing import NamedTuple
+
+import numpy as np
+
+from wavecheck.backends.amdgpu.machine.binding import Reader, Site
+from wavecheck.backends.amdgpu.machine.cohort import Cohort, WaveFault, join, split
+from wavecheck.backends.amdgpu.machine.lanes import Lanes
+from wavecheck.backends.amdgpu.machine.registers import register_set
+from wavecheck.backends.simt import atomics, floats
+from wavecheck.backends.simt.atomics import Atomic
+from wavecheck.backends.simt.faults import BadAccess
+from wavecheck.backends.simt.masks import Array
+from wavecheck.backends.simt.memory import UNSIGNED, Memory, expand
+from wavecheck.backends.simt.races import Access
+
+
+class Target(NamedTuple):
+    """The accesses that some lanes make to one memory. The arrays have all lanes."""
+
+    memory: Memory
+    owners: Array
+    addresses: Array
+    lanes: Lanes
+
+
+class Stored(NamedTuple):
+    """What an instruction wrote to memory, for an observer."""
+
+    target: Target
+    values: list[Array]
+    is_atomic: bool
+
+
+@dataclass(frozen=True)
+class Transfer:
+    kind: Access
+    size: int  # bytes in an element
+    count: int = 1
+    data: Sequence[Reader] = ()  # each element of a store, or each operand of an atomic
+    atomic: Atomic | None = None
+    destination: int | None = None  # the first register that gets the result
+    written: int = 0  # and the set of them
+    signed: bool = False
+    half: int | None = None  # of the register, for a d16 load
+
+    def perform(self, cohort: Cohort, target: Target) -> list[Array]:
+        """Access memory, and return the registers' worth that it gives, in the form of `Lanes.take`."""
+        memory, owners, addresses, lanes = target
+        if lanes.empty:
+            return []
+        owners, addresses = lanes.take(owners), lanes.take(addresses)
+        data = [lanes.take(read(cohort)) for read in self.data]
+        if data and cohort.batch.observer:
+            cohort.stores.append(Stored(target, [read(cohort) for read in self.data], self.atomic is not None))
+        if self.atomic:
+            addresses = expand(addresses, lanes.shape if lanes.full else lanes.indices.shape)
+        try:
+            if self.atomic:
+                old = atomics.apply(memory, owners, addresses, self.atomic, data, self.destination is not None)
+                return [old] if self.size == 4 else [half.reshape(old.shape) for half in split(old.reshape(1, -1))]
+            if self.kind is Access.LOAD:
+                return memory.load(owners, addresses, self.size, self.count)
+            addresses = expand(addresses, np.broadcast(owners, addresses, *data).shape)
+            memory.store(owners, addresses, data)
+        except BadAccess as error:
+            row, lane = lanes.locate(error.index, np.broadcast(owners, addresses).shape)
+            raise WaveFault(error.kind, error.message, row, lane) from None
+        return []
+
+    def deliver(self, cohort: Cohort, lanes: Lanes, values: list[Array]) -> None:
+        if self.destination is None:
+            return
+        registers = cohort.registers
+        for register, value in enumerate(values, self.destination):
+            if self.size < 4:
+                value = (value.view(f"i{self.size}") if self.signed else value).astype(np.uint32)
+            if self.half is not None:
+                shift = 16 * self.half
+                value = (value & 0xFFFF) << shift | lanes.take(registers[register]) & 0xFFFF_0000 >> shift
+            registers[register] = value if lanes.full else lanes.put(value, registers[register])
+
+    def element(self, index: int) -> "Transfer":
+        if self.count == 1:
+            return self
+        destination = None if self.destination is None else self.destination + index
+        return replace(self, count=1, data=self.data[index : index + 1], destination=destination)
+
+    def run(self, cohort: Cohort, targets: Sequence[Target]) -> None:
+        """No register changes until every access has succeeded."""
+        results = [self.perform(cohort, target) for target in targets]
+        for target, values in zip(targets, results, strict=True):
+            self.deliver(cohort, target.lanes, values)
+
+
+_WIDTH = re.compile(r"(?:([us]?)(byte|short)|dword(?:x(\d))?|([biu])(\d+))(_d16)?(_hi)?")
+
+
+def plain_transfer(site: Site, kind: Access, width: str, slot: str, first_dword: int = 0) -> Transfer:
+    """A load to, or a store from, the registers in `slot`. `width` ends a mnemonic: `sbyte_d16`, `dwordx2`, `b96`."""
+    match = _WIDTH.fullmatch(width)
+    if match is None:
+        raise site.unsupported()
+    sign, narrow, dwords, letter, bits, d16, high = match.groups()
+    total = int(bits) // 8 if bits else {"byte": 1, "short": 2}[narrow] if narrow else 4 * int(dwords or 1)
+    size, count, first = min(total, 4), max(total // 4, 1), site.register(slot) + first_dword
+    half = 1 if high or site.operand(slot).half else 0
+    if kind is Access.STORE:
+        return Transfer(kind, size, count, [_store_data(first + element, size, half) for element in range(count)])
+    written, signed = register_set(first, count, half if d16 else None), sign == "s" or letter == "i"
+    return Transfer(kind, size, count, destination=first, written=written, signed=signed, half=half if d16 else None)
+
+
+def _store_data(register: int, size: int, half: int) -> Reader:
+    if size == 4:
+        return lambda cohort: cohort.registers[register]
+    return lambda cohort: (cohort.registers[register] >> 16 * half).astype(UNSIGNED[size])
+
+
+def atomic_transfer(site: Site, name: str, size: int, operands: Sequence[int], destination: int | None) -> Transfer:
+    """`operands` are the first registers of each, in the order that the entry of `ATOMICS` takes them."""
+    if name not in ATOMICS:
+        raise site.unsupported()
+    written = 0 if destination is None else register_set(destination, size // 4)
+    data = [_atomic_data(register, size) for register in operands]
+    return Transfer(Access.ATOMIC, size, 1, data, ATOMICS[name], destination, written)
+
+
+def _atomic_data(register: int, size: int) -> Reader:
+    if size == 4:
+        return lambda cohort: cohort.registers[register]
+    return lambda cohort: join(cohort.registers[register], cohort.registers[register + 1])
+
+
+def _on_halves(add: Callable[[Array, Array], Array]) -> Atomic:
+    def combine(old: Array, addend: Array) -> Array:
+        low, high = (add((old >> shift).astype(np.uint16), (addend >> shift).astype(np.uint16)) for shift in (0, 16))
+        return np.asarray(low | high.astype(np.uint32) << 16)
+
+    return Atomic(combine)
+
+
+ATOMICS = {
+    "add": atomics.ADD,
+    "sub": atomics.SUBTRACT,
+    "rsub": Atomic(lambda old, value: value - old),
+    "csub": Atomic(lambda old, value: old - np.minimum(old, value)),
+    "inc": atomics.INCREMENT,
+    "dec": atomics.DECREMENT,
+    "wrap": Atomic(lambda old, step, span: np.where(old >= step, old - step, old + span)),
+    "and": atomics.AND,
+    "or": atomics.OR,
+    "xor": atomics.XOR,
+    "mskor": Atomic(lambda old, mask, bits: old & ~mask | bits),
+    "smin": atomics.SIGNED_MIN,
+    "smax": atomics.SIGNED_MAX,
+    "umin": atomics.UNSIGNED_MIN,
+    "umax": atomics.UNSIGNED_MAX,
+    "swap": atomics.SWAP,
+    "cmpswap": atomics.COMPARE_AND_SWAP,
+    "fcmpswap": Atomic(atomics.COMPARE_AND_SWAP.combine, "f"),
+    "fadd": atomics.FLOAT_ADD,
+    "fmin": Atomic(floats.minimum_number, "f", associative=True),
+    "fmax": Atomic(floats.maximum_number, "f", associative=True),
+    "pk_add_f16": _on_halves(lambda a, b: floats.to_bits(a.view(np.float16) + b.view(np.float16))),
+    "pk_add_bf16": _on_halves(lambda a, b: floats.to_bfloat16(floats.from_bfloat16(a) + floats.from_bfloat16(b))),
+}

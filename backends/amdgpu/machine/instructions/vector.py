@@ -1,0 +1,142 @@
+"""Vector ALU instructions with one result for each lane: plain, SDWA, DPP, true16 and mixed precision."""
+
+from collections.abc import Callable
+from functools import partial
+
+import numpy as np
+
+from wavecheck.backends.amdgpu.isa import model
+from wavecheck.backends.amdgpu.isa.model import EXEC, VCC, Kind, Operand
+from wavecheck.backends.amdgpu.machine import operands
+from wavecheck.backends.amdgpu.machine.alu import Operation, Type
+from wavecheck.backends.amdgpu.machine.alu.registry import F16
+from wavecheck.backends.amdgpu.machine.binding import Reader, Site
+from wavecheck.backends.amdgpu.machine.cohort import Action, Cohort
+from wavecheck.backends.amdgpu.machine.instructions.dpp import Permutation
+from wavecheck.backends.amdgpu.machine.lanes import Lanes
+from wavecheck.backends.amdgpu.machine.operands import SDWA_DWORD, SDWA_FIELDS, Filter, chain, filtered
+from wavecheck.backends.simt import floats, masks
+from wavecheck.backends.simt.masks import Array
+
+Merge = Callable[[Array, Array], Array]  # the destination's new value, from the result's bits and its old value
+
+_SDWA_PAD, _SDWA_SIGN_EXTEND, _SDWA_PRESERVE = range(3)
+_DESTINATION = 3  # its bit of op_sel
+_INLINE_FLOATS = dict(zip(range(240, 249), (0.5, -0.5, 1, -1, 2, -2, 4, -4, 0.5 / np.pi), strict=True))
+
+
+def bind_arithmetic(site: Site, operation: Operation) -> Action:
+    permutation = Permutation(site) if site.instruction.opcode.extension.startswith("dpp") else None
+    written = permutation.written if permutation else _executing
+    compute = _computation(site, operation, permutation)
+    if operation.result is None:
+        return _comparison(site, compute, written)
+
+    target, merge = site.register("vdst"), _merge(site, operation)
+    filters = list(operands.result_filters(site, operation, operation.result))
+    if not (operation.sets_flag or merge or permutation):
+        compute_bits = chain(compute, filters)
+        return lambda cohort: cohort.write_active(target, compute_bits(cohort))
+    carry = site.register("sdst") if operation.sets_flag else None
+
+    def run(cohort: Cohort) -> None:
+        value, lanes = compute(cohort), written(cohort)
+        if carry is not None:
+            value, flags = value
+            cohort.write(carry, lanes.pack(flags))
+        for each in filters:
+            value = each(value)
+        cohort.write_active(target, merge(value, cohort.registers[target]) if merge else value, lanes)
+
+    return run
+
+
+def _executing(cohort: Cohort) -> Lanes:
+    return cohort.lanes
+
+
+def _comparison(site: Site, compute: Reader, written: Callable[[Cohort], Lanes]) -> Action:
+    targets = [site.register("sdst")] * site.has("sdst") + [EXEC] * site.operation.startswith("v_cmpx")
+
+    def run(cohort: Cohort) -> None:
+        mask = written(cohort).pack(compute(cohort))
+        for target in targets:
+            cohort.write(target, mask)
+
+    return run
+
+
+def _computation(site: Site, operation: Operation, permutation: Permutation | None) -> Reader:
+    inputs = site.instruction.sources
+    values = [operand for slot, operand in inputs if slot.type != model.Type.MASK]
+    sources = [
+        _source(site, operation, index, kind, operand, permutation if index == 0 else None)
+        for index, (kind, operand) in enumerate(zip(operation.sources, values, strict=False))
+    ]
+    extras: dict[str, Reader] = {}
+    if "flag" in operation.context:
+        mask = next((operand for slot, operand in inputs if slot.type == model.Type.MASK), Operand(Kind.SGPR, VCC))
+        extras["flag"] = filtered(site, mask, site.processor.wave_size // 32, [masks.unpack])
+    if operation.result and "old" in operation.context:
+        half = _half(site, site.operand("vdst"), _DESTINATION)
+        extras["old"] = operands.plain_source(site, operation, operation.result, site.operand("vdst"), half)
+    return operands.call(site, operation, sources, extras)
+
+
+def _half(site: Site, operand: Operand, index: int) -> int:
+    return site.modifier("op_sel") >> index & 1 if operand.half is None else operand.half
+
+
+def _source(
+    site: Site, operation: Operation, index: int, kind: Type, operand: Operand, permutation: Permutation | None
+) -> Reader:
+    selector, half = site.instruction.modifiers.get(f"src{index}_sel", SDWA_DWORD), _half(site, operand, index)
+    before: list[Filter] = []
+    after: list[Filter] = []
+    if selector < SDWA_DWORD:
+        before.append(partial(operands.extract_field, *SDWA_FIELDS[selector], operand.sext))
+    elif operation.mixed:
+        if site.modifier("op_sel_hi") >> index & 1:
+            kind, after = F16, [partial(floats.convert, dtype=np.float32)]
+        if operand.kind == Kind.CONSTANT and operand.code in _INLINE_FLOATS:
+            operand = operand._replace(value=int(floats.to_bits(np.array(_INLINE_FLOATS[operand.code], kind.dtype))))
+    elif site.instruction.opcode.encoding == "VOP3P":  # a dot product
+        if kind.name.endswith("x2"):
+            before += _arrange_halves(site, index)
+        elif kind.is_float:
+            operand = operand._replace(neg=bool(site.modifier("neg_lo") >> index & 1))
+    elif half and kind.bits == 32 and operand.half is not None:
+        before.append(partial(operands.extract_field, 16, 16, False))
+    if not (before or after or permutation):
+        return operands.plain_source(site, operation, kind, operand, half)
+    filters = [*before, *operands.source_filters(site, operation, kind, operand, half), *after]
+    if permutation:
+        return chain(permutation.reader(site.reader_of(operand, operands.dwords_of(kind))), filters)
+    return filtered(site, operand, operands.dwords_of(kind), filters)
+
+
+def _arrange_halves(site: Site, index: int) -> list[Filter]:
+    low, high, negate_low, negate_high = (
+        site.modifier(name) >> index & 1 for name in ("op_sel", "op_sel_hi", "neg_lo", "neg_hi")
+    )
+    signs = negate_low << 15 | negate_high << 31
+    if (low, high, signs) == (0, 1, 0):
+        return []
+    return [lambda word: (word >> 16 * low & 0xFFFF | word >> 16 * high << 16) ^ signs]
+
+
+def _merge(site: Site, operation: Operation) -> Merge | None:
+    """How a result that is narrower than its register goes in; None if it replaces the whole."""
+    if site.instruction.opcode.extension == "sdwa":
+        selector = site.modifier("dst_sel")
+        return partial(_insert, *SDWA_FIELDS[selector], site.modifier("dst_unused")) if selector < SDWA_DWORD else None
+    keeps_other_half = site.processor.generation >= 10 or "op_sel" in site.instruction.modifiers
+    if not (operation.result and operation.result.bits == 16 and keeps_other_half):
+        return None
+    half = "_mixhi_" in site.operation if operation.mixed else _half(site, site.operand("vdst"), _DESTINATION)
+    return partial(_insert, 16 * half, 16, _SDWA_PRESERVE)
+
+
+def _insert(offset: int, width: int, unused: int, value: Array, old: Array) -> Array:
+    field = operands.extract_field(0, width, unused == _SDWA_SIGN_EXTEND, value) << offset
+    return np.asarray(field | old & ~np.uint32((1 << width) - 1 << offset) if unused == _SDWA_PRESERVE else field)

@@ -1,0 +1,153 @@
+"""Between registers and ALU functions: halves, SDWA fields, float modifiers and the flushing of denormals."""
+
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from functools import partial
+from operator import methodcaller
+from typing import Any
+
+import numpy as np
+
+from wavecheck.backends.amdgpu.isa.model import Kind, Operand
+from wavecheck.backends.amdgpu.machine import mode
+from wavecheck.backends.amdgpu.machine.alu import Denormals, FloatMode, Operation, Type
+from wavecheck.backends.amdgpu.machine.binding import Reader, Site
+from wavecheck.backends.amdgpu.machine.registers import number_of, uniform
+from wavecheck.backends.simt import floats
+from wavecheck.backends.simt.masks import Array
+from wavecheck.backends.simt.memory import UNSIGNED
+
+Filter = Callable[[Array], Array]
+
+SDWA_DWORD = 6
+SDWA_FIELDS = ((0, 8), (8, 8), (16, 8), (24, 8), (0, 16), (16, 16))  # offset and width, by selector
+_KEEP_INPUTS, _KEEP_OUTPUTS = 1, 2
+_OUTPUT_FACTORS = (1, 2, 4, 0.5)
+
+
+def chain(first: Callable[[Any], Array], filters: Iterable[Filter]) -> Callable[[Any], Array]:
+    for each in filters:
+        first = _then(first, each)
+    return first
+
+
+def _then(first: Callable[[Any], Array], second: Filter) -> Callable[[Any], Array]:
+    return lambda argument: second(first(argument))
+
+
+def filtered(site: Site, operand: Operand, dwords: int, filters: Iterable[Filter]) -> Reader:
+    """Reads an operand through filters. A constant goes through them just once."""
+    if operand.kind not in (Kind.CONSTANT, Kind.IMMEDIATE):
+        return chain(site.reader_of(operand, dwords), filters)
+    value = uniform(operand.value % (1 << 32 * dwords), np.uint64 if dwords == 2 else np.uint32)
+    for each in filters:
+        value = each(value)
+    return lambda cohort: value
+
+
+def dwords_of(kind: Type) -> int:
+    return 2 if kind.bits == 64 else 1
+
+
+def source_filters(site: Site, operation: Operation, kind: Type, operand: Operand, half: int = 0) -> Iterator[Filter]:
+    """From an operand's uint32 or uint64 bits to a value of `kind`. A 16-bit one takes the given half."""
+    if kind.bits == 16:
+        yield high_half if half else low_half
+    sign = 0x8000_8000 if kind.name.endswith("x2") else 1 << kind.bits - 1
+    if operand.abs:
+        yield partial(np.bitwise_and, ~UNSIGNED[kind.bits // 8].type(sign))
+    if operand.neg:
+        yield partial(np.bitwise_xor, UNSIGNED[kind.bits // 8].type(sign))
+    if kind.dtype.kind != "u":
+        yield methodcaller("view", kind.dtype)
+    if kind.is_float and _flushes(site, operation, kind, _KEEP_INPUTS):
+        yield floats.flush
+
+
+def plain_source(site: Site, operation: Operation, kind: Type, operand: Operand, half: int = 0) -> Reader:
+    filters = list(source_filters(site, operation, kind, operand, half))
+    if operand.kind == Kind.VGPR and kind.bits == 32 and kind.dtype.kind != "u" and len(filters) == 1:
+        register, dtype = number_of(operand), kind.dtype  # the commonest case is worth a closure of its own
+        return lambda cohort: cohort.registers[register].view(dtype)
+    return filtered(site, operand, dwords_of(kind), filters)
+
+
+def result_filters(site: Site, operation: Operation, kind: Type) -> Iterator[Filter]:
+    """From a value of `kind` to its uint32 or uint64 bits."""
+    if kind.is_float:
+        flushes = _flushes(site, operation, kind, _KEEP_OUTPUTS)
+        if site.modifier("omod") and flushes and not site.mode & mode.IEEE:
+            yield partial(_scale, kind.dtype.type(_OUTPUT_FACTORS[site.modifier("omod")]))
+        if flushes:
+            yield floats.flush
+        if site.modifier("clamp"):
+            yield _clamp_nan_to_zero if site.mode & mode.DX10_CLAMP else _clamp
+    if kind.dtype.kind != "u":
+        yield methodcaller("view", UNSIGNED[kind.bits // 8])
+    if kind.bits == 16:
+        yield methodcaller("astype", np.uint32)
+
+
+def low_half(word: Array) -> Array:
+    return word.astype(np.uint16)
+
+
+def high_half(word: Array) -> Array:
+    return (word >> 16).astype(np.uint16)
+
+
+def extract_field(offset: int, width: int, signed: bool, word: Array) -> Array:
+    if signed:
+        return np.asarray((word.view(np.int32) << 32 - offset - width >> 32 - width).view(np.uint32))
+    return np.asarray(word >> offset & (1 << width) - 1)
+
+
+def _scale(factor: Any, value: Array) -> Array:
+    return np.asarray(value * factor + 0)  # hardware loses the sign of zero
+
+
+def _clamp(value: Array) -> Array:
+    return np.asarray(np.clip(value, 0, 1) + 0)
+
+
+def _clamp_nan_to_zero(value: Array) -> Array:
+    return np.where(value > 0, np.minimum(value, 1), 0)
+
+
+def _flushes(site: Site, operation: Operation, kind: Type, direction: int) -> bool:
+    rule = operation.denormals
+    if rule is Denormals.NEVER or (rule is Denormals.RESULT_BY_MODE and direction == _KEEP_INPUTS):
+        return False
+    if rule is Denormals.BY_MODE_FROM_GFX9 and site.processor.generation < 9:
+        return False
+    if rule is Denormals.ALWAYS and not (operation.mixed and kind.bits == 16):
+        return True
+    return not site.mode >> mode.DENORMALS_SHIFT + 2 * (kind.bits != 32) & direction
+
+
+def call(site: Site, operation: Operation, sources: Sequence[Reader], extras: dict[str, Reader]) -> Callable[..., Any]:
+    """An ALU function applied to a cohort. `extras` reads those of its keyword arguments that are registers."""
+    function: Callable[..., Any] = operation.function
+    settings = {name: _setting(site, name) for name in operation.context if name not in extras}
+    if settings:
+        function = partial(function, **settings)
+    if extras:
+        named = extras.items()
+        return lambda cohort: function(*[read(cohort) for read in sources], **{n: read(cohort) for n, read in named})
+    if len(sources) == 1:
+        (only,) = sources
+        return lambda cohort: function(only(cohort))
+    if len(sources) == 2:
+        left, right = sources
+        return lambda cohort: function(left(cohort), right(cohort))
+    first, second, third = sources
+    return lambda cohort: function(first(cohort), second(cohort), third(cohort))
+
+
+def _setting(site: Site, name: str) -> object:
+    if name == "mode":
+        return FloatMode(
+            floats.Rounding(site.mode & 3), floats.Rounding(site.mode >> 2 & 3), bool(site.mode & mode.IEEE)
+        )
+    if name == "lane":
+        return np.arange(site.processor.wave_size, dtype=np.uint32)[None, :]
+    return site.modifier(name)

@@ -1,0 +1,1 @@
+"""What a driver and a runtime do around the machine: they load a program, pass its arguments and launch it."""

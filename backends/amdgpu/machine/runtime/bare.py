@@ -1,0 +1,140 @@
+"""Runs a program that has no descriptor, over dirty registers and LDS, and reports what it left of them."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
+from itertools import groupby
+
+import numpy as np
+
+from wavecheck.backends.amdgpu.isa.model import EXEC, M0, TTMP, VCC
+from wavecheck.backends.amdgpu.machine import layout
+from wavecheck.backends.amdgpu.machine.batch import Batch
+from wavecheck.backends.amdgpu.machine.registers import AGPR, REGISTERS, VGPR, Budget, flat_scratch, name_of
+from wavecheck.backends.amdgpu.machine.runtime.dump import by_file, dump, name_waves
+from wavecheck.backends.amdgpu.machine.runtime.groups import Launch
+from wavecheck.backends.amdgpu.machine.runtime.loaded import Loaded
+from wavecheck.backends.amdgpu.processors import Processor
+from wavecheck.backends.errors import InputError, Place
+from wavecheck.backends.simt import masks
+from wavecheck.backends.simt.display import format_ranges, runs_of
+from wavecheck.backends.simt.masks import Array
+from wavecheck.backends.simt.program import Dimensions, Outcome, Settings
+from wavecheck.backends.simt.segments import Segments
+
+STATES = ("cleared", "holds new data", "holds old data")
+_CLEARED, _NEW, _OLD = range(3)
+
+
+def launch_bare(loaded: Loaded, vgprs: int, grid: Dimensions, block: Dimensions, settings: Settings) -> Outcome:
+    code = [segment for segment in loaded.image.segments if segment.executable]
+    if not code:
+        raise InputError("there is no code to run", Place(loaded.file.path))
+    lds_size = settings.shared_bytes or layout.MAX_LDS
+    launch = Launch("the bare program", loaded.code, loaded.memory(settings), grid, block, lds_size, 0, settings)
+    silent = replace(
+        launch, memory=loaded.memory(replace(settings, rehearsal=True)), settings=replace(settings, trace=None)
+    )
+    budget = Budget(
+        vgprs=vgprs,
+        agprs=vgprs if loaded.processor.has("mai-insts") and not loaded.processor.has("gfx90a-insts") else 0,
+    )
+
+    def run(launch: Launch, groups: range, inverted: bool) -> tuple[Batch, Segments]:
+        batch, lds, waves = launch.batch(groups)
+        batch.budget, batch.resumes_halted_waves = budget, True
+        if inverted:
+            batch.registers.initial = lambda register: ~batch.garbage(register)
+            np.invert(lds.contents(), out=lds.contents())
+        batch.set(EXEC, masks.pack(waves.active), loaded.processor.wave_size // 32)
+        _set_registers(batch, settings.registers, launch.waves_in_group)
+        loaded.run(batch, code[0].address, settings)
+        return batch, lds
+
+    executed = 0
+    for groups in launch.chunks():
+        batch, lds = run(launch, groups, inverted=False)
+        executed += int(batch.executed.sum())
+        if settings.dump:
+            dump(launch, groups, batch, lds)
+        if settings.residue:
+            for line in _residue(launch, groups, (batch, lds), run(silent, groups, inverted=True)):
+                settings.print(line)
+    return Outcome(executed)
+
+
+def _set_registers(batch: Batch, values: Mapping[str, Sequence[int]], waves_in_group: int) -> None:
+    """A work-group's waves take the values in turn, and the last value serves all the rest."""
+    numbers = {name_of(register, batch.processor): register for register in range(REGISTERS)}
+    for name, by_wave in values.items():
+        if name not in numbers or name == "null":
+            raise InputError(f"{batch.processor.name} has no 32-bit register '{name}'")
+        if not 1 <= len(by_wave) <= waves_in_group or not all(-(1 << 31) <= each < 1 << 32 for each in by_wave):
+            raise InputError(
+                f"{name} needs 32-bit values, at most one for each of a work-group's {waves_in_group} waves"
+            )
+        words = np.pad([each % (1 << 32) for each in by_wave], (0, waves_in_group - len(by_wave)), mode="edge")
+        batch.set(numbers[name], np.resize(words, batch.count))
+
+
+def _visible_registers(processor: Processor, budget: Budget) -> list[int]:
+    scratch = flat_scratch(processor)
+    scalars = {*range(processor.addressable_sgprs), VCC, VCC + 1, *range(TTMP, M0 + 1), scratch, scratch + 1}
+    return [*sorted(scalars), *range(VGPR, VGPR + budget.vgprs), *range(AGPR, AGPR + budget.agprs)]
+
+
+def _states(one: Array, other: Array) -> Array:
+    """Of two runs, in which every bit of the old data differed: whatever differs at the end depends on it."""
+    return np.where(one != other, _OLD, np.where(one != 0, _NEW, _CLEARED))
+
+
+def _residue(launch: Launch, groups: range, *runs: tuple[Batch, Segments]) -> Iterator[str]:
+    (batch, lds), (other, other_lds) = runs
+    size, processor = launch.waves_in_group, batch.processor
+    states = {
+        name_of(register, processor): _states(batch.get(register), other.get(register)).reshape(batch.count, -1)
+        for register in _visible_registers(processor, batch.budget)
+    }
+    lds_states = _states(lds.contents(), other_lds.contents())
+    for index, group in enumerate(groups):
+        reports = [
+            list(_wave_residue({name: each[index * size + wave] for name, each in states.items()}))
+            for wave in range(size)
+        ]
+        for lines, same in groupby(range(size), reports.__getitem__):
+            yield f"{launch.describe_group(group)}, {name_waves(list(same))}:"
+            yield from lines
+        yield f"{launch.describe_group(group)}, LDS:"
+        for state, title in enumerate(STATES):
+            yield f"  {title}: {_byte_ranges(lds_states[index] == state)}"
+
+
+def _wave_residue(states: dict[str, Array]) -> Iterator[str]:
+    """A register is in the worst state of any of its lanes. Old data in just some of them is listed by lane."""
+    partly_old = {name: lanes == _OLD for name, lanes in states.items() if lanes.max() == _OLD != lanes.min()}
+    for state, title in enumerate(STATES):
+        names = [name for name, lanes in states.items() if lanes.max() == state and name not in partly_old]
+        parts = [_name_ranges(names)] if names else []
+        if state == _OLD:
+            lanes = {name: format_ranges(np.flatnonzero(old).tolist()) for name, old in partly_old.items()}
+            parts += [f"{_name_ranges(list(same))} (lanes {text})" for text, same in groupby(lanes, lanes.__getitem__)]
+        yield f"  {title}: {', '.join(parts) or 'nothing'}"
+
+
+def _name_ranges(names: list[str]) -> str:
+    return ", ".join(
+        format_ranges((int(name.removeprefix(prefix)) for name in run), prefix) if prefix else ", ".join(run)
+        for prefix, run in by_file(names)
+    )
+
+
+def _byte_ranges(chosen: Array) -> str:
+    ranges = list(runs_of(np.flatnonzero(chosen).tolist()))
+    if not ranges:
+        return "nothing"
+    first, last = ranges[0]
+    stride = ranges[1][0] - first if len(ranges) > 2 else 0
+    if stride and all(each == (first + stride * n, last + stride * n) for n, each in enumerate(ranges)):
+        where = f"{first:#x}-{last:#x} and every {stride:#x} bytes up to {ranges[-1][1]:#x}"
+    else:
+        where = ", ".join(f"{first:#x}-{last:#x}" for first, last in ranges)
+    return f"{int(chosen.sum())} bytes, {where}"

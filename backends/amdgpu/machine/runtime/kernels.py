@@ -1,0 +1,114 @@
+"""Launches a kernel as its descriptor and metadata ask."""
+
+from collections.abc import Mapping, Sequence
+from math import prod
+from typing import Any
+
+import numpy as np
+
+from wavecheck.backends.amdgpu.assembler.code_object import Kernel
+from wavecheck.backends.amdgpu.machine import entry
+from wavecheck.backends.amdgpu.machine.runtime.dump import dump
+from wavecheck.backends.amdgpu.machine.runtime.groups import Launch
+from wavecheck.backends.amdgpu.machine.runtime.loaded import Loaded
+from wavecheck.backends.amdgpu.machine.runtime.signature import Signature, implied_signature, stated_signature
+from wavecheck.backends.errors import InputError, Place, Unsupported
+from wavecheck.backends.mc.objects import align_up
+from wavecheck.backends.simt.masks import Array
+from wavecheck.backends.simt.program import Argument, Dimensions, Outcome, Settings
+
+DYNAMIC_STACK = 1 << 14  # bytes for recursion and dynamic allocas, beyond the fixed frame
+_KERNARG_ADDRESS, _DISPATCH_ADDRESS, _QUEUE_ADDRESS = 0x4000_0000_0000, 0x4100_0000_0000, 0x4200_0000_0000
+_KERNARG_GRANULE = 64  # compilers widen loads of arguments
+
+
+def launch_kernel(
+    loaded: Loaded,
+    kernel: Kernel,
+    metadata: Mapping[str, Any] | None,
+    grid: Dimensions,
+    block: Dimensions,
+    args: Sequence[Argument],
+    settings: Settings,
+) -> Outcome:
+    if kernel.form == "config":
+        raise Unsupported(
+            "a kernel needs a descriptor to be launched: compile it for amdgcn-amd-amdhsa", Place(loaded.file.path)
+        )
+    if settings.registers or settings.residue:
+        raise InputError("initial registers and the residue report are for bare programs, which have no descriptor")
+    descriptor, memory = kernel.descriptor, loaded.memory(settings)
+    signature = _signature(kernel, metadata, args)
+    _check_block(signature, metadata or {}, block)
+    mapped: dict[int, int] = {}
+
+    def map_buffer(name: str, array: Array) -> int:
+        if id(array) not in mapped:
+            mapped[id(array)] = memory.add(name, array)
+        return mapped[id(array)]
+
+    kernarg, lds_size = signature.pack(args, map_buffer, kernel.lds_size + settings.shared_bytes)
+    dynamic_stack = descriptor.uses_dynamic_stack or (metadata or {}).get(".uses_dynamic_stack")
+    scratch_size = descriptor.private_segment_fixed_size + DYNAMIC_STACK * bool(dynamic_stack)
+    launch = Launch(f"kernel {kernel.name}", loaded.code, memory, grid, block, lds_size, scratch_size, settings)
+    _add_hidden_arguments(kernarg, signature, launch, lds_size - kernel.lds_size)
+    records = (
+        (
+            "the kernel arguments",
+            kernarg.ljust(align_up(len(kernarg) + 1, _KERNARG_GRANULE), b"\xa5"),
+            _KERNARG_ADDRESS,
+        ),
+        (
+            "the dispatch packet",
+            entry.dispatch_packet(grid, block, scratch_size, lds_size, kernel.address, _KERNARG_ADDRESS),
+            _DISPATCH_ADDRESS,
+        ),
+        ("the queue", entry.queue_structure(), _QUEUE_ADDRESS),
+    )
+    for name, data, address in records:
+        memory.add(name, np.frombuffer(data, np.uint8), address, writable=False)
+
+    pointers, executed = entry.Pointers(_KERNARG_ADDRESS, _DISPATCH_ADDRESS, _QUEUE_ADDRESS), 0
+    for groups in launch.chunks():
+        batch, lds, waves = launch.batch(groups)
+        loaded.run(batch, entry.enter_kernel(batch, descriptor, kernel.entry, pointers, waves), settings)
+        executed += int(batch.executed.sum())
+        if settings.dump:
+            dump(launch, groups, batch, lds)
+    return Outcome(executed)
+
+
+def _signature(kernel: Kernel, metadata: Mapping[str, Any] | None, args: Sequence[Argument]) -> Signature:
+    signature = implied_signature(kernel.name, args) if metadata is None else stated_signature(kernel.name, metadata)
+    signature.check(args)
+    stated = kernel.descriptor.kernarg_size
+    if (
+        metadata is None
+        and stated
+        and not (signature.size <= stated <= align_up(signature.size, 8) or _has_hidden(signature, stated))
+    ):
+        raise InputError(f"kernel {kernel.name} takes {stated} bytes of arguments, and these make {signature.size}")
+    return signature
+
+
+def _has_hidden(signature: Signature, stated: int) -> bool:
+    return stated - align_up(signature.size, 8) in entry.HIDDEN_SIZES
+
+
+def _check_block(signature: Signature, metadata: Mapping[str, Any], block: Dimensions) -> None:
+    required, most = metadata.get(".reqd_workgroup_size"), metadata.get(".max_flat_workgroup_size")
+    if isinstance(required, list) and any(required) and tuple(required) != block:
+        raise signature.refuse(f"the kernel was compiled for a block of {tuple(required)}, not {block}")
+    if isinstance(most, int) and prod(block) > most:
+        raise signature.refuse(f"the kernel was compiled for at most {most} work-items in a block, not {prod(block)}")
+
+
+def _add_hidden_arguments(kernarg: bytearray, signature: Signature, launch: Launch, dynamic_lds: int) -> None:
+    shape = launch.grid, launch.block, _QUEUE_ADDRESS, dynamic_lds
+    if signature.hidden is None:
+        kernarg += bytes(-len(kernarg) % 8) + entry.hidden_block(*shape)
+        return
+    values = entry.hidden_arguments(*shape)
+    for each in signature.hidden:
+        value = values.get(each.kind, 0) % (1 << 8 * each.size)
+        kernarg[each.offset : each.offset + each.size] = value.to_bytes(each.size, "little")

@@ -1,0 +1,63 @@
+"""A code object in memory."""
+
+import numpy as np
+
+from wavecheck.backends.amdgpu.assembler.code_object import load_image
+from wavecheck.backends.amdgpu.machine import layout
+from wavecheck.backends.amdgpu.machine.batch import Batch
+from wavecheck.backends.amdgpu.machine.code import Code
+from wavecheck.backends.amdgpu.machine.cohort import Cohort, Jump, WaveFault
+from wavecheck.backends.amdgpu.machine.entry import driver_symbols
+from wavecheck.backends.amdgpu.processors import Processor
+from wavecheck.backends.errors import InputError, Place
+from wavecheck.backends.mc.objects import Binding, ObjectFile, Symbol
+from wavecheck.backends.simt.buffers import Buffers
+from wavecheck.backends.simt.faults import FaultKind
+from wavecheck.backends.simt.program import Settings
+
+_UNDEFINED_BASE, _UNDEFINED_STRIDE = 0x5800_0000_0000, 1 << 32
+
+
+class Loaded:
+    """An undefined symbol is an error only for the kernel that gets to it."""
+
+    def __init__(self, file: ObjectFile, processor: Processor) -> None:
+        self.file, self.processor = file, processor
+        self._undefined: dict[int, str] = {}
+        self.image = load_image(file, layout.IMAGE_BASE, self._resolve)
+        self.code = Code(processor, self.image)
+
+    def _resolve(self, symbol: Symbol) -> int | None:
+        provided = driver_symbols(self.processor).get(symbol.name)
+        if provided is not None or symbol.defined or symbol.binding == Binding.WEAK:
+            return provided
+        address = _UNDEFINED_BASE + len(self._undefined) * _UNDEFINED_STRIDE
+        self._undefined[address] = symbol.name
+        return address
+
+    def memory(self, settings: Settings) -> Buffers:
+        """Global memory, with the program's sections in it."""
+        memory = Buffers(watch=settings.watch)
+        for segment in self.image.segments:
+            data = np.frombuffer(segment.data, np.uint8)
+            data = data.copy() if settings.rehearsal else data
+            memory.add(f"section {segment.section.name}", data, segment.address, segment.writable)
+        for address, name in self._undefined.items():
+            memory.add(f"the undefined symbol '{name}'", np.empty(0, np.uint8), address)
+        return memory
+
+    def run(self, batch: Batch, entry: int, settings: Settings) -> None:
+        """Raises the batch's fault, if it has one."""
+        batch.outside = self._leave_code
+        if settings.max_steps is not None:
+            batch.max_steps = settings.max_steps
+        batch.run(entry)
+        for fault in batch.faults.values():
+            raise fault
+
+    def _leave_code(self, cohort: Cohort) -> Jump:
+        if cohort.pc in self._undefined:
+            raise InputError(
+                f"the kernel calls '{self._undefined[cohort.pc]}', which is not defined", Place(self.file.path)
+            )
+        raise WaveFault(FaultKind.ILLEGAL, "the wave has left the code")

@@ -1,0 +1,265 @@
+"""Chooses which waves run next, steps them, and turns what goes wrong into faults.
+
+The waves at the lowest address go first, and stop where others wait, so waves that part soon meet again.
+A barrier opens when nothing else can run. A time slice keeps a wave that spins from starving the one it waits for.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from typing import TYPE_CHECKING, NamedTuple
+
+import numpy as np
+
+from wavecheck.backends.amdgpu.machine.code import Step
+from wavecheck.backends.amdgpu.machine.cohort import BARRIER, END, Cohort, Jump, NotUniform, Team, WaveFault
+from wavecheck.backends.amdgpu.machine.registers import lowest_member, name_of
+from wavecheck.backends.amdgpu.machine.scoreboard import IDLE
+from wavecheck.backends.simt.faults import Fault, FaultKind
+from wavecheck.backends.simt.masks import Array
+from wavecheck.backends.simt.memory import flatten
+
+if TYPE_CHECKING:
+    from wavecheck.backends.amdgpu.machine.batch import Batch
+
+TIME_SLICE = 4096  # instructions
+_NOWHERE = 1 << 64
+
+
+class Position(NamedTuple):
+    """Waves run together only in one MODE, because instructions are bound for it."""
+
+    pc: int
+    mode: int
+
+
+class _Failed(Exception):
+    """Some worlds have been ended, and the rest of the cohort has yet to run the instruction."""
+
+
+class Scheduler:
+    def __init__(self, batch: Batch) -> None:
+        self.batch = batch
+        self.everyone = self.alive = (1 << batch.count) - 1
+        self.ready: dict[Position, Team] = {}  # the longest wait first
+        self.at_barrier: dict[Position, Team] = {}
+        self.retries: list[tuple[Position, Team]] = []  # to run one instruction, whose hook has already run
+        self.slice_left = TIME_SLICE
+
+    def run(self, entry: int) -> None:
+        self.ready[Position(entry, self.batch.mode)] = [(IDLE, self.alive)]
+        while self.alive:
+            if self.retries:
+                self._advance(*self.retries.pop(), steps=1, hooked=True)
+            elif not self.ready:
+                self._open_barriers(self.alive)
+            elif self.slice_left > 0:
+                position = min(self.ready)
+                team = self.ready.pop(position)
+                self._advance(position, team, self.slice_left, min(self.ready)[0] if self.ready else _NOWHERE)
+            else:
+                self._serve_longest_wait()
+
+    def _serve_longest_wait(self) -> None:
+        if self.batch.heartbeat:
+            self.batch.heartbeat()
+        if self.at_barrier:
+            running = self._rows(sum(members for team in self.ready.values() for _, members in team) & self.alive)
+            groups = flatten(self.batch.groups, (self.batch.count, 1))
+            self._open_barriers(self._members(~np.isin(groups, groups[running])) & self.alive)
+        position = next(iter(self.ready))
+        if len(self.ready) > 1:
+            self._advance(position, self.ready.pop(position), TIME_SLICE // 16)
+        self.slice_left = TIME_SLICE
+
+    # Running
+
+    def _advance(
+        self, position: Position, team: Team, steps: int, horizon: int = _NOWHERE, hooked: bool = False
+    ) -> None:
+        """Run a team for at most `steps` instructions, until it parts, or until it gets to `horizon`."""
+        batch = self.batch
+        team = _only(team, self.alive)
+        members = sum(each for _, each in team)
+        if not members:
+            return
+        if members == self.everyone:
+            batch.unshared.clear()
+        cohort = batch.cohort = Cohort(batch, None if members == self.everyone else self._rows(members))
+        cohort.pc, cohort.mode = position
+        cohort.regroup(team)
+        rows = slice(None) if cohort.rows is None else cohort.rows
+        allowed = batch.max_steps - int(batch.executed[rows].max())
+        if allowed <= 0:
+            self._stop_endless(cohort)
+            _park(self.ready, position, team)
+            return
+        done, jump = self._step(cohort, min(steps, allowed), horizon, hooked, members == self.alive)
+        batch.executed[rows] += done
+        self.slice_left -= done or 1
+        cohort.commit()
+        self._dispatch(cohort, jump, members)
+
+    def _step(self, cohort: Cohort, limit: int, horizon: int, hooked: bool, alone: bool) -> tuple[int, Jump]:
+        """The inner loop. Returns how many instructions ran and where to go on; None if retries were queued."""
+        batch = self.batch
+        steps, hooks, observed = batch.code.steps(cohort.mode), batch.hooks, batch.observer is not None
+        pc, done = cohort.pc, 0
+        try:
+            while done < limit:
+                cohort.pc = pc
+                jump = hooks[pc](cohort) if pc in hooks and not hooked else None
+                if jump is None:
+                    step = steps[pc]
+                    if step.touches & cohort.guarded:
+                        self._check_registers(step, cohort)
+                    jump = self._observe(step, cohort) if observed else step.run(cohort)
+                done += 1
+                if jump is None:
+                    pc = step.next
+                elif not isinstance(jump, int) or jump == END or (jump == BARRIER and not alone):
+                    return done, jump
+                elif jump == BARRIER:
+                    self._order_lds(cohort.team)
+                    pc = step.next
+                else:
+                    pc, steps = jump, batch.code.steps(cohort.mode)
+                if pc >= horizon:
+                    break
+        except NotUniform as parting:
+            parts = [_only(cohort.team, members) for _, members in self._by_value(cohort, parting.values)]
+            self.retries += [(Position(pc, cohort.mode), part) for part in parts]
+            return done, None
+        except (WaveFault, _Failed) as error:
+            if isinstance(error, WaveFault):
+                waves = cohort.waves[:, 0] if error.row is None else cohort.waves[error.row]
+                self._fail(waves, pc, error.kind, error.message, error.lane)
+            self.retries.append((Position(pc, cohort.mode), cohort.team))
+            return done, None
+        return done, pc
+
+    def _observe(self, step: Step, cohort: Cohort) -> Jump:
+        assert self.batch.observer
+        registers = cohort.registers
+        before, cohort.stores = dict(registers), []
+        jump = step.run(cohort)
+        changes = {}
+        for register, value in registers.items():
+            old = before.get(register, registers.first_values.get(register))
+            if old is not value:
+                changes[register] = registers.initial(register) if old is None else old
+        if step.instruction:
+            self.batch.observer(step, cohort, changes)
+        return jump
+
+    def _dispatch(self, cohort: Cohort, jump: Jump, members: int) -> None:
+        if jump is None:
+            return
+        for target, part in [(jump, members)] if isinstance(jump, int) else self._by_value(cohort, jump):
+            team = _only(cohort.team, part)
+            if target == END:
+                self.alive &= ~part
+            elif target == BARRIER:
+                _park(self.at_barrier, Position(cohort.pc + 4, cohort.mode), team)
+            else:
+                _park(self.ready, Position(target, cohort.mode), team)
+
+    # Barriers
+
+    def _open_barriers(self, members: int) -> None:
+        """Let whole work-groups through."""
+        waiting, self.at_barrier = self.at_barrier, {}
+        released: Team = []
+        for position, team in waiting.items():
+            _park(self.at_barrier, position, _only(team, self.alive & ~members))
+            _park(self.ready, position, _only(team, members))
+            released += _only(team, members)
+        self._order_lds(released)
+
+    def _order_lds(self, team: Team) -> None:
+        races, in_flight = self.batch.races, self.batch.stores_in_flight
+        if races or in_flight:
+            groups = flatten(self.batch.groups, (self.batch.count, 1))[self._rows(sum(each for _, each in team))]
+            if races:
+                races.barrier(np.unique(groups))
+            if in_flight:
+                in_flight.forget(groups)
+        if in_flight is not None:
+            for board, members in team:
+                for operation in board.lds:
+                    for store in operation.lds_stores:
+                        in_flight.add(store, self._rows(members), operation.address)
+
+    # Faults
+
+    def _check_registers(self, step: Step, cohort: Cohort) -> None:
+        batch = self.batch
+        if step.touches & batch.forbidden:
+            raise beyond_budget(batch, lowest_member(step.touches & batch.forbidden))
+        alive = self.alive
+        for board, members in cohort.team:
+            conflict = board.conflict(step.reads, step.writes, step.ordered_after)
+            if conflict:
+                registers, load, wait = conflict
+                name = name_of(lowest_member(registers), batch.processor)
+                use = "read" if registers & step.reads else "written"
+                message = f"{name} is {use} before the {wait} that covers {batch.code.cite(load.address)}"
+                self._fail(self._rows(members), cohort.pc, FaultKind.WAIT, message)
+        if self.alive != alive:
+            raise _Failed
+
+    def _stop_endless(self, cohort: Cohort) -> None:
+        batch = self.batch
+        waves = cohort.waves[batch.executed[cohort.waves] >= batch.max_steps]
+        message = f"a wave has run for the step limit of {batch.max_steps} instructions"
+        groups = flatten(batch.groups, (batch.count, 1))
+        for position, team in self.at_barrier.items():
+            waiting = groups[self._rows(sum(members for _, members in team) & self.alive)]
+            barrier = f", while others of its work-group wait at {batch.code.cite(position.pc - 4)}"
+            self._fail(waves[np.isin(groups[waves], waiting)], cohort.pc, FaultKind.DEADLOCK, message + barrier)
+        self._fail(waves, cohort.pc, FaultKind.STEP_LIMIT, message)
+
+    def _fail(self, waves: Array, pc: int, kind: FaultKind, message: str, lane: int | None = None) -> None:
+        """End the worlds of some waves."""
+        batch = self.batch
+        worlds = flatten(batch.worlds, (batch.count, 1))
+        failed, firsts = np.unique(worlds[waves], return_index=True)
+        text, place = batch.code.text(pc), batch.code.image.place_of(pc)
+        for world, wave in zip(failed.tolist(), waves[firsts].tolist(), strict=True):
+            who = batch.describe(wave) + ("" if lane is None else f", lane {lane}")
+            batch.faults.setdefault(world, Fault(kind, message, who, text, pc, place))
+        self.alive &= ~self._members(np.isin(worlds, failed))
+
+    # Sets of waves
+
+    def _rows(self, members: int) -> Array:
+        packed = np.frombuffer(members.to_bytes(-(-self.batch.count // 8), "little"), np.uint8)
+        return np.unpackbits(packed, bitorder="little").view(np.bool_).nonzero()[0]
+
+    def _members(self, chosen: Array) -> int:
+        return int.from_bytes(np.packbits(chosen, bitorder="little").tobytes(), "little")
+
+    def _by_value(self, cohort: Cohort, values: Array) -> Iterator[tuple[int, int]]:
+        """Each of a scalar's values, with the waves that have it."""
+        waves, values = cohort.waves[:, 0], flatten(values, cohort.waves.shape)
+        while len(values):
+            same = values == values[0]
+            chosen = np.zeros(self.batch.count, np.bool_)
+            chosen[waves] = same
+            yield int(values[0]), self._members(chosen)
+            others = ~same
+            waves, values = waves[others], values[others]
+
+
+def beyond_budget(batch: Batch, register: int) -> WaveFault:
+    name = name_of(register, batch.processor)
+    return WaveFault(FaultKind.REGISTER, f"{name} is beyond the {batch.budget.describe(register)} that the wave has")
+
+
+def _only(team: Team, members: int) -> Team:
+    return [(board, each & members) for board, each in team if each & members]
+
+
+def _park(place: dict[Position, Team], position: Position, team: Team) -> None:
+    if team:
+        place.setdefault(position, []).extend(team)

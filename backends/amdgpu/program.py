@@ -1,0 +1,57 @@
+"""AMDGPU programs, for `wavecheck run` and `harness.load`."""
+
+from collections.abc import Mapping, Sequence
+from functools import cached_property
+from typing import Any
+
+from wavecheck.backends.amdgpu.assembler.code_object import find_kernels, kernel_metadata, open_code_object
+from wavecheck.backends.amdgpu.machine.runtime.bare import launch_bare
+from wavecheck.backends.amdgpu.machine.runtime.kernels import launch_kernel
+from wavecheck.backends.amdgpu.machine.runtime.loaded import Loaded
+from wavecheck.backends.amdgpu.machine.runtime.signature import stated_signature
+from wavecheck.backends.errors import InputError, Place
+from wavecheck.backends.simt.program import Argument, Dimensions, Outcome, Settings, Source
+
+MAX_VGPRS = 256
+
+
+class AmdgpuProgram:
+    """The kernels of a code object; if it has none, a bare program that starts at its first instruction."""
+
+    def __init__(self, loaded: Loaded, vgprs: int | None) -> None:
+        self._loaded, self._vgprs = loaded, vgprs
+        self._kernels = find_kernels(loaded.file, loaded.image)
+
+    @property
+    def kernels(self) -> Sequence[str]:
+        return list(self._kernels)
+
+    @cached_property
+    def _metadata(self) -> Mapping[str, Mapping[str, Any]]:
+        return kernel_metadata(self._loaded.file)
+
+    def parameter_names(self, name: str | None) -> Sequence[str]:
+        if name is None:
+            return ()
+        return [each.name for each in stated_signature(name, self._metadata.get(name, {})).explicit]
+
+    def launch(
+        self, name: str | None, grid: Dimensions, block: Dimensions, args: Sequence[Argument], settings: Settings
+    ) -> Outcome:
+        if name is None:
+            if args:
+                raise InputError(
+                    "the file has no kernel, and a bare program takes no arguments", Place(self._loaded.file.path)
+                )
+            return launch_bare(self._loaded, self._vgprs or MAX_VGPRS, grid, block, settings)
+        if self._vgprs:
+            raise InputError("a kernel has the VGPRs that its descriptor asks for; `vgprs` is for bare programs")
+        return launch_kernel(self._loaded, self._kernels[name], self._metadata.get(name), grid, block, args, settings)
+
+
+def load(sources: Sequence[Source], mcpu: str, mattr: str, vgprs: int | None = None) -> AmdgpuProgram:
+    if len(sources) > 1:
+        raise InputError("an AMDGPU program is one file: link the others into it", Place(sources[1].path))
+    if vgprs is not None and not 1 <= vgprs <= MAX_VGPRS:
+        raise InputError(f"a wave has from 1 to {MAX_VGPRS} VGPRs, not {vgprs}")
+    return AmdgpuProgram(Loaded(*open_code_object(sources[0].data, sources[0].path, mcpu or None, mattr)), vgprs)
