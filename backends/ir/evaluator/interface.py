@@ -22,7 +22,7 @@ UNPLACED = range(0x5000_0000, 0x7000_0000)
 
 class AddressSpace(NamedTuple):
     memory: str  # global, local (the work-group's) or private (the thread's, at `item << 32 | offset`)
-    null: int = 0  # what the generic null pointer is cast to
+    null: int | None = None  # what the generic null pointer is cast to, if casts treat it specially
 
 
 AMDGPU_SPACES = {
@@ -59,6 +59,7 @@ class Environment:
     # Options of the compiler that act as attributes of all functions, such as {"unsafe-fp-math": "true"}.
     attributes: Mapping[str, str] = field(default_factory=dict)
     step_limit: int = 2000  # instructions for one thread
+    world_count: int = 0  # if the last worlds have no threads
 
 
 @dataclass
@@ -112,4 +113,5 @@ class Outcome:
     # each byte that are not pinned. Bytes in UNPLACED (bits 31:0 of a private address) belong to `unplaced`.
     memories: dict[str, SparseMemory]
     unplaced: dict[str, int]  # where the evaluator put each variable that had no address
+    steps: Array  # by thread: the instructions that it ran
     exact_floats: bool  # no float had more than one right value, NaN payloads aside

@@ -1,0 +1,156 @@
+"""Calls of anything but intrinsics: functions of the module, external ones, and inline asm."""
+
+import re
+from collections.abc import Callable, Sequence
+from functools import partial
+
+import numpy as np
+
+from wavecheck.backends.errors import Unsupported
+from wavecheck.backends.ir import model, types
+from wavecheck.backends.ir.evaluator.constants import lanes_of
+from wavecheck.backends.ir.evaluator.encoding import decode
+from wavecheck.backends.ir.evaluator.frame import Frame
+from wavecheck.backends.ir.evaluator.interface import UNPLACED, ExternalCall
+from wavecheck.backends.ir.evaluator.leaves import expected_leaves, from_leaves
+from wavecheck.backends.ir.evaluator.memory import Bytes
+from wavecheck.backends.ir.evaluator.promises import kept_attributes
+from wavecheck.backends.ir.evaluator.semantics.accesses import read_bytes, write_bytes
+from wavecheck.backends.ir.evaluator.semantics.pointers import allocate, space_of
+from wavecheck.backends.ir.evaluator.values import Datum, Lanes, flatten, merged, stretch, undefined
+from wavecheck.backends.simt.sparse import Array
+
+MAX_DEPTH = 24
+
+Execute = Callable[[Frame, Sequence[Datum]], Datum]
+
+_PASSING = ("byval", "inreg", "signext", "zeroext")  # attributes on which a call and its callee must agree
+_SILENT_ASM = re.compile(r"(?:\s|(?:;|//).*+|s_nop +\d+)*+")
+
+
+def call(execute: Execute, frame: Frame, *operands: Datum) -> Datum:
+    site = frame.instruction.call
+    assert site
+    if isinstance(site.callee, model.InlineAsm):
+        return _inline_asm(frame, site.callee, operands)
+    arguments = [
+        kept_attributes(frame, operand, parameter.type, parameter.attributes)
+        for operand, parameter in zip(operands, site.parameters, strict=True)
+    ]
+    pointer = lanes_of(frame, site.callee)
+    frame.stop_where(pointer.is_open | (pointer.bits == 0), "call through a null or undefined pointer")
+    addresses, arrived = stretch(pointer.bits, (1, frame.run.threads.count))[0], frame.arrived
+    rest, result = frame.active, None
+    for function in [frame.instruction.callee] if frame.instruction.callee else frame.run.reach.definitions:
+        frame.arrived = rest & (addresses == frame.run.addresses[function])
+        if function.blocks and frame.arrived.any():
+            rest = rest & ~frame.arrived
+            result = merged(frame.arrived, _call_definition(execute, frame, site, function, arguments), result)
+    if rest.any():
+        frame.arrived = rest
+        result = merged(rest, _call_external(frame, site, addresses, arguments), result)
+    frame.arrived = arrived
+    if "noreturn" in site.attributes:
+        frame.stop_where(arrived[None], "a noreturn function returns")
+    return undefined(frame.layout, frame.instruction.type) if result is None else result
+
+
+def _signature(parameters: list[model.Argument]) -> list[types.Type]:
+    return [each.type for each in parameters]
+
+
+def _disagreement(instruction: model.Instruction, site: model.Call, function: model.Function) -> str:
+    """How a call differs from its callee, which makes it undefined."""
+    if function.is_variadic:
+        raise Unsupported("a variadic function")
+    if site.convention != function.convention or function.is_kernel:
+        return "call with the wrong calling convention"
+    if instruction.type != function.return_type or _signature(site.parameters) != _signature(function.arguments):
+        return "call with the wrong function type"
+    for given, wanted in zip(site.parameters, function.arguments, strict=True):
+        # A direct call inherits the attributes that it leaves out.
+        stated = given.attributes.keys() | (wanted.attributes.keys() if instruction.callee else set())
+        if any((name in stated) != (name in wanted.attributes) for name in _PASSING):
+            return "call with the wrong parameter attributes"
+    return ""
+
+
+def _pointee(frame: Frame, parameter: model.Argument, pointer: Datum) -> Bytes:
+    assert parameter.pointee
+    assert isinstance(pointer, Lanes)
+    size, align = frame.layout.store_size(parameter.pointee), int(parameter.attributes.get("align", 1))
+    return read_bytes(frame, space_of(parameter.type), pointer, size, align, frame.active)
+
+
+def _call_definition(
+    execute: Execute, frame: Frame, site: model.Call, function: model.Function, arguments: list[Datum]
+) -> Datum:
+    if obstacle := _disagreement(frame.instruction, site, function) or "recursion too deep" * (
+        len(frame.stack) > MAX_DEPTH
+    ):
+        frame.stop_where(frame.arrived[None], obstacle)
+        return undefined(frame.layout, frame.instruction.type)
+    callee = Frame(frame.run, function, frame.active, frame)
+    return execute(callee, list(map(partial(_passed, frame, callee), function.arguments, arguments)))
+
+
+def _passed(caller: Frame, callee: Frame, parameter: model.Argument, argument: Datum) -> Datum:
+    if "inreg" in parameter.attributes:
+        return _uniform(caller, argument)
+    if "byval" not in parameter.attributes:
+        return argument
+    original = _pointee(caller, parameter, argument)
+    copy = allocate(caller, parameter.type, original.data.shape[1], int(parameter.attributes.get("align", 1)))
+    callee.locals.append(caller.locals.pop())
+    write_bytes(caller, space_of(parameter.type), copy, original, 1, caller.active)
+    return copy
+
+
+def _uniform(frame: Frame, argument: Datum) -> Datum:
+    """An `inreg` argument travels in a register that all lanes share."""
+    for part in flatten(argument):
+        frame.stop_where(part.bits != part.of_threads(frame.leaders).bits, "divergent inreg argument")
+    return argument
+
+
+def _call_external(frame: Frame, site: model.Call, addresses: Array, arguments: list[Datum]) -> Datum:
+    run, instruction, declared = frame.run, frame.instruction, frame.instruction.callee
+    if declared and not declared.is_variadic and (obstacle := _disagreement(instruction, site, declared)):
+        frame.stop_where(frame.arrived[None], obstacle)
+    passed = []
+    for index, (parameter, argument) in enumerate(zip(site.parameters, arguments, strict=True)):
+        if declared and index < len(declared.arguments) and "byval" in declared.arguments[index].attributes:
+            parameter = declared.arguments[index]
+        if "byval" in parameter.attributes and parameter.pointee:
+            passed.append(
+                (parameter.pointee, decode(run.layout, parameter.pointee, _pointee(frame, parameter, argument)))
+            )
+        else:
+            passed.append((parameter.type, _uniform(frame, argument) if "inreg" in parameter.attributes else argument))
+    threads = np.flatnonzero(frame.active)
+    if not threads.size:
+        return undefined(run.layout, instruction.type)
+    ordinals = run.call_counts[threads]
+    run.call_counts[threads] += 1
+    callees = np.where(addresses[threads] - UNPLACED.start < len(UNPLACED), 0, addresses[threads])
+    leaves = [expected_leaves(run, type, datum, threads) for type, datum in passed]
+    run.calls.append(ExternalCall(instruction, threads, callees, ordinals, leaves))
+    places = np.minimum(threads.searchsorted(np.arange(run.threads.count)), len(threads) - 1)
+    answer = [leaf[places] for leaf in run.environment.external(instruction, threads, ordinals)]
+    result = from_leaves(run.layout, instruction.type, answer)
+    return kept_attributes(frame, result, instruction.type, declared.return_attributes) if declared else result
+
+
+def _inline_asm(frame: Frame, asm: model.InlineAsm, operands: Sequence[Datum]) -> Datum:
+    """Asm of nothing but comments leaves its outputs undefined, except those that are tied to an input."""
+    if not _SILENT_ASM.fullmatch(asm.text):
+        raise Unsupported("inline asm with instructions in it")
+    type, constraints = frame.instruction.type, asm.constraints.replace("\n", "").split(",")
+    output_types = type.fields if isinstance(type, types.StructType) else (type,)
+    outputs = [undefined(frame.layout, each) for each in output_types]
+    inputs = [each for each in constraints if each and each[0] != "~" and (each[0] != "=" or "*" in each)]
+    for index, constraint in enumerate(inputs):
+        if constraint.isdigit() and output_types[int(constraint)] == frame.operand_type(index):
+            is_scalar = "s" in constraints[int(constraint)]
+            outputs[int(constraint)] = _uniform(frame, operands[index]) if is_scalar else operands[index]
+    return tuple(outputs) if isinstance(type, types.StructType) else outputs[0]

@@ -1,0 +1,44 @@
+"""One evaluation, from its arguments to its outcome."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from wavecheck.backends.ir.evaluator.constants import place_globals
+from wavecheck.backends.ir.evaluator.control import execute
+from wavecheck.backends.ir.evaluator.frame import Frame, Run
+from wavecheck.backends.ir.evaluator.interface import UNPLACED, Environment, Outcome
+from wavecheck.backends.ir.evaluator.leaves import expected_leaves, from_leaves
+from wavecheck.backends.ir.model import Function, Module, Variable
+from wavecheck.backends.simt.sparse import Array
+
+
+def evaluate(
+    module: Module, function: Function, arguments: Sequence[Sequence[Array]], environment: Environment
+) -> Outcome:
+    """Run the function in all threads. Each argument is its leaves. Raises Unsupported for IR that is not modelled."""
+    run = Run(module, function, environment)
+    everyone = np.arange(run.threads.count)
+    frame = Frame(run, function, np.ones(run.threads.count, bool))
+    with np.errstate(all="ignore"):
+        place_globals(frame)
+        given = zip(function.arguments, arguments, strict=True)
+        result = execute(frame, [from_leaves(run.layout, parameter.type, leaves) for parameter, leaves in given])
+        returned = expected_leaves(run, function.return_type, result, everyone)
+    unplaced = {
+        symbol.name: address
+        for symbol, address in run.addresses.items()
+        if isinstance(symbol, Variable) and address in UNPLACED
+    }
+    return Outcome(
+        run.threads.invalid,
+        run.threads.reasons,
+        run.threads.culprits,
+        returned,
+        run.calls,
+        run.stack_accesses,
+        run.memory.stores,
+        unplaced,
+        run.steps,
+        run.exact_floats,
+    )

@@ -1,0 +1,140 @@
+"""The state that the semantics of an instruction may use, and the table that holds those semantics."""
+
+from collections.abc import Callable
+from typing import Any, TypeVar
+
+import numpy as np
+
+from wavecheck.backends.ir import model, types
+from wavecheck.backends.ir.evaluator.interface import Environment, ExternalCall, StackAccess
+from wavecheck.backends.ir.evaluator.memory import Memory
+from wavecheck.backends.ir.evaluator.objects import AddressMap, Object
+from wavecheck.backends.ir.evaluator.plan import plan_of
+from wavecheck.backends.ir.evaluator.threads import Threads
+from wavecheck.backends.ir.evaluator.values import Datum, Lanes, union, wrap
+from wavecheck.backends.ir.reach import Reach
+from wavecheck.backends.simt.sparse import Array
+
+
+class Run:
+    """One evaluation."""
+
+    def __init__(self, module: model.Module, function: model.Function, environment: Environment) -> None:
+        self.layout = module.layout
+        self.environment = environment
+        self.reach = Reach(function)
+        self.threads = Threads(environment)
+        self.address_map = AddressMap(environment)
+        self.memory = Memory(environment, self.threads, self.address_map)
+        self.constants: dict[model.Value, Datum] = {}
+        self.addresses: dict[model.Global, int] = {}
+        self.steps = np.zeros(self.threads.count, np.int64)
+        self.call_counts = np.zeros(self.threads.count, np.int64)
+        self.calls: list[ExternalCall] = []
+        self.stack_accesses: list[StackAccess] = []
+        self.exact_floats = True
+        self.work = 0  # instructions, each counted once for all the threads that ran it together
+
+
+class Frame:
+    """One call of a function, at one instruction."""
+
+    def __init__(self, run: Run, function: model.Function, entered: Array, caller: "Frame | None" = None) -> None:
+        self.run = run
+        self.layout = run.layout
+        self.function = function
+        self.plan = plan_of(function)
+        self.attributes = {**run.environment.attributes, **function.attributes}
+        self.stack: list[Frame] = [*(caller.stack if caller else ()), self]  # the outermost call first
+        self.may_be_in_loop: bool = self.plan.has_loop or bool(caller and caller.may_be_in_loop)
+        self.values: dict[model.Value, Datum] = {}
+        self.locals: list[Object] = []
+        self.arrived = entered  # the threads that began the current block
+        self.instruction = function.blocks[0].instructions[0]
+
+    @property
+    def active(self) -> Array:
+        """By thread: whether it runs this instruction."""
+        return np.asarray(self.arrived & self.run.threads.running)
+
+    @property
+    def leaders(self) -> Array:
+        """By thread: the first active thread of its wave."""
+        count = self.run.threads.count
+        return self.run.threads.across_wave(np.minimum, np.where(self.active, np.arange(count), count - 1))
+
+    @property
+    def width(self) -> int:
+        """Of the elements of the instruction's result."""
+        return self.layout.bits(self.instruction.type.scalar)
+
+    def operand_type(self, index: int) -> types.Type:
+        return self.instruction.operands[index].type
+
+    @property
+    def metadata_arguments(self) -> list[model.Metadata]:
+        return [each.content for each in self.instruction.operands if isinstance(each, model.MetadataOperand)]
+
+    def stop_where(self, condition: Array, reason: str) -> None:
+        """Stop the active threads for which any element of `[element, thread]` holds."""
+        if condition.any():
+            self.run.threads.stop(np.flatnonzero(condition.any(axis=0) & self.active), reason)
+
+
+Semantics = Callable[..., Datum | None]
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+# By opcode, or by the name of an intrinsic with `llvm.` and without its type suffixes.
+OPERATIONS: dict[str, Semantics] = {}
+
+
+def name_of(instruction: model.Instruction) -> str:
+    """The instruction's key in `OPERATIONS`."""
+    callee = instruction.callee
+    return f"llvm.{model.intrinsic_name(callee)}" if callee and callee.is_intrinsic else instruction.opcode
+
+
+def operation(*names: str) -> Callable[[Function], Function]:
+    """Register `function(frame, *operands)`, which deals with open bits and poison itself. Metadata is left out."""
+
+    def register(function: Function) -> Function:
+        OPERATIONS.update(dict.fromkeys(names, function))
+        return function
+
+    return register
+
+
+def elementwise(*names: str) -> Callable[[Function], Function]:
+    """Register `function(frame, *operands) -> Lanes`. An element of its result is poison if one of an operand is."""
+
+    def register(function: Function) -> Function:
+        @operation(*names)
+        def semantics(frame: Frame, *operands: Lanes) -> Lanes:
+            result: Lanes = function(frame, *operands)
+            return result.poison_where(union(operand.poison for operand in operands))
+
+        return function
+
+    return register
+
+
+def opaque(*names: str) -> Callable[[Function], Function]:
+    """Register `function(*operands) -> integers`. Any open bit in an operand opens all of the result."""
+
+    def register(function: Function) -> Function:
+        @elementwise(*names)
+        def semantics(frame: Frame, *operands: Lanes) -> Lanes:
+            return Lanes(frame.width, wrap(function(*operands), frame.width)).open_where(any_open(*operands))
+
+        return function
+
+    return register
+
+
+def any_open(*operands: Lanes) -> Array | None:
+    return union(operand.is_open for operand in operands if operand.open is not None)
+
+
+def immediate(operand: Lanes) -> int:
+    """The value of an argument that must be a constant."""
+    return int(operand.bits[0, 0])

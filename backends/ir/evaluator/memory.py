@@ -1,0 +1,179 @@
+"""Loads and stores of bytes: bounds, alignment, open bits, and races between the threads of a world."""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
+
+from wavecheck.backends.ir.evaluator.interface import Environment
+from wavecheck.backends.ir.evaluator.objects import AddressMap, Object, Region
+from wavecheck.backends.ir.evaluator.threads import Threads
+from wavecheck.backends.ir.evaluator.values import Lanes, stretch
+from wavecheck.backends.simt.sparse import LINE, Array, SparseMemory
+
+RACE = "data race"
+
+# What a byte holds besides its bits.
+PLAIN, POISON, ADDRESS = 0, 1, 2  # ADDRESS: part of a pointer that is open only when read as a number
+
+# Who has read or written a byte since the last barrier: nobody, work-item n as n + 1, or several.
+# A lower number is a crowd: the threads of one atomic instruction that hit the same address.
+_NOBODY, _SEVERAL = 0, -1
+
+
+class Bytes(NamedTuple):
+    """uint8 arrays, `[access, byte]`."""
+
+    data: Array
+    open: Array
+    kind: Array
+
+    @staticmethod
+    def blank(count: int, size: int) -> "Bytes":
+        return Bytes(*np.zeros((3, count, size), np.uint8))
+
+    def rows(self, rows: Array) -> "Bytes":
+        return Bytes(*(part[rows] for part in self))
+
+
+class Access(NamedTuple):
+    """Accesses of one size to one memory, which are in bounds and aligned."""
+
+    region: Region
+    threads: Array
+    addresses: Array
+    owners: Array  # as `Region.owner` numbers them
+    indices: Array  # [access, byte], into the sparse memory
+    who: Array  # [access, 1]
+
+
+class Memory:
+    def __init__(self, environment: Environment, threads: Threads, address_map: AddressMap) -> None:
+        self.threads = threads
+        self.address_map = address_map
+        self.stores = {name: SparseMemory(contents.copy()) for name, contents in environment.contents.items()}
+        self._open_initializers: list[tuple[SparseMemory, int, Bytes]] = []
+        self._last_crowd = _SEVERAL
+        self._has_company = bool((np.diff(threads.world) == 0).any())
+
+    def resolve(self, space: int, pointer: Lanes, threads: Array, size: int, align: int) -> Iterator[Access]:
+        """Sort accesses by memory. Threads whose access is undefined are stopped and left out."""
+        everyone = (1, self.threads.count)
+        if pointer.open is not None:
+            threads = self._keep(threads, ~stretch(pointer.is_open, everyone)[0, threads], "undefined address")
+        pointers = stretch(pointer.bits, everyone)[0, threads]
+        for region, taken, addresses in self.address_map.routes(space, pointers):
+            some, addresses = threads[taken], addresses[taken]
+            owners = region.owner(addresses)
+            inside, aligned = region.holds_for(some, addresses, owners, size), addresses & (max(align, 1) - 1) == 0
+            if not (good := inside & aligned).all():
+                self._keep(some, inside, f"access out of bounds in {region.name} memory")
+                self._keep(some, aligned, "misaligned access")
+                some, addresses, owners = some[good], addresses[good], owners[good]
+            if len(some):
+                yield self._locate(region, some, addresses, owners, size)
+
+    def _keep(self, threads: Array, good: Array, reason: str) -> Array:
+        self.threads.stop(threads[~good], reason)
+        return np.asarray(threads[good])
+
+    def _locate(self, region: Region, threads: Array, addresses: Array, owners: Array, size: int) -> Access:
+        items = self.threads.item[threads]
+        places = items.astype(np.uint64) << 32 | addresses if region.name == "private" else addresses
+        indices = self.stores[region.name].locate(self.threads.world[threads], places, size)
+        return Access(region, threads, addresses, owners, indices, items[:, None].astype(np.int32) + 1)
+
+    def peek(self, access: Access) -> Bytes:
+        store, indices = self.stores[access.region.name], access.indices
+        open = store.plane("open", np.uint8)[indices]
+        if (undefined := access.region.columns.is_undefined[access.owners]).any():
+            open[(undefined != 0)[:, None] & ~store.plane("written")[indices]] = 0xFF
+        return Bytes(store.data[indices], open, store.plane("kind", np.uint8)[indices])
+
+    def read(self, access: Access, is_invariant: bool = False) -> Bytes:
+        store = self.stores[access.region.name]
+        if is_invariant:
+            self._forbid(access, store.plane("written")[access.indices], "store to constant memory")
+            store.plane("invariant")[access.indices] = True
+        elif self._is_shared(access):
+            self._forbid(access, self._by_another(access, "writer"), RACE)
+            self._note(access, "reader")
+        return self.peek(access)
+
+    def write(self, access: Access, new: Bytes) -> None:
+        store, indices = self.stores[access.region.name], access.indices
+        constant = store.plane("invariant")[indices] | (access.region.columns.is_read_only[access.owners] != 0)[:, None]
+        self._forbid(access, constant, "store to constant memory")
+        shared = self._is_shared(access)
+        # Stores that change nothing do not count as races: most test kernels have all work-items store one value.
+        if shared and (touched := self._by_another(access, "writer") | self._by_another(access, "reader")).any():
+            self._forbid(access, touched & self._differs(access, new), RACE)
+        backwards = slice(None, None, -1)  # so that the first thread wins, and those after it are the culprits
+        for plane, part in zip(self._planes(store), new, strict=True):
+            plane[indices[backwards].ravel()] = part[backwards].ravel()
+        store.plane("written")[indices] = True
+        if shared and (self._note(access, "writer") or access.who.min() < 0):
+            self._forbid(access, self._differs(access, new), RACE)
+
+    def initialize(self, region: Region, start: int, initial: Bytes) -> None:
+        """Give a variable its first value, in all worlds."""
+        store = self.stores[region.name]
+        store.contents.preset(start, initial.data)
+        if initial.open.any():
+            self._open_initializers.append((store, start, initial))
+
+    def begin(self) -> None:
+        """Mark the open bits of initializers. This makes lines of memory, so it follows all presets."""
+        worlds = np.arange(self.threads.world_count)
+        for store, start, initial in self._open_initializers:
+            indices = store.locate(worlds, np.full(len(worlds), start, np.uint64), initial.data.shape[1])
+            for plane, part in zip(self._planes(store), initial, strict=True):
+                plane[indices] = part
+
+    def forget(self, local: Object, threads: Array) -> None:
+        """Make some threads' copies of an alloca undefined again."""
+        store = self.stores["private"]
+        written = store.written()
+        worlds, places = store.places(written)
+        owners = self.threads.world[threads] << 32 | self.threads.item[threads]
+        theirs = np.isin(worlds << 32 | (places >> 32).astype(np.intp), owners)
+        store.plane("open", np.uint8)[written[theirs & ((places & 0xFFFF_FFFF) - local.start < local.size)]] = 0xFF
+
+    def new_crowd(self) -> int:
+        self._last_crowd -= 1
+        return self._last_crowd
+
+    def synchronize(self, worlds: Array) -> None:
+        """Order all accesses so far before all later ones, in the worlds of a mask."""
+        for name in ("global", "local"):
+            store = self.stores[name]
+            lines = np.flatnonzero(worlds[store.lines()[0]])
+            for plane in ("reader", "writer"):
+                store.plane(plane, np.int32).reshape(-1, LINE)[lines] = _NOBODY
+
+    @staticmethod
+    def _planes(store: SparseMemory) -> Bytes:
+        return Bytes(store.data, store.plane("open", np.uint8), store.plane("kind", np.uint8))
+
+    def _is_shared(self, access: Access) -> bool:
+        return self._has_company and access.region.name != "private"
+
+    def _forbid(self, access: Access, faulty_bytes: Array, reason: str) -> None:
+        if faulty_bytes.any():
+            self.threads.stop(access.threads[faulty_bytes.any(axis=1)], reason)
+
+    def _differs(self, access: Access, new: Bytes) -> Array:
+        old = self.peek(access)
+        return np.asarray((old.data != new.data) | (old.open != new.open) | (old.kind != new.kind))
+
+    def _by_another(self, access: Access, role: str) -> Array:
+        earlier = self.stores[access.region.name].plane(role, np.int32)[access.indices]
+        return np.asarray((earlier != _NOBODY) & (earlier != access.who))
+
+    def _note(self, access: Access, role: str) -> bool:
+        """Record who made the accesses, and tell whether any byte now has several."""
+        plane = self.stores[access.region.name].plane(role, np.int32)
+        plane[access.indices] = np.where(self._by_another(access, role), _SEVERAL, access.who)
+        several = access.indices[plane[access.indices] != access.who]
+        plane[several] = _SEVERAL
+        return bool(len(several))

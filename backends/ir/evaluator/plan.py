@@ -1,0 +1,61 @@
+"""What the evaluator works out about a function once, before it runs it."""
+
+from collections import defaultdict
+from functools import lru_cache
+
+from wavecheck.backends.ir.model import Block, Function, Value
+
+
+class Plan:
+    def __init__(self, function: Function) -> None:
+        predecessors: dict[Block, list[Block]] = defaultdict(list)
+        for block in function.blocks:
+            for successor in block.successors:
+                predecessors[successor].append(block)
+        # Running the first block in this order at which any thread waits makes threads meet again where paths join.
+        self.order = _loops_together(_reverse_postorder(function.blocks[0]), predecessors)
+        self.rank = {block: rank for rank, block in enumerate(self.order)}
+        self.has_loop = any(
+            self.rank[target] <= rank for block, rank in self.rank.items() for target in block.successors
+        )
+        self.phis = {block: [each for each in block.instructions if each.opcode == "phi"] for block in self.order}
+        self.live_out: set[Value] = set()  # used outside the block that defines them
+        for block in self.order:
+            here = set(block.instructions)
+            for instruction in block.instructions:
+                used = [*instruction.operands, *([instruction.call.callee] if instruction.call else [])]
+                self.live_out.update(each for each in used if instruction.opcode == "phi" or each not in here)
+
+
+@lru_cache(maxsize=256)
+def plan_of(function: Function) -> Plan:
+    return Plan(function)
+
+
+def _reverse_postorder(entry: Block) -> list[Block]:
+    finished, seen, path = [], {entry}, [(entry, iter(entry.successors))]
+    while path:
+        block, successors = path[-1]
+        if successor := next((each for each in successors if each not in seen), None):
+            seen.add(successor)
+            path.append((successor, iter(successor.successors)))
+        else:
+            finished.append(path.pop()[0])
+    return finished[::-1]
+
+
+def _loops_together(blocks: list[Block], predecessors: dict[Block, list[Block]]) -> list[Block]:
+    """Refine a reverse postorder so that all of a loop comes before its exits (Kosaraju's algorithm, nested)."""
+    ordered, rank = [], {block: rank for rank, block in enumerate(blocks)}
+    remaining = set(blocks)
+    for header in blocks:
+        if header not in remaining:
+            continue
+        remaining.remove(header)
+        loop = [header]
+        for block in loop:
+            found = remaining.intersection(predecessors[block])
+            remaining -= found
+            loop.extend(found)
+        ordered += [header, *_loops_together(sorted(loop[1:], key=rank.__getitem__), predecessors)]
+    return ordered

@@ -1,0 +1,149 @@
+"""load, store, and the intrinsics that access memory without being atomic."""
+
+from functools import partial
+
+import numpy as np
+
+from wavecheck.backends.errors import Unsupported
+from wavecheck.backends.ir import types
+from wavecheck.backends.ir.evaluator.encoding import decode, encode
+from wavecheck.backends.ir.evaluator.frame import Frame, immediate, operation
+from wavecheck.backends.ir.evaluator.interface import StackAccess
+from wavecheck.backends.ir.evaluator.memory import Access, Bytes
+from wavecheck.backends.ir.evaluator.semantics.pointers import space_of
+from wavecheck.backends.ir.evaluator.values import Datum, Lanes, choose, concatenate, stretch
+from wavecheck.backends.ir.model import Instruction
+from wavecheck.backends.simt.sparse import Array
+
+CONSTANT_SPACES = (4, 6)
+_VARIABLE_LENGTH_BYTES = 256  # the longest copy or fill of variable length that a trial may make
+_MAX_BLOCK_BYTES = 1 << 21  # over all threads
+
+
+def _note_volatile(frame: Frame, access: Access, moved: Bytes, is_store: bool) -> None:
+    if "volatile" not in frame.instruction.flags or access.region.name != "private":
+        return
+    for owner in np.unique(access.owners[access.owners > 0]):
+        local, rows = access.region.objects[owner - 1], access.owners == owner
+        if isinstance(local.origin, Instruction) and local.origin.opcode == "alloca":
+            offsets, data, pinned = access.addresses[rows] - local.start, moved.data[rows], ~moved.open[rows]
+            record = StackAccess(local.origin, frame.instruction, is_store, access.threads[rows], offsets, data, pinned)
+            frame.run.stack_accesses.append(record)
+
+
+def read_bytes(frame: Frame, space: int, pointer: Lanes, size: int, align: int, mask: Array) -> Bytes:
+    """One row for each thread; it is zero for those outside the mask."""
+    memory, loaded = frame.run.memory, Bytes.blank(len(mask), size)
+    invariant = space in CONSTANT_SPACES or "invariant.load" in frame.instruction.metadata
+    for access in memory.resolve(space, pointer, np.flatnonzero(mask), size, align) if size else ():
+        found = memory.read(access, invariant)
+        _note_volatile(frame, access, found, is_store=False)
+        for whole, part in zip(loaded, found, strict=True):
+            whole[access.threads] = part
+    return loaded
+
+
+def write_bytes(frame: Frame, space: int, pointer: Lanes, stored: Bytes, align: int, mask: Array) -> None:
+    memory, size = frame.run.memory, stored.data.shape[1]
+    if space in CONSTANT_SPACES:
+        frame.stop_where(mask[None], "store to constant memory")
+    for access in memory.resolve(space, pointer, np.flatnonzero(mask), size, align) if size else ():
+        rows = stored.rows(access.threads)
+        memory.write(access, rows)
+        _note_volatile(frame, access, rows, is_store=True)
+
+
+def encoded(frame: Frame, type: types.Type, value: Datum) -> Bytes:
+    return encode(frame.layout, frame.run.address_map, type, value, frame.run.threads.count)
+
+
+@operation("load")
+def load(frame: Frame, pointer: Lanes) -> Datum:
+    type, space = frame.instruction.type, space_of(frame.operand_type(0))
+    loaded = read_bytes(frame, space, pointer, frame.layout.store_size(type), frame.instruction.align, frame.active)
+    return decode(frame.layout, type, loaded)
+
+
+@operation("store")
+def store(frame: Frame, value: Datum, pointer: Lanes) -> None:
+    stored = encoded(frame, frame.operand_type(0), value)
+    write_bytes(frame, space_of(frame.operand_type(1)), pointer, stored, frame.instruction.align, frame.active)
+
+
+def _pointer_argument(frame: Frame, index: int) -> tuple[int, int]:
+    """The address space and the promised alignment."""
+    assert frame.instruction.call
+    return space_of(frame.operand_type(index)), int(frame.instruction.call.parameters[index].attributes.get("align", 1))
+
+
+def _by_length(frame: Frame, length: Lanes) -> list[tuple[int, Array]]:
+    """The lengths of a block operation, each with the threads that have it."""
+    if length.bits.shape[1] > 1 or length.open is not None:
+        frame.stop_where((length.bits > _VARIABLE_LENGTH_BYTES) | length.is_open, "block of memory too large to try")
+    elif immediate(length) * frame.run.threads.count > _MAX_BLOCK_BYTES:
+        raise Unsupported("block of memory too large to try")
+    active = frame.active
+    lengths = stretch(length.bits, (1, len(active)))[0]
+    return [(int(size), active & (lengths == size)) for size in np.unique(lengths[active])]
+
+
+def _copy(may_overlap: bool, frame: Frame, target: Lanes, source: Lanes, length: Lanes, _: Lanes) -> None:
+    (target_space, target_align), (source_space, source_align) = (
+        _pointer_argument(frame, 0),
+        _pointer_argument(frame, 1),
+    )
+    if not may_overlap and frame.run.address_map.region(target_space) is frame.run.address_map.region(source_space):
+        distance = np.minimum(target.bits - source.bits, source.bits - target.bits)
+        frame.stop_where((distance > 0) & (distance < length.bits), "memcpy between overlapping blocks")
+    for size, mask in _by_length(frame, length):
+        copied = read_bytes(frame, source_space, source, size, source_align, mask)
+        write_bytes(frame, target_space, target, copied, target_align, mask & frame.active)
+
+
+operation("llvm.memcpy", "llvm.memcpy.inline")(partial(_copy, False))
+operation("llvm.memmove")(partial(_copy, True))
+
+
+@operation("llvm.memset", "llvm.memset.inline")
+def fill(frame: Frame, target: Lanes, byte: Lanes, length: Lanes, _: Lanes) -> None:
+    (space, align), one = _pointer_argument(frame, 0), encoded(frame, types.I8, byte)
+    for size, mask in _by_length(frame, length):
+        write_bytes(frame, space, target, Bytes(*(np.repeat(part, size, axis=1) for part in one)), align, mask)
+
+
+def _masked_elements(frame: Frame, type: types.Type, pointers: Lanes, mask: Lanes) -> list[tuple[Lanes, Array]]:
+    """The address of each element of a masked access, and the threads that make it."""
+    if frame.layout.bits(type.scalar) % 8:
+        raise Unsupported(f"masked access to {type}")
+    frame.stop_where(mask.is_open, "undefined mask")
+    count, size = types.element_count(type), frame.layout.store_size(type.scalar)
+    if len(pointers.bits) < count:
+        offsets = np.arange(count, dtype=np.uint64)[:, None] * size
+        pointers = Lanes.of(pointers.width, pointers.bits + offsets).open_where(pointers.is_open)
+    return [(pointers.element(index), frame.active & (mask.bits[index] != 0)) for index in range(count)]
+
+
+@operation("llvm.masked.load", "llvm.masked.gather")
+def masked_load(frame: Frame, pointers: Lanes, mask: Lanes, otherwise: Lanes) -> Lanes:
+    type, (space, align), elements = frame.instruction.type, _pointer_argument(frame, 0), []
+    size = frame.layout.store_size(type.scalar)
+    for pointer, threads in _masked_elements(frame, type, pointers, mask):
+        element = decode(frame.layout, type.scalar, read_bytes(frame, space, pointer, size, min(align, size), threads))
+        assert isinstance(element, Lanes)
+        elements.append(element)
+    return choose(mask.bits != 0, concatenate(elements), otherwise)
+
+
+@operation("llvm.masked.store", "llvm.masked.scatter")
+def masked_store(frame: Frame, vector: Lanes, pointers: Lanes, mask: Lanes) -> None:
+    type, (space, align) = frame.operand_type(0), _pointer_argument(frame, 1)
+    for index, (pointer, threads) in enumerate(_masked_elements(frame, type, pointers, mask)):
+        stored = encoded(frame, type.scalar, vector.element(index))
+        write_bytes(frame, space, pointer, stored, min(align, stored.data.shape[1]), threads)
+
+
+@operation("llvm.lifetime.start", "llvm.lifetime.end")
+def lifetime(frame: Frame, pointer: Lanes) -> None:
+    for local in frame.locals:
+        if local.origin is frame.instruction.operands[0]:
+            frame.run.memory.forget(local, np.flatnonzero(frame.active))

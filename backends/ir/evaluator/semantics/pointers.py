@@ -1,0 +1,136 @@
+"""Allocas, address arithmetic and pointer casts."""
+
+from dataclasses import replace
+from functools import partial
+
+import numpy as np
+
+from wavecheck.backends.errors import Unsupported
+from wavecheck.backends.ir import types
+from wavecheck.backends.ir.evaluator.frame import Frame, any_open, elementwise, immediate, operation
+from wavecheck.backends.ir.evaluator.objects import GENERIC, WINDOW_SIZE
+from wavecheck.backends.ir.evaluator.semantics.integers import bitwise_and, resized
+from wavecheck.backends.ir.evaluator.values import NOWHERE, Lanes, ones, stretch, wrap
+from wavecheck.backends.simt.sparse import Array
+
+DYNAMIC_ALLOCA_BYTES = 1024  # the most that a trial may ask for: the machine's stack is small
+
+
+def space_of(type: types.Type) -> int:
+    assert isinstance(type.scalar, types.PointerType)
+    return type.scalar.space
+
+
+def allocate(frame: Frame, pointer: types.Type, size: int, align: int) -> Lanes:
+    """A new object in private memory, which lives until the function returns."""
+    address_map = frame.run.address_map
+    local = address_map.regions["private"].add(frame.instruction, size, align)
+    local.is_undefined = True
+    frame.locals.append(local)
+    base = address_map.windows["private"] if space_of(pointer) == GENERIC else 0
+    return Lanes.of(frame.layout.bits(pointer), base + local.start)
+
+
+@operation("alloca")
+def alloca(frame: Frame, count: Lanes | None = None) -> Lanes:
+    instruction = frame.instruction
+    size = frame.layout.size(instruction.element_type)
+    align = min(instruction.align, 4) if "no-realign-stack" in frame.attributes else instruction.align
+    if count is None or (count.bits.shape[1] == 1 and count.open is None):
+        return allocate(frame, instruction.type, size * (immediate(count) if count else 1), align)
+    most = max(DYNAMIC_ALLOCA_BYTES // max(size, 1), 1)
+    frame.stop_where((count.bits > most) | count.is_open, "dynamic alloca too large to try")
+    pointer = allocate(frame, instruction.type, size * most, align)
+    frame.locals[-1].sizes = count.bits[0].astype(np.uint64) * size
+    return pointer
+
+
+@elementwise("getelementptr")
+def element_pointer(frame: Frame, base: Lanes, *indices: Lanes) -> Lanes:
+    instruction, width = frame.instruction, base.width
+    if frame.layout.index_bits(space_of(instruction.type)) != width or width > 64:
+        raise Unsupported(f"address space {space_of(instruction.type)}")
+    pointers, reach, wraps = base.bits, base.bits.astype(np.float64), NOWHERE
+    type: types.Type = types.ArrayType(instruction.element_type, 0)
+    for index in indices:
+        if isinstance(type, types.StructType):
+            steps, stride = np.ones((1, 1), np.int64), frame.layout.offset(type, immediate(index))
+            type = type.fields[immediate(index)]
+        else:
+            type = types.member(type, 0)
+            steps, stride = index.signed(), frame.layout.size(type)
+        # Floats serve to notice an overflow, as addresses this near to 2**64 are never valid.
+        distance = steps.astype(np.float64) * stride
+        pointers, reach = pointers + wrap(steps, 64) * (stride & ones(64)), reach + distance
+        wraps = wraps | (np.abs(distance) >= 2.0 ** (width - 1)) | (reach < 0) | (reach >= 2.0**width)
+        if "nuw" in instruction.flags:
+            wraps = wraps | (distance < 0)
+    result = Lanes(width, wrap(pointers, width))
+    return result.poison_where(_strays(frame, base, result, wraps)).poison_where(any_open(base, *indices))
+
+
+def _strays(frame: Frame, base: Lanes, result: Lanes, wraps: Array) -> Array:
+    """Where address arithmetic leaves its object, or breaks the promise of a flag."""
+    flags, space, address_map = frame.instruction.flags, space_of(frame.instruction.type), frame.run.address_map
+    strays = wraps if flags else NOWHERE
+    for region, taken, before in address_map.routes(space, base.bits) if space in address_map.spaces else ():
+        after = result.bits - (base.bits - before)
+        owners = region.owner(before)
+        if region.objects:
+            strays = strays | taken & ((owners != region.owner(after)) | (wraps & (owners != 0)))
+        if "inbounds" in flags and (region.objects or region.name != "global"):
+            inside = region.holds(before, owners, 0) & region.holds(after, stretch(owners, after.shape), 0)
+            strays = strays | taken & ~inside & (after != before)
+    return strays
+
+
+@elementwise("addrspacecast")
+def cast_address_space(frame: Frame, pointer: Lanes) -> Lanes:
+    address_map = frame.run.address_map
+    source, target = space_of(frame.operand_type(0)), space_of(frame.instruction.type)
+    memories = {address_map.region(space).name for space in (source, target)}
+    result, segment = resized(pointer, frame.width), target if source == GENERIC else source
+    if memories == {"global"}:
+        return result
+    if GENERIC not in (source, target):
+        return result.poison_where(~NOWHERE)
+    base, null = address_map.windows[address_map.region(segment).name], address_map.spaces[segment].null
+    if target == GENERIC:
+        bits, outside, nulls = result.bits + base, pointer.bits >= WINDOW_SIZE, (null, 0)
+    else:
+        bits, outside, nulls = wrap(pointer.bits - base, frame.width), pointer.bits - base >= WINDOW_SIZE, (0, null)
+    if null is not None:
+        is_null = pointer.bits == nulls[0]
+        bits, outside = np.where(is_null, np.array(nulls[1], np.uint64), bits), outside & ~is_null
+    return Lanes(frame.width, bits).poison_where(outside | pointer.is_open)
+
+
+def as_number(frame: Frame, type: types.Type, pointer: Lanes) -> Lanes:
+    return pointer.opened(frame.run.address_map.chosen_bits(space_of(type), pointer))
+
+
+@elementwise("ptrtoint", "ptrtoaddr")
+def pointer_to_integer(frame: Frame, pointer: Lanes) -> Lanes:
+    return resized(as_number(frame, frame.operand_type(0), pointer), frame.width)
+
+
+@elementwise("inttoptr")
+def integer_to_pointer(frame: Frame, number: Lanes) -> Lanes:
+    return resized(number, frame.width)
+
+
+@elementwise("llvm.ptrmask")
+def mask_pointer(frame: Frame, pointer: Lanes, mask: Lanes) -> Lanes:
+    chosen = as_number(frame, frame.instruction.type, replace(pointer, open=None)).open_bits
+    return bitwise_and(pointer, resized(mask, pointer.width)).open_where(chosen & ~mask.bits != 0)
+
+
+def _points_into(memory: str, frame: Frame, pointer: Lanes) -> Lanes:
+    inside = np.zeros(pointer.bits.shape, bool)
+    for route in frame.run.address_map.routes(GENERIC, pointer.bits):
+        inside |= route.taken & (route.region.name == memory)
+    return Lanes.of(1, inside).open_where(any_open(pointer))
+
+
+elementwise("llvm.amdgcn.is.shared", "llvm.nvvm.isspacep.shared")(partial(_points_into, "local"))
+elementwise("llvm.amdgcn.is.private", "llvm.nvvm.isspacep.local")(partial(_points_into, "private"))

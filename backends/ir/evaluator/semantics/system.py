@@ -1,0 +1,106 @@
+"""Intrinsics that read the launch, synchronize threads, end them, or only inform the compiler."""
+
+import numpy as np
+
+from wavecheck.backends.errors import Unsupported
+from wavecheck.backends.ir.evaluator.frame import Frame, name_of, operation
+from wavecheck.backends.ir.evaluator.values import NOWHERE, Datum, Lanes, undefined
+
+
+def _prefixed(prefix: str, names: str) -> list[str]:
+    return [prefix + name for name in names.split()]
+
+
+def _by_axis(prefix: str, names: str) -> list[str]:
+    return [f"{name}.{axis}" for name in _prefixed(prefix, names) for axis in "xyz"]
+
+
+@operation(
+    *_by_axis("llvm.amdgcn.", "workitem.id workgroup.id"),
+    *_prefixed(
+        "llvm.amdgcn.", "dispatch.ptr dispatch.id queue.ptr implicitarg.ptr kernarg.segment.ptr groupstaticsize"
+    ),
+    *_by_axis("llvm.r600.read.", "local.size global.size ngroups"),
+    *_by_axis("llvm.nvvm.read.ptx.sreg.", "tid ntid ctaid nctaid"),
+)
+def read_launch(frame: Frame) -> Lanes:
+    name = name_of(frame.instruction).removeprefix("llvm.")
+    value = frame.run.environment.launch_value(name)
+    if value is None:
+        raise Unsupported(f"intrinsic llvm.{name}")
+    waiver = "amdgpu-no-" + name.removeprefix("amdgcn.").replace(".", "-")
+    if any(waiver in each.attributes for each in frame.stack):
+        frame.stop_where(~NOWHERE, "a function reads an input that its attributes waive")
+    return Lanes.of(frame.width, value)
+
+
+@operation("llvm.amdgcn.wavefrontsize", "llvm.nvvm.read.ptx.sreg.warpsize")
+def wave_size(frame: Frame) -> Lanes:
+    return Lanes.of(32, frame.run.threads.wave_size)
+
+
+@operation("llvm.nvvm.read.ptx.sreg.laneid")
+def lane_id(frame: Frame) -> Lanes:
+    return Lanes.of(32, frame.run.threads.lane)
+
+
+@operation("llvm.amdgcn.s.barrier", "llvm.nvvm.barrier0", *_prefixed("llvm.nvvm.barrier.cta.sync.", "all aligned.all"))
+def barrier(frame: Frame, *_: Lanes) -> None:
+    threads, active = frame.run.threads, frame.active
+    reached = threads.any_in_world(active)
+    threads.stop(np.flatnonzero(reached[threads.world] & threads.running & ~active), "barrier in divergent code")
+    frame.run.memory.synchronize(reached)
+
+
+@operation("llvm.amdgcn.wave.barrier", "llvm.nvvm.bar.warp.sync")
+def wave_barrier(frame: Frame, *_: Lanes) -> None:
+    """It orders all accesses only in a group that is one whole, converged wave."""
+    threads = frame.run.threads
+    first_wave = threads.wave[threads.world.searchsorted(threads.world)]
+    frame.run.memory.synchronize(~threads.any_in_world(~frame.active | (threads.wave != first_wave)))
+
+
+@operation(
+    "llvm.trap", "llvm.ubsantrap", "llvm.debugtrap", "llvm.amdgcn.endpgm", "llvm.amdgcn.unreachable", "llvm.nvvm.exit"
+)
+def trap(frame: Frame, *_: Lanes) -> None:
+    frame.stop_where(~NOWHERE, "the function traps")
+
+
+@operation("llvm.assume")
+def assume(frame: Frame, condition: Lanes) -> None:
+    if frame.instruction.call and "bundles" in frame.instruction.call.attributes:
+        raise Unsupported("llvm.assume with operand bundles")
+    frame.stop_where((condition.bits == 0) | condition.is_open, "an assumption does not hold")
+
+
+@operation(
+    "fence",
+    *_prefixed("llvm.", "donothing sideeffect prefetch invariant.end experimental.noalias.scope.decl fake.use"),
+    *_prefixed("llvm.", "var.annotation stackrestore pseudoprobe"),
+    *_prefixed("llvm.amdgcn.", "sched.barrier sched.group.barrier iglp.opt"),
+    *_prefixed("llvm.amdgcn.s.", "sleep nop setprio incperflevel decperflevel waitcnt icache.inv"),
+    *_prefixed("llvm.amdgcn.s.dcache.", "inv inv.vol wb wb.vol"),
+    *_prefixed("llvm.amdgcn.buffer.", "wbinvl1 wbinvl1.vol wbinvl1.sc"),
+    *_prefixed("llvm.nvvm.membar.", "cta gl sys"),
+)
+def no_effect(frame: Frame, *_: Datum) -> None:
+    """These change only timing, caches or what the compiler knows."""
+
+
+@operation(
+    *_prefixed("llvm.", "expect expect.with.probability annotation ptr.annotation ssa.copy arithmetic.fence"),
+    *_prefixed("llvm.", "launder.invariant.group strip.invariant.group"),
+)
+def first_operand(frame: Frame, value: Datum, *_: Datum) -> Datum:
+    return value
+
+
+@operation(
+    *_prefixed("llvm.", "readcyclecounter readsteadycounter is.constant objectsize invariant.start stacksave"),
+    *_prefixed("llvm.", "returnaddress frameaddress"),
+    *_prefixed("llvm.amdgcn.s.", "memtime memrealtime getreg getpc get.waveid.in.workgroup"),
+    *_prefixed("llvm.nvvm.read.ptx.sreg.", "clock clock64 smid warpid"),
+)
+def unpredictable(frame: Frame, *_: Datum) -> Datum:
+    return undefined(frame.layout, frame.instruction.type)

@@ -1,0 +1,87 @@
+"""Instructions that only move values: select, freeze, bitcast, and those on vectors and aggregates."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from wavecheck.backends.ir.evaluator.frame import Frame, operation
+from wavecheck.backends.ir.evaluator.semantics.latitude import loosened
+from wavecheck.backends.ir.evaluator.values import (
+    Datum,
+    Lanes,
+    choose,
+    concatenate,
+    each_member,
+    either,
+    reinterpret,
+)
+from wavecheck.backends.simt.sparse import Array
+
+
+def selected(condition: Lanes, if_true: Lanes, if_false: Lanes) -> Lanes:
+    result = choose(condition.bits != 0, if_true, if_false)
+    if condition.is_open.any():
+        result = choose(condition.is_open, either(if_true, if_false), result)
+    return result.poison_where(condition.poison)
+
+
+@operation("select")
+def select(frame: Frame, condition: Lanes, if_true: Datum, if_false: Datum) -> Datum:
+    return loosened(frame, each_member(lambda first, second: selected(condition, first, second), if_true, if_false))
+
+
+@operation("freeze")
+def freeze(frame: Frame, value: Datum) -> Datum:
+    return each_member(lambda part: replace(part, poison=None), value)
+
+
+@operation("bitcast")
+def bitcast(frame: Frame, value: Lanes) -> Lanes:
+    return reinterpret(value, frame.width)
+
+
+def _out_of_range(vector: Lanes, index: Lanes) -> Array:
+    return np.asarray(index.bits | index.open_bits >= len(vector.bits))
+
+
+@operation("extractelement")
+def extract_element(frame: Frame, vector: Lanes, index: Lanes) -> Lanes:
+    position = np.minimum(index.bits, len(vector.bits) - 1).astype(np.intp)
+    result = vector.rearranged(lambda part: np.take_along_axis(part, position, axis=0))
+    return result.poison_where(_out_of_range(vector, index) | index.is_open)
+
+
+@operation("insertelement")
+def insert_element(frame: Frame, vector: Lanes, element: Lanes, index: Lanes) -> Lanes:
+    here = np.arange(len(vector.bits), dtype=np.uint64)[:, None] == index.bits
+    return choose(here, element, vector).poison_where(_out_of_range(vector, index) | index.is_open)
+
+
+@operation("shufflevector")
+def shuffle(frame: Frame, first: Lanes, second: Lanes) -> Lanes:
+    mask = np.array(frame.instruction.indices)
+    return concatenate([first, second]).rearranged(lambda part: part[mask]).poison_where(mask[:, None] < 0)
+
+
+@operation("llvm.vector.reverse")
+def reverse(frame: Frame, vector: Lanes) -> Lanes:
+    return vector.rearranged(lambda part: part[::-1])
+
+
+@operation("extractvalue")
+def extract_member(frame: Frame, aggregate: Datum) -> Datum:
+    for index in frame.instruction.indices:
+        assert isinstance(aggregate, tuple)
+        aggregate = aggregate[index]
+    return aggregate
+
+
+@operation("insertvalue")
+def insert_member(frame: Frame, aggregate: Datum, member: Datum) -> Datum:
+    def inserted(whole: Datum, path: tuple[int, ...]) -> Datum:
+        if not path:
+            return member
+        assert isinstance(whole, tuple)
+        return (*whole[: path[0]], inserted(whole[path[0]], path[1:]), *whole[path[0] + 1 :])
+
+    return inserted(aggregate, frame.instruction.indices)
