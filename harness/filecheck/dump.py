@@ -110,8 +110,7 @@ def _markers(finding: Finding) -> Iterator[tuple[Style, int, int]]:
 def _label(directive: Directive) -> str:
     plain = "count" if directive.repetitions > 1 else "check"
     kind = plain if directive.kind is Kind.PLAIN else directive.kind.value.lower()
-    line = directive.place.line + (directive.kind is Kind.END)
-    return f"{kind}:imp{directive.implicit}" if directive.implicit else f"{kind}:{line}"
+    return f"{kind}:imp{directive.implicit}" if directive.implicit else f"{kind}:{directive.place.line}"
 
 
 def _lines_to_show(annotations: dict[int, list[Annotation]], options: Options, numbers: range) -> set[int]:

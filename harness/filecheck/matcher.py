@@ -15,6 +15,8 @@ from wavecheck.harness.filecheck.posix.search import Captures, search
 from wavecheck.harness.filecheck.posix.window import STEP_LIMIT, TooCostly
 from wavecheck.harness.filecheck.variables import PatternError
 
+MOST_DISCARDS = 2_000_000
+
 _LINE_BREAK = re.compile(rb"\n\r|\r\n|[\r\n]")
 
 
@@ -115,6 +117,7 @@ class _Matcher:
         self.data = data.lower() if self.options.ignore_case else data
         self.values = dict(checks.values)
         self.attempts: list[Attempt] = []
+        self.discards = 0
 
     def run(self) -> bool:
         """Labels cut the input into blocks first. A failure in one block does not stop the others."""
@@ -154,7 +157,7 @@ class _Matcher:
             first = last = self._expect(directive, position, end)
             for repetition in range(2, directive.repetitions + 1):
                 previous, last = last, self._expect(directive, last.end, end, repetition)
-                if last.end == previous.end and not last.captures:
+                if last._replace(repetition=previous.repetition) == previous:
                     break  # every further repetition would be this same empty match
             if kind is Kind.NEXT or kind is Kind.EMPTY or kind is Kind.SAME:
                 self._expect_line(first, position, breaks=int(kind is not Kind.SAME))
@@ -171,25 +174,33 @@ class _Matcher:
                 forbidden = list(group)
                 continue
             spans: list[tuple[int, int]] = []
+            resume: dict[bytes | Pattern, int] = {}  # a fixed string's next free match lies past its last
             for directive in group:
-                self._match_dag(directive, spans, start, end)
+                found = self._match_dag(directive, spans, resume.get(directive.pattern, start), end)
+                if isinstance(directive.pattern, bytes) and not self.options.vv:
+                    resume[directive.pattern] = found.start
             self._forbid(forbidden, start, min(span[0] for span in spans))
             start, forbidden = max(span[1] for span in spans), []
         return start, forbidden
 
-    def _match_dag(self, directive: Directive, spans: list[tuple[int, int]], start: int, end: int) -> None:
+    def _match_dag(self, directive: Directive, spans: list[tuple[int, int]], start: int, end: int) -> Attempt:
         """Add the first match that overlaps none of `spans`, which are in order."""
         index = 0
         while True:
             found = self._expect(directive, start, end)
             if self.options.allow_deprecated_dag_overlap:
                 spans.append((found.start, found.end))
-                return
+                return found
             index = bisect_right(spans, found.start, index, key=lambda span: span[1])
             if index == len(spans) or spans[index][0] >= found.end:
                 spans.insert(index, (found.start, found.end))
-                return
+                return found
             self.attempts.pop()
+            self.discards += 1
+            if self.discards > MOST_DISCARDS + 2 * len(self.directives):
+                raise InputError(
+                    f"{directive.name}: gave up after {MOST_DISCARDS} overlapping matches", directive.place
+                )
             if self.options.vv:  # these can outnumber the directives many times over
                 self.attempts.append(found._replace(outcome=Outcome.DISCARDED, other=spans[index]))
             start, index = spans[index][1], index + 1

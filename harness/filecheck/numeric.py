@@ -16,6 +16,7 @@ from wavecheck.harness.filecheck.variables import (
 )
 
 MOST_OPERATIONS = 200
+MOST_PRECISION = 100_000
 
 _FORMAT = re.compile(r"%(#?)(\.[0-9]*)?(.?)")
 _DECIMAL = re.compile(r"(-?)()()()([0-9]+)")
@@ -144,7 +145,7 @@ class NumericParser:
         if not found:
             raise PatternError("invalid matching format specification in expression", self.at)
         alternate, dotted, conversion = found.groups()
-        if dotted and not (dotted[1:] and int(dotted[1:]) < 2**32):
+        if dotted and not (dotted[1:] and int(dotted[1:]) <= MOST_PRECISION):
             raise PatternError("invalid precision in format specifier", found.start(2) + 1)
         if conversion not in "udxX":
             raise PatternError("invalid format specifier in expression", found.start(3))

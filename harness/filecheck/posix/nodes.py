@@ -1,5 +1,6 @@
 """The parts of an expression, each a function on sets of positions."""
 
+import re
 import string
 from collections.abc import Callable, Hashable, Sequence
 
@@ -64,10 +65,10 @@ class Literal(Node):
 class OneOf(Node):
     """One byte of a set."""
 
-    __slots__ = ("table",)
+    __slots__ = ("members", "table")
 
     def __init__(self, members: bytes) -> None:
-        self.table = byte_table(members)
+        self.members, self.table = members, byte_table(members)
 
     def forward(self, window: Window, starts: int) -> int:
         return (starts & window.before(self.table)) << 1
@@ -79,10 +80,11 @@ class OneOf(Node):
 class RunOf(Node):
     """At least `least` bytes of a set, where `least` is 0 or 1."""
 
-    __slots__ = ("least", "table")
+    __slots__ = ("least", "longest", "table")
 
-    def __init__(self, one: OneOf, least: int) -> None:
-        self.table, self.least = one.table, least
+    def __init__(self, members: bytes, least: int) -> None:
+        self.table, self.least = byte_table(members), least
+        self.longest = re.compile(b"[%b]%b" % (re.escape(members), b"+" if least else b"*")).match
 
     def forward(self, window: Window, starts: int) -> int:
         members = window.before(self.table)

@@ -10,6 +10,7 @@ from wavecheck.harness.filecheck.posix.nodes import (
     Mark,
     Node,
     Repeat,
+    RunOf,
     backward,
     forward,
 )
@@ -32,6 +33,8 @@ def search(nodes: Sequence[Node], text: bytes, first: int, last: int, original: 
 
     An expression with back-references needs `original`: the text before its case was folded, which they compare.
     """
+    if found := _greedily(nodes, text, first, last):
+        return found
     window = Window(text, first, last)
     for start, ends in _candidates(nodes, window):
         if original is None:
@@ -42,11 +45,35 @@ def search(nodes: Sequence[Node], text: bytes, first: int, last: int, original: 
     return None
 
 
+def _lead(nodes: Sequence[Node]) -> bytes:
+    """Text that every match starts with."""
+    for node in nodes:
+        if not isinstance(node, Mark):
+            return node.text if isinstance(node, Literal) else b""
+    return b""
+
+
+def _greedily(nodes: Sequence[Node], text: bytes, first: int, last: int) -> Found | None:
+    """The common case. Without choices or repeated groups, a greedy match at the first possible place is the best."""
+    start = at = text.find(_lead(nodes), first, last)
+    if start < 0:
+        return None
+    captures: Captures = {}
+    for node in nodes:
+        if isinstance(node, Literal) and text.startswith(node.text, at, last):
+            at += len(node.text)
+        elif isinstance(node, Mark):
+            captures[node.name] = _marked(node, captures, at)
+        elif isinstance(node, RunOf) and (run := node.longest(text, at, last)):
+            at = run.end()
+        else:
+            return None
+    return Found(start, at, captures)
+
+
 def _candidates(nodes: Sequence[Node], window: Window) -> Iterator[tuple[int, int]]:
     """Each start from the left, with the set of its ends. The window moves along as needed."""
-    position, width = window.first, _FIRST_WIDTH
-    opening = next((node for node in nodes if not isinstance(node, Mark)), None)
-    lead = opening.text if isinstance(opening, Literal) else b""
+    position, width, lead = window.first, _FIRST_WIDTH, _lead(nodes)
     while (position := window.text.find(lead, position, window.last)) >= 0:
         window.move(position, width)
         for start in _starts(nodes, window, try_base=bool(lead)):

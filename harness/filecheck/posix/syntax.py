@@ -81,7 +81,10 @@ class _Parser:
         branches = [self._branch(depth)]
         while self._accept(b"|"):
             branches.append(self._branch(depth))
-        return branches[0] if len(branches) == 1 else [nodes.Either(branches)]
+        if len(branches) == 1:
+            return branches[0]
+        choices = list(map(_single_bytes, branches))
+        return [nodes.OneOf(b"".join(choices)) if all(choices) else nodes.Either(branches)]
 
     def _branch(self, depth: int) -> list[Node]:
         branch: list[Node] = []
@@ -105,11 +108,8 @@ class _Parser:
             return atom
         self.at = repetition.end()
         least, most = _BOUNDS.get(repetition[0]) or self._interval(*repetition.groups())
-        only = atom[0] if len(atom) == 1 else None
-        if isinstance(only, nodes.Literal) and len(only.text) == 1:
-            only = nodes.OneOf(only.text)
-        if isinstance(only, nodes.OneOf) and least <= 1 and most == math.inf:
-            return [nodes.RunOf(only, least)]
+        if least <= 1 and most == math.inf and (members := _single_bytes(atom)):
+            return [nodes.RunOf(members, least)]
         return [nodes.Repeat(atom, least, most)]
 
     def _refuse_repetition(self) -> None:
@@ -203,6 +203,16 @@ class _Parser:
         found = self.source.startswith(text, self.at)
         self.at += found * len(text)
         return found
+
+
+def _single_bytes(expression: list[Node]) -> bytes:
+    """The bytes that an expression matches, if it always matches exactly one."""
+    match expression:
+        case [nodes.OneOf(members=members)]:
+            return members
+        case [nodes.Literal(text=text)] if len(text) == 1:
+            return text
+    return b""
 
 
 def _all_but(excluded: bytes) -> Node:

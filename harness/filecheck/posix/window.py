@@ -3,7 +3,7 @@
 from functools import cache
 
 EVERYWHERE = -1
-STEP_LIMIT = 1_000_000
+STEP_LIMIT = 3_000_000
 _STEPS_PER_BYTE = 32
 _BYTES_PER_STEP = 4096
 
