@@ -1,7 +1,7 @@
 """Assembly-time expressions: their tree, their values and their printed form.
 
 An expression that is already known is a plain `int`, signed and 64 bits wide. Anything else waits for labels
-or for the linker.
+or for the linker. `str` prints either as llvm-mc does.
 """
 
 from __future__ import annotations
@@ -10,7 +10,7 @@ import operator
 import re
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import NamedTuple, TypeAlias
+from typing import NamedTuple, TypeAlias, TypeGuard
 
 from wavecheck.backends.errors import InputError, Place
 from wavecheck.backends.mc.objects import Binding, Section, SymbolType
@@ -40,11 +40,14 @@ class Name:
     special_index: int = 0  # of a common or target-allocated symbol, whose `offset` is then its alignment
     place: Place | None = None
     settled: Value | None = None  # the value of a variable, once it cannot change
-    evaluating: bool = False
+    relocated: bool = False  # some relocation names it, so it must be in the symbol table
 
     @property
     def defined(self) -> bool:
         return self.section is not None or self.value is not None or self.special_index != 0
+
+    def __str__(self) -> str:
+        return format_name(self.text)
 
 
 class Reference(NamedTuple):
@@ -53,16 +56,29 @@ class Reference(NamedTuple):
     name: Name
     specifier: str = ""
 
+    def __str__(self) -> str:
+        return f"{self.name}{self.specifier and '@'}{self.specifier}"
+
 
 class Unary(NamedTuple):
     operator: str
     operand: Expression
+
+    def __str__(self) -> str:
+        return self.operator + _nested(self.operand)
 
 
 class Binary(NamedTuple):
     operator: str
     left: Expression
     right: Expression
+
+    def __str__(self) -> str:
+        sign, left, right = self
+        chained = isinstance(left, Binary) and {left.operator, sign} <= {"+", "-"}
+        if sign == "+" and isinstance(right, int) and right < 0:
+            sign = ""
+        return f"{left if chained else _nested(left)}{sign}{_nested(right)}"
 
 
 class Call(NamedTuple):
@@ -72,6 +88,9 @@ class Call(NamedTuple):
     arguments: tuple[Expression, ...]
     compute: Callable[..., int]
 
+    def __str__(self) -> str:
+        return f"{self.function}({', '.join(map(str, self.arguments))})"
+
 
 class Specified(NamedTuple):
     """`%specifier(operand)`, as in `%hi(table)`."""
@@ -79,8 +98,15 @@ class Specified(NamedTuple):
     specifier: str
     operand: Expression
 
+    def __str__(self) -> str:
+        return f"%{self.specifier}({self.operand})"
+
 
 Expression: TypeAlias = int | Reference | Unary | Binary | Call | Specified
+
+
+def is_expression(value: object) -> TypeGuard[Expression]:
+    return isinstance(value, int | Reference | Unary | Binary | Call | Specified)
 
 
 class Value(NamedTuple):
@@ -149,82 +175,88 @@ UNARY_OPERATORS: dict[str, Callable[[int], int]] = {
 
 def evaluate(expression: Expression) -> Value | None:
     """The value with what is defined so far, or None if no relocation could express it."""
-    match expression:
-        case int():
-            return Value(expression)
-        case Reference(name, specifier):
-            return Value(0, name, None, specifier) if specifier else value_of(name)
-        case Binary(sign, left, right):
-            return _evaluate_binary(sign, evaluate(left), evaluate(right))
-        case Unary(sign, operand):
-            return _evaluate_unary(sign, evaluate(operand))
-        case Call(_, arguments, compute):
-            numbers = [absolute_value(argument) for argument in arguments]
-            return None if None in numbers else Value(wrap(compute(*numbers)))
-        case Specified(specifier, operand):
-            value = evaluate(operand)
-            return value._replace(specifier=specifier) if value and not value.specifier else None
+    return _Evaluation(use_layout=True).visit(expression)
 
 
-def absolute_value(expression: Expression) -> int | None:
+def absolute_value(expression: Expression, use_layout: bool = True) -> int | None:
+    """The value if it is a number by now. Without `use_layout`, distances between labels count as unknown."""
     if isinstance(expression, int):
         return expression
-    value = evaluate(expression)
+    value = _Evaluation(use_layout).visit(expression)
     return value.constant if value and value.absolute else None
 
 
-def value_of(name: Name) -> Value | None:
-    if name.settled:
-        return name.settled
-    if name.value is None:
-        return Value(0, name)
-    if name.evaluating:
-        raise InputError(f"cyclic dependency detected for symbol '{name.text}'")
-    name.evaluating = True
-    try:
-        value = evaluate(name.value)
-    finally:
-        name.evaluating = False
-    if value and value.absolute:
-        name.settled = value
-    return value
+class _Evaluation:
+    def __init__(self, use_layout: bool) -> None:
+        self.use_layout = use_layout
+        self.variables: dict[Name, Value | None] = {}
+        self.open: set[Name] = set()
 
+    def visit(self, expression: Expression) -> Value | None:
+        match expression:
+            case int():
+                return Value(expression)
+            case Reference(name, specifier):
+                return Value(0, name, None, specifier) if specifier else self._visit_name(name)
+            case Binary(sign, left, right):
+                return self._combine(sign, self.visit(left), self.visit(right))
+            case Unary(sign, operand):
+                return self._apply_sign(sign, self.visit(operand))
+            case Call(_, arguments, compute):
+                values = [self.visit(argument) for argument in arguments]
+                numbers = [value.constant for value in values if value and value.absolute]
+                return Value(wrap(compute(*numbers))) if len(numbers) == len(values) else None
+            case Specified(specifier, operand):
+                value = self.visit(operand)
+                return value._replace(specifier=specifier) if value and not value.specifier else None
 
-def _evaluate_unary(sign: str, value: Value | None) -> Value | None:
-    if value is None or sign == "+":
-        return value
-    if value.absolute:
-        return Value(wrap(UNARY_OPERATORS[sign](value.constant)))
-    return _evaluate_binary("-", Value(0), value) if sign == "-" else None
+    def _visit_name(self, name: Name) -> Value | None:
+        if name.value is None:
+            return Value(0, name)
+        if name.settled and self.use_layout:
+            return name.settled
+        if name not in self.variables:
+            if name in self.open:
+                raise InputError(f"cyclic dependency detected for symbol '{name.text}'")
+            self.open.add(name)
+            value = self.variables[name] = self.visit(name.value)
+            if value and value.absolute:
+                name.settled = value
+        return self.variables[name]
 
+    def _apply_sign(self, sign: str, value: Value | None) -> Value | None:
+        if value is None or sign == "+":
+            return value
+        if value.absolute:
+            return Value(wrap(UNARY_OPERATORS[sign](value.constant)))
+        return self._combine("-", Value(0), value) if sign == "-" else None
 
-def _evaluate_binary(sign: str, left: Value | None, right: Value | None) -> Value | None:
-    if left is None or right is None:
+    def _combine(self, sign: str, left: Value | None, right: Value | None) -> Value | None:
+        if left is None or right is None:
+            return None
+        if left.absolute and right.absolute:
+            return Value(wrap(BINARY_OPERATORS[sign].compute(left.constant, right.constant)))
+        if sign == "+" and not (left.specifier and right.specifier):
+            return self._add(left, right)
+        if sign == "-" and not right.specifier:
+            return self._add(left, Value(-right.constant, right.minus, right.plus))
         return None
-    if left.absolute and right.absolute:
-        return Value(wrap(BINARY_OPERATORS[sign].compute(left.constant, right.constant)))
-    if sign == "+" and not (left.specifier and right.specifier):
-        return _sum(left, right)
-    if sign == "-" and not right.specifier:
-        return _sum(left, Value(-right.constant, right.minus, right.plus))
-    return None
 
-
-def _sum(left: Value, right: Value) -> Value | None:
-    constant, specifier = left.constant + right.constant, left.specifier or right.specifier
-    added = [name for name in (left.plus, right.plus) if name]
-    subtracted = []
-    for name in filter(None, (left.minus, right.minus)):
-        partners = (other for other in added if other is name or (name.section and other.section is name.section))
-        partner = None if specifier else next(partners, None)
-        if partner:
-            constant += partner.offset - name.offset
-            added.remove(partner)
-        else:
-            subtracted.append(name)
-    if len(added) > 1 or len(subtracted) > 1:
-        return None
-    return Value(wrap(constant), next(iter(added), None), next(iter(subtracted), None), specifier)
+    def _add(self, left: Value, right: Value) -> Value | None:
+        constant, specifier = left.constant + right.constant, left.specifier or right.specifier
+        added = [name for name in (left.plus, right.plus) if name]
+        subtracted = []
+        for name in filter(None, (left.minus, right.minus)):
+            partners = (other for other in added if name.section and other.section is name.section)
+            partner = next(partners, None) if self.use_layout and not specifier else None
+            if partner:
+                constant += partner.offset - name.offset
+                added.remove(partner)
+            else:
+                subtracted.append(name)
+        if len(added) > 1 or len(subtracted) > 1:
+            return None
+        return Value(wrap(constant), next(iter(added), None), next(iter(subtracted), None), specifier)
 
 
 def format_name(text: str) -> str:
@@ -233,30 +265,5 @@ def format_name(text: str) -> str:
     return '"' + text.replace("\\", "\\\\").replace("\n", "\\n").replace('"', '\\"') + '"'
 
 
-def format_expression(expression: Expression) -> str:
-    """The expression as llvm-mc prints it."""
-    match expression:
-        case int():
-            return str(expression)
-        case Reference(name, specifier):
-            return format_name(name.text) + (specifier and f"@{specifier}")
-        case Unary(sign, operand):
-            return sign + _format_operand(operand)
-        case Binary("+", left, int(right)) if right < 0:
-            return f"{_format_left(left, '+')}{right}"
-        case Binary(sign, left, right):
-            return f"{_format_left(left, sign)}{'!=' if sign == '<>' else sign}{_format_operand(right)}"
-        case Call(function, arguments, _):
-            return f"{function}({', '.join(map(format_expression, arguments))})"
-        case Specified(specifier, operand):
-            return f"%{specifier}({format_expression(operand)})"
-
-
-def _format_operand(expression: Expression) -> str:
-    text = format_expression(expression)
-    return f"({text})" if isinstance(expression, Binary) else text
-
-
-def _format_left(expression: Expression, parent_sign: str) -> str:
-    chained = isinstance(expression, Binary) and {expression.operator, parent_sign} <= {"+", "-"}
-    return format_expression(expression) if chained else _format_operand(expression)
+def _nested(expression: Expression) -> str:
+    return f"({expression})" if isinstance(expression, Binary) else str(expression)

@@ -4,12 +4,14 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 from wavecheck.backends.mc.expressions import Expression
+from wavecheck.backends.mc.objects import Section
 
 
 class FixupKind(NamedTuple):
     name: str  # as llvm-mc -show-encoding prints it
     size: int  # in bytes
     pc_relative: bool = False
+    shown_bits: int = -1  # the bits that -show-encoding marks as the fixup's
 
 
 class Fixup(NamedTuple):
@@ -18,8 +20,15 @@ class Fixup(NamedTuple):
     expression: Expression
 
 
+class PlacedFixup(NamedTuple):
+    section: Section
+    offset: int
+    kind: FixupKind
+    expression: Expression
+
+
 DATA = {size: FixupKind(f"FK_Data_{size}", size) for size in (1, 2, 4, 8)}
-PC_RELATIVE_4 = FixupKind("FK_Data_4", 4, pc_relative=True)
+PC_RELATIVE_4 = FixupKind("FK_PCRel_4", 4, pc_relative=True)
 
 
 class Site(NamedTuple):
@@ -43,3 +52,4 @@ class RelocationType(NamedTuple):
     compute: Callable[[Site], int] | None = None  # None where our linker does not support it
     insert: Callable[[int, int], int] = replace_field  # (old bytes, computed value) -> new bytes; checks the range
     uses_got: bool = False
+    addend_in: Callable[[int], int] = int  # from the signed field, where the relocation holds no addend

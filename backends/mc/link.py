@@ -223,7 +223,7 @@ class _Linker:
         if kind.compute is None or (kind.uses_got and symbol is None):
             raise Unsupported(f"relocation {kind.name} is not supported")
         if addend is None:
-            addend = int.from_bytes(section.data[offset : offset + kind.size], "little", signed=True)
+            addend = kind.addend_in(int.from_bytes(section.data[offset : offset + kind.size], "little", signed=True))
 
         def got_entry() -> int:
             assert symbol

@@ -25,6 +25,8 @@ SHF_WRITE, SHF_ALLOC, SHF_EXECINSTR = 1, 2, 4
 SHF_MERGE, SHF_STRINGS, SHF_INFO_LINK, SHF_LINK_ORDER = 0x10, 0x20, 0x40, 0x80
 SHF_GROUP, SHF_TLS, SHF_GNU_RETAIN, SHF_EXCLUDE = 0x200, 0x400, 0x200000, 0x80000000
 
+GRP_COMDAT = 1
+
 SHN_LORESERVE, SHN_ABS, SHN_COMMON = 0xFF00, 0xFFF1, 0xFFF2
 STV_DEFAULT, STV_INTERNAL, STV_HIDDEN, STV_PROTECTED = range(4)
 
@@ -125,7 +127,7 @@ class ObjectFile:
     entry: int = 0
     sections: list[Section] = field(default_factory=list)
     symbols: list[Symbol] = field(default_factory=list)
-    address_significant: list[Symbol] = field(default_factory=list)
+    address_significant: list[Symbol] | None = None  # what `.addrsig_sym` listed, after `.addrsig`
     warnings: list[tuple[str, Place]] = field(default_factory=list)
     errors: list[Refusal] = field(default_factory=list)  # only when assembled with `keep_going`
     broken: dict[str, Refusal] = field(default_factory=dict)  # function or variable -> the first error inside it

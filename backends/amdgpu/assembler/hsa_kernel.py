@@ -1,0 +1,265 @@
+"""The `.amdhsa_kernel` directive, which makes a kernel descriptor."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from functools import cache
+from typing import NamedTuple
+
+from wavecheck.backends.amdgpu.assembler.descriptor import DESCRIPTOR_SIZE, USER_SGPRS, Field, KernelDescriptor
+from wavecheck.backends.amdgpu.assembler.resources import extra_sgprs
+from wavecheck.backends.amdgpu.processors import Processor
+from wavecheck.backends.errors import InputError, Place
+from wavecheck.backends.mc.assembler import Assembler, suggestion
+from wavecheck.backends.mc.expressions import Binary, Expression, Name, Reference, absolute_value, error_at
+from wavecheck.backends.mc.fixups import DATA
+from wavecheck.backends.mc.objects import STV_DEFAULT, STV_PROTECTED, Binding, SymbolType, align_up
+from wavecheck.backends.mc.parser import Operands
+
+_PREFIX = ".amdhsa_"
+_INIT_BUG_SGPRS = 96
+_MAX_USER_SGPRS = 16
+_ENTRY_OFFSET = KernelDescriptor.kernel_code_entry_byte_offset.position // 8
+
+# Every directive in the order in which llvm-mc prints them, with the feature that it needs, or must lack.
+_DIRECTIVES = {
+    "group_segment_fixed_size": "",
+    "private_segment_fixed_size": "",
+    "kernarg_size": "",
+    "user_sgpr_count": "",
+    "user_sgpr_private_segment_buffer": "!architected-flat-scratch",
+    "user_sgpr_dispatch_ptr": "",
+    "user_sgpr_queue_ptr": "",
+    "user_sgpr_kernarg_segment_ptr": "",
+    "user_sgpr_dispatch_id": "",
+    "user_sgpr_flat_scratch_init": "!architected-flat-scratch",
+    "user_sgpr_kernarg_preload_length": "kernarg-preload",
+    "user_sgpr_kernarg_preload_offset": "kernarg-preload",
+    "user_sgpr_private_segment_size": "",
+    "wavefront_size32": "gfx10-insts",
+    "uses_dynamic_stack": "",
+    "enable_private_segment": "architected-flat-scratch",
+    "system_sgpr_private_segment_wavefront_offset": "!architected-flat-scratch",
+    "system_sgpr_workgroup_id_x": "",
+    "system_sgpr_workgroup_id_y": "",
+    "system_sgpr_workgroup_id_z": "",
+    "system_sgpr_workgroup_info": "",
+    "system_vgpr_workitem_id": "",
+    "next_free_vgpr": "",
+    "next_free_sgpr": "",
+    "accum_offset": "gfx90a-insts",
+    "reserve_vcc": "",
+    "reserve_flat_scratch": "!architected-flat-scratch",
+    "reserve_xnack_mask": "",
+    "float_round_mode_32": "",
+    "float_round_mode_16_64": "",
+    "float_denorm_mode_32": "",
+    "float_denorm_mode_16_64": "",
+    "dx10_clamp": "",
+    "ieee_mode": "",
+    "fp16_overflow": "gfx9-insts",
+    "tg_split": "gfx90a-insts",
+    "workgroup_processor_mode": "gfx10-insts",
+    "memory_ordered": "gfx10-insts",
+    "forward_progress": "gfx10-insts",
+    "shared_vgpr_count": "gfx10-insts",
+    "inst_pref_size": "gfx11-insts",
+    "exception_fp_ieee_invalid_op": "",
+    "exception_fp_denorm_src": "",
+    "exception_fp_ieee_div_zero": "",
+    "exception_fp_ieee_overflow": "",
+    "exception_fp_ieee_underflow": "",
+    "exception_fp_ieee_inexact": "",
+    "exception_int_div_zero": "",
+}
+_FIELDS: dict[str, Field] = {
+    **{name: getattr(KernelDescriptor, name) for name in _DIRECTIVES if hasattr(KernelDescriptor, name)},
+    "system_sgpr_private_segment_wavefront_offset": KernelDescriptor.enable_private_segment,
+}
+_REQUIRED = ("next_free_vgpr", "next_free_sgpr", "accum_offset")
+_REQUIREMENTS = {
+    "!architected-flat-scratch": "directive is not supported with architected flat scratch",
+    "architected-flat-scratch": "directive is not supported without architected flat scratch",
+    "kernarg-preload": "directive requires gfx90a+",
+}
+
+
+class Setting(NamedTuple):
+    value: Expression
+    place: Place
+
+
+def _applies(processor: Processor, name: str) -> bool:
+    feature = _DIRECTIVES[name]
+    return not feature or processor.has(feature.lstrip("!")) != feature.startswith("!")
+
+
+@cache
+def defaults(processor: Processor) -> Mapping[str, int]:
+    """The directives that a processor takes, each with the value that it has when it is left out."""
+    ones = "system_sgpr_workgroup_id_x reserve_vcc reserve_flat_scratch dx10_clamp ieee_mode memory_ordered forward_progress"
+    values = dict.fromkeys(ones.split(), 1) | {
+        "float_denorm_mode_16_64": 3,
+        "wavefront_size32": int(processor.wave_size == 32),
+        "workgroup_processor_mode": int(not processor.has("cumode")),
+        "tg_split": int(processor.has("tgsplit")),
+        "reserve_xnack_mask": int(processor.has("xnack-support") and processor.xnack is not False),
+    }
+    return {name: values.get(name, 0) for name in _DIRECTIVES if _applies(processor, name)}
+
+
+def define_kernel(assembler: Assembler, operands: Operands, processor: Processor, code_object_version: int) -> None:
+    statements = assembler.block(".end_amdhsa_kernel")
+    kernel, settings = operands.symbol(), dict[str, Setting]()
+    assembler.owner = kernel.text
+    for statement in statements:
+        name = _directive_name(statement, processor)
+        if name in settings:
+            raise error_at(0, ".amdhsa_ directives cannot be repeated")
+        settings[name] = Setting(statement.folded(), assembler.place)
+        statement.expect_end()
+    for name in _REQUIRED:
+        if name not in settings and _applies(processor, name):
+            raise InputError(f"{_PREFIX}{name} directive is required")
+    if assembler.listing:
+        _show(assembler, kernel, settings, processor, code_object_version)
+    section, start = assembler.section, len(assembler.section.data)
+    _emit_placeholder(assembler, kernel)
+
+    def fill() -> None:
+        if assembler.listing and any(absolute_value(setting.value) is None for setting in settings.values()):
+            return  # text may leave symbols to a file that includes it
+        data = bytes(_Builder(settings, processor).build())
+        section.data[start : start + _ENTRY_OFFSET] = data[:_ENTRY_OFFSET]
+        section.data[start + _ENTRY_OFFSET + 8 : start + DESCRIPTOR_SIZE] = data[_ENTRY_OFFSET + 8 :]
+
+    assembler.later(fill)
+
+
+def _directive_name(statement: Operands, processor: Processor) -> str:
+    word = statement.identifier()
+    name = word.removeprefix(_PREFIX)
+    if name not in _DIRECTIVES or name == word:
+        raise error_at(
+            0, f"unknown .amdhsa_kernel directive{suggestion(word, (_PREFIX + each for each in _DIRECTIVES))}"
+        )
+    if name not in defaults(processor):
+        feature = _DIRECTIVES[name]
+        raise error_at(0, _REQUIREMENTS.get(feature, f"directive requires {feature.removesuffix('-insts')}+"))
+    return name
+
+
+def _emit_placeholder(assembler: Assembler, kernel: Name) -> None:
+    """The descriptor's symbol, its room, and the relocation that leads to the code."""
+    symbol = assembler.symbols[f"{kernel.text}.kd"]
+    with assembler.sections.aside(assembler.section):
+        assembler.define(symbol)
+        assembler.owner = kernel.text
+        assembler.add_fixup(_ENTRY_OFFSET, DATA[8], Binary("-", Reference(kernel, "rel64"), Reference(symbol)))
+        assembler.emit(bytes(DESCRIPTOR_SIZE))
+    symbol.binding = Binding.GLOBAL if kernel.binding is None and not kernel.defined else kernel.binding
+    symbol.type, symbol.size, symbol.other = SymbolType.OBJECT, DESCRIPTOR_SIZE, kernel.other
+    if kernel.other == STV_DEFAULT:
+        kernel.other = STV_PROTECTED  # or the linker could not resolve that relocation
+
+
+def _show(
+    assembler: Assembler, kernel: Name, settings: Mapping[str, Setting], processor: Processor, version: int
+) -> None:
+    values: dict[str, Expression] = {**defaults(processor), **{name: each.value for name, each in settings.items()}}
+    if "user_sgpr_count" not in settings:
+        values["user_sgpr_count"] = _implied_user_sgprs(
+            {name: absolute_value(each) or 0 for name, each in values.items()}
+        )
+    if version < 5:
+        del values["uses_dynamic_stack"]
+    if not processor.has("xnack-support") or version >= 4:
+        del values["reserve_xnack_mask"]
+    assembler.show("\t.amdhsa_kernel {}", kernel.text)
+    for name, value in values.items():
+        assembler.show("\t\t{}{} {}", _PREFIX, name, value)
+    assembler.show("\t.end_amdhsa_kernel\n")
+
+
+def _implied_user_sgprs(values: Mapping[str, int]) -> int:
+    enabled = sum(count for name, count in USER_SGPRS.items() if values.get(f"user_sgpr_{name}"))
+    return enabled + values.get("user_sgpr_kernarg_preload_length", 0)
+
+
+def _blocks(registers: int, granule: int) -> int:
+    return align_up(max(registers, 1), granule) // granule - 1
+
+
+class _Builder:
+    def __init__(self, settings: Mapping[str, Setting], processor: Processor) -> None:
+        self.settings, self.processor = settings, processor
+        self.values = {**defaults(processor), **{name: self._evaluate(name) for name in settings}}
+        self.descriptor = KernelDescriptor()
+
+    def build(self) -> KernelDescriptor:
+        for name, value in self.values.items():
+            if value and name in _FIELDS:
+                self._store(_FIELDS[name], value, name)
+        self._count_user_sgprs()
+        self._count_vgprs()
+        if self.processor.generation < 10:
+            self._count_sgprs()
+        return self.descriptor
+
+    def _require(self, holds: bool, name: str, message: str = "value out of range") -> None:
+        if not holds:
+            raise InputError(message, self.settings[name].place if name in self.settings else None)
+
+    def _evaluate(self, name: str) -> int:
+        value = absolute_value(self.settings[name].value)
+        self._require(value is not None, name, "expected absolute expression")
+        assert value is not None
+        self._require(value >= 0, name)
+        return value
+
+    def _store(self, field: Field, value: int, name: str) -> None:
+        self._require(value <= field.mask, name)
+        self.descriptor.bits = field.insert(self.descriptor.bits, value)
+
+    def _count_user_sgprs(self) -> None:
+        values, implied = self.values, _implied_user_sgprs(self.values)
+        count = values["user_sgpr_count"] if "user_sgpr_count" in self.settings else implied
+        self._require(
+            count >= implied, "user_sgpr_count", "user SGPR count is smaller than implied by enabled user SGPRs"
+        )
+        self._store(KernelDescriptor.user_sgpr_count, count, "user_sgpr_count")
+        if length := values.get("user_sgpr_kernarg_preload_length"):
+            name = "user_sgpr_kernarg_preload_length"
+            self._require(length <= _MAX_USER_SGPRS, name)
+            end, size = 4 * (length + values["user_sgpr_kernarg_preload_offset"]), values["kernarg_size"]
+            self._require(
+                not size or end <= size, name, "kernarg preload length + offset is larger than the kernarg segment size"
+            )
+
+    def _count_vgprs(self) -> None:
+        vgprs, wave32 = self.values["next_free_vgpr"], self.values.get("wavefront_size32")
+        blocks = _blocks(vgprs, 8 if wave32 or self.processor.has("gfx90a-insts") else 4)
+        self._store(KernelDescriptor.granulated_workitem_vgpr_count, blocks, "next_free_vgpr")
+        if (first_agpr := self.values.get("accum_offset")) is not None:
+            in_range = 4 <= first_agpr <= 256 and first_agpr % 4 == 0
+            self._require(in_range, "accum_offset", "accum_offset should be in range [4..256] in increments of 4")
+            self._require(
+                first_agpr <= align_up(max(vgprs, 1), 4), "accum_offset", "accum_offset exceeds total VGPR allocation"
+            )
+            self.descriptor.granulated_accum_offset = first_agpr // 4 - 1
+        if shared := self.values.get("shared_vgpr_count"):
+            name = "shared_vgpr_count"
+            self._require(not wave32, name, "shared_vgpr_count directive not valid on wavefront size 32")
+            self._require(
+                2 * shared + blocks <= 63, name, "shared_vgpr_count*2 + GRANULATED_WORKITEM_VGPR_COUNT cannot exceed 63"
+            )
+
+    def _count_sgprs(self) -> None:
+        values, processor = self.values, self.processor
+        reserved = (values.get(f"reserve_{name}", 1) for name in ("vcc", "flat_scratch", "xnack_mask"))
+        total = values["next_free_sgpr"] + extra_sgprs(processor, *reserved)
+        if processor.has("sgpr-init-bug"):
+            self._require(total <= _INIT_BUG_SGPRS, "next_free_sgpr")
+            total = _INIT_BUG_SGPRS
+        self._require(values["next_free_sgpr"] <= processor.addressable_sgprs, "next_free_sgpr")
+        self.descriptor.granulated_wavefront_sgpr_count = _blocks(total, 8)

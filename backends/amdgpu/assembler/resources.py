@@ -1,0 +1,47 @@
+"""How registers are counted, and the functions that say so in expressions: `max(f.num_vgpr, 32)`."""
+
+import operator
+from functools import partial, reduce
+
+from wavecheck.backends.amdgpu.processors import Processor
+from wavecheck.backends.errors import InputError
+from wavecheck.backends.mc.lexer import Function
+from wavecheck.backends.mc.objects import align_up
+
+_LLVM_GFX10 = 9  # as `occupancy` numbers generations
+
+
+def extra_sgprs(processor: Processor, vcc: int, flat_scratch: int, xnack: int) -> int:
+    """The SGPRs that special registers take, after the numbered ones."""
+    if processor.generation < 10 and (flat_scratch or processor.has("architected-flat-scratch")):
+        return 6
+    return 4 if processor.generation < 10 and xnack else 2 if vcc else 0
+
+
+def _total_vgprs(processor: Processor, agprs: int, vgprs: int) -> int:
+    return align_up(vgprs, 4) + agprs if processor.has("gfx90a-insts") and agprs else max(agprs, vgprs)
+
+
+def _align_to(value: int, alignment: int) -> int:
+    if alignment <= 0:
+        raise InputError("alignto needs a positive alignment")
+    return align_up(value, alignment)
+
+
+def _occupancy(most: int, granule: int, file_size: int, generation: int, waves: int, sgprs: int, vgprs: int) -> int:
+    if sgprs:
+        waves = min(waves, most if generation >= _LLVM_GFX10 else 10 - sum(sgprs > step for step in (80, 88, 100)))
+    if vgprs > 0:
+        waves = min(waves, most, most if vgprs < granule else max(file_size // _align_to(vgprs, granule), 1))
+    return waves
+
+
+def functions(processor: Processor) -> dict[str, Function]:
+    return {
+        "max": Function(lambda *values: max(values)),
+        "or": Function(lambda *values: reduce(operator.or_, values)),
+        "alignto": Function(_align_to, 2),
+        "extrasgprs": Function(partial(extra_sgprs, processor), 3),
+        "totalnumvgprs": Function(partial(_total_vgprs, processor), 2),
+        "occupancy": Function(_occupancy, 7),
+    }

@@ -1,0 +1,49 @@
+"""Assembles a source, for the target that its caller or its own text names."""
+
+import re
+from functools import partial
+
+from wavecheck.backends.amdgpu.assembler.identity import HSA_TRIPLE, stated_target, with_stated_modes
+from wavecheck.backends.amdgpu.assembler.target import AmdgpuTarget, Configuration
+from wavecheck.backends.amdgpu.processors import Processor, find_processor
+from wavecheck.backends.errors import InputError, Place, Refusal
+from wavecheck.backends.mc import assembler
+from wavecheck.backends.mc.assembler import Options
+from wavecheck.backends.mc.objects import ObjectFile
+
+_WAVE64 = re.compile(r"(?:amdhsa_wavefront_size32\s+|enable_wavefront_size32\s*=\s*)0\b")
+
+
+def assemble(
+    text: str, path: str, processor: Processor | None = None, triple: str = "", keep_going: bool = False
+) -> ObjectFile:
+    """The text decides the processor and the triple where the caller does not."""
+    stated = stated_target(text)
+    processor = with_stated_modes(processor, stated) if processor else processor_for_text(text, path, "", "")
+    triple = triple or (stated.triple if stated else HSA_TRIPLE)
+    return assemble_for(text, path, Configuration(processor, triple, checks_target_id=False), Options(keep_going))
+
+
+def assemble_source(text: str, path: str, mcpu: str, mattr: str) -> tuple[ObjectFile, Processor]:
+    """Assemble a user's program, which must not name another processor than the flags do."""
+    processor, stated = processor_for_text(text, path, mcpu, mattr), stated_target(text)
+    if stated and not stated.suits(processor):
+        raise InputError(f"the assembly is for {stated.processor_id}, not {processor.target_id}", Place(path))
+    return assemble(text, path, processor), processor
+
+
+def assemble_for(text: str, path: str, configuration: Configuration, options: Options) -> ObjectFile:
+    return assembler.assemble(text, path, partial(AmdgpuTarget, configuration), options)
+
+
+def processor_for_text(text: str, path: str, mcpu: str, mattr: str) -> Processor:
+    """The processor of `-mcpu` and `-mattr`, with what they leave open taken from the text."""
+    stated = stated_target(text)
+    if not mcpu and not stated:
+        raise InputError("the assembly names no processor: give -mcpu", Place(path))
+    if "wavefrontsize" not in mattr and _WAVE64.search(text):
+        mattr += ",+wavefrontsize64"
+    try:
+        return with_stated_modes(find_processor(mcpu or (stated.name if stated else ""), mattr), stated)
+    except Refusal as error:
+        raise type(error)(error.message, None if mcpu else Place(path)) from None
