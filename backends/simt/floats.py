@@ -5,8 +5,10 @@ A NaN result is quiet; its payload and sign are the host's, so targets that defi
 
 Narrow types are computed in float64 and rounded to odd, which makes the second rounding harmless.
 Float64 is computed on its mantissas with error-free transformations, then scaled back.
+Ordinary values take shorter ways to the same bits.
 """
 
+from collections.abc import Callable
 from enum import IntEnum
 from typing import Any
 
@@ -25,7 +27,11 @@ class Rounding(IntEnum):
 
 
 NEAREST = Rounding.NEAREST_EVEN
-_UNSIGNED = {2: np.uint16, 4: np.uint32, 8: np.uint64}
+_UNSIGNED: dict[int, np.dtype[Any]] = {size: np.dtype(f"u{size}") for size in (2, 4, 8)}
+_SINGLE, _DOUBLE = np.dtype(np.float32), np.dtype(np.float64)
+_SIGN_BIT = {size: np.array(1 << 8 * size - 1, dtype) for size, dtype in _UNSIGNED.items()}
+_LOW_28_BITS, _LOW_48_BITS = (np.array((1 << count) - 1, np.uint64) for count in (28, 48))
+_SMALLEST_NORMAL = {size: float(np.finfo(f"f{size}").smallest_normal) for size in _UNSIGNED}
 _QUIET_BIT = {2: 1 << 9, 4: 1 << 22, 8: 1 << 51}
 
 
@@ -38,10 +44,28 @@ def is_subnormal(value: Array) -> Array:
     return result
 
 
+def all_within(value: Array, low: float, high: float) -> bool:
+    """Whether `low <= value < high` throughout, which no NaN is. `argmin` is several times as quick as `min`."""
+    return not value.size or bool(low <= value.item(value.argmin()) and value.item(value.argmax()) < high)
+
+
+def all_normal(value: Array) -> bool:
+    return all_within(np.abs(value), _SMALLEST_NORMAL[value.itemsize], np.inf)
+
+
+def has_nan(value: Array) -> bool:
+    largest = value.item(value.argmax()) if value.size else 0
+    return bool(largest != largest)
+
+
 def flush(value: Array) -> Array:
     """Subnormals become zeros of the same sign."""
-    tiny = is_subnormal(value)
-    return np.where(tiny, np.copysign(value.dtype.type(0), value), value) if tiny.any() else value
+    tiny = np.abs(value) < _SMALLEST_NORMAL[value.itemsize]
+    if not np.count_nonzero(tiny):
+        return value
+    bits = to_bits(value)
+    result: Array = (bits ^ (bits & ~_SIGN_BIT[value.itemsize]) * tiny).view(value.dtype)
+    return result
 
 
 def is_signalling(value: Array) -> Array:
@@ -50,17 +74,27 @@ def is_signalling(value: Array) -> Array:
 
 
 def quieted(value: Array) -> Array:
+    if not has_nan(value):
+        return value
     return np.where(np.isnan(value), (to_bits(value) | _QUIET_BIT[value.dtype.itemsize]).view(value.dtype), value)
 
 
 def minimum_number(a: Array, b: Array) -> Array:
     """The smaller operand, with -0 below +0. A NaN loses to a number."""
-    return np.where((a < b) | np.isnan(b) | ((a == b) & np.signbit(a)), a, b)
+    smaller = np.minimum(a, b)
+    if has_nan(smaller):
+        return np.where((a < b) | np.isnan(b) | ((a == b) & np.signbit(a)), a, b)
+    result: Array = (to_bits(smaller) | (to_bits(a) | to_bits(b)) & _SIGN_BIT[a.itemsize]).view(a.dtype)
+    return result
 
 
 def maximum_number(a: Array, b: Array) -> Array:
     """The larger operand, with +0 above -0. A NaN loses to a number."""
-    return np.where((a > b) | np.isnan(b) | ((a == b) & np.signbit(b)), a, b)
+    larger = np.maximum(a, b)
+    if has_nan(larger):
+        return np.where((a > b) | np.isnan(b) | ((a == b) & np.signbit(b)), a, b)
+    result: Array = (to_bits(larger) & (to_bits(a) & to_bits(b) | ~_SIGN_BIT[a.itemsize])).view(a.dtype)
+    return result
 
 
 def add(a: Array, b: Array, rounding: Rounding = NEAREST) -> Array:
@@ -82,14 +116,15 @@ def multiply(a: Array, b: Array, rounding: Rounding = NEAREST) -> Array:
 
 def fma(a: Array, b: Array, c: Array, rounding: Rounding = NEAREST, scale: Array | None = None) -> Array:
     """`(a * b + c) * 2**scale`, rounded once."""
+    if rounding == NEAREST and scale is None and a.itemsize > 2:
+        return _nearest_fma_single(a, b, c) if a.itemsize == 4 else _nearest_fma_double(a, b, c)
+    return _general_fma(a, b, c, rounding, scale)
+
+
+def _general_fma(a: Array, b: Array, c: Array, rounding: Rounding = NEAREST, scale: Array | None = None) -> Array:
     if a.dtype == np.float64:
         return _fma_double(a, b, c, rounding, 0 if scale is None else scale)
     product = np.multiply(a, b, dtype=np.float64)
-    if a.dtype == np.float32 and rounding == NEAREST and scale is None:
-        total = product + c
-        result: Array = total.astype(np.float32)
-        if not _may_round_twice(total, result):
-            return result
     total = _sum_to_odd(product, c.astype(np.float64))
     if rounding == Rounding.DOWN:
         total = np.where(total == 0, -(-product - c), total)
@@ -121,6 +156,11 @@ def square_root(value: Array, rounding: Rounding = NEAREST) -> Array:
 
 
 def scale_by_power_of_two(value: Array, exponent: Array, rounding: Rounding = NEAREST) -> Array:
+    limits = np.finfo(value.dtype)
+    if rounding == NEAREST and all_within(exponent, limits.minexp, limits.maxexp):  # the power is a normal number
+        power = (exponent.astype(_UNSIGNED[value.itemsize]) + (limits.maxexp - 1)) << limits.nmant
+        product: Array = value * power.view(value.dtype)
+        return product
     reach = 2200 if value.dtype == np.float64 else 400  # enough to leave the type's range from either end
     exponent = np.clip(exponent.astype(np.int32), -reach, reach)
     if value.dtype != np.float64:
@@ -164,6 +204,8 @@ def to_integer(value: Array, dtype: DTypeLike, rounding: Rounding = Rounding.TOW
     """A float array as the integer type `dtype`, saturating."""
     kind: np.dtype[Any] = np.dtype(dtype)
     limits = np.iinfo(kind)
+    if rounding == Rounding.TOWARD_ZERO and all_within(value, limits.min, limits.max):
+        return value.astype(kind)
     whole = round_to_integral(value.astype(np.float64), rounding)
     result = np.clip(whole, limits.min, limits.max).astype(kind)
     if kind.itemsize == 8:  # the upper limit is not a float64
@@ -181,10 +223,41 @@ def to_bfloat16(value: Array) -> Array:
     return (np.where(np.isnan(value), bits, bits + 0x7FFF + ((bits >> 16) & 1)) >> 16).astype(np.uint16)
 
 
-def _may_round_twice(total: Array, result: Array) -> bool:
-    """Whether a float64 sum lies halfway between two float32s, or among the subnormals, where that is harder to see."""
-    halfway = (total.view(np.int64) << 35).min() == -(1 << 63)
-    return bool(halfway or ((result.view(np.uint32) << 1) - np.uint32(1)).min() < 1 << 24)
+def _nearest_fma_single(a: Array, b: Array, c: Array) -> Array:
+    """Rounding twice is harmless unless the float64 sum lies halfway between two float32s."""
+    total = a.astype(_DOUBLE) * b.astype(_DOUBLE) + c.astype(_DOUBLE)
+    result: Array = total.astype(_SINGLE)
+    bits = total.view(_UNSIGNED[8])
+    tails = bits & _LOW_28_BITS
+    if not tails.size or tails.item(tails.argmin()):
+        return result
+    halfway = bits << 35 == 1 << 63
+    # Among the subnormals, and just above them, halfway is harder to see.
+    return _mended(result, halfway | ((to_bits(result) << 1) - np.uint32(1) < 1 << 24), _general_fma, a, b, c)
+
+
+def _nearest_fma_double(a: Array, b: Array, c: Array) -> Array:
+    """The sum of the two errors is rounded, which is harmless unless that leaves it very few digits."""
+    high, low = _two_product(a, b)
+    total, error = _two_sum(c, high)
+    shortfall = (0.0 - error) - low  # never -0, so that taking it away keeps the sign of a zero
+    result: Array = total - shortfall
+    doubtful = ~np.isfinite(result)
+    if np.count_nonzero(short := to_bits(shortfall) & _LOW_48_BITS == 0):
+        doubtful |= short & (error != 0) & (low != 0)
+    if np.count_nonzero(tiny := np.abs(high) < 2.0**-900):
+        doubtful |= tiny & (a != 0) & (b != 0)
+    return _mended(result, doubtful, _general_fma, a, b, c)
+
+
+def _mended(result: Array, doubtful: Array, exact: Callable[..., Array], *operands: Array) -> Array:
+    """A result with its doubtful elements computed again."""
+    if not np.count_nonzero(doubtful):
+        return result
+    if result.size < 2048:
+        return exact(*operands)
+    result[doubtful] = exact(*(np.broadcast_to(operand, result.shape)[doubtful] for operand in operands))
+    return result
 
 
 def _two_sum(a: Array, b: Array) -> tuple[Array, Array]:

@@ -16,6 +16,7 @@ from numpy.typing import ArrayLike
 from wavecheck.backends.amdgpu.isa.model import EXEC, SCC
 from wavecheck.backends.amdgpu.machine.code import Code, Step
 from wavecheck.backends.amdgpu.machine.cohort import Action, Cohort, Registers, split
+from wavecheck.backends.amdgpu.machine.device import Device
 from wavecheck.backends.amdgpu.machine.in_flight import StoresInFlight
 from wavecheck.backends.amdgpu.machine.mode import DEFAULT_MODE
 from wavecheck.backends.amdgpu.machine.registers import VGPR, Budget, uniform
@@ -69,6 +70,7 @@ class Batch:
         self.observer: Observer | None = None
         self.races: RaceDetector | None = None  # for LDS
         self.stores_in_flight: StoresInFlight | None = StoresInFlight()  # None if barriers need not order LDS
+        self.device: Device | None = None  # for GDS and GWS, which only a batch with one world can have
         self.heartbeat: Callable[[], object] | None = None  # called now and then, while the batch runs
         self.resumes_halted_waves = False
         self.describe: Callable[[int], str] = "wave {}".format

@@ -26,7 +26,7 @@ if TYPE_CHECKING:
 Team = list[tuple[Scoreboard, int]]  # some waves of a batch: a bit for each, beside the scoreboard that they share
 
 # Where waves go after an instruction: None for the next one, one address, an address for each wave, or:
-END, BARRIER = -1, -2
+END, BARRIER, BLOCKED = -1, -2, -3  # a blocked wave runs the instruction again once the device releases it
 Jump = int | Array | None
 Action = Callable[["Cohort"], Jump]
 

@@ -74,6 +74,8 @@ def plain_source(site: Site, operation: Operation, kind: Type, operand: Operand,
 def result_filters(site: Site, operation: Operation, kind: Type) -> Iterator[Filter]:
     """From a value of `kind` to its uint32 or uint64 bits."""
     if kind.is_float:
+        if kind.bits == 16 and site.mode & mode.FP16_OVERFLOW:
+            raise site.unsupported("with FP16_OVFL set in MODE")
         flushes = _flushes(site, operation, kind, _KEEP_OUTPUTS)
         if site.modifier("omod") and flushes and not site.mode & mode.IEEE:
             yield partial(_scale, kind.dtype.type(_OUTPUT_FACTORS[site.modifier("omod")]))

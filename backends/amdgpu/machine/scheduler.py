@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, NamedTuple
 import numpy as np
 
 from wavecheck.backends.amdgpu.machine.code import Step
-from wavecheck.backends.amdgpu.machine.cohort import BARRIER, END, Cohort, Jump, NotUniform, Team, WaveFault
+from wavecheck.backends.amdgpu.machine.cohort import BARRIER, BLOCKED, END, Cohort, Jump, NotUniform, Team, WaveFault
 from wavecheck.backends.amdgpu.machine.registers import lowest_member, name_of
 from wavecheck.backends.amdgpu.machine.scoreboard import IDLE
 from wavecheck.backends.simt.faults import Fault, FaultKind
@@ -43,6 +43,7 @@ class Scheduler:
         self.everyone = self.alive = (1 << batch.count) - 1
         self.ready: dict[Position, Team] = {}  # the longest wait first
         self.at_barrier: dict[Position, Team] = {}
+        self.blocked: dict[Position, Team] = {}
         self.retries: list[tuple[Position, Team]] = []  # to run one instruction, whose hook has already run
         self.slice_left = TIME_SLICE
 
@@ -51,6 +52,10 @@ class Scheduler:
         while self.alive:
             if self.retries:
                 self._advance(*self.retries.pop(), steps=1, hooked=True)
+            elif not self.ready and self.blocked:
+                self._wake()
+                if not self.ready:
+                    self._stop_blocked()
             elif not self.ready:
                 self._open_barriers(self.alive)
             elif self.slice_left > 0:
@@ -63,14 +68,23 @@ class Scheduler:
     def _serve_longest_wait(self) -> None:
         if self.batch.heartbeat:
             self.batch.heartbeat()
-        if self.at_barrier:
-            running = self._rows(sum(members for team in self.ready.values() for _, members in team) & self.alive)
-            groups = flatten(self.batch.groups, (self.batch.count, 1))
-            self._open_barriers(self._members(~np.isin(groups, groups[running])) & self.alive)
+        self._wake()
         position = next(iter(self.ready))
         if len(self.ready) > 1:
             self._advance(position, self.ready.pop(position), TIME_SLICE // 16)
         self.slice_left = TIME_SLICE
+
+    def _wake(self) -> None:
+        """Make ready all waves that have no more reason to wait, while others are still running."""
+        if self.blocked and self.batch.device and self.batch.device.released:
+            blocked, self.blocked = self.blocked, {}
+            for position, team in blocked.items():
+                _park(self.ready, position, team)
+        if self.at_barrier:
+            teams = (*self.ready.values(), *self.blocked.values())
+            running = self._rows(sum(members for team in teams for _, members in team) & self.alive)
+            groups = flatten(self.batch.groups, (self.batch.count, 1))
+            self._open_barriers(self._members(~np.isin(groups, groups[running])) & self.alive)
 
     # Running
 
@@ -159,6 +173,8 @@ class Scheduler:
             team = _only(cohort.team, part)
             if target == END:
                 self.alive &= ~part
+            elif target == BLOCKED:
+                _park(self.blocked, Position(cohort.pc, cohort.mode), team)
             elif target == BARRIER:
                 _park(self.at_barrier, Position(cohort.pc + 4, cohort.mode), team)
             else:
@@ -218,6 +234,11 @@ class Scheduler:
             barrier = f", while others of its work-group wait at {batch.code.cite(position.pc - 4)}"
             self._fail(waves[np.isin(groups[waves], waiting)], cohort.pc, FaultKind.DEADLOCK, message + barrier)
         self._fail(waves, cohort.pc, FaultKind.STEP_LIMIT, message)
+
+    def _stop_blocked(self) -> None:
+        position, team = self.blocked.popitem()
+        message = "no wave that is running can release this one"
+        self._fail(self._rows(sum(members for _, members in team)), position.pc, FaultKind.DEADLOCK, message)
 
     def _fail(self, waves: Array, pc: int, kind: FaultKind, message: str, lane: int | None = None) -> None:
         """End the worlds of some waves."""

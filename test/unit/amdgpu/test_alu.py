@@ -42,6 +42,40 @@ def test_results_have_the_declared_type_and_broadcast(uniform):
             assert np.broadcast_shapes(result.shape, (2, 4)) == (2, 4), mnemonic
 
 
+@pytest.mark.parametrize("seed", range(3))
+def test_a_lane_does_not_depend_on_its_neighbours(seed):
+    """Arrays of ordinary values take short cuts, which one awkward neighbour rules out."""
+    rng = np.random.default_rng(seed)
+
+    def ordinary(kind):
+        if kind.is_float:
+            return (rng.integers(1, 1 << 8 * seed + 4, 32) * rng.choice([-1, 1], 32) / (1 << 8 * seed)).astype(
+                kind.dtype
+            )
+        return rng.integers(-12, 12, 32).astype(kind.dtype)
+
+    def with_awkward(values):
+        awkward = [np.nan, 0, np.inf] if values.dtype.kind == "f" else [1 << 14, 0, 1]
+        return np.append(values, np.array(awkward).astype(values.dtype))
+
+    for mnemonic, operation in OPERATIONS.items():
+        sources = [ordinary(kind) for kind in operation.sources]
+        context = {"flag": np.zeros(32, bool), "lane": np.arange(32, dtype=np.uint32)}
+        context |= {"old": ordinary(operation.result)} if operation.result else {}
+        alone = apply(mnemonic, *sources, **context)
+        among = apply(
+            mnemonic, *map(with_awkward, sources), **{name: with_awkward(each) for name, each in context.items()}
+        )
+        for one, other in zip(alone, among, strict=True) if isinstance(alone, tuple) else [(alone, among)]:
+            assert np.resize(one, 32).tobytes() == other[:32].tobytes(), mnemonic
+
+
+@given(WORD, WORD, st.lists(st.integers(0, 14), min_size=4, max_size=4))
+def test_a_uniform_byte_permutation_is_like_any_other(high, low, selectors):
+    word = int.from_bytes(bytes(selectors), "little")
+    assert apply("v_perm_b32", high, low, word).item() == apply("v_perm_b32", high, low, [word, 0])[0]
+
+
 def signed(value, width=32):
     return (value + (1 << width - 1)) % (1 << width) - (1 << width - 1)
 

@@ -102,6 +102,15 @@ def test_single_fma_avoids_double_rounding():
     assert floats.fma(a, b, c)[0] == 1 + 2.0**-11 + 2.0**-23
 
 
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+def test_quick_fma_on_large_arrays_matches_the_general_one(dtype):
+    rng = np.random.default_rng(0)
+    a, b, c = (awkward(dtype, rng, 100_000) for _ in range(3))
+    a[::50], c[::75], c[1::3] = 0, -0.0, (a * b * dtype(2.0 ** np.finfo(dtype).nmant))[1::3]
+    general = floats.fma(a, b, c, scale=np.zeros(1, np.int32))
+    np.testing.assert_array_equal(floats.to_bits(floats.fma(a, b, c)), floats.to_bits(general))
+
+
 def test_to_integer_saturates():
     values = np.array([np.nan, np.inf, -np.inf, 2.0**63, -1.5, 2.5])
     assert floats.to_integer(values, np.int64).tolist() == [0, 2**63 - 1, -(2**63), 2**63 - 1, -1, 2]

@@ -15,6 +15,10 @@ def unsigned(value: Lanes) -> Lanes:
     return value.view(f"u{value.dtype.itemsize}")
 
 
+def biased_exponent(value: Lanes) -> Lanes:
+    return (unsigned(np.abs(value)) >> int(np.finfo(value.dtype).nmant)).astype(np.int32)
+
+
 def shift_count(count: Lanes, value: Lanes) -> Lanes:
     """The bits of `count` that a shift of `value` looks at, in `value`'s dtype."""
     return (count & (width_of(value) - 1)).astype(value.dtype, copy=False)
@@ -42,8 +46,12 @@ def first_one_from_low(value: Lanes) -> Lanes:
 
 
 def first_one_from_high(value: Lanes) -> Lanes:
+    if value.itemsize == 4:  # a float64 holds it exactly, and its exponent tells where the first one is
+        return (1023 + 31 - (value.astype(np.float64).view(np.uint64) >> 52)).astype(np.uint32) | -(value == 0).astype(
+            np.uint32
+        )
     smeared = value
-    for step in (1, 2, 4, 8, 16, 32)[: width_of(value).bit_length() - 1]:
+    for step in (1, 2, 4, 8, 16, 32):
         smeared = smeared | (smeared >> step)
     return np.where(value == 0, np.uint32(0xFFFFFFFF), population(~smeared))
 

@@ -1,5 +1,7 @@
 """Vector moves, logic, shifts and byte shuffles."""
 
+from collections import defaultdict
+
 import numpy as np
 
 from wavecheck.backends.amdgpu.machine.alu import bits
@@ -74,8 +76,23 @@ def funnel_right_by_bytes(high: Lanes, low: Lanes, count: Lanes) -> Lanes:
     return funnel_right(high, low, count << 3)
 
 
+def move_bytes(high: Lanes, low: Lanes, selectors: bytes) -> Lanes:
+    """The usual permutation: the same in all lanes, and with no sign to spread."""
+    word = np.array([[sum(0xFF << 8 * place for place, byte in enumerate(selectors) if byte > 12)]], np.uint32)
+    masks: dict[tuple[int, int], int] = defaultdict(int)
+    for place, byte in enumerate(selectors):
+        if byte < 8:
+            masks[byte // 4, 8 * (place - byte % 4)] |= 0xFF << 8 * place
+    for (source, distance), mask in masks.items():
+        value = (low, high)[source]
+        word = word | (value << distance if distance > 0 else value >> -distance) & mask
+    return word
+
+
 @operation("v_perm_b32", U32, U32, U32, result=U32)
 def permute_bytes(high: Lanes, low: Lanes, selectors: Lanes) -> Lanes:
+    if selectors.size == 1 and not any(8 <= byte < 12 for byte in selectors.tobytes()):
+        return move_bytes(high, low, selectors.tobytes())
     source = high.astype(np.int64) << 32 | low
 
     def pick(selector: Lanes) -> Lanes:

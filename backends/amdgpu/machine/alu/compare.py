@@ -47,10 +47,12 @@ FLOAT_RELATIONS: Relations = {
 
 def is_in_class(value: Lanes, classes: Lanes) -> Lanes:
     """Bits 0 and 1 are the NaNs; 2 to 9 run from minus infinity through the zeros to infinity."""
-    size = np.select([np.isinf(value), floats.is_subnormal(value), value == 0], [3, 1, 0], 2)
-    number = np.where(np.signbit(value), 5 - size, 6 + size)
-    index = np.where(np.isnan(value), ~floats.is_signalling(value), number)
-    return (classes >> index) & 1 != 0
+    magnitude, limits = floats.to_bits(np.abs(value)), np.finfo(value.dtype)
+    normal, infinity = 1 << limits.nmant, 2 * limits.maxexp - 1 << limits.nmant
+    size = (magnitude > 0).astype(np.uint8) + (magnitude >= normal) + (magnitude >= infinity)
+    number = 6 + size - np.signbit(value) * (2 * size + 1)
+    index = number * (magnitude <= infinity) + (magnitude >= infinity + normal // 2)
+    return (classes.astype(np.uint16) >> index) & 1 != 0
 
 
 for types, relations in (((I16, U16, I32, U32, I64, U64), INTEGER_RELATIONS), (FLOATS, FLOAT_RELATIONS)):

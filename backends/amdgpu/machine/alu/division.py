@@ -5,6 +5,7 @@ These follow what hardware does. AMD's published pseudocode differs, and misdivi
 
 import numpy as np
 
+from wavecheck.backends.amdgpu.machine.alu.bits import biased_exponent
 from wavecheck.backends.amdgpu.machine.alu.registry import (
     F16,
     F32,
@@ -22,8 +23,10 @@ GAP = {4: 96, 8: 768}
 SCALE = {4: 64, 8: 128}
 
 
-def biased_exponent(value: Lanes) -> Lanes:
-    return (floats.to_bits(np.abs(value)) >> int(np.finfo(value.dtype).nmant)).astype(np.int32)
+def are_moderate(*values: Lanes) -> bool:
+    """Whether all are so far from the ends of the range that no quotient of them needs care."""
+    reach = 2.0 ** (GAP.get(values[0].itemsize, 14) // 2 - 1)
+    return all(floats.all_within(np.abs(value), 1 / reach, reach) for value in values)
 
 
 def bias(value: Lanes) -> int:
@@ -33,6 +36,8 @@ def bias(value: Lanes) -> int:
 @family("v_div_scale_{}", (F32, F64), 3, sets_flag=True)
 def scale_operand(value: Lanes, denominator: Lanes, numerator: Lanes) -> tuple[Lanes, Lanes]:
     """Move `value`, which is one of the other two, away from the ends of the range. The flag asks for a rescale."""
+    if are_moderate(denominator, numerator):
+        return value, np.zeros((1, 1), np.bool_)
     size = value.dtype.itemsize
     top, bottom = biased_exponent(numerator), biased_exponent(denominator)
     is_denominator = floats.to_bits(value) == floats.to_bits(denominator)
@@ -53,6 +58,8 @@ def scale_operand(value: Lanes, denominator: Lanes, numerator: Lanes) -> tuple[L
 
 @family("v_div_fmas_{}", (F32, F64), 3, denormals=Denormals.RESULT_BY_MODE)
 def fused_multiply_add_and_rescale(a: Lanes, b: Lanes, c: Lanes, *, flag: Lanes, mode: FloatMode) -> Lanes:
+    if not flag.any():
+        return floats.fma(a, b, c, mode.rounding(c.dtype))
     scale = SCALE[c.dtype.itemsize]
     exponent = (np.where(biased_exponent(c) > bias(c), scale, -scale) * flag).astype(np.int32)
     return floats.fma(a, b, c, mode.rounding(c.dtype), exponent)
@@ -61,6 +68,8 @@ def fused_multiply_add_and_rescale(a: Lanes, b: Lanes, c: Lanes, *, flag: Lanes,
 @family("v_div_fixup_{}", FLOATS, 3)
 @family("v_div_fixup_legacy_{}", (F16,), 3)
 def fix_up_quotient(quotient: Lanes, denominator: Lanes, numerator: Lanes, *, mode: FloatMode) -> Lanes:
+    if are_moderate(denominator, numerator) and floats.all_normal(quotient):
+        return np.copysign(quotient, (floats.to_bits(denominator) ^ floats.to_bits(numerator)).view(quotient.dtype))
     number, limits, rounding = quotient.dtype.type, np.finfo(quotient.dtype), mode.rounding(quotient.dtype)
     sign = np.where(np.signbit(denominator) != np.signbit(numerator), number(-1), number(1))
     gap = biased_exponent(numerator) - biased_exponent(denominator)

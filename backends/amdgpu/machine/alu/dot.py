@@ -72,6 +72,11 @@ def brain_dot(a: Lanes, b: Lanes, c: Lanes) -> Lanes:
     return sum_of_products(brain_halves(a), brain_halves(b), c).astype(np.float32)
 
 
+@operation("v_dot2c_f32_bf16", BF16X2, BF16X2, result=F32, approximate=True, denormals=Denormals.ALWAYS)
+def brain_dot_accumulate(a: Lanes, b: Lanes, *, old: Lanes) -> Lanes:
+    return brain_dot(a, b, old)
+
+
 @operation("v_dot2_bf16_bf16", BF16X2, BF16X2, U16, result=U16, approximate=True)
 def brain_dot_narrow(a: Lanes, b: Lanes, c: Lanes) -> Lanes:
     return floats.to_bfloat16(floats.flush(brain_dot(a, b, floats.flush(floats.from_bfloat16(c)))))

@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from wavecheck.backends.amdgpu.machine.alu import bits
 from wavecheck.backends.amdgpu.machine.alu.registry import (
     F16,
     F32,
@@ -86,9 +87,15 @@ def legacy_factors(a: Lanes, b: Lanes) -> tuple[Lanes, Lanes]:
     return np.where(zero, np.float32(0), a), np.where(zero, np.float32(0), b)
 
 
-@operation("v_mul_legacy_f32", F32, F32, result=F32)
+@operation("v_mul_legacy_f32 v_mul_dx9_zero_f32", F32, F32, result=F32)
 def legacy_multiply(a: Lanes, b: Lanes, *, mode: FloatMode) -> Lanes:
     return multiply(*legacy_factors(a, b), mode=mode)
+
+
+@operation("v_mullit_f32", F32, F32, F32, result=F32)
+def multiply_for_lighting(power: Lanes, logarithm: Lanes, facing: Lanes, *, mode: FloatMode) -> Lanes:
+    lowest = np.finfo(np.float32).min
+    return np.where((logarithm > lowest) & (facing > 0), legacy_multiply(power, logarithm, mode=mode), lowest)
 
 
 @operation("v_mad_legacy_f32", F32, F32, F32, result=F32, denormals=Denormals.ALWAYS)
@@ -113,7 +120,7 @@ def legacy_fused_accumulate(a: Lanes, b: Lanes, *, old: Lanes, mode: FloatMode) 
 
 def with_signalling_rule(result: Lanes, a: Lanes, b: Lanes, mode: FloatMode) -> Lanes:
     """In IEEE mode a signalling NaN wins a minimum or maximum, and comes out quiet."""
-    if not mode.ieee or not (np.isnan(a).any() or np.isnan(b).any()):
+    if not mode.ieee or not (floats.has_nan(a) or floats.has_nan(b)):
         return result
     return floats.quieted(np.where(floats.is_signalling(a), a, np.where(floats.is_signalling(b), b, result)))
 
@@ -154,6 +161,8 @@ def maximum_then_minimum(a: Lanes, b: Lanes, c: Lanes, *, mode: FloatMode) -> La
 def median(a: Lanes, b: Lanes, c: Lanes, *, mode: FloatMode) -> Lanes:
     low, high = floats.minimum_number(a, b), floats.maximum_number(a, b)
     middle = floats.maximum_number(low, floats.minimum_number(high, c))
+    if not any(map(floats.has_nan, (a, b, c))):
+        return middle
     return np.where(np.isnan(a) | np.isnan(b) | np.isnan(c), minimum_of_three(a, b, c, mode=mode), middle)
 
 
@@ -161,7 +170,14 @@ family("v_trunc_{}", FLOATS, 1)(lambda a: floats.quieted(np.trunc(a)))
 family("v_floor_{}", FLOATS, 1)(lambda a: floats.quieted(np.floor(a)))
 family("v_ceil_{}", FLOATS, 1)(lambda a: floats.quieted(np.ceil(a)))
 family("v_rndne_{}", FLOATS, 1)(lambda a: floats.quieted(np.rint(a)))
-family("v_frexp_mant_{}", FLOATS, 1)(lambda a: np.frexp(a)[0])
+
+
+@family("v_frexp_mant_{}", FLOATS, 1)
+def mantissa_of(value: Lanes) -> Lanes:
+    if not floats.all_normal(value):
+        return np.frexp(value)[0]
+    infinity, half = floats.to_bits(np.array([np.inf, 0.5], value.dtype))
+    return (floats.to_bits(value) & ~infinity | half).view(value.dtype)
 
 
 @family("v_fract_{}", FLOATS, 1)
@@ -173,6 +189,8 @@ def fraction(value: Lanes, *, mode: FloatMode) -> Lanes:
 @operation("v_frexp_exp_i32_f32", F32, result=I32)
 @operation("v_frexp_exp_i32_f64", F64, result=I32)
 def exponent_of(value: Lanes) -> Lanes:
+    if floats.all_normal(value):
+        return bits.biased_exponent(value) + int(np.finfo(value.dtype).minexp)
     return np.where(np.isfinite(value), np.frexp(value)[1], np.int32(0))
 
 

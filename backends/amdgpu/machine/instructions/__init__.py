@@ -14,6 +14,7 @@ from wavecheck.backends.amdgpu.machine.instructions import (  # noqa: F401 (impo
     scalar_memory,
     vector,
     vector_memory,
+    wave_sync,
 )
 
 

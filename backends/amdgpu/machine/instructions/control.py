@@ -31,12 +31,18 @@ _MEMORY_BASES = layout.SHARED_APERTURE >> 48 << 16 | layout.PRIVATE_APERTURE >> 
 
 @binds(
     r"(?:s_(?:nop|sleep|wakeup|setprio|version|clause|delay_alu|inst_prefetch|set_inst_prefetch_distance|icache_inv"
-    r"|(?:inc|dec)perflevel|ttracedata\w*|waitcnt_(?:depctr|expcnt|vscnt)|cbranch_cdbg\w+|sendmsg|dcache_\w+|gl1_inv"
-    r"|atc_probe\w*)|v_(?:nop|clrexcp|pipeflush)|buffer_(?:wbinvl1\w*|gl[01]_inv|inv|invl2|wbl2))"
+    r"|(?:inc|dec)perflevel|ttracedata\w*|waitcnt_(?:depctr|expcnt|vscnt)|wait_event|cbranch_cdbg\w+|sendmsg"
+    r"|dcache_\w+|gl1_inv|atc_probe\w*)|v_(?:nop|clrexcp|pipeflush)|ds_nop|buffer_gl[01]_inv)"
 )
 def do_nothing(site: Site) -> Action:
     """Hints, cache control, and what only a debugger or the host would notice."""
     return lambda cohort: None
+
+
+@binds(r"buffer_(?:wbinvl1\w*|inv|invl2|wbl2)")
+def control_caches(site: Site) -> Action:
+    """There are no caches, but these count as accesses."""
+    return lambda cohort: cohort.issue(Queue.VECTOR)
 
 
 @binds(r"s_endpgm\w*")

@@ -1,12 +1,14 @@
-"""The DS instructions that access LDS."""
+"""The DS instructions that access LDS, or GDS."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 
 from wavecheck.backends.amdgpu.isa.model import M0
 from wavecheck.backends.amdgpu.machine.binding import Reader, Site, binds
 from wavecheck.backends.amdgpu.machine.cohort import Action, Cohort, WaveFault
+from wavecheck.backends.amdgpu.machine.device import Device
 from wavecheck.backends.amdgpu.machine.in_flight import LdsAccess
 from wavecheck.backends.amdgpu.machine.instructions.cross_lane import from_lanes
 from wavecheck.backends.amdgpu.machine.instructions.transfer import (
@@ -24,7 +26,7 @@ from wavecheck.backends.simt.memory import expand
 from wavecheck.backends.simt.races import Access
 
 _KINDS = {"read": Access.LOAD, "write": Access.STORE}
-_ATOMIC_NAMES = {"wrxchg": "swap", "cmpst": "cmpswap", "cmpstore": "cmpswap"}
+_ATOMIC_NAMES = {"write": "swap", "wrxchg": "swap", "cmpst": "cmpswap", "cmpstore": "cmpswap"}
 
 
 def check_order(cohort: Cohort, transfer: Transfer, target: Target) -> LdsAccess | None:
@@ -64,13 +66,29 @@ def _check_m0(cohort: Cohort, addresses: Array, size: int) -> None:
             raise WaveFault(FaultKind.BOUNDS, message, row, lane)
 
 
+def device_of(site: Site, cohort: Cohort) -> Device:
+    if cohort.batch.device is None:
+        raise site.unsupported("for GDS outside a launch")
+    return cohort.batch.device
+
+
+def _in_gds(site: Site, cohort: Cohort, offsets: Array) -> Target:
+    """The high half of M0 is where the launch's part of GDS starts."""
+    addresses = (cohort.registers[M0] >> 16) + offsets
+    return Target(device_of(site, cohort).gds, cohort.worlds, addresses, cohort.lanes)
+
+
 def _bind_accesses(site: Site, parts: Sequence[tuple[Transfer, int]], base: Reader | None = None) -> Action:
     """Each part is a transfer and its offset from the address."""
-    if site.modifier("gds"):
-        raise site.unsupported("for GDS")
     read_base, limited = base or site.reader("addr"), site.processor.generation == 8
     offsets = [(transfer, np.uint32(offset)) for transfer, offset in parts]
     written = sum(transfer.written for transfer, _ in parts)
+
+    def run_in_gds(cohort: Cohort) -> None:
+        start = read_base(cohort)
+        for transfer, offset in offsets:
+            transfer.run(cohort, [_in_gds(site, cohort, start + offset)])
+        cohort.issue(Queue.LDS, written)
 
     def run(cohort: Cohort) -> None:
         start, lanes, memory = read_base(cohort), cohort.lanes, cohort.batch.lds
@@ -86,7 +104,7 @@ def _bind_accesses(site: Site, parts: Sequence[tuple[Transfer, int]], base: Read
             transfer.deliver(cohort, lanes, values)
         cohort.issue(Queue.LDS, written, tuple(stores))
 
-    return run
+    return run_in_gds if site.modifier("gds") else run
 
 
 @binds(r"ds_(read|write)_([biu]\d+(?:_d16)?(?:_hi)?)")
@@ -119,31 +137,53 @@ def access_by_lane(site: Site, direction: str) -> Action:
     )
 
 
-@binds(r"ds_(pk_add|add|r?sub|inc|dec|wrap|min|max|and|x?or|mskor|wrxchg|cmpst|cmpstore)(?:_rtn)?_([biuf]|bf)(\d+)")
-def update(site: Site, stem: str, kind: str, bits: str) -> Action:
+def _atomic_name(stem: str, kind: str, bits: str) -> str:
     name = _ATOMIC_NAMES.get(stem, stem)
     if stem == "pk_add":
-        name, bits = f"pk_add_{kind}{bits}", "32"
-    elif kind == "f" or stem in ("min", "max"):
-        name = kind.replace("i", "s") + name
+        return f"pk_add_{kind}{bits}"
+    return kind.replace("i", "s") + name if kind == "f" or stem in ("min", "max") else name
+
+
+@binds(r"ds_(pk_add|add|r?sub|inc|dec|wrap|min|max|and|x?or|mskor|wrxchg|cmpst|cmpstore)(?:_rtn)?_([biuf]|bf)(\d+)")
+def update(site: Site, stem: str, kind: str, bits: str) -> Action:
+    name, size = _atomic_name(stem, kind, bits), 4 if stem == "pk_add" else int(bits) // 8
     operands = [site.register(slot) for slot in ("data0", "data1") if site.has(slot)]
     destination = site.register("vdst") if site.has("vdst") else None
-    transfer = atomic_transfer(site, name, int(bits) // 8, operands[:: -1 if stem == "cmpstore" else 1], destination)
+    transfer = atomic_transfer(site, name, size, operands[:: -1 if stem == "cmpstore" else 1], destination)
     return _bind_accesses(site, [(transfer, site.modifier("offset"))])
+
+
+@binds(r"ds_(\w+)_src2_([biuf])(\d+)")
+def update_from_lds(site: Site, stem: str, kind: str, bits: str) -> Action:
+    """The operand is in LDS too. Its distance, in dwords, is in the offset or else in the top of the address."""
+    if site.modifier("gds"):
+        raise site.unsupported("for GDS")
+    address, offset, size = site.reader("addr"), site.modifier("offset"), int(bits) // 8
+    load = Transfer(Access.LOAD, size)
+
+    def own_address(cohort: Cohort) -> Array:
+        return address(cohort) & 0xFFFF if offset & 0x8000 else address(cohort)
+
+    def operand(cohort: Cohort) -> Array:
+        packed = address(cohort) if offset & 0x8000 else uniform(offset << 17)
+        other = own_address(cohort) + (packed.view(np.int32) >> 17 << 2).view(np.uint32)
+        (values,) = load.perform(cohort, Target(cohort.batch.lds, cohort.groups, other, cohort.lanes))
+        return cohort.lanes.put(values, np.zeros((1, 1), values.dtype))
+
+    transfer = replace(atomic_transfer(site, _atomic_name(stem, kind, bits), size, (), None), data=[operand])
+    return _bind_accesses(site, [(transfer, 0)], own_address)
 
 
 @binds(r"ds_(append|consume)")
 def count_lanes(site: Site, direction: str) -> Action:
     """Adds or subtracts the number of active lanes. All of them get the old value."""
-    if site.modifier("gds"):
-        raise site.unsupported("for GDS")
     atomic, register = ATOMICS["add" if direction == "append" else "sub"], site.register("vdst")
     transfer = Transfer(Access.ATOMIC, 4, 1, [lambda cohort: uniform(1)], atomic, register)
 
     def run(cohort: Cohort) -> None:
-        lanes = cohort.lanes
-        addresses = (cohort.registers[M0] & 0xFFFF) + site.modifier("offset")
-        transfer.run(cohort, [Target(cohort.batch.lds, cohort.groups, addresses, lanes)])
+        lanes, offset = cohort.lanes, uniform(site.modifier("offset"))
+        in_lds = Target(cohort.batch.lds, cohort.groups, (cohort.registers[M0] & 0xFFFF) + offset, lanes)
+        transfer.run(cohort, [_in_gds(site, cohort, offset) if site.modifier("gds") else in_lds])
         cohort.write_active(register, from_lanes(cohort.registers[register], lanes.first))
         cohort.issue(Queue.LDS, site.register_set("vdst"))
 

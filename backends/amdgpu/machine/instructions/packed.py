@@ -1,8 +1,11 @@
 """Packed maths: one operation on the low halves of its operands, and again on the high ones."""
 
+import numpy as np
+
 from wavecheck.backends.amdgpu.isa.model import Kind, Operand
 from wavecheck.backends.amdgpu.machine import operands
 from wavecheck.backends.amdgpu.machine.alu import Operation, Type
+from wavecheck.backends.amdgpu.machine.alu.registry import OPERATIONS
 from wavecheck.backends.amdgpu.machine.binding import Reader, Site, binds
 from wavecheck.backends.amdgpu.machine.cohort import Action, Cohort
 
@@ -24,6 +27,23 @@ def bind_packed(site: Site, operation: Operation) -> Action:
 def move_pair(site: Site) -> Action:
     words = (_word(site.operand(f"src{index}"), site.modifier("op_sel") >> index & 1) for index in (0, 1))
     return _write_both(site.register("vdst"), *map(site.reader_of, words))
+
+
+@binds("v_mqsad_u32_u8")
+def sum_masked_differences(site: Site) -> Action:
+    """v_msad_u8 at four offsets of the first source, into four registers."""
+    window, reference, clamp = site.reader("src0", 2), site.reader("src1"), site.modifier("clamp")
+    totals, target, msad = site.register("src2"), site.register("vdst"), OPERATIONS["v_msad_u8"].function
+
+    def run(cohort: Cohort) -> None:
+        words = [(window(cohort) >> 8 * index).astype(np.uint32) for index in range(4)]
+        sums = [
+            msad(word, reference(cohort), cohort.registers[totals + n], clamp=clamp) for n, word in enumerate(words)
+        ]
+        for register, value in enumerate(sums, target):
+            cohort.write_active(register, value)
+
+    return run
 
 
 def _write_both(target: int, low: Reader, high: Reader) -> Action:

@@ -78,14 +78,14 @@ def _load_overhanging(cohort: Cohort, addresses: Array, count: int, error: BadAc
 @binds(r"s_buffer_load_dword(?:x(\d+))?")
 def load_from_buffer(site: Site, dwords: str | None) -> Action:
     """Dwords past the end of the buffer read as zero."""
-    address, offset, count = _address(site, is_buffer=True), _offset(site), int(dwords or 1)
-    descriptor, target, written = site.register("sbase"), site.register("sdst"), site.register_set("sdst")
-    steps = np.arange(0, 4 * count, 4, np.uint64)
+    address, count = _address(site, is_buffer=True), int(dwords or 1)
+    target, written = site.register("sdst"), site.register_set("sdst")
+    steps = np.arange(0, 4 * count, 4, dtype=np.uint64)
+    is_inside = _in_buffer(site, steps + 1)
 
     def run(cohort: Cohort) -> None:
         shape = (cohort.shape[0], count)
-        stride, records = cohort.registers[descriptor + 1] >> 16 & 0x3FFF, cohort.registers[descriptor + 2]
-        inside = expand(offset(cohort) + steps < np.maximum(stride, 1).astype(np.uint64) * records, shape)
+        inside = expand(is_inside(cohort), shape)
         words = np.zeros(shape, np.uint32)
         if inside.any():
             worlds, addresses = expand(cohort.worlds, shape)[inside], expand(address(cohort) + steps, shape)[inside]
@@ -100,30 +100,46 @@ def load_from_buffer(site: Site, dwords: str | None) -> Action:
     return run
 
 
-@binds(r"s_store_dword(?:x(\d+))?")
-def store(site: Site, dwords: str | None) -> Action:
-    address, first = _address(site, is_buffer=False), site.register("sdata")
+def _in_buffer(site: Site, size: int | Array) -> Reader:
+    """Whether `size` bytes at the offset are in range."""
+    offset, descriptor = _offset(site), site.register("sbase")
+
+    def is_inside(cohort: Cohort) -> Array:
+        stride, records = cohort.registers[descriptor + 1] >> 16 & 0x3FFF, cohort.registers[descriptor + 2]
+        return np.asarray(offset(cohort) + size <= np.maximum(stride, 1).astype(np.uint64) * records)
+
+    return is_inside
+
+
+@binds(r"s_(buffer_)?store_dword(?:x(\d+))?")
+def store(site: Site, buffer: str | None, dwords: str | None) -> Action:
+    address, first, count = _address(site, bool(buffer)), site.register("sdata"), int(dwords or 1)
+    ranges = [_in_buffer(site, 4 * index + 4) for index in range(count)]
 
     def run(cohort: Cohort) -> None:
-        words = [cohort.registers[first + index] for index in range(int(dwords or 1))]
+        inside = sum(cohort.same(is_inside(cohort)) for is_inside in ranges) if buffer else count
+        words = [cohort.registers[first + index] for index in range(inside)]
         try:
-            cohort.batch.memory.store(cohort.worlds, expand(address(cohort), cohort.waves.shape), words)
+            if words:
+                cohort.batch.memory.store(cohort.worlds, expand(address(cohort), cohort.waves.shape), words)
         except BadAccess as error:
             raise _fault(error) from None
 
     return run
 
 
-@binds(r"s_atomic_([a-z]+)(_x2)?")
-def update(site: Site, name: str, wide: str | None) -> Action:
-    address, data, size = _address(site, is_buffer=False), site.register("sdata"), 8 if wide else 4
+@binds(r"s_(buffer_)?atomic_([a-z]+)(_x2)?")
+def update(site: Site, buffer: str | None, name: str, wide: str | None) -> Action:
+    address, data, size = _address(site, bool(buffer)), site.register("sdata"), 8 if wide else 4
     transfer = atomic_transfer(site, name, size, [data + size // 4, data] if name == "cmpswap" else [data], data)
 
     def run(cohort: Cohort) -> None:
         assert transfer.atomic
         addresses, operands = expand(address(cohort), cohort.waves.shape), [read(cohort) for read in transfer.data]
+        old = np.zeros_like(operands[0])
         try:
-            old = atomics.apply(cohort.batch.memory, cohort.worlds, addresses, transfer.atomic, operands)
+            if not buffer or cohort.same(_in_buffer(site, size)(cohort)):
+                old = atomics.apply(cohort.batch.memory, cohort.worlds, addresses, transfer.atomic, operands)
         except BadAccess as error:
             raise _fault(error) from None
         if site.modifier("glc"):

@@ -81,7 +81,8 @@ class Transfer:
                 value = (value.view(f"i{self.size}") if self.signed else value).astype(np.uint32)
             if self.half is not None:
                 shift = 16 * self.half
-                value = (value & 0xFFFF) << shift | lanes.take(registers[register]) & 0xFFFF_0000 >> shift
+                kept = 0 if cohort.batch.processor.sramecc else 0xFFFF_0000 >> shift  # ECC covers whole dwords
+                value = (value & 0xFFFF) << shift | lanes.take(registers[register]) & kept
             registers[register] = value if lanes.full else lanes.put(value, registers[register])
 
     def element(self, index: int) -> "Transfer":
@@ -97,22 +98,30 @@ class Transfer:
             self.deliver(cohort, target.lanes, values)
 
 
-_WIDTH = re.compile(r"(?:([us]?)(byte|short)|dword(?:x(\d))?|([biu])(\d+))(_d16)?(_hi)?")
+_WIDTH = re.compile(r"(?:([us]?)(byte|short)|dword(?:x(\d))?|([biu])(\d+))(?:_d16)?(?:_hi)?")
 
 
 def plain_transfer(site: Site, kind: Access, width: str, slot: str, first_dword: int = 0) -> Transfer:
     """A load to, or a store from, the registers in `slot`. `width` ends a mnemonic: `sbyte_d16`, `dwordx2`, `b96`."""
+    if not (_WIDTH.fullmatch(width) and site.has(slot)):
+        raise site.unsupported()
+    first, half = site.register(slot) + first_dword, int(width.endswith("_hi") or bool(site.operand(slot).half))
+    load = load_transfer(site, width, first, half if "_d16" in width else None)
+    if kind is Access.LOAD:
+        return load
+    data = [_store_data(first + element, load.size, half) for element in range(load.count)]
+    return Transfer(kind, load.size, load.count, data)
+
+
+def load_transfer(site: Site, width: str, first: int, half: int | None = None) -> Transfer:
     match = _WIDTH.fullmatch(width)
     if match is None:
         raise site.unsupported()
-    sign, narrow, dwords, letter, bits, d16, high = match.groups()
+    sign, narrow, dwords, letter, bits = match.groups()
     total = int(bits) // 8 if bits else {"byte": 1, "short": 2}[narrow] if narrow else 4 * int(dwords or 1)
-    size, count, first = min(total, 4), max(total // 4, 1), site.register(slot) + first_dword
-    half = 1 if high or site.operand(slot).half else 0
-    if kind is Access.STORE:
-        return Transfer(kind, size, count, [_store_data(first + element, size, half) for element in range(count)])
-    written, signed = register_set(first, count, half if d16 else None), sign == "s" or letter == "i"
-    return Transfer(kind, size, count, destination=first, written=written, signed=signed, half=half if d16 else None)
+    size, count, signed = min(total, 4), max(total // 4, 1), sign == "s" or letter == "i"
+    written = register_set(first, count, half)
+    return Transfer(Access.LOAD, size, count, destination=first, written=written, signed=signed, half=half)
 
 
 def _store_data(register: int, size: int, half: int) -> Reader:

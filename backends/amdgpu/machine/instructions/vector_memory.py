@@ -4,13 +4,20 @@ from collections.abc import Callable
 
 import numpy as np
 
+from wavecheck.backends.amdgpu.isa.model import M0
 from wavecheck.backends.amdgpu.machine import layout
 from wavecheck.backends.amdgpu.machine.binding import Reader, Site, binds
 from wavecheck.backends.amdgpu.machine.cohort import Action, Cohort, WaveFault
 from wavecheck.backends.amdgpu.machine.instructions.lds import check_order
-from wavecheck.backends.amdgpu.machine.instructions.transfer import Target, Transfer, atomic_transfer, plain_transfer
+from wavecheck.backends.amdgpu.machine.instructions.transfer import (
+    Target,
+    Transfer,
+    atomic_transfer,
+    load_transfer,
+    plain_transfer,
+)
 from wavecheck.backends.amdgpu.machine.lanes import Lanes
-from wavecheck.backends.amdgpu.machine.registers import flat_scratch, uniform
+from wavecheck.backends.amdgpu.machine.registers import TRAP_STATUS, flat_scratch, uniform
 from wavecheck.backends.amdgpu.machine.scoreboard import Queue
 from wavecheck.backends.simt.faults import FaultKind
 from wavecheck.backends.simt.masks import Array
@@ -19,12 +26,36 @@ from wavecheck.backends.simt.races import Access
 Addressing = Callable[[Cohort], Target]
 
 _FLOAT_ATOMICS = {"add_f32": "fadd", "add_f64": "fadd", "min_f64": "fmin", "max_f64": "fmax"}
+_STAGING = TRAP_STATUS + 1  # a register that no instruction can name
 _SHARED, _PRIVATE = layout.SHARED_APERTURE >> 32, layout.PRIVATE_APERTURE >> 32
 
 
+def _loads_lds(site: Site) -> bool:
+    return bool(site.modifier("lds")) or "_load_lds_" in site.operation
+
+
+def _then_into_lds(site: Site, load: Action) -> Action:
+    """A load that skips the VGPRs puts each lane's dword in LDS, from the address in M0 on."""
+    if not _loads_lds(site):
+        return load
+    store = Transfer(Access.STORE, 4, 1, [lambda cohort: cohort.registers[_STAGING]])
+    places = (np.arange(site.processor.wave_size)[None, :] * 4 + site.modifier("offset")).astype(np.uint32)
+
+    def run(cohort: Cohort) -> None:
+        load(cohort)
+        target = Target(cohort.batch.lds, cohort.groups, (cohort.registers[M0] & 0xFFFF) + places, cohort.lanes)
+        store.perform(cohort, target)
+        check_order(cohort, store, target)
+        cohort.registers.pop(_STAGING, None)
+
+    return run
+
+
 def _transfer(site: Site, action: str, rest: str) -> Transfer:
-    if site.modifier("tfe") or site.modifier("lds"):
-        raise site.unsupported("with tfe" if site.modifier("tfe") else "with lds")
+    if site.modifier("tfe"):
+        raise site.unsupported("with tfe")
+    if action == "load" and _loads_lds(site):
+        return load_transfer(site, rest.removeprefix("lds_"), _STAGING)
     if action == "load":
         return plain_transfer(site, Access.LOAD, rest.removesuffix("_addtid"), "vdst")
     if action == "store":
@@ -68,7 +99,7 @@ def global_access(site: Site, action: str, rest: str) -> Action:
         addresses = base(cohort) + index(cohort) if index else base(cohort)
         return Target(cohort.batch.memory, cohort.worlds, addresses, cohort.lanes)
 
-    return _in_one_space(site, _transfer(site, action, rest), addressing)
+    return _then_into_lds(site, _in_one_space(site, _transfer(site, action, rest), addressing))
 
 
 @binds(r"scratch_(load|store)_(\w+)")
@@ -79,7 +110,7 @@ def scratch_access(site: Site, action: str, rest: str) -> Action:
     def addressing(cohort: Cohort) -> Target:
         return _through_flat_scratch(cohort, sum((read(cohort) for read in parts), offset), cohort.lanes)
 
-    return _in_one_space(site, _transfer(site, action, rest), addressing)
+    return _then_into_lds(site, _in_one_space(site, _transfer(site, action, rest), addressing))
 
 
 def _through_flat_scratch(cohort: Cohort, addresses: Array, lanes: Lanes) -> Target:
@@ -137,7 +168,7 @@ def buffer_access(site: Site, action: str, rest: str) -> Action:
             if counts:
                 cohort.issue(Queue.VECTOR, transfer.written)
 
-    return run
+    return _then_into_lds(site, run)
 
 
 def _access_in_range(cohort: Cohort, transfer: Transfer, addresses: Array, room: Array) -> None:
@@ -185,7 +216,7 @@ class _BufferOperands:
             skipped
             + (offsets & ~np.uint32(3)) * np.uint64(lanes)
             + (offsets & 3)
-            + np.arange(0, 4 * lanes, 4, np.uint64)
+            + np.arange(0, 4 * lanes, 4, dtype=np.uint64)
         )
         owners = cohort.waves * lanes + (physical >> 2 & lanes - 1).astype(np.intp)
         addresses = np.minimum(physical // (4 * lanes) * 4 + (physical & 3), 0xFFFF_FFFC).astype(np.uint32)

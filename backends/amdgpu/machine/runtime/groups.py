@@ -10,6 +10,7 @@ import numpy as np
 from wavecheck.backends.amdgpu.machine import layout
 from wavecheck.backends.amdgpu.machine.batch import Batch
 from wavecheck.backends.amdgpu.machine.code import Code
+from wavecheck.backends.amdgpu.machine.device import Device
 from wavecheck.backends.amdgpu.machine.entry import Waves, place_waves
 from wavecheck.backends.amdgpu.machine.trace import Tracer
 from wavecheck.backends.errors import InputError
@@ -59,6 +60,10 @@ class Launch:
     def waves_in_group(self) -> int:
         return -(-prod(self.block) // self.code.processor.wave_size)
 
+    @cached_property
+    def _device(self) -> Device:
+        return Device(self.settings.seed)
+
     def chunks(self) -> Iterator[range]:
         """Runs of work-groups, numbered with x fastest."""
         lanes = self.waves_in_group * self.code.processor.wave_size
@@ -81,6 +86,7 @@ class Launch:
         batch = Batch(self.code, waves, self.memory, lds, scratch, groups=owners, seed=settings.seed)
         first_wave = groups.start * self.waves_in_group
         batch.describe = partial(self._describe_wave, first_wave)
+        batch.device = self._device
         if settings.races:
             batch.races = RaceDetector(len(groups), self.lds_size, self._describe_rival)
         if settings.trace is not None and 0 <= settings.trace - first_wave < waves:
