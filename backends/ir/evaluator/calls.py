@@ -109,7 +109,7 @@ def _passed(caller: Frame, callee: Frame, parameter: model.Argument, argument: D
 def _uniform(frame: Frame, argument: Datum) -> Datum:
     """An `inreg` argument travels in a register that all lanes share."""
     for part in flatten(argument):
-        frame.stop_where(part.bits != part.of_threads(frame.leaders).bits, "divergent inreg argument")
+        frame.require_uniform(part, "divergent inreg argument")
     return argument
 
 

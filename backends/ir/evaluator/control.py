@@ -1,4 +1,4 @@
-"""Runs the blocks of a function. Threads that branch apart wait at their blocks, and go on together where paths join."""
+"""Runs the blocks of a function. Threads that branch apart wait for each other where paths join."""
 
 from collections.abc import Iterator, Sequence
 from functools import lru_cache, partial

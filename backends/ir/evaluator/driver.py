@@ -37,6 +37,7 @@ def evaluate(
         returned,
         run.calls,
         run.stack_accesses,
+        run.volatile_accesses,
         run.memory.stores,
         unplaced,
         run.steps,

@@ -6,7 +6,7 @@ from typing import Any, TypeVar
 import numpy as np
 
 from wavecheck.backends.ir import model, types
-from wavecheck.backends.ir.evaluator.interface import Environment, ExternalCall, StackAccess
+from wavecheck.backends.ir.evaluator.interface import Environment, ExternalCall, StackAccess, VolatileAccess
 from wavecheck.backends.ir.evaluator.memory import Memory
 from wavecheck.backends.ir.evaluator.objects import AddressMap, Object
 from wavecheck.backends.ir.evaluator.plan import plan_of
@@ -32,6 +32,7 @@ class Run:
         self.call_counts = np.zeros(self.threads.count, np.int64)
         self.calls: list[ExternalCall] = []
         self.stack_accesses: list[StackAccess] = []
+        self.volatile_accesses: list[VolatileAccess] = []
         self.exact_floats = True
         self.work = 0  # instructions, each counted once for all the threads that ran it together
 
@@ -75,6 +76,11 @@ class Frame:
     def metadata_arguments(self) -> list[model.Metadata]:
         return [each.content for each in self.instruction.operands if isinstance(each, model.MetadataOperand)]
 
+    def require_uniform(self, operand: Lanes, reason: str = "divergent operand") -> None:
+        """For an operand that travels in a register which all lanes share."""
+        if operand.bits.shape[1] > 1:
+            self.stop_where(operand.bits != operand.bits[:, self.leaders], reason)
+
     def stop_where(self, condition: Array, reason: str) -> None:
         """Stop the active threads for which any element of `[element, thread]` holds."""
         if condition.any():
@@ -91,7 +97,12 @@ OPERATIONS: dict[str, Semantics] = {}
 def name_of(instruction: model.Instruction) -> str:
     """The instruction's key in `OPERATIONS`."""
     callee = instruction.callee
-    return f"llvm.{model.intrinsic_name(callee)}" if callee and callee.is_intrinsic else instruction.opcode
+    if not (callee and callee.is_intrinsic):
+        return instruction.opcode
+    name, bare = callee.name, f"llvm.{model.intrinsic_name(callee)}"
+    while name != bare and name not in OPERATIONS:  # some names end in what looks like a suffix
+        name = name.rpartition(".")[0]
+    return name
 
 
 def operation(*names: str) -> Callable[[Function], Function]:
@@ -129,6 +140,25 @@ def opaque(*names: str) -> Callable[[Function], Function]:
         return function
 
     return register
+
+
+def mixing(*names: str) -> Callable[[Function], Function]:
+    """Register `function(frame, *operands) -> Lanes`, each of whose elements depends on all those of the operands."""
+
+    def register(function: Function) -> Function:
+        @operation(*names)
+        def semantics(frame: Frame, *operands: Lanes) -> Lanes:
+            result: Lanes = function(frame, *operands)
+            result = result.open_where(union(in_any_element(each.is_open) for each in operands))
+            return result.poison_where(union(in_any_element(each.is_poison) for each in operands))
+
+        return function
+
+    return register
+
+
+def in_any_element(condition: Array) -> Array:
+    return np.asarray(condition.any(axis=0, keepdims=True))
 
 
 def any_open(*operands: Lanes) -> Array | None:

@@ -99,6 +99,18 @@ class StackAccess(NamedTuple):
     pinned: Array  # likewise
 
 
+class VolatileAccess(NamedTuple):
+    """A volatile access to anything but an alloca."""
+
+    instruction: Instruction
+    memory: str
+    is_store: bool
+    threads: Array
+    addresses: Array  # as the sparse memory has them, for each of `threads`
+    data: Array  # uint8 [thread, byte], as stored or loaded
+    pinned: Array  # likewise
+
+
 @dataclass
 class Outcome:
     """What a function does. Nothing in it means anything for a world that is `invalid`."""
@@ -109,6 +121,7 @@ class Outcome:
     returned: list[Expected]
     calls: list[ExternalCall]
     stack_accesses: list[StackAccess]  # in each thread's program order
+    volatile_accesses: list[VolatileAccess]  # likewise. None is in UNPLACED.
     # The memories that were touched. Plane `written` marks stores, and plane `open` (uint8) the bits of
     # each byte that are not pinned. Bytes in UNPLACED (bits 31:0 of a private address) belong to `unplaced`.
     memories: dict[str, SparseMemory]

@@ -75,6 +75,10 @@ class Interval:
         among_nans = (payload | bits ^ quiet_nan) * self.nan
         return bits, among_nans if open is None else among_nans | open * ~only_nan
 
+    def constant(self, number: float) -> "Interval":
+        """One number in the same format."""
+        return Interval.point(self.format, np.full((1, 1), float(number)))
+
     @property
     def is_wide(self) -> Array:
         """Where the set holds two numbers, or a number and the NaNs."""

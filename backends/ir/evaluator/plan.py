@@ -35,7 +35,7 @@ def plan_of(function: Function) -> Plan:
 def _reverse_postorder(entry: Block) -> list[Block]:
     finished, seen, path = [], {entry}, [(entry, iter(entry.successors))]
     while path:
-        block, successors = path[-1]
+        successors = path[-1][1]
         if successor := next((each for each in successors if each not in seen), None):
             seen.add(successor)
             path.append((successor, iter(successor.successors)))

@@ -8,7 +8,7 @@ from wavecheck.backends.errors import Unsupported
 from wavecheck.backends.ir import types
 from wavecheck.backends.ir.evaluator.encoding import decode, encode
 from wavecheck.backends.ir.evaluator.frame import Frame, immediate, operation
-from wavecheck.backends.ir.evaluator.interface import StackAccess
+from wavecheck.backends.ir.evaluator.interface import UNPLACED, StackAccess, VolatileAccess
 from wavecheck.backends.ir.evaluator.memory import Access, Bytes
 from wavecheck.backends.ir.evaluator.semantics.pointers import space_of
 from wavecheck.backends.ir.evaluator.values import Datum, Lanes, choose, concatenate, stretch
@@ -21,14 +21,20 @@ _MAX_BLOCK_BYTES = 1 << 21  # over all threads
 
 
 def _note_volatile(frame: Frame, access: Access, moved: Bytes, is_store: bool) -> None:
-    if "volatile" not in frame.instruction.flags or access.region.name != "private":
+    run, instruction, region = frame.run, frame.instruction, access.region
+    if "volatile" not in instruction.flags:
         return
-    for owner in np.unique(access.owners[access.owners > 0]):
-        local, rows = access.region.objects[owner - 1], access.owners == owner
+    placed = access.addresses - UNPLACED.start >= len(UNPLACED)
+    if placed.any():
+        addresses = run.memory.stores[region.name].places(access.indices[placed, 0])[1]
+        rows = access.threads[placed], addresses, moved.data[placed], ~moved.open[placed]
+        run.volatile_accesses.append(VolatileAccess(instruction, region.name, is_store, *rows))
+    for owner in np.unique(access.owners[access.owners > 0]) if region.name == "private" else ():
+        local, inside = region.objects[owner - 1], access.owners == owner
         if isinstance(local.origin, Instruction) and local.origin.opcode == "alloca":
-            offsets, data, pinned = access.addresses[rows] - local.start, moved.data[rows], ~moved.open[rows]
-            record = StackAccess(local.origin, frame.instruction, is_store, access.threads[rows], offsets, data, pinned)
-            frame.run.stack_accesses.append(record)
+            offsets = access.addresses[inside] - local.start
+            rows = access.threads[inside], offsets, moved.data[inside], ~moved.open[inside]
+            run.stack_accesses.append(StackAccess(local.origin, instruction, is_store, *rows))
 
 
 def read_bytes(frame: Frame, space: int, pointer: Lanes, size: int, align: int, mask: Array) -> Bytes:

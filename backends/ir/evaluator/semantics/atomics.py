@@ -143,7 +143,7 @@ def _count_lanes(name: str, frame: Frame, pointer: Lanes, _: Lanes) -> Lanes:
     """The wave adds or subtracts the number of its active lanes, and all of them get the old value."""
     threads, arrived, active = frame.run.threads, frame.arrived, frame.active
     leader = frame.leaders
-    frame.stop_where((pointer.bits != pointer.of_threads(leader).bits) | pointer.is_open, "divergent operand")
+    frame.require_uniform(pointer)
     count = Lanes.of(32, threads.across_wave(np.add, active.astype(np.int64)))
     frame.arrived = active & (leader == np.arange(threads.count))
     old = _modify(frame, name, _strict(COMBINERS[name]), types.I32, pointer, count)

@@ -162,7 +162,7 @@ def split_exponent(frame: Frame, value: Lanes) -> Datum:
     return tuple(part.poison_where(value.poison) for part in parts)
 
 
-def _exponential(base: float, frame: Frame, numbers: Interval) -> Interval:
+def exponential(base: float, frame: Frame, numbers: Interval) -> Interval:
     """It is 2 to a rounded product, whose error grows with the operand."""
     format = numbers.format
     result = over_corners(format, partial(np.power, base), numbers)
@@ -177,7 +177,7 @@ def logarithm(function: Numeric, frame: Frame, numbers: Interval) -> Interval:
 
 
 for _suffix, _base, _function in (("", np.e, np.log), ("2", 2.0, np.log2), ("10", 10.0, np.log10)):
-    floating(f"llvm.exp{_suffix}")(partial(_exponential, _base))
+    floating(f"llvm.exp{_suffix}")(partial(exponential, _base))
     floating(f"llvm.log{_suffix}")(partial(logarithm, _function))
 
 

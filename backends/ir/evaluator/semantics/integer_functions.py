@@ -6,7 +6,15 @@ from functools import partial, reduce
 
 import numpy as np
 
-from wavecheck.backends.ir.evaluator.frame import Frame, any_open, elementwise, immediate, opaque, operation
+from wavecheck.backends.ir.evaluator.frame import (
+    Frame,
+    any_open,
+    elementwise,
+    immediate,
+    in_any_element,
+    opaque,
+    operation,
+)
 from wavecheck.backends.ir.evaluator.semantics.integers import (
     BITWISE,
     WRAPPING,
@@ -98,7 +106,7 @@ def _combine(name: str, frame: Frame, left: Lanes, right: Lanes) -> Lanes:
 
 def _reduce(name: str, frame: Frame, vector: Lanes) -> Lanes:
     result = reduce(COMBINERS[name], map(vector.element, range(len(vector.bits))))
-    return result.poison_where(vector.is_poison.any(axis=0, keepdims=True))
+    return result.poison_where(in_any_element(vector.is_poison))
 
 
 def _with_overflow(arithmetic: Arithmetic, signed: bool, frame: Frame, left: Lanes, right: Lanes) -> Datum:

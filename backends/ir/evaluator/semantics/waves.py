@@ -1,0 +1,59 @@
+"""What the cross-lane intrinsics of all targets are made of."""
+
+import numpy as np
+
+from wavecheck.backends.ir.evaluator.frame import Frame
+from wavecheck.backends.ir.evaluator.values import Lanes, stretch, wrap
+from wavecheck.backends.simt.sparse import Array
+
+
+def by_thread(frame: Frame, array: Array) -> Array:
+    """A scalar's array, with one entry for each thread."""
+    return np.asarray(stretch(array, (1, frame.run.threads.count))[0])
+
+
+def numbers_of(frame: Frame, value: Lanes) -> Array:
+    return by_thread(frame, value.bits).astype(np.int64)
+
+
+def in_any_lane(frame: Frame, condition: Array) -> Array:
+    """`[1, thread]`: whether the condition holds in some active lane of the thread's wave."""
+    return frame.run.threads.across_wave(np.logical_or, by_thread(frame, condition) & frame.active)[None]
+
+
+def is_whole_wave(frame: Frame) -> Array:
+    threads = frame.run.threads
+    return np.asarray(threads.across_wave(np.add, frame.active.astype(np.int64)) == threads.wave_size)[None]
+
+
+def fetch(frame: Frame, value: Lanes, lanes: Array) -> tuple[Lanes, Array]:
+    """The value in a lane that each thread names, and where there is no such active lane."""
+    sources = frame.run.threads.in_lane(lanes)
+    return value.of_threads(sources), ((sources < 0) | ~frame.active[sources])[None]
+
+
+def read_lanes(frame: Frame, value: Lanes, lanes: Array) -> Lanes:
+    """The IR has no values in inactive lanes."""
+    fetched, missing = fetch(frame, value, lanes)
+    return fetched.open_where(missing)
+
+
+def ballot(frame: Frame, condition: Lanes, width: int) -> Lanes:
+    """A bit for each active lane in which the condition holds."""
+    threads = frame.run.threads
+
+    def gathered(bits: Array) -> Array:
+        own = (by_thread(frame, bits) * frame.active) << threads.lane.astype(np.uint64)
+        return wrap(threads.across_wave(np.bitwise_or, own)[None], width)
+
+    return Lanes(width, gathered(condition.bits), None if condition.open is None else gathered(condition.open))
+
+
+def reduce_lanes(frame: Frame, combine: np.ufunc, value: Lanes, signed: bool = False) -> Lanes:
+    """The values of the active lanes, combined."""
+    active = np.flatnonzero(frame.active)
+    waves = frame.run.threads.wave
+    starts = np.flatnonzero(np.diff(waves[active], prepend=-1))
+    totals = combine.reduceat(by_thread(frame, value.signed() if signed else value.bits)[active], starts)
+    result = Lanes.of(value.width, totals.take(waves[active[starts]].searchsorted(waves), mode="clip"))
+    return result.open_where(in_any_lane(frame, value.is_open))
