@@ -96,6 +96,14 @@ class StackAccess(NamedTuple):
     data: Array  # uint8 [access, byte]
 
 
+class Access(NamedTuple):
+    space: Space
+    is_store: bool
+    worlds: Array
+    addresses: Array  # as the sparse memory has them
+    data: Array  # uint8 [access, byte]
+
+
 @dataclass
 class Execution:
     """What the code did."""
@@ -108,6 +116,7 @@ class Execution:
     is_scratch: Callable[[Space, Array, Array], Array]
     stack_accesses: list[StackAccess] | None = None  # in order; None if the target does not show its stack
     stack_alignment: int = 16  # what an object gets where the function may not realign
+    accesses: list[Access] | None = None  # all of them, if the IR has volatile ones and the target shows them
 
 
 class Culprits(Protocol):

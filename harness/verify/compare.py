@@ -13,6 +13,7 @@ from wavecheck.harness.verify.differences import Difference, extended, show_expe
 from wavecheck.harness.verify.reference import Reference
 from wavecheck.harness.verify.stack_objects import StackObjects
 from wavecheck.harness.verify.survey import Survey
+from wavecheck.harness.verify.volatiles import volatile_differences
 
 WRONG_RESULT = "wrong result"
 WRONG_MEMORY = "wrong value in memory"
@@ -69,6 +70,7 @@ class Comparison:
         yield from self._results()
         for space in Space:
             yield from self._memory(space)
+        yield from volatile_differences(self.reference, self.execution, self.sizes > 0)
         if self.reference.outcome.stack_accesses and self.execution.stack_accesses is not None:
             objects = StackObjects(self.survey, self.layout, self.reference, self.execution, self.threads)
             yield from objects.differences()

@@ -13,12 +13,13 @@ from wavecheck.harness.verify.pointers import CONSTANT, CONSTANT_32, Pointers
 from wavecheck.harness.verify.survey import Survey
 from wavecheck.harness.verify.values import CHOICES, CORES, Style, Values
 
-CORE, EDGE, CONSTANTS, TINY, SMALL, SIGNED, SCALED, RANDOM = Style
+CORE, EDGE, CONSTANTS, TINY, SMALL, SIGNED, SCALED, RANDOM, SPARSE = Style
 
 # A mood is the styles from which a world draws its values.
 _PAIRS = [CORE] * 8
-_MIXED = list(Style)
-_EDGES = [EDGE, EDGE, EDGE, EDGE, CORE, CORE, CONSTANTS, SCALED]
+_MIXED = [CORE, EDGE, CONSTANTS, SMALL, SIGNED, SCALED, RANDOM, SPARSE]
+_EDGES = [EDGE, EDGE, EDGE, EDGE, CORE, CORE, CONSTANTS, SPARSE]
+_PATTERNS = [SPARSE, SPARSE, SPARSE, SPARSE, SPARSE, SPARSE, EDGE, SMALL]
 _OWN = [CONSTANTS, CONSTANTS, CONSTANTS, CONSTANTS, CONSTANTS, TINY, SCALED, RANDOM]
 _INDICES = [TINY, TINY, TINY, SMALL, SMALL, SMALL, SMALL, SMALL]
 _AROUND_ZERO = [SIGNED] * 8
@@ -27,6 +28,7 @@ _ORDINARY = [SCALED] * 8
 _NOISE = [RANDOM] * 8
 _TINY = [TINY] * 8
 
+RELATED = 0.12  # the share of numbers that are made from another
 _PALETTE_ROWS, _PALETTE_WORDS = 64, 128
 
 
@@ -35,7 +37,7 @@ class Breadth(Enum):
 
     WIDE = (
         *(_PAIRS, _MIXED, _INDICES, _ORDINARY, _PAIRS, _EDGES, _HALF_SMALL, _NOISE),
-        *(_PAIRS, _OWN, _AROUND_ZERO, _ORDINARY, _PAIRS, _EDGES, _MIXED, _HALF_SMALL),
+        *(_PAIRS, _OWN, _AROUND_ZERO, _ORDINARY, _PATTERNS, _EDGES, _MIXED, _HALF_SMALL),
     )
     SMALL = (_INDICES, _TINY, _HALF_SMALL, _INDICES, _AROUND_ZERO, _TINY, _OWN, _INDICES) * 2
     TINY = (_TINY,) * 16
@@ -105,9 +107,9 @@ class Inputs:
         for type in dict.fromkeys(types):
             columns = np.array([index for index, each in enumerate(types) if each == type])
             values = self.values.draw(type, self._styles(world, (len(columns), len(world))))
-            # Comparisons turn on equal operands, which chance alone seldom gives.
-            rows, samples = np.nonzero(self.random.random(values.shape) < 0.06)
-            values[rows, samples] = values[self.random.integers(len(columns), size=len(rows)), samples]
+            rows, samples = np.nonzero(self.random.random(values.shape) < RELATED)
+            others = values[self.random.integers(len(columns), size=len(rows)), samples]
+            values[rows, samples] = self.values.related(type, others)
             # An orthogonal array: each block of 49 samples has every pair of core values in any two columns.
             cores = (turn + columns[:, None] * (turn // CORES)) % CORES + turn // CORES**2 * CORES
             values[:, paired] = self.values.table(type)[CORE, cores % CHOICES]

@@ -61,6 +61,10 @@ class Survey:
         return {width for width in declared | masks | shifts if width > 1}
 
     @property
+    def divides(self) -> bool:
+        return bool(self.reach.opcodes & {"udiv", "sdiv", "urem", "srem"})
+
+    @property
     def has_atomics(self) -> bool:
         return any(each.ordering for each in self.reach.instructions) or any(
             "atomic" in name for name in self.reach.intrinsics

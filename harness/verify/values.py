@@ -20,10 +20,11 @@ class Style(IntEnum):
     SIGNED = 5  # small, of either sign
     SCALED = 6  # random digits at a random magnitude
     RANDOM = 7  # random bits
+    SPARSE = 8  # a few bits or runs of bits, which make long carries and ties in rounding
 
 
 CORES = 7  # a prime, so that 49 samples hold every pair for any two of seven values
-CHOICES = CORES * 73  # values of each style
+CHOICES = CORES * 293  # values of each style
 FRACTION_BITS = {HALF: 10, BFLOAT: 7, FLOAT: 23, DOUBLE: 52}
 _COMMON_WIDTHS = {8, 16, 24, 32, 64}
 
@@ -75,6 +76,19 @@ class Values:
         values: Array = self.table(type)[styles, self.random.integers(CHOICES, size=styles.shape)]
         return values
 
+    def related(self, type: Type, others: Array) -> Array:
+        """Values that are equal, adjacent or opposite to others, or near a multiple. Chance alone seldom gives them."""
+        assert isinstance(type, IntType | FloatType)
+        choices = [others, others, others, others + 1, others - 1]
+        if isinstance(type, FloatType):
+            choices += [others ^ 1 << (type.bits - 1)] * 2
+        else:
+            multiples = others * self.draw(type, self.random.choice([Style.SMALL, Style.SCALED], len(others)))
+            choices += [~others + 1, ~others, *[multiples, multiples - 1] * (3 if self.survey.divides else 0)]
+        return np.asarray(
+            np.choose(self.random.integers(len(choices), size=len(others)), choices) & (1 << type.bits) - 1
+        )
+
     def table(self, type: Type) -> Array:
         """`[style, choice]`. The CORE row repeats its seven values, at one width after another."""
         if type not in self._tables:
@@ -93,7 +107,27 @@ class Values:
     def _noise(self, bits: int) -> Array:
         if bits <= 64:
             return self.random.integers(1 << bits, size=CHOICES, dtype=np.uint64)
-        return _wrapped([int.from_bytes(self.random.bytes(bits // 8 + 1)) for _ in range(CHOICES)], bits)
+        return np.asarray(self._noise(bits - 64).astype(object) << 64 | self._noise(64).astype(object))
+
+    def _sparse(self, bits: int) -> Array:
+        dtype = np.uint64 if bits <= 64 else object
+        powers = np.ones((4, CHOICES), dtype) << self.random.integers(bits, size=(4, CHOICES)).astype(dtype)
+        is_run = self.random.random(powers.shape) < self.random.choice([0, 0, 0.5, 1], CHOICES)
+        terms = (powers - is_run.astype(dtype)) * (self.random.random(powers.shape) < 0.75).astype(dtype)
+        return np.asarray(np.bitwise_xor.reduce(terms))
+
+    def _own_integers(self, bits: int) -> list[int]:
+        """The function's constants, and the values that one operation with another constant turns into them."""
+        constants = sorted(self.survey.integers) or [0]
+        near = [each for value in constants for each in (value, value, value - 1, value + 1, -value, ~value)]
+        pairs = self.random.integers(len(constants), size=(min(len(constants) ** 2, 100), 2)).tolist()
+        derived = [
+            value - below
+            for a, b in ((constants[first], constants[second]) for first, second in pairs)
+            for value in (a + b, a - b, a ^ b, a * b, *([a << b, (a + 1) << b, a >> b] if 0 < b < bits else []))
+            for below in (0, 0, 1)
+        ]
+        return near * (len(derived) // len(near) + 1) + derived
 
     def _integers(self, bits: int) -> dict[Style, Array]:
         used = sorted((width for width in self.widths if width < bits), reverse=True)[:4]
@@ -108,21 +142,22 @@ class Values:
             for value in (width, 1 << width, 1 << (width - 1), -(1 << (width - 1)))
             for step in (-1, 0, 1)
         ]
-        constants = sorted(self.survey.integers) or [0]
-        near = [each for value in constants for each in (value, value, value - 1, value + 1, -value)]
         noise, mask = self._noise(bits), (1 << bits) - 1
         scaled = self._noise(bits) >> self.random.integers(bits, size=CHOICES).astype(noise.dtype)
         scaled[::3] ^= mask
+        sparse = self._sparse(bits)
+        sparse[::4] ^= mask
         plain_edges = _wrapped(edges, bits)
         return {
             Style.CORE: _wrapped(cores, bits),
             Style.EDGE: np.concatenate([plain_edges, *self._disguises(bits, plain_edges)]),
-            Style.CONSTANT: _wrapped(near, bits),
+            Style.CONSTANT: _wrapped(self._own_integers(bits), bits),
             Style.TINY: _wrapped([0, 1, 2, 3], bits),
             Style.SMALL: _wrapped([*range(8), *range(8), *range(17), *range(0, 66, 3), 31, 32, 64], bits),
             Style.SIGNED: _wrapped([*range(-8, 9), *range(-4, 0)], bits),
             Style.SCALED: scaled,
             Style.RANDOM: noise,
+            Style.SPARSE: sparse,
         }
 
     def _disguises(self, bits: int, edges: Array) -> list[Array]:
@@ -143,6 +178,8 @@ class Values:
         constants = [float_values(of, np.array([bits], np.uint64)) for _, bits, of in named] or [np.ones(1)]
         spread = self.random.choice([4, 4, 12, 70 if type.bits > 16 else 16], CHOICES)
         scaled = self.random.uniform(-2, 2, CHOICES) * 2.0 ** self.random.integers(-spread, spread + 1)
+        fraction = np.uint64(FRACTION_BITS[type])
+        exponents = np.where(np.arange(CHOICES) % 3, float_bits(type, scaled), self._near_limits(type)) >> fraction
         return {
             Style.CORE: float_bits(type, np.array([0.0, -0.0, 1.0, -1.0, np.inf, -np.inf, np.nan])),
             Style.EDGE: _float_edges(type),
@@ -152,4 +189,11 @@ class Values:
             Style.SIGNED: float_bits(type, np.arange(-24, 25) / 4),
             Style.SCALED: float_bits(type, scaled),
             Style.RANDOM: self._noise(type.bits),
+            Style.SPARSE: exponents << fraction | self._sparse(FRACTION_BITS[type]),
         }
+
+    def _near_limits(self, type: FloatType) -> Array:
+        """Magnitudes at which some format overflows, loses its fraction or turns denormal."""
+        limits = self.random.choice([-1074, -1022, -149, -126, -24, -14, 15, 23, 31, 52, 63, 127, 1022], CHOICES)
+        signs = self.random.choice([-1.0, 1.0], CHOICES)
+        return float_bits(type, np.ldexp(signs, limits + self.random.integers(-2, 2, CHOICES)))

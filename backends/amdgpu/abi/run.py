@@ -13,22 +13,27 @@ from wavecheck.backends.amdgpu.machine.registers import VGPR
 from wavecheck.backends.simt.faults import BadAccess, Fault
 from wavecheck.backends.simt.memory import ByteMemory, expand
 from wavecheck.backends.simt.sparse import Array, SparseMemory
-from wavecheck.backends.trials import Failure, Space, StackAccess, Trials
+from wavecheck.backends.trials import Access, Failure, Space, StackAccess, Trials
 
 NO_LIMIT = 1 << 32
 
 
 class _Watched:
-    """Notes which instruction writes each byte, while a witness is being explained."""
+    """Notes accesses while volatile ones are looked for, and each byte's writer while a witness is explained."""
 
     def __init__(self, run: "Run", space: Space) -> None:
-        self.run, self.memory = run, run.memory[space]
+        self.run, self.space, self.memory = run, space, run.memory[space]
 
     def read(self, owners: Array, addresses: Array, size: int) -> Array:
-        return self.memory.read(owners, addresses, size)
+        data = self.memory.read(owners, addresses, size)
+        if self.run.accesses is not None:
+            self.run.accesses.append(Access(self.space, False, owners, addresses, data))
+        return data
 
     def write(self, owners: Array, addresses: Array, data: Array) -> None:
         indices = self.memory.write(owners, addresses, data)
+        if self.run.accesses is not None:
+            self.run.accesses.append(Access(self.space, True, owners, addresses, data))
         if self.run.writers is not None and self.run.batch.cohort:
             self.memory.plane("writer", np.int64)[indices] = self.run.batch.cohort.pc
 
@@ -71,6 +76,7 @@ class Run:
         self.active = self.thread_of >= 0
         self.frame_start: Array = np.zeros(len(waves), np.int64)  # by wave, in a lane's bytes
         self.frame_size = NO_LIMIT
+        self.accesses: list[Access] | None = None
         self.stack_accesses: list[StackAccess] | None = None
         self.writers: dict[int, Array] | None = None  # by register: the address of the last to write each lane
 

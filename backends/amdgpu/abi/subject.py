@@ -15,6 +15,7 @@ from wavecheck.backends.amdgpu.abi.inline_asm import clobbers_by_address
 from wavecheck.backends.amdgpu.abi.lds import LDS_POINTER, lds_layout
 from wavecheck.backends.amdgpu.abi.releases import STACK_ALIGNMENT
 from wavecheck.backends.amdgpu.abi.run import NO_LIMIT, Run
+from wavecheck.backends.amdgpu.abi.stagger import Stagger
 from wavecheck.backends.amdgpu.abi.stubs import Stubs, trash
 from wavecheck.backends.amdgpu.abi.unit import Unit
 from wavecheck.backends.amdgpu.machine import layout
@@ -127,16 +128,26 @@ class AmdgpuSubject(ABC):
         batch.hooks = {address: partial(trash, registers) for address, registers in self.clobbers.items()}
         if not self._barriers_publish_lds():
             batch.stores_in_flight = None
-        if any("volatile" in each.flags for each in self.reach.instructions) and "alloca" in self.reach.opcodes:
-            run.stack_accesses = []
+        if any("volatile" in each.flags for each in self.reach.instructions):
+            run.accesses, run.stack_accesses = [], [] if "alloca" in self.reach.opcodes else None
         stubs = Stubs(run, self.reach, callees, self.flat_scratch, partial(self.launch_value, run.trials))
         batch.outside = stubs.call
-        batch.run(self.enter(run))
+        entry = self.enter(run)
+        if "amdgcn.s.barrier" in self.reach.intrinsics:
+            Stagger(run, [entry, *self.unit.after_barriers], batch.outside)
+        batch.run(entry)
         returned, failures = self.leave(run)
         failures |= {world: run.failure_of(fault) for world, fault in batch.faults.items()} | stubs.failures
         executed = int(batch.executed.sum())
         return Execution(
-            returned, run.memory, failures, executed, self._is_scratch, run.stack_accesses, STACK_ALIGNMENT
+            returned,
+            run.memory,
+            failures,
+            executed,
+            self._is_scratch,
+            run.stack_accesses,
+            STACK_ALIGNMENT,
+            run.accesses,
         )
 
     def _barriers_publish_lds(self) -> bool:

@@ -10,6 +10,7 @@ from wavecheck.backends.amdgpu.abi.releases import ARGUMENT_SGPRS, SCRATCH_DESCR
 from wavecheck.backends.amdgpu.abi.signature import Signature
 from wavecheck.backends.amdgpu.assembler import assemble
 from wavecheck.backends.amdgpu.assembler.code_object import find_kernels, load_image
+from wavecheck.backends.amdgpu.isa.instruction_set import instruction_set
 from wavecheck.backends.amdgpu.machine import layout
 from wavecheck.backends.amdgpu.machine.code import Code
 from wavecheck.backends.amdgpu.machine.entry import driver_symbols
@@ -113,6 +114,13 @@ class Unit:
     def _instruction_addresses(self) -> list[int]:
         code = [segment for segment in self.image.segments if segment.executable]
         return sorted(segment.address + offset for segment in code for offset in segment.section.places)
+
+    @cached_property
+    def after_barriers(self) -> list[int]:
+        barrier = instruction_set(self.processor).encode(instruction_set(self.processor).parse("s_barrier"))
+        return [
+            each + len(barrier) for each in self._instruction_addresses if self.code.fetch(each).startswith(barrier)
+        ]
 
     def instruction_count(self, functions: Sequence[Function]) -> int:
         starts, extents = self._instruction_addresses, map(self.extent, functions)

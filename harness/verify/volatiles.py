@@ -1,0 +1,55 @@
+"""Checks that volatile accesses outside the stack happen. Final memory shows only the last store to each byte."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from wavecheck.backends.ir.evaluator.interface import VolatileAccess
+from wavecheck.backends.simt.sparse import Array, scramble
+from wavecheck.backends.trials import Access, Execution, Space
+from wavecheck.harness.verify.differences import Difference
+from wavecheck.harness.verify.reference import Reference
+
+MISSING = "a volatile access is missing or wrong"
+MAX_BYTES = 1 << 17  # of the IR's accesses; beyond that, only some worlds are checked
+
+
+def _events(access: Access) -> Array:
+    """A hash for each byte, `[access, byte]`. Code may split an access, and what a load gives is compared elsewhere."""
+    kind = 2 * list(Space).index(access.space) + access.is_store
+    starts = scramble(access.worlds.astype(np.uint64) * np.uint64(8) + np.uint64(kind + 1)) + access.addresses
+    places = starts[:, None] + np.arange(access.data.shape[1], dtype=np.uint64)
+    return np.asarray(places + (access.data.astype(np.uint64) << np.uint64(56)) if access.is_store else places)
+
+
+def _in_worlds(access: Access, chosen: Array) -> Access:
+    rows = chosen[access.worlds]
+    return access._replace(worlds=access.worlds[rows], addresses=access.addresses[rows], data=access.data[rows])
+
+
+def volatile_differences(reference: Reference, execution: Execution, ran: Array) -> Iterator[Difference]:
+    """`ran` marks the worlds that were run."""
+    wanted, world = reference.outcome.volatile_accesses, reference.trials.world
+    if not wanted or execution.accesses is None:
+        return
+    stride = sum(each.data.size for each in wanted) // MAX_BYTES | 1  # odd, to meet every mood of inputs
+    chosen = ran & (np.cumsum(ran) % stride == 1 % stride)
+    made = [_events(_in_worlds(each, chosen)).ravel() for each in execution.accesses]
+    events = np.sort(np.concatenate([np.zeros(1, np.uint64), *made]))
+    for source in wanted:
+        rows = np.flatnonzero(chosen[world[source.threads]])
+        worlds, addresses = world[source.threads[rows]], source.addresses[rows]
+        due = _events(Access(Space(source.memory), source.is_store, worlds, addresses, source.data[rows]))
+        missing = (events.take(events.searchsorted(due), mode="clip") != due) & (source.pinned[rows] == 0xFF)
+        missing &= ~execution.is_scratch(Space(source.memory), worlds, addresses)[:, None]
+        if missing.any():
+            row = rows[missing.any(axis=1).argmax()]
+            thread = int(source.threads[row])
+            yield Difference(MISSING, int(world[thread]), thread, [_complaint(source, row)])
+
+
+def _complaint(source: VolatileAccess, row: int) -> str:
+    value = int.from_bytes(source.data[row], "little")
+    action = f"stores {value:#x} to" if source.is_store else "loads from"
+    place = f"{source.memory} {source.addresses[row]:#x}"
+    return f"line {source.instruction.line} {action} {place}, and the machine code does not"
