@@ -1,7 +1,7 @@
 """The AMDGPU processors, each a generation and a set of named features. Features go by LLVM's names."""
 
 from dataclasses import dataclass, replace
-from functools import cache
+from functools import cache, cached_property
 
 from wavecheck.backends.errors import InputError, Unsupported
 
@@ -17,6 +17,9 @@ class Processor:
     xnack: bool | None = None  # None is "any", or that the processor has no such mode
     sramecc: bool | None = None
 
+    def __hash__(self) -> int:
+        return self.elf_machine  # a key of many caches, so it must be quick
+
     def has(self, feature: str) -> bool:
         return feature in self.features
 
@@ -25,7 +28,7 @@ class Processor:
         """Major, minor and stepping."""
         return int(self.name[3:-2]), int(self.name[-2], 16), int(self.name[-1], 16)
 
-    @property
+    @cached_property
     def generation(self) -> int:
         """8, 9, 10 or 11."""
         return int(self.name[3:-2])
@@ -71,7 +74,7 @@ _GFX942 = _features(
     without="mad-mac-f32-insts",
 )
 _GFX1010 = _features(
-    "gfx10-insts vop3-literal dpp8 movrel vscnt no-sdst-cmpx fma-mix-insts dl-insts pk-fmac-f16-inst",
+    "gfx10-insts gfx10-1-insts vop3-literal dpp8 movrel vscnt no-sdst-cmpx fma-mix-insts dl-insts pk-fmac-f16-inst",
     _GFX9,
     without="dpp-broadcasts vgpr-index-mode",
 )
@@ -79,7 +82,7 @@ _GFX1011 = _features("dot1-insts dot2-insts dot5-insts dot6-insts dot7-insts dot
 _GFX1030 = _features(
     "gfx10-3-insts",
     _GFX1011,
-    without="xnack-support scalar-stores scalar-atomics mad-mac-f32-insts ds-src2-insts",
+    without="gfx10-1-insts xnack-support scalar-stores scalar-atomics mad-mac-f32-insts ds-src2-insts",
 )
 _GFX1100 = _features(
     "gfx11-insts true16 real-true16 vopd architected-flat-scratch packed-tid dot8-insts dot9-insts "

@@ -112,6 +112,7 @@ class Opcode:
     modifiers: Mapping[str, int] = field(default_factory=dict)  # each that it takes, with its default
     fixed: Mapping[str, int] = field(default_factory=dict)  # fields that select this form, such as `offen`
     traits: frozenset[str] = frozenset()  # listed in table.py
+    required: frozenset[str] = frozenset()  # the modifiers that must be written
 
     def __repr__(self) -> str:
         return f"<{self.encoding} {self.mnemonic}{self.suffix}>"

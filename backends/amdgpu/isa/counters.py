@@ -1,0 +1,32 @@
+"""The counters that s_waitcnt waits for."""
+
+from functools import cache
+
+from wavecheck.backends.amdgpu.isa.fields import Field
+from wavecheck.backends.amdgpu.processors import Processor
+
+_COUNTERS = {
+    8: {"vmcnt": "3:0", "expcnt": "6:4", "lgkmcnt": "11:8"},
+    9: {"vmcnt": "15:14,3:0", "expcnt": "6:4", "lgkmcnt": "11:8"},
+    10: {"vmcnt": "15:14,3:0", "expcnt": "6:4", "lgkmcnt": "13:8"},
+    11: {"vmcnt": "15:10", "expcnt": "2:0", "lgkmcnt": "9:4"},
+}
+
+
+@cache
+def waitcnt_fields(processor: Processor) -> dict[str, Field]:
+    return {name: Field(bits) for name, bits in _COUNTERS[processor.generation].items()}
+
+
+def waitcnt_limits(processor: Processor) -> dict[str, int]:
+    """The largest count of each, which does not wait."""
+    return unpack_waitcnt(processor, 0xFFFF)
+
+
+def unpack_waitcnt(processor: Processor, immediate: int) -> dict[str, int]:
+    return {name: field.extract(immediate) for name, field in waitcnt_fields(processor).items()}
+
+
+def pack_waitcnt(processor: Processor, **counts: int) -> int:
+    """The counters that are left out do not wait."""
+    return sum(field.insert(counts.get(name, -1)) for name, field in waitcnt_fields(processor).items())

@@ -1,0 +1,193 @@
+"""The limits on an instruction as a whole: the constant bus, literals, offsets, and which registers go together."""
+
+from collections.abc import Callable, Iterator
+from functools import cache
+
+from wavecheck.backends.amdgpu.isa.codec import has_signed_offset, needs_literal
+from wavecheck.backends.amdgpu.isa.fields import layout
+from wavecheck.backends.amdgpu.isa.model import EXEC, LDS_DIRECT, M0, NULL, Instruction, Kind, Opcode, Type
+from wavecheck.backends.amdgpu.isa.modifiers import NEW_BROADCASTS
+from wavecheck.backends.amdgpu.processors import Processor
+
+_WIDE_SHIFTS = ("v_lshlrev_b64", "v_lshrrev_b64", "v_ashrrev_i64")
+_LAST_X_OPCODE = 15
+
+
+class Fault(Exception):
+    """What is wrong, and with which of the written operands and modifiers, counted together; or with which modifier."""
+
+    def __init__(self, message: str, culprit: int | str = -1) -> None:
+        super().__init__(message)
+        self.message, self.culprit = message, culprit
+
+
+Rule = Callable[[Processor, Instruction], None]
+
+
+def check(processor: Processor, instruction: Instruction) -> None:
+    for rule in _rules_for(instruction.opcode):
+        rule(processor, instruction)
+
+
+@cache
+def _rules_for(opcode: Opcode) -> tuple[Rule, ...]:
+    encoding, operation = opcode.encoding, opcode.operation
+    is_vector = encoding.startswith("VOP")
+    applies: dict[Rule, bool] = {
+        _check_scalar_sources: is_vector or encoding in ("SOP2", "SOPC"),
+        _check_lds_direct: is_vector and "rev" in operation and "bfrev" not in operation,
+        _check_scalar_registers: encoding in ("SMEM", "GLOBAL", "SCRATCH")
+        or any(slot.type is Type.MASK and slot.name == "src2" for slot in opcode.slots),
+        _check_offset: "offset" in opcode.modifiers or any(slot.syntax == "offset" for slot in opcode.slots),
+        _check_data_banks: not is_vector and sum("a" in slot.accepts for slot in opcode.slots) > 1,
+        _check_gds: "gds" in opcode.modifiers and "gds" not in opcode.fixed,
+        _check_wave_sync: operation.startswith("ds_gws"),
+        _check_wide_dpp: opcode.extension == "dpp"
+        and any(slot.dwords > 1 and slot.type is not Type.MASK for slot in opcode.slots),
+        _check_accumulator: operation.startswith("v_mfma"),
+        _check_early_clobber: "qsad" in operation,
+        _check_sdwa_accumulator: opcode.extension == "sdwa" and "accumulates" in opcode.traits,
+    }
+    return tuple(rule for rule, does in applies.items() if does)
+
+
+def _scalar_sources(instruction: Instruction) -> Iterator[tuple[int, str, object]]:
+    """Each use of the constant bus: the operand's index, "literal" or "register", and what is read."""
+    opcode = instruction.opcode
+    if "reads-vcc" in opcode.traits:
+        yield -1, "register", None
+    if "reads-m0" in opcode.traits:
+        yield -1, "register", (M0, 1)
+    for index, (slot, operand) in enumerate(zip(opcode.slots, instruction.operands, strict=True)):
+        kind = operand.kind
+        if kind is Kind.VGPR or slot.is_destination:
+            continue
+        if needs_literal(slot, operand):
+            yield index, "literal", (operand.literal if kind is Kind.CONSTANT else index - 10, slot.dwords)
+        elif kind in (Kind.SGPR, Kind.SPECIAL) and operand.value not in (NULL, LDS_DIRECT):
+            is_lane_select = opcode.operation == "v_writelane_b32" and operand.value == M0
+            if not is_lane_select:
+                yield index, "register", (operand.value, operand.dwords if kind is Kind.SGPR else 0)
+
+
+def _check_sources(uses: list[tuple[int, str, object]], limit: int) -> None:
+    literals, seen = set(), set()
+    for index, kind, read in uses:
+        if kind == "literal":
+            assert isinstance(read, tuple)
+            literals.add(read[0])
+        seen.add((kind, read))
+        if len(literals) > 1:
+            raise Fault("only one unique literal operand is allowed", index)
+        if len(seen) > limit:
+            raise Fault("invalid operand (violates constant bus restrictions)", index)
+
+
+def _check_scalar_sources(processor: Processor, instruction: Instruction) -> None:
+    uses = list(_scalar_sources(instruction))
+    if len(uses) > 1:
+        opcode = instruction.opcode
+        is_narrow = processor.generation < 10 or opcode.operation in _WIDE_SHIFTS
+        _check_sources(uses, 1 if is_narrow and opcode.encoding.startswith("VOP") else 2)
+
+
+def check_dual(first: Instruction, second: Instruction) -> None:
+    """The halves of a VOPD instruction share the ports of the register file."""
+    if first.opcode.number > _LAST_X_OPCODE:
+        raise Fault("this instruction can only be the second of a pair")
+    _check_sources([(-1, kind, read) for half in (first, second) for _, kind, read in _scalar_sources(half)], 2)
+    if not (first.operands[0].value ^ second.operands[0].value) & 1:
+        raise Fault("one dst register must be even and the other odd", 0)
+    for name, banks in (("src0", 4), ("src1", 4), ("src2", 2)):
+        pair = [
+            half.operand(name) or (half.operands[0] if name == "src2" and "accumulates" in half.opcode.traits else None)
+            for half in (first, second)
+        ]
+        numbers = [operand.value % banks for operand in pair if operand and operand.kind is Kind.VGPR]
+        if len(numbers) == 2 and numbers[0] == numbers[1]:
+            raise Fault(
+                f"{name} operands must use different VGPR banks", min(int(name[-1]) + 1, len(second.operands) - 1)
+            )
+
+
+def _check_lds_direct(processor: Processor, instruction: Instruction) -> None:
+    for index, operand in enumerate(instruction.operands):
+        if operand[:2] == (Kind.SPECIAL, LDS_DIRECT):
+            raise Fault("lds_direct cannot be used with this instruction", index)
+
+
+def _check_scalar_registers(processor: Processor, instruction: Instruction) -> None:
+    """Some slots cannot name EXEC, M0 or NULL."""
+    opcode = instruction.opcode
+    for index, (slot, operand) in enumerate(zip(opcode.slots, instruction.operands, strict=True)):
+        if opcode.encoding == "SMEM":
+            barred = (M0, EXEC, EXEC + 1) if slot.field == "sdata" else ()
+        elif slot.name == "saddr":
+            barred = (EXEC, NULL) if slot.dwords == 2 else (EXEC + 1,)
+        else:
+            barred = (EXEC, EXEC + 1, M0) if slot.type is Type.MASK and slot.name == "src2" else ()
+        if operand.kind is Kind.SGPR and operand.value in barred:
+            raise Fault("invalid operand for instruction", index)
+
+
+def _check_offset(processor: Processor, instruction: Instruction) -> None:
+    opcode = instruction.opcode
+    culprit: int | str = "offset"
+    if "offset" in instruction.modifiers:
+        offset = instruction.modifiers["offset"]
+    else:
+        offset, culprit = instruction.operands[-1].value, len(instruction.operands) - 1
+    if not offset:
+        return
+    width, is_signed = layout(processor, opcode.encoding)["offset"].width, has_signed_offset(opcode)
+    if opcode.encoding == "FLAT":
+        if not processor.has("flat-inst-offsets"):
+            raise Fault("flat offset modifier is not supported on this GPU", culprit)
+        width -= 1
+    elif opcode.encoding == "SMEM" and (processor.generation == 8 or "buffer" in opcode.operation):
+        width, is_signed = 20, False
+    if offset + (is_signed << width - 1) >> width:
+        raise Fault(f"expected a {width}-bit {'signed' if is_signed else 'unsigned'} offset", culprit)
+
+
+def _check_data_banks(processor: Processor, instruction: Instruction) -> None:
+    pairs = zip(instruction.opcode.slots, instruction.operands, strict=True)
+    if len({operand.kind for slot, operand in pairs if "a" in slot.accepts}) > 1:
+        raise Fault("invalid register class: data and dst should be all VGPR or AGPR")
+
+
+def _check_gds(processor: Processor, instruction: Instruction) -> None:
+    if instruction.modifiers["gds"] and not processor.has("gds"):
+        raise Fault("gds modifier is not supported on this GPU", "gds")
+
+
+def _check_wave_sync(processor: Processor, instruction: Instruction) -> None:
+    if processor.has("gfx90a-insts") and any(operand.value % 2 for operand in instruction.operands):
+        raise Fault("vgpr must be even aligned", 0)
+
+
+def _check_wide_dpp(processor: Processor, instruction: Instruction) -> None:
+    if instruction.modifiers["dpp_ctrl"] not in NEW_BROADCASTS:
+        raise Fault("DP ALU dpp only supports row_newbcast", "dpp_ctrl")
+
+
+def _check_accumulator(processor: Processor, instruction: Instruction) -> None:
+    result, addend = instruction.operands[0], instruction.operands[3]
+    if addend.kind not in (Kind.VGPR, Kind.AGPR):
+        return
+    if addend.kind is not result.kind:
+        raise Fault("invalid operand for instruction", 3)
+    if result.dwords > 4 and 0 < abs(result.value - addend.value) < result.dwords:
+        raise Fault("source 2 operand must not partially overlap with dst", 3)
+
+
+def _check_early_clobber(processor: Processor, instruction: Instruction) -> None:
+    result, *sources = instruction.operands
+    for index, source in enumerate(sources, start=1):
+        if source.kind is Kind.VGPR and -source.dwords < source.value - result.value < result.dwords:
+            raise Fault("destination must be different than all sources", index)
+
+
+def _check_sdwa_accumulator(processor: Processor, instruction: Instruction) -> None:
+    if instruction.modifiers["dst_sel"] != instruction.opcode.modifiers["dst_sel"]:
+        raise Fault("an instruction that accumulates must write a whole register", "dst_sel")

@@ -1,0 +1,93 @@
+"""Reads instructions.txt, the one table of instructions.
+
+A signature heads the rows that share it:
+
+    VOP2 vdst.h:b32 -|src0.h|:f16 -|src1.h|:f16 ; e64 sdwa sdwa-omod dpp e64-dpp clamp omod
+        v_add_f16      31   31   50   50
+        v_mul_f16      34   34   53   53
+
+A row has the operation and its opcode number on gfx8, gfx9, gfx10 and gfx11. It may add `[features]` that a processor
+must have (or `!` lack), and `generations=mnemonic,alias,...` where those do not simply spell it as the operation.
+
+An operand is `name:type` or `name:type:accepts`. `-|name|`, `-name` and `sext(name)` show the input modifiers that it
+takes, and `.h` that it is half a register where there is true16. The type is a `model.Type`, `b` and a width, a count
+such as `f64x4`, or the syntax of an immediate. `accepts` is given where `default_accepts` does not hold:
+
+    v a s   a VGPR, an AGPR, a scalar register
+    i l     an inline constant, a literal
+    k       a constant that is always the literal
+
+and forms.py adds: `h` half a VGPR, `u` a VGPR under 128, `d` lds_direct, `o` the word `off`, `c` VCC alone.
+
+After the semicolon come the modifiers that it takes (`always-` if it must have one), and these:
+
+    e64 sdwa dpp e64-dpp   its other forms, on processors that have them
+    sdwa-omod              its SDWA form takes omod
+    returns                an atomic that also has a form with a destination
+    accumulates            it reads its destination
+    reads-vcc reads-m0     an input that the syntax does not show
+"""
+
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+from typing import NamedTuple
+
+from wavecheck.backends.amdgpu.processors import Processor
+
+TABLE = Path(__file__).with_name("instructions.txt")
+GENERATIONS = (8, 9, 10, 11)
+
+
+class Row(NamedTuple):
+    """A row as it holds for one processor."""
+
+    operation: str
+    names: tuple[str, ...]  # the mnemonic, then its aliases
+    number: int
+    encoding: str
+    operands: tuple[str, ...]
+    flags: frozenset[str]
+
+
+def default_accepts(encoding: str, name: str) -> str:
+    if name.startswith("src"):
+        return "vsil" if encoding.startswith("VOP") else "s" if encoding == "SOPK" else "sil"
+    if name == "soffset":
+        return "si"
+    return "s" if name.startswith("s") else "v"
+
+
+def meets(processor: Processor, features: Iterable[str]) -> bool:
+    return all(processor.has(feature.lstrip("!")) != feature.startswith("!") for feature in features)
+
+
+def holds_on(processor: Processor, when: str) -> bool:
+    """`when` is a list of generations, a feature, or empty for always."""
+    return not when or str(processor.generation) in when.split() or processor.has(when)
+
+
+def read_rows(processor: Processor) -> Iterator[Row]:
+    """The rows that a processor has."""
+    column = GENERATIONS.index(processor.generation)
+    for group in TABLE.read_text(encoding="ascii").split("\n\n")[1:]:
+        signature, *lines = group.splitlines()
+        heading, _, flag_list = signature.partition(";")
+        encoding, *operands = heading.split()
+        flags = frozenset(flag_list.split())
+        for line in lines:
+            operation, *cells = line.split()
+            if cells[column] != "-" and (names := _names(processor, operation, cells[len(GENERATIONS) :])):
+                yield Row(operation, names, int(cells[column]), encoding, tuple(operands), flags)
+
+
+def _names(processor: Processor, operation: str, notes: list[str]) -> tuple[str, ...]:
+    """What the processor calls an operation; nothing if it lacks the row's features."""
+    for note in notes:
+        if note.startswith("["):
+            if not meets(processor, note[1:-1].split(",")):
+                return ()
+            continue
+        generations, _, names = note.partition("=")
+        if str(processor.generation) in generations.split(","):
+            return tuple(names.split(","))
+    return (operation,)
