@@ -1,10 +1,12 @@
 """Finding tests as lit does, for programs other than lit."""
 
+import os
 from collections.abc import Mapping
 from typing import Any
 
 import lit.discovery
 from lit.LitConfig import LitConfig
+from lit.Test import Test
 
 from wavecheck.harness.suite.config import suite_paths
 
@@ -32,3 +34,12 @@ class Finder:
         (located,) = suite_paths([path])
         _, tests = lit.discovery.getTests(located, self.lit_config, self._suites, self._local_configs)
         return sorted(tests, key=lambda test: test.path_in_suite)
+
+    def named_by(self, path: str) -> list[Any]:
+        """The tests in a folder, or a file as a test, whatever its suffix."""
+        if not os.path.isfile(path):
+            return self.tests_at(path)
+        (located,) = suite_paths([path])
+        suite, inner_path = lit.discovery.getTestSuite(located, self.lit_config, self._suites)
+        config = lit.discovery.getLocalConfig(suite, inner_path[:-1], self.lit_config, self._local_configs)
+        return [Test(suite, inner_path, config)]

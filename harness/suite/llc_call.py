@@ -6,6 +6,8 @@ from typing import NamedTuple
 
 from wavecheck.harness.toolchain import CompileOptions
 
+DEFINITION = re.compile(r'^[ \t]*define [^@\n]*@(?:"([^"]*)"|([-\w.$]+))', re.MULTILINE)
+
 _NAMED = ("o", "filetype", "mtriple", "march", "mcpu", "mattr")
 _INPUT_SUFFIXES = (".ll", ".bc", ".mir")
 _TRIPLE_LINE = re.compile(r'^\s*target\s+triple\s*=\s*"([^"]*)"', re.MULTILINE)

@@ -14,6 +14,7 @@ from wavecheck.backends.errors import InputError, Place
 # lit pastes paths into a line unquoted. Characters that its shell would act on cross the parser in disguise.
 _DISGUISE = {ord(character): 0xF0000 + ord(character) for character in " \t'\"\\|&;<>*?!%"}
 _UNDISGUISE = {disguised: plain for plain, disguised in _DISGUISE.items()}
+_LLVM_NAMES = {"filecheck": "FileCheck", "mc": "llvm-mc", "objdump": "llvm-objdump", "readobj": "llvm-readobj"}
 
 
 class RunLine(NamedTuple):
@@ -36,6 +37,18 @@ class Call(NamedTuple):
     @property
     def name(self) -> str:
         return os.path.basename(self.program)
+
+    @property
+    def tool(self) -> str:
+        """One name for all spellings: `llc-22` and `wavecheck llc` are llc, and `wavecheck run` is run."""
+        if self.name == "wavecheck" and self.arguments:
+            return _LLVM_NAMES.get(self.arguments[0], self.arguments[0])
+        name = re.sub(r"-\d+$", "", self.name).removeprefix("%")
+        return "FileCheck" if name == "filecheck" else name
+
+    @property
+    def tool_arguments(self) -> list[str]:
+        return self.arguments[self.name == "wavecheck" :]
 
 
 def expand_script(test: Any, directives: list[Any]) -> list[RunLine]:

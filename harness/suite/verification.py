@@ -12,14 +12,13 @@ from lit.ShCommands import Command
 
 from wavecheck.backends.errors import Refusal
 from wavecheck.backends.files import decode_text, read_bytes
-from wavecheck.harness.suite.llc_call import LlcCall, parse_llc
+from wavecheck.harness.suite.llc_call import DEFINITION, LlcCall, parse_llc
 from wavecheck.harness.suite.pipeline import Stage, run_stages
 from wavecheck.harness.suite.results import FunctionResult, Resources
 from wavecheck.harness.suite.script import RunLine, call_of, redirected_input
 from wavecheck.harness.suite.shell import Crashed, Shell, TimedOut
 from wavecheck.harness.toolchain import CompileOptions, LlvmFolder, Toolchain
 
-_DEFINITION = re.compile(r'^\s*define [^@\n]*@(?:"([^"]*)"|([-\w.$]+))', re.MULTILINE)
 _PARTIAL_RUN = re.compile(r"--?(run-pass|(stop|start)-(after|before)|passes)(=|$)")
 
 
@@ -129,7 +128,7 @@ class Verification:
 
 
 def _skipped(source: str, reason: str) -> list[dict[str, Any]]:
-    names = (quoted or plain for quoted, plain in _DEFINITION.findall(source))
+    names = (quoted or plain for quoted, plain in DEFINITION.findall(source))
     return [{"name": name, "verdict": "skipped", "reason": reason} for name in names]
 
 
