@@ -1,0 +1,66 @@
+"""Links objects as Vortex's own linker script does."""
+
+from collections.abc import Sequence
+
+from wavecheck.backends.errors import InputError
+from wavecheck.backends.mc.link import Image, Placement, link
+from wavecheck.backends.mc.objects import SHF_TLS, SHF_WRITE, SHT_NOBITS, ObjectFile, Section, align_up
+from wavecheck.backends.vortex.assembler.relocations import RELOCATION_TYPES
+
+IMAGE_BASE = 0x80000000
+STACK_TOP = 0x6FFFF000
+_PAGE, _GP_REACH = 0x1000, 0x800
+
+_READ_ONLY = ("init", "text", "fini", "rodata")
+_ARRAYS = ("preinit_array", "init_array", "fini_array")
+_WRITABLE = ("tdata", "tbss", *_ARRAYS, "data", "got", "sdata", "sbss", "bss")
+
+
+def _output_section(section: Section) -> str:
+    stem = section.name[1:].partition(".")[0]
+    if stem in (*_READ_ONLY, *_WRITABLE):
+        return stem
+    if stem == "srodata":
+        return "sdata"
+    if section.flags & SHF_TLS:
+        return "tbss" if section.type == SHT_NOBITS else "tdata"
+    if section.flags & SHF_WRITE:
+        return "bss" if section.type == SHT_NOBITS else "data"
+    return "text" if section.executable else "rodata"
+
+
+def _priority(section: Section) -> int:
+    """Constructors run by the number that ends their section's name, and those with none last."""
+    digits = section.name.rpartition(".")[2]
+    return int(digits) if _output_section(section) in _ARRAYS and digits.isdecimal() else 1 << 16
+
+
+def _lay_out(sections: Sequence[Section], address: int) -> Placement:
+    addresses, start, end = {}, {}, {}
+    for output in (*_READ_ONLY, *_WRITABLE):
+        members = sorted((section for section in sections if _output_section(section) == output), key=_priority)
+        address += _PAGE * (output == _WRITABLE[0])
+        start[output] = address = align_up(address, max((member.alignment for member in members), default=1))
+        for member in members:
+            addresses[member] = address = align_up(address, member.alignment)
+            address += len(member.data)
+        end[output] = address
+    image_end = align_up(address, 4)
+    if image_end >> 32:
+        raise InputError("the program does not fit in 32 bits of addresses")
+    pointer = min(start["sdata"] + _GP_REACH, max(start["data"] + _GP_REACH, image_end - _GP_REACH))
+    provided = {
+        **dict.fromkeys(("__global_pointer$", "__global_pointer"), pointer),
+        **dict.fromkeys(("_edata", "edata", "__bss_start"), end["sdata"]),
+        **dict.fromkeys(("_end", "end", "__BSS_END__"), image_end),
+        **{f"__{name}_start": start[name] for name in (*_ARRAYS, "tdata", "tbss")},
+        **{f"__{name}_end": end[name] for name in (*_ARRAYS, "tdata", "tbss")},
+        **{f"__{name}_size": end[name] - start[name] for name in ("tdata", "tbss")},
+        "__tbss_offset": start["tbss"] - start["tdata"],
+        "__stack_top": STACK_TOP,
+    }
+    return Placement(addresses, provided)
+
+
+def link_program(objects: Sequence[ObjectFile]) -> Image:
+    return link(objects, RELOCATION_TYPES, IMAGE_BASE, _lay_out)

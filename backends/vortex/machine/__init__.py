@@ -1,0 +1,1 @@
+"""The interpreter. One warp runs at a time, with all its threads in each NumPy operation."""

@@ -1,0 +1,76 @@
+"""What `--trace` and `--dump` print."""
+
+from collections.abc import Callable, Iterator
+from itertools import pairwise
+
+import numpy as np
+
+from wavecheck.backends.mc.link import Image
+from wavecheck.backends.simt.display import format_lanes, format_memory
+from wavecheck.backends.simt.program import Settings
+from wavecheck.backends.vortex.isa.names import FLOAT_NAMES, INTEGER_NAMES
+from wavecheck.backends.vortex.machine.binding import STORES, register_in
+from wavecheck.backends.vortex.machine.code import Code
+from wavecheck.backends.vortex.machine.dialect import Dialect
+from wavecheck.backends.vortex.machine.memory import PAGE_BITS, PAGE_BYTES, Memory
+from wavecheck.backends.vortex.machine.state import Warp
+
+_NAMES = (*INTEGER_NAMES, *FLOAT_NAMES)
+_EFFECTS_COLUMN = 48
+
+
+def _registers(warp: Warp, before: list[np.ndarray], seed: int) -> Iterator[str]:
+    """Those that have changed. A thread that still holds its garbage shows as `?`."""
+    first = warp.first_values(seed)
+    for name, value, old, garbage in zip(_NAMES, warp.registers, before, first, strict=False):
+        if value is not old and (value != old).any():
+            yield f"{name} = {format_lanes(value, value != garbage)}"
+
+
+class Tracer:
+    def __init__(self, code: Code, describe: Callable[[int], str], settings: Settings) -> None:
+        self._code, self._describe, self._settings = code, describe, settings
+
+    def observe(self, warp: Warp, address: int, execute: Callable[[], None]) -> None:
+        text, instruction = self._describe(address), self._code.instruction(address)
+        before, mask = list(warp.registers), warp.mask
+        execute()
+        effects = list(_registers(warp, before, self._settings.seed))
+        if instruction and instruction.opcode.name in STORES:
+            operands = instruction.operands
+            addresses = before[operands["rs1"]] + warp.splat(operands["offset"])
+            values = before[register_in(operands, "s2")].astype(STORES[instruction.opcode.name])
+            effects.append(f"memory({format_lanes(addresses, mask.lanes)}) = {format_lanes(values, mask.lanes)}")
+        if warp.mask.bits != mask.bits:
+            effects.append(f"mask = {warp.mask.bits:#x}")
+        self._settings.print(f"{text:<{_EFFECTS_COLUMN}} ; {', '.join(effects)}" if effects else text)
+
+
+def dump(image: Image, dialect: Dialect, seed: int) -> Iterator[str]:
+    for core in dialect.cores:
+        for warp in core.warps:
+            if warp.steps:
+                yield f"{dialect.shape.name_warp(warp.index)}:"
+                yield from (f"  {line}" for line in _registers(warp, warp.first_values(seed), seed))
+        if dialect.local_page is not None:
+            data = np.frombuffer(core.memory.read(dialect.local_page << PAGE_BITS, PAGE_BYTES), np.uint8)
+            if (written := data != dialect.pool.noise(dialect.local_page)).any():
+                yield f"core {core.number}, local memory:"
+                yield from (f"  {line}" for line in format_memory("local", data, written))
+    if variables := list(_changed_variables(image, dialect.cores[0].memory)):
+        yield "variables:"
+        yield from (f"  {line}" for line in variables)
+
+
+def _changed_variables(image: Image, memory: Memory) -> Iterator[str]:
+    """A label with no size reaches to the next one."""
+    for segment in image.segments:
+        symbols = {
+            image.addresses[name]: each for name, each in image.symbols.items() if each.section is segment.section
+        }
+        symbols = {address: symbol for address, symbol in symbols.items() if address >= segment.address}
+        for start, end in pairwise([*sorted(symbols), segment.end]):
+            size = symbols[start].size or end - start
+            data = memory.read(start, size) if segment.writable and size > 0 else b""
+            if data and data != image.read(start, size):
+                yield from format_memory(symbols[start].name, np.frombuffer(data, np.uint8))

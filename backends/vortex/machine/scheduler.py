@@ -1,0 +1,112 @@
+"""Runs the warps in turn, a block at a time, until none has a thread."""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from wavecheck.backends.mc.link import Image
+from wavecheck.backends.simt.display import format_ranges
+from wavecheck.backends.simt.faults import BadAccess, Fault, FaultKind
+from wavecheck.backends.simt.program import Settings
+from wavecheck.backends.vortex.machine.code import Block, Code
+from wavecheck.backends.vortex.machine.dialect import WHOLE_WARP, Dialect
+from wavecheck.backends.vortex.machine.memory import Memory
+from wavecheck.backends.vortex.machine.report import Tracer
+from wavecheck.backends.vortex.machine.state import Core, Warp
+
+DEFAULT_MAX_STEPS = 4_000_000
+
+
+class Machine:
+    def __init__(self, image: Image, dialect: Dialect, settings: Settings) -> None:
+        self.image, self.dialect = image, dialect
+        for number in range(dialect.shape.cores):
+            core = Core(number, Memory(dialect.pool, number, dialect.local_page, dialect.device_page))
+            core.warps = [Warp(core, warp, dialect.shape, settings.seed) for warp in range(dialect.shape.warps)]
+            dialect.cores.append(core)
+        self.warps = [warp for core in dialect.cores for warp in core.warps]
+        self.memory = dialect.cores[0].memory
+        for segment in image.segments:
+            self.memory.write(segment.address, segment.data)
+        self._code = Code(image, dialect)
+        self._max_steps = DEFAULT_MAX_STEPS if settings.max_steps is None else settings.max_steps
+        self._last_addresses: dict[Warp, int] = {}  # of the instruction that each warp executed last
+        self._traced = None if settings.trace is None else self.warps[settings.trace]
+        self._tracer = Tracer(self._code, self._describe, settings)
+
+    def run(self, entry: int) -> int:
+        """Returns the number of warp instructions executed."""
+        for core in self.dialect.cores:
+            core.warps[0].restart(entry)
+        try:
+            with np.errstate(all="ignore"):
+                while self._round():
+                    pass
+        finally:
+            self.dialect.finish()
+        for warp in self.warps:
+            if warp.waiting:
+                message = f"{warp.waiting}, and no warp can run"
+                raise self._fault(BadAccess(message, WHOLE_WARP, FaultKind.DEADLOCK), warp, warp.pc - 4)
+        return sum(warp.steps for warp in self.warps)
+
+    def _round(self) -> bool:
+        self.dialect.before_round()
+        ran = False
+        for warp in self.warps:
+            if warp.mask.bits and not warp.waiting:
+                self._take_turn(warp)
+                ran = True
+        return ran
+
+    def _take_turn(self, warp: Warp) -> None:
+        address = self._last_addresses.get(warp, warp.pc)
+        try:
+            block = self._code.blocks.get(warp.pc) or self._code.block(warp.pc)
+            if warp.steps + block.length > self._max_steps:
+                address, message = warp.pc, f"the warp has reached the step limit of {self._max_steps} instructions"
+                raise BadAccess(message, WHOLE_WARP, FaultKind.STEP_LIMIT)
+            warp.steps += block.length
+            registers, mask = warp.registers, warp.mask
+            if warp is self._traced:
+                for address in range(warp.pc, block.end, 4):
+                    self._tracer.observe(warp, address, self._one_of(block, warp, address))
+                self._last_addresses[warp] = address
+                return
+            if mask.full:
+                for compute, destination, address in block.steps:  # noqa: B007 (a fault needs the address)
+                    registers[destination] = compute(warp, registers)
+            else:
+                for compute, destination, address in block.steps:  # noqa: B007
+                    registers[destination] = np.where(mask.lanes, compute(warp, registers), registers[destination])
+            warp.pc = block.end
+            address = self._last_addresses[warp] = block.end - 4
+            if block.transfer:
+                block.transfer(warp)
+        except BadAccess as error:
+            raise self._fault(error, warp, address) from None
+
+    @staticmethod
+    def _one_of(block: Block, warp: Warp, address: int) -> Callable[[], None]:
+        def execute() -> None:
+            index, warp.pc = block.length - (block.end - address) // 4, address + 4
+            if index < len(block.steps):
+                compute, destination, _ = block.steps[index]
+                warp.write(destination, compute(warp, warp.registers))
+            elif block.transfer:
+                block.transfer(warp)
+
+        return execute
+
+    def _describe(self, address: int) -> str:
+        place = self.image.place_of(address) or self.image.place_of(address - 4)  # a `call` is two words
+        return f"{f'{place.path}:{place.line}' if place else f'{address:#x}'}: {self._code.text(address)}"
+
+    def _fault(self, error: BadAccess, warp: Warp, address: int) -> Fault:
+        active = np.flatnonzero(warp.mask.lanes).tolist()
+        threads = active if error.index == WHOLE_WARP else [int(warp.mask.stand_ins[error.index])]
+        who = f"{self.dialect.shape.name_warp(warp.index)}, thread{'s' * (len(threads) > 1)} {format_ranges(threads)}"
+        if not self._code.holds(address):
+            return Fault(error.kind, error.message, who)
+        place = self.image.place_of(address) or self.image.place_of(address - 4)
+        return Fault(error.kind, error.message, who, f"{address:#x}: {self._code.text(address)}", address, place)
