@@ -47,7 +47,7 @@ def load(
     for name in options.keys() - target.options.keys():
         raise InputError(f"{target.name} programs have no option '{name}'")
     program = target.load(sources, compiler.mcpu, mattr, **options)
-    if sources[0].triple and not (program.kernels or compiler.refused):
+    if sources[0].triple and target.has_kernels and not (program.kernels or compiler.refused):
         raise InputError("the IR defines no kernel", Place(display_name(paths[0])))
     return LoadedProgram(program, display_name(paths[0]), compiler.refused)
 

@@ -7,6 +7,7 @@ from wavecheck.backends.errors import InputError, Place, Unsupported
 from wavecheck.backends.files import AnyPath, decode_text, display_name, encode_text, read_bytes
 from wavecheck.backends.mc.objects import is_binary_object
 from wavecheck.backends.simt.program import Source
+from wavecheck.harness.launch.targets import choose_target
 
 _BITCODE_MAGIC = b"BC\xc0\xde"
 _LOOKS_LIKE_IR = re.compile(rb"^(?:define |declare |target (?:triple|datalayout) =)", re.MULTILINE)
@@ -27,14 +28,18 @@ class Compiler:
         from wavecheck.harness.toolchain import CompileOptions, find_toolchain
 
         stated = _TRIPLE.search(text)
-        triple = self.triple or (stated[1] if stated else "amdgcn-amd-amdhsa")
         processors = set(_PROCESSOR.findall(text))
         self.mcpu = self.mcpu or (processors.pop() if len(processors) == 1 else "")
         if not self.mcpu:
             raise InputError("the IR names no processor: give -mcpu", Place(path))
+        target = choose_target((), self.mcpu)
+        triple = self.triple or (stated[1] if stated else target.triple)
         name, *modes = self.mcpu.split(":")
-        mattr = ",".join(filter(None, [self.mattr, *(mode[-1:] + mode[:-1] for mode in modes)]))
-        compiled = find_toolchain(self.toolchain).compile(text, path, CompileOptions(triple, name, mattr, self.flags))
+        name, features = target.compiled_as or (name, "")
+        mattr = ",".join(filter(None, [features, self.mattr, *(mode[-1:] + mode[:-1] for mode in modes)]))
+        # The built-in compiler knows only AMDGPU.
+        toolchain = "llvmlite" if self.toolchain == "builtin" and not triple.startswith("amdgcn") else self.toolchain
+        compiled = find_toolchain(toolchain).compile(text, path, CompileOptions(triple, name, mattr, self.flags))
         self.refused |= compiled.refused
         return Source(f"{path} (assembly)", encode_text(compiled.assembly), triple)
 

@@ -22,8 +22,10 @@ class Target(NamedTuple):
     processors: str  # a regular expression for its values of -mcpu
     suffixes: tuple[str, ...] = ()  # of files that can only be its own
     elf_machine: int | None = None
-    triples: str = ""  # how the triples start for which IR is compiled for it
+    triple: str = ""  # for IR that names none; other triples with its architecture are its own too
     options: Mapping[str, Option] = {}
+    has_kernels: bool = True  # or else just a start address
+    compiled_as: tuple[str, str] | None = None  # the processor and features for LLVM, where it does not know this one
 
     @property
     def load(self) -> Callable[..., Program]:
@@ -34,7 +36,7 @@ class Target(NamedTuple):
         if source.data.startswith(ELF_MAGIC):
             return int.from_bytes(source.data[18:20], "little") == self.elf_machine
         if source.triple:
-            return bool(self.triples) and source.triple.startswith(self.triples)
+            return source.triple.startswith(self.triple.partition("-")[0].removesuffix("64"))
         return PurePath(source.path).suffix in self.suffixes
 
 
@@ -44,24 +46,27 @@ TARGETS = (
         "amdgpu",
         r"gfx.*",
         elf_machine=EM_AMDGPU,
-        triples="amdgcn",
+        triple="amdgcn-amd-amdhsa",
         options={"vgprs": Option("VGPRs that each wave of a bare program has (default: 256)")},
     ),
     Target(
         "ptx",
         r"sm_\w+",
         (".ptx", ".ptxplus"),
-        triples="nvptx",
+        triple="nvptx64-nvidia-cuda",
         options={"semantics": Option("whose meaning of PTX to follow (default: hardware)", ("hardware", "gpgpu-sim"))},
     ),
     Target(
         "vortex",
         r"vortex\d*",
         elf_machine=EM_RISCV,
+        triple="riscv32-unknown-elf",
+        has_kernels=False,
+        compiled_as=("generic-rv32", "+m,+f,+zicond"),
         options={
-            "cores": Option("Vortex cores"),
-            "warps": Option("warps in a Vortex core"),
-            "threads": Option("threads in a Vortex warp"),
+            "cores": Option("Vortex cores (default: 1)"),
+            "warps": Option("warps in a Vortex core (default: 4)"),
+            "threads": Option("threads in a Vortex warp (default: 4)"),
         },
     ),
 )

@@ -70,7 +70,8 @@ class Stacks:
     def _describe(self, warp: Warp, thread: int, sp: int) -> str:
         top, floor = int(self._tops[warp.index, thread]), int(self._floors[warp.index][thread])
         victim_warp, victim = np.argwhere(self._tops == floor)[0]
+        other = f"{self._shape.name_warp(victim_warp)}, thread {victim}"
         return (
-            f"the stack of thread {thread} grows into the stack of {self._shape.name_warp(victim_warp)}, thread {victim}: "
+            f"the stack of thread {thread} grows into the stack of {other}: "
             f"it takes {top - sp} bytes from {top:#x} down, and has room for {top - floor}"
         )
