@@ -9,8 +9,10 @@ from wavecheck.backends.errors import InputError, Unsupported
 class Flags(argparse.ArgumentParser):
     """An argument parser whose long flags also answer to a single dash."""
 
-    def __init__(self, command: str, description: str | None) -> None:
-        super().__init__(prog=f"wavecheck {command}", description=description, allow_abbrev=False)
+    def __init__(self, command: str, description: str | None, short_help: bool = True) -> None:
+        super().__init__(prog=f"wavecheck {command}", description=description, allow_abbrev=False, add_help=short_help)
+        if not short_help:  # the tool has another meaning for -h
+            self.add_argument("--help", action="help", help="show this help message and exit")
 
     def add_argument(self, *names: str, **options: Any) -> argparse.Action:
         aliases = [name[1:] for name in names if name.startswith("--")]

@@ -108,7 +108,8 @@ class Assembler:
         self.attempt(self.target.finish)
         self.attempt(lambda: self.debug.finish(self))
         resolve.settle_variables(self)
-        for work, self.place, self.owner in self._tasks:
+        for task in self._tasks:
+            work, self.place, self.owner = task
             self.attempt(work)
         resolve.build_symbols(self)
 

@@ -4,6 +4,7 @@ import io
 import struct
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import cached_property
 from typing import Any, NamedTuple
 
 from elftools.common.exceptions import ELFError
@@ -18,7 +19,7 @@ from wavecheck.backends.mc import objects as elf
 _NUMBERS: dict[str, int] = {
     name: number
     for table, names in vars(enums).items()
-    if table.startswith(("ENUM_E", "ENUM_SH_TYPE", "ENUM_P_TYPE", "ENUM_ST_"))
+    if table.startswith(("ENUM_E", "ENUM_SH_TYPE", "ENUM_P_TYPE", "ENUM_ST_", "ENUM_D_TAG"))
     for name, number in names.items()
 }
 _BIG_ENDIAN = b"\2"
@@ -206,6 +207,27 @@ class ElfFile:
             RelocationEntry(record["r_offset"], record["r_info_type"], record["r_info_sym"], record.get("r_addend"))
             for record in self._records(layout, self.contents(table), table.name)
         ]
+
+    @cached_property
+    def relocation_tables(self) -> dict[int, list[SectionEntry]]:
+        """By the section that they apply to. Those for the dynamic loader are left out."""
+        tables: dict[int, list[SectionEntry]] = {}
+        for table in self.sections_of_type(elf.SHT_REL, elf.SHT_RELA):
+            if not table.flags & elf.SHF_ALLOC:
+                tables.setdefault(table.info, []).append(table)
+        return tables
+
+    def group(self, section: SectionEntry) -> tuple[int, list[int]]:
+        """A section group's flags and members."""
+        flags, *members = self._records(self._structs.Elf_word(""), self.contents(section), section.name) or [0]
+        return flags, members
+
+    def dynamic_string(self, tag: int) -> str | None:
+        for table in self.sections_of_type(elf.SHT_DYNAMIC):
+            for record in self._records(self._structs.Elf_Dyn, self.contents(table), table.name):
+                if _fields(record, "d_", "tag") == [tag]:
+                    return self._string(self.contents(self.section_at(table.link)), record["d_val"])
+        return None
 
     def linked_symbol(self, section: SectionEntry, number: int) -> SymbolEntry | None:
         """A symbol that a relocation table or a group names by its number."""

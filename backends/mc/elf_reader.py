@@ -48,11 +48,10 @@ class _Reader:
         return Section(entry.name, entry.type, entry.flags, entry.alignment or 1, entry.entry_size, data, entry.address)
 
     def _read_group(self, group: SectionEntry) -> None:
-        data, signature = self.file.contents(group), self.file.linked_symbol(group, group.info)
-        for position in range(4, len(data), 4):
-            section = self.sections.get(int.from_bytes(data[position : position + 4], "little"))
+        (flags, members), signature = self.file.group(group), self.file.linked_symbol(group, group.info)
+        for section in map(self.sections.get, members):
             if section and signature:
-                section.group, section.comdat = signature.name, bool(data[0] & elf.GRP_COMDAT)
+                section.group, section.comdat = signature.name, bool(flags & elf.GRP_COMDAT)
 
     def _symbol(self, entry: SymbolEntry) -> Symbol:
         if id(entry) not in self.symbols:

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from enum import IntEnum
 from typing import NamedTuple
 
-from wavecheck.backends.errors import Place, Refusal
+from wavecheck.backends.errors import InputError, Place, Refusal
 
 ELF_MAGIC = b"\x7fELF"
 OFFLOAD_BUNDLE_MAGIC = b"__CLANG_OFFLOAD_BUNDLE__"
@@ -17,7 +17,7 @@ ET_REL, ET_EXEC, ET_DYN = 1, 2, 3
 EM_AMDGPU, EM_RISCV = 224, 243
 
 SHT_PROGBITS, SHT_SYMTAB, SHT_STRTAB, SHT_RELA = 1, 2, 3, 4
-SHT_NOTE, SHT_NOBITS, SHT_REL, SHT_DYNSYM = 7, 8, 9, 11
+SHT_DYNAMIC, SHT_NOTE, SHT_NOBITS, SHT_REL, SHT_DYNSYM = 6, 7, 8, 9, 11
 SHT_INIT_ARRAY, SHT_FINI_ARRAY, SHT_PREINIT_ARRAY, SHT_GROUP = 14, 15, 16, 17
 SHT_LLVM_ADDRSIG = 0x6FFF4C03
 
@@ -146,10 +146,10 @@ class ObjectFile:
         self.complete()
         for section in self.sections:
             if section.type == SHT_NOTE:
-                yield from split_notes(bytes(section.data))
+                yield from split_notes(bytes(section.data), self.path)
 
 
-def split_notes(data: bytes) -> Iterator[Note]:
+def split_notes(data: bytes, path: str) -> Iterator[Note]:
     position = 0
     while position + 12 <= len(data):
         owner_size, size, kind = (
@@ -157,5 +157,7 @@ def split_notes(data: bytes) -> Iterator[Note]:
         )
         owner = data[position + 12 : position + 12 + owner_size].rstrip(b"\0").decode(errors="replace")
         position += 12 + align_up(owner_size, 4)
+        if position + size > len(data):
+            raise InputError("a note goes past the end of its section", Place(path))
         yield Note(owner, kind, data[position : position + size])
         position += align_up(size, 4)

@@ -70,12 +70,3 @@ class Target(ABC):
     def resolve_specially(self, fixup: PlacedFixup, value: Value) -> bool:
         """Deal with a fixup to which the common rules do not apply. False leaves it to them."""
         return False
-
-
-class Decoded(NamedTuple):
-    size: int
-    text: str  # with no leading tab
-    branch_target: int | None = None  # as an offset from this instruction
-
-
-Decoder: TypeAlias = Callable[[bytes, int], Decoded | None]

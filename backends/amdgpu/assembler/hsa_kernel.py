@@ -97,9 +97,10 @@ def _applies(processor: Processor, name: str) -> bool:
 @cache
 def defaults(processor: Processor) -> Mapping[str, int]:
     """The directives that a processor takes, each with the value that it has when it is left out."""
-    ones = "system_sgpr_workgroup_id_x reserve_vcc reserve_flat_scratch dx10_clamp ieee_mode memory_ordered forward_progress"
+    ones = "system_sgpr_workgroup_id_x reserve_vcc reserve_flat_scratch dx10_clamp ieee_mode memory_ordered"
     values = dict.fromkeys(ones.split(), 1) | {
         "float_denorm_mode_16_64": 3,
+        "forward_progress": 1,
         "wavefront_size32": int(processor.wave_size == 32),
         "workgroup_processor_mode": int(not processor.has("cumode")),
         "tg_split": int(processor.has("tgsplit")),
@@ -186,6 +187,10 @@ def _implied_user_sgprs(values: Mapping[str, int]) -> int:
     return enabled + values.get("user_sgpr_kernarg_preload_length", 0)
 
 
+def _vgpr_granule(processor: Processor, wave32: int | None) -> int:
+    return 8 if wave32 or processor.has("gfx90a-insts") else 4
+
+
 def _blocks(registers: int, granule: int) -> int:
     return align_up(max(registers, 1), granule) // granule - 1
 
@@ -238,7 +243,7 @@ class _Builder:
 
     def _count_vgprs(self) -> None:
         vgprs, wave32 = self.values["next_free_vgpr"], self.values.get("wavefront_size32")
-        blocks = _blocks(vgprs, 8 if wave32 or self.processor.has("gfx90a-insts") else 4)
+        blocks = _blocks(vgprs, _vgpr_granule(self.processor, wave32))
         self._store(KernelDescriptor.granulated_workitem_vgpr_count, blocks, "next_free_vgpr")
         if (first_agpr := self.values.get("accum_offset")) is not None:
             in_range = 4 <= first_agpr <= 256 and first_agpr % 4 == 0
@@ -263,3 +268,26 @@ class _Builder:
             total = _INIT_BUG_SGPRS
         self._require(values["next_free_sgpr"] <= processor.addressable_sgprs, "next_free_sgpr")
         self.descriptor.granulated_wavefront_sgpr_count = _blocks(total, 8)
+
+
+def descriptor_directives(descriptor: KernelDescriptor, processor: Processor, version: int) -> list[str]:
+    """What assembles to a descriptor, as llvm-objdump prints it: in the order of the bits."""
+    has, wave32 = processor.has, descriptor.wavefront_size32
+    rows = {name: (field.position, field.extract(descriptor.bits)) for name, field in _FIELDS.items()}
+    vgprs = (descriptor.granulated_workitem_vgpr_count + 1) * _vgpr_granule(processor, wave32)
+    counts = {"next_free_vgpr": vgprs, "reserve_vcc": 0, "reserve_flat_scratch": 0, "reserve_xnack_mask": 0}
+    counts["next_free_sgpr"] = (descriptor.granulated_wavefront_sgpr_count + 1) * 8
+    rows |= {name: (KernelDescriptor.compute_pgm_rsrc1.position, count) for name, count in counts.items()}
+    rows["accum_offset"] = (KernelDescriptor.compute_pgm_rsrc3.position, (descriptor.granulated_accum_offset + 1) * 4)
+    hidden = {"user_sgpr_count", *["uses_dynamic_stack"] * (version < 5)}
+    hidden |= {name for name in rows if "preload" in name and not rows[name][1]}
+    lines = []
+    for name, (_, value) in sorted(rows.items(), key=lambda row: row[1][0]):
+        if name not in hidden and _applies(processor, name):
+            lines.append(
+                f"; {name.upper()} {value}" if name == "shared_vgpr_count" and wave32 else f"{_PREFIX}{name} {value}"
+            )
+        if name == "inst_pref_size" and has("gfx11-insts"):
+            flags = {"TRAP_ON_START": 10, "TRAP_ON_END": 11, "IMAGE_OP": 31}
+            lines += [f"; {flag} {descriptor.compute_pgm_rsrc3 >> bit & 1}" for flag, bit in flags.items()]
+    return lines

@@ -4,7 +4,13 @@ import re
 from dataclasses import replace
 from typing import NamedTuple
 
-from wavecheck.backends.amdgpu.processors import CODE_NAMES, Processor, find_processor, processor_for_elf_machine
+from wavecheck.backends.amdgpu.processors import (
+    CODE_NAMES,
+    PROCESSORS,
+    Processor,
+    find_processor,
+    processor_for_elf_machine,
+)
 from wavecheck.backends.errors import InputError, Place, Unsupported
 from wavecheck.backends.mc.objects import EM_AMDGPU, ObjectFile
 
@@ -97,6 +103,23 @@ def fill_header(file: ObjectFile, system: str, processor: Processor, code_object
 
 def has_mode_fields(os_abi: int, abi_version: int) -> bool:
     return os_abi == OS_ABIS["amdhsa"] and CODE_OBJECT_VERSIONS[0] + abi_version >= 4
+
+
+def flag_names(flags: int, os_abi: int, abi_version: int) -> dict[str, int]:
+    """What a header's flags hold, by LLVM's names."""
+    machine = flags & MACHINE_MASK
+    names = {
+        f"EF_AMDGPU_MACH_AMDGCN_{processor.name.upper()}": machine
+        for processor in PROCESSORS.values()
+        if processor.elf_machine == machine
+    }
+    for mode, position in _MODES.items():
+        if not has_mode_fields(os_abi, abi_version):
+            names[f"EF_AMDGPU_FEATURE_{mode.upper()}_V3"] = flags & 1 << _OLD_MODES[mode]
+        else:
+            setting = ("UNSUPPORTED", "ANY", "OFF", "ON")[flags >> position & 3]
+            names[f"EF_AMDGPU_FEATURE_{mode.upper()}_{setting}_V4"] = flags & 3 << position
+    return {name: value for name, value in names.items() if value}
 
 
 def processor_for_object(file: ObjectFile, mcpu: str, mattr: str) -> Processor:

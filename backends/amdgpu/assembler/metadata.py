@@ -148,7 +148,7 @@ _ARGUMENT = {
 }
 _KERNEL = {
     **dict.fromkeys(("!.name", "!.symbol", ".language", ".vec_type_hint", ".device_enqueue_symbol"), str),
-    **dict.fromkeys((".language_version", ".reqd_workgroup_size", ".workgroup_size_hint"), [int]),
+    **{key: [int] for key in (".language_version", ".reqd_workgroup_size", ".workgroup_size_hint")},
     ".args": [_ARGUMENT],
     **dict.fromkeys(("!.kernarg_segment_size", "!.group_segment_fixed_size", "!.private_segment_fixed_size"), int),
     **dict.fromkeys(("!.kernarg_segment_align", "!.wavefront_size", "!.sgpr_count", "!.vgpr_count"), int),

@@ -3,11 +3,17 @@
 import re
 from functools import partial
 
-from wavecheck.backends.amdgpu.assembler.identity import HSA_TRIPLE, stated_target, with_stated_modes
+from wavecheck.backends.amdgpu.assembler.identity import (
+    CODE_OBJECT_VERSIONS,
+    HSA_TRIPLE,
+    stated_target,
+    with_stated_modes,
+)
 from wavecheck.backends.amdgpu.assembler.target import AmdgpuTarget, Configuration
 from wavecheck.backends.amdgpu.processors import Processor, find_processor
-from wavecheck.backends.errors import InputError, Place, Refusal
+from wavecheck.backends.errors import InputError, Place, Refusal, Unsupported
 from wavecheck.backends.mc import assembler
+from wavecheck.backends.mc.architecture import Selection
 from wavecheck.backends.mc.assembler import Options
 from wavecheck.backends.mc.objects import ObjectFile
 
@@ -30,6 +36,18 @@ def assemble_source(text: str, path: str, mcpu: str, mattr: str) -> tuple[Object
     if stated and not stated.suits(processor):
         raise InputError(f"the assembly is for {stated.processor_id}, not {processor.target_id}", Place(path))
     return assemble(text, path, processor), processor
+
+
+def assemble_selected(text: str, path: str, selection: Selection, options: Options) -> ObjectFile:
+    """As llvm-mc does, hold the text to the flags. Unlike it, take from the text what they do not say at all."""
+    stated = stated_target(text)
+    if not selection.mcpu and not stated:
+        raise Unsupported("there is no generic processor: give -mcpu")
+    mcpu, mattr = selection.mcpu, selection.mattr
+    processor = find_processor(mcpu, mattr) if mcpu else processor_for_text(text, path, mcpu, mattr)
+    triple = selection.triple or (stated.triple if stated else HSA_TRIPLE)
+    version = selection.abi_version or CODE_OBJECT_VERSIONS[-1]
+    return assemble_for(text, path, Configuration(processor, triple, version), options)
 
 
 def assemble_for(text: str, path: str, configuration: Configuration, options: Options) -> ObjectFile:

@@ -1,0 +1,1 @@
+"""Object files and machine code as text, in the layouts of LLVM's tools."""
