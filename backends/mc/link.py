@@ -67,6 +67,19 @@ class Image:
         segment = self.segment_at(address)
         return segment.section.places.get(address - segment.address) if segment else None
 
+    def label(self, address: int) -> str:
+        """An address as `function+0x1c`, or by its section where no function precedes it."""
+        segment = self.segment_at(address)
+        if segment is None:
+            return f"{address:#x}"
+        functions = [
+            (self.addresses[name], name)
+            for name, symbol in self.symbols.items()
+            if (symbol.type == SymbolType.FUNC or symbol.binding) and segment.address <= self.addresses[name] <= address
+        ]
+        start, name = max(functions, default=(segment.address, segment.section.name))
+        return f"{name}+{address - start:#x}"
+
     def inline_asm(self) -> list[tuple[int, int]]:
         """The start and end address of each inline asm. They are equal where it holds no instruction."""
         return [

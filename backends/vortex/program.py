@@ -50,7 +50,7 @@ class VortexProgram:
         instructions = machine.run(self._entry)
         for address, array in buffers.items():
             if array.flags.writeable:
-                array.flat = np.frombuffer(machine.memory.read(address, array.nbytes), array.dtype)
+                array.flat[:] = np.frombuffer(machine.memory.read(address, array.nbytes), array.dtype)
         for line in dump(self._image, dialect, settings.seed) if settings.dump else ():
             settings.print(line)
         return Outcome(instructions, dialect.status)

@@ -61,10 +61,13 @@ class Code:
         return decode(self._word(address))
 
     def text(self, address: int) -> str:
-        instruction = self.instruction(address)
-        return (
-            format_instruction(instruction).replace("\t", " ") if instruction else f".word {self._word(address):#010x}"
-        )
+        """The instruction at an address, as in `main+0x1c: ret`."""
+        text = f".word {self._word(address):#010x}"
+        if instruction := self.instruction(address):
+            distances = instruction.operands.keys() & {"near", "far"}
+            targets = {field: self._image.label(address + instruction.operands[field]) for field in distances}
+            text = format_instruction(instruction, hex, targets).replace("\t", " ")
+        return f"{self._image.label(address)}: {text}"
 
     def block(self, start: int) -> Block:
         """Bind the block that starts at an address, and keep it."""

@@ -52,11 +52,12 @@ class Dialect(ABC):
     def store_to_device(self, warp: Warp, thread: int, address: int, value: int, size: int) -> bool:
         """False leaves the store to memory."""
 
+    @abstractmethod
+    def flush_console(self) -> None:
+        """Called when the run ends, even by a fault."""
+
     def before_round(self) -> None:  # noqa: B027 (a dialect may have nothing to do)
         """Called before each warp has had another turn."""
-
-    def finish(self) -> None:  # noqa: B027
-        """Called when the run ends, even by a fault."""
 
     def uniform(self, warp: Warp, register: int) -> int:
         return int(warp.registers[register][self.leader(warp)])

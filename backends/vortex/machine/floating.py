@@ -51,7 +51,8 @@ def _arithmetic_exceptions(function: Callable[..., Array], *operands: Array, rou
         invalid |= np.isnan(wide[0] * wide[1]) & ~_any(np.isnan, operands[:2])
     pole = np.isinf(exact) & ~_any(np.isinf, operands)
     raised = {INEXACT: inexact, UNDERFLOW: tiny & inexact, OVERFLOW: huge, DIVIDE_BY_ZERO: pole, INVALID: invalid}
-    return reduce(np.bitwise_or, (lanes * flag for flag, lanes in raised.items()))
+    flags: Array = np.sum([lanes * flag for flag, lanes in raised.items()], axis=0)
+    return flags
 
 
 def _arithmetic(function: Callable[..., Array]) -> Operation:

@@ -92,10 +92,11 @@ class Memory:
         access.check(addresses)
         indices = (addresses + self._for_loads.take(addresses >> _TO_PAGE)) >> access.shift
         try:
-            return self._views[access.kind].take(indices)  # type: ignore[no-any-return]
+            values: Array = self._views[access.kind].take(indices)
         except IndexError:
-            indices = self._indices(addresses, access)
-            return self._views[access.kind][indices]  # type: ignore[no-any-return]
+            indices = self._indices(addresses, access)  # first, since it may move the pool
+            values = self._views[access.kind].take(indices)
+        return values
 
     def try_store(self, addresses: Array, values: Array, access: Access) -> bool:
         """False if a page is new or holds a device. Then nothing is stored."""

@@ -1,6 +1,7 @@
 """What `--trace` and `--dump` print."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
+from functools import cache
 from itertools import pairwise
 
 import numpy as np
@@ -10,16 +11,16 @@ from wavecheck.backends.simt.display import format_lanes, format_memory
 from wavecheck.backends.simt.program import Settings
 from wavecheck.backends.vortex.isa.names import FLOAT_NAMES, INTEGER_NAMES
 from wavecheck.backends.vortex.machine.binding import STORES, register_in
-from wavecheck.backends.vortex.machine.code import Code
+from wavecheck.backends.vortex.machine.code import Block, Code
 from wavecheck.backends.vortex.machine.dialect import Dialect
 from wavecheck.backends.vortex.machine.memory import PAGE_BITS, PAGE_BYTES, Memory
-from wavecheck.backends.vortex.machine.state import Warp
+from wavecheck.backends.vortex.machine.state import Registers, Warp
 
 _NAMES = (*INTEGER_NAMES, *FLOAT_NAMES)
 _EFFECTS_COLUMN = 48
 
 
-def _registers(warp: Warp, before: list[np.ndarray], seed: int) -> Iterator[str]:
+def _registers(warp: Warp, before: Registers, seed: int) -> Iterator[str]:
     """Those that have changed. A thread that still holds its garbage shows as `?`."""
     first = warp.first_values(seed)
     for name, value, old, garbage in zip(_NAMES, warp.registers, before, first, strict=False):
@@ -28,13 +29,20 @@ def _registers(warp: Warp, before: list[np.ndarray], seed: int) -> Iterator[str]
 
 
 class Tracer:
-    def __init__(self, code: Code, describe: Callable[[int], str], settings: Settings) -> None:
-        self._code, self._describe, self._settings = code, describe, settings
+    def __init__(self, code: Code, settings: Settings) -> None:
+        self._settings = settings
+        self._look_up = cache(lambda address: (code.text(address), code.instruction(address)))
 
-    def observe(self, warp: Warp, address: int, execute: Callable[[], None]) -> None:
-        text, instruction = self._describe(address), self._code.instruction(address)
+    def execute(self, warp: Warp, block: Block, address: int) -> None:
+        """Run one instruction of a block, and print it with what it changed."""
+        text, instruction = self._look_up(address)
         before, mask = list(warp.registers), warp.mask
-        execute()
+        index, warp.pc = block.length - (block.end - address) // 4, address + 4
+        if index < len(block.steps):
+            compute, destination, _ = block.steps[index]
+            warp.write(destination, compute(warp, warp.registers))
+        elif block.transfer:
+            block.transfer(warp)
         effects = list(_registers(warp, before, self._settings.seed))
         if instruction and instruction.opcode.name in STORES:
             operands = instruction.operands

@@ -1,14 +1,12 @@
 """Runs the warps in turn, a block at a time, until none has a thread."""
 
-from collections.abc import Callable
-
 import numpy as np
 
 from wavecheck.backends.mc.link import Image
 from wavecheck.backends.simt.display import format_ranges
 from wavecheck.backends.simt.faults import BadAccess, Fault, FaultKind
 from wavecheck.backends.simt.program import Settings
-from wavecheck.backends.vortex.machine.code import Block, Code
+from wavecheck.backends.vortex.machine.code import Code
 from wavecheck.backends.vortex.machine.dialect import WHOLE_WARP, Dialect
 from wavecheck.backends.vortex.machine.memory import Memory
 from wavecheck.backends.vortex.machine.report import Tracer
@@ -32,7 +30,7 @@ class Machine:
         self._max_steps = DEFAULT_MAX_STEPS if settings.max_steps is None else settings.max_steps
         self._last_addresses: dict[Warp, int] = {}  # of the instruction that each warp executed last
         self._traced = None if settings.trace is None else self.warps[settings.trace]
-        self._tracer = Tracer(self._code, self._describe, settings)
+        self._tracer = Tracer(self._code, settings)
 
     def run(self, entry: int) -> int:
         """Returns the number of warp instructions executed."""
@@ -43,7 +41,7 @@ class Machine:
                 while self._round():
                     pass
         finally:
-            self.dialect.finish()
+            self.dialect.flush_console()
         for warp in self.warps:
             if warp.waiting:
                 message = f"{warp.waiting}, and no warp can run"
@@ -70,7 +68,7 @@ class Machine:
             registers, mask = warp.registers, warp.mask
             if warp is self._traced:
                 for address in range(warp.pc, block.end, 4):
-                    self._tracer.observe(warp, address, self._one_of(block, warp, address))
+                    self._tracer.execute(warp, block, address)
                 self._last_addresses[warp] = address
                 return
             if mask.full:
@@ -86,27 +84,11 @@ class Machine:
         except BadAccess as error:
             raise self._fault(error, warp, address) from None
 
-    @staticmethod
-    def _one_of(block: Block, warp: Warp, address: int) -> Callable[[], None]:
-        def execute() -> None:
-            index, warp.pc = block.length - (block.end - address) // 4, address + 4
-            if index < len(block.steps):
-                compute, destination, _ = block.steps[index]
-                warp.write(destination, compute(warp, warp.registers))
-            elif block.transfer:
-                block.transfer(warp)
-
-        return execute
-
-    def _describe(self, address: int) -> str:
-        place = self.image.place_of(address) or self.image.place_of(address - 4)  # a `call` is two words
-        return f"{f'{place.path}:{place.line}' if place else f'{address:#x}'}: {self._code.text(address)}"
-
     def _fault(self, error: BadAccess, warp: Warp, address: int) -> Fault:
         active = np.flatnonzero(warp.mask.lanes).tolist()
         threads = active if error.index == WHOLE_WARP else [int(warp.mask.stand_ins[error.index])]
         who = f"{self.dialect.shape.name_warp(warp.index)}, thread{'s' * (len(threads) > 1)} {format_ranges(threads)}"
         if not self._code.holds(address):
             return Fault(error.kind, error.message, who)
-        place = self.image.place_of(address) or self.image.place_of(address - 4)
-        return Fault(error.kind, error.message, who, f"{address:#x}: {self._code.text(address)}", address, place)
+        place = self.image.place_of(address) or self.image.place_of(address - 4)  # a `call` is two words
+        return Fault(error.kind, error.message, who, self._code.text(address), address, place)

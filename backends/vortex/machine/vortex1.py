@@ -22,6 +22,7 @@ class Vortex1(Dialect):
 
     def __init__(self, shape: Shape, seed: int, console: Callable[[bytes], object]) -> None:
         super().__init__(shape, seed, console)
+        self._line = bytearray()  # held back, so that a trace does not break into it
         self.instructions = {
             "tmc": self._set_thread_count,
             "wspawn": self._spawn,
@@ -44,10 +45,16 @@ class Vortex1(Dialect):
         warp.core.cells[number] = value & _CELL_MASK
 
     def store_to_device(self, warp: Warp, thread: int, address: int, value: int, size: int) -> bool:
-        prints = address == CONSOLE and thread == 0
-        if prints:
-            self.console(bytes([value & 0xFF]))
-        return prints
+        if address != CONSOLE or thread != 0:
+            return False
+        self._line.append(value & 0xFF)
+        if self._line.endswith(b"\n"):
+            self.flush_console()
+        return True
+
+    def flush_console(self) -> None:
+        self.console(bytes(self._line))
+        self._line.clear()
 
     # These three read thread 0's registers, whether or not it is active.
 

@@ -135,7 +135,7 @@ class Vortex2(Dialect):
             self.console(b"#%d: %s" % (slot, self._lines.pop(slot)))
         return True
 
-    def finish(self) -> None:
+    def flush_console(self) -> None:
         for slot, text in sorted(self._lines.items()):
             self.console(b"#%d: %s\n" % (slot, text))
 
