@@ -1,6 +1,32 @@
+import os
+import shutil
+from pathlib import Path
+
+import pytest
 from hypothesis import HealthCheck, settings
 
 settings.register_profile(
     "seeded", derandomize=True, deadline=None, database=None, max_examples=60, suppress_health_check=list(HealthCheck)
 )
 settings.load_profile("seeded")
+
+LLVM_FOLDER = os.environ.get("WAVECHECK_TEST_LLVM", "/usr/lib/llvm-22/bin")
+
+
+@pytest.fixture(scope="session")
+def llvm():
+    """Gives the path of one of LLVM 22's tools, or skips the test."""
+    return lambda tool: shutil.which(tool, path=LLVM_FOLDER) or pytest.skip(f"REQUIRES: {tool} of LLVM 22")
+
+
+@pytest.fixture(scope="session")
+def installed():
+    """Gives the path of any other program, or skips the test."""
+    return lambda program: shutil.which(program) or pytest.skip(f"REQUIRES: {program}")
+
+
+@pytest.fixture(scope="session")
+def corpus():
+    """The folder of outside test data, where it lies beside the checkout."""
+    folder = Path(__file__).parents[2] / "shared" / "corpus"
+    return folder if folder.is_dir() else pytest.skip("REQUIRES: the corpus")
