@@ -1,12 +1,14 @@
 """Run lit tests. A file or a folder with no lit configuration works too."""
 
 import argparse
+import os
 import sys
 from collections import Counter
 from typing import Any
 
 from lit import Test
 
+from wavecheck.harness.suite.discovery import run_afresh
 from wavecheck.harness.suite.run import run_lit
 from wavecheck.harness.suite.toolbox import Toolbox
 from wavecheck.harness.toolchain import find_toolchain
@@ -35,10 +37,26 @@ def main(argv: list[str]) -> int:
     if options.verify and run.tests:
         _print_verdicts(run.tests)
     if options.update and run.status == 1:
-        from wavecheck.tools.update import update_failures
-
-        return update_failures(run.tests, params)
+        return _update_failures(run.tests)
     return run.status
+
+
+def _update_failures(tests: list[Any]) -> int:
+    """0 if all of them pass afterwards."""
+    from wavecheck.harness.author.testfile import TestFile
+    from wavecheck.tools.update import update_file
+
+    failures, mended = [test for test in tests if test.isFailure()], 0
+    print("\nUpdating the tests that failed:", flush=True)
+    for test in failures:
+        path = os.path.relpath(test.getSourcePath())
+        if test.result.code is Test.FAIL and update_file(TestFile(test, path)) == 0:
+            passes = not run_afresh(test).code.isFailure
+            mended += passes
+            if not passes:
+                print(f"{path}: still fails")
+    print(f"{mended} of {len(failures)} pass now")
+    return int(mended < len(failures))
 
 
 def _print_unsupported(tests: list[Any]) -> None:

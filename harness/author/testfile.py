@@ -93,6 +93,9 @@ class TestFile:
         """Whether a path in a RUN line names this file."""
         return path is not None and os.path.normpath(path) == os.path.normpath(self.test.getSourcePath())
 
+    def is_read_by(self, command: Any) -> bool:
+        return any(map(self.is_at, (*call_of(command).arguments, redirected_input(command))))
+
     def place(self, line: int, column: int = 1) -> Place:
         return Place(self.path, line, column, self.lines[line - 1])
 
@@ -104,7 +107,10 @@ class TestFile:
                     return self.place(number, found.start(found.lastindex or 0) + 1)
                 if not text.rstrip().endswith("\\"):
                     break
-        return self.place(line.line, self.lines[line.line - 1].find("RUN:") + 1)
+        return self.place_of_run(line.line)
+
+    def place_of_run(self, line: int) -> Place:
+        return self.place(line, self.lines[line - 1].find("RUN:") + 1)
 
     def open_shell(self) -> Shell:
         """Raises Unsupported where lit would not run the test."""

@@ -43,3 +43,10 @@ class Finder:
         suite, inner_path = lit.discovery.getTestSuite(located, self.lit_config, self._suites)
         config = lit.discovery.getLocalConfig(suite, inner_path[:-1], self.lit_config, self._local_configs)
         return [Test(suite, inner_path, config)]
+
+
+def run_afresh(test: Any) -> Any:
+    """The result of a test, in this process, with XFAIL applied. One of lit's Tests holds one result only."""
+    fresh = Test(test.suite, test.path_in_suite, test.config)
+    fresh.setResult(test.config.test_format.execute(fresh, Finder({}).lit_config))
+    return fresh.result

@@ -7,7 +7,7 @@ from typing import Any
 import pytest
 from lit import Test
 
-from wavecheck.harness.suite.discovery import Finder
+from wavecheck.harness.suite.discovery import Finder, run_afresh
 
 _FINDER = pytest.StashKey[Finder]()
 
@@ -48,15 +48,14 @@ class LitItem(pytest.Item):
         self.add_marker("lit")
 
     def runtest(self) -> None:
-        test = Test.Test(self.test.suite, self.test.path_in_suite, self.test.config)  # a Test holds one result only
-        test.setResult(test.config.test_format.execute(test, self.config.stash[_FINDER].lit_config))
-        code, output = test.result.code, test.result.output
+        result = run_afresh(self.test)
+        code, output = result.code, result.output
         if code is Test.UNSUPPORTED:
             pytest.skip(output.partition("\n")[0])
         if code is Test.XFAIL:
             pytest.xfail("XFAIL")
         if code.isFailure:
-            pytest.fail(f"{code.name}: {test.getFullName()}\n{output}", pytrace=False)
+            pytest.fail(f"{code.name}: {self.test.getFullName()}\n{output}", pytrace=False)
 
     def reportinfo(self) -> tuple[Path, int, str]:
         return self.path, 0, self.test.getFullName()

@@ -61,10 +61,16 @@ class Shell:
         merges = any(redirect == ((">&", 2), "1") for redirect in last.redirects)
         redirects = [*last.redirects, ((">",), captured), *[((">&", 2), "1")] * merges]
         if self.run_pipeline(Pipeline([*earlier, Command(last.args, redirects)], pipe_err=True)):
-            failed = next(result for result in reversed(self.results) if result.exitCode)
-            complaint = failed.stderr.strip() or f"exit status {failed.exitCode}"
-            raise InputError(f"`{call_of(failed.command).name}` failed: {complaint}")
+            raise self.failure()
         return read_bytes(captured)
+
+    def failure(self) -> InputError:
+        """About the last command that failed."""
+        failed = next(result for result in reversed(self.results) if result.exitCode)
+        complaint = (
+            failed.stderr.partition("PLEASE submit")[0].strip()[: self.output_limit] or f"exit status {failed.exitCode}"
+        )
+        return InputError(f"`{call_of(failed.command).tool}` failed: {complaint}")
 
     def run_pipeline(self, pipeline: Any) -> int:
         for command in pipeline.commands:

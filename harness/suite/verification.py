@@ -5,7 +5,7 @@ import os
 import re
 import shlex
 import sys
-from collections.abc import Iterator
+from collections.abc import Sequence
 from typing import Any, NamedTuple, cast
 
 from lit.ShCommands import Command
@@ -15,9 +15,9 @@ from wavecheck.backends.files import decode_text, read_bytes
 from wavecheck.harness.suite.llc_call import DEFINITION, LlcCall, parse_llc
 from wavecheck.harness.suite.pipeline import Stage, run_stages
 from wavecheck.harness.suite.results import FunctionResult, Resources
-from wavecheck.harness.suite.script import RunLine, call_of, redirected_input
+from wavecheck.harness.suite.script import Call, RunLine, call_of, redirected_input
 from wavecheck.harness.suite.shell import Crashed, Shell, TimedOut
-from wavecheck.harness.toolchain import CompileOptions, LlvmFolder, Toolchain
+from wavecheck.harness.toolchain import CompileOptions, LlvmFolder, Toolchain, find_toolchain
 
 _PARTIAL_RUN = re.compile(r"--?(run-pass|(stop|start)-(after|before)|passes)(=|$)")
 
@@ -41,28 +41,47 @@ class Compilation(NamedTuple):
         return "llc runs only some passes" if any(map(_PARTIAL_RUN.match, self.call.named.flags)) else None
 
 
-def llc_stages(pipeline: Any) -> Iterator[int]:
-    """Where the pipeline calls llc, and expects it to succeed."""
-    calls = map(call_of, pipeline.commands)
-    return (index for index, call in enumerate(calls) if call.name == "llc" and not call.negated)
-
-
 def compilation_at(pipeline: Any, index: int, shell: Shell) -> Compilation:
     command = pipeline.commands[index]
-    program, arguments, _ = call_of(command)
-    call = parse_llc(arguments)
-    toolchain = LlvmFolder(os.path.dirname(program)) if os.path.isabs(program) else shell.toolbox.toolchain
-    path = redirected_input(command) if call.input == "-" else call.input
+    call = call_of(command)
+    llc = _llc_call(call)
+    if call.name == "wavecheck":
+        toolchain = find_toolchain(_flag_values(call.arguments).get("toolchain", "builtin"))
+    else:
+        toolchain = (
+            LlvmFolder(os.path.dirname(call.program)) if os.path.isabs(call.program) else shell.toolbox.toolchain
+        )
+    path = redirected_input(command) if llc.input == "-" else llc.input
     if path is not None:
         path = os.path.join(shell.state.cwd, path)
-        return Compilation(decode_text(read_bytes(path)), path, toolchain, call)
+        return Compilation(decode_text(read_bytes(path)), path, toolchain, llc)
     piped = shell.output_of(pipeline.commands[:index]) if index else b""
-    return Compilation(decode_text(piped), "<stdin>", toolchain, call)
+    return Compilation(decode_text(piped), "<stdin>", toolchain, llc)
+
+
+def _llc_call(call: Call) -> LlcCall:
+    """For `wavecheck run`, the one that makes the code which it launches."""
+    if call.tool != "run":
+        return parse_llc(call.tool_arguments)
+    values = _flag_values(call.arguments)
+    flags = [f"-{name}={values[name]}" for name in ("mtriple", "mcpu", "mattr") if name in values]
+    return parse_llc(
+        [*flags, *(word for word in call.arguments if word.endswith(".ll") or re.fullmatch(r"-O\d", word))]
+    )
+
+
+def _flag_values(words: Sequence[str]) -> dict[str, str]:
+    flags = (word.lstrip("-").partition("=") if word.startswith("-") else ("", "", "") for word in words)
+    return {
+        name: value if equals else following
+        for (name, equals, value), following in zip(flags, [*words[1:], ""], strict=True)
+    }
 
 
 class Verification:
-    def __init__(self, test: Any, shell: Shell) -> None:
-        self.shell, self.path = shell, test.getSourcePath()
+    def __init__(self, test: Any, shell: Shell, launches: bool = False) -> None:
+        """With `launches`, the IR that `wavecheck run` compiles is verified too."""
+        self.shell, self.path, self.launches = shell, test.getSourcePath(), launches
         self.functions: list[FunctionResult] = []
         self._visited: set[int] = set()
         self._inputs: dict[str, list[str]] = {}  # the sources compiled under each set of flags
@@ -72,8 +91,11 @@ class Verification:
         if id(pipeline) in self._visited:
             return
         self._visited.add(id(pipeline))
-        for index in llc_stages(pipeline):
-            run = parse_llc(call_of(pipeline.commands[index]).arguments).describe()
+        for index, call in enumerate(map(call_of, pipeline.commands)):
+            launches_ir = self.launches and call.tool == "run" and any(word.endswith(".ll") for word in call.arguments)
+            if call.negated or not (call.tool == "llc" or launches_ir):
+                continue
+            run = _llc_call(call).describe()
             try:
                 compilation = compilation_at(pipeline, index, self.shell)
             except (TimedOut, Crashed):

@@ -15,7 +15,7 @@ from wavecheck.harness.filecheck.posix.nodes import Literal
 from wavecheck.harness.filecheck.posix.search import search
 from wavecheck.harness.filecheck.posix.window import TooCostly
 from wavecheck.harness.suite.llc_call import DEFINITION, parse_llc
-from wavecheck.harness.suite.script import call_of, redirected_input
+from wavecheck.harness.suite.script import call_of
 
 _MATCHES_ANYTHING = re.compile(r"\^|\$|\^?(\(?\.\*\)?)+\$?")
 
@@ -113,8 +113,7 @@ class CallRules:
     def _headings(self) -> dict[str, bytes]:
         """The line with which each function starts in the output."""
         commands = self.check.upstream
-        reads_test = commands and any(map(self.file.is_at, (*commands[0].args, redirected_input(commands[0]))))
-        producer = call_of(commands[-1]) if reads_test else None
+        producer = call_of(commands[-1]) if commands and self.file.is_read_by(commands[0]) else None
         if producer is None or producer.tool not in ("llc", "opt", "llvm-mc"):
             return {}
         if producer.tool == "llvm-mc":
