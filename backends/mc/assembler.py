@@ -119,6 +119,8 @@ class Assembler:
         for path, number, line in self.source:
             text = line.lstrip()
             if not text:
+                if self.listing and not self.skipping:
+                    self.listing.add("")
                 continue
             if text.startswith(comment_starts):
                 if text.startswith(self._markers) and not self.skipping:

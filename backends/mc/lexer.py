@@ -69,6 +69,7 @@ class Syntax:
 
     def split(self, text: str, path: str) -> Lines:
         """Break text at line ends and separators, and blank out block comments. Columns stay where they were."""
+        text = text.removesuffix("\n")
         if "/*" not in text and not (self.separator and self.separator in text):
             texts = text.split("\n")
             return Lines(texts, range(1, len(texts) + 1))

@@ -133,7 +133,10 @@ def build_symbols(assembler: Assembler) -> None:
             assembler.place = name.place or assembler.place
             assembler.attempt(partial(add, name))
     result.symbols = [Symbol(file, type=SymbolType.FILE, special_index=SHN_ABS) for file in assembler.files]
-    result.symbols += sorted(symbols.values(), key=lambda symbol: symbol.binding != Binding.LOCAL)
+    listed = (
+        sorted(symbols.values(), key=lambda each: each.name) if assembler.target.sorts_symbols else symbols.values()
+    )
+    result.symbols += sorted(listed, key=lambda symbol: symbol.binding != Binding.LOCAL)
     for section, offset, kind, target, addend in assembler.relocations:
         section.relocations.append(Relocation(offset, kind, symbols.get(target) if target else None, addend))
     if assembler.address_significant is not None:

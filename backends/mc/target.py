@@ -34,6 +34,8 @@ class Target(ABC):
     dwarf: DwarfConventions
     nop: bytes  # pads code
     placeholder: bytes  # an illegal instruction, which stands in for a line that did not assemble
+    lists_files: bool = True  # `.file "name"` makes a symbol
+    sorts_symbols: bool = False  # by name; otherwise they go by first mention
     stores_addends: bool = True  # in SHT_RELA records; otherwise in the relocated bytes
 
     def __init__(self, assembler: Assembler) -> None:

@@ -9,6 +9,7 @@ LLVM, so it suits the output of other releases. The last lines count the files t
 import argparse
 import difflib
 import io
+import re
 import subprocess
 import sys
 import tempfile
@@ -25,6 +26,11 @@ DUMPS = {
     "readobj": ("readobj", "-h", "-S", "-l", "-r", "-s", "-g", "-n"),
 }
 CHECKS = ("assembles", "object", "listing", "links", *DUMPS)
+LAYOUT = re.compile(rb"File: .*|.*Offset: .*| \(\d+\)$", re.MULTILINE)  # which would hide the cause of a difference
+# llvm-mc prints these again as expressions over the packed words, and wavecheck as they were written.
+SYMBOLIC_KERNEL = re.compile(
+    rb"^\t\.amd(?:hsa_kernel .*|_kernel_code_t)\n(?=(?:\t\t.*\n)*?\t\t.*\()(?:\t\t.*\n)*", re.MULTILINE
+)
 
 
 def ours(*command: str | Path) -> tuple[bool, bytes]:
@@ -42,7 +48,9 @@ def theirs(*command: str | Path) -> tuple[bool, bytes]:
 
 def difference(wanted: bytes, got: bytes) -> str:
     texts = (each.decode(errors="replace").splitlines() for each in (wanted, got))
-    return "" if wanted == got else "\n".join(list(difflib.unified_diff(*texts, n=0))[2:12]) or "white space"
+    return (
+        "" if wanted == got else "\n".join(list(difflib.unified_diff(*texts, n=0, lineterm=""))[2:12]) or "white space"
+    )
 
 
 def compare(source: Path, llvm: Path, checks: list[str], flags: list[str], scratch: Path) -> Iterator[tuple[str, str]]:
@@ -59,11 +67,12 @@ def compare(source: Path, llvm: Path, checks: list[str], flags: list[str], scrat
     if "object" in checks:
         same = built.read_bytes() == reference.read_bytes()
         dump = (llvm / "llvm-readobj", "-h", "-S", "--sd", "-r", "-s", "-n")
-        texts = (theirs(*dump, each)[1].split(b"\n", 2)[-1] for each in (reference, built))
-        yield "object", "" if same else difference(*texts) or "padding"
+        dumps = (LAYOUT.sub(b"", theirs(*dump, each)[1]) for each in (reference, built))
+        yield "object", "" if same else difference(*dumps) or "the layout"
     if "listing" in checks:
         arguments = (*flags, "-show-encoding", str(source))
-        yield "listing", difference(theirs(llvm / "llvm-mc", *arguments)[1], ours("mc", *arguments)[1])
+        texts = (theirs(llvm / "llvm-mc", *arguments)[1], ours("mc", *arguments)[1])
+        yield "listing", difference(*(SYMBOLIC_KERNEL.sub(b"", text) for text in texts))
     files = [built]
     if "links" in checks:
         linked, complaint = theirs(llvm / "ld.lld", "-shared", built, "-o", scratch / "ours.so")

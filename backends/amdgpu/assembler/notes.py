@@ -47,7 +47,7 @@ class Notes:
 
         self.add("AMDGPU", NT_AMDGPU_METADATA, lambda: metadata.pack(document()))
         if assembler.listing:
-            assembler.show("\t.amdgpu_metadata\n{}\n\t.end_amdgpu_metadata", format_yaml(document()))
+            assembler.show("\t.amdgpu_metadata\n{}\n\t.end_amdgpu_metadata\n", format_yaml(document()))
 
     def pal_metadata(self, assembler: Assembler, operands: Operands) -> None:
         lines, path = assembler.source.take_body((), (".end_amdgpu_pal_metadata",)), assembler.place.path

@@ -67,6 +67,7 @@ class AmdgpuTarget(Target):
     dwarf = DwarfConventions(instruction_size=4, data_alignment=4, return_address=16)
     nop = (0xBF80_0000).to_bytes(4, "little")
     placeholder = b"\xff" * 4
+    lists_files = False
 
     def __init__(self, configuration: Configuration, assembler: Assembler) -> None:
         super().__init__(assembler)
@@ -111,6 +112,8 @@ class AmdgpuTarget(Target):
         for text, value in zip((*versions, *self._counters), (*self.processor.version, 0, 0), strict=True):
             symbols.predefine(text, value)
         self.assembler.section.alignment = 4
+        if self.system == "amdhsa":
+            self.assembler.show('\t.amdgcn_target "{}"', full_target_id(self.triple, self.processor))
 
     def finish(self) -> None:
         fill_header(self.assembler.object, self.system, self.processor, self.code_object_version)
@@ -174,7 +177,8 @@ class AmdgpuTarget(Target):
         return ours
 
     def _target_id(self, assembler: Assembler, operands: Operands) -> None:
-        assembler.show('\t.amdgcn_target "{}"', self._read_target_id(operands))
+        self._read_target_id(operands)
+        assembler.show("")
 
     def _isa_name(self, assembler: Assembler, operands: Operands) -> None:
         name = self._read_target_id(operands)
@@ -183,7 +187,7 @@ class AmdgpuTarget(Target):
 
     def _code_object_version(self, assembler: Assembler, operands: Operands) -> None:
         self.code_object_version = operands.bounded(CODE_OBJECT_VERSIONS[0], CODE_OBJECT_VERSIONS[-1], "the version")
-        assembler.show("\t.amdhsa_code_object_version {}", self.code_object_version)
+        assembler.show("\t.amdhsa_code_object_version {}\n", self.code_object_version)
 
     def _v2_version(self, assembler: Assembler, operands: Operands) -> None:
         self._notes.v2_version(assembler, operands)
@@ -203,11 +207,12 @@ class AmdgpuTarget(Target):
         assembler.show("\t.amdgpu_hsa_kernel {}", name)
 
     def _lds(self, assembler: Assembler, operands: Operands) -> None:
-        name = operands.symbol()
+        name = assembler.symbols.unlisted(operands.identifier())
         operands.expect(",")
         size = operands.bounded(0, LDS_BYTES, "size")
         alignment = read_alignment(operands, lowest=1) if operands.accept(",") else 4
         declare_common(name, size, alignment, relocations.SHN_AMDGPU_LDS)
+        self.sorts_symbols = True  # as LLVM 12 did, whose tests of LDS symbols count on the order
         assembler.show("\t.amdgpu_lds {}, {}, {}", name, size, alignment)
 
 

@@ -57,8 +57,9 @@ def _number(operands: Operands, what: str, highest: int = 0xFFFF_FFFF) -> int:
 def _file(assembler: Assembler, operands: Operands) -> None:
     if operands.sees('"'):
         name = operands.string()
-        assembler.files.append(name.decode("utf-8", "surrogateescape"))
-        assembler.show("\t.file\t{}", quote(name))
+        if assembler.target.lists_files:
+            assembler.files.append(name.decode("utf-8", "surrogateescape"))
+            assembler.show("\t.file\t{}", quote(name))
         return
     start, number = operands.position, _number(operands, "a file number", _MAX_FILE_NUMBER)
     names = [operands.string(), *([operands.string()] if operands.sees('"') else [])]

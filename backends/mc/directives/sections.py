@@ -109,7 +109,8 @@ class Sections:
         """Emit into another section for a while, with nothing added to the listing."""
         assembler = self._assembler
         saved = assembler.section, assembler.listing
-        assembler.section = self.get(section) if isinstance(section, str) else self.add(section)
+        if section is not assembler.section:
+            assembler.section = self.get(section) if isinstance(section, str) else self.add(section)
         assembler.listing = None
         try:
             yield assembler.section

@@ -53,6 +53,7 @@ def _set(assembler: Assembler, operands: Operands, once: bool = False) -> None:
         raise InputError(f"redefinition of '{text}'")
     operands.expect(",")
     assign(assembler, text, operands)
+    assembler.show("\t.no_dead_strip\t{}", assembler.symbols.unlisted(text))
 
 
 def _bind(binding: Binding, spelling: str, assembler: Assembler, operands: Operands) -> None:
