@@ -15,7 +15,7 @@ from wavecheck.backends.amdgpu.isa.fields import SEGMENTS
 from wavecheck.backends.amdgpu.processors import Processor
 
 MATTR = "+wavefrontsize64"
-_REGISTER = re.compile(r"([sva])\[?(\d+)(?::(\d+)\])?")
+_REGISTER = re.compile(r"([sva])\[?(\d+)(?::(\d+)\])?(?:\.l)?")
 _FIELDS = {
     "SOP": ("sdst", "src0", "src1"),
     "SMEM": ("sdata", "sbase"),
@@ -37,7 +37,7 @@ _MODIFIERS = {
     "VOP": {
         "clamp": "clamp",
         "omod": "mul:2",
-        "op_sel": "op_sel:[1,1,1,1]",
+        "op_sel": "op_sel:[1,0]",
         "op_sel_hi": "op_sel_hi:[1,0]",
         "neg_lo": "neg_lo:[1,1]",
         "neg_hi": "neg_hi:[1,1]",
@@ -153,7 +153,11 @@ def _operand_questions(processor: Processor, encoding: str, operand: str) -> dic
     if encoding not in ("VOP3", "VOP3P") or processor.has("vop3-literal"):
         asked["l"] = "0x1234"
     if encoding.startswith("VOP"):
-        asked |= {"v": _register("v", first, dwords), "neg": f"-{operand}", "abs": f"|{operand}|"}
+        asked |= {
+            "v": operand if "." in operand else _register("v", first, dwords),
+            "neg": f"-{operand}",
+            "abs": f"|{operand}|",
+        }
         # Which of these are inline constants shows the operand's type.
         asked |= {"f16": "0x3c00", "bf16": "0x3f80", "f32": "0x3f800000", "splat": "0x3c003c00", "word": "0xffffffff"}
         asked["sext"] = f"sext({operand})"
@@ -248,6 +252,10 @@ def _pair_up(processor: Processor, samples: list[discover.Sample]) -> Iterator[t
 def describe(processor: Processor) -> list[Description]:
     descriptions, questions = [], []
     samples = discover.discover(processor, f"{MATTR},-real-true16")
+    if processor.has("true16"):
+        found = {sample[:2] for sample in samples}
+        samples += [sample for sample in discover.discover(processor, MATTR) if sample[:2] not in found]
+    samples += discover.twins(processor, samples)
     for sample, general in _pair_up(processor, samples):
         own, line = Line.split(sample.text), Line.split(general.text)
         slots = list(_slots(general, line))
@@ -260,6 +268,9 @@ def describe(processor: Processor) -> list[Description]:
             asked += _extension_questions(processor, own if is_short else None, line)
             asked += _half_questions(line, slots) if processor.has("true16") else []
             description.facts["e64"] = general is not sample
+        if ".l" in sample.text:
+            halves = [name for (name, _), operand in zip(slots, line.operands, strict=True) if "." in operand]
+            description.facts |= {"only-halves": True, " ".join(["halves", *halves]): True}
         if line.modifiers:
             description.facts[f"always-{line.modifiers}"] = True
         questions += [(description, general, fact, text) for fact, text in asked]

@@ -133,6 +133,13 @@ def discover(processor: Processor, mattr: str) -> list[Sample]:
     return list(samples.values())
 
 
+def twins(processor: Processor, samples: list[Sample]) -> list[Sample]:
+    """v_mul_lo_i32 keeps its own name where it is only another for v_mul_lo_u32, so disassembly never shows it."""
+    original = next(sample for sample in samples if sample.text.startswith("v_mul_lo_u32"))
+    twin = original._replace(text=original.text.replace("_u32", "_i32"))
+    return [twin] if oracle.assemble(processor.name, [twin.text]) == [twin[2:]] else []
+
+
 def discover_dual(processor: Processor) -> list[Sample]:
     """VOPD's opcodes, each as the second half after v_dual_mul_f32. The first half has a subset of them."""
     if not processor.has("vopd"):

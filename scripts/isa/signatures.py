@@ -10,7 +10,7 @@ Facts = dict[str, bool]
 
 _FLAGS = (
     "e64 sdwa sdwa-omod dpp e64-dpp op_sel op_sel_hi neg_lo neg_hi clamp omod cbsz abid blgp neg offset offset0 "
-    "offset1 gds always-gds glc always-glc returns lds always-lds tfe"
+    "offset1 gds always-gds glc always-glc returns lds always-lds tfe only-halves"
 )
 # What an instruction reads without saying so cannot be seen from outside; it follows from the name.
 _TRAITS = {
@@ -37,12 +37,12 @@ def _type_by_name(operation: str, name: str) -> str:
 
 
 def _source_type(operation: str, name: str, bits: int, facts: Facts) -> str:
-    if facts.get("splat"):
+    if facts.get("splat") and "_pk_" in operation:
         return "v2f16splat"
     for half in ("f16", "bf16"):
         if facts.get(half):
             return "v2" + half if facts["word"] and not facts["f32"] else half
-    if bits == 32 and not facts["word"]:
+    if bits == 32 and (facts["splat"] or not facts["word"]):
         return "i16"
     if (
         bits == 32

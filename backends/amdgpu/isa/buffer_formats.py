@@ -34,7 +34,7 @@ def read_format(processor: Processor, cursor: Cursor) -> int:
         value = cursor.choice(_merged_names(generation), "format")
     else:
         data, number = _read_pair(cursor)
-        if generation >= 10 and (data, number) not in _merged_formats(generation)[1:]:
+        if generation >= 10 and (data, number) not in _merged_formats(generation):
             raise error_at(start, "unsupported format")
         value = _merged_formats(generation).index((data, number)) if generation >= 10 else data | number << 4
     cursor.expect("]")

@@ -23,7 +23,7 @@ class _Site:
     def __init__(self, processor: Processor, slot: Slot, layout: Layout, name: str) -> None:
         self.processor, self.slot, self.field = processor, slot, layout.get(name)
         self.shift = 1 if name == "y_vdst" else _SCALED_FIELDS.get(name, 0)
-        wanted = [*slot.input_modifiers.split(), *["half"] * ("h" in slot.accepts), *["acc"] * ("a" in slot.accepts)]
+        wanted = [*slot.input_modifiers.split(), *["half"] * ("h" in slot.accepts), *["acc"] * ("va" in slot.accepts)]
         self.flags = {flag: layout[f"{name}_{flag}"] for flag in wanted if f"{name}_{flag}" in layout}
         self.mask = (self.field.mask if self.field else 0) | sum(field.mask for field in self.flags.values())
         self.encode = lru_cache(maxsize=4096)(self._encode)

@@ -10,6 +10,7 @@ from wavecheck.backends.amdgpu.processors import Processor
 
 LITERAL = 255
 _WORD = 0xFFFF_FFFF
+_BOTH_HALVES = 0x1_0001
 _INTEGER_CODES = {number: 128 + number if number >= 0 else 192 - number for number in range(-16, 65)}
 _INTEGERS = {code: number for number, code in _INTEGER_CODES.items()}
 _INVERSE_2PI = 248
@@ -19,6 +20,7 @@ _SHORT_TYPES = (Type.I16, Type.F16, Type.BF16)
 _REAL_FORMATS = {
     Type.F16: "f16",
     Type.V2F16: "f16",
+    Type.V2F16_SPLAT: "f16",
     Type.BF16: "bf16",
     Type.V2BF16: "bf16",
     Type.F64: "f64",
@@ -85,6 +87,10 @@ def _inline_reals(form: str) -> dict[int, int]:
 
 
 def _inline_code(slot: Slot, bits: int) -> int | None:
+    if slot.type is Type.V2F16_SPLAT:
+        low = bits & 0xFFFF
+        is_splat = bits & _WORD == low * _BOTH_HALVES
+        return _INTEGER_CODES.get(signed(low, 16)) or _inline_reals("f16").get(low) if is_splat else None
     width = 32 if slot.type is Type.I16 else width_of(slot)
     return _INTEGER_CODES.get(signed(bits, width)) or _inline_reals(_real_format(slot)).get(bits % (1 << width))
 
@@ -101,6 +107,7 @@ def inline_constant(slot: Slot, code: int) -> Operand | None:
         bits = next(bits for bits, each in _inline_reals(_real_format(slot)).items() if each == code)
     else:
         return None
+    bits = (bits & 0xFFFF) * _BOTH_HALVES if slot.type is Type.V2F16_SPLAT else bits
     return Operand(Kind.CONSTANT, bits, slot.dwords, code=code)
 
 
@@ -157,6 +164,8 @@ def format_constant(slot: Slot, operand: Operand) -> str:
         if operand.literal:
             return hex(operand.literal)
         return "0.15915494" if operand.code == _INVERSE_2PI and width_of(slot) < 64 else str(_REALS[operand.code])
+    if slot.name == "imm32" and signed(operand.literal, 32) in _INTEGER_CODES:
+        return str(signed(operand.literal, 32))
     word = operand.literal & 0xFFFF if slot.type in _SHORT_TYPES else operand.literal
     could_be_inline = "k" not in slot.accepts and _inline_code(slot, operand.value) is not None
     return f"lit({word:#x})" if could_be_inline else hex(word)

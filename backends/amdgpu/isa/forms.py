@@ -15,7 +15,7 @@ from wavecheck.backends.amdgpu.processors import Processor
 
 _OPERAND = re.compile(r"(-\||-|sext\()?(\w+)(\.h)?[|)]?:(\w+)(?::(\w+))?")
 _INPUT_MODIFIERS = {"-|": "neg abs", "-": "neg", "sext(": "sext", None: ""}
-_TYPES = {each.value: each for each in Type} | {"v2f16splat": Type.V2F16}
+_TYPES = {each.value: each for each in Type}
 _TRAITS = frozenset(("accumulates", "reads-vcc", "reads-m0"))
 _FIELD_OF_ROLE = {
     ("SMEM", "sdst"): "sdata",
@@ -47,7 +47,7 @@ def forms_of(processor: Processor, row: Row) -> list[Opcode]:
         case "SMEM":
             return list(_scalar_memory_forms(processor, row, plain))
         case "DS":
-            return [_lds_form(row, plain)]
+            return [_lds_form(processor, row, plain)]
         case "FLAT" | "GLOBAL" | "SCRATCH":
             return list(_flat_forms(processor, row, plain))
         case "MUBUF" | "MTBUF":
@@ -64,7 +64,8 @@ def _slot(processor: Processor, encoding: str, text: str) -> Slot:
     field = "" if accepts == "k" else _FIELD_OF_ROLE.get((encoding, name), name)
     if half and processor.has("true16"):
         accepts = accepts.replace("v", "hu")
-    if name in ("vdst", "vdata", "data0", "data1") and not encoding.startswith("VOP") and processor.has("gfx90a-insts"):
+    is_data = name in ("vdst", "vdata", "data0", "data1") and not encoding.startswith("VOP")
+    if is_data and processor.has("gfx90a-insts"):
         accepts += "a"
     if name == "src0" and "v" in accepts and encoding != "VOP3P" and processor.has("lds-direct"):
         accepts += "d"
@@ -119,9 +120,9 @@ def _listed(row: Row, *names: str) -> dict[str, int]:
 def _vector_forms(processor: Processor, row: Row, plain: Opcode) -> Iterator[Opcode]:
     """An instruction on halves also has forms that name whole registers, and mean their low halves."""
     variants = [plain]
-    if any("h" in slot.accepts for slot in plain.slots):
+    if any("h" in slot.accepts for slot in plain.slots) and "only-halves" not in row.flags:
         whole = tuple(_changed(slot, accepts=slot.accepts.replace("h", "v")) for slot in plain.slots)
-        variants.insert(processor.has("real-true16"), replace(plain, slots=whole))
+        variants = [plain] * processor.has("real-true16") + [replace(plain, slots=whole)]
     is_short = row.encoding in _VOP3_BASES
     shorts = [_short_form(row, variant) for variant in variants if is_short]
     wides = [_wide_form(processor, row, variant) for variant in variants if not is_short or "e64" in row.flags]
@@ -166,11 +167,15 @@ def _wide_slot(processor: Processor, plain: Opcode, slot: Slot) -> Slot:
     )
 
 
+def _selects_halves(opcode: Opcode) -> bool:
+    return any("h" in slot.accepts for slot in opcode.slots) and not opcode.operation.startswith("v_cndmask")
+
+
 def _wide_form(processor: Processor, row: Row, plain: Opcode) -> Opcode:
     wide = replace(plain, slots=tuple(_wide_slot(processor, plain, slot) for slot in plain.slots))
     if row.encoding == "VOP3P":
         return _packed_form(row, wide)
-    has_op_sel = ("op_sel" in row.flags and processor.generation > 8) or any("h" in slot.accepts for slot in wide.slots)
+    has_op_sel = ("op_sel" in row.flags and processor.generation > 8) or _selects_halves(wide)
     wide = replace(wide, modifiers=_zeros(*["op_sel"] * has_op_sel) | _listed(row, "clamp", "omod"))
     number = wide_number(processor, row)
     if number is None:
@@ -186,6 +191,8 @@ def _packed_form(row: Row, wide: Opcode) -> Opcode:
             return replace(wide, modifiers=modifiers | _zeros("blgp"), traits=wide.traits | {"negates"})
         return replace(wide, modifiers=modifiers)
     modifiers = _listed(row, "op_sel", "op_sel_hi", "neg_lo", "neg_hi", "clamp")
+    if "op_sel" not in modifiers and row.operation.startswith("v_dot2"):
+        return replace(wide, modifiers={"op_sel": 0, **modifiers}, fixed={"op_sel": 0, "op_sel_hi": 7})
     if "op_sel_hi" not in modifiers:
         return replace(wide, modifiers=modifiers, fixed={"op_sel_hi": 7})
     return replace(wide, modifiers=modifiers | {"op_sel_hi": 0 if "_mix" in row.operation else 7})
@@ -219,6 +226,8 @@ def _dpp_slots(general: Opcode, base: Opcode, extension: str) -> Iterator[Slot]:
             yield slot
         else:
             modifiers = original.input_modifiers if is_wide or extension == "dpp" else ""
+            if extension == "dpp" and general.operation == "v_dot2c_f32_f16":
+                modifiers = "neg abs"
             yield _changed(
                 slot, accepts=_only(slot, "vhusi" if slot.name == "src2" else "vhu"), input_modifiers=modifiers
             )
@@ -273,7 +282,9 @@ def _scalar_memory_forms(processor: Processor, row: Row, plain: Opcode) -> Itera
         yield _with_fixed(both, imm=1, soffset_enable=1)
 
 
-def _lds_form(row: Row, plain: Opcode) -> Opcode:
+def _lds_form(processor: Processor, row: Row, plain: Opcode) -> Opcode:
+    if row.operation.startswith("ds_gws") and processor.has("gfx90a-insts"):
+        plain = _with_slot(plain, "addr", accepts="va")  # it holds their data
     form = replace(plain, modifiers=_listed(row, "offset", "offset0", "offset1", "gds"))
     if "always-gds" in row.flags:
         return _with_fixed(replace(form, modifiers={**form.modifiers, "gds": 1}), gds=1)

@@ -153,13 +153,14 @@ def _spread(opcode: Opcode, name: str, value: int) -> int:
 
 def _with_halves(opcode: Opcode, operands: Sequence[Operand], op_sel: int, modifiers: Sequence[Modifier]) -> int:
     written = next((index for index, modifier in enumerate(modifiers) if modifier.name == "op_sel"), None)
+    halves = 0
     for slot, operand in zip(opcode.slots, operands, strict=True):
         if operand.half is not None:
             bit = DESTINATION_BIT if slot.is_destination else int(slot.name[-1])
-            if written is not None and op_sel >> bit & 1 != operand.half:
+            if written is not None and op_sel and op_sel >> bit & 1 != operand.half:
                 raise Fault("op_sel operand conflicts with 16-bit operand suffix", len(operands) + written)
-            op_sel |= operand.half << bit
-    return op_sel
+            halves |= operand.half << bit
+    return op_sel | halves
 
 
 def _with_omitted(opcode: Opcode, written: Sequence[Written]) -> Sequence[Written]:
@@ -167,7 +168,11 @@ def _with_omitted(opcode: Opcode, written: Sequence[Written]) -> Sequence[Writte
     slots, missing = opcode.slots, len(opcode.slots) - len(written)
     if missing == 1 and slots[-1].syntax in ("offset", "decimal"):
         return [*written, Number(0)]
-    if opcode.extension == "sdwa" or missing != sum(slot.accepts == "c" for slot in slots):
+    if (
+        (opcode.extension and opcode.encoding != "VOPC")
+        or opcode.extension == "sdwa"
+        or missing != sum(slot.accepts == "c" for slot in slots)
+    ):
         return written
     rest = iter(written)
     return [Operand(Kind.SGPR, VCC, slot.dwords) if slot.accepts == "c" else next(rest) for slot in slots]

@@ -59,6 +59,7 @@ class Type(Enum):
     F64 = "f64"  # the literal is the high word
     V2I16 = "v2i16"
     V2F16 = "v2f16"
+    V2F16_SPLAT = "v2f16splat"  # an inline constant fills both halves
     V2BF16 = "v2bf16"
     V2B32 = "v2b32"  # a constant is 32 bits, with a zero high word
     MASK = "mask"  # one bit for each lane: 1 or 2 SGPRs

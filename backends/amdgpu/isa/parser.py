@@ -46,7 +46,7 @@ def _has_suffix(opcode: Opcode, suffix: str) -> bool:
             return is_wide and not opcode.extension
         case "_e64_dpp":
             return is_wide and bool(opcode.extension)
-    return opcode.extension.startswith(suffix[1:])
+    return not suffix or (opcode.extension.startswith(suffix[1:]) and not is_wide)
 
 
 class Parser:

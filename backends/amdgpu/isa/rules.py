@@ -5,7 +5,7 @@ from functools import cache
 
 from wavecheck.backends.amdgpu.isa.codec import has_signed_offset, needs_literal
 from wavecheck.backends.amdgpu.isa.fields import layout
-from wavecheck.backends.amdgpu.isa.model import EXEC, LDS_DIRECT, M0, NULL, Instruction, Kind, Opcode, Type
+from wavecheck.backends.amdgpu.isa.model import EXEC, LDS_DIRECT, M0, NULL, VCC, Instruction, Kind, Opcode, Type
 from wavecheck.backends.amdgpu.isa.modifiers import NEW_BROADCASTS
 from wavecheck.backends.amdgpu.processors import Processor
 
@@ -55,7 +55,7 @@ def _scalar_sources(instruction: Instruction) -> Iterator[tuple[int, str, object
     """Each use of the constant bus: the operand's index, "literal" or "register", and what is read."""
     opcode = instruction.opcode
     if "reads-vcc" in opcode.traits:
-        yield -1, "register", None
+        yield -1, "register", (VCC, 2)
     if "reads-m0" in opcode.traits:
         yield -1, "register", (M0, 1)
     for index, (slot, operand) in enumerate(zip(opcode.slots, instruction.operands, strict=True)):

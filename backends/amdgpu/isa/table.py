@@ -24,6 +24,7 @@ After the semicolon come the modifiers that it takes (`always-` if it must have 
     e64 sdwa dpp e64-dpp   its other forms, on processors that have them
     sdwa-omod              its SDWA form takes omod
     returns                an atomic that also has a form with a destination
+    only-halves            its `.h` operands cannot be written as whole registers
     accumulates            it reads its destination
     reads-vcc reads-m0     an input that the syntax does not show
 """

@@ -1,0 +1,195 @@
+"""Compares the assembler and the disassembler with llvm-mc 22 on every opcode, operand kind and modifier.
+
+    python scripts/isa/sweep.py gfx900 gfx1100:+wavefrontsize64 ...
+
+Each form of each opcode is tried as it is. Then one thing at a time is changed, to what it may or may not take: in
+every opcode with --all, and otherwise in one opcode for each signature of the table.
+"""
+
+import argparse
+import re
+import sys
+from collections import defaultdict
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import oracle
+
+from wavecheck.backends.amdgpu.isa.instruction_set import InstructionSet, instruction_set
+from wavecheck.backends.amdgpu.isa.model import Opcode, Slot, Type
+from wavecheck.backends.amdgpu.isa.modifiers import flag_spelling
+from wavecheck.backends.amdgpu.isa.table import read_rows
+from wavecheck.backends.amdgpu.processors import find_processor
+from wavecheck.backends.errors import Refusal
+
+REGISTERS = (
+    "vcc vcc_lo vcc_hi exec exec_lo exec_hi m0 null flat_scratch flat_scratch_lo xnack_mask_hi tba tma_lo src_scc "
+    "src_vccz src_shared_base src_pops_exiting_wave_id lds_direct off v1.l v2.h v200.h"
+)
+CONSTANTS = (
+    "0 64 65 -1 -16 -17 0.5 -4.0 0.1 0.15915494 1e10 1e-10 0x3800 0x3f80 0xfff0 0x1234 0x10000 0x38003800 0x3f800000 "
+    "0x3ff00000 0xffffffff 0xaf123456 0x3ff0000000000000 0x4000000100000000 0x4010100000000000 lit(1) lit(0.5) "
+    "neg(1) neg(1.0) |-1| -|0.1| abs(0x1234) sext(-1)"
+)
+MODIFIERS = {
+    "VOP": "clamp mul:2 div:2 mul:1 op_sel:[1,0] op_sel:[0,1,0] op_sel:[0,0,1] op_sel:[0,0,0,1] op_sel:[1,1,1,1] "
+    "op_sel_hi:[0,1] op_sel_hi:[1,0,1] neg_lo:[1,0] neg_lo:[0,1,1] neg_hi:[0,1] neg_hi:[1,0,1] cbsz:3 abid:9 blgp:5 "
+    "neg:[1,0,1] dst_sel:BYTE_1 dst_unused:UNUSED_SEXT src0_sel:WORD_1 src1_sel:BYTE_2 row_mask:1 bank_mask:2 "
+    "bound_ctrl:0 bound_ctrl:1 fi:1 row_shl:1 row_bcast:15 wave_ror:1 row_share:2 row_xmask:3 row_newbcast:4 "
+    "row_mirror quad_perm:[3,0,1,2] dpp8:[1,2,3,4,5,6,7,0]",
+    "": "glc slc dlc scc sc0 sc1 nt noglc gds lds tfe offen idxen offset:0 offset:1 offset:-1 offset:2047 offset:2048 "
+    "offset:-2049 offset:4095 offset:4096 offset:-4097 offset:65535 offset:65536 offset:0xfffff offset:0x100000 "
+    "offset0:255 offset1:7 offset1:256 format:78 format:127",
+}
+WRITTEN = {"dpp_ctrl": "row_shl:1", "dpp8": "dpp8:[7,6,5,4,3,2,1,0]", "offset": "offset:8"}
+SUFFIXES = ("", "_e32", "_e64", "_sdwa", "_dpp", "_e64_dpp")
+FIRST_NUMBERS = (32, 64, 96, 8, 16)
+
+
+class Case(NamedTuple):
+    change: str
+    line: str
+
+
+def register(bank: str, first: int, dwords: int) -> str:
+    return f"{bank}{first}" if dwords == 1 else f"{bank}[{first}:{first + dwords - 1}]"
+
+
+def plain_operand(slot: Slot, index: int) -> str:
+    if "c" in slot.accepts:
+        return "vcc" if slot.dwords == 2 else "vcc_lo"
+    if slot.syntax or "k" in slot.accepts:
+        return "0x1234" if "k" in slot.accepts else "1"
+    if "h" in slot.accepts:
+        return f"v{FIRST_NUMBERS[index]}.l"
+    if slot.name == "src1" and slot.accepts.startswith("si") and slot.dwords == 1:
+        return "1"
+    bank = slot.accepts[0]
+    return "off" if bank == "o" else register(bank, FIRST_NUMBERS[index] // (1 + (bank == "s")), slot.dwords)
+
+
+def other_operands(slot: Slot, plain: str, previous: str) -> list[str]:
+    ends = {"v": (1, 255, 256), "a": (2,), "s": (1, 2, 4, 101, 105), "ttmp": (0, 12)}
+    others = [
+        register(bank, first if first < 100 else first + 1 - slot.dwords, slot.dwords)
+        for bank, firsts in ends.items()
+        for first in firsts
+    ]
+    others += [register(bank, 4, slot.dwords + 1) for bank in "vs"]
+    others += [form.format(plain) for form in ("-{}", "|{}|", "-|{}|", "sext({})")]
+    return [*others, previous, *REGISTERS.split(), *CONSTANTS.split()]
+
+
+def cases_of(isa: InstructionSet, opcode: Opcode, is_varied: bool) -> Iterator[Case]:
+    slots = [slot for slot in opcode.slots if slot.syntax != "unwritten"]
+    operands = [plain_operand(slot, index) for index, slot in enumerate(slots)]
+    is_wide = any(slot.dwords > 1 and slot.type is not Type.MASK for slot in slots)
+    spelt = WRITTEN | ({"dpp_ctrl": "row_newbcast:1"} if is_wide else {})
+    required = [
+        spelt.get(name) or flag_spelling(isa.processor, opcode, name)
+        for name in opcode.modifiers
+        if name in opcode.required
+    ]
+
+    def line(
+        changes: dict[int, str], before: str = "", after: str = "", name: str = opcode.mnemonic + opcode.suffix
+    ) -> str:
+        written = ", ".join(filter(None, (changes.get(index, operand) for index, operand in enumerate(operands))))
+        text = " ".join(filter(None, [name, written, before, *required, after]))
+        return f"v_dual_mul_f32 v1, v2, v3 :: {text}" if opcode.encoding == "VOPD" else text
+
+    yield from (Case(f"suffix {suffix}", line({}, name=opcode.mnemonic + suffix)) for suffix in SUFFIXES)
+    if not is_varied:
+        return
+    for modifier in MODIFIERS["VOP" if opcode.encoding.startswith("VOP") else ""].split():
+        yield from {Case(modifier, line({}, before=modifier)), Case(modifier, line({}, after=modifier))}
+    yield Case("no vcc", line({index: "" for index, slot in enumerate(slots) if "c" in slot.accepts}))
+    for index, slot in enumerate(slots):
+        yield Case(f"no {slot.name}", line({index: ""}))
+        for other in other_operands(slot, operands[index], operands[index - 1]):
+            yield Case(re.sub(r"(?<=[vsap\[:])\d+", "N", other), line({index: other}))
+    sources = [index for index, slot in enumerate(slots) if slot.name.startswith("src") and slot.type is not Type.MASK]
+    for trio in (
+        ("s4", "s4", "s4"),
+        ("s4", "s8", "1"),
+        ("s4", "s8", "s12"),
+        ("0x1234",) * 3,
+        ("0x1234", "s4", "0x4321"),
+        ("m0", "vcc_lo", "0x1234"),
+    ):
+        for chosen in (sources, sources[1:]):
+            changes = {
+                index: register("s", int(text[1:]), slots[index].dwords) if text[0] == "s" else text
+                for index, text in zip(chosen, trio, strict=False)
+            }
+            yield Case("constant bus", line(changes))
+
+
+def all_cases(isa: InstructionSet, everything: bool) -> list[Case]:
+    signatures, cases = set(), {}
+    for row in read_rows(isa.processor):
+        is_varied = everything or row[3:] not in signatures
+        signatures.add(row[3:])
+        for opcode in isa.opcodes(row.names[0]):
+            cases |= {case.line: case for case in cases_of(isa, opcode, is_varied)}
+    return list(cases.values())
+
+
+def assembled(isa: InstructionSet, line: str) -> oracle.Answer | None:
+    try:
+        instruction = isa.parse(line)
+    except Refusal:
+        return None
+    return oracle.Answer(isa.format(instruction), isa.encode(instruction))
+
+
+def disassembled(isa: InstructionSet, code: bytes) -> oracle.Answer | None:
+    instruction = isa.decode(code)
+    return instruction and oracle.Answer(isa.format(instruction), isa.encode_as_shown(instruction))
+
+
+def kind_of_difference(theirs: oracle.Answer | None, ours: oracle.Answer | None) -> str:
+    if theirs is None or ours is None:
+        return "accepted" if ours else "refused"
+    return "text" if theirs.code == ours.code else "bytes"
+
+
+def shown(answer: oracle.Answer | None, given: str) -> str:
+    return f"{'the same' if answer.text == given else answer.text} [{answer.code.hex()}]" if answer else "nothing"
+
+
+def sweep(target: str, everything: bool, differences: dict[tuple[str, str], list[str]]) -> int:
+    """Adds the differences by their kind and the change that showed them. Gives the number of comparisons."""
+    mcpu, _, mattr = target.partition(":")
+    isa = instruction_set(find_processor(mcpu, mattr))
+    cases, codes = all_cases(isa, everything), {}
+    for case, theirs in zip(cases, oracle.assemble(mcpu, [case.line for case in cases], mattr), strict=True):
+        if (ours := assembled(isa, case.line)) != theirs:
+            report = f"{target}: {case.line} => {shown(theirs, case.line)}, ours {shown(ours, case.line)}"
+            differences[kind_of_difference(theirs, ours), case.change].append(report)
+        elif theirs:
+            codes[theirs.code] = case
+    for (code, case), theirs in zip(codes.items(), oracle.disassemble(mcpu, list(codes), mattr), strict=True):
+        if (ours := disassembled(isa, code)) != theirs:
+            report = f"{target}: {case.line} => {shown(theirs, case.line)}, ours {shown(ours, case.line)}"
+            differences["disassembly", case.change].append(report)
+    return len(cases) + len(codes)
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("targets", nargs="+", metavar="MCPU[:MATTR]")
+    parser.add_argument("--all", action="store_true")
+    parser.add_argument("--examples", type=int, default=1, help="how many to print of each kind of difference")
+    arguments = parser.parse_args()
+    differences: dict[tuple[str, str], list[str]] = defaultdict(list)
+    total = sum(sweep(target, arguments.all, differences) for target in arguments.targets)
+    for (kind, change), reports in sorted(differences.items()):
+        for report in reports[: arguments.examples]:
+            print(f"{kind} ({len(reports)} with {change}) {report}")
+    print(f"{sum(map(len, differences.values()))} differences in {total} comparisons")
+    return 0
+
+
+if __name__ == "__main__":
+    sys.exit(main())
