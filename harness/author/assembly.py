@@ -5,7 +5,8 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 _START = re.compile(
-    r'(?P<label>"?(?P<name>[^\s":]+|(?<=")[^"]+)"?:)\s*(?:(?:;|#|//|@)+ @.*)?|.*\.(?:func|entry)\s.*?(?P<ptx>[\w$]+)\(.*'
+    r'(?P<label>"?(?P<name>[^\s":]+|(?<=")[^"]+)"?:)\s*(?:(?:;|#|//|@)+ @.*)?'
+    r"|.*\.(?:func|entry)\s.*?(?P<ptx>[\w$]+)\(.*"
 )
 _END = re.compile(r"\.?L_?func_end\d+:|\s*\.(section|size|end_amdhsa_kernel)\s|\s*(;|#|//|@)+ -- End function|\}$")
 _ALIAS = re.compile(r"\.L.*\$local:|\s*\.type\s+\.L.*\$local,")

@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Iterator
+from itertools import pairwise
 from typing import Any, NamedTuple
 
 from lit.ShCommands import Command, Pipeline
@@ -65,7 +66,7 @@ class Recorder:
         last = pipeline.commands[-1]
         words = call_of(last).arguments
         named = [word[3:] for word in words if word.startswith("-o=")]
-        named += [word for flag, word in zip(words, words[1:], strict=False) if flag == "-o"]
+        named += [word for flag, word in pairwise(words) if flag == "-o"]
         for name in (*named, *(target for operator, target in last.redirects if operator[0] in (">", "&>"))):
             self._writers[self._path(name)] = pipeline, len(pipeline.commands) - 1
 

@@ -84,6 +84,11 @@ class TestFile:
         except InputError as error:
             raise InputError(error.message, Place(self.path, error.place.line if error.place else 0)) from None
 
+    @property
+    def leader(self) -> str:
+        """What starts a comment here."""
+        return self.lines[self.run_lines[0].line - 1].partition("RUN:")[0].strip()
+
     def check_calls(self) -> Iterator[CheckCall]:
         for line in self.run_lines:
             for pipeline in line.pipelines():

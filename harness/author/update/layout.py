@@ -44,7 +44,7 @@ class Layout:
     def __init__(self, file: TestFile, prefixes: Collection[str], by_function: Collection[str]) -> None:
         """`prefixes` are those to be written, and `by_function` those of them that belong to llc."""
         self.file, self.prefixes, self.by_function = file, prefixes, by_function
-        self.leader = file.lines[file.run_lines[0].line - 1].partition("RUN:")[0].strip()
+        self.leader = file.leader
         self.header = next((number for number, line in enumerate(file.lines, 1) if _HEADER.search(line)), None)
         self.old = {old.number: old for old in self._directives()}
         self.definitions = sorted(definitions(file).values())

@@ -1,0 +1,109 @@
+"""Mutate the compiler's output, keep the mutants that change behaviour, and see how many the CHECK lines catch.
+
+Exits 1 if a file scores below --min-score, or has no such mutant.
+"""
+
+import json
+import sys
+from collections.abc import Iterator
+from typing import Any
+
+from tqdm import tqdm
+
+from wavecheck.backends.errors import Place, Refusal, diagnostic
+from wavecheck.harness.author.audit import DEFAULT_MUTANTS, Audit, Survivor, audit_file
+from wavecheck.harness.author.testfile import find_test_files
+from wavecheck.tools.flags import Flags
+
+JSON_VERSION = 1
+_KINDS = {"opcode": "another opcode", "operand": "another operand", "constant": "another constant"}
+_KINDS |= {"drop": "a dropped instruction", "swap": "two swapped instructions"}
+
+
+def share(text: str) -> float:
+    """0.8, 80 and 80% are the same."""
+    value = float(text.removesuffix("%"))
+    if not 0 <= value <= 100:
+        raise ValueError(text)
+    return value / 100 if value > 1 or text.endswith("%") else value
+
+
+def main(argv: list[str]) -> int:
+    flags = Flags("audit", __doc__)
+    add = flags.add_argument
+    add("files", nargs="+", metavar="FILE", help="tests, or folders of them")
+    add("--toolchain", default="builtin", metavar="T", help="builtin, llvmlite, or a folder of LLVM binaries")
+    add("--min-score", type=share, default=0.0, metavar="S", help="the least share to be caught: 0.8, 80 or 80%%")
+    add("--mutants", type=int, default=DEFAULT_MUTANTS, metavar="N", help="to try for each file (default: %(default)s)")
+    add("--seed", type=int, default=0, help="chooses the mutants and the inputs (default: 0)")
+    add("--json", action="store_true", help="print the counts and the survivors as JSON")
+    given = flags.parse_intermixed_args(argv)
+    if given.seed < 0 or given.mutants < 1:
+        flags.error("--seed must not be negative, and --mutants must be positive")
+    audits, status = {}, 0
+    for file in find_test_files(given.files, {"toolchain": given.toolchain}):
+        try:
+            with tqdm(desc=file.path, total=given.mutants, unit=" mutants", disable=None, leave=False, delay=1) as bar:
+                audit = audits[file.path] = audit_file(file, given.mutants, given.seed, bar.update)
+        except Refusal as refusal:
+            print(refusal, file=sys.stderr)
+            status = 2
+            continue
+        if not given.json:
+            print(*_describe(file.path, audit), sep="\n", flush=True)
+        if complaint := _complaint(audit, given.min_score):
+            print(diagnostic("error", complaint, Place(file.path)), file=sys.stderr)
+            status = status or 1
+    if given.json and audits:
+        print(json.dumps(_as_json(audits), indent=1))
+    return status
+
+
+def _complaint(audit: Audit, least: float) -> str | None:
+    if not audit.mutants:
+        return "nothing was measured: no mutant was seen to change behaviour"
+    score = audit.caught / audit.mutants
+    return f"the score of {score:.1%} is below {least:.1%}" if score < least else None
+
+
+def _describe(path: str, audit: Audit) -> Iterator[str]:
+    for survivor in audit.survivors:
+        yield from _describe_survivor(path, survivor)
+    for run, function, reason in audit.unaudited:
+        yield f"{path}:{run}: not audited: {f'@{function}' if function else 'this RUN line'}: {reason}"
+    score = f" ({audit.caught / audit.mutants:.1%})" if audit.mutants else ""
+    unrunnable = audit.tried - audit.mutants - audit.equivalent
+    yield f"{path}: caught {audit.caught} of {audit.mutants} mutants that change behaviour{score}"
+    yield f"  {audit.tried} tried: {audit.equivalent} changed nothing, and {unrunnable} could not be assembled or run"
+
+
+def _describe_survivor(path: str, survivor: Survivor) -> Iterator[str]:
+    place = Place(path, survivor.line)
+    yield f"{place}: survived in @{survivor.function} (RUN line {survivor.run}): {_KINDS[survivor.kind]}: {survivor.effect}"
+    yield from (f"  - {line}" for line in survivor.original)
+    yield from (f"  + {line}" for line in survivor.mutated)
+    if advice := survivor.advice:
+        yield f"  to catch it, {'replace line' if advice.replaces else 'add after line'} {advice.line}:"
+        yield from (f"    {line}" for line in advice.text.split("\n"))
+    else:
+        yield "  no one more line catches it; `wavecheck update --force` would check every instruction"
+
+
+def _as_json(audits: dict[str, Audit]) -> dict[str, Any]:
+    def counts(*audits: Audit) -> dict[str, Any]:
+        totals = {
+            name: sum(getattr(each, name) for each in audits) for name in ("mutants", "caught", "tried", "equivalent")
+        }
+        return {**totals, "score": totals["caught"] / totals["mutants"] if totals["mutants"] else None}
+
+    return {
+        "version": JSON_VERSION,
+        **counts(*audits.values()),
+        "files": [{"path": path, **counts(audit)} for path, audit in audits.items()],
+        "survivors": [
+            {"path": path, **survivor._asdict(), "advice": survivor.advice and survivor.advice._asdict()}
+            for path, audit in audits.items()
+            for survivor in audit.survivors
+        ],
+        "unaudited": [{"path": path, **each._asdict()} for path, audit in audits.items() for each in audit.unaudited],
+    }
