@@ -78,8 +78,8 @@ def _describe(path: str, audit: Audit) -> Iterator[str]:
 
 
 def _describe_survivor(path: str, survivor: Survivor) -> Iterator[str]:
-    place = Place(path, survivor.line)
-    yield f"{place}: survived in @{survivor.function} (RUN line {survivor.run}): {_KINDS[survivor.kind]}: {survivor.effect}"
+    place, what = Place(path, survivor.line), f"{_KINDS[survivor.kind]}: {survivor.effect}"
+    yield f"{place}: survived in @{survivor.function} (RUN line {survivor.run}): {what}"
     yield from (f"  - {line}" for line in survivor.original)
     yield from (f"  + {line}" for line in survivor.mutated)
     if advice := survivor.advice:

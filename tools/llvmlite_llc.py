@@ -2,9 +2,11 @@
 
 from pathlib import Path
 
+from llvmlite import binding
+
 from wavecheck.backends.errors import Unsupported
 from wavecheck.backends.files import display_name, read_text, write_output
-from wavecheck.backends.ir.llvm import has_target, triple_of
+from wavecheck.backends.ir.llvm import triple_of
 from wavecheck.harness.suite.llc_call import parse_llc
 from wavecheck.harness.toolchain import Llvmlite
 
@@ -17,10 +19,25 @@ def main(argv: list[str]) -> int:
         raise Unsupported("the llvmlite toolchain only turns IR into assembly or an object file")
     source = read_text(call.input)
     options = call.options(source)
-    if not has_target(triple := triple_of(source, options.triple)):
+    if _lacks_back_end(triple := triple_of(source, options.triple)):
         raise Unsupported(f"the llvmlite toolchain has no back end for '{triple}'")
     code = Llvmlite().emit(source, display_name(call.input), options, object_file=call.filetype == "obj")
     if call.filetype != "null":
         beside_input = "-" if call.input == "-" else Path(call.input).with_suffix(_SUFFIXES[call.filetype])
         write_output(call.output or beside_input, code)
     return 0
+
+
+def warm_up() -> None:
+    binding.initialize_all_targets()
+    binding.initialize_all_asmprinters()
+
+
+def _lacks_back_end(triple: str) -> bool:
+    """An architecture that no LLVM knows is bad input instead."""
+    warm_up()
+    try:
+        binding.Target.from_triple(triple)
+    except RuntimeError:
+        return bool(binding.get_triple_parts(triple).Arch != "unknown")
+    return False
