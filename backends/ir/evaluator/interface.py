@@ -60,6 +60,7 @@ class Environment:
     attributes: Mapping[str, str] = field(default_factory=dict)
     step_limit: int = 2000  # instructions for one thread
     world_count: int = 0  # if the last worlds have no threads
+    logs_accesses: bool = False  # puts plain loads and stores among the volatile ones, for a witness to show
 
 
 @dataclass
@@ -79,12 +80,23 @@ class Expected:
         return np.asarray((actual ^ self.bits) & self.pinned == 0)
 
 
+class LentObject(NamedTuple):
+    """The part of an alloca that an external callee reaches through a pointer argument."""
+
+    argument: int
+    threads: Array  # some of the call's
+    data: Array  # uint8 [thread, byte], from the pointer on, when the call is made
+    pinned: Array  # likewise
+    left: Array | None  # likewise: what the callee stores there, if it may
+
+
 class ExternalCall(NamedTuple):
     instruction: Instruction
     threads: Array
     callee: Array  # the address, for each of `threads`; 0 if the environment gave the function none
     ordinal: Array  # how many external calls each had made before
     arguments: list[list[Expected]]  # over `threads`. For `byval`, the leaves of what the pointer points to.
+    objects: list[LentObject]  # the callee reads all of them, then writes them in this order
 
 
 class StackAccess(NamedTuple):

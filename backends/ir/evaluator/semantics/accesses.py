@@ -12,7 +12,7 @@ from wavecheck.backends.ir.evaluator.interface import UNPLACED, StackAccess, Vol
 from wavecheck.backends.ir.evaluator.memory import Access, Bytes
 from wavecheck.backends.ir.evaluator.semantics.pointers import space_of
 from wavecheck.backends.ir.evaluator.values import Datum, Lanes, choose, concatenate, stretch
-from wavecheck.backends.ir.model import Instruction
+from wavecheck.backends.ir.model import Instruction, Scalar
 from wavecheck.backends.simt.sparse import Array
 
 CONSTANT_SPACES = (4, 6)
@@ -22,14 +22,15 @@ _MAX_BLOCK_BYTES = 1 << 21  # over all threads
 
 def _note_volatile(frame: Frame, access: Access, moved: Bytes, is_store: bool) -> None:
     run, instruction, region = frame.run, frame.instruction, access.region
-    if "volatile" not in instruction.flags:
+    is_volatile = "volatile" in instruction.flags
+    if not is_volatile and not run.environment.logs_accesses:
         return
     placed = access.addresses - UNPLACED.start >= len(UNPLACED)
     if placed.any():
         addresses = run.memory.stores[region.name].places(access.indices[placed, 0])[1]
         rows = access.threads[placed], addresses, moved.data[placed], ~moved.open[placed]
         run.volatile_accesses.append(VolatileAccess(instruction, region.name, is_store, *rows))
-    for owner in np.unique(access.owners[access.owners > 0]) if region.name == "private" else ():
+    for owner in np.unique(access.owners[access.owners > 0]) if is_volatile and region.name == "private" else ():
         local, inside = region.objects[owner - 1], access.owners == owner
         if isinstance(local.origin, Instruction) and local.origin.opcode == "alloca":
             offsets = access.addresses[inside] - local.start
@@ -148,8 +149,15 @@ def masked_store(frame: Frame, vector: Lanes, pointers: Lanes, mask: Lanes) -> N
         write_bytes(frame, space, pointer, stored, min(align, stored.data.shape[1]), threads)
 
 
-@operation("llvm.lifetime.start", "llvm.lifetime.end")
-def lifetime(frame: Frame, pointer: Lanes) -> None:
+def _mark_lifetime(is_start: bool, frame: Frame, pointer: Lanes) -> None:
+    """Outside its lifetime an alloca may share its bytes with another."""
+    alloca = frame.instruction.operands[0]
     for local in frame.locals:
-        if local.origin is frame.instruction.operands[0]:
+        if local.origin is alloca:
             frame.run.memory.forget(local, np.flatnonzero(frame.active))
+            if isinstance(alloca, Instruction) and all(isinstance(count, Scalar) for count in alloca.operands):
+                local.sizes = np.where(frame.active, local.size * is_start, local.sizes_for(frame.run.threads.count))
+
+
+operation("llvm.lifetime.start")(partial(_mark_lifetime, True))
+operation("llvm.lifetime.end")(partial(_mark_lifetime, False))
