@@ -6,14 +6,13 @@ from functools import lru_cache
 from wavecheck.backends.amdgpu.isa.instruction_set import instruction_set
 from wavecheck.backends.amdgpu.isa.model import Instruction
 from wavecheck.backends.amdgpu.machine.binding import Site
-from wavecheck.backends.amdgpu.machine.cohort import Action, Cohort, Jump, WaveFault
+from wavecheck.backends.amdgpu.machine.cohort import Action, Cohort, Jump, WaveFault, settled
 from wavecheck.backends.amdgpu.machine.instructions import bind
 from wavecheck.backends.amdgpu.machine.scoreboard import Queue
 from wavecheck.backends.amdgpu.machine.usage import Usage, usage_of
 from wavecheck.backends.amdgpu.processors import Processor
 from wavecheck.backends.errors import Unsupported
 from wavecheck.backends.mc.link import Image
-from wavecheck.backends.mc.objects import SymbolType
 from wavecheck.backends.simt.faults import FaultKind
 
 _LONGEST_INSTRUCTION = 12
@@ -53,25 +52,13 @@ class Code:
     def text(self, address: int) -> str:
         """The instruction at an address, as in `saxpy+0x1c: s_endpgm`."""
         instruction = self._isa.decode(self.fetch(address))
-        return self.label(address) + (f": {self._isa.format(instruction)}" if instruction else "")
+        return self.image.label(address) + (f": {self._isa.format(instruction)}" if instruction else "")
 
     def cite(self, address: int) -> str:
         """The instruction at an address, for the middle of a sentence."""
         instruction, place = self._isa.decode(self.fetch(address)), self.image.place_of(address)
-        where = f"line {place.line}" if place else self.label(address)
+        where = f"line {place.line}" if place else self.image.label(address)
         return f"`{self._isa.format(instruction)}` ({where})" if instruction else where
-
-    def label(self, address: int) -> str:
-        segment = self.image.segment_at(address)
-        if segment is None:
-            return f"{address:#x}"
-        functions = [
-            (self.image.addresses[name], name)
-            for name, symbol in self.image.symbols.items()
-            if symbol.type == SymbolType.FUNC and segment.address <= self.image.addresses[name] <= address
-        ]
-        start, name = max(functions, default=(segment.address, segment.section.name))
-        return f"{name}+{address - start:#x}"
 
     def make_step(self, address: int, mode: int) -> Step:
         data = self.fetch(address)
@@ -108,7 +95,7 @@ def _bind(processor: Processor, mode: int, data: bytes) -> tuple[Action, Usage]:
 def _leave_code(cohort: Cohort) -> Jump:
     if cohort.batch.outside is None:
         raise WaveFault(FaultKind.ILLEGAL, "the wave has left the code")
-    return cohort.batch.outside(cohort)
+    return settled(cohort.batch.outside)(cohort)
 
 
 def _reject_word(cohort: Cohort) -> Jump:

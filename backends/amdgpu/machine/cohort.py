@@ -3,6 +3,9 @@
 A register's value is an immutable uint32 array that broadcasts to `[wave, lane]`: `[1, 1]` while it is
 uniform, `[wave, 1]` for an SGPR that is not. Writing a register rebinds it, so a move copies nothing,
 work on uniform values costs the same for any number of waves, and a snapshot is a copy of a dict.
+
+Most instructions cannot see a lane that is off, so a write takes all lanes and sets the old value aside. `settle`
+puts the inactive lanes back, once for each register: when EXEC changes, or before anything else looks at them.
 """
 
 from __future__ import annotations
@@ -15,6 +18,7 @@ import numpy as np
 from wavecheck.backends.amdgpu.isa.model import EXEC, NULL
 from wavecheck.backends.amdgpu.machine.in_flight import LdsAccess
 from wavecheck.backends.amdgpu.machine.lanes import Lanes
+from wavecheck.backends.amdgpu.machine.registers import VGPR
 from wavecheck.backends.amdgpu.machine.scoreboard import IDLE, Operation, Queue, Scoreboard
 from wavecheck.backends.simt.faults import FaultKind
 from wavecheck.backends.simt.masks import Array
@@ -76,6 +80,7 @@ class Cohort:
         self.stores: list[Stored] = []  # those of the latest instruction, while the batch has an observer
         self._lanes: Lanes | None = None
         self._items: Array | None = None
+        self._unsettled: dict[int, Array] = {}  # the values whose inactive lanes are the true ones
         self._pairs: dict[int, tuple[Array, Array, Array]] = {}
 
     def pick(self, values: Array) -> Array:
@@ -83,6 +88,7 @@ class Cohort:
         return values if self.rows is None or len(values) == 1 else values.take(self.rows, axis=0)
 
     def commit(self) -> None:
+        self.settle()
         if self.rows is None:
             return
         first_values = self.registers.first_values
@@ -134,20 +140,38 @@ class Cohort:
             self._pairs[register] = low, high, value
         else:
             self.registers[register] = value
-        if register >> 1 == EXEC >> 1:
+        if register >= EXEC:
+            self._note_write(register, value.itemsize // 4)
+
+    def _note_write(self, register: int, dwords: int) -> None:
+        if register >= VGPR:
+            for number in range(register, register + dwords):
+                self._unsettled.pop(number, None)
+        elif register <= EXEC + 1 and self._lanes and self._lanes.mask.tobytes() != self.read_mask(EXEC).tobytes():
+            self.settle()
             self._lanes = None
 
     def write_active(self, register: int, value: Array, lanes: Lanes | None = None) -> None:
         """Write a VGPR in the lanes that EXEC chooses, or in those given. A uint64 value fills two registers."""
-        lanes = lanes or self._lanes or self.lanes
-        registers = self.registers
-        if value.itemsize == 4:
+        executing, registers = self._lanes or self.lanes, self.registers
+        if value.itemsize == 8:
+            low, high = split(value)
+            self.write_active(register, low, lanes)
+            self.write_active(register + 1, high, lanes)
+            self._pairs[register] = low, high, value
+        elif lanes is not None and lanes is not executing:
             registers[register] = value if lanes.full else lanes.blend(value, registers[register])
-        elif lanes.full:
-            self.write(register, value)
         else:
-            for number, half in enumerate(split(value), register):
-                registers[number] = lanes.blend(half, registers[number])
+            if not executing.full and register not in self._unsettled:
+                self._unsettled[register] = registers[register]
+            registers[register] = value
+
+    def settle(self) -> None:
+        if self._unsettled:
+            registers, blend = self.registers, self.lanes.blend
+            for register, old in self._unsettled.items():
+                registers[register] = blend(registers[register], old)
+            self._unsettled.clear()
 
     # Outstanding memory operations
 
@@ -171,6 +195,18 @@ class Cohort:
         self.team, self.guarded = team, self.batch.forbidden
         for board, _ in team:
             self.guarded |= board.busy
+
+
+def settled(action: Action) -> Action:
+    """For an action that may read or write lanes that are off."""
+
+    def run(cohort: Cohort) -> Jump:
+        cohort.settle()
+        jump = action(cohort)
+        cohort.settle()
+        return jump
+
+    return run
 
 
 def join(low: Array, high: Array) -> Array:

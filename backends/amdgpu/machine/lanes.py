@@ -75,6 +75,16 @@ class Lanes:
         values.ravel()[self.indices] = taken
         return values
 
+    def spread(self, taken: Array) -> Array:
+        """As `put`, where the other lanes do not matter."""
+        if self.full:
+            return taken
+        if taken.size == 1:
+            return taken.reshape(1, 1)
+        values = np.zeros(self.shape, taken.dtype)
+        values.ravel()[self.indices] = taken
+        return values
+
     def locate(self, index: int, shape: tuple[int, ...]) -> tuple[int, int]:
         """The wave and lane of an element of what `take` gave, which had that shape."""
         return divmod(index, shape[1]) if self.full else divmod(int(self.indices[index]), self.shape[1])

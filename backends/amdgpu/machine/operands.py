@@ -11,6 +11,7 @@ from wavecheck.backends.amdgpu.isa.model import Kind, Operand
 from wavecheck.backends.amdgpu.machine import mode
 from wavecheck.backends.amdgpu.machine.alu import Denormals, FloatMode, Operation, Type
 from wavecheck.backends.amdgpu.machine.binding import Reader, Site
+from wavecheck.backends.amdgpu.machine.cohort import Cohort
 from wavecheck.backends.amdgpu.machine.registers import number_of, uniform
 from wavecheck.backends.simt import floats
 from wavecheck.backends.simt.masks import Array
@@ -130,8 +131,12 @@ def call(site: Site, operation: Operation, sources: Sequence[Reader], extras: di
     """An ALU function applied to a cohort. `extras` reads those of its keyword arguments that are registers."""
     function: Callable[..., Any] = operation.function
     settings = {name: _setting(site, name) for name in operation.context if name not in extras}
-    if settings:
+    if operation.usual and all(value in (0, FloatMode()) for value in settings.values()):
+        function = operation.usual
+    elif settings:
         function = partial(function, **settings)
+    if operation.costly:
+        return partial(_on_active_lanes, function, sources, extras)
     if extras:
         named = extras.items()
         return lambda cohort: function(*[read(cohort) for read in sources], **{n: read(cohort) for n, read in named})
@@ -143,6 +148,15 @@ def call(site: Site, operation: Operation, sources: Sequence[Reader], extras: di
         return lambda cohort: function(left(cohort), right(cohort))
     first, second, third = sources
     return lambda cohort: function(first(cohort), second(cohort), third(cohort))
+
+
+def _on_active_lanes(
+    function: Callable[..., Any], sources: Sequence[Reader], extras: dict[str, Reader], cohort: Cohort
+) -> Any:
+    lanes = cohort.lanes
+    named = {name: lanes.take(read(cohort)) for name, read in extras.items()}
+    result = function(*[lanes.take(read(cohort)) for read in sources], **named)
+    return tuple(map(lanes.spread, result)) if isinstance(result, tuple) else lanes.spread(result)
 
 
 def _setting(site: Site, name: str) -> object:

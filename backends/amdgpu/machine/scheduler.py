@@ -12,7 +12,17 @@ from typing import TYPE_CHECKING, NamedTuple
 import numpy as np
 
 from wavecheck.backends.amdgpu.machine.code import Step
-from wavecheck.backends.amdgpu.machine.cohort import BARRIER, BLOCKED, END, Cohort, Jump, NotUniform, Team, WaveFault
+from wavecheck.backends.amdgpu.machine.cohort import (
+    BARRIER,
+    BLOCKED,
+    END,
+    Cohort,
+    Jump,
+    NotUniform,
+    Team,
+    WaveFault,
+    settled,
+)
 from wavecheck.backends.amdgpu.machine.registers import lowest_member, name_of
 from wavecheck.backends.amdgpu.machine.scoreboard import IDLE
 from wavecheck.backends.simt.faults import Fault, FaultKind
@@ -122,7 +132,7 @@ class Scheduler:
         try:
             while done < limit:
                 cohort.pc = pc
-                jump = hooks[pc](cohort) if pc in hooks and not hooked else None
+                jump = settled(hooks[pc])(cohort) if pc in hooks and not hooked else None
                 if jump is None:
                     step = steps[pc]
                     if step.touches & cohort.guarded:
@@ -157,6 +167,7 @@ class Scheduler:
         registers = cohort.registers
         before, cohort.stores = dict(registers), []
         jump = step.run(cohort)
+        cohort.settle()
         changes = {}
         for register, value in registers.items():
             old = before.get(register, registers.first_values.get(register))

@@ -33,7 +33,7 @@ def bias(value: Lanes) -> int:
     return int(np.finfo(value.dtype).maxexp) - 1
 
 
-@family("v_div_scale_{}", (F32, F64), 3, sets_flag=True)
+@family("v_div_scale_{}", (F32, F64), 3, sets_flag=True, costly=True)
 def scale_operand(value: Lanes, denominator: Lanes, numerator: Lanes) -> tuple[Lanes, Lanes]:
     """Move `value`, which is one of the other two, away from the ends of the range. The flag asks for a rescale."""
     if are_moderate(denominator, numerator):
@@ -56,7 +56,7 @@ def scale_operand(value: Lanes, denominator: Lanes, numerator: Lanes) -> tuple[L
     return np.where(has_zero, value.dtype.type(np.nan), scaled), np.select(cases, flags, False)
 
 
-@family("v_div_fmas_{}", (F32, F64), 3, denormals=Denormals.RESULT_BY_MODE)
+@family("v_div_fmas_{}", (F32, F64), 3, denormals=Denormals.RESULT_BY_MODE, costly=True)
 def fused_multiply_add_and_rescale(a: Lanes, b: Lanes, c: Lanes, *, flag: Lanes, mode: FloatMode) -> Lanes:
     if not flag.any():
         return floats.fma(a, b, c, mode.rounding(c.dtype))
@@ -65,8 +65,8 @@ def fused_multiply_add_and_rescale(a: Lanes, b: Lanes, c: Lanes, *, flag: Lanes,
     return floats.fma(a, b, c, mode.rounding(c.dtype), exponent)
 
 
-@family("v_div_fixup_{}", FLOATS, 3)
-@family("v_div_fixup_legacy_{}", (F16,), 3)
+@family("v_div_fixup_{}", FLOATS, 3, costly=True)
+@family("v_div_fixup_legacy_{}", (F16,), 3, costly=True)
 def fix_up_quotient(quotient: Lanes, denominator: Lanes, numerator: Lanes, *, mode: FloatMode) -> Lanes:
     if are_moderate(denominator, numerator) and floats.all_normal(quotient):
         return np.copysign(quotient, (floats.to_bits(denominator) ^ floats.to_bits(numerator)).view(quotient.dtype))

@@ -22,13 +22,13 @@ from wavecheck.backends.simt import floats
 NARROW = (F16, F32)
 
 
-@family("v_add_{}", FLOATS, 2)
-@family("v_pk_add_{}", NARROW, 2)
+@family("v_add_{}", FLOATS, 2, usual=np.add)
+@family("v_pk_add_{}", NARROW, 2, usual=np.add)
 def add(a: Lanes, b: Lanes, *, mode: FloatMode) -> Lanes:
     return floats.add(a, b, mode.rounding(a.dtype))
 
 
-@family("v_sub_{}", NARROW, 2)
+@family("v_sub_{}", NARROW, 2, usual=np.subtract)
 def subtract(a: Lanes, b: Lanes, *, mode: FloatMode) -> Lanes:
     return floats.subtract(a, b, mode.rounding(a.dtype))
 
@@ -38,8 +38,8 @@ def subtract_reversed(a: Lanes, b: Lanes, *, mode: FloatMode) -> Lanes:
     return subtract(b, a, mode=mode)
 
 
-@family("v_mul_{}", FLOATS, 2)
-@family("v_pk_mul_{}", NARROW, 2)
+@family("v_mul_{}", FLOATS, 2, usual=np.multiply)
+@family("v_pk_mul_{}", NARROW, 2, usual=np.multiply)
 def multiply(a: Lanes, b: Lanes, *, mode: FloatMode) -> Lanes:
     return floats.multiply(a, b, mode.rounding(a.dtype))
 
@@ -172,7 +172,7 @@ family("v_ceil_{}", FLOATS, 1)(lambda a: floats.quieted(np.ceil(a)))
 family("v_rndne_{}", FLOATS, 1)(lambda a: floats.quieted(np.rint(a)))
 
 
-@family("v_frexp_mant_{}", FLOATS, 1)
+@family("v_frexp_mant_{}", FLOATS, 1, costly=True)
 def mantissa_of(value: Lanes) -> Lanes:
     if not floats.all_normal(value):
         return np.frexp(value)[0]
@@ -186,8 +186,8 @@ def fraction(value: Lanes, *, mode: FloatMode) -> Lanes:
     return np.minimum(subtract(value, np.floor(value), mode=mode), below_one)
 
 
-@operation("v_frexp_exp_i32_f32", F32, result=I32)
-@operation("v_frexp_exp_i32_f64", F64, result=I32)
+@operation("v_frexp_exp_i32_f32", F32, result=I32, costly=True)
+@operation("v_frexp_exp_i32_f64", F64, result=I32, costly=True)
 def exponent_of(value: Lanes) -> Lanes:
     if floats.all_normal(value):
         return bits.biased_exponent(value) + int(np.finfo(value.dtype).minexp)
@@ -197,9 +197,9 @@ def exponent_of(value: Lanes) -> Lanes:
 operation("v_frexp_exp_i16_f16", F16, result=I16)(lambda value: exponent_of(value).astype(np.int16))
 
 
-@operation("v_ldexp_f16", F16, I16, result=F16)
-@operation("v_ldexp_f32", F32, I32, result=F32)
-@operation("v_ldexp_f64", F64, I32, result=F64)
+@operation("v_ldexp_f16", F16, I16, result=F16, costly=True)
+@operation("v_ldexp_f32", F32, I32, result=F32, costly=True)
+@operation("v_ldexp_f64", F64, I32, result=F64, costly=True)
 def scale(value: Lanes, exponent: Lanes, *, mode: FloatMode) -> Lanes:
     return floats.scale_by_power_of_two(value, exponent, mode.rounding(value.dtype))
 

@@ -12,14 +12,14 @@ SHORTS, WORDS = (I16, U16), (I32, U32)
 INTEGERS = SHORTS + WORDS
 
 
-@family("v_add_{}", INTEGERS, 2)
-@family("v_pk_add_{}", SHORTS, 2)
+@family("v_add_{}", INTEGERS, 2, usual=np.add)
+@family("v_pk_add_{}", SHORTS, 2, usual=np.add)
 def add(a: Lanes, b: Lanes, *, clamp: bool) -> Lanes:
     return bits.saturate(a.astype(np.int64) + b, a.dtype) if clamp else a + b
 
 
-@family("v_sub_{}", INTEGERS, 2)
-@family("v_pk_sub_{}", SHORTS, 2)
+@family("v_sub_{}", INTEGERS, 2, usual=np.subtract)
+@family("v_pk_sub_{}", SHORTS, 2, usual=np.subtract)
 def subtract(a: Lanes, b: Lanes, *, clamp: bool) -> Lanes:
     return bits.saturate(a.astype(np.int64) - b, a.dtype) if clamp else a - b
 

@@ -81,6 +81,8 @@ class Operation:
     mixed: bool = False  # each source is an f32, or an f16 that the caller widens, as op_sel_hi says
     approximate: bool = False  # hardware is allowed an error; we compute more exactly than it does
     denormals: Denormals = Denormals.BY_MODE
+    costly: bool = False  # slow, or slow on the garbage in inactive lanes: the caller passes only the active ones
+    usual: Callable[..., Any] | None = None  # the same without keywords, for the default mode and no clamp
 
 
 OPERATIONS: dict[str, Operation] = {}

@@ -24,14 +24,14 @@ def within_half_turn(turns: Lanes) -> Lanes:
     return wide - np.rint(wide)
 
 
-@family("v_sin_{}", (F16, F32), 1, approximate=True)
+@family("v_sin_{}", (F16, F32), 1, approximate=True, costly=True)
 def sine(turns: Lanes) -> Lanes:
     angle = within_half_turn(turns)
     folded = np.where(np.abs(angle) > 0.25, np.copysign(0.5, angle) - angle, angle)  # so half a turn gives exactly 0
     return np.where(turns == 0, turns, np.sin(2 * np.pi * folded).astype(turns.dtype))
 
 
-@family("v_cos_{}", (F16, F32), 1, approximate=True)
+@family("v_cos_{}", (F16, F32), 1, approximate=True, costly=True)
 def cosine(turns: Lanes) -> Lanes:
     return np.sin(2 * np.pi * (0.25 - np.abs(within_half_turn(turns)))).astype(turns.dtype)
 

@@ -3,7 +3,7 @@
 from wavecheck.backends.amdgpu.machine import mode
 from wavecheck.backends.amdgpu.machine.alu import find_operation
 from wavecheck.backends.amdgpu.machine.binding import Site, find_binder
-from wavecheck.backends.amdgpu.machine.cohort import Action, Cohort
+from wavecheck.backends.amdgpu.machine.cohort import Action, Cohort, settled
 from wavecheck.backends.amdgpu.machine.instructions import (  # noqa: F401 (importing a module registers its binders)
     control,
     cross_lane,
@@ -26,7 +26,7 @@ def bind(site: Site) -> Action:
     if site.mode & mode.GPR_INDEXING and instruction.opcode.encoding.startswith("VOP"):
         return indexing.bind_indexed(site, bind)
     if binder := find_binder(site.operation):
-        return binder(site)
+        return settled(binder(site)) if site.operation.startswith("v_") else binder(site)
     operation = find_operation(site.operation)
     if operation is None:
         raise site.unsupported()

@@ -168,7 +168,7 @@ def update_from_lds(site: Site, stem: str, kind: str, bits: str) -> Action:
         packed = address(cohort) if offset & 0x8000 else uniform(offset << 17)
         other = own_address(cohort) + (packed.view(np.int32) >> 17 << 2).view(np.uint32)
         (values,) = load.perform(cohort, Target(cohort.batch.lds, cohort.groups, other, cohort.lanes))
-        return cohort.lanes.put(values, np.zeros((1, 1), values.dtype))
+        return cohort.lanes.spread(values)
 
     transfer = replace(atomic_transfer(site, _atomic_name(stem, kind, bits), size, (), None), data=[operand])
     return _bind_accesses(site, [(transfer, 0)], own_address)

@@ -11,7 +11,7 @@ from wavecheck.backends.amdgpu.machine import operands
 from wavecheck.backends.amdgpu.machine.alu import Operation, Type
 from wavecheck.backends.amdgpu.machine.alu.registry import F16
 from wavecheck.backends.amdgpu.machine.binding import Reader, Site
-from wavecheck.backends.amdgpu.machine.cohort import Action, Cohort
+from wavecheck.backends.amdgpu.machine.cohort import Action, Cohort, settled
 from wavecheck.backends.amdgpu.machine.instructions.dpp import Permutation
 from wavecheck.backends.amdgpu.machine.lanes import Lanes
 from wavecheck.backends.amdgpu.machine.operands import SDWA_DWORD, SDWA_FIELDS, Filter, chain, filtered
@@ -26,7 +26,12 @@ _INLINE_FLOATS = dict(zip(range(240, 249), (0.5, -0.5, 1, -1, 2, -2, 4, -4, 0.5 
 
 
 def bind_arithmetic(site: Site, operation: Operation) -> Action:
-    permutation = Permutation(site) if site.instruction.opcode.extension.startswith("dpp") else None
+    if site.instruction.opcode.extension.startswith("dpp"):
+        return settled(_bind(site, operation, Permutation(site)))
+    return _bind(site, operation, None)
+
+
+def _bind(site: Site, operation: Operation, permutation: Permutation | None) -> Action:
     written = permutation.written if permutation else _executing
     compute = _computation(site, operation, permutation)
     if operation.result is None:
