@@ -61,7 +61,9 @@ def _executing(cohort: Cohort) -> Lanes:
 
 
 def _comparison(site: Site, compute: Reader, written: Callable[[Cohort], Lanes]) -> Action:
-    targets = [site.register("sdst")] * site.has("sdst") + [EXEC] * site.operation.startswith("v_cmpx")
+    targets = [site.register(slot) for slot in ("sdst",) if site.has(slot)] + [EXEC] * site.operation.startswith(
+        "v_cmpx"
+    )
 
     def run(cohort: Cohort) -> None:
         mask = written(cohort).pack(compute(cohort))
