@@ -13,6 +13,7 @@ from wavecheck.backends.ir.evaluator.encoding import decode
 from wavecheck.backends.ir.evaluator.frame import Frame
 from wavecheck.backends.ir.evaluator.interface import UNPLACED, ExternalCall
 from wavecheck.backends.ir.evaluator.leaves import expected_leaves, from_leaves
+from wavecheck.backends.ir.evaluator.lending import lend_objects
 from wavecheck.backends.ir.evaluator.memory import Bytes
 from wavecheck.backends.ir.evaluator.promises import kept_attributes
 from wavecheck.backends.ir.evaluator.semantics.accesses import read_bytes, write_bytes
@@ -134,8 +135,8 @@ def _call_external(frame: Frame, site: model.Call, addresses: Array, arguments: 
     run.call_counts[threads] += 1
     callees = np.where(addresses[threads] - UNPLACED.start < len(UNPLACED), 0, addresses[threads])
     leaves = [expected_leaves(run, type, datum, threads) for type, datum in passed]
-    run.calls.append(ExternalCall(instruction, threads, callees, ordinals, leaves))
-    places = np.minimum(threads.searchsorted(np.arange(run.threads.count)), len(threads) - 1)
+    run.calls.append(ExternalCall(instruction, threads, callees, ordinals, leaves, lend_objects(frame, arguments)))
+    places = run.threads.scatter(threads)[1]
     answer = [leaf[places] for leaf in run.environment.external(instruction, threads, ordinals)]
     result = from_leaves(run.layout, instruction.type, answer)
     return kept_attributes(frame, result, instruction.type, declared.return_attributes) if declared else result

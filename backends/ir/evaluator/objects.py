@@ -31,7 +31,11 @@ class Object:
     align: int
     is_undefined: bool = False  # until written
     is_read_only: bool = False
-    sizes: Array | None = None  # by thread, for a dynamic alloca; `size` is then the most that any may have
+    # By thread, for an alloca that is dynamic or has lifetime markers: 0 while it is dead. `size` is then the most.
+    sizes: Array | None = None
+
+    def sizes_for(self, count: int) -> Array:
+        return np.full(count, self.size) if self.sizes is None else self.sizes
 
     @property
     def territory(self) -> range:
@@ -105,7 +109,7 @@ class Region:
         inside = self.holds(addresses, owners, size)
         for number, each in enumerate(self.objects, 1):
             if each.sizes is not None:
-                inside &= (owners != number) | (addresses + size <= each.start + each.sizes[threads])
+                inside &= (owners != number) | ((addresses - each.start).astype(np.int64) + size <= each.sizes[threads])
         return inside
 
 

@@ -19,6 +19,8 @@ class Plan:
             self.rank[target] <= rank for block, rank in self.rank.items() for target in block.successors
         )
         self.phis = {block: [each for each in block.instructions if each.opcode == "phi"] for block in self.order}
+        starts = (each for each in function.instructions() if each.callee and "llvm.lifetime.start" in each.callee.name)
+        self.born_dead = {each.operands[0] for each in starts}  # allocas that live only between markers
         self.live_out: set[Value] = set()  # used outside the block that defines them
         for block in self.order:
             here = set(block.instructions)

@@ -32,6 +32,12 @@ class Threads:
             self.reasons[world] = reason
         self.invalid[worlds] = True
 
+    def scatter(self, some: Array) -> tuple[Array, Array]:
+        """By thread: whether it is one of some, given in order by index, and its place among them."""
+        everyone = np.arange(self.count)
+        places = np.minimum(some.searchsorted(everyone), len(some) - 1)
+        return some[places] == everyone, places
+
     def any_in_world(self, mask: Array) -> Array:
         """By world: whether the mask holds one of its threads."""
         return np.bincount(self.world[mask], minlength=self.world_count) > 0

@@ -30,7 +30,7 @@ def run(text, *arguments, items=None, **settings):
         world,
         item,
         contents={name: Contents(seed) for seed, name in enumerate(("global", "local", "private"))},
-        external=lambda call, threads, ordinals: [ordinals + 100],
+        external=lambda call, threads, ordinals: [],
         launch_value={"amdgcn.workitem.id.x": item}.get,
         windows={"local": 1 << 48, "private": 2 << 48},
         **settings,

@@ -1,7 +1,7 @@
 """Atomic read-modify-write operations.
 
-The IR does not order the threads that hit one address. If the operation commutes, memory still ends
-up in one state, and only the old values that the threads get are open. Otherwise the trial is dropped.
+The IR does not order the threads that hit one address. If their operations commute, memory still ends
+up in one state, and only the old values that they get are open. Otherwise the trial is dropped.
 """
 
 from collections.abc import Callable
@@ -15,17 +15,16 @@ from wavecheck.backends.ir.evaluator.encoding import decode, encode
 from wavecheck.backends.ir.evaluator.formats import format_of
 from wavecheck.backends.ir.evaluator.frame import Frame, any_open, operation
 from wavecheck.backends.ir.evaluator.intervals import Interval
-from wavecheck.backends.ir.evaluator.memory import Access, Bytes
-from wavecheck.backends.ir.evaluator.semantics import floats
+from wavecheck.backends.ir.evaluator.memory import Access
+from wavecheck.backends.ir.evaluator.semantics import contention, floats
+from wavecheck.backends.ir.evaluator.semantics.contention import Crowds, Update
 from wavecheck.backends.ir.evaluator.semantics.float_functions import EXTREMA
 from wavecheck.backends.ir.evaluator.semantics.integer_functions import COMBINERS
 from wavecheck.backends.ir.evaluator.semantics.integers import bitwise_and, compared
 from wavecheck.backends.ir.evaluator.semantics.pointers import space_of
 from wavecheck.backends.ir.evaluator.semantics.vectors import selected
-from wavecheck.backends.ir.evaluator.values import Datum, Lanes, stretch, union, wrap
+from wavecheck.backends.ir.evaluator.values import Datum, Lanes, choose, union, wrap
 from wavecheck.backends.simt.sparse import Array
-
-Update = Callable[..., Lanes]  # the new value, from the old one and the operands
 
 
 def _from_bits(function: Callable[[Array, Array], Array]) -> Update:
@@ -55,9 +54,6 @@ _FLOAT_UPDATES: dict[str, Callable[[Interval, Interval], Interval]] = {
     "fminimum": EXTREMA["minimum"],
     "fmaximum": EXTREMA["maximum"],
 }
-# How to merge the operands of several threads into one with the same effect.
-_MERGES: dict[str, np.ufunc] = {"add": np.add, "sub": np.add, "and": np.bitwise_and, "or": np.bitwise_or}
-_MERGES |= {"xor": np.bitwise_xor, "min": np.minimum, "umin": np.minimum, "max": np.maximum, "umax": np.maximum}
 
 
 def _float_update(name: str, type: types.Type, old: Lanes, value: Lanes) -> Lanes:
@@ -66,50 +62,47 @@ def _float_update(name: str, type: types.Type, old: Lanes, value: Lanes) -> Lane
     return Lanes.of_floats(_FLOAT_UPDATES[name](*operands).or_flushed())
 
 
-def _merged(name: str, operand: Lanes, group: Array) -> Lanes:
-    """For each access, the operands of all in its group as one."""
-    order, shape = group.argsort(kind="stable"), (1, len(group))
-    starts = np.flatnonzero(np.diff(group[order], prepend=-1))
-
-    def over_group(merge: np.ufunc, array: Array) -> Array:
-        return np.asarray(merge.reduceat(stretch(array, shape)[:, order], starts, axis=1)[:, group])
-
-    numbers = operand.signed() if name in ("min", "max") else operand.bits
-    merged = Lanes.of(operand.width, over_group(_MERGES[name], numbers))
-    return merged.poison_where(over_group(np.logical_or, operand.is_open))
+def _contend(
+    frame: Frame,
+    name: str,
+    update: Update,
+    type: types.Type,
+    access: Access,
+    crowds: Crowds,
+    old: Lanes,
+    values: list[Lanes],
+) -> tuple[Lanes, Lanes]:
+    """What memory ends up with, and what a thread may find in it."""
+    if name in contention.MERGES and old.width <= 64:
+        return contention.commuting(crowds, name, update, old, values[0])
+    if name in ("fadd", "fsub"):
+        start, addend = (each.floats(format_of(type)) for each in (old, values[0]))
+        return contention.summed(crowds, format_of(type), start, addend if name == "fadd" else -addend)
+    frame.run.threads.stop(access.threads[crowds.dissenters(values)], "atomics whose order matters")
+    return contention.repeated(crowds, update, old, *values)
 
 
 def _modify(frame: Frame, name: str, update: Update, type: types.Type, pointer: Lanes, *operands: Lanes) -> Lanes:
     """Update memory for the active threads, and give the old values."""
-    run, layout, size = frame.run, frame.layout, frame.layout.store_size(type)
-    olds, unordered = Bytes.blank(run.threads.count, size), np.zeros(run.threads.count, bool)
-    space = space_of(frame.operand_type(0))
+    run, size, align = frame.run, frame.layout.store_size(type), max(frame.instruction.align, 1)
+    result = None
     for access in run.memory.resolve(
-        space, pointer, np.flatnonzero(frame.active), size, max(frame.instruction.align, 1)
+        space_of(frame.operand_type(0)), pointer, np.flatnonzero(frame.active), size, align
     ):
-        values = [operand.of_threads(access.threads) for operand in operands]
-        _, first, group, counts = np.unique(access.indices[:, 0], True, True, True)
-        contended = counts[group] > 1
-        if contended.any():
-            access = _share(frame, name, access, contended, first[group])
-            values = [_merged(name, values[0], group)] if name in _MERGES else values
-        found = run.memory.read(access)
-        old = decode(layout, type, found)
+        values, crowds = [operand.of_threads(access.threads) for operand in operands], Crowds(access.indices[:, 0])
+        contended = crowds.sizes > 1
+        if contended.any():  # the threads on one address act as one, which no other may have touched
+            access = access._replace(who=np.where(contended.T, run.memory.new_crowd(), access.who))
+        old = decode(frame.layout, type, run.memory.read(access))
         assert isinstance(old, Lanes)
-        run.memory.write(access, encode(layout, run.address_map, type, update(old, *values), len(group)))
-        unordered[access.threads] = contended
-        for whole, part in zip(olds, found, strict=True):
-            whole[access.threads] = part
-    result = decode(layout, type, olds)
-    assert isinstance(result, Lanes)
-    return result.open_where(unordered[None])
-
-
-def _share(frame: Frame, name: str, access: Access, contended: Array, first: Array) -> Access:
-    """Let the threads on one address act as one, which no other may have touched."""
-    if name not in _MERGES and name != "xchg":  # exchanges of different values show up as racing stores
-        frame.run.threads.stop(access.threads[first != np.arange(len(first))], "atomics whose order matters")
-    return access._replace(who=np.where(contended[:, None], frame.run.memory.new_crowd(), access.who))
+        new = update(old, *values)
+        if contended.any():
+            final, seen = _contend(frame, name, update, type, access, crowds, old, values)
+            new, old = choose(contended, final.of_threads(crowds.first), new), choose(contended, seen, old)
+        run.memory.write(access, encode(frame.layout, run.address_map, type, new, len(access.threads)))
+        mine, places = run.threads.scatter(access.threads)
+        result = old.of_threads(places) if result is None else choose(mine[None], old.of_threads(places), result)
+    return operands[-1] if result is None else result
 
 
 def _strict(update: Update) -> Update:

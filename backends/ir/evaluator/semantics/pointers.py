@@ -37,11 +37,14 @@ def alloca(frame: Frame, count: Lanes | None = None) -> Lanes:
     size = frame.layout.size(instruction.element_type)
     align = min(instruction.align, 4) if "no-realign-stack" in frame.attributes else instruction.align
     if count is None or (count.bits.shape[1] == 1 and count.open is None):
-        return allocate(frame, instruction.type, size * (immediate(count) if count else 1), align)
+        pointer = allocate(frame, instruction.type, size * (immediate(count) if count else 1), align)
+        if instruction in frame.plan.born_dead:
+            frame.locals[-1].sizes = np.zeros(frame.run.threads.count, np.int64)
+        return pointer
     most = max(DYNAMIC_ALLOCA_BYTES // max(size, 1), 1)
     frame.stop_where((count.bits > most) | count.is_open, "dynamic alloca too large to try")
     pointer = allocate(frame, instruction.type, size * most, align)
-    frame.locals[-1].sizes = count.bits[0].astype(np.uint64) * size
+    frame.locals[-1].sizes = stretch(count.bits, (1, frame.run.threads.count))[0].astype(np.int64) * size
     return pointer
 
 

@@ -1,0 +1,81 @@
+"""Threads that hit one address with one atomic instruction, in an order that the IR does not give.
+
+Each function takes the value in memory and the threads' operands. It gives what memory holds after
+all of them, and a set that has every old value which one of them may get.
+"""
+
+from collections.abc import Callable
+from dataclasses import replace
+
+import numpy as np
+
+from wavecheck.backends.ir.evaluator.formats import DOUBLE, Format
+from wavecheck.backends.ir.evaluator.intervals import Interval, smear
+from wavecheck.backends.ir.evaluator.values import Lanes, choose, either, spread, stretch, wrap
+from wavecheck.backends.simt.sparse import Array
+
+Update = Callable[..., Lanes]  # the new value, from the old one and the operands
+
+# How to merge the operands of several threads into one with the same effect.
+MERGES: dict[str, np.ufunc] = {"add": np.add, "sub": np.add, "and": np.bitwise_and, "or": np.bitwise_or}
+MERGES |= {"xor": np.bitwise_xor, "min": np.minimum, "umin": np.minimum, "max": np.maximum, "umax": np.maximum}
+
+
+class Crowds:
+    """Accesses, grouped by address. All arrays are `[element, access]`."""
+
+    def __init__(self, addresses: Array) -> None:
+        _, first, self._crowd, sizes = np.unique(addresses, True, True, True)
+        self.first: Array = first[self._crowd]
+        self.sizes: Array = sizes[None, self._crowd]
+        self._order, self._starts = self._crowd.argsort(kind="stable"), sizes.cumsum() - sizes
+
+    def over(self, merge: np.ufunc, values: Array) -> Array:
+        ordered = stretch(values, (len(values), len(self._order)))[:, self._order]
+        return np.asarray(merge.reduceat(ordered, self._starts, axis=1)[:, self._crowd])
+
+    def dissenters(self, operands: list[Lanes]) -> Array:
+        """By access: whether its operands may differ from those of the first in its crowd."""
+        differs = np.zeros(len(self.first), bool)
+        for each in operands:
+            differs |= ((each.bits != each.of_threads(self.first).bits) | each.is_open).any(axis=0)
+        return np.asarray(differs & (self.first != np.arange(len(self.first))))
+
+
+def commuting(crowds: Crowds, name: str, update: Update, old: Lanes, value: Lanes) -> tuple[Lanes, Lanes]:
+    merged = Lanes.of(value.width, crowds.over(MERGES[name], value.signed() if name in ("min", "max") else value.bits))
+    final = update(old, merged.poison_where(crowds.over(np.logical_or, value.is_open)))
+    changed, used = old.bits ^ final.bits, crowds.over(np.bitwise_or, value.bits)
+    if name in ("add", "sub"):  # unless it wraps, the value moves one way
+        turns_back = final.bits < old.bits if name == "add" else final.bits > old.bits
+        wraps = turns_back | (crowds.over(np.add, value.bits.astype(np.float64)) >= 2.0 ** (old.width - 1))
+        changed = wrap(used | -used, old.width) & (spread(wraps, old.width) | smear(changed))
+    elif name not in ("and", "or"):
+        changed = used if name == "xor" else smear(changed)
+    return final, old.opened(changed).open_where(final.is_open)
+
+
+def repeated(crowds: Crowds, update: Update, old: Lanes, *operands: Lanes) -> tuple[Lanes, Lanes]:
+    """All threads have the same operands, so their order does not matter."""
+    final, seen = update(old, *operands), old
+    for turn in range(1, crowds.sizes.max()):
+        goes_on = crowds.sizes > turn
+        seen, before = choose(goes_on, either(seen, final), seen), final
+        final = choose(goes_on, update(final, *operands), final)
+        if (final.bits == before.bits).all() and (final.open_bits == before.open_bits).all():
+            break
+    return final, seen
+
+
+def summed(crowds: Crowds, format: Format, old: Interval, addend: Interval) -> tuple[Lanes, Lanes]:
+    """A float sum in any order and any grouping."""
+    scale = old.magnitude + crowds.over(np.add, addend.magnitude)
+    error = (crowds.sizes + 1) * (format.epsilon * scale + format.smallest_normal)
+    unsure = ~(scale < format.largest / 2) | old.nan | crowds.over(np.logical_or, addend.nan)
+
+    def after(least: Array, most: Array) -> Lanes:
+        low, high = old.low + crowds.over(np.add, least), old.high + crowds.over(np.add, most)
+        exact = Interval.point(DOUBLE, low) | Interval.point(DOUBLE, high)
+        return Lanes.of_floats(replace(exact, format=format).within(error).or_anything(unsure))
+
+    return after(addend.low, addend.high), after(np.minimum(addend.low, 0), np.maximum(addend.high, 0))
