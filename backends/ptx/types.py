@@ -1,6 +1,7 @@
 """PTX's fundamental types, and the NumPy types that hold them."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -36,6 +37,11 @@ class Type:
     def is_integer(self) -> bool:
         return self.kind in "bus"
 
+    @cached_property
+    def unsigned(self) -> "Type":
+        """The type of the same bits."""
+        return self if self.kind == "p" else TYPES[f"u{self.bits}"]
+
     def resized(self, bits: int) -> "Type":
         return TYPES[f"{self.kind}{bits}"]
 
@@ -51,8 +57,8 @@ _ALL = [
     *(Type(f"{kind}{bits}", kind, bits, unsigned(bits)) for kind in "bu" for bits in (8, 16, 32, 64)),
     *(Type(f"s{bits}", "s", bits, signed(bits)) for bits in (8, 16, 32, 64)),
     *(Type(f"f{bits}", "f", bits, np.dtype(f"f{bits // 8}")) for bits in (16, 32, 64)),
-    Type("b128", "b", 128, np.dtype("V16")),
-    Type("bf16", "x", 16, unsigned(16)),
+    Type("b128", "b", 128, unsigned(64)),  # held as two halves
+    *(Type(name, "x", 16, unsigned(16)) for name in ("bf16", "e4m3x2", "e5m2x2")),
     *(Type(name, "x", 32, unsigned(32)) for name in ("f16x2", "bf16x2", "tf32", "u16x2", "s16x2")),
     Type("f32x2", "x", 64, unsigned(64)),
 ]
@@ -92,3 +98,10 @@ def join(*parts: Value) -> Value:
     for index, part in enumerate(parts[1:], 1):
         whole = whole | (bits_of(part).astype(dtype) << (index * width))
     return whole
+
+
+def select(a: Value, b: Value, condition: Value) -> Value:
+    """`a` where the condition holds, else `b`; both unsigned. Arithmetic has no branch to mispredict, unlike `np.where`."""
+    if not condition.ndim:
+        return a if condition else b
+    return (a ^ b) * condition ^ b

@@ -53,9 +53,9 @@ def literal(tokens: Tokens) -> Number:
         return Number(at, int(tokens.take()[2:], 16), float_bits=4 * (len(text) - 2))
     if _DECIMAL.fullmatch(text):
         return Number(at, float(tokens.take()))
-    if tokens.accept("WARP_SZ"):
-        return Number(at, WARP_SIZE)
-    tokens.expected("a number")
+    if not tokens.accept("WARP_SZ"):
+        tokens.expected("a number")
+    return Number(at, WARP_SIZE)
 
 
 def expression(tokens: Tokens, lowest_level: int = 0) -> Number:

@@ -17,7 +17,7 @@ class InstructionParser:
         while tokens.next[:1] == "." and tokens.next[1:2].isalpha():
             mnemonic += tokens.take()
         operands = self._list(";", in_call=mnemonic.partition(".")[0] == "call")
-        return Instruction(at, tokens.at - 1, mnemonic, operands, guard, scope)
+        return Instruction(at, mnemonic, operands, guard, scope)
 
     def _guard(self) -> Operand:
         at, inverted = self.tokens.at, self.tokens.accept("!")

@@ -121,7 +121,6 @@ class Scope:
 @dataclass(slots=True)
 class Instruction:
     at: int
-    end: int  # the position of its semicolon
     mnemonic: str
     operands: list[Operand]
     guard: Operand | None
@@ -138,6 +137,7 @@ class Function:
     scope: Scope
     body: list[Instruction] | None = None  # None when it is only declared
     variables: list[Variable] = field(default_factory=list)  # those declared in its body, but for registers
+    labels: list[Label] = field(default_factory=list)
     tuning: dict[str, list[int]] = field(default_factory=dict)  # `.maxntid`, `.reqntid` and the like
 
 
@@ -151,3 +151,4 @@ class Module:
     functions: dict[str, Function] = field(default_factory=dict)
     variables: list[Variable] = field(default_factory=list)
     constant_pointers: dict[str, Name] = field(default_factory=dict)  # PTXPlus's `.constptr`
+    label_addresses: dict[str, int] = field(default_factory=dict)  # in PTXPlus, where labels are numbers too

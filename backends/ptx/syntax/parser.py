@@ -9,9 +9,9 @@ from wavecheck.backends.ptx.syntax.model import Function, Instruction, Label, Mo
 from wavecheck.backends.ptx.syntax.tokens import END, Source, Tokens, is_name
 
 _LINKAGES = (".visible", ".extern", ".weak", ".common")
-_TUNING = frozenset(
-    ".maxntid .reqntid .minnctapersm .maxnctapersm .maxnreg .noreturn .reqnctapercluster .explicitcluster "
-    ".maxclusterrank .blocksareclusters .abi_preserve .abi_preserve_control".split()
+_TUNING = (
+    *(".maxntid", ".reqntid", ".minnctapersm", ".maxnctapersm", ".maxnreg", ".noreturn", ".abi_preserve"),
+    *(".abi_preserve_control", ".reqnctapercluster", ".explicitcluster", ".maxclusterrank", ".blocksareclusters"),
 )
 
 
@@ -193,7 +193,7 @@ class _Parser:
         while not tokens.accept("}"):
             token = tokens.next
             if is_name(token) and tokens.after_next() == ":":
-                self._label(scope, len(body))
+                function.labels.append(self._label(scope, len(body)))
             elif is_name(token) or token == "@":
                 body.append(self.instructions.instruction(scope))
             elif token == "{":
@@ -207,7 +207,7 @@ class _Parser:
                 tokens.expected("an instruction, a declaration or '}'")
         tokens.ascend()
 
-    def _label(self, scope: Scope, position: int) -> None:
+    def _label(self, scope: Scope, position: int) -> Label:
         tokens, label = self.tokens, Label(position)
         at = tokens.at
         self._declare(scope, tokens.take(), label, at)
@@ -217,3 +217,4 @@ class _Parser:
         elif tokens.accept(".callprototype") or tokens.accept(".calltargets"):
             while tokens.take() != ";":  # a call is checked against the function that it reaches
                 pass
+        return label

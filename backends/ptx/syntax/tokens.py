@@ -3,6 +3,8 @@
 import bisect
 import re
 from functools import cached_property
+from itertools import count
+from pathlib import PurePath
 from typing import NoReturn
 
 from wavecheck.backends.errors import InputError, Place
@@ -20,6 +22,7 @@ _TOKEN = re.compile(
     )""",
     re.VERBOSE | re.DOTALL | re.ASCII,
 )
+_COMMENT = re.compile(r"//[^\n]*|/\*.*?\*/", re.DOTALL)
 _NAME_STARTS = frozenset("abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ_$%")
 END = ""
 MAX_NESTING = 64
@@ -50,9 +53,14 @@ class Source:
         start, end = self._line_starts[line - 1 : line + 1]
         return Place(self.path, line, offset - start + 1, self.text[start : end - 1])
 
-    def excerpt(self, first: int, last: int) -> str:
-        """The text from one token up to another, on one line."""
-        return " ".join(self.text[self._offsets[first] : self._offsets[last]].split())
+    def excerpt(self, at: int) -> str:
+        """The instruction whose name is at a position, with its guard, on one line."""
+        first = next((at - back for back in (2, 3) if self.text[self._offsets[at - back]] == "@"), at)
+        end = next(index for index in count(at) if self.text[self._offsets[index]] == ";")
+        return " ".join(_COMMENT.sub(" ", self.text[self._offsets[first] : self._offsets[end]]).split())
+
+    def cite(self, at: int) -> str:
+        return f"{PurePath(self.path).name}:{self.place(at).line}: {self.excerpt(at)}"
 
     def fail(self, message: str, at: int) -> NoReturn:
         raise InputError(message, self.place(at))

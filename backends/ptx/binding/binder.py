@@ -1,0 +1,114 @@
+"""Binds one function: its frame, its guards and labels, and each instruction by the table of its dialect."""
+
+from collections.abc import Callable
+from typing import Any, ClassVar
+
+from wavecheck.backends.errors import Refusal, Unsupported
+from wavecheck.backends.ptx.binding.builder import new_block
+from wavecheck.backends.ptx.binding.flow import arrange
+from wavecheck.backends.ptx.binding.frames import Frames
+from wavecheck.backends.ptx.machine.code import Block, Registers, Routine
+from wavecheck.backends.ptx.machine.strand import Strand
+from wavecheck.backends.ptx.suffixes import Suffixes
+from wavecheck.backends.ptx.syntax.model import Function, Instruction, Label, Module, Name, Operand
+from wavecheck.backends.ptx.types import PRED
+
+Handler = Callable[[Any, Suffixes], None]  # takes the binder
+
+_REFUSED = {
+    name: kind
+    for kind, names in {
+        "texture": "tex tld4 txq istypep",
+        "surface": "suld sust sured suq",
+        "tensor": "mma wmma wgmma ldmatrix stmatrix movmatrix tcgen05 tensormap",
+        "cluster": "mapa getctarank clusterlaunchcontrol multimem",
+        "asynchronous barrier": "mbarrier",
+        "video": "vmad",
+    }.items()
+    for name in names.split()
+}
+
+
+class Binder(Frames):
+    handlers: ClassVar[dict[str, Handler]] = {}
+
+    def __init__(self, module: Module, function: Function, observed: bool) -> None:
+        super().__init__(module, function)
+        self.observed = observed
+        self.carry = self.slot(PRED)
+        self.labelled = {label.position: new_block() for label in function.labels}
+        self._is_noted = False
+
+    @classmethod
+    def handles(cls, names: str) -> Callable[[Handler], Handler]:
+        def register(handler: Handler) -> Handler:
+            cls.handlers.update(dict.fromkeys(names.split(), handler))
+            return handler
+
+        return register
+
+    def bind(self) -> Routine:
+        body = self.routine.function.body or []
+        self.prologue()
+        for position, instruction in enumerate(body):
+            if position in self.labelled:
+                self.enter(self.labelled[position])
+            try:
+                self._bind(instruction)
+            except Refusal as refusal:
+                refusal.place = refusal.place or self.module.source.place(instruction.at)
+                raise
+        if len(body) in self.labelled:
+            self.enter(self.labelled[len(body)])
+        self.begin(None)
+        self.epilogue()
+        self.routine.length = len(body)
+        arrange(self.routine)
+        return self.routine
+
+    def _bind(self, instruction: Instruction) -> None:
+        self.begin(instruction)
+        self.block.length += 1
+        self.written, self._is_noted, skipped = {}, False, None
+        suffixes = Suffixes(instruction.mnemonic)
+        if instruction.guard and suffixes.name != "bra":
+            guarded, skipped = new_block(), new_block()
+            self.branch(self.guard(instruction.guard), guarded, skipped)
+            self.block = guarded
+        self.dispatch(suffixes)
+        suffixes.finish()
+        self.complete()
+        if skipped:
+            self.enter(skipped)
+
+    def dispatch(self, suffixes: Suffixes) -> None:
+        if suffixes.name in _REFUSED:
+            raise Unsupported(f"{_REFUSED[suffixes.name]} instruction '{suffixes.name}' is not supported")
+        if suffixes.name not in self.handlers:
+            self.fail(f"unknown instruction '{suffixes.name}'")
+        self.handlers[suffixes.name](self, suffixes)
+
+    def complete(self) -> None:
+        """Finish the instruction's writes, and show it to an observer. One that jumps does so beforehand."""
+        while self.afterwards:
+            self.afterwards.pop(0)()
+        if self.observed and not self._is_noted:
+            instruction, written, self._is_noted = self.instruction, self.written, True
+
+            def run(strand: Strand, _: Registers) -> None:
+                for observer in strand.batch.observers:
+                    observer.ran(strand, instruction, written)
+
+            self.emit(run, list(written))
+
+    def guard(self, operand: Operand) -> int:
+        return self.source(operand, PRED)
+
+    def label(self, operand: Operand) -> Label:
+        found = self.instruction.scope.find(operand.text) if isinstance(operand, Name) else None
+        if not isinstance(found, Label):
+            self.fail(f"undefined label '{operand.text}'" if isinstance(operand, Name) else "expected a label", operand)
+        return found
+
+    def target(self, operand: Operand) -> Block:
+        return self.labelled[self.label(operand).position]

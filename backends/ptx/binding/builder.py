@@ -1,0 +1,135 @@
+"""Deals out slots, and gathers steps into blocks."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from wavecheck.backends.ptx.machine.code import STACK_TOP, Block, Registers, Routine, Run, Step
+from wavecheck.backends.ptx.machine.strand import Strand
+from wavecheck.backends.ptx.semantics.registry import Compute
+from wavecheck.backends.ptx.syntax.model import Function, Instruction
+from wavecheck.backends.ptx.types import U64, Type, Value, reinterpret
+
+Source = tuple[int, Type]  # a slot, and the type to see it as
+
+
+def jump(strand: Strand, _: Registers) -> Block:
+    return strand.block.successors[0]
+
+
+def new_block(*successors: Block) -> Block:
+    return Block(Step(jump, (), (), None), successors=list(successors))
+
+
+def _applying(function: Compute, slots: Sequence[int], dtypes: Sequence[np.dtype[Any]], result: int) -> Run:
+    """Most steps are these, so the usual numbers of sources are spelled out."""
+    if len(slots) == 1:
+        (a,), (a_type,) = slots, dtypes
+
+        def run(_: Strand, registers: Registers) -> None:
+            x = registers[a]
+            registers[result] = function(x if x.dtype is a_type else x.view(a_type))
+    elif len(slots) == 2:
+        (a, b), (a_type, b_type) = slots, dtypes
+
+        def run(_: Strand, registers: Registers) -> None:
+            x, y = registers[a], registers[b]
+            registers[result] = function(
+                x if x.dtype is a_type else x.view(a_type), y if y.dtype is b_type else y.view(b_type)
+            )
+    else:
+
+        def run(_: Strand, registers: Registers) -> None:
+            registers[result] = function(*map(reinterpret, map(registers.__getitem__, slots), dtypes))
+
+    return run
+
+
+class Builder:
+    def __init__(self, function: Function) -> None:
+        self.block = new_block()
+        self.routine = Routine(function, self.block, [None], {STACK_TOP: U64})
+        self.current: Instruction | None = None
+        self._constants: dict[bytes, int] = {}
+        self._temporaries: list[int] = []
+        self._in_use = 0
+
+    def begin(self, instruction: Instruction | None) -> None:
+        self.current, self._in_use = instruction, 0
+
+    def slot(self, type: Type) -> int:
+        blank = self.routine.blank
+        self.routine.types[len(blank)] = type
+        blank.append(None)
+        return len(blank) - 1
+
+    def temporary(self) -> int:
+        """A slot for the time of one instruction."""
+        if self._in_use == len(self._temporaries):
+            self._temporaries.append(self.slot(U64))
+        self._in_use += 1
+        return self._temporaries[self._in_use - 1]
+
+    def constant(self, value: Value) -> int:
+        blank = self.routine.blank
+        slot = self._constants.setdefault(value.dtype.char.encode() + value.tobytes(), len(blank))
+        if slot == len(blank):
+            blank.append(value)
+        return slot
+
+    def emit(self, run: Run, reads: Sequence[int] = (), writes: Sequence[int] = ()) -> None:
+        self.block.steps.append(Step(run, reads, writes, self.current))
+
+    def compute(self, function: Compute, *sources: Source, into: int | None = None) -> int:
+        result = self.temporary() if into is None else into
+        slots = [slot for slot, _ in sources]
+        self.emit(_applying(function, slots, [type.dtype for _, type in sources], result), slots, (result,))
+        return result
+
+    def compute_several(self, function: Compute, sources: Sequence[Source], results: Sequence[int]) -> None:
+        slots, dtypes = [slot for slot, _ in sources], [type.dtype for _, type in sources]
+
+        def run(_: Strand, registers: Registers) -> None:
+            values = function(*map(reinterpret, map(registers.__getitem__, slots), dtypes))
+            for slot, value in zip(results, values, strict=True):
+                registers[slot] = value
+
+        self.emit(run, slots, results)
+
+    def copy(self, source: int, result: int) -> None:
+        def run(_: Strand, registers: Registers) -> None:
+            registers[result] = registers[source]
+
+        self.emit(run, (source,), (result,))
+
+    def ask(self, question: Compute, *, into: int | None = None) -> int:
+        """A value that depends on the strand, and on no register."""
+        result = self.temporary() if into is None else into
+
+        def run(strand: Strand, registers: Registers) -> None:
+            registers[result] = question(strand)
+
+        self.emit(run, (), (result,))
+        return result
+
+    def end(self, run: Run, reads: Sequence[int], successors: Sequence[Block], writes: Sequence[int] = ()) -> None:
+        """End the block. Steps that follow are out of reach, unless `block` is set."""
+        self.block.end, self.block.successors = Step(run, reads, writes, self.current), list(successors)
+        self.block = new_block()
+
+    def pause(self, run: Run, reads: Sequence[int], writes: Sequence[int] = ()) -> None:
+        """End the block with a step after which the strand goes on in the next."""
+        following = new_block()
+        self.end(run, reads, [following], writes)
+        self.block = following
+
+    def enter(self, block: Block) -> None:
+        self.block.successors, self.block = [block], block
+
+    def branch(self, condition: int, taken: Block, otherwise: Block) -> None:
+        def run(strand: Strand, registers: Registers) -> Block:
+            return strand.batch.branch(strand, registers[condition], *strand.block.successors)
+
+        self.end(run, (condition,), [taken, otherwise])
+        self.block = otherwise

@@ -1,0 +1,107 @@
+"""Barriers, and the instructions by which the threads of a warp exchange values."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from wavecheck.backends.errors import Unsupported
+from wavecheck.backends.ptx.binding.binder import Binder
+from wavecheck.backends.ptx.machine.meetings import Barrier, WarpMeeting
+from wavecheck.backends.ptx.semantics import warp
+from wavecheck.backends.ptx.semantics.registry import Compute
+from wavecheck.backends.ptx.suffixes import Suffixes
+from wavecheck.backends.ptx.syntax.model import Operand
+from wavecheck.backends.ptx.types import B32, PRED, U32
+from wavecheck.backends.simt.garbage import garbage
+
+_BLOCK_VOTES: dict[str, Compute] = {
+    "popc": lambda ayes, _: ayes,
+    "and": lambda ayes, voters: ayes == voters,
+    "or": lambda ayes, _: ayes != 0,
+}
+
+
+def _meet(
+    binder: Binder, meeting: WarpMeeting, sources: Sequence[int], mask: Sequence[Operand], results: Sequence[int]
+) -> None:
+    reads = [*sources, *(binder.source(each, B32) for each in mask)]
+    binder.pause(lambda strand, _: strand.batch.meetings.in_warp(strand, meeting), reads, results)
+
+
+@Binder.handles("bar barrier")
+def bind_barrier(binder: Binder, suffixes: Suffixes) -> None:
+    if suffixes.flag("cluster"):
+        raise Unsupported("cluster instruction 'barrier.cluster' is not supported")
+    suffixes.ignore(("cta", "aligned"))
+    in_warp, form = suffixes.flag("warp"), suffixes.one_of(("sync", "arrive", "red"))
+    if in_warp:
+        _meet(binder, WarpMeeting("bar.warp.sync", warp.nothing, orders_memory=True), (), binder.operands(1), ())
+        return
+    barrier, votes, results = Barrier("bar"), [], []
+    if form == "red":
+        name = suffixes.one_of(_BLOCK_VOTES)
+        type = suffixes.type(("u32",) if name == "popc" else ("pred",))
+        result, *operands, vote = binder.operands(4, 1)
+        barrier = Barrier("bar.red", _BLOCK_VOTES[name])
+        votes, results = [binder.source(vote, PRED)], [binder.destination(result, type)]
+    else:
+        operands = binder.operands(2, form == "sync")
+    number, count = [*(binder.source(each, U32) for each in operands), binder.constant(np.uint32(0))][:2]
+    reads = (number, count, binder.constant(np.bool_(form != "arrive")), *votes)
+    binder.pause(lambda strand, _: strand.batch.meetings.at_barrier(strand, barrier), reads, results)
+
+
+@Binder.handles("shfl")
+def _shuffle(binder: Binder, suffixes: Suffixes) -> None:
+    waits, mode, type = suffixes.flag("sync"), suffixes.one_of(warp.SHUFFLES), suffixes.type(("b32",))
+    result, *operands = binder.operands(4 + waits)
+    undefined = binder.ask(lambda strand: garbage(strand.batch.seed, 0, 1)[0])
+    sources = [*(binder.source(each, type) for each in operands[:3]), undefined]
+    meeting = WarpMeeting(f"shfl.sync.{mode}", warp.SHUFFLES[mode], waits)
+    _meet(binder, meeting, sources, operands[3:], binder.results(result, type))
+
+
+@Binder.handles("vote")
+def _vote(binder: Binder, suffixes: Suffixes) -> None:
+    waits, mode = suffixes.flag("sync"), suffixes.one_of(warp.VOTES)
+    type, (result, vote, *mask) = suffixes.type(("b32",) if mode == "ballot" else ("pred",)), binder.operands(2 + waits)
+    meeting = WarpMeeting(f"vote.sync.{mode}", warp.VOTES[mode], waits)
+    _meet(binder, meeting, [binder.source(vote, PRED)], mask, [binder.destination(result, type)])
+
+
+@Binder.handles("match")
+def _match(binder: Binder, suffixes: Suffixes) -> None:
+    suffixes.one_of(("sync",))
+    mode, type, (result, value, mask) = suffixes.one_of(warp.MATCHES), suffixes.type(("b32", "b64")), binder.operands(3)
+    results = binder.results(result, B32) if mode == "all" else [binder.destination(result, B32)]
+    _meet(
+        binder,
+        WarpMeeting(f"match.{mode}.sync{type}", warp.MATCHES[mode]),
+        [binder.source(value, type)],
+        [mask],
+        results,
+    )
+
+
+@Binder.handles("redux")
+def _reduce(binder: Binder, suffixes: Suffixes) -> None:
+    suffixes.one_of(("sync",))
+    if "f32" in suffixes.rest:
+        raise Unsupported("redux.sync on .f32 is not supported")
+    name, (result, value, mask) = suffixes.one_of(warp.REDUCTIONS), binder.operands(3)
+    type = suffixes.type(("u32", "s32") if name in ("add", "min", "max") else ("b32",))
+    meeting = WarpMeeting(f"redux.sync.{name}{type}", warp.reduction(name, type))
+    _meet(binder, meeting, [binder.source(value, type)], [mask], [binder.destination(result, type)])
+
+
+@Binder.handles("activemask")
+def _active_mask(binder: Binder, suffixes: Suffixes) -> None:
+    result = binder.destination(binder.operands(1)[0], suffixes.type(("b32",)))
+    _meet(binder, WarpMeeting("activemask", warp.active_mask, waits=False), (), (), [result])
+
+
+@Binder.handles("elect")
+def _elect(binder: Binder, suffixes: Suffixes) -> None:
+    suffixes.one_of(("sync",))
+    result, mask = binder.operands(2)
+    _meet(binder, WarpMeeting("elect.sync", warp.elect), (), [mask], binder.results(result, B32))

@@ -1,0 +1,242 @@
+"""Loads, stores, atomics and copies."""
+
+import operator
+from collections.abc import Sequence
+from functools import partial
+
+import numpy as np
+
+from wavecheck.backends.errors import Unsupported
+from wavecheck.backends.ptx.binding.binder import Binder
+from wavecheck.backends.ptx.binding.builder import new_block
+from wavecheck.backends.ptx.binding.frames import aligned
+from wavecheck.backends.ptx.binding.operands import SINK, resizing
+from wavecheck.backends.ptx.binding.values import SPACES, VECTORS
+from wavecheck.backends.ptx.machine.code import STACK_TOP, WORD
+from wavecheck.backends.ptx.machine.spaces import GENERIC, GLOBAL, SHARED, WINDOWS, Access
+from wavecheck.backends.ptx.semantics import find_operation
+from wavecheck.backends.ptx.semantics.formats import BFLOATS, FULL, HALVES, element_of
+from wavecheck.backends.ptx.semantics.registry import BITS, INTEGERS, WORDS
+from wavecheck.backends.ptx.suffixes import Suffixes
+from wavecheck.backends.ptx.syntax.model import Address, Name, Number, Operand, Variable
+from wavecheck.backends.ptx.types import PRED, TYPES, U32, U64, Type, Value, constant, join, split
+from wavecheck.backends.simt import atomics
+from wavecheck.backends.simt.races import Access as Kind
+
+_STORABLE = ("b8", "u8", "s8", *BITS, "b128", *INTEGERS, *FULL)
+_STRONG = ("volatile", "relaxed", "acquire", "release", "acq_rel", "mmio", "cv", "cg")
+_HINTS = ("weak", "cta", "cluster", "gpu", "sys", "ca", "cs", "lu", "wb", "wt", "nc", "unified")
+_WIDE_BITS = ("b32", "b64")
+_ATOMIC_TYPES = {
+    **dict.fromkeys(("and", "or", "xor", "exch"), _WIDE_BITS),
+    **dict.fromkeys(("inc", "dec"), ("u32",)),
+    **dict.fromkeys(("min", "max"), (*WORDS, *HALVES, *BFLOATS)),
+    "cas": BITS,
+    "add": (*WORDS, *FULL, *HALVES, *BFLOATS),
+}
+# By the operation, or by that and the kind of its type.
+_ATOMICS = {
+    "and": atomics.AND,
+    "or": atomics.OR,
+    "xor": atomics.XOR,
+    "exch": atomics.SWAP,
+    "cas": atomics.COMPARE_AND_SWAP,
+    "inc": atomics.INCREMENT,
+    "dec": atomics.DECREMENT,
+    "add.u": atomics.ADD,
+    "add.s": atomics.ADD,
+    "add.f": atomics.FLOAT_ADD,
+    "min.u": atomics.UNSIGNED_MIN,
+    "min.s": atomics.SIGNED_MIN,
+    "max.u": atomics.UNSIGNED_MAX,
+    "max.s": atomics.SIGNED_MAX,
+}
+
+
+def _qualifiers(suffixes: Suffixes) -> tuple[str, bool, int]:
+    """The state space as it is spelled, whether the access is strong, and how many operands are only hints."""
+    if "async" in suffixes.rest or "bulk" in suffixes.rest:
+        raise Unsupported(f"asynchronous and bulk forms of '{suffixes.name}' are not supported")
+    is_strong, hints = any(word in _STRONG for word in suffixes.rest), int("L2::cache_hint" in suffixes.rest)
+    suffixes.ignore(_STRONG + _HINTS, ("L1::", "L2::"))
+    return suffixes.optional(SPACES), is_strong, hints
+
+
+def _parameter_words(binder: Binder, operand: Operand, spelling: str, size: int) -> tuple[list[int], int] | None:
+    """The slots and the offset, if the operand names a parameter that is not in memory."""
+    if not (spelling.startswith("param") and isinstance(operand, Address) and operand.base):
+        return None
+    named = binder.find(operand.base)
+    if not isinstance(named, Variable) or named.space != "param" or named in binder.frame_offsets:
+        return None
+    if not 0 <= operand.offset <= named.size - size:
+        binder.fail(
+            f"{size} bytes at offset {operand.offset} are outside '{named.name}', which has {named.size}", operand
+        )
+    if operand.offset % min(size, WORD):
+        binder.fail(f"{size} bytes at offset {operand.offset} of '{named.name}' are misaligned", operand)
+    return binder.words(named), operand.offset
+
+
+def _load_parameter(binder: Binder, words: list[int], offset: int, type: Type, result: int) -> None:
+    word, shift = offset // WORD, offset % WORD * 8
+    if type.size == WORD:
+        binder.copy(words[word], result)
+    elif type.size > WORD:
+        binder.from_words(words[word : word + 2], type, result)
+    else:
+        binder.compute(lambda whole: (whole >> shift).astype(type.unsigned.dtype), (words[word], U32), into=result)
+
+
+def _store_parameter(binder: Binder, words: list[int], offset: int, type: Type, source: int) -> None:
+    word, shift = offset // WORD, offset % WORD * 8
+    if type.size >= WORD:
+        binder.to_words(source, type, words[word : word + 2])
+        return
+    kept = ~np.uint32((1 << type.bits) - 1 << shift)
+
+    def insert(whole: Value, part: Value) -> Value:
+        return whole & kept | part.astype(np.uint32) << shift
+
+    binder.compute(insert, (words[word], U32), (source, type.unsigned), into=words[word])
+
+
+def address(binder: Binder, operand: Operand, spelling: str, displacement: int = 0) -> int:
+    """The slot of an address in the state space of that spelling."""
+    if isinstance(operand, Name) and operand.indexed and isinstance(array := binder.find(operand), Variable):
+        operand = Address(operand.at, Name(operand.at, operand.text), operand.offset * array.type.size * array.vector)
+    if not isinstance(operand, Address) or operand.bank or operand.index or operand.increments:
+        binder.fail("expected an address in brackets", operand)
+    offset, space = operand.offset + displacement, SPACES.get(spelling, GENERIC)
+    if operand.base is None:
+        return binder.constant(constant(offset, U64))
+    named = binder.find(Name(operand.at + 1, operand.base.text.partition(".")[0]))
+    if isinstance(named, Variable) and named.space != "reg":
+        if spelling and named.space != spelling.partition(":")[0]:
+            binder.fail(f"'{named.name}' is in .{named.space}, not .{spelling}", operand.base)
+        window = 0 if spelling else WINDOWS[binder.module.address_bits].bases.get(SPACES[named.space], 0)
+        return binder.address_of(named, offset + window)
+    type = binder.address_type(named)
+    slot = binder.source(operand.base, type)
+    if offset:
+        slot = binder.compute(operator.add, (slot, type), (binder.constant(constant(offset, type)), type))
+    return binder.compute(resizing(U64), (slot, type)) if type is U32 and space in (GENERIC, GLOBAL) else slot
+
+
+@Binder.handles("ld ldu st")
+def bind_transfer(binder: Binder, suffixes: Suffixes) -> None:
+    spelling, is_strong, hints = _qualifiers(suffixes)
+    count, type = VECTORS.get(suffixes.optional(VECTORS), 1), suffixes.type(_STORABLE)
+    stores, operands = suffixes.name == "st", binder.operands(2 + hints)
+    place, data = operands[:2] if stores else operands[1::-1]
+    slots = binder.vector(data, type, count, writes=not stores, wide=True)
+    type = U64 if type.bits > 64 else type
+    if stores and spelling == "const":
+        binder.fail("constants cannot be stored to")
+    if found := _parameter_words(binder, place, spelling, type.size * len(slots)):
+        for index, slot in enumerate(slots):
+            (_store_parameter if stores else _load_parameter)(
+                binder, found[0], found[1] + index * type.size, type, slot
+            )
+        return
+    kind, space = Kind.STORE if stores else Kind.LOAD, SPACES.get(spelling, GENERIC)
+    access = Access(kind, space, type.size, len(slots), binder.instruction.at, is_strong)
+    binder.access(access, address(binder, place, spelling), slots if stores else (), () if stores else slots)
+
+
+def _atomic(name: str, element: Type) -> atomics.Atomic:
+    known = _ATOMICS.get(name) or _ATOMICS.get(f"{name}.{element.kind}")
+    return known or atomics.Atomic(find_operation(f"{name}{element}").compute, element.dtype.kind)
+
+
+@Binder.handles("atom red")
+def bind_atomic(binder: Binder, suffixes: Suffixes) -> None:
+    spelling, _, hints = _qualifiers(suffixes)
+    if SPACES.get(spelling, GLOBAL) not in (GLOBAL, SHARED) or spelling == "const":
+        binder.fail(f"there are no atomics in .{spelling}")
+    if suffixes.flag("b128"):
+        raise Unsupported("atomics on .b128 are not supported")
+    name, count = suffixes.one_of(_ATOMIC_TYPES), VECTORS.get(suffixes.optional(VECTORS), 1)
+    type, _ = suffixes.type(_ATOMIC_TYPES[name]), suffixes.flag("noftz")
+    returns, arity = suffixes.name == "atom", 2 if name == "cas" else 1
+    operands = binder.operands(returns + 1 + arity + hints)
+    place, element = operands[returns], element_of(type)
+    sources = [_halves(binder, binder.vector(each, type, count), type) for each in operands[returns + 1 :][:arity]]
+    returns &= not (isinstance(operands[0], Name) and operands[0].text == SINK)
+    space, found = SPACES.get(spelling, GENERIC), [binder.temporary() for _ in sources[0]]
+    access = Access(Kind.ATOMIC, space, element.size, 1, binder.instruction.at, True, _atomic(name, element), returns)
+    for index, values in enumerate(zip(*sources, strict=True)):  # each element is atomic by itself
+        binder.access(access, address(binder, place, spelling, index * element.size), values, found[index:][:returns])
+    share = len(found) // count
+    for index, slot in enumerate(binder.vector(operands[0], type, count, writes=True) if returns else ()):
+        binder.compute(join, *((part, element) for part in found[index * share :][:share]), into=slot)
+
+
+def _halves(binder: Binder, slots: Sequence[int], type: Type) -> Sequence[int]:
+    if element_of(type) is type:
+        return slots
+    halves = [binder.temporary() for _ in range(2 * len(slots))]
+    for index, slot in enumerate(slots):
+        binder.compute_several(partial(split, count=2), [(slot, U32)], halves[2 * index :][:2])
+    return halves
+
+
+@Binder.handles("cp")
+def _copy(binder: Binder, suffixes: Suffixes) -> None:
+    """`cp.async`, which here is done at once."""
+    if not suffixes.flag("async") or {"bulk", "mbarrier", "reduce"} & set(suffixes.rest):
+        raise Unsupported("bulk, tensor and mbarrier forms of 'cp' are not supported")
+    if suffixes.optional(("commit_group", "wait_group", "wait_all")):
+        return
+    destination_space, _ = suffixes.one_of(("shared", "shared::cta")), suffixes.one_of(("global",))
+    hints = _qualifiers(suffixes)[2]
+    target, origin, size, *rest = binder.operands(4 + hints, 1)
+    if not isinstance(size, Number) or size.value not in (4, 8, 16):
+        binder.fail("cp.async copies 4, 8 or 16 bytes", size)
+    site, total = binder.instruction.at, int(size.value)
+    words = [binder.temporary() for _ in range(total // WORD)]
+    if len(rest) > hints:
+        _load_some(binder, origin, rest[0], words)
+    else:
+        binder.access(Access(Kind.LOAD, GLOBAL, WORD, len(words), site), address(binder, origin, "global"), (), words)
+    binder.access(Access(Kind.STORE, SHARED, WORD, len(words), site), address(binder, target, destination_space), words)
+
+
+def _load_some(binder: Binder, origin: Operand, amount: Operand, words: list[int]) -> None:
+    """As many bytes as `amount` says, or none if it is a true predicate. The rest are zero."""
+    register = binder.register_named(amount)
+    if register and register.type is PRED:
+        size = binder.compute(lambda ignored: ~ignored * np.uint32(16), (binder.source(amount, PRED), PRED))
+    else:
+        size = binder.source(amount, U32)
+    parts = [binder.temporary() for _ in range(WORD * len(words))]
+    for part in parts:
+        binder.copy(binder.constant(np.uint8(0)), part)
+    done = new_block()
+    for offset, part in enumerate(parts):
+        binder.branch(binder.compute(partial(operator.ge, offset), (size, U32)), done, new_block())
+        binder.access(Access(Kind.LOAD, GLOBAL, 1), address(binder, origin, "global", offset), (), [part])
+    binder.enter(done)
+    for index, word in enumerate(words):
+        binder.compute(join, *((part, TYPES["u8"]) for part in parts[WORD * index :][:WORD]), into=word)
+
+
+@Binder.handles("alloca")
+def _allocate(binder: Binder, suffixes: Suffixes) -> None:
+    type, (result, size, *given) = suffixes.type(("u32", "u64")), binder.operands(3, 1)
+    alignment = next((each.value if isinstance(each, Number) else 0 for each in given), 8)
+    if not isinstance(alignment, int) or alignment.bit_count() != 1 or not 0 < alignment <= 1 << 23:
+        binder.fail("an alignment must be a power of two, at most 2^23", given[0])
+    start = binder.compute(partial(aligned, alignment=alignment), (STACK_TOP, U64))
+    binder.compute(np.add, (start, U64), (binder.source(size, type), type), into=STACK_TOP)
+    binder.compute(resizing(type), (start, U64), into=binder.destination(result, type))
+    binder.routine.grows_stack = True
+
+
+@Binder.handles("stacksave stackrestore")
+def _move_stack_top(binder: Binder, suffixes: Suffixes) -> None:
+    type, (operand,) = suffixes.type(("u32", "u64")), binder.operands(1)
+    if suffixes.name == "stacksave":
+        binder.compute(resizing(type), (STACK_TOP, U64), into=binder.destination(operand, type))
+    else:
+        binder.compute(resizing(U64), (binder.source(operand, type), type), into=STACK_TOP)

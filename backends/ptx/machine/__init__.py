@@ -1,0 +1,1 @@
+"""Threads, their memory, and the scheduler that keeps them together."""

@@ -1,0 +1,91 @@
+"""Where the blocks of a batch stand in their grid, and the special registers that say so."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import cached_property, partial
+
+import numpy as np
+
+from wavecheck.backends.ptx.syntax.constants import WARP_SIZE
+from wavecheck.backends.ptx.types import Value
+
+MAX_BLOCK_SIZE = 1024
+_AXES = "xyz"
+
+
+def compressed(values: Value) -> Value:
+    """A scalar, if all values are the same."""
+    first = values.flat[0]
+    return first if (values == first).all() else values
+
+
+@dataclass
+class Geometry:
+    """Each triple is of uint32 values: scalars, or `[block, 1]`."""
+
+    shape: tuple[int, int]  # blocks, and threads in the largest
+    block_id: Sequence[Value]
+    block_size: Sequence[Value]
+    grid_size: Sequence[Value]
+    static_shared: int = 0  # bytes
+    dynamic_shared: int = 0
+
+    @cached_property
+    def thread(self) -> Value:
+        return np.arange(self.shape[1], dtype=np.uint32)[None]
+
+    @cached_property
+    def thread_id(self) -> Sequence[Value]:
+        thread, (width, height, _) = self.thread, self.block_size
+        return [compressed(each) for each in (thread % width, thread // width % height, thread // (width * height))]
+
+    @cached_property
+    def lane_bit(self) -> Value:
+        return 1 << self.thread % WARP_SIZE
+
+
+Special = Callable[[Geometry], Value]
+
+
+def _component(triple: str, axis: int, geometry: Geometry) -> Value:
+    return getattr(geometry, triple)[axis]
+
+
+def _fixed(number: int) -> Special:
+    return lambda _: np.uint32(number)
+
+
+_TRIPLES = {
+    "tid": "thread_id",
+    "ntid": "block_size",
+    "ctaid": "block_id",
+    "nctaid": "grid_size",
+    "clusterid": "block_id",  # each block is a cluster of its own
+    "nclusterid": "grid_size",
+}
+_ZEROS = ("smid", "gridid", "cluster_ctarank", "is_explicit_cluster", *(f"envreg{number}" for number in range(32)))
+SPECIAL_REGISTERS: dict[str, Special] = {
+    **{
+        f"%{name}.{axis}": partial(_component, triple, _AXES.index(axis))
+        for name, triple in _TRIPLES.items()
+        for axis in _AXES
+    },
+    **{f"%{name}.w": _fixed(0) for name in _TRIPLES},
+    **{f"%cluster_ctaid.{axis}": _fixed(0) for axis in _AXES},
+    **{f"%cluster_nctaid.{axis}": _fixed(1) for axis in _AXES},
+    **{f"%{name}": _fixed(0) for name in (*_ZEROS, *(f"pm{number}" for number in range(8)))},
+    "%nsmid": _fixed(1),
+    "%cluster_nctarank": _fixed(1),
+    "%nwarpid": _fixed(64),
+    "%warpid": lambda geometry: geometry.thread // WARP_SIZE,
+    "%laneid": lambda geometry: geometry.thread % WARP_SIZE,
+    "%lanemask_eq": lambda geometry: geometry.lane_bit,
+    "%lanemask_lt": lambda geometry: geometry.lane_bit - 1,
+    "%lanemask_le": lambda geometry: geometry.lane_bit * 2 - 1,
+    "%lanemask_gt": lambda geometry: ~(geometry.lane_bit * 2 - 1),
+    "%lanemask_ge": lambda geometry: ~(geometry.lane_bit - 1),
+    "%dynamic_smem_size": lambda geometry: np.uint32(geometry.dynamic_shared),
+    "%total_smem_size": lambda geometry: np.uint32(geometry.static_shared + geometry.dynamic_shared),
+}
+# These count the instructions that the thread has run: the shift that gives each its part of the count.
+CLOCKS = {"%clock": 0, "%clock64": 0, "%clock_hi": 32, "%globaltimer": 0, "%globaltimer_lo": 0, "%globaltimer_hi": 32}

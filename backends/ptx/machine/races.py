@@ -1,0 +1,47 @@
+"""Races in shared memory: between the warps of a block, and between the threads of a warp."""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from wavecheck.backends.ptx.machine.faults import ThreadFault
+from wavecheck.backends.ptx.machine.lanes import Lanes
+from wavecheck.backends.ptx.syntax.constants import WARP_SIZE
+from wavecheck.backends.simt.faults import BadAccess
+from wavecheck.backends.simt.masks import Array
+from wavecheck.backends.simt.memory import expand
+from wavecheck.backends.simt.races import Access, RaceDetector
+
+BYTES_A_BYTE = 72  # that a detector keeps for each byte that it watches
+
+
+class Races:
+    """`cite` names the instruction at a position. Where warps run in `lockstep`, their threads need no barrier."""
+
+    def __init__(self, shape: tuple[int, int], size: int, lockstep: bool, cite: Callable[[int], str]) -> None:
+        blocks, self._warps = shape[0], -(-shape[1] // WARP_SIZE)
+        self._of_warps = RaceDetector(blocks, size, lambda warp, site: f"warp {warp} in {cite(site)}")
+        self._of_threads = None
+        if not lockstep:
+            self._of_threads = RaceDetector(
+                blocks * self._warps, size, lambda thread, site: f"thread {thread} in {cite(site)}"
+            )
+
+    def barrier(self, blocks: Array) -> None:
+        self._of_warps.barrier(blocks)
+        if self._of_threads:
+            self._of_threads.barrier((blocks[:, None] * self._warps + np.arange(self._warps)).ravel())
+
+    def warp_barrier(self, warps: Array) -> None:
+        """`warps` is a mask `[block, warp]`."""
+        if self._of_threads:
+            self._of_threads.barrier(np.flatnonzero(warps))
+
+    def record(self, kind: Access, lanes: Lanes, addresses: Array, size: int, site: int, is_strong: bool) -> None:
+        addresses, warps = expand(addresses, lanes.shape), lanes.threads // WARP_SIZE
+        try:
+            self._of_warps.record(kind, lanes.blocks, warps, addresses, size, site)
+            if self._of_threads and not is_strong:
+                self._of_threads.record(kind, lanes.blocks * self._warps + warps, lanes.threads, addresses, size, site)
+        except BadAccess as error:
+            raise ThreadFault(error.kind, error.message, lanes, error.index) from None

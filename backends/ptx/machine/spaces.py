@@ -1,0 +1,138 @@
+"""The state spaces of a batch, and the generic addresses that reach them."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+import numpy as np
+
+from wavecheck.backends.ptx.machine.faults import ThreadFault
+from wavecheck.backends.ptx.machine.lanes import Crowd, Lanes, Subset
+from wavecheck.backends.ptx.machine.races import Races
+from wavecheck.backends.ptx.types import Value, select
+from wavecheck.backends.simt import atomics
+from wavecheck.backends.simt.faults import BadAccess, FaultKind
+from wavecheck.backends.simt.floats import flush
+from wavecheck.backends.simt.masks import Array
+from wavecheck.backends.simt.memory import Memory, expand
+from wavecheck.backends.simt.races import Access as Kind
+
+GENERIC, GLOBAL, SHARED, LOCAL = "generic", "global", "shared", "local"
+CONSTANTS = range(0x0100_0000, 0x1000_0000)  # their addresses, among the global ones, fit in 32 bits
+_NOBODY = np.zeros((1, 1), np.intp)
+_TINY = np.float32(2.0**-100).view(np.uint32)
+_FLUSHING_ADD = atomics.Atomic(lambda old, term: flush(flush(old) + flush(term)), "f")
+
+
+class Windows(NamedTuple):
+    """Where shared and local memory appear among generic addresses. All others are global."""
+
+    bits: int  # of an offset in a window
+    bases: dict[str, int]
+
+    def masks(self, addresses: Value) -> dict[str, Value]:
+        """Which generic addresses lie in each space."""
+        window = addresses >> self.bits
+        inside = {space: window == base >> self.bits for space, base in self.bases.items()}
+        return inside | {GLOBAL: ~(inside[SHARED] | inside[LOCAL])}
+
+
+WINDOWS = {
+    32: Windows(24, {SHARED: 0xFD00_0000, LOCAL: 0xFE00_0000}),
+    64: Windows(32, {SHARED: 0x6000_0000_0000, LOCAL: 0x6100_0000_0000}),
+}
+
+
+class Access(NamedTuple):
+    kind: Kind
+    space: str
+    size: int  # of each element
+    count: int = 1
+    site: int = 0  # the position of the instruction
+    is_strong: bool = False  # volatile, or with an order: it is meant to be seen by other threads
+    atomic: atomics.Atomic | None = None
+    returns: bool = True
+
+
+def _global_float_add(*terms: Array) -> atomics.Atomic:
+    """In global memory it flushes subnormals, which only tiny terms can bring about."""
+    if any((((term << 1) - np.uint32(1)) < _TINY << 1).any() for term in terms):
+        return _FLUSHING_ADD
+    return atomics.FLOAT_ADD
+
+
+@dataclass
+class Spaces:
+    """Local memory is owned by threads, and shared memory by blocks; so is global memory, if they are `apart`."""
+
+    memories: dict[str, Memory]
+    windows: Windows
+    apart: bool = False
+    races: Races | None = None
+    on_store: list[Callable[[Access, Lanes, Value, Sequence[Value]], object]] = field(default_factory=list)
+
+    def perform(self, access: Access, crowd: Crowd, addresses: Value, operands: Sequence[Value] = ()) -> list[Value]:
+        """Load, store or update for the active threads. All values are unsigned."""
+        if crowd.mask is None:
+            return self._perform(access, crowd.lanes, addresses, operands)
+        found = self._perform(access, crowd.exact, crowd.narrow(addresses), [crowd.narrow(each) for each in operands])
+        return [crowd.widen(each) for each in found]
+
+    def _perform(self, access: Access, lanes: Lanes, addresses: Value, operands: Sequence[Value]) -> list[Value]:
+        if access.space == GENERIC:
+            return self._perform_generic(access, lanes, addresses, operands)
+        if not addresses.ndim:
+            addresses = addresses.reshape(1, 1)
+        try:
+            found = self._transfer(access, lanes, addresses, operands)
+        except BadAccess:
+            raise self._blame(access, lanes, addresses, operands) from None
+        if self.races and access.space == SHARED:
+            self.races.record(access.kind, lanes, addresses, access.size * access.count, access.site, access.is_strong)
+        for listener in self.on_store if operands else ():
+            listener(access, lanes, addresses, operands)
+        return [each if each.size > 1 else each.flat[0] for each in found]
+
+    def _transfer(self, access: Access, lanes: Lanes, addresses: Array, operands: Sequence[Value]) -> list[Array]:
+        space, width = access.space, access.size * access.count
+        if width > 1 and int(np.bitwise_or.reduce(addresses, axis=None)) & width - 1:
+            index = int((addresses.ravel() & width - 1 != 0).argmax())
+            message = f"{width}-byte {access.kind.name.lower()} at {space} address {int(addresses.flat[index]):#x}"
+            raise BadAccess(message, index, FaultKind.ALIGNMENT)
+        memory = self.memories[space]
+        owners = lanes.numbers if space == LOCAL else lanes.blocks if space == SHARED or self.apart else _NOBODY
+        if access.kind == Kind.LOAD:
+            return memory.load(owners, addresses, access.size, access.count)
+        values = [each if each.ndim else each.reshape(1, 1) for each in operands]
+        if access.atomic:
+            atomic, addresses = access.atomic, expand(addresses, lanes.shape)
+            if atomic is atomics.FLOAT_ADD and access.size == 4 and space == GLOBAL:
+                atomic = _global_float_add(memory.load(owners, addresses, 4)[0], values[0])
+            return [atomics.apply(memory, owners, addresses, atomic, values, access.returns)]
+        memory.store(owners, addresses, values)
+        return []
+
+    def _blame(self, access: Access, lanes: Lanes, addresses: Array, operands: Sequence[Value]) -> ThreadFault:
+        """A failed access changed nothing. Made again with an address for each thread, it shows whose it was."""
+        try:
+            self._transfer(access, lanes, expand(addresses, lanes.shape), operands)
+        except BadAccess as error:
+            return ThreadFault(error.kind, error.message, lanes, error.index)
+        raise AssertionError("the access did not fail again")
+
+    def _perform_generic(
+        self, access: Access, lanes: Lanes, addresses: Value, operands: Sequence[Value]
+    ) -> list[Value]:
+        found: list[Value] = []
+        for space, inside in self.windows.masks(addresses).items():
+            if not inside.any():
+                continue
+            specific = access._replace(space=space)
+            offsets = addresses if space == GLOBAL else addresses - np.uint64(self.windows.bases[space])
+            if inside.all():
+                return self._perform(specific, lanes, offsets, operands)
+            part = Subset(lanes, inside)
+            values = self._perform(specific, part, part.take(offsets), [part.take(each) for each in operands])
+            values = [part.put(each) for each in values]
+            found = [select(new, old, inside) for new, old in zip(values, found or values, strict=True)]
+        return found

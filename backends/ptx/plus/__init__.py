@@ -1,0 +1,1 @@
+"""What PTXPlus, GPGPU-Sim's spelling of sm_1x machine code, does differently."""

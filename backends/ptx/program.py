@@ -1,0 +1,62 @@
+"""PTX and PTXPlus programs, for `wavecheck run` and `harness.load`."""
+
+from collections.abc import Sequence
+from contextlib import suppress
+
+from wavecheck.backends.errors import InputError, Place, Unsupported
+from wavecheck.backends.files import decode_text
+from wavecheck.backends.mc.objects import is_binary_object
+from wavecheck.backends.ptx.plus.launch import parameter_bounds
+from wavecheck.backends.ptx.runtime.launch import Launch
+from wavecheck.backends.ptx.runtime.loaded import Loaded
+from wavecheck.backends.ptx.syntax.parser import parse_module
+from wavecheck.backends.simt.program import Argument, Dimensions, Outcome, Settings, Source
+
+HARDWARE, SIMULATOR = "hardware", "gpgpu-sim"
+
+
+class PtxProgram:
+    def __init__(self, loaded: Loaded) -> None:
+        self._loaded, module = loaded, loaded.module
+        defined = [function for function in module.functions.values() if function.body is not None]
+        self._kernels = {function.name: function for function in defined if function.is_kernel}
+        for function in defined:
+            with suppress(Unsupported):  # only a launch that can reach it is refused
+                loaded.bind(function)
+
+    @property
+    def kernels(self) -> Sequence[str]:
+        return list(self._kernels)
+
+    def parameter_names(self, name: str | None) -> Sequence[str]:
+        """Compilers only number them, which says no more than `argN` does."""
+        names = [each.name for each in self._kernels[name].parameters] if name else []
+        return ["" if each.startswith(f"{name}_param_") else each for each in names]
+
+    def launch(
+        self, name: str | None, grid: Dimensions, block: Dimensions, args: Sequence[Argument], settings: Settings
+    ) -> Outcome:
+        loaded = self._loaded
+        if name is None:
+            raise InputError("the file has no .entry to launch", Place(loaded.module.source.path))
+        if settings.registers or settings.residue:
+            raise InputError("start values for registers, and residue, are for bare AMDGPU programs")
+        kernel = self._kernels[name]
+        reserved = parameter_bounds(kernel)[-1] if loaded.module.is_plus else 0
+        linkage = loaded.link(kernel, settings.dump or settings.trace is not None, reserved)
+        return Outcome(Launch(loaded.image, linkage, grid, block, args, settings).run())
+
+
+def load(sources: Sequence[Source], mcpu: str, mattr: str, semantics: str = HARDWARE) -> PtxProgram:
+    """PTX means the same on every processor, so `mcpu` and `mattr` matter only to a compiler."""
+    path, data, _ = sources[0]
+    if len(sources) > 1:
+        raise InputError("a PTX program is one file: link the others into it", Place(sources[1].path))
+    if is_binary_object(data):
+        raise Unsupported("NVIDIA machine code is not supported: give PTX, as `nvcc -ptx` writes it", Place(path))
+    if semantics not in (HARDWARE, SIMULATOR):
+        raise InputError(f"the semantics are {HARDWARE} or {SIMULATOR}, not '{semantics}'")
+    module = parse_module(decode_text(data), path)
+    if semantics == SIMULATOR and not module.is_plus:
+        raise InputError(f"the semantics {SIMULATOR} are for PTXPlus, which has a + after its .version", Place(path))
+    return PtxProgram(Loaded(module, simulated=semantics == SIMULATOR))

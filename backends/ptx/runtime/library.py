@@ -1,0 +1,136 @@
+"""The functions that the CUDA driver supplies: `vprintf`, `__assertfail`, `malloc` and `free`."""
+
+import re
+from collections.abc import Callable, Iterator, Sequence
+
+import numpy as np
+
+from wavecheck.backends.ptx.binding.frames import aligned
+from wavecheck.backends.ptx.machine.batch import Words, refuse_call
+from wavecheck.backends.ptx.machine.faults import ThreadFault
+from wavecheck.backends.ptx.machine.lanes import Crowd, Lanes
+from wavecheck.backends.ptx.machine.spaces import GENERIC, WINDOWS, Access
+from wavecheck.backends.ptx.machine.strand import Strand
+from wavecheck.backends.ptx.syntax.model import Function
+from wavecheck.backends.ptx.types import Value, join, split
+from wavecheck.backends.simt.buffers import Buffers
+from wavecheck.backends.simt.faults import FaultKind
+from wavecheck.backends.simt.garbage import garbage_bytes
+from wavecheck.backends.simt.masks import Array
+from wavecheck.backends.simt.races import Access as Kind
+
+HEAP_SIZE = 8 << 20  # as in CUDA
+_HEAP_START = {32: WINDOWS[32].bases["shared"] - (1 << 28), 64: 0x6900_0000_0000}
+_HEAP_GAP = 256
+_CONVERSION = re.compile(rb"%([-+ #0]*\d{0,4}(?:\.\d{0,4})?)(hh|h|ll|l|z|j|t|)([diouxXcspeEfFgG%])")
+_INTEGER_SIZES = {b"hh": 1, b"h": 2, b"": 4, b"ll": 8, b"j": 8}  # the others are of an address's size
+
+
+class Library:
+    def __init__(self, memory: Buffers, console: Callable[[bytes], object], address_bits: int) -> None:
+        self._memory, self._console, self._address_size = memory, console, address_bits // 8
+        self._heap_end, self._heap_used = _HEAP_START[address_bits], 0
+        self._allocations: dict[int, int] = {}  # sizes, by address
+        self._functions: dict[tuple[str, int], Callable[..., Value]] = {
+            ("vprintf", 2): self._print,
+            ("__assertfail", 5): self._fail,
+            ("malloc", 1): self._allocate,
+            ("free", 1): self._free,
+        }
+
+    def call(self, strand: Strand, callee: Function | int, arguments: Words) -> Words:
+        function = self._functions.get((callee.name, len(arguments))) if isinstance(callee, Function) else None
+        if function is None or not all(len(words) in (1, 2) for words in arguments):
+            return refuse_call(strand, callee, arguments)
+        crowd = strand.crowd
+        values = [crowd.listed(join(*words)).astype(np.uint64).reshape(crowd.exact.shape) for words in arguments]
+        result = function(_Reader(strand, crowd.exact), *values)
+        return [] if result is None else [split(crowd.widen(result.reshape(crowd.exact.shape)), result.itemsize // 4)]
+
+    def _print(self, reader: "_Reader", formats: Array, buffers: Array) -> Array:
+        templates = np.array(reader.strings(formats, np.ones(formats.shape, bool)), object)
+        texts, counts = templates.copy(), np.zeros(len(templates), np.uint32)
+        for template in dict.fromkeys(templates):
+            users = np.array([each == template for each in templates])
+            columns = list(self._pieces(reader, template, buffers, users.reshape(formats.shape)))
+            for row, thread in enumerate(np.flatnonzero(users)):
+                texts[thread] = b"".join(column[row] for column in columns)
+            counts[users] = sum(match[3] != b"%" for match in _CONVERSION.finditer(template))
+        self._console(b"".join(texts))
+        return counts
+
+    def _pieces(self, reader: "_Reader", template: bytes, buffers: Array, users: Array) -> Iterator[Sequence[bytes]]:
+        """Each piece of the text, for each of the threads that use the template."""
+        count, position, offset = int(users.sum()), 0, 0
+        for match in _CONVERSION.finditer(template):
+            (flags, length, letter), literal, position = match.groups(), template[position : match.start()], match.end()
+            yield [literal + b"%" * (letter == b"%")] * count
+            if letter == b"%":
+                continue
+            is_float = letter in b"eEfFgG"
+            size = (
+                8
+                if is_float
+                else self._address_size
+                if letter in b"sp"
+                else _INTEGER_SIZES.get(length, self._address_size)
+            )
+            offset = aligned(offset, max(size, 4))
+            values, offset = reader.load(buffers + np.uint64(offset), size, users), offset + max(size, 4)
+            if letter == b"s":
+                items = reader.strings(values.astype(np.uint64), users)
+            else:
+                kind = "f" if is_float else "i" if letter in b"di" else "u"
+                items = (values & 0xFF if letter == b"c" else values)[users].view(f"{kind}{size}").tolist()
+            yield [(b"%#" + flags + b"x" if letter == b"p" else b"%" + flags + letter) % item for item in items]
+        yield [template[position:]] * count
+
+    def _fail(self, reader: "_Reader", condition: Array, file: Array, line: Array, *_: Array) -> None:
+        first = np.arange(line.size).reshape(line.shape) == 0
+        text, path = (reader.strings(each, first)[0].decode(errors="replace") for each in (condition, file))
+        raise ThreadFault(FaultKind.TRAP, f"assertion `{text}` failed at {path}:{line.flat[0]}", reader.lanes)
+
+    def _allocate(self, reader: "_Reader", sizes: Array) -> Array:
+        addresses = np.zeros(sizes.size, f"u{self._address_size}")
+        for index, size in enumerate(sizes.ravel().tolist()):
+            if self._heap_used + size <= HEAP_SIZE and self._heap_end + size < 1 << 8 * self._address_size:
+                data = garbage_bytes(reader.strand.batch.seed, len(self._allocations), size)
+                addresses[index] = self._memory.add("a block from malloc", data, self._heap_end)
+                self._allocations[self._heap_end] = size
+                self._heap_end, self._heap_used = (
+                    aligned(self._heap_end + size + _HEAP_GAP, _HEAP_GAP),
+                    self._heap_used + size,
+                )
+        return addresses
+
+    def _free(self, reader: "_Reader", addresses: Array) -> None:
+        for index, address in enumerate(addresses.ravel().tolist()):
+            if address in self._allocations:
+                self._heap_used -= self._allocations.pop(address)
+                self._memory.remove(address)
+            elif address:
+                raise ThreadFault(
+                    FaultKind.BOUNDS, f"free of {address:#x}, which is not allocated", reader.lanes, index
+                )
+
+
+class _Reader:
+    """Reads at generic addresses. Arrays have the shape of `lanes`."""
+
+    def __init__(self, strand: Strand, lanes: Lanes) -> None:
+        self.strand, self.lanes = strand, lanes
+
+    def load(self, addresses: Array, size: int, wanted: Array) -> Array:
+        (values,) = self.strand.batch.spaces.perform(
+            Access(Kind.LOAD, GENERIC, size), Crowd(self.lanes, wanted), addresses
+        )
+        return np.broadcast_to(values, wanted.shape)
+
+    def strings(self, addresses: Array, wanted: Array) -> list[bytes]:
+        """One for each thread that is wanted."""
+        columns, unfinished = [], wanted
+        while unfinished.any():
+            characters = self.load(addresses + np.uint64(len(columns)), 1, unfinished) * unfinished
+            columns.append(characters[wanted])
+            unfinished = characters != 0
+        return [row.tobytes().partition(b"\0")[0] for row in np.stack(columns, axis=1)]

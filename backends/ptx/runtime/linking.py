@@ -1,0 +1,82 @@
+"""Gathers all that one function can reach, and lays out the shared and local memory for it."""
+
+from collections.abc import Callable
+from graphlib import CycleError, TopologicalSorter
+
+from wavecheck.backends.ptx.binding.frames import aligned
+from wavecheck.backends.ptx.machine.batch import Linked
+from wavecheck.backends.ptx.machine.code import Routine
+from wavecheck.backends.ptx.machine.spaces import LOCAL, SHARED
+from wavecheck.backends.ptx.runtime.image import Image
+from wavecheck.backends.ptx.syntax.model import Function, Variable
+
+OPEN_STACK = 1 << 16  # bytes of local memory, where recursion or alloca leaves the need unknown
+_DYNAMIC_ALIGNMENT = 16
+
+
+class Linkage:
+    """`reserved` bytes at the start of shared memory belong to no variable."""
+
+    def __init__(self, root: Function, image: Image, bind: Callable[[Function], Routine], reserved: int = 0) -> None:
+        self.routines: dict[Function, Routine] = {}
+        self.variables: list[Variable] = []
+        self.addresses = dict(image.addresses)
+        names: list[Variable | Function] = [root]
+        seen = set(names)
+        for name in names:  # grows as we go
+            if isinstance(name, Variable):
+                self.variables.append(name)
+            elif name.body is not None:
+                self.routines[name] = bind(name)
+            for each in (
+                image.named_by(name)
+                if isinstance(name, Variable)
+                else self.routines[name].names
+                if name in self.routines
+                else ()
+            ):
+                if each not in seen:
+                    seen.add(each)
+                    names.append(each)
+        self.root = self.routines[root]
+        self.stack_start = self._lay_out(LOCAL, 0)
+        self.static_shared = self._lay_out(SHARED, reserved)
+        unsized = [each for each in self.variables if each.space == SHARED and not each.size]
+        self.dynamic_start = aligned(
+            self.static_shared, max([_DYNAMIC_ALIGNMENT, *(each.alignment for each in unsized)])
+        )
+        self.addresses |= dict.fromkeys(unsized, self.dynamic_start)
+
+    @property
+    def linked(self) -> Linked:
+        return Linked(self.routines, self.addresses)
+
+    def _lay_out(self, space: str, end: int) -> int:
+        for variable in sorted(self.variables, key=lambda variable: variable.at):
+            if variable.space == space and variable.size:
+                self.addresses[variable] = aligned(end, variable.alignment)
+                end = self.addresses[variable] + variable.size
+            elif variable.space == space:
+                self.addresses[variable] = end
+        return end
+
+    @property
+    def local_size(self) -> int:
+        """The most local memory that a thread can need."""
+        routines = self.routines
+        callers = {function: list[Function]() for function in routines}
+        for function, routine in routines.items():
+            for callee in routine.names:
+                if isinstance(callee, Function) and callee in routines:
+                    callers[callee].append(function)
+        static = self.stack_start + sum(each.frame_size + each.frame_alignment - 1 for each in routines.values())
+        if any(each.grows_stack or (each.calls_pointers and static) for each in routines.values()):
+            return static + OPEN_STACK
+        ends: dict[Function, int] = {}
+        try:
+            for function in TopologicalSorter(callers).static_order():
+                start = max((ends[caller] for caller in callers[function]), default=self.stack_start)
+                ends[function] = aligned(start, routines[function].frame_alignment) + routines[function].frame_size
+        except CycleError:
+            return static and static + OPEN_STACK
+        return max(ends.values())

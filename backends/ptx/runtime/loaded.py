@@ -1,0 +1,27 @@
+"""A module with its variables in place, whose functions are bound when they are first needed."""
+
+from functools import partial
+
+from wavecheck.backends.ptx.binding import Binder
+from wavecheck.backends.ptx.machine.code import Routine
+from wavecheck.backends.ptx.runtime.image import Image
+from wavecheck.backends.ptx.runtime.linking import Linkage
+from wavecheck.backends.ptx.syntax.model import Function, Module
+
+
+class Loaded:
+    """With `simulated`, PTXPlus means what it does in GPGPU-Sim."""
+
+    def __init__(self, module: Module, simulated: bool = False) -> None:
+        self.module, self.image = module, Image(module)
+        self._binder = Binder
+        self._routines: dict[tuple[Function, bool], Routine] = {}
+
+    def bind(self, function: Function, observed: bool = False) -> Routine:
+        """A routine that is `observed` tells the batch's observers of each instruction."""
+        if (function, observed) not in self._routines:
+            self._routines[function, observed] = self._binder(self.module, function, observed).bind()
+        return self._routines[function, observed]
+
+    def link(self, root: Function, observed: bool = False, reserved: int = 0) -> Linkage:
+        return Linkage(root, self.image, partial(self.bind, observed=observed), reserved)
