@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from wavecheck.backends.errors import Place, Unsupported
 from wavecheck.backends.mc.fixups import RelocationType
-from wavecheck.backends.mc.objects import EM_AMDGPU, Note, ObjectFile
+from wavecheck.backends.mc.objects import EM_AMDGPU, EM_RISCV, Note, ObjectFile
 
 if TYPE_CHECKING:
     from wavecheck.backends.mc.assembler import Options
@@ -26,7 +26,8 @@ class Row(NamedTuple):
 # The first is the default.
 ARCHITECTURES = (
     Row("wavecheck.backends.amdgpu.assembler.architecture", "amdgcn", EM_AMDGPU),
-)  # fmt: skip
+    Row("wavecheck.backends.vortex.assembler.architecture", "riscv32", EM_RISCV, ("vortex",)),
+)
 
 
 class Selection(NamedTuple):

@@ -12,6 +12,7 @@ from wavecheck.backends.mc.objects import (
     ET_DYN,
     ET_REL,
     SHF_ALLOC,
+    SHF_TLS,
     SHF_WRITE,
     SHN_ABS,
     SHN_COMMON,
@@ -201,6 +202,9 @@ class _Linker:
     def _address_of(self, symbol: Symbol) -> int:
         if symbol.binding != Binding.LOCAL:
             symbol = self.globals.get(symbol.name, symbol)
+        if symbol.section in self.placement.addresses and symbol.section.flags & SHF_TLS:  # an offset, by ELF's rule
+            first = min(address for section, address in self.placement.addresses.items() if section.flags & SHF_TLS)
+            return self.placement.addresses[symbol.section] + symbol.value - first
         if symbol.section in self.placement.addresses:
             return self.placement.addresses[symbol.section] + symbol.value
         if symbol.special_index == SHN_ABS:

@@ -1,11 +1,13 @@
 """Links objects as Vortex's own linker script does."""
 
+from bisect import bisect_right
 from collections.abc import Sequence
 
 from wavecheck.backends.errors import InputError
 from wavecheck.backends.mc.link import Image, Placement, link
-from wavecheck.backends.mc.objects import SHF_TLS, SHF_WRITE, SHT_NOBITS, ObjectFile, Section, align_up
-from wavecheck.backends.vortex.assembler.relocations import RELOCATION_TYPES
+from wavecheck.backends.mc.objects import ET_REL, SHF_TLS, SHF_WRITE, SHT_NOBITS, ObjectFile, Section, align_up
+from wavecheck.backends.vortex.assembler.relocations import RELOCATION_NUMBERS, RELOCATION_TYPES
+from wavecheck.backends.vortex.assembler.target import RiscvTarget
 
 IMAGE_BASE = 0x80000000
 STACK_TOP = 0x6FFFF000
@@ -62,5 +64,31 @@ def _lay_out(sections: Sequence[Section], address: int) -> Placement:
     return Placement(addresses, provided)
 
 
+def _trim_padding(file: ObjectFile, section: Section) -> None:
+    """An assembler that expects relaxation pads for the worst case, and leaves the linker to cut what is too much."""
+    data, starts, removed = bytearray(), [0], [0]  # from each start on, so many bytes are gone
+    for offset, kind, _, padding in sorted(section.relocations, key=lambda relocation: relocation.offset):
+        if kind == RELOCATION_NUMBERS["ALIGN"] and padding and starts[-1] <= offset <= len(section.data) - padding:
+            data += section.data[starts[-1] : offset]
+            needed = min(-len(data) % (1 << padding.bit_length()), padding)
+            data += bytes(needed % 4) + RiscvTarget.nop * (needed // 4)
+            starts.append(offset + padding)
+            removed.append(starts[-1] - len(data))
+    if len(starts) == 1:
+        return
+
+    def moved(offset: int) -> int:
+        return offset - removed[bisect_right(starts, offset) - 1]
+
+    section.data = data + section.data[starts[-1] :]
+    section.relocations = [each._replace(offset=moved(each.offset)) for each in section.relocations]
+    for symbol in file.symbols:
+        if symbol.section is section:
+            symbol.value, symbol.size = moved(symbol.value), moved(symbol.value + symbol.size) - moved(symbol.value)
+
+
 def link_program(objects: Sequence[ObjectFile]) -> Image:
+    for file in objects:
+        for section in file.sections if file.type == ET_REL else ():
+            _trim_padding(file, section)
     return link(objects, RELOCATION_TYPES, IMAGE_BASE, _lay_out)

@@ -65,7 +65,7 @@ _TYPES = {
     32: RelocationType("TPREL_ADD", 0, _absolute),
     **{33 + n: RelocationType(f"ADD{8 << n}", 1 << n, _absolute, int.__add__) for n in range(4)},
     **{37 + n: RelocationType(f"SUB{8 << n}", 1 << n, _absolute, int.__sub__) for n in range(4)},
-    43: RelocationType("ALIGN", 0, _absolute),  # with no relaxation, the padding stays whole
+    43: RelocationType("ALIGN", 0, _absolute),  # done before the layout
     44: RelocationType("RVC_BRANCH"),
     45: RelocationType("RVC_JUMP"),
     51: RelocationType("RELAX", 0, _absolute),

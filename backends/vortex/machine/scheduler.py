@@ -50,12 +50,11 @@ class Machine:
 
     def _round(self) -> bool:
         self.dialect.before_round()
-        ran = False
-        for warp in self.warps:
-            if warp.mask.bits and not warp.waiting:
+        ready = [warp for warp in self.warps if warp.mask.bits and not warp.waiting]
+        for warp in ready:
+            if warp.mask.bits:  # another may have stopped it
                 self._take_turn(warp)
-                ran = True
-        return ran
+        return bool(ready)
 
     def _take_turn(self, warp: Warp) -> None:
         address = self._last_addresses.get(warp, warp.pc)
