@@ -56,6 +56,11 @@ class Buffers:
         self.buffers.insert(position, Buffer(name, address, data, writable and array.flags.writeable))
         return address
 
+    def remove(self, address: int) -> None:
+        """Unmap the buffer that starts at an address. Its addresses are not used again."""
+        position = self._addresses.index(address)
+        del self._addresses[position], self.buffers[position]
+
     def load(self, owners: Array, addresses: Array, size: int, count: int = 1) -> list[Array]:
         found = self._locate(addresses, size, count)
         if found is None:

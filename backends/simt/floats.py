@@ -28,9 +28,12 @@ class Rounding(IntEnum):
 
 NEAREST = Rounding.NEAREST_EVEN
 _UNSIGNED: dict[int, np.dtype[Any]] = {size: np.dtype(f"u{size}") for size in (2, 4, 8)}
-_SINGLE, _DOUBLE = np.dtype(np.float32), np.dtype(np.float64)
+_SINGLE, _DOUBLE, _INT64 = np.dtype(np.float32), np.dtype(np.float64), np.dtype(np.int64)
 _SIGN_BIT = {size: np.array(1 << 8 * size - 1, dtype) for size, dtype in _UNSIGNED.items()}
-_LOW_28_BITS, _LOW_48_BITS = (np.array((1 << count) - 1, np.uint64) for count in (28, 48))
+_ONE = {size: np.array(1, dtype) for size, dtype in _UNSIGNED.items()}
+_LOW_48_BITS = np.array((1 << 48) - 1, np.uint64)
+_TAIL_SHIFT, _HALFWAY = np.array(35, np.int64), -(1 << 63)  # to leave the bits of a float64 that a float32 lacks
+_FRACTION_BITS = {2: 10, 4: 23, 8: 52}
 _SMALLEST_NORMAL = {size: float(np.finfo(f"f{size}").smallest_normal) for size in _UNSIGNED}
 _QUIET_BIT = {2: 1 << 9, 4: 1 << 22, 8: 1 << 51}
 
@@ -58,13 +61,20 @@ def has_nan(value: Array) -> bool:
     return bool(largest != largest)
 
 
+def _size_order(value: Array) -> Array:
+    """Unsigned integers that rise with the magnitude, except that zeros come last."""
+    bits = value.view(_UNSIGNED[value.itemsize])
+    order: Array = bits + bits - _ONE[value.itemsize]
+    return order
+
+
 def flush(value: Array) -> Array:
     """Subnormals become zeros of the same sign."""
-    tiny = np.abs(value) < _SMALLEST_NORMAL[value.itemsize]
-    if not np.count_nonzero(tiny):
+    sizes, first_normal = _size_order(value), (2 << _FRACTION_BITS[value.itemsize]) - 1
+    if not sizes.size or sizes.item(sizes.argmin()) >= first_normal:
         return value
     bits = to_bits(value)
-    result: Array = (bits ^ (bits & ~_SIGN_BIT[value.itemsize]) * tiny).view(value.dtype)
+    result: Array = (bits ^ (bits & ~_SIGN_BIT[value.itemsize]) * (sizes < first_normal)).view(value.dtype)
     return result
 
 
@@ -227,13 +237,11 @@ def _nearest_fma_single(a: Array, b: Array, c: Array) -> Array:
     """Rounding twice is harmless unless the float64 sum lies halfway between two float32s."""
     total = a.astype(_DOUBLE) * b.astype(_DOUBLE) + c.astype(_DOUBLE)
     result: Array = total.astype(_SINGLE)
-    bits = total.view(_UNSIGNED[8])
-    tails = bits & _LOW_28_BITS
-    if not tails.size or tails.item(tails.argmin()):
+    tails = total.view(_INT64) << _TAIL_SHIFT
+    sizes = _size_order(result)  # among the subnormals, halfway is harder to see
+    if not result.size or (tails.item(tails.argmin()) != _HALFWAY and sizes.item(sizes.argmin()) >= 1 << 24):
         return result
-    halfway = bits << 35 == 1 << 63
-    # Among the subnormals, and just above them, halfway is harder to see.
-    return _mended(result, halfway | ((to_bits(result) << 1) - np.uint32(1) < 1 << 24), _general_fma, a, b, c)
+    return _mended(result, (tails == _HALFWAY) | (sizes < 1 << 24), _general_fma, a, b, c)
 
 
 def _nearest_fma_double(a: Array, b: Array, c: Array) -> Array:

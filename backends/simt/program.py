@@ -86,3 +86,13 @@ def scalar_bytes(argument: Any, size: int) -> bytes | None:
     elif isinstance(argument, int) and -(1 << 8 * size - 1) <= argument < 1 << 8 * size:
         argument = argument.to_bytes(size, "little", signed=argument < 0)
     return argument if isinstance(argument, bytes) and len(argument) == size else None
+
+
+def describe_argument(argument: object) -> str:
+    if isinstance(argument, np.ndarray):
+        return f"a buffer of {argument.dtype}"
+    if isinstance(argument, np.generic):
+        return f"the {argument.dtype} {argument}"
+    if isinstance(argument, bytes):
+        return f"a {len(argument)}-byte value"
+    return repr(argument) if isinstance(argument, int | float | Local) else f"a {type(argument).__name__}"

@@ -16,6 +16,9 @@ from wavecheck.backends.mc.link import Image
 from wavecheck.backends.simt.faults import FaultKind
 
 _LONGEST_INSTRUCTION = 12
+_MOST_REMEMBERED = 1 << 14
+
+_Bound = tuple[Instruction, Action, Usage]
 
 
 @dataclass(slots=True)
@@ -47,7 +50,10 @@ class Code:
     def fetch(self, address: int) -> bytes:
         """Enough bytes for the instruction at an address; none if that is not in the code."""
         segment = self.image.segment_at(address)
-        return self.image.read(address, _LONGEST_INSTRUCTION) if segment and segment.executable else b""
+        if segment is None or not segment.executable:
+            return b""
+        start = address - segment.address
+        return bytes(segment.data[start : start + _LONGEST_INSTRUCTION])
 
     def text(self, address: int) -> str:
         """The instruction at an address, as in `saxpy+0x1c: s_endpgm`."""
@@ -65,13 +71,26 @@ class Code:
         if not data:
             return Step(address, address, None, _leave_code)
         try:
-            instruction = self._isa.decode(data) if address % 4 == 0 else None
-            if instruction is None:
-                return Step(address, address, None, _reject_word)
-            run, (reads, writes, ordered_after) = _bind(self.processor, mode, data[: instruction.size])
+            bound = self._bind(data, mode) if address % 4 == 0 else None
         except Unsupported as error:
             raise Unsupported(error.message, self.image.place_of(address)) from None
+        if bound is None:
+            return Step(address, address, None, _reject_word)
+        instruction, run, (reads, writes, ordered_after) = bound
         return Step(address, address + instruction.size, instruction, run, reads, writes, reads | writes, ordered_after)
+
+    def _bind(self, data: bytes, mode: int) -> _Bound | None:
+        known = _bound_instructions(self.processor, mode)
+        if found := known.get(data[:4]) or known.get(data[:8]) or known.get(data):
+            return found
+        instruction = self._isa.decode(data)
+        if instruction is None:
+            return None
+        if len(known) > _MOST_REMEMBERED:
+            known.clear()
+        action = bind(Site(self.processor, mode, instruction))
+        bound = known[data[: instruction.size]] = instruction, action, usage_of(instruction, self.processor)
+        return bound
 
 
 class _Steps(dict[int, Step]):
@@ -84,12 +103,10 @@ class _Steps(dict[int, Step]):
         return step
 
 
-@lru_cache(maxsize=1 << 14)
-def _bind(processor: Processor, mode: int, data: bytes) -> tuple[Action, Usage]:
-    """Actions do not depend on their address, and most instructions come up again and again."""
-    instruction = instruction_set(processor).decode(data)
-    assert instruction
-    return bind(Site(processor, mode, instruction)), usage_of(instruction, processor)
+@lru_cache(maxsize=16)
+def _bound_instructions(processor: Processor, mode: int) -> dict[bytes, _Bound]:
+    """By their bytes. Actions do not depend on their address, and most instructions come up again and again."""
+    return {}
 
 
 def _leave_code(cohort: Cohort) -> Jump:

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from wavecheck.backends.amdgpu.isa.model import Kind, Operand
+from wavecheck.backends.amdgpu.isa.model import NULL, Kind, Operand
 from wavecheck.backends.amdgpu.machine import mode
 from wavecheck.backends.amdgpu.machine.alu import Denormals, FloatMode, Operation, Type
 from wavecheck.backends.amdgpu.machine.binding import Reader, Site
@@ -23,6 +23,27 @@ SDWA_DWORD = 6
 SDWA_FIELDS = ((0, 8), (8, 8), (16, 8), (24, 8), (0, 16), (16, 16))  # offset and width, by selector
 _KEEP_INPUTS, _KEEP_OUTPUTS = 1, 2
 _OUTPUT_FACTORS = (1, 2, 4, 0.5)
+
+
+class Constant:
+    """A reader that always gives one value."""
+
+    def __init__(self, value: Array) -> None:
+        self.value = value
+
+    def __call__(self, cohort: Cohort) -> Array:
+        return self.value
+
+
+def _as_scalars(sources: Sequence[Reader]) -> Sequence[Reader]:
+    """NumPy is much quicker with a scalar than with an array that it must broadcast. A register gives the shape."""
+    if all(isinstance(each, Constant) for each in sources):
+        return sources
+    return [_always(each.value[0, 0]) if isinstance(each, Constant) else each for each in sources]
+
+
+def _always(value: Any) -> Reader:
+    return lambda cohort: value
 
 
 def chain(first: Callable[[Any], Array], filters: Iterable[Filter]) -> Callable[[Any], Array]:
@@ -42,7 +63,7 @@ def filtered(site: Site, operand: Operand, dwords: int, filters: Iterable[Filter
     value = uniform(operand.value % (1 << 32 * dwords), np.uint64 if dwords == 2 else np.uint32)
     for each in filters:
         value = each(value)
-    return lambda cohort: value
+    return Constant(value)
 
 
 def dwords_of(kind: Type) -> int:
@@ -66,7 +87,13 @@ def source_filters(site: Site, operation: Operation, kind: Type, operand: Operan
 
 def plain_source(site: Site, operation: Operation, kind: Type, operand: Operand, half: int = 0) -> Reader:
     filters = list(source_filters(site, operation, kind, operand, half))
-    if operand.kind == Kind.VGPR and kind.bits == 32 and kind.dtype.kind != "u" and len(filters) == 1:
+    if (
+        operand.kind in (Kind.VGPR, Kind.SGPR)
+        and operand.value != NULL
+        and kind.bits == 32
+        and kind.dtype.kind != "u"
+        and len(filters) == 1
+    ):
         register, dtype = number_of(operand), kind.dtype  # the commonest case is worth a closure of its own
         return lambda cohort: cohort.registers[register].view(dtype)
     return filtered(site, operand, dwords_of(kind), filters)
@@ -137,6 +164,10 @@ def call(site: Site, operation: Operation, sources: Sequence[Reader], extras: di
         function = partial(function, **settings)
     if operation.costly:
         return partial(_on_active_lanes, function, sources, extras)
+    sources = _as_scalars(sources)
+    if len(extras) == 1 and len(sources) == 2:
+        ((name, extra),), (left, right) = extras.items(), sources
+        return lambda cohort: function(left(cohort), right(cohort), **{name: extra(cohort)})
     if extras:
         named = extras.items()
         return lambda cohort: function(*[read(cohort) for read in sources], **{n: read(cohort) for n, read in named})

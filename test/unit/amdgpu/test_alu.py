@@ -42,6 +42,25 @@ def test_results_have_the_declared_type_and_broadcast(uniform):
             assert np.broadcast_shapes(result.shape, (2, 4)) == (2, 4), mnemonic
 
 
+@pytest.mark.parametrize("register", range(3))
+def test_constants_may_be_scalars(register):
+    rng = np.random.default_rng(register)
+    for mnemonic, operation in OPERATIONS.items():
+        if operation.costly or register >= len(operation.sources):
+            continue
+        sources = [np.frombuffer(rng.bytes(8), kind.dtype)[None, :1] for kind in operation.sources]
+        given = {"mode": FloatMode(), "flag": np.ones((1, 1), bool), "lane": np.ones((1, 1), np.uint32)}
+        given["old"] = operation.result and np.ones((1, 1), operation.result.dtype)
+        context = {name: given.get(name, 0) for name in operation.context}
+        with np.errstate(all="ignore"):
+            want = operation.function(*sources, **context)
+            got = operation.function(
+                *(each if n == register else each[0, 0] for n, each in enumerate(sources)), **context
+            )
+        for one, other in zip(want, got, strict=True) if isinstance(want, tuple) else [(want, got)]:
+            assert (one.dtype, one.shape, one.tobytes()) == (other.dtype, other.shape, other.tobytes()), mnemonic
+
+
 @pytest.mark.parametrize("seed", range(3))
 def test_a_lane_does_not_depend_on_its_neighbours(seed):
     """Arrays of ordinary values take short cuts, which one awkward neighbour rules out."""

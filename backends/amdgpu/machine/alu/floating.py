@@ -44,8 +44,8 @@ def multiply(a: Lanes, b: Lanes, *, mode: FloatMode) -> Lanes:
     return floats.multiply(a, b, mode.rounding(a.dtype))
 
 
-@family("v_fma_{}", FLOATS, 3)
-@family("v_fmaak_{} v_fmamk_{} v_pk_fma_{}", NARROW, 3)
+@family("v_fma_{}", FLOATS, 3, usual=floats.fma)
+@family("v_fmaak_{} v_fmamk_{} v_pk_fma_{}", NARROW, 3, usual=floats.fma)
 @family("v_fma_legacy_{}", (F16,), 3)
 @operation("v_fma_mix_f32", F32, F32, F32, result=F32, mixed=True)
 def fused_multiply_add(a: Lanes, b: Lanes, c: Lanes, *, mode: FloatMode) -> Lanes:

@@ -57,7 +57,7 @@ class FloatMode(NamedTuple):
     ieee: bool = True
 
     def rounding(self, dtype: Any) -> Rounding:
-        return self.single_rounding if dtype == np.float32 else self.other_rounding
+        return self.single_rounding if dtype.itemsize == 4 else self.other_rounding
 
 
 class Denormals(Enum):

@@ -9,7 +9,7 @@ import numpy as np
 from wavecheck.backends.errors import InputError
 from wavecheck.backends.mc.objects import align_up
 from wavecheck.backends.simt.masks import Array
-from wavecheck.backends.simt.program import Argument, Local, scalar_bytes
+from wavecheck.backends.simt.program import Argument, Local, describe_argument, scalar_bytes
 
 BUFFER, LOCAL, VALUE = "global_buffer", "dynamic_shared_pointer", "by_value"
 MAX_KERNARG_BYTES = 1 << 20
@@ -56,7 +56,9 @@ class Signature(NamedTuple):
             )
         for index, (parameter, argument) in enumerate(zip(self.explicit, args, strict=True)):
             if not _fits(parameter, argument):
-                raise self.refuse(f"argument {index} is {_describe(argument)}, which does not fit `{parameter}`")
+                raise self.refuse(
+                    f"argument {index} is {describe_argument(argument)}, which does not fit `{parameter}`"
+                )
 
     def pack(
         self, args: Sequence[Argument], map_buffer: Callable[[str, Array], int], lds_size: int
@@ -128,13 +130,3 @@ def _value_bytes(parameter: Parameter, argument: Argument) -> bytes | None:
     elif _INTEGER_TYPE.fullmatch(parameter.type_name) and isinstance(argument, float | np.floating):
         return None
     return scalar_bytes(argument, parameter.size)
-
-
-def _describe(argument: object) -> str:
-    if isinstance(argument, np.ndarray):
-        return f"a buffer of {argument.dtype}"
-    if isinstance(argument, np.generic):
-        return f"the {argument.dtype} {argument}"
-    if isinstance(argument, bytes):
-        return f"a {len(argument)}-byte value"
-    return repr(argument) if isinstance(argument, int | float | Local) else f"a {type(argument).__name__}"
