@@ -56,9 +56,8 @@ def main() -> None:
             output, start = np.zeros_like(wanted), time.process_time()
             rate = program.launch(args=[matrix, output, output.size]).instructions / (time.process_time() - start)
             np.testing.assert_array_equal(output, wanted)
-            print(
-                f"{warps:2} warps of {threads:2}, {name}: {rate:9,.0f} warp instructions/s, {rate * threads:11,.0f} lanes/s"
-            )
+            all_active = f", {rate * threads:,.0f} thread instructions/s" * ("split" not in kernel)
+            print(f"{warps} warps of {threads}, {name}: {rate:,.0f} warp instructions/s{all_active}")
 
 
 if __name__ == "__main__":

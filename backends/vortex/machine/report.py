@@ -7,6 +7,7 @@ from itertools import pairwise
 import numpy as np
 
 from wavecheck.backends.mc.link import Image
+from wavecheck.backends.mc.objects import SymbolType
 from wavecheck.backends.simt.display import format_lanes, format_memory
 from wavecheck.backends.simt.program import Settings
 from wavecheck.backends.vortex.isa.names import FLOAT_NAMES, INTEGER_NAMES
@@ -74,9 +75,11 @@ def _changed_variables(image: Image, memory: Memory) -> Iterator[str]:
     """A label with no size reaches to the next one."""
     for segment in image.segments:
         symbols = {
-            image.addresses[name]: each for name, each in image.symbols.items() if each.section is segment.section
+            image.addresses[name]: symbol
+            for name, symbol in image.symbols.items()
+            if symbol.section is segment.section and symbol.type != SymbolType.TLS
+            if not name.startswith("$")  # assemblers mark data with `$d`
         }
-        symbols = {address: symbol for address, symbol in symbols.items() if address >= segment.address}
         for start, end in pairwise([*sorted(symbols), segment.end]):
             size = symbols[start].size or end - start
             data = memory.read(start, size) if segment.writable and size > 0 else b""

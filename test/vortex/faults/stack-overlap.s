@@ -5,7 +5,7 @@
         .globl  main
 main:   li      a0, DEPTH
 deeper: addi    sp, sp, -1024
-# CHECK:      <stdin>:[[@LINE-1]]:9: error: out-of-bounds access: the stack of thread 0 grows into the stack of warp 0, thread 1:
+# CHECK:      <stdin>:[[# @LINE - 1]]:9: error: out-of-bounds access: the stack of thread 0 grows into the stack of warp 0, thread 1:
 # CHECK-SAME: it takes 5120 bytes from 0x6ffff000 down, and has room for 4096
 # CHECK-NEXT: in warp 0, thread 0
         sw      ra, 0(sp)
