@@ -71,14 +71,25 @@ class Trials:
         return replace(self, world=self.world[threads], item=self.item[threads], arguments=arguments)
 
 
+class Stack(Protocol):
+    """Private memory, by thread. Data is uint8 `[thread, byte]`."""
+
+    def read_stack(self, threads: Array, offsets: Array, size: int) -> Array: ...
+
+    def write_stack(self, threads: Array, offsets: Array, data: Array) -> None: ...
+
+
 class Callees(Protocol):
     """The functions that the module does not define. A target's stub asks here what to do."""
 
     def site(self, thread: int) -> Instruction | None:
         """The call that the thread should make next, which gives the signature; None if there is none."""
 
-    def answer(self, threads: Array, addresses: Array, arguments: list[Leaves]) -> Leaves:
-        """Record a call, and give its result. A `byval` argument is the leaves of the copy."""
+    def answer(self, threads: Array, addresses: Array, arguments: list[Leaves], stack: Stack) -> Leaves:
+        """Record a call, use the stack objects that it is given, and give its result.
+
+        A `byval` argument is the leaves of the copy.
+        """
 
 
 class Failure(NamedTuple):

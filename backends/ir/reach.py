@@ -29,7 +29,7 @@ def functions_in(values: Iterable[Value]) -> Iterator[Function]:
 class Reach:
     """Everything is listed in order of first use, the root first."""
 
-    def __init__(self, root: Function) -> None:
+    def __init__(self, root: Global) -> None:
         self.root = root
         self.globals: list[Global] = [root]
         self.instructions: list[Instruction] = []  # those of constant expressions too

@@ -6,7 +6,7 @@ from wavecheck.backends.ir.evaluator.interface import ExternalCall
 from wavecheck.backends.ir.model import Instruction
 from wavecheck.backends.ir.types import DataLayout
 from wavecheck.backends.simt.sparse import Array
-from wavecheck.backends.trials import Leaves
+from wavecheck.backends.trials import Leaves, Stack
 from wavecheck.harness.verify.differences import Difference, extended, show_expected, show_value
 from wavecheck.harness.verify.reference import Reference
 
@@ -39,7 +39,7 @@ class Calls:
         index = self.schedule[self.made[original], original]
         return self.expected[index].instruction if index >= 0 else None
 
-    def answer(self, threads: Array, addresses: Array, arguments: list[Leaves]) -> Leaves:
+    def answer(self, threads: Array, addresses: Array, arguments: list[Leaves], stack: Stack) -> Leaves:
         site = self.site(int(threads[0]))
         assert site
         threads = self.threads[threads]
@@ -52,6 +52,8 @@ class Calls:
             else:
                 given = [[leaf[among] for leaf in value] for value in arguments]
                 self._compare(self.expected[index], threads[among], addresses[among], given)
+                if not self.differences:
+                    self._use_objects(self.expected[index], threads[among], given, stack)
         self.made[threads] += due >= 0
         return self.reference.answers.of(self.reference.trials, site, threads, ordinals)
 
@@ -83,6 +85,25 @@ class Calls:
                         f"IR passes {show_expected(self.layout, expected, places[wrong])}, "
                         f"machine code passes {show_value(self.layout, expected.type, int(actual[wrong]))}",
                     )
+
+    def _use_objects(self, call: ExternalCall, threads: Array, arguments: list[Leaves], stack: Stack) -> None:
+        """Read and overwrite the allocas that the callee is lent, through the pointers that the machine passes."""
+        stores = []
+        for lent in call.objects:
+            common, mine, theirs = np.intersect1d(threads, lent.threads, return_indices=True)
+            places = np.searchsorted(self.threads, common), arguments[lent.argument][0][mine] & np.uint64(0xFFFF_FFFF)
+            found = stack.read_stack(*places, lent.data.shape[1])
+            for row, byte in np.argwhere((found ^ lent.data[theirs]) & lent.pinned[theirs])[:1]:
+                self._differ(
+                    WRONG_ARGUMENT,
+                    common[row],
+                    f"byte {byte} behind argument {lent.argument + 1} of the call to {_callee_name(call.instruction)}:",
+                    f"IR has {lent.data[theirs[row], byte]:#04x} there, machine code has {found[row, byte]:#04x}",
+                )
+            if lent.left is not None:
+                stores.append((*places, lent.left[theirs]))
+        for store in stores:
+            stack.write_stack(*store)
 
     def _differ(self, reason: str, thread: int, *lines: str) -> None:
         self.differences.append(Difference(reason, int(self.reference.trials.world[thread]), int(thread), list(lines)))

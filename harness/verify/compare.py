@@ -37,17 +37,14 @@ class Comparison:
     def __init__(
         self, survey: Survey, layout: DataLayout, reference: Reference, execution: Execution, calls: Calls
     ) -> None:
-        self.survey, self.layout, self.reference, self.execution, self.calls = (
-            survey,
-            layout,
-            reference,
-            execution,
-            calls,
-        )
+        self.survey, self.layout, self.reference = survey, layout, reference
+        self.execution, self.calls = execution, calls
         self.threads, self.trials = calls.threads, reference.trials
         self.sizes = np.bincount(self.trials.world[self.threads], minlength=self.trials.world_count)
         self.compared = np.zeros(self.trials.world_count, int)  # by world
         self.has_output = np.zeros(self.trials.world_count, bool)
+        touched = reference.outcome.memories
+        self.memories = {space: touched.get(space) or SparseMemory(self.trials.contents[space]) for space in Space}
         self.difference = next(self._differences(), None)
 
     @property
@@ -72,7 +69,7 @@ class Comparison:
             yield from self._memory(space)
         yield from volatile_differences(self.reference, self.execution, self.sizes > 0)
         if self.reference.outcome.stack_accesses and self.execution.stack_accesses is not None:
-            objects = StackObjects(self.survey, self.layout, self.reference, self.execution, self.threads)
+            objects = StackObjects(self.survey, self.reference, self.execution, self.threads)
             yield from objects.differences()
             self._count(self.trials.world, objects.compared)
 
@@ -100,8 +97,7 @@ class Comparison:
 
     def _memory(self, space: Space) -> Iterator[Difference]:
         """Every byte that either side wrote must end the same."""
-        expected = self.reference.outcome.memories.get(space) or SparseMemory(self.trials.contents[space])
-        actual = self.execution.memory[space]
+        expected, actual = self.memories[space], self.execution.memory[space]
         worlds, starts = _written_lines(actual)
         theirs = _written_lines(expected)
         slots = np.union1d(expected.locate(worlds, starts, 1), expected.locate(*theirs, 1))
@@ -124,16 +120,4 @@ class Comparison:
         if lines.size:
             first = np.lexsort((addresses[lines, columns], worlds[lines], self.sizes[worlds[lines]]))[0]
             world, address = int(worlds[lines[first]]), int(addresses[lines[first], columns[first]])
-            lines_of_text = [self._show_word(space, world, address, expected, actual)]
-            yield Difference(WRONG_MEMORY, world, None, lines_of_text, byte=(space, address))
-
-    def _show_word(self, space: Space, world: int, address: int, *memories: SparseMemory) -> str:
-        start, parts = address & ~3, []
-        for who, memory in zip(("IR", "machine code"), memories, strict=True):
-            indices = memory.locate(np.array([world]), np.array([start], np.uint64), 4)[0]
-            word, unpinned = (
-                int.from_bytes(each[indices], "little") for each in (memory.data, memory.plane("open", np.uint8))
-            )
-            verb = "stores" if memory.plane("written")[indices[address - start]] else "leaves"
-            parts.append(f"{who} {verb} {word:#010x}" + f" under mask {~unpinned & 0xFFFF_FFFF:#x}" * (unpinned != 0))
-        return ", ".join(parts)
+            yield Difference(WRONG_MEMORY, world, None, [], byte=(space, address))

@@ -19,8 +19,9 @@ from wavecheck.harness.verify.survey import Survey
 from wavecheck.harness.verify.witness import Witness, shrink
 
 # Worlds in a round, by the most machine instructions that they are for. A function's worlds have many lanes each.
-KERNEL_WORLDS = {120: 208, 500: 96, 2500: 48}
-FUNCTION_WORLDS = {120: 80, 500: 48, 2500: 32}
+KERNEL_WORLDS = {60: 1024, 200: 512, 600: 192, 2500: 64}
+FUNCTION_WORLDS = {60: 256, 200: 128, 600: 64, 2500: 32}
+LOOP_FACTOR = 4  # by which code with a loop or a call counts as larger
 FEWEST_WORLDS = 16
 ENOUGH = 0.25  # of a round's worlds must count, or a narrower round follows
 IR_STEPS = {Breadth.WIDE: 600, Breadth.SMALL: 2000, Breadth.TINY: 2000}  # beyond one pass over the function
@@ -28,9 +29,9 @@ LAST_RESORT_STEPS = 30_000
 MACHINE_STEPS_AN_IR_STEP = 60
 
 
-def worlds_for(function: Function, subject: Subject) -> int:
-    size = subject.resources.get("instructions", 0)
-    table = KERNEL_WORLDS if function.is_kernel else FUNCTION_WORLDS
+def worlds_for(survey: Survey, subject: Subject) -> int:
+    size = subject.resources.get("instructions", 0) * (LOOP_FACTOR if survey.repeats else 1)
+    table = KERNEL_WORLDS if survey.function.is_kernel else FUNCTION_WORLDS
     return next((worlds for most, worlds in table.items() if size <= most), FEWEST_WORLDS)
 
 
@@ -40,11 +41,15 @@ class Rounds:
     def __init__(
         self, module: Module, function: Function, subject: Subject, attributes: Mapping[str, str], effort: Effort
     ) -> None:
-        self.survey = Survey(function)
+        self.survey, self.effort = Survey(function), effort
         self.oracle = Oracle(module, function, subject, attributes)
         self.inputs = Inputs(self.survey, module.layout, subject.setting, effort.seed)
-        self.worlds = effort.trials or worlds_for(function, subject)
+        self.worlds = effort.trials or worlds_for(self.survey, subject)
         self._references: dict[tuple[Breadth, int], Reference] = {}
+
+    def suits(self, subject: Subject) -> bool:
+        worlds = self.effort.trials or worlds_for(self.survey, subject)
+        return (self.inputs.setting, self.worlds) == (subject.setting, worlds)
 
     def reference(self, breadth: Breadth, worlds: int, steps: int) -> Reference:
         if (breadth, steps) not in self._references:
@@ -125,8 +130,10 @@ class Verification:
         assert found.difference
         if "endless" not in found.difference.reason:  # each retry would run to the limit
             found = shrink(found, self._retry)
-        layout, reference = self.rounds.oracle.module.layout, found.reference
-        witness = Witness(self.rounds.survey.function, layout, self.subject.setting, found)
+        oracle, reference = self.rounds.oracle, found.reference
+        layout = oracle.module.layout
+        logged = oracle.consult(reference.trials, reference.answers, reference.step_limit, logged=True)
+        witness = Witness(oracle.function, layout, self.subject.setting, found, logged.outcome.volatile_accesses)
         threads = np.array(witness.threads)
         calls = Calls(layout, reference, threads, self.subject.setting.extends_to)
         execution, culprits = self.subject.investigate(

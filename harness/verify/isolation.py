@@ -46,17 +46,27 @@ def _body(source: str, start: int) -> slice:
     return slice(start, start)
 
 
+def _blanked(source: str, part: slice, text: str = "") -> str:
+    return source[: part.start] + text + "\n" * source[part].count("\n") + source[part.stop :]
+
+
 def with_only(module: Module, kept: Sequence[Function]) -> str:
-    """The user's text, line for line, with the bodies of other functions emptied."""
+    """The user's text, line for line, without other functions. One that something may still name is only emptied."""
     needed = {each for function in kept for each in Reach(function).definitions}
+    holders = (*module.variables.values(), *module.aliases.values())
+    named = {each for holder in holders for each in Reach(holder).globals}
+    in_metadata = "\n".join(re.findall(r"^!.*@.*", module.source, re.MULTILINE))
     source = module.source
     line_starts = [0, *(newline.end() for newline in re.finditer("\n", source))]
     for function in sorted(module.definitions, key=lambda each: -each.line):
-        if function not in needed and function.line:
-            start = line_starts[function.line - 1]
-            body = _body(source, start)
-            if body.stop > body.start:
-                source = source[: body.start] + " unreachable " + "\n" * source[body].count("\n") + source[body.stop :]
+        start = line_starts[function.line - 1]
+        body = _body(source, start)
+        if function in needed or not function.line or body.stop == body.start:
+            continue
+        if function in named or function.name in in_metadata or function.name.isdigit():
+            source = _blanked(source, body, " unreachable ")
+        else:
+            source = _blanked(source, slice(start, body.stop + 1))
     return source
 
 

@@ -14,7 +14,7 @@ from wavecheck.backends.ir.reader import read_module
 from wavecheck.backends.trials import Build, Subject, Target
 from wavecheck.harness.toolchain import CompileOptions, Toolchain
 from wavecheck.harness.verify.flags import implied_attributes
-from wavecheck.harness.verify.function import Rounds, Verification, worlds_for
+from wavecheck.harness.verify.function import Rounds, Verification
 from wavecheck.harness.verify.isolation import FUNCTION_SECONDS, compile_apart, time_limit, with_only
 from wavecheck.harness.verify.records import Effort, Record
 
@@ -128,8 +128,7 @@ class Verifier:
 
     def _rounds_for(self, function: Function, subject: Subject) -> Rounds:
         rounds = self._rounds.pop(function.name, None)
-        worlds = self.effort.trials or worlds_for(function, subject)
-        if rounds is None or (rounds.inputs.setting, rounds.worlds) != (subject.setting, worlds):
+        if rounds is None or not rounds.suits(subject):
             rounds = Rounds(self.module, function, subject, self.attributes, self.effort)
         self._rounds[function.name] = rounds
         if len(self._rounds) > KEPT_ROUNDS:

@@ -67,7 +67,7 @@ class Oracle:
     subject: Subject
     attributes: Mapping[str, str]  # that compiler flags give to every function
 
-    def consult(self, trials: Trials, answers: Answers, step_limit: int) -> Reference:
+    def consult(self, trials: Trials, answers: Answers, step_limit: int, *, logged: bool = False) -> Reference:
         setting = self.subject.setting
         environment = Environment(
             trials.world,
@@ -83,6 +83,7 @@ class Oracle:
             processor=setting.processor,
             attributes=self.attributes,
             step_limit=step_limit,
+            logs_accesses=logged,
         )
         return Reference(
             trials, evaluate(self.module, self.function, trials.arguments, environment), answers, step_limit

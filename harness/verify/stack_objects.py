@@ -11,7 +11,6 @@ import numpy as np
 
 from wavecheck.backends.ir.evaluator.interface import StackAccess
 from wavecheck.backends.ir.model import Function, Instruction, Scalar, Value
-from wavecheck.backends.ir.types import DataLayout
 from wavecheck.backends.simt.sparse import Array
 from wavecheck.backends.trials import Execution
 from wavecheck.harness.verify.differences import Difference
@@ -114,16 +113,8 @@ def _is_whole(function: Function, pointer: Value) -> bool:
 
 
 class StackObjects:
-    def __init__(
-        self, survey: Survey, layout: DataLayout, reference: Reference, execution: Execution, threads: Array
-    ) -> None:
-        self.survey, self.layout, self.reference, self.execution, self.threads = (
-            survey,
-            layout,
-            reference,
-            execution,
-            threads,
-        )
+    def __init__(self, survey: Survey, reference: Reference, execution: Execution, threads: Array) -> None:
+        self.survey, self.reference, self.execution, self.threads = survey, reference, execution, threads
         self.compared = np.zeros(len(reference.trials.world), int)
         self.owners = {
             instruction: function

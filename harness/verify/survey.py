@@ -61,6 +61,13 @@ class Survey:
         return {width for width in declared | masks | shifts if width > 1}
 
     @property
+    def repeats(self) -> bool:
+        """Whether some code may run more than once: there is a call, or a branch to an earlier block."""
+        order = {block: index for index, block in enumerate(self.function.blocks)}
+        backwards = any(order[target] <= index for block, index in order.items() for target in block.successors)
+        return backwards or len(self.reach.definitions) > 1 or bool(self.reach.open_calls)
+
+    @property
     def divides(self) -> bool:
         return bool(self.reach.opcodes & {"udiv", "sdiv", "urem", "srem"})
 

@@ -5,18 +5,19 @@ from collections.abc import Callable
 
 import numpy as np
 
-from wavecheck.backends.ir.evaluator.interface import UNPLACED
+from wavecheck.backends.ir.evaluator.interface import Expected, VolatileAccess
 from wavecheck.backends.ir.model import Function
-from wavecheck.backends.ir.types import DataLayout, PointerType, leaves
+from wavecheck.backends.ir.packing import from_bytes
+from wavecheck.backends.ir.types import I8, I32, DataLayout, FloatType, IntType, PointerType, Type, VectorType, leaves
 from wavecheck.backends.simt.sparse import LINE, Array
-from wavecheck.backends.trials import Culprits, Setting, Space
+from wavecheck.backends.trials import Culprits, Leaves, Setting, Space
 from wavecheck.harness.verify.compare import Comparison
-from wavecheck.harness.verify.differences import Difference, show_value
+from wavecheck.harness.verify.differences import Difference, show_expected, show_value
 from wavecheck.harness.verify.records import Effort
 from wavecheck.harness.verify.reference import Reference
 
 SHOWN_LEAVES = 16
-SHOWN_LINES = 4
+SHOWN_LOADS = 8
 SHOWN_THREADS = 2
 _NEAR = 1 << 36  # an address this close to a pointer is named by it
 
@@ -50,13 +51,25 @@ def _ranges(numbers: list[int]) -> str:
 
 
 class Witness:
-    def __init__(self, function: Function, layout: DataLayout, setting: Setting, found: Comparison) -> None:
+    def __init__(
+        self,
+        function: Function,
+        layout: DataLayout,
+        setting: Setting,
+        found: Comparison,
+        accesses: list[VolatileAccess],
+    ) -> None:
+        """`accesses` are all of the IR's loads and stores."""
         assert found.difference
         self.function, self.layout, self.setting = function, layout, setting
-        self.reference, self.trials = found.reference, found.trials
+        self.trials, self.accesses = found.trials, accesses
+        self.memories, self.execution = found.memories, found.execution
         self.difference: Difference = found.difference
         self.threads = np.flatnonzero(self.trials.world == self.difference.world).tolist()
         self.thread = self.threads[0] if self.difference.thread is None else self.difference.thread
+        self.store = self._last_store(*self.difference.byte) if self.difference.byte else None
+        if self.store:
+            self.thread = int(self.store[0].threads[self.store[1]])
 
     def lines(self, culprits: Culprits, effort: Effort) -> list[str]:
         difference = self.difference
@@ -64,7 +77,7 @@ class Witness:
         culprit = ""
         if difference.byte:
             space, address = difference.byte
-            lines[-1] = f"at {self._name_address(space, address & ~3)}: {lines[-1]}"
+            lines.append(self._stored(space, address))
             culprit = culprits.of_byte(space, address)
         elif difference.leaf is not None:
             culprit = culprits.of_result(difference.leaf, self.threads.index(self.thread))
@@ -92,30 +105,59 @@ class Witness:
         return lines
 
     def _arguments(self, thread: int) -> str:
-        parts = []
-        for argument, value in zip(self.function.arguments, self.trials.arguments, strict=True):
-            pairs = list(zip(leaves(argument.type), value, strict=True))
-            shown = [show_value(self.layout, type, int(leaf[thread])) for type, leaf in pairs[:SHOWN_LEAVES]]
-            text = ", ".join(shown + ["..."] * (len(pairs) > SHOWN_LEAVES))
-            parts.append(f"%{argument.name} = {text if len(pairs) == 1 else f'<{text}>'}")
-        return "  ".join(parts)
+        pairs = zip(self.function.arguments, self.trials.arguments, strict=True)
+        return "  ".join(f"%{argument.name} = {self._show(argument.type, value, thread)}" for argument, value in pairs)
+
+    def _show(self, type: Type, value: Leaves, index: int) -> str:
+        pairs = list(zip(leaves(type), value, strict=True))
+        shown = [show_value(self.layout, scalar, int(leaf[index])) for scalar, leaf in pairs[:SHOWN_LEAVES]]
+        text = ", ".join(shown + ["..."] * (len(pairs) > SHOWN_LEAVES))
+        return text if len(pairs) == 1 else f"<{text}>"
 
     def _loads(self) -> list[str]:
-        """The memory that the IR read, as it was at the start."""
         lines = []
-        for name, memory in self.reference.outcome.memories.items():
-            worlds, starts = memory.lines()
-            untouched = ~memory.plane("written")[: len(worlds) * LINE].reshape(-1, LINE).any(axis=1)
-            read = (untouched | bool(self.difference.byte and len(worlds) == 1)) & (worlds == self.difference.world)
-            for start, data in zip(
-                starts[read].tolist(), memory.contents.lines(worlds[read], starts[read]), strict=True
-            ):
-                if name == Space.GLOBAL or start & 0xFFFF_FFFF not in UNPLACED:
-                    words = " ".join(f"{word:#010x}" for word in data.view("<u4"))
-                    lines.append(f"memory at {self._name_address(Space(name), start)}: {words}")
-        return lines[:SHOWN_LINES] + [f"and {len(lines) - SHOWN_LINES} more lines of memory"] * (
-            len(lines) > SHOWN_LINES
-        )
+        for access in self.accesses:
+            for row in np.flatnonzero(access.threads == self.thread) if not access.is_store else ():
+                load, data = access.instruction, access.data[row : row + 1]
+                place = self._name_address(Space(access.memory), int(access.addresses[row]))
+                if load.opcode == "load":
+                    value = self._show(load.type, from_bytes(self.layout, load.type, data), 0)
+                    lines.append(f"%{load.name} = {value}, loaded from {place}")
+                else:
+                    lines.append(f"line {load.line} reads {data.tobytes()[:SHOWN_LEAVES].hex(' ')} from {place}")
+        return lines[:SHOWN_LOADS] + [f"and {len(lines) - SHOWN_LOADS} more loads"] * (len(lines) > SHOWN_LOADS)
+
+    def _last_store(self, space: Space, address: int) -> tuple[VolatileAccess, int] | None:
+        """The IR's last store to a byte, and which of its rows it is."""
+        for access in reversed(self.accesses):
+            covers = np.uint64(address) - access.addresses < access.data.shape[1]
+            rows = np.flatnonzero(covers & (self.trials.world[access.threads] == self.difference.world))
+            if access.is_store and access.memory == space and rows.size:
+                return access, int(rows[0])
+        return None
+
+    def _stored(self, space: Space, address: int) -> str:
+        """Both sides' values of the scalar that holds the wrong byte."""
+        type: Type = I32
+        start, line = address & ~3, ""
+        if self.store:
+            access, row = self.store
+            first, line = int(access.addresses[row]), f" on line {access.instruction.line}"
+            stored = access.instruction.operands[0].type if access.instruction.opcode == "store" else I8
+            packed = isinstance(stored, VectorType) and self.layout.bits(stored.element) % 8
+            type = I8 if packed or not isinstance(stored.scalar, IntType | FloatType | PointerType) else stored.scalar
+            start = address - (address - first) % self.layout.store_size(type)
+        parts = []
+        for who, memory in (("IR", self.memories[space]), ("machine code", self.execution.memory[space])):
+            world, size = np.array([self.difference.world]), self.layout.store_size(type)
+            indices = memory.locate(world, np.array([start], np.uint64), size)[0]
+            bits, unpinned = (
+                np.array([int.from_bytes(each[indices], "little")], object)
+                for each in (memory.data, memory.plane("open", np.uint8))
+            )
+            verb = "stores" if memory.plane("written")[indices[address - start]] else "leaves"
+            parts.append(f"{who} {verb} {show_expected(self.layout, Expected(type, bits, ~unpinned), 0)}")
+        return f"at {self._name_address(space, start)}: {parts[0]}{line}, {parts[1]}"
 
     def _name_address(self, space: Space, address: int) -> str:
         if space == Space.PRIVATE:

@@ -121,7 +121,7 @@ class CalleeSubject(AmdgpuSubject):
                 data = run.read_stack(everyone, value[0], self.unit.module.layout.size(passed.copy))
                 run.write_stack(everyone, run.frame_start[run.wave] + passed.homes[0].number, data)
             for home, (word, mask) in zip(passed.homes, passed.cut(value), strict=False):
-                self._put(run, home, word, mask)
+                self._put(run, home, word, 0xFF if home.on_stack and mask == 1 else mask)  # an i1 in memory is a byte
 
     def _put(self, run: Run, home: Home, word: Array, mask: int) -> None:
         """Bits outside the mask, and inactive lanes, hold garbage."""

@@ -14,7 +14,8 @@ from wavecheck.backends.amdgpu.machine.entry import Pointers, Waves, enter_kerne
 from wavecheck.backends.errors import Unsupported
 from wavecheck.backends.ir.model import Function
 from wavecheck.backends.ir.packing import to_bytes
-from wavecheck.backends.ir.types import align_up
+from wavecheck.backends.ir.reach import Reach
+from wavecheck.backends.ir.types import PointerType, align_up, leaves
 from wavecheck.backends.simt.sparse import Array
 from wavecheck.backends.trials import Space, Trials
 
@@ -34,6 +35,9 @@ class KernelSubject(AmdgpuSubject):
             raise Unsupported("the assembly has no descriptor for the kernel")
         self.kernel = unit.kernels[unit.symbol(function)]
         self.descriptor = self._completed_descriptor() if self.kernel.form == "config" else self.kernel.descriptor
+        if self._borrows_scratch():
+            self.descriptor = copy(self.descriptor)
+            self.descriptor.enable_private_segment = 1
         if self.kernel.form != "config":
             self.resources["scratch"] = self.descriptor.private_segment_fixed_size
         # The layout comes from the IR and not from the compiler's metadata, so that it is checked too.
@@ -46,6 +50,11 @@ class KernelSubject(AmdgpuSubject):
             self.offsets.append(start + offset)
             end = offset + layout.size(type)
         self.hidden_address = launch.KERNARG_ADDRESS + start + align_up(end, 8 if unit.system == "amdhsa" else 4)
+
+    def _borrows_scratch(self) -> bool:
+        """Tests pass private pointers to kernels, which cannot ask for memory that they do not own. We grant it."""
+        made = (each for each in self.reach.instructions if each.opcode in ("load", "inttoptr"))
+        return any(PointerType(5) in leaves(each.type) for each in (*self.function.arguments, *made))
 
     def _completed_descriptor(self) -> KernelDescriptor:
         """`.AMDGPU.config` counts the user SGPRs and does not say which they are, so repeat LLVM's choice."""
@@ -86,7 +95,8 @@ class KernelSubject(AmdgpuSubject):
 
     def launch_value(self, trials: Trials, intrinsic: str) -> Array | int | None:
         if intrinsic == _KERNARG_POINTER:
-            return launch.KERNARG_ADDRESS if self.descriptor.user_sgpr_kernarg_segment_ptr else None
+            in_callee = any(_KERNARG_POINTER in Reach(each).intrinsics for each in self.reach.definitions[1:])
+            return launch.KERNARG_ADDRESS if self.descriptor.user_sgpr_kernarg_segment_ptr and not in_callee else None
         return self.lds.size if intrinsic == "amdgcn.groupstaticsize" else super().launch_value(trials, intrinsic)
 
     def enter(self, run: Run) -> int:

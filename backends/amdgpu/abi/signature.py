@@ -71,6 +71,8 @@ def _dwords(layout: DataLayout, type: Type, first_leaf: int = 0) -> list[Dword]:
             [Part(first_leaf + index, 0, 16, index % 2 * 16) for index in range(pair, min(pair + 2, type.count))]
             for pair in range(0, type.count, 2)
         ]
+    if isinstance(type, VectorType) and layout.bits(type.element) > 32 and layout.bits(type.element) % 32:
+        raise Unsupported("vector arguments whose elements fill no whole number of registers")
     found: list[Dword] = []
     for member in members(type):
         found += _dwords(layout, member, found[-1][-1].leaf + 1 if found else first_leaf)

@@ -79,7 +79,7 @@ class _Call:
         for home, (word, mask) in zip(result.homes, result.cut(value), strict=True):
             lanes = expand(self.cohort.registers[home.number], self.cohort.shape).copy()
             lanes[self.chosen] = word | lanes[self.chosen] & np.uint32(~mask & 0xFFFF_FFFF)
-            self.cohort.write(home.number, lanes)
+            self.cohort.write_active(home.number, lanes)
 
 
 class Stubs:
@@ -145,16 +145,15 @@ class Stubs:
         run, cohort, signature = self.run, call.cohort, self._signature(site)
         arguments = [call.argument(passed) for passed in signature.arguments]
         result_pointer = call.read(signature.result_pointer) if signature.result_pointer else None
-        result = self.callees.answer(call.threads, np.full(len(call.threads), cohort.pc, np.uint64), arguments)
+        frame = np.full((len(call.threads), signature.stack_size + CALLEE_FRAME), 0xA5, np.uint8)
+        run.write_stack(call.threads, call.stack, frame)
+        result = self.callees.answer(call.threads, np.full(len(call.threads), cohort.pc, np.uint64), arguments, run)
 
         saved, processor = saved_registers(run.unit, self.flat_scratch), run.unit.processor
         live = {*cohort.batch.registers, *cohort.registers}  # the others hold garbage already
         general = {each for each in live if each >= VGPR or each < processor.addressable_sgprs}
         return_address = {releases.RETURN_ADDRESS, releases.RETURN_ADDRESS + 1}
         trash(sorted((general | {VCC, VCC + 1, M0, SCC}) - saved - return_address), cohort)
-        run.write_stack(
-            call.threads, call.stack, np.full((len(call.threads), signature.stack_size + CALLEE_FRAME), 0xA5, np.uint8)
-        )
         if result_pointer is None:
             call.give(signature.result, result)
         else:

@@ -60,6 +60,8 @@ class AmdgpuSubject(ABC):
         for each in self.reach.globals:
             if error := unit.object.broken.get(unit.symbol(each)):
                 raise Unsupported(f"not assembled: {error.message}", error.place)
+        if any(each.linkage == "available_externally" for each in self.reach.globals):
+            raise Unsupported("a definition that is only available externally")
         if not unit.extent(self.function):
             raise Unsupported("the assembly has no code for it")
 
