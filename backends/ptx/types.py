@@ -101,7 +101,7 @@ def join(*parts: Value) -> Value:
 
 
 def select(a: Value, b: Value, condition: Value) -> Value:
-    """`a` where the condition holds, else `b`; both unsigned. Arithmetic has no branch to mispredict, unlike `np.where`."""
+    """Unsigned `a` where the condition holds, else `b`. Unlike `np.where`, it has no branch to mispredict."""
     if not condition.ndim:
         return a if condition else b
     return (a ^ b) * condition ^ b

@@ -43,7 +43,7 @@ def switch(binder: Binder, selector: int, targets: Mapping[int, Block], complain
 
 
 @Binder.handles("brx")
-def bind_indexed_branch(binder: Binder, suffixes: Suffixes) -> None:
+def _indexed_branch(binder: Binder, suffixes: Suffixes) -> None:
     suffixes.one_of(("idx",))
     suffixes.flag("uni")
     index, table = binder.operands(2)

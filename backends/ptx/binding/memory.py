@@ -10,16 +10,16 @@ from wavecheck.backends.errors import Unsupported
 from wavecheck.backends.ptx.binding.binder import Binder
 from wavecheck.backends.ptx.binding.builder import new_block
 from wavecheck.backends.ptx.binding.frames import aligned
-from wavecheck.backends.ptx.binding.operands import SINK, resizing
-from wavecheck.backends.ptx.binding.values import SPACES, VECTORS
+from wavecheck.backends.ptx.binding.operands import SINK, SPACES, resizing
+from wavecheck.backends.ptx.binding.values import VECTORS
 from wavecheck.backends.ptx.machine.code import STACK_TOP, WORD
-from wavecheck.backends.ptx.machine.spaces import GENERIC, GLOBAL, SHARED, WINDOWS, Access
+from wavecheck.backends.ptx.machine.spaces import GENERIC, GLOBAL, SHARED, Access
 from wavecheck.backends.ptx.semantics import find_operation
 from wavecheck.backends.ptx.semantics.formats import BFLOATS, FULL, HALVES, element_of
 from wavecheck.backends.ptx.semantics.registry import BITS, INTEGERS, WORDS
 from wavecheck.backends.ptx.suffixes import Suffixes
 from wavecheck.backends.ptx.syntax.model import Address, Name, Number, Operand, Variable
-from wavecheck.backends.ptx.types import PRED, TYPES, U32, U64, Type, Value, constant, join, split
+from wavecheck.backends.ptx.types import PRED, TYPES, U32, U64, Type, Value, join, split
 from wavecheck.backends.simt import atomics
 from wavecheck.backends.simt.races import Access as Kind
 
@@ -101,28 +101,6 @@ def _store_parameter(binder: Binder, words: list[int], offset: int, type: Type, 
     binder.compute(insert, (words[word], U32), (source, type.unsigned), into=words[word])
 
 
-def address(binder: Binder, operand: Operand, spelling: str, displacement: int = 0) -> int:
-    """The slot of an address in the state space of that spelling."""
-    if isinstance(operand, Name) and operand.indexed and isinstance(array := binder.find(operand), Variable):
-        operand = Address(operand.at, Name(operand.at, operand.text), operand.offset * array.type.size * array.vector)
-    if not isinstance(operand, Address) or operand.bank or operand.index or operand.increments:
-        binder.fail("expected an address in brackets", operand)
-    offset, space = operand.offset + displacement, SPACES.get(spelling, GENERIC)
-    if operand.base is None:
-        return binder.constant(constant(offset, U64))
-    named = binder.find(Name(operand.at + 1, operand.base.text.partition(".")[0]))
-    if isinstance(named, Variable) and named.space != "reg":
-        if spelling and named.space != spelling.partition(":")[0]:
-            binder.fail(f"'{named.name}' is in .{named.space}, not .{spelling}", operand.base)
-        window = 0 if spelling else WINDOWS[binder.module.address_bits].bases.get(SPACES[named.space], 0)
-        return binder.address_of(named, offset + window)
-    type = binder.address_type(named)
-    slot = binder.source(operand.base, type)
-    if offset:
-        slot = binder.compute(operator.add, (slot, type), (binder.constant(constant(offset, type)), type))
-    return binder.compute(resizing(U64), (slot, type)) if type is U32 and space in (GENERIC, GLOBAL) else slot
-
-
 @Binder.handles("ld ldu st")
 def bind_transfer(binder: Binder, suffixes: Suffixes) -> None:
     spelling, is_strong, hints = _qualifiers(suffixes)
@@ -141,7 +119,7 @@ def bind_transfer(binder: Binder, suffixes: Suffixes) -> None:
         return
     kind, space = Kind.STORE if stores else Kind.LOAD, SPACES.get(spelling, GENERIC)
     access = Access(kind, space, type.size, len(slots), binder.instruction.at, is_strong)
-    binder.access(access, address(binder, place, spelling), slots if stores else (), () if stores else slots)
+    binder.access(access, binder.address(place, spelling), slots if stores else (), () if stores else slots)
 
 
 def _atomic(name: str, element: Type) -> atomics.Atomic:
@@ -166,7 +144,7 @@ def bind_atomic(binder: Binder, suffixes: Suffixes) -> None:
     space, found = SPACES.get(spelling, GENERIC), [binder.temporary() for _ in sources[0]]
     access = Access(Kind.ATOMIC, space, element.size, 1, binder.instruction.at, True, _atomic(name, element), returns)
     for index, values in enumerate(zip(*sources, strict=True)):  # each element is atomic by itself
-        binder.access(access, address(binder, place, spelling, index * element.size), values, found[index:][:returns])
+        binder.access(access, binder.address(place, spelling, index * element.size), values, found[index:][:returns])
     share = len(found) // count
     for index, slot in enumerate(binder.vector(operands[0], type, count, writes=True) if returns else ()):
         binder.compute(join, *((part, element) for part in found[index * share :][:share]), into=slot)
@@ -198,8 +176,8 @@ def _copy(binder: Binder, suffixes: Suffixes) -> None:
     if len(rest) > hints:
         _load_some(binder, origin, rest[0], words)
     else:
-        binder.access(Access(Kind.LOAD, GLOBAL, WORD, len(words), site), address(binder, origin, "global"), (), words)
-    binder.access(Access(Kind.STORE, SHARED, WORD, len(words), site), address(binder, target, destination_space), words)
+        binder.access(Access(Kind.LOAD, GLOBAL, WORD, len(words), site), binder.address(origin, "global"), (), words)
+    binder.access(Access(Kind.STORE, SHARED, WORD, len(words), site), binder.address(target, destination_space), words)
 
 
 def _load_some(binder: Binder, origin: Operand, amount: Operand, words: list[int]) -> None:
@@ -215,7 +193,7 @@ def _load_some(binder: Binder, origin: Operand, amount: Operand, words: list[int
     done = new_block()
     for offset, part in enumerate(parts):
         binder.branch(binder.compute(partial(operator.ge, offset), (size, U32)), done, new_block())
-        binder.access(Access(Kind.LOAD, GLOBAL, 1), address(binder, origin, "global", offset), (), [part])
+        binder.access(Access(Kind.LOAD, GLOBAL, 1), binder.address(origin, "global", offset), (), [part])
     binder.enter(done)
     for index, word in enumerate(words):
         binder.compute(join, *((part, TYPES["u8"]) for part in parts[WORD * index :][:WORD]), into=word)

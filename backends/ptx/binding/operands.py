@@ -1,5 +1,6 @@
 """Operands as slots. One that needs work gets steps of its own, before or after those of its instruction."""
 
+import operator
 from collections.abc import Callable
 from functools import partial
 from typing import NoReturn
@@ -9,8 +10,10 @@ import numpy as np
 from wavecheck.backends.errors import Unsupported
 from wavecheck.backends.ptx.binding.builder import Builder
 from wavecheck.backends.ptx.machine.geometry import CLOCKS, SPECIAL_REGISTERS
+from wavecheck.backends.ptx.machine.spaces import GENERIC, GLOBAL, LOCAL, SHARED, WINDOWS
 from wavecheck.backends.ptx.semantics.registry import Compute
 from wavecheck.backends.ptx.syntax.model import (
+    Address,
     Function,
     Group,
     Instruction,
@@ -25,6 +28,12 @@ from wavecheck.backends.ptx.syntax.model import (
 from wavecheck.backends.ptx.types import B64, F32, F64, PRED, TYPES, U32, U64, Type, Value, constant
 
 SINK = "_"
+# State spaces by their spelling. Constants are kept in global memory, and a parameter that has an address in local memory.
+SPACES = {
+    **dict.fromkeys(("global", "const"), GLOBAL),
+    **dict.fromkeys(("shared", "shared::cta", "shared::cluster"), SHARED),
+    **dict.fromkeys(("local", "param", "param::entry", "param::func"), LOCAL),
+}
 _COMPONENTS = {letter: index for letters in ("xyzw", "rgba") for index, letter in enumerate(letters)}
 _VIDEO_SELECTORS = ("b", "h")
 
@@ -76,9 +85,9 @@ class Operands(Builder):
         return operands
 
     def find(self, name: Name) -> Variable | Label | Function:
-        if found := self.instruction.scope.find(name.text):
-            return found
-        self.fail(f"undeclared {'register' if name.text[0] == '%' else 'name'} '{name.text}'", name)
+        if not (found := self.instruction.scope.find(name.text)):
+            self.fail(f"undeclared {'register' if name.text[0] in '%$' else 'name'} '{name.text}'", name)
+        return found
 
     def register_named(self, operand: Operand) -> Variable | None:
         """The register, if the operand is the whole of one."""
@@ -87,7 +96,7 @@ class Operands(Builder):
 
     def slot_of(self, register: Variable, component: int = 0) -> int:
         if (register, component) not in self._registers:
-            self._registers[register, component] = self.slot(register.type)
+            self._registers[register, component] = self.slot(U64 if self.module.is_plus else register.type)
         return self._registers[register, component]
 
     def _scalar_register(self, name: Name, type: Type, wide: bool) -> tuple[int, Type] | None:
@@ -116,11 +125,11 @@ class Operands(Builder):
                 slot, held = found
                 return slot if held.bits == type.bits else self.compute(resizing(type), (slot, held.unsigned))
             return self._named_value(operand, type)
-        if isinstance(operand, Number) and (value := number_as(operand, type)) is not None:
-            return self.constant(value)
         if isinstance(operand, Prefixed) and operand.sign == "!" and type is PRED:
             return self.compute(np.invert, (self.source(operand.operand, PRED), PRED))
-        self.fail(f"illegal type: {self.instruction.mnemonic} needs a {type} register or number here", operand)
+        if not isinstance(operand, Number) or (value := number_as(operand, type)) is None:
+            self.fail(f"illegal type: {self.instruction.mnemonic} needs a {type} register or number here", operand)
+        return self.constant(value)
 
     def _named_value(self, name: Name, type: Type) -> int:
         if name.text in SPECIAL_REGISTERS and (type.is_integer or type is PRED):
@@ -148,6 +157,29 @@ class Operands(Builder):
             self.fail(f"the address of '{named.name}' cannot be taken here")
         self.routine.names[named] = None
         return self.ask(lambda strand: np.uint64((strand.batch.linked.addresses[named] + offset) % 2**64))
+
+    def address(self, operand: Operand, spelling: str, displacement: int = 0) -> int:
+        """The slot of an address in the state space of that spelling."""
+        if isinstance(operand, Name) and operand.indexed and isinstance(array := self.find(operand), Variable):
+            operand = Address(
+                operand.at, Name(operand.at, operand.text), operand.offset * array.type.size * array.vector
+            )
+        if not isinstance(operand, Address) or operand.bank or operand.index or operand.increments:
+            self.fail("expected an address in brackets", operand)
+        offset, space = operand.offset + displacement, SPACES.get(spelling, GENERIC)
+        if operand.base is None:
+            return self.constant(constant(offset, U64))
+        named = self.find(Name(operand.base.at, operand.base.text.partition(".")[0]))
+        if isinstance(named, Variable) and named.space != "reg":
+            if spelling and named.space != spelling.partition(":")[0]:
+                self.fail(f"'{named.name}' is in .{named.space}, not .{spelling}", operand.base)
+            window = 0 if spelling else WINDOWS[self.module.address_bits].bases.get(SPACES[named.space], 0)
+            return self.address_of(named, offset + window)
+        type = self.address_type(named)
+        slot = self.source(operand.base, type)
+        if offset:
+            slot = self.compute(operator.add, (slot, type), (self.constant(constant(offset, type)), type))
+        return self.compute(resizing(U64), (slot, type)) if type is U32 and space in (GENERIC, GLOBAL) else slot
 
     def address_type(self, register: Variable | Label | Function) -> Type:
         """Of a register that holds an address."""

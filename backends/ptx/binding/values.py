@@ -5,9 +5,9 @@ from functools import partial
 import numpy as np
 
 from wavecheck.backends.ptx.binding.binder import Binder
-from wavecheck.backends.ptx.binding.operands import resizing
-from wavecheck.backends.ptx.machine.spaces import CONSTANTS, GLOBAL, LOCAL, WINDOWS
-from wavecheck.backends.ptx.semantics import find_operation, pure_names
+from wavecheck.backends.ptx.binding.operands import SPACES, resizing
+from wavecheck.backends.ptx.machine.spaces import CONSTANTS, GLOBAL, WINDOWS
+from wavecheck.backends.ptx.semantics import Operation, find_operation, pure_names
 from wavecheck.backends.ptx.semantics.formats import FULL
 from wavecheck.backends.ptx.semantics.registry import BITS, INTEGERS
 from wavecheck.backends.ptx.suffixes import Suffixes
@@ -15,12 +15,6 @@ from wavecheck.backends.ptx.syntax.model import Group, Operand
 from wavecheck.backends.ptx.types import PRED, TYPES, U32, U64, Type, Value, join, split
 
 VECTORS = {"v2": 2, "v4": 4, "v8": 8}
-# By their spelling. Constants are kept in global memory, and a parameter that has an address in local memory.
-SPACES = {
-    **dict.fromkeys(("global", "const"), GLOBAL),
-    **dict.fromkeys(("shared", "shared::cta", "shared::cluster"), "shared"),
-    **dict.fromkeys(("local", "param", "param::entry", "param::func"), LOCAL),
-}
 _MOVABLE = ("pred", *BITS, "b128", *INTEGERS, *FULL)
 
 
@@ -28,6 +22,10 @@ _MOVABLE = ("pred", *BITS, "b128", *INTEGERS, *FULL)
 def bind_pure(binder: Binder, suffixes: Suffixes) -> None:
     operation = find_operation(".".join([suffixes.name, *suffixes.rest]))
     suffixes.rest.clear()
+    bind_operation(binder, operation)
+
+
+def bind_operation(binder: Binder, operation: Operation) -> None:
     result, *operands = binder.operands(1 + len(operation.sources), operation.optional_sources)
     wide = operation.wide_registers
     sources = [

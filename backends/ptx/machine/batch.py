@@ -17,7 +17,7 @@ from wavecheck.backends.ptx.machine.queue import Queue
 from wavecheck.backends.ptx.machine.spaces import Access, Spaces
 from wavecheck.backends.ptx.machine.strand import Frame, Strand
 from wavecheck.backends.ptx.syntax.model import Function, Instruction, Variable
-from wavecheck.backends.ptx.types import PRED, Type, Value, unsigned
+from wavecheck.backends.ptx.types import PRED, Type, Value, constant, unsigned
 from wavecheck.backends.simt.faults import FaultKind
 from wavecheck.backends.simt.garbage import garbage
 from wavecheck.backends.simt.masks import Array
@@ -205,9 +205,12 @@ class Batch:
             registers[slot] = word
         for slot in routine.entry.live:
             if registers[slot] is None:
-                registers[slot] = self.garbage(strand.crowd.lanes, slot, routine.types[slot])
+                type = routine.types[slot]
+                registers[slot] = (
+                    constant(0, type) if routine.starts_zeroed else self._garbage(strand.crowd.lanes, slot, type)
+                )
 
-    def garbage(self, lanes: Lanes, name: int, type: Type) -> Value:
+    def _garbage(self, lanes: Lanes, name: int, type: Type) -> Value:
         words = garbage(self.seed, name, 2 * lanes.size)
         if type is PRED:
             return (words[: lanes.size] >= 1 << 31).reshape(lanes.shape)

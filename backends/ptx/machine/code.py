@@ -61,6 +61,7 @@ class Routine:
     results: list[list[int]] = field(default_factory=list)
     frame_size: int = 0  # of its local memory
     frame_alignment: int = 1
+    starts_zeroed: bool = False  # an unwritten register holds 0, and not garbage
     grows_stack: bool = False
     calls_pointers: bool = False
     names: dict[Variable | Function, None] = field(default_factory=dict)  # all that it calls or takes the address of

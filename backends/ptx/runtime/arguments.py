@@ -9,10 +9,9 @@ from wavecheck.backends.ptx.binding.frames import aligned
 from wavecheck.backends.ptx.machine.spaces import GENERIC, SHARED, WINDOWS
 from wavecheck.backends.ptx.syntax.model import Function, Variable
 from wavecheck.backends.simt.buffers import Buffers
-from wavecheck.backends.simt.program import Argument, Local, scalar_bytes
+from wavecheck.backends.simt.program import Argument, Local, describe_argument, scalar_bytes
 
 _LOCAL_ALIGNMENT = 16
-describe_argument = repr
 
 
 def _declaration(parameter: Variable) -> str:

@@ -4,6 +4,7 @@ from functools import partial
 
 from wavecheck.backends.ptx.binding import Binder
 from wavecheck.backends.ptx.machine.code import Routine
+from wavecheck.backends.ptx.plus.instructions import PlusBinder
 from wavecheck.backends.ptx.runtime.image import Image
 from wavecheck.backends.ptx.runtime.linking import Linkage
 from wavecheck.backends.ptx.syntax.model import Function, Module
@@ -14,7 +15,7 @@ class Loaded:
 
     def __init__(self, module: Module, simulated: bool = False) -> None:
         self.module, self.image = module, Image(module)
-        self._binder = Binder
+        self._binder = partial(PlusBinder, simulated=simulated) if module.is_plus else Binder
         self._routines: dict[tuple[Function, bool], Routine] = {}
 
     def bind(self, function: Function, observed: bool = False) -> Routine:

@@ -8,7 +8,7 @@ from wavecheck.backends.ptx.semantics import formats
 from wavecheck.backends.ptx.semantics.formats import ROUNDINGS, as_float, element_of
 from wavecheck.backends.ptx.semantics.registry import INTEGERS, Compute, Operation, instruction
 from wavecheck.backends.ptx.suffixes import Suffixes
-from wavecheck.backends.ptx.types import B32, BF16, F32, F64, S32, U32, Type, Value, bits_of, join, split
+from wavecheck.backends.ptx.types import BF16, F32, F64, S32, U32, Type, Value, bits_of, join, split
 from wavecheck.backends.simt import floats
 from wavecheck.backends.simt.floats import NEAREST, Rounding
 
@@ -133,7 +133,7 @@ def _pack(suffixes: Suffixes) -> Operation:
     lowest = -(1 << bits - 1) if narrow[0] == "s" else 0
     sources = [suffixes.type(("s32",)), S32, *([suffixes.type(("b32",))] if bits < 16 else [])]
 
-    def compute(a: Value, b: Value, rest: Value = B32.dtype.type(0)) -> Value:
+    def compute(a: Value, b: Value, rest: Value = 0) -> Value:
         high, low = (bits_of(np.clip(x, lowest, lowest + (1 << bits) - 1)) & (1 << bits) - 1 for x in (a, b))
         return (rest << bits | high) << bits | low
 

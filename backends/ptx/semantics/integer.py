@@ -81,7 +81,7 @@ def multiply_high(a: Value, b: Value) -> Value:
     return high - ((a >> 63) & b) - ((b >> 63) & a) if a.dtype.kind == "i" else high
 
 
-_PRODUCTS: dict[str, Compute] = {"lo": operator.mul, "hi": multiply_high, "wide": multiply_wide}
+PRODUCTS: dict[str, Compute] = {"lo": operator.mul, "hi": multiply_high, "wide": multiply_wide}
 
 
 def _product_24(half: str) -> Compute:
@@ -97,8 +97,8 @@ def _multiply(suffixes: Suffixes) -> Operation:
     if suffixes.name == "mad" and "cc" in suffixes.rest:
         return _multiply_add_carrying(suffixes)
     type, narrow = suffixes.type(INTEGERS), suffixes.name.endswith("24")
-    half = suffixes.one_of(("lo", "hi") if narrow or type.bits == 64 else _PRODUCTS)
-    multiply = _product_24(half) if narrow else _PRODUCTS[half]
+    half = suffixes.one_of(("lo", "hi") if narrow or type.bits == 64 else PRODUCTS)
+    multiply = _product_24(half) if narrow else PRODUCTS[half]
     result = type.resized(type.bits * 2) if half == "wide" else type
     on_bits = half == "lo" and not narrow
     if suffixes.name.startswith("mul"):
@@ -110,7 +110,7 @@ def _multiply(suffixes: Suffixes) -> Operation:
 
 @instruction("madc", WORDS)
 def _multiply_add_carrying(suffixes: Suffixes) -> Operation:
-    multiply = _PRODUCTS[suffixes.one_of(("lo", "hi"))]
+    multiply = PRODUCTS[suffixes.one_of(("lo", "hi"))]
     return _carrying(suffixes, lambda a, b, *rest: add_with_carry(multiply(a, b), *rest), 3)
 
 

@@ -2,6 +2,7 @@
 
 import re
 from dataclasses import dataclass, field
+from itertools import accumulate
 
 from wavecheck.backends.ptx.syntax.tokens import Source
 from wavecheck.backends.ptx.types import Type
@@ -88,6 +89,7 @@ class Variable:
 
 @dataclass(eq=False)
 class Label:
+    name: str
     position: int  # of the instruction that follows
     targets: list[Name] | None = None  # for `.branchtargets`
 
@@ -139,6 +141,11 @@ class Function:
     variables: list[Variable] = field(default_factory=list)  # those declared in its body, but for registers
     labels: list[Label] = field(default_factory=list)
     tuning: dict[str, list[int]] = field(default_factory=dict)  # `.maxntid`, `.reqntid` and the like
+
+    @property
+    def instruction_addresses(self) -> list[int]:
+        """In PTXPlus, by position. The last is that of the end."""
+        return [0, *accumulate(4 if ".half" in each.mnemonic else 8 for each in self.body or ())]
 
 
 @dataclass(eq=False)

@@ -44,7 +44,7 @@ class _Parser:
         if tokens.accept(".address_size"):
             if tokens.next not in ("32", "64"):
                 tokens.expected("32 or 64")
-            module.address_bits = int(tokens.take())
+            module.address_bits = min(int(tokens.take()), 32 if module.is_plus else 64)
 
     def _annotation(self) -> bool:
         """Pass over a directive that has no bearing on execution, if one is next."""
@@ -176,6 +176,9 @@ class _Parser:
             function.body = []
             self._block(function, function.body, Scope(scope))
         self._record(function)
+        if self.module.is_plus:
+            addresses = function.instruction_addresses
+            self.module.label_addresses |= {label.name: addresses[label.position] for label in function.labels}
 
     def _record(self, function: Function) -> None:
         """A definition replaces a prototype, and never the reverse."""
@@ -208,7 +211,7 @@ class _Parser:
         tokens.ascend()
 
     def _label(self, scope: Scope, position: int) -> Label:
-        tokens, label = self.tokens, Label(position)
+        tokens, label = self.tokens, Label(self.tokens.next, position)
         at = tokens.at
         self._declare(scope, tokens.take(), label, at)
         tokens.expect(":")
