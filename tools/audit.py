@@ -16,8 +16,6 @@ from wavecheck.harness.author.testfile import find_test_files
 from wavecheck.tools.flags import Flags
 
 JSON_VERSION = 1
-_KINDS = {"opcode": "another opcode", "operand": "another operand", "constant": "another constant"}
-_KINDS |= {"drop": "a dropped instruction", "swap": "two swapped instructions"}
 
 
 def share(text: str) -> float:
@@ -67,8 +65,11 @@ def _complaint(audit: Audit, least: float) -> str | None:
 
 
 def _describe(path: str, audit: Audit) -> Iterator[str]:
+    groups: dict[object, list[Survivor]] = {}
     for survivor in audit.survivors:
-        yield from _describe_survivor(path, survivor)
+        groups.setdefault((survivor.run, survivor.function, survivor.advice), []).append(survivor)
+    for survivors in groups.values():
+        yield from _describe_survivors(path, survivors)
     for run, function, reason in audit.unaudited:
         yield f"{path}:{run}: not audited: {f'@{function}' if function else 'this RUN line'}: {reason}"
     score = f" ({audit.caught / audit.mutants:.1%})" if audit.mutants else ""
@@ -77,16 +78,21 @@ def _describe(path: str, audit: Audit) -> Iterator[str]:
     yield f"  {audit.tried} tried: {audit.equivalent} changed nothing, and {unrunnable} could not be assembled or run"
 
 
-def _describe_survivor(path: str, survivor: Survivor) -> Iterator[str]:
-    place, what = Place(path, survivor.line), f"{_KINDS[survivor.kind]}: {survivor.effect}"
-    yield f"{place}: survived in @{survivor.function} (RUN line {survivor.run}): {what}"
-    yield from (f"  - {line}" for line in survivor.original)
-    yield from (f"  + {line}" for line in survivor.mutated)
-    if advice := survivor.advice:
-        yield f"  to catch it, {'replace line' if advice.replaces else 'add after line'} {advice.line}:"
+def _describe_survivors(path: str, survivors: list[Survivor]) -> Iterator[str]:
+    """Those that the same line would catch."""
+    first, count = survivors[0], len(survivors)
+    subject = f"{count} mutants survive" if count > 1 else "a mutant survives"
+    yield f"{path}:{first.line}: {subject} in @{first.function} (RUN line {first.run})"
+    for survivor in survivors:
+        original = " / ".join(survivor.original)
+        change = {"drop": f"without {original}", "swap": f"{original} swapped"}
+        yield f"  {change.get(survivor.kind) or f'{original} -> {survivor.mutated[0]}'}  ({survivor.effect})"
+    if advice := first.advice:
+        where = f"{'replace line' if advice.replaces else 'add after line'} {advice.line}"
+        yield f"  to catch {'them' if count > 1 else 'it'}, {where}:"
         yield from (f"    {line}" for line in advice.text.split("\n"))
     else:
-        yield "  no one more line catches it; `wavecheck update --force` would check every instruction"
+        yield "  no one more directive helps here; `wavecheck update --force` checks every instruction"
 
 
 def _as_json(audits: dict[str, Audit]) -> dict[str, Any]:

@@ -5,7 +5,7 @@ import subprocess
 import sys
 from pathlib import Path
 
-from wavecheck.backends.errors import InputError, Place
+from wavecheck.backends.errors import InputError, Place, Unsupported
 from wavecheck.backends.files import read_bytes, write_output
 from wavecheck.tools.flags import Flags
 
@@ -22,6 +22,11 @@ def negate(argv: list[str]) -> int:
     except OSError as error:
         raise InputError(f"cannot run '{command[0]}': {error.strerror}") from None
     return int(status >= 0 if wants_crash else status <= 0)
+
+
+def refuse(argv: list[str]) -> int:
+    """Stand in for a tool that the toolchain lacks."""
+    raise Unsupported(argv[0])
 
 
 def count(argv: list[str]) -> int:

@@ -32,6 +32,7 @@ RUN_LINE_COMMANDS = {
     "not": ("lit_utilities", "negate"),
     "count": ("lit_utilities", "count"),
     "split-file": ("lit_utilities", "split_file"),
+    "refuse": ("lit_utilities", "refuse"),
 }
 # These exit 1 on bad input, as their LLVM namesakes do. The others exit 2.
 LLVM_STAND_INS = {"llc", "mc", "objdump", "readobj", *RUN_LINE_COMMANDS}

@@ -3,7 +3,9 @@
 import atexit
 import os
 import platform
+import shlex
 import shutil
+import sys
 import tempfile
 from collections.abc import Sequence
 from functools import cache
@@ -42,7 +44,7 @@ def configure(config: Any, lit_config: Any) -> None:
         config.test_exec_root = os.path.abspath(kept) if kept else str(_scratch_folder())
     config.available_features |= {*toolbox.features, "shell", f"system-{platform.system().lower()}"}
     config.targets = getattr(config, "targets", toolbox.toolchain.targets)  # LLVM's lit.local.cfg files read it
-    config.substitutions.append(("%{toolchain}", toolbox.toolchain.name))
+    config.substitutions += [("%{toolchain}", toolbox.toolchain.name), ("%python", shlex.quote(sys.executable))]
     config.environment["PATH"] = os.pathsep.join((str(folder), config.environment["PATH"]))
     for environment in (config.environment, os.environ):
         environment.setdefault("OPENBLAS_NUM_THREADS", "1")  # NumPy's threads would be lost in a fork

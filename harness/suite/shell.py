@@ -74,8 +74,8 @@ class Shell:
 
     def run_pipeline(self, pipeline: Any) -> int:
         for command in pipeline.commands:
-            if self.toolbox.lacks(name := call_of(command).program):
-                raise Unsupported(f"the {self.toolbox.toolchain.name} toolchain has no {name}")
+            if complaint := self.toolbox.complaint_about(call_of(command).program):
+                raise Unsupported(complaint)
         try:
             status, results = self._execute(pipeline)
         except OSError as error:

@@ -16,6 +16,8 @@ _STAND_INS = {"llc": "llc", "llvm-mc": "mc", "llvm-objdump": "objdump", "llvm-re
 _UTILITIES = ("not", "count", "split-file")
 # These names never fall through to PATH, where some other LLVM would answer.
 _LLVM_TOOL = re.compile(r"llvm-[a-z0-9-]*[a-z]|llc|lli|opt|clang(\+\+)?|ld\.lld|lld|yaml2obj|obj2yaml|bugpoint")
+# The usual ones get a refusal on PATH too, for the RUN lines that start a shell or a script of their own.
+_USUAL_TOOLS = ("opt", "clang", "ld.lld", "llvm-as", "llvm-dis", "llvm-readelf", "llvm-dwarfdump", *_STAND_INS)
 
 
 class PythonTool(NamedTuple):
@@ -48,12 +50,15 @@ class Toolbox:
         matcher = filecheck if filecheck in ("builtin", "pypi") else "llvm"
         self.features = {"wavecheck", f"filecheck-{matcher}", *toolchain.features}
 
-    def lacks(self, name: str) -> bool:
-        return name not in self.tools and bool(_LLVM_TOOL.fullmatch(name))
+    def complaint_about(self, name: str) -> str | None:
+        """None unless it is an LLVM tool that this toolchain lacks."""
+        is_lacking = name not in self.tools and _LLVM_TOOL.fullmatch(name)
+        return f"the {self.toolchain.name} toolchain has no {name}" if is_lacking else None
 
     def install(self, folder: Path) -> None:
         """Fill a folder for PATH, so that the names mean the same to any shell."""
-        for name, tool in self.tools.items():
+        refusals = {name: _ours("refuse", why) for name in _USUAL_TOOLS if (why := self.complaint_about(name))}
+        for name, tool in (refusals | self.tools).items():
             if isinstance(tool, str):
                 (folder / name).symlink_to(tool)
             else:

@@ -6,12 +6,10 @@ FILECHECK_CASES=20000 makes a longer run. The alphabet is tiny, so that patterns
 import os
 import random
 import re
-import shutil
 import subprocess
 
 import pytest
 
-REAL = shutil.which("FileCheck-22") or shutil.which("/usr/lib/llvm-22/bin/FileCheck")
 CASES = int(os.environ.get("FILECHECK_CASES", 200))
 
 WORDS = [
@@ -117,15 +115,14 @@ def damaged(rng):
     return text
 
 
-@pytest.mark.skipif(not REAL, reason="needs FileCheck 22")
 @pytest.mark.parametrize("generate", [patterns, orderings, captures, damaged])
-def test_same_as_filecheck(generate, filecheck, check_file):
+def test_same_as_filecheck(generate, filecheck, check_file, llvm):
     verdicts, explanations, statuses = [], [], set()
     for seed in range(CASES):
         rng = random.Random(seed)
         checks, text, flags = generate(rng), input_text(rng), rng.sample(FLAGS, rng.choice([0, 1, 2, 4]))
         status, said = filecheck(checks, text, *flags)
-        real = subprocess.run([REAL, check_file, *flags], input=text.encode(), capture_output=True)
+        real = subprocess.run([llvm("FileCheck"), check_file, *flags], input=text.encode(), capture_output=True)
         statuses.add(status)
         if status != real.returncode:
             verdicts.append((seed, checks, text, flags))
