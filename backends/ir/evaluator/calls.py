@@ -92,10 +92,11 @@ def _call_definition(
         frame.stop_where(frame.arrived[None], obstacle)
         return undefined(frame.layout, frame.instruction.type)
     callee = Frame(frame.run, function, frame.active, frame)
-    return execute(callee, list(map(partial(_passed, frame, callee), function.arguments, arguments)))
+    return execute(callee, list(map(partial(passed_to, frame, callee), function.arguments, arguments)))
 
 
-def _passed(caller: Frame, callee: Frame, parameter: model.Argument, argument: Datum) -> Datum:
+def passed_to(caller: Frame, callee: Frame, parameter: model.Argument, argument: Datum) -> Datum:
+    """An argument as its callee sees it."""
     if "inreg" in parameter.attributes:
         return _uniform(caller, argument)
     if "byval" not in parameter.attributes:

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from wavecheck.backends.ir.evaluator.calls import passed_to
 from wavecheck.backends.ir.evaluator.constants import place_globals
 from wavecheck.backends.ir.evaluator.control import execute
 from wavecheck.backends.ir.evaluator.frame import Frame, Run
@@ -23,7 +24,8 @@ def evaluate(
     with np.errstate(all="ignore"):
         place_globals(frame)
         given = zip(function.arguments, arguments, strict=True)
-        result = execute(frame, [from_leaves(run.layout, parameter.type, leaves) for parameter, leaves in given])
+        values = [passed_to(frame, frame, each, from_leaves(run.layout, each.type, leaves)) for each, leaves in given]
+        result = execute(frame, values)
         returned = expected_leaves(run, function.return_type, result, everyone)
     unplaced = {
         symbol.name: address

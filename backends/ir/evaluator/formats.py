@@ -74,11 +74,11 @@ class Format:
 
 HALF, BFLOAT = Format(16, 11, np.float16), Format(16, 8, np.float32)
 FLOAT, DOUBLE = Format(32, 24, np.float32), Format(64, 53, np.float64)
-_FORMATS: dict[types.Type, Format] = {types.HALF: HALF, types.BFLOAT: BFLOAT, types.FLOAT: FLOAT, types.DOUBLE: DOUBLE}
+FORMATS: dict[types.Type, Format] = {types.HALF: HALF, types.BFLOAT: BFLOAT, types.FLOAT: FLOAT, types.DOUBLE: DOUBLE}
 
 
 def format_of(type: types.Type) -> Format:
     """The format of a float type, or of a vector's elements."""
-    if type.scalar not in _FORMATS:
+    if type.scalar not in FORMATS:
         raise Unsupported(f"arithmetic on {type.scalar}")
-    return _FORMATS[type.scalar]
+    return FORMATS[type.scalar]

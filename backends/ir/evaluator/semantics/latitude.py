@@ -23,7 +23,12 @@ _FLAGS_OF_ATTRIBUTES = {
 def fast_math(frame: Frame) -> frozenset[str]:
     """The instruction's flags, and those that its function's attributes give to every instruction."""
     implied = (flags for (name, value), flags in _FLAGS_OF_ATTRIBUTES.items() if frame.attributes.get(name) == value)
-    return frame.instruction.flags.union(*implied)
+    flags = frame.instruction.flags.union(*implied)
+    match frame.instruction:
+        # Before a select could carry flags, those of its comparison stood for them, and LLVM still reads them so.
+        case model.Instruction(opcode="select", operands=[model.Instruction(opcode="fcmp") as comparison, *_]):
+            return flags | comparison.flags & {"nsz"}
+    return flags
 
 
 def allowed_ulps(frame: Frame) -> float:

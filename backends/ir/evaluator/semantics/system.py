@@ -25,6 +25,8 @@ def _by_axis(prefix: str, names: str) -> list[str]:
 )
 def read_launch(frame: Frame) -> Lanes:
     name = name_of(frame.instruction).removeprefix("llvm.")
+    if name == "amdgcn.kernarg.segment.ptr" and not frame.function.is_kernel:
+        return Lanes.of(frame.width, 0)
     value = frame.run.environment.launch_value(name)
     if value is None:
         raise Unsupported(f"intrinsic llvm.{name}")

@@ -1,9 +1,11 @@
 """Instructions that only move values: select, freeze, bitcast, and those on vectors and aggregates."""
 
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
+from wavecheck.backends.ir.evaluator.formats import FORMATS
 from wavecheck.backends.ir.evaluator.frame import Frame, operation
 from wavecheck.backends.ir.evaluator.semantics.latitude import loosened
 from wavecheck.backends.ir.evaluator.values import (
@@ -15,6 +17,7 @@ from wavecheck.backends.ir.evaluator.values import (
     either,
     reinterpret,
 )
+from wavecheck.backends.ir.model import Constant
 from wavecheck.backends.simt.sparse import Array
 
 
@@ -25,9 +28,19 @@ def selected(condition: Lanes, if_true: Lanes, if_false: Lanes) -> Lanes:
     return result.poison_where(condition.poison)
 
 
+def _any_nan(frame: Frame, index: int, value: Datum) -> Datum:
+    """`x < 0 ? NaN : sqrt(x)` is folded to the root, so a NaN constant stands for them all."""
+    operand = frame.instruction.operands[index]
+    if isinstance(value, Lanes) and isinstance(operand, Constant) and operand.type.scalar in FORMATS:
+        numbers = value.floats(FORMATS[operand.type.scalar])
+        return choose(numbers.nan & ~value.is_open, Lanes.of_floats(numbers), value) if numbers.nan.any() else value
+    return value
+
+
 @operation("select")
 def select(frame: Frame, condition: Lanes, if_true: Datum, if_false: Datum) -> Datum:
-    return loosened(frame, each_member(lambda first, second: selected(condition, first, second), if_true, if_false))
+    choices = _any_nan(frame, 1, if_true), _any_nan(frame, 2, if_false)
+    return loosened(frame, each_member(partial(selected, condition), *choices))
 
 
 @operation("freeze")
