@@ -108,7 +108,7 @@ def _words_given_to_wrappers(file: TestFile) -> set[str]:
     """A script or an unknown substitution may call FileCheck, with CHECK or with any prefix that it is given."""
     calls = (call_of(command) for line in file.run_lines for each in line.pipelines() for command in each.commands)
     wrappers = [call for call in calls if re.match(r"%(?!FileCheck|filecheck)|(ba)?sh$|python|.*\.(py|sh)$", call.name)]
-    return {word for call in wrappers for word in ("CHECK", *re.findall(r"[A-Z][\w-]+", " ".join(call.arguments)))}
+    return {word for call in wrappers for word in ("CHECK", *re.findall(r"[A-Z][\w-]*", " ".join(call.arguments)))}
 
 
 def _missing_pipes(file: TestFile) -> Iterator[Finding]:

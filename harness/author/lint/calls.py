@@ -53,9 +53,11 @@ class CallRules:
             return "it is given no check file"
         if check.line.tree is not check.pipeline and re.search(r"FileCheck[^|;&]*\|\| *(true|:) *$", check.line.text):
             return "`|| true` hides its verdict"
+        shown = [call_of(command).arguments for command in commands if call_of(command).tool == "cat"]
+        if check.input_file == self.options.check_file or (len(commands) == 1 and shown == [[self.options.check_file]]):
+            return "its input is the check file, where each pattern finds itself"
         if check.input_file is not None:
-            reads_itself = check.input_file == self.options.check_file
-            return "its input is the check file, where each pattern finds itself" if reads_itself else None
+            return None
         if not commands:
             return "nothing is piped into it"
         redirects = [operator for operator, _ in commands[-1].redirects]

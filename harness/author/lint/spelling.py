@@ -1,6 +1,7 @@
 """Comments that were meant to be directives: misspelt, short of a colon, or under a prefix that is not enabled."""
 
 import re
+from collections import Counter
 from collections.abc import Collection, Iterable, Iterator
 from functools import lru_cache
 from typing import NamedTuple
@@ -99,7 +100,9 @@ class Spelling:
             return None
         if meant in self.enabled and not head.isupper() and not _is_pattern(rest.lstrip(": "), ""):
             return None  # "Check: the result is folded"
-        return self._misspelt(comment, meant, certain=not meant.endswith("-N"))
+        letters, wanted = (Counter(filter(str.isalnum, word.upper())) for word in (head, meant))
+        may_be_a_prefix = letters - wanted and wanted - letters  # GCN-SAFE is as likely as GCN-SAME
+        return self._misspelt(comment, meant, certain=not may_be_a_prefix and not meant.endswith("-N"))
 
     def _missing_colon(self, comment: _Comment) -> Finding:
         self.intended.add(comment.prefix)
@@ -187,8 +190,9 @@ def _respelling(head: str, enabled: frozenset[str]) -> str | None:
 
 
 def _nearest(word: str, choices: Iterable[str]) -> str | None:
-    """The only choice that is one slip of the fingers away."""
+    """The only choice that is one slip of the fingers away. A lost letter is likelier than a changed one."""
     near = [choice for choice in choices if _is_one_slip(word, choice)]
+    near = [choice for choice in near if len(choice) > len(word)] or near
     return near[0] if len(near) == 1 else None
 
 
