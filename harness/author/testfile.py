@@ -138,7 +138,8 @@ def check_calls_in(line: RunLine, pipeline: Any) -> Iterator[CheckCall]:
 
 def find_test_files(paths: Sequence[str], params: Mapping[str, str]) -> list[TestFile]:
     """The files that are named, and lit's tests in the folders. Each once, under the name that the user gave."""
-    finder, files = Finder(params), {}
+    finder = Finder(params)
+    files: dict[str, TestFile] = {}
     for path in paths:
         tests = finder.named_by(path)
         if not tests:

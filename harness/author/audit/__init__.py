@@ -11,7 +11,7 @@ from wavecheck.harness.author.amdgpu import is_amdgpu
 from wavecheck.harness.author.assembly import find_bodies
 from wavecheck.harness.author.audit.advice import Advice, Adviser
 from wavecheck.harness.author.audit.execution import Executor
-from wavecheck.harness.author.audit.mutations import Mutant, mutants_of, mutate
+from wavecheck.harness.author.audit.mutations import Mutant, in_turns, mutants_of, mutate
 from wavecheck.harness.author.recording import Recorder, Recording, first_failure
 from wavecheck.harness.author.testfile import TestFile
 from wavecheck.harness.filecheck import match_checks, read_checks
@@ -103,7 +103,7 @@ class _Output:
                     audit.unaudited.append(Unaudited(self.run, record.name, reason))
                     del pools[record.name]
         chosen: dict[str, list[Mutant]] = {}
-        for mutant in islice(_in_turns(list(pools.values())), most):
+        for mutant in islice(in_turns(list(pools.values())), most):
             chosen.setdefault(mutant.function, []).append(mutant)
         for batch in self.executor.batches(list(chosen)):
             for mutant, record in self.executor.verdicts({name: chosen[name] for name in batch}):
@@ -122,7 +122,3 @@ class _Output:
         after = [" ".join(text.split()) for text in mutant.replacement]
         advice = self.adviser.advise(mutant, mutated)
         audit.survivors.append(Survivor(self.run, mutant.function, line, mutant.kind, before, after, effect, advice))
-
-
-def _in_turns(pools: list[list[Mutant]]) -> Iterator[Mutant]:
-    return (mutant for turn in zip_longest(*pools) for mutant in turn if mutant)

@@ -57,9 +57,11 @@ def mutants_of(body: Body, lines: list[str], seed: int) -> list[Mutant]:
             swapped = Mutant(body.name, "swap", range(index, index + 2), (lines[index + 1], lines[index]))
             kinds.setdefault("swap", []).append(swapped)
     pools = list(kinds.values())
-    for pool in (*pools, pools):
-        rng.shuffle(pool)
-    return [mutant for turn in zip_longest(*pools) for mutant in turn if mutant]
+    return list(in_turns([rng.sample(pool, len(pool)) for pool in rng.sample(pools, len(pools))]))
+
+
+def in_turns(pools: list[list[Mutant]]) -> Iterator[Mutant]:
+    return (mutant for turn in zip_longest(*pools) for mutant in turn if mutant)
 
 
 def _shape(register: re.Match[str]) -> tuple[str, int]:

@@ -42,7 +42,8 @@ class _Tracker:
         self.counts: Counter[str] = Counter()
 
     def read(self, index: int, line: str) -> list[_Mention]:
-        written, read = [], []
+        written: list[re.Match[str]] = []
+        read: list[re.Match[str]] = []
         for half in re.finditer(r"(?:(?! :: )[^;])+", line.partition(";")[0].replace(" :: ", " ;; ")):  # v_dual has two
             statement = parse_statement(f" {half[0]}")
             operands = statement.operands[: statement.destinations] if statement else ()

@@ -111,7 +111,7 @@ def test_findings_and_their_places(wavecheck, write, text, place, rule):
         f"{RUN}; CHECK-LABEL: {{{{^}}}}add:\n; CHECK-LABEL: {{{{^}}}}{{{{.*}}}}:\n{FUNCTIONS}",
         f"{RUN}; RUN: not llc -mtriple=bogus -mcpu=gfx1\n; RUN: llc -march=x86-64 -mcpu=znver2\n",
         "; RUN: llc -march=r600 -mcpu=cypress -o - %s | FileCheck %s\n; CHECK: a\n",
-        "; RUN: %script %s A\n; A-NEXT: a\n; CHECK: b\n",
+        "; RUN: %runner %s A\n; A-NEXT: a\n; CHECK: b\n",
         "",
     ],
 )
