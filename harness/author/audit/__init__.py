@@ -1,8 +1,8 @@
 """Measuring CHECK lines: what share of the faults that change a program's behaviour would they catch?"""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from dataclasses import dataclass, field
-from itertools import islice, zip_longest
+from itertools import islice
 from typing import NamedTuple
 
 from wavecheck.backends.errors import InputError, Place, Refusal, Unsupported
