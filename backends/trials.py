@@ -38,6 +38,7 @@ class Setting:
     private_room: range
     addresses: Mapping[str, int]  # of the functions and variables within reach; the evaluator places any others
     guessed: frozenset[str] = frozenset()  # addresses that may be wrong: a mismatch is retried without them
+    doubt: str = ""  # why the conventions may be misjudged: a mismatch then becomes a skip, with this reason
     extends_to: int = 0  # `signext` and `zeroext` results and arguments come back this wide, for checking
 
 

@@ -21,6 +21,10 @@ _IN_LINE = np.arange(LINE, dtype=np.uint64)
 _WORDS_IN_LINE = np.array([0, 0x6A09E667F3BCC909], np.uint64)
 
 
+class OutOfRoom(Unsupported):
+    """Fewer worlds might fit."""
+
+
 def scramble(words: Array) -> Array:
     """A bijection of 64-bit words in which every input bit moves every output bit."""
     words = (words ^ (words >> np.uint64(31))) * np.uint64(0x9E3779B97F4A7C15)
@@ -161,7 +165,7 @@ class SparseMemory:
 
     def _grow(self, needed: int) -> None:
         if needed > MAX_LINES:
-            raise Unsupported(f"the trials touch more than {MAX_LINES * LINE >> 20} MiB of memory")
+            raise OutOfRoom(f"the trials touch more than {MAX_LINES * LINE >> 20} MiB of memory")
         lines = min(max(2 * needed, 256), MAX_LINES)
 
         def grown(array: Array, length: int, fill: int = 0) -> Array:

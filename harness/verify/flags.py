@@ -9,6 +9,7 @@ _SWITCHES = {
     "enable-no-infs-fp-math": "no-infs-fp-math",
     "enable-no-signed-zeros-fp-math": "no-signed-zeros-fp-math",
     "enable-approx-func-fp-math": "approx-func-fp-math",
+    "amdgpu-fixed-function-abi": "amdgpu-fixed-function-abi",
     "amdgpu-enable-flat-scratch": "amdgpu-enable-flat-scratch",
 }
 _VALUED = ("denormal-fp-math", "denormal-fp-math-f32", "fp-contract")

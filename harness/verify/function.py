@@ -30,7 +30,7 @@ MACHINE_STEPS_AN_IR_STEP = 60
 
 
 def worlds_for(survey: Survey, subject: Subject) -> int:
-    size = subject.resources.get("instructions", 0) * (LOOP_FACTOR if survey.repeats else 1)
+    size = max(subject.resources.get("instructions", 0) * (LOOP_FACTOR if survey.repeats else 1), survey.traffic)
     table = KERNEL_WORLDS if survey.function.is_kernel else FUNCTION_WORLDS
     return next((worlds for most, worlds in table.items() if size <= most), FEWEST_WORLDS)
 

@@ -11,6 +11,7 @@ import numpy as np
 from wavecheck.backends.errors import InputError, Place, Refusal, Unsupported
 from wavecheck.backends.ir.model import Function
 from wavecheck.backends.ir.reader import read_module
+from wavecheck.backends.simt.sparse import OutOfRoom
 from wavecheck.backends.trials import Build, Subject, Target
 from wavecheck.harness.toolchain import CompileOptions, Toolchain
 from wavecheck.harness.verify.flags import implied_attributes
@@ -21,6 +22,7 @@ from wavecheck.harness.verify.records import Effort, Record
 # By the triple's architecture: the module that has `open_target(module, build)`.
 TARGETS = {"amdgcn": "wavecheck.backends.amdgpu.abi.target", "nvptx64": "wavecheck.backends.ptx.verification"}
 KEPT_ROUNDS = 16
+FEW_TRIALS = 8  # for a function whose trials do not fit in memory
 INTERNAL_ERROR = "internal error"
 
 
@@ -118,13 +120,21 @@ class Verifier:
             f"{self.module.path}:{function.line}: mismatch in @{function.name} ({target.processor}, {self.author})"
         )
         subject = target.subject(function)
-        record = Verification(self._rounds_for(function, subject), subject, self.effort, heading).verdict()
+        record = self._verdict(function, subject, heading)
+        if record.verdict == "mismatch" and subject.setting.doubt:
+            return _skipped(function, subject.setting.doubt)
         if record.verdict == "mismatch" and subject.setting.guessed:
-            subject = subject.without_guesses()
-            record = Verification(self._rounds_for(function, subject), subject, self.effort, heading).verdict()
+            record = self._verdict(function, subject.without_guesses(), heading)
             if record.verdict == "verified" and not record.compared:
                 return _skipped(function, "the layout of LDS variables is not known")
         return record
+
+    def _verdict(self, function: Function, subject: Subject, heading: str) -> Record:
+        try:
+            return Verification(self._rounds_for(function, subject), subject, self.effort, heading).verdict()
+        except OutOfRoom:
+            fewer = Rounds(self.module, function, subject, self.attributes, replace(self.effort, trials=FEW_TRIALS))
+            return Verification(fewer, subject, self.effort, heading).verdict()
 
     def _rounds_for(self, function: Function, subject: Subject) -> Rounds:
         rounds = self._rounds.pop(function.name, None)

@@ -7,6 +7,7 @@ from wavecheck.backends.ir.model import Aggregate, Argument, Function, Instructi
 from wavecheck.backends.ir.reach import Reach
 from wavecheck.backends.ir.types import FloatType, IntType, PointerType, Type, leaves
 
+_USUAL_BLOCK = 256  # bytes
 ATOMIC_OPCODES = {"atomicrmw", "cmpxchg"}
 # Intrinsics whose result or effect differs between the work-items of a group.
 _TELLS_ITEMS_APART = re.compile(
@@ -66,6 +67,17 @@ class Survey:
         order = {block: index for index, block in enumerate(self.function.blocks)}
         backwards = any(order[target] <= index for block, index in order.items() for target in block.successors)
         return backwards or len(self.reach.definitions) > 1 or bool(self.reach.open_calls)
+
+    @property
+    def traffic(self) -> int:
+        """Roughly how many bytes a thread moves in one pass. Code that moves many may be a short loop."""
+        total = sum(len(leaves(each.pointee or each.type)) for each in self.function.arguments)
+        for each in self.reach.instructions:
+            if each.opcode in ("load", "store"):
+                total += 2 * len(leaves(each.type if each.opcode == "load" else each.operands[0].type))
+            elif each.callee and each.callee.name.startswith("llvm.mem") and len(each.operands) > 2:
+                total += each.operands[2].bits if isinstance(each.operands[2], Scalar) else _USUAL_BLOCK
+        return total
 
     @property
     def divides(self) -> bool:

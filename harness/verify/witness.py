@@ -105,8 +105,13 @@ class Witness:
         return lines
 
     def _arguments(self, thread: int) -> str:
-        pairs = zip(self.function.arguments, self.trials.arguments, strict=True)
-        return "  ".join(f"%{argument.name} = {self._show(argument.type, value, thread)}" for argument, value in pairs)
+        used = {operand for each in self.function.instructions() for operand in each.operands}
+        used |= {each.call.callee for each in self.function.instructions() if each.call}
+        return "  ".join(
+            f"%{argument.name} = {self._show(argument.type, value, thread)}"
+            for argument, value in zip(self.function.arguments, self.trials.arguments, strict=True)
+            if argument in used
+        )
 
     def _show(self, type: Type, value: Leaves, index: int) -> str:
         pairs = list(zip(leaves(type), value, strict=True))
@@ -123,7 +128,7 @@ class Witness:
                 if load.opcode == "load":
                     value = self._show(load.type, from_bytes(self.layout, load.type, data), 0)
                     lines.append(f"%{load.name} = {value}, loaded from {place}")
-                else:
+                elif load.opcode != "alloca":
                     lines.append(f"line {load.line} reads {data.tobytes()[:SHOWN_LEAVES].hex(' ')} from {place}")
         return lines[:SHOWN_LOADS] + [f"and {len(lines) - SHOWN_LOADS} more loads"] * (len(lines) > SHOWN_LOADS)
 

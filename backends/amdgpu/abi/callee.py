@@ -72,7 +72,11 @@ class CalleeSubject(AmdgpuSubject):
     def _inputs_used(self) -> set[str]:
         """Functions that may be called through a pointer all take the same inputs."""
         unit, reaches = self.unit, [self.reach]
-        if self.function in unit.address_taken or any(not each.callee for each in self.reach.open_calls):
+        if unit.address_taken.intersection(self.reach.definitions) or any(
+            not each.callee for each in self.reach.open_calls
+        ):
+            if unit.convention.all_inputs_by_pointer:
+                return {*implicit.ITEM_IDS, *(each.intrinsic for each in implicit.INPUTS)}
             reaches += map(Reach, unit.address_taken)
         return set().union(*(implicit.inputs_used(reach, unit.processor) for reach in reaches))
 

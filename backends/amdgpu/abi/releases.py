@@ -18,9 +18,11 @@ class Inreg(Enum):
 @dataclass(frozen=True)
 class Convention:
     fixed_inputs: bool  # implicit inputs have registers of their own; otherwise those in use are packed
+    all_inputs_by_pointer: bool  # if not fixed: a function that is called through a pointer takes them all
     saved_sgprs: frozenset[int]
     inreg: Inreg
     passes_bfloat: bool  # as it does half
+    packs_vectors: bool  # a vector is aligned for its bits, rather than for its elements' padded sizes
     code_object: int  # the default version
     infers_inputs: bool  # llc works out which inputs a kernel needs, rather than trust its `amdgpu-no-*` attributes
     queue_in_v5: bool  # the queue pointer is an input even where hidden arguments hold it
@@ -34,9 +36,11 @@ class Convention:
 _STRIPED = frozenset(range(32, 40)) | {n for n in range(48, 96) if n % 16 < 8} | frozenset(range(96, 106))
 _LLVM_12 = Convention(
     fixed_inputs=False,
+    all_inputs_by_pointer=False,
     saved_sgprs=frozenset(range(32, 106)),
     inreg=Inreg.VGPRS,
     passes_bfloat=False,
+    packs_vectors=False,
     code_object=3,
     infers_inputs=True,
     queue_in_v5=False,
@@ -46,8 +50,8 @@ _LLVM_12 = Convention(
 # What each release changed.
 _CHANGES: dict[int, dict[str, Any]] = {
     12: {},
-    13: {"code_object": 4, "lds_by_first_use": False},
-    14: {"fixed_inputs": True},
+    13: {"all_inputs_by_pointer": True, "code_object": 4, "lds_by_first_use": False},
+    14: {"fixed_inputs": True, "packs_vectors": True},
     15: {},
     16: {},
     17: {},

@@ -24,7 +24,7 @@ from wavecheck.backends.errors import Unsupported
 from wavecheck.backends.ir.evaluator.interface import AMDGPU_SPACES
 from wavecheck.backends.ir.model import Function, Instruction, Variable, intrinsic_name
 from wavecheck.backends.ir.reach import Reach
-from wavecheck.backends.ir.types import align_up
+from wavecheck.backends.ir.types import ArrayType, Type, VectorType, align_up, members
 from wavecheck.backends.simt.sparse import Array
 from wavecheck.backends.trials import Callees, Culprits, Execution, Failure, Leaves, Setting, Space, Trials
 
@@ -60,8 +60,6 @@ class AmdgpuSubject(ABC):
         for each in self.reach.globals:
             if error := unit.object.broken.get(unit.symbol(each)):
                 raise Unsupported(f"not assembled: {error.message}", error.place)
-        if any(each.linkage == "available_externally" for each in self.reach.globals):
-            raise Unsupported("a definition that is only available externally")
         if not unit.extent(self.function):
             raise Unsupported("the assembly has no code for it")
 
@@ -85,8 +83,24 @@ class AmdgpuSubject(ABC):
             self.private_room,
             addresses,
             guessed=frozenset(() if self.lds.certain else (each.name for each in self.lds.offsets)),
+            doubt=self._doubt(),
             extends_to=32,
         )
+
+    def _doubt(self) -> str:
+        if any(each.linkage == "available_externally" for each in self.reach.globals):
+            return "a definition that is only available externally"
+        laid_out = [each.type for each in self.function.arguments if self.function.is_kernel]
+        laid_out += [each.element_type for each in self.reach.instructions]
+        if not self.unit.convention.packs_vectors and any(map(self._has_odd_vector, set(laid_out))):
+            return "vectors of odd-sized elements, which LLVM laid out differently before release 14"
+        return ""
+
+    def _has_odd_vector(self, type: Type) -> bool:
+        if isinstance(type, VectorType):
+            return self.unit.module.layout.bits(type.element) != 8 * self.unit.module.layout.size(type.element)
+        inner = [type.element] if isinstance(type, ArrayType) else members(type)
+        return any(map(self._has_odd_vector, inner))
 
     def without_guesses(self) -> Self:
         other, setting = copy(self), self.setting

@@ -3,6 +3,7 @@
 import re
 from bisect import bisect_left
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import cached_property
 
 from wavecheck.backends.amdgpu.abi.implicit import INPUTS, KERNEL_ID, QUEUE, address_taken
@@ -56,6 +57,8 @@ class Unit:
     def __init__(self, module: Module, build: Build) -> None:
         self.module, self.build = module, build
         self.convention = convention_of(build.release)
+        if build.attributes.get("amdgpu-fixed-function-abi") == "true":
+            self.convention = replace(self.convention, fixed_inputs=True)
         self.processor = _processor(module, build)
         self.system = next((name for name in ("amdhsa", "mesa3d", "amdpal") if name in build.triple.split("-")), "")
         self.object = assemble(build.assembly, build.path, self.processor, build.triple, keep_going=True)

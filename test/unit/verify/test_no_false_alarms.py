@@ -1,0 +1,88 @@
+"""What the IR leaves open is accepted, and what cannot be judged is skipped."""
+
+import pytest
+
+from wavecheck.harness.toolchain import CompileOptions, Llvmlite
+from wavecheck.harness.verify.module import Verifier, verify_source
+
+OPTIONS = CompileOptions("amdgcn-amd-amdhsa", "gfx900")
+
+
+def judge(source, *instructions):
+    assembly = "\n".join(["f:", *instructions, "s_setpc_b64 s[30:31]", ""])
+    (record,) = Verifier(source, "f.ll", OPTIONS, 22).check(assembly)
+    return record
+
+
+def function(signature, *body):
+    return "\n".join([f"define {signature} {{", *body, "}"])
+
+
+FREEDOMS = {
+    "a shift by too much": (
+        function("i32 @f(i32 %a, i32 %n)", "%r = shl i32 %a, %n", "ret i32 %r"),
+        ["v_min_u32 v1, 31, v1", "v_lshlrev_b32 v0, v1, v0"],
+    ),
+    "signed overflow under nsw": (
+        function("i32 @f(i32 %a, i32 %b)", "%r = add nsw i32 %a, %b", "ret i32 %r"),
+        ["v_add_i32 v0, v0, v1 clamp"],
+    ),
+    "contraction": (
+        function(
+            "float @f(float %a, float %b, float %c)",
+            "%p = fmul contract float %a, %b",
+            "%r = fadd contract float %p, %c",
+            "ret float %r",
+        ),
+        ["v_fma_f32 v0, v0, v1, v2"],
+    ),
+    "the sign of zero under nsz": (
+        function("float @f(float %a)", "%r = fsub nsz float 0.0, %a", "ret float %r"),
+        ["v_xor_b32 v0, 0x80000000, v0"],
+    ),
+    "the bits above a narrow result": (
+        function("i8 @f(i8 %a)", "ret i8 %a"),
+        ["v_or_b32 v0, 0xabcd00, v0"],
+    ),
+    "registers that a callee may clobber": (
+        function("i32 @f(i32 %a)", "ret i32 %a"),
+        ["s_mov_b32 s4, 0", "s_mov_b32 s40, 0", "s_mov_b64 vcc, 0", "v_mov_b32 v39, 0"],
+    ),
+}
+
+
+@pytest.mark.parametrize(("source", "instructions"), FREEDOMS.values(), ids=FREEDOMS)
+def test_a_freedom_is_accepted(source, instructions):
+    record = judge(source, *instructions)
+    assert (record.verdict, record.witness) == ("verified", "")
+    assert record.compared
+
+
+@pytest.mark.parametrize(
+    "body",
+    [["unreachable"], ["ret i32 poison"], ["%r = udiv i32 %a, 0", "ret i32 %r"], ["br label %l", "l:", "br label %l"]],
+    ids=["unreachable", "poison", "division by zero", "endless"],
+)
+def test_a_function_with_no_defined_behaviour_is_skipped(body):
+    record = judge(function("i32 @f(i32 %a)", *body))
+    assert record.verdict == "skipped"
+    assert record.reason.startswith("no trial counted")
+
+
+def test_the_release_decides_which_registers_are_saved():
+    source, assembly = function("i32 @f(i32 %a)", "ret i32 %a"), "f: s_mov_b32 s40, 0\n s_setpc_b64 s[30:31]"
+    verdicts = [Verifier(source, "f.ll", OPTIONS, release).check(assembly)[0].verdict for release in (19, 22)]
+    assert verdicts == ["mismatch", "verified"]
+
+
+def test_a_compiler_crash_loses_one_function_only():
+    source = "\n".join(
+        [
+            function("i32 @before(i32 %a)", "ret i32 %a"),
+            function("i32 @crashes(i32 %a)", "%r = call i32 @llvm.amdgcn.permlane64(i32 %a)", "ret i32 %r"),
+            function("{ i32, i32 } @after({ i32, i32 } %a)", "ret { i32, i32 } %a"),
+        ]
+    )
+    records = verify_source(source, "f.ll", Llvmlite(), OPTIONS)
+    assert [record.verdict for record in records] == ["verified", "skipped", "verified"]
+    assert records[1].reason.startswith("not compiled")
