@@ -12,9 +12,9 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from wavecheck.backends.errors import InputError, Place, Refusal
+from wavecheck.backends.errors import InputError, Place, Refusal, Unsupported
 from wavecheck.backends.mc import resolve
-from wavecheck.backends.mc.directives import DIRECTIVES
+from wavecheck.backends.mc.directives import DIRECTIVES, UNSUPPORTED
 from wavecheck.backends.mc.directives.conditions import CONDITIONALS, Condition
 from wavecheck.backends.mc.directives.debug import DebugInfo
 from wavecheck.backends.mc.directives.macros import Macros
@@ -82,6 +82,7 @@ class Assembler:
         self.conditions: list[Condition] = []
         self.skipping = False
         self.place = Place(path)
+        self.expression_start = 0  # the offset in the statement of the last one that was read
         self.owner = ""  # the function or variable being assembled
         self.files: list[str] = []
         self.address_significant: list[Name] | None = None
@@ -127,6 +128,7 @@ class Assembler:
                     self._mark_inline_asm(text)
                 continue
             self.place = Place(path, number, len(line) - len(text) + 1, line)
+            self.expression_start = 0
             try:
                 self._statement(without_comment(text).rstrip())
             except (Refusal, RecursionError) as error:
@@ -169,6 +171,8 @@ class Assembler:
     def _directive(self, word: str, operands: Operands) -> None:
         directive = self._directives.get(word.lower())
         if directive is None:
+            if UNSUPPORTED.fullmatch(word):
+                raise Unsupported(f"the directive {word} is not supported")
             raise error_at(0, f"unknown directive{suggestion(word, self._directives)}")
         directive(self, operands)
         operands.expect_end()
@@ -189,7 +193,7 @@ class Assembler:
             if text := self.syntax.without_comment(indented).rstrip():
                 self.place = Place(opening.path, number, len(line) - len(indented) + 1, line)
                 yield Operands(self, text)
-        self.place = opening
+        self.place, self.expression_start = opening, 0
 
     # Diagnostics
 
@@ -223,8 +227,8 @@ class Assembler:
             self.report(error)
 
     def later(self, work: Callable[[], None]) -> None:
-        """Do something once all symbols are defined. Its errors are reported at the current statement."""
-        self._tasks.append(Task(work, self.place, self.owner))
+        """Do something once all symbols are defined. Its errors are reported at the last expression that was read."""
+        self._tasks.append(Task(work, self.locate(Place("", 0, self.expression_start + 1)), self.owner))
 
     def estimate(self, first_guess: int, measure: Callable[[int], int]) -> int:
         """A number that depends on later text. `measure` is given the estimate, and finds the truth, at the end."""

@@ -114,7 +114,7 @@ class _Writer:
             stored = () if addend is None else (addend % (1 << self.file.bits),)
             data += layout.pack(offset, self.numbers[symbol] << shift | kind, *stored)
         prefix, kind = (".rela", elf.SHT_RELA) if with_addends else (".rel", elf.SHT_REL)
-        flags = elf.SHF_INFO_LINK | section.flags & elf.SHF_GROUP
+        flags = section.flags & elf.SHF_GROUP or elf.SHF_INFO_LINK
         return _Entry(prefix + section.name, kind, flags, self.word_size, layout.size, data, info=self.indices[section])
 
     def _symbol(self, symbol: Symbol, offsets: dict[str, int]) -> bytes:

@@ -8,7 +8,7 @@ from __future__ import annotations
 
 import operator
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import NamedTuple, TypeAlias, TypeGuard
 
@@ -107,6 +107,20 @@ Expression: TypeAlias = int | Reference | Unary | Binary | Call | Specified
 
 def is_expression(value: object) -> TypeGuard[Expression]:
     return isinstance(value, int | Reference | Unary | Binary | Call | Specified)
+
+
+def names_in(expression: Expression) -> Iterator[Name]:
+    match expression:
+        case Reference(name, _):
+            yield name
+        case Unary(_, operand) | Specified(_, operand):
+            yield from names_in(operand)
+        case Binary(_, left, right):
+            yield from names_in(left)
+            yield from names_in(right)
+        case Call(_, arguments, _):
+            for argument in arguments:
+                yield from names_in(argument)
 
 
 class Value(NamedTuple):

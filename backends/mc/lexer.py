@@ -16,6 +16,7 @@ CHARACTER = r"'(?:[^\\\n]|\\.)'"
 
 _SPACE = re.compile(r"\s*")
 _NAME = re.compile(f"{IDENTIFIER}|{STRING}")
+_LOOSE_NAME = re.compile(r"[^,]+")
 _STRING = re.compile(STRING)
 _ESCAPE = re.compile(rb"\\(?:([0-7]{1,3})|[xX]([0-9a-fA-F]+)|(.))", re.DOTALL)
 _NAMED_ESCAPES = dict(zip(b"bfnrt\"\\'", b"\b\f\n\r\t\"\\'", strict=True))
@@ -50,6 +51,7 @@ class Syntax:
     prefix_specifiers: frozenset[str] = frozenset()  # as in `%hi(name)`
     functions: Mapping[str, Function] = field(default_factory=dict)
     align_takes_bytes: bool = True  # or `.align` takes a power of two
+    common_takes_bytes: bool = True  # likewise the alignment of `.comm`
     data_directives: tuple[str, str, str, str] = (".byte", ".short", ".long", ".quad")  # as printed
 
     @cached_property
@@ -166,6 +168,11 @@ class Cursor:
         if not found:
             raise self.error("expected identifier")
         return unquote_name(found[0])
+
+    def loose_name(self) -> str:
+        """A name up to a comma or the end. In some directives, llc leaves out the quotes that a name needs."""
+        found = None if self.sees('"') else self.match(_LOOSE_NAME)
+        return found[0].rstrip() if found else self.identifier()
 
     def string(self) -> bytes:
         start = self.position

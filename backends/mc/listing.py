@@ -27,13 +27,13 @@ class Listing:
         if not self.show_encoding:
             self.add(f"\t{text}")
             return
-        self.add(f"\t{pad_to_column(text, _COMMENT_COLUMN)}{comment} encoding: [{_encoding(data, fixups)}]")
+        self.add(f"\t{pad_to_column(text)}{comment} encoding: [{_encoding(data, fixups)}]")
         for letter, (offset, kind, expression) in zip(ascii_uppercase, fixups, strict=False):
             details = f"fixup {letter} - offset: {offset}, value: {expression}, kind: {kind.name}"
             self.add(f"{'':{_COMMENT_COLUMN}}{comment}   {details}")
 
 
-def pad_to_column(line: str, column: int) -> str:
+def pad_to_column(line: str, column: int = _COMMENT_COLUMN) -> str:
     return line + " " * max(column - len(line.expandtabs()), 1)
 
 

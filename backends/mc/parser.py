@@ -37,6 +37,7 @@ _SUFFIX = re.compile(r"@([\w@]+)")
 class Scope(Protocol):
     symbols: SymbolTable
     syntax: Syntax
+    expression_start: int
 
     def here(self) -> Name:
         """A label at the current address."""
@@ -88,15 +89,21 @@ class Operands(Cursor):
         value = absolute_value(expression, use_layout=False)
         return expression if value is None else value
 
-    def expression(self, lowest_precedence: int = 1) -> Expression:
+    def expression(self) -> Expression:
+        self._scope.expression_start = self.position
+        return self._binary(1)
+
+    def _binary(self, lowest_precedence: int) -> Expression:
         left = self._primary()
         while found := _OPERATOR.match(self.text, self.position):
             precedence, compute = BINARY_OPERATORS[found[0]]
             if precedence < lowest_precedence:
                 break
             self.move_to(found.end())
-            right = self.expression(precedence + 1)
+            right = self._binary(precedence + 1)
             if isinstance(left, int) and isinstance(right, int):
+                if not right and found[0] in "/%":
+                    raise error_at(found.start(), "division by zero")
                 left = wrap(compute(left, right))
             else:
                 left = Binary(found[0], left, right)
@@ -137,7 +144,7 @@ class Operands(Cursor):
         if self._depth == MAX_EXPRESSION_DEPTH:
             raise self.error(f"expression is nested more than {MAX_EXPRESSION_DEPTH} deep")
         self._depth += 1
-        inner = self._primary() if primary else self.expression()
+        inner = self._primary() if primary else self._binary(1)
         self._depth -= 1
         return inner
 

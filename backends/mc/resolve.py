@@ -41,10 +41,15 @@ def settle_variables(assembler: Assembler) -> None:
 
 def _settle(name: Name) -> None:
     try:
-        evaluate(Reference(name))
+        value = evaluate(Reference(name))
     except (InputError, RecursionError):
         name.value = 0  # reported once, here
         raise
+    if value and (base := value.plus) and base.section and not value.minus and not value.specifier:
+        # An alias becomes a label in its own right, so that relocations go by its own binding.
+        name.section, name.offset, name.value = base.section, base.offset + value.constant, None
+        name.size = name.size or base.size
+        name.type = name.type or (SymbolType.NOTYPE if base.type == SymbolType.SECTION else base.type)
 
 
 def is_local_to(name: Name | None, section: Section) -> bool:
@@ -94,14 +99,9 @@ _PLAIN_KINDS = {kind.name for kind in DATA.values()}
 
 def add_relocation(assembler: Assembler, fixup: PlacedFixup, relocation_type: int, value: Value) -> None:
     name, addend, target = value.plus, value.constant, assembler.target
-    if name and name.value is not None and not name.binding:  # a local alias, seen through its specifier
+    if name and name.value is not None:  # a variable, which its specifier kept from being evaluated
         aliased = evaluate(Reference(name))
-        if (
-            aliased
-            and aliased.plus
-            and not aliased.minus
-            and (name.temporary or not target.needs_symbol(relocation_type))
-        ):
+        if aliased and aliased.plus and not aliased.minus:
             name, addend = aliased.plus, addend + aliased.constant
     if name and name.section and _can_use_section(name, addend) and not target.needs_symbol(relocation_type):
         name, addend = assembler.sections.symbols[name.section], addend + name.offset
@@ -144,25 +144,21 @@ def build_symbols(assembler: Assembler) -> None:
 
 
 def _symbol_for(name: Name) -> Symbol | None:
-    base, offset, special_index = name, name.offset, name.special_index
-    if isinstance(name.value, int):
-        offset, special_index = name.value, SHN_ABS
-    elif name.value is not None:
+    offset, special_index = name.offset, name.special_index
+    if name.value is not None:
         value = evaluate(Reference(name))
         if value is None or value.minus:
             raise InputError(f"the value of '{name.text}' could not be evaluated")
-        if value.plus and not value.plus.section:
+        if value.plus:
             return None  # an alias of an undefined symbol, which stands in for it
-        base = value.plus or name
-        offset, special_index = (base.offset + value.constant, 0) if value.plus else (value.constant, SHN_ABS)
-    size = absolute_value(name.size or base.size)
+        offset, special_index = value.constant, SHN_ABS
+    size = absolute_value(name.size)
     if size is None:
         raise InputError(f"the size of '{name.text}' is not an absolute expression")
     binding = name.binding
     if binding is None:
-        binding = Binding.LOCAL if base.section or special_index == SHN_ABS else Binding.GLOBAL
-    kind = name.type or base.type
-    return Symbol(name.text, base.section, offset % _WORD, size % _WORD, binding, kind, name.other, special_index)
+        binding = Binding.LOCAL if name.section or special_index == SHN_ABS else Binding.GLOBAL
+    return Symbol(name.text, name.section, offset % _WORD, size % _WORD, binding, name.type, name.other, special_index)
 
 
 _WORD = 1 << 64

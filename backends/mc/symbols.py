@@ -1,9 +1,10 @@
 """The assembler's table of names."""
 
 from collections import Counter
+from collections.abc import Iterable
 
 from wavecheck.backends.errors import InputError
-from wavecheck.backends.mc.expressions import Expression, Name
+from wavecheck.backends.mc.expressions import Expression, Name, names_in
 from wavecheck.backends.mc.objects import Section, SymbolType
 
 TEMPORARY_PREFIX = ".L"
@@ -30,6 +31,17 @@ class SymbolTable:
     def unlisted(self, text: str) -> Name:
         """The name, which gets into the object only if something else mentions it."""
         return self.current.get(text) or self._unlisted.setdefault(text, Name(text))
+
+    def relist(self, start: int, expressions: Iterable[Expression]) -> None:
+        """List the names from an index on as if only the expressions, in this order, had mentioned them."""
+        recent = {name for name in self.in_order[start:] if self.current.get(name.text) is name}
+        self.in_order[start:] = [name for name in self.in_order[start:] if name not in recent]
+        for name in recent:
+            self._unlisted[name.text] = self.current.pop(name.text)
+        for expression in expressions:
+            for name in names_in(expression):
+                if name in recent and name.text not in self.current:
+                    self._create(name.text)
 
     def fresh(self, stem: str = "tmp") -> Name:
         while (text := f"{TEMPORARY_PREFIX}{stem}{self._counts[stem]}") in self.current:
@@ -59,7 +71,7 @@ class SymbolTable:
             raise InputError(f"redefinition of '{name.text}'")
         if name.value is not None:
             old, name = name, self._create(name.text)
-            name.temporary, name.binding, name.type, name.other = old.temporary, old.binding, old.type, old.other
+            name.binding, name.type, name.other = old.binding, old.type, old.other
             old.temporary, old.binding = True, None
         name.value = value
 

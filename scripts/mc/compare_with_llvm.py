@@ -42,7 +42,7 @@ def ours(*command: str | Path) -> tuple[bool, bytes]:
 
 
 def theirs(*command: str | Path) -> tuple[bool, bytes]:
-    done = subprocess.run(command, capture_output=True)
+    done = subprocess.run(command, capture_output=True, timeout=60)
     return (False, done.stderr) if done.returncode or done.stderr else (True, done.stdout)
 
 

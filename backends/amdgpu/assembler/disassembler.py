@@ -10,8 +10,8 @@ from wavecheck.backends.amdgpu.assembler.identity import CODE_OBJECT_VERSIONS
 from wavecheck.backends.amdgpu.assembler.kernel_code import HEADER_SIZE
 from wavecheck.backends.amdgpu.isa.instruction_set import instruction_set
 from wavecheck.backends.amdgpu.processors import Processor
-from wavecheck.backends.errors import Unsupported
 from wavecheck.backends.mc.architecture import Columns, Decoded, Disassembler, Location
+from wavecheck.backends.mc.expressions import format_name
 from wavecheck.backends.mc.objects import SymbolType
 
 if TYPE_CHECKING:
@@ -28,15 +28,12 @@ class AmdgpuDisassembler(Disassembler):
 
     def decode(self, data: bytes, location: Location | None = None) -> Decoded | None:
         isa = self._isa
-        try:
-            instruction = isa.decode(data)
-        except Unsupported:
-            return None
+        instruction = isa.decode(data)
         if instruction is None:
             return None
         text, target = isa.format(instruction), isa.branch_offset(instruction)
         if location and target is not None and (label := location.labels.get(location.address + target)):
-            text, target = f"{text.rpartition(' ')[0]} {label}", None
+            text, target = f"{text.rpartition(' ')[0]} {format_name(label)}", None
         return Decoded(instruction.size, text, b"" if location else isa.encode_as_shown(instruction), target)
 
     def line(self, address: int, raw: bytes, decoded: Decoded | None, columns: Columns) -> str:

@@ -76,6 +76,12 @@ _FIELDS: dict[str, Field] = {
     **{name: getattr(KernelDescriptor, name) for name in _DIRECTIVES if hasattr(KernelDescriptor, name)},
     "system_sgpr_private_segment_wavefront_offset": KernelDescriptor.enable_private_segment,
 }
+_POSITIONS = {  # in the descriptor
+    **dict.fromkeys(_DIRECTIVES, KernelDescriptor.compute_pgm_rsrc1.position),  # the counts of registers
+    **{name: field.position for name, field in _FIELDS.items()},
+    "accum_offset": KernelDescriptor.granulated_accum_offset.position,
+}
+_SGPR_COUNTS = ("next_free_sgpr", "reserve_vcc", "reserve_flat_scratch", "reserve_xnack_mask")
 _REQUIRED = ("next_free_vgpr", "next_free_sgpr", "accum_offset")
 _REQUIREMENTS = {
     "!architected-flat-scratch": "directive is not supported with architected flat scratch",
@@ -86,7 +92,12 @@ _REQUIREMENTS = {
 
 class Setting(NamedTuple):
     value: Expression
-    place: Place
+    statement: Place
+    offset: int  # of the value
+
+    @property
+    def place(self) -> Place:
+        return self.statement._replace(column=self.statement.column + self.offset)
 
 
 def _applies(processor: Processor, name: str) -> bool:
@@ -110,22 +121,24 @@ def defaults(processor: Processor) -> Mapping[str, int]:
 
 
 def define_kernel(assembler: Assembler, operands: Operands, processor: Processor, code_object_version: int) -> None:
-    statements = assembler.block(".end_amdhsa_kernel")
-    kernel, settings = operands.symbol(), dict[str, Setting]()
-    assembler.owner = kernel.text
+    statements, first_new = assembler.block(".end_amdhsa_kernel"), len(assembler.symbols.in_order)
+    kernel, settings = assembler.symbols[operands.loose_name()], dict[str, Setting]()
+    symbol, assembler.owner = assembler.symbols[f"{kernel.text}.kd"], kernel.text
     for statement in statements:
         name = _directive_name(statement, processor)
         if name in settings:
             raise error_at(0, ".amdhsa_ directives cannot be repeated")
-        settings[name] = Setting(statement.folded(), assembler.place)
+        settings[name] = Setting(statement.folded(), assembler.place, assembler.expression_start)
         statement.expect_end()
+    if len(assembler.symbols.in_order) > first_new + 1:
+        assembler.symbols.relist(first_new, _stored_expressions(kernel, symbol, settings, processor))
     for name in _REQUIRED:
         if name not in settings and _applies(processor, name):
             raise InputError(f"{_PREFIX}{name} directive is required")
     if assembler.listing:
         _show(assembler, kernel, settings, processor, code_object_version)
     section, start = assembler.section, len(assembler.section.data)
-    _emit_placeholder(assembler, kernel)
+    _emit_placeholder(assembler, kernel, symbol)
 
     def fill() -> None:
         if assembler.listing and any(absolute_value(setting.value) is None for setting in settings.values()):
@@ -135,6 +148,16 @@ def define_kernel(assembler: Assembler, operands: Operands, processor: Processor
         section.data[start + _ENTRY_OFFSET + 8 : start + DESCRIPTOR_SIZE] = data[_ENTRY_OFFSET + 8 :]
 
     assembler.later(fill)
+
+
+def _stored_expressions(
+    kernel: Name, symbol: Name, settings: Mapping[str, Setting], processor: Processor
+) -> list[Expression]:
+    """In the order of the descriptor's words, which is the order in which llvm-mc lists their symbols."""
+    names = (name for name in settings if processor.generation < 10 or name not in _SGPR_COUNTS)
+    stored = [(_POSITIONS[name], settings[name].value) for name in names]
+    stored += [(-1, Reference(symbol)), (8 * _ENTRY_OFFSET, Reference(kernel))]
+    return [value for _, value in sorted(stored, key=lambda pair: pair[0])]
 
 
 def _directive_name(statement: Operands, processor: Processor) -> str:
@@ -150,9 +173,8 @@ def _directive_name(statement: Operands, processor: Processor) -> str:
     return name
 
 
-def _emit_placeholder(assembler: Assembler, kernel: Name) -> None:
+def _emit_placeholder(assembler: Assembler, kernel: Name, symbol: Name) -> None:
     """The descriptor's symbol, its room, and the relocation that leads to the code."""
-    symbol = assembler.symbols[f"{kernel.text}.kd"]
     with assembler.sections.aside(assembler.section):
         assembler.define(symbol)
         assembler.owner = kernel.text
@@ -174,7 +196,7 @@ def _show(
         )
     if version < 5:
         del values["uses_dynamic_stack"]
-    if not processor.has("xnack-support") or version >= 4:
+    if not processor.has("xnack-support") or version >= 6:
         del values["reserve_xnack_mask"]
     assembler.show("\t.amdhsa_kernel {}", kernel.text)
     for name, value in values.items():
@@ -272,22 +294,23 @@ class _Builder:
 
 def descriptor_directives(descriptor: KernelDescriptor, processor: Processor, version: int) -> list[str]:
     """What assembles to a descriptor, as llvm-objdump prints it: in the order of the bits."""
-    has, wave32 = processor.has, descriptor.wavefront_size32
-    rows = {name: (field.position, field.extract(descriptor.bits)) for name, field in _FIELDS.items()}
-    vgprs = (descriptor.granulated_workitem_vgpr_count + 1) * _vgpr_granule(processor, wave32)
-    counts = {"next_free_vgpr": vgprs, "reserve_vcc": 0, "reserve_flat_scratch": 0, "reserve_xnack_mask": 0}
-    counts["next_free_sgpr"] = (descriptor.granulated_wavefront_sgpr_count + 1) * 8
-    rows |= {name: (KernelDescriptor.compute_pgm_rsrc1.position, count) for name, count in counts.items()}
-    rows["accum_offset"] = (KernelDescriptor.compute_pgm_rsrc3.position, (descriptor.granulated_accum_offset + 1) * 4)
+    wave32 = descriptor.wavefront_size32
+    values = {
+        **{name: field.extract(descriptor.bits) for name, field in _FIELDS.items()},
+        "accum_offset": (descriptor.granulated_accum_offset + 1) * 4,
+        "next_free_vgpr": (descriptor.granulated_workitem_vgpr_count + 1) * _vgpr_granule(processor, wave32),
+        **dict.fromkeys(("reserve_vcc", "reserve_flat_scratch", "reserve_xnack_mask"), 0),
+        "next_free_sgpr": (descriptor.granulated_wavefront_sgpr_count + 1) * 8,
+    }
     hidden = {"user_sgpr_count", *["uses_dynamic_stack"] * (version < 5)}
-    hidden |= {name for name in rows if "preload" in name and not rows[name][1]}
+    hidden |= {name for name, value in values.items() if "preload" in name and not value}
     lines = []
-    for name, (_, value) in sorted(rows.items(), key=lambda row: row[1][0]):
+    for name, value in sorted(values.items(), key=lambda row: _POSITIONS[row[0]]):
         if name not in hidden and _applies(processor, name):
             lines.append(
                 f"; {name.upper()} {value}" if name == "shared_vgpr_count" and wave32 else f"{_PREFIX}{name} {value}"
             )
-        if name == "inst_pref_size" and has("gfx11-insts"):
+        if name == "inst_pref_size" and processor.has("gfx11-insts"):
             flags = {"TRAP_ON_START": 10, "TRAP_ON_END": 11, "IMAGE_OP": 31}
             lines += [f"; {flag} {descriptor.compute_pgm_rsrc3 >> bit & 1}" for flag, bit in flags.items()]
     return lines

@@ -19,11 +19,12 @@ from wavecheck.backends.amdgpu.isa.instruction_set import instruction_set
 from wavecheck.backends.amdgpu.isa.model import FLAT_SCRATCH, VCC, Instruction, Kind
 from wavecheck.backends.amdgpu.processors import Processor
 from wavecheck.backends.errors import InputError
+from wavecheck.backends.mc import resolve
 from wavecheck.backends.mc.assembler import Assembler
 from wavecheck.backends.mc.directives.data import read_alignment
 from wavecheck.backends.mc.directives.symbols import declare_common
 from wavecheck.backends.mc.expressions import Expression, Value, error_at, is_expression
-from wavecheck.backends.mc.fixups import Fixup, FixupKind
+from wavecheck.backends.mc.fixups import Fixup, FixupKind, PlacedFixup
 from wavecheck.backends.mc.lexer import Syntax
 from wavecheck.backends.mc.objects import EM_AMDGPU, ObjectFile, SymbolType
 from wavecheck.backends.mc.parser import Operands
@@ -53,6 +54,7 @@ def syntax_for(processor: Processor) -> Syntax:
         comment=";",
         verbatim=METADATA_BLOCKS + r"(?s:.*?)(?:\.end_(?P=block_name)|\Z)",
         suffix_specifiers=frozenset(relocations.SPECIFIERS),
+        common_takes_bytes=False,
         functions=resources.functions(processor),
     )
 
@@ -158,6 +160,11 @@ class AmdgpuTarget(Target):
     def patch(self, kind: FixupKind, old: int, value: int) -> int:
         return relocations.branch_field(value) if kind is relocations.BRANCH else value
 
+    def resolve_specially(self, fixup: PlacedFixup, value: Value) -> bool:
+        if fixup.kind is relocations.BRANCH:
+            resolve.patch(self.assembler, fixup, 0)  # one that is left to the linker branches to itself till then
+        return False
+
     def relocation_type(self, kind: FixupKind, value: Value, pc_relative: bool) -> int:
         return relocations.relocation_type(kind, value, pc_relative)
 
@@ -200,14 +207,14 @@ class AmdgpuTarget(Target):
         hsa_kernel.define_kernel(assembler, operands, self.processor, self.code_object_version)
 
     def _kernel_symbol(self, assembler: Assembler, operands: Operands) -> None:
-        name = operands.symbol()
+        name = assembler.symbols[operands.loose_name()]
         name.type = SymbolType.OS_SPECIFIC
         for counter in self._counters:
             assembler.symbols.predefine(counter, 0)
         assembler.show("\t.amdgpu_hsa_kernel {}", name)
 
     def _lds(self, assembler: Assembler, operands: Operands) -> None:
-        name = assembler.symbols.unlisted(operands.identifier())
+        name = assembler.symbols.unlisted(operands.loose_name())
         operands.expect(",")
         size = operands.bounded(0, LDS_BYTES, "size")
         alignment = read_alignment(operands, lowest=1) if operands.accept(",") else 4

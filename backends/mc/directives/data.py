@@ -169,8 +169,10 @@ def _origin(assembler: Assembler, operands: Operands) -> None:
     move_to_offset(assembler, target, operands.absolute() & 0xFF if operands.accept(",") else 0)
 
 
-def read_alignment(operands: Operands, lowest: int = 0) -> int:
-    """An alignment that is written in bytes."""
+def read_alignment(operands: Operands, in_bytes: bool = True, lowest: int = 0) -> int:
+    """The bytes of an alignment, which is written either as those or as a power of two."""
+    if not in_bytes:
+        return 1 << operands.bounded(0, MAX_ALIGNMENT.bit_length() - 1, "alignment")
     start, alignment = operands.position, operands.bounded(lowest, MAX_ALIGNMENT, "alignment") or 1
     if alignment.bit_count() != 1:
         raise error_at(start, "alignment must be a power of 2")
@@ -187,10 +189,7 @@ def align(assembler: Assembler, alignment: int, pattern: bytes, most: int = 0) -
 
 
 def _align(in_bytes: bool, size: int, assembler: Assembler, operands: Operands) -> None:
-    if in_bytes:
-        alignment = read_alignment(operands)
-    else:
-        alignment = 1 << operands.bounded(0, MAX_ALIGNMENT.bit_length() - 1, "alignment")
+    alignment = read_alignment(operands, in_bytes)
     value = operands.absolute() % (1 << 8 * size) if operands.accept(",") and not operands.sees(",") else None
     most = operands.absolute() if operands.accept(",") else 0
     if value is None and not assembler.section.executable:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import posixpath
 import re
 from collections.abc import Callable
 from functools import partial
@@ -12,6 +13,7 @@ from wavecheck.backends.mc.dwarf_frames import Frame, FrameTable, Rule
 from wavecheck.backends.mc.dwarf_lines import ROW_FLAGS, LineTable, Row, SourceFile
 from wavecheck.backends.mc.expressions import error_at
 from wavecheck.backends.mc.lexer import quote
+from wavecheck.backends.mc.listing import pad_to_column
 from wavecheck.backends.mc.parser import Operands, parse_integer
 from wavecheck.backends.mc.target import Directive
 
@@ -65,6 +67,8 @@ def _file(assembler: Assembler, operands: Operands) -> None:
     names = [operands.string(), *([operands.string()] if operands.sees('"') else [])]
     checksum = _number(operands, "a checksum", (1 << 128) - 1) if operands.accept("md5") else None
     source = operands.string() if operands.accept("source") else None
+    if len(names) == 1 and number and all(parts := posixpath.split(names[0])):
+        names = list(parts)
     file = SourceFile(names[0] if len(names) > 1 else b"", names[-1], checksum, source)
     if assembler.debug.lines.files.setdefault(number, file) != file:
         raise error_at(start, "file number already allocated")
@@ -96,7 +100,9 @@ def _location(assembler: Assembler, operands: Operands) -> None:
         is_statement != debug.is_statement
     )
     shown += [f"{word} {values[word]}" for word in ("isa", "discriminator") if values[word]]
-    assembler.show("\t.loc\t{}", " ".join([f"{file} {line} {column}", *shown]))
+    if assembler.listing:
+        text = "\t" + pad_to_column(".loc\t" + " ".join([f"{file} {line} {column}", *shown]))
+        assembler.listing.add(f"{text}{assembler.syntax.comment} :{line}:{column}")
     debug.add_row(assembler)
     debug.is_statement = bool(is_statement)
     debug.pending_row = Row(file, line, column, debug.is_statement, isa, discriminator, frozenset(flags))

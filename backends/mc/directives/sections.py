@@ -40,6 +40,9 @@ _TYPES = {
     "init_array": elf.SHT_INIT_ARRAY,
     "fini_array": elf.SHT_FINI_ARRAY,
     "preinit_array": elf.SHT_PREINIT_ARRAY,
+    "llvm_linker_options": 0x6FFF_4C01,
+    "llvm_dependent_libraries": 0x6FFF_4C04,
+    "llvm_offloading": 0x6FFF_4C0B,
 }
 _TYPE_NAMES = {number: name for name, number in _TYPES.items()}
 # What a section is when its directive does not say, by its name up to the second dot.
@@ -164,9 +167,10 @@ def _read_type(operands: Operands) -> int:
     return _TYPES[word]
 
 
-def _read_attributes(section: Section, operands: Operands) -> None:
+def _read_attributes(section: Section, operands: Operands) -> bool:
+    """Returns whether a type is among them."""
     section.flags |= _read_flags(operands)
-    if operands.accept(","):
+    if typed := operands.accept(","):
         section.type = _read_type(operands)
     if section.flags & elf.SHF_MERGE:
         operands.expect(",")
@@ -180,18 +184,20 @@ def _read_attributes(section: Section, operands: Operands) -> None:
         if not _UNIQUE.match(operands.text, operands.position) and operands.accept(","):
             operands.expect("comdat")
             section.comdat = True
+    return typed
 
 
 def _section(assembler: Assembler, operands: Operands) -> None:
     bare = operands.match(_NAME)
     wanted = default_section(bare[0] if bare else operands.identifier())
     described = operands.accept(",")
-    if described:
-        _read_attributes(wanted, operands)
+    typed = described and _read_attributes(wanted, operands)
     unique_id = operands.bounded(0, 0xFFFFFFFE, "unique id") if operands.match(_UNIQUE) else None
     operands.expect_end()
     section = assembler.sections.add(wanted, unique_id)
     assembler.sections.switch_to(section)
+    if typed and wanted.type != section.type:
+        raise InputError(f"changed section type for {section.name}, expected: {section.type:#x}")
     if described and wanted.flags not in (0, section.flags):
         raise InputError(f"changed section flags for {section.name}, expected: {section.flags:#x}")
 

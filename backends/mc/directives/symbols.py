@@ -110,8 +110,10 @@ def _common(spelling: str, assembler: Assembler, operands: Operands) -> None:
     name = operands.symbol()
     operands.expect(",")
     size = operands.bounded(0, (1 << 63) - 1, "size")
-    alignment = read_alignment(operands) if operands.accept(",") else 1
-    assembler.show("\t{}\t{},{}{}", spelling, name, size, f",{alignment}" * (spelling == ".comm" or alignment > 1))
+    in_bytes = assembler.syntax.common_takes_bytes or spelling != ".comm"
+    alignment = read_alignment(operands, in_bytes) if operands.accept(",") else 1
+    shown = f",{alignment if in_bytes else alignment.bit_length() - 1}" * (spelling == ".comm" or alignment > 1)
+    assembler.show("\t{}\t{},{}{}", spelling, name, size, shown)
     if spelling == ".comm" and name.binding != Binding.LOCAL:
         declare_common(name, size, alignment, SHN_COMMON)
         return

@@ -100,7 +100,7 @@ class Disassembly:
                 yield "\t\t..."
                 offset += (zeros.end() - offset) // 4 * 4
                 continue
-            address, window = start + offset, data[offset : offset + disassembler.longest]
+            address, window = start + offset, self._window(section, start + offset)
             decoded = disassembler.decode(window, Location(address, labels))
             size = decoded.size if decoded else disassembler.invalid_size(window)
             line = disassembler.line(address, window[:size], decoded, self.request.columns)
@@ -110,6 +110,11 @@ class Disassembly:
             while pending and pending[0][0] < first + offset:
                 place, name, value = pending.popleft()
                 yield f"\t\t{self._relocation_address(place - first + start)}{name}\t{value}"
+
+    def _window(self, section: SectionEntry, address: int) -> bytes:
+        """Enough for an instruction, which may run on past the next symbol."""
+        start = section.offset + address - section.address
+        return self.file.data[start : min(start + self.disassembler.longest, section.offset + section.size)]
 
     def _relocation_address(self, address: int) -> str:
         return "\t" * (self.file.bits == 32) + f"{address:0{self.digits}x}:  " * self.request.columns.address
