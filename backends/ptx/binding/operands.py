@@ -28,7 +28,7 @@ from wavecheck.backends.ptx.syntax.model import (
 from wavecheck.backends.ptx.types import B64, F32, F64, PRED, TYPES, U32, U64, Type, Value, constant
 
 SINK = "_"
-# State spaces by their spelling. Constants are kept in global memory, and a parameter that has an address in local memory.
+# State spaces by their spelling. Constants are kept in global memory, and addressed parameters in local memory.
 SPACES = {
     **dict.fromkeys(("global", "const"), GLOBAL),
     **dict.fromkeys(("shared", "shared::cta", "shared::cluster"), SHARED),
@@ -85,6 +85,8 @@ class Operands(Builder):
         return operands
 
     def find(self, name: Name) -> Variable | Label | Function:
+        if name.text in self.module.broken:
+            raise self.module.broken[name.text]
         if not (found := self.instruction.scope.find(name.text)):
             self.fail(f"undeclared {'register' if name.text[0] in '%$' else 'name'} '{name.text}'", name)
         return found
@@ -169,7 +171,7 @@ class Operands(Builder):
         offset, space = operand.offset + displacement, SPACES.get(spelling, GENERIC)
         if operand.base is None:
             return self.constant(constant(offset, U64))
-        named = self.find(Name(operand.base.at, operand.base.text.partition(".")[0]))
+        named = self.register_named(Name(operand.at, operand.base.text.partition(".")[0])) or self.find(operand.base)
         if isinstance(named, Variable) and named.space != "reg":
             if spelling and named.space != spelling.partition(":")[0]:
                 self.fail(f"'{named.name}' is in .{named.space}, not .{spelling}", operand.base)

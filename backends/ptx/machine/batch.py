@@ -20,7 +20,6 @@ from wavecheck.backends.ptx.syntax.model import Function, Instruction, Variable
 from wavecheck.backends.ptx.types import PRED, Type, Value, constant, unsigned
 from wavecheck.backends.simt.faults import FaultKind
 from wavecheck.backends.simt.garbage import garbage
-from wavecheck.backends.simt.masks import Array
 
 DEFAULT_MAX_STEPS = 2_000_000
 MAX_CALL_DEPTH = 1024
@@ -83,9 +82,9 @@ class Batch:
         self._loops: dict[Block, _Loop] = {}
         self._serials = itertools.count()
 
-    def run(self, routine: Routine, arguments: Words, present: Array | None = None, stack_top: int = 0) -> None:
-        """Run all threads, or those that are `present`, to their end. Raises `Crash`."""
-        strand = Strand(self, Frame(routine), routine.entry, Crowd(self.lanes, present), [])
+    def run(self, routine: Routine, arguments: Words, lanes: Lanes, stack_top: int = 0) -> None:
+        """Run some of the threads, or all, to their end. Raises `Crash`."""
+        strand = Strand(self, Frame(routine), routine.entry, Crowd(lanes), [])
         self.alive = strand.crowd.in_root
         self._enter(strand, arguments, np.uint64(stack_top))
         self._queue.add(strand)

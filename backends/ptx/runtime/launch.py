@@ -137,7 +137,7 @@ class Launch:
         recorder = watch(batch, Recorder(batch, shared)) if settings.dump else None
         words = [list(np.frombuffer(data + bytes(-len(data) % WORD), np.uint32)) for data in self.parameters]
         try:
-            batch.run(self.linkage.root, words, stack_top=self.linkage.stack_start)
+            batch.run(self.linkage.root, words, batch.lanes, self.linkage.stack_start)
         except Crash as crash:
             raise self._fault(crash, blocks.start) from None
         for index, block in enumerate(blocks if recorder else ()):

@@ -1,6 +1,6 @@
 """Gathers all that one function can reach, and lays out the shared and local memory for it."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from graphlib import CycleError, TopologicalSorter
 
 from wavecheck.backends.ptx.binding.frames import aligned
@@ -24,17 +24,7 @@ class Linkage:
         names: list[Variable | Function] = [root]
         seen = set(names)
         for name in names:  # grows as we go
-            if isinstance(name, Variable):
-                self.variables.append(name)
-            elif name.body is not None:
-                self.routines[name] = bind(name)
-            for each in (
-                image.named_by(name)
-                if isinstance(name, Variable)
-                else self.routines[name].names
-                if name in self.routines
-                else ()
-            ):
+            for each in self._add(name, image, bind):
                 if each not in seen:
                     seen.add(each)
                     names.append(each)
@@ -46,6 +36,21 @@ class Linkage:
             self.static_shared, max([_DYNAMIC_ALIGNMENT, *(each.alignment for each in unsized)])
         )
         self.addresses |= dict.fromkeys(unsized, self.dynamic_start)
+        needed = self._stack_needed()
+        self.has_open_stack = needed is None
+        self.local_size = self._all_frames() + OPEN_STACK if needed is None else needed
+
+    def _add(
+        self, name: Variable | Function, image: Image, bind: Callable[[Function], Routine]
+    ) -> Iterable[Variable | Function]:
+        """The result is what it names in turn."""
+        if isinstance(name, Variable):
+            self.variables.append(name)
+            return image.named_by(name)
+        if name.body is None:
+            return ()
+        self.routines[name] = bind(name)
+        return self.routines[name].names
 
     @property
     def linked(self) -> Linked:
@@ -60,23 +65,25 @@ class Linkage:
                 self.addresses[variable] = end
         return end
 
-    @property
-    def local_size(self) -> int:
-        """The most local memory that a thread can need."""
+    def _all_frames(self) -> int:
+        return self.stack_start + sum(each.frame_size + each.frame_alignment - 1 for each in self.routines.values())
+
+    def _stack_needed(self) -> int | None:
+        """The most local memory that a thread can need, if that is known."""
         routines = self.routines
         callers = {function: list[Function]() for function in routines}
         for function, routine in routines.items():
             for callee in routine.names:
                 if isinstance(callee, Function) and callee in routines:
                     callers[callee].append(function)
-        static = self.stack_start + sum(each.frame_size + each.frame_alignment - 1 for each in routines.values())
-        if any(each.grows_stack or (each.calls_pointers and static) for each in routines.values()):
-            return static + OPEN_STACK
+        has_frames = any(each.frame_size for each in routines.values())
+        if any(each.grows_stack or (each.calls_pointers and has_frames) for each in routines.values()):
+            return None
         ends: dict[Function, int] = {}
         try:
             for function in TopologicalSorter(callers).static_order():
                 start = max((ends[caller] for caller in callers[function]), default=self.stack_start)
                 ends[function] = aligned(start, routines[function].frame_alignment) + routines[function].frame_size
         except CycleError:
-            return static and static + OPEN_STACK
+            return None if has_frames else self.stack_start
         return max(ends.values())

@@ -4,6 +4,7 @@ import re
 from dataclasses import dataclass, field
 from itertools import accumulate
 
+from wavecheck.backends.errors import Refusal
 from wavecheck.backends.ptx.syntax.tokens import Source
 from wavecheck.backends.ptx.types import Type
 
@@ -158,4 +159,5 @@ class Module:
     functions: dict[str, Function] = field(default_factory=dict)
     variables: list[Variable] = field(default_factory=list)
     constant_pointers: dict[str, Name] = field(default_factory=dict)  # PTXPlus's `.constptr`
+    broken: dict[str, Refusal] = field(default_factory=dict)  # definitions that were passed over, by name
     label_addresses: dict[str, int] = field(default_factory=dict)  # in PTXPlus, where labels are numbers too

@@ -3,6 +3,7 @@
 import dataclasses
 import re
 
+from wavecheck.backends.errors import Refusal
 from wavecheck.backends.ptx.syntax import constants, variables
 from wavecheck.backends.ptx.syntax.instructions import InstructionParser
 from wavecheck.backends.ptx.syntax.model import Function, Instruction, Label, Module, Name, Scope, Variable
@@ -15,8 +16,9 @@ _TUNING = (
 )
 
 
-def parse_module(text: str, path: str) -> Module:
-    return _Parser(Source(text, path)).parse()
+def parse_module(text: str, path: str, keep_going: bool = False) -> Module:
+    """With `keep_going`, a bad definition is passed over: its error is raised when a function needs it."""
+    return _Parser(Source(text, path)).parse(keep_going)
 
 
 class _Parser:
@@ -26,11 +28,29 @@ class _Parser:
         self._header()
         self.instructions = InstructionParser(self.tokens, self.module.is_plus)
 
-    def parse(self) -> Module:
+    def parse(self, keep_going: bool) -> Module:
         while self.tokens.next != END:
-            if not self._annotation():
-                self._definition()
+            start = self.tokens.at
+            try:
+                if not self._annotation():
+                    self._definition()
+            except Refusal as error:
+                if not keep_going:
+                    raise
+                self._pass_over(start, error)
         return self.module
+
+    def _pass_over(self, start: int, error: Refusal) -> None:
+        tokens, name = self.tokens, ""
+        tokens.rewind(start)
+        while tokens.next not in (";", "{"):
+            if tokens.next == "(":
+                variables.skip_brackets(tokens, "(", ")")
+            elif is_name(token := tokens.take()):
+                name = name or token
+        if not tokens.accept(";"):
+            variables.skip_brackets(tokens, "{", "}")
+        self.module.broken.setdefault(name, error)
 
     def _header(self) -> None:
         tokens, module = self.tokens, self.module

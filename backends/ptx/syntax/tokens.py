@@ -76,6 +76,9 @@ class Tokens:
         self.at = 0
         self.next = self._tokens[0]
 
+    def rewind(self, at: int) -> None:
+        self.at, self.next, self._depth = at, self._tokens[at], 0
+
     def after_next(self) -> str:
         return self._tokens[self.at + 1]
 

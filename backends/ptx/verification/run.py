@@ -1,0 +1,141 @@
+"""One run of a function's code on a batch of trials: a block for each world, in sparse memory."""
+
+from collections.abc import Mapping, Sequence
+
+import numpy as np
+
+from wavecheck.backends.ptx.machine.batch import Batch
+from wavecheck.backends.ptx.machine.geometry import Geometry
+from wavecheck.backends.ptx.machine.lanes import Lanes, Subset
+from wavecheck.backends.ptx.machine.spaces import GLOBAL, LOCAL, SHARED, WINDOWS, Spaces
+from wavecheck.backends.ptx.machine.spaces import Access as Request
+from wavecheck.backends.ptx.machine.strand import Strand
+from wavecheck.backends.ptx.runtime.linking import Linkage
+from wavecheck.backends.ptx.syntax.model import Address, Instruction, Variable
+from wavecheck.backends.ptx.syntax.tokens import Source
+from wavecheck.backends.ptx.types import Value
+from wavecheck.backends.simt.faults import BadAccess
+from wavecheck.backends.simt.masks import Array
+from wavecheck.backends.simt.memory import ByteMemory, Memory, flatten
+from wavecheck.backends.simt.sparse import SparseMemory
+from wavecheck.backends.trials import Access, Space, StackAccess, Trials
+
+# The harness uses OpenCL's names.
+SPACES = {GLOBAL: Space.GLOBAL, SHARED: Space.LOCAL, LOCAL: Space.PRIVATE}
+
+
+class _Backing:
+    """One space, as the machine addresses it."""
+
+    def __init__(self, run: "Run", space: Space) -> None:
+        self._run, self._space, self._memory = run, space, run.memory[space]
+
+    def read(self, owners: Array, addresses: Array, size: int) -> Array:
+        data = self._memory.read(*self._places(owners, addresses), size)
+        self._log(False, owners, addresses, data)
+        return data
+
+    def write(self, owners: Array, addresses: Array, data: Array) -> None:
+        if self._space == Space.PRIVATE:
+            stack = self._run.stack
+            astray = addresses > stack.stop - data.shape[1]
+            if astray.any():
+                index = int(astray.argmax())
+                message = f"store to local address {addresses[index]:#x}, and the stack ends at {stack.stop:#x}"
+                raise BadAccess(message, index)
+        self._memory.write(*self._places(owners, addresses), data)
+        self._log(True, owners, addresses, data)
+
+    def _places(self, owners: Array, addresses: Array) -> tuple[Array, Array]:
+        if self._space == Space.PRIVATE:
+            return self._run.private(self._run.thread_of[owners], addresses)
+        return self._run.worlds[owners], addresses
+
+    def _log(self, is_store: bool, owners: Array, addresses: Array, data: Array) -> None:
+        run = self._run
+        if run.accesses is not None:
+            worlds, places = self._places(owners, addresses)
+            run.accesses.append(Access(self._space, is_store, worlds, places, data))
+            if self._space == Space.PRIVATE:
+                run.stack_accesses.append(StackAccess(is_store, run.thread_of[owners], addresses, data))
+
+
+class Run:
+    """`presets` are the contents of the module's variables, and `stack` is the local memory for frames."""
+
+    def __init__(self, linkage: Linkage, trials: Trials, presets: Mapping[int, Array], stack: range) -> None:
+        self.trials, self.stack = trials, stack
+        self.worlds, blocks = np.unique(trials.world, return_inverse=True)
+        shape = (len(self.worlds), int(trials.item.max()) + 1)
+        self.thread_of = np.full(shape[0] * shape[1], -1)  # by the machine's number for it
+        self.thread_of[blocks * shape[1] + trials.item] = np.arange(len(blocks))
+        self.accesses: list[Access] | None = None
+        self.stack_accesses: list[StackAccess] = []
+
+        contents = trials.contents | {Space.GLOBAL: trials.contents[Space.GLOBAL].copy()}
+        for address, data in presets.items():
+            contents[Space.GLOBAL].preset(address, data)
+        self.memory = {space: SparseMemory(contents[space]) for space in Space}
+        memories: dict[str, Memory] = {name: ByteMemory(_Backing(self, space)) for name, space in SPACES.items()}
+        triples = (trials.group_id, trials.group_size, trials.group_count)
+        ids, sizes, counts = (list(each[:, self.worlds, None].astype(np.uint32)) for each in triples)
+        geometry = Geometry(shape, ids, sizes, counts, linkage.static_shared)
+        self.batch = Batch(linkage.linked, geometry, Spaces(memories, WINDOWS[64], apart=True), trials.seed)
+        self.lanes = Subset(self.batch.lanes, self.thread_of.reshape(shape) >= 0)
+
+    def threads(self, lanes: Lanes) -> Array:
+        return self.thread_of[lanes.numbers.ravel()]
+
+    def private(self, threads: Array, offsets: Array) -> tuple[Array, Array]:
+        items = self.trials.item[threads].astype(np.uint64)
+        return self.trials.world[threads], items << 32 | offsets.astype(np.uint64) & 0xFFFF_FFFF
+
+    def read_stack(self, threads: Array, offsets: Array, size: int) -> Array:
+        return self.memory[Space.PRIVATE].read(*self.private(threads, offsets), size)
+
+    def write_stack(self, threads: Array, offsets: Array, data: Array) -> None:
+        self.memory[Space.PRIVATE].write(*self.private(threads, offsets), data)
+
+    def read_at(self, pointers: Array, space: str, size: int) -> Array:
+        """What a pointer of each thread's points to, with no need of alignment."""
+        inside = WINDOWS[64].masks(pointers) if space == GLOBAL else {space: np.ones(len(pointers), bool)}
+        data = np.empty((len(pointers), size), np.uint8)
+        for name, mask in inside.items():
+            threads = np.flatnonzero(mask)
+            offsets = pointers[threads] - np.uint64(WINDOWS[64].bases.get(name, 0) if space == GLOBAL else 0)
+            places = self.private(threads, offsets) if name == LOCAL else (self.trials.world[threads], offsets)
+            data[threads] = self.memory[SPACES[name]].read(*places, size)
+        return data
+
+
+class Blame:
+    """An observer that knows which instruction last wrote each byte of memory, and each part of the result."""
+
+    def __init__(self, run: Run, source: Source, result: Variable | None, leaf_offsets: Sequence[int]) -> None:
+        self._run, self._source, self._result, self._leaf_offsets = run, source, result, leaf_offsets
+        self._pending: list[tuple[Space, Array, int]] = []
+        self._stores: list[tuple[Instruction, Space, Array, int]] = []
+        self._results: list[tuple[Instruction, Array, int]] = []
+
+    def stored(self, access: Request, lanes: Lanes, addresses: Value, values: Sequence[Value]) -> None:
+        starts = flatten(addresses, lanes.shape).astype(np.uint64)
+        starts = self._run.private(self._run.threads(lanes), starts)[1] if access.space == LOCAL else starts
+        self._pending.append((SPACES[access.space], starts, access.size * access.count))
+
+    def ran(self, strand: Strand, instruction: Instruction, written: Mapping[int, str]) -> None:
+        self._stores += [(instruction, *each) for each in self._pending]
+        self._pending.clear()
+        place = instruction.operands[0] if instruction.mnemonic.startswith("st.param") else None
+        if isinstance(place, Address) and place.base and instruction.scope.find(place.base.text) is self._result:
+            self._results.append((instruction, self._run.threads(strand.crowd.exact), place.offset))
+
+    def of_result(self, leaf: int, thread: int) -> str:
+        start = self._leaf_offsets[leaf]
+        own = {offset: each for each, threads, offset in self._results if thread in threads and offset <= start}
+        return self._source.cite(own[max(own)].at) if own else ""
+
+    def of_byte(self, space: Space, address: int) -> str:
+        for instruction, where, starts, size in reversed(self._stores):
+            if where == space and (np.uint64(address) - starts < size).any():
+                return self._source.cite(instruction.at)
+        return ""

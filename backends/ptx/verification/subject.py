@@ -1,0 +1,223 @@
+"""A function of a PTX module as a subject of verification."""
+
+import re
+from collections.abc import Callable, Iterator
+from functools import partial
+from typing import Self
+
+import numpy as np
+
+from wavecheck.backends.errors import InputError, Unsupported
+from wavecheck.backends.ir import model as ir
+from wavecheck.backends.ir.evaluator.interface import NVPTX_SPACES
+from wavecheck.backends.ir.reach import Reach
+from wavecheck.backends.ir.types import VOID, DataLayout, PointerType, Type, members
+from wavecheck.backends.ptx.binding.frames import aligned, word_count
+from wavecheck.backends.ptx.machine.batch import Crash, Words
+from wavecheck.backends.ptx.machine.faults import ThreadFault
+from wavecheck.backends.ptx.machine.spaces import GLOBAL, LOCAL, SHARED, WINDOWS
+from wavecheck.backends.ptx.machine.strand import Strand
+from wavecheck.backends.ptx.runtime.linking import Linkage
+from wavecheck.backends.ptx.runtime.loaded import Loaded
+from wavecheck.backends.ptx.runtime.observers import Tracer, watch
+from wavecheck.backends.ptx.syntax.constants import WARP_SIZE
+from wavecheck.backends.ptx.syntax.model import Function, Variable
+from wavecheck.backends.ptx.syntax.parser import parse_module
+from wavecheck.backends.ptx.verification import passing
+from wavecheck.backends.ptx.verification.run import Blame, Run
+from wavecheck.backends.simt.faults import FaultKind
+from wavecheck.backends.simt.masks import Array
+from wavecheck.backends.trials import Build, Callees, Culprits, Execution, Failure, Setting, Space, Trials
+
+_PRIVATE_ROOM = range(0x1000, 0x5000)  # frames lie above it
+_SHARED_ROOM = 0xC000  # bytes at which pointer arguments may aim
+_DYNAMIC_SHARED = 0x4000  # bytes kept for variables of no stated size
+_BY_ADDRESS_SPACE = {3: SHARED, 5: LOCAL}
+_LAUNCH_VALUE = re.compile(r"nvvm\.read\.ptx\.sreg\.(tid|ntid|ctaid|nctaid)\.([xyz])")
+
+
+def _invalid(error: InputError) -> Unsupported:
+    """A skip's reason holds no names or numbers, so that equal obstacles can be counted."""
+    general = re.sub(r"'[%\w$][^']*'", "NAME", re.sub(r"(?<![\w.])\d+\b", "N", error.message))
+    return Unsupported(f"not valid PTX: {general}", error.place)
+
+
+def _leaf_offsets(layout: DataLayout, type: Type, start: int = 0) -> Iterator[int]:
+    if not members(type):
+        yield from [start] * bool(layout.size(type))
+    for index, member in enumerate(members(type)):
+        yield from _leaf_offsets(layout, member, start + layout.offset(type, index))
+
+
+class PtxTarget:
+    def __init__(self, module: ir.Module, build: Build) -> None:
+        try:
+            self.loaded = Loaded(parse_module(build.assembly, build.path, keep_going=True))
+        except InputError as error:
+            raise _invalid(error) from None
+        ptx = self.loaded.module
+        if ptx.address_bits != 64 or module.layout.pointer_bits(3) != 64:
+            raise Unsupported("pointers of 32 bits")
+        self.module, self.processor = module, ptx.target
+        variables = (*ptx.variables, *(each for function in ptx.functions.values() for each in function.variables))
+        self._symbols: dict[str, Variable | Function] = {each.name: each for each in variables} | ptx.functions
+
+    def symbol(self, value: ir.Global) -> Variable | Function | None:
+        if error := self.loaded.module.broken.get(value.name):
+            raise error
+        if value.name.isdigit():
+            unnamed = [each for name, each in self._symbols.items() if name.startswith("__unnamed_")]
+            if len(unnamed) > 1:
+                raise Unsupported("globals with no name cannot be told apart")
+            return next(iter(unnamed), None)
+        return self._symbols.get(value.name) or self._symbols.get(re.sub(r"[^\w$]", "_$_", value.name))
+
+    def subject(self, function: ir.Function) -> "PtxSubject":
+        try:
+            return PtxSubject(self, function)
+        except InputError as error:
+            raise _invalid(error) from None
+
+
+class PtxSubject:
+    def __init__(self, target: PtxTarget, function: ir.Function) -> None:
+        self._loaded, self._layout, self._function = target.loaded, target.module.layout, function
+        self._reach, code = Reach(function), target.symbol(function)
+        if function.is_variadic or any(each.callee and each.callee.is_variadic for each in self._reach.open_calls):
+            raise Unsupported("variadic functions")
+        for each in self._reach.definitions:
+            passing.check_passable(each.return_type, *(argument.type for argument in each.arguments))
+        for call in self._reach.open_calls:
+            passing.check_passable(call.type, *(operand.type for operand in call.operands))
+        if not isinstance(code, Function) or code.body is None:
+            raise Unsupported("the assembly has no code for it")
+        self._code, self._linkage = code, target.loaded.link(code)
+        linkage, symbols = self._linkage, {each.name: target.symbol(each) for each in self._reach.globals}
+        if linkage.stack_start:
+            raise Unsupported("variables in local memory")
+        unsized = any(each.space == SHARED and not each.size for each in linkage.variables)
+        room = aligned(linkage.dynamic_start + _DYNAMIC_SHARED * unsized, 256)
+        self.setting = Setting(
+            target.processor,
+            WARP_SIZE,
+            NVPTX_SPACES,
+            WINDOWS[64].bases[SHARED],
+            WINDOWS[64].bases[LOCAL],
+            range(room, room + _SHARED_ROOM),
+            _PRIVATE_ROOM,
+            {name: linkage.addresses[each] for name, each in symbols.items() if each and each in linkage.addresses},
+            extends_to=passing.EXTENDED_BITS,
+        )
+        self.resources = {"instructions": sum(routine.length for routine in linkage.routines.values())}
+        if not linkage.has_open_stack:
+            self.resources["scratch"] = linkage.local_size
+
+    def without_guesses(self) -> Self:
+        return self
+
+    def prepare(self, trials: Trials) -> None:
+        """A `byval` argument is copied from wherever its pointer aims, so there is nothing to agree on."""
+
+    def launch_value(self, trials: Trials, intrinsic: str) -> Array | int | None:
+        if not (match := _LAUNCH_VALUE.fullmatch(intrinsic)):
+            return None
+        by_world = {"ntid": trials.group_size, "ctaid": trials.group_id, "nctaid": trials.group_count}.get(match[1])
+        return np.asarray((trials.local_id if by_world is None else by_world[:, trials.world])["xyz".index(match[2])])
+
+    def run(self, trials: Trials, callees: Callees, step_limit: int) -> Execution:
+        return self._execute(self._start(self._linkage, trials), self._linkage, callees, step_limit)
+
+    def investigate(
+        self, trials: Trials, callees: Callees, step_limit: int, trace: Callable[[str], None] | None
+    ) -> tuple[Execution, Culprits]:
+        linkage, source = self._loaded.link(self._code, observed=True), self._loaded.module.source
+        run, offsets = self._start(linkage, trials), list(_leaf_offsets(self._layout, self._function.return_type))
+        blame = watch(run.batch, Blame(run, source, next(iter(self._code.results), None), offsets))
+        if trace:
+            watch(run.batch, Tracer(source, 0, int(trials.item[0]) // WARP_SIZE, trace))
+        return self._execute(run, linkage, callees, step_limit), blame
+
+    def _start(self, linkage: Linkage, trials: Trials) -> Run:
+        defined = (each for each in linkage.variables if each.space in (GLOBAL, "const") and not each.external)
+        presets = {linkage.addresses[each]: self._loaded.image.contents(each) for each in defined}
+        start = aligned(_PRIVATE_ROOM.stop, max(each.frame_alignment for each in linkage.routines.values()))
+        run = Run(linkage, trials, presets, range(start, start + linkage.local_size))
+        if any("volatile" in each.flags for each in self._reach.instructions):
+            run.accesses = []
+        return run
+
+    def _execute(self, run: Run, linkage: Linkage, callees: Callees, step_limit: int) -> Execution:
+        batch, type, count = run.batch, self._function.return_type, len(run.trials.world)
+        result = np.zeros((sum(map(word_count, self._code.results)), count), np.uint32)
+
+        def keep(strand: Strand, results: Words) -> None:
+            for row, word in zip(result, (word for words in results for word in words), strict=True):
+                row[run.threads(strand.crowd.exact)] = strand.crowd.listed(word.view(np.uint32))
+
+        batch.max_steps, batch.on_return, batch.outside = step_limit, keep, partial(self._call, run, callees)
+        failures = {}
+        try:
+            batch.run(linkage.root, self._arguments(run), run.lanes, run.stack.start)
+        except Crash as crash:
+            fault, source = crash.fault, self._loaded.module.source
+            details = (fault.message, *([f"at {source.cite(crash.instruction.at)}"] if crash.instruction else []))
+            thread = int(run.thread_of[fault.block * batch.lanes.shape[1] + fault.thread])
+            failures[int(run.worlds[fault.block])] = Failure(str(fault.kind), details, thread)
+        returned = passing.decode(self._layout, type, passing.from_words(list(result))) if result.size else []
+        stack_accesses = None if run.accesses is None else run.stack_accesses
+        return Execution(
+            returned, run.memory, failures, batch.executed, _is_scratch, stack_accesses, accesses=run.accesses
+        )
+
+    def _arguments(self, run: Run) -> Words:
+        trials, layout = run.trials, self._layout
+        given = [
+            pair for pair in zip(self._function.arguments, trials.arguments, strict=True) if layout.size(pair[0].type)
+        ]
+        if len(given) != len(self._code.parameters):
+            raise Unsupported("its parameters in PTX are not those in the IR")
+        words = []
+        for (argument, leaves), parameter in zip(given, self._code.parameters, strict=True):
+            if "byval" in argument.attributes and argument.pointee and isinstance(argument.type, PointerType):
+                space = _BY_ADDRESS_SPACE.get(argument.type.space, GLOBAL)
+                data = run.read_at(leaves[0], space, layout.size(argument.pointee))
+            else:
+                data = passing.encode(layout, argument.type, argument.attributes, leaves, len(trials.world))
+            own = passing.to_words(data, word_count(parameter), trials.seed)
+            words.append([word.reshape(run.lanes.shape) for word in own])
+        return words
+
+    def _call(self, run: Run, callees: Callees, strand: Strand, callee: Function | int, arguments: Words) -> Words:
+        """Stands in for an external function."""
+        crowd, layout = strand.crowd, self._layout
+        threads = run.threads(crowd.exact)
+        address = self._linkage.addresses[callee] if isinstance(callee, Function) else callee
+        passed = [passing.from_words([crowd.listed(word) for word in words]) for words in arguments]
+        result = np.zeros((len(strand.block.end.writes), len(threads)), np.uint32)
+        sites = [callees.site(thread) for thread in threads.tolist()]
+        for site in dict.fromkeys(sites):
+            among = np.flatnonzero([each is site for each in sites])
+            parameters = site.call.parameters if site and site.call else []
+            types = [each.pointee if "byval" in each.attributes and each.pointee else each.type for each in parameters]
+            fits = len(types) == len(passed) and all(
+                layout.store_size(type) <= data.shape[1] for type, data in zip(types, passed, strict=True)
+            )
+            if not (site and site.call and fits):
+                name = callee.name if isinstance(callee, Function) else hex(callee)
+                raise ThreadFault(FaultKind.ILLEGAL, f"the IR makes no such call to {name}", crowd.exact, int(among[0]))
+            values = [passing.decode(layout, type, data[among]) for type, data in zip(types, passed, strict=True)]
+            leaves = callees.answer(threads[among], np.full(len(among), address, np.uint64), values, run)
+            if site.type != VOID and len(result):
+                attributes = {**(site.callee.return_attributes if site.callee else {}), **site.call.return_attributes}
+                data = passing.encode(layout, site.type, attributes, leaves, len(among))
+                result[:, among] = passing.to_words(data, len(result), run.trials.seed)
+        return [[crowd.widen(word.reshape(crowd.exact.shape)) for word in result]]
+
+
+def _is_scratch(space: Space, worlds: Array, addresses: Array) -> Array:
+    offsets = addresses & np.uint64(0xFFFF_FFFF)
+    return np.asarray((space == Space.PRIVATE) & (offsets >= _PRIVATE_ROOM.stop))
+
+
+def open_target(module: ir.Module, build: Build) -> PtxTarget:
+    return PtxTarget(module, build)
