@@ -118,6 +118,7 @@ class _Matcher:
         self.values = dict(checks.values)
         self.attempts: list[Attempt] = []
         self.discards = 0
+        self.defined = set(self.values)  # since the last label
 
     def run(self) -> bool:
         """Labels cut the input into blocks first. A failure in one block does not stop the others."""
@@ -130,13 +131,18 @@ class _Matcher:
                 except _Failed:
                     return False
             if number and self.options.enable_var_scope:
-                self.values = {name: value for name, value in self.values.items() if name.startswith("$")}
+                self._forget_locals()
             try:
                 self._match_block(block, start, end)
             except _Failed:
                 passed = False
             start = end
         return passed
+
+    def _forget_locals(self) -> None:
+        while self.defined:
+            if not (name := self.defined.pop()).startswith("$"):
+                del self.values[name]
 
     def _blocks(self) -> Iterator[list[Directive]]:
         first = 0
@@ -263,4 +269,5 @@ class _Matcher:
         for name, format in pattern.definitions.items():
             text = self.original[slice(*found.captures.get(name, (0, 0)))]
             self.values[name] = text if format is None else format.read(text)
+            self.defined.add(name)
         return Attempt(directive, Outcome.MATCHED, found.start, found.end, substituted or (), found.captures or None)

@@ -4,6 +4,9 @@ from collections.abc import Hashable, Iterator, Sequence
 from typing import NamedTuple
 
 from wavecheck.harness.filecheck.posix.nodes import (
+    LINE_END,
+    LINE_START,
+    Anchor,
     BackReference,
     Either,
     Literal,
@@ -20,6 +23,8 @@ Captures = dict[Hashable, tuple[int, int]]
 
 _FIRST_WIDTH = 96  # most matches are on the next line
 _SCAN_WIDTH = 4096
+_GREEDY_TRIES = 4
+_NEWLINE = ord("\n")
 
 
 class Found(NamedTuple):
@@ -48,27 +53,42 @@ def search(nodes: Sequence[Node], text: bytes, first: int, last: int, original: 
 def _lead(nodes: Sequence[Node]) -> bytes:
     """Text that every match starts with."""
     for node in nodes:
-        if not isinstance(node, Mark):
+        if not isinstance(node, (Mark, Anchor)):
             return node.text if isinstance(node, Literal) else b""
     return b""
 
 
 def _greedily(nodes: Sequence[Node], text: bytes, first: int, last: int) -> Found | None:
     """The common case. Without choices or repeated groups, a greedy match at the first possible place is the best."""
-    start = at = text.find(_lead(nodes), first, last)
-    if start < 0:
-        return None
-    captures: Captures = {}
-    for node in nodes:
-        if isinstance(node, Literal) and text.startswith(node.text, at, last):
-            at += len(node.text)
-        elif isinstance(node, Mark):
-            captures[node.name] = _marked(node, captures, at)
-        elif isinstance(node, RunOf) and (run := node.longest(text, at, last)):
-            at = run.end()
-        else:
+    lead, start = _lead(nodes), first - 1
+    for _ in range(_GREEDY_TRIES):
+        start = at = text.find(lead, start + 1, last)
+        if start < 0:
             return None
-    return Found(start, at, captures)
+        captures: Captures = {}
+        could_give_back = False
+        for node in nodes:
+            if isinstance(node, Literal):
+                if not text.startswith(node.text, at, last):
+                    break
+                at += len(node.text)
+            elif isinstance(node, Mark):
+                captures[node.name] = _marked(node, captures, at)
+            elif isinstance(node, RunOf):
+                if not (run := node.longest(text, at, last)):
+                    break
+                at, could_give_back = run.end(), True
+            elif node is LINE_START or node is LINE_END:
+                edge, beside = (first, at - 1) if node is LINE_START else (last, at)
+                if at != edge and text[beside] != _NEWLINE:
+                    break
+            else:
+                return None
+        else:
+            return Found(start, at, captures)
+        if could_give_back:
+            return None
+    return None
 
 
 def _candidates(nodes: Sequence[Node], window: Window) -> Iterator[tuple[int, int]]:

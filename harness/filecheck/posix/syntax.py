@@ -48,6 +48,8 @@ _NAMED_CHARACTERS = {
 _ANCHORS = {b"$": nodes.LINE_END, b"[[:<:]]": nodes.WORD_START, b"[[:>:]]": nodes.WORD_END}
 _BOUNDS = {b"*": (0, math.inf), b"+": (1, math.inf), b"?": (0, 1)}
 _REPETITION = re.compile(rb"[*+?]|\{(\d+)(,?)(\d*)")
+_PLAIN_TEXT = re.compile(rb"[^][\\^$.|()*+?{]+(?![*+?{])")
+_SIMPLE_SET = re.compile(rb"\[[\w-]+\][*+]?(?![*+?{])")
 _BACK_REFERENCE = re.compile(rb"\\([1-9])")
 
 
@@ -99,6 +101,14 @@ class _Parser:
         return branch
 
     def _piece(self, depth: int) -> list[Node]:
+        if plain := _PLAIN_TEXT.match(self.source, self.at):
+            self.at = plain.end()
+            return [nodes.Literal(plain[0].lower() if self.ignore_case else plain[0])]
+        if (simple := _SIMPLE_SET.match(self.source, self.at)) and simple[
+            0
+        ] != self.source:  # these recur: use the cache
+            self.at = simple.end()
+            return list(parse_regex(simple[0], self.ignore_case).nodes)
         self._refuse_repetition()
         if self._accept(b"^"):
             return [nodes.LINE_START]
