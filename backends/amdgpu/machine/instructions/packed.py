@@ -7,17 +7,23 @@ from wavecheck.backends.amdgpu.machine import operands
 from wavecheck.backends.amdgpu.machine.alu import Operation, Type
 from wavecheck.backends.amdgpu.machine.alu.registry import OPERATIONS
 from wavecheck.backends.amdgpu.machine.binding import Reader, Site, binds
-from wavecheck.backends.amdgpu.machine.cohort import Action, Cohort
+from wavecheck.backends.amdgpu.machine.cohort import Action, Cohort, settled
+from wavecheck.backends.amdgpu.machine.instructions.dpp import Permutation
 
 _DEFAULT_SELECTORS = {"op_sel": 0, "op_sel_hi": 7}  # for v_pk_fmac_f16, which has no such fields
 
 
 def bind_packed(site: Site, operation: Operation) -> Action:
     assert operation.result
-    if site.instruction.opcode.extension:
-        raise site.unsupported(f"with {site.instruction.opcode.extension}")
-    low, high = (_half_of_result(site, operation, operation.result, half) for half in (0, 1))
+    extension = site.instruction.opcode.extension
+    if extension == "sdwa":
+        raise site.unsupported("with sdwa")
+    permutation = Permutation(site) if extension else None
+    low, high = (_half_of_result(site, operation, operation.result, half, permutation) for half in (0, 1))
     target = site.register("vdst")
+    if permutation:
+        written = permutation.written
+        return settled(lambda cohort: cohort.write_active(target, low(cohort) | high(cohort) << 16, written(cohort)))
     if operation.result.bits == 16:
         return lambda cohort: cohort.write_active(target, low(cohort) | high(cohort) << 16)
     return _write_both(target, low, high)
@@ -55,7 +61,7 @@ def _write_both(target: int, low: Reader, high: Reader) -> Action:
     return run
 
 
-def _half_of_result(site: Site, operation: Operation, kind: Type, half: int) -> Reader:
+def _half_of_result(site: Site, operation: Operation, kind: Type, half: int, permutation: Permutation | None) -> Reader:
     name = "op_sel_hi" if half else "op_sel"
     selectors = site.instruction.modifiers.get(name, _DEFAULT_SELECTORS[name])
     negations = site.modifier("neg_hi" if half else "neg_lo")
@@ -63,7 +69,11 @@ def _half_of_result(site: Site, operation: Operation, kind: Type, half: int) -> 
     for index, (source, (_, operand)) in enumerate(zip(operation.sources, site.instruction.sources, strict=False)):
         selected, operand = selectors >> index & 1, operand._replace(neg=bool(negations >> index & 1))
         operand = _word(operand, selected) if source.bits == 32 else operand
-        sources.append(operands.plain_source(site, operation, source, operand, selected))
+        if permutation and index == 0:
+            filters = operands.source_filters(site, operation, source, operand, selected)
+            sources.append(operands.chain(permutation.reader(site.reader_of(operand)), filters))
+        else:
+            sources.append(operands.plain_source(site, operation, source, operand, selected))
     extras = {}
     if "old" in operation.context:
         extras["old"] = operands.plain_source(site, operation, kind, site.operand("vdst"), half)

@@ -89,7 +89,8 @@ def _plus(read: Reader, offset: int, dtype: type[np.unsignedinteger]) -> Reader:
 
 @binds(r"global_(load|store|atomic)_(\w+)")
 def global_access(site: Site, action: str, rest: str) -> Action:
-    base = _plus(site.reader("saddr" if site.has("saddr") else "vaddr", 2), site.modifier("offset"), np.uint64)
+    pointer = site.operand("saddr" if site.has("saddr") or not site.has("vaddr") else "vaddr")
+    base = _plus(site.reader_of(pointer, 2), site.modifier("offset"), np.uint64)
     places = np.arange(site.processor.wave_size, dtype=np.uint32)[None, :] * 4
     index: Reader | None = site.reader("vaddr") if site.has("saddr") and site.has("vaddr") else None
     if rest.endswith("_addtid"):
