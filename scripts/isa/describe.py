@@ -138,6 +138,8 @@ def _slots(sample: discover.Sample, line: Line) -> Iterator[tuple[str, int | str
         register = _REGISTER.fullmatch(operand)
         if operand == "off":
             yield "vaddr", 32
+        elif operand == "null":
+            yield "sdst", "null"
         elif not register:
             yield _immediate_slot(sample, operand, line.mnemonic)
         else:

@@ -63,7 +63,7 @@ def _patterns(processor: Processor, encoding: str) -> list[Pattern]:
         case "SOPC":
             return [*_subsets("src0", "src1")[:1], {"src0": REGISTERS["src0"], "src1": 1}]
         case "SOPK":
-            return _subsets("sdst", simm16=1)
+            return [*_subsets("sdst", simm16=1), {"sdst": no_register, "simm16": 1}]
         case "SOPP":
             return [{"simm16": 1}, {}]
         case "SMEM":

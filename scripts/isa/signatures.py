@@ -71,6 +71,8 @@ def _slot(operation: str, encoding: str, name: str, width: int | str, all_facts:
     default = default_accepts(encoding, written)
     if width == "literal":
         return f"{written}:{_type_by_name(operation, name)}:k"
+    if width == "null":
+        return f"{written}:b32:n"
     if isinstance(width, str):
         return f"{written}:{width}"
     holds = {letter: facts.get(letter, letter in default) for letter in "vasil"}

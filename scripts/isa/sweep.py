@@ -24,7 +24,7 @@ from wavecheck.backends.errors import Refusal
 
 REGISTERS = (
     "vcc vcc_lo vcc_hi exec exec_lo exec_hi m0 null flat_scratch flat_scratch_lo xnack_mask_hi tba tma_lo src_scc "
-    "src_vccz src_shared_base src_pops_exiting_wave_id lds_direct off v1.l v2.h v200.h"
+    "src_vccz src_shared_base src_pops_exiting_wave_id lds_direct v1.l v2.h v200.h"
 )
 CONSTANTS = (
     "0 64 65 -1 -16 -17 0.5 -4.0 0.1 0.15915494 1e10 1e-10 0x3800 0x3f80 0xfff0 0x1234 0x10000 0x38003800 0x3f800000 "
@@ -43,6 +43,7 @@ MODIFIERS = {
 }
 WRITTEN = {"dpp_ctrl": "row_shl:1", "dpp8": "dpp8:[7,6,5,4,3,2,1,0]", "offset": "offset:8"}
 SUFFIXES = ("", "_e32", "_e64", "_sdwa", "_dpp", "_e64_dpp")
+MISWRITTEN = "miswritten"
 FIRST_NUMBERS = (32, 64, 96, 8, 16)
 
 
@@ -65,7 +66,9 @@ def plain_operand(slot: Slot, index: int) -> str:
     if slot.name == "src1" and slot.accepts.startswith("si") and slot.dwords == 1:
         return "1"
     bank = slot.accepts[0]
-    return "off" if bank == "o" else register(bank, FIRST_NUMBERS[index] // (1 + (bank == "s")), slot.dwords)
+    return {"o": "off", "n": "null"}.get(bank) or register(
+        bank, FIRST_NUMBERS[index] // (1 + (bank == "s")), slot.dwords
+    )
 
 
 def other_operands(slot: Slot, plain: str, previous: str) -> list[str]:
@@ -154,6 +157,14 @@ def kind_of_difference(theirs: oracle.Answer | None, ours: oracle.Answer | None)
     return "text" if theirs.code == ours.code else "bytes"
 
 
+def is_miswritten(case: Case, answer: oracle.Answer, reading: oracle.Answer | None) -> bool:
+    """Whether llvm-mc cut a number, or wrote bytes that it reads as something else. We refuse such lines."""
+    takes_no_constant = re.match("s_(nop|waitcnt|atc_probe|setreg_imm|delay_alu|sendmsg_rtn)", case.line)
+    return (
+        reading is None or reading.text != answer.text or bool(takes_no_constant and case.change in CONSTANTS.split())
+    )
+
+
 def shown(answer: oracle.Answer | None, given: str) -> str:
     return f"{'the same' if answer.text == given else answer.text} [{answer.code.hex()}]" if answer else "nothing"
 
@@ -162,17 +173,20 @@ def sweep(target: str, everything: bool, differences: dict[tuple[str, str], list
     """Adds the differences by their kind and the change that showed them. Gives the number of comparisons."""
     mcpu, _, mattr = target.partition(":")
     isa = instruction_set(find_processor(mcpu, mattr))
-    cases, codes = all_cases(isa, everything), {}
-    for case, theirs in zip(cases, oracle.assemble(mcpu, [case.line for case in cases], mattr), strict=True):
-        if (ours := assembled(isa, case.line)) != theirs:
+    cases = all_cases(isa, everything)
+    answers = oracle.assemble(mcpu, [case.line for case in cases], mattr)
+    codes = list(dict.fromkeys(answer.code for answer in answers if answer))
+    readings = dict(zip(codes, oracle.disassemble(mcpu, codes, mattr), strict=True))
+    for case, theirs in zip(cases, answers, strict=True):
+        ours = assembled(isa, case.line)
+        kind = kind_of_difference(theirs, ours)
+        if theirs and ours == theirs:
+            kind, theirs, ours = "disassembly", readings[theirs.code], disassembled(isa, theirs.code)
+        elif theirs and is_miswritten(case, theirs, readings[theirs.code]):
+            kind = MISWRITTEN
+        if ours != theirs:
             report = f"{target}: {case.line} => {shown(theirs, case.line)}, ours {shown(ours, case.line)}"
-            differences[kind_of_difference(theirs, ours), case.change].append(report)
-        elif theirs:
-            codes[theirs.code] = case
-    for (code, case), theirs in zip(codes.items(), oracle.disassemble(mcpu, list(codes), mattr), strict=True):
-        if (ours := disassembled(isa, code)) != theirs:
-            report = f"{target}: {case.line} => {shown(theirs, case.line)}, ours {shown(ours, case.line)}"
-            differences["disassembly", case.change].append(report)
+            differences[kind, case.change].append(report)
     return len(cases) + len(codes)
 
 
@@ -187,7 +201,9 @@ def main() -> int:
     for (kind, change), reports in sorted(differences.items()):
         for report in reports[: arguments.examples]:
             print(f"{kind} ({len(reports)} with {change}) {report}")
-    print(f"{sum(map(len, differences.values()))} differences in {total} comparisons")
+    miswritten = sum(len(reports) for (kind, _), reports in differences.items() if kind == MISWRITTEN)
+    others = sum(map(len, differences.values())) - miswritten
+    print(f"{total} comparisons: {others} differences, and {miswritten} lines that llvm-mc miswrites")
     return 0
 
 

@@ -7,7 +7,8 @@ from typing import NamedTuple
 from wavecheck.backends.amdgpu.isa import constants, fields, registers
 from wavecheck.backends.amdgpu.isa.constants import LITERAL, signed
 from wavecheck.backends.amdgpu.isa.fields import Field, Layout
-from wavecheck.backends.amdgpu.isa.model import LDS_DIRECT, VCC, Fixup, Instruction, Kind, Opcode, Operand, Slot
+from wavecheck.backends.amdgpu.isa.immediates import describe_version
+from wavecheck.backends.amdgpu.isa.model import LDS_DIRECT, NULL, VCC, Fixup, Instruction, Kind, Opcode, Operand, Slot
 from wavecheck.backends.amdgpu.isa.modifiers import is_printable, source_count
 from wavecheck.backends.amdgpu.processors import Processor
 
@@ -51,10 +52,14 @@ class _Site:
                 return constants.literal_constant(slot, literal)
             return Operand(Kind.SGPR, VCC, slot.dwords) if "c" in slot.accepts else Operand(Kind.OFF)
         code = self.field.extract(bits) << self.shift
+        if slot.syntax == "version":
+            return Operand(Kind.IMMEDIATE, code, expression=describe_version(code))
         if slot.syntax:
             is_signed = slot.syntax == "offset" and self.processor.generation > 8
             return Operand(Kind.IMMEDIATE, signed(code, self.field.width) if is_signed else code)
         flags = {flag: bool(field.extract(bits)) for flag, field in self.flags.items()}
+        if slot.accepts == "n":
+            return Operand(Kind.SGPR, NULL) if registers.scalar_code(self.processor, code) == NULL else None
         if code >= _FIRST_VGPR or (self.field.width < 9 and "s" not in slot.accepts):
             operand = self._vector(code % _FIRST_VGPR, flags)
         else:
@@ -75,10 +80,12 @@ class _Site:
 
     def _scalar(self, code: int, literal: int) -> Operand | None:
         slot = self.slot
-        if code == LITERAL:
-            return constants.literal_constant(slot, literal) if "l" in slot.accepts else None
-        if constant := constants.inline_constant(slot, code):
-            return constants.as_disassembled(slot, constant) if "i" in slot.accepts else None
+        if (
+            constant := constants.literal_constant(slot, literal)
+            if code == LITERAL
+            else constants.inline_constant(slot, code)
+        ):
+            return constants.as_disassembled(slot, constant) if "il"[code == LITERAL] in slot.accepts else None
         if code == LDS_DIRECT:
             return Operand(Kind.SPECIAL, code) if "d" in slot.accepts else None
         if "s" not in slot.accepts and ("i" not in slot.accepts or code < _FIRST_CONSTANT):

@@ -10,7 +10,6 @@ from wavecheck.backends.amdgpu.processors import Processor
 
 LITERAL = 255
 _WORD = 0xFFFF_FFFF
-_BOTH_HALVES = 0x1_0001
 _INTEGER_CODES = {number: 128 + number if number >= 0 else 192 - number for number in range(-16, 65)}
 _INTEGERS = {code: number for number, code in _INTEGER_CODES.items()}
 _INVERSE_2PI = 248
@@ -20,7 +19,7 @@ _SHORT_TYPES = (Type.I16, Type.F16, Type.BF16)
 _REAL_FORMATS = {
     Type.F16: "f16",
     Type.V2F16: "f16",
-    Type.V2F16_SPLAT: "f16",
+    Type.V2F16_SPLAT: "f16x2",
     Type.BF16: "bf16",
     Type.V2BF16: "bf16",
     Type.F64: "f64",
@@ -38,7 +37,7 @@ class Number(NamedTuple):
     neg: bool = False
     abs: bool = False
     sext: bool = False
-    is_forced_literal: bool = False
+    lit: bool = False
 
 
 def signed(bits: int, width: int) -> int:
@@ -53,7 +52,8 @@ def fits(number: int, width: int) -> bool:
 def real_bits(real: float, form: str) -> int:
     if form == "bf16":
         single = real_bits(real, "f32")
-        return single + 0x7FFF + (single >> 16 & 1) >> 16
+        is_cut = single == real_bits(_REALS[_INVERSE_2PI], "f32")  # the hardware's constant is not rounded
+        return single + (0 if is_cut else 0x7FFF + (single >> 16 & 1)) >> 16
     return int.from_bytes(struct.pack(_PACKINGS[form], real), "little")
 
 
@@ -82,15 +82,12 @@ def width_of(slot: Slot) -> int:
 @cache
 def _inline_reals(form: str) -> dict[int, int]:
     """The code for each pattern of bits."""
-    codes = {real_bits(real, form): code for code, real in _REALS.items() if (form, code) != ("bf16", _INVERSE_2PI)}
-    return codes | {0x3E22: _INVERSE_2PI} if form == "bf16" else codes  # cut, where rounding gives 0x3e23
+    if form == "f16x2":
+        return {bits << 16 | bits: code for bits, code in _inline_reals("f16").items()}
+    return {real_bits(real, form): code for code, real in _REALS.items()}
 
 
 def _inline_code(slot: Slot, bits: int) -> int | None:
-    if slot.type is Type.V2F16_SPLAT:
-        low = bits & 0xFFFF
-        is_splat = bits & _WORD == low * _BOTH_HALVES
-        return _INTEGER_CODES.get(signed(low, 16)) or _inline_reals("f16").get(low) if is_splat else None
     width = 32 if slot.type is Type.I16 else width_of(slot)
     return _INTEGER_CODES.get(signed(bits, width)) or _inline_reals(_real_format(slot)).get(bits % (1 << width))
 
@@ -107,7 +104,6 @@ def inline_constant(slot: Slot, code: int) -> Operand | None:
         bits = next(bits for bits, each in _inline_reals(_real_format(slot)).items() if each == code)
     else:
         return None
-    bits = (bits & 0xFFFF) * _BOTH_HALVES if slot.type is Type.V2F16_SPLAT else bits
     return Operand(Kind.CONSTANT, bits, slot.dwords, code=code)
 
 
@@ -125,7 +121,9 @@ def _written_bits(slot: Slot, number: Number) -> tuple[int, int | None] | None:
     """The bits to look for among the inline constants, and the word that holds them as a literal if one can."""
     width = width_of(slot)
     if number.is_real:
-        bits = _narrow(_with_sign(number.value, 64, number), _real_format(slot))
+        if slot.name == "imm32" or (slot.type is Type.I16 and _narrow(number.value, "f16") is None):
+            return None
+        bits = _narrow(_with_sign(number.value, 64, number), _real_format(slot).removesuffix("x2"))
         if bits is None or width < 64:
             return None if bits is None else (bits, bits)
         return (
@@ -136,12 +134,14 @@ def _written_bits(slot: Slot, number: Number) -> tuple[int, int | None] | None:
     if width == 64:
         bits = _with_sign(number.value % (1 << 64), 64, number)
         if not fits(number.value, 32):
-            return bits, bits >> 32 if slot.type is Type.F64 and not bits & _WORD else None
+            return bits, None
         is_high_word = slot.type is Type.F64 and _inline_code(slot, bits) is None
         return (bits & _WORD) << 32 if is_high_word else bits, bits & _WORD
     if not fits(number.value, width):
         return None
-    bits = _with_sign(number.value & _WORD, width, number) & (0xFFFF if slot.type in (Type.F16, Type.BF16) else _WORD)
+    is_half = slot.type in (Type.F16, Type.BF16) and "k" not in slot.accepts
+    sign_width = 16 if slot.type is Type.V2F16 else width
+    bits = _with_sign(number.value, sign_width, number) & (0xFFFF if is_half else _WORD)
     return bits, bits
 
 
@@ -151,10 +151,10 @@ def constant_for(slot: Slot, number: Number) -> Operand | None:
     if written is None:
         return None
     bits, word = written
-    code = None if number.is_forced_literal or "k" in slot.accepts else _inline_code(slot, bits)
+    code = None if number.lit or "k" in slot.accepts else _inline_code(slot, bits)
     if code is not None:
         return inline_constant(slot, code)
-    return None if word is None else literal_constant(slot, word)
+    return None if word is None else literal_constant(slot, word)._replace(lit=number.lit)
 
 
 def format_constant(slot: Slot, operand: Operand) -> str:
@@ -166,13 +166,16 @@ def format_constant(slot: Slot, operand: Operand) -> str:
         return "0.15915494" if operand.code == _INVERSE_2PI and width_of(slot) < 64 else str(_REALS[operand.code])
     if slot.name == "imm32" and signed(operand.literal, 32) in _INTEGER_CODES:
         return str(signed(operand.literal, 32))
-    word = operand.literal & 0xFFFF if slot.type in _SHORT_TYPES else operand.literal
-    could_be_inline = "k" not in slot.accepts and _inline_code(slot, operand.value) is not None
-    return f"lit({word:#x})" if could_be_inline else hex(word)
+    word = operand.literal & 0xFFFF if slot.type in _SHORT_TYPES and not operand.lit else operand.literal
+    return f"lit({word:#x})" if operand.lit else hex(word)
 
 
 def as_disassembled(slot: Slot, operand: Operand) -> Operand:
-    """In a 16-bit integer slot, llvm-objdump shows an inline real as the bits of a half."""
+    """Marks a literal that could be inline; and an inline real in an integer slot, which is shown as a half's bits."""
+    if operand.code == LITERAL:
+        return operand._replace(
+            lit=_inline_code(slot, operand.literal if slot.type is Type.I64 else operand.value) is not None
+        )
     if slot.type is Type.I16 and operand.code in _REALS:
         return operand._replace(literal=real_bits(_REALS[operand.code], "f16"))
     return operand

@@ -25,6 +25,7 @@ _FIELD_OF_ROLE = {
 }
 # Where the 64-bit forms of the short encodings begin among VOP3's numbers, before gfx10 and from it on.
 _VOP3_BASES = {"VOPC": (0, 0), "VOP2": (0x100, 0x100), "VOP1": (0x140, 0x180)}
+_SYNTAXES = {"s_endpgm": "optional", "s_version": "version"}
 _NO_SCALAR_ADDRESS = 0x7F
 _DWORD, _PRESERVE = 6, 2
 
@@ -41,9 +42,10 @@ def forms_of(processor: Processor, row: Row) -> list[Opcode]:
     plain = Opcode(row.operation, row.names[0], "", row.encoding, "", row.number, slots, traits=traits)
     match row.encoding:
         case "VOP1" | "VOP2" | "VOPC" | "VOP3" | "VOP3P":
-            return list(_vector_forms(processor, row, plain))
+            forms = _vector_forms(processor, row, plain)
+            return [_with_trait(form, "optional-vcc") if _may_omit_vcc(processor, form) else form for form in forms]
         case "VOPD":
-            return [_dual_form(processor, plain)]
+            return [_dual_form(plain)]
         case "SMEM":
             return list(_scalar_memory_forms(processor, row, plain))
         case "DS":
@@ -52,7 +54,7 @@ def forms_of(processor: Processor, row: Row) -> list[Opcode]:
             return list(_flat_forms(processor, row, plain))
         case "MUBUF" | "MTBUF":
             return list(_buffer_forms(processor, row, plain))
-    return [_with_slot(plain, "simm16", syntax="decimal") if row.operation == "s_endpgm" else plain]
+    return [_with_slot(plain, "simm16", syntax=_SYNTAXES[row.operation]) if row.operation in _SYNTAXES else plain]
 
 
 @cache
@@ -67,7 +69,7 @@ def _slot(processor: Processor, encoding: str, text: str) -> Slot:
     is_data = name in ("vdst", "vdata", "data0", "data1") and not encoding.startswith("VOP")
     if is_data and processor.has("gfx90a-insts"):
         accepts += "a"
-    if name == "src0" and "v" in accepts and encoding != "VOP3P" and processor.has("lds-direct"):
+    if name == "src0" and "v" in accepts and "a" not in accepts and processor.has("lds-direct"):
         accepts += "d"
     if kind == "mask":
         return Slot(name, Type.MASK, processor.wave_size // 32, "s", field)
@@ -105,6 +107,17 @@ def _with_fixed(opcode: Opcode, **fixed: int) -> Opcode:
     return replace(opcode, modifiers=modifiers, fixed={**opcode.fixed, **fixed}, required=required)
 
 
+def _with_trait(opcode: Opcode, trait: str) -> Opcode:
+    return replace(opcode, traits=opcode.traits | {trait})
+
+
+def _may_omit_vcc(processor: Processor, form: Opcode) -> bool:
+    if form.encoding == "VOPC":
+        return form.extension != "sdwa"
+    has_carry_in = _slot_named(form, "src2") and _slot_named(form, "sdst")
+    return processor.generation >= 10 or not (form.extension or has_carry_in)
+
+
 def _slot_named(opcode: Opcode, name: str) -> Slot | None:
     return next((slot for slot in opcode.slots if slot.name == name), None)
 
@@ -119,6 +132,10 @@ def _listed(row: Row, *names: str) -> dict[str, int]:
 
 def _vector_forms(processor: Processor, row: Row, plain: Opcode) -> Iterator[Opcode]:
     """An instruction on halves also has forms that name whole registers, and mean their low halves."""
+    has_sdwa = "sdwa" in row.flags and processor.has("sdwa")
+    if has_sdwa:
+        slots = (slot if slot.input_modifiers else _changed(slot, folded_modifiers="sext") for slot in plain.slots)
+        plain = replace(plain, slots=tuple(slots))
     variants = [plain]
     if any("h" in slot.accepts for slot in plain.slots) and "only-halves" not in row.flags:
         whole = tuple(_changed(slot, accepts=slot.accepts.replace("h", "v")) for slot in plain.slots)
@@ -127,7 +144,7 @@ def _vector_forms(processor: Processor, row: Row, plain: Opcode) -> Iterator[Opc
     shorts = [_short_form(row, variant) for variant in variants if is_short]
     wides = [_wide_form(processor, row, variant) for variant in variants if not is_short or "e64" in row.flags]
     yield from shorts + wides
-    if "sdwa" in row.flags and processor.has("sdwa"):
+    if has_sdwa:
         yield from _sdwa_forms(processor, row, plain, shorts[0])
     is_64_bit = any(slot.dwords > 1 and slot.type is not Type.MASK for slot in plain.slots)
     if "dpp" in row.flags and (not is_64_bit or processor.has("dpp-64bit")):
@@ -148,7 +165,13 @@ def _short_slots(slots: tuple[Slot, ...]) -> Iterator[Slot]:
         else:
             field = next(fields)
             accepts = slot.accepts if field == "src0" else _only(slot, "vhu")
-            yield _changed(slot, accepts=accepts, field=field, input_modifiers="")
+            yield _changed(
+                slot,
+                accepts=accepts,
+                field=field,
+                input_modifiers="",
+                folded_modifiers=slot.input_modifiers or slot.folded_modifiers,
+            )
 
 
 def _short_form(row: Row, plain: Opcode) -> Opcode:
@@ -174,7 +197,7 @@ def _selects_halves(opcode: Opcode) -> bool:
 def _wide_form(processor: Processor, row: Row, plain: Opcode) -> Opcode:
     wide = replace(plain, slots=tuple(_wide_slot(processor, plain, slot) for slot in plain.slots))
     if row.encoding == "VOP3P":
-        return _packed_form(row, wide)
+        return _packed_form(processor, row, wide)
     has_op_sel = ("op_sel" in row.flags and processor.generation > 8) or _selects_halves(wide)
     wide = replace(wide, modifiers=_zeros(*["op_sel"] * has_op_sel) | _listed(row, "clamp", "omod"))
     number = wide_number(processor, row)
@@ -184,15 +207,18 @@ def _wide_form(processor: Processor, row: Row, plain: Opcode) -> Opcode:
     return replace(wide, suffix="_e64" * bool(wide.slots), encoding="VOP3", number=number, fixed=fixed)
 
 
-def _packed_form(row: Row, wide: Opcode) -> Opcode:
+def _packed_form(processor: Processor, row: Row, wide: Opcode) -> Opcode:
+    if row.operation.startswith("v_wmma") and processor.wave_size == 32:  # half the lanes hold the same matrix
+        dwords = 2 * wide.slots[0].dwords
+        wide = _with_slot(_with_slot(wide, "vdst", dwords=dwords), "src2", dwords=dwords)
     if "cbsz" in row.flags:
         modifiers = _listed(row, "cbsz", "abid", "blgp")
         if "neg" in row.flags:
-            return replace(wide, modifiers=modifiers | _zeros("blgp"), traits=wide.traits | {"negates"})
+            return _with_trait(replace(wide, modifiers=modifiers | _zeros("blgp")), "negates")
         return replace(wide, modifiers=modifiers)
     modifiers = _listed(row, "op_sel", "op_sel_hi", "neg_lo", "neg_hi", "clamp")
     if "op_sel" not in modifiers and row.operation.startswith("v_dot2"):
-        return replace(wide, modifiers={"op_sel": 0, **modifiers}, fixed={"op_sel": 0, "op_sel_hi": 7})
+        return replace(wide, modifiers={"op_sel": 0, "op_sel_hi": 7, **modifiers}, fixed={"op_sel": 0, "op_sel_hi": 7})
     if "op_sel_hi" not in modifiers:
         return replace(wide, modifiers=modifiers, fixed={"op_sel_hi": 7})
     return replace(wide, modifiers=modifiers | {"op_sel_hi": 0 if "_mix" in row.operation else 7})
@@ -211,10 +237,11 @@ def _sdwa_forms(processor: Processor, row: Row, plain: Opcode, short: Opcode) ->
     is_compare = row.encoding == "VOPC"
     modifiers = _zeros(*["clamp"] * (bool(slots) and not (is_compare and processor.has("sdwa-sdst"))))
     modifiers |= _zeros(*["omod"] * ("sdwa-omod" in row.flags and processor.has("sdwa-omod")))
-    modifiers |= {"dst_sel": _DWORD, "dst_unused": _PRESERVE} if _slot_named(short, "vdst") else {}
+    widens_byte = row.operation.endswith(("_fp8", "_bf8"))
+    modifiers |= {"dst_sel": _DWORD, "dst_unused": _PRESERVE} if _slot_named(short, "vdst") and not widens_byte else {}
     suffix = "" if not slots or (is_compare and not processor.has("sdwa-sdst")) else "_sdwa"
     sdwa = replace(short, suffix=suffix, extension="sdwa", slots=tuple(slots), modifiers=modifiers | selectors)
-    yield sdwa
+    yield _with_fixed(sdwa, dst_sel=_DWORD) if widens_byte else sdwa
     if is_compare and processor.has("sdwa-sdst") and _slot_named(sdwa, "sdst"):
         yield _with_fixed(_with_slot(sdwa, "sdst", accepts="s", field="sdst"), sdst_enable=1)
 
@@ -255,11 +282,11 @@ def _dpp_forms(processor: Processor, general: Opcode, base: Opcode) -> Iterator[
         )
 
 
-def _dual_form(processor: Processor, plain: Opcode) -> Opcode:
+def _dual_form(plain: Opcode) -> Opcode:
     slots = tuple(_short_slots(plain.slots))
     if plain.operation == "v_cndmask_b32":
         slots += (Slot("src2", Type.MASK, 1, "c", syntax="unwritten"),)
-    return replace(plain, slots=slots)
+    return _with_trait(replace(plain, slots=slots), "optional-vcc")
 
 
 def _cache_policy(processor: Processor, encoding: str) -> dict[str, int]:

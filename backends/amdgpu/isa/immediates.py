@@ -34,6 +34,7 @@ _HARDWARE_REGISTERS = (
     ("FLAT_SCR_HI", 21, "10 11"),
     ("XNACK_MASK", 22, "gfx10-1-insts"),
     ("HW_ID1", 23, "10 11"),
+    ("HW_ID", 23, "10"),
     ("HW_ID2", 24, "10 11"),
     ("POPS_PACKER", 25, "10"),
     ("PERF_SNAPSHOT_DATA", 27, "11"),
@@ -43,8 +44,9 @@ _HARDWARE_REGISTERS = (
     ("SQ_PERF_SNAPSHOT_DATA1", 22, "gfx940-insts"),
     ("SQ_PERF_SNAPSHOT_PC_LO", 23, "gfx940-insts"),
     ("SQ_PERF_SNAPSHOT_PC_HI", 24, "gfx940-insts"),
-    ("HW_ID", 23, "10"),
 )
+_VERSIONS = {"UC_VERSION_GFX7": 0, "UC_VERSION_GFX10": 4, "UC_VERSION_GFX11": 6, "UC_VERSION_GFX12": 9}
+_VERSION_BITS = {"UC_VERSION_W64_BIT": 0x2000, "UC_VERSION_W32_BIT": 0x4000, "UC_VERSION_MDP_BIT": 0x8000}
 _INDEX_MODES = ("SRC0", "SRC1", "SRC2", "DST")
 _DEPENDENCY_COUNTERS = {
     "depctr_hold_cnt": Field("7"),
@@ -137,9 +139,8 @@ def _format_delay(processor: Processor, value: int) -> str:
     parts = []
     for name, (field, names) in _DELAY_FIELDS.items():
         if index := field.extract(value):
-            parts.append(
-                f"{name}({names[index] if index < len(names) else f'/* invalid {name[:8].rstrip(chr(48) + chr(49))} value */'})"
-            )
+            shown = names[index] if index < len(names) else f"/* invalid {name.rstrip('01')} value */"
+            parts.append(f"{name}({shown})")
     return " | ".join(parts) or "0"
 
 
@@ -186,14 +187,7 @@ def _read_register_number(processor: Processor, cursor: Cursor) -> int:
 
 def _format_hardware_register(processor: Processor, value: int) -> str:
     number, offset, width = value & 63, value >> 6 & 31, (value >> 11) + 1
-    name = next(
-        (
-            name
-            for name, each in reversed(_hardware_registers(processor).items())
-            if each == number and (name, each) != ("HW_REG_HW_ID", 23)
-        ),
-        number,
-    )
+    name = next((name for name, each in _hardware_registers(processor).items() if each == number), number)
     return f"hwreg({name})" if (offset, width) == (0, 32) else f"hwreg({name}, {offset}, {width})"
 
 
@@ -217,6 +211,28 @@ def _format_index_mode(processor: Processor, value: int) -> str:
     return f"gpr_idx({','.join(name for bit, name in enumerate(_INDEX_MODES) if value >> bit & 1)})"
 
 
+def _read_version(processor: Processor, cursor: Cursor) -> int:
+    value = 0
+    while True:
+        if (word := cursor.next_word()) in _VERSIONS | _VERSION_BITS:
+            cursor.accept(word)
+            value |= (_VERSIONS | _VERSION_BITS)[word]
+        else:
+            value |= cursor.integer()
+        if not cursor.accept("|"):
+            return value
+
+
+def describe_version(value: int) -> str:
+    """The operand of s_version, as it is disassembled."""
+    if value & ~sum(_VERSION_BITS.values()) > 0xFF:
+        return hex(value)
+    version = next((name for name, number in _VERSIONS.items() if number == value & 0xFF), str(value & 0xFF))
+    for name in (name for name, bit in _VERSION_BITS.items() if value & bit):
+        version = f"({version})|{name}" if "|" in version else f"{version}|{name}"
+    return version
+
+
 class Syntax(NamedTuple):
     format: Callable[[Processor, int], str]
     read: Callable[[Processor, Cursor], int] | None = None  # None if it is written as any other number
@@ -224,8 +240,9 @@ class Syntax(NamedTuple):
 
 SYNTAXES = {
     "number": Syntax(lambda _, value: str(value) if -16 <= value <= 64 else hex(value & 0xFFFF_FFFF)),
-    "decimal": Syntax(lambda _, value: str(value) if value else ""),
+    "optional": Syntax(lambda _, value: str(value) if value else ""),
     "hex": Syntax(lambda _, value: hex(value & 0xFFFF)),
+    "version": Syntax(lambda _, value: hex(value & 0xFFFF), _read_version),
     "offset": Syntax(lambda _, value: hex(value)),
     "branch": Syntax(lambda _, value: str(value)),
     "waitcnt": Syntax(_format_waitcnt, _read_waitcnt),

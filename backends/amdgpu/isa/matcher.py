@@ -6,7 +6,18 @@ from functools import cache, lru_cache
 from wavecheck.backends.amdgpu.isa import constants, fields
 from wavecheck.backends.amdgpu.isa.codec import needs_literal
 from wavecheck.backends.amdgpu.isa.constants import LITERAL, Number
-from wavecheck.backends.amdgpu.isa.model import LDS_DIRECT, VCC, Instruction, Kind, Opcode, Operand, Slot, Type
+from wavecheck.backends.amdgpu.isa.model import (
+    LDS_DIRECT,
+    PRIVATE_LIMIT,
+    SHARED_BASE,
+    VCC,
+    Instruction,
+    Kind,
+    Opcode,
+    Operand,
+    Slot,
+    Type,
+)
 from wavecheck.backends.amdgpu.isa.modifiers import (
     CACHE_POLICY,
     DESTINATION_BIT,
@@ -21,7 +32,7 @@ from wavecheck.backends.amdgpu.isa.scanner import Written
 from wavecheck.backends.amdgpu.processors import Processor
 
 _INVALID = "invalid operand for instruction"
-_FLOAT_TYPES = (Type.F16, Type.BF16, Type.F32, Type.F64, Type.V2F16, Type.V2BF16)
+_IMMEDIATE_WIDTHS = {"simm16": 16, "src0": 8, "sdata": 7}
 
 
 class Matcher:
@@ -73,7 +84,7 @@ class Matcher:
                 if slot.syntax and "c" not in slot.accepts
                 else _fit_constant(slot, written)
             )
-        if not _takes_modifiers(slot, written):
+        if not _is_modified_within(slot.input_modifiers, written):
             return _INVALID
         kind, number, dwords = written[:3]
         accepts = slot.accepts
@@ -81,10 +92,8 @@ class Matcher:
             return written if "o" in accepts else _INVALID
         if kind is Kind.SYMBOLIC:
             return written if slot.syntax == "branch" or "l" in accepts or "k" in accepts else _INVALID
-        if kind is Kind.SPECIAL and number == LDS_DIRECT:
-            return written if "d" in accepts and slot.dwords == 1 else _INVALID
         if fits_any_width(written):
-            is_taken = "s" in accepts or ("i" in accepts and kind is Kind.SPECIAL)
+            is_taken = _takes_special(slot, number) if kind is Kind.SPECIAL else "s" in accepts or "n" in accepts
             return written._replace(dwords=slot.dwords) if is_taken else _INVALID
         if dwords != slot.dwords:
             return _INVALID
@@ -110,6 +119,8 @@ class Matcher:
                 reached, field = ranks[name], "blgp" if name == "neg" else name
                 if field in opcode.fixed and opcode.fixed[field] != value:
                     return index, f"instruction must {'not ' * value}use {spelling}"
+                if name == "op_sel" and value > 3 and opcode.operation.startswith("v_permlane"):
+                    return index, "invalid op_sel operand"
                 values[field] = _spread(opcode, name, value)
             else:
                 return index, f"{spelling} modifier is not supported by this instruction"
@@ -147,7 +158,8 @@ def _spread(opcode: Opcode, name: str, value: int) -> int:
     count = source_count(opcode)
     sources = value % (1 << count)
     if name == "op_sel" and has_destination_bit(opcode):
-        return sources | (value >> count & 1) << DESTINATION_BIT
+        sources &= 0b11 if "accumulates" in opcode.traits else 0b111  # the accumulator is the destination
+        return sources | (value >> count & (opcode.slots[0].name == "vdst")) << DESTINATION_BIT
     return sources | 4 * (name == "op_sel_hi" and count < 3)
 
 
@@ -166,45 +178,44 @@ def _with_halves(opcode: Opcode, operands: Sequence[Operand], op_sel: int, modif
 def _with_omitted(opcode: Opcode, written: Sequence[Written]) -> Sequence[Written]:
     """VCC may go unsaid in most short forms, as may a last immediate that is zero."""
     slots, missing = opcode.slots, len(opcode.slots) - len(written)
-    if missing == 1 and slots[-1].syntax in ("offset", "decimal"):
+    if missing == 1 and slots[-1].syntax in ("offset", "optional"):
         return [*written, Number(0)]
-    if (
-        (opcode.extension and opcode.encoding != "VOPC")
-        or opcode.extension == "sdwa"
-        or missing != sum(slot.accepts == "c" for slot in slots)
-    ):
+    if "optional-vcc" not in opcode.traits or missing != sum(slot.accepts == "c" for slot in slots):
         return written
     rest = iter(written)
     return [Operand(Kind.SGPR, VCC, slot.dwords) if slot.accepts == "c" else next(rest) for slot in slots]
 
 
-def _takes_modifiers(slot: Slot, written: Written) -> bool:
-    taken = slot.input_modifiers
-    return not (
-        (written.neg and "neg" not in taken)
-        or (written.abs and "abs" not in taken)
-        or (written.sext and taken != "sext")
-    )
+def _is_modified_within(taken: str, written: Written) -> bool:
+    return all(name in taken for name in ("neg", "abs", "sext") if getattr(written, name))
+
+
+def _takes_special(slot: Slot, number: int) -> bool:
+    """The read-only sources go wherever an inline constant does, and in a few slots that take only registers."""
+    if number == LDS_DIRECT:
+        return "d" in slot.accepts and slot.dwords == 1
+    is_aperture = SHARED_BASE <= number <= PRIVATE_LIMIT
+    is_register = (slot.dwords == 1 and not is_aperture) or slot.type is Type.MASK
+    return "i" in slot.accepts or ("s" in slot.accepts and slot.field.startswith("src") and is_register)
 
 
 def _fit_immediate(slot: Slot, number: Number) -> Operand | str:
-    if number != Number(number.value):
+    if number != Number(number.value, lit=number.lit):
         return _INVALID
-    if slot.field == "simm16" and not constants.fits(number.value, 16):
-        return "expected a 16-bit immediate"
+    width = _IMMEDIATE_WIDTHS.get(slot.field)
+    if width and not constants.fits(number.value, width):
+        return f"invalid immediate: only {width}-bit values are legal"
     return Operand(Kind.IMMEDIATE, number.value)
 
 
 def _fit_constant(slot: Slot, number: Number) -> Operand | str:
-    if not set("ilk") & set(slot.accepts):
-        return _INVALID
-    keeps_modifiers = _takes_modifiers(slot, number)
-    # With no bits for neg and abs, they are applied to the constant itself.
-    can_fold = slot.type in _FLOAT_TYPES and "l" in slot.accepts and (number.is_real or slot.type is not Type.F64)
-    if not keeps_modifiers and (slot.input_modifiers or number.sext or not can_fold):
+    keeps_modifiers = _is_modified_within(slot.input_modifiers, number)
+    can_fold = _is_modified_within(slot.folded_modifiers, number)
+    if not set("ilk") & set(slot.accepts) or not (keeps_modifiers or can_fold):
         return _INVALID
     operand = constants.constant_for(slot, number._replace(neg=False, abs=False) if keeps_modifiers else number)
-    if operand is None:
+    is_modified_high_word = slot.type is Type.F64 and not number.is_real and (number.neg or number.abs)
+    if operand is None or (is_modified_high_word and (operand.code == LITERAL or not keeps_modifiers)):
         return _INVALID
     if operand.code == LITERAL and not set("lk") & set(slot.accepts):
         return "literal operands are not supported"

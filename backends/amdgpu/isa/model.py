@@ -44,6 +44,7 @@ class Operand(NamedTuple):
     sext: bool = False
     code: int = 0  # for a constant, its source code in the encoding: 128 to 248 inline, 255 literal
     literal: int = 0  # for a literal, the word that follows the instruction
+    lit: bool = False  # a literal that is written `lit(...)`, so that it does not become an inline constant
     expression: object = None  # for a symbolic operand, what the expression reader gave
 
 
@@ -59,7 +60,7 @@ class Type(Enum):
     F64 = "f64"  # the literal is the high word
     V2I16 = "v2i16"
     V2F16 = "v2f16"
-    V2F16_SPLAT = "v2f16splat"  # an inline constant fills both halves
+    V2F16_SPLAT = "v2f16splat"  # an inline real fills both halves
     V2BF16 = "v2bf16"
     V2B32 = "v2b32"  # a constant is 32 bits, with a zero high word
     MASK = "mask"  # one bit for each lane: 1 or 2 SGPRs
@@ -87,6 +88,7 @@ class Slot:
     accepts: str  # letters, listed in table.py
     field: str = ""  # where the encoding keeps it; empty for `vcc` and other operands that are only spelt
     input_modifiers: str = ""  # "neg abs", "neg" or "sext"
+    folded_modifiers: str = ""  # those that it has no bits for, but can apply to a constant
     syntax: str = ""  # for an immediate: how it is read and printed
 
     @property

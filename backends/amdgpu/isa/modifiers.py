@@ -136,12 +136,16 @@ def flag_spelling(processor: Processor, opcode: Opcode, name: str) -> str:
 @cache
 def source_count(opcode: Opcode) -> int:
     """How many sources have a bit in op_sel and its kin."""
+    if opcode.operation.startswith("v_permlane"):
+        return 2  # its op_sel holds fi and bound_ctrl
     count = sum(slot.name.startswith("src") and slot.type.value != "mask" for slot in opcode.slots)
-    return 3 if "accumulates" in opcode.traits else count
+    return 3 if "accumulates" in opcode.traits or opcode.operation.startswith("v_cvt_sr") else count
 
 
 def has_destination_bit(opcode: Opcode) -> bool:
     """Whether a written op_sel has, after the sources' elements, one for the destination."""
+    if opcode.operation.startswith("v_cmp"):
+        return opcode.slots[0].is_destination and not opcode.extension
     return opcode.encoding == "VOP3" and not opcode.operation.startswith("v_permlane")
 
 
@@ -156,8 +160,9 @@ def format_dpp_control(processor: Processor, code: int) -> str | None:
 
 
 def _format_bit_list(opcode: Opcode, name: str, value: int) -> str:
-    count = 2 if opcode.operation.startswith("v_permlane") else source_count(opcode)
+    count = source_count(opcode)
     if name == "op_sel" and has_destination_bit(opcode):
+        value |= value >> 1 & 4 if "accumulates" in opcode.traits else 0
         value, count = value % (1 << count) | value >> DESTINATION_BIT << count, count + 1
     return f"{name}:{format_list(value, count, 1)}"
 

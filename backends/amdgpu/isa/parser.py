@@ -38,10 +38,10 @@ def _refuse_expression(text: str, position: int, primary: bool = False, /) -> tu
 
 
 def _has_suffix(opcode: Opcode, suffix: str) -> bool:
-    is_wide = opcode.encoding in ("VOP3", "VOP3P")
+    is_wide = opcode.encoding in ("VOP3", "VOP3P") and opcode.operation not in ("v_readlane_b32", "v_writelane_b32")
     match suffix:
         case "_e32":
-            return not is_wide and not opcode.extension
+            return not is_wide and not opcode.extension and opcode.encoding != "VOPD"
         case "_e64":
             return is_wide and not opcode.extension
         case "_e64_dpp":

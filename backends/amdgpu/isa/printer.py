@@ -25,7 +25,7 @@ def _format_operand(processor: Processor, slot: Slot, operand: Operand) -> str:
         case Kind.SYMBOLIC:
             return str(operand.expression)
         case Kind.IMMEDIATE:
-            return SYNTAXES[slot.syntax].format(processor, operand.value)
+            return str(operand.expression or "") or SYNTAXES[slot.syntax].format(processor, operand.value)
         case Kind.CONSTANT:
             text = format_constant(slot, operand)
         case _:

@@ -1,11 +1,12 @@
 """The limits on an instruction as a whole: the constant bus, literals, offsets, and which registers go together."""
 
+import re
 from collections.abc import Callable, Iterator
 from functools import cache
 
 from wavecheck.backends.amdgpu.isa.codec import has_signed_offset, needs_literal
 from wavecheck.backends.amdgpu.isa.fields import layout
-from wavecheck.backends.amdgpu.isa.model import EXEC, LDS_DIRECT, M0, NULL, VCC, Instruction, Kind, Opcode, Type
+from wavecheck.backends.amdgpu.isa.model import EXEC, LDS_DIRECT, M0, NULL, VCC, Instruction, Kind, Opcode, Slot, Type
 from wavecheck.backends.amdgpu.isa.modifiers import NEW_BROADCASTS
 from wavecheck.backends.amdgpu.processors import Processor
 
@@ -35,17 +36,16 @@ def _rules_for(opcode: Opcode) -> tuple[Rule, ...]:
     is_vector = encoding.startswith("VOP")
     applies: dict[Rule, bool] = {
         _check_scalar_sources: is_vector or encoding in ("SOP2", "SOPC"),
-        _check_lds_direct: is_vector and "rev" in operation and "bfrev" not in operation,
-        _check_scalar_registers: encoding in ("SMEM", "GLOBAL", "SCRATCH")
-        or any(slot.type is Type.MASK and slot.name == "src2" for slot in opcode.slots),
+        _check_lds_direct: is_vector and bool(re.search("(?<!bf)rev|swap", operation)),
+        _check_scalar_registers: any(_barred_registers(opcode, slot) for slot in opcode.slots),
         _check_offset: "offset" in opcode.modifiers or any(slot.syntax == "offset" for slot in opcode.slots),
         _check_data_banks: not is_vector and sum("a" in slot.accepts for slot in opcode.slots) > 1,
         _check_gds: "gds" in opcode.modifiers and "gds" not in opcode.fixed,
         _check_wave_sync: operation.startswith("ds_gws"),
         _check_wide_dpp: opcode.extension == "dpp"
         and any(slot.dwords > 1 and slot.type is not Type.MASK for slot in opcode.slots),
+        _check_op_sel: operation in ("v_dot2_f16_f16", "v_dot2_bf16_bf16"),
         _check_accumulator: operation.startswith("v_mfma"),
-        _check_early_clobber: "qsad" in operation,
         _check_sdwa_accumulator: opcode.extension == "sdwa" and "accumulates" in opcode.traits,
     }
     return tuple(rule for rule, does in applies.items() if does)
@@ -65,7 +65,7 @@ def _scalar_sources(instruction: Instruction) -> Iterator[tuple[int, str, object
         if needs_literal(slot, operand):
             yield index, "literal", (operand.literal if kind is Kind.CONSTANT else index - 10, slot.dwords)
         elif kind in (Kind.SGPR, Kind.SPECIAL) and operand.value not in (NULL, LDS_DIRECT):
-            is_lane_select = opcode.operation == "v_writelane_b32" and operand.value == M0
+            is_lane_select = (opcode.operation, slot.name, operand.value) == ("v_writelane_b32", "src1", M0)
             if not is_lane_select:
                 yield index, "register", (operand.value, operand.dwords if kind is Kind.SGPR else 0)
 
@@ -116,17 +116,21 @@ def _check_lds_direct(processor: Processor, instruction: Instruction) -> None:
             raise Fault("lds_direct cannot be used with this instruction", index)
 
 
+@cache
+def _barred_registers(opcode: Opcode, slot: Slot) -> tuple[int, ...]:
+    if opcode.encoding == "SMEM" and slot.field == "sdata":
+        return M0, EXEC, EXEC + 1
+    if slot.name == "saddr":
+        return (EXEC, NULL) if slot.dwords == 2 else (EXEC + 1,)
+    if slot.name in ("srsrc", "sbase") and slot.dwords > 2:
+        return (NULL,)
+    return (M0,) if slot.name == "vdst" and slot.accepts == "s" else ()
+
+
 def _check_scalar_registers(processor: Processor, instruction: Instruction) -> None:
-    """Some slots cannot name EXEC, M0 or NULL."""
     opcode = instruction.opcode
     for index, (slot, operand) in enumerate(zip(opcode.slots, instruction.operands, strict=True)):
-        if opcode.encoding == "SMEM":
-            barred = (M0, EXEC, EXEC + 1) if slot.field == "sdata" else ()
-        elif slot.name == "saddr":
-            barred = (EXEC, NULL) if slot.dwords == 2 else (EXEC + 1,)
-        else:
-            barred = (EXEC, EXEC + 1, M0) if slot.type is Type.MASK and slot.name == "src2" else ()
-        if operand.kind is Kind.SGPR and operand.value in barred:
+        if operand.kind is Kind.SGPR and operand.value in _barred_registers(opcode, slot):
             raise Fault("invalid operand for instruction", index)
 
 
@@ -171,6 +175,11 @@ def _check_wide_dpp(processor: Processor, instruction: Instruction) -> None:
         raise Fault("DP ALU dpp only supports row_newbcast", "dpp_ctrl")
 
 
+def _check_op_sel(processor: Processor, instruction: Instruction) -> None:
+    if instruction.modifiers.get("op_sel", 0) & 0b11:
+        raise Fault("invalid op_sel operand", "op_sel")
+
+
 def _check_accumulator(processor: Processor, instruction: Instruction) -> None:
     result, addend = instruction.operands[0], instruction.operands[3]
     if addend.kind not in (Kind.VGPR, Kind.AGPR):
@@ -179,13 +188,6 @@ def _check_accumulator(processor: Processor, instruction: Instruction) -> None:
         raise Fault("invalid operand for instruction", 3)
     if result.dwords > 4 and 0 < abs(result.value - addend.value) < result.dwords:
         raise Fault("source 2 operand must not partially overlap with dst", 3)
-
-
-def _check_early_clobber(processor: Processor, instruction: Instruction) -> None:
-    result, *sources = instruction.operands
-    for index, source in enumerate(sources, start=1):
-        if source.kind is Kind.VGPR and -source.dwords < source.value - result.value < result.dwords:
-            raise Fault("destination must be different than all sources", index)
 
 
 def _check_sdwa_accumulator(processor: Processor, instruction: Instruction) -> None:

@@ -72,7 +72,7 @@ def _read_operand(processor: Processor, cursor: Cursor) -> Written:
         if has_lit:
             if not isinstance(operand, Number):
                 raise error_at(start, "expected immediate with lit modifier")
-            operand = operand._replace(is_forced_literal=True)
+            operand = operand._replace(lit=True)
         if has_minus or has_neg or has_abs or has_bars:
             operand = operand._replace(neg=has_minus or has_neg, abs=has_abs or has_bars)
     if isinstance(operand, Operand) and operand.kind is Kind.SYMBOLIC and (operand.neg or operand.abs or operand.sext):

@@ -15,9 +15,10 @@ such as `f64x4`, or the syntax of an immediate. `accepts` is given where `defaul
 
     v a s   a VGPR, an AGPR, a scalar register
     i l     an inline constant, a literal
+    n       null alone
     k       a constant that is always the literal
 
-and forms.py adds: `h` half a VGPR, `u` a VGPR under 128, `d` lds_direct, `o` the word `off`, `c` VCC alone.
+and forms.py adds: `h` half a VGPR, `u` only VGPRs under 128, `d` lds_direct, `o` the word `off`, `c` VCC alone.
 
 After the semicolon come the modifiers that it takes (`always-` if it must have one), and these:
 
