@@ -1,0 +1,6 @@
+"""The built-in code generator: LLVM IR in, AMDGPU assembly out. pipeline.py lists its passes."""
+
+from wavecheck.backends.amdgpu.codegen.compiler import Compilation, compile_module
+from wavecheck.backends.amdgpu.codegen.options import Options
+
+__all__ = ["Compilation", "Options", "compile_module"]

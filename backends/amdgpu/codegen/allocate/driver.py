@@ -1,0 +1,38 @@
+"""Allocates the SGPRs first, because those that spill take VGPRs."""
+
+from collections.abc import Sequence
+
+from wavecheck.backends.amdgpu.codegen.allocate.assign import Assignment
+from wavecheck.backends.amdgpu.codegen.allocate.coalesce import coalesce
+from wavecheck.backends.amdgpu.codegen.allocate.groups import Groups, form_groups
+from wavecheck.backends.amdgpu.codegen.allocate.spill import spill
+from wavecheck.backends.amdgpu.codegen.convention import RESERVED
+from wavecheck.backends.amdgpu.codegen.frame import sgprs_to_save, vgprs_for_lanes
+from wavecheck.backends.amdgpu.codegen.mir import RETURN_ADDRESS, SGPRS, VGPRS, Bank, Function, Register
+from wavecheck.backends.errors import Unsupported
+
+
+def allocate_registers(function: Function) -> None:
+    groups = form_groups(function)
+    sgprs = [each for each in SGPRS[: function.budget.sgprs] if each not in RESERVED and each not in RETURN_ADDRESS]
+    _allocate(function, Bank.SCALAR, groups, [*sgprs, *function.vcc])
+    lanes = function.spill_lanes + len(sgprs_to_save(function))
+    set_aside = vgprs_for_lanes(function)[::-1][: -(-lanes // function.target.wave_size)]
+    _allocate(function, Bank.VECTOR, groups, [each for each in VGPRS[: function.budget.vgprs] if each not in set_aside])
+
+
+def _allocate(function: Function, bank: Bank, groups: Groups, available: Sequence[Register]) -> None:
+    coalesce(function, bank, groups)
+    assignment = Assignment(function, bank, groups, available)
+    victims = assignment.in_program_order() and assignment.most_valuable_first()
+    while victims:
+        if any(group.is_temporary for group in victims):
+            raise Unsupported(f"an instruction needs more {bank.value.upper()}GPRs than the function may use")
+        spill(function, victims, groups, assignment.ranges)
+        assignment = Assignment(function, bank, groups, available)
+        victims = assignment.most_valuable_first()
+    homes = assignment.homes
+    for block in function.blocks:
+        for instruction in block.instructions:
+            instruction.rename(lambda register: homes.get(register, register))
+        block.instructions = [each for each in block.instructions if each.op != "copy" or each.defs != each.uses]

@@ -1,0 +1,80 @@
+"""Words that one operand reads or writes together must be in consecutive registers. They form a group."""
+
+from dataclasses import dataclass
+
+from wavecheck.backends.amdgpu.codegen.mir import (
+    Bank,
+    Function,
+    Instruction,
+    Operand,
+    Register,
+    Registers,
+    copy,
+    fresh,
+    registers_in,
+)
+
+
+@dataclass(eq=False, slots=True)
+class Group:
+    words: list[Register]
+    alignment: int = 1
+    is_temporary: bool = False  # made by a spill, so that spilling it would not help
+
+
+def alignment_of(words: Registers) -> int:
+    return 1 if words[0].bank is Bank.VECTOR or len(words) == 1 else 2 if len(words) == 2 else 4
+
+
+class Groups(dict[Register, Group]):
+    """The group of each virtual register. One that no operand ties to others is a group of its own."""
+
+    def __missing__(self, register: Register) -> Group:
+        return self.add(Group([register]))
+
+    def add(self, group: Group) -> Group:
+        for word in group.words:
+            self[word] = group
+        return group
+
+    def hold_together(self, words: Registers) -> bool:
+        """Whether the words are, or can become, a run of one group."""
+        if not any(word in self for word in words) and len(set(words)) == len(words):
+            self.add(Group(list(words), alignment_of(words)))
+            return True
+        group = self.get(words[0])
+        if group is None:
+            return False
+        start, alignment = group.words.index(words[0]), alignment_of(words)
+        return (
+            tuple(group.words[start : start + len(words)]) == words
+            and start % alignment == 0
+            and alignment <= group.alignment
+        )
+
+
+def form_groups(function: Function) -> Groups:
+    """A word that two operands want in different company is copied."""
+    groups = Groups()
+
+    def tie(operand: Operand, code: list[Instruction]) -> Operand:
+        if not isinstance(operand, tuple) or len(operand) == 1:
+            return operand
+        words = tuple(registers_in([operand]))
+        if words[0].number >= 0 or groups.hold_together(words):
+            return operand
+        copies = fresh(words[0].bank, len(words))
+        groups.hold_together(copies)
+        code += map(copy, copies, words)
+        return copies
+
+    for instruction in function.instructions():
+        for result in instruction.defs:
+            tie(result, [])
+    for block in function.blocks:
+        code: list[Instruction] = []
+        for instruction in block.instructions:
+            instruction.uses = [tie(use, code) for use in instruction.uses]
+            code.append(instruction)
+        block.instructions = code
+    return groups

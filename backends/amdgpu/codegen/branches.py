@@ -1,0 +1,54 @@
+"""A branch reaches 128 KiB. One that must go further hops over islands, each a branch that other code steps over."""
+
+from wavecheck.backends.amdgpu.codegen.emit.instructions import LONGEST_INSTRUCTION, Printer
+from wavecheck.backends.amdgpu.codegen.mir import Block, Effect, Function, Instruction
+
+STRETCH = 40 * 1024  # the bytes of code between two islands
+
+
+def shorten_branches(function: Function) -> None:
+    longest = sum(LONGEST_INSTRUCTION * 2 for _ in function.instructions())
+    if len(function.blocks) == 1 or (longest < STRETCH and all(each.op != "asm" for each in function.instructions())):
+        return
+    stretches = _cut(function)
+    places = {block: index for index, stretch in enumerate(stretches) for block in stretch}
+    islands: list[dict[Block, Block]] = [{} for _ in stretches]  # after each stretch: the hop towards each target
+
+    def within_reach(origin: int, target: Block) -> Block:
+        """What to branch to from a stretch, or from the island after it."""
+        if abs(places[target] - origin) <= 1:
+            return target
+        stop = origin + (1 if places[target] > origin else -1)
+        if target not in islands[stop]:
+            islands[stop][target] = Block(instructions=[_jump(within_reach(stop, target))])
+        return islands[stop][target]
+
+    for block, index in places.items():
+        for instruction in block.instructions:
+            if isinstance(instruction.detail, Block):
+                instruction.detail = within_reach(index, instruction.detail)
+    function.blocks = []
+    for stretch, island, following in zip(stretches, islands, [*stretches[1:], []], strict=True):
+        if island:
+            stretch[-1].instructions.append(_jump(following[0]))
+        function.blocks += [*stretch, *island.values()]
+    function.number_blocks()
+
+
+def _jump(target: Block) -> Instruction:
+    return Instruction("s_branch", effect=Effect.BOUNDARY, detail=target)
+
+
+def _cut(function: Function) -> list[list[Block]]:
+    printer, size = Printer(function, 0), 0
+    stretches: list[list[Block]] = [[]]
+    for block in function.blocks:
+        code, block.instructions = block.instructions, []
+        stretches[-1].append(block)
+        for instruction in code:
+            if size >= STRETCH:
+                stretches.append([Block()])
+                size = 0
+            stretches[-1][-1].instructions.append(instruction)
+            size += printer.lines(instruction)[1]
+    return stretches

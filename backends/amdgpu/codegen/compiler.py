@@ -1,0 +1,133 @@
+"""Compiles a module. A function that cannot be compiled is left out, with whatever refers to it."""
+
+from collections import defaultdict
+from typing import NamedTuple
+
+from wavecheck.backends.amdgpu.codegen.emit import data
+from wavecheck.backends.amdgpu.codegen.emit.module import module_text
+from wavecheck.backends.amdgpu.codegen.lower.function import Refused, lower
+from wavecheck.backends.amdgpu.codegen.mir import Function
+from wavecheck.backends.amdgpu.codegen.options import Options
+from wavecheck.backends.amdgpu.codegen.pipeline import PASS_NAMES, run_passes
+from wavecheck.backends.amdgpu.codegen.survey import Survey, parts
+from wavecheck.backends.amdgpu.codegen.target import LDS_SIZE, Target
+from wavecheck.backends.amdgpu.processors import Processor, find_processor
+from wavecheck.backends.errors import InputError, Place, Unsupported
+from wavecheck.backends.ir import model as ir
+from wavecheck.backends.ir.llvm import triple_of
+from wavecheck.backends.ir.reader import read_module, transform
+
+
+class Compilation(NamedTuple):
+    assembly: str
+    processor: Processor
+    triple: str
+    refused: dict[str, Unsupported]  # by the name of the function or variable; each has the place at fault
+
+
+def compile_module(source: str, path: str, options: Options) -> Compilation:
+    if unknown := set(options.print_after) - {"all", *PASS_NAMES}:
+        raise InputError(f"there is no pass '{min(unknown)}': the passes are {', '.join(PASS_NAMES)}")
+    triple = triple_of(source, options.triple)
+    if triple.partition("-")[0] != "amdgcn":
+        raise Unsupported(f"the built-in code generator has no back end for '{triple}'")
+    module = read_module(source, path, triple)
+    if options.optimize and any(_may_promote(function) for function in module.definitions):
+        module = transform(module, ["sroa"])
+    version = (module.flag("amdhsa_code_object_version") or 0) // 100 or options.code_object_version
+    if version not in (4, 5, 6):
+        raise Unsupported(f"code object version {version} is not supported", Place(path))
+    survey = Survey(module, Target(_processor(module, options)), version)
+    return _Compiler(survey, options).run()
+
+
+def _may_promote(function: ir.Function) -> bool:
+    """Whether some alloca is loaded or stored plainly, so that it might live in registers instead."""
+    instructions = list(function.instructions())
+    has_plain_access = any(each.opcode in ("load", "store") and "volatile" not in each.flags for each in instructions)
+    return has_plain_access and any(each.opcode == "alloca" for each in instructions)
+
+
+def _asked_for(function: ir.Function, options: Options) -> tuple[str, str]:
+    """The processor and the wave size, if the function's attributes name them."""
+    features = function.attributes.get("target-features", "").split(",")
+    sizes = [feature for feature in features if feature.startswith("+wavefrontsize")]
+    return function.attributes.get("target-cpu") or options.mcpu, ",".join(sizes)
+
+
+def _processor(module: ir.Module, options: Options) -> Processor:
+    """As llc does, prefer the functions' own attributes to the command line, where they all agree."""
+    asked = [_asked_for(function, options) for function in module.definitions]
+    names, sizes = {name for name, _ in asked}, {size for _, size in asked}
+    name = names.pop() if len(names) == 1 else options.mcpu
+    if not name:
+        raise Unsupported("no processor is named: give -mcpu")
+    return find_processor(name, f"{options.mattr},{sizes.pop() if len(sizes) == 1 else ''}")
+
+
+class _Compiler:
+    def __init__(self, survey: Survey, options: Options) -> None:
+        self.survey, self.module, self.target, self.options = survey, survey.module, survey.target, options
+        self.refused: dict[ir.Global, Unsupported] = {}
+
+    def run(self) -> Compilation:
+        module, functions, others = self.module, {}, {}
+        for symbol in (*module.functions.values(), *module.variables.values(), *module.aliases.values()):
+            try:
+                if isinstance(symbol, ir.Function) and symbol.blocks and symbol.linkage != "available_externally":
+                    functions[symbol] = self._compile(symbol)
+                else:
+                    others[symbol] = self._declare(symbol)
+            except Refused as refusal:
+                self.refused[symbol] = Unsupported(refusal.reason, module.place(refusal.instruction))
+            except Unsupported as refusal:
+                self.refused[symbol] = Unsupported(refusal.message, module.place(symbol))
+        self._refuse_dependents()
+        functions = {source: function for source, function in functions.items() if source not in self.refused}
+        lines = [line for symbol, text in others.items() if symbol not in self.refused for line in text]
+        refused = {symbol.name: refusal for symbol, refusal in self.refused.items()}
+        return Compilation(module_text(self.survey, functions, lines), self.target.processor, module.triple, refused)
+
+    def _declare(self, symbol: ir.Global) -> list[str]:
+        if isinstance(symbol, ir.Variable):
+            return data.variable_lines(symbol, self.survey) if data.has_storage(symbol) else []
+        if isinstance(symbol, ir.Alias):
+            return data.alias_lines(symbol, self.survey)
+        return data.linkage(symbol, self.survey, is_defined=False)
+
+    def _compile(self, source: ir.Function) -> Function:
+        target, survey = self.target, self.survey
+        name, size = _asked_for(source, self.options)
+        asked = find_processor(name or target.processor.name, size or f"+wavefrontsize{target.wave_size}")
+        if (asked.name, asked.wave_size) != (target.processor.name, target.wave_size):
+            raise Unsupported("a processor or wave size that differs from the module's")
+        if "+enable-flat-scratch" in source.attributes.get("target-features", ""):
+            raise Unsupported("the feature enable-flat-scratch")
+        if source.is_kernel and not survey.is_hsa:
+            raise Unsupported("a kernel under a triple other than amdhsa")
+        if (lds := survey.lds_layout(source).size) > LDS_SIZE:
+            raise Unsupported(f"{lds} bytes of LDS (the limit is {LDS_SIZE})")
+        attributes = {**self.options.attributes, **source.attributes}
+        function = Function(source.name, target, source.is_kernel, attributes, target.budget(attributes))
+        function.has_calls = survey.needs[source].has_calls
+        lower(source, function, survey)
+        run_passes(function, self.options)
+        return function
+
+    def _refuse_dependents(self) -> None:
+        """They would otherwise link against a symbol that is not there."""
+        users: dict[object, list[ir.Global]] = defaultdict(list)
+        for function, needs in self.survey.needs.items():
+            for used in (*needs.callees, *needs.mentions):
+                users[used].append(function)
+        for owner in (*self.module.variables.values(), *self.module.aliases.values()):
+            content = owner.initializer if isinstance(owner, ir.Variable) else owner.target
+            for part in parts([content] if content else []):
+                users[part].append(owner)
+        pending = list(self.refused)
+        while pending:
+            cause = pending.pop()
+            for user in users[cause]:
+                if user not in self.refused and not user.name.startswith("llvm."):
+                    self.refused[user] = self.refused[cause]
+                    pending.append(user)

@@ -1,0 +1,1 @@
+"""Writes assembly text, in the form that llc gives it."""

@@ -1,0 +1,129 @@
+"""What the runtime is told about a kernel: its descriptor and its metadata."""
+
+from typing import Any
+
+from wavecheck.backends.amdgpu.codegen.convention import WORKITEM_IDS
+from wavecheck.backends.amdgpu.codegen.emit.resources import Resources
+from wavecheck.backends.amdgpu.codegen.kernel_arguments import KernelArguments
+from wavecheck.backends.amdgpu.codegen.lower.floats import denormal_modes
+from wavecheck.backends.amdgpu.codegen.mir import LOCAL, Function
+from wavecheck.backends.amdgpu.codegen.survey import Survey
+from wavecheck.backends.amdgpu.codegen.target import largest_work_group
+from wavecheck.backends.ir import model as ir
+from wavecheck.backends.ir.types import PointerType
+
+SPACE_NAMES = {0: "generic", 1: "global", 2: "region", 3: "local", 4: "constant", 5: "private"}
+QUALIFIERS = {"const": ".is_const", "restrict": ".is_restrict", "volatile": ".is_volatile"}
+
+
+def _along_axes(kind: str, start: int, size: int) -> list[tuple[str, int, int]]:
+    return [(f"{kind}_{axis}", start + index * size, size) for index, axis in enumerate("xyz")]
+
+
+# The kind, offset and size of each hidden argument.
+HIDDEN_BEFORE_V5 = _along_axes("global_offset", 0, 8)
+HIDDEN = [
+    *_along_axes("block_count", 0, 4),
+    *_along_axes("group_size", 12, 2),
+    *_along_axes("remainder", 18, 2),
+    *_along_axes("global_offset", 40, 8),
+    ("grid_dims", 64, 2),
+]
+# Those that a kernel gets unless it has the attribute `amdgpu-no-...`.
+HIDDEN_SERVICES = {
+    "hostcall-ptr": ("hostcall_buffer", 80, 8),
+    "multigrid-sync-arg": ("multigrid_sync_arg", 88, 8),
+    "heap-ptr": ("heap_v1", 96, 8),
+    "default-queue": ("default_queue", 104, 8),
+    "completion-action": ("completion_action", 112, 8),
+}
+
+
+def total_sgprs(function: Function, resources: Resources) -> int:
+    return resources.sgprs + function.target.extra_sgprs(resources.uses_vcc, resources.uses_flat_scratch)
+
+
+def descriptor(source: ir.Function, function: Function, resources: Resources, survey: Survey) -> dict[str, int]:
+    """The `.amdhsa_` directives."""
+    inputs, target, attributes = function.inputs, function.target, function.attributes
+    single, double = denormal_modes(attributes)
+    fields = {
+        "group_segment_fixed_size": survey.lds_layout(source).size,
+        "private_segment_fixed_size": resources.stack,
+        "kernarg_size": KernelArguments(source, survey).size,
+        "user_sgpr_private_segment_buffer": 1,
+        "user_sgpr_dispatch_ptr": "dispatch.ptr" in inputs,
+        "user_sgpr_queue_ptr": "queue.ptr" in inputs,
+        "user_sgpr_kernarg_segment_ptr": "kernarg.segment.ptr" in inputs,
+        "user_sgpr_dispatch_id": "dispatch.id" in inputs,
+        "user_sgpr_flat_scratch_init": "flat.scratch.init" in inputs,
+        "wavefront_size32": target.wave_size == 32 if target.generation >= 10 else None,
+        "uses_dynamic_stack": resources.is_unbounded if survey.code_object_version >= 5 else None,
+        "system_sgpr_private_segment_wavefront_offset": "wave.offset" in inputs,
+        **{f"system_sgpr_workgroup_id_{axis}": f"workgroup.id.{axis}" in inputs for axis in "xyz"},
+        "system_vgpr_workitem_id": max((index for index, name in enumerate(WORKITEM_IDS) if name in inputs), default=0),
+        "next_free_vgpr": max(resources.vgprs, 1),
+        "next_free_sgpr": resources.sgprs,
+        "reserve_vcc": resources.uses_vcc,
+        "reserve_flat_scratch": resources.uses_flat_scratch,
+        "float_denorm_mode_32": single,
+        "float_denorm_mode_16_64": double,
+        "dx10_clamp": attributes.get("amdgpu-dx10-clamp") != "false",
+        "ieee_mode": attributes.get("amdgpu-ieee") != "false",
+        "workgroup_processor_mode": not target.processor.has("cumode") if target.generation >= 10 else None,
+    }
+    return {name: int(value) for name, value in fields.items() if value is not None}
+
+
+def metadata(source: ir.Function, function: Function, resources: Resources, survey: Survey) -> dict[str, Any]:
+    arguments, name = KernelArguments(source, survey), survey.plain_symbol(source)
+    described = [_argument(source, index, slot) for index, slot in enumerate(arguments.slots) if slot]
+    for kind, offset, size in _hidden(source, survey) if arguments.has_hidden else ():
+        described.append({".offset": arguments.hidden_offset + offset, ".size": size, ".value_kind": f"hidden_{kind}"})
+    record = {
+        ".args": described,
+        ".group_segment_fixed_size": survey.lds_layout(source).size,
+        ".kernarg_segment_align": arguments.alignment,
+        ".kernarg_segment_size": arguments.size,
+        ".max_flat_workgroup_size": largest_work_group(function.attributes),
+        ".name": name,
+        ".private_segment_fixed_size": resources.stack,
+        ".sgpr_count": total_sgprs(function, resources),
+        ".sgpr_spill_count": function.spill_lanes,
+        ".symbol": f"{name}.kd",
+        ".vgpr_count": resources.vgprs,
+        ".vgpr_spill_count": function.spilled_vgprs,
+        ".wavefront_size": function.target.wave_size,
+    }
+    if survey.code_object_version >= 5:
+        record[".uses_dynamic_stack"] = resources.is_unbounded
+    sizes = source.metadata.get("reqd_work_group_size")
+    if isinstance(sizes, list) and len(sizes) == 3:
+        record[".reqd_workgroup_size"] = [size.bits if isinstance(size, ir.Scalar) else 0 for size in sizes]
+    return record
+
+
+def _hidden(kernel: ir.Function, survey: Survey) -> list[tuple[str, int, int]]:
+    if survey.code_object_version < 5:
+        return HIDDEN_BEFORE_V5
+    return HIDDEN + [field for name, field in HIDDEN_SERVICES.items() if f"amdgpu-no-{name}" not in kernel.attributes]
+
+
+def _argument(kernel: ir.Function, index: int, slot: range) -> dict[str, Any]:
+    def note(key: str) -> str:
+        """What OpenCL's metadata says of the argument."""
+        notes = kernel.metadata.get(f"kernel_arg_{key}")
+        found = notes[index] if isinstance(notes, list) and index < len(notes) else ""
+        return found if isinstance(found, str) else ""
+
+    argument = kernel.arguments[index]
+    record: dict[str, Any] = {".offset": slot.start, ".size": len(slot), ".value_kind": "by_value"}
+    if isinstance(argument.type, PointerType) and "byref" not in argument.attributes:
+        record[".value_kind"] = "dynamic_shared_pointer" if argument.type.space == LOCAL else "global_buffer"
+        if argument.type.space in SPACE_NAMES:
+            record[".address_space"] = SPACE_NAMES[argument.type.space]
+        if argument.type.space == LOCAL:
+            record[".pointee_align"] = int(argument.attributes.get("align", 1))
+    names = {".name": note("name") or ("" if argument.name.isdigit() else argument.name), ".type_name": note("type")}
+    record.update({key: name for key, name in names.items() if name})
+    return record | {QUALIFIERS[word]: True for word in note("type_qual").split() if word in QUALIFIERS}

@@ -1,0 +1,328 @@
+"""Lays out the frame, and adds the code that sets it up and that gives the caller back what is the caller's.
+
+From the incoming stack pointer upwards, a frame has its stack arguments, its objects and spills, and the slots of saved
+registers. With realignment, the objects hang from FP, which is higher by an unknown amount, and the arguments from BP.
+"""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+
+from wavecheck.backends.amdgpu.codegen.allocate.spill import frame_word
+from wavecheck.backends.amdgpu.codegen.convention import ARGUMENT_VGPRS, CALLEE_SAVED, RESERVED
+from wavecheck.backends.amdgpu.codegen.mir import (
+    ARGUMENT_BASE,
+    BP,
+    FLAT_SCRATCH,
+    FORCE_REALIGNMENT,
+    FP,
+    FRAME_BASE,
+    ONES,
+    RETURN_ADDRESS,
+    SCC,
+    SCRATCH_DESCRIPTOR,
+    SGPRS,
+    SP,
+    VCC,
+    VGPRS,
+    Bank,
+    Effect,
+    Function,
+    Instruction,
+    Operand,
+    Register,
+    Registers,
+    Word,
+    copy,
+    operand_of,
+)
+from wavecheck.backends.amdgpu.codegen.target import MAX_SCRATCH_OFFSET, STACK_ALIGNMENT
+from wavecheck.backends.errors import Unsupported
+from wavecheck.backends.ir.types import align_up
+
+SCRATCH_SGPRS = SGPRS[4:30]
+SCRATCH_VGPRS = tuple(register for register in VGPRS if register not in CALLEE_SAVED)
+
+
+def _mentioned(function: Function) -> set[Register]:
+    return {register for each in function.instructions() for register in each.written() + each.read()}
+
+
+def _written(function: Function) -> set[Register]:
+    return {register for each in function.instructions() for register in each.written()}
+
+
+def sgprs_to_save(function: Function) -> list[Register]:
+    written = set() if function.is_kernel else _written(function)
+    saved = [register for register in SGPRS if register in written and register in CALLEE_SAVED]
+    return saved if written.isdisjoint(RETURN_ADDRESS) else [*saved, *RETURN_ADDRESS]
+
+
+def vgprs_for_lanes(function: Function, beyond_budget: bool = False) -> list[Register]:
+    """Those that the code leaves alone. A call overwrites all but the callee-saved ones."""
+    mentioned = _mentioned(function)
+    return [each for each in VGPRS[: None if beyond_budget else function.budget.vgprs] if each not in mentioned]
+
+
+class Lanes:
+    """Numbers the lanes of the VGPRs that hold SGPRs."""
+
+    def __init__(self, function: Function, count: int) -> None:
+        self.function, self.count = function, count
+        self.candidates = vgprs_for_lanes(function, beyond_budget=True)
+        if count > len(self.candidates) * function.target.wave_size:
+            raise Unsupported("no VGPR is left to hold spilled SGPRs")
+
+    @property
+    def vgprs(self) -> list[Register]:
+        return self.candidates[: -(-self.count // self.function.target.wave_size)]
+
+    def another(self) -> int | None:
+        """One more lane, if it is to be had within the budget."""
+        index, lane = divmod(self.count, self.function.target.wave_size)
+        if not lane and index >= len(vgprs_for_lanes(self.function)):
+            return None
+        self.count += 1
+        return self.count - 1
+
+    def write(self, register: Operand, number: int) -> Instruction:
+        index, lane = divmod(number, self.function.target.wave_size)
+        vgpr = self.candidates[index]
+        return Instruction("v_writelane_b32", [vgpr], [register, lane], implicit_uses=(vgpr,))
+
+    def read(self, register: Operand, number: int) -> Instruction:
+        index, lane = divmod(number, self.function.target.wave_size)
+        return Instruction("v_readlane_b32", [register], [self.candidates[index], lane])
+
+
+def lay_out_frame(function: Function) -> None:
+    saved = sgprs_to_save(function)
+    lanes = Lanes(function, function.spill_lanes + len(saved))
+    bases = _enter_kernel(function) if function.is_kernel else _Callee(function, saved, lanes).add_code()
+    if function.frame.size > function.target.max_scratch:
+        raise Unsupported(f"a stack frame of {function.frame.size} bytes (the limit is {function.target.max_scratch})")
+    for block in function.blocks:
+        for position, instruction in enumerate(block.instructions):
+            if instruction.op == "store_lane":
+                block.instructions[position] = lanes.write(instruction.uses[0], instruction.detail)
+            elif instruction.op == "load_lane":
+                block.instructions[position] = lanes.read(instruction.defs[0], instruction.detail)
+            else:
+                instruction.replace_uses(lambda register: bases.get(register, register))
+
+
+def _scalar(op: str, result: Operand, *sources: Operand) -> Instruction:
+    return Instruction(op, [result], list(sources), implicit_defs=(SCC,), implicit_uses=(SCC,) * (op == "s_addc_u32"))
+
+
+def _enter_kernel(function: Function) -> dict[Register, Word]:
+    """Point the scratch descriptor, and flat instructions if need be, at this wave's part of scratch memory."""
+    frame, target, code = function.frame, function.target, []
+    (wave_offset,) = function.inputs["wave.offset"]
+    has_stack = function.has_calls or frame.is_dynamic
+    frame.size = align_up(frame.size, STACK_ALIGNMENT if has_stack else frame.alignment)
+    if function.uses_flat_scratch:
+        low, high = function.inputs["flat.scratch.init"]
+        if target.generation == 8:
+            code += [_scalar("s_add_u32", low, low, wave_offset), _scalar("s_lshr_b32", FLAT_SCRATCH[1], low, 8)]
+            code.append(copy(FLAT_SCRATCH[0], high))
+        else:
+            base = FLAT_SCRATCH if target.generation == 9 else (low, high)
+            code += [_scalar("s_add_u32", base[0], low, wave_offset), _scalar("s_addc_u32", base[1], high, 0)]
+        for half, word in (("LO", low), ("HI", high)) if target.generation >= 10 else ():
+            code.append(Instruction("s_setreg_b32", [], [f"hwreg(HW_REG_FLAT_SCR_{half})", word], Effect.BOUNDARY))
+    if function.uses_flat_scratch or any(SCRATCH_DESCRIPTOR in each.uses for each in function.instructions()):
+        low, high = SCRATCH_DESCRIPTOR[:2]
+        code += [_scalar("s_add_u32", low, low, wave_offset), _scalar("s_addc_u32", high, high, 0)]
+    elif not frame.size:
+        del function.inputs["wave.offset"]
+    if has_stack:
+        code.append(copy(SP, frame.size * target.wave_size))
+    function.blocks[0].instructions[:0] = _fixed(code) if function.uses_flat_scratch else code
+    return {FRAME_BASE: 0}
+
+
+@dataclass
+class Home:
+    """Where the caller's FP or BP waits: in a spare SGPR, else in a lane, else in the frame."""
+
+    sgpr: Register | None = None
+    lane: int | None = None
+    slot: int | None = None
+
+
+class _Callee:
+    def __init__(self, function: Function, saved_sgprs: list[Register], lanes: Lanes) -> None:
+        self.function, self.frame, self.lanes = function, function.frame, lanes
+        self.wave_size = function.target.wave_size
+        self.saved_sgprs = {register: lane for lane, register in enumerate(saved_sgprs, function.spill_lanes)}
+        self.realigns = function.realigns_stack
+        pointers = [FP] if self.realigns or function.asks_for_frame_pointer else []
+        if self.realigns and (self.frame.arguments_size or self.frame.is_dynamic):
+            pointers.append(BP)
+        self.inputs = {register for registers in function.inputs.values() for register in registers}
+        mentioned = _mentioned(function)
+        spare = [each for each in (*SCRATCH_SGPRS, *VCC) if each not in mentioned and each not in self.inputs]
+        self.slots_start = self.slots_end = align_up(self.frame.size, 4)
+        self.slot_count = 0
+        self.homes = {pointer: self._find_home(spare) for pointer in pointers}
+        self.whole_wave_slots = {register: self._new_slot() for register in lanes.vgprs}
+        written = _written(function)
+        self.vgpr_slots = {each: self._new_slot() for each in VGPRS if each in written and each in CALLEE_SAVED}
+        self.live_vgprs = _vgprs_read_before_written(function) & set(ARGUMENT_VGPRS)
+        self._settle_size()
+
+    def _find_home(self, spare: list[Register]) -> Home:
+        if spare:
+            return Home(sgpr=spare.pop(0))
+        lane = self.lanes.another()
+        return Home(slot=self._new_slot()) if lane is None else Home(lane=lane)
+
+    def _new_slot(self) -> int:
+        """Slots are addressed from the incoming SP, so they avoid every place where realignment could put an object."""
+        is_forced = not self.function.attributes.keys().isdisjoint(FORCE_REALIGNMENT)
+        step = 4 if is_forced else STACK_ALIGNMENT
+        largest_shift = self.frame.alignment - step if self.realigns else 0
+        reaching = [each for each in self.frame.objects if each.stop + largest_shift > self.slots_end]
+
+        def can_be_hit(slot: int, item: range) -> bool:
+            shift = ((slot - item.stop) // step + 1) * step  # the smallest that takes the object's end past the slot
+            return shift <= largest_shift and item.start + shift < slot + 4
+
+        while any(can_be_hit(self.slots_end, item) for item in reaching):
+            self.slots_end += 4
+        self.slots_end, self.slot_count = self.slots_end + 4, self.slot_count + 1
+        return self.slots_end - 4
+
+    def _settle_size(self) -> None:
+        frame = self.frame
+        frame.size = self.slots_start + 4 * self.slot_count
+        if frame.size:
+            frame.keep_spare_word()
+        is_a_stack = self.function.has_calls or frame.is_dynamic
+        frame.size = align_up(frame.size, max(frame.alignment, STACK_ALIGNMENT if is_a_stack or self.realigns else 1))
+        if self.realigns:
+            frame.size = align_up(frame.size + frame.alignment, STACK_ALIGNMENT if is_a_stack else 1)
+
+    def add_code(self) -> dict[Register, Word]:
+        entry, last = self.function.blocks[0], self.function.blocks[-1]
+        last.instructions[-1:] = self._epilogue(last.instructions[-1])
+        entry.instructions[:0] = self._prologue()
+        frame_base = FP if FP in self.homes else SP
+        return {FRAME_BASE: frame_base, ARGUMENT_BASE: BP if BP in self.homes else frame_base}
+
+    def _prologue(self) -> list[Instruction]:
+        free = self._free_sgprs(self.inputs)
+        code = self._all_lanes("store", free) + self._active_lanes("store", free)
+        carrier, index = self._free_vgprs(self.live_vgprs)
+        for pointer, home in self.homes.items():
+            if home.lane is not None:
+                code.append(self.lanes.write(pointer, home.lane))
+            elif home.slot is not None:
+                code += [copy(carrier, pointer), *self._slot_through_vgpr("store", carrier, index, home.slot)]
+        code = _fixed(code)
+        if BP in self.homes:
+            code += [*self._copy_aside(BP), copy(BP, SP)]
+        if self.realigns:
+            alignment = self.frame.alignment * self.wave_size
+            code += [_scalar("s_add_u32", free[0], SP, alignment - self.wave_size), *self._copy_aside(FP)]
+            code.append(_scalar("s_and_b32", FP, free[0], -alignment & ONES))
+        elif FP in self.homes:
+            code += [*self._copy_aside(FP), copy(FP, SP)]
+        if FP in self.homes and self.frame.size:
+            code.append(_scalar("s_add_u32", SP, SP, self.frame.size * self.wave_size))
+        return code + [self.lanes.write(register, lane) for register, lane in self.saved_sgprs.items()]
+
+    def _copy_aside(self, pointer: Register) -> list[Instruction]:
+        sgpr = self.homes[pointer].sgpr
+        return [copy(sgpr, pointer)] if sgpr else []
+
+    def _epilogue(self, leave: Instruction) -> list[Instruction]:
+        destination: Registers = RETURN_ADDRESS
+        if RETURN_ADDRESS[0] in self.saved_sgprs:
+            destination = _aligned_run(self._free_sgprs(()), 2)
+        moved = dict(zip(RETURN_ADDRESS, destination, strict=True))
+        code = [self.lanes.read(moved.get(register, register), lane) for register, lane in self.saved_sgprs.items()]
+        if self.frame.is_dynamic:
+            code.append(copy(SP, BP if BP in self.homes else FP))
+        elif FP in self.homes and self.frame.size:
+            code.append(_scalar("s_sub_u32", SP, SP, self.frame.size * self.wave_size))
+        for release in code[len(self.saved_sgprs) :]:
+            release.effect = Effect.ORDERED  # the frame outlasts every access to it
+        carrier, _ = self._free_vgprs(leave.implicit_uses)
+        for pointer, home in self.homes.items():
+            if home.sgpr:
+                code.append(copy(pointer, home.sgpr))
+            elif home.lane is not None:
+                code.append(self.lanes.read(pointer, home.lane))
+            elif home.slot is not None:
+                reload = self._slot_through_vgpr("load", carrier, carrier, home.slot)
+                code += _fixed([*reload, Instruction("v_readfirstlane_b32", [pointer], [carrier])])
+        free = self._free_sgprs(destination)
+        code += _fixed(self._active_lanes("load", free) + self._all_lanes("load", free))
+        return [
+            *code,
+            Instruction("s_setpc_b64", [], [destination], Effect.BOUNDARY, implicit_uses=leave.implicit_uses),
+        ]
+
+    def _free_sgprs(self, busy: Iterable[Register]) -> list[Register]:
+        taken = {*busy, *RESERVED, *(home.sgpr for home in self.homes.values())}
+        return [register for register in SCRATCH_SGPRS if register not in taken]
+
+    def _free_vgprs(self, busy: Iterable[Register]) -> list[Register]:
+        taken = {*busy, *self.lanes.vgprs}
+        return [register for register in SCRATCH_VGPRS if register not in taken][:2]
+
+    def _slot_through_vgpr(self, direction: str, data: Register, index: Register, slot: int) -> list[Instruction]:
+        if slot <= MAX_SCRATCH_OFFSET:
+            return [frame_word(direction, data, None, SP, slot)]
+        return [copy(index, slot), frame_word(direction, data, index, SP, 0)]
+
+    def _transfer(self, direction: str, slots: dict[Register, int], base: Register) -> list[Instruction]:
+        """A far slot is reached through an SGPR, since no VGPR is free in every lane."""
+        code = []
+        for register, slot in slots.items():
+            if slot <= MAX_SCRATCH_OFFSET:
+                code.append(frame_word(direction, register, None, SP, slot))
+            else:
+                code.append(_scalar("s_add_u32", base, SP, slot * self.wave_size))
+                code.append(frame_word(direction, register, None, base, 0))
+        return code
+
+    def _active_lanes(self, direction: str, free: list[Register]) -> list[Instruction]:
+        return self._transfer(direction, self.vgpr_slots, free[0])
+
+    def _all_lanes(self, direction: str, free: list[Register]) -> list[Instruction]:
+        """v_writelane ignores EXEC, so it would destroy what the caller keeps in lanes that are off."""
+        if not self.whole_wave_slots:
+            return []
+        target, exec_mask = self.function.target, self.function.exec
+        kept = _aligned_run(free, target.mask_words)
+        enable = Instruction(
+            target.mask_op("s_or_saveexec"), [operand_of(kept)], ["-1"], implicit_defs=(SCC, *exec_mask)
+        )
+        accesses = self._transfer(direction, self.whole_wave_slots, next(each for each in free if each not in kept))
+        return [enable, *accesses, Instruction(target.mask_op("s_mov"), [exec_mask], [operand_of(kept)])]
+
+
+def _fixed(code: list[Instruction]) -> list[Instruction]:
+    """For the scheduler to leave as it is."""
+    for instruction in code:
+        instruction.effect = Effect.BOUNDARY
+    return code
+
+
+def _aligned_run(free: Sequence[Register], count: int) -> Registers:
+    runs = (SGPRS[first.number : first.number + count] for first in free if first.number % count == 0)
+    return next(run for run in runs if set(run) <= set(free))
+
+
+def _vgprs_read_before_written(function: Function) -> set[Register]:
+    """Those that may hold arguments: all that are read, unless the entry block has written them by then."""
+    live: set[Register] = set()
+    written: set[Register] = set()
+    for block in function.blocks:
+        for instruction in block.instructions:
+            live.update(each for each in instruction.read() if each.bank is Bank.VECTOR and each not in written)
+            if block.index == 0:
+                written.update(instruction.written())
+    return live

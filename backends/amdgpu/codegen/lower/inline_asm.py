@@ -1,0 +1,109 @@
+"""Inline asm: its constraints become register operands, and its clobbers implicit results."""
+
+import re
+from typing import NamedTuple
+
+from wavecheck.backends.amdgpu.codegen.convention import RESERVED
+from wavecheck.backends.amdgpu.codegen.lower.context import Context
+from wavecheck.backends.amdgpu.codegen.lower.integers import word_count
+from wavecheck.backends.amdgpu.codegen.lower.values import Value, leaf_bits, length, pack, unpack
+from wavecheck.backends.amdgpu.codegen.mir import (
+    FLAT_SCRATCH,
+    M0,
+    SCC,
+    SGPRS,
+    VCC,
+    VGPRS,
+    Bank,
+    Effect,
+    Operand,
+    Register,
+    Registers,
+    Word,
+    Words,
+    constant_of,
+    operand_of,
+    signed,
+)
+from wavecheck.backends.amdgpu.codegen.target import Target
+from wavecheck.backends.errors import Unsupported
+from wavecheck.backends.ir import model as ir
+from wavecheck.backends.ir.types import VOID, StructType, Type
+
+NAMED = {"vcc": VCC, "vcc_lo": VCC[:1], "vcc_hi": VCC[1:], "m0": (M0,), "scc": (SCC,)}
+NUMBERED = re.compile(r"([sv])(?:gpr)?\[?(\d+)(?::(\d+))?]?")
+IMMEDIATES = frozenset(("i", "n", "I", "J", "A", "B", "C", "DA", "DB"))
+PLACEHOLDER = re.compile(r"\$(?:(\d+)|\{(\d+)(?::(\w))?}|(.?))", re.DOTALL)
+
+
+class Template(NamedTuple):
+    """The detail of an `asm`. Its results and then its operands are $0, $1 and so on."""
+
+    text: str
+    ties: tuple[int | None, ...]  # for each operand, the result whose registers it shares
+
+
+def _registers(target: Target, name: str) -> Registers:
+    """None at all for a name such as `memory`."""
+    found = NUMBERED.fullmatch(name.lower())
+    if not found:
+        named = {**NAMED, "flat_scratch": FLAT_SCRATCH} if target.generation < 10 else NAMED
+        return named.get(name.lower(), ())
+    return (SGPRS[:106] if found[1] == "s" else VGPRS)[int(found[2]) : int(found[3] or found[2]) + 1]
+
+
+def _place(context: Context, code: str, type: Type) -> Registers:
+    """The registers that a constraint asks for."""
+    target, count = context.b.target, word_count(context.layout.bits(type))
+    if len(leaf_bits(context.layout, type)) != length(type) or context.bits(type) == 1:
+        raise Unsupported(f"an inline asm operand of type {type}")
+    if code in ("v", "s", "r"):
+        is_vector = code == "v"
+        return tuple([Register(Bank.VECTOR if is_vector else Bank.SCALAR, divergent=is_vector) for _ in range(count)])
+    registers = _registers(target, code.strip("{}")) if code.startswith("{") else ()
+    if len(registers) != count or SCC in registers or not RESERVED.isdisjoint(registers):
+        raise Unsupported(f"the inline asm constraint '{code}' for {type}")
+    return registers
+
+
+def lower(context: Context, call: ir.Instruction, asm: ir.InlineAsm) -> Value:
+    b, codes = context.b, [code.strip() for code in asm.constraints.split(",") if code.strip()]
+    outputs, inputs = [code for code in codes if code[0] == "="], [code for code in codes if code[0] not in "=~"]
+    types = call.type.fields if isinstance(call.type, StructType) else () if call.type == VOID else (call.type,)
+    if len(outputs) != len(types) or len(inputs) != len(call.operands):
+        raise Unsupported("inline asm with a memory operand")
+    for found in PLACEHOLDER.finditer(asm.text):
+        if (
+            found[4] not in (None, "$")
+            or found[3] not in (None, "r", "c")
+            or int(found[1] or found[2] or -1) >= len(outputs + inputs)
+        ):
+            raise Unsupported(f"'{found[0]}' in inline asm")
+    results = [_place(context, code.lstrip("=&"), type) for code, type in zip(outputs, types, strict=True)]
+    ties = tuple([int(code) if code.isdigit() else None for code in inputs])
+    values = [pack(b, context.get(operand), context.bits(operand.type)) for operand in call.operands]
+    uses: list[Operand] = []
+    for code, operand, words in zip(inputs, call.operands, values, strict=True):
+        if code in IMMEDIATES and (known := constant_of(words)) is not None:
+            uses.append(str(signed(known, context.layout.bits(operand.type))))
+        else:
+            place = _place(context, outputs[int(code)].lstrip("=&") if code.isdigit() else code, operand.type)
+            uses.append(operand_of(_fill(context, place, words)))
+    instruction = b.emit("asm", list(map(operand_of, results)), uses, Effect.ORDERED, Template(asm.text, ties))
+    instruction.early_clobber = any("&" in code for code in outputs)
+    clobbers = (register for code in codes if code[0] == "~" for register in _registers(b.target, code[2:-1]))
+    instruction.implicit_defs = tuple([register for register in clobbers if register not in RESERVED])
+    taken = [tuple([_take(context, register) for register in registers]) for registers in results]
+    shapes = zip(taken, types, strict=True)
+    return [leaf for words, type in shapes for leaf in unpack(b, words, context.bits(type), length(type))]
+
+
+def _fill(context: Context, place: Registers, words: Words) -> Words:
+    for register, word in zip(place, words, strict=True):
+        source = word if register.bank is Bank.VECTOR else context.b.first_lane(word)
+        context.b.emit("copy", [register], [source], Effect.WRITES)
+    return place
+
+
+def _take(context: Context, register: Register) -> Word:
+    return register if register.number < 0 else context.b.compute("copy", register, effect=Effect.READS)[0]

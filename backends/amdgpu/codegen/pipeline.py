@@ -1,0 +1,64 @@
+"""The passes, in order."""
+
+import sys
+from collections.abc import Callable
+from typing import NamedTuple
+
+from wavecheck.backends.amdgpu.codegen.allocate.driver import allocate_registers
+from wavecheck.backends.amdgpu.codegen.branches import shorten_branches
+from wavecheck.backends.amdgpu.codegen.check import Stage, check
+from wavecheck.backends.amdgpu.codegen.dead_code import remove_dead_code
+from wavecheck.backends.amdgpu.codegen.divergence import find_divergence
+from wavecheck.backends.amdgpu.codegen.dump import dump
+from wavecheck.backends.amdgpu.codegen.frame import lay_out_frame
+from wavecheck.backends.amdgpu.codegen.hazards import avoid_hazards
+from wavecheck.backends.amdgpu.codegen.loops import optimize_loops
+from wavecheck.backends.amdgpu.codegen.merge import merge_loads
+from wavecheck.backends.amdgpu.codegen.mir import Function
+from wavecheck.backends.amdgpu.codegen.options import Options
+from wavecheck.backends.amdgpu.codegen.peephole import clean_up
+from wavecheck.backends.amdgpu.codegen.schedule import schedule
+from wavecheck.backends.amdgpu.codegen.select.driver import select_instructions
+from wavecheck.backends.amdgpu.codegen.structurize import structurize
+from wavecheck.backends.amdgpu.codegen.waits import insert_waits
+
+
+class Pass(NamedTuple):
+    name: str  # for -print-after
+    run: Callable[[Function], None]
+    stage: Stage  # the form in which it leaves the code
+    is_optional: bool = False  # left out at -O0
+
+
+PIPELINE = (
+    Pass("structurize", structurize, Stage.GENERIC),
+    Pass("dead-code", remove_dead_code, Stage.GENERIC),
+    Pass("loops", optimize_loops, Stage.GENERIC, is_optional=True),
+    Pass("merge-loads", merge_loads, Stage.GENERIC, is_optional=True),
+    Pass("divergence", find_divergence, Stage.GENERIC),
+    Pass("select", select_instructions, Stage.SELECTED),
+    Pass("allocate", allocate_registers, Stage.ALLOCATED),
+    Pass("frame", lay_out_frame, Stage.ALLOCATED),
+    Pass("peephole", clean_up, Stage.FINAL),
+    Pass("schedule", schedule, Stage.FINAL, is_optional=True),
+    Pass("waits", insert_waits, Stage.FINAL),
+    Pass("hazards", avoid_hazards, Stage.FINAL),
+    Pass("branches", shorten_branches, Stage.FINAL),
+)
+PASS_NAMES = ("lower", *(each.name for each in PIPELINE))
+
+
+def run_passes(function: Function, options: Options) -> None:
+    """On a function that has just been lowered."""
+    _show(function, "lower", options)
+    for name, run, stage, is_optional in PIPELINE:
+        if options.optimize or not is_optional:
+            run(function)
+            _show(function, name, options)
+            if options.verify:
+                check(function, stage, name)
+
+
+def _show(function: Function, name: str, options: Options) -> None:
+    if name in options.print_after or "all" in options.print_after:
+        print(f"# *** After {name}: {function.name} ***\n{dump(function)}", file=sys.stderr)

@@ -1,0 +1,1 @@
+"""Instruction selection: generic operations become machine instructions on virtual registers."""

@@ -1,0 +1,191 @@
+"""Selects loads, stores and atomics, and folds what it can of their addresses into them."""
+
+from collections.abc import Callable
+
+from wavecheck.backends.amdgpu.codegen.lower.simplify import possible_ones
+from wavecheck.backends.amdgpu.codegen.mir import (
+    FLAT,
+    LOCAL,
+    M0,
+    PRIVATE,
+    SCRATCH_DESCRIPTOR,
+    Access,
+    Bank,
+    Effect,
+    Instruction,
+    Operand,
+    Register,
+    Words,
+    definition_of,
+    is_vector,
+    operand_of,
+    split_offset,
+    words_of,
+)
+from wavecheck.backends.amdgpu.codegen.select.arithmetic import on_vector_unit
+from wavecheck.backends.amdgpu.codegen.select.selector import Selector
+from wavecheck.backends.amdgpu.codegen.target import MAX_SCRATCH_OFFSET
+
+# By size in bytes.
+LOADS = {1: "ubyte", 2: "ushort", 4: "dword", 8: "dwordx2", 12: "dwordx3", 16: "dwordx4"}
+STORES = {**LOADS, 1: "byte", 2: "short"}
+LDS_LOADS = {1: "u8", 2: "u16", 4: "b32", 8: "b64", 12: "b96", 16: "b128"}
+LDS_STORES = {**LDS_LOADS, 1: "b8", 2: "b16"}
+
+# By operation: its name in a flat or global instruction, and its name and type in an LDS instruction.
+ATOMICS = {
+    "xchg": ("swap", "wrxchg", "b"),
+    "cmpxchg": ("cmpswap", "cmpst", "b"),
+    "add": ("add", "add", "u"),
+    "sub": ("sub", "sub", "u"),
+    "and": ("and", "and", "b"),
+    "or": ("or", "or", "b"),
+    "xor": ("xor", "xor", "b"),
+    "max": ("smax", "max", "i"),
+    "min": ("smin", "min", "i"),
+    "umax": ("umax", "max", "u"),
+    "umin": ("umin", "min", "u"),
+    "uinc_wrap": ("inc", "inc", "u"),
+    "udec_wrap": ("dec", "dec", "u"),
+}
+SCALAR_OFFSETS, LDS_OFFSETS, LDS_PAIR_OFFSETS = range(0, 1 << 20, 4), range(1 << 16), range(0, 1020, 4)
+SCRATCH_OFFSETS = range(MAX_SCRATCH_OFFSET + 1)
+GLOBAL_OFFSETS = {9: range(-4096, 4096), 10: range(-2048, 2048)}  # by generation
+
+
+def _base_and_offset(address: Operand, allowed: range) -> tuple[Operand, int]:
+    base, offset = (0, address) if isinstance(address, int) else split_offset(address)
+    return (base, offset) if offset in allowed else (address, 0)
+
+
+def _offset_text(offset: int) -> str:
+    return f" offset:{offset}" if offset else ""
+
+
+def _cache_bits(s: Selector, instruction: Instruction) -> str:
+    if instruction.op == "load" and (instruction.detail.coherent or instruction.detail.volatile):
+        return " glc dlc" if s.target.generation >= 10 else " glc"
+    return ""
+
+
+def _emit(
+    s: Selector, generic: Instruction, op: str, defs: list[Operand], uses: list[Operand], modifiers: str
+) -> Instruction:
+    return s.emit(op, defs, uses, generic.effect, generic.detail, modifiers.strip())
+
+
+def _access(s: Selector, instruction: Instruction) -> None:
+    space = instruction.detail.space
+    if instruction.op == "load" and not is_vector(instruction.defs[0]):
+        _scalar_load(s, instruction)
+    else:
+        (_scratch if space == PRIVATE else _lds if space == LOCAL else _flat_or_global)(s, instruction)
+
+
+def _scalar_load(s: Selector, load: Instruction) -> None:
+    words = words_of(load.defs[0])
+    base, offset = _base_and_offset(load.uses[0], SCALAR_OFFSETS[:-4])
+    pointer = s.sgprs(base)
+    for part in (words[:2], words[2:]) if len(words) == 3 else (words,):
+        _emit(s, load, f"s_load_{LOADS[4 * len(part)]}", [operand_of(part)], [pointer, f"{offset:#x}"], "")
+        offset += 4 * len(part)
+
+
+def scratch_access(op: str, data: Operand, index: Operand | None, base: Operand, offset: int) -> Instruction:
+    """`base` counts a wave's bytes; `index` and `offset` count a lane's."""
+    operands = ["off" if index is None else index, SCRATCH_DESCRIPTOR, base]
+    modifiers = f"{'' if index is None else 'offen'}{_offset_text(offset)}".strip()
+    if "load" in op:
+        return Instruction(op, [data], operands, Effect.READS, modifiers=modifiers)
+    return Instruction(op, [], [data, *operands], Effect.WRITES, modifiers=modifiers)
+
+
+def _scratch(s: Selector, instruction: Instruction) -> None:
+    address, size = instruction.uses[0], instruction.detail.size
+    index: Operand | None
+    index, offset = (0, address) if isinstance(address, int) else split_offset(address)
+    base: Operand = 0
+    frame = definition_of(index, "frame")
+    if frame and isinstance(frame.uses[1], int) and offset >= -frame.uses[1]:
+        base, index, offset = frame.uses[0], 0, offset + frame.uses[1]
+    if index == 0:
+        index, offset = (None, offset) if offset in SCRATCH_OFFSETS else (s.vgprs(offset), 0)
+    elif offset in SCRATCH_OFFSETS and (s.target.generation > 8 or not possible_ones(words_of(index)[0]) >> 31):
+        index = s.vgprs(index)  # gfx8 checks the range of the index alone, which so must not be negative
+    else:
+        index, offset = s.vgprs(address), 0
+    if instruction.op == "load":
+        access = scratch_access(f"buffer_load_{LOADS[size]}", instruction.defs[0], index, base, offset)
+    else:
+        access = scratch_access(f"buffer_store_{STORES[size]}", s.vgprs(instruction.uses[1]), index, base, offset)
+    access.effect, access.detail = instruction.effect, instruction.detail
+    s.code.append(access)
+
+
+def _frame_address(s: Selector, instruction: Instruction) -> None:
+    (result,), (base, offset) = instruction.defs, instruction.uses
+    start = Register(Bank.VECTOR) if offset else result
+    on_vector_unit(s, "lshr", start, base, s.target.wave_shift)
+    if offset:
+        on_vector_unit(s, "add", result, start, offset)
+
+
+def _returns(s: Selector, atomic: Instruction) -> bool:
+    return any(register in s.needed for register in atomic.written())
+
+
+def _lds(s: Selector, instruction: Instruction) -> None:
+    access: Access = instruction.detail
+    address, *data = instruction.uses
+    defs, is_pair = instruction.defs, access.size == 8 and access.align < 8
+    base, offset = _base_and_offset(address, LDS_PAIR_OFFSETS if is_pair else LDS_OFFSETS)
+    modifiers = _offset_text(offset)
+    if is_pair:
+        op, modifiers = "ds_read2_b32", f"{f'offset0:{offset // 4}' if offset else ''} offset1:{offset // 4 + 1}"
+    elif instruction.op == "load":
+        op = f"ds_read_{LDS_LOADS[access.size]}"
+    elif instruction.op == "store":
+        op = f"ds_write_{LDS_STORES[access.size]}"
+    else:
+        _, stem, type = ATOMICS[access.operation]
+        defs = defs if _returns(s, instruction) or access.operation == "xchg" else []
+        op, data = f"ds_{stem}{'_rtn' * len(defs)}_{type}{8 * access.size}", data[::-1]
+    selected = _emit(s, instruction, op, defs, [s.vgprs(operand) for operand in (base, *data)], modifiers)
+    if s.target.generation == 8:
+        selected.implicit_uses = (M0,)  # the limit of its addresses
+
+
+def _global_address(s: Selector, address: Operand) -> tuple[Operand, Operand, int]:
+    """A VGPR pair and `off`, or an unsigned 32-bit offset in a VGPR and an SGPR pair; then a constant."""
+    base, offset = _base_and_offset(address, GLOBAL_OFFSETS[s.target.generation])
+    if not is_vector(base):
+        return s.vgprs(0), s.sgprs(base), offset
+    addition = definition_of(base, "add64")
+    for pointer, index in (addition.uses, addition.uses[::-1]) if addition else ():
+        if not is_vector(pointer) and words_of(index)[1] == 0:
+            return s.vgprs(words_of(index)[0]), s.sgprs(pointer), offset
+    return s.vgprs(base), "off", offset
+
+
+def _flat_or_global(s: Selector, instruction: Instruction) -> None:
+    access: Access = instruction.detail
+    address, *values = instruction.uses
+    tail: list[Operand] = []
+    if access.space == FLAT or s.target.generation == 8:
+        prefix, base, offset = "flat", s.vgprs(address), 0  # the address space is picked before an offset is added
+    else:
+        prefix, (base, *tail, offset) = "global", _global_address(s, address)
+    defs, modifiers = instruction.defs, _offset_text(offset) + _cache_bits(s, instruction)
+    if instruction.op == "atomic":
+        op = f"{prefix}_atomic_{ATOMICS[access.operation][0]}{'_x2' * (access.size == 8)}"
+        defs, modifiers = (defs, f"{modifiers} glc") if _returns(s, instruction) else ([], modifiers)
+    else:
+        op = f"{prefix}_{instruction.op}_{(LOADS if instruction.op == 'load' else STORES)[access.size]}"
+    words: Words = tuple([word for value in values for word in words_of(value)])
+    _emit(s, instruction, op, defs, [base, *([s.vgprs(operand_of(words))] if words else []), *tail], modifiers)
+
+
+RULES: dict[str, Callable[[Selector, Instruction], None]] = {
+    **dict.fromkeys(("load", "store", "atomic"), _access),
+    "frame": _frame_address,
+}

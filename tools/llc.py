@@ -1,0 +1,66 @@
+"""Compile LLVM IR for AMDGPU with the built-in code generator, like llc."""
+
+import sys
+from pathlib import Path
+
+from wavecheck.backends.amdgpu.codegen import Compilation, Options, compile_module
+from wavecheck.backends.amdgpu.codegen.pipeline import PASS_NAMES
+from wavecheck.backends.errors import InputError, Unsupported
+from wavecheck.backends.files import display_name, read_text, write_output
+from wavecheck.harness.suite.llc_call import parse_llc
+
+SUFFIXES = {"asm": ".s", "obj": ".o", "null": ""}
+USAGE = f"""usage: wavecheck llc [FILE.ll] -mcpu=PROCESSOR [FLAG...]
+
+{__doc__}
+
+  -o FILE                          where to write; - is standard output
+  -mtriple=T -march=A -mattr=F     as for llc
+  -filetype=asm|obj|null           what to write
+  -O0 -O1 -O2 -O3                  -O0 leaves out the optional passes
+  -frame-pointer=all|non-leaf|none
+  -denormal-fp-math=MODE -denormal-fp-math-f32=MODE
+  -amdhsa-code-object-version=4|5|6
+  -verify-machineinstrs            check the machine code after each pass
+  -print-after=PASS,...            show it on standard error; or -print-after-all
+
+passes: {" ".join(PASS_NAMES)}"""
+
+
+def main(argv: list[str]) -> int:
+    if {"-h", "-help", "--help"} & set(argv):
+        print(USAGE)
+        return 0
+    call = parse_llc(argv)
+    if call.filetype not in SUFFIXES:
+        raise InputError(f"invalid value '{call.filetype}' for '-filetype': it takes {', '.join(SUFFIXES)}")
+    if call.input.endswith(".mir"):
+        raise Unsupported("the built-in code generator does not read MIR")
+    Options.from_flags("", "", "", call.named.flags)  # a bad flag is reported before standard input is read
+    source, path = read_text(call.input), display_name(call.input)
+    asked = call.options(source)
+    compiled = compile_module(source, path, Options.from_flags(asked.triple, asked.mcpu, asked.mattr, asked.flags))
+    _report_refusals(compiled)
+    if call.filetype != "null":
+        beside_input = "-" if call.input == "-" else Path(call.input).with_suffix(SUFFIXES[call.filetype])
+        write_output(
+            call.output or beside_input, _object(compiled, path) if call.filetype == "obj" else compiled.assembly
+        )
+    return 0
+
+
+def _report_refusals(compiled: Compilation) -> None:
+    errors = [
+        Unsupported(f"cannot compile @{name}: {why.message}", why.place) for name, why in compiled.refused.items()
+    ]
+    for error in errors[:-1]:
+        print(error, file=sys.stderr)
+    if errors:
+        raise errors[-1]
+
+
+def _object(compiled: Compilation, path: str) -> bytes:
+    from wavecheck.backends.amdgpu.assembler import assemble
+    from wavecheck.backends.mc.elf_writer import write_elf
+
+    return write_elf(assemble(compiled.assembly, f"{path} (as assembly)", compiled.processor, compiled.triple))
