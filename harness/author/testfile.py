@@ -59,6 +59,8 @@ class TestFile:
     def text(self) -> str:
         if b"\0" in self.data:
             raise InputError("NUL byte: the file is not text, or is not UTF-8", Place(self.path))
+        if b"\r" in self.data and b"\n" not in self.data:
+            raise InputError("lines end in CR alone, which lit does not take for a line end", Place(self.path))
         return decode_text(self.data)
 
     @cached_property
@@ -73,6 +75,8 @@ class TestFile:
     @cached_property
     def run_lines(self) -> list[RunLine]:
         """Whether or not the test is supported here."""
+        if not self.script_lines:
+            return []
         try:
             directives = TestRunner._parseKeywords(self.path, require_script=False)["RUN:"]
             return expand_script(self.test, directives)
@@ -84,10 +88,13 @@ class TestFile:
         except InputError as error:
             raise InputError(error.message, Place(self.path, error.place.line if error.place else 0)) from None
 
-    @property
+    @cached_property
     def leader(self) -> str:
         """What starts a comment here."""
         return self.lines[self.run_lines[0].line - 1].partition("RUN:")[0].strip()
+
+    def comment(self, text: str) -> str:
+        return f"{self.leader} {text}".lstrip()
 
     def check_calls(self) -> Iterator[CheckCall]:
         for line in self.run_lines:

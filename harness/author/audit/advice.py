@@ -62,7 +62,7 @@ class Adviser:
         nearest = [self.matches[first - 1].directive.place.line] if first else []
         places = list(dict.fromkeys([earlier, *nearest, *inside, *(line - 1 for line in inside)]))
         for directives in self._directives(mutant, real):
-            text = "\n".join(self._comment(f"{self.prefixes[0]}{directive}") for directive in directives)
+            text = "\n".join(self.file.comment(f"{self.prefixes[0]}{directive}") for directive in directives)
             yield from (Advice(text, line, replaces=False) for line in places)
         for attempt in self.matches[first:past]:  # the next line, or the one before, as part of this directive
             yield from (self._tightened(attempt, before, after) for before, after in ((0, 1), (1, 0), (2, 2)))
@@ -92,11 +92,8 @@ class Adviser:
         whole = "".join([*pieces, data[at:end].decode(errors="replace")]).strip()
         around = [*map(_pattern, self.lines[index - before : index]), whole]
         around += map(_pattern, self.lines[index + 1 : index + 1 + after])
-        text = self._comment(f"{directive.name}: {_GAP.join(filter(None, around))}{END_OF_LINE}")
+        text = self.file.comment(f"{directive.name}: {_GAP.join(filter(None, around))}{END_OF_LINE}")
         return Advice(text, directive.place.line, replaces=True)
-
-    def _comment(self, text: str) -> str:
-        return f"{self.file.leader} {text}".lstrip()
 
 
 def _pattern(line: str) -> str:

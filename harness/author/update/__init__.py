@@ -13,6 +13,7 @@ from wavecheck.harness.author.testfile import TestFile
 from wavecheck.harness.author.update.blocks import Block, Topic, can_describe, describe
 from wavecheck.harness.author.update.layout import Layout, Placed, Rewritten
 from wavecheck.harness.author.update.prefixes import Prefixes
+from wavecheck.harness.author.update.provenance import Provenance
 from wavecheck.harness.suite.results import FunctionResult
 from wavecheck.harness.suite.verification import Verification
 
@@ -61,18 +62,18 @@ class _Writer:
             if sum(name in own for own in everyone) > sum(name in own for own in enabled)
         }
         self.prefixes = Prefixes(enabled, taken)
-        by_function = {name for each in recordings if each.compilation for name in each.options.prefixes}
-        self.layout = Layout(file, self.prefixes.runs_of, by_function)
+        tools = {name: each.producer.tool for each in recordings if each.producer for name in each.options.prefixes}
+        self.old = Provenance(file, {name: tools[name] for name in self.prefixes.runs_of})
 
     def write(self, force: bool, registers: bool | None) -> None:
-        layout, objections = self.layout, self.update.objections
-        registers = layout.wants_registers if registers is None else registers
+        objections = self.update.objections
+        registers = self.old.has_registers if registers is None else registers
         blocks = list(self._blocks(registers))
         if objections:
             return
-        kept = [] if force else layout.hand_written
-        if not kept or layout.header:
-            rewritten = layout.rewrite(blocks, self.all_prefixes, force, registers)
+        kept = [] if force else self.old.hand_written
+        if not kept or self.old.header:
+            rewritten = Layout(self.old, self.all_prefixes, force).rewrite(blocks, registers)
             if (failure := self._failure(rewritten)) is None:
                 self.update.data = rewritten.data
                 return

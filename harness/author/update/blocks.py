@@ -11,6 +11,7 @@ from wavecheck.harness.author.update.registers import with_variables
 from wavecheck.harness.suite.llc_call import DEFINITION
 
 END_OF_LINE = "{{$}}"
+OWN_LINE = "[[@LINE-]]"  # completed when the directive has its place
 
 _BLANKS = re.compile(r"(?!^(|  \w))[ \t]+")  # as LLVM's scripts squeeze them: the indent stays
 _BRACKETS = re.compile(r"\{\{|\[\[")
@@ -55,7 +56,7 @@ def escape(text: str) -> str:
 
 
 def _functions(recording: Recording, source: str, file: TestFile, registers: bool) -> Iterator[tuple[Topic, Block]]:
-    lines, defined_at = recording.output.split("\n"), definitions(file)
+    lines, defined_at = recording.output.split("\n"), _definitions(file)
     searched = 0
     for body in find_bodies(lines, {quoted or plain for quoted, plain in DEFINITION.findall(source)}):
         texts = [escape(_BLANKS.sub(" ", lines[index]).expandtabs(2).rstrip()) for index in body.lines]
@@ -72,7 +73,7 @@ def _functions(recording: Recording, source: str, file: TestFile, registers: boo
         )
 
 
-def definitions(file: TestFile) -> dict[str, int]:
+def _definitions(file: TestFile) -> dict[str, int]:
     lines = ((DEFINITION.match(line), number) for number, line in enumerate(file.lines, 1))
     return {found[1] or found[2]: number for found, number in lines if found}
 
@@ -91,11 +92,10 @@ def _whole(output: str, file: TestFile) -> dict[Topic, Block]:
 
 
 def _messages(output: str) -> dict[Topic, Block]:
-    """`@LINE` is completed when the directive has its place."""
     blocks: dict[Topic, Block] = {}
     for line, column, text in _DIAGNOSTIC.findall(output):
         topic = Topic("message", line=int(line))
-        blocks[topic] = (*blocks.get(topic, ()), Line("", f":[[@LINE-]]:{column}: {escape(text)}"))
+        blocks[topic] = (*blocks.get(topic, ()), Line("", f":{OWN_LINE}:{column}: {escape(text)}"))
     return blocks
 
 

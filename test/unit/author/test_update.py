@@ -106,6 +106,14 @@ def test_hand_written_lines_stay_in_a_generated_test(update, write):
     assert (update().status, file.read_text()) == (1, stale)
 
 
+@pytest.mark.parametrize(("old", "new"), [("v0, v0, v1", "{{v[0-9]+}}, v0, v1"), ("NEXT:    v_add", "DAG:    v_add")])
+def test_a_generated_line_that_was_edited_is_hand_written(update, write, old, new):
+    file = write(run_line() + ADD)
+    update()
+    write(edited := file.read_text().replace(old, new))
+    assert (update().status, file.read_text()) == (1, edited)
+
+
 def test_keeps_line_ends_marks_and_mode(update, write, tmp_path):
     clean = write(run_line() + "; café\n" + ADD, "clean.ll")
     file = write("\ufeff" + clean.read_text().replace("\n", "\r\n").rstrip(), "my test.ll")
