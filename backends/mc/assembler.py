@@ -22,7 +22,7 @@ from wavecheck.backends.mc.directives.sections import Sections
 from wavecheck.backends.mc.directives.symbols import assign
 from wavecheck.backends.mc.expressions import Binary, Expression, Name, Reference, error_at
 from wavecheck.backends.mc.fixups import DATA, Fixup, FixupKind, PlacedFixup
-from wavecheck.backends.mc.lexer import IDENTIFIER, STRING, unquote_name
+from wavecheck.backends.mc.lexer import IDENTIFIER, STRING, Lines, unquote_name
 from wavecheck.backends.mc.limits import MAX_OBJECT_BYTES, MAX_PASSES, LimitError
 from wavecheck.backends.mc.listing import Listing
 from wavecheck.backends.mc.objects import SHF_EXECINSTR, SHF_TLS, SHT_NOBITS, ObjectFile, Section, SymbolType
@@ -50,7 +50,7 @@ class Task(NamedTuple):
     owner: str
 
 
-def assemble(text: str, path: str, make_target: Callable[[Assembler], Target], options: Options) -> ObjectFile:
+def assemble(text: str | Lines, path: str, make_target: Callable[[Assembler], Target], options: Options) -> ObjectFile:
     estimates: list[int] = []
     for _ in range(MAX_PASSES):
         assembler = Assembler(text, path, make_target, options, estimates)
@@ -67,14 +67,19 @@ def assemble(text: str, path: str, make_target: Callable[[Assembler], Target], o
 
 class Assembler:
     def __init__(
-        self, text: str, path: str, make_target: Callable[[Assembler], Target], options: Options, estimates: list[int]
+        self,
+        text: str | Lines,
+        path: str,
+        make_target: Callable[[Assembler], Target],
+        options: Options,
+        estimates: list[int],
     ) -> None:
         self.options, self.listing = options, options.listing
         self.symbols = SymbolTable()
         self.target = make_target(self)
         self.syntax = self.target.syntax
         self.object = self.target.new_object(path)
-        self.source = Source(path, self.syntax.split(text, path))
+        self.source = Source(path, self.syntax.split(text, path) if isinstance(text, str) else text)
         self.sections = Sections(self)
         self.section: Section = self.sections.get(".text")
         self.macros = Macros()

@@ -11,10 +11,12 @@ from wavecheck.backends.amdgpu.assembler.identity import (
 )
 from wavecheck.backends.amdgpu.assembler.target import AmdgpuTarget, Configuration
 from wavecheck.backends.amdgpu.processors import Processor, find_processor
+from wavecheck.backends.amdgpu.sp3 import is_sp3
 from wavecheck.backends.errors import InputError, Place, Refusal, Unsupported
 from wavecheck.backends.mc import assembler
 from wavecheck.backends.mc.architecture import Selection
 from wavecheck.backends.mc.assembler import Options
+from wavecheck.backends.mc.lexer import Lines
 from wavecheck.backends.mc.objects import ObjectFile
 
 _WAVE64 = re.compile(r"(?:amdhsa_wavefront_size32\s+|enable_wavefront_size32\s*=\s*)0\b")
@@ -24,6 +26,9 @@ def assemble(
     text: str, path: str, processor: Processor | None = None, triple: str = "", keep_going: bool = False
 ) -> ObjectFile:
     """The text decides the processor and the triple where the caller does not."""
+    if is_sp3(text):
+        mcpu, mattr = (processor.target_id, f"+wavefrontsize{processor.wave_size}") if processor else ("", "")
+        return _assemble_sp3(text, path, Selection(triple=triple, mcpu=mcpu, mattr=mattr), Options(keep_going))[0]
     stated = stated_target(text)
     processor = with_stated_modes(processor, stated) if processor else processor_for_text(text, path, "", "")
     triple = triple or (stated.triple if stated else HSA_TRIPLE)
@@ -32,6 +37,8 @@ def assemble(
 
 def assemble_source(text: str, path: str, mcpu: str, mattr: str) -> tuple[ObjectFile, Processor]:
     """Assemble a user's program, which must not name another processor than the flags do."""
+    if is_sp3(text):
+        return _assemble_sp3(text, path, Selection(mcpu=mcpu, mattr=mattr), Options())
     processor, stated = processor_for_text(text, path, mcpu, mattr), stated_target(text)
     if stated and not stated.suits(processor):
         raise InputError(f"the assembly is for {stated.processor_id}, not {processor.target_id}", Place(path))
@@ -40,6 +47,8 @@ def assemble_source(text: str, path: str, mcpu: str, mattr: str) -> tuple[Object
 
 def assemble_selected(text: str, path: str, selection: Selection, options: Options) -> ObjectFile:
     """As llvm-mc does, hold the text to the flags. Unlike it, take from the text what they do not say at all."""
+    if is_sp3(text):
+        return _assemble_sp3(text, path, selection, options)[0]
     stated = stated_target(text)
     if not selection.mcpu and not stated:
         raise Unsupported("there is no generic processor: give -mcpu")
@@ -50,7 +59,19 @@ def assemble_selected(text: str, path: str, selection: Selection, options: Optio
     return assemble_for(text, path, Configuration(processor, triple, version), options)
 
 
-def assemble_for(text: str, path: str, configuration: Configuration, options: Options) -> ObjectFile:
+def _assemble_sp3(text: str, path: str, selection: Selection, options: Options) -> tuple[ObjectFile, Processor]:
+    from wavecheck.backends.amdgpu.sp3.translation import translate  # few runs need it
+
+    processor, lines, errors, warnings = translate(text, path, selection.mcpu, selection.mattr)
+    if errors and not options.keep_going:
+        raise errors[0]
+    file = assemble_for(lines, path, Configuration(processor, selection.triple or HSA_TRIPLE), options)
+    file.errors += errors
+    file.warnings += warnings
+    return file, processor
+
+
+def assemble_for(text: str | Lines, path: str, configuration: Configuration, options: Options) -> ObjectFile:
     return assembler.assemble(text, path, partial(AmdgpuTarget, configuration), options)
 
 
