@@ -13,13 +13,14 @@ from wavecheck.backends.errors import InputError, Place
 from wavecheck.backends.simt.program import Argument, Dimensions, Outcome, Settings, Source
 
 MAX_VGPRS = 256
+DYNAMIC_STACK = 1 << 14  # bytes for recursion and dynamic allocas, beyond the fixed frame
 
 
 class AmdgpuProgram:
     """The kernels of a code object; if it has none, a bare program that starts at its first instruction."""
 
-    def __init__(self, loaded: Loaded, vgprs: int | None) -> None:
-        self._loaded, self._vgprs = loaded, vgprs
+    def __init__(self, loaded: Loaded, vgprs: int | None, stack_bytes: int) -> None:
+        self._loaded, self._vgprs, self._stack_bytes = loaded, vgprs, stack_bytes
         self._kernels = find_kernels(loaded.file, loaded.image)
 
     @property
@@ -43,15 +44,20 @@ class AmdgpuProgram:
                 raise InputError(
                     "the file has no kernel, and a bare program takes no arguments", Place(self._loaded.file.path)
                 )
-            return launch_bare(self._loaded, self._vgprs or MAX_VGPRS, grid, block, settings)
+            return launch_bare(self._loaded, self._vgprs, grid, block, settings)
         if self._vgprs:
             raise InputError("a kernel has the VGPRs that its descriptor asks for; `vgprs` is for bare programs")
-        return launch_kernel(self._loaded, self._kernels[name], self._metadata.get(name), grid, block, args, settings)
+        kernel, metadata = self._kernels[name], self._metadata.get(name)
+        return launch_kernel(self._loaded, kernel, metadata, self._stack_bytes, grid, block, args, settings)
 
 
-def load(sources: Sequence[Source], mcpu: str, mattr: str, vgprs: int | None = None) -> AmdgpuProgram:
+def load(
+    sources: Sequence[Source], mcpu: str, mattr: str, vgprs: int | None = None, stack_bytes: int = DYNAMIC_STACK
+) -> AmdgpuProgram:
     if len(sources) > 1:
         raise InputError("an AMDGPU program is one file: link the others into it", Place(sources[1].path))
     if vgprs is not None and not 1 <= vgprs <= MAX_VGPRS:
         raise InputError(f"a wave has from 1 to {MAX_VGPRS} VGPRs, not {vgprs}")
-    return AmdgpuProgram(Loaded(*open_code_object(sources[0].data, sources[0].path, mcpu or None, mattr)), vgprs)
+    return AmdgpuProgram(
+        Loaded(*open_code_object(sources[0].data, sources[0].path, mcpu or None, mattr)), vgprs, stack_bytes
+    )

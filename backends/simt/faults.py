@@ -29,14 +29,18 @@ class Fault(Exception):
     who: str = ""  # as in `kernel saxpy, work-group (2, 0, 0), wave 1, lane 7`
     instruction: str = ""
     address: int | None = None  # of the instruction
-    place: Place | None = None  # of the instruction's source line
+    place: Place | None = None  # of the instruction's line of assembly
+    origin: Place | None = None  # of the line that it was compiled from
 
     def __str__(self) -> str:
-        lines = [diagnostic("error", f"{self.kind}: {self.message}", self.place and self.place._replace(text=""))]
+        place = self.place or self.origin
+        lines = [diagnostic("error", f"{self.kind}: {self.message}", place and place._replace(text=""))]
         if self.who:
             lines.append(f"  in {self.who}")
         if self.instruction:
             lines.append(f"  at {self.instruction}")
+        if self.place and self.origin:
+            lines.append(f"  compiled from {self.origin}")
         return "\n".join(lines)
 
 

@@ -1,8 +1,10 @@
 """The Python API: `load(path).launch(name, grid, block, args)`."""
 
 import os
+import re
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from dataclasses import fields
 from numbers import Integral
 from typing import Any
 
@@ -79,9 +81,12 @@ class LoadedProgram:
     ) -> Outcome:
         """Run a kernel to its end, or raise `Fault`. Arrays are updated in place.
 
-        `grid` counts work-groups. `name` may be left out if there is only one. `settings` are the fields of `Settings`.
+        `grid` counts work-groups. `name` may be left out if there is only one, and a C++ kernel may go by its plain
+        name. `settings` are the fields of `Settings`.
         """
         name, shape = self._choose(name), (_dimensions("grid", grid), _dimensions("block", block))
+        for unknown in settings.keys() - {each.name for each in fields(Settings)}:
+            raise InputError(f"a launch has no setting '{unknown}'")
         with _contiguous(args) as buffers:
             if unwritten:
                 return launch_rehearsed(self._program, name, *shape, buffers, Settings(**settings))
@@ -91,6 +96,9 @@ class LoadedProgram:
         kernels = self.kernels
         if name in kernels:
             return name
+        mangled = [each for each in kernels if name and re.match(rf"_ZL?{len(name)}{re.escape(name)}", each)]
+        if len(mangled) == 1:
+            return mangled[0]
         for refused, reason in self._refused.items():
             if name in (refused, None) and (name or not kernels):
                 raise Unsupported(f"@{refused} was not compiled: {reason}", self._place)

@@ -47,7 +47,10 @@ TARGETS = (
         r"gfx.*",
         elf_machine=EM_AMDGPU,
         triple="amdgcn-amd-amdhsa",
-        options={"vgprs": Option("VGPRs that each wave of a bare program has (default: 256)")},
+        options={
+            "vgprs": Option("VGPRs that each wave of a bare program has (default: 256)"),
+            "stack_bytes": Option("stack for an AMDGPU kernel's recursion and dynamic allocas (default: 16384)"),
+        },
     ),
     Target(
         "ptx",

@@ -9,6 +9,7 @@ from wavecheck.backends.amdgpu.machine.instructions import (  # noqa: F401 (impo
     cross_lane,
     indexing,
     lds,
+    matrix,
     packed,
     scalar,
     scalar_memory,

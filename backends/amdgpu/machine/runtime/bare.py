@@ -24,22 +24,23 @@ from wavecheck.backends.simt.segments import Segments
 STATES = ("cleared", "holds new data", "holds old data")
 _CLEARED, _NEW, _OLD = range(3)
 
+Final = tuple[Batch, Segments]  # registers and LDS, after a run
 
-def launch_bare(loaded: Loaded, vgprs: int, grid: Dimensions, block: Dimensions, settings: Settings) -> Outcome:
+
+def launch_bare(loaded: Loaded, vgprs: int | None, grid: Dimensions, block: Dimensions, settings: Settings) -> Outcome:
     code = [segment for segment in loaded.image.segments if segment.executable]
     if not code:
         raise InputError("there is no code to run", Place(loaded.file.path))
     lds_size = settings.shared_bytes or layout.MAX_LDS
     launch = Launch("the bare program", loaded.code, loaded.memory(settings), grid, block, lds_size, 0, settings)
-    silent = replace(
-        launch, memory=loaded.memory(replace(settings, rehearsal=True)), settings=replace(settings, trace=None)
+    quiet = replace(settings, trace=None, rehearsal=True)
+    inverse, reseeded = (
+        replace(launch, memory=loaded.memory(quiet), settings=replace(quiet, seed=settings.seed + step))
+        for step in (0, 1)
     )
-    budget = Budget(
-        vgprs=vgprs,
-        agprs=vgprs if loaded.processor.has("mai-insts") and not loaded.processor.has("gfx90a-insts") else 0,
-    )
+    budget = _budget(loaded.processor, vgprs)
 
-    def run(launch: Launch, groups: range, inverted: bool) -> tuple[Batch, Segments]:
+    def run(launch: Launch, groups: range, inverted: bool = False) -> Final:
         batch, lds, waves = launch.batch(groups)
         batch.budget, batch.resumes_halted_waves = budget, True
         if inverted:
@@ -52,14 +53,22 @@ def launch_bare(loaded: Loaded, vgprs: int, grid: Dimensions, block: Dimensions,
 
     executed = 0
     for groups in launch.chunks():
-        batch, lds = run(launch, groups, inverted=False)
+        batch, lds = run(launch, groups)
         executed += int(batch.executed.sum())
         if settings.dump:
             dump(launch, groups, batch, lds)
         if settings.residue:
-            for line in _residue(launch, groups, (batch, lds), run(silent, groups, inverted=True)):
+            runs = (batch, lds), run(inverse, groups, inverted=True), run(reseeded, groups)
+            for line in _residue(launch, groups, runs):
                 settings.print(line)
     return Outcome(executed)
+
+
+def _budget(processor: Processor, vgprs: int | None) -> Budget:
+    """Where VGPRs and AGPRs share one file, a count of VGPRs leaves none for AGPRs."""
+    has_agprs = processor.has("mai-insts") and not (vgprs and processor.has("gfx90a-insts"))
+    vgprs = vgprs or Budget().vgprs
+    return Budget(vgprs=vgprs, agprs=vgprs * has_agprs)
 
 
 def _set_registers(batch: Batch, values: Mapping[str, Sequence[int]], waves_in_group: int) -> None:
@@ -82,19 +91,21 @@ def _visible_registers(processor: Processor, budget: Budget) -> list[int]:
     return [*sorted(scalars), *range(VGPR, VGPR + budget.vgprs), *range(AGPR, AGPR + budget.agprs)]
 
 
-def _states(one: Array, other: Array) -> Array:
-    """Of two runs, in which every bit of the old data differed: whatever differs at the end depends on it."""
-    return np.where(one != other, _OLD, np.where(one != 0, _NEW, _CLEARED))
+def _states(one: Array, *others: Array) -> Array:
+    """Whatever differs at the end depends on the old data. One of the other runs had its every bit inverted."""
+    differs = np.any([one != other for other in others], axis=0)
+    return np.where(differs, _OLD, np.where(one != 0, _NEW, _CLEARED))
 
 
-def _residue(launch: Launch, groups: range, *runs: tuple[Batch, Segments]) -> Iterator[str]:
-    (batch, lds), (other, other_lds) = runs
-    size, processor = launch.waves_in_group, batch.processor
+def _residue(launch: Launch, groups: range, runs: Sequence[Final]) -> Iterator[str]:
+    size, first = launch.waves_in_group, runs[0][0]
     states = {
-        name_of(register, processor): _states(batch.get(register), other.get(register)).reshape(batch.count, -1)
-        for register in _visible_registers(processor, batch.budget)
+        name_of(register, first.processor): _states(*(batch.get(register) for batch, _ in runs)).reshape(
+            first.count, -1
+        )
+        for register in _visible_registers(first.processor, first.budget)
     }
-    lds_states = _states(lds.contents(), other_lds.contents())
+    lds_states = _states(*(lds.contents() for _, lds in runs))
     for index, group in enumerate(groups):
         reports = [
             list(_wave_residue({name: each[index * size + wave] for name, each in states.items()}))

@@ -46,7 +46,7 @@ class Launch:
             raise InputError("the grid is past the limit of 2^32 - 1 work-items in a dimension, or 2^62 work-groups")
         if not 0 <= self.lds_size <= layout.MAX_LDS:
             raise InputError(f"{self.lds_size} bytes of LDS are past the limit of {layout.MAX_LDS}")
-        if self.scratch_size > layout.MAX_SCRATCH:
+        if not 0 <= self.scratch_size <= layout.MAX_SCRATCH:
             raise InputError(f"{self.scratch_size} bytes of scratch are past the limit of {layout.MAX_SCRATCH}")
         waves = self.groups * self.waves_in_group
         if self.settings.trace is not None and not 0 <= self.settings.trace < waves:

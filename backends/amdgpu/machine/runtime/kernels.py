@@ -11,13 +11,18 @@ from wavecheck.backends.amdgpu.machine import entry
 from wavecheck.backends.amdgpu.machine.runtime.dump import dump
 from wavecheck.backends.amdgpu.machine.runtime.groups import Launch
 from wavecheck.backends.amdgpu.machine.runtime.loaded import Loaded
-from wavecheck.backends.amdgpu.machine.runtime.signature import Signature, implied_signature, stated_signature
+from wavecheck.backends.amdgpu.machine.runtime.signature import (
+    MAX_KERNARG_BYTES,
+    Signature,
+    implied_signature,
+    stated_signature,
+)
 from wavecheck.backends.errors import InputError, Place, Unsupported
 from wavecheck.backends.mc.objects import align_up
+from wavecheck.backends.simt.buffers import Buffers
 from wavecheck.backends.simt.masks import Array
 from wavecheck.backends.simt.program import Argument, Dimensions, Outcome, Settings
 
-DYNAMIC_STACK = 1 << 14  # bytes for recursion and dynamic allocas, beyond the fixed frame
 _KERNARG_ADDRESS, _DISPATCH_ADDRESS, _QUEUE_ADDRESS = 0x4000_0000_0000, 0x4100_0000_0000, 0x4200_0000_0000
 _KERNARG_GRANULE = 64  # compilers widen loads of arguments
 
@@ -26,6 +31,7 @@ def launch_kernel(
     loaded: Loaded,
     kernel: Kernel,
     metadata: Mapping[str, Any] | None,
+    stack_bytes: int,
     grid: Dimensions,
     block: Dimensions,
     args: Sequence[Argument],
@@ -49,24 +55,10 @@ def launch_kernel(
 
     kernarg, lds_size = signature.pack(args, map_buffer, kernel.lds_size + settings.shared_bytes)
     dynamic_stack = descriptor.uses_dynamic_stack or (metadata or {}).get(".uses_dynamic_stack")
-    scratch_size = descriptor.private_segment_fixed_size + DYNAMIC_STACK * bool(dynamic_stack)
+    scratch_size = descriptor.private_segment_fixed_size + stack_bytes * bool(dynamic_stack)
     launch = Launch(f"kernel {kernel.name}", loaded.code, memory, grid, block, lds_size, scratch_size, settings)
     _add_hidden_arguments(kernarg, signature, launch, lds_size - kernel.lds_size)
-    records = (
-        (
-            "the kernel arguments",
-            kernarg.ljust(align_up(len(kernarg) + 1, _KERNARG_GRANULE), b"\xa5"),
-            _KERNARG_ADDRESS,
-        ),
-        (
-            "the dispatch packet",
-            entry.dispatch_packet(grid, block, scratch_size, lds_size, kernel.address, _KERNARG_ADDRESS),
-            _DISPATCH_ADDRESS,
-        ),
-        ("the queue", entry.queue_structure(), _QUEUE_ADDRESS),
-    )
-    for name, data, address in records:
-        memory.add(name, np.frombuffer(data, np.uint8), address, writable=False)
+    _map_records(memory, kernel, launch, kernarg)
 
     pointers, executed = entry.Pointers(_KERNARG_ADDRESS, _DISPATCH_ADDRESS, _QUEUE_ADDRESS), 0
     for groups in launch.chunks():
@@ -76,6 +68,20 @@ def launch_kernel(
         if settings.dump:
             dump(launch, groups, batch, lds)
     return Outcome(executed)
+
+
+def _map_records(memory: Buffers, kernel: Kernel, launch: Launch, kernarg: bytearray) -> None:
+    size = max(len(kernarg), min(kernel.descriptor.kernarg_size, MAX_KERNARG_BYTES))
+    arguments = kernarg.ljust(align_up(size + 1, _KERNARG_GRANULE), b"\xa5")
+    packet = entry.dispatch_packet(
+        launch.grid, launch.block, launch.scratch_size, launch.lds_size, kernel.address, _KERNARG_ADDRESS
+    )
+    for name, data, address in (
+        ("the kernel arguments", bytes(arguments), _KERNARG_ADDRESS),
+        ("the dispatch packet", packet, _DISPATCH_ADDRESS),
+        ("the queue", entry.queue_structure(), _QUEUE_ADDRESS),
+    ):
+        memory.add(name, np.frombuffer(data, np.uint8), address, writable=False)
 
 
 def _signature(kernel: Kernel, metadata: Mapping[str, Any] | None, args: Sequence[Argument]) -> Signature:

@@ -53,6 +53,9 @@ class Loaded:
             batch.max_steps = settings.max_steps
         batch.run(entry)
         for fault in batch.faults.values():
+            from wavecheck.backends.amdgpu.machine.runtime.source_lines import source_line  # slow to import
+
+            fault.origin = source_line(self.file, self.image, fault.address or 0)
             raise fault
 
     def _leave_code(self, cohort: Cohort) -> Jump:
