@@ -23,7 +23,7 @@ from wavecheck.backends.mc.directives.symbols import assign
 from wavecheck.backends.mc.expressions import Binary, Expression, Name, Reference, error_at
 from wavecheck.backends.mc.fixups import DATA, Fixup, FixupKind, PlacedFixup
 from wavecheck.backends.mc.lexer import IDENTIFIER, STRING, Lines, unquote_name
-from wavecheck.backends.mc.limits import MAX_OBJECT_BYTES, MAX_PASSES, LimitError
+from wavecheck.backends.mc.limits import MAX_OBJECT_BYTES, MAX_PASSES, MAX_REPEATED_ERRORS, LimitError
 from wavecheck.backends.mc.listing import Listing
 from wavecheck.backends.mc.objects import SHF_EXECINSTR, SHF_TLS, SHT_NOBITS, ObjectFile, Section, SymbolType
 from wavecheck.backends.mc.parser import Operands
@@ -31,7 +31,8 @@ from wavecheck.backends.mc.source import Source
 from wavecheck.backends.mc.symbols import SymbolTable
 from wavecheck.backends.mc.target import Target
 
-_HEAD = re.compile(rf"({IDENTIFIER}|{STRING}|[0-9]{{1,18}})\s*(:(?!:)|=(?!=))?")
+_HEAD = re.compile(rf"({IDENTIFIER}|{STRING}|[0-9]{{1,18}})\s*(:(?!:)|=(?!=))?\s*")
+_LONGEST_QUOTE = 2000  # a longer line is left out of its error
 
 
 @dataclass
@@ -60,6 +61,8 @@ def assemble(text: str | Lines, path: str, make_target: Callable[[Assembler], Ta
         estimates = assembler.measurements
     else:
         raise InputError(f"the layout does not settle in {MAX_PASSES} passes", Place(path))
+    if assembler.stopped:
+        assembler.object.broken.clear()  # no part of it can be trusted
     if assembler.object.errors and not options.keep_going:
         raise assembler.object.errors[0]
     return assembler.object
@@ -100,7 +103,7 @@ class Assembler:
         self._markers = (f"{self.syntax.comment * 2}#ASMSTART", f"{self.syntax.comment * 2}#ASMEND")
         self._owner_start: tuple[Section, int] | None = None
         self._reported: set[tuple[str, Place]] = set()
-        self._reserved_bytes = 0
+        self._reserved_bytes = self._repeated_errors = 0
 
     def run(self) -> None:
         if self.listing:
@@ -138,8 +141,7 @@ class Assembler:
                 self._statement(without_comment(text).rstrip())
             except (Refusal, RecursionError) as error:
                 self.report(error)
-                if isinstance(error, LimitError):
-                    self.stopped = True
+                if self.stopped:
                     return
 
     def _mark_inline_asm(self, comment: str) -> None:
@@ -148,17 +150,17 @@ class Assembler:
         marks.append(len(section.data))
 
     def _statement(self, text: str) -> None:
-        while (head := _HEAD.match(text)) and head[2] == ":":
+        place, start = self.place, 0
+        while (head := _HEAD.match(text, start)) and head[2] == ":":
             if not self.skipping:
-                word = head[1]
-                self.define(
-                    self.symbols.numeric_label(int(word)) if word.isdigit() else self.symbols[unquote_name(word)]
-                )
-            rest = text[head.end() :].lstrip()
-            if not rest:
+                word, symbols = head[1], self.symbols
+                self.define(symbols.numeric_label(int(word)) if word.isdigit() else symbols[unquote_name(word)])
+            if (start := head.end()) == len(text):
                 return
-            self.place = self.place._replace(column=self.place.column + len(text) - len(rest))
-            text = rest
+            self.place = place._replace(column=place.column + start)
+        if start:
+            text = text[start:]
+            head = _HEAD.match(text)
         word = head[1] if head else ""
         if self.skipping and word.lower() not in CONDITIONALS:
             return
@@ -210,14 +212,17 @@ class Assembler:
 
     def report(self, error: Refusal | RecursionError) -> None:
         if isinstance(error, RecursionError):
-            error = InputError("expression is too long, or its variables are nested too deeply")
+            error = LimitError("expression is too long, or its variables are nested too deeply")
         place = self.locate(error.place)
-        located = type(error)(error.message, place)
+        located = type(error)(error.message, place._replace(text="") if len(place.text) > _LONGEST_QUOTE else place)
         if self.owner:
             self.object.broken.setdefault(self.owner, located)
-        if (error.message, place) not in self._reported:  # once, however often a repetition meets it
+        if (error.message, place) in self._reported:  # once is enough, however often a repetition meets it
+            self._repeated_errors += 1
+        else:
             self._reported.add((error.message, place))
             self.object.errors.append(located)
+        self.stopped = self.stopped or isinstance(error, LimitError) or self._repeated_errors > MAX_REPEATED_ERRORS
 
     def warn(self, message: str, offset: int = 0) -> None:
         warning = (message, self.locate(Place("", 0, offset + 1)))
@@ -227,7 +232,8 @@ class Assembler:
 
     def attempt(self, work: Callable[[], None]) -> None:
         try:
-            work()
+            if not self.stopped:
+                work()
         except (Refusal, RecursionError) as error:
             self.report(error)
 

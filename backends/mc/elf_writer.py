@@ -73,16 +73,14 @@ class _Writer:
         symbols.data = bytes(symbols.entry_size) + b"".join(self._symbol(each, offsets) for each in self.symbols)
         symbols.info = 1 + sum(symbol.binding == Binding.LOCAL for symbol in self.symbols)
 
-        data = bytearray(len(self._header(0)))
+        parts: list[bytes | bytearray] = []
+        end = len(self._header(0))
         for entry in (*contents, *self.groups.values(), symbols, *self.dependents, self.strings):
-            entry.offset = align_up(len(data), entry.alignment)
-            data += bytes(entry.offset - len(data))
-            if entry.type != elf.SHT_NOBITS:
-                data += entry.data
-        data += bytes(-len(data) % self.word_size)
-        header = self._header(len(data))
-        data[: len(header)] = header
-        return bytes(data) + b"".join(self._section_header(entry, offsets) for entry in self.table)
+            entry.offset = align_up(end, entry.alignment)
+            parts += (bytes(entry.offset - end), b"" if entry.type == elf.SHT_NOBITS else entry.data)
+            end = entry.offset + len(parts[-1])
+        headers = (self._section_header(entry, offsets) for entry in self.table)
+        return b"".join([self._header(align_up(end, self.word_size)), *parts, bytes(-end % self.word_size), *headers])
 
     def _add(self, entry: _Entry) -> int:
         self.table.append(entry)

@@ -110,17 +110,18 @@ def is_expression(value: object) -> TypeGuard[Expression]:
 
 
 def names_in(expression: Expression) -> Iterator[Name]:
-    match expression:
-        case Reference(name, _):
-            yield name
-        case Unary(_, operand) | Specified(_, operand):
-            yield from names_in(operand)
-        case Binary(_, left, right):
-            yield from names_in(left)
-            yield from names_in(right)
-        case Call(_, arguments, _):
-            for argument in arguments:
-                yield from names_in(argument)
+    """From left to right."""
+    pending = [expression]
+    while pending:
+        match pending.pop():
+            case Reference(name, _):
+                yield name
+            case Unary(_, operand) | Specified(_, operand):
+                pending.append(operand)
+            case Binary(_, left, right):
+                pending += (right, left)
+            case Call(_, arguments, _):
+                pending += reversed(arguments)
 
 
 class Value(NamedTuple):

@@ -12,6 +12,7 @@ from wavecheck.backends.mc.expressions import error_at
 
 IDENTIFIER = r"[A-Za-z_.$][A-Za-z0-9_.$?]*"
 STRING = r'"(?:[^"\\\n]|\\.)*+"'
+OPEN_STRING = STRING + "?"  # for skipping: trying again at each later quote would take quadratic time
 CHARACTER = r"'(?:[^\\\n]|\\.)'"
 
 _SPACE = re.compile(r"\s*")
@@ -56,11 +57,11 @@ class Syntax:
 
     @cached_property
     def _code(self) -> re.Pattern[str]:
-        return re.compile(rf"""(?:[^"'/{self.comment}]+|{STRING}|{CHARACTER}|["']|/(?!/))*+""")
+        return re.compile(rf"""(?:[^"'/{self.comment}]+|{OPEN_STRING}|{CHARACTER}|'|/(?!/))*+""")
 
     @cached_property
     def _breaks(self) -> re.Pattern[str]:
-        skipped = rf"{self.verbatim}|{STRING}|{CHARACTER}|(?:{self.comment}|//|^[ \t]*#).*"
+        skipped = rf"{self.verbatim}|{OPEN_STRING}|{CHARACTER}|(?:{self.comment}|//|^[ \t]*#).*"
         separator = self.separator or "(?!)"
         return re.compile(rf"{skipped}|(?P<block>/\*(?s:.*?)(?:\*/|\Z))|(?P<separator>{separator})", re.MULTILINE)
 
@@ -71,42 +72,44 @@ class Syntax:
 
     def split(self, text: str, path: str) -> Lines:
         """Break text at line ends and separators, and blank out block comments. Columns stay where they were."""
-        text = text.removesuffix("\n")
+        text = text.replace("\r", "\n").removesuffix("\n")
         if "/*" not in text and not (self.separator and self.separator in text):
             texts = text.split("\n")
             return Lines(texts, range(1, len(texts) + 1))
         return self._split_slowly(text, path)
 
     def _split_slowly(self, text: str, path: str) -> Lines:
-        texts, numbers = [""], [1]
-        number = 1
+        statements, numbers = [[""]], [1]  # each statement in pieces
+        number, position, blank = 1, 0, True
 
         def add(piece: str) -> None:
-            nonlocal number
+            nonlocal number, blank
             first, *others = piece.split("\n")
-            texts[-1] += first
-            texts.extend(others)
+            statements[-1].append(first)
+            statements.extend([other] for other in others)
             numbers.extend(range(number + 1, number + 1 + len(others)))
             number += len(others)
+            blank = (blank or bool(others)) and not statements[-1][-1].strip()
 
-        position = 0
         for found in self._breaks.finditer(text):
             if found.lastgroup not in ("block", "separator"):
                 continue
             add(text[position : found.start()])
             position = found.end()
             if found.lastgroup == "separator":
-                texts.append(" " * min(len(texts[-1]) + 1, _MAX_KEPT_COLUMN))
+                statements.append([" " * min(sum(map(len, statements[-1])) + 1, _MAX_KEPT_COLUMN)])
                 numbers.append(number)
+                blank = True
                 continue
             if not found[0][2:].endswith("*/"):
-                raise InputError("unterminated comment", Place(path, number, len(texts[-1]) + 1, texts[-1] + "/*"))
+                before = "".join(statements[-1])
+                raise InputError("unterminated comment", Place(path, number, len(before) + 1, before + "/*"))
             number += found[0].count("\n")
-            if not texts[-1].strip() and "\n" in found[0]:
-                texts[-1], numbers[-1] = "", number
-            texts[-1] += " " * len(found[0].rpartition("\n")[2])
+            if blank and "\n" in found[0]:
+                statements[-1], numbers[-1] = [], number
+            statements[-1].append(" " * len(found[0].rpartition("\n")[2]))
         add(text[position:])
-        return Lines(texts, numbers)
+        return Lines(["".join(pieces) for pieces in statements], numbers)
 
 
 _MAX_KEPT_COLUMN = 200  # keeps a very long line of separated statements linear

@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable, Iterator
 from functools import partial
 from typing import TYPE_CHECKING, NamedTuple
 
 from wavecheck.backends.errors import InputError
-from wavecheck.backends.mc.expressions import Name, Reference, Value, absolute_value, evaluate
+from wavecheck.backends.mc.expressions import Name, Reference, Value, absolute_value, evaluate, names_in
 from wavecheck.backends.mc.fixups import DATA, PlacedFixup
 from wavecheck.backends.mc.objects import (
     SHF_MERGE,
@@ -31,12 +32,25 @@ class PendingRelocation(NamedTuple):
 
 
 def settle_variables(assembler: Assembler) -> None:
-    """Evaluate variables in the order of the source, so that long chains of them do not recurse deeply."""
     assembler.owner = ""
-    for name in assembler.symbols.in_order:
-        if name.value is not None and not isinstance(name.value, int):
-            assembler.place = name.place or assembler.place
-            assembler.attempt(partial(_settle, name))
+    for name in _dependencies_first(assembler.symbols.in_order):
+        assembler.place = name.place or assembler.place
+        assembler.attempt(partial(_settle, name))
+
+
+def _dependencies_first(names: Iterable[Name]) -> Iterator[Name]:
+    """The variables that are not yet numbers, in an order that keeps long chains of them from recursing."""
+    seen: set[Name] = set()
+    stack: list[tuple[Name | None, Iterator[Name]]] = [(None, iter(names))]
+    while stack:
+        for name in stack[-1][1]:
+            if name.value is not None and not isinstance(name.value, int) and name not in seen:
+                seen.add(name)
+                stack.append((name, names_in(name.value)))
+                break
+        else:
+            if finished := stack.pop()[0]:
+                yield finished
 
 
 def _settle(name: Name) -> None:
@@ -63,10 +77,9 @@ def resolve_fixup(assembler: Assembler, fixup: PlacedFixup) -> None:
     if value is None:
         raise InputError("expected relocatable expression")
     for name in filter(None, (value.plus, value.minus)):
-        if name in assembler.symbols.awaited_labels.values():
-            raise InputError("directional label undefined")
         if name.temporary and not name.defined:
-            raise InputError(f"undefined temporary symbol '{name.text}'")
+            named = assembler.symbols.current.get(name.text) is name
+            raise InputError(f"undefined temporary symbol '{name.text}'" if named else "directional label undefined")
     if assembler.target.resolve_specially(fixup, value):
         return
     pc_relative = kind.pc_relative

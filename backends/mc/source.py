@@ -17,7 +17,7 @@ class Frame:
     path: str
     lines: Lines
     repeats: int = 1
-    is_macro: bool = False
+    macro: str = ""  # its name; empty for a file
     open_conditions: int = 0  # how many `.if`s were open when it started
     index: int = 0
 

@@ -56,7 +56,9 @@ def difference(wanted: bytes, got: bytes) -> str:
 def compare(source: Path, llvm: Path, checks: list[str], flags: list[str], scratch: Path) -> Iterator[tuple[str, str]]:
     """Each check that applies, with what went wrong."""
     target, built, reference = stated_target(source.read_text(errors="replace")), scratch / "ours.o", scratch / "llvm.o"
-    flags = [f"-triple={target.triple}", f"-mcpu={target.name}", *flags] if target else flags
+    if target:
+        modes = ",".join("-+"[on] + mode for mode, on in target.modes.items())
+        flags = [f"-triple={target.triple}", f"-mcpu={target.name}", f"-mattr={modes}", *flags]
     assembled, complaint = ours("mc", *flags, "-filetype=obj", source, "-o", built)
     yield "assembles", complaint.decode()[:400]
     if not assembled or checks == ["assembles"]:

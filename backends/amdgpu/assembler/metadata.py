@@ -17,7 +17,7 @@ MAX_DEPTH = 100
 _INTEGER = re.compile(r"(-?)(?:0[xX]([0-9a-fA-F]+)|0[bB]([01]+)|0o?([0-7]+)|([1-9][0-9]{0,19}|0))")
 _FLOAT = re.compile(r"[-+]?(?:(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:e[-+]?[0-9]+)?|inf|infinity|nan)", re.IGNORECASE)
 _BOOLEANS = {"true": True, "false": False}
-_BEFORE_COMMENT = re.compile(r"""(?:'[^']*'|"(?:[^"\\]|\\.)*"|[^;/]|/(?!/))*+""")
+_BEFORE_COMMENT = re.compile(r"""(?:'[^']*'|"(?:[^"\\]|\\.)*+"?|[^;/]|/(?!/))*+""")
 _NO_KEY = object()
 
 

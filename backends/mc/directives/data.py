@@ -181,7 +181,9 @@ def read_alignment(operands: Operands, in_bytes: bool = True, lowest: int = 0) -
 
 def align(assembler: Assembler, alignment: int, pattern: bytes, most: int = 0) -> None:
     section = assembler.section
-    section.alignment = max(section.alignment, alignment)
+    if alignment > section.alignment:
+        assembler.reserve(alignment - section.alignment)  # the file is padded before the section
+        section.alignment = alignment
     gap = -len(section.data) % alignment
     if gap and not 0 < most < gap:
         assembler.fill(b"\0", gap % len(pattern))

@@ -11,7 +11,8 @@ from typing import TYPE_CHECKING, NamedTuple
 from wavecheck.backends.errors import InputError
 from wavecheck.backends.files import read_text
 from wavecheck.backends.mc.expressions import error_at
-from wavecheck.backends.mc.lexer import CHARACTER, STRING, Lines
+from wavecheck.backends.mc.lexer import CHARACTER, OPEN_STRING, Lines
+from wavecheck.backends.mc.limits import MAX_MACRO_CALLS, MAX_RECURSIVE_CALLS, LimitError
 from wavecheck.backends.mc.parser import Operands
 from wavecheck.backends.mc.source import Frame
 from wavecheck.backends.mc.target import Directive
@@ -21,7 +22,7 @@ if TYPE_CHECKING:
 
 _SUBSTITUTION = re.compile(r"\\(\(\)|[@+]|[\w$.]+)")
 _KEYWORD = re.compile(r"([\w$.]+)\s*=(?!=)")
-_ARGUMENT_PIECE = re.compile(rf"{STRING}|{CHARACTER}|\s+|[\w$.]+|.")
+_ARGUMENT_PIECE = re.compile(rf"{OPEN_STRING}|{CHARACTER}|\s+|[\w$.]+|.")
 _OPERATORS = frozenset("+-~/*=|^&!<>")
 _REPETITIONS = (".rept", ".rep", ".irp", ".irpc")
 
@@ -43,14 +44,21 @@ class Macros:
         self.included: set[str] = set()
         self.expansions = 0
         self._uses: dict[str, int] = {}
+        self._recursions: dict[str, int] = {}
 
     def expand(self, assembler: Assembler, name: str, operands: Operands) -> None:
         macro = self.defined[name]
+        recursive = any(frame.macro == name for frame in assembler.source.frames)
+        self._recursions[name] = self._recursions[name] + 1 if recursive else 0
+        if self._recursions[name] > MAX_RECURSIVE_CALLS:
+            raise LimitError(f"macro '{name}' calls itself more than {MAX_RECURSIVE_CALLS} times")
+        if self.expansions == MAX_MACRO_CALLS:
+            raise LimitError(f"macros are called more than {MAX_MACRO_CALLS} times")
         uses = self._uses[name] = self._uses.get(name, -1) + 1
         values = _bind(name, macro.parameters, operands) | {"+": str(uses)}
         lines = _substitute(assembler, macro.body, [values])
         self.expansions += 1
-        assembler.source.push(Frame(macro.path, lines, is_macro=True, open_conditions=len(assembler.conditions)))
+        assembler.source.push(Frame(macro.path, lines, 1, name, len(assembler.conditions)))
 
 
 def _argument(operands: Operands) -> str:
@@ -67,7 +75,7 @@ def _argument(operands: Operands) -> str:
             end = piece.start()
             break
         depth = max(depth + (token == "(") - (token == ")"), 0)
-        pieces.append(token[1:-1] if token[0] == '"' and len(token) > 1 else token)
+        pieces.append(token[1:-1] if token[0] == token[-1] == '"' and len(token) > 1 else token)
     if depth:
         raise operands.error("unbalanced parentheses in macro argument")
     operands.move_to(end)
@@ -139,7 +147,7 @@ def _purge_macro(assembler: Assembler, operands: Operands) -> None:
 
 def _exit_macro(assembler: Assembler, operands: Operands) -> None:
     frames = assembler.source.frames
-    if not frames[-1].is_macro:
+    if not frames[-1].macro:
         raise InputError("unexpected '.exitm' in file, no current macro definition")
     del assembler.conditions[frames.pop().open_conditions :]
 
@@ -149,7 +157,7 @@ def _stray_end(assembler: Assembler, operands: Operands) -> None:
 
 
 def _push_repetition(assembler: Assembler, lines: Lines, repeats: int = 1) -> None:
-    assembler.source.push(Frame(assembler.place.path, lines, repeats, True, len(assembler.conditions)))
+    assembler.source.push(Frame(assembler.place.path, lines, repeats, ".rept", len(assembler.conditions)))
 
 
 def _repeat(assembler: Assembler, operands: Operands) -> None:
@@ -167,7 +175,7 @@ def _repeat_for(split: Callable[[Operands], Iterable[str]], assembler: Assembler
     body = assembler.source.take_body(_REPETITIONS, (".endr",))
     name = operands.identifier()
     operands.accept(",")
-    bindings = [{name: value, "+": str(index)} for index, value in enumerate(split(operands))]
+    bindings = ({name: value, "+": str(index)} for index, value in enumerate(split(operands)))
     _push_repetition(assembler, _substitute(assembler, body, bindings))
 
 
