@@ -75,4 +75,5 @@ class Operations:
             mnemonic = next((name for name in names if name in self._before_gfx11), mnemonic)
         for renaming in {8: _RENAMED_SINCE_GFX8, 9: []}.get(processor.generation, _RENAMED_FROM_GFX10):
             mnemonic = re.sub(*renaming, mnemonic)
-        return self._matrix.get(mnemonic, mnemonic)
+        # gfx942 gives the names of the older bf16 instructions, which take half the data, to those that were `_1k`.
+        return mnemonic if re.search(r"\dbf16$", mnemonic) else self._matrix.get(mnemonic, mnemonic)

@@ -97,6 +97,10 @@ def is_inline(processor: Processor, slot: Slot, bits: int) -> bool:
     return _inline_code(slot, signed(bits, width_of(slot))) is not None
 
 
+def is_inline_real(operand: Operand) -> bool:
+    return operand.code in _REALS
+
+
 def inline_constant(slot: Slot, code: int) -> Operand | None:
     if code in _INTEGERS:
         bits = _INTEGERS[code] % (1 << max(32, width_of(slot)))
