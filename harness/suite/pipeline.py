@@ -15,6 +15,7 @@ from wavecheck.harness.suite.toolbox import PythonTool, Toolbox
 
 _LEFT_TO_LIT = {"!", "not", "--crash", "env", "cat", "diff", "cd", "export", "mkdir", "rm", "pushd", "popd", ":"}
 _LEFT_TO_LIT |= {"ulimit", "umask", "@echo"}
+_STARTS_LIT = {"test", "update", "lint", "audit"}  # which cannot run in a fork of one of its own workers
 
 
 class Stage(NamedTuple):
@@ -34,7 +35,8 @@ def plan_stages(pipeline: Any, toolbox: Toolbox, shell: Any) -> list[Stage] | No
         name, *arguments = expand_glob_expressions(command.args[negated:], shell.cwd)
         if not isinstance(name, str) or name in _LEFT_TO_LIT or any("%{readfile:" in word for word in arguments):
             return None
-        if isinstance(tool := toolbox.tools.get(name), PythonTool):
+        starts_lit = name == "wavecheck" and not _STARTS_LIT.isdisjoint(arguments[:1])
+        if isinstance(tool := toolbox.tools.get(name), PythonTool) and not starts_lit:
             stages.append(Stage(command, load_tool(tool, arguments), negated))
         elif not name.startswith(".") and (executable := lit.util.which(name, path)):
             stages.append(Stage(command, [executable, name, *arguments], negated))
