@@ -89,7 +89,8 @@ def _describe_survivors(path: str, survivors: list[Survivor]) -> Iterator[str]:
         yield f"  {change.get(survivor.kind) or f'{original} -> {survivor.mutated[0]}'}  ({survivor.effect})"
     if advice := first.advice:
         where = f"{'replace line' if advice.replaces else 'add after line'} {advice.line}"
-        yield f"  to catch {'them' if count > 1 else 'it'}, {where}:"
+        proviso = f", under a prefix that only RUN line {first.run} has" * advice.needs_own_prefix
+        yield f"  to catch {'them' if count > 1 else 'it'}, {where}{proviso}:"
         yield from (f"    {line}" for line in advice.text.split("\n"))
     else:
         yield "  no one more directive helps here; `wavecheck update --force` checks every instruction"

@@ -20,6 +20,7 @@ class Advice(NamedTuple):
     text: str  # whole lines; seldom more than one
     line: int  # of the test
     replaces: bool  # that line; otherwise it goes after it
+    needs_own_prefix: bool = False  # other RUN lines share the prefix, and print other code
 
     def apply(self, lines: list[str]) -> str:
         return "\n".join([*lines[: self.line - self.replaces], self.text, *lines[self.line :]])
@@ -30,6 +31,7 @@ class Adviser:
         """`report` is the recording's, on the real code. `everyone` must go on passing."""
         self.file, self.recording, self.everyone, self.input = file, recording, everyone, report.input
         self.lines = recording.output.split("\n")
+        self._known: dict[tuple[int, Advice], bool] = {}
         matches = {attempt.start: attempt for attempt in report.attempts if attempt.outcome is Outcome.MATCHED}
         self.matches = [matches[start] for start in sorted(matches) if matches[start].directive.kind is not Kind.END]
         self.matched_lines = [self.input.place(attempt.start).line - 1 for attempt in self.matches]
@@ -38,17 +40,25 @@ class Adviser:
         )
 
     def advise(self, mutant: Mutant, mutated: str) -> Advice | None:
+        fallback = None
         for advice in dict.fromkeys(self._candidates(mutant)):
-            text, prefix = advice.apply(self.file.lines), self.prefixes[0]
-            affected = (each for each in self.everyone if advice.replaces or prefix in each.options.prefixes)
-            try:
-                if not self.recording.match(text, self.file.path, mutated).passed and all(
-                    each.match(text, self.file.path).passed for each in affected
-                ):
+            if self._suits(self.recording, advice) and not self._passes(self.recording, advice, mutated):
+                if all(self._suits(other, advice) for other in self.everyone):
                     return advice
-            except InputError:
-                continue
-        return None
+                fallback = fallback or advice._replace(needs_own_prefix=True)
+        return fallback
+
+    def _suits(self, recording: Recording, advice: Advice) -> bool:
+        """Whether the real output passes. The mutants of one instruction ask the same."""
+        if (key := (id(recording), advice)) not in self._known:
+            self._known[key] = self._passes(recording, advice, recording.output)
+        return self._known[key]
+
+    def _passes(self, recording: Recording, advice: Advice, output: str) -> bool:
+        try:
+            return recording.match(advice.apply(self.file.lines), self.file.path, output).passed
+        except InputError:
+            return False
 
     def _candidates(self, mutant: Mutant) -> Iterator[Advice]:
         """The plainest first."""

@@ -77,6 +77,13 @@ def test_a_callee_is_judged_as_if_it_were_alone(audit, write):
     assert survivors(WEAK + caller) == survivors(WEAK)
 
 
+def test_advice_that_would_break_another_run_line_says_so(audit, write):
+    write(RUN.replace("gfx900", "fiji") + WEAK)
+    advice = {each["advice"]["text"]: each["advice"]["needs_own_prefix"] for each in audit("--json").out["survivors"]}
+    assert advice["; CHECK: v_add_u32_e32 [[SUM:v0]], v0, v1{{$}}"]
+    assert not advice["; CHECK: v_and_b32_e32 v0, 12, v0{{$}}"]
+
+
 def test_nothing_measured_is_no_pass(audit, write):
     write(WEAK.replace("gfx900", "gfx1200").replace("v_add_u32", "v_add_nc_u32"))
     done = audit()

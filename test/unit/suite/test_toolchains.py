@@ -13,7 +13,7 @@ LACKING = {
     "inner-shell.ll": ("sh -c '! llc -mtriple=amdgcn -mcpu=tahiti < /dev/null'", "tahiti"),
     "xfail.ll": ("llc -mtriple=amdgcn -mcpu=tahiti < %s\n; XFAIL: *", "tahiti"),
     "target.ll": ("not llc -mtriple=x86_64-linux < %s", "x86_64"),
-    "flag.ll": ("not llc -mtriple=amdgcn -mcpu=gfx900 -print-after-all < %s", "-print-after-all"),
+    "flag.ll": ("not llc -mtriple=amdgcn -mcpu=gfx900 -no-such-pass-option < %s", "-no-such-pass-option"),
     "mc-processor.s": ("not llvm-mc -triple=amdgcn -mcpu=gfx1200 %s", "gfx1200"),
     "tool.ll": ("opt -S %s | FileCheck %s", "no opt"),
     "tool-under-not.ll": ("not llvm-dwarfdump %s", "no llvm-dwarfdump"),
