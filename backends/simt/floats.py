@@ -9,6 +9,7 @@ Ordinary values take shorter ways to the same bits.
 """
 
 from collections.abc import Callable
+from contextvars import copy_context
 from enum import IntEnum
 from typing import Any
 
@@ -36,6 +37,9 @@ _TAIL_SHIFT, _HALFWAY = np.array(35, np.int64), -(1 << 63)  # to leave the bits 
 _FRACTION_BITS = {2: 10, 4: 23, 8: 52}
 _SMALLEST_NORMAL = {size: float(np.finfo(f"f{size}").smallest_normal) for size in _UNSIGNED}
 _QUIET_BIT = {2: 1 << 9, 4: 1 << 22, 8: 1 << 51}
+
+with np.errstate(all="ignore", under="raise"):
+    _RAISING_ON_UNDERFLOW = copy_context()  # much quicker to enter than `errstate` is
 
 
 def to_bits(value: Array) -> Array:
@@ -236,12 +240,14 @@ def to_bfloat16(value: Array) -> Array:
 def _nearest_fma_single(a: Array, b: Array, c: Array) -> Array:
     """Rounding twice is harmless unless the float64 sum lies halfway between two float32s."""
     total = a.astype(_DOUBLE) * b.astype(_DOUBLE) + c.astype(_DOUBLE)
-    result: Array = total.astype(_SINGLE)
     tails = total.view(_INT64) << _TAIL_SHIFT
-    sizes = _size_order(result)  # among the subnormals, halfway is harder to see
-    if not result.size or (tails.item(tails.argmin()) != _HALFWAY and sizes.item(sizes.argmin()) >= 1 << 24):
-        return result
-    return _mended(result, (tails == _HALFWAY) | (sizes < 1 << 24), _general_fma, a, b, c)
+    if tails.size and tails.item(tails.argmin()) != _HALFWAY:
+        try:  # among the subnormals halfway is harder to see, but the processor notices those for nothing
+            return _RAISING_ON_UNDERFLOW.copy().run(total.astype, _SINGLE)
+        except FloatingPointError:
+            pass
+    result: Array = total.astype(_SINGLE)
+    return _mended(result, (tails == _HALFWAY) | (_size_order(result) < 1 << 24), _general_fma, a, b, c)
 
 
 def _nearest_fma_double(a: Array, b: Array, c: Array) -> Array:

@@ -15,10 +15,11 @@ from numpy.typing import ArrayLike
 
 from wavecheck.backends.amdgpu.isa.model import EXEC, SCC
 from wavecheck.backends.amdgpu.machine.code import Code, Step
-from wavecheck.backends.amdgpu.machine.cohort import Action, Cohort, Registers, split
+from wavecheck.backends.amdgpu.machine.cohort import Action, Cohort
 from wavecheck.backends.amdgpu.machine.device import Device
 from wavecheck.backends.amdgpu.machine.in_flight import StoresInFlight
 from wavecheck.backends.amdgpu.machine.mode import DEFAULT_MODE
+from wavecheck.backends.amdgpu.machine.register_file import Registers, split
 from wavecheck.backends.amdgpu.machine.registers import VGPR, Budget, uniform
 from wavecheck.backends.amdgpu.machine.scheduler import Scheduler
 from wavecheck.backends.simt.faults import Fault

@@ -70,7 +70,7 @@ class Site:
         if operand.kind in FIRST_OF_KIND and number_of(operand) != model.NULL:
             register = number_of(operand)
             if dwords == 2:
-                return lambda cohort: cohort.read_pair(register)
+                return lambda cohort: cohort.registers.pair(register)
             return lambda cohort: cohort.registers[register]
         if operand.kind == Kind.SPECIAL and operand.value not in _APERTURE_SOURCES:
             condition = CONDITIONS.get(operand.value)

@@ -6,7 +6,7 @@ from functools import lru_cache
 from wavecheck.backends.amdgpu.isa.instruction_set import instruction_set
 from wavecheck.backends.amdgpu.isa.model import Instruction
 from wavecheck.backends.amdgpu.machine.binding import Site
-from wavecheck.backends.amdgpu.machine.cohort import Action, Cohort, Jump, WaveFault, settled
+from wavecheck.backends.amdgpu.machine.cohort import Action, Cohort, Jump, WaveFault, run_foreign
 from wavecheck.backends.amdgpu.machine.instructions import bind
 from wavecheck.backends.amdgpu.machine.scoreboard import Queue
 from wavecheck.backends.amdgpu.machine.usage import Usage, usage_of
@@ -112,7 +112,7 @@ def _bound_instructions(processor: Processor, mode: int) -> dict[bytes, _Bound]:
 def _leave_code(cohort: Cohort) -> Jump:
     if cohort.batch.outside is None:
         raise WaveFault(FaultKind.ILLEGAL, "the wave has left the code")
-    return settled(cohort.batch.outside)(cohort)
+    return run_foreign(cohort.batch.outside, cohort)
 
 
 def _reject_word(cohort: Cohort) -> Jump:

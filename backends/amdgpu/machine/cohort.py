@@ -1,8 +1,4 @@
-"""The waves that stand at one address and step together, and their registers.
-
-A register's value is an immutable uint32 array that broadcasts to `[wave, lane]`: `[1, 1]` while it is
-uniform, `[wave, 1]` for an SGPR that is not. Writing a register rebinds it, so a move copies nothing,
-work on uniform values costs the same for any number of waves, and a snapshot is a copy of a dict.
+"""The waves that stand at one address and step together.
 
 Most instructions cannot see a lane that is off, so a write takes all lanes and sets the old value aside. `settle`
 puts the inactive lanes back, once for each register: when EXEC changes, or before anything else looks at them.
@@ -18,6 +14,7 @@ import numpy as np
 from wavecheck.backends.amdgpu.isa.model import EXEC, NULL
 from wavecheck.backends.amdgpu.machine.in_flight import LdsAccess
 from wavecheck.backends.amdgpu.machine.lanes import Lanes
+from wavecheck.backends.amdgpu.machine.register_file import Registers
 from wavecheck.backends.amdgpu.machine.registers import VGPR
 from wavecheck.backends.amdgpu.machine.scoreboard import IDLE, Operation, Queue, Scoreboard
 from wavecheck.backends.simt.faults import FaultKind
@@ -51,19 +48,6 @@ class NotUniform(Exception):
         self.values = values
 
 
-class Registers(dict[int, Array]):
-    """Values by register number. Those that nothing has touched yet come from `initial`."""
-
-    def __init__(self, initial: Callable[[int], Array]) -> None:
-        super().__init__()
-        self.initial = initial
-        self.first_values: dict[int, Array] = {}
-
-    def __missing__(self, register: int) -> Array:
-        value = self[register] = self.first_values[register] = self.initial(register)
-        return value
-
-
 class Cohort:
     """All the waves of a batch, or those in `rows`. Then it works on copies, made as needed, until `commit`."""
 
@@ -81,7 +65,6 @@ class Cohort:
         self._lanes: Lanes | None = None
         self._items: Array | None = None
         self._unsettled: dict[int, Array] = {}  # the values whose inactive lanes are the true ones
-        self._pairs: dict[int, tuple[Array, Array, Array]] = {}
 
     def pick(self, values: Array) -> Array:
         """Our rows of an array that has one for each wave of the batch, or one for all."""
@@ -89,6 +72,7 @@ class Cohort:
 
     def commit(self) -> None:
         self.settle()
+        self.registers.spell_out()
         if self.rows is None:
             return
         first_values = self.registers.first_values
@@ -120,24 +104,17 @@ class Cohort:
 
     def read_pair(self, register: int) -> Array:
         """Two registers as uint64."""
-        low, high = self.registers[register], self.registers[register + 1]
-        known = self._pairs.get(register)
-        if known and known[0] is low and known[1] is high:
-            return known[2]
-        pair = join(low, high)
-        self._pairs[register] = low, high, pair
-        return pair
+        return self.registers.pair(register)
 
     def read_mask(self, register: int) -> Array:
-        return self.read_pair(register) if self.shape[1] == 64 else self.registers[register]
+        return self.registers.pair(register) if self.shape[1] == 64 else self.registers[register]
 
     def write(self, register: int, value: Array) -> None:
         """Write an SGPR, or all lanes of a VGPR. A uint64 value fills two registers."""
         if register == NULL:
             return
         if value.itemsize == 8:
-            low, high = self.registers[register], self.registers[register + 1] = split(value)
-            self._pairs[register] = low, high, value
+            self.registers.set_pair(register, value)
         else:
             self.registers[register] = value
         if register >= EXEC:
@@ -154,11 +131,11 @@ class Cohort:
     def write_active(self, register: int, value: Array, lanes: Lanes | None = None) -> None:
         """Write a VGPR in the lanes that EXEC chooses, or in those given. A uint64 value fills two registers."""
         executing, registers = self._lanes or self.lanes, self.registers
-        if value.itemsize == 8:
-            low, high = split(value)
-            self.write_active(register, low, lanes)
-            self.write_active(register + 1, high, lanes)
-            self._pairs[register] = low, high, value
+        if value.itemsize == 8 and (lanes or executing).full:
+            registers.set_pair(register, value)
+        elif value.itemsize == 8:
+            for number, half in enumerate(registers.halves(register, value), register):
+                self.write_active(number, half, lanes)
         elif lanes is not None and lanes is not executing:
             registers[register] = value if lanes.full else lanes.blend(value, registers[register])
         else:
@@ -209,14 +186,7 @@ def settled(action: Action) -> Action:
     return run
 
 
-def join(low: Array, high: Array) -> Array:
-    shape = low.shape if low.shape == high.shape else (max(len(low), len(high)), max(low.shape[1], high.shape[1]))
-    pair = np.empty(shape, np.uint64)
-    halves = pair.view(np.uint32)
-    halves[:, ::2], halves[:, 1::2] = low, high
-    return pair
-
-
-def split(pair: Array) -> tuple[Array, Array]:
-    halves = np.ascontiguousarray(pair).view(np.uint32)
-    return halves[:, ::2], halves[:, 1::2]
+def run_foreign(action: Action, cohort: Cohort) -> Jump:
+    """Run a hook, which may look at the registers in any way."""
+    cohort.registers.spell_out()
+    return settled(action)(cohort)

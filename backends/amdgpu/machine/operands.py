@@ -147,6 +147,8 @@ def _flushes(site: Site, operation: Operation, kind: Type, direction: int) -> bo
     rule = operation.denormals
     if rule is Denormals.NEVER or (rule is Denormals.RESULT_BY_MODE and direction == _KEEP_INPUTS):
         return False
+    if rule is Denormals.SOURCES_ALWAYS:
+        return direction == _KEEP_INPUTS
     if rule is Denormals.BY_MODE_FROM_GFX9 and site.processor.generation < 9:
         return False
     if rule is Denormals.ALWAYS and not (operation.mixed and kind.bits == 16):

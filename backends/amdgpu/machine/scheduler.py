@@ -21,7 +21,7 @@ from wavecheck.backends.amdgpu.machine.cohort import (
     NotUniform,
     Team,
     WaveFault,
-    settled,
+    run_foreign,
 )
 from wavecheck.backends.amdgpu.machine.registers import lowest_member, name_of
 from wavecheck.backends.amdgpu.machine.scoreboard import IDLE
@@ -132,7 +132,7 @@ class Scheduler:
         try:
             while done < limit:
                 cohort.pc = pc
-                jump = settled(hooks[pc])(cohort) if pc in hooks and not hooked else None
+                jump = run_foreign(hooks[pc], cohort) if pc in hooks and not hooked else None
                 if jump is None:
                     step = steps[pc]
                     if step.touches & cohort.guarded:
@@ -165,9 +165,11 @@ class Scheduler:
     def _observe(self, step: Step, cohort: Cohort) -> Jump:
         assert self.batch.observer
         registers = cohort.registers
+        registers.spell_out()
         before, cohort.stores = dict(registers), []
         jump = step.run(cohort)
         cohort.settle()
+        registers.spell_out()
         changes = {}
         for register, value in registers.items():
             old = before.get(register, registers.first_values.get(register))

@@ -100,6 +100,9 @@ def test_zeros_and_infinities(dtype, rounding):
 def test_single_fma_avoids_double_rounding():
     a, b, c = (np.array([value], np.float32) for value in (1 + 2.0**-12, 1 + 2.0**-12, 2.0**-80))
     assert floats.fma(a, b, c)[0] == 1 + 2.0**-11 + 2.0**-23
+    # The product is just under half of the smallest subnormal, and the float64 sum is an exact tie.
+    a, b, c = np.array([[1 + 2.0**-23], [1 - 2.0**-23], [2.0**22 + 1]], np.float32)
+    assert floats.fma(np.ldexp(a, -75), np.ldexp(b, -75), np.ldexp(c, -149))[0] == np.ldexp(c, -149)[0]
 
 
 @pytest.mark.parametrize("dtype", [np.float32, np.float64])

@@ -6,6 +6,9 @@ import numpy as np
 
 from wavecheck.backends.amdgpu.machine.alu.registry import Lanes
 
+# By the size of a word, and by how many zeros it starts with: that count, or -1 if it has no one at all.
+_POSITIONS = {size: np.array([*range(8 * size), 0xFFFFFFFF], np.uint32) for size in (4, 8)}
+
 
 def width_of(value: Lanes) -> int:
     return int(value.dtype.itemsize) * 8
@@ -42,7 +45,7 @@ def population(value: Lanes) -> Lanes:
 
 
 def first_one_from_low(value: Lanes) -> Lanes:
-    return np.where(value == 0, np.uint32(0xFFFFFFFF), population(~value & (value - value.dtype.type(1))))
+    return _POSITIONS[value.itemsize].take(np.bitwise_count(~value & (value - value.dtype.type(1))))
 
 
 def first_one_from_high(value: Lanes) -> Lanes:

@@ -66,6 +66,7 @@ class Denormals(Enum):
     BY_MODE = auto()
     ALWAYS = auto()
     NEVER = auto()
+    SOURCES_ALWAYS = auto()  # and the result is never subnormal
     RESULT_BY_MODE = auto()  # sources are kept
     BY_MODE_FROM_GFX9 = auto()  # min and max keep them on gfx8
 
@@ -77,6 +78,7 @@ class Operation:
     result: Type | None  # None for comparisons, whose function returns only the flag
     context: tuple[str, ...]  # the keyword parameters that the function takes
     sets_flag: bool = False  # with a result, the function returns (result, flag): SCC or the carry-out
+    flags_nonzero: bool = False  # SCC becomes whether the result is not zero
     packed: bool = False  # the function is applied to the low halves, and again to the high halves
     mixed: bool = False  # each source is an f32, or an f16 that the caller widens, as op_sel_hi says
     approximate: bool = False  # hardware is allowed an error; we compute more exactly than it does

@@ -28,10 +28,7 @@ LOGIC: dict[str, Callable[[Lanes, Lanes], Lanes]] = {
 
 
 def sets_scc_if_nonzero(mnemonics: str, function: Callable[..., Lanes], *sources: Type, result: Type) -> None:
-    @operation(mnemonics, *sources, result=result, sets_flag=True)
-    def with_scc(*values: Lanes) -> WithScc:
-        value = function(*values)
-        return value, value != 0
+    operation(mnemonics, *sources, result=result, flags_nonzero=True)(function)
 
 
 def bitfield(value: Lanes, control: Lanes) -> Lanes:
@@ -55,7 +52,7 @@ def bit_at(index: Lanes, word: Lanes) -> Lanes:
 def define_word_operations(name: str, word: Type, signed: Type) -> None:
     for stem, function in LOGIC.items():
         sets_scc_if_nonzero(f"s_{stem}_{name}", function, word, word, result=word)
-    sets_scc_if_nonzero(f"s_not_{name}", np.invert, word, result=word)
+    sets_scc_if_nonzero(f"s_not_{name}", lambda a: ~a, word, result=word)
     sets_scc_if_nonzero(f"s_wqm_{name}", lambda mask: any_in_quad(mask) * 15, word, result=word)
     sets_scc_if_nonzero(f"s_quadmask_{name}", quad_mask, word, result=word)
     sets_scc_if_nonzero(f"s_bcnt1_i32_{name}", bits.population, word, result=U32)
@@ -99,7 +96,7 @@ operation("s_mul_i32", U32, U32, result=U32)(lambda a, b: a * b)
 operation("s_mulk_i32", I32, I16, result=I32)(lambda a, immediate: a * immediate)
 operation("s_mul_hi_u32", U32, U32, result=U32)(bits.high_product)
 operation("s_mul_hi_i32", I32, I32, result=I32)(bits.high_product)
-sets_scc_if_nonzero("s_abs_i32", np.abs, I32, result=I32)
+sets_scc_if_nonzero("s_abs_i32", lambda a: np.abs(a), I32, result=I32)
 sets_scc_if_nonzero("s_absdiff_i32", lambda a, b: np.abs(a - b), I32, I32, result=I32)
 
 

@@ -14,7 +14,8 @@ APPROXIMATIONS = {
     "v_log_{} v_log_legacy_{}": lambda a: np.log2(a, dtype=np.float64).astype(a.dtype),
 }
 for mnemonics, function in APPROXIMATIONS.items():
-    family(mnemonics, (F32,), 1, approximate=True, denormals=Denormals.ALWAYS)(function)
+    rule = Denormals.ALWAYS if mnemonics.startswith(("v_rcp", "v_exp")) else Denormals.SOURCES_ALWAYS
+    family(mnemonics, (F32,), 1, approximate=True, denormals=rule)(function)
     family(mnemonics, (F16, F64), 1, approximate=True)(function)
 operation("v_rcp_iflag_f32", F32, result=F32, approximate=True, denormals=Denormals.ALWAYS)(lambda a: 1 / a)
 

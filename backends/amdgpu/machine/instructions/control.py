@@ -3,23 +3,15 @@
 import numpy as np
 
 from wavecheck.backends.amdgpu.isa.counters import unpack_waitcnt, waitcnt_limits
-from wavecheck.backends.amdgpu.isa.model import EXECZ, NULL, SCC, VCCZ
+from wavecheck.backends.amdgpu.isa.model import EXEC, NULL, SCC, VCC
 from wavecheck.backends.amdgpu.machine import layout, mode
-from wavecheck.backends.amdgpu.machine.binding import CONDITIONS, Reader, Site, binds
+from wavecheck.backends.amdgpu.machine.binding import Reader, Site, binds
 from wavecheck.backends.amdgpu.machine.cohort import BARRIER, END, Action, Cohort, Jump, WaveFault
 from wavecheck.backends.amdgpu.machine.registers import HIDDEN_FLAT_SCRATCH, TRAP_STATUS, uniform
 from wavecheck.backends.amdgpu.machine.scoreboard import Queue
 from wavecheck.backends.simt.faults import FaultKind
 from wavecheck.backends.simt.masks import Array
 
-_BRANCH_CONDITIONS = {  # the source to test, and the value on which the branch is taken
-    "scc0": (SCC, False),
-    "scc1": (SCC, True),
-    "vccz": (VCCZ, True),
-    "vccnz": (VCCZ, False),
-    "execz": (EXECZ, True),
-    "execnz": (EXECZ, False),
-}
 _NO_WAIT = 1 << 16
 _DEBUG_TRAP = 3
 _HARDWARE_MODE, _HARDWARE_MEMORY_BASES = 1, 15
@@ -82,17 +74,16 @@ def branch(site: Site) -> Action:
     return lambda cohort: cohort.pc + distance
 
 
-@binds("s_cbranch_(scc[01]|vccn?z|execn?z)")
-def branch_if(site: Site, name: str) -> Action:
-    source, taken_on = _BRANCH_CONDITIONS[name]
-    condition, distance = CONDITIONS[source], _distance(site)
+@binds("s_cbranch_(scc|vcc|exec)([01]|n?z)")
+def branch_if(site: Site, source: str, test: str) -> Action:
+    mask, if_set, distance = {"vcc": VCC, "exec": EXEC}.get(source), test in ("1", "nz"), _distance(site)
 
     def run(cohort: Cohort) -> Jump:
-        values = condition(cohort)
-        count = np.count_nonzero(values)
+        values = cohort.registers[SCC] if mask is None else cohort.read_mask(mask)
+        count = bool(values.item()) if values.size == 1 else np.count_nonzero(values)
         if 0 < count < len(values):
-            return np.where(values == taken_on, cohort.pc + distance, cohort.pc + 4)
-        return cohort.pc + distance if bool(count) == taken_on else None
+            return np.where((values != 0) == if_set, cohort.pc + distance, cohort.pc + 4)
+        return cohort.pc + distance if bool(count) == if_set else None
 
     return run
 

@@ -5,7 +5,8 @@ from collections.abc import Callable
 import numpy as np
 
 from wavecheck.backends.amdgpu.machine.binding import Reader, Site, binds
-from wavecheck.backends.amdgpu.machine.cohort import Action, Cohort, join
+from wavecheck.backends.amdgpu.machine.cohort import Action, Cohort
+from wavecheck.backends.amdgpu.machine.register_file import join
 from wavecheck.backends.amdgpu.machine.scoreboard import Queue
 from wavecheck.backends.simt.masks import Array
 from wavecheck.backends.simt.memory import expand
@@ -15,6 +16,8 @@ def from_lanes(values: Array, lanes: Array) -> Array:
     """`values[wave, lanes[wave, n]]`, for operands that broadcast."""
     if values.shape[1] == 1:
         return values
+    if lanes.size == 1:
+        return values[:, lanes.item(), None]
     if len(lanes) == 1:
         return values.take(lanes[0], axis=1)
     if len(values) == 1:

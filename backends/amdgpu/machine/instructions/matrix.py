@@ -8,7 +8,8 @@ from wavecheck.backends.amdgpu.isa.constants import is_inline_real
 from wavecheck.backends.amdgpu.machine.alu import matrices
 from wavecheck.backends.amdgpu.machine.alu.matrices import MFMA_LANES, Mfma, elements
 from wavecheck.backends.amdgpu.machine.binding import Reader, Site, binds
-from wavecheck.backends.amdgpu.machine.cohort import Action, Cohort, split
+from wavecheck.backends.amdgpu.machine.cohort import Action, Cohort
+from wavecheck.backends.amdgpu.machine.register_file import split
 from wavecheck.backends.amdgpu.machine.registers import FIRST_OF_KIND
 from wavecheck.backends.simt import floats
 from wavecheck.backends.simt.masks import Array

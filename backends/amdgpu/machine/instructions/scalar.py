@@ -23,8 +23,16 @@ def bind_arithmetic(site: Site, operation: Operation) -> Action:
         return lambda cohort: cohort.registers.__setitem__(SCC, compute(cohort))
 
     target, filters = site.register("sdst"), list(result_filters(site, operation, kind))
+    compute_bits = chain(compute, filters)
+
+    def run_and_test(cohort: Cohort) -> None:
+        value = compute_bits(cohort)
+        cohort.write(target, value)
+        cohort.registers.set_scc_if_nonzero(value)
+
+    if operation.flags_nonzero:
+        return run_and_test
     if not operation.sets_flag:
-        compute_bits = chain(compute, filters)
         return lambda cohort: cohort.write(target, compute_bits(cohort))
 
     def run(cohort: Cohort) -> None:
@@ -46,6 +54,6 @@ def combine_with_exec(site: Site, logic: str, form: str, bits: str) -> Action:
         new = combine(source(cohort), old)
         cohort.write(target, old if saves else new)
         cohort.write(EXEC, new)
-        cohort.registers[SCC] = new != 0
+        cohort.registers.set_scc_if_nonzero(new)
 
     return run

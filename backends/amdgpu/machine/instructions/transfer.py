@@ -8,8 +8,9 @@ from typing import NamedTuple
 import numpy as np
 
 from wavecheck.backends.amdgpu.machine.binding import Reader, Site
-from wavecheck.backends.amdgpu.machine.cohort import Cohort, WaveFault, join, split
+from wavecheck.backends.amdgpu.machine.cohort import Cohort, WaveFault
 from wavecheck.backends.amdgpu.machine.lanes import Lanes
+from wavecheck.backends.amdgpu.machine.register_file import join, split
 from wavecheck.backends.amdgpu.machine.registers import register_set
 from wavecheck.backends.simt import atomics, floats
 from wavecheck.backends.simt.atomics import Atomic

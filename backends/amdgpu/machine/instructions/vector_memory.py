@@ -1,6 +1,7 @@
 """Flat, global, scratch and buffer instructions: from their operands to the memory and address that each lane means."""
 
 from collections.abc import Callable
+from functools import reduce
 
 import numpy as np
 
@@ -105,11 +106,12 @@ def global_access(site: Site, action: str, rest: str) -> Action:
 
 @binds(r"scratch_(load|store)_(\w+)")
 def scratch_access(site: Site, action: str, rest: str) -> Action:
-    parts = [site.reader(slot) for slot in ("saddr", "vaddr") if site.has(slot)]
+    parts = [site.reader(slot) for slot in ("vaddr", "saddr") if site.has(slot)]
     offset = uniform(site.modifier("offset") % (1 << 32))
+    parts += [lambda cohort: offset] * bool(offset or not parts)
 
     def addressing(cohort: Cohort) -> Target:
-        return _through_flat_scratch(cohort, sum((read(cohort) for read in parts), offset), cohort.lanes)
+        return _through_flat_scratch(cohort, reduce(np.add, [read(cohort) for read in reversed(parts)]), cohort.lanes)
 
     return _then_into_lds(site, _in_one_space(site, _transfer(site, action, rest), addressing))
 
@@ -117,8 +119,9 @@ def scratch_access(site: Site, action: str, rest: str) -> Action:
 def _through_flat_scratch(cohort: Cohort, addresses: Array, lanes: Lanes) -> Target:
     processor = cohort.batch.processor
     size_bits = 32 if processor.generation == 8 else 0
-    wrong = cohort.read_pair(flat_scratch(processor)) >> size_bits != layout.flat_scratch_value(processor) >> size_bits
-    if wrong.any() and not (failing := lanes.where(wrong)).empty:
+    held, right = cohort.read_pair(flat_scratch(processor)), layout.flat_scratch_value(processor) >> size_bits
+    is_right = held.size == 1 and held.item() >> size_bits == right
+    if not is_right and not (failing := lanes.where(held >> size_bits != right)).empty:
         message = "FLAT_SCRATCH does not point at the wave's scratch"
         raise WaveFault(FaultKind.BOUNDS, message, *divmod(int(failing.indices[0]), cohort.shape[1]))
     return Target(cohort.batch.scratch, cohort.items, addresses, lanes)
@@ -162,7 +165,8 @@ def buffer_access(site: Site, action: str, rest: str) -> Action:
     counts = _counts_in_vmcnt(site, transfer)
 
     def run(cohort: Cohort) -> None:
-        if cohort.same(cohort.registers[buffer.descriptor + 3] & layout.ADD_THREAD_ID):
+        flags = cohort.registers[buffer.descriptor + 3]
+        if flags.item() & layout.ADD_THREAD_ID if flags.size == 1 else cohort.same(flags & layout.ADD_THREAD_ID):
             to_scratch(cohort)
         else:
             _access_in_range(cohort, transfer, *buffer.in_memory(cohort))
@@ -195,19 +199,26 @@ def _access_in_range(cohort: Cohort, transfer: Transfer, addresses: Array, room:
 class _BufferOperands:
     def __init__(self, site: Site) -> None:
         self.descriptor, self._scalar_offset = site.register("srsrc"), site.reader("soffset")
-        indexed, self._immediate = site.modifier("idxen"), uniform(site.modifier("offset"))
+        indexed, self._immediate = site.modifier("idxen"), site.modifier("offset")
         self._index = site.register("vaddr") if indexed else None
         self._offset = site.register("vaddr") + indexed if site.modifier("offen") else None
 
-    def _offsets(self, cohort: Cohort) -> Array:
-        return self._immediate if self._offset is None else cohort.registers[self._offset] + self._immediate
+    def _offsets(self, cohort: Cohort, more: int = 0) -> Array:
+        constant = self._immediate + more
+        if self._offset is None:
+            return uniform(constant)
+        return cohort.registers[self._offset] + constant if constant else cohort.registers[self._offset]
 
     def _base(self, cohort: Cohort) -> Array:
         return np.asarray((cohort.read_pair(self.descriptor) & (1 << 48) - 1) + self._scalar_offset(cohort))
 
     def in_scratch(self, cohort: Cohort) -> Target:
         """The lane's offset is swizzled and the scalar one is not, so that counts bytes of the whole wave."""
-        lanes = cohort.shape[1]
+        lanes, base, scalar = cohort.shape[1], cohort.read_pair(self.descriptor), self._scalar_offset(cohort)
+        if base.size == 1 == scalar.size:
+            start, rest = divmod(base.item() % (1 << 48) + scalar.item() - layout.WAVE_SCRATCH, 4 * lanes)
+            if not rest and 0 <= start < layout.MAX_SCRATCH:
+                return Target(cohort.batch.scratch, cohort.items, self._offsets(cohort, 4 * start), cohort.lanes)
         skipped = self._base(cohort) - layout.WAVE_SCRATCH
         if not (skipped & ~np.uint64((1 << 32) - 4 * lanes)).any():
             addresses = (skipped >> lanes.bit_length() - 1).astype(np.uint32) + self._offsets(cohort)
