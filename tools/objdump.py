@@ -9,7 +9,7 @@ from wavecheck.backends.files import display_name, read_bytes, write_output
 from wavecheck.backends.mc.architecture import Columns, Selection, architecture_for, architecture_of
 from wavecheck.backends.mc.dump import tables
 from wavecheck.backends.mc.dump.disassembly import Disassembly, Request
-from wavecheck.backends.mc.elf_file import ElfFile
+from wavecheck.backends.mc.elf_file import ElfFile, elf_files
 from wavecheck.tools.flags import Flags
 
 
@@ -43,8 +43,7 @@ def main(argv: list[str]) -> int:
     options.disassemble = options.disassemble or options.disassemble_all or bool(options.disassemble_symbols)
     if not any((options.disassemble, options.reloc, options.section_headers, options.syms, options.full_contents)):
         flags.error("say what to show: -d, -r, -h, -t or -s")
-    for path in options.files:
-        file = ElfFile(read_bytes(path), display_name(path))
+    for file in (file for path in options.files for file in elf_files(read_bytes(path), display_name(path))):
         write_output("-", "".join(f"{line}\n" for line in _dump(file, options)))
         _warn_of_missing(file, options)
     return 0

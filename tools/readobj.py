@@ -7,7 +7,7 @@ from wavecheck.backends.errors import Place, diagnostic
 from wavecheck.backends.files import display_name, read_bytes, write_output
 from wavecheck.backends.mc.architecture import Selection, architecture_for, architecture_of
 from wavecheck.backends.mc.dump.description import Description
-from wavecheck.backends.mc.elf_file import ElfFile
+from wavecheck.backends.mc.elf_file import elf_files
 from wavecheck.tools.flags import Flags
 
 _SWITCHES = (
@@ -43,8 +43,7 @@ def warm_up() -> None:
 
 def main(argv: list[str]) -> int:
     options = _flags().parse_as_stand_in(argv)
-    for path in options.files:
-        file = ElfFile(read_bytes(path), display_name(path))
+    for file in (file for path in options.files for file in elf_files(read_bytes(path), display_name(path))):
         description = Description(file, architecture_of(file), options.expand_relocs)
         _describe(description, options)
         write_output("-", "".join(f"{line}\n" for line in description.lines))

@@ -14,6 +14,7 @@ from elftools.elf.elffile import ELFFile
 
 from wavecheck.backends.errors import InputError, Place, Unsupported
 from wavecheck.backends.mc import objects as elf
+from wavecheck.backends.mc.bundles import bundle_entries
 
 # pyelftools turns the numbers that it knows into their names.
 _NUMBERS: dict[str, int] = {
@@ -237,3 +238,13 @@ class ElfFile:
         if number >= len(symbols):
             raise self.malformed(f"{section.name} refers to symbol {number}, which does not exist")
         return symbols[number]
+
+
+def elf_files(data: bytes, path: str) -> list[ElfFile]:
+    """The file itself, or the code objects in an offload bundle."""
+    if data.startswith((elf.OFFLOAD_BUNDLE_MAGIC, elf.COMPRESSED_BUNDLE_MAGIC)):
+        entries = [entry for entry in bundle_entries(data, path) if entry.data.startswith(elf.ELF_MAGIC)]
+        if not entries:
+            raise InputError("the offload bundle holds no ELF file", Place(path))
+        return [ElfFile(entry.data, f"{path}({entry.name})") for entry in entries]
+    return [ElfFile(data, path)]

@@ -18,10 +18,11 @@ if TYPE_CHECKING:
     from wavecheck.backends.mc.elf_file import SymbolEntry
 
 _TEXT_WIDTH = 60
+_IMAGE, _EXPORT, _OLD_EXPORT = 0b111100, 0b111110, 0b110001  # the top bits of their first words
 
 
 class AmdgpuDisassembler(Disassembler):
-    comment, longest = ";", 12
+    comment, longest = ";", 20
 
     def __init__(self, processor: Processor, code_object_version: int = CODE_OBJECT_VERSIONS[-1]) -> None:
         self._processor, self._version, self._isa = processor, code_object_version, instruction_set(processor)
@@ -30,17 +31,30 @@ class AmdgpuDisassembler(Disassembler):
         isa = self._isa
         instruction = isa.decode(data)
         if instruction is None:
-            return None
+            return self._pass_over_graphics(data) if location else None
         text, target = isa.format(instruction), isa.branch_offset(instruction)
         if location and target is not None and (label := location.labels.get(location.address + target)):
             text, target = f"{text.rpartition(' ')[0]} {format_name(label)}", None
         return Decoded(instruction.size, text, b"" if location else isa.encode_as_shown(instruction), target)
 
+    def _pass_over_graphics(self, data: bytes) -> Decoded | None:
+        """An image or export instruction as data, so that its later words are not taken for instructions."""
+        generation, encoding = self._processor.generation, int.from_bytes(data[3:4], "little") >> 2
+        if encoding == _IMAGE:
+            size = 8 + 4 * {10: data[0] >> 1 & 3, 11: data[0] & 1}.get(generation, 0)  # with more address registers
+        elif encoding == (_EXPORT if generation >= 10 else _OLD_EXPORT):
+            size = 8
+        else:
+            return None
+        words = ", ".join(f"0x{word}" for word in _words(data[:size]))
+        kind = "image" if encoding == _IMAGE else "export"
+        return Decoded(size, f".long {words} ; {kind}", b"") if size <= len(data) else None
+
     def line(self, address: int, raw: bytes, decoded: Decoded | None, columns: Columns) -> str:
         if len(raw) < 4:
             text, digits = ".byte " + ", ".join(f"{byte:#04x}" for byte in raw), raw.hex(" ")
         else:
-            digits = " ".join(raw[start : start + 4][::-1].hex() for start in range(0, len(raw), 4))
+            digits = " ".join(_words(raw))
             text = decoded.text if decoded else f".long 0x{digits}"
         return f"\t{text:<{_TEXT_WIDTH - 1}}// {address:012X}: {digits.upper()}"
 
@@ -54,6 +68,10 @@ class AmdgpuDisassembler(Disassembler):
         lines = descriptor_directives(KernelDescriptor(data[:DESCRIPTOR_SIZE]), self._processor, self._version)
         body = "".join(f"\t{line}\n" for line in lines)
         return f".amdhsa_kernel {symbol.name.removesuffix('.kd')}\n{body}.end_amdhsa_kernel", DESCRIPTOR_SIZE
+
+
+def _words(data: bytes) -> list[str]:
+    return [data[start : start + 4][::-1].hex() for start in range(0, len(data), 4)]
 
 
 def _as_bytes(name: str, reason: str, data: bytes) -> tuple[str, int]:
