@@ -130,6 +130,8 @@ def main(argv: list[str]) -> int:
         llc_flags=llc_flags,
         **options,
     )
+    for warning in program.warnings:
+        print(warning, file=sys.stderr)
     buffers, saved = _buffers(arguments, program.parameter_names(given.kernel)), dict(given.save)
     for label in (*(given.print or ()), *saved):
         if label not in buffers:

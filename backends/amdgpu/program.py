@@ -21,6 +21,7 @@ class AmdgpuProgram:
 
     def __init__(self, loaded: Loaded, vgprs: int | None, stack_bytes: int) -> None:
         self._loaded, self._vgprs, self._stack_bytes = loaded, vgprs, stack_bytes
+        self.warnings = loaded.file.warnings
         self._kernels = find_kernels(loaded.file, loaded.image)
 
     @property

@@ -65,7 +65,9 @@ class Outcome(NamedTuple):
 
 
 class Program(Protocol):
-    """One may also have `parameter_names(name) -> Sequence[str]`, by which `wavecheck run` then labels buffers."""
+    """One may also have `parameter_names(name) -> Sequence[str]`, by which `wavecheck run` then labels buffers,
+    and `warnings: Sequence[tuple[str, Place]]`, which it prints.
+    """
 
     @property
     def kernels(self) -> Sequence[str]:

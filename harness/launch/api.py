@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from wavecheck.backends.errors import InputError, Place, Unsupported
+from wavecheck.backends.errors import InputError, Place, Unsupported, diagnostic
 from wavecheck.backends.files import AnyPath, display_name
 from wavecheck.backends.simt.faults import Fault
 from wavecheck.backends.simt.program import Argument, Dimensions, Local, Outcome, Program, Settings
@@ -63,6 +63,11 @@ class LoadedProgram:
     @property
     def kernels(self) -> list[str]:
         return list(self._program.kernels)
+
+    @property
+    def warnings(self) -> list[str]:
+        """What the assembler had to say of the source."""
+        return [diagnostic("warning", *each) for each in getattr(self._program, "warnings", ())]
 
     def parameter_names(self, name: str | None = None) -> Sequence[str]:
         """As far as the file gives them: a name may be empty, and so may the list."""

@@ -135,7 +135,7 @@ def _arrange_halves(site: Site, index: int) -> list[Filter]:
 def _merge(site: Site, operation: Operation) -> Merge | None:
     """How a result that is narrower than its register goes in; None if it replaces the whole."""
     if site.instruction.opcode.extension == "sdwa":
-        selector = site.modifier("dst_sel")
+        selector = site.instruction.modifiers.get("dst_sel", SDWA_DWORD)
         return partial(_insert, *SDWA_FIELDS[selector], site.modifier("dst_unused")) if selector < SDWA_DWORD else None
     keeps_other_half = site.processor.generation >= 10 or "op_sel" in site.instruction.modifiers
     if not (operation.result and operation.result.bits == 16 and keeps_other_half):

@@ -20,7 +20,7 @@ from wavecheck.backends.simt.races import RaceDetector
 from wavecheck.backends.simt.segments import Segments
 
 MAX_GROUP_SIZE = 1024
-BATCH_LANES = 1 << 16  # Python's cost is spread over these, and the registers in use still stay in the cache
+BATCH_LANES = 1 << 17  # Python's cost is spread over these, and the registers in use still stay in the cache
 BATCH_BYTES = 1 << 27  # of LDS and scratch
 _RACE_BYTES = 72  # that the race detector keeps for each byte of LDS
 

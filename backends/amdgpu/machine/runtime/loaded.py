@@ -55,6 +55,8 @@ class Loaded:
         for fault in batch.faults.values():
             from wavecheck.backends.amdgpu.machine.runtime.source_lines import source_line  # slow to import
 
+            if fault.kind is FaultKind.STEP_LIMIT:
+                fault.message += "; --max-steps raises it"
             fault.origin = source_line(self.file, self.image, fault.address or 0)
             raise fault
 
