@@ -27,9 +27,9 @@ _BIG_ENDIAN = b"\2"
 
 
 class Header(NamedTuple):
-    version: int
     os_abi: int
     abi_version: int
+    version: int
     type: int
     machine: int
     entry: int
@@ -104,8 +104,8 @@ class ElfFile:
             parsed = ELFFile(io.BytesIO(data))
         self.bits: int = parsed.elfclass
         self._structs = parsed.structs
-        rest = "type machine entry phoff shoff flags ehsize phentsize phnum shentsize shnum shstrndx"
-        self.header = Header(*_fields(parsed, "e_", "version"), data[7], data[8], *_fields(parsed, "e_", rest))
+        fields = "version type machine entry phoff shoff flags ehsize phentsize phnum shentsize shnum shstrndx"
+        self.header = Header(data[7], data[8], *_fields(parsed, "e_", fields))
         self.sections = self._read_sections()
 
     def malformed(self, problem: str) -> InputError:

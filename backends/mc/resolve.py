@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from wavecheck.backends.errors import InputError
 from wavecheck.backends.mc.expressions import Name, Reference, Value, absolute_value, evaluate, names_in
-from wavecheck.backends.mc.fixups import DATA, PlacedFixup
+from wavecheck.backends.mc.fixups import DATA, PC_RELATIVE_4, PlacedFixup
 from wavecheck.backends.mc.objects import (
     SHF_MERGE,
     SHN_ABS,
@@ -107,7 +107,7 @@ def patch(assembler: Assembler, fixup: PlacedFixup, number: int) -> None:
     section.data[span] = (number % (1 << bits)).to_bytes(kind.size, "little")
 
 
-_PLAIN_KINDS = {kind.name for kind in DATA.values()}
+_PLAIN_KINDS = {kind.name for kind in (*DATA.values(), PC_RELATIVE_4)}
 
 
 def add_relocation(assembler: Assembler, fixup: PlacedFixup, relocation_type: int, value: Value) -> None:

@@ -14,7 +14,7 @@ class SymbolTable:
     def __init__(self) -> None:
         self.current: dict[str, Name] = {}
         self.in_order: list[Name] = []  # by first mention, as the object file lists them
-        self.awaited_labels: dict[int, Name] = {}  # what `1f` means
+        self._awaited_labels: dict[int, Name] = {}  # what `1f` means
         self._last_labels: dict[int, Name] = {}  # what `1b` means
         self._unlisted: dict[str, Name] = {}
         self._counts: Counter[str] = Counter()
@@ -24,7 +24,8 @@ class SymbolTable:
         return self.current.get(text) or self._create(text)
 
     def _create(self, text: str) -> Name:
-        name = self.current[text] = self._unlisted.pop(text, None) or Name(text, text.startswith(TEMPORARY_PREFIX))
+        name = self._unlisted.pop(text) if text in self._unlisted else Name(text, text.startswith(TEMPORARY_PREFIX))
+        self.current[text] = name
         self.in_order.append(name)
         return name
 
@@ -77,13 +78,13 @@ class SymbolTable:
 
     def numeric_label(self, number: int) -> Name:
         """The name for `number:`, which is being defined."""
-        name = self._last_labels[number] = self.awaited_labels.pop(number, None) or self.fresh()
-        return name
+        self._last_labels[number] = self.label_after(number)
+        return self._awaited_labels.pop(number)
 
     def label_before(self, number: int) -> Name | None:
         return self._last_labels.get(number)
 
     def label_after(self, number: int) -> Name:
-        if number not in self.awaited_labels:
-            self.awaited_labels[number] = self.fresh()
-        return self.awaited_labels[number]
+        if number not in self._awaited_labels:
+            self._awaited_labels[number] = self.fresh()
+        return self._awaited_labels[number]

@@ -116,7 +116,7 @@ def find_kernels(file: ObjectFile, image: Image) -> dict[str, Kernel]:
 
 def kernel_metadata(file: ObjectFile) -> dict[str, Mapping[str, Any]]:
     """Each kernel's entry of `amdhsa.kernels`, by the name that `find_kernels` gives it."""
-    entries = {}
+    entries: dict[str, Mapping[str, Any]] = {}
     for note in file.notes():
         if (note.owner, note.type) != ("AMDGPU", metadata.NT_AMDGPU_METADATA):
             continue

@@ -85,7 +85,8 @@ _FIELDS = dict(_lay_out())
 
 def _defaults(processor: Processor) -> dict[str, Expression]:
     major, minor, stepping = processor.version
-    return dict.fromkeys(_FIELDS, 0) | {
+    return {
+        **dict.fromkeys(_FIELDS, 0),
         "amd_code_version_major": 1,
         "amd_code_version_minor": 2,
         "amd_machine_kind": 1,
@@ -128,6 +129,8 @@ def define_header(assembler: Assembler, operands: Operands, processor: Processor
         for name, expression in values.items():
             if (value := absolute_value(expression)) is None:
                 raise InputError(f"the value of {name} is not an absolute expression")
+            if not -(_FIELDS[name].mask + 1) // 2 <= value <= _FIELDS[name].mask:
+                raise InputError(f"the value of {name} does not fit in {_FIELDS[name].width} bits")
             bits = _FIELDS[name].insert(bits, value)
         section.data[start : start + HEADER_SIZE] = bits.to_bytes(HEADER_SIZE, "little")
 

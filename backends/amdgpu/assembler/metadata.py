@@ -34,7 +34,7 @@ def parse_yaml(lines: Lines, path: str) -> Any:
     """The document. It is built from the parser's events, since a deep one would overflow the loader's stack."""
     import yaml
 
-    texts = [_BEFORE_COMMENT.findall(text)[0] if ";" in text or "//" in text else text for text in lines.texts]
+    texts = [_tidy(text) if ";" in text or "//" in text or "\t" in text else text for text in lines.texts]
 
     def error(message: str, mark: Any) -> InputError:
         index = min(mark.line, len(texts) - 1)
@@ -50,6 +50,13 @@ def parse_yaml(lines: Lines, path: str) -> Any:
     except yaml.reader.ReaderError as problem:
         line = lines.numbers[data.count(b"\n", 0, problem.position)]
         raise InputError(f"invalid metadata: {problem.reason}", Place(path, line)) from None
+
+
+def _tidy(line: str) -> str:
+    """A line without what assembly allows and YAML does not: a comment, and tabs in its indentation."""
+    code = line.lstrip()
+    kept: str = _BEFORE_COMMENT.findall(code)[0]
+    return line[: len(line) - len(code)].expandtabs() + kept
 
 
 def _build(events: Iterator[Any], error: Callable[[str, Any], InputError]) -> Any:
@@ -158,8 +165,8 @@ def hsa_problem(node: Any, schema: Any = _HSA_SCHEMA, name: str = "the document"
     """What makes a document invalid as HSA metadata, if anything does."""
     if type(schema) is frozenset:
         return None if type(node) is str and node in schema else f"{name} cannot be '{node}'"
-    wanted = schema if type(schema) is type else type(schema)
-    if type(node) is not wanted:
+    wanted: Any = schema if type(schema) is type else type(schema)
+    if node.__class__ is not wanted:
         return f"{name} must be {_TYPE_NAMES[wanted]}"
     if wanted is list:
         return next(filter(None, (hsa_problem(item, schema[0], f"an entry of {name}") for item in node)), None)

@@ -162,6 +162,8 @@ class AmdgpuTarget(Target):
 
     def resolve_specially(self, fixup: PlacedFixup, value: Value) -> bool:
         if fixup.kind is relocations.BRANCH:
+            if value.absolute:
+                raise InputError("a branch takes a label, or a number that is known at this point")
             resolve.patch(self.assembler, fixup, 0)  # one that is left to the linker branches to itself till then
         return False
 

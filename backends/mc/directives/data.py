@@ -143,7 +143,9 @@ def _space(assembler: Assembler, operands: Operands) -> None:
 def _fill(assembler: Assembler, operands: Operands) -> None:
     count = operands.folded()
     size = operands.bounded(0, 8, "size") if operands.accept(",") else 1
-    value = operands.absolute() & 0xFFFFFFFF if operands.accept(",") else 0
+    wanted = operands.absolute() if operands.accept(",") else 0
+    if (value := wanted & 0xFFFF_FFFF) != wanted and size > 4:
+        assembler.warn("'.fill' directive pattern has been truncated to 32-bits", assembler.expression_start)
     _repeat_pattern(assembler, count, value.to_bytes(8, "little")[:size])
     assembler.show("\t.fill\t{}, {}, {:#x}", count, size, value)
 

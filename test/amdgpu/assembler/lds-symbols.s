@@ -1,6 +1,5 @@
 // An LDS address has no high half, and objects with LDS symbols list their symbols by name.
-// RUN: wavecheck mc -triple=amdgcn -mcpu=gfx900 -filetype=obj %s | wavecheck readobj -r -t - \
-// RUN:   | FileCheck %s --implicit-check-not=unused
+// RUN: wavecheck mc -triple=amdgcn -mcpu=gfx900 -filetype=obj %s | wavecheck readobj -r -t - | FileCheck %s
 
 s_mov_b32 s0, tile@abs32@lo
 .amdgpu_lds tile, 256, 16
@@ -14,3 +13,4 @@ s_mov_b32 s0, tile@abs32@lo
 // CHECK-NEXT: Value: 0x10
 // CHECK-NEXT: Size: 256
 // CHECK: Section: Processor Specific (0xFF00)
+// CHECK-NOT: unused

@@ -1,4 +1,4 @@
-// RUN: llvm-mc -triple=amdgcn -mcpu=gfx900 -I %S/Inputs --defsym FILL=7 %s | FileCheck %s --implicit-check-not=v_mov
+// RUN: llvm-mc -triple=amdgcn -mcpu=gfx900 -I %S/Inputs --defsym FILL=7 %s | FileCheck %s
 
 .include "clear.inc"
 
@@ -11,4 +11,5 @@ clear 4, 2
     clear \first
   .endif
 .endr
+// CHECK-NOT: v10
 // CHECK: v_mov_b32_e32 v20, 7

@@ -31,12 +31,9 @@ from wavecheck.backends.mc.listing import Listing
 GFX900 = find_processor("gfx900")
 CASES = re.split(r"^=== .*\n", Path(__file__).with_name("language_cases.txt").read_text(), flags=re.M)[1:]
 SMALL_CASES = [case for case in CASES if "131072" not in case]
-TOKENS = [
-    *(name for name in DIRECTIVES if name != ".print"),
-    *r"""a b .La . 1f 1b 1: a: = , 0 1 -1 7 64 0x 1.5 1e999 99999999999999999999 ( ) + - * / % << ~ ! @ \ \a \@ \() "
-    "s" "" ' 'a' ; /* */ // # [ ] : a@rel32@lo max( alignto( @nobits "aG" s_branch s_mov_b32 s0 v[ é md5""".split(),
-    *["\n"] * 10,
-]
+WORDS = r"""a b .La . 1f 1b 1: a: = , 0 1 -1 7 64 0x 1.5 1e999 99999999999999999999 ( ) + - * / % << ~ ! @ \ \a \@ \() "
+    "s" "" ' 'a' ; /* */ // # [ ] : a@rel32@lo max( alignto( @nobits "aG" s_branch s_mov_b32 s0 v[ é md5"""
+TOKENS = [*DIRECTIVES, *WORDS.split(), *["\n"] * 10]
 
 
 def check_assembly(text):

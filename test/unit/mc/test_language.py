@@ -73,3 +73,19 @@ def test_how_a_file_was_saved_does_not_matter(source, save, wavecheck, tmp_path)
         wavecheck("mc", *FLAGS, "-filetype=obj", source)[1],
         "",
     )
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        (".byte later\nlater = 256", "1:7: error: value 256 does not fit in 8 bits"),
+        ("s_mov_b32 s0, later\nlater = 1 << 32", "1:15: error: value 4294967296 does not fit in 32 bits"),
+        ("s_branch later\nlater = 8", "1:10: error: a branch takes a label"),
+        (".amd_kernel_code_t\npriority = 4\n.end_amd_kernel_code_t", "priority does not fit in 2 bits"),
+        (".weakref a, b", "1:1: error: the directive .weakref is not supported"),
+    ],
+)
+def test_nothing_is_truncated_or_dropped_silently(text, message, wavecheck, tmp_path):
+    (tmp_path / "case.s").write_text(text)
+    status, _, errors = wavecheck("mc", *FLAGS, "-filetype=obj", tmp_path / "case.s")
+    assert (status, message in errors) == (1, True)
