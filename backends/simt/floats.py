@@ -61,6 +61,8 @@ def all_normal(value: Array) -> bool:
 
 
 def has_nan(value: Array) -> bool:
+    if value.itemsize == 2:  # NumPy compares halves one by one
+        return bool(np.count_nonzero(to_bits(value) << 1 > 0xF800))
     largest = value.item(value.argmax()) if value.size else 0
     return bool(largest != largest)
 
@@ -247,7 +249,7 @@ def _nearest_fma_single(a: Array, b: Array, c: Array) -> Array:
         except FloatingPointError:
             pass
     result: Array = total.astype(_SINGLE)
-    return _mended(result, (tails == _HALFWAY) | (_size_order(result) < 1 << 24), _general_fma, a, b, c)
+    return mended(result, (tails == _HALFWAY) | (_size_order(result) < 1 << 24), _general_fma, a, b, c)
 
 
 def _nearest_fma_double(a: Array, b: Array, c: Array) -> Array:
@@ -261,10 +263,10 @@ def _nearest_fma_double(a: Array, b: Array, c: Array) -> Array:
         doubtful |= short & (error != 0) & (low != 0)
     if np.count_nonzero(tiny := np.abs(high) < 2.0**-900):
         doubtful |= tiny & (a != 0) & (b != 0)
-    return _mended(result, doubtful, _general_fma, a, b, c)
+    return mended(result, doubtful, _general_fma, a, b, c)
 
 
-def _mended(result: Array, doubtful: Array, exact: Callable[..., Array], *operands: Array) -> Array:
+def mended(result: Array, doubtful: Array, exact: Callable[..., Array], *operands: Array) -> Array:
     """A result with its doubtful elements computed again."""
     if not np.count_nonzero(doubtful):
         return result

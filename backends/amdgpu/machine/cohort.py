@@ -55,7 +55,9 @@ class Cohort:
         self.batch, self.rows = batch, rows
         self.waves = batch.wave_numbers if rows is None else rows[:, None]  # `[wave, 1]`
         self.shape = (len(self.waves), batch.processor.wave_size)
-        self.registers = batch.registers if rows is None else Registers(lambda each: self.pick(batch.registers[each]))
+        self.registers: Registers = batch.registers
+        if rows is not None:
+            self.registers = Registers(lambda each: self.pick(batch.registers[each]))
         self.worlds, self.groups = self.pick(batch.worlds), self.pick(batch.groups)
         self.pc = 0
         self.mode = 0

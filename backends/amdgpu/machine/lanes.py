@@ -61,7 +61,7 @@ class Lanes:
         if self.full:
             return values
         if values.size == 1:
-            return values[0]
+            return values.ravel()
         if values.shape[1] == 1:
             return values.take(self.indices >> (self.shape[1].bit_length() - 1))
         return values.take(self.indices if len(values) > 1 else self.indices & (self.shape[1] - 1))

@@ -3,6 +3,8 @@
 These follow what hardware does. AMD's published pseudocode differs, and misdivides.
 """
 
+from functools import partial
+
 import numpy as np
 
 from wavecheck.backends.amdgpu.machine.alu.bits import biased_exponent
@@ -19,14 +21,15 @@ from wavecheck.backends.amdgpu.machine.alu.registry import (
 from wavecheck.backends.simt import floats
 
 # By size in bytes: the exponent gap at which the quotient needs scaling, and the power of two that scales it.
-GAP = {4: 96, 8: 768}
+GAP = {2: 26, 4: 96, 8: 768}
 SCALE = {4: 64, 8: 128}
 
 
-def are_moderate(*values: Lanes) -> bool:
-    """Whether all are so far from the ends of the range that no quotient of them needs care."""
-    reach = 2.0 ** (GAP.get(values[0].itemsize, 14) // 2 - 1)
-    return all(floats.all_within(np.abs(value), 1 / reach, reach) for value in values)
+def is_extreme(value: Lanes) -> Lanes:
+    """Whether it is zero, or so near an end of the range that a quotient may need care."""
+    reach, limits = GAP[value.itemsize] // 2 - 1, np.finfo(value.dtype)
+    doubled = floats.to_bits(value) << 1  # which drops the sign
+    return doubled - (bias(value) - reach << limits.nmant + 1) >= 2 * reach << limits.nmant + 1
 
 
 def bias(value: Lanes) -> int:
@@ -36,8 +39,16 @@ def bias(value: Lanes) -> int:
 @family("v_div_scale_{}", (F32, F64), 3, sets_flag=True, costly=True)
 def scale_operand(value: Lanes, denominator: Lanes, numerator: Lanes) -> tuple[Lanes, Lanes]:
     """Move `value`, which is one of the other two, away from the ends of the range. The flag asks for a rescale."""
-    if are_moderate(denominator, numerator):
-        return value, np.zeros((1, 1), np.bool_)
+    extreme = is_extreme(denominator) | is_extreme(numerator)
+    if not np.count_nonzero(extreme):
+        return value, extreme
+    extreme, *operands = np.broadcast_arrays(extreme, value, denominator, numerator)
+    scaled, flag = operands[0].copy(), extreme.copy()
+    scaled[extreme], flag[extreme] = scale_extreme_operand(*(each[extreme] for each in operands))
+    return scaled, flag
+
+
+def scale_extreme_operand(value: Lanes, denominator: Lanes, numerator: Lanes) -> tuple[Lanes, Lanes]:
     size = value.dtype.itemsize
     top, bottom = biased_exponent(numerator), biased_exponent(denominator)
     is_denominator = floats.to_bits(value) == floats.to_bits(denominator)
@@ -58,7 +69,7 @@ def scale_operand(value: Lanes, denominator: Lanes, numerator: Lanes) -> tuple[L
 
 @family("v_div_fmas_{}", (F32, F64), 3, denormals=Denormals.RESULT_BY_MODE, costly=True)
 def fused_multiply_add_and_rescale(a: Lanes, b: Lanes, c: Lanes, *, flag: Lanes, mode: FloatMode) -> Lanes:
-    if not flag.any():
+    if not np.count_nonzero(flag):
         return floats.fma(a, b, c, mode.rounding(c.dtype))
     scale = SCALE[c.dtype.itemsize]
     exponent = (np.where(biased_exponent(c) > bias(c), scale, -scale) * flag).astype(np.int32)
@@ -68,8 +79,13 @@ def fused_multiply_add_and_rescale(a: Lanes, b: Lanes, c: Lanes, *, flag: Lanes,
 @family("v_div_fixup_{}", FLOATS, 3, costly=True)
 @family("v_div_fixup_legacy_{}", (F16,), 3, costly=True)
 def fix_up_quotient(quotient: Lanes, denominator: Lanes, numerator: Lanes, *, mode: FloatMode) -> Lanes:
-    if are_moderate(denominator, numerator) and floats.all_normal(quotient):
-        return np.copysign(quotient, (floats.to_bits(denominator) ^ floats.to_bits(numerator)).view(quotient.dtype))
+    signs = (floats.to_bits(denominator) ^ floats.to_bits(numerator)).view(quotient.dtype)
+    special = is_extreme(denominator) | is_extreme(numerator) | ~np.isfinite(quotient)
+    exact = partial(fix_up_special_quotient, mode=mode)
+    return floats.mended(np.copysign(quotient, signs), special, exact, quotient, denominator, numerator)
+
+
+def fix_up_special_quotient(quotient: Lanes, denominator: Lanes, numerator: Lanes, *, mode: FloatMode) -> Lanes:
     number, limits, rounding = quotient.dtype.type, np.finfo(quotient.dtype), mode.rounding(quotient.dtype)
     sign = np.where(np.signbit(denominator) != np.signbit(numerator), number(-1), number(1))
     gap = biased_exponent(numerator) - biased_exponent(denominator)

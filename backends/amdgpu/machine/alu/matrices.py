@@ -23,7 +23,7 @@ def elements(words: Array, kind: str) -> Array:
     if kind == "bf16":
         return floats.from_bfloat16(words.view(np.uint16))
     if kind in MINIFLOATS:
-        return MINIFLOATS[kind].decode(words.view(np.uint8))
+        return np.asarray(MINIFLOATS[kind].decode(words.view(np.uint8)))
     pairs = words.view(np.uint8)
     nibbles = np.stack([pairs << 4, pairs], axis=-1).reshape(*words.shape[:-1], -1)
     return np.asarray(nibbles.view(np.int8 if kind == "i4" else np.uint8) >> 4)
@@ -41,7 +41,7 @@ def multiply_add(a: Array, b: Array, c: Array) -> Array:
 def fused_multiply_add(a: Array, b: Array, c: Array) -> Array:
     """As `multiply_add`, but rounded after each fused step."""
     for k in range(a.shape[-1]):
-        c = floats.fma(*np.broadcast_arrays(a[..., k, None], b[..., k, None, :], c))
+        c = floats.fma(a[..., k, None], b[..., k, None, :], c)
     return c
 
 

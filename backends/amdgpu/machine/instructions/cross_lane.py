@@ -19,7 +19,7 @@ def from_lanes(values: Array, lanes: Array) -> Array:
     if lanes.size == 1:
         return values[:, lanes.item(), None]
     if len(lanes) == 1:
-        return values.take(lanes[0], axis=1)
+        return values.take(lanes.ravel(), axis=1)
     if len(values) == 1:
         return values.take(lanes)
     return values.take(lanes + np.arange(0, values.size, values.shape[1])[:, None])

@@ -38,7 +38,7 @@ class Permutation:
 
     def _valid(self, cohort: Cohort) -> Array:
         if self._fetches_inactive or cohort.lanes.full:
-            return self._in_range
+            return np.asarray(self._in_range)
         return np.asarray(self._in_range & cohort.lanes.active.take(self._sources, axis=1))
 
 

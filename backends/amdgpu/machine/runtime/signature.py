@@ -70,7 +70,7 @@ class Signature(NamedTuple):
                 argument = map_buffer(f"argument {index}" + f" ({parameter.name})" * bool(parameter.name), argument)
             elif isinstance(argument, Local):
                 start = align_up(lds_size, parameter.alignment)
-                argument, lds_size = start, start + argument.size
+                lds_size, argument = start + argument.size, start
             segment[parameter.offset : parameter.offset + parameter.size] = _value_bytes(parameter, argument) or b""
         return segment, lds_size
 
