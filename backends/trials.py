@@ -129,6 +129,7 @@ class Execution:
     stack_accesses: list[StackAccess] | None = None  # in order; None if the target does not show its stack
     stack_alignment: int = 16  # what an object gets where the function may not realign
     accesses: list[Access] | None = None  # all of them, if the IR has volatile ones and the target shows them
+    shared_results: frozenset[int] = frozenset()  # leaves of which a wave returns only one lane's
 
 
 class Culprits(Protocol):

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from wavecheck.backends.ir.evaluator.interface import UNPLACED
+from wavecheck.backends.ir.evaluator.interface import UNPLACED, Expected
 from wavecheck.backends.ir.types import DataLayout
 from wavecheck.backends.simt.sparse import LINE, Array, SparseMemory
 from wavecheck.backends.trials import Execution, Space
@@ -81,6 +81,8 @@ class Comparison:
         for position, (leaf, actual) in enumerate(zip(returned, self.execution.returned, strict=True)):
             expected = extended(leaf, self.survey.function.return_attributes, self.calls.extends_to)
             pinned = expected.pinned[self.threads]
+            if position in self.execution.shared_results:
+                pinned = np.where(self._is_uniform(expected), pinned, 0)
             self.has_output[worlds] = True
             self._count(worlds, pinned != 0)
             wrong = np.flatnonzero((actual ^ expected.bits[self.threads]) & pinned != 0)
@@ -94,6 +96,16 @@ class Comparison:
                     f"machine code returns {show_value(self.layout, expected.type, int(actual[plainest]))}"
                 )
                 yield Difference(WRONG_RESULT, int(worlds[plainest]), thread, [line], leaf=position)
+
+    def _is_uniform(self, expected: Expected) -> Array:
+        """For each thread, whether its whole world has one value."""
+        worlds, bits, pinned = (
+            self.trials.world[self.threads],
+            expected.bits[self.threads],
+            expected.pinned[self.threads],
+        )
+        leaders = worlds.searchsorted(worlds)
+        return np.asarray(np.bincount(worlds, (bits != bits[leaders]) | (pinned != pinned[leaders]))[worlds] == 0)
 
     def _memory(self, space: Space) -> Iterator[Difference]:
         """Every byte that either side wrote must end the same."""

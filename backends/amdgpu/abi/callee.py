@@ -17,7 +17,7 @@ from wavecheck.backends.amdgpu.machine.cohort import END, Cohort, Jump, WaveFaul
 from wavecheck.backends.amdgpu.machine.registers import VGPR, flat_scratch, lowest_member, name_of
 from wavecheck.backends.errors import Unsupported
 from wavecheck.backends.ir.model import Argument, Attributes, Function
-from wavecheck.backends.ir.packing import from_bytes, leaf_bytes
+from wavecheck.backends.ir.packing import from_bytes
 from wavecheck.backends.ir.reach import Reach
 from wavecheck.backends.simt import masks
 from wavecheck.backends.simt.faults import FaultKind
@@ -61,6 +61,7 @@ class CalleeSubject(AmdgpuSubject):
         super().__init__(unit, function)
         result = Argument(function.return_type, attributes=function.return_attributes)
         self.signature = unit.signature(function.arguments, result, function.attributes, self.flat_scratch)
+        self.result = None if self.signature.result_pointer else self.signature.result
         self.inputs = {each: each.fixed_sgpr for each in implicit.INPUTS}
         self.item_ids: Home | None = Home(False, VGPR + implicit.FIXED_ITEM_VGPR)
         if not unit.convention.fixed_inputs:
@@ -114,30 +115,18 @@ class CalleeSubject(AmdgpuSubject):
             assert value is not None
             run.batch.set(register, value if isinstance(value, int) else value[leaders], each.dwords)
         if self.item_ids:
-            self._put(run, self.item_ids, launch.packed_item_ids(run.trials), 0xFFFF_FFFF)
+            run.put(self.item_ids, launch.packed_item_ids(run.trials), 0xFFFF_FFFF)
 
     def _pass_arguments(self, run: Run) -> None:
         everyone = np.arange(len(run.wave))
         if self.signature.result_pointer:
-            self._put(run, self.signature.result_pointer, np.full(len(everyone), self.private_room.stop), 0xFFFF_FFFF)
+            run.put(self.signature.result_pointer, np.full(len(everyone), self.private_room.stop), 0xFFFF_FFFF)
         for passed, value in zip(self.signature.arguments, run.trials.arguments, strict=True):
             if passed.copy:
                 data = run.read_stack(everyone, value[0], self.unit.module.layout.size(passed.copy))
                 run.write_stack(everyone, run.frame_start[run.wave] + passed.homes[0].number, data)
             for home, (word, mask) in zip(passed.homes, passed.cut(value), strict=False):
-                self._put(run, home, word, 0xFF if home.on_stack and mask == 1 else mask)  # an i1 in memory is a byte
-
-    def _put(self, run: Run, home: Home, word: Array, mask: int) -> None:
-        """Bits outside the mask, and inactive lanes, hold garbage."""
-        batch = run.batch
-        garbage = batch.garbage(VGPR + home.number // 4 % 256 if home.on_stack else max(home.number, VGPR))
-        word = word.astype(np.uint32) | garbage[run.wave, run.lane] & np.uint32(~mask & 0xFFFF_FFFF)
-        if home.on_stack:
-            run.write_stack(np.arange(len(word)), run.frame_start[run.wave] + home.number, leaf_bytes(word, 4))
-        elif home.number >= VGPR:
-            batch.set(home.number, run.spread(word, garbage))
-        else:
-            batch.set(home.number, word[run.thread_of.max(axis=1)])
+                run.put(home, word, 0xFF if home.on_stack and mask == 1 else mask)  # an i1 in memory is a byte
 
     # The return
 
@@ -204,15 +193,3 @@ class CalleeSubject(AmdgpuSubject):
             details.append(f"last written by  {writer}")
         thread = run.thread_of[wave, lane] if run.active[wave, lane] else run.thread_of[wave].max()
         return Failure(INACTIVE_LANES if inactive else SAVED_REGISTER, tuple(details[inactive:]), int(thread))
-
-    def writer_of_result(self, run: Run, leaf: int, thread: int) -> str:
-        result = self.signature.result
-        homes = [
-            home
-            for home, parts in zip(result.homes, result.dwords, strict=True)
-            if any(part.leaf == leaf for part in parts)
-        ]
-        if self.signature.result_pointer:
-            return ""
-        writers = (run.writer_of(home.number, run.wave[thread], run.lane[thread]) for home in homes)
-        return "\n  and by           ".join(dict.fromkeys(filter(None, writers)))

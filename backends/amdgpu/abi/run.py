@@ -5,11 +5,13 @@ from functools import partial
 
 import numpy as np
 
+from wavecheck.backends.amdgpu.abi.signature import Home
 from wavecheck.backends.amdgpu.abi.unit import Unit
 from wavecheck.backends.amdgpu.machine.batch import Batch
 from wavecheck.backends.amdgpu.machine.code import Step
 from wavecheck.backends.amdgpu.machine.cohort import Cohort
 from wavecheck.backends.amdgpu.machine.registers import VGPR
+from wavecheck.backends.ir.packing import leaf_bytes
 from wavecheck.backends.simt.faults import BadAccess, Fault
 from wavecheck.backends.simt.memory import ByteMemory, expand
 from wavecheck.backends.simt.sparse import Array, SparseMemory
@@ -109,6 +111,18 @@ class Run:
         lanes[...] = others
         lanes[self.wave, self.lane] = values
         return lanes
+
+    def put(self, home: Home, word: Array, mask: int) -> None:
+        """Pass a dword for each thread. Bits outside the mask, and inactive lanes, hold garbage."""
+        batch = self.batch
+        garbage = batch.garbage(VGPR + home.number // 4 % 256 if home.on_stack else max(home.number, VGPR))
+        word = word.astype(np.uint32) | garbage[self.wave, self.lane] & np.uint32(~mask & 0xFFFF_FFFF)
+        if home.on_stack:
+            self.write_stack(np.arange(len(word)), self.frame_start[self.wave] + home.number, leaf_bytes(word, 4))
+        elif home.number >= VGPR:
+            batch.set(home.number, self.spread(word, garbage))
+        else:
+            batch.set(home.number, word[self.thread_of.max(axis=1)])
 
     def watch(self, tracer: Callable[[Step, Cohort, dict[int, Array]], object] | None) -> None:
         self.writers = {}

@@ -44,6 +44,15 @@ class Passed:
     homes: list[Home]
     copy: Type | None = None  # `byval`: what lies at the one home
 
+    def homes_of(self, leaf: int) -> list[Home]:
+        pairs = zip(self.homes, self.dwords, strict=True)
+        return [home for home, parts in pairs if any(part.leaf == leaf for part in parts)]
+
+    def in_scalars(self) -> frozenset[int]:
+        """The leaves that travel in SGPRs."""
+        pairs = zip(self.homes, self.dwords, strict=True)
+        return frozenset(part.leaf for home, parts in pairs if home.number < VGPR for part in parts)
+
     def cut(self, value: Leaves) -> Iterator[tuple[Array, int]]:
         """Each dword, with the mask of its bits that mean something."""
         for parts in self.dwords:
@@ -65,7 +74,7 @@ class Passed:
         return list(value.values())
 
 
-def _dwords(layout: DataLayout, type: Type, first_leaf: int = 0) -> list[Dword]:
+def dwords_of(layout: DataLayout, type: Type, first_leaf: int = 0) -> list[Dword]:
     if isinstance(type, VectorType) and layout.bits(type.element) == 16:
         return [
             [Part(first_leaf + index, 0, 16, index % 2 * 16) for index in range(pair, min(pair + 2, type.count))]
@@ -75,7 +84,7 @@ def _dwords(layout: DataLayout, type: Type, first_leaf: int = 0) -> list[Dword]:
         raise Unsupported("vector arguments whose elements fill no whole number of registers")
     found: list[Dword] = []
     for member in members(type):
-        found += _dwords(layout, member, found[-1][-1].leaf + 1 if found else first_leaf)
+        found += dwords_of(layout, member, found[-1][-1].leaf + 1 if found else first_leaf)
     bits = 0 if members(type) else layout.bits(type)
     return found + [[Part(first_leaf, start, min(bits - start, 32))] for start in range(0, bits, 32)]
 
@@ -97,7 +106,7 @@ class Signature:
         self._sgprs = [] if convention.inreg is Inreg.VGPRS else list(free_sgprs)
         self._vgprs = list(range(VGPR, VGPR + convention.argument_vgprs))
         self.stack_size = 0
-        dwords = _dwords(layout, result.type)
+        dwords = dwords_of(layout, result.type)
         self.result = Passed(
             result.type, result.attributes, dwords, [Home(False, VGPR + n) for n in range(len(dwords))]
         )
@@ -121,7 +130,7 @@ class Signature:
             alignment = int(attributes.get("align", 0)) or self._layout.alignment(pointee)
             home = self._reserve(max(self._layout.size(pointee), 4), max(alignment, 4))
             return Passed(parameter.type, attributes, [], [home], pointee)
-        dwords = _dwords(self._layout, parameter.type)
+        dwords = dwords_of(self._layout, parameter.type)
         return Passed(
             parameter.type, attributes, dwords, [self.next_home(uniform="inreg" in attributes) for _ in dwords]
         )

@@ -15,6 +15,7 @@ from wavecheck.backends.amdgpu.abi.inline_asm import clobbers_by_address
 from wavecheck.backends.amdgpu.abi.lds import LDS_POINTER, lds_layout
 from wavecheck.backends.amdgpu.abi.releases import STACK_ALIGNMENT
 from wavecheck.backends.amdgpu.abi.run import NO_LIMIT, Run
+from wavecheck.backends.amdgpu.abi.signature import Passed
 from wavecheck.backends.amdgpu.abi.stagger import Stagger
 from wavecheck.backends.amdgpu.abi.stubs import Stubs, trash
 from wavecheck.backends.amdgpu.abi.unit import Unit
@@ -40,6 +41,7 @@ def _publishes_lds(instruction: Instruction) -> bool:
 class AmdgpuSubject(ABC):
     private_room: range
     hidden_address: int
+    result: Passed | None = None  # if it comes back in registers
 
     def __init__(self, unit: Unit, function: Function) -> None:
         self.unit, self.function, self.reach = unit, function, Reach(function)
@@ -164,6 +166,7 @@ class AmdgpuSubject(ABC):
             run.stack_accesses,
             STACK_ALIGNMENT,
             run.accesses,
+            self.result.in_scalars() if self.result else frozenset(),
         )
 
     def _barriers_publish_lds(self) -> bool:
@@ -196,7 +199,9 @@ class AmdgpuSubject(ABC):
         return [], {}
 
     def writer_of_result(self, run: Run, leaf: int, thread: int) -> str:
-        return ""
+        homes = self.result.homes_of(leaf) if self.result else []
+        writers = (run.writer_of(home.number, run.wave[thread], run.lane[thread]) for home in homes)
+        return "\n  and by           ".join(dict.fromkeys(filter(None, writers)))
 
 
 class _Culprits:

@@ -2,6 +2,7 @@
 
 import re
 
+from wavecheck.backends.amdgpu.abi import shader
 from wavecheck.backends.amdgpu.abi.callee import CalleeSubject
 from wavecheck.backends.amdgpu.abi.kernel import KernelSubject
 from wavecheck.backends.amdgpu.abi.unit import Unit
@@ -22,6 +23,8 @@ class AmdgpuTarget:
         own = find_processor(attributes.get("target-cpu") or processor.name)
         if own.name != processor.name or any(int(size) != processor.wave_size for size in sizes):
             raise Unsupported("its processor or wave size is not the module's")
+        if function.convention in shader.CONVENTIONS:
+            return shader.ShaderSubject(self.unit, function)
         return (KernelSubject if function.is_kernel else CalleeSubject)(self.unit, function)
 
 

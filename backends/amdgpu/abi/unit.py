@@ -111,7 +111,8 @@ class Unit:
         if symbol is None or symbol.section is None:
             return range(0)
         start = self.image.addresses[name]
-        return range(start, start + (symbol.size or len(symbol.section.data) - symbol.value))
+        sized = symbol.size or re.search(rf'\.size\s+"?{re.escape(name)}"?,', self.build.assembly)
+        return range(start, start + (symbol.size if sized else len(symbol.section.data) - symbol.value))
 
     @cached_property
     def _instruction_addresses(self) -> list[int]:
