@@ -41,6 +41,15 @@ class Site(NamedTuple):
     got_entry: Callable[[], int]  # G + GOT
     result_at: Callable[[int], int]  # what the relocation at another address computes
 
+    def absolute(self) -> int:
+        return self.symbol + self.addend
+
+    def relative(self) -> int:
+        return self.symbol + self.addend - self.place
+
+    def relative_got(self) -> int:
+        return self.got_entry() + self.addend - self.place
+
 
 def replace_field(old: int, value: int) -> int:
     return value

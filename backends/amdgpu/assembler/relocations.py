@@ -18,34 +18,22 @@ def branch_field(distance: int) -> int:
     return words
 
 
-def _absolute(site: Site) -> int:
-    return site.symbol + site.addend
-
-
-def _relative(site: Site) -> int:
-    return site.symbol + site.addend - site.place
-
-
-def _relative_got(site: Site) -> int:
-    return site.got_entry() + site.addend - site.place
-
-
 RELOCATION_TYPES = {
     0: RelocationType("R_AMDGPU_NONE", 0, lambda site: 0),
-    1: RelocationType("R_AMDGPU_ABS32_LO", 4, _absolute),
-    2: RelocationType("R_AMDGPU_ABS32_HI", 4, lambda site: _absolute(site) >> 32),
-    3: RelocationType("R_AMDGPU_ABS64", 8, _absolute),
-    4: RelocationType("R_AMDGPU_REL32", 4, _relative),
-    5: RelocationType("R_AMDGPU_REL64", 8, _relative),
-    6: RelocationType("R_AMDGPU_ABS32", 4, _absolute),
-    7: RelocationType("R_AMDGPU_GOTPCREL", 4, _relative_got, uses_got=True),
-    8: RelocationType("R_AMDGPU_GOTPCREL32_LO", 4, _relative_got, uses_got=True),
-    9: RelocationType("R_AMDGPU_GOTPCREL32_HI", 4, lambda site: _relative_got(site) >> 32, uses_got=True),
-    10: RelocationType("R_AMDGPU_REL32_LO", 4, _relative),
-    11: RelocationType("R_AMDGPU_REL32_HI", 4, lambda site: _relative(site) >> 32),
+    1: RelocationType("R_AMDGPU_ABS32_LO", 4, Site.absolute),
+    2: RelocationType("R_AMDGPU_ABS32_HI", 4, lambda site: site.absolute() >> 32),
+    3: RelocationType("R_AMDGPU_ABS64", 8, Site.absolute),
+    4: RelocationType("R_AMDGPU_REL32", 4, Site.relative),
+    5: RelocationType("R_AMDGPU_REL64", 8, Site.relative),
+    6: RelocationType("R_AMDGPU_ABS32", 4, Site.absolute),
+    7: RelocationType("R_AMDGPU_GOTPCREL", 4, Site.relative_got, uses_got=True),
+    8: RelocationType("R_AMDGPU_GOTPCREL32_LO", 4, Site.relative_got, uses_got=True),
+    9: RelocationType("R_AMDGPU_GOTPCREL32_HI", 4, lambda site: site.relative_got() >> 32, uses_got=True),
+    10: RelocationType("R_AMDGPU_REL32_LO", 4, Site.relative),
+    11: RelocationType("R_AMDGPU_REL32_HI", 4, lambda site: site.relative() >> 32),
     13: RelocationType("R_AMDGPU_RELATIVE64", 8, lambda site: site.base + site.addend),
     14: RelocationType(
-        "R_AMDGPU_REL16", 2, lambda site: branch_field(_relative(site)), addend_in=lambda field: 4 * field + 4
+        "R_AMDGPU_REL16", 2, lambda site: branch_field(site.relative()), addend_in=lambda field: 4 * field + 4
     ),
 }
 _NUMBERS = {kind.name.removeprefix("R_AMDGPU_"): number for number, kind in RELOCATION_TYPES.items()}
