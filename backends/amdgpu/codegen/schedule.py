@@ -77,7 +77,7 @@ def _dependences(region: list[Instruction]) -> list[Node]:
 
 
 def _schedule_region(region: list[Instruction]) -> list[Instruction]:
-    """Among equals, an instruction that the last one has just freed goes first, and then the earliest."""
+    """Among equals, one that reads the result of the last goes first, and then the earliest."""
     if len(region) < 2:
         return region
     nodes, code, cycle = _dependences(region), [], 0
@@ -101,7 +101,7 @@ def _schedule_region(region: list[Instruction]) -> list[Instruction]:
         freed = []
         for node, latency in chosen.successors.items():
             node.earliest, node.unmet = max(node.earliest, cycle + latency), node.unmet - 1
-            if not node.unmet and node.earliest <= cycle + 1:
+            if not node.unmet and latency and node.earliest <= cycle + 1:
                 freed.append(node)
             elif not node.unmet:
                 heapq.heappush(stalled, (node.earliest, node.position))

@@ -31,7 +31,6 @@ class _Lowering:
         self.order = reverse_postorder(context.source.blocks[0], lambda block: block.successors)
         self.blocks = {block: self.b.new_block(block.name) for block in self.order[1:]}
         self.blocks[self.order[0]] = self.b.block
-        self.exit = self.b.new_block()
         self.results: dict[Block, Words] = {}
         self.phis: dict[ir.Instruction, list[Instruction]] = {}
         self.feeds: dict[tuple[ir.Block, ir.Block], dict[ir.Instruction, ir.Value]] = defaultdict(dict)  # by edge
@@ -56,10 +55,20 @@ class _Lowering:
                         context.values[instruction] = lower_instruction(context, instruction)
                 except Unsupported as error:
                     raise Refused(error.message, instruction) from None
-        self.b.enter(self.exit)
-        count = len(flatten(context.zeros(context.source.return_type)))
-        words = [self.b.phi({block: words[index] for block, words in self.results.items()}) for index in range(count)]
-        calls.leave(context, words)
+        calls.leave(context, self._enter_exit())
+
+    def _enter_exit(self) -> Words:
+        """Go to the one block that returns, and give the result there."""
+        b = self.b
+        if len(self.results) == 1:
+            ((last, result),) = self.results.items()
+            b.enter(last)
+            return result
+        b.enter(b.new_block())
+        for block in self.results:
+            block.link(b.block)
+        count = len(flatten(self.context.zeros(self.context.source.return_type)))
+        return tuple([b.phi({block: words[n] for block, words in self.results.items()}) for n in range(count)])
 
     def _declare_phi(self, block: ir.Block, phi: ir.Instruction) -> None:
         here, self.b.block = self.b.block, self.blocks[block]
@@ -86,7 +95,6 @@ class _Lowering:
         if last.opcode in ("ret", "unreachable"):
             value = context.get(last.operands[0]) if last.operands else context.zeros(context.source.return_type)
             self.results[b.block] = flatten(value)
-            b.block.link(self.exit)
         elif last.opcode not in ("br", "switch"):
             raise Unsupported(f"the instruction {last.opcode}")
         elif len(set(last.blocks)) == 1:

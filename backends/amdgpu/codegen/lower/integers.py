@@ -1,6 +1,7 @@
 """Integers of any width, as tuples of words, lowest first. The bits above the width in the top word are garbage."""
 
 from functools import reduce
+from itertools import pairwise
 
 from wavecheck.backends.amdgpu.codegen.lower.builder import Builder
 from wavecheck.backends.amdgpu.codegen.lower.simplify import possible_ones, sign_bits
@@ -156,7 +157,7 @@ def shift_by_constant(b: Builder, op: str, value: Words, count: int) -> Words:
         return tuple([funnel(b, padded[index + 1], spills[index], 32 - rest) for index in range(size)])
     fill = b.op("ashr", value[-1], 31) if op == "ashr" else 0
     kept = value[whole:]
-    shifted = [funnel(b, high, low, rest) for low, high in zip(kept, kept[1:], strict=False)]
+    shifted = [funnel(b, high, low, rest) for low, high in pairwise(kept)]
     return (*shifted, *(b.op(op, top, rest) for top in kept[-1:]), *(fill,) * whole)
 
 
