@@ -60,7 +60,7 @@ class Segments:
 
     def _locate(self, owners: Array, addresses: Array, size: int, count: int) -> Array | None:
         """Element indices, in the usual case that all accesses are aligned and in bounds."""
-        bits = int(np.bitwise_or.reduce(addresses, axis=None))
+        bits = addresses.item() if addresses.size == 1 else int(np.bitwise_or.reduce(addresses, axis=None))
         if bits & (size - 1) or (self._interleaved and size != 4 and (size == 8 or count > 1)):
             return None
         if bits + size * count > self._reach:
@@ -69,7 +69,7 @@ class Segments:
                 return None
             self._reserve(end)
         if self._interleaved and size != 4:
-            return self._byte_indices(owners, addresses.astype(np.intp)) // size
+            return self._byte_indices(owners, addresses.astype(np.intp)) >> size.bit_length() - 1
         elements = (addresses >> (size.bit_length() - 1)).astype(np.intp)
         if self._interleaved:
             return np.asarray(elements * self.count + owners)

@@ -104,10 +104,10 @@ def result_filters(site: Site, operation: Operation, kind: Type) -> Iterator[Fil
     if kind.is_float:
         if kind.bits == 16 and site.mode & mode.FP16_OVERFLOW:
             raise site.unsupported("with FP16_OVFL set in MODE")
-        flushes = _flushes(site, operation, kind, _KEEP_OUTPUTS)
-        if site.modifier("omod") and flushes and not site.mode & mode.IEEE:
+        scales = site.modifier("omod") and _mode_flushes(site, kind, _KEEP_OUTPUTS) and not site.mode & mode.IEEE
+        if scales:
             yield partial(_scale, kind.dtype.type(_OUTPUT_FACTORS[site.modifier("omod")]))
-        if flushes:
+        if scales or _flushes(site, operation, kind, _KEEP_OUTPUTS):
             yield floats.flush
         if site.modifier("clamp"):
             yield _clamp_nan_to_zero if site.mode & mode.DX10_CLAMP else _clamp
@@ -153,6 +153,10 @@ def _flushes(site: Site, operation: Operation, kind: Type, direction: int) -> bo
         return False
     if rule is Denormals.ALWAYS and not (operation.mixed and kind.bits == 16):
         return True
+    return _mode_flushes(site, kind, direction)
+
+
+def _mode_flushes(site: Site, kind: Type, direction: int) -> bool:
     return not site.mode >> mode.DENORMALS_SHIFT + 2 * (kind.bits != 32) & direction
 
 

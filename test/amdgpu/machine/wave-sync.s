@@ -9,7 +9,7 @@ ds_write_b32 v0, v0 gds
 ds_gws_init v1 gds
 ds_append v2 gds
 ds_gws_barrier v1 gds
-// STUCK: wave-sync.s:[[@LINE-1]]:1: error: deadlock: no wave that is running can release this one
+// STUCK: wave-sync.s:11:1: error: deadlock: no wave that is running can release this one
 ds_read_b32 v3, v0 gds
 s_waitcnt lgkmcnt(0)
 s_endpgm

@@ -7,7 +7,7 @@
 
 kernel endless
   s_branch endless
-// ENDLESS: no-progress.s:[[@LINE-1]]:3: error: endless loop: a wave has run for the step limit of 20000 instructions
+// ENDLESS: no-progress.s:9:3: error: endless loop: a wave has run for the step limit of 20000 instructions
 
 // Wave 0 spins until wave 1 sets a flag.
 .macro spin_or_signal wait

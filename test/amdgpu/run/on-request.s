@@ -18,7 +18,7 @@ kernel racy, lds=128
   ds_write_b8 v0, v0
   v_xor_b32 v1, 64, v0
   ds_read_u8 v1, v1
-// RACE:      on-request.s:[[@LINE-1]]:3: error: data race: no barrier orders this load at 0x40
+// RACE:      on-request.s:20:3: error: data race: no barrier orders this load at 0x40
 // RACE-SAME: and the store by wave 1 in `ds_write_b8 v0, v0`
 // RACE-NEXT: wave 0, lane 0
   store_and_end

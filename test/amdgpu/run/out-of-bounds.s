@@ -11,7 +11,7 @@ kernel buffer
   v_lshl_add_u32 v0, s6, 6, v0
   s_waitcnt lgkmcnt(0)
   global_store_byte v0, v0, s[8:9]
-// BUFFER:      out-of-bounds.s:[[@LINE-1]]:3: error: out-of-bounds access:
+// BUFFER:      out-of-bounds.s:13:3: error: out-of-bounds access:
 // BUFFER-SAME: 1-byte store at offset 190 of argument 0, which has 190 bytes
 // BUFFER-NEXT: in kernel buffer, work-group (2, 0, 0), wave 0, lane 62
 // BUFFER-NEXT: at buffer+{{.*}}: global_store_byte v0, v0, s[8:9]
@@ -34,5 +34,5 @@ kernel private, scratch=16
 kernel register
   v_mov_b32 v7, 0
   v_mov_b32 v8, 0
-// REGISTER: out-of-bounds.s:[[@LINE-1]]:3: error: register out of range: v8 is beyond the 8 VGPRs that the wave has
+// REGISTER: out-of-bounds.s:36:3: error: register out of range: v8 is beyond the 8 VGPRs that the wave has
   s_endpgm
