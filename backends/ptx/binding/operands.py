@@ -9,7 +9,7 @@ import numpy as np
 
 from wavecheck.backends.errors import Unsupported
 from wavecheck.backends.ptx.binding.builder import Builder
-from wavecheck.backends.ptx.machine.geometry import CLOCKS, SPECIAL_REGISTERS
+from wavecheck.backends.ptx.machine.geometry import CLOCKS, RESERVED_OFFSETS, RESERVED_SHARED, SPECIAL_REGISTERS
 from wavecheck.backends.ptx.machine.spaces import GENERIC, GLOBAL, LOCAL, SHARED, WINDOWS
 from wavecheck.backends.ptx.semantics.registry import Compute
 from wavecheck.backends.ptx.syntax.model import (
@@ -141,6 +141,8 @@ class Operands(Builder):
             )
         if name.text in CLOCKS and type.is_integer:
             return self.ask(lambda strand: constant(strand.steps >> CLOCKS[name.text], type))
+        if name.text in RESERVED_OFFSETS and type.is_integer:
+            return self.compute(resizing(type), (self.address_of(RESERVED_SHARED, RESERVED_OFFSETS[name.text]), U64))
         named = None if name.text in SPECIAL_REGISTERS or name.text in CLOCKS else self.find(name)
         if not isinstance(named, Variable | Function) or not type.is_integer or type.bits < 32:
             self.fail(f"illegal type: '{name.text}' is no {type} value", name)

@@ -7,7 +7,8 @@ from functools import cached_property, partial
 import numpy as np
 
 from wavecheck.backends.ptx.syntax.constants import WARP_SIZE
-from wavecheck.backends.ptx.types import Value
+from wavecheck.backends.ptx.syntax.model import Variable
+from wavecheck.backends.ptx.types import B8, Value
 
 MAX_BLOCK_SIZE = 1024
 _AXES = "xyz"
@@ -89,3 +90,9 @@ SPECIAL_REGISTERS: dict[str, Special] = {
 }
 # These count the instructions that the thread has run: the shift that gives each its part of the count.
 CLOCKS = {"%clock": 0, "%clock64": 0, "%clock_hi": 32, "%globaltimer": 0, "%globaltimer_lo": 0, "%globaltimer_hi": 32}
+# Shared memory that the driver sets aside and zeroes, and that cooperative groups use: offsets into it, by register.
+RESERVED_SHARED = Variable(0, "reserved shared memory", "shared", B8, count=1024, alignment=16)
+RESERVED_OFFSETS = {
+    f"%reserved_smem_offset_{name}": RESERVED_SHARED.size * (name in ("end", "cap"))
+    for name in ("begin", "end", "cap", "0", "1")
+}

@@ -1,15 +1,16 @@
 """Races in shared memory: between the warps of a block, and between the threads of a warp."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
 import numpy as np
 
 from wavecheck.backends.ptx.machine.faults import ThreadFault
 from wavecheck.backends.ptx.machine.lanes import Lanes
 from wavecheck.backends.ptx.syntax.constants import WARP_SIZE
+from wavecheck.backends.ptx.types import Value
 from wavecheck.backends.simt.faults import BadAccess
 from wavecheck.backends.simt.masks import Array
-from wavecheck.backends.simt.memory import expand
+from wavecheck.backends.simt.memory import flatten
 from wavecheck.backends.simt.races import Access, RaceDetector
 
 BYTES_A_BYTE = 72  # that a detector keeps for each byte that it watches
@@ -37,11 +38,33 @@ class Races:
         if self._of_threads:
             self._of_threads.barrier(np.flatnonzero(warps))
 
-    def record(self, kind: Access, lanes: Lanes, addresses: Array, size: int, site: int, is_strong: bool) -> None:
-        addresses, warps = expand(addresses, lanes.shape), lanes.threads // WARP_SIZE
+    def record(
+        self,
+        kind: Access,
+        lanes: Lanes,
+        addresses: Array,
+        size: int,
+        site: int,
+        values: Sequence[Value],
+        is_strong: bool,
+    ) -> None:
+        blocks, threads, addresses, *values = (
+            flatten(np.asarray(each), lanes.shape) for each in (lanes.blocks, lanes.threads, addresses, *values)
+        )
+        chosen, warps = np.arange(lanes.size), threads // WARP_SIZE
         try:
-            self._of_warps.record(kind, lanes.blocks, warps, addresses, size, site)
+            self._of_warps.record(kind, blocks, warps, addresses, size, site)
             if self._of_threads and not is_strong:
-                self._of_threads.record(kind, lanes.blocks * self._warps + warps, lanes.threads, addresses, size, site)
+                warps = blocks * self._warps + warps
+                if kind == Access.STORE:
+                    chosen = _without_twins(warps, addresses, *values)
+                self._of_threads.record(kind, warps[chosen], threads[chosen], addresses[chosen], size, site)
         except BadAccess as error:
-            raise ThreadFault(error.kind, error.message, lanes, error.index) from None
+            raise ThreadFault(error.kind, error.message, lanes, int(chosen[error.index])) from None
+
+
+def _without_twins(*columns: Array) -> Array:
+    """The rows that are like no other. Threads of a warp that store one value to one address together do no harm."""
+    order = np.lexsort(columns)
+    same = np.logical_and.reduce([column[order][1:] == column[order][:-1] for column in columns])
+    return np.sort(order[~(np.append(same, False) | np.append(False, same))])

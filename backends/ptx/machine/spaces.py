@@ -88,7 +88,9 @@ class Spaces:
         except BadAccess:
             raise self._blame(access, lanes, addresses, operands) from None
         if self.races and access.space == SHARED:
-            self.races.record(access.kind, lanes, addresses, access.size * access.count, access.site, access.is_strong)
+            self.races.record(
+                access.kind, lanes, addresses, access.size * access.count, access.site, operands, access.is_strong
+            )
         for listener in self.on_store if operands else ():
             listener(access, lanes, addresses, operands)
         return [each if each.size > 1 else each.flat[0] for each in found]

@@ -9,7 +9,7 @@ import numpy as np
 from wavecheck.backends.errors import InputError, Unsupported
 from wavecheck.backends.ptx.machine.batch import Batch, Crash
 from wavecheck.backends.ptx.machine.code import WORD
-from wavecheck.backends.ptx.machine.geometry import MAX_BLOCK_SIZE, Geometry, compressed
+from wavecheck.backends.ptx.machine.geometry import MAX_BLOCK_SIZE, RESERVED_SHARED, Geometry, compressed
 from wavecheck.backends.ptx.machine.races import BYTES_A_BYTE, Races
 from wavecheck.backends.ptx.machine.spaces import GLOBAL, LOCAL, SHARED, WINDOWS, Spaces
 from wavecheck.backends.ptx.plus import launch as plus
@@ -125,6 +125,8 @@ class Launch:
         spaces = Spaces({GLOBAL: self.memory, SHARED: shared, LOCAL: local}, WINDOWS[self.module.address_bits])
         if self.module.is_plus:
             plus.fill_shared(shared.contents(), self.kernel, self.parameters, geometry)
+        if (reserved := self.linkage.addresses.get(RESERVED_SHARED)) is not None:
+            shared.contents()[:, reserved : reserved + RESERVED_SHARED.size] = 0
         if settings.races:
             spaces.races = Races(geometry.shape, self.shared_size, self.lockstep, source.cite)
         batch = Batch(self.linkage.linked, geometry, spaces, settings.seed)

@@ -37,9 +37,9 @@ def add_with_carry(a: Value, b: Value, carry: Value = np.False_) -> tuple[Value,
     return total, (total < a) | ((total == a) & carry)
 
 
-def subtract_with_borrow(a: Value, b: Value, borrow: Value = np.False_) -> tuple[Value, Value]:
-    a, b = bits_of(a), bits_of(b)
-    return a - b - borrow, (a < b) | ((a == b) & borrow)
+def subtract_with_carry(a: Value, b: Value, carry: Value = np.True_) -> tuple[Value, Value]:
+    """The flag is the adder's, so it is set when there is no borrow. nvcc's code reads it so, with `addc`."""
+    return add_with_carry(a, ~b, carry)
 
 
 def _carrying(suffixes: Suffixes, compute: Compute, sources: int) -> Operation:
@@ -52,7 +52,7 @@ def _carrying(suffixes: Suffixes, compute: Compute, sources: int) -> Operation:
 
 @instruction("addc subc", WORDS)
 def _add_or_subtract_carrying(suffixes: Suffixes) -> Operation:
-    return _carrying(suffixes, add_with_carry if suffixes.name.startswith("add") else subtract_with_borrow, 2)
+    return _carrying(suffixes, add_with_carry if suffixes.name.startswith("add") else subtract_with_carry, 2)
 
 
 @instruction("add", INTEGERS + _PAIRS)
