@@ -14,7 +14,7 @@ import numpy as np
 from wavecheck.backends.amdgpu.isa.model import EXEC, NULL
 from wavecheck.backends.amdgpu.machine.in_flight import LdsAccess
 from wavecheck.backends.amdgpu.machine.lanes import Lanes
-from wavecheck.backends.amdgpu.machine.register_file import Registers
+from wavecheck.backends.amdgpu.machine.register_file import Condition, Flag, Registers
 from wavecheck.backends.amdgpu.machine.registers import VGPR
 from wavecheck.backends.amdgpu.machine.scoreboard import IDLE, Operation, Queue, Scoreboard
 from wavecheck.backends.simt.faults import FaultKind
@@ -121,6 +121,13 @@ class Cohort:
             self.registers[register] = value
         if register >= EXEC:
             self._note_write(register, value.itemsize // 4)
+
+    def write_flags(self, register: int, flag: Flag, lanes: Lanes) -> None:
+        """Write a lane mask, which is zero but for the given lanes."""
+        if register < NULL:
+            self.registers.set_condition(register, Condition(flag, lanes))
+        elif register != NULL:
+            self.write(register, Condition(flag, lanes).mask)
 
     def _note_write(self, register: int, dwords: int) -> None:
         if register >= VGPR:

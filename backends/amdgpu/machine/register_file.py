@@ -10,33 +10,64 @@ from collections.abc import Callable
 import numpy as np
 
 from wavecheck.backends.amdgpu.isa.model import SCC
+from wavecheck.backends.amdgpu.machine.lanes import Lanes
+from wavecheck.backends.simt import masks
 from wavecheck.backends.simt.masks import Array
 
 _U32, _U64 = np.dtype(np.uint32), np.dtype(np.uint64)
+
+Flag = Array | Callable[[], Array]  # booleans, or how to get them
+
+
+class Condition:
+    """A lane mask that a vector instruction gave. Most are never read, or only by another such instruction."""
+
+    __slots__ = ("_flag", "_mask", "lanes")
+
+    def __init__(self, flag: Flag, lanes: Lanes) -> None:
+        self._flag, self.lanes = flag, lanes
+        self._mask: Array | None = None
+
+    @property
+    def flags(self) -> Array:
+        """Right for the chosen lanes only."""
+        if callable(self._flag):
+            self._flag = self._flag()
+        return self._flag
+
+    @property
+    def mask(self) -> Array:
+        if self._mask is None:
+            self._mask = self.lanes.pack(self.flags)
+        return self._mask
 
 
 class Registers(dict[int, Array]):
     """Values by register number. Those that nothing has touched yet come from `initial`.
 
-    Code seldom reads SCC after logic, or one half of a lane mask. Both are left out until it does, or `spell_out`.
+    Code seldom reads SCC, a carry, or one half of a pair. These are left out until it does, or until `spell_out`.
     """
 
     def __init__(self, initial: Callable[[int], Array]) -> None:
         super().__init__()
         self.initial = initial
         self.first_values: dict[int, Array] = {}
-        self._deferred: dict[int, Array] = {}  # what a register is to be worked out from, if it is absent
+        self._deferred: dict[int, Flag | Condition] = {}  # where a register that is absent is to come from
         self._pairs: dict[int, tuple[Array, Array, Array]] = {}  # the halves, and the two joined
 
     def __missing__(self, register: int) -> Array:
         source = self._deferred.pop(register, None)
         if source is None:
             self[register] = self.first_values[register] = self.initial(register)
-        elif register == SCC:
-            self[SCC] = source.astype(np.bool_)
+            return self[register]
+        value = source.mask if isinstance(source, Condition) else source() if callable(source) else source
+        if register == SCC:
+            self[SCC] = value.astype(np.bool_, copy=False)
+        elif value.itemsize == 4:
+            self[register] = value
         else:
-            first, (low, high) = register & -2, split(source)
-            self._pairs[first] = low, high, source
+            first, (low, high) = register & -2, split(value)
+            self._pairs[first] = low, high, value
             self.setdefault(first, low)
             self.setdefault(first + 1, high)
         return self[register]
@@ -48,14 +79,37 @@ class Registers(dict[int, Array]):
                 self.__missing__(register)
         self._deferred.clear()
 
-    def set_scc_if_nonzero(self, value: Array) -> None:
+    def set_scc(self, flag: Flag) -> None:
+        """Any value but zero sets it."""
         self.pop(SCC, None)
-        self._deferred[SCC] = value
+        self._deferred[SCC] = flag
+
+    def _source_of(self, register: int, dwords: int) -> Flag | Condition | None:
+        """What one or two registers are both still to come from."""
+        if register in self or (source := self._deferred.get(register)) is None:
+            return None
+        whole = dwords == 1 or not (
+            register & 1 or register + 1 in self or self._deferred.get(register + 1) is not source
+        )
+        return source if whole else None
+
+    def flags(self, register: int, lanes: Lanes) -> Array:
+        """A lane mask as booleans, which are right for the chosen lanes."""
+        dwords = lanes.shape[1] // 32
+        source = self._source_of(register, dwords)
+        if isinstance(source, Condition) and source.lanes is lanes:
+            return source.flags
+        return masks.unpack(self.pair(register) if dwords == 2 else self[register])
+
+    def set_condition(self, register: int, condition: Condition) -> None:
+        for number in range(register, register + condition.lanes.shape[1] // 32):
+            self.pop(number, None)
+            self._deferred[number] = condition
 
     def pair(self, register: int) -> Array:
         """Two registers as uint64."""
-        if register not in self and register + 1 not in self and not register & 1 and register in self._deferred:
-            return self._deferred[register]
+        if register not in self and (source := self._source_of(register, 2)) is not None and not callable(source):
+            return source.mask if isinstance(source, Condition) else source
         low, high = self[register], self[register + 1]
         known = self._pairs.get(register)
         if known and known[0] is low and known[1] is high:

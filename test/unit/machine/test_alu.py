@@ -19,7 +19,11 @@ def apply(mnemonic, *values, **context):
     context = {"mode": FloatMode(), "clamp": False, "neg_lo": 0, "op_sel": 0, **context}
     sources = [np.atleast_1d(v).astype(kind.dtype) for v, kind in zip(values, operation.sources, strict=True)]
     with np.errstate(all="ignore"):
-        return operation.function(*sources, **{name: context[name] for name in operation.context})
+        return with_flag(operation.function(*sources, **{name: context[name] for name in operation.context}))
+
+
+def with_flag(result):
+    return (result[0], result[1]()) if isinstance(result, tuple) and callable(result[1]) else result
 
 
 @pytest.mark.parametrize("uniform", range(4))
@@ -53,10 +57,9 @@ def test_constants_may_be_scalars(register):
         given["old"] = operation.result and np.ones((1, 1), operation.result.dtype)
         context = {name: given.get(name, 0) for name in operation.context}
         with np.errstate(all="ignore"):
-            want = operation.function(*sources, **context)
-            got = operation.function(
-                *(each if n == register else each[0, 0] for n, each in enumerate(sources)), **context
-            )
+            want = with_flag(operation.function(*sources, **context))
+            scalars = (each if n == register else each[0, 0] for n, each in enumerate(sources))
+            got = with_flag(operation.function(*scalars, **context))
         for one, other in zip(want, got, strict=True) if isinstance(want, tuple) else [(want, got)]:
             assert (one.dtype, one.shape, one.tobytes()) == (other.dtype, other.shape, other.tobytes()), mnemonic
 

@@ -102,9 +102,9 @@ def high_product(a: Lanes, b: Lanes) -> Lanes:
 def add_with_carry(a: Lanes, b: Lanes, carry: Lanes) -> tuple[Lanes, Lanes]:
     partial = a + b
     total = partial + carry
-    return total, (partial < a) | (total < partial)
+    return total, lambda: (partial < a) | (total < partial)
 
 
 def subtract_with_borrow(a: Lanes, b: Lanes, borrow: Lanes) -> tuple[Lanes, Lanes]:
     partial = a - b
-    return partial - borrow, (a < b) | (partial < borrow)
+    return partial - borrow, lambda: (a < b) | (partial < borrow)

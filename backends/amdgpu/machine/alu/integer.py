@@ -30,18 +30,18 @@ def subtract_reversed(a: Lanes, b: Lanes, *, clamp: bool) -> Lanes:
 
 
 def saturate_on_carry(value: Lanes, carry: Lanes, limit: int, clamp: bool) -> WithCarry:
-    return (np.where(carry, value.dtype.type(limit), value) if clamp else value), carry
+    return (np.where(carry(), value.dtype.type(limit), value) if clamp else value), carry
 
 
 @operation("v_add_co_u32", U32, U32, result=U32, sets_flag=True)
 def add_carry_out(a: Lanes, b: Lanes, *, clamp: bool) -> WithCarry:
     total = a + b
-    return saturate_on_carry(total, total < a, 0xFFFFFFFF, clamp)
+    return saturate_on_carry(total, lambda: total < a, 0xFFFFFFFF, clamp)
 
 
 @operation("v_sub_co_u32", U32, U32, result=U32, sets_flag=True)
 def subtract_borrow_out(a: Lanes, b: Lanes, *, clamp: bool) -> WithCarry:
-    return saturate_on_carry(a - b, a < b, 0, clamp)
+    return saturate_on_carry(a - b, lambda: a < b, 0, clamp)
 
 
 @operation("v_subrev_co_u32", U32, U32, result=U32, sets_flag=True)
@@ -115,19 +115,23 @@ def multiply_high_24(a: Lanes, b: Lanes) -> Lanes:
 
 @operation("v_mad_u64_u32", U32, U32, U64, result=U64, sets_flag=True)
 def multiply_add_wide(a: Lanes, b: Lanes, c: Lanes, *, clamp: bool) -> WithCarry:
-    total = np.multiply(a, b, dtype=np.uint64) + c
-    return saturate_on_carry(total, total < c, (1 << 64) - 1, clamp)
+    total = a.astype(np.uint64) * b.astype(np.uint64) + c
+    return saturate_on_carry(total, lambda: total < c, (1 << 64) - 1, clamp)
 
 
 @operation("v_mad_i64_i32", I32, I32, I64, result=I64, sets_flag=True)
 def multiply_add_wide_signed(a: Lanes, b: Lanes, c: Lanes, *, clamp: bool) -> WithCarry:
     """The carry-out is bit 64 of the 65-bit sum, which is its true sign."""
-    product = np.multiply(a, b, dtype=np.int64)
+    product = a.astype(np.int64) * b.astype(np.int64)
     total = product + c
-    overflow = (total < c) != (product < 0)
-    negative = (total < 0) != overflow
-    limit = np.where(negative, -(1 << 63), (1 << 63) - 1)
-    return (np.where(overflow, limit, total) if clamp else total), negative
+
+    def is_negative() -> Lanes:
+        return (total < 0) ^ (total < c) ^ (product < 0)
+
+    if not clamp:
+        return total, is_negative
+    limit = np.where(is_negative(), -(1 << 63), (1 << 63) - 1)
+    return np.where(is_negative() != (total < 0), limit, total), is_negative
 
 
 def distance(a: Lanes, b: Lanes, width: int) -> Lanes:

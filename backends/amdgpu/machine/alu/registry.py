@@ -14,6 +14,8 @@ A function asks for anything else by naming a keyword-only parameter:
     lane    lane numbers, as uint32
     neg_lo  the neg_lo bits as an integer, for the instructions that read them as signedness
     op_sel  the op_sel bits as encoded, for the instructions that pick a byte of the destination with them
+
+A flag that comes beside a result is seldom read, so it may be a function of no arguments that computes it.
 """
 
 from collections.abc import Callable

@@ -108,12 +108,12 @@ def double_each_bit(value: Lanes) -> Lanes:
 @operation("s_add_u32", U32, U32, result=U32, sets_flag=True)
 def add_unsigned(a: Lanes, b: Lanes) -> WithScc:
     total = a + b
-    return total, total < a
+    return total, lambda: total < a
 
 
 @operation("s_sub_u32", U32, U32, result=U32, sets_flag=True)
 def subtract_unsigned(a: Lanes, b: Lanes) -> WithScc:
-    return a - b, a < b
+    return a - b, lambda: a < b
 
 
 @operation("s_addc_u32", U32, U32, result=U32, sets_flag=True)
@@ -130,13 +130,13 @@ def subtract_with_borrow(a: Lanes, b: Lanes, *, flag: Lanes) -> WithScc:
 @operation("s_addk_i32", I32, I16, result=I32, sets_flag=True)
 def add_signed(a: Lanes, b: Lanes) -> WithScc:
     total = a + b
-    return total, (total < a) != (b < 0)
+    return total, lambda: (total < a) != (b < 0)
 
 
 @operation("s_sub_i32", I32, I32, result=I32, sets_flag=True)
 def subtract_signed(a: Lanes, b: Lanes) -> WithScc:
     difference = a - b
-    return difference, (difference > a) != (b < 0)
+    return difference, lambda: (difference > a) != (b < 0)
 
 
 def define_shift_and_add(count: int) -> None:

@@ -28,7 +28,7 @@ def bind_arithmetic(site: Site, operation: Operation) -> Action:
     def run_and_test(cohort: Cohort) -> None:
         value = compute_bits(cohort)
         cohort.write(target, value)
-        cohort.registers.set_scc_if_nonzero(value)
+        cohort.registers.set_scc(value)
 
     if operation.flags_nonzero:
         return run_and_test
@@ -36,7 +36,8 @@ def bind_arithmetic(site: Site, operation: Operation) -> Action:
         return lambda cohort: cohort.write(target, compute_bits(cohort))
 
     def run(cohort: Cohort) -> None:
-        value, cohort.registers[SCC] = compute(cohort)
+        value, flag = compute(cohort)
+        cohort.registers.set_scc(flag)
         for each in filters:
             value = each(value)
         cohort.write(target, value)
@@ -54,6 +55,6 @@ def combine_with_exec(site: Site, logic: str, form: str, bits: str) -> Action:
         new = combine(source(cohort), old)
         cohort.write(target, old if saves else new)
         cohort.write(EXEC, new)
-        cohort.registers.set_scc_if_nonzero(new)
+        cohort.registers.set_scc(new)
 
     return run

@@ -6,7 +6,7 @@ from functools import partial
 import numpy as np
 
 from wavecheck.backends.amdgpu.isa import model
-from wavecheck.backends.amdgpu.isa.model import EXEC, VCC, Kind, Operand
+from wavecheck.backends.amdgpu.isa.model import EXEC, NULL, VCC, Kind, Operand
 from wavecheck.backends.amdgpu.machine import operands
 from wavecheck.backends.amdgpu.machine.alu import Operation, Type
 from wavecheck.backends.amdgpu.machine.alu.registry import F16
@@ -48,7 +48,7 @@ def _bind(site: Site, operation: Operation, permutation: Permutation | None) -> 
         value, lanes = compute(cohort), written(cohort)
         if carry is not None:
             value, flags = value
-            cohort.write(carry, lanes.pack(flags))
+            cohort.write_flags(carry, flags, lanes)
         for each in filters:
             value = each(value)
         cohort.write_active(target, merge(value, cohort.registers[target]) if merge else value, lanes)
@@ -66,9 +66,9 @@ def _comparison(site: Site, compute: Reader, written: Callable[[Cohort], Lanes])
     )
 
     def run(cohort: Cohort) -> None:
-        mask = written(cohort).pack(compute(cohort))
+        flags, lanes = compute(cohort), written(cohort)
         for target in targets:
-            cohort.write(target, mask)
+            cohort.write_flags(target, flags, lanes)
 
     return run
 
@@ -83,11 +83,18 @@ def _computation(site: Site, operation: Operation, permutation: Permutation | No
     extras: dict[str, Reader] = {}
     if "flag" in operation.context:
         mask = next((operand for slot, operand in inputs if slot.type == model.Type.MASK), Operand(Kind.SGPR, VCC))
-        extras["flag"] = filtered(site, mask, site.processor.wave_size // 32, [masks.unpack])
+        extras["flag"] = _flags_reader(site, mask)
     if operation.result and "old" in operation.context:
         half = _half(site, site.operand("vdst"), _DESTINATION)
         extras["old"] = operands.plain_source(site, operation, operation.result, site.operand("vdst"), half)
     return operands.call(site, operation, sources, extras)
+
+
+def _flags_reader(site: Site, mask: Operand) -> Reader:
+    if mask.kind != Kind.SGPR or mask.value == NULL:
+        return filtered(site, mask, site.processor.wave_size // 32, [masks.unpack])
+    register = mask.value
+    return lambda cohort: cohort.registers.flags(register, cohort.lanes)
 
 
 def _half(site: Site, operand: Operand, index: int) -> int:
