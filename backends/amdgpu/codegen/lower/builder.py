@@ -219,12 +219,12 @@ class Builder:
         return tuple([self.phi({before: old, end: new}) for old, new in zip(otherwise, results, strict=True)])
 
     def repeat(self, start: Words, body: Callable[[Words], tuple[Words, Word]]) -> Words:
-        """Build `do { state, again = body(state) } while (again)`, and return the last state."""
+        """Build `do { state, again = body(state) } while (again)`, and return the last state, which may have grown."""
         before, header = self.block, self.new_block()
         before.link(header)
         self.enter(header)
         state, again = body(tuple([self.phi({before: word}) for word in start]))
-        for phi, word in zip(header.instructions, state, strict=False):
+        for phi, word in zip(header.phis(), state, strict=False):
             phi.uses.append(word)
             phi.detail.append(self.block)
         after = self.new_block()
