@@ -5,9 +5,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from wavecheck.backends.simt.buffers import Buffers
 from wavecheck.backends.simt.faults import BadAccess
 from wavecheck.backends.simt.masks import Array
 from wavecheck.backends.simt.memory import Memory, flatten
+from wavecheck.backends.simt.segments import Segments
 
 
 @dataclass(frozen=True)
@@ -48,7 +50,11 @@ def apply(
     shape = np.broadcast(owners, addresses, *operands).shape
     owners, addresses = flatten(owners, shape), flatten(addresses, shape)
     values = [flatten(operand, shape).view(typed) for operand in operands]
-    cells, examples = _number_cells(owners, addresses)
+    direct = memory.words_at(owners, addresses, typed.itemsize) if isinstance(memory, Buffers | Segments) else None
+    if direct and not returns and isinstance(atomic.combine, np.ufunc):
+        atomic.combine.at(direct[0].view(typed), direct[1], *values)
+        return values[0].view(unsigned).reshape(shape)
+    cells, examples = _number_cells(np.zeros(1, np.intp), direct[1]) if direct else _number_cells(owners, addresses)
     owners, addresses = owners[examples], addresses[examples]
     try:
         state = memory.load(owners, addresses, unsigned.itemsize)[0].view(typed).copy()

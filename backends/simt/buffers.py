@@ -41,7 +41,6 @@ class Buffers:
         self.buffers: list[Buffer] = []  # by address
         self._addresses: list[int] = []
         self._next, self._gap = first, gap
-        self._bytewise = ByteMemory(self)
 
     def add(self, name: str, array: Array, address: int | None = None, writable: bool = True) -> int:
         """Map a C-contiguous array, which stores then change in place, and return its address."""
@@ -64,7 +63,7 @@ class Buffers:
     def load(self, owners: Array, addresses: Array, size: int, count: int = 1) -> list[Array]:
         found = self._locate(addresses, size, count)
         if found is None:
-            return self._bytewise.load(owners, addresses, size, count)
+            return ByteMemory(self).load(owners, addresses, size, count)
         elements = found[0].elements(size)
         return [elements[element:].take(found[1], mode="wrap") for element in range(count)]
 
@@ -72,12 +71,17 @@ class Buffers:
         size = values[0].itemsize
         found = self._locate(addresses, size, len(values))
         if found is None or not found[0].writable or self._watch:
-            self._bytewise.store(owners, addresses, values)
+            ByteMemory(self).store(owners, addresses, values)
             return
         elements = found[0].elements(size)
         indices = expand(found[1], np.broadcast(addresses, *values).shape)
         for element, value in enumerate(values):
             elements[element:][indices] = value
+
+    def words_at(self, owners: Array, addresses: Array, size: int) -> tuple[Array, Array] | None:
+        """An array to update in place, and the index of each access in it, if there is such an array."""
+        found = self._locate(addresses, size, 1)
+        return (found[0].elements(size), found[1]) if found and found[0].writable and not self._watch else None
 
     def read(self, owners: Array, addresses: Array, size: int) -> Array:
         data = np.empty((len(addresses), size), np.uint8)

@@ -23,7 +23,6 @@ class Segments:
         self._stride = -(-size // 8) * 8
         self._reach = 0  # addresses below this have room in `_data`
         self._data: Array = np.empty(0, np.uint8)
-        self._bytewise = ByteMemory(self)
 
     def contents(self) -> Array:
         """uint8 `[owner, address]`. Unless the segments are interleaved, writing to it changes them."""
@@ -35,19 +34,24 @@ class Segments:
     def load(self, owners: Array, addresses: Array, size: int, count: int = 1) -> list[Array]:
         indices = self._locate(owners, addresses, size, count)
         if indices is None:
-            return self._bytewise.load(owners, addresses, size, count)
+            return ByteMemory(self).load(owners, addresses, size, count)
         elements, step = self._data.view(UNSIGNED[size]), self.count if self._interleaved else 1
         return [elements[element * step :].take(indices, mode="wrap") for element in range(count)]
 
     def store(self, owners: Array, addresses: Array, values: Sequence[Array]) -> None:
         indices = self._locate(owners, addresses, values[0].itemsize, len(values))
         if indices is None:
-            self._bytewise.store(owners, addresses, values)
+            ByteMemory(self).store(owners, addresses, values)
             return
         indices = expand(indices, np.broadcast(indices, *values).shape)
         elements, step = self._data.view(values[0].dtype), self.count if self._interleaved else 1
         for element, value in enumerate(values):
             elements[element * step :][indices] = value
+
+    def words_at(self, owners: Array, addresses: Array, size: int) -> tuple[Array, Array] | None:
+        """An array to update in place, and the index of each access in it, if there is such an array."""
+        indices = self._locate(owners, addresses, size, 1)
+        return None if indices is None else (self._data.view(UNSIGNED[size]), indices)
 
     def read(self, owners: Array, addresses: Array, size: int) -> Array:
         indices = self._locate_bytes(owners, addresses, size, "load")

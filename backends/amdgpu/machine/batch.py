@@ -9,6 +9,7 @@ Each wave belongs to a world. Worlds share nothing, and a fault ends only its ow
 """
 
 from collections.abc import Callable
+from functools import partial
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -57,6 +58,8 @@ class Batch:
         self.wave_numbers = np.arange(waves)[:, None]
         self.worlds = uniform(0, np.intp) if worlds is None else worlds.astype(np.intp).reshape(-1, 1)
         self.groups = self.worlds if groups is None else groups.astype(np.intp).reshape(-1, 1)
+        # Not a method: with no cycle of references, a batch's arrays are freed, and used again, as soon as it is done.
+        self.garbage = partial(_garbage, seed, (waves, self.processor.wave_size))
         self.registers = Registers(self.garbage)
         self.registers[EXEC] = uniform(0xFFFF_FFFF)
         self.registers[EXEC + 1] = uniform(0xFFFF_FFFF if self.processor.wave_size == 64 else 0)
@@ -82,13 +85,6 @@ class Batch:
         self.cohort: Cohort | None = None  # the one that is running, for a `Memory` that wants to know its `pc`
         self.forbidden = 0  # the set of registers beyond the budget
         self.clock = 0
-
-    def garbage(self, register: int) -> Array:
-        """What a register holds if it is neither set nor written."""
-        if register >= VGPR:
-            return garbage(self.seed, register, self.count * self.processor.wave_size).reshape(self.count, -1)
-        words = garbage(self.seed, register, self.count)[:, None]
-        return (words & 1).astype(np.bool_) if register == SCC else words
 
     def set(self, register: int, values: ArrayLike, dwords: int = 1) -> None:
         """Give a register, or a pair, one value, one for each wave, or `[wave, lane]`. The array is not copied."""
@@ -120,3 +116,11 @@ class Batch:
             Scheduler(self).run(entry)
         self.unshared.clear()
         self.cohort = None
+
+
+def _garbage(seed: int, shape: tuple[int, int], register: int) -> Array:
+    """What a register holds if it is neither set nor written."""
+    if register >= VGPR:
+        return garbage(seed, register, shape[0] * shape[1]).reshape(shape)
+    words = garbage(seed, register, shape[0])[:, None]
+    return (words & 1).astype(np.bool_) if register == SCC else words

@@ -57,7 +57,7 @@ class Cohort:
         self.shape = (len(self.waves), batch.processor.wave_size)
         self.registers: Registers = batch.registers
         if rows is not None:
-            self.registers = Registers(lambda each: self.pick(batch.registers[each]))
+            self.registers = Registers(lambda each: _rows_of(batch.registers[each], rows))
         self.worlds, self.groups = self.pick(batch.worlds), self.pick(batch.groups)
         self.pc = 0
         self.mode = 0
@@ -70,7 +70,7 @@ class Cohort:
 
     def pick(self, values: Array) -> Array:
         """Our rows of an array that has one for each wave of the batch, or one for all."""
-        return values if self.rows is None or len(values) == 1 else values.take(self.rows, axis=0)
+        return values if self.rows is None else _rows_of(values, self.rows)
 
     def commit(self) -> None:
         self.settle()
@@ -181,6 +181,10 @@ class Cohort:
         self.team, self.guarded = team, self.batch.forbidden
         for board, _ in team:
             self.guarded |= board.busy
+
+
+def _rows_of(values: Array, rows: Array) -> Array:
+    return values if len(values) == 1 else values.take(rows, axis=0)
 
 
 def settled(action: Action) -> Action:

@@ -1,6 +1,7 @@
 """Instructions that move values between lanes, or between a lane and an SGPR."""
 
 from collections.abc import Callable
+from functools import lru_cache
 
 import numpy as np
 
@@ -22,7 +23,12 @@ def from_lanes(values: Array, lanes: Array) -> Array:
         return values.take(lanes.ravel(), axis=1)
     if len(values) == 1:
         return values.take(lanes)
-    return values.take(lanes + np.arange(0, values.size, values.shape[1])[:, None])
+    return values.take(lanes + _row_starts(values.shape))
+
+
+@lru_cache(maxsize=8)
+def _row_starts(shape: tuple[int, int]) -> Array:
+    return np.arange(shape[0])[:, None] * shape[1]
 
 
 def _lane_numbers(site: Site) -> Array:
@@ -136,7 +142,7 @@ def push(site: Site) -> Action:
 
     def permute(cohort: Cohort) -> Array:
         values = np.zeros(cohort.shape, np.uint32)
-        targets = expand(lanes(cohort), cohort.shape) + np.arange(0, values.size, cohort.shape[1])[:, None]
+        targets = expand(lanes(cohort), cohort.shape) + _row_starts(cohort.shape)
         values.ravel()[cohort.lanes.take(targets)] = cohort.lanes.take(source(cohort))
         return values
 
