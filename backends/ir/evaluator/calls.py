@@ -92,7 +92,15 @@ def _call_definition(
         frame.stop_where(frame.arrived[None], obstacle)
         return undefined(frame.layout, frame.instruction.type)
     callee = Frame(frame.run, function, frame.active, frame)
-    return execute(callee, list(map(partial(passed_to, frame, callee), function.arguments, arguments)))
+    given = list(map(partial(passed_to, frame, callee), function.arguments, arguments))
+    # A tail call promises to leave the caller's allocas alone.
+    hidden = {each: each.sizes for each in frame.locals if frame.instruction.flags & {"tail", "musttail"}}
+    for local in hidden:
+        local.sizes = np.zeros(frame.run.threads.count, np.int64)
+    result = execute(callee, given)
+    for local, sizes in hidden.items():
+        local.sizes = sizes
+    return result
 
 
 def passed_to(caller: Frame, callee: Frame, parameter: model.Argument, argument: Datum) -> Datum:

@@ -47,6 +47,8 @@ def _constant(frame: Frame, constant: model.Constant) -> Datum:
         case model.Variable() | model.Function():
             return Lanes.of(layout.bits(type), frame.run.addresses[constant])
         case model.Expression(instruction=expression):
+            if expression.opcode not in OPERATIONS:
+                raise Unsupported(f"a {expression.opcode} constant")
             operands = [value_of(frame, operand) for operand in expression.operands]
             user, frame.instruction = frame.instruction, expression
             result = OPERATIONS[expression.opcode](frame, *operands)

@@ -10,6 +10,7 @@ from wavecheck.backends.ir.evaluator.control import execute
 from wavecheck.backends.ir.evaluator.frame import Frame, Run
 from wavecheck.backends.ir.evaluator.interface import UNPLACED, Environment, Outcome
 from wavecheck.backends.ir.evaluator.leaves import expected_leaves, from_leaves
+from wavecheck.backends.ir.evaluator.semantics import register_all
 from wavecheck.backends.ir.model import Function, Module, Variable
 from wavecheck.backends.simt.sparse import Array
 
@@ -18,6 +19,7 @@ def evaluate(
     module: Module, function: Function, arguments: Sequence[Sequence[Array]], environment: Environment
 ) -> Outcome:
     """Run the function in all threads. Each argument is its leaves. Raises Unsupported for IR that is not modelled."""
+    register_all()
     run = Run(module, function, environment)
     everyone = np.arange(run.threads.count)
     frame = Frame(run, function, np.ones(run.threads.count, bool))

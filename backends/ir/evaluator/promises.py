@@ -20,7 +20,7 @@ def _outside(value: Lanes, bounds: list[int]) -> Array:
     return np.asarray(~inside | value.is_open)
 
 
-def _numbers(node: model.Metadata) -> list[int]:
+def numbers_in(node: model.Metadata) -> list[int]:
     return [each.bits for each in node if isinstance(each, model.Scalar)] if isinstance(node, list) else []
 
 
@@ -57,10 +57,10 @@ def kept_metadata(frame: Frame, datum: Datum, metadata: Mapping[str, model.Metad
     """The result of a load or a call, under its metadata."""
     if isinstance(datum, Lanes):
         if "range" in metadata:
-            datum = datum.poison_where(_outside(datum, _numbers(metadata["range"])))
+            datum = datum.poison_where(_outside(datum, numbers_in(metadata["range"])))
         if "nonnull" in metadata:
             datum = datum.poison_where(datum.bits == 0)
-        for alignment in _numbers(metadata.get("align")):
+        for alignment in numbers_in(metadata.get("align")):
             datum = datum.poison_where(_is_misaligned(datum, alignment))
     if "noundef" in metadata:
         _require_defined(frame, datum)

@@ -1,7 +1,11 @@
-"""What each instruction and intrinsic means. Importing this package fills `frame.OPERATIONS`."""
+"""What each instruction and intrinsic means. Importing one of these modules adds its entries to `frame.OPERATIONS`."""
 
 import pkgutil
+from functools import cache
 from importlib import import_module
 
-for _module in pkgutil.walk_packages(__path__, f"{__name__}."):
-    import_module(_module.name)
+
+@cache
+def register_all() -> None:
+    for module in pkgutil.walk_packages(__path__, f"{__name__}."):
+        import_module(module.name)

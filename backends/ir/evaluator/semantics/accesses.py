@@ -1,5 +1,6 @@
 """load, store, and the intrinsics that access memory without being atomic."""
 
+from collections.abc import Iterator
 from functools import partial
 
 import numpy as np
@@ -10,6 +11,8 @@ from wavecheck.backends.ir.evaluator.encoding import decode, encode
 from wavecheck.backends.ir.evaluator.frame import Frame, immediate, operation
 from wavecheck.backends.ir.evaluator.interface import UNPLACED, StackAccess, VolatileAccess
 from wavecheck.backends.ir.evaluator.memory import Access, Bytes
+from wavecheck.backends.ir.evaluator.objects import GENERIC
+from wavecheck.backends.ir.evaluator.promises import numbers_in
 from wavecheck.backends.ir.evaluator.semantics.pointers import space_of
 from wavecheck.backends.ir.evaluator.values import Datum, Lanes, choose, concatenate, stretch
 from wavecheck.backends.ir.model import Instruction, Scalar
@@ -38,11 +41,25 @@ def _note_volatile(frame: Frame, access: Access, moved: Bytes, is_store: bool) -
             run.stack_accesses.append(StackAccess(local.origin, instruction, is_store, *rows))
 
 
+def accesses(frame: Frame, space: int, pointer: Lanes, size: int, align: int, mask: Array) -> Iterator[Access]:
+    """What the threads of a mask access, by memory."""
+    run, bounds = frame.run, numbers_in(frame.instruction.metadata.get("noalias.addrspace"))
+    excluded = {
+        each.memory
+        for number, each in run.address_map.spaces.items()
+        if any(low <= number < high for low, high in zip(bounds[::2], bounds[1::2], strict=True))
+    }
+    for access in run.memory.resolve(space, pointer, np.flatnonzero(mask), size, align) if size else ():
+        if space == GENERIC and access.region.name in excluded:
+            run.threads.stop(access.threads, "access to an address space that the IR rules out")
+        yield access
+
+
 def read_bytes(frame: Frame, space: int, pointer: Lanes, size: int, align: int, mask: Array) -> Bytes:
     """One row for each thread; it is zero for those outside the mask."""
     memory, loaded = frame.run.memory, Bytes.blank(len(mask), size)
     invariant = space in CONSTANT_SPACES or "invariant.load" in frame.instruction.metadata
-    for access in memory.resolve(space, pointer, np.flatnonzero(mask), size, align) if size else ():
+    for access in accesses(frame, space, pointer, size, align, mask):
         found = memory.read(access, invariant)
         _note_volatile(frame, access, found, is_store=False)
         for whole, part in zip(loaded, found, strict=True):
@@ -54,7 +71,7 @@ def write_bytes(frame: Frame, space: int, pointer: Lanes, stored: Bytes, align: 
     memory, size = frame.run.memory, stored.data.shape[1]
     if space in CONSTANT_SPACES:
         frame.stop_where(mask[None], "store to constant memory")
-    for access in memory.resolve(space, pointer, np.flatnonzero(mask), size, align) if size else ():
+    for access in accesses(frame, space, pointer, size, align, mask):
         rows = stored.rows(access.threads)
         memory.write(access, rows)
         _note_volatile(frame, access, rows, is_store=True)

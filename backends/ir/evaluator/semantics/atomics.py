@@ -17,6 +17,7 @@ from wavecheck.backends.ir.evaluator.frame import Frame, any_open, operation
 from wavecheck.backends.ir.evaluator.intervals import Interval
 from wavecheck.backends.ir.evaluator.memory import Access
 from wavecheck.backends.ir.evaluator.semantics import contention, floats
+from wavecheck.backends.ir.evaluator.semantics.accesses import accesses
 from wavecheck.backends.ir.evaluator.semantics.contention import Crowds, Update
 from wavecheck.backends.ir.evaluator.semantics.float_functions import EXTREMA
 from wavecheck.backends.ir.evaluator.semantics.integer_functions import COMBINERS
@@ -77,7 +78,7 @@ def _contend(
         return contention.commuting(crowds, name, update, old, values[0])
     if name in ("fadd", "fsub"):
         start, addend = (each.floats(format_of(type)) for each in (old, values[0]))
-        return contention.summed(crowds, format_of(type), start, addend if name == "fadd" else -addend)
+        return contention.summed(crowds, start, addend if name == "fadd" else -addend)
     frame.run.threads.stop(access.threads[crowds.dissenters(values)], "atomics whose order matters")
     return contention.repeated(crowds, update, old, *values)
 
@@ -86,9 +87,7 @@ def _modify(frame: Frame, name: str, update: Update, type: types.Type, pointer: 
     """Update memory for the active threads, and give the old values."""
     run, size, align = frame.run, frame.layout.store_size(type), max(frame.instruction.align, 1)
     result = None
-    for access in run.memory.resolve(
-        space_of(frame.operand_type(0)), pointer, np.flatnonzero(frame.active), size, align
-    ):
+    for access in accesses(frame, space_of(frame.operand_type(0)), pointer, size, align, frame.active):
         values, crowds = [operand.of_threads(access.threads) for operand in operands], Crowds(access.indices[:, 0])
         contended = crowds.sizes > 1
         if contended.any():  # the threads on one address act as one, which no other may have touched

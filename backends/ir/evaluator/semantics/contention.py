@@ -5,12 +5,11 @@ all of them, and a set that has every old value which one of them may get.
 """
 
 from collections.abc import Callable
-from dataclasses import replace
 
 import numpy as np
 
-from wavecheck.backends.ir.evaluator.formats import DOUBLE, Format
 from wavecheck.backends.ir.evaluator.intervals import Interval, smear
+from wavecheck.backends.ir.evaluator.semantics.floats import sum_in_any_order
 from wavecheck.backends.ir.evaluator.values import Lanes, choose, either, spread, stretch, wrap
 from wavecheck.backends.simt.sparse import Array
 
@@ -67,15 +66,13 @@ def repeated(crowds: Crowds, update: Update, old: Lanes, *operands: Lanes) -> tu
     return final, seen
 
 
-def summed(crowds: Crowds, format: Format, old: Interval, addend: Interval) -> tuple[Lanes, Lanes]:
+def summed(crowds: Crowds, old: Interval, addend: Interval) -> tuple[Lanes, Lanes]:
     """A float sum in any order and any grouping."""
     scale = old.magnitude + crowds.over(np.add, addend.magnitude)
-    error = (crowds.sizes + 1) * (format.epsilon * scale + format.smallest_normal)
-    unsure = ~(scale < format.largest / 2) | old.nan | crowds.over(np.logical_or, addend.nan)
+    may_be_nan = old.nan | crowds.over(np.logical_or, addend.nan)
 
     def after(least: Array, most: Array) -> Lanes:
         low, high = old.low + crowds.over(np.add, least), old.high + crowds.over(np.add, most)
-        exact = Interval.point(DOUBLE, low) | Interval.point(DOUBLE, high)
-        return Lanes.of_floats(replace(exact, format=format).within(error).or_anything(unsure))
+        return Lanes.of_floats(sum_in_any_order(old.format, low, high, scale, crowds.sizes).or_anything(may_be_nan))
 
     return after(addend.low, addend.high), after(np.minimum(addend.low, 0), np.maximum(addend.high, 0))

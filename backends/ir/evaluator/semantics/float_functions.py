@@ -214,3 +214,19 @@ def integer_power(frame: Frame, base: Interval, exponent: Lanes) -> Interval:
     """Repeated multiplication may overflow before a reciprocal is taken."""
     result = _power(base, Interval.point(base.format, exponent.signed().astype(np.float64)))
     return result.or_anything(result.has_zero | floats.is_extreme(base.format.max_exponent - 2, result))
+
+
+@operation("llvm.sincos")
+def sine_and_cosine(frame: Frame, value: Lanes) -> Datum:
+    results = (periodic(each, 2 * np.pi, frame, float_operand(frame, 0, value)) for each in (np.sin, np.cos))
+    return tuple(float_result(frame, each, value).poison_where(value.poison) for each in results)
+
+
+@operation("llvm.modf")
+def split_fraction(frame: Frame, value: Lanes) -> Datum:
+    numbers = float_operand(frame, 0, value)
+    parts = at_points(numbers.format, lambda each: np.modf(each)[0], numbers), _monotonic(np.trunc, frame, numbers)
+    return tuple(
+        float_result(frame, part, value).poison_where(union((value.poison, forbidden(frame, numbers))))
+        for part in parts
+    )

@@ -8,7 +8,7 @@ from operator import or_
 
 import numpy as np
 
-from wavecheck.backends.ir.evaluator.formats import DOUBLE
+from wavecheck.backends.ir.evaluator.formats import DOUBLE, Format
 from wavecheck.backends.ir.evaluator.frame import Frame, elementwise
 from wavecheck.backends.ir.evaluator.intervals import Interval, at_points, over_corners
 from wavecheck.backends.ir.evaluator.semantics.latitude import (
@@ -78,6 +78,16 @@ def divide(left: Interval, right: Interval) -> Interval:
     if left.low is left.high and right.low is right.high:
         return quotient
     return quotient.or_nan(left.has_zero & right.has_zero).or_anything(right.straddles_zero)
+
+
+def sum_in_any_order(format: Format, low: Array, high: Array, scale: Array, count: int | Array) -> Interval:
+    """A sum of `count` terms, grouped and rounded in any way, with denormals flushed or not.
+
+    `low` and `high` are the sums of the terms' ends, and `scale` that of their magnitudes.
+    """
+    exact = Interval(format, low, high, np.isnan(low), np.zeros(low.shape, bool))
+    error = (count + 1) * (format.epsilon * scale + format.smallest_normal)
+    return exact.within(error).or_anything(~(scale < format.largest / 2))
 
 
 def is_extreme(most_exponent: float, *sets: Interval) -> Array:

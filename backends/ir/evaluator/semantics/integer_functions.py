@@ -27,7 +27,7 @@ from wavecheck.backends.ir.evaluator.semantics.integers import (
     unbounded,
     wrapping,
 )
-from wavecheck.backends.ir.evaluator.values import Datum, Lanes, ones, regroup, union, wrap
+from wavecheck.backends.ir.evaluator.values import Datum, Lanes, regroup, union, wrap
 from wavecheck.backends.simt.sparse import Array
 
 _KEEPS_LEFT = {"smin": "slt", "smax": "sgt", "umin": "ult", "umax": "ugt"}
@@ -136,14 +136,26 @@ def _three_way(signed: bool, left: Lanes, right: Lanes) -> Array:
     return np.asarray(np.sign(unbounded(operator.sub, left, right, signed)))
 
 
-def _fixed_point_product(signed: bool, saturates: bool, frame: Frame, left: Lanes, right: Lanes, scale: Lanes) -> Lanes:
+def _fixed_point(
+    divides: bool, signed: bool, saturates: bool, frame: Frame, left: Lanes, right: Lanes, scale: Lanes
+) -> Lanes:
     """The direction of rounding is unspecified."""
-    width, places, product = left.width, immediate(scale), unbounded(operator.mul, left, right, signed)
-    down, up = product >> places, (product + ones(places)) >> places
+    width, unit = left.width, 1 << immediate(scale)
+    first, second = (each.numbers(signed, 2 * width) for each in (left, right))
+    if divides:
+        frame.stop_where((second == 0) | right.is_open, "division by zero")
+    top, bottom = (first * unit, np.where(second == 0, 1, second)) if divides else (first * second, unit)
+    down, up = top // bottom, -(-top // bottom)
     if not saturates:
-        frame.stop_where(overflows(down, width, signed) | overflows(up, width, signed), "fixed-point overflow")
+        outside = overflows(down, width, signed) | overflows(up, width, signed)
+        frame.stop_where(outside | left.is_open | right.is_open, "fixed-point overflow")
     down, up = (wrap(saturate(each, width, signed), width) for each in (down, up))
     return Lanes(width, down).opened(down ^ up).open_where(any_open(left, right))
+
+
+@opaque("llvm.clmul")
+def carryless_product(left: Lanes, right: Lanes) -> Array:
+    return reduce(operator.xor, ((left.bits << place) * (right.bits >> place & 1) for place in range(left.width)))
 
 
 for _name in _KEEPS_LEFT:
@@ -157,5 +169,5 @@ for _sign, _signed in (("s", True), ("u", False)):
         opaque(f"llvm.{_sign}{_name}.sat")(partial(_saturating, WRAPPING[_name], _signed))
     elementwise(f"llvm.{_sign}shl.sat")(partial(_saturating_shift, _signed))
     opaque(f"llvm.{_sign}cmp")(partial(_three_way, _signed))
-    elementwise(f"llvm.{_sign}mul.fix")(partial(_fixed_point_product, _signed, False))
-    elementwise(f"llvm.{_sign}mul.fix.sat")(partial(_fixed_point_product, _signed, True))
+    for _name in ("mul.fix", "mul.fix.sat", "div.fix", "div.fix.sat"):
+        elementwise(f"llvm.{_sign}{_name}")(partial(_fixed_point, "div" in _name, _signed, "sat" in _name))

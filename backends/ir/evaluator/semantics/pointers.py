@@ -99,13 +99,20 @@ def cast_address_space(frame: Frame, pointer: Lanes) -> Lanes:
         return result.poison_where(~NOWHERE)
     base, null = address_map.windows[address_map.region(segment).name], address_map.spaces[segment].null
     if target == GENERIC:
-        bits, outside, nulls = result.bits + base, pointer.bits >= WINDOW_SIZE, (null, 0)
+        bits, outside = result.bits + base, pointer.bits >= WINDOW_SIZE
     else:
-        bits, outside, nulls = wrap(pointer.bits - base, frame.width), pointer.bits - base >= WINDOW_SIZE, (0, null)
+        bits, outside = wrap(pointer.bits - base, frame.width), pointer.bits - base >= WINDOW_SIZE
     if null is not None:
-        is_null = pointer.bits == nulls[0]
-        bits, outside = np.where(is_null, np.array(nulls[1], np.uint64), bits), outside & ~is_null
+        old_null, new_null = (null, 0) if target == GENERIC else (0, null)
+        is_null = pointer.bits == old_null
+        bits, outside = np.where(is_null, np.uint64(new_null), bits), outside & ~is_null
     return Lanes(frame.width, bits).poison_where(outside | pointer.is_open)
+
+
+@elementwise("llvm.amdgcn.addrspacecast.nonnull")
+def cast_other_than_null(frame: Frame, pointer: Lanes) -> Lanes:
+    null = frame.run.address_map.spaces[space_of(frame.operand_type(0))].null or 0
+    return cast_address_space(frame, pointer).poison_where(pointer.bits == null)
 
 
 def as_number(frame: Frame, type: types.Type, pointer: Lanes) -> Lanes:
@@ -137,3 +144,4 @@ def _points_into(memory: str, frame: Frame, pointer: Lanes) -> Lanes:
 
 elementwise("llvm.amdgcn.is.shared", "llvm.nvvm.isspacep.shared")(partial(_points_into, "local"))
 elementwise("llvm.amdgcn.is.private", "llvm.nvvm.isspacep.local")(partial(_points_into, "private"))
+elementwise("llvm.nvvm.isspacep.global")(partial(_points_into, "global"))

@@ -80,6 +80,7 @@ def assume(frame: Frame, condition: Lanes) -> None:
     "fence",
     *_prefixed("llvm.", "donothing sideeffect prefetch invariant.end experimental.noalias.scope.decl fake.use"),
     *_prefixed("llvm.", "var.annotation stackrestore pseudoprobe"),
+    *_prefixed("llvm.experimental.convergence.", "entry anchor"),
     *_prefixed("llvm.amdgcn.", "sched.barrier sched.group.barrier iglp.opt"),
     *_prefixed("llvm.amdgcn.s.", "sleep nop setprio incperflevel decperflevel waitcnt icache.inv"),
     *_prefixed("llvm.amdgcn.s.dcache.", "inv inv.vol wb wb.vol"),
@@ -92,7 +93,7 @@ def no_effect(frame: Frame, *_: Datum) -> None:
 
 @operation(
     *_prefixed("llvm.", "expect expect.with.probability annotation ptr.annotation ssa.copy arithmetic.fence"),
-    *_prefixed("llvm.", "launder.invariant.group strip.invariant.group"),
+    *_prefixed("llvm.", "launder.invariant.group strip.invariant.group preserve.static.offset"),
 )
 def first_operand(frame: Frame, value: Datum, *_: Datum) -> Datum:
     return value
@@ -100,9 +101,15 @@ def first_operand(frame: Frame, value: Datum, *_: Datum) -> Datum:
 
 @operation(
     *_prefixed("llvm.", "readcyclecounter readsteadycounter is.constant objectsize invariant.start stacksave"),
-    *_prefixed("llvm.", "returnaddress frameaddress"),
+    *_prefixed("llvm.", "returnaddress frameaddress allow.runtime.check allow.ubsan.check"),
     *_prefixed("llvm.amdgcn.s.", "memtime memrealtime getreg getpc get.waveid.in.workgroup"),
     *_prefixed("llvm.nvvm.read.ptx.sreg.", "clock clock64 smid warpid"),
 )
 def unpredictable(frame: Frame, *_: Datum) -> Datum:
     return undefined(frame.layout, frame.instruction.type)
+
+
+@operation("llvm.get.rounding")
+def rounding_mode(frame: Frame) -> Lanes:
+    """To nearest, as nothing that changes the mode is supported."""
+    return Lanes.of(32, 1)

@@ -2,11 +2,12 @@
 
 from dataclasses import replace
 from functools import partial
+from operator import itemgetter
 
 import numpy as np
 
 from wavecheck.backends.ir.evaluator.formats import FORMATS
-from wavecheck.backends.ir.evaluator.frame import Frame, operation
+from wavecheck.backends.ir.evaluator.frame import Frame, immediate, operation
 from wavecheck.backends.ir.evaluator.semantics.latitude import loosened
 from wavecheck.backends.ir.evaluator.values import (
     Datum,
@@ -18,6 +19,7 @@ from wavecheck.backends.ir.evaluator.values import (
     reinterpret,
 )
 from wavecheck.backends.ir.model import Constant
+from wavecheck.backends.ir.types import element_count
 from wavecheck.backends.simt.sparse import Array
 
 
@@ -79,6 +81,37 @@ def shuffle(frame: Frame, first: Lanes, second: Lanes) -> Lanes:
 @operation("llvm.vector.reverse")
 def reverse(frame: Frame, vector: Lanes) -> Lanes:
     return vector.rearranged(lambda part: part[::-1])
+
+
+@operation("llvm.stepvector")
+def steps(frame: Frame) -> Lanes:
+    return Lanes.of(frame.width, np.arange(element_count(frame.instruction.type))[:, None])
+
+
+@operation("llvm.vector.extract")
+def extract_run(frame: Frame, vector: Lanes, start: Lanes) -> Lanes:
+    return vector.rearranged(lambda part: part[immediate(start) :][: element_count(frame.instruction.type)])
+
+
+@operation("llvm.vector.insert")
+def insert_run(frame: Frame, vector: Lanes, run: Lanes, start: Lanes) -> Lanes:
+    order, count = np.arange(len(vector.bits)), len(run.bits)
+    order[immediate(start) :][:count] = len(order) + np.arange(count)
+    return concatenate([vector, run]).rearranged(lambda part: part[order])
+
+
+@operation(*(f"llvm.vector.interleave{factor}" for factor in range(2, 9)))
+def interleave(frame: Frame, *vectors: Lanes) -> Lanes:
+    order = np.arange(element_count(frame.instruction.type)).reshape(len(vectors), -1).T.ravel()
+    return concatenate(vectors).rearranged(lambda part: part[order])
+
+
+def _deinterleave(factor: int, frame: Frame, vector: Lanes) -> Datum:
+    return tuple(vector.rearranged(itemgetter(slice(start, None, factor))) for start in range(factor))
+
+
+for _factor in range(2, 9):
+    operation(f"llvm.vector.deinterleave{_factor}")(partial(_deinterleave, _factor))
 
 
 @operation("extractvalue")

@@ -49,11 +49,14 @@ def ballot(frame: Frame, condition: Lanes, width: int) -> Lanes:
     return Lanes(width, gathered(condition.bits), None if condition.open is None else gathered(condition.open))
 
 
-def reduce_lanes(frame: Frame, combine: np.ufunc, value: Lanes, signed: bool = False) -> Lanes:
-    """The values of the active lanes, combined."""
-    active = np.flatnonzero(frame.active)
-    waves = frame.run.threads.wave
+def over_active_lanes(frame: Frame, combine: np.ufunc, values: Array) -> Array:
+    """`[1, thread]`: the values of the active lanes in the thread's wave, combined."""
+    active, waves = np.flatnonzero(frame.active), frame.run.threads.wave
     starts = np.flatnonzero(np.diff(waves[active], prepend=-1))
-    totals = combine.reduceat(by_thread(frame, value.signed() if signed else value.bits)[active], starts)
-    result = Lanes.of(value.width, totals.take(waves[active[starts]].searchsorted(waves), mode="clip"))
-    return result.open_where(in_any_lane(frame, value.is_open))
+    totals = combine.reduceat(by_thread(frame, values)[active], starts)
+    return np.asarray(totals.take(waves[active[starts]].searchsorted(waves), mode="clip"))[None]
+
+
+def reduce_lanes(frame: Frame, combine: np.ufunc, value: Lanes, signed: bool = False) -> Lanes:
+    total = over_active_lanes(frame, combine, value.signed() if signed else value.bits)
+    return Lanes.of(value.width, total).open_where(in_any_lane(frame, value.is_open))

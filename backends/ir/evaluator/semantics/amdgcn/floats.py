@@ -135,11 +135,8 @@ def dot(frame: Frame, left: Lanes, right: Lanes, addend: Lanes, clamp: Lanes | N
 
     terms = [floats.multiply(exactly(0, left.element(at)), exactly(1, right.element(at))) for at in range(2)]
     terms.append(exactly(2, addend))
-    scale = reduce(np.add, (term.magnitude for term in terms))
-    total = replace(reduce(floats.add, terms), format=format).within(
-        2 * (format.epsilon * scale + format.smallest_normal)
-    )
-    total = total.or_anything(scale > format.largest / 2)
+    exact, scale = reduce(floats.add, terms), reduce(np.add, (term.magnitude for term in terms))
+    total = floats.sum_in_any_order(format, exact.low, exact.high, scale, len(terms)).or_anything(exact.nan)
     if clamp and immediate(clamp):
         total = over_corners(format, lambda each: np.clip(each, 0, 1), total).or_either_zero().or_anything(total.nan)
     return float_result(frame, total)

@@ -24,7 +24,8 @@ def _bit_field(signed: bool, frame: Frame, value: Lanes, offset: Lanes, length: 
         at_top = wrap(shifted(shift_right, width, bits, offset.bits % width) << spare % width, width)
         return np.where(spare == width, 0, shifted(shift_right, width, at_top, spare % width))
 
-    return moved(value, width, extract).open_where(any_open(offset, length))
+    # The scalar instruction reads more bits of the length than the vector one does.
+    return moved(value, width, extract).open_where(any_open(offset, length)).open_where(length.bits > width)
 
 
 def _narrow_product(signed: bool, dropped: int, left: Lanes, right: Lanes) -> Array:

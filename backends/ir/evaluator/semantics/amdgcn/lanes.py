@@ -7,13 +7,15 @@ import numpy as np
 
 from wavecheck.backends.errors import Unsupported
 from wavecheck.backends.ir.evaluator.frame import Frame, Function, any_open, elementwise, immediate, operation
+from wavecheck.backends.ir.evaluator.intervals import Interval
 from wavecheck.backends.ir.evaluator.semantics import floats, integers, waves
+from wavecheck.backends.ir.evaluator.semantics.latitude import float_operand, float_result
 from wavecheck.backends.ir.evaluator.values import NOWHERE, Datum, Lanes, choose, each_member, undefined, union, zeros
 from wavecheck.backends.ir.types import FloatType
 from wavecheck.backends.simt.sparse import Array
 
 # These switch lanes on for the computation of their operand, and the IR says nothing of the values in those lanes.
-_WIDER_MODES = {f"amdgcn.{name}" for name in ("wwm", "strict.wwm", "wqm", "strict.wqm", "softwqm")}
+_WIDER_MODES = {f"amdgcn.{name}" for name in ("wwm", "strict.wwm", "strict.wqm", "softwqm")}
 _INTEGER_PREDICATES = dict(enumerate(("eq", "ne", "ugt", "uge", "ult", "ule", "sgt", "sge", "slt", "sle"), 32))
 _REDUCTIONS = {"add": np.add, "and": np.bitwise_and, "or": np.bitwise_or, "xor": np.bitwise_xor}
 _EXTREMA = {"min": np.minimum, "max": np.maximum}
@@ -89,6 +91,39 @@ for _name, _combine in _EXTREMA.items():
 @across_lanes("wave.reduce.sub")
 def negated_sum(frame: Frame, value: Lanes, strategy: Lanes) -> Lanes:
     return integers.wrapping(np.subtract, Lanes.of(value.width, 0), waves.reduce_lanes(frame, np.add, value))
+
+
+def _float_extremum(combine: np.ufunc, frame: Frame, value: Lanes, strategy: Lanes) -> Lanes:
+    numbers = float_operand(frame, 0, value)
+    low, high = (waves.over_active_lanes(frame, combine, end) for end in (numbers.low, numbers.high))
+    result = (Interval.point(numbers.format, low) | Interval.point(numbers.format, high)).or_either_zero()
+    return float_result(frame, result.or_anything(waves.in_any_lane(frame, numbers.nan)))
+
+
+def _float_sum(sign: int, frame: Frame, value: Lanes, strategy: Lanes) -> Lanes:
+    numbers = float_operand(frame, 0, value)
+    low, high, scale = (
+        waves.over_active_lanes(frame, np.add, each) for each in (numbers.low, numbers.high, numbers.magnitude)
+    )
+    total = floats.sum_in_any_order(numbers.format, low, high, scale, frame.run.threads.wave_size)
+    return float_result(frame, (total if sign > 0 else -total).or_anything(waves.in_any_lane(frame, numbers.nan)))
+
+
+across_lanes("wave.reduce.fmin")(partial(_float_extremum, np.minimum))
+across_lanes("wave.reduce.fmax")(partial(_float_extremum, np.maximum))
+across_lanes("wave.reduce.fadd")(partial(_float_sum, 1))
+across_lanes("wave.reduce.fsub")(partial(_float_sum, -1))
+
+
+@operation("llvm.read_register")
+def read_register(frame: Frame) -> Datum:
+    """The execution mask is the only register whose value the IR decides, and only while no lane has branched."""
+    (name,) = frame.metadata_arguments
+    known = [["exec_lo"], ["exec_hi"], ["exec"]] if frame.run.threads.wave_size == 64 else [["exec_lo"]]
+    if name not in known or len(frame.function.blocks) > 1:
+        return undefined(frame.layout, frame.instruction.type)
+    mask = waves.ballot(frame, Lanes.of(1, 1), 64)
+    return Lanes.of(frame.width, mask.bits >> 32 * (name == ["exec_hi"]))
 
 
 @across_lanes("readfirstlane")
@@ -215,4 +250,5 @@ across_lanes("permlanex16")(partial(_permute_rows, ROW))
 
 @across_lanes("permlane64")
 def swap_halves(frame: Frame, value: Lanes) -> Lanes:
-    return waves.read_lanes(frame, value, frame.run.threads.lane ^ 32)
+    threads = frame.run.threads
+    return waves.read_lanes(frame, value, (threads.lane ^ 32) % threads.wave_size)

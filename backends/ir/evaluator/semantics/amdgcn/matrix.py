@@ -1,7 +1,6 @@
 """Matrix products, whose operands are spread over the lanes of a whole wave: MFMA and WMMA."""
 
 import re
-from dataclasses import replace
 from functools import partial
 from typing import NamedTuple
 
@@ -9,9 +8,9 @@ import numpy as np
 
 from wavecheck.backends.ir.evaluator.formats import BFLOAT, DOUBLE, FLOAT, HALF, Format
 from wavecheck.backends.ir.evaluator.frame import Frame, immediate, in_any_element, operation
-from wavecheck.backends.ir.evaluator.intervals import Interval
 from wavecheck.backends.ir.evaluator.semantics import waves
 from wavecheck.backends.ir.evaluator.semantics.amdgcn.conversions import small_floats
+from wavecheck.backends.ir.evaluator.semantics.floats import sum_in_any_order
 from wavecheck.backends.ir.evaluator.semantics.latitude import float_result
 from wavecheck.backends.ir.evaluator.values import NOWHERE, Lanes, reinterpret, stretch, union
 from wavecheck.backends.simt.sparse import Array
@@ -71,9 +70,7 @@ def _product_sum(frame: Frame, format: Format | None, rows: Factor, columns: Fac
         total, scale = total + term, scale + np.abs(term)
     if format is None:
         return Lanes.of(addend.width, total)
-    error = (depth + 1) * (format.epsilon * scale + format.smallest_normal)
-    result = replace(Interval.point(DOUBLE, total), format=format).within(error)
-    return float_result(frame, result.or_anything(~(scale < format.largest / 2)))
+    return float_result(frame, sum_in_any_order(format, total, total, scale, depth + 1))
 
 
 def _mfma_places(size: int, blocks: int, count: int, is_double: bool) -> tuple[Array, Array, Array]:
