@@ -67,7 +67,7 @@ class Comparison:
         yield from self._results()
         for space in Space:
             yield from self._memory(space)
-        yield from volatile_differences(self.reference, self.execution, self.sizes > 0)
+        yield from volatile_differences(self.reference, self.execution, self.sizes > 0, self.compared)
         if self.reference.outcome.stack_accesses and self.execution.stack_accesses is not None:
             objects = StackObjects(self.survey, self.reference, self.execution, self.threads)
             yield from objects.differences()

@@ -27,8 +27,10 @@ def _in_worlds(access: Access, chosen: Array) -> Access:
     return access._replace(worlds=access.worlds[rows], addresses=access.addresses[rows], data=access.data[rows])
 
 
-def volatile_differences(reference: Reference, execution: Execution, ran: Array) -> Iterator[Difference]:
-    """`ran` marks the worlds that were run."""
+def volatile_differences(
+    reference: Reference, execution: Execution, ran: Array, compared: Array
+) -> Iterator[Difference]:
+    """`ran` marks the worlds that were run, and `compared` counts the accesses checked in each."""
     wanted, world = reference.outcome.volatile_accesses, reference.trials.world
     if not wanted or execution.accesses is None:
         return
@@ -40,8 +42,11 @@ def volatile_differences(reference: Reference, execution: Execution, ran: Array)
         rows = np.flatnonzero(chosen[world[source.threads]])
         worlds, addresses = world[source.threads[rows]], source.addresses[rows]
         due = _events(Access(Space(source.memory), source.is_store, worlds, addresses, source.data[rows]))
-        missing = (events.take(events.searchsorted(due), mode="clip") != due) & (source.pinned[rows] == 0xFF)
-        missing &= ~execution.is_scratch(Space(source.memory), worlds, addresses)[:, None]
+        checked = (source.pinned[rows] == 0xFF) & ~execution.is_scratch(Space(source.memory), worlds, addresses)[
+            :, None
+        ]
+        missing = checked & (events.take(events.searchsorted(due), mode="clip") != due)
+        compared += np.bincount(worlds[checked.any(axis=1)], minlength=len(compared))
         if missing.any():
             row = rows[missing.any(axis=1).argmax()]
             thread = int(source.threads[row])

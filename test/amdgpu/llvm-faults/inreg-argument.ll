@@ -1,0 +1,12 @@
+; A caller puts inreg arguments in s0 and up, over the scratch descriptor. The callee looks for them from s16.
+
+; RUN: not wavecheck verify %s -mcpu=gfx900 --toolchain llvmlite | FileCheck %s
+
+; CHECK: mismatch in @produce {{.*}}: wrong argument in a call
+; CHECK: IR passes 9
+declare void @consume(i32 inreg)
+
+define void @produce() {
+  call void @consume(i32 inreg 9)
+  ret void
+}
