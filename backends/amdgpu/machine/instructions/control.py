@@ -17,6 +17,7 @@ _DEBUG_TRAP = 3
 _HARDWARE_MODE, _HARDWARE_MEMORY_BASES = 1, 15
 _HARDWARE_IDS = (4, 23, 24)
 _HARDWARE_STORAGE = {3: TRAP_STATUS, 20: HIDDEN_FLAT_SCRATCH, 21: HIDDEN_FLAT_SCRATCH + 1}
+_HARDWARE_CHIPLET = 20  # on gfx942
 _HARDWARE_SHADER_CYCLES = 29
 _MEMORY_BASES = layout.SHARED_APERTURE >> 48 << 16 | layout.PRIVATE_APERTURE >> 48
 
@@ -155,6 +156,8 @@ def read_hardware_register(site: Site) -> Action:
         **dict.fromkeys(_HARDWARE_IDS, lambda cohort: uniform(0)),
         **dict.fromkeys(_HARDWARE_STORAGE, lambda cohort: cohort.registers[_HARDWARE_STORAGE[number]]),
     }
+    if site.processor.has("gfx940-insts"):
+        readers[_HARDWARE_CHIPLET] = readers[_HARDWARE_IDS[0]]
     if number not in readers:
         raise site.unsupported(f"for hardware register {number}")
     read, target = readers[number], site.register("sdst")
