@@ -150,6 +150,8 @@ def _wait(binder: Binder, suffixes: Suffixes) -> None:
 
     def run(strand: Strand, _: Registers) -> None:
         strand.batch.polls += 1
+        if (races := strand.batch.spaces.races) and suffixes.name != "nanosleep":
+            races.fence(strand.crowd.exact)
 
     suffixes.rest.clear()
     binder.emit(run)

@@ -10,8 +10,9 @@ import numpy as np
 
 from wavecheck.backends.errors import Unsupported
 from wavecheck.backends.ptx.binding.operands import Operands, resizing
+from wavecheck.backends.ptx.machine.access import Access
 from wavecheck.backends.ptx.machine.code import STACK_TOP, WORD, Registers
-from wavecheck.backends.ptx.machine.spaces import LOCAL, Access
+from wavecheck.backends.ptx.machine.spaces import LOCAL
 from wavecheck.backends.ptx.machine.strand import Strand
 from wavecheck.backends.ptx.syntax.model import Function, Module, Name, Variable
 from wavecheck.backends.ptx.types import PRED, U32, U64, Type, Value, join, split
@@ -43,7 +44,7 @@ class Frames(Operands):
 
     def access(self, access: Access, address: int, operands: Sequence[int] = (), results: Sequence[int] = ()) -> None:
         """The address is 64 bits wide, or 32 for shared and local memory."""
-        dtype, polls = np.dtype(f"u{access.size}"), access.is_strong and bool(results)
+        dtype, polls = np.dtype(f"u{access.size}"), bool(access.strength and results)
 
         def run(strand: Strand, registers: Registers) -> None:
             where, batch = registers[address], strand.batch

@@ -12,8 +12,9 @@ from wavecheck.backends.ptx.binding.builder import new_block
 from wavecheck.backends.ptx.binding.frames import aligned
 from wavecheck.backends.ptx.binding.operands import SINK, SPACES, resizing
 from wavecheck.backends.ptx.binding.values import VECTORS
+from wavecheck.backends.ptx.machine.access import Access, Strength
 from wavecheck.backends.ptx.machine.code import STACK_TOP, WORD
-from wavecheck.backends.ptx.machine.spaces import GENERIC, GLOBAL, SHARED, Access
+from wavecheck.backends.ptx.machine.spaces import GENERIC, GLOBAL, SHARED
 from wavecheck.backends.ptx.semantics import find_operation
 from wavecheck.backends.ptx.semantics.formats import BFLOATS, FULL, HALVES, element_of
 from wavecheck.backends.ptx.semantics.registry import BITS, INTEGERS, WORDS
@@ -24,7 +25,11 @@ from wavecheck.backends.simt import atomics
 from wavecheck.backends.simt.races import Access as Kind
 
 _STORABLE = ("b8", "u8", "s8", *BITS, "b128", *INTEGERS, *FULL)
-_STRONG = ("volatile", "relaxed", "acquire", "release", "acq_rel", "mmio", "cv", "cg")
+_STRENGTHS = {
+    **dict.fromkeys(("volatile", "cv", "cg"), Strength.VOLATILE),
+    **dict.fromkeys(("relaxed", "mmio"), Strength.RELAXED),
+    **dict.fromkeys(("acquire", "release", "acq_rel"), Strength.ORDERED),
+}
 _HINTS = ("weak", "cta", "cluster", "gpu", "sys", "ca", "cs", "lu", "wb", "wt", "nc", "unified")
 _WIDE_BITS = ("b32", "b64")
 _ATOMIC_TYPES = {
@@ -53,13 +58,14 @@ _ATOMICS = {
 }
 
 
-def _qualifiers(suffixes: Suffixes) -> tuple[str, bool, int]:
-    """The state space as it is spelled, whether the access is strong, and how many operands are only hints."""
+def _qualifiers(suffixes: Suffixes) -> tuple[str, Strength, int]:
+    """The state space as it is spelled, the strength of the access, and how many operands are only hints."""
     if "async" in suffixes.rest or "bulk" in suffixes.rest:
         raise Unsupported(f"asynchronous and bulk forms of '{suffixes.name}' are not supported")
-    is_strong, hints = any(word in _STRONG for word in suffixes.rest), int("L2::cache_hint" in suffixes.rest)
-    suffixes.ignore(_STRONG + _HINTS, ("L1::", "L2::"))
-    return suffixes.optional(SPACES), is_strong, hints
+    strength = max((_STRENGTHS[word] for word in suffixes.rest if word in _STRENGTHS), default=Strength.WEAK)
+    hints = int("L2::cache_hint" in suffixes.rest)
+    suffixes.ignore((*_STRENGTHS, *_HINTS), ("L1::", "L2::"))
+    return suffixes.optional(SPACES), strength, hints
 
 
 def _parameter_words(binder: Binder, operand: Operand, spelling: str, size: int) -> tuple[list[int], int] | None:
@@ -103,7 +109,7 @@ def _store_parameter(binder: Binder, words: list[int], offset: int, type: Type, 
 
 @Binder.handles("ld ldu st")
 def bind_transfer(binder: Binder, suffixes: Suffixes) -> None:
-    spelling, is_strong, hints = _qualifiers(suffixes)
+    spelling, strength, hints = _qualifiers(suffixes)
     count, type = VECTORS.get(suffixes.optional(VECTORS), 1), suffixes.type(_STORABLE)
     stores, operands = suffixes.name == "st", binder.operands(2 + hints)
     place, data = operands[:2] if stores else operands[1::-1]
@@ -118,7 +124,7 @@ def bind_transfer(binder: Binder, suffixes: Suffixes) -> None:
             )
         return
     kind, space = Kind.STORE if stores else Kind.LOAD, SPACES.get(spelling, GENERIC)
-    access = Access(kind, space, type.size, len(slots), binder.instruction.at, is_strong)
+    access = Access(kind, space, type.size, len(slots), binder.instruction.at, strength)
     binder.access(access, binder.address(place, spelling), slots if stores else (), () if stores else slots)
 
 
@@ -129,7 +135,7 @@ def _atomic(name: str, element: Type) -> atomics.Atomic:
 
 @Binder.handles("atom red")
 def bind_atomic(binder: Binder, suffixes: Suffixes) -> None:
-    spelling, _, hints = _qualifiers(suffixes)
+    spelling, strength, hints = _qualifiers(suffixes)
     if SPACES.get(spelling, GLOBAL) not in (GLOBAL, SHARED) or spelling == "const":
         binder.fail(f"there are no atomics in .{spelling}")
     if suffixes.flag("b128"):
@@ -142,7 +148,8 @@ def bind_atomic(binder: Binder, suffixes: Suffixes) -> None:
     sources = [_halves(binder, binder.vector(each, type, count), type) for each in operands[returns + 1 :][:arity]]
     returns &= not (isinstance(operands[0], Name) and operands[0].text == SINK)
     space, found = SPACES.get(spelling, GENERIC), [binder.temporary() for _ in sources[0]]
-    access = Access(Kind.ATOMIC, space, element.size, 1, binder.instruction.at, True, _atomic(name, element), returns)
+    site, strength = binder.instruction.at, max(strength, Strength.RELAXED)
+    access = Access(Kind.ATOMIC, space, element.size, 1, site, strength, _atomic(name, element), returns)
     for index, values in enumerate(zip(*sources, strict=True)):  # each element is atomic by itself
         binder.access(access, binder.address(place, spelling, index * element.size), values, found[index:][:returns])
     share = len(found) // count

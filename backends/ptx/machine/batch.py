@@ -8,13 +8,14 @@ from typing import NamedTuple, Protocol
 import numpy as np
 
 from wavecheck.backends.errors import Unsupported
+from wavecheck.backends.ptx.machine.access import Access
 from wavecheck.backends.ptx.machine.code import STACK_TOP, Block, Routine
 from wavecheck.backends.ptx.machine.faults import ThreadFault
 from wavecheck.backends.ptx.machine.geometry import Geometry
 from wavecheck.backends.ptx.machine.lanes import Crowd, Lanes
 from wavecheck.backends.ptx.machine.meetings import Meetings
 from wavecheck.backends.ptx.machine.queue import Queue
-from wavecheck.backends.ptx.machine.spaces import Access, Spaces
+from wavecheck.backends.ptx.machine.spaces import Spaces
 from wavecheck.backends.ptx.machine.strand import Frame, Strand
 from wavecheck.backends.ptx.syntax.model import Function, Instruction, Variable
 from wavecheck.backends.ptx.types import PRED, Type, Value, constant, unsigned

@@ -4,6 +4,7 @@ from collections.abc import Callable, Sequence
 
 import numpy as np
 
+from wavecheck.backends.ptx.machine.access import Access, Strength
 from wavecheck.backends.ptx.machine.faults import ThreadFault
 from wavecheck.backends.ptx.machine.lanes import Lanes
 from wavecheck.backends.ptx.syntax.constants import WARP_SIZE
@@ -11,7 +12,8 @@ from wavecheck.backends.ptx.types import Value
 from wavecheck.backends.simt.faults import BadAccess
 from wavecheck.backends.simt.masks import Array
 from wavecheck.backends.simt.memory import flatten
-from wavecheck.backends.simt.races import Access, RaceDetector
+from wavecheck.backends.simt.races import Access as Kind
+from wavecheck.backends.simt.races import RaceDetector
 
 BYTES_A_BYTE = 72  # that a detector keeps for each byte that it watches
 
@@ -22,7 +24,7 @@ class Races:
     def __init__(self, shape: tuple[int, int], size: int, lockstep: bool, cite: Callable[[int], str]) -> None:
         blocks, self._warps = shape[0], -(-shape[1] // WARP_SIZE)
         self._of_warps = RaceDetector(blocks, size, lambda warp, site: f"warp {warp} in {cite(site)}")
-        self._of_threads = None
+        self._of_threads, self._has_signals = None, False
         if not lockstep:
             self._of_threads = RaceDetector(
                 blocks * self._warps, size, lambda thread, site: f"thread {thread} in {cite(site)}"
@@ -38,25 +40,28 @@ class Races:
         if self._of_threads:
             self._of_threads.barrier(np.flatnonzero(warps))
 
-    def record(
-        self,
-        kind: Access,
-        lanes: Lanes,
-        addresses: Array,
-        size: int,
-        site: int,
-        values: Sequence[Value],
-        is_strong: bool,
-    ) -> None:
+    def signal(self, lanes: Lanes, strength: Strength) -> None:
+        self._has_signals = True
+        if strength == Strength.ORDERED:
+            self.fence(lanes)
+
+    def fence(self, lanes: Lanes) -> None:
+        """Flags and locks are not followed. Where a fence may be part of one, it counts as a barrier."""
+        if self._has_signals:
+            self.barrier(np.unique(lanes.blocks))
+
+    def record(self, access: Access, lanes: Lanes, addresses: Array, values: Sequence[Value]) -> None:
+        kind = Kind.ATOMIC if access.strength >= Strength.RELAXED else access.kind
+        size, site = access.size * access.count, access.site
         blocks, threads, addresses, *values = (
             flatten(np.asarray(each), lanes.shape) for each in (lanes.blocks, lanes.threads, addresses, *values)
         )
         chosen, warps = np.arange(lanes.size), threads // WARP_SIZE
         try:
             self._of_warps.record(kind, blocks, warps, addresses, size, site)
-            if self._of_threads and not is_strong:
+            if self._of_threads and not access.strength:
                 warps = blocks * self._warps + warps
-                if kind == Access.STORE:
+                if kind == Kind.STORE:
                     chosen = _without_twins(warps, addresses, *values)
                 self._of_threads.record(kind, warps[chosen], threads[chosen], addresses[chosen], size, site)
         except BadAccess as error:

@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from wavecheck.backends.ptx.machine.access import Access
 from wavecheck.backends.ptx.machine.faults import ThreadFault
 from wavecheck.backends.ptx.machine.lanes import Crowd, Lanes, Subset
 from wavecheck.backends.ptx.machine.races import Races
@@ -43,17 +44,6 @@ WINDOWS = {
 }
 
 
-class Access(NamedTuple):
-    kind: Kind
-    space: str
-    size: int  # of each element
-    count: int = 1
-    site: int = 0  # the position of the instruction
-    is_strong: bool = False  # volatile, or with an order: it is meant to be seen by other threads
-    atomic: atomics.Atomic | None = None
-    returns: bool = True
-
-
 def _global_float_add(*terms: Array) -> atomics.Atomic:
     """In global memory it flushes subnormals, which only tiny terms can bring about."""
     if any((((term << 1) - np.uint32(1)) < _TINY << 1).any() for term in terms):
@@ -88,9 +78,9 @@ class Spaces:
         except BadAccess:
             raise self._blame(access, lanes, addresses, operands) from None
         if self.races and access.space == SHARED:
-            self.races.record(
-                access.kind, lanes, addresses, access.size * access.count, access.site, operands, access.is_strong
-            )
+            self.races.record(access, lanes, addresses, operands)
+        if self.races and access.strength:
+            self.races.signal(lanes, access.strength)
         for listener in self.on_store if operands else ():
             listener(access, lanes, addresses, operands)
         return [each if each.size > 1 else each.flat[0] for each in found]

@@ -10,7 +10,8 @@ import numpy as np
 
 from wavecheck.backends.ptx.binding import Binder
 from wavecheck.backends.ptx.binding.operands import SINK, SPACES, resizing
-from wavecheck.backends.ptx.machine.spaces import GENERIC, GLOBAL, LOCAL, SHARED, Access
+from wavecheck.backends.ptx.machine.access import Access
+from wavecheck.backends.ptx.machine.spaces import GENERIC, GLOBAL, LOCAL, SHARED
 from wavecheck.backends.ptx.plus import flags
 from wavecheck.backends.ptx.syntax.model import (
     Address,

@@ -6,10 +6,11 @@ from collections.abc import Callable, Iterator, Sequence
 import numpy as np
 
 from wavecheck.backends.ptx.binding.frames import aligned
+from wavecheck.backends.ptx.machine.access import Access
 from wavecheck.backends.ptx.machine.batch import Words, refuse_call
 from wavecheck.backends.ptx.machine.faults import ThreadFault
 from wavecheck.backends.ptx.machine.lanes import Crowd, Lanes
-from wavecheck.backends.ptx.machine.spaces import GENERIC, WINDOWS, Access
+from wavecheck.backends.ptx.machine.spaces import GENERIC, WINDOWS
 from wavecheck.backends.ptx.machine.strand import Strand
 from wavecheck.backends.ptx.syntax.model import Function
 from wavecheck.backends.ptx.types import Value, join, split

@@ -6,9 +6,9 @@ from typing import TypeVar
 
 import numpy as np
 
+from wavecheck.backends.ptx.machine.access import Access
 from wavecheck.backends.ptx.machine.batch import Batch, Observer
 from wavecheck.backends.ptx.machine.lanes import Crowd, Lanes
-from wavecheck.backends.ptx.machine.spaces import Access
 from wavecheck.backends.ptx.machine.strand import Strand
 from wavecheck.backends.ptx.syntax.constants import WARP_SIZE
 from wavecheck.backends.ptx.syntax.model import Instruction

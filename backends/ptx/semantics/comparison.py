@@ -68,7 +68,9 @@ def _set(suffixes: Suffixes) -> Operation:
     result = suffixes.type(("u16", "s16", "u32", "s32", *(name for name in FLOATS if name != "f64")))
     type, combine = suffixes.type(_COMPARABLE), _COMBINERS.get(suffixes.optional(_COMBINERS))
     test, is_pair = _test_elements(suffixes, type), element_of(type) is not type
-    if (is_pair and result.bits != 32) or (element_of(result) is not result and result is not type):
+    if (is_pair and result.name not in ("u32", "s32", type.name)) or (
+        element_of(result) is not result and result is not type
+    ):
         raise suffixes.illegal_type(result.name, ("u32", "s32", type.name))
     true = constant(
         _ONE.get(element_of(result).name, -1), (result.unsigned.resized(16) if is_pair else result.unsigned)

@@ -4,11 +4,11 @@ from collections.abc import Mapping, Sequence
 
 import numpy as np
 
+from wavecheck.backends.ptx.machine.access import Access as Request
 from wavecheck.backends.ptx.machine.batch import Batch
 from wavecheck.backends.ptx.machine.geometry import Geometry
 from wavecheck.backends.ptx.machine.lanes import Lanes, Subset
 from wavecheck.backends.ptx.machine.spaces import GLOBAL, LOCAL, SHARED, WINDOWS, Spaces
-from wavecheck.backends.ptx.machine.spaces import Access as Request
 from wavecheck.backends.ptx.machine.strand import Strand
 from wavecheck.backends.ptx.runtime.linking import Linkage
 from wavecheck.backends.ptx.syntax.model import Address, Instruction, Variable

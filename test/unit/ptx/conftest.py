@@ -1,0 +1,54 @@
+import numpy as np
+import pytest
+
+from wavecheck.backends.ptx import program
+from wavecheck.backends.simt.program import Settings, Source
+
+HEADER = ".version 8.5\n.target sm_90\n.address_size 64\n"
+
+
+def _load(text, **options):
+    return program.load([Source("test.ptx", text.encode())], "", "", **options)
+
+
+def _launch(text, args, grid=1, block=1, options=None, **settings):
+    return _load(text, **options or {}).launch("k", (grid, 1, 1), (block, 1, 1), args, Settings(**settings))
+
+
+def _kernel(body, before=""):
+    """`%i` is the thread's number in the grid, and `%out` the address of its word of the output."""
+    return f"""{HEADER}{before}
+.entry k(.param .u64 out) {{
+    .reg .pred %p<4>; .reg .b32 %r<8>, %i, %t; .reg .b64 %rd<4>, %base, %out;
+    mov.u32 %t, %tid.x; mov.u32 %r0, %ctaid.x; mov.u32 %r1, %ntid.x; mad.lo.u32 %i, %r0, %r1, %t;
+    ld.param.u64 %base, [out]; mad.wide.u32 %out, %i, 4, %base;
+{body}
+}}
+"""
+
+
+@pytest.fixture(scope="session")
+def load():
+    return _load
+
+
+@pytest.fixture(scope="session")
+def launch():
+    return _launch
+
+
+@pytest.fixture(scope="session")
+def kernel():
+    return _kernel
+
+
+@pytest.fixture(scope="session")
+def run():
+    """Runs the body of a kernel, and gives the `%r0` that each thread ends with."""
+
+    def run(body, grid=1, block=32, before="", **settings):
+        out = np.zeros(grid * block, np.uint32)
+        _launch(_kernel(f"{body}\nst.global.u32 [%out], %r0;", before), [out], grid, block, **settings)
+        return out.tolist()
+
+    return run
