@@ -12,6 +12,8 @@ MAX_GROUP = 1024
 THREADS_A_WORLD = 12  # on average, where an attribute forbids small groups
 _LINES = [(64, 1, 1), (128, 1, 1), (37, 1, 1), (64, 1, 1), (70, 1, 1), (32, 1, 1), (64, 1, 1), (256, 1, 1), (17, 1, 1)]
 _BOXES = [(8, 8, 1), (4, 4, 4), (5, 3, 2), (16, 4, 2), (1, 64, 1), (1, 2, 33), (64, 2, 1), (3, 1, 7)]
+_HUGE = [(1024, 1, 1), (1, 520, 1), (1, 1, 520)]  # for the top bit of each id
+ROOM_FOR_HUGE = 128  # worlds
 _SMALL_LINES = [(1, 1, 1), (1, 1, 1), (2, 1, 1), (1, 1, 1), (3, 1, 1)]
 _SMALL_BOXES = [(1, 1, 1), (1, 2, 1), (2, 1, 1), (1, 1, 2), (2, 2, 1)]
 _CALLERS = [(64, 1, 1), (256, 1, 1), (16, 8, 4), (1024, 1, 1), (4, 32, 8), (2, 8, 64), (128, 1, 1)]
@@ -57,8 +59,10 @@ def kernel_groups(survey: Survey, worlds: int) -> Groups:
     # An odd stride, so that large groups meet every mood of inputs.
     chosen = np.arange(2, worlds, 9 if survey.tells_items_apart or survey.has_barriers else 101)
     sizes[chosen] = np.resize(large, (len(chosen), 3))
+    huge = _HUGE[: 3 if boxes else 1] if survey.tells_items_apart and worlds >= ROOM_FOR_HUGE else []
+    sizes[7 : 7 + len(huge)] = np.reshape(huge, (-1, 3))
     sizes = _allowed(survey.function, sizes)
-    affordable = int(np.searchsorted(sizes.prod(axis=1).cumsum(), worlds * THREADS_A_WORLD))
+    affordable = int(np.searchsorted(sizes.prod(axis=1).cumsum(), worlds * THREADS_A_WORLD + len(huge) * MAX_GROUP))
     sizes = sizes[: max(affordable, 8)]
     totals = sizes.prod(axis=1)
     world = np.repeat(np.arange(len(sizes)), totals)

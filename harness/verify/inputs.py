@@ -1,6 +1,7 @@
 """Makes trials: arguments and memory, in moods that range from all edge values to all noise."""
 
 from enum import Enum
+from itertools import combinations
 
 import numpy as np
 
@@ -9,7 +10,7 @@ from wavecheck.backends.ir.types import I8, I32, I64, DataLayout, IntType, Point
 from wavecheck.backends.simt.sparse import Array, Contents
 from wavecheck.backends.trials import Leaves, Setting, Space, Trials
 from wavecheck.harness.verify.groups import caller_groups, grid, kernel_groups
-from wavecheck.harness.verify.pointers import CONSTANT, CONSTANT_32, Pointers
+from wavecheck.harness.verify.pointers import FLAT, Pointers
 from wavecheck.harness.verify.survey import Survey
 from wavecheck.harness.verify.values import CHOICES, CORES, Style, Values
 
@@ -29,6 +30,8 @@ _NOISE = [RANDOM] * 8
 _TINY = [TINY] * 8
 
 RELATED = 0.12  # the share of numbers that are made from another
+ALIASED = 0.2  # the share of worlds in which a pointer argument is aimed at or beside another
+ALIASING_POINTERS = 8
 _PALETTE_ROWS, _PALETTE_WORDS = 64, 128
 
 
@@ -117,15 +120,17 @@ class Inputs:
         return [drawn[index] for index in range(len(types))]
 
     def _let_pointers_alias(self, parameters: list[Argument], arguments: list[Leaves], world: Array) -> None:
-        earlier: dict[Type, Array] = {}
-        for parameter, value in zip(parameters, arguments, strict=True):
-            type = parameter.type
-            if isinstance(type, PointerType) and type.space not in (CONSTANT, CONSTANT_32):
-                if type in earlier and self.survey.may_alias(parameter):
-                    same = (self.random.random(world[-1] + 1) < 0.1)[world]
-                    value[0] = np.where(same, earlier[type], value[0])
-                if self.survey.may_alias(parameter):
-                    earlier[type] = value[0]
+        pointers = [
+            (parameter.type.space, value)
+            for parameter, value in zip(parameters, arguments, strict=True)
+            if isinstance(parameter.type, PointerType) and self.survey.may_alias(parameter)
+        ]
+        for first, second in combinations(pointers[:ALIASING_POINTERS], 2):
+            (space, value), (other_space, other) = (first, second) if first[0] == FLAT else (second, first)
+            near = self.pointers.near(other[0], other_space, space, world)
+            if near is not None:
+                chosen = (self.random.random(world[-1] + 1) < ALIASED / (len(pointers) - 1))[world]
+                value[0] = np.where(chosen, near, value[0])
 
     def _let_lanes_agree(self, arguments: list[Leaves], world: Array) -> None:
         leader = np.searchsorted(world, world)

@@ -41,6 +41,21 @@ class Pointers:
             pointers[(self.random.random(world[-1] + 1) < 0.1)[world] & (lane % 2 == 0)] = null
         return pointers.astype(np.uint64)
 
+    def near(self, pointers: Array, space: int, wanted: int, world: Array) -> Array | None:
+        """Pointers in the wanted space to the same bytes, or a few accesses further; None if there are none."""
+        windows = {FLAT: 0, GLOBAL: 0}
+        if not self.survey.function.is_kernel:
+            windows[LOCAL] = self.setting.local_base
+            windows |= {} if self.survey.has_atomics else {PRIVATE: self.setting.private_base}
+        if space in (CONSTANT, CONSTANT_32) or not (space == wanted or (wanted == FLAT and space in windows)):
+            return None
+        worlds = world[-1] + 1
+        steps = self.random.choice([0, 0, 0, 1, 1, 2, 3, 4, -1, -1, -2, -4], worlds)
+        moved = pointers + (steps * self.random.choice(self.alignments, worlds))[world].astype(np.uint64)
+        if space in (LOCAL, PRIVATE):
+            moved = np.where(moved >> np.uint64(31), pointers, moved)
+        return np.asarray(moved + np.uint64(windows[space] if space != wanted else 0))
+
     def _offsets(self, worlds: int, limit: int) -> Array:
         """Most suit every access of the function; some only the less aligned ones."""
         alignments = self.random.choice(self.alignments + self.alignments[-1:] * 3 * len(self.alignments), worlds)

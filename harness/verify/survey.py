@@ -124,5 +124,5 @@ class Survey:
     def may_alias(self, argument: Argument) -> bool:
         """Whether a pointer argument may be aimed at the same bytes as another."""
         promised = any(name in each.metadata for each in self.reach.instructions for name in _ALIAS_PROMISES)
-        marked = {"noalias", "readonly", "readnone", "writeonly", "sret"} & set(argument.attributes)
-        return not promised and not marked and "addrspacecast" not in self.reach.opcodes
+        marked = {"noalias", "readonly", "readnone", "writeonly", "sret", "byval", "byref"} & set(argument.attributes)
+        return not promised and not marked

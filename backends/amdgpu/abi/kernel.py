@@ -1,18 +1,20 @@
 """A kernel as a subject of verification, under the amdhsa, mesa3d and plain triples."""
 
 from copy import copy
+from dataclasses import replace
 
 import numpy as np
 
 from wavecheck.backends.amdgpu.abi import launch
 from wavecheck.backends.amdgpu.abi.implicit import DISPATCH, DISPATCH_ID, HIDDEN, QUEUE, inputs_used
+from wavecheck.backends.amdgpu.abi.lds import LDS_POINTER
 from wavecheck.backends.amdgpu.abi.run import NO_LIMIT, Run
 from wavecheck.backends.amdgpu.abi.subject import AmdgpuSubject
 from wavecheck.backends.amdgpu.abi.unit import Unit
 from wavecheck.backends.amdgpu.assembler.descriptor import KernelDescriptor
 from wavecheck.backends.amdgpu.machine.entry import Pointers, Waves, enter_kernel, group_info
 from wavecheck.backends.errors import Unsupported
-from wavecheck.backends.ir.model import Function
+from wavecheck.backends.ir.model import Function, Scalar
 from wavecheck.backends.ir.packing import to_bytes
 from wavecheck.backends.ir.reach import Reach
 from wavecheck.backends.ir.types import PointerType, align_up, leaves
@@ -26,6 +28,7 @@ _USER_SGPRS = {DISPATCH: "dispatch_ptr", QUEUE: "queue_ptr", DISPATCH_ID: "dispa
 
 class KernelSubject(AmdgpuSubject):
     private_room = range(0x8_0000, 0x8_4000)  # above any frame
+    lds_limit = NO_LIMIT  # unless the launch would add nothing to what the kernel declares
 
     def __init__(self, unit: Unit, function: Function) -> None:
         if unit.system == "amdpal":
@@ -35,7 +38,12 @@ class KernelSubject(AmdgpuSubject):
             raise Unsupported("the assembly has no descriptor for the kernel")
         self.kernel = unit.kernels[unit.symbol(function)]
         self.descriptor = self._completed_descriptor() if self.kernel.form == "config" else self.kernel.descriptor
-        if self._borrows_scratch():
+        unsized = any(not unit.module.layout.size(each.value_type) for each in self.lds.offsets)
+        if unit.system == "amdhsa" and not unsized and not self._is_given(LDS_POINTER):
+            self.lds_limit = self.descriptor.group_segment_fixed_size
+            self.setting = replace(self.setting, local_room=range(self.setting.local_room.start, 0))
+        # Tests pass private pointers to kernels, which ask for no scratch unless they own some. We grant it.
+        if self._is_given(PointerType(5)):
             self.descriptor = copy(self.descriptor)
             self.descriptor.enable_private_segment = 1
         if self.kernel.form != "config":
@@ -51,10 +59,13 @@ class KernelSubject(AmdgpuSubject):
             end = offset + layout.size(type)
         self.hidden_address = launch.KERNARG_ADDRESS + start + align_up(end, 8 if unit.system == "amdhsa" else 4)
 
-    def _borrows_scratch(self) -> bool:
-        """Tests pass private pointers to kernels, which cannot ask for memory that they do not own. We grant it."""
-        made = (each for each in self.reach.instructions if each.opcode in ("load", "inttoptr"))
-        return any(PointerType(5) in leaves(each.type) for each in (*self.function.arguments, *made))
+    def _is_given(self, pointer: PointerType) -> bool:
+        """Whether such a pointer can come from anything but the kernel's own objects."""
+        instructions = self.reach.instructions
+        made = [each for each in instructions if each.opcode in ("load", "inttoptr", "atomicrmw", "cmpxchg")]
+        nulls = [operand for each in instructions for operand in each.operands if isinstance(operand, Scalar)]
+        sources = (*self.function.arguments, *made, *self.reach.open_calls, *nulls)
+        return any(pointer in leaves(each.type) for each in sources)
 
     def _completed_descriptor(self) -> KernelDescriptor:
         """`.AMDGPU.config` counts the user SGPRs and does not say which they are, so repeat LLVM's choice."""
@@ -97,10 +108,12 @@ class KernelSubject(AmdgpuSubject):
         if intrinsic == _KERNARG_POINTER:
             in_callee = any(_KERNARG_POINTER in Reach(each).intrinsics for each in self.reach.definitions[1:])
             return launch.KERNARG_ADDRESS if self.descriptor.user_sgpr_kernarg_segment_ptr and not in_callee else None
-        return self.lds.size if intrinsic == "amdgcn.groupstaticsize" else super().launch_value(trials, intrinsic)
+        if intrinsic == "amdgcn.groupstaticsize":  # which other systems leave to their linker
+            return self.lds.size if self.unit.system == "amdhsa" else None
+        return super().launch_value(trials, intrinsic)
 
     def enter(self, run: Run) -> int:
-        trials = run.trials
+        trials, run.lds_size = run.trials, self.lds_limit
         run.frame_size = NO_LIMIT if self.descriptor.uses_dynamic_stack else self.frame_size
         waves_in_group = -(-trials.group_size.prod(axis=0)[run.worlds] // run.wave_size)
         waves = Waves(

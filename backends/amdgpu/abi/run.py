@@ -40,6 +40,16 @@ class _Watched:
             self.memory.plane("writer", np.int64)[indices] = self.run.batch.cohort.pc
 
 
+class _Lds(_Watched):
+    def write(self, owners: Array, addresses: Array, data: Array) -> None:
+        beyond = addresses + np.uint64(data.shape[1]) > self.run.lds_size
+        if beyond.any():
+            index = int(beyond.argmax())
+            message = f"store to LDS address {addresses[index]:#x}; the kernel declares {self.run.lds_size} bytes"
+            raise BadAccess(message, index)
+        super().write(owners, addresses, data)
+
+
 class _Stack(_Watched):
     """Private memory, whose owners are lanes. A store must stay in the frame, or in the room for arguments."""
 
@@ -77,7 +87,7 @@ class Run:
         self.thread_of[self.wave, self.lane] = np.arange(len(self.lane))
         self.active = self.thread_of >= 0
         self.frame_start: Array = np.zeros(len(waves), np.int64)  # by wave, in a lane's bytes
-        self.frame_size = NO_LIMIT
+        self.frame_size = self.lds_size = NO_LIMIT
         self.accesses: list[Access] | None = None
         self.stack_accesses: list[StackAccess] | None = None
         self.writers: dict[int, Array] | None = None  # by register: the address of the last to write each lane
@@ -87,7 +97,7 @@ class Run:
             loaded.preset(segment.address, np.frombuffer(segment.data, np.uint8))
         contents = trials.contents | {Space.GLOBAL: loaded}
         self.memory = {space: SparseMemory(contents[space]) for space in Space}
-        spaces = _Watched(self, Space.GLOBAL), _Watched(self, Space.LOCAL), _Stack(self, Space.PRIVATE)
+        spaces = _Watched(self, Space.GLOBAL), _Lds(self, Space.LOCAL), _Stack(self, Space.PRIVATE)
         memory, lds, scratch = map(ByteMemory, spaces)
         self.batch = Batch(unit.code, len(waves), memory, lds, scratch, self.worlds, seed=trials.seed)
 

@@ -5,7 +5,7 @@ from collections.abc import Callable
 from copy import copy
 from dataclasses import replace
 from functools import partial
-from itertools import pairwise
+from itertools import chain, pairwise
 from typing import Self
 
 import numpy as np
@@ -25,7 +25,7 @@ from wavecheck.backends.errors import Unsupported
 from wavecheck.backends.ir.evaluator.interface import AMDGPU_SPACES
 from wavecheck.backends.ir.model import Function, Instruction, Variable, intrinsic_name
 from wavecheck.backends.ir.reach import Reach
-from wavecheck.backends.ir.types import ArrayType, Type, VectorType, align_up, members
+from wavecheck.backends.ir.types import VOID, ArrayType, Type, VectorType, align_up, members
 from wavecheck.backends.simt.sparse import Array
 from wavecheck.backends.trials import Callees, Culprits, Execution, Failure, Leaves, Setting, Space, Trials
 
@@ -171,9 +171,10 @@ class AmdgpuSubject(ABC):
 
     def _barriers_publish_lds(self) -> bool:
         """Only a fence obliges the code to finish its LDS stores before a barrier."""
+        effects = (each for each in self.reach.instructions if each.type == VOID or each.ordering or each.call)
         return all(
             _publishes_lds(before)
-            for before, each in pairwise(self.reach.instructions)
+            for before, each in pairwise(chain(self.reach.instructions[:1], effects))
             if each.callee and intrinsic_name(each.callee) == "amdgcn.s.barrier"
         )
 

@@ -36,6 +36,11 @@ _LABEL_OR_COMMENT = re.compile(
     rf"|; (?P<figure>{'|'.join(_COMMENTS)}): (?P<value>\d+))",
     re.MULTILINE,
 )
+# Given assembly need not come with the flags that made it, so these are read from its instructions too.
+_WAVE64 = re.compile(
+    r"^\s*(?:\.amdhsa_wavefront_size32 0|s_\w+saveexec_b64 |s_\w+_b64 exec,|v_cmp\w+ vcc,)", re.MULTILINE
+)
+_FLAT_SCRATCH = re.compile(r"^\s*scratch_(?:load|store)_", re.MULTILINE)
 
 
 def _processor(module: Module, build: Build) -> Processor:
@@ -47,8 +52,7 @@ def _processor(module: Module, build: Build) -> Processor:
     if not name:
         raise Unsupported("no processor is named: give -mcpu")
     sizes = re.findall(r"\+wavefrontsize\d+", features.pop()) if len(features) == 1 else []
-    in_descriptor = re.search(r"^\s*\.amdhsa_wavefront_size32 0", build.assembly, re.MULTILINE)
-    if in_descriptor and not sizes and "wavefrontsize" not in build.mattr:
+    if not sizes and "wavefrontsize" not in build.mattr and _WAVE64.search(build.assembly):
         sizes = ["+wavefrontsize64"]
     return find_processor(name, ",".join([build.mattr, *sizes]))
 
@@ -139,13 +143,18 @@ class Unit:
     def attributes(self, function: Function) -> Attributes:
         return {**self.build.attributes, **function.attributes}
 
+    @cached_property
+    def _only_flat_scratch(self) -> bool:
+        stated = any("flat-scratch" in each.attributes.get("target-features", "") for each in self.module.definitions)
+        return not stated and bool(_FLAT_SCRATCH.search(self.build.assembly))
+
     def has_flat_scratch(self, function: Function) -> bool:
         """Whether the stack pointer counts a lane's bytes, rather than a wave's."""
         attributes = self.attributes(function)
         asked = "+enable-flat-scratch" in attributes.get("target-features", "") or self.processor.has(
             "enable-flat-scratch"
         )
-        asked = asked or attributes.get("amdgpu-enable-flat-scratch") == "true"
+        asked = asked or attributes.get("amdgpu-enable-flat-scratch") == "true" or self._only_flat_scratch
         return self.processor.has("architected-flat-scratch") or (asked and self.processor.has("flat-scratch-insts"))
 
     def signature(
