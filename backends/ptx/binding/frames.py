@@ -12,7 +12,7 @@ from wavecheck.backends.errors import Unsupported
 from wavecheck.backends.ptx.binding.operands import Operands, resizing
 from wavecheck.backends.ptx.machine.access import Access
 from wavecheck.backends.ptx.machine.code import STACK_TOP, WORD, Registers
-from wavecheck.backends.ptx.machine.spaces import LOCAL
+from wavecheck.backends.ptx.machine.spaces import LOCAL, SHARED
 from wavecheck.backends.ptx.machine.strand import Strand
 from wavecheck.backends.ptx.syntax.model import Function, Module, Name, Variable
 from wavecheck.backends.ptx.types import PRED, U32, U64, Type, Value, join, split
@@ -88,6 +88,7 @@ class Frames(Operands):
         routine, function = self.routine, self.routine.function
         routine.parameters = [self.words(each) for each in function.parameters]
         routine.results = [self.words(each) for each in function.results]
+        routine.names |= dict.fromkeys(each for each in function.variables if each.space == SHARED)
         size, alignment = 0, 1
         for variable in (*(each for each in function.variables if each.space == LOCAL), *self._addressed(function)):
             is_parameter = variable.space == "param"

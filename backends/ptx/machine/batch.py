@@ -7,7 +7,6 @@ from typing import NamedTuple, Protocol
 
 import numpy as np
 
-from wavecheck.backends.errors import Unsupported
 from wavecheck.backends.ptx.machine.access import Access
 from wavecheck.backends.ptx.machine.code import STACK_TOP, Block, Routine
 from wavecheck.backends.ptx.machine.faults import ThreadFault
@@ -30,6 +29,7 @@ _FEW_LANES = 1024  # below which Python's cost is all that counts
 _SPARSE = 16  # when fewer than one lane in this many is active, even a short block drops the others
 
 Words = Sequence[Sequence[Value]]  # of each argument or result
+Outside = Callable[[Strand, Function | int, Words], Words]  # stands in for what the module does not define
 
 
 class Observer(Protocol):
@@ -59,14 +59,8 @@ class Crash(Exception):
         self.fault, self.instruction = fault, instruction
 
 
-def refuse_call(strand: Strand, callee: Function | int, arguments: Words) -> Words:
-    if isinstance(callee, Function):
-        raise Unsupported(f"'{callee.name}' is called, and the file does not define it")
-    raise ThreadFault(FaultKind.ILLEGAL, f"call to address {callee:#x}, where no function is", strand.crowd.exact)
-
-
 class Batch:
-    def __init__(self, linked: Linked, geometry: Geometry, spaces: Spaces, seed: int = 0) -> None:
+    def __init__(self, linked: Linked, geometry: Geometry, spaces: Spaces, outside: Outside, seed: int) -> None:
         self.linked, self.geometry, self.spaces, self.seed = linked, geometry, spaces, seed
         self.lanes = Lanes(*geometry.shape)
         self.functions = {address: name for name, address in linked.addresses.items() if isinstance(name, Function)}
@@ -75,7 +69,7 @@ class Batch:
         self.executed = 0  # instructions, summed over warps
         self.polls = 0  # reads of memory that other threads are expected to change
         self.observers: list[Observer] = []  # of routines that were bound to be observed
-        self.outside: Callable[[Strand, Function | int, Words], Words] = refuse_call
+        self.outside = outside
         self.on_return: Callable[[Strand, Words], object] | None = None  # from the routine that was started
         self.alive: Value = np.True_
         self._queue = Queue()

@@ -92,7 +92,7 @@ class Launch:
 
     def run(self) -> int:
         """The result is the number of instructions, summed over warps."""
-        executed, library = 0, Library(self.memory, self.settings.console, self.module.address_bits)
+        executed, library = 0, Library(self.module, self.memory, self.settings.console)
         for blocks in self._chunks():
             executed += self._run_batch(blocks, library)
             if self.settings.progress:
@@ -129,8 +129,7 @@ class Launch:
             shared.contents()[:, reserved : reserved + RESERVED_SHARED.size] = 0
         if settings.races and self.shared_size:
             spaces.races = Races(geometry.shape, self.shared_size, self.lockstep, source.cite)
-        batch = Batch(self.linkage.linked, geometry, spaces, settings.seed)
-        batch.outside = library.call
+        batch = Batch(self.linkage.linked, geometry, spaces, library.call, settings.seed)
         if settings.max_steps is not None:
             batch.max_steps = settings.max_steps
         if settings.trace is not None and settings.trace // self.warps in blocks:

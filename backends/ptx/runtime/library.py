@@ -2,17 +2,19 @@
 
 import re
 from collections.abc import Callable, Iterator, Sequence
+from typing import NoReturn
 
 import numpy as np
 
+from wavecheck.backends.errors import Unsupported
 from wavecheck.backends.ptx.binding.frames import aligned
 from wavecheck.backends.ptx.machine.access import Access
-from wavecheck.backends.ptx.machine.batch import Words, refuse_call
+from wavecheck.backends.ptx.machine.batch import Words
 from wavecheck.backends.ptx.machine.faults import ThreadFault
 from wavecheck.backends.ptx.machine.lanes import Crowd, Lanes
 from wavecheck.backends.ptx.machine.spaces import GENERIC, WINDOWS
 from wavecheck.backends.ptx.machine.strand import Strand
-from wavecheck.backends.ptx.syntax.model import Function
+from wavecheck.backends.ptx.syntax.model import Function, Module
 from wavecheck.backends.ptx.types import Value, join, split
 from wavecheck.backends.simt.buffers import Buffers
 from wavecheck.backends.simt.faults import FaultKind
@@ -28,7 +30,8 @@ _INTEGER_SIZES = {b"hh": 1, b"h": 2, b"": 4, b"ll": 8, b"j": 8}  # the others ar
 
 
 class Library:
-    def __init__(self, memory: Buffers, console: Callable[[bytes], object], address_bits: int) -> None:
+    def __init__(self, module: Module, memory: Buffers, console: Callable[[bytes], object]) -> None:
+        self._source, address_bits = module.source, module.address_bits
         self._memory, self._console, self._address_size = memory, console, address_bits // 8
         self._heap_end, self._heap_used = _HEAP_START[address_bits], 0
         self._allocations: dict[int, int] = {}  # sizes, by address
@@ -42,11 +45,21 @@ class Library:
     def call(self, strand: Strand, callee: Function | int, arguments: Words) -> Words:
         function = self._functions.get((callee.name, len(arguments))) if isinstance(callee, Function) else None
         if function is None or not all(len(words) in (1, 2) for words in arguments):
-            return refuse_call(strand, callee, arguments)
+            self._refuse(strand, callee)
         crowd = strand.crowd
         values = [crowd.listed(join(*words)).astype(np.uint64).reshape(crowd.exact.shape) for words in arguments]
         result = function(_Reader(strand, crowd.exact), *values)
         return [] if result is None else [split(crowd.widen(result.reshape(crowd.exact.shape)), result.itemsize // 4)]
+
+    def _refuse(self, strand: Strand, callee: Function | int) -> NoReturn:
+        if isinstance(callee, int):
+            raise ThreadFault(
+                FaultKind.ILLEGAL, f"call to address {callee:#x}, where no function is", strand.crowd.exact
+            )
+        call = strand.block.end.instruction
+        raise Unsupported(
+            f"'{callee.name}' is called, and the file does not define it", call and self._source.place(call.at)
+        )
 
     def _print(self, reader: "_Reader", formats: Array, buffers: Array) -> Array:
         templates = np.array(reader.strings(formats, np.ones(formats.shape, bool)), object)

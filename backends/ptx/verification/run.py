@@ -1,11 +1,12 @@
 """One run of a function's code on a batch of trials: a block for each world, in sparse memory."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
+from functools import partial
 
 import numpy as np
 
 from wavecheck.backends.ptx.machine.access import Access as Request
-from wavecheck.backends.ptx.machine.batch import Batch
+from wavecheck.backends.ptx.machine.batch import Batch, Words
 from wavecheck.backends.ptx.machine.geometry import Geometry
 from wavecheck.backends.ptx.machine.lanes import Lanes, Subset
 from wavecheck.backends.ptx.machine.spaces import GLOBAL, LOCAL, SHARED, WINDOWS, Spaces
@@ -61,9 +62,19 @@ class _Backing:
 
 
 class Run:
-    """`presets` are the contents of the module's variables, and `stack` is the local memory for frames."""
+    """`presets` are the contents of the module's variables, and `stack` is the local memory for frames.
 
-    def __init__(self, linkage: Linkage, trials: Trials, presets: Mapping[int, Array], stack: range) -> None:
+    `outside` takes the run, and then a call to a function that the module does not define.
+    """
+
+    def __init__(
+        self,
+        linkage: Linkage,
+        trials: Trials,
+        presets: Mapping[int, Array],
+        stack: range,
+        outside: Callable[..., Words],
+    ) -> None:
         self.trials, self.stack = trials, stack
         self.worlds, blocks = np.unique(trials.world, return_inverse=True)
         shape = (len(self.worlds), int(trials.item.max()) + 1)
@@ -80,7 +91,9 @@ class Run:
         triples = (trials.group_id, trials.group_size, trials.group_count)
         ids, sizes, counts = (list(each[:, self.worlds, None].astype(np.uint32)) for each in triples)
         geometry = Geometry(shape, ids, sizes, counts, linkage.static_shared)
-        self.batch = Batch(linkage.linked, geometry, Spaces(memories, WINDOWS[64], apart=True), trials.seed)
+        self.batch = Batch(
+            linkage.linked, geometry, Spaces(memories, WINDOWS[64], apart=True), partial(outside, self), trials.seed
+        )
         self.lanes = Subset(self.batch.lanes, self.thread_of.reshape(shape) >= 0)
 
     def threads(self, lanes: Lanes) -> Array:

@@ -125,28 +125,31 @@ class PtxSubject:
         return np.asarray((trials.local_id if by_world is None else by_world[:, trials.world])["xyz".index(match[2])])
 
     def run(self, trials: Trials, callees: Callees, step_limit: int) -> Execution:
-        return self._execute(self._start(self._linkage, trials), self._linkage, callees, step_limit)
+        return self._execute(self._start(self._linkage, trials, callees), self._linkage, step_limit)
 
     def investigate(
         self, trials: Trials, callees: Callees, step_limit: int, trace: Callable[[str], None] | None
     ) -> tuple[Execution, Culprits]:
         linkage, source = self._loaded.link(self._code, observed=True), self._loaded.module.source
-        run, offsets = self._start(linkage, trials), list(_leaf_offsets(self._layout, self._function.return_type))
+        run, offsets = (
+            self._start(linkage, trials, callees),
+            list(_leaf_offsets(self._layout, self._function.return_type)),
+        )
         blame = watch(run.batch, Blame(run, source, next(iter(self._code.results), None), offsets))
         if trace:
             watch(run.batch, Tracer(source, 0, int(trials.item[0]) // WARP_SIZE, trace))
-        return self._execute(run, linkage, callees, step_limit), blame
+        return self._execute(run, linkage, step_limit), blame
 
-    def _start(self, linkage: Linkage, trials: Trials) -> Run:
+    def _start(self, linkage: Linkage, trials: Trials, callees: Callees) -> Run:
         defined = (each for each in linkage.variables if each.space in (GLOBAL, "const") and not each.external)
         presets = {linkage.addresses[each]: self._loaded.image.contents(each) for each in defined}
         start = aligned(_PRIVATE_ROOM.stop, max(each.frame_alignment for each in linkage.routines.values()))
-        run = Run(linkage, trials, presets, range(start, start + linkage.local_size))
+        run = Run(linkage, trials, presets, range(start, start + linkage.local_size), partial(self._call, callees))
         if any("volatile" in each.flags for each in self._reach.instructions):
             run.accesses = []
         return run
 
-    def _execute(self, run: Run, linkage: Linkage, callees: Callees, step_limit: int) -> Execution:
+    def _execute(self, run: Run, linkage: Linkage, step_limit: int) -> Execution:
         batch, type, count = run.batch, self._function.return_type, len(run.trials.world)
         result = np.zeros((sum(map(word_count, self._code.results)), count), np.uint32)
 
@@ -154,7 +157,7 @@ class PtxSubject:
             for row, word in zip(result, (word for words in results for word in words), strict=True):
                 row[run.threads(strand.crowd.exact)] = strand.crowd.listed(word.view(np.uint32))
 
-        batch.max_steps, batch.on_return, batch.outside = step_limit, keep, partial(self._call, run, callees)
+        batch.max_steps, batch.on_return = step_limit, keep
         failures = {}
         try:
             batch.run(linkage.root, self._arguments(run), run.lanes, run.stack.start)
@@ -187,7 +190,7 @@ class PtxSubject:
             words.append([word.reshape(run.lanes.shape) for word in own])
         return words
 
-    def _call(self, run: Run, callees: Callees, strand: Strand, callee: Function | int, arguments: Words) -> Words:
+    def _call(self, callees: Callees, run: Run, strand: Strand, callee: Function | int, arguments: Words) -> Words:
         """Stands in for an external function."""
         crowd, layout = strand.crowd, self._layout
         threads = run.threads(crowd.exact)
