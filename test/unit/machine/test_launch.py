@@ -123,3 +123,20 @@ def test_memory_does_not_grow_with_the_grid(program):
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     assert (data == 2).all() and peak < 40 << 20
+
+
+def test_each_kernel_has_its_own_wave_size(tmp_path):
+    (tmp_path / "sizes.ll").write_text(
+        "".join(
+            f"""define amdgpu_kernel void @wave{size}(ptr addrspace(1) %out) "target-features"="+wavefrontsize{size}" {{
+              %lanes = call i64 @llvm.amdgcn.ballot.i64(i1 true)
+              store i64 %lanes, ptr addrspace(1) %out
+              ret void
+            }}\n"""
+            for size in (32, 64)
+        )
+    )
+    program, out = load(tmp_path / "sizes.ll", "gfx1030", toolchain="llvmlite"), np.zeros(1, np.uint64)
+    for size in (32, 64):
+        program.launch(f"wave{size}", block=64, args=[out])
+        assert out[0] == 2**size - 1

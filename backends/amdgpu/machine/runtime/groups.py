@@ -70,7 +70,7 @@ class Launch:
         size = self.lds_size * (_RACE_BYTES if self.settings.races else 1) + lanes * self.scratch_size
         most = max(min(BATCH_LANES // lanes, BATCH_BYTES // max(size, 1)), 1)
         step = -(-self.groups // -(-self.groups // most))  # evenly, so that the last is not a small one
-        # Once it has freed a block this large, glibc keeps what a chunk frees for the next, and faults no pages in anew.
+        # Once it has freed a block this large, glibc keeps what one chunk frees for the next, with no page faults.
         np.empty(31 << 20, np.uint8)
         for first in range(0, self.groups, step):
             yield range(first, min(first + step, self.groups))

@@ -56,7 +56,9 @@ def launch_kernel(
     kernarg, lds_size = signature.pack(args, map_buffer, kernel.lds_size + settings.shared_bytes)
     dynamic_stack = descriptor.uses_dynamic_stack or (metadata or {}).get(".uses_dynamic_stack")
     scratch_size = descriptor.private_segment_fixed_size + stack_bytes * bool(dynamic_stack)
-    launch = Launch(f"kernel {kernel.name}", loaded.code, memory, grid, block, lds_size, scratch_size, settings)
+    launch = Launch(
+        f"kernel {kernel.name}", loaded.code_for(descriptor), memory, grid, block, lds_size, scratch_size, settings
+    )
     _add_hidden_arguments(kernarg, signature, launch, lds_size - kernel.lds_size)
     _map_records(memory, kernel, launch, kernarg)
 

@@ -1,8 +1,11 @@
 """A code object in memory."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from wavecheck.backends.amdgpu.assembler.code_object import load_image
+from wavecheck.backends.amdgpu.assembler.descriptor import KernelDescriptor
 from wavecheck.backends.amdgpu.machine import layout
 from wavecheck.backends.amdgpu.machine.batch import Batch
 from wavecheck.backends.amdgpu.machine.code import Code
@@ -26,6 +29,13 @@ class Loaded:
         self._undefined: dict[int, str] = {}
         self.image = load_image(file, layout.IMAGE_BASE, self._resolve)
         self.code = Code(processor, self.image)
+
+    def code_for(self, descriptor: KernelDescriptor) -> Code:
+        """The kernels of one file may differ in their wave size."""
+        wave_size = 32 if descriptor.wavefront_size32 and self.processor.generation >= 10 else 64
+        if wave_size == self.processor.wave_size:
+            return self.code
+        return Code(replace(self.processor, wave_size=wave_size), self.image)
 
     def _resolve(self, symbol: Symbol) -> int | None:
         provided = driver_symbols(self.processor).get(symbol.name)
