@@ -7,7 +7,9 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from wavecheck.backends.errors import Unsupported
+from wavecheck.backends.ir.evaluator.control import STEP_LIMIT
 from wavecheck.backends.ir.model import Function, Module
+from wavecheck.backends.simt.faults import FaultKind
 from wavecheck.backends.simt.sparse import Array
 from wavecheck.backends.trials import Subject
 from wavecheck.harness.verify.calls import WRONG_ARGUMENT, WRONG_CALLS, Calls
@@ -23,14 +25,18 @@ KERNEL_WORLDS = {60: 1024, 200: 512, 600: 192, 2500: 64}
 FUNCTION_WORLDS = {60: 256, 200: 128, 600: 64, 2500: 32}
 LOOP_FACTOR = 4  # by which code with a loop or a call counts as larger
 FEWEST_WORLDS = 16
+PILOT_WORLDS = 6
 ENOUGH = 0.25  # of a round's worlds must count, or a narrower round follows
 IR_STEPS = {Breadth.WIDE: 600, Breadth.SMALL: 2000, Breadth.TINY: 2000}  # beyond one pass over the function
 LAST_RESORT_STEPS = 30_000
 MACHINE_STEPS_AN_IR_STEP = 60
+HIDDEN_LOOP_STEPS = 20_000  # more, where one IR instruction may become a loop
+_OUT_OF_STEPS = (FaultKind.STEP_LIMIT, FaultKind.DEADLOCK)
 
 
 def worlds_for(survey: Survey, subject: Subject) -> int:
-    size = max(subject.resources.get("instructions", 0) * (LOOP_FACTOR if survey.repeats else 1), survey.traffic)
+    looping = survey.repeats or "atomicrmw" in survey.reach.opcodes
+    size = max(subject.resources.get("instructions", 0) * (LOOP_FACTOR if looping else 1), survey.traffic)
     table = KERNEL_WORLDS if survey.function.is_kernel else FUNCTION_WORLDS
     return next((worlds for most, worlds in table.items() if size <= most), FEWEST_WORLDS)
 
@@ -46,6 +52,11 @@ class Rounds:
         self.inputs = Inputs(self.survey, module.layout, subject.setting, effort.seed)
         self.worlds = effort.trials or worlds_for(self.survey, subject)
         self._references: dict[tuple[Breadth, int], Reference] = {}
+
+    @property
+    def touched(self) -> int:
+        """Bytes of memory."""
+        return sum(len(memory.data) for each in self._references.values() for memory in each.outcome.memories.values())
 
     def suits(self, subject: Subject) -> bool:
         worlds = self.effort.trials or worlds_for(self.survey, subject)
@@ -102,21 +113,44 @@ class Verification:
             yield reference
             if record.trials >= ENOUGH * reference.trials.world_count:
                 return
-        if not record.trials and any("step" in reason for reason in obstacles):
+            if obstacles[STEP_LIMIT] > worlds / 2:  # long loops, which cost by the world
+                worlds = min(worlds, FEWEST_WORLDS)
+        if not record.trials and obstacles[STEP_LIMIT]:
             yield self.rounds.reference(Breadth.TINY, 2, LAST_RESORT_STEPS)
 
-    def _step_limit(self, reference: Reference) -> int:
-        return MACHINE_STEPS_AN_IR_STEP * reference.step_limit + 4 * self.subject.resources.get("instructions", 0)
+    def _step_limit(self, reference: Reference, threads: Array, *, patient: bool = False) -> int:
+        """In machine instructions. A wave takes as long as its slowest lane, or at worst as all its lanes in turn."""
+        steps, survey = reference.outcome.steps[threads], self.rounds.survey
+        needed = np.bincount(reference.trials.world[threads], steps).max() if patient else steps.max()
+        limit = MACHINE_STEPS_AN_IR_STEP * (int(needed) + 50) + 8 * self.subject.resources.get("instructions", 0)
+        return limit + (HIDDEN_LOOP_STEPS + 20 * survey.traffic) * survey.hides_loops * (1 + 9 * patient)
 
-    def _compare(self, reference: Reference, threads: Array) -> Comparison:
+    def _run(self, reference: Reference, threads: Array, *, patient: bool = False) -> Comparison:
         layout = self.rounds.oracle.module.layout
         calls = Calls(layout, reference, threads, self.subject.setting.extends_to)
-        execution = self.subject.run(reference.trials.only(threads), calls, self._step_limit(reference))
+        limit = self._step_limit(reference, threads, patient=patient)
+        execution = self.subject.run(reference.trials.only(threads), calls, limit)
         return Comparison(self.rounds.survey, layout, reference, execution, calls)
+
+    def _compare(self, reference: Reference, threads: Array) -> Comparison:
+        """Code is called endless only after some world has had all the time that it could need."""
+        survey, worlds = self.rounds.survey, reference.trials.world[threads]
+        retries = "atomicrmw" in survey.reach.opcodes  # as a compare-and-swap loop does, for one lane after another
+        if survey.repeats or survey.hides_loops or retries:  # an endless loop is far cheaper to find in a few worlds
+            numbers, sizes = np.unique(worlds, return_counts=True)
+            smallest = numbers[sizes.argsort(kind="stable")[:PILOT_WORLDS]]
+            pilot = self._run(reference, threads[np.isin(worlds, smallest)], patient=True)
+            if pilot.difference or len(numbers) <= PILOT_WORLDS:
+                return pilot
+        found = self._run(reference, threads, patient=retries)
+        if retries or not found.difference or found.difference.reason not in _OUT_OF_STEPS:
+            return found
+        alone = self._run(reference, threads[worlds == found.difference.world], patient=True)
+        return alone if alone.difference else self._run(reference, threads, patient=True)
 
     def _retry(self, reference: Reference, threads: Array) -> Comparison | None:
         again = self.rounds.oracle.consult(reference.trials.only(threads), reference.answers, reference.step_limit)
-        return self._compare(again, again.defined) if again.defined.size else None
+        return self._run(again, again.defined) if again.defined.size else None
 
     def _mismatch(self, record: Record, found: Comparison) -> Record:
         assert found.difference
@@ -128,7 +162,7 @@ class Verification:
 
     def _witness(self, found: Comparison) -> str:
         assert found.difference
-        if "endless" not in found.difference.reason:  # each retry would run to the limit
+        if found.difference.reason not in _OUT_OF_STEPS:  # each retry would run to the limit
             found = shrink(found, self._retry)
         oracle, reference = self.rounds.oracle, found.reference
         layout = oracle.module.layout
@@ -136,9 +170,8 @@ class Verification:
         witness = Witness(oracle.function, layout, self.subject.setting, found, logged.outcome.volatile_accesses)
         threads = np.array(witness.threads)
         calls = Calls(layout, reference, threads, self.subject.setting.extends_to)
-        execution, culprits = self.subject.investigate(
-            reference.trials.only(threads), calls, self._step_limit(reference), self.effort.trace
-        )
+        limit = self._step_limit(reference, threads, patient=witness.difference.reason not in _OUT_OF_STEPS)
+        execution, culprits = self.subject.investigate(reference.trials.only(threads), calls, limit, self.effort.trace)
         failure = execution.failures.get(witness.difference.world)
         if failure and failure.reason == witness.difference.reason:
             witness.difference.lines = list(failure.details)  # these name the instruction

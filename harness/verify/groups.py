@@ -6,7 +6,7 @@ import numpy as np
 
 from wavecheck.backends.ir.model import Function, Scalar
 from wavecheck.backends.simt.sparse import Array
-from wavecheck.harness.verify.survey import Survey
+from wavecheck.harness.verify.survey import ATOMIC_OPCODES, Survey
 
 MAX_GROUP = 1024
 THREADS_A_WORLD = 12  # on average, where an attribute forbids small groups
@@ -59,7 +59,8 @@ def kernel_groups(survey: Survey, worlds: int) -> Groups:
     # An odd stride, so that large groups meet every mood of inputs.
     chosen = np.arange(2, worlds, 9 if survey.tells_items_apart or survey.has_barriers else 101)
     sizes[chosen] = np.resize(large, (len(chosen), 3))
-    huge = _HUGE[: 3 if boxes else 1] if survey.tells_items_apart and worlds >= ROOM_FOR_HUGE else []
+    crowded = survey.reach.opcodes & ATOMIC_OPCODES  # a compare-and-swap loop serves one work-item at a time
+    huge = _HUGE[: 3 if boxes else 1] if survey.tells_items_apart and worlds >= ROOM_FOR_HUGE and not crowded else []
     sizes[7 : 7 + len(huge)] = np.reshape(huge, (-1, 3))
     sizes = _allowed(survey.function, sizes)
     affordable = int(np.searchsorted(sizes.prod(axis=1).cumsum(), worlds * THREADS_A_WORLD + len(huge) * MAX_GROUP))

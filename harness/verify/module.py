@@ -22,6 +22,7 @@ from wavecheck.harness.verify.records import Effort, Record
 # By the triple's architecture: the module that has `open_target(module, build)`.
 TARGETS = {"amdgcn": "wavecheck.backends.amdgpu.abi.target", "nvptx64": "wavecheck.backends.ptx.verification"}
 KEPT_ROUNDS = 16
+KEPT_BYTES = 8 << 20  # of trial memory; the evaluator holds a dozen more for each
 FEW_TRIALS = 8  # for a function whose trials do not fit in memory
 INTERNAL_ERROR = "internal error"
 
@@ -140,9 +141,9 @@ class Verifier:
         rounds = self._rounds.pop(function.name, None)
         if rounds is None or not rounds.suits(subject):
             rounds = Rounds(self.module, function, subject, self.attributes, self.effort)
-        self._rounds[function.name] = rounds
-        if len(self._rounds) > KEPT_ROUNDS:
+        while len(self._rounds) >= KEPT_ROUNDS or sum(each.touched for each in self._rounds.values()) > KEPT_BYTES:
             del self._rounds[next(iter(self._rounds))]
+        self._rounds[function.name] = rounds
         return rounds
 
 

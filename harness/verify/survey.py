@@ -2,6 +2,7 @@
 
 import re
 from collections import Counter
+from functools import cached_property
 
 from wavecheck.backends.ir.model import Aggregate, Argument, Function, Instruction, Scalar, Value
 from wavecheck.backends.ir.reach import Reach
@@ -61,14 +62,14 @@ class Survey:
         declared = {each.bits for each in self.types if isinstance(each, IntType)}
         return {width for width in declared | masks | shifts if width > 1}
 
-    @property
+    @cached_property
     def repeats(self) -> bool:
         """Whether some code may run more than once: there is a call, or a branch to an earlier block."""
         order = {block: index for index, block in enumerate(self.function.blocks)}
         backwards = any(order[target] <= index for block, index in order.items() for target in block.successors)
         return backwards or len(self.reach.definitions) > 1 or bool(self.reach.open_calls)
 
-    @property
+    @cached_property
     def traffic(self) -> int:
         """Roughly how many bytes a thread moves in one pass. Code that moves many may be a short loop."""
         total = sum(len(leaves(each.pointee or each.type)) for each in self.function.arguments)
@@ -78,6 +79,13 @@ class Survey:
             elif each.callee and each.callee.name.startswith("llvm.mem") and len(each.operands) > 2:
                 total += each.operands[2].bits if isinstance(each.operands[2], Scalar) else _USUAL_BLOCK
         return total
+
+    @cached_property
+    def hides_loops(self) -> bool:
+        """Whether a compiler may turn one of the instructions into a long loop."""
+        wide = any(isinstance(each, IntType) and each.bits > 64 for each in self.types)
+        blocks = any(name.startswith("mem") for name in self.reach.intrinsics)
+        return blocks or (wide and self.divides) or "frem" in self.reach.opcodes
 
     @property
     def divides(self) -> bool:

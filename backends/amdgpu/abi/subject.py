@@ -157,6 +157,7 @@ class AmdgpuSubject(ABC):
         returned, failures = self.leave(run)
         failures |= {world: run.failure_of(fault) for world, fault in batch.faults.items()} | stubs.failures
         executed = int(batch.executed.sum())
+        del run.batch  # which refers back to the run, and would keep its arrays alive until a collection
         return Execution(
             returned,
             run.memory,
