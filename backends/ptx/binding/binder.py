@@ -1,16 +1,19 @@
 """Binds one function: its frame, its guards and labels, and each instruction by the table of its dialect."""
 
+from collections import Counter
 from collections.abc import Callable
+from functools import cached_property
 from typing import Any, ClassVar
 
 from wavecheck.backends.errors import Refusal, Unsupported
 from wavecheck.backends.ptx.binding.builder import new_block
 from wavecheck.backends.ptx.binding.flow import arrange
 from wavecheck.backends.ptx.binding.frames import Frames
+from wavecheck.backends.ptx.binding.operands import SINK
 from wavecheck.backends.ptx.machine.code import Block, Registers, Routine
 from wavecheck.backends.ptx.machine.strand import Strand
 from wavecheck.backends.ptx.suffixes import Suffixes
-from wavecheck.backends.ptx.syntax.model import Function, Instruction, Label, Module, Name, Operand
+from wavecheck.backends.ptx.syntax.model import Function, Instruction, Label, Module, Name, Operand, names_in
 from wavecheck.backends.ptx.types import PRED
 
 Handler = Callable[[Any, Suffixes], None]  # takes the binder
@@ -100,6 +103,20 @@ class Binder(Frames):
                     observer.ran(strand, instruction, written)
 
             self.emit(run, list(written))
+
+    @cached_property
+    def _mentions(self) -> Counter[str]:
+        operands = [each for instruction in self.routine.function.body or () for each in instruction.operands]
+        return Counter(name.text.partition(".")[0] for name in names_in(operands))
+
+    def is_used(self, destination: Operand) -> bool:
+        """False only if nothing can see what is written there."""
+        if not isinstance(destination, Name) or self.observed or self.module.is_plus:
+            return True
+        is_result = self.register_named(destination) in self.routine.function.results
+        return destination.text != SINK and (
+            is_result or "." in destination.text or self._mentions[destination.text] > 1
+        )
 
     def guard(self, operand: Operand) -> int:
         return self.source(operand, PRED)

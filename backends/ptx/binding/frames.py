@@ -5,6 +5,7 @@ A `.param` variable is a row of slots, one a word, unless its address is taken: 
 
 from collections.abc import Sequence
 from functools import partial
+from typing import TypeVar
 
 import numpy as np
 
@@ -15,13 +16,15 @@ from wavecheck.backends.ptx.machine.code import STACK_TOP, WORD, Registers
 from wavecheck.backends.ptx.machine.spaces import LOCAL, SHARED
 from wavecheck.backends.ptx.machine.strand import Strand
 from wavecheck.backends.ptx.syntax.model import Function, Module, Name, Variable
-from wavecheck.backends.ptx.types import PRED, U32, U64, Type, Value, join, split
+from wavecheck.backends.ptx.types import PRED, U32, U64, Type, join, reinterpret, split
+from wavecheck.backends.simt.masks import Array
 from wavecheck.backends.simt.races import Access as Kind
 
 MAX_PARAMETER_SIZE = 1 << 16
+Position = TypeVar("Position", int, Array)
 
 
-def aligned(address: Value, alignment: int) -> Value:
+def aligned(address: Position, alignment: int) -> Position:
     return (address + (alignment - 1)) // alignment * alignment
 
 
@@ -50,7 +53,7 @@ class Frames(Operands):
             where, batch = registers[address], strand.batch
             where = where if where.dtype.kind == "u" else where.view(f"u{where.itemsize}")
             found = batch.spaces.perform(
-                access, strand.crowd, where, [registers[slot].view(dtype) for slot in operands]
+                access, strand.crowd, where, [reinterpret(registers[slot], dtype) for slot in operands]
             )
             batch.polls += polls
             for slot, value in zip(results, found, strict=False):

@@ -10,7 +10,7 @@ from wavecheck.backends.errors import Unsupported
 from wavecheck.backends.ptx.binding.binder import Binder
 from wavecheck.backends.ptx.binding.builder import new_block
 from wavecheck.backends.ptx.binding.frames import aligned
-from wavecheck.backends.ptx.binding.operands import SINK, SPACES, resizing
+from wavecheck.backends.ptx.binding.operands import SPACES, resizing
 from wavecheck.backends.ptx.binding.values import VECTORS
 from wavecheck.backends.ptx.machine.access import Access, Strength
 from wavecheck.backends.ptx.machine.code import STACK_TOP, WORD
@@ -19,7 +19,7 @@ from wavecheck.backends.ptx.semantics import find_operation
 from wavecheck.backends.ptx.semantics.formats import BFLOATS, FULL, HALVES, element_of
 from wavecheck.backends.ptx.semantics.registry import BITS, INTEGERS, WORDS
 from wavecheck.backends.ptx.suffixes import Suffixes
-from wavecheck.backends.ptx.syntax.model import Address, Name, Number, Operand, Variable
+from wavecheck.backends.ptx.syntax.model import Address, Number, Operand, Variable
 from wavecheck.backends.ptx.types import PRED, TYPES, U32, U64, Type, Value, join, split
 from wavecheck.backends.simt import atomics
 from wavecheck.backends.simt.races import Access as Kind
@@ -146,14 +146,15 @@ def bind_atomic(binder: Binder, suffixes: Suffixes) -> None:
     operands = binder.operands(returns + 1 + arity + hints)
     place, element = operands[returns], element_of(type)
     sources = [_halves(binder, binder.vector(each, type, count), type) for each in operands[returns + 1 :][:arity]]
-    returns &= not (isinstance(operands[0], Name) and operands[0].text == SINK)
+    results = binder.vector(operands[0], type, count, writes=True) if returns else []
+    returns &= binder.is_used(operands[0])  # the order of the updates costs more to follow than the updates
     space, found = SPACES.get(spelling, GENERIC), [binder.temporary() for _ in sources[0]]
     site, strength = binder.instruction.at, max(strength, Strength.RELAXED)
     access = Access(Kind.ATOMIC, space, element.size, 1, site, strength, _atomic(name, element), returns)
     for index, values in enumerate(zip(*sources, strict=True)):  # each element is atomic by itself
         binder.access(access, binder.address(place, spelling, index * element.size), values, found[index:][:returns])
     share = len(found) // count
-    for index, slot in enumerate(binder.vector(operands[0], type, count, writes=True) if returns else ()):
+    for index, slot in enumerate(results if returns else ()):
         binder.compute(join, *((part, element) for part in found[index * share :][:share]), into=slot)
 
 

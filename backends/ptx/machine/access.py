@@ -18,7 +18,7 @@ class Access(NamedTuple):
     kind: Kind
     space: str
     size: int  # of each element
-    count: int = 1
+    elements: int = 1
     site: int = 0  # the position of the instruction
     strength: Strength = Strength.WEAK
     atomic: atomics.Atomic | None = None

@@ -132,7 +132,8 @@ class Batch:
             strand.compact()
         if strand.crowd.lanes.depth:
             for slot in block.inputs:
-                strand.registers[slot] = strand.read(slot)
+                if strand.registers[slot] is None:
+                    strand.registers[slot] = strand.read(slot)
         return strand.registers
 
     @property
@@ -152,7 +153,7 @@ class Batch:
         if leaving.count in (0, strand.crowd.count):
             return taken if leaving.count else otherwise
         self.send(strand.fork(leaving), taken)
-        strand.crowd = strand.crowd.where(~condition)
+        strand.crowd = strand.crowd.without(leaving)
         return otherwise
 
     def parted(self, strand: Strand, selector: Value) -> list[tuple[int, Strand]]:

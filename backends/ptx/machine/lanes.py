@@ -4,7 +4,8 @@ A value is a NumPy scalar or broadcasts to the shape of some `Lanes`. All of a b
 so what depends only on `%tid` is computed once for all blocks, and what depends on `%ctaid` once a block.
 """
 
-from functools import cached_property
+from collections.abc import Callable
+from typing import Any, Generic, TypeVar
 
 import numpy as np
 
@@ -12,6 +13,19 @@ from wavecheck.backends.ptx.syntax.constants import WARP_SIZE
 from wavecheck.backends.ptx.types import Value
 from wavecheck.backends.simt.masks import Array
 from wavecheck.backends.simt.memory import expand, flatten
+
+T = TypeVar("T")
+
+
+class _lazy(Generic[T]):
+    """`cached_property` without the lock that it takes in Python 3.11, which costs more than most of these."""
+
+    def __init__(self, compute: Callable[[Any], T]) -> None:
+        self._compute = compute
+
+    def __get__(self, owner: object, _: type) -> T:
+        value = owner.__dict__[self._compute.__name__] = self._compute(owner)
+        return value
 
 
 def _as_integer(bits: Array) -> int:
@@ -33,24 +47,35 @@ class Lanes:
     def to_root(self, value: Value) -> Value:
         return value
 
-    @cached_property
-    def blocks(self) -> Array:
-        return np.asarray(self.from_root(np.arange(self.root.shape[0])[:, None]))
+    def _numbering(self, name: str) -> Array:
+        blocks, threads = np.arange(self.shape[0])[:, None], np.arange(self.shape[1])[None]
+        if name in ("blocks", "threads"):
+            return blocks if name == "blocks" else threads
+        return blocks * self.shape[1] + threads if name == "numbers" else blocks * WARP_SIZE + threads // WARP_SIZE
 
-    @cached_property
+    @_lazy
+    def blocks(self) -> Array:
+        return self._numbering("blocks")
+
+    @_lazy
     def threads(self) -> Array:
         """Within their blocks."""
-        return np.asarray(self.from_root(np.arange(self.root.shape[1])[None]))
+        return self._numbering("threads")
 
-    @cached_property
+    @_lazy
     def numbers(self) -> Array:
         """Of the threads, counted through the batch."""
-        return np.asarray(self.blocks * self.root.shape[1] + self.threads)
+        return self._numbering("numbers")
 
-    @cached_property
+    @_lazy
+    def warps(self) -> Array:
+        """A different number for each."""
+        return self._numbering("warps")
+
+    @_lazy
     def warp_ends(self) -> int:
         """A bit for each lane, set for the last of each warp."""
-        warps = flatten(self.blocks * WARP_SIZE + self.threads // WARP_SIZE, self.shape)
+        warps = self.warps.ravel()
         return _as_integer(warps[1:] != warps[:-1]) | 1 << self.size - 1
 
 
@@ -58,20 +83,24 @@ class Subset(Lanes):
     """The lanes of a parent where a mask holds: whole blocks, the same threads of each block, or a plain list."""
 
     def __init__(self, parent: Lanes, mask: Array) -> None:
-        self._indices = np.flatnonzero(mask)
+        self._indices = mask.ravel().nonzero()[0]
         count, (blocks, threads) = len(self._indices), parent.shape
-        self._axis = 1 if mask.shape[0] == 1 else 0 if mask.shape[1] == 1 else None
-        super().__init__(*{0: (count, threads), 1: (blocks, count), None: (1, count)}[self._axis])
+        self._axis = axis = 1 if len(mask) == 1 else 0 if mask.shape[1] == 1 else None
+        super().__init__(count if axis == 0 else blocks if axis else 1, threads if axis == 0 else count)
         self.parent, self.root, self.depth = parent, parent.root, parent.depth + 1
         # For strands that moved here: the registers that they left in the parent, and those fetched since.
         self.left_behind: list[Value] = []
         self.fetched: dict[int, Value] = {}
 
-    @cached_property
+    def _numbering(self, name: str) -> Array:
+        part: Array = self.take(getattr(self.parent, name))
+        return part
+
+    @_lazy
     def _rows(self) -> Array:
         return self._indices // self.parent.shape[1]
 
-    @cached_property
+    @_lazy
     def _columns(self) -> Array:
         return np.asarray(self._indices - self._rows * self.parent.shape[1])
 
@@ -121,27 +150,34 @@ class Subset(Lanes):
 class Crowd:
     """The active ones among some lanes. With no mask, that is all of them."""
 
-    def __init__(self, lanes: Lanes, mask: Array | None = None) -> None:
-        self.lanes = lanes
-        self.count = lanes.size if mask is None else int(np.count_nonzero(mask)) * (lanes.size // mask.size)
-        self.mask = None if self.count == lanes.size else mask
+    def __init__(self, lanes: Lanes, mask: Array | None = None, count: int | None = None) -> None:
+        if count is None:
+            count = lanes.size if mask is None else int(np.count_nonzero(mask)) * (lanes.size // mask.size)
+        self.lanes, self.count, self.mask = lanes, count, None if count == lanes.size else mask
 
     def where(self, condition: Array) -> "Crowd":
         return Crowd(self.lanes, condition if self.mask is None else condition & self.mask)
 
-    @cached_property
+    def without(self, part: "Crowd") -> "Crowd":
+        assert part.mask is not None
+        return Crowd(self.lanes, ~part.mask if self.mask is None else self.mask ^ part.mask, self.count - part.count)
+
+    @_lazy
+    def _subset(self) -> Subset:
+        assert self.mask is not None
+        return Subset(self.lanes, self.mask)
+
+    @property
     def exact(self) -> Lanes:
         """Lanes for just the active threads."""
-        return self.lanes if self.mask is None else Subset(self.lanes, self.mask)
+        return self.lanes if self.mask is None else self._subset
 
     def narrow(self, value: Value) -> Value:
         """From `lanes` to `exact`."""
-        exact = self.exact
-        return exact.take(value) if self.mask is not None and isinstance(exact, Subset) else value
+        return value if self.mask is None else self._subset.take(value)
 
     def widen(self, value: Value) -> Value:
-        exact = self.exact
-        return exact.put(value) if self.mask is not None and isinstance(exact, Subset) else value
+        return value if self.mask is None else self._subset.put(value)
 
     def listed(self, value: Value) -> Array:
         """One entry for each active thread."""
@@ -150,16 +186,16 @@ class Crowd:
     def lifted(self) -> "Crowd":
         """The same threads, among the lanes of the parent."""
         assert isinstance(self.lanes, Subset)
-        return Crowd(self.lanes.parent, self.lanes.scatter(self.mask))
+        return Crowd(self.lanes.parent, self.lanes.scatter(self.mask), self.count)
 
-    @cached_property
+    @_lazy
     def in_root(self) -> Value:
         """Whether each thread of the batch is active."""
         if self.lanes.depth:
             return self.lifted().in_root
         return np.True_ if self.mask is None else self.mask
 
-    @cached_property
+    @_lazy
     def warps(self) -> int:
         """How many have an active thread."""
         ends = self.lanes.warp_ends

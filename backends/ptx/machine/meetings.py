@@ -53,7 +53,7 @@ class WarpMeeting(NamedTuple):
         here = here & members & peers(members)
         ready = members & ballot(room.alive) == here
         if self.orders_memory and room.batch.spaces.races:
-            room.batch.spaces.races.warp_barrier(expand(np.asarray(ready & present), room.shape).any(axis=2))
+            room.batch.spaces.races.warp_barrier(np.broadcast_to(ready & present, room.shape))
         return ready, self.compute(here, *values)
 
     def complaint(self, operands: list[int]) -> str:
@@ -171,7 +171,7 @@ class Meetings:
                 continue
             if staying.count:
                 left.append(strand.fork(staying))
-                strand.crowd = strand.crowd.where(~stays)
+                strand.crowd = strand.crowd.without(staying)
             for slot, result in zip(strand.block.end.writes, results, strict=False):
                 strand.registers[slot] = lanes.from_root(self._in_blocks(result))
             self.batch.send(strand, strand.block.successors[0])

@@ -35,10 +35,10 @@ class Races:
         if self._of_threads:
             self._of_threads.barrier((blocks[:, None] * self._warps + np.arange(self._warps)).ravel())
 
-    def warp_barrier(self, warps: Array) -> None:
-        """`warps` is a mask `[block, warp]`."""
+    def warp_barrier(self, lanes: Array) -> None:
+        """`lanes` is a mask `[block, warp, lane]`."""
         if self._of_threads:
-            self._of_threads.barrier(np.flatnonzero(warps))
+            self._of_threads.barrier(np.flatnonzero(lanes.any(axis=2)))
 
     def signal(self, lanes: Lanes, strength: Strength) -> None:
         self._has_signals = True
@@ -52,7 +52,7 @@ class Races:
 
     def record(self, access: Access, lanes: Lanes, addresses: Array, values: Sequence[Value]) -> None:
         kind = Kind.ATOMIC if access.strength >= Strength.RELAXED else access.kind
-        size, site = access.size * access.count, access.site
+        size, site = access.size * access.elements, access.site
         blocks, threads, addresses, *values = (
             flatten(np.asarray(each), lanes.shape) for each in (lanes.blocks, lanes.threads, addresses, *values)
         )

@@ -1,6 +1,7 @@
 """The state spaces of a batch, and the generic addresses that reach them."""
 
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
@@ -10,7 +11,7 @@ from wavecheck.backends.ptx.machine.access import Access
 from wavecheck.backends.ptx.machine.faults import ThreadFault
 from wavecheck.backends.ptx.machine.lanes import Crowd, Lanes, Subset
 from wavecheck.backends.ptx.machine.races import Races
-from wavecheck.backends.ptx.types import Value, select
+from wavecheck.backends.ptx.types import Value, join, select, split
 from wavecheck.backends.simt import atomics
 from wavecheck.backends.simt.faults import BadAccess, FaultKind
 from wavecheck.backends.simt.floats import flush
@@ -44,6 +45,10 @@ WINDOWS = {
 }
 
 
+def _any_bits(addresses: Array) -> int:
+    return int(addresses.item() if addresses.size == 1 else np.bitwise_or.reduce(addresses, axis=None))
+
+
 def _global_float_add(*terms: Array) -> atomics.Atomic:
     """In global memory it flushes subnormals, which only tiny terms can bring about."""
     if any((((term << 1) - np.uint32(1)) < _TINY << 1).any() for term in terms):
@@ -65,6 +70,9 @@ class Spaces:
         """Load, store or update for the active threads. All values are unsigned."""
         if crowd.mask is None:
             return self._perform(access, crowd.lanes, addresses, operands)
+        if not (operands or self.races or self.apart) and addresses.size < crowd.count:
+            with suppress(ThreadFault):  # the inactive threads most likely have the addresses of active ones
+                return self._perform(access, crowd.lanes, addresses, operands)
         found = self._perform(access, crowd.exact, crowd.narrow(addresses), [crowd.narrow(each) for each in operands])
         return [crowd.widen(each) for each in found]
 
@@ -72,7 +80,7 @@ class Spaces:
         if access.space == GENERIC:
             return self._perform_generic(access, lanes, addresses, operands)
         if not addresses.ndim:
-            addresses = addresses.reshape(1, 1)
+            addresses = np.array(addresses, ndmin=2)
         try:
             found = self._transfer(access, lanes, addresses, operands)
         except BadAccess:
@@ -83,25 +91,27 @@ class Spaces:
             self.races.signal(lanes, access.strength)
         for listener in self.on_store if operands else ():
             listener(access, lanes, addresses, operands)
-        return [each if each.size > 1 else each.flat[0] for each in found]
+        return [each if each.size > 1 else each[0, 0] for each in found]
 
     def _transfer(self, access: Access, lanes: Lanes, addresses: Array, operands: Sequence[Value]) -> list[Array]:
-        space, width = access.space, access.size * access.count
-        if width > 1 and int(np.bitwise_or.reduce(addresses, axis=None)) & width - 1:
+        space, width = access.space, access.size * access.elements
+        if width > 1 and _any_bits(addresses) & width - 1:
             index = int((addresses.ravel() & width - 1 != 0).argmax())
             message = f"{width}-byte {access.kind.name.lower()} at {space} address {int(addresses.flat[index]):#x}"
             raise BadAccess(message, index, FaultKind.ALIGNMENT)
         memory = self.memories[space]
         owners = lanes.numbers if space == LOCAL else lanes.blocks if space == SHARED or self.apart else _NOBODY
+        in_words = space == LOCAL and access.size == 8  # those of one thread do not lie side by side
         if access.kind == Kind.LOAD:
-            return memory.load(owners, addresses, access.size, access.count)
-        values = [each if each.ndim else each.reshape(1, 1) for each in operands]
+            found = memory.load(owners, addresses, access.size >> in_words, access.elements << in_words)
+            return list(map(join, found[::2], found[1::2])) if in_words else found
+        values = [each if each.ndim else np.array(each, ndmin=2) for each in operands]
         if access.atomic:
             atomic, addresses = access.atomic, expand(addresses, lanes.shape)
             if atomic is atomics.FLOAT_ADD and access.size == 4 and space == GLOBAL:
                 atomic = _global_float_add(memory.load(owners, addresses, 4)[0], values[0])
             return [atomics.apply(memory, owners, addresses, atomic, values, access.returns)]
-        memory.store(owners, addresses, values)
+        memory.store(owners, addresses, [word for value in values for word in split(value, 2)] if in_words else values)
         return []
 
     def _blame(self, access: Access, lanes: Lanes, addresses: Array, operands: Sequence[Value]) -> ThreadFault:

@@ -76,7 +76,8 @@ class Strand:
                     one, another = bits_of(one), bits_of(another)
                     if one.ndim or another.ndim or one != another:
                         self.registers[slot] = select(another, one, theirs if theirs.size <= ours.size else ~ours)
-        self.crowd, self.steps = Crowd(self.crowd.lanes, ours | theirs), max(self.steps, other.steps)
+        self.crowd = Crowd(self.crowd.lanes, ours | theirs, self.crowd.count + other.crowd.count)
+        self.steps = max(self.steps, other.steps)
 
 
 def _left_behind(lanes: Lanes, slot: int) -> Value:

@@ -30,9 +30,9 @@ class Image:
         self._lay_out("const", CONSTANTS)
         self._lay_out("global", GLOBALS[module.address_bits])
         self.banks = {
-            variable: self._variable(bank, scope)
+            variable: self._variable(name, scope)
             for variable, scope in self._scopes.items()
-            if (bank := module.constant_pointers.get(variable.name))
+            if (name := module.constant_pointers.get(variable.name))
         }
         for variable, bank in self.banks.items():
             self.addresses[variable] = self.addresses[bank] + module.constant_pointers[variable.name].offset

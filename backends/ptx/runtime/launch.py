@@ -26,7 +26,7 @@ from wavecheck.backends.simt.segments import Segments
 
 MAX_SHARED = 228 << 10
 MAX_LOCAL = 512 << 10
-BATCH_LANES = 1 << 15  # Python's cost is spread over these, and the registers in use still stay in the cache
+BATCH_LANES = 1 << 17  # Python's cost is spread over these, and the registers in use still stay in the cache
 BATCH_BYTES = 1 << 27  # of shared and local memory
 _FIRST_INDEPENDENT = 70  # from this architecture on, the threads of a warp need not run in lockstep
 

@@ -58,7 +58,7 @@ class Library:
             )
         call = strand.block.end.instruction
         raise Unsupported(
-            f"'{callee.name}' is called, and the file does not define it", call and self._source.place(call.at)
+            f"'{callee.name}' is called, and the file does not define it", self._source.place(call.at) if call else None
         )
 
     def _print(self, reader: "_Reader", formats: Array, buffers: Array) -> Array:
@@ -142,9 +142,9 @@ class _Reader:
 
     def strings(self, addresses: Array, wanted: Array) -> list[bytes]:
         """One for each thread that is wanted."""
-        columns, unfinished = [], wanted
+        columns, unfinished = list[Array](), wanted
         while unfinished.any():
-            characters = self.load(addresses + np.uint64(len(columns)), 1, unfinished) * unfinished
+            characters = self.load(addresses + len(columns), 1, unfinished) * unfinished
             columns.append(characters[wanted])
             unfinished = characters != 0
         return [row.tobytes().partition(b"\0")[0] for row in np.stack(columns, axis=1)]

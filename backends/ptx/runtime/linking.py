@@ -35,7 +35,7 @@ class Linkage:
         self.dynamic_start = aligned(
             self.static_shared, max([_DYNAMIC_ALIGNMENT, *(each.alignment for each in unsized)])
         )
-        self.addresses |= dict.fromkeys(unsized, self.dynamic_start)
+        self.addresses.update((each, self.dynamic_start) for each in unsized)
         needed = self._stack_needed()
         self.has_open_stack = needed is None
         self.local_size = self._all_frames() + OPEN_STACK if needed is None else needed

@@ -87,7 +87,8 @@ def _find_top_bit(suffixes: Suffixes) -> Operation:
 
 
 def find_nth_set(mask: Value, base: Value, offset: Value) -> Value:
-    found, remaining = _NOT_FOUND, abs(offset)
+    found: Value = _NOT_FOUND
+    remaining = abs(offset)
     for distance in range(32):
         position = base + np.sign(offset).view(np.uint32) * distance
         is_set = (shift_right(mask, position) & 1) != 0

@@ -19,6 +19,7 @@ from wavecheck.backends.ptx.types import S32, TYPES, U32, Type, Value, bits_of, 
 
 _PAIRS = ("u16x2", "s16x2")
 _WORD = ("u32", "s32")
+_WIDER = {TYPES[name].dtype: TYPES[name].resized(2 * TYPES[name].bits).dtype for name in ("u16", "s16", *_WORD)}
 
 
 def _saturate(wide: Value) -> Value:
@@ -67,8 +68,7 @@ def _add_or_subtract(suffixes: Suffixes) -> Operation:
 
 
 def multiply_wide(a: Value, b: Value) -> Value:
-    wide = np.dtype(f"{a.dtype.kind}{a.dtype.itemsize * 2}")
-    return a.astype(wide) * b.astype(wide)
+    return np.multiply(a, b, dtype=_WIDER[a.dtype])
 
 
 def multiply_high(a: Value, b: Value) -> Value:

@@ -15,6 +15,7 @@ _INTEGERS = [
     (re.compile(r"(0[0-7]*)U?"), 8),
     (re.compile(r"0[bB]([01]+)U?"), 2),
 ]
+_ENDS = frozenset(",;]}")
 _FLOAT_BITS = re.compile(r"0[fF][\da-fA-F]{8}|0[dD][\da-fA-F]{16}")
 _DECIMAL = re.compile(r"(\d+\.\d*|\.\d+)([eE][-+]?\d+)?|\d+[eE][-+]?\d+")
 
@@ -59,6 +60,8 @@ def literal(tokens: Tokens) -> Number:
 
 
 def expression(tokens: Tokens, lowest_level: int = 0) -> Number:
+    if tokens.next[:1].isdigit() and tokens.after_next() in _ENDS:  # as nearly all are
+        return literal(tokens)
     tokens.descend()
     left = _unary(tokens)
     while tokens.next in _BINARY and _BINARY[tokens.next][0] >= lowest_level:

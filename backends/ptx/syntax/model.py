@@ -1,6 +1,7 @@
 """A parsed PTX module. `at` is a position that `Source.place` can locate."""
 
 import re
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from itertools import accumulate
 
@@ -57,6 +58,16 @@ class Address:
 
 
 Operand = Name | Number | Prefixed | Group | Address
+
+
+def names_in(operands: Iterable[Operand | None]) -> Iterator[Name]:
+    for operand in operands:
+        if isinstance(operand, Name):
+            yield operand
+        elif isinstance(operand, Address):
+            yield from names_in((operand.base, operand.index))
+        elif isinstance(operand, Group | Prefixed):
+            yield from names_in(operand.items if isinstance(operand, Group) else [operand.operand])
 
 
 @dataclass(slots=True)

@@ -116,8 +116,8 @@ class Run:
         for name, mask in inside.items():
             threads = np.flatnonzero(mask)
             offsets = pointers[threads] - np.uint64(WINDOWS[64].bases.get(name, 0) if space == GLOBAL else 0)
-            places = self.private(threads, offsets) if name == LOCAL else (self.trials.world[threads], offsets)
-            data[threads] = self.memory[SPACES[name]].read(*places, size)
+            worlds, places = self.private(threads, offsets) if name == LOCAL else (self.trials.world[threads], offsets)
+            data[threads] = self.memory[SPACES[name]].read(worlds, places, size)
         return data
 
 
@@ -133,7 +133,7 @@ class Blame:
     def stored(self, access: Request, lanes: Lanes, addresses: Value, values: Sequence[Value]) -> None:
         starts = flatten(addresses, lanes.shape).astype(np.uint64)
         starts = self._run.private(self._run.threads(lanes), starts)[1] if access.space == LOCAL else starts
-        self._pending.append((SPACES[access.space], starts, access.size * access.count))
+        self._pending.append((SPACES[access.space], starts, access.size * access.elements))
 
     def ran(self, strand: Strand, instruction: Instruction, written: Mapping[int, str]) -> None:
         self._stores += [(instruction, *each) for each in self._pending]

@@ -95,7 +95,7 @@ def test_threads_compute_what_they_would_alone(run, seed, shape):
 @pytest.mark.parametrize(
     "body",
     [
-        "and.b32 %r1, %t, 1; setp.eq.u32 %p0, %r1, 0; @%p0 bra Late; Join: activemask.b32 %r0; bra End; Late: bra Join;",
+        "setp.lt.u32 %p0, %t, 9; @%p0 bra Late; Join: activemask.b32 %r0; bra End; Late: bra Join;",
         "mov.u32 %r1, %t; Loop: setp.ne.u32 %p0, %r1, 0; sub.u32 %r1, %r1, 1; @%p0 bra Loop; activemask.b32 %r0;",
         # Two ways back to the head of the loop: each trip begins with the whole warp.
         """mov.u32 %r0, -1; mov.u32 %r1, 0;
