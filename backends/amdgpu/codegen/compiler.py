@@ -120,8 +120,11 @@ class _Compiler:
         for function, needs in self.survey.needs.items():
             for used in (*needs.callees, *needs.mentions):
                 users[used].append(function)
-        for owner in (*self.module.variables.values(), *self.module.aliases.values()):
-            content = owner.initializer if isinstance(owner, ir.Variable) else owner.target
+        contents: dict[ir.Global, ir.Constant | None] = {
+            each: each.initializer for each in self.module.variables.values()
+        }
+        contents.update({alias: alias.target for alias in self.module.aliases.values()})
+        for owner, content in contents.items():
             for part in parts([content] if content else []):
                 users[part].append(owner)
         pending = list(self.refused)

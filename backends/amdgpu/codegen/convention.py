@@ -5,8 +5,6 @@ from collections.abc import Collection
 from wavecheck.backends.amdgpu.codegen.mir import (
     BP,
     FP,
-    M0,
-    SCC,
     SCRATCH_DESCRIPTOR,
     SGPRS,
     SP,
@@ -18,7 +16,8 @@ from wavecheck.backends.amdgpu.codegen.mir import (
 ARGUMENT_VGPRS = VGPRS[:32]  # for results too
 RESERVED = frozenset((*SCRATCH_DESCRIPTOR, SP, FP, BP))
 CALLEE_SAVED = frozenset((*SGPRS[35:106], *(VGPRS[number] for number in range(40, 256) if number & 8)))
-CALL_CLOBBERS = (*SGPRS[4:32], *VCC, M0, SCC, *(register for register in VGPRS if register not in CALLEE_SAVED))
+CALLER_SAVED = frozenset((*SGPRS[4:32], *VCC, *VGPRS)) - CALLEE_SAVED
+CALL = "s_swappc_b64"  # which overwrites them all
 TRAP, DEBUG_TRAP = "2", "3"  # the operands of s_trap
 
 # Inputs that are not arguments, with their words, in the order in which they take SGPRs.

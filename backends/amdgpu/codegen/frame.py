@@ -8,7 +8,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 from wavecheck.backends.amdgpu.codegen.allocate.spill import frame_word
-from wavecheck.backends.amdgpu.codegen.convention import ARGUMENT_VGPRS, CALLEE_SAVED, RESERVED
+from wavecheck.backends.amdgpu.codegen.convention import ARGUMENT_VGPRS, CALLEE_SAVED, CALLER_SAVED, RESERVED
 from wavecheck.backends.amdgpu.codegen.mir import (
     ARGUMENT_BASE,
     BP,
@@ -40,11 +40,12 @@ from wavecheck.backends.errors import Unsupported
 from wavecheck.backends.ir.types import align_up
 
 SCRATCH_SGPRS = SGPRS[4:30]
-SCRATCH_VGPRS = tuple(register for register in VGPRS if register not in CALLEE_SAVED)
+SCRATCH_VGPRS = tuple(register for register in VGPRS if register in CALLER_SAVED)
 
 
 def _mentioned(function: Function) -> set[Register]:
-    return {register for each in function.instructions() for register in each.written() + each.read()}
+    mentioned = {register for each in function.instructions() for register in each.written() + each.read()}
+    return mentioned | CALLER_SAVED if function.has_calls else mentioned
 
 
 def _written(function: Function) -> set[Register]:

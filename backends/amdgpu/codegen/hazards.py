@@ -3,6 +3,7 @@
 from collections.abc import Hashable, Iterator
 
 from wavecheck.backends.amdgpu.codegen import dataflow
+from wavecheck.backends.amdgpu.codegen.convention import CALL
 from wavecheck.backends.amdgpu.codegen.mir import Bank, Function, Instruction, Register, is_vector, registers_in
 
 VECTOR_MEMORY = ("buffer_", "global_", "flat_")
@@ -46,7 +47,7 @@ def _events(instruction: Instruction) -> list[Hashable]:
 
 def _visit(ages: dataflow.Ages, instruction: Instruction) -> list[Instruction]:
     missing = max((states - ages[event] for event, states in _needs(instruction) if event in ages), default=0)
-    if instruction.op in ("s_setpc_b64", "s_swappc_b64"):  # the code there may read any SGPR from its next instruction
+    if instruction.op in ("s_setpc_b64", CALL):  # the code there may read any SGPR from its next instruction
         recent = [age for event, age in ages.items() if isinstance(event, tuple) and not is_vector(event[1])]
         missing = max(missing, LONGEST - 2 - min(recent, default=LONGEST))
     passed = max(missing, 0) + (instruction.op != "asm")

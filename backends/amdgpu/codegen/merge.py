@@ -17,13 +17,14 @@ from wavecheck.backends.amdgpu.codegen.mir import (
 )
 
 WIDEST = {CONSTANT: 4, GLOBAL: 4, LOCAL: 2}  # in words
+FEW_SGPRS = 16  # with fewer, a wide load might find no registers
 REACH = 64  # how many instructions a load may move up, its result taking a register all the way
 
 
 def merge_loads(function: Function) -> None:
     for block in function.blocks:
         merged: set[Instruction] = set()
-        for run in _neighbours(block):
+        for run in _neighbours(block) if function.budget.sgprs >= FEW_SGPRS else ():
             _merge(run, merged)
         if merged:
             block.instructions = [instruction for instruction in block.instructions if instruction not in merged]

@@ -108,12 +108,12 @@ class Instruction:
 
 
 def registers_in(operands: Iterable[Operand], others: Registers = ()) -> list[Register]:
-    found = list(others)
+    found = [*others]
     for operand in operands:
-        if isinstance(operand, Register):
+        if type(operand) is Register:
             found.append(operand)
-        elif isinstance(operand, tuple):
-            found += [word for word in operand if isinstance(word, Register)]
+        elif type(operand) is tuple:
+            found += [word for word in operand if type(word) is Register]
     return found
 
 

@@ -11,6 +11,7 @@ from wavecheck.backends.amdgpu.codegen.mir import (
     Register,
     Word,
     is_vector,
+    operand_of,
     signed,
     words_of,
 )
@@ -69,12 +70,17 @@ def _wide_move(first: Instruction, second: Instruction) -> Instruction | None:
 
 
 def _save_exec(function: Function, first: Instruction, second: Instruction) -> Instruction | None:
-    mask_op, exec_mask = function.target.mask_op, function.exec
+    mask_op, exec_mask = function.target.mask_op, operand_of(function.exec)
     saves = first.op == mask_op("s_mov") and first.uses == [exec_mask]
-    if not saves or second.op != mask_op("s_and") or second.defs != [exec_mask] or second.uses[0] != exec_mask:
+    if (
+        not saves
+        or second.op != mask_op("s_and")
+        or words_of(second.defs[0]) != function.exec
+        or second.uses[0] != exec_mask
+    ):
         return None
     fused = Instruction(mask_op("s_and_saveexec"), first.defs, second.uses[1:], Effect.BOUNDARY)
-    fused.implicit_defs, fused.implicit_uses = (SCC, *exec_mask), exec_mask
+    fused.implicit_defs, fused.implicit_uses = (SCC, *function.exec), function.exec
     return fused
 
 

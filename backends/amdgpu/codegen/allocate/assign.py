@@ -6,6 +6,7 @@ from collections.abc import Sequence
 
 from wavecheck.backends.amdgpu.codegen.allocate.groups import Group, Groups
 from wavecheck.backends.amdgpu.codegen.allocate.liveness import Range, live_ranges
+from wavecheck.backends.amdgpu.codegen.convention import CALL, CALLER_SAVED
 from wavecheck.backends.amdgpu.codegen.mir import Bank, Function, Register, registers_in
 
 TURNS_OF_A_LOOP = 8  # a guess
@@ -18,6 +19,10 @@ class Assignment:
         self.costs: dict[Group, float] = defaultdict(float)  # how often the group is read or written
         self.hints: dict[Group, int] = {}  # the first register that would save a copy or allow a shorter encoding
         self.homes: dict[Register, Register] = {}
+        self.calls = Range()  # the points at which they overwrite registers
+        for number, instruction in enumerate(function.instructions() if function.has_calls else ()):
+            if instruction.op == CALL:
+                self.calls += (2 * number + 1, 2 * number + 2)
         vcc = function.vcc[0]
         self.order = [number for number in self.available if number < vcc.number or bank is Bank.VECTOR]
         for block in function.blocks:
@@ -53,6 +58,10 @@ class Assignment:
     def _start(self) -> None:
         self.homes = {}
         self.taken = {number: Range(self.ranges.get(register, ())) for number, register in self.available.items()}
+        for number, register in self.available.items():
+            if register in CALLER_SAVED and self.calls:
+                own, self.taken[number] = self.taken[number], Range(self.calls)
+                self.taken[number].absorb(own)
 
     def _first_point(self, group: Group) -> int:
         return min(self.ranges[word][0] for word in group.words if self.ranges[word])
@@ -65,7 +74,8 @@ class Assignment:
     def _place(self, group: Group) -> bool:
         if group in self.hints and self._take(group, self.hints[group]):
             return True
-        return any(self._take(group, first) for first in self.order)
+        points, taken = self.ranges[group.words[0]], self.taken
+        return any(self._take(group, first) for first in self.order if not taken[first].overlaps(points))
 
     def _take(self, group: Group, first: int) -> bool:
         if first % group.alignment:

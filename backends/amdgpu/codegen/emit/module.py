@@ -61,11 +61,11 @@ def _function_lines(
 ) -> Iterator[str]:
     name, (body, size) = survey.symbol(source), _body(function, number)
     alignment = max(source.align, 256 if function.is_kernel else 4)
-    first, *rest = (
+    first, *rest = [
         *data.linkage(source, survey),
         f"\t.p2align\t{alignment.bit_length() - 1}",
         f"\t.type\t{name},@function",
-    )
+    ]
     yield f'\t.section\t{quoted(source.section)},"ax",@progbits' if source.section else "\t.text"
     yield from (_commented(first, f"-- Begin function {name}"), *rest, _commented(f"{name}:", f"@{name}"), *body)
     yield from (

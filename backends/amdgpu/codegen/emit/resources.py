@@ -3,9 +3,8 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 
-from wavecheck.backends.amdgpu.codegen.convention import CALL_CLOBBERS
 from wavecheck.backends.amdgpu.codegen.graphs import components
-from wavecheck.backends.amdgpu.codegen.mir import FIRST_VGPR, FLAT_SCRATCH, VCC, Function, Register, registers_in
+from wavecheck.backends.amdgpu.codegen.mir import FIRST_VGPR, FLAT_SCRATCH, VCC, Function, Register
 from wavecheck.backends.amdgpu.codegen.survey import Survey
 from wavecheck.backends.ir import model as ir
 
@@ -31,9 +30,7 @@ DYNAMIC_ALLOCA_SIZE = 4096
 def own_resources(function: Function) -> Resources:
     used: set[Register] = {register for registers in function.inputs.values() for register in registers}
     for each in function.instructions():
-        used.update(
-            each.read(), registers_in(each.defs), () if each.implicit_defs is CALL_CLOBBERS else each.implicit_defs
-        )
+        used.update(each.read(), each.written())
     numbers, frame = [register.number for register in used], function.frame
     return Resources(
         sgprs=max(

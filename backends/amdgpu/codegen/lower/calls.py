@@ -9,7 +9,17 @@ from wavecheck.backends.amdgpu.codegen.lower.context import Context
 from wavecheck.backends.amdgpu.codegen.lower.entry import ITEM_ID_BITS
 from wavecheck.backends.amdgpu.codegen.lower.memory import Pointer
 from wavecheck.backends.amdgpu.codegen.lower.values import Value, leaf_bits, regroup
-from wavecheck.backends.amdgpu.codegen.mir import FRAME_BASE, PRIVATE, SP, Access, Effect, Register, Word, Words
+from wavecheck.backends.amdgpu.codegen.mir import (
+    FRAME_BASE,
+    PRIVATE,
+    SP,
+    Access,
+    Effect,
+    Instruction,
+    Register,
+    Word,
+    Words,
+)
 from wavecheck.backends.amdgpu.codegen.survey import address_space, resolve_aliases
 from wavecheck.backends.errors import Unsupported
 from wavecheck.backends.ir import model as ir
@@ -30,10 +40,12 @@ def leave(context: Context, words: Sequence[Word]) -> None:
     _pass_and_go(context, "return", (), results)
 
 
-def _pass_and_go(context: Context, op: str, uses: Sequence[Words], registers: dict[Register, Word]) -> None:
+def _pass_and_go(context: Context, op: str, uses: Sequence[Words], registers: dict[Register, Word]) -> Instruction:
     for register, word in registers.items():
         context.b.emit("copy", [register], [word], Effect.WRITES)
-    context.b.emit(op, uses=uses, effect=Effect.BOUNDARY).implicit_uses = tuple(registers)
+    jump = context.b.emit(op, uses=uses, effect=Effect.BOUNDARY)
+    jump.implicit_uses = tuple(registers)
+    return jump
 
 
 def call(context: Context, instruction: ir.Instruction) -> Value:
@@ -86,14 +98,14 @@ def _call_once(context: Context, instruction: ir.Instruction, address: Words) ->
     for home, word in passed.items():
         if isinstance(home, int):
             memory.store(b, _outgoing(context, home), (word,), 4)
-    _pass_and_go(
+    jump = _pass_and_go(
         context, "call", [address], {home: word for home, word in passed.items() if isinstance(home, Register)}
     )
     b.forget()
     if homes.result_pointer is not None:
         result = memory.load_value(context, Pointer((passed[homes.result_pointer],), Access(PRIVATE)), instruction.type)
         return signature.to_words(context, instruction.type, result, {})
-    results = ARGUMENT_VGPRS[: signature.word_count(layout, instruction.type)]
+    results = jump.implicit_defs = ARGUMENT_VGPRS[: signature.word_count(layout, instruction.type)]
     returned = tuple([b.compute("copy", register, effect=Effect.PINNED)[0] for register in results])
     b.forget()
     return returned

@@ -69,8 +69,8 @@ def integer_to_float(b: Builder, value: Words, bits: int, is_signed: bool, resul
         return convert(b, (b.op(f"v_cvt_f32_{letter}32", value[0]),), FLOAT, result)
     sign = b.op("ashr", value[-1], 31) if is_signed else 0
     through = DOUBLE if result == DOUBLE else FLOAT
-    *low, top = _wide_unsigned_to_float(b, integers.negate_if(b, sign, value), through)
-    return convert(b, (*low, b.op("or", top, b.op("and", sign, 1 << 31))), through, result)
+    *low, high = _wide_unsigned_to_float(b, integers.negate_if(b, sign, value), through)
+    return convert(b, (*low, b.op("or", high, b.op("and", sign, 1 << 31))), through, result)
 
 
 def _wide_unsigned_to_float(b: Builder, value: Words, result: Type) -> Words:

@@ -1,6 +1,7 @@
 """The rule for each IR instruction that does not end a block."""
 
 from collections.abc import Callable
+from dataclasses import replace
 
 from wavecheck.backends.amdgpu.codegen.lower import (
     atomics,
@@ -24,6 +25,8 @@ from wavecheck.backends.amdgpu.codegen.survey import address_space
 from wavecheck.backends.errors import Unsupported
 from wavecheck.backends.ir import model as ir
 from wavecheck.backends.ir.types import BFLOAT, FLOAT, Type
+
+CONSTRAINED = "experimental.constrained."
 
 
 def lower_instruction(context: Context, instruction: ir.Instruction) -> Value:
@@ -127,9 +130,20 @@ def _store(context: Context, instruction: ir.Instruction) -> Value:
 def _call(context: Context, instruction: ir.Instruction) -> Value:
     if instruction.call and isinstance(instruction.call.callee, ir.InlineAsm):
         return inline_asm.lower(context, instruction, instruction.call.callee)
-    if instruction.callee and instruction.callee.is_intrinsic:
-        return intrinsics.lower(context, instruction, instruction.callee)
-    return calls.call(context, instruction)
+    if not (instruction.callee and instruction.callee.is_intrinsic):
+        return calls.call(context, instruction)
+    name = ir.intrinsic_name(instruction.callee)
+    if name.startswith(CONSTRAINED):
+        return _constrained(context, instruction, name.removeprefix(CONSTRAINED))
+    return intrinsics.lower(context, instruction, name)
+
+
+def _constrained(context: Context, call: ir.Instruction, name: str) -> Value:
+    """We never change the rounding mode or enable exceptions, so the plain operation will do."""
+    notes = [str(each.content) for each in call.operands if isinstance(each, ir.MetadataOperand)]
+    plain = replace(call, operands=call.operands[: -len(notes)], operation=notes[0])  # a comparison's predicate
+    name = "fcmp" if name == "fcmps" else name
+    return RULES[name](context, plain) if name in RULES else intrinsics.lower(context, plain, name)
 
 
 def _whole_words(build: Callable[..., Words]) -> Rule:

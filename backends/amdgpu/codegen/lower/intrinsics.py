@@ -42,8 +42,7 @@ ROUNDINGS = {
 EXTREMA = ("smin", "smax", "umin", "umax")
 
 
-def lower(context: Context, call: ir.Instruction, callee: ir.Function) -> Value:
-    name = ir.intrinsic_name(callee)
+def lower(context: Context, call: ir.Instruction, name: str) -> Value:
     if name.startswith(NO_CODE):
         return []
     rule = RULES.get(name) or hardware.RULES.get(name.removeprefix("amdgcn."))

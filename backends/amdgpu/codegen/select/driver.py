@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 
-from wavecheck.backends.amdgpu.codegen.convention import CALL_CLOBBERS, TRAP
+from wavecheck.backends.amdgpu.codegen.convention import CALL, TRAP
 from wavecheck.backends.amdgpu.codegen.mir import (
     M0,
     ONES,
@@ -82,8 +82,8 @@ def _address(s: Selector, instruction: Instruction) -> None:
 
 
 def _call(s: Selector, instruction: Instruction) -> None:
-    call = s.emit("s_swappc_b64", [RETURN_ADDRESS], [s.sgprs(instruction.uses[0])], Effect.BOUNDARY)
-    call.implicit_uses, call.implicit_defs = instruction.implicit_uses, CALL_CLOBBERS
+    call = s.emit(CALL, [RETURN_ADDRESS], [s.sgprs(instruction.uses[0])], Effect.BOUNDARY)
+    call.implicit_uses, call.implicit_defs = instruction.implicit_uses, (M0, *instruction.implicit_defs)
 
 
 def _trap(s: Selector, instruction: Instruction) -> None:

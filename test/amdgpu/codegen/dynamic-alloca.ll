@@ -1,0 +1,41 @@
+; SP moves by the largest size that any lane asks for, and comes back from FP.
+; RUN: llc -mcpu=gfx900 -verify-machineinstrs < %s | FileCheck %s
+; RUN: wavecheck verify %s -mcpu=gfx803 --strict
+; RUN: wavecheck verify %s -mcpu=gfx1030 --strict
+
+; CHECK-LABEL: scribble:
+define internal void @scribble() {
+  %own = alloca [4 x i32], addrspace(5)
+  store volatile [4 x i32] zeroinitializer, ptr addrspace(5) %own
+  ret void
+}
+
+; CHECK-LABEL: survives_a_call:
+; CHECK: v_readfirstlane_b32
+; CHECK: s_cbranch_execnz
+; CHECK: s_swappc_b64
+; CHECK: s_mov_b32 s32, s33
+define i32 @survives_a_call(i32 %x) {
+  %last = and i32 %x, 31
+  %count = add i32 %last, 1
+  %array = alloca i32, i32 %count, align 32, addrspace(5)
+  %place = getelementptr i32, ptr addrspace(5) %array, i32 %last
+  store i32 %x, ptr addrspace(5) %place
+  call void @scribble()
+  %y = load i32, ptr addrspace(5) %place
+  ret i32 %y
+}
+
+; CHECK-LABEL: in_kernel:
+; CHECK: .amdhsa_uses_dynamic_stack 1
+define amdgpu_kernel void @in_kernel(ptr addrspace(1) %out, i4 %n) {
+  %last = zext i4 %n to i32
+  %count = add i32 %last, 1
+  %array = alloca i32, i32 %count, addrspace(5)
+  %place = getelementptr i32, ptr addrspace(5) %array, i32 %last
+  store i32 %count, ptr addrspace(5) %place
+  call void @scribble()
+  %y = load i32, ptr addrspace(5) %place
+  store i32 %y, ptr addrspace(1) %out
+  ret void
+}
