@@ -80,7 +80,8 @@ def calls(n: int) -> str:
 def function(step: Callable[[int], str], instructions: int) -> str:
     steps = instructions // step(0).count("\n  ")
     body = "".join(map(step, range(steps)))
-    return f"declare i32 @other(i32, i32)\ndefine i32 @f(i32 %x0, ptr addrspace(1) %memory) {{{body}\n  ret i32 %x{steps}\n}}"
+    heading = "declare i32 @other(i32, i32)\ndefine i32 @f(i32 %x0, ptr addrspace(1) %memory)"
+    return f"{heading} {{{body}\n  ret i32 %x{steps}\n}}"
 
 
 def measure(source: str) -> tuple[int, float]:

@@ -3,10 +3,11 @@
 from collections.abc import Hashable, Iterator
 
 from wavecheck.backends.amdgpu.codegen import dataflow
-from wavecheck.backends.amdgpu.codegen.convention import CALL
-from wavecheck.backends.amdgpu.codegen.mir import Bank, Function, Instruction, Register, is_vector, registers_in
+from wavecheck.backends.amdgpu.codegen.convention import CALL, CALLER_SAVED
+from wavecheck.backends.amdgpu.codegen.mir import SGPRS, Bank, Function, Instruction, Register, is_vector, registers_in
 
 VECTOR_MEMORY = ("buffer_", "global_", "flat_")
+LASTING_SGPRS = tuple(register for register in SGPRS[:102] if register not in CALLER_SAVED)
 LONGEST = 5  # wait states
 # What an instruction may have done to a register.
 VALU_WROTE, STORE_READ, MODE_SET = "written by the vector unit", "read by a wide store", "hardware register set"
@@ -34,6 +35,10 @@ def _needs(instruction: Instruction) -> Iterator[tuple[Hashable, int]]:
         yield from (((VALU_WROTE, each), 2) for each in instruction.read())
     elif op.startswith("s_setreg"):
         yield MODE_SET, 2
+    elif op in ("s_setpc_b64", CALL):  # the code there may access memory through them at once
+        yield from (
+            ((VALU_WROTE, each), 4) for each in (*LASTING_SGPRS, *instruction.implicit_uses) if not is_vector(each)
+        )
 
 
 def _events(instruction: Instruction) -> list[Hashable]:
@@ -47,9 +52,6 @@ def _events(instruction: Instruction) -> list[Hashable]:
 
 def _visit(ages: dataflow.Ages, instruction: Instruction) -> list[Instruction]:
     missing = max((states - ages[event] for event, states in _needs(instruction) if event in ages), default=0)
-    if instruction.op in ("s_setpc_b64", CALL):  # the code there may read any SGPR from its next instruction
-        recent = [age for event, age in ages.items() if isinstance(event, tuple) and not is_vector(event[1])]
-        missing = max(missing, LONGEST - 2 - min(recent, default=LONGEST))
     passed = max(missing, 0) + (instruction.op != "asm")
     for event, age in list(ages.items()):
         if age + passed >= LONGEST:
