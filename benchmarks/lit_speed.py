@@ -49,7 +49,7 @@ def write_tests(folder: Path) -> None:
     folder.mkdir()
     for number in range(TESTS):
         operation, mnemonic = list(OPERATIONS.items())[number % len(OPERATIONS)]
-        fields = {"number": number, "operation": operation, "mnemonic": mnemonic, "constant": 1001 + 6 * number}
+        fields = {"number": number, "operation": operation, "mnemonic": mnemonic, "constant": 0x40101001 + 6 * number}
         (folder / f"{number}.ll").write_text((FUNCTION, KERNEL)[number % 2].format(**fields))
 
 

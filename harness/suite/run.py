@@ -4,12 +4,13 @@ import contextlib
 import io
 import json
 import os
+import signal
 import sys
 import tempfile
 import time
 from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TextIO
 
 import lit.cl_arguments
 import lit.main
@@ -30,6 +31,28 @@ class SuiteRun(NamedTuple):
 
 class _Word(str):
     """An argument that stays distinct from an equal one, so that a path can be told from a flag's value."""
+
+
+class _Display:
+    """lit prints from a thread, and would wait for ever if `| head` killed that. So a closed pipe interrupts the run."""
+
+    def __init__(self, stream: TextIO) -> None:
+        self.stream = stream
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self.stream, name)
+
+    def write(self, text: str) -> int:
+        try:
+            self.stream.write(text)
+            self.stream.flush()
+        except BrokenPipeError:
+            os.dup2(os.open(os.devnull, os.O_WRONLY), self.stream.fileno())
+            os.kill(os.getpid(), signal.SIGINT)
+        return len(text)
+
+    def flush(self) -> None:
+        self.write("")
 
 
 def run_lit(arguments: Sequence[str], params: Mapping[str, str]) -> SuiteRun:
@@ -85,7 +108,8 @@ def _lit_options(words: Sequence[str]) -> Any:
 def _call_lit(argv: Sequence[str], params: Mapping[str, str], discovered: list[Any]) -> int:
     sys.argv = ["wavecheck test", *argv]
     try:
-        lit.main.main({**params, DISCOVERED: discovered})
+        with contextlib.redirect_stdout(_Display(sys.stdout)):
+            lit.main.main({**params, DISCOVERED: discovered})
     except SystemExit as request:
         return int(request.code or 0)
     return 0

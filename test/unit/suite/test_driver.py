@@ -53,6 +53,14 @@ def test_progress_bar_on_a_terminal(suite):
     os.close(terminal)
 
 
+def test_a_closed_pipe_ends_the_run(suite):
+    folder = suite({f"{number}.test": "RUN: sleep 1\n" for number in range(200)})
+    with subprocess.Popen([BIN / "wavecheck", "test", folder, "-j1"], stdout=subprocess.PIPE) as process:
+        process.stdout.readline()
+        process.stdout.close()
+        assert process.wait(timeout=120) == 130
+
+
 def test_verify_fails_a_test_whose_text_passes(wavecheck_test):
     flags = (EXAMPLES / "miscompile/attenuate.ll", "--toolchain=llvmlite")
     assert wavecheck_test(*flags).status == 0
