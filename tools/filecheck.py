@@ -6,7 +6,7 @@ import shlex
 import sys
 
 from wavecheck.backends.errors import InputError, Place
-from wavecheck.backends.files import display_name, read_bytes, read_text
+from wavecheck.backends.files import decode_text, display_name, read_bytes, read_text
 from wavecheck.harness.filecheck import Options, Report, match_checks, parse_options, read_checks
 from wavecheck.harness.filecheck.directives import BracketError
 from wavecheck.harness.filecheck.dump import LEGEND, dump_input
@@ -28,6 +28,11 @@ def main(argv: list[str]) -> int:
     except InputError as error:
         _complain(error, options)
         return 1 if isinstance(error, FlagError | BracketError) else 2
+
+
+def warm_up() -> None:
+    """Compile the expressions that every run needs."""
+    match_checks(read_checks(decode_text(b"CHECK: [[A:v[0-9]+]]{{.*}}\n"), "<sample>", Options()), b"v0\n")
 
 
 def _flags_from_environment() -> list[str]:

@@ -7,7 +7,8 @@ from wavecheck.backends.amdgpu.codegen import Compilation, Options, compile_modu
 from wavecheck.backends.amdgpu.codegen.pipeline import PASS_NAMES
 from wavecheck.backends.errors import InputError, Unsupported
 from wavecheck.backends.files import display_name, read_text, write_output
-from wavecheck.harness.suite.llc_call import parse_llc
+from wavecheck.backends.ir import llvm
+from wavecheck.harness.suite.llc_call import SAMPLE_IR, parse_llc
 
 SUFFIXES = {"asm": ".s", "obj": ".o", "null": ""}
 USAGE = f"""usage: wavecheck llc [FILE.ll] -mcpu=PROCESSOR [FLAG...]
@@ -47,6 +48,13 @@ def main(argv: list[str]) -> int:
             call.output or beside_input, _object(compiled, path) if call.filetype == "obj" else compiled.assembly
         )
     return 0
+
+
+def warm_up() -> None:
+    """Fill the tables and caches that every compilation needs."""
+    llvm.warm_up()
+    for mcpu in ("gfx803", "gfx900", "gfx1030"):
+        compile_module(SAMPLE_IR, "<sample>", Options.from_flags("", mcpu, "", ()))
 
 
 def _report_refusals(compiled: Compilation) -> None:

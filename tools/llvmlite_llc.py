@@ -6,7 +6,7 @@ from llvmlite import binding
 
 from wavecheck.backends.errors import Unsupported
 from wavecheck.backends.files import display_name, read_text, write_output
-from wavecheck.backends.ir.llvm import triple_of
+from wavecheck.backends.ir import llvm
 from wavecheck.harness.suite.llc_call import parse_llc
 from wavecheck.harness.toolchain import Llvmlite
 
@@ -19,7 +19,7 @@ def main(argv: list[str]) -> int:
         raise Unsupported("the llvmlite toolchain only turns IR into assembly or an object file")
     source = read_text(call.input)
     options = call.options(source)
-    if _lacks_back_end(triple := triple_of(source, options.triple)):
+    if _lacks_back_end(triple := llvm.triple_of(source, options.triple)):
         raise Unsupported(f"the llvmlite toolchain has no back end for '{triple}'")
     code = Llvmlite().emit(source, display_name(call.input), options, object_file=call.filetype == "obj")
     if call.filetype != "null":
@@ -29,13 +29,12 @@ def main(argv: list[str]) -> int:
 
 
 def warm_up() -> None:
-    binding.initialize_all_targets()
-    binding.initialize_all_asmprinters()
+    llvm.warm_up()
 
 
 def _lacks_back_end(triple: str) -> bool:
     """An architecture that no LLVM knows is bad input instead."""
-    warm_up()
+    binding.initialize_all_targets()
     try:
         binding.Target.from_triple(triple)
     except RuntimeError:

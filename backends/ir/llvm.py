@@ -87,6 +87,11 @@ def compile_ir(
     return isolated(work, path)
 
 
+def warm_up() -> None:
+    """For a process that will fork many times: set LLVM up once, here."""
+    _target(DEFAULT_TRIPLE).create_target_machine()
+
+
 def _target(triple: str) -> Any:
     binding.initialize_all_targets()
     binding.initialize_all_asmprinters()

@@ -7,6 +7,13 @@ from typing import NamedTuple
 from wavecheck.harness.toolchain import CompileOptions
 
 DEFINITION = re.compile(r'^[ \t]*define [^@\n]*@(?:"([^"]*)"|([-\w.$]+))', re.MULTILINE)
+SAMPLE_IR = """define amdgpu_kernel void @sample(ptr addrspace(1) %data, i32 %step) {
+  %old = load i32, ptr addrspace(1) %data
+  %new = add i32 %old, %step
+  store i32 %new, ptr addrspace(1) %data
+  ret void
+}
+"""  # for warming a compiler up
 
 _NAMED = ("o", "filetype", "mtriple", "march", "mcpu", "mattr")
 _INPUT_SUFFIXES = (".ll", ".bc", ".mir")

@@ -34,7 +34,7 @@ class _Word(str):
 
 
 class _Display:
-    """lit prints from a thread, and would wait for ever if `| head` killed that. So a closed pipe interrupts the run."""
+    """A closed pipe interrupts the run. lit prints from a thread, and would wait for ever if that died."""
 
     def __init__(self, stream: TextIO) -> None:
         self.stream = stream

@@ -1,5 +1,6 @@
 """`--verify`: executing the code that each llc command of a test produces."""
 
+import importlib
 import json
 import os
 import re
@@ -125,7 +126,10 @@ class Verification:
 
     def _verify(self, compilation: Compilation) -> list[dict[str, Any]]:
         """In a child, so that the test's time limit applies and the worker stays small."""
-        from wavecheck.harness.verify.module import verify_source
+        from wavecheck.harness.verify.module import TARGETS, verify_source
+
+        if target := TARGETS.get((compilation.options.triple or "amdgcn").partition("-")[0]):
+            importlib.import_module(target)  # here, and so only once
 
         def program() -> int:
             try:
