@@ -6,8 +6,8 @@ from contextlib import suppress
 from wavecheck.backends.errors import InputError, Place, Unsupported
 from wavecheck.backends.files import decode_text
 from wavecheck.backends.mc.objects import is_binary_object
-from wavecheck.backends.ptx.plus.launch import parameter_bounds
 from wavecheck.backends.ptx.runtime.launch import Launch
+from wavecheck.backends.ptx.runtime.linking import DEFAULT_STACK_BYTES
 from wavecheck.backends.ptx.runtime.loaded import Loaded
 from wavecheck.backends.ptx.syntax.parser import parse_module
 from wavecheck.backends.simt.program import Argument, Dimensions, Outcome, Settings, Source
@@ -41,13 +41,13 @@ class PtxProgram:
             raise InputError("the file has no .entry to launch", Place(loaded.module.source.path))
         if settings.registers or settings.residue:
             raise InputError("start values for registers, and residue, are for bare AMDGPU programs")
-        kernel = self._kernels[name]
-        reserved = parameter_bounds(kernel)[-1] if loaded.module.is_plus else 0
-        linkage = loaded.link(kernel, settings.dump or settings.trace is not None, reserved)
+        linkage = loaded.link(self._kernels[name], observed=settings.dump or settings.trace is not None)
         return Outcome(Launch(loaded.image, linkage, grid, block, args, settings).run())
 
 
-def load(sources: Sequence[Source], mcpu: str, mattr: str, semantics: str = HARDWARE) -> PtxProgram:
+def load(
+    sources: Sequence[Source], mcpu: str, mattr: str, semantics: str = HARDWARE, stack_bytes: int = DEFAULT_STACK_BYTES
+) -> PtxProgram:
     """PTX means the same on every processor, so `mcpu` and `mattr` matter only to a compiler."""
     path, data, _ = sources[0]
     if len(sources) > 1:
@@ -59,4 +59,4 @@ def load(sources: Sequence[Source], mcpu: str, mattr: str, semantics: str = HARD
     module = parse_module(decode_text(data), path)
     if semantics == SIMULATOR and not module.is_plus:
         raise InputError(f"the semantics {SIMULATOR} are for PTXPlus, which has a + after its .version", Place(path))
-    return PtxProgram(Loaded(module, simulated=semantics == SIMULATOR))
+    return PtxProgram(Loaded(module, semantics == SIMULATOR, stack_bytes))

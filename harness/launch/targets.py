@@ -40,6 +40,7 @@ class Target(NamedTuple):
         return PurePath(source.path).suffix in self.suffixes
 
 
+_STACK_BYTES = Option("stack for a kernel's recursion and dynamic allocas (default: 16384)")
 # The first is the default.
 TARGETS = (
     Target(
@@ -49,7 +50,7 @@ TARGETS = (
         triple="amdgcn-amd-amdhsa",
         options={
             "vgprs": Option("VGPRs that each wave of a bare program has (default: 256)"),
-            "stack_bytes": Option("stack for an AMDGPU kernel's recursion and dynamic allocas (default: 16384)"),
+            "stack_bytes": _STACK_BYTES,
         },
     ),
     Target(
@@ -57,7 +58,10 @@ TARGETS = (
         r"sm_\w+",
         (".ptx", ".ptxplus"),
         triple="nvptx64-nvidia-cuda",
-        options={"semantics": Option("whose meaning of PTX to follow (default: hardware)", ("hardware", "gpgpu-sim"))},
+        options={
+            "semantics": Option("whose meaning of PTXPlus to follow (default: hardware)", ("hardware", "gpgpu-sim")),
+            "stack_bytes": _STACK_BYTES,
+        },
     ),
     Target(
         "vortex",

@@ -1,8 +1,9 @@
 """Runs some blocks of a launch together."""
 
 import itertools
+import sys
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple, Protocol
 
 import numpy as np
@@ -20,6 +21,7 @@ from wavecheck.backends.ptx.syntax.model import Function, Instruction, Variable
 from wavecheck.backends.ptx.types import PRED, Type, Value, constant, unsigned
 from wavecheck.backends.simt.faults import FaultKind
 from wavecheck.backends.simt.garbage import garbage
+from wavecheck.backends.simt.masks import Array
 
 DEFAULT_MAX_STEPS = 2_000_000
 MAX_CALL_DEPTH = 1024
@@ -77,11 +79,17 @@ class Batch:
         self._loops: dict[Block, _Loop] = {}
         self._serials = itertools.count()
 
-    def run(self, routine: Routine, arguments: Words, lanes: Lanes, stack_top: int = 0) -> None:
-        """Run some of the threads, or all, to their end. Raises `Crash`."""
+    def run(self, routine: Routine, arguments: Words, lanes: Lanes, stack_top: int, late: Array | None = None) -> None:
+        """Run some of the threads, or all, to their end. Raises `Crash`.
+
+        Those that are `late` run only while the others wait, so that the lack of a barrier shows.
+        """
         strand = Strand(self, Frame(routine), routine.entry, Crowd(lanes), [])
         self.alive = strand.crowd.in_root
         self._enter(strand, arguments, np.uint64(stack_top))
+        if late is not None and 0 < (held := strand.crowd.where(late)).count < lanes.size:
+            self._queue.add(replace(strand.fork(held), frame=Frame(routine, path=(sys.maxsize,))))
+            strand.crowd = strand.crowd.without(held)
         self._queue.add(strand)
         with np.errstate(all="ignore"):
             while self._queue.positions:

@@ -153,8 +153,13 @@ class Launch:
     def _fault(self, crash: Crash, first_block: int) -> Fault:
         fault, instruction, source = crash.fault, crash.instruction, self.module.source
         where = f"{self._name_block(first_block + fault.block)}, thread {_coordinates(fault.thread, self.block)}"
-        text, at = (source.excerpt(instruction.at), instruction.at) if instruction else ("", self.kernel.at)
-        return Fault(fault.kind, fault.message, f"kernel {self.kernel.name}, {where}", text, place=source.place(at))
+        found = Fault(
+            fault.kind, fault.message, f"kernel {self.kernel.name}, {where}", place=source.place(self.kernel.at)
+        )
+        if instruction:
+            found.instruction, found.place = source.excerpt(instruction.at), source.place(instruction.at)
+            found.origin = self.module.origin_of(instruction)
+        return found
 
 
 def _coordinates(number: int, sizes: Dimensions) -> tuple[int, ...]:

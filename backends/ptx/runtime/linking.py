@@ -10,14 +10,19 @@ from wavecheck.backends.ptx.machine.spaces import LOCAL, SHARED
 from wavecheck.backends.ptx.runtime.image import Image
 from wavecheck.backends.ptx.syntax.model import Function, Variable
 
-OPEN_STACK = 1 << 16  # bytes of local memory, where recursion or alloca leaves the need unknown
+DEFAULT_STACK_BYTES = 16 << 10
 _DYNAMIC_ALIGNMENT = 16
 
 
 class Linkage:
-    """`reserved` bytes at the start of shared memory belong to no variable."""
+    """`reserved` bytes at the start of shared memory belong to no variable.
 
-    def __init__(self, root: Function, image: Image, bind: Callable[[Function], Routine], reserved: int = 0) -> None:
+    `stack_bytes` of local memory are added where recursion or `alloca` leaves the need unknown.
+    """
+
+    def __init__(
+        self, root: Function, image: Image, bind: Callable[[Function], Routine], reserved: int, stack_bytes: int
+    ) -> None:
         self.routines: dict[Function, Routine] = {}
         self.variables: list[Variable] = []
         self.addresses = dict(image.addresses)
@@ -38,7 +43,7 @@ class Linkage:
         self.addresses.update((each, self.dynamic_start) for each in unsized)
         needed = self._stack_needed()
         self.has_open_stack = needed is None
-        self.local_size = self._all_frames() + OPEN_STACK if needed is None else needed
+        self.local_size = self._all_frames() + stack_bytes if needed is None else needed
 
     def _add(
         self, name: Variable | Function, image: Image, bind: Callable[[Function], Routine]

@@ -5,16 +5,17 @@ from functools import partial
 from wavecheck.backends.ptx.binding import Binder
 from wavecheck.backends.ptx.machine.code import Routine
 from wavecheck.backends.ptx.plus.instructions import PlusBinder
+from wavecheck.backends.ptx.plus.launch import parameter_bounds
 from wavecheck.backends.ptx.runtime.image import Image
-from wavecheck.backends.ptx.runtime.linking import Linkage
+from wavecheck.backends.ptx.runtime.linking import DEFAULT_STACK_BYTES, Linkage
 from wavecheck.backends.ptx.syntax.model import Function, Module
 
 
 class Loaded:
     """With `simulated`, PTXPlus means what it does in GPGPU-Sim."""
 
-    def __init__(self, module: Module, simulated: bool = False) -> None:
-        self.module, self.image = module, Image(module)
+    def __init__(self, module: Module, simulated: bool = False, stack_bytes: int = DEFAULT_STACK_BYTES) -> None:
+        self.module, self.image, self._stack_bytes = module, Image(module), stack_bytes
         self._binder = partial(PlusBinder, simulated=simulated) if module.is_plus else Binder
         self._routines: dict[tuple[Function, bool], Routine] = {}
 
@@ -24,5 +25,6 @@ class Loaded:
             self._routines[function, observed] = self._binder(self.module, function, observed).bind()
         return self._routines[function, observed]
 
-    def link(self, root: Function, observed: bool = False, reserved: int = 0) -> Linkage:
-        return Linkage(root, self.image, partial(self.bind, observed=observed), reserved)
+    def link(self, root: Function, observed: bool = False) -> Linkage:
+        reserved = parameter_bounds(root)[-1] if self.module.is_plus else 0
+        return Linkage(root, self.image, partial(self.bind, observed=observed), reserved, self._stack_bytes)

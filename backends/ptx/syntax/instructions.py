@@ -9,6 +9,7 @@ class InstructionParser:
     def __init__(self, tokens: Tokens, is_plus: bool) -> None:
         self.tokens = tokens
         self.is_plus = is_plus
+        self.origin: tuple[int, int, int] | None = None  # from the last `.loc`
 
     def instruction(self, scope: Scope) -> Instruction:
         tokens = self.tokens
@@ -17,7 +18,7 @@ class InstructionParser:
         while tokens.next[:1] == "." and tokens.next[1:2].isalpha():
             mnemonic += tokens.take()
         operands = self._list(";", in_call=mnemonic.partition(".")[0] == "call")
-        return Instruction(at, mnemonic, operands, guard, scope)
+        return Instruction(at, mnemonic, operands, guard, scope, self.origin)
 
     def _guard(self) -> Operand:
         at, inverted = self.tokens.at, self.tokens.accept("!")

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from itertools import accumulate
 
-from wavecheck.backends.errors import Refusal
+from wavecheck.backends.errors import Place, Refusal
 from wavecheck.backends.ptx.syntax.tokens import Source
 from wavecheck.backends.ptx.types import Type
 
@@ -139,6 +139,7 @@ class Instruction:
     operands: list[Operand]
     guard: Operand | None
     scope: Scope
+    origin: tuple[int, int, int] | None  # the file's number, the line and the column that it was compiled from
 
 
 @dataclass(eq=False)
@@ -170,5 +171,10 @@ class Module:
     functions: dict[str, Function] = field(default_factory=dict)
     variables: list[Variable] = field(default_factory=list)
     constant_pointers: dict[str, Name] = field(default_factory=dict)  # PTXPlus's `.constptr`
+    files: dict[int, str] = field(default_factory=dict)
     broken: dict[str, Refusal] = field(default_factory=dict)  # definitions that were passed over, by name
     label_addresses: dict[str, int] = field(default_factory=dict)  # in PTXPlus, where labels are numbers too
+
+    def origin_of(self, instruction: Instruction) -> Place | None:
+        number, line, column = instruction.origin or (0, 0, 0)
+        return Place(self.files[number], line, column) if line and number in self.files else None

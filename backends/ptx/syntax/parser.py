@@ -1,6 +1,7 @@
 """Modules, functions and their directives."""
 
 import dataclasses
+import posixpath
 import re
 
 from wavecheck.backends.errors import Refusal
@@ -70,21 +71,21 @@ class _Parser:
         """Pass over a directive that has no bearing on execution, if one is next."""
         tokens = self.tokens
         if tokens.accept(".loc"):
-            self._skip_numbers()
+            self.instructions.origin = (constants.count(tokens), constants.count(tokens), constants.count(tokens))
             while tokens.accept(","):  # function_name LABEL+N, inlined_at FILE LINE COLUMN
                 if tokens.name() == "function_name":
                     tokens.take()
                     tokens.accept("+")
                 self._skip_numbers()
         elif tokens.accept(".file"):
-            constants.count(tokens)
-            self._skip_strings()
+            number = constants.count(tokens)
+            self.module.files[number] = posixpath.join(*self._strings())
             while tokens.accept(","):
                 constants.count(tokens)
         elif tokens.accept(".pragma"):
-            self._skip_strings()
+            self._strings()
             while tokens.accept(","):
-                self._skip_strings()
+                self._strings()
             tokens.expect(";")
         elif tokens.accept(".section"):
             tokens.take()
@@ -97,11 +98,13 @@ class _Parser:
         while self.tokens.next.isdigit():
             self.tokens.take()
 
-    def _skip_strings(self) -> None:
-        if not self.tokens.next.startswith('"'):
-            self.tokens.expected("a string")
+    def _strings(self) -> list[str]:
+        strings = []
         while self.tokens.next.startswith('"'):
-            self.tokens.take()
+            strings.append(self.tokens.take()[1:-1])
+        if not strings:
+            self.tokens.expected("a string")
+        return strings
 
     def _names(self) -> list[Name]:
         names: list[Name] = []
@@ -193,7 +196,7 @@ class _Parser:
                 while tokens.next[:1].isdigit() or (values and tokens.accept(",")):
                     values.append(constants.count(tokens))
         if tokens.next == "{":
-            function.body = []
+            function.body, self.instructions.origin = [], None
             self._block(function, function.body, Scope(scope))
         self._record(function)
         if self.module.is_plus:

@@ -30,6 +30,7 @@ from wavecheck.backends.simt.masks import Array
 from wavecheck.backends.trials import Build, Callees, Culprits, Execution, Failure, Setting, Space, Trials
 
 _PRIVATE_ROOM = range(0x1000, 0x5000)  # frames lie above it
+_OPEN_STACK = 1 << 30  # sparse memory costs only what is touched
 _SHARED_ROOM = 0xC000  # bytes at which pointer arguments may aim
 _DYNAMIC_SHARED = 0x4000  # bytes kept for variables of no stated size
 _BY_ADDRESS_SPACE = {3: SHARED, 5: LOCAL}
@@ -52,7 +53,7 @@ def _leaf_offsets(layout: DataLayout, type: Type, start: int = 0) -> Iterator[in
 class PtxTarget:
     def __init__(self, module: ir.Module, build: Build) -> None:
         try:
-            self.loaded = Loaded(parse_module(build.assembly, build.path, keep_going=True))
+            self.loaded = Loaded(parse_module(build.assembly, build.path, keep_going=True), stack_bytes=_OPEN_STACK)
         except InputError as error:
             raise _invalid(error) from None
         ptx = self.loaded.module
@@ -158,9 +159,11 @@ class PtxSubject:
                 row[run.threads(strand.crowd.exact)] = strand.crowd.listed(word.view(np.uint32))
 
         batch.max_steps, batch.on_return = step_limit, keep
-        failures = {}
+        failures, late = {}, None
+        if any("barrier" in name for name in self._reach.intrinsics):
+            late = (run.lanes.threads // WARP_SIZE + run.worlds[run.lanes.blocks]) % 2 == 1
         try:
-            batch.run(linkage.root, self._arguments(run), run.lanes, run.stack.start)
+            batch.run(linkage.root, self._arguments(run), run.lanes, run.stack.start, late)
         except Crash as crash:
             fault, source = crash.fault, self._loaded.module.source
             details = (fault.message, *([f"at {source.cite(crash.instruction.at)}"] if crash.instruction else []))
