@@ -112,6 +112,7 @@ def passed_to(caller: Frame, callee: Frame, parameter: model.Argument, argument:
     original = _pointee(caller, parameter, argument)
     copy = allocate(caller, parameter.type, original.data.shape[1], int(parameter.attributes.get("align", 1)))
     callee.locals.append(caller.locals.pop())
+    callee.locals[-1].origin = parameter
     write_bytes(caller, space_of(parameter.type), copy, original, 1, caller.active)
     return copy
 
