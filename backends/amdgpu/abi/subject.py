@@ -62,6 +62,8 @@ class AmdgpuSubject(ABC):
         for each in self.reach.globals:
             if error := unit.object.broken.get(unit.symbol(each)):
                 raise Unsupported(f"not assembled: {error.message}", error.place)
+            if isinstance(each, Function) and each.is_intrinsic and each.name in unit.image.addresses:
+                raise Unsupported("an intrinsic that the compiler does not know")
         if not unit.extent(self.function):
             raise Unsupported("the assembly has no code for it")
 
