@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 
@@ -58,6 +59,11 @@ class Rounds:
         """Bytes of memory."""
         return sum(len(memory.data) for each in self._references.values() for memory in each.outcome.memories.values())
 
+    @cached_property
+    def pairs(self) -> Reference | None:
+        widest = next(iter(self._references.values()))
+        return self.oracle.in_pairs(widest) if "atomicrmw" in self.survey.reach.opcodes else None
+
     def suits(self, subject: Subject) -> bool:
         worlds = self.effort.trials or worlds_for(self.survey, subject)
         return (self.inputs.setting, self.worlds) == (subject.setting, worlds)
@@ -102,8 +108,20 @@ class Verification:
             waves += len(np.unique(wave_of[threads]))
         if not record.trials:
             return replace(record, verdict="skipped", reason=f"no trial counted: {obstacles.most_common(1)[0][0]}")
+        if found_in_pairs := self._contend_in_pairs():
+            return self._mismatch(record, found_in_pairs)
         record.resources["executed"] = round(executed / waves)
         return record
+
+    def _contend_in_pairs(self) -> Comparison | None:
+        """What many lanes get from one atomic is open. Two have only two orders, so we can try both."""
+        pairs = self.rounds.pairs
+        found = self._compare(pairs, pairs.defined) if pairs and pairs.defined.size else None
+        if not pairs or not found or not found.difference:
+            return None
+        pair = np.flatnonzero(pairs.trials.world == found.difference.world)
+        ascending, descending = (self._retry(replace(pairs, pair_order=order), pair) for order in (1, -1))
+        return ascending if ascending and ascending.difference and descending and descending.difference else None
 
     def _references(self, record: Record, obstacles: Counter[str]) -> Iterator[Reference]:
         worlds = self.rounds.worlds
@@ -149,7 +167,7 @@ class Verification:
         return alone if alone.difference else self._run(reference, threads, patient=True)
 
     def _retry(self, reference: Reference, threads: Array) -> Comparison | None:
-        again = self.rounds.oracle.consult(reference.trials.only(threads), reference.answers, reference.step_limit)
+        again = self.rounds.oracle.again(reference, threads)
         return self._run(again, again.defined) if again.defined.size else None
 
     def _mismatch(self, record: Record, found: Comparison) -> Record:
@@ -166,7 +184,7 @@ class Verification:
             found = shrink(found, self._retry)
         oracle, reference = self.rounds.oracle, found.reference
         layout = oracle.module.layout
-        logged = oracle.consult(reference.trials, reference.answers, reference.step_limit, logged=True)
+        logged = oracle.again(reference, np.arange(len(reference.trials.world)), logged=True)
         witness = Witness(oracle.function, layout, self.subject.setting, found, logged.outcome.volatile_accesses)
         threads = np.array(witness.threads)
         calls = Calls(layout, reference, threads, self.subject.setting.extends_to)

@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import partial
 
 import numpy as np
@@ -47,6 +47,7 @@ class Reference:
     outcome: Outcome
     answers: Answers
     step_limit: int  # of the evaluation
+    pair_order: int = 0  # likewise
 
     @property
     def defined(self) -> Array:
@@ -67,7 +68,9 @@ class Oracle:
     subject: Subject
     attributes: Mapping[str, str]  # that compiler flags give to every function
 
-    def consult(self, trials: Trials, answers: Answers, step_limit: int, *, logged: bool = False) -> Reference:
+    def consult(
+        self, trials: Trials, answers: Answers, step_limit: int, pair_order: int = 0, *, logged: bool = False
+    ) -> Reference:
         setting = self.subject.setting
         environment = Environment(
             trials.world,
@@ -83,11 +86,26 @@ class Oracle:
             processor=setting.processor,
             attributes=self.attributes,
             step_limit=step_limit,
+            pair_order=pair_order,
             logs_accesses=logged,
         )
-        return Reference(
-            trials, evaluate(self.module, self.function, trials.arguments, environment), answers, step_limit
-        )
+        outcome = evaluate(self.module, self.function, trials.arguments, environment)
+        return Reference(trials, outcome, answers, step_limit, pair_order)
+
+    def again(self, reference: Reference, threads: Array, *, logged: bool = False) -> Reference:
+        """The same evaluation, with only some of its threads."""
+        trials = reference.trials.only(threads)
+        return self.consult(trials, reference.answers, reference.step_limit, reference.pair_order, logged=logged)
+
+    def in_pairs(self, reference: Reference) -> Reference | None:
+        """Two lanes of one wave from each world, whose atomics go in ascending order."""
+        trials, random = reference.trials, reference.answers.inputs.random
+        waves = trials.world << 16 | trials.item // self.subject.setting.wave_size
+        shuffled = np.lexsort((random.random(len(waves)), waves))
+        adjacent = np.flatnonzero(np.diff(waves[shuffled]) == 0)
+        chosen = adjacent[np.unique(trials.world[shuffled[adjacent]], return_index=True)[1]]
+        threads = np.sort(shuffled[np.concatenate([chosen, chosen + 1])])
+        return self.again(replace(reference, pair_order=1), threads) if threads.size else None
 
     def narrowed(self, reference: Reference) -> Reference:
         """Switch off the lanes that spoil their worlds, if that wins back enough others."""
@@ -102,5 +120,5 @@ class Oracle:
             won_worlds = len(np.unique(trials.world[keep & spoilt])) / trials.world_count
             if max((keep & spoilt).mean(), won_worlds) < WORTH_NARROWING or keep.all():
                 break
-            reference = self.consult(trials.only(keep), reference.answers, reference.step_limit)
+            reference = self.again(reference, keep)
         return reference

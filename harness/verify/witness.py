@@ -63,6 +63,7 @@ class Witness:
         assert found.difference
         self.function, self.layout, self.setting = function, layout, setting
         self.trials, self.accesses = found.trials, accesses
+        self.in_order = bool(found.reference.pair_order)
         self.memories, self.execution = found.memories, found.execution
         self.difference: Difference = found.difference
         self.threads = np.flatnonzero(self.trials.world == self.difference.world).tolist()
@@ -81,6 +82,8 @@ class Witness:
             culprit = culprits.of_byte(space, address)
         elif difference.leaf is not None:
             culprit = culprits.of_result(difference.leaf, self.threads.index(self.thread))
+        if self.in_order and len(self.threads) > 1:
+            lines.append("the IR's atomics go in ascending order here; the other order does not match either")
         if culprit:
             lines.append(f"last written by  {culprit}")
         if effort.replay:

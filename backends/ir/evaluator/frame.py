@@ -29,6 +29,7 @@ class Run:
         self.constants: dict[model.Value, Datum] = {}
         self.addresses: dict[model.Global, int] = {}
         self.steps = np.zeros(self.threads.count, np.int64)
+        self.has_contended = np.zeros(self.threads.count, bool)  # under `Environment.pair_order`
         self.call_counts = np.zeros(self.threads.count, np.int64)
         self.calls: list[ExternalCall] = []
         self.stack_accesses: list[StackAccess] = []

@@ -60,6 +60,8 @@ class Environment:
     attributes: Mapping[str, str] = field(default_factory=dict)
     step_limit: int = 2000  # instructions for one thread
     world_count: int = 0  # if the last worlds have no threads
+    # 1 or -1: two threads that meet in an integer atomic go in ascending or descending order. They may meet once.
+    pair_order: int = 0
     logs_accesses: bool = False  # puts plain loads and stores among the volatile ones, for a witness to show
 
 

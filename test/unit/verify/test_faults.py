@@ -105,6 +105,38 @@ define amdgpu_kernel void @f(ptr addrspace(1) %out) "amdgpu-flat-work-group-size
   ret void
 }"""
 
+TICKET = """
+define i32 @f(ptr addrspace(3) inreg %counter, i32 %wanted) {
+  %ticket = atomicrmw add ptr addrspace(3) %counter, i32 %wanted monotonic
+  ret i32 %ticket
+}"""
+
+OVERWRITTEN = """
+define void @f(ptr addrspace(1) %p, i32 %a) {
+  %first = add i32 %a, 1
+  store volatile i32 %first, ptr addrspace(1) %p
+  store volatile i32 0, ptr addrspace(1) %p
+  ret void
+}"""
+
+LENT = """
+declare void @fill(ptr addrspace(5))
+define i32 @f(i32 %a) {
+  %object = alloca i32, addrspace(5)
+  store i32 %a, ptr addrspace(5) %object
+  call void @fill(ptr addrspace(5) %object)
+  %value = load i32, ptr addrspace(5) %object
+  ret i32 %value
+}"""
+
+OVERLAP = """
+define i32 @f(ptr addrspace(1) %p, ptr %q) {
+  %at = getelementptr i32, ptr addrspace(1) %p, i32 1
+  store i32 7, ptr addrspace(1) %at
+  %value = load i32, ptr %q
+  ret i32 %value
+}"""
+
 FLOAT_SUM = """
 define float @f(float %a, float %b, float %c) {
   %product = fmul float %a, %b
@@ -157,6 +189,17 @@ FAULTS = {
     "too few registers declared": (KERNEL, r"next_free_sgpr \d+", "next_free_sgpr 1", "register out of range"),
     "no wait before a barrier": (EXCHANGE, r"s_waitcnt lgkmcnt\(0\)\n\ts_barrier", "s_barrier", "missing wait"),
     "no barrier": (EXCHANGE, r"s_barrier", "", "wrong value in memory"),
+    "tickets not rebuilt by lane": (TICKET, r"v_add_u32_e32 v0, (s\d+), v\d+", r"v_mov_b32 v0, \1", "wrong result"),
+    "overwritten volatile store": (OVERWRITTEN, "v_add_u32", "v_sub_u32", "a volatile access is missing or wrong"),
+    "lent object not stored": (LENT, r"buffer_store_dword v0.*", "", "wrong argument in a call"),
+    "lent object not reloaded": (LENT, r"buffer_load_dword v0.*", "", "wrong result"),
+    "load moved above a store": (
+        OVERLAP,
+        r"(\tglobal_store.*\n)(\tflat_load_dword )v0(.*\n)",
+        r"\2v9\3\1s_waitcnt 0\nv_mov_b32 v0, v9\n",
+        "wrong result",
+    ),
+    "too little LDS declared": (EXCHANGE, "segment_fixed_size 512", "segment_fixed_size 256", "out-of-bounds access"),
     "fused without leave": (FLOAT_SUM, r"v_mul_f32.*\n.*", "v_fma_f32 v0, v0, v1, v2", "wrong result"),
 }
 

@@ -95,13 +95,30 @@ def _modify(frame: Frame, name: str, update: Update, type: types.Type, pointer: 
         old = decode(frame.layout, type, run.memory.read(access))
         assert isinstance(old, Lanes)
         new = update(old, *values)
-        if contended.any():
+        if contended.any() and run.environment.pair_order and name in _INTEGER_UPDATES:
+            new, old = _in_turn(frame, update, access, crowds, old, values)
+        elif contended.any():
             final, seen = _contend(frame, name, update, type, access, crowds, old, values)
             new, old = choose(contended, final.of_threads(crowds.first), new), choose(contended, seen, old)
         run.memory.write(access, encode(frame.layout, run.address_map, type, new, len(access.threads)))
         mine, places = run.threads.scatter(access.threads)
         result = old.of_threads(places) if result is None else choose(mine[None], old.of_threads(places), result)
     return operands[-1] if result is None else result
+
+
+def _in_turn(
+    frame: Frame, update: Update, access: Access, crowds: Crowds, old: Lanes, values: list[Lanes]
+) -> tuple[Lanes, Lanes]:
+    """What memory ends with and what each thread sees, if two go in the order that the environment chose."""
+    run, contended, places = frame.run, crowds.sizes[0] > 1, np.arange(len(access.threads))
+    run.threads.stop(
+        access.threads[(crowds.sizes[0] > 2) | contended & run.has_contended[access.threads]], "contention"
+    )
+    run.has_contended[access.threads[contended]] = True
+    ends = [crowds.first, crowds.over(np.maximum, places[None])[0]]
+    earlier, later = ends[:: run.environment.pair_order]
+    seen = choose((places == earlier)[None], old, update(old, *values).of_threads(earlier))
+    return update(seen, *values).of_threads(later), seen
 
 
 def _strict(update: Update) -> Update:
