@@ -37,7 +37,7 @@ def compile_module(source: str, path: str, options: Options) -> Compilation:
     version = (module.flag("amdhsa_code_object_version") or 0) // 100 or options.code_object_version
     if version not in (4, 5, 6):
         raise Unsupported(f"code object version {version} is not supported", Place(path))
-    survey = Survey(module, Target(_processor(module, options)), version)
+    survey = Survey(module, Target(_processor(module, options), triple), version)
     return _Compiler(survey, options).run()
 
 
@@ -103,8 +103,10 @@ class _Compiler:
             raise Unsupported("a processor or wave size that differs from the module's")
         if "+enable-flat-scratch" in source.attributes.get("target-features", ""):
             raise Unsupported("the feature enable-flat-scratch")
-        if source.is_kernel and not survey.is_hsa:
-            raise Unsupported("a kernel under a triple other than amdhsa")
+        if source.is_kernel and target.system not in ("amdhsa", ""):
+            raise Unsupported(f"a kernel for {target.system}")
+        if survey.needs[source].casts_private_to_flat and not target.is_hsa:
+            raise Unsupported("a flat pointer to private memory, with no runtime to set that up")
         if (lds := survey.lds_layout(source).size) > LDS_SIZE:
             raise Unsupported(f"{lds} bytes of LDS (the limit is {LDS_SIZE})")
         attributes = {**self.options.attributes, **source.attributes}

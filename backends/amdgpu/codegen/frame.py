@@ -9,17 +9,16 @@ from dataclasses import dataclass
 
 from wavecheck.backends.amdgpu.codegen.allocate.spill import frame_word
 from wavecheck.backends.amdgpu.codegen.convention import ARGUMENT_VGPRS, CALLEE_SAVED, CALLER_SAVED, RESERVED
+from wavecheck.backends.amdgpu.codegen.kernel_entry import enter_kernel
 from wavecheck.backends.amdgpu.codegen.mir import (
     ARGUMENT_BASE,
     BP,
-    FLAT_SCRATCH,
     FORCE_REALIGNMENT,
     FP,
     FRAME_BASE,
     ONES,
     RETURN_ADDRESS,
     SCC,
-    SCRATCH_DESCRIPTOR,
     SGPRS,
     SP,
     VCC,
@@ -33,7 +32,9 @@ from wavecheck.backends.amdgpu.codegen.mir import (
     Registers,
     Word,
     copy,
+    fixed,
     operand_of,
+    sets_scc,
 )
 from wavecheck.backends.amdgpu.codegen.target import MAX_SCRATCH_OFFSET, STACK_ALIGNMENT
 from wavecheck.backends.errors import Unsupported
@@ -98,7 +99,11 @@ class Lanes:
 def lay_out_frame(function: Function) -> None:
     saved = sgprs_to_save(function)
     lanes = Lanes(function, function.spill_lanes + len(saved))
-    bases = _enter_kernel(function) if function.is_kernel else _Callee(function, saved, lanes).add_code()
+    bases: dict[Register, Word] = {FRAME_BASE: 0}
+    if function.is_kernel:
+        enter_kernel(function)
+    else:
+        bases = _Callee(function, saved, lanes).add_code()
     if function.frame.size > function.target.max_scratch:
         raise Unsupported(f"a stack frame of {function.frame.size} bytes (the limit is {function.target.max_scratch})")
     for block in function.blocks:
@@ -109,37 +114,6 @@ def lay_out_frame(function: Function) -> None:
                 block.instructions[position] = lanes.read(instruction.defs[0], instruction.detail)
             else:
                 instruction.replace_uses(lambda register: bases.get(register, register))
-
-
-def _scalar(op: str, result: Operand, *sources: Operand) -> Instruction:
-    return Instruction(op, [result], list(sources), implicit_defs=(SCC,), implicit_uses=(SCC,) * (op == "s_addc_u32"))
-
-
-def _enter_kernel(function: Function) -> dict[Register, Word]:
-    """Point the scratch descriptor, and flat instructions if need be, at this wave's part of scratch memory."""
-    frame, target, code = function.frame, function.target, []
-    (wave_offset,) = function.inputs["wave.offset"]
-    has_stack = function.has_calls or frame.is_dynamic
-    frame.size = align_up(frame.size, STACK_ALIGNMENT if has_stack else frame.alignment)
-    if function.uses_flat_scratch:
-        low, high = function.inputs["flat.scratch.init"]
-        if target.generation == 8:
-            code += [_scalar("s_add_u32", low, low, wave_offset), _scalar("s_lshr_b32", FLAT_SCRATCH[1], low, 8)]
-            code.append(copy(FLAT_SCRATCH[0], high))
-        else:
-            base = FLAT_SCRATCH if target.generation == 9 else (low, high)
-            code += [_scalar("s_add_u32", base[0], low, wave_offset), _scalar("s_addc_u32", base[1], high, 0)]
-        for half, word in (("LO", low), ("HI", high)) if target.generation >= 10 else ():
-            code.append(Instruction("s_setreg_b32", [], [f"hwreg(HW_REG_FLAT_SCR_{half})", word], Effect.BOUNDARY))
-    if function.uses_flat_scratch or any(SCRATCH_DESCRIPTOR in each.uses for each in function.instructions()):
-        low, high = SCRATCH_DESCRIPTOR[:2]
-        code += [_scalar("s_add_u32", low, low, wave_offset), _scalar("s_addc_u32", high, high, 0)]
-    elif not frame.size:
-        del function.inputs["wave.offset"]
-    if has_stack:
-        code.append(copy(SP, frame.size * target.wave_size))
-    function.blocks[0].instructions[:0] = _fixed(code) if function.uses_flat_scratch else code
-    return {FRAME_BASE: 0}
 
 
 @dataclass
@@ -220,17 +194,17 @@ class _Callee:
                 code.append(self.lanes.write(pointer, home.lane))
             elif home.slot is not None:
                 code += [copy(carrier, pointer), *self._slot_through_vgpr("store", carrier, index, home.slot)]
-        code = _fixed(code)
+        code = fixed(code)
         if BP in self.homes:
             code += [*self._copy_aside(BP), copy(BP, SP)]
         if self.realigns:
             alignment = self.frame.alignment * self.wave_size
-            code += [_scalar("s_add_u32", free[0], SP, alignment - self.wave_size), *self._copy_aside(FP)]
-            code.append(_scalar("s_and_b32", FP, free[0], -alignment & ONES))
+            code += [sets_scc("s_add_u32", free[0], SP, alignment - self.wave_size), *self._copy_aside(FP)]
+            code.append(sets_scc("s_and_b32", FP, free[0], -alignment & ONES))
         elif FP in self.homes:
             code += [*self._copy_aside(FP), copy(FP, SP)]
         if FP in self.homes and self.frame.size:
-            code.append(_scalar("s_add_u32", SP, SP, self.frame.size * self.wave_size))
+            code.append(sets_scc("s_add_u32", SP, SP, self.frame.size * self.wave_size))
         return code + [self.lanes.write(register, lane) for register, lane in self.saved_sgprs.items()]
 
     def _copy_aside(self, pointer: Register) -> list[Instruction]:
@@ -246,7 +220,7 @@ class _Callee:
         if self.frame.is_dynamic:
             code.append(copy(SP, BP if BP in self.homes else FP))
         elif FP in self.homes and self.frame.size:
-            code.append(_scalar("s_sub_u32", SP, SP, self.frame.size * self.wave_size))
+            code.append(sets_scc("s_sub_u32", SP, SP, self.frame.size * self.wave_size))
         for release in code[len(self.saved_sgprs) :]:
             release.effect = Effect.ORDERED  # the frame outlasts every access to it
         carrier, _ = self._free_vgprs(leave.implicit_uses)
@@ -257,9 +231,9 @@ class _Callee:
                 code.append(self.lanes.read(pointer, home.lane))
             elif home.slot is not None:
                 reload = self._slot_through_vgpr("load", carrier, carrier, home.slot)
-                code += _fixed([*reload, Instruction("v_readfirstlane_b32", [pointer], [carrier])])
+                code += fixed([*reload, Instruction("v_readfirstlane_b32", [pointer], [carrier])])
         free = self._free_sgprs(destination)
-        code += _fixed(self._active_lanes("load", free) + self._all_lanes("load", free))
+        code += fixed(self._active_lanes("load", free) + self._all_lanes("load", free))
         return [
             *code,
             Instruction("s_setpc_b64", [], [destination], Effect.BOUNDARY, implicit_uses=leave.implicit_uses),
@@ -285,7 +259,7 @@ class _Callee:
             if slot <= MAX_SCRATCH_OFFSET:
                 code.append(frame_word(direction, register, None, SP, slot))
             else:
-                code.append(_scalar("s_add_u32", base, SP, slot * self.wave_size))
+                code.append(sets_scc("s_add_u32", base, SP, slot * self.wave_size))
                 code.append(frame_word(direction, register, None, base, 0))
         return code
 
@@ -303,13 +277,6 @@ class _Callee:
         )
         accesses = self._transfer(direction, self.whole_wave_slots, next(each for each in free if each not in kept))
         return [enable, *accesses, Instruction(target.mask_op("s_mov"), [exec_mask], [operand_of(kept)])]
-
-
-def _fixed(code: list[Instruction]) -> list[Instruction]:
-    """For the scheduler to leave as it is."""
-    for instruction in code:
-        instruction.effect = Effect.BOUNDARY
-    return code
 
 
 def _aligned_run(free: Sequence[Register], count: int) -> Registers:

@@ -5,24 +5,24 @@ from wavecheck.backends.ir import model as ir
 from wavecheck.backends.ir.types import align_up
 
 HIDDEN_SIZE = {4: 56, 5: 256, 6: 256}  # by code object version
+GRID_HEADER_SIZE = 36  # with no OS in the triple, the sizes of the grid come first
 
 
 class KernelArguments:
     def __init__(self, kernel: ir.Function, survey: Survey) -> None:
-        layout, end = survey.module.layout, 0
+        layout, end, is_hsa = survey.module.layout, 0, survey.target.is_hsa
+        header = 0 if is_hsa else GRID_HEADER_SIZE
+        self.has_hidden = "implicitarg.ptr" in survey.needs[kernel].inputs
         self.slots: list[range] = []
-        self.alignment = 4
+        self.alignment = 8 if self.has_hidden else 4
         for argument in kernel.arguments:
             by_reference = argument.pointee if "byref" in argument.attributes else None
             type = by_reference or argument.type
             alignment = (int(argument.attributes.get("align", 0)) if by_reference else 0) or layout.alignment(type)
             start = align_up(end, alignment)
             end, self.alignment = start + layout.size(type), max(self.alignment, alignment)
-            self.slots.append(range(start, end))
-        self.has_hidden = "implicitarg.ptr" in survey.needs[kernel].inputs
-        self.hidden_offset = align_up(end, 8)
-        self.size = (
-            self.hidden_offset + HIDDEN_SIZE[survey.code_object_version] if self.has_hidden else align_up(end, 4)
-        )
+            self.slots.append(range(header + start, header + end))
+        self.hidden_offset = header + align_up(end, 8 if is_hsa else 4)
+        self.size = header + align_up(end, 4) if end else 0
         if self.has_hidden:
-            self.alignment = max(self.alignment, 8)
+            self.size = self.hidden_offset + HIDDEN_SIZE[survey.code_object_version]

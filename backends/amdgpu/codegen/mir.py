@@ -199,6 +199,18 @@ def copy(destination: Register, source: Word) -> Instruction:
     return Instruction("copy", [destination], [source])
 
 
+def sets_scc(op: str, result: Operand, *sources: Operand) -> Instruction:
+    """A scalar instruction on registers that are already chosen."""
+    return Instruction(op, [result], [*sources], implicit_defs=(SCC,), implicit_uses=(SCC,) * (op == "s_addc_u32"))
+
+
+def fixed(code: list[Instruction]) -> list[Instruction]:
+    """For the scheduler to leave as it is."""
+    for instruction in code:
+        instruction.effect = Effect.BOUNDARY
+    return code
+
+
 def define(op: str, result: Register, uses: Sequence[Operand], detail: Any = None) -> Instruction:
     """A generic instruction with one result."""
     result.definition = Instruction(op, [result], list(uses), detail=detail)

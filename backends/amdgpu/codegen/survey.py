@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
+from functools import cached_property
 
 from wavecheck.backends.amdgpu.codegen.convention import FUNCTION_INPUTS, WORKITEM_IDS
 from wavecheck.backends.amdgpu.codegen.mir import LOCAL, PRIVATE
@@ -68,7 +69,6 @@ class Survey:
         self.module = module
         self.code_object_version = code_object_version
         self.target = target
-        self.is_hsa = "amdhsa" in module.triple.split("-")
         symbols = (*module.functions.values(), *module.variables.values(), *module.aliases.values())
         self._unnamed = sorted((each for each in symbols if each.name.isdigit()), key=lambda each: int(each.name))
         self.needs = {function: self._scan(function) for function in module.definitions}
@@ -78,7 +78,9 @@ class Survey:
         self.indirect_inputs: set[str] = set()  # what every call through a pointer passes
         self._propagate_inputs()
         shared = {name for function, needs in self.needs.items() if not function.is_kernel for name in needs.mentions}
-        self._shared_lds = self._extend(LdsLayout(), [name for name in module.variables.values() if name in shared])
+        shared_lds = self._in_lds(name for name in module.variables.values() if name in shared)
+        self._shared_lds = self._extend(LdsLayout(), shared_lds)
+        self._shared_unsized = [name for name in shared_lds if name not in self._shared_lds.offsets]
 
     def plain_symbol(self, item: ir.Global) -> str:
         name = f"__unnamed_{self._unnamed.index(item) + 1}" if item.name.isdigit() else item.name.removeprefix("\1")
@@ -94,16 +96,27 @@ class Survey:
         return self.indirect_inputs
 
     def lds_layout(self, function: ir.Function) -> LdsLayout:
-        """Variables that functions use have one address in all kernels. A kernel's own follow them."""
-        if not function.is_kernel:
-            return self._shared_lds
+        """Variables that functions use have one address in all kernels. A kernel's own follow them.
+
+        Those whose size is given at launch all start at the end. If a function uses one, the kernels agree on that too.
+        """
+        layout, mentions = self._sized_lds(function), self.needs[function].mentions
+        unsized = [name for name in self._in_lds(mentions) if name not in layout.offsets]
+        end = align_up(layout.size, max(map(self.alignment, unsized), default=1))
+        if self._shared_unsized and (not function.is_kernel or self.needs[function].has_calls):
+            unsized, end = unsized + self._shared_unsized, self._common_lds_end
+        return LdsLayout(layout.offsets | dict.fromkeys(unsized, end), end)
+
+    def _sized_lds(self, function: ir.Function) -> LdsLayout:
         needs = self.needs[function]
-        shares = needs.has_calls or any(name in self._shared_lds.offsets for name in needs.mentions)
-        layout = self._extend(self._shared_lds if shares else LdsLayout(), needs.mentions)
-        unsized = [name for name in self._in_lds(needs.mentions) if name not in layout.offsets]
-        layout.size = align_up(layout.size, max(map(self.alignment, unsized), default=1))
-        layout.offsets.update(dict.fromkeys(unsized, layout.size))  # their size is given at launch
-        return layout
+        shares = not function.is_kernel or needs.has_calls
+        return self._extend(self._shared_lds if shares else LdsLayout(), needs.mentions)
+
+    @cached_property
+    def _common_lds_end(self) -> int:
+        alignment = max(map(self.alignment, self._in_lds(self.module.variables.values())))
+        callers = [function for function, needs in self.needs.items() if needs.has_calls or not function.is_kernel]
+        return align_up(max(self._sized_lds(function).size for function in callers), alignment)
 
     def alignment(self, variable: ir.Variable) -> int:
         return variable.align or self.module.layout.alignment(variable.value_type)

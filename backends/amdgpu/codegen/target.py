@@ -11,6 +11,7 @@ from wavecheck.backends.errors import Unsupported
 
 STACK_ALIGNMENT = 16
 MAX_SCRATCH_OFFSET = 4095  # the 12-bit field of a buffer instruction
+SYSTEMS = ("amdhsa", "amdpal", "mesa3d")
 LDS_SIZE = 65536
 SIMDS = 4  # that share one work-group's waves
 
@@ -32,12 +33,14 @@ class Forms:
 
 
 class Target:
-    def __init__(self, processor: Processor) -> None:
+    def __init__(self, processor: Processor, triple: str) -> None:
         if processor.has("mai-insts") or (processor.generation >= 10 and processor.version[:2] != (10, 3)):
             raise Unsupported(f"the built-in code generator does not support {processor.name}")
         if processor.has("enable-flat-scratch"):
             raise Unsupported("the built-in code generator does not support the feature enable-flat-scratch")
         self.processor = processor
+        self.system = next((name for name in SYSTEMS if name in triple.split("-")), "")
+        self.is_hsa = self.system == "amdhsa"
         self.generation = processor.generation
         self.wave_size = processor.wave_size
         self.mask_words = processor.wave_size // 32
@@ -54,12 +57,16 @@ class Target:
     def has(self, operation: str) -> bool:
         return self.isa.spelling(operation) is not None
 
+    def require(self, operation: str) -> str:
+        """Its mnemonic."""
+        mnemonic = self.isa.spelling(operation)
+        if mnemonic is None:
+            raise Unsupported(f"{self.processor.name} has no {operation}")
+        return mnemonic
+
     def forms(self, operation: str) -> Forms:
         if operation not in self._forms:
-            mnemonic = self.isa.spelling(operation)
-            if mnemonic is None:
-                raise Unsupported(f"{self.processor.name} has no {operation}")
-            opcodes = [opcode for opcode in self.isa.opcodes(mnemonic) if not opcode.extension]
+            opcodes = [opcode for opcode in self.isa.opcodes(self.require(operation)) if not opcode.extension]
             short = next((opcode for opcode in opcodes if opcode.encoding in ("VOP1", "VOP2", "VOPC")), None)
             general = next((opcode for opcode in opcodes if opcode.encoding == "VOP3"), opcodes[0])
             sources = tuple(slot for slot in general.slots if not slot.is_destination)

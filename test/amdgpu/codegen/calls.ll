@@ -7,7 +7,7 @@ declare i32 @llvm.amdgcn.workitem.id.y()
 declare i32 @llvm.amdgcn.workgroup.id.x()
 
 ; What is needed after a call stays in a callee-saved register. Another module's function is found through the GOT.
-; CHECK-LABEL: direct:
+; CHECK-LABEL: {{^}}direct:
 ; CHECK-DAG: outside@gotpcrel32@lo+4
 ; CHECK-DAG: v_mov_b32_e32 v40, v0
 ; CHECK: s_swappc_b64 s[30:31],

@@ -22,7 +22,7 @@ define void @copy(ptr addrspace(5) byval([3 x i32]) align 4 %mine) {
   ret void
 }
 
-; CHECK-LABEL: large:
+; CHECK-LABEL: {{^}}large:
 ; CHECK: buffer_store_dword v1, v0, s[0:3], 0 offen offset:128
 define internal [33 x i32] @large(i32 %x) {
   %result = insertvalue [33 x i32] zeroinitializer, i32 %x, 32

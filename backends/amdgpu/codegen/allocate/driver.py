@@ -6,7 +6,7 @@ from wavecheck.backends.amdgpu.codegen.allocate.assign import Assignment
 from wavecheck.backends.amdgpu.codegen.allocate.coalesce import coalesce
 from wavecheck.backends.amdgpu.codegen.allocate.groups import Groups, form_groups
 from wavecheck.backends.amdgpu.codegen.allocate.spill import spill
-from wavecheck.backends.amdgpu.codegen.convention import RESERVED
+from wavecheck.backends.amdgpu.codegen.convention import ARGUMENT_VGPRS, RESERVED
 from wavecheck.backends.amdgpu.codegen.frame import sgprs_to_save, vgprs_for_lanes
 from wavecheck.backends.amdgpu.codegen.mir import RETURN_ADDRESS, SGPRS, VGPRS, Bank, Function, Register
 from wavecheck.backends.errors import Unsupported
@@ -16,9 +16,19 @@ def allocate_registers(function: Function) -> None:
     groups = form_groups(function)
     sgprs = [each for each in SGPRS[: function.budget.sgprs] if each not in RESERVED and each not in RETURN_ADDRESS]
     _allocate(function, Bank.SCALAR, groups, [*sgprs, *function.vcc])
+    _fit_arguments(function)
     lanes = function.spill_lanes + len(sgprs_to_save(function))
     set_aside = vgprs_for_lanes(function)[::-1][: -(-lanes // function.target.wave_size)]
-    _allocate(function, Bank.VECTOR, groups, [each for each in VGPRS[: function.budget.vgprs] if each not in set_aside])
+    vgprs = [each for each in VGPRS[: function.budget.vgprs] if each not in set_aside]
+    _allocate(function, Bank.VECTOR, groups, vgprs)
+
+
+def _fit_arguments(function: Function) -> None:
+    """The calling convention outranks the budget. A spill among the arguments needs two VGPRs more."""
+    copies = (each for each in function.instructions() if each.op == "copy")
+    passed = set(ARGUMENT_VGPRS).intersection(register for each in copies for register in each.written() + each.read())
+    needed = max((ARGUMENT_VGPRS.index(register) + 3 for register in passed), default=0)
+    function.budget = function.budget._replace(vgprs=max(function.budget.vgprs, needed))
 
 
 def _allocate(function: Function, bank: Bank, groups: Groups, available: Sequence[Register]) -> None:

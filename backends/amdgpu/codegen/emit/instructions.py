@@ -103,4 +103,4 @@ class Printer:
 def _is_literal(operand: Operand) -> bool:
     if isinstance(operand, Register | tuple):
         return False
-    return operand.startswith("0x") if isinstance(operand, str) else not is_inline(operand)
+    return operand.startswith(("0x", "SCRATCH_RSRC")) if isinstance(operand, str) else not is_inline(operand)

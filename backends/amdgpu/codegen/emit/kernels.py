@@ -2,7 +2,8 @@
 
 from typing import Any
 
-from wavecheck.backends.amdgpu.codegen.convention import WORKITEM_IDS
+from wavecheck.backends.amdgpu.assembler.descriptor import KernelDescriptor
+from wavecheck.backends.amdgpu.codegen.convention import USER_SGPRS, WORKITEM_IDS
 from wavecheck.backends.amdgpu.codegen.emit.resources import Resources
 from wavecheck.backends.amdgpu.codegen.kernel_arguments import KernelArguments
 from wavecheck.backends.amdgpu.codegen.lower.floats import denormal_modes
@@ -12,6 +13,8 @@ from wavecheck.backends.amdgpu.codegen.target import largest_work_group
 from wavecheck.backends.ir import model as ir
 from wavecheck.backends.ir.types import PointerType
 
+RSRC1, RSRC2, SCRATCH_RING, SPILLED_SGPRS, SPILLED_VGPRS = 0xB848, 0xB84C, 0xB860, 4, 8  # in .AMDGPU.config
+LDS_GRANULE, SCRATCH_GRANULE = 512, 1024
 SPACE_NAMES = {0: "generic", 1: "global", 2: "region", 3: "local", 4: "constant", 5: "private"}
 QUALIFIERS = {"const": ".is_const", "restrict": ".is_restrict", "volatile": ".is_volatile"}
 
@@ -73,6 +76,27 @@ def descriptor(source: ir.Function, function: Function, resources: Resources, su
         "workgroup_processor_mode": not target.processor.has("cumode") if target.generation >= 10 else None,
     }
     return {name: int(value) for name, value in fields.items() if value is not None}
+
+
+def settings(source: ir.Function, function: Function, resources: Resources, survey: Survey) -> list[tuple[int, int]]:
+    """With no OS in the triple, the registers that the driver must set, and their values."""
+    spills = [(SPILLED_SGPRS, function.spill_lanes), (SPILLED_VGPRS, function.spilled_vgprs)]
+    if not function.is_kernel:
+        return spills
+    target, fields, packed = function.target, descriptor(source, function, resources, survey), KernelDescriptor()
+    for name, value in fields.items():
+        if name.startswith(("system_sgpr_workgroup", "system_vgpr", "float_", "dx10", "ieee", "workgroup_processor")):
+            setattr(packed, name, value)
+    packed.enable_private_segment = "wave.offset" in function.inputs
+    packed.user_sgpr_count = sum(len(registers) for name, registers in function.inputs.items() if name in USER_SGPRS)
+    packed.granulated_lds_size = -(-fields["group_segment_fixed_size"] // LDS_GRANULE)
+    packed.granulated_workitem_vgpr_count = (fields["next_free_vgpr"] - 1) // (256 // target.wave_size)
+    if target.generation < 10:
+        sgprs = 96 if target.processor.has("sgpr-init-bug") else total_sgprs(function, resources)
+        packed.granulated_wavefront_sgpr_count = (sgprs - 1) // 8
+    packed.memory_ordered = target.generation >= 10
+    scratch = -(-resources.stack * target.wave_size // SCRATCH_GRANULE) << 12
+    return [(RSRC1, packed.compute_pgm_rsrc1), (RSRC2, packed.compute_pgm_rsrc2), (SCRATCH_RING, scratch), *spills]
 
 
 def metadata(source: ir.Function, function: Function, resources: Resources, survey: Survey) -> dict[str, Any]:

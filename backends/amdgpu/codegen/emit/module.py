@@ -20,7 +20,7 @@ def module_text(survey: Survey, functions: Mapping[ir.Function, Function], other
     module, target = survey.module, survey.target
     target_id = f"{'-'.join([*module.triple.split('-'), '', '', ''][:4])}-{target.processor.target_id}"
     lines = ["\t.text"]
-    if survey.is_hsa:
+    if target.is_hsa:
         lines += [f'\t.amdgcn_target "{target_id}"', f"\t.amdhsa_code_object_version {survey.code_object_version}"]
     lines += module.assembly.splitlines()
     totals = with_callees({source: own_resources(function) for source, function in functions.items()}, survey)
@@ -28,7 +28,7 @@ def module_text(survey: Survey, functions: Mapping[ir.Function, Function], other
         lines += _function_lines(source, function, number, totals[source], survey)
     lines += END_OF_CODE if target.generation >= 10 else ()
     lines += [*others, '\t.section\t".note.GNU-stack","",@progbits']
-    if survey.is_hsa:
+    if target.is_hsa:
         records = [
             kernels.metadata(each, functions[each], totals[each], survey) for each in functions if each.is_kernel
         ]
@@ -66,6 +66,11 @@ def _function_lines(
         f"\t.p2align\t{alignment.bit_length() - 1}",
         f"\t.type\t{name},@function",
     ]
+    if not function.target.system:
+        yield '\t.section\t.AMDGPU.config,"",@progbits'
+        yield from (
+            f"\t.long\t{word}" for pair in kernels.settings(source, function, resources, survey) for word in pair
+        )
     yield f'\t.section\t{quoted(source.section)},"ax",@progbits' if source.section else "\t.text"
     yield from (_commented(first, f"-- Begin function {name}"), *rest, _commented(f"{name}:", f"@{name}"), *body)
     yield from (
@@ -73,7 +78,7 @@ def _function_lines(
         f"\t.size\t{name}, .Lfunc_end{number}-{name}",
         _commented("", "-- End function"),
     )
-    if function.is_kernel:
+    if function.is_kernel and function.target.is_hsa:
         yield from ('\t.section\t.rodata,"a",@progbits', "\t.p2align\t6", f"\t.amdhsa_kernel {name}")
         fields = kernels.descriptor(source, function, resources, survey)
         yield from (f"\t\t.amdhsa_{field} {value}" for field, value in fields.items())
@@ -84,7 +89,8 @@ def _function_lines(
     yield f"; ScratchSize: {resources.stack}"
     if function.is_kernel:
         single, double = denormal_modes(function.attributes)
-        yield from (f"; FloatMode: {single << 4 | double << 6}", f"; IeeeMode: {fields['ieee_mode']}")
+        yield f"; FloatMode: {single << 4 | double << 6}"
+        yield f"; IeeeMode: {int(function.attributes.get('amdgpu-ieee') != 'false')}"
         yield f"; LDSByteSize: {lds.size} bytes/workgroup (compile time only)"
         yield f"; Occupancy: {function.target.occupancy(sgprs, resources.vgprs)}"
     yield from (f"; LDSVariable: {each.name} {offset}" for each, offset in lds.offsets.items() if "\n" not in each.name)

@@ -94,8 +94,6 @@ class Context:
         if space == LOCAL and isinstance(symbol, ir.Variable):
             if not isinstance(symbol.initializer, ir.Undefined | None):
                 raise Unsupported("an LDS variable with an initializer")
-            if symbol not in self.lds.offsets:
-                raise Unsupported("an LDS variable of unknown size outside a kernel")
             return (self.lds.offsets[symbol],)
         if space not in (FLAT, GLOBAL, CONSTANT):
             raise Unsupported(f"a variable in address space {space}")

@@ -43,7 +43,7 @@ def _take_inputs(context: Context, order: dict[str, int], needed: set[str]) -> N
 def _start_kernel(context: Context) -> None:
     function, source = context.function, context.source
     needs, arguments = context.survey.needs[source], KernelArguments(source, context.survey)
-    function.uses_flat_scratch = needs.has_calls or needs.casts_private_to_flat
+    function.uses_flat_scratch = function.target.is_hsa and (needs.has_calls or needs.casts_private_to_flat)
     needed = {*needs.inputs, "workgroup.id.x", "wave.offset"}
     if arguments.size:
         needed.add("kernarg.segment.ptr")

@@ -78,6 +78,7 @@ class Floats:
         name = f"v_{stem}_f{self.bits}"
         if not self.b.target.has(name) and self.bits == 16:
             name = f"v_{stem}_legacy_f16"  # what gfx8 has of fma and div_fixup
+        self.b.target.require(name)
         uses = [operand_of(self.value(number)) for number in numbers]
         return self.b.compute(name, *uses, words=self.words, effect=effect)
 
@@ -134,6 +135,28 @@ class Floats:
         whole = self.op("trunc", x)
         step = self.select(self.compare("oge", self.absolute(self.subtract(x, whole)), 0.5), 1.0, 0.0)
         return self.op("add", whole, self.copy_sign(step, x))
+
+    def split_fraction(self, x: Words) -> tuple[Words, Words]:
+        whole = self.op("trunc", x)
+        return self.copy_sign(self.select(self.is_class(x, INFINITE), 0.0, self.subtract(x, whole)), x), whole
+
+    def integer_power(self, x: Words, exponent: Word) -> Words:
+        """By repeated squaring."""
+        b, size = self.b, self.words
+
+        def step(state: Words) -> tuple[Words, Word]:
+            product, square, rest = state[:size], state[size:-1], b.op("lshr", state[-1], 1)
+            product = self.select(b.word_to_mask(state[-1]), self.op("mul", product, square), product)
+            return (*product, *self.op("mul", square, square), rest), b.compare("ne", rest, 0)
+
+        count = b.op("smax", exponent, b.op("sub", 0, exponent))
+        product = b.repeat((*self.value(1.0), *x, count), step)[:size]
+        is_negative = b.compare("lt", exponent, 0, is_signed=True)
+        return (
+            product
+            if is_negative == FALSE
+            else self.select(is_negative, self.divide(self.value(1.0), product), product)
+        )
 
     def divide(self, numerator: Words, denominator: Words) -> Words:
         if self.bits == 16:  # 24 bits are enough for the second rounding to be harmless

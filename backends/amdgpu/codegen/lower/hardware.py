@@ -9,7 +9,7 @@ from wavecheck.backends.amdgpu.codegen.lower.context import Context
 from wavecheck.backends.amdgpu.codegen.lower.floats import Floats
 from wavecheck.backends.amdgpu.codegen.lower.rules import Rule, Site, each_element
 from wavecheck.backends.amdgpu.codegen.lower.values import Value, leaf_bits, length, pack, unpack
-from wavecheck.backends.amdgpu.codegen.mir import LOCAL, PRIVATE, Effect, Word, Words, operand_of
+from wavecheck.backends.amdgpu.codegen.mir import LOCAL, ONES, PRIVATE, Effect, Register, Word, Words, operand_of
 from wavecheck.backends.amdgpu.codegen.survey import INPUT_INTRINSICS
 from wavecheck.backends.errors import Unsupported
 from wavecheck.backends.ir import model as ir
@@ -30,7 +30,9 @@ FLOAT_INSTRUCTIONS = {
 }
 # Intrinsics whose operands and result are each one word.
 WORD_INSTRUCTIONS = {
-    **{name: f"v_{name.replace('.', '_')}" for name in ("sad.u8", "sad.hi.u8", "sad.u16", "msad.u8", "cvt.pk.u8.f32")},
+    **{name: f"v_{name.replace('.', '_')}" for name in ("sad.u8", "sad.hi.u8", "sad.u16", "msad.u8")},
+    "cvt.pk.u8": "v_cvt_pk_u8_f32",
+    "cvt.off.f32.i4": "v_cvt_off_f32_i4",
     "alignbyte": "v_alignbyte_b32",
     "perm": "v_perm_b32",
     "lerp": "v_lerp_u8",
@@ -46,6 +48,11 @@ WORD_INSTRUCTIONS = {
     "cvt.pk.u16": "v_cvt_pk_u16_u32",
     "cvt.pknorm.i16": "v_cvt_pknorm_i16_f32",
     "cvt.pknorm.u16": "v_cvt_pknorm_u16_f32",
+}
+# The same, with a last operand that asks for saturation.
+DOT_PRODUCTS = {
+    "fdot2": "v_dot2_f32_f16",
+    **{f"{sign}dot{n}": f"v_dot{n}_{type}32_{type}{32 // n}" for sign, type in ("si", "uu") for n in (2, 4, 8)},
 }
 PER_LANE_INSTRUCTIONS = {
     "mbcnt.lo": "v_mbcnt_lo_u32_b32",
@@ -87,7 +94,19 @@ def _word_instruction(op: str, context: Context, call: ir.Instruction) -> Value:
     )
 
 
+def _dot_product(op: str, context: Context, call: ir.Instruction) -> Value:
+    if context.layout.bits(call.type) != 32:
+        raise Unsupported(f"{op} on {call.type}")
+    *operands, saturates = (_as_words(context, operand)[0] for operand in call.operands)
+    context.b.target.require(op)
+    registers = [context.b.compute("v_mov_b32", word)[0] if isinstance(word, int) else word for word in operands]
+    result = Register()  # a packed operand would read a constant in its own way
+    context.b.emit(op, [result], registers, modifiers="clamp" if saturates else "")
+    return [(result,)]
+
+
 def _statement(op: str, context: Context, call: ir.Instruction) -> Value:
+    context.b.target.require(op)
     context.b.emit(op, uses=[str(context.word(operand)) for operand in call.operands], effect=Effect.ORDERED)
     return []
 
@@ -139,6 +158,21 @@ def _read_lane(context: Context, word: Word, lane: Word) -> Word:
     return context.b.compute("read_lane", word, context.b.first_lane(lane), effect=Effect.PINNED)[0]
 
 
+def _write_lane(context: Context, call: ir.Instruction) -> Value:
+    b, (value, lane, old) = context.b, (_as_words(context, operand) for operand in call.operands)
+    is_chosen = b.compare("eq", _lane_number(context), b.op("and", lane[0], b.target.wave_size - 1))
+    return _result(context, call, b.select_words(is_chosen, value, old))
+
+
+def _lane_number(context: Context) -> Word:
+    low = context.b.per_lane("v_mbcnt_lo_u32_b32", ONES, 0)
+    return low if context.b.target.wave_size == 32 else context.b.per_lane("v_mbcnt_hi_u32_b32", ONES, low)
+
+
+def _own_bit(site: Site, mask: Words) -> Words:
+    return (integers.shift(site.b, "lshr", mask, (_lane_number(site.context),), site.operand_bits)[0],)
+
+
 def _dpp(context: Context, old: Word, word: Word, control: int, rows: int, banks: int, zero_fills: int) -> Word:
     modifiers = f"{_dpp_control(context, control)} row_mask:{rows & 15:#x} bank_mask:{banks & 15:#x}"
     return context.b.per_lane("dpp", old, word, modifiers=modifiers + " bound_ctrl:1" * zero_fills)
@@ -179,10 +213,12 @@ def _division_scale(context: Context, call: ir.Instruction) -> Value:
 
 def _division_fma(site: Site, x: Words, y: Words, z: Words, flag: Words) -> Words:
     operands = [*map(operand_of, (x, y, z)), site.b.word_to_mask(flag[0])]
+    site.b.target.require(f"v_div_fmas_f{site.bits}")
     return site.b.compute(f"div_fmas_f{site.bits}", *operands, words=len(x))
 
 
 def _clock(op: str, context: Context, _: ir.Instruction) -> Value:
+    context.b.target.require(op)
     return [context.b.compute(op, words=2, effect=Effect.ORDERED)]
 
 
@@ -212,6 +248,7 @@ RULES: dict[str, Rule] = {
     "is.private": each_element(partial(_is_in_segment, PRIVATE)),
     **{name: each_element(partial(_float_instruction, stem)) for name, stem in FLOAT_INSTRUCTIONS.items()},
     **{name: partial(_word_instruction, op) for name, op in (WORD_INSTRUCTIONS | PER_LANE_INSTRUCTIONS).items()},
+    **{name: partial(_dot_product, op) for name, op in DOT_PRODUCTS.items()},
     "frexp.exp": each_element(_exponent),
     "rsq.clamp": each_element(_clamped_inverse_root),
     "fdiv.fast": each_element(lambda site, x, y: floats_of(site).divide(x, y)),
@@ -223,6 +260,8 @@ RULES: dict[str, Rule] = {
     "icmp": partial(_compare_lanes, False),
     "readfirstlane": _each_word(lambda context, word: context.b.first_lane(word)),
     "readlane": _each_word(_read_lane),
+    "writelane": _write_lane,
+    "inverse.ballot": each_element(_own_bit),
     "mov.dpp": _each_word(lambda context, word, *controls: _dpp(context, word, word, *controls)),
     "update.dpp": _each_word(_dpp, values=2),
     "ds.swizzle": _each_word(_swizzle),

@@ -57,9 +57,7 @@ def add(b: Builder, left: Words, right: Words) -> Words:
     if right[0] == 0 or possible_ones(left[0]) + possible_ones(right[0]) <= ONES:  # no carry
         return (b.op("add", left[0], right[0]), *add(b, left[1:], right[1:]))
     if len(left) > 2:
-        low = add(b, left[:2], right[:2])
-        carry = b.mask_to_word(compare_words(b, "lt", low, left[:2]))
-        return low + add(b, add(b, left[2:], right[2:]), extend(b, (carry,), 32, False, len(left) - 2))
+        return _ripple(b, left, right, 0)
     base, offset = split_offset(left)
     if second is not None and offset:
         return add(b, words_of(base), split_constant(second + offset, 2))
@@ -73,9 +71,16 @@ def subtract(b: Builder, left: Words, right: Words) -> Words:
         return (b.op("sub", left[0], right[0]),)
     if len(left) == 2:
         return b.compute("sub64", left, right, words=2)
-    borrow = b.mask_to_word(compare_words(b, "lt", left[:2], right[:2]))
-    high = subtract(b, subtract(b, left[2:], right[2:]), extend(b, (borrow,), 32, False, len(left) - 2))
-    return subtract(b, left[:2], right[:2]) + high
+    return _ripple(b, left, bitwise(b, "xor", right, (ONES,) * len(right)), 1)
+
+
+def _ripple(b: Builder, left: Words, right: Words, carry: Word) -> Words:
+    """Add word by word, each sum in 64 bits."""
+    total = []
+    for first, second in zip(left, right, strict=True):
+        word, carry = add(b, add(b, (first, 0), (second, 0)), (carry, 0))
+        total.append(word)
+    return tuple(total)
 
 
 def negate(b: Builder, value: Words) -> Words:

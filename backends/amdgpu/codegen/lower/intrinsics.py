@@ -20,7 +20,7 @@ from wavecheck.backends.amdgpu.codegen.lower.values import Value
 from wavecheck.backends.amdgpu.codegen.mir import Words
 from wavecheck.backends.errors import Unsupported
 from wavecheck.backends.ir import model as ir
-from wavecheck.backends.ir.types import BFLOAT, FLOAT, member
+from wavecheck.backends.ir.types import BFLOAT, FLOAT, HALF, member
 
 NO_CODE = (
     "dbg.",
@@ -103,6 +103,19 @@ def _split_exponent(site: Site, x: Words) -> tuple[Words, Words]:
     floats, width = hardware.floats_of(site), site.context.bits(member(site.instruction.type, 1))
     exponent = site.b.select(floats.is_class(x, FINITE), floats.exponent(x), 0)
     return floats.op("frexp_mant", x), integers.resize(site.b, (exponent,), 32, width, is_signed=True)
+
+
+def _integer_power(site: Site, x: Words, exponent: Words) -> Words:
+    count = integers.resize(site.b, exponent, site.context.bits(site.instruction.operands[1].type), 32, is_signed=True)
+    return float_operation(site.b, site.type, lambda f, base: f.integer_power(base, count[0]), x)
+
+
+def _sine_and_cosine(site: Site, x: Words) -> tuple[Words, Words]:
+    sine, cosine = (
+        float_operation(site.b, site.operand_type, partial(elementary.trigonometric, stem=stem), x, in_f32=True)
+        for stem in ("sin", "cos")
+    )
+    return sine, cosine
 
 
 def _reduction(combine: Callable[..., Words], context: Context, call: ir.Instruction) -> Value:
@@ -191,6 +204,11 @@ RULES: dict[str, Rule] = {
     "sin": on_floats(partial(elementary.trigonometric, stem="sin"), in_f32=True),
     "cos": on_floats(partial(elementary.trigonometric, stem="cos"), in_f32=True),
     "pow": on_floats(elementary.power, in_f32=True),
+    "powi": each_element(_integer_power),
+    "sincos": each_element_of_pair(_sine_and_cosine),
+    "modf": each_element_of_pair(lambda site, x: hardware.floats_of(site).split_fraction(x)),
+    "convert.to.fp16": each_element(lambda site, x: convert(site.b, x, site.operand_type, HALF)),
+    "convert.from.fp16": each_element(lambda site, x: convert(site.b, x, HALF, site.type)),
     # Memory
     **dict.fromkeys(("memcpy", "memcpy.inline"), bulk.memcpy),
     **dict.fromkeys(("memset", "memset.inline"), bulk.memset),

@@ -10,8 +10,11 @@ from wavecheck.backends.amdgpu.codegen.lower.values import Value, length
 from wavecheck.backends.amdgpu.codegen.mir import Words
 from wavecheck.backends.errors import Unsupported
 from wavecheck.backends.ir import model as ir
+from wavecheck.backends.ir.types import IntType
 
 Rule: TypeAlias = Callable[[Context, ir.Instruction], Value]
+
+WIDEST_INTEGER = 2048
 
 
 class Site:
@@ -21,6 +24,8 @@ class Site:
         self.context, self.b, self.instruction = context, context.b, instruction
         self.type, self.operand_type = instruction.type.scalar, instruction.operands[0].type.scalar
         self.bits, self.operand_bits = context.bits(self.type), context.bits(self.operand_type)
+        if any(isinstance(type, IntType) and type.bits > WIDEST_INTEGER for type in (self.type, self.operand_type)):
+            raise Unsupported(f"arithmetic on more than {WIDEST_INTEGER} bits")
 
     @property
     def sign_operations(self) -> Floats:

@@ -67,7 +67,7 @@ def _vector_instruction(s: Selector, instruction: Instruction) -> None:
     defs = [
         s.mask(each) if isinstance(each, Register) and each.bank is Bank.MASK else each for each in instruction.defs
     ]
-    s.vector(instruction.op, defs, *instruction.uses)
+    s.vector(instruction.op, defs, *instruction.uses).modifiers = instruction.modifiers
 
 
 def _as_it_stands(s: Selector, instruction: Instruction) -> None:

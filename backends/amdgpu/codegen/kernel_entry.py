@@ -1,0 +1,64 @@
+"""The code with which a kernel starts. It points s[0:3], and flat instructions if need be, at this wave's stack."""
+
+from wavecheck.backends.amdgpu.codegen.mir import (
+    FLAT_SCRATCH,
+    ONES,
+    SCRATCH_DESCRIPTOR,
+    SGPRS,
+    SP,
+    Bank,
+    Effect,
+    Function,
+    Instruction,
+    Register,
+    copy,
+    fixed,
+    sets_scc,
+)
+from wavecheck.backends.amdgpu.codegen.target import STACK_ALIGNMENT
+from wavecheck.backends.ir.types import align_up
+
+# The last word of a descriptor that interleaves the words of the lanes, by generation and wave size.
+SCRATCH_FORMATS = {(8, 64): 0x00E8_0000, (9, 64): 0x00E0_0000, (10, 32): 0x31C1_6000, (10, 64): 0x31E1_6000}
+
+
+def enter_kernel(function: Function) -> None:
+    frame, target = function.frame, function.target
+    has_stack = function.has_calls or frame.is_dynamic
+    frame.size = align_up(frame.size, STACK_ALIGNMENT if has_stack else frame.alignment)
+    uses_scratch = has_stack or frame.size or any(SCRATCH_DESCRIPTOR in each.uses for each in function.instructions())
+    (wave_offset,) = function.inputs["wave.offset"]
+    if not uses_scratch and not function.uses_flat_scratch:
+        del function.inputs["wave.offset"]
+    code = [] if target.is_hsa else _make_descriptor(function)
+    if function.uses_flat_scratch:
+        code += fixed(_set_flat_scratch(function, wave_offset))
+    if "wave.offset" in function.inputs:
+        low, high = SCRATCH_DESCRIPTOR[:2]
+        code += [sets_scc("s_add_u32", low, low, wave_offset), sets_scc("s_addc_u32", high, high, 0)]
+    if has_stack:
+        code.append(copy(SP, frame.size * target.wave_size))
+    function.blocks[0].instructions[:0] = code
+
+
+def _make_descriptor(function: Function) -> list[Instruction]:
+    """With no runtime, the inputs start at s0. They move up to make room, and the driver patches in an address."""
+    inputs = [each for registers in function.inputs.values() for each in registers if each.bank is Bank.SCALAR]
+    code = [copy(each, SGPRS[each.number - len(SCRATCH_DESCRIPTOR)]) for each in reversed(inputs)]
+    if "wave.offset" in function.inputs:
+        code += [Instruction("s_mov_b32", [SCRATCH_DESCRIPTOR[word]], [f"SCRATCH_RSRC_DWORD{word}"]) for word in (0, 1)]
+        scratch_format = SCRATCH_FORMATS[function.target.generation, function.target.wave_size]
+        code += [copy(SCRATCH_DESCRIPTOR[2], ONES), copy(SCRATCH_DESCRIPTOR[3], scratch_format)]
+    return code
+
+
+def _set_flat_scratch(function: Function, wave_offset: Register) -> list[Instruction]:
+    generation, (low, high) = function.target.generation, function.inputs["flat.scratch.init"]
+    if generation == 8:  # an offset in units of 256 bytes, and a size
+        offset = [sets_scc("s_add_u32", low, low, wave_offset), sets_scc("s_lshr_b32", FLAT_SCRATCH[1], low, 8)]
+        return [*offset, copy(FLAT_SCRATCH[0], high)]
+    base = FLAT_SCRATCH if generation == 9 else (low, high)
+    code = [sets_scc("s_add_u32", base[0], low, wave_offset), sets_scc("s_addc_u32", base[1], high, 0)]
+    for half, word in (("LO", low), ("HI", high)) if generation >= 10 else ():
+        code.append(Instruction("s_setreg_b32", [], [f"hwreg(HW_REG_FLAT_SCR_{half})", word], Effect.BOUNDARY))
+    return code
