@@ -32,12 +32,12 @@ class RaceDetector:
     """
 
     def __init__(self, groups: int, size: int, describe: Callable[[int, int], str]) -> None:
-        self._size, self._describe = size, describe
+        self._groups, self._size, self._describe = groups, size, describe
         self._actors = np.full((len(Access), 2, groups * size), _NOBODY, np.int32)
         self._sites = np.zeros(self._actors.shape, np.int64)
 
     def barrier(self, groups: Array) -> None:
-        self._actors.reshape(len(Access), 2, -1, max(self._size, 1))[:, :, groups] = _NOBODY
+        self._actors.reshape(len(Access), 2, self._groups, self._size)[:, :, groups] = _NOBODY
 
     def record(self, kind: Access, groups: Array, actors: Array, addresses: Array, size: int, site: int) -> None:
         """Note accesses that are in bounds, made by the instruction at `site`. A race raises `BadAccess`."""

@@ -43,7 +43,8 @@ class Segments:
         if indices is None:
             ByteMemory(self).store(owners, addresses, values)
             return
-        indices = expand(indices, np.broadcast(indices, *values).shape)
+        if any(value.shape != indices.shape for value in values):
+            indices = expand(indices, np.broadcast(indices, *values).shape)
         elements, step = self._data.view(values[0].dtype), self.count if self._interleaved else 1
         for element, value in enumerate(values):
             elements[element * step :][indices] = value
@@ -72,6 +73,10 @@ class Segments:
             if end > self.size:
                 return None
             self._reserve(end)
+        if addresses.size == 1 and addresses.ndim <= owners.ndim:
+            scale = 4 // size if self._interleaved else self._stride // size
+            first = ((bits & -4) * self.count + (bits & 3) if self._interleaved else bits) // size
+            return np.asarray((owners if scale == 1 else owners * scale) + first)
         if self._interleaved and size != 4:
             return self._byte_indices(owners, addresses.astype(np.intp)) >> size.bit_length() - 1
         elements = (addresses >> (size.bit_length() - 1)).astype(np.intp)

@@ -2,7 +2,7 @@
 // RUN: not %{run} endless 2>&1 | FileCheck %s --check-prefix=ENDLESS
 // RUN: not %{run} stuck 2>&1 | FileCheck %s --check-prefix=STUCK
 // RUN: %{run} handshake
-// RUN: not %{run} trap 2>&1 | FileCheck %s --check-prefix=TRAP
+// RUN: not %{run} trap --races 2>&1 | FileCheck %s --check-prefix=TRAP
 .include "Inputs/kernel.inc"
 
 kernel endless
@@ -38,5 +38,6 @@ kernel stuck, lds=4
 // STUCK-NEXT: wave 0
 
 kernel trap
+  s_barrier
   s_trap 2
 // TRAP: error: trap: the wave raised trap 2
