@@ -1,0 +1,34 @@
+"""The releases that docs/llvm-faults.md blames are the ones that go wrong, among those that are installed."""
+
+import re
+from pathlib import Path
+
+import pytest
+
+from wavecheck.harness.toolchain import CompileOptions, LlvmFolder
+from wavecheck.harness.verify.module import verify_source
+from wavecheck.harness.verify.records import Effort
+
+ROOT = Path(__file__).parents[3]
+TESTS = ROOT / "test/amdgpu/llvm-faults"
+ROWS = re.findall(r"^\| `(\S+)` \| (\d+)(?:-(\d+))? \|", (ROOT / "docs/llvm-faults.md").read_text(), re.M)
+
+
+def test_every_fault_is_listed():
+    mended = re.findall(r"^define .*@(\w+)", (TESTS / "mended.ll").read_text(), re.M)
+    files = [path.name for path in TESTS.glob("*.ll") if path.name != "mended.ll"]
+    assert sorted(name for name, _, _ in ROWS) == sorted(mended + files)
+
+
+@pytest.mark.parametrize("release", [13, 16, 19, 22])
+def test_the_releases_are_right(release):
+    folder = Path(f"/usr/lib/llvm-{release}/bin")
+    if not (folder / "llc").exists():
+        pytest.skip(f"REQUIRES: llc of LLVM {release}")
+    for name, first, last in ROWS:
+        source = (TESTS / (name if name.endswith(".ll") else "mended.ll")).read_text()
+        mcpu, flags = re.search(r"-mcpu=(\w+)(.*) --toolchain", source).groups()
+        function = re.search(r"mismatch in @(\w+)", source)[1] if name.endswith(".ll") else name
+        options = CompileOptions("amdgcn-amd-amdhsa", mcpu, flags=tuple(flags.split()))
+        (record,) = verify_source(source, name, LlvmFolder(str(folder)), options, Effort([function], explain=False))
+        assert (record.verdict == "mismatch") == (int(first) <= release <= int(last or first)), name
