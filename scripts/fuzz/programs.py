@@ -8,8 +8,7 @@ import struct
 from collections.abc import Callable
 from typing import NamedTuple
 
-from wavecheck.backends.ir import llvm
-from wavecheck.backends.ir.reader import read_module
+from llvmlite import binding
 
 
 class Type(NamedTuple):
@@ -44,6 +43,7 @@ class Callee(NamedTuple):
     parameters: list[Type]
 
 
+TRIPLE = "amdgcn-amd-amdhsa"
 FLOAT_BITS = {"half": 16, "float": 32, "double": 64}
 I1, I32 = Type("i1"), Type("i32")
 TYPES = [
@@ -74,10 +74,20 @@ def program(seed: int) -> str:
         body = Body(rng, declarations, callees, size=rng.randint(2, 8))
         texts.append(body.function(f"p{seed}.helper{number}", "internal "))
         callees.append(body.callee)
-    body = Body(rng, declarations, callees, size=rng.randint(5, 30))
+    body = Body(rng, declarations, callees, size=rng.choice((3, 5, 8, 12, 18, 30)))
     texts.append(body.kernel(f"p{seed}") if rng.random() < 0.6 else body.function(f"p{seed}", ""))
-    path = f"p{seed}.ll"
-    return llvm.run_passes(read_module("\n".join([*sorted(declarations), *texts]), path).text, path, ["sroa"])
+    return _promoted("\n".join([*sorted(declarations), *texts]))
+
+
+def _promoted(text: str) -> str:
+    binding.initialize_all_targets()
+    machine = binding.Target.from_triple(TRIPLE).create_target_machine()
+    module = binding.parse_assembly(f'target datalayout = "{machine.target_data}"\ntarget triple = "{TRIPLE}"\n{text}')
+    module.verify()
+    passes = binding.create_new_module_pass_manager()
+    passes.add_sroa_pass()
+    passes.run(module, binding.create_pass_builder(machine, binding.create_pipeline_tuning_options(speed_level=0)))
+    return str(module)
 
 
 class Body:
@@ -95,7 +105,7 @@ class Body:
     # Functions
 
     def function(self, name: str, linkage: str) -> str:
-        parameters = self.rng.choices(self.types, k=self.rng.choice((1, 2, 3, 4, 4, 36)))
+        parameters = self.rng.choices(self.types, k=self.rng.choice((1, 2, 2, 3, 3, 4, 4, 5, 36)))
         self.callee = Callee(name, self.rng.choice(self.types), parameters)
         self.fill([(f"%a{index}", type, False) for index, type in enumerate(parameters)])
         result = self.operand(self.callee.result, False)
@@ -124,7 +134,8 @@ class Body:
             )
             self.lines.append(f"store {variable.type} {self.read(variable)}, ptr addrspace(1) {place}, align 4")
         listed = "".join(f", {type} %a{index}" for index, type in enumerate(parameters))
-        heading = f"amdgpu_kernel void @{name}(ptr addrspace(1) noalias align 16 %rows, ptr addrspace(1) noalias %out{listed})"
+        buffers = "ptr addrspace(1) noalias align 16 %rows, ptr addrspace(1) noalias %out"
+        heading = f"amdgpu_kernel void @{name}({buffers}{listed})"
         return self.define(heading, "ret void", f'"amdgpu-flat-work-group-size"="1,{GROUP}"')
 
     def define(self, heading: str, last: str, attributes: str) -> str:
@@ -138,7 +149,7 @@ class Body:
             self.add_memory(5, "%stack")
         for value, type, is_uniform in inputs:
             self.assign(self.declare(type, is_uniform), value)
-        for _ in range(rng.choice((1, 2, 4, 6, 30))):
+        for _ in range(rng.choice((1, 1, 2, 2, 3, 4, 6, 24))):
             type, is_uniform = rng.choice(self.types), rng.random() < 0.4
             value = self.expression(type, is_uniform)
             self.assign(self.declare(type, is_uniform), value)
@@ -193,7 +204,8 @@ class Body:
     def constant(self, type: Type, number: int | None = None) -> str:
         rng, bits = self.rng, type.bits
         if type.count:
-            return f"<{', '.join(f'{type.element} {self.constant(Type(type.element), number)}' for _ in range(type.count))}>"
+            elements = (f"{type.element} {self.constant(Type(type.element), number)}" for _ in range(type.count))
+            return f"<{', '.join(elements)}>"
         if type.is_float:
             return "0x" + struct.pack(">d", rng.choice(FLOATS)).hex()
         power = 1 << rng.randrange(bits)
@@ -258,9 +270,8 @@ class Body:
 
         chance = self.rng.random()
         if chance < 0.1:
-            return self.emit(
-                f"select {Type('i1', type.count)} {self.comparison(type, is_uniform)}, {type} {part()}, {type} {part(0.4)}"
-            )
+            condition = f"{Type('i1', type.count)} {self.comparison(type, is_uniform)}"
+            return self.emit(f"select {condition}, {type} {part()}, {type} {part(0.4)}")
         if type.bits == 1 and chance < 0.5:
             return self.comparison(Type(self.rng.choice(self.types).element, type.count), is_uniform)
         return self.float_expression(type, part) if type.is_float else self.integer_expression(type, part)

@@ -4,7 +4,7 @@ import argparse
 import sys
 from collections import Counter
 
-from programs import program
+from programs import TRIPLE, program
 
 from wavecheck.harness.toolchain import Builtin, CompileOptions
 from wavecheck.harness.verify.module import verify_source
@@ -43,7 +43,7 @@ def main() -> int:
 
 def options_for(seed: int, check: bool) -> CompileOptions:
     flags = ["-verify-machineinstrs"] * check + ["-O0"] * (seed % 13 == 0)
-    return CompileOptions("amdgcn-amd-amdhsa", *TARGETS[seed % len(TARGETS)], tuple(flags))
+    return CompileOptions(TRIPLE, *TARGETS[seed % len(TARGETS)], tuple(flags))
 
 
 if __name__ == "__main__":

@@ -6,6 +6,7 @@ registers. With realignment, the objects hang from FP, which is higher by an unk
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 from wavecheck.backends.amdgpu.codegen.allocate.spill import frame_word
 from wavecheck.backends.amdgpu.codegen.convention import ARGUMENT_VGPRS, CALLEE_SAVED, CALLER_SAVED, RESERVED
@@ -34,6 +35,7 @@ from wavecheck.backends.amdgpu.codegen.mir import (
     copy,
     fixed,
     operand_of,
+    replaced,
     sets_scc,
 )
 from wavecheck.backends.amdgpu.codegen.target import MAX_SCRATCH_OFFSET, STACK_ALIGNMENT
@@ -70,13 +72,16 @@ class Lanes:
 
     def __init__(self, function: Function, count: int) -> None:
         self.function, self.count = function, count
-        self.candidates = vgprs_for_lanes(function, beyond_budget=True)
-        if count > len(self.candidates) * function.target.wave_size:
+        if count and count > len(self.candidates) * function.target.wave_size:
             raise Unsupported("no VGPR is left to hold spilled SGPRs")
+
+    @cached_property
+    def candidates(self) -> list[Register]:
+        return vgprs_for_lanes(self.function, beyond_budget=True)
 
     @property
     def vgprs(self) -> list[Register]:
-        return self.candidates[: -(-self.count // self.function.target.wave_size)]
+        return self.candidates[: -(-self.count // self.function.target.wave_size)] if self.count else []
 
     def another(self) -> int | None:
         """One more lane, if it is to be had within the budget."""
@@ -112,8 +117,8 @@ def lay_out_frame(function: Function) -> None:
                 block.instructions[position] = lanes.write(instruction.uses[0], instruction.detail)
             elif instruction.op == "load_lane":
                 block.instructions[position] = lanes.read(instruction.defs[0], instruction.detail)
-            else:
-                instruction.replace_uses(lambda register: bases.get(register, register))
+            elif FRAME_BASE in instruction.uses or ARGUMENT_BASE in instruction.uses:
+                instruction.uses = replaced(instruction.uses, bases)
 
 
 @dataclass

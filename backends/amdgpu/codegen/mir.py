@@ -97,14 +97,10 @@ class Instruction:
     def read(self) -> list[Register]:
         return registers_in(self.uses, self.implicit_uses)
 
-    def rename(self, new: Callable[[Register], Register]) -> None:
-        self.defs = [substitute(operand, new) for operand in self.defs]
-        self.replace_uses(new)
+    def rename(self, new: Mapping[Register, Register]) -> None:
+        self.defs, self.uses = replaced(self.defs, new), replaced(self.uses, new)
         if self.implicit_uses:
-            self.implicit_uses = tuple(map(new, self.implicit_uses))
-
-    def replace_uses(self, new: Callable[[Register], Word]) -> None:
-        self.uses = [substitute(operand, new) for operand in self.uses]
+            self.implicit_uses = tuple([new.get(register, register) for register in self.implicit_uses])
 
 
 def registers_in(operands: Iterable[Operand], others: Registers = ()) -> list[Register]:
@@ -115,6 +111,13 @@ def registers_in(operands: Iterable[Operand], others: Registers = ()) -> list[Re
         elif type(operand) is tuple:
             found += [word for word in operand if type(word) is Register]
     return found
+
+
+def replaced(operands: list[Operand], new: Mapping[Any, Word]) -> list[Operand]:
+    return [
+        tuple([new.get(word, word) for word in each]) if type(each) is tuple else new.get(each, each)
+        for each in operands
+    ]
 
 
 def substitute(operand: Operand, new: Callable[[Register], Word]) -> Operand:
@@ -322,8 +325,13 @@ class Function:
                 word = replacements[word]
             return word
 
-        for instruction in self.instructions() if replacements else ():
-            instruction.replace_uses(resolve)
+        final = {register: resolve(register) for register in replacements}
+        for instruction in self.instructions() if final else ():
+            instruction.uses = replaced(instruction.uses, final)
+
+    def rename(self, new: Mapping[Register, Register]) -> None:
+        for instruction in self.instructions() if new else ():
+            instruction.rename(new)
 
     @property
     def realigns_stack(self) -> bool:

@@ -5,7 +5,7 @@ from collections import defaultdict
 from collections.abc import Sequence
 
 from wavecheck.backends.amdgpu.codegen.allocate.groups import Group, Groups
-from wavecheck.backends.amdgpu.codegen.allocate.liveness import Range, live_ranges
+from wavecheck.backends.amdgpu.codegen.allocate.liveness import Range
 from wavecheck.backends.amdgpu.codegen.convention import CALL, CALLER_SAVED
 from wavecheck.backends.amdgpu.codegen.mir import Bank, Function, Register, registers_in
 
@@ -13,8 +13,15 @@ TURNS_OF_A_LOOP = 8  # a guess
 
 
 class Assignment:
-    def __init__(self, function: Function, bank: Bank, groups: Groups, available: Sequence[Register]) -> None:
-        self.ranges = live_ranges(function, bank)
+    def __init__(
+        self,
+        function: Function,
+        bank: Bank,
+        groups: Groups,
+        ranges: dict[Register, Range],
+        available: Sequence[Register],
+    ) -> None:
+        self.ranges = ranges
         self.available = {register.number: register for register in available}
         self.costs: dict[Group, float] = defaultdict(float)  # how often the group is read or written
         self.hints: dict[Group, int] = {}  # the first register that would save a copy or allow a shorter encoding

@@ -4,18 +4,18 @@ from bisect import bisect_left, insort
 from collections import defaultdict
 
 from wavecheck.backends.amdgpu.codegen.allocate.groups import Groups
-from wavecheck.backends.amdgpu.codegen.allocate.liveness import live_ranges
+from wavecheck.backends.amdgpu.codegen.allocate.liveness import Range
 from wavecheck.backends.amdgpu.codegen.mir import Bank, Function, Register
 
 
-def coalesce(function: Function, bank: Bank, groups: Groups) -> None:
-    _Coalescer(function, bank, groups).run()
+def coalesce(function: Function, bank: Bank, groups: Groups, ranges: dict[Register, Range]) -> None:
+    """Updates the groups and the ranges. So that the points keep their numbers, copies onto themselves stay."""
+    _Coalescer(function, bank, groups, ranges).run()
 
 
 class _Coalescer:
-    def __init__(self, function: Function, bank: Bank, groups: Groups) -> None:
-        self.function, self.groups = function, groups
-        self.ranges = live_ranges(function, bank)
+    def __init__(self, function: Function, bank: Bank, groups: Groups, ranges: dict[Register, Range]) -> None:
+        self.function, self.groups, self.ranges = function, groups, ranges
         self.merged: dict[Register, Register] = {}
         self.writes: dict[Register, list[int]] = defaultdict(list)  # the points, in order
         self.copied: dict[int, Register] = {}  # what the copy at a point reads
@@ -35,10 +35,7 @@ class _Coalescer:
     def run(self) -> None:
         for _, destination, source in sorted(self.copies, key=lambda each: -each[0]):
             self._try(self._find(destination), self._find(source))
-        for block in self.function.blocks if self.merged else ():
-            for instruction in block.instructions:
-                instruction.rename(self._find)
-            block.instructions = [each for each in block.instructions if each.op != "copy" or each.defs != each.uses]
+        self.function.rename({register: self._find(register) for register in self.merged})
 
     def _find(self, register: Register) -> Register:
         root = register

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from wavecheck.backends.amdgpu.codegen.allocate.assign import Assignment
 from wavecheck.backends.amdgpu.codegen.allocate.coalesce import coalesce
 from wavecheck.backends.amdgpu.codegen.allocate.groups import Groups, form_groups
+from wavecheck.backends.amdgpu.codegen.allocate.liveness import live_ranges
 from wavecheck.backends.amdgpu.codegen.allocate.spill import spill
 from wavecheck.backends.amdgpu.codegen.convention import ARGUMENT_VGPRS, RESERVED
 from wavecheck.backends.amdgpu.codegen.frame import sgprs_to_save, vgprs_for_lanes
@@ -18,7 +19,7 @@ def allocate_registers(function: Function) -> None:
     _allocate(function, Bank.SCALAR, groups, [*sgprs, *function.vcc])
     _fit_arguments(function)
     lanes = function.spill_lanes + len(sgprs_to_save(function))
-    set_aside = vgprs_for_lanes(function)[::-1][: -(-lanes // function.target.wave_size)]
+    set_aside = vgprs_for_lanes(function)[::-1][: -(-lanes // function.target.wave_size)] if lanes else []
     vgprs = [each for each in VGPRS[: function.budget.vgprs] if each not in set_aside]
     _allocate(function, Bank.VECTOR, groups, vgprs)
 
@@ -32,17 +33,21 @@ def _fit_arguments(function: Function) -> None:
 
 
 def _allocate(function: Function, bank: Bank, groups: Groups, available: Sequence[Register]) -> None:
-    coalesce(function, bank, groups)
-    assignment = Assignment(function, bank, groups, available)
+    ranges = live_ranges(function, bank)
+    coalesce(function, bank, groups, ranges)
+    assignment = Assignment(function, bank, groups, ranges, available)
     victims = assignment.in_program_order() and assignment.most_valuable_first()
     while victims:
         if any(group.is_temporary for group in victims):
             raise Unsupported(f"an instruction needs more {bank.value.upper()}GPRs than the function may use")
+        _remove_idle_copies(function)
         spill(function, victims, groups, assignment.ranges)
-        assignment = Assignment(function, bank, groups, available)
+        assignment = Assignment(function, bank, groups, live_ranges(function, bank), available)
         victims = assignment.most_valuable_first()
-    homes = assignment.homes
+    function.rename(assignment.homes)
+    _remove_idle_copies(function)
+
+
+def _remove_idle_copies(function: Function) -> None:
     for block in function.blocks:
-        for instruction in block.instructions:
-            instruction.rename(lambda register: homes.get(register, register))
         block.instructions = [each for each in block.instructions if each.op != "copy" or each.defs != each.uses]

@@ -62,7 +62,7 @@ def live_on_entry(function: Function, bank: Bank) -> dict[Block, set[Register]]:
 
 
 def live_ranges(function: Function, bank: Bank) -> dict[Register, Range]:
-    entering = live_on_entry(function, bank)
+    entering = live_on_entry(function, bank) if len(function.blocks) > 1 else {}
     ranges: dict[Register, Range] = defaultdict(Range)  # backwards until the end
 
     def add(register: Register, start: int, end: int) -> None:

@@ -23,7 +23,7 @@ def spill(function: Function, victims: list[Group], groups: Groups, ranges: dict
                 code.append(instruction)
                 continue
             stand_ins = _stand_ins([*reads, *writes], groups)
-            instruction.rename(lambda register, stand_ins=stand_ins: stand_ins.get(register, register))  # type: ignore[misc]
+            instruction.rename(stand_ins)
             for register in reads:
                 code += _transfer("load", stand_ins[register], slots[register], groups)
             code.append(instruction)
