@@ -18,6 +18,10 @@ SECONDS = 120
 Result = TypeVar("Result")
 
 
+class Crash(Unsupported):
+    """A signal ended LLVM."""
+
+
 def isolated(work: Callable[[], Result], path: str) -> Result:
     """The result of `work`, or its exception. If LLVM ends the process instead, a refusal with LLVM's words."""
     with tempfile.TemporaryFile() as answer, tempfile.TemporaryFile() as messages:
@@ -59,7 +63,8 @@ def _refusal(status: int, messages: str, place: Place) -> Refusal:
     if status == -signal.SIGALRM:
         return Unsupported(f"LLVM ran for more than {SECONDS} s", place)
     found = re.search(r"^(?:LLVM ERROR|.*?error): (?:<unknown>:0:0: )?(.*)", messages, re.MULTILINE)
+    found = found or re.search(r"(Assertion .* failed)", messages)
     reason = found[1] if found else messages.strip().partition("\n")[0]
     if status > 0:
         return InputError(f"LLVM rejects the input: {reason}", place)
-    return Unsupported(f"LLVM crashed: {reason or signal.strsignal(-status)}", place)
+    return Crash(f"LLVM crashed: {reason or signal.strsignal(-status)}", place)

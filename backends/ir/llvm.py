@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 from llvmlite import binding
 
 from wavecheck.backends.errors import InputError, Place, Unsupported
+from wavecheck.backends.files import decode_text, encode_text
 from wavecheck.backends.ir.isolate import isolated
 from wavecheck.backends.ir.llc_flags import LlcFlags, parse_llc_flags
 
@@ -32,7 +33,7 @@ def canonicalize(text: str, path: str, triple: str) -> Canonical:
     """The module as LLVM prints it, with old syntax and intrinsics upgraded."""
 
     def work() -> Canonical:
-        machine = _target(triple).create_target_machine()
+        machine = _target(triple, text, path).create_target_machine()
         # With this flag, LLVM's parser runs the verifier itself and aborts. The text keeps its length.
         module = _parse(text.replace(_DEBUG_VERSION, _DEBUG_VERSION.upper()), path, triple, machine)
         return Canonical(str(module), str(machine.target_data), _complaint(module))
@@ -71,7 +72,7 @@ def compile_ir(
     def work() -> bytes:
         for option in options.process_wide:
             binding.set_option("llc", option)
-        machine = _target(triple).create_target_machine(
+        machine = _target(triple, text, path).create_target_machine(
             cpu, features, options.level, options.relocation, codemodel="default", abiname=options.abi
         )
         module = _parse(text, path, triple, machine)
@@ -92,13 +93,22 @@ def warm_up() -> None:
     _target(DEFAULT_TRIPLE).create_target_machine()
 
 
-def _target(triple: str) -> Any:
+def place_in(text: str, path: str, offset: int) -> Place:
+    """Where an offset into the text is. A negative one is nowhere."""
+    if offset < 0:
+        return Place(path)
+    start = text.rfind("\n", 0, offset) + 1
+    return Place(path, text.count("\n", 0, offset) + 1, offset - start + 1, text[start:].partition("\n")[0])
+
+
+def _target(triple: str, text: str = "", path: str = "") -> Any:
     binding.initialize_all_targets()
     binding.initialize_all_asmprinters()
     try:
         return binding.Target.from_triple(triple)
     except RuntimeError:
-        raise InputError(f"unknown target triple '{triple}'") from None
+        place = place_in(text, path, text.find(f'"{triple}"'))
+        raise InputError(f"unknown target triple '{triple}'", place if place.line else None) from None
 
 
 def _parse(text: str, path: str, triple: str, machine: Any) -> Any:
@@ -106,7 +116,7 @@ def _parse(text: str, path: str, triple: str, machine: Any) -> Any:
     if text.startswith("BC\udcc0\udcde"):
         raise Unsupported("this is LLVM bitcode; give the IR as text (llvm-dis writes it)", Place(path))
     if (nul := text.find("\0")) >= 0:
-        place = Place(path, text.count("\n", 0, nul) + 1, nul - text.rfind("\n", 0, nul))
+        place = place_in(text, path, nul)._replace(text="")
         raise InputError("NUL byte: the file is not LLVM IR, or is not UTF-8", place)
     body = _TARGET_LINE.sub(lambda found: " " * len(found[0]), text)
     body = re.sub("[\udc80-\udcff]", lambda found: f"\\{ord(found[0]) & 0xFF:02X}", body)
@@ -122,7 +132,8 @@ def _located(message: str, text: str, path: str) -> InputError:
         return InputError("LLVM cannot parse this IR", Place(path))
     lines = text.split("\n")
     line = min(max(int(found[1]) - 1, 1), len(lines))
-    return InputError(found[3], Place(path, line, int(found[2]), lines[line - 1]))
+    column = len(decode_text(encode_text(lines[line - 1])[: int(found[2]) - 1])) + 1  # LLVM counts bytes
+    return InputError(found[3], Place(path, line, column, lines[line - 1]))
 
 
 def _complaint(module: Any) -> str:

@@ -1,20 +1,27 @@
 """Reads LLVM IR. LLVM parses and verifies it, and the model is built from the text that LLVM prints."""
 
 import re
+from bisect import bisect_left
 from collections.abc import Sequence
 
-from wavecheck.backends.errors import InputError, Place, Unsupported
+from wavecheck.backends.errors import InputError, Place, Refusal, Unsupported
 from wavecheck.backends.ir import llvm
+from wavecheck.backends.ir.isolate import Crash
 from wavecheck.backends.ir.lines import assign_lines
 from wavecheck.backends.ir.model import Module
 from wavecheck.backends.ir.parser import parse
 from wavecheck.backends.ir.types import DataLayout
 
+_INTRINSIC = re.compile(r";.*|@(llvm\.[\w.]+)")  # or a comment
+
 
 def read_module(text: str, path: str, triple: str | None = None) -> Module:
     """The module in `text`, which came from `path`, for the given triple, else its own, else amdgcn-amd-amdhsa."""
     triple = llvm.triple_of(text, triple)
-    canonical = llvm.canonicalize(text, path, triple)
+    try:
+        canonical = llvm.canonicalize(text, path, triple)
+    except Crash as crash:
+        raise _misused_intrinsic(text, path, triple) or crash from None
     module = Module(path, triple, DataLayout(canonical.layout), text, canonical.text)
     if canonical.complaint:
         raise InputError(canonical.complaint.partition("\n")[0], _blame(module, canonical.complaint))
@@ -38,6 +45,25 @@ def _built(module: Module) -> Module:
     return module
 
 
+def _misused_intrinsic(text: str, path: str, triple: str) -> InputError | None:
+    """LLVM upgrades old intrinsics without checking their signatures. Hiding some of them shows which one kills it."""
+    uses = list(_INTRINSIC.finditer(text))
+    names = list(dict.fromkeys(use[1] for use in uses if use[1]))
+
+    def crashes(count: int) -> bool:
+        hidden = _INTRINSIC.sub(lambda use: use[0] if use[1] in names[:count] else use[0].replace(".", "_"), text)
+        try:
+            llvm.canonicalize(hidden, path, triple)
+        except Refusal as refusal:
+            return isinstance(refusal, Crash)
+        return False
+
+    if not (count := bisect_left(range(len(names)), True, key=crashes)):
+        return None
+    culprit = next(use for use in uses if use[1] == names[count - 1])
+    return InputError(f"wrong arguments for the intrinsic {culprit[0]}", llvm.place_in(text, path, culprit.start()))
+
+
 def _blame(module: Module, complaint: str) -> Place:
     """The verifier gives no line, but it prints the instructions or symbols at fault, the user of a value last."""
     try:
@@ -50,4 +76,14 @@ def _blame(module: Module, complaint: str) -> Place:
     symbols = {**module.functions, **module.variables, **module.aliases}
     named = (symbols[name] for name in re.findall(r"""[@']"?([-\w.$]+)""", complaint) if name in symbols)
     culprit = blamed or next(named, None)
-    return module.place(culprit) if culprit else Place(module.path)
+    return module.place(culprit) if culprit else _blame_metadata(module, complaint)
+
+
+def _blame_metadata(module: Module, complaint: str) -> Place:
+    """LLVM renumbers nodes, so one is known by its contents."""
+    for body in re.findall(r"^!\d+ = (.*)", complaint, re.MULTILINE):
+        words = re.findall(r"!\d+|\w+|\S", body)
+        pattern = r"\s*".join(r"!\d+" if re.match(r"!\d", word) else re.escape(word) for word in words)
+        if found := re.search(pattern, module.source):
+            return llvm.place_in(module.source, module.path, found.start())
+    return Place(module.path)

@@ -5,12 +5,15 @@ LLVM printed this text, so it is well formed. Whatever surprises us is a constru
 
 import re
 import struct
+from decimal import Decimal
 
 from wavecheck.backends.errors import Unsupported
 from wavecheck.backends.files import decode_text
 from wavecheck.backends.ir import model, types
 from wavecheck.backends.ir.model import Constant, Metadata, Value
 from wavecheck.backends.ir.types import Type
+
+MAX_VECTOR_ELEMENTS = 1 << 16
 
 _TOKEN = re.compile(r'[c%@!$]?"[^"]*"|[%@!$#]?[-+\w.$\\]+|;.*|\S')
 _FLOATS = {"x86_fp80": 80, "fp128": 128, "ppc_fp128": 128}
@@ -163,6 +166,8 @@ class Tokens:
         self.expect(_CLOSERS[opener])
         if scalable:
             return types.OpaqueType(f"<vscale x {count} x {element}>")
+        if opener == "<" and count > MAX_VECTOR_ELEMENTS:
+            raise Unsupported(f"a vector has more than {MAX_VECTOR_ELEMENTS} elements")
         return (types.VectorType if opener == "<" else types.ArrayType)(element, count)
 
     def attribute(self, attributes: dict[str, str]) -> None:
@@ -230,8 +235,9 @@ class Tokens:
         if token[0] == "@":
             return self.scope.globals[token]
         if token[0] in "-0123456789":
-            bits = int(token) % (1 << type.bits) if isinstance(type, types.IntType) else float_bits(token, type)
-            return model.Scalar(type, bits)
+            if isinstance(type, types.IntType):  # `int` alone refuses thousands of digits
+                return model.Scalar(type, int(Decimal(token)) % (1 << type.bits))
+            return model.Scalar(type, float_bits(token, type))
         if token in _WORD_VALUES:
             return model.Scalar(type, _WORD_VALUES[token])
         if token in ("undef", "poison"):

@@ -51,7 +51,7 @@ def ballot(frame: Frame, condition: Lanes, width: int) -> Lanes:
 
 def over_active_lanes(frame: Frame, combine: np.ufunc, values: Array) -> Array:
     """`[1, thread]`: the values of the active lanes in the thread's wave, combined."""
-    active, waves = np.flatnonzero(frame.active), frame.run.threads.wave
+    active, waves = np.flatnonzero(frame.arrived), frame.run.threads.wave
     starts = np.flatnonzero(np.diff(waves[active], prepend=-1))
     totals = combine.reduceat(by_thread(frame, values)[active], starts)
     return np.asarray(totals.take(waves[active[starts]].searchsorted(waves), mode="clip"))[None]

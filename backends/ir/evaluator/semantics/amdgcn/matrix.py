@@ -12,7 +12,7 @@ from wavecheck.backends.ir.evaluator.semantics import waves
 from wavecheck.backends.ir.evaluator.semantics.amdgcn.conversions import small_floats
 from wavecheck.backends.ir.evaluator.semantics.floats import sum_in_any_order
 from wavecheck.backends.ir.evaluator.semantics.latitude import float_result
-from wavecheck.backends.ir.evaluator.values import NOWHERE, Lanes, reinterpret, stretch, union
+from wavecheck.backends.ir.evaluator.values import NOWHERE, Lanes, reinterpret, stretch
 from wavecheck.backends.simt.sparse import Array
 
 _FORMATS = {"f16": HALF, "bf16": BFLOAT, "f32": FLOAT, "f64": DOUBLE}
@@ -55,10 +55,13 @@ def _has_denormals(frame: Frame, kind: str, numbers: Array) -> Array:
     return waves.in_any_lane(frame, in_any_element((numbers != 0) & (np.abs(numbers) < tiny)))
 
 
-def _unusable(frame: Frame, *operands: Lanes) -> Array:
-    """The product reads all lanes."""
-    open = union(in_any_element(each.is_open) for each in operands)
-    return np.asarray(~waves.is_whole_wave(frame) | waves.in_any_lane(frame, NOWHERE if open is None else open))
+def _is_open(frame: Frame, left: Lanes, right: Lanes) -> Array:
+    return waves.in_any_lane(frame, in_any_element(left.is_open) | in_any_element(right.is_open))
+
+
+def _require_whole_wave(frame: Frame) -> None:
+    """The instructions ignore the execution mask."""
+    frame.stop_where(~waves.is_whole_wave(frame), "matrix product in part of a wave")
 
 
 def _product_sum(frame: Frame, format: Format | None, rows: Factor, columns: Factor, addend: Lanes) -> Lanes:
@@ -93,13 +96,14 @@ def _regrouped_lanes(lanes: Array, pattern: int) -> Array:
 
 
 def _mfma(name: str, frame: Frame, left: Lanes, right: Lanes, addend: Lanes, *modifiers: Lanes) -> Lanes:
+    _require_whole_wave(frame)
     found = re.fullmatch(r"(\w+)\.(\d+)x\d+x(\d+)\.?(\w+)(?:\.1k|\.(\w+))?", name)
     assert found
     result, size, depth, kinds = found[1], int(found[2]), int(found[3]), (found[4], found[5] or found[4])
     broadcast, source, pattern = map(immediate, modifiers)
     a, b = (_numbers(frame, kind, each) for kind, each in zip(kinds, (left, right), strict=True))
     blocks = 64 * len(a) // (size * depth)
-    if 1 << broadcast > blocks or source >> broadcast or pattern > (0 if result == "f64" else 7):
+    if 1 << broadcast > blocks or source >> broadcast or pattern > 7 or (result == "f64" and broadcast | pattern):
         return addend.open_where(~NOWHERE)
     block, row, column = _mfma_places(size, blocks, len(addend.bits), result == "f64")
     group, item = np.divmod(np.arange(depth)[:, None, None], len(a))
@@ -107,11 +111,12 @@ def _mfma(name: str, frame: Frame, left: Lanes, right: Lanes, addend: Lanes, *mo
     columns = Factor(b, _regrouped_lanes(column + size * (block + blocks * group), pattern), item)
     flushes = _has_denormals(frame, kinds[0], a) | _has_denormals(frame, kinds[1], b)
     product = _product_sum(frame, _FORMATS.get(result), rows, columns, addend)
-    return product.open_where(flushes | _unusable(frame, left, right) | addend.is_open)
+    return product.open_where(flushes | _is_open(frame, left, right) | addend.is_open)
 
 
 def _wmma(frame: Frame, kind: str, format: Format | None, a: Array, b: Array, addend: Lanes) -> Lanes:
     """Each sixteen lanes must hold the same rows and columns."""
+    _require_whole_wave(frame)
     threads = frame.run.threads
     lane, item = np.arange(threads.wave_size), np.arange(16)[:, None, None]
     row = np.arange(len(addend.bits))[:, None] * (threads.wave_size // 16) + lane // 16
@@ -130,7 +135,7 @@ def _float_wmma(kind: str, frame: Frame, left: Lanes, right: Lanes, addend: Lane
         chosen = addend.rearranged(lambda part: part[immediate(half) :: 2])
         result = _wmma(frame, kind, _FORMATS[kind], a, b, chosen).rearranged(lambda part: part.repeat(2, axis=0))
         result = result.open_where(np.arange(len(addend.bits))[:, None] % 2 != immediate(half))
-    return result.open_where(_unusable(frame, left, right) | addend.is_open)
+    return result.open_where(_is_open(frame, left, right) | addend.is_open)
 
 
 def _integer_wmma(kind: str, frame: Frame, *operands: Lanes) -> Lanes:
@@ -142,7 +147,7 @@ def _integer_wmma(kind: str, frame: Frame, *operands: Lanes) -> Lanes:
     result = _wmma(frame, kind, None, a, b, addend)
     # Whether the clamp applies to the whole sum or to each step is not specified.
     may_clamp = (np.abs(addend.signed()) > (1 << 31) - (1 << 21)) & bool(immediate(clamp))
-    return result.open_where(_unusable(frame, left, right) | addend.is_open | may_clamp)
+    return result.open_where(_is_open(frame, left, right) | addend.is_open | may_clamp)
 
 
 for _name in _MFMA:
