@@ -76,7 +76,7 @@ def _patterns(processor: Processor, encoding: str) -> list[Pattern]:
         case "VOP1":
             return [*(destination | sources for sources in _vector_patterns("v")), {}]
         case "VOP2":
-            return [destination | sources for sources in _vector_patterns("vv")]
+            return [*(destination | sources for sources in _vector_patterns("vv")), {}]
         case "VOPC":
             return _vector_patterns("vv")
         case "VOP3":

@@ -7,6 +7,8 @@ every opcode with --all, and otherwise in one opcode for each signature of the t
 """
 
 import argparse
+import itertools
+import random
 import re
 import sys
 from collections import defaultdict
@@ -41,6 +43,20 @@ MODIFIERS = {
     "offset:-2049 offset:4095 offset:4096 offset:-4097 offset:65535 offset:65536 offset:0xfffff offset:0x100000 "
     "offset0:255 offset1:7 offset1:256 format:78 format:127",
 }
+IMMEDIATES = (
+    *(
+        f"s_{name} {{}}"
+        for name in ["waitcnt", "waitcnt_depctr", "delay_alu", "sendmsg", "version", "set_gpr_idx_mode", "endpgm"]
+    ),
+    *(
+        f"s_{name} {{}}"
+        for name in ["branch", "nop", "clause", "sleep", "setprio", "denorm_mode", "inst_prefetch", "trap"]
+    ),
+    "s_getreg_b32 s0, {}",
+    "s_sendmsg_rtn_b32 s0, {}",
+    "ds_swizzle_b32 v0, v1 offset:{}",
+    "tbuffer_load_format_x v0, off, s[0:3], 0 format:{}",
+)
 WRITTEN = {"dpp_ctrl": "row_shl:1", "dpp8": "dpp8:[7,6,5,4,3,2,1,0]", "offset": "offset:8"}
 SUFFIXES = ("", "_e32", "_e64", "_sdwa", "_dpp", "_e64_dpp")
 MISWRITTEN = "miswritten"
@@ -101,9 +117,10 @@ def cases_of(isa: InstructionSet, opcode: Opcode, is_varied: bool) -> Iterator[C
         text = " ".join(filter(None, [name, written, before, *required, after]))
         return f"v_dual_mul_f32 v1, v2, v3 :: {text}" if opcode.encoding == "VOPD" else text
 
-    yield from (Case(f"suffix {suffix}", line({}, name=opcode.mnemonic + suffix)) for suffix in SUFFIXES)
+    yield Case("nothing", line({}))
     if not is_varied:
         return
+    yield from (Case(f"suffix {suffix}", line({}, name=opcode.mnemonic + suffix)) for suffix in SUFFIXES)
     for modifier in MODIFIERS["VOP" if opcode.encoding.startswith("VOP") else ""].split():
         yield from {Case(modifier, line({}, before=modifier)), Case(modifier, line({}, after=modifier))}
     yield Case("no vcc", line({index: "" for index, slot in enumerate(slots) if "c" in slot.accepts}))
@@ -128,14 +145,41 @@ def cases_of(isa: InstructionSet, opcode: Opcode, is_varied: bool) -> Iterator[C
             yield Case("constant bus", line(changes))
 
 
-def all_cases(isa: InstructionSet, everything: bool) -> list[Case]:
+def immediate_cases(isa: InstructionSet) -> Iterator[Case]:
+    """Numbers where an immediate has a syntax, and then what we print for them."""
+    rng = random.Random(0)
+    numbers = [*range(256), *(rng.getrandbits(16) & rng.choice((0xFFFF, 0x7FF, 0x3FF, 0x80FF)) for _ in range(500))]
+    for template in IMMEDIATES:
+        for line in map(template.format, numbers):
+            yield Case(template, line)
+            if ours := assembled(isa, line):
+                yield Case(template, ours.text)
+
+
+def dual_cases(isa: InstructionSet) -> Iterator[Case]:
+    rng = random.Random(0)
+    opcodes = [isa.opcodes(name)[0] for name in isa.mnemonics if name.startswith("v_dual")]
+
+    def operand(slot: Slot) -> str:
+        if slot.name == "src0" and rng.random() < 0.5:
+            return rng.choice(("s0", "s1", "vcc_lo", "1.0", "0x1234", "0x4321"))
+        return rng.choice(("0x1234", "0x4321")) if "k" in slot.accepts else f"v{rng.randrange(8)}"
+
+    for pair in 10 * list(itertools.product(opcodes, repeat=2)):
+        halves = (
+            f"{half.mnemonic} {', '.join(operand(slot) for slot in half.slots if not slot.syntax)}" for half in pair
+        )
+        yield Case("pair", " :: ".join(halves))
+
+
+def all_cases(isa: InstructionSet, depth: str) -> list[Case]:
     signatures, cases = set(), {}
     for row in read_rows(isa.processor):
-        is_varied = everything or row[3:] not in signatures
+        is_varied = depth == "all" or (depth != "plain" and row[3:] not in signatures)
         signatures.add(row[3:])
         for opcode in isa.opcodes(row.names[0]):
             cases |= {case.line: case for case in cases_of(isa, opcode, is_varied)}
-    return list(cases.values())
+    return [*cases.values()] if depth == "plain" else [*cases.values(), *immediate_cases(isa), *dual_cases(isa)]
 
 
 def assembled(isa: InstructionSet, line: str) -> oracle.Answer | None:
@@ -169,11 +213,11 @@ def shown(answer: oracle.Answer | None, given: str) -> str:
     return f"{'the same' if answer.text == given else answer.text} [{answer.code.hex()}]" if answer else "nothing"
 
 
-def sweep(target: str, everything: bool, differences: dict[tuple[str, str], list[str]]) -> int:
+def sweep(target: str, depth: str, differences: dict[tuple[str, str], list[str]]) -> int:
     """Adds the differences by their kind and the change that showed them. Gives the number of comparisons."""
     mcpu, _, mattr = target.partition(":")
     isa = instruction_set(find_processor(mcpu, mattr))
-    cases = all_cases(isa, everything)
+    cases = all_cases(isa, depth)
     answers = oracle.assemble(mcpu, [case.line for case in cases], mattr)
     codes = list(dict.fromkeys(answer.code for answer in answers if answer))
     readings = dict(zip(codes, oracle.disassemble(mcpu, codes, mattr), strict=True))
@@ -193,11 +237,12 @@ def sweep(target: str, everything: bool, differences: dict[tuple[str, str], list
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("targets", nargs="+", metavar="MCPU[:MATTR]")
-    parser.add_argument("--all", action="store_true")
+    parser.add_argument("--all", dest="depth", action="store_const", const="all", default="signatures")
+    parser.add_argument("--plain", dest="depth", action="store_const", const="plain", help="change nothing")
     parser.add_argument("--examples", type=int, default=1, help="how many to print of each kind of difference")
     arguments = parser.parse_args()
     differences: dict[tuple[str, str], list[str]] = defaultdict(list)
-    total = sum(sweep(target, arguments.all, differences) for target in arguments.targets)
+    total = sum(sweep(target, arguments.depth, differences) for target in arguments.targets)
     for (kind, change), reports in sorted(differences.items()):
         for report in reports[: arguments.examples]:
             print(f"{kind} ({len(reports)} with {change}) {report}")

@@ -3,7 +3,7 @@
 import math
 import struct
 from functools import cache
-from typing import NamedTuple
+from typing import NamedTuple, TypeAlias
 
 from wavecheck.backends.amdgpu.isa.model import Kind, Operand, Slot, Type
 from wavecheck.backends.amdgpu.processors import Processor
@@ -27,6 +27,9 @@ _REAL_FORMATS = {
 }
 _PACKINGS = {"f16": "<e", "f32": "<f", "f64": "<d"}
 _SMALLEST_NORMALS = {"f16": 2.0**-14, "bf16": 2.0**-126, "f32": 2.0**-126, "f64": 0.0}
+
+# The bits to look for among the inline constants, and the word that holds them as a literal if one can.
+_Candidates: TypeAlias = tuple[int, int | None] | None
 
 
 class Number(NamedTuple):
@@ -97,6 +100,10 @@ def is_inline(processor: Processor, slot: Slot, bits: int) -> bool:
     return _inline_code(slot, signed(bits, width_of(slot))) is not None
 
 
+def needs_literal(slot: Slot, operand: Operand) -> bool:
+    return operand.code == LITERAL or (operand.kind is Kind.SYMBOLIC and not slot.syntax)
+
+
 def is_inline_real(operand: Operand) -> bool:
     return operand.code in _REALS
 
@@ -121,20 +128,19 @@ def _with_sign(bits: int, width: int, number: Number) -> int:
     return (bits & ~sign if number.abs else bits) ^ sign * number.neg
 
 
-def _written_bits(slot: Slot, number: Number) -> tuple[int, int | None] | None:
-    """The bits to look for among the inline constants, and the word that holds them as a literal if one can."""
+def _real_as_written(slot: Slot, number: Number) -> _Candidates:
+    if slot.name == "imm32" or (slot.type is Type.I16 and _narrow(number.value, "f16") is None):
+        return None
+    bits = _narrow(_with_sign(number.value, 64, number), _real_format(slot).removesuffix("x2"))
+    if bits is None:
+        return None
+    if slot.type is Type.F64:  # a literal loses the low word
+        return bits if _inline_code(slot, bits) else bits & ~_WORD, bits >> 32
+    return bits, None if width_of(slot) == 64 else bits
+
+
+def _integer_as_written(slot: Slot, number: Number) -> _Candidates:
     width = width_of(slot)
-    if number.is_real:
-        if slot.name == "imm32" or (slot.type is Type.I16 and _narrow(number.value, "f16") is None):
-            return None
-        bits = _narrow(_with_sign(number.value, 64, number), _real_format(slot).removesuffix("x2"))
-        if bits is None or width < 64:
-            return None if bits is None else (bits, bits)
-        return (
-            (bits >> 32 << 32 if _inline_code(slot, bits) is None else bits, bits >> 32)
-            if slot.type is Type.F64
-            else (bits, None)
-        )
     if width == 64:
         bits = _with_sign(number.value % (1 << 64), 64, number)
         if not fits(number.value, 32):
@@ -144,14 +150,13 @@ def _written_bits(slot: Slot, number: Number) -> tuple[int, int | None] | None:
     if not fits(number.value, width):
         return None
     is_half = slot.type in (Type.F16, Type.BF16) and "k" not in slot.accepts
-    sign_width = 16 if slot.type is Type.V2F16 else width
-    bits = _with_sign(number.value, sign_width, number) & (0xFFFF if is_half else _WORD)
+    bits = _with_sign(number.value, 16 if slot.type is Type.V2F16 else width, number) & (0xFFFF if is_half else _WORD)
     return bits, bits
 
 
 def constant_for(slot: Slot, number: Number) -> Operand | None:
     """The operand for a written number, with its neg and abs applied. None if the slot's type cannot hold it."""
-    written = _written_bits(slot, number)
+    written = (_real_as_written if number.is_real else _integer_as_written)(slot, number)
     if written is None:
         return None
     bits, word = written
@@ -177,9 +182,8 @@ def format_constant(slot: Slot, operand: Operand) -> str:
 def as_disassembled(slot: Slot, operand: Operand) -> Operand:
     """Marks a literal that could be inline; and an inline real in an integer slot, which is shown as a half's bits."""
     if operand.code == LITERAL:
-        return operand._replace(
-            lit=_inline_code(slot, operand.literal if slot.type is Type.I64 else operand.value) is not None
-        )
+        bits = operand.literal if slot.type is Type.I64 else operand.value
+        return operand._replace(lit=_inline_code(slot, bits) is not None)
     if slot.type is Type.I16 and operand.code in _REALS:
         return operand._replace(literal=real_bits(_REALS[operand.code], "f16"))
     return operand

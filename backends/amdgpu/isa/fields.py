@@ -3,7 +3,10 @@
 An instruction is one little-endian integer of 32, 64 or 96 bits; a literal follows it.
 """
 
-from functools import cache
+from collections.abc import Iterable
+from functools import cache, reduce
+from operator import or_
+from typing import Protocol
 
 from wavecheck.backends.amdgpu.isa.table import holds_on
 from wavecheck.backends.amdgpu.processors import Processor
@@ -41,7 +44,26 @@ class Field:
         return value
 
 
+class _FromOne(Field):
+    """A field that holds one more than its value."""
+
+    def insert(self, value: int) -> int:
+        return super().insert(value + 1)
+
+    def extract(self, bits: int) -> int:
+        return super().extract(bits) - 1
+
+
 Layout = dict[str, Field]
+
+
+class Masked(Protocol):
+    mask: int
+
+
+def mask_of(parts: Iterable[Masked]) -> int:
+    return reduce(or_, (part.mask for part in parts), 0)
+
 
 _SOURCES = "src0=40:32 src1=49:41 src2=58:50 src0_neg=61 src1_neg=62 src2_neg=63 src0_abs=8 src1_abs=9 src2_abs=10"
 _BUFFER = "offset=11:0 glc=14 vaddr=39:32 vdata=47:40 srsrc=52:48 soffset=63:56"
@@ -127,16 +149,17 @@ _EXTENSIONS: dict[str, dict[str, str]] = {
         "src0_sext=52 src1_sext=54 bank_mask=59:56 row_mask=63:60",
         "true16": "src0_half=39",
     },
-    "dpp8": {"": "src0=39:32 dpp8=63:40 fi=1", "true16": "src0_half=39"},
+    "dpp8": {"": "src0=39:32 dpp8=63:40 fi=1:0", "true16": "src0_half=39"},
 }
 _WIDE_EXTENSIONS = {
     "dpp": {"": "src0=71:64 dpp_ctrl=80:72 fi=82 bound_ctrl=83 bank_mask=91:88 row_mask=95:92"},
-    "dpp8": {"": "src0=71:64 dpp8=95:72 fi=33"},
+    "dpp8": {"": "src0=71:64 dpp8=95:72 fi=33:32"},
 }
-MARKERS = {"sdwa": 0xF9, "dpp": 0xFA, "dpp8": 0xE9}
-DPP8_FETCH_INACTIVE_MARKER = 0xEA
+MARKERS = {"sdwa": 0xF9, "dpp": 0xFA, "dpp8": 0xE8}  # DPP8 adds 1, or 2 to fetch inactive lanes
+LONGEST_PREFIX = 9
 
 SEGMENTS = {"FLAT": 0, "SCRATCH": 1, "GLOBAL": 2}  # three encodings that differ in one field
+SIGNED_OFFSETS = ("GLOBAL", "SCRATCH", "SMEM")
 SHORT_ENCODINGS = frozenset(("SOP1", "SOP2", "SOPC", "SOPK", "SOPP", "VOP1", "VOP2", "VOPC"))
 
 _field = cache(Field)
@@ -163,7 +186,8 @@ def layout(processor: Processor, encoding: str, extension: str = "") -> Layout:
         declared["marker"] = declared["src0"]
         extensions = _EXTENSIONS if encoding in SHORT_ENCODINGS else _WIDE_EXTENSIONS
         declared |= _declarations(extensions[extension], processor)
-    return {name: _field(declaration) for name, declaration in declared.items()}
+    found = {name: _field(declaration) for name, declaration in declared.items()}
+    return found | {"fi": _FromOne(declared["fi"])} if extension == "dpp8" else found
 
 
 def identifying_bits(processor: Processor, encoding: str, number: int) -> int:

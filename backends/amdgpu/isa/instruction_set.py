@@ -3,7 +3,7 @@
 from collections.abc import Collection
 from functools import cache
 
-from wavecheck.backends.amdgpu.isa.codec import Codec
+from wavecheck.backends.amdgpu.isa.codec import Codec, fixups
 from wavecheck.backends.amdgpu.isa.constants import signed
 from wavecheck.backends.amdgpu.isa.cursor import ExpressionReader, read_symbol
 from wavecheck.backends.amdgpu.isa.model import Fixup, Instruction, Kind, Opcode
@@ -18,7 +18,7 @@ class InstructionSet:
         self.processor = processor
         self._opcodes = Opcodes(processor)
         self._parser = Parser(processor, self._opcodes)
-        self._codec = Codec(processor, self._opcodes.numbered)
+        self._codec = Codec(processor, self._opcodes)
 
     def parse(self, text: str, read_expression: ExpressionReader | None = None) -> Instruction:
         """One statement, with no label or comment. A refusal's place has the column alone.
@@ -36,7 +36,7 @@ class InstructionSet:
         return self._codec.encode_as_shown(instruction)
 
     def fixups(self, instruction: Instruction) -> list[Fixup]:
-        return self._codec.fixups(instruction)
+        return list(fixups(instruction))
 
     def decode(self, data: bytes) -> Instruction | None:
         """The instruction that `data` begins with, if there is one."""

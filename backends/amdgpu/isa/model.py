@@ -43,7 +43,7 @@ class Operand(NamedTuple):
     abs: bool = False
     sext: bool = False
     code: int = 0  # for a constant, its source code in the encoding: 128 to 248 inline, 255 literal
-    literal: int = 0  # for a literal, the word that follows the instruction
+    literal: int = 0  # for a literal, the word that follows the instruction; see also `as_disassembled`
     lit: bool = False  # a literal that is written `lit(...)`, so that it does not become an inline constant
     expression: object = None  # for a symbolic operand, what the expression reader gave
 
@@ -114,7 +114,8 @@ class Opcode:
     slots: tuple[Slot, ...]
     modifiers: Mapping[str, int] = field(default_factory=dict)  # each that it takes, with its default
     fixed: Mapping[str, int] = field(default_factory=dict)  # fields that select this form, such as `offen`
-    traits: frozenset[str] = frozenset()  # listed in table.py
+    # Those in table.py; "optional-vcc" (VCC may go unwritten); "negates" (blgp is written `neg`).
+    traits: frozenset[str] = frozenset()
     required: frozenset[str] = frozenset()  # the modifiers that must be written
 
     def __repr__(self) -> str:
@@ -128,7 +129,7 @@ class Instruction(NamedTuple):
 
     - clamp, omod (1 is x2, 2 is x4, 3 is /2)
     - op_sel, op_sel_hi, neg_lo, neg_hi: bit n is for source n, and op_sel's bit 3 for the destination. A true16
-      operand has its `half` instead. The mix instructions keep neg and abs in their operands.
+      operand's bit repeats its `half`. The mix instructions keep neg and abs in their operands.
     - dst_sel, src0_sel, src1_sel (0-3 a byte, 4-5 a word, 6 all), dst_unused (0 pad, 1 sext, 2 preserve)
     - dpp_ctrl, row_mask, bank_mask, bound_ctrl, fi, dpp8 (three bits a lane)
     - cbsz, abid, blgp (on gfx942's f64 matrix instructions, blgp's bits negate A, B and C)

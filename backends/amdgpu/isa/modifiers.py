@@ -205,4 +205,6 @@ def is_printable(processor: Processor, name: str, value: int) -> bool:
     """Whether the value in a modifier's field means anything."""
     if name == "dpp_ctrl":
         return format_dpp_control(processor, value) is not None
+    if name == "fi":
+        return value in (0, 1)
     return name not in _CHOICES or value < len(_CHOICES[name])

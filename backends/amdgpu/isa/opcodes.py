@@ -5,7 +5,8 @@ from collections import defaultdict
 from collections.abc import Collection
 from functools import cache
 
-from wavecheck.backends.amdgpu.isa.forms import forms_of, wide_number
+from wavecheck.backends.amdgpu.isa.forms import forms_of
+from wavecheck.backends.amdgpu.isa.forms.vector import wide_number
 from wavecheck.backends.amdgpu.isa.model import Opcode
 from wavecheck.backends.amdgpu.isa.table import TABLE, Row, read_rows
 from wavecheck.backends.amdgpu.processors import Processor

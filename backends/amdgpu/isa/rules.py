@@ -4,8 +4,8 @@ import re
 from collections.abc import Callable, Iterator
 from functools import cache
 
-from wavecheck.backends.amdgpu.isa.codec import has_signed_offset, needs_literal
-from wavecheck.backends.amdgpu.isa.fields import layout
+from wavecheck.backends.amdgpu.isa.constants import needs_literal
+from wavecheck.backends.amdgpu.isa.fields import SIGNED_OFFSETS, layout
 from wavecheck.backends.amdgpu.isa.model import EXEC, LDS_DIRECT, M0, NULL, VCC, Instruction, Kind, Opcode, Slot, Type
 from wavecheck.backends.amdgpu.isa.modifiers import NEW_BROADCASTS
 from wavecheck.backends.amdgpu.processors import Processor
@@ -36,7 +36,7 @@ def _rules_for(opcode: Opcode) -> tuple[Rule, ...]:
     is_vector = encoding.startswith("VOP")
     applies: dict[Rule, bool] = {
         _check_scalar_sources: is_vector or encoding in ("SOP2", "SOPC"),
-        _check_lds_direct: is_vector and bool(re.search("(?<!bf)rev|swap", operation)),
+        _check_lds_direct: is_vector and bool(re.search("(?<!bf)rev|swap|movrels|permlane", operation)),
         _check_scalar_registers: any(_barred_registers(opcode, slot) for slot in opcode.slots),
         _check_offset: "offset" in opcode.modifiers or any(slot.syntax == "offset" for slot in opcode.slots),
         _check_data_banks: not is_vector and sum("a" in slot.accepts for slot in opcode.slots) > 1,
@@ -143,7 +143,7 @@ def _check_offset(processor: Processor, instruction: Instruction) -> None:
         offset, culprit = instruction.operands[-1].value, len(instruction.operands) - 1
     if not offset:
         return
-    width, is_signed = layout(processor, opcode.encoding)["offset"].width, has_signed_offset(opcode)
+    width, is_signed = layout(processor, opcode.encoding)["offset"].width, opcode.encoding in SIGNED_OFFSETS
     if opcode.encoding == "FLAT":
         if not processor.has("flat-inst-offsets"):
             raise Fault("flat offset modifier is not supported on this GPU", culprit)

@@ -18,7 +18,7 @@ such as `f64x4`, or the syntax of an immediate. `accepts` is given where `defaul
     n       null alone
     k       a constant that is always the literal
 
-and forms.py adds: `h` half a VGPR, `u` only VGPRs under 128, `d` lds_direct, `o` the word `off`, `c` VCC alone.
+and the forms add: `h` half a VGPR, `u` only VGPRs under 128, `d` lds_direct, `o` the word `off`, `c` VCC alone.
 
 After the semicolon come the modifiers that it takes (`always-` if it must have one), and these:
 

@@ -56,8 +56,8 @@ def _spellings(isa: InstructionSet, halves: Sequence[Evaluated]) -> Iterator[lis
     forms = isa.opcodes(_SUFFIX.sub("", first.mnemonic, count=1))
     fitting = [form for form in forms if len(form.slots) == len(first.operands) and _has_required(form, first)]
     rest = [piece for other in others for piece in [(" :: ", other.place), *_pieces(isa, other, None)]]
-    for form in fitting or [None]:
-        yield _pieces(isa, first, form) + rest
+    yield from (_pieces(isa, first, form) + rest for form in fitting)
+    yield _pieces(isa, first, None) + rest
 
 
 def _has_required(form: Opcode, half: Evaluated) -> bool:

@@ -127,7 +127,8 @@ class _Parser:
         keyword, name = line.take(), line.name()
         if name.text in self._program.shaders:
             raise InputError(f"shader '{name.text}' is already defined", name.place)
-        self._settings = settings = {}
+        settings: dict[str, Token] = {}
+        self._settings = settings
         self._program.shaders[name.text] = tree.Shader(name, settings, self._body(keyword, line, 0))
         self._settings = None
 

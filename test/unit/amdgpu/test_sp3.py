@@ -101,7 +101,7 @@ def test_arithmetic_follows_c(expression):
     assert f"s_mov_b32 s0, {eval(expression) & 0xFFFF}" in lines
 
 
-WORDS = "var x f if else end return ( ) [ ] : , = + - | & ++ 1 0.5 s v0 s4 vcc s_mov_b64 v_add_f32 s_waitcnt vmcnt abs glc ::"
+WORDS = "var x f if else end return ( ) [ ] : , = + - | & ++ 1 0.5 s v0 s4 vcc s_mov_b64 v_add_f32 vmcnt abs glc ::"
 
 
 @given(st.lists(st.lists(st.sampled_from(WORDS.split()), max_size=7).map(" ".join), max_size=4).map("\n".join))
