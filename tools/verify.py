@@ -5,11 +5,12 @@ Exits 1 on a mismatch, or if nothing was verified.
 """
 
 import argparse
+import re
 import sys
 from dataclasses import replace
 from functools import partial
 
-from wavecheck.backends.errors import InputError
+from wavecheck.backends.errors import InputError, Place, diagnostic
 from wavecheck.backends.files import display_name, read_text
 from wavecheck.harness.toolchain import CompileOptions, find_toolchain
 from wavecheck.harness.verify import report
@@ -18,6 +19,7 @@ from wavecheck.harness.verify.records import Effort, Record
 from wavecheck.tools.flags import Flags
 
 MAX_TRIALS = 4096
+_NO_ASSEMBLY = re.compile(r"--?(o|filetype|run-pass|stop-after|stop-before)(=(?!asm$)|$)")
 
 
 def _flags() -> Flags:
@@ -45,6 +47,8 @@ def _parse(argv: list[str]) -> tuple[argparse.Namespace, CompileOptions]:
     for word in others:
         if not word.startswith("-"):
             flags.error(f"unexpected argument '{word}'; give a compiler flag its value with =")
+        if _NO_ASSEMBLY.match(word):
+            flags.error(f"'{word}' would leave no assembly to verify")
     if (given.asm is None) != (given.llvm_release is None):
         flags.error("--asm and --llvm-release go together")
     if given.asm and given.toolchain:
@@ -73,6 +77,8 @@ def _verify(given: argparse.Namespace, options: CompileOptions) -> list[Record]:
 def main(argv: list[str]) -> int:
     given, options = _parse(argv)
     records = _verify(given, options)
+    if not records:
+        print(diagnostic("error", "no function is defined", Place(display_name(given.file))), file=sys.stderr)
     if given.json:
         print(report.as_json(records))
     else:

@@ -80,12 +80,10 @@ class Verifier:
         try:
             compiled = toolchain.compile(module.source, module.path, self.options)
         except Refusal as refusal:
-            try:  # a failure that no function causes is about the flags or the file
-                toolchain.compile(with_only(module, []), module.path, self.options)
-            except Unsupported:
+            if not self._compiles_bare(toolchain, self.options):  # so no function is to blame
+                if isinstance(refusal, InputError) or self._compiles_bare(toolchain, replace(self.options, flags=())):
+                    raise
                 return [_skipped(function, refusal.message) for function in self.functions]
-            except InputError:
-                raise refusal from None
         else:
             return self.check(compiled.assembly, path, compiled.refused)
         records: list[Record] = []
@@ -95,6 +93,13 @@ class Verifier:
             else:
                 records += self.check(result.assembly, path, result.refused, [function.name for function in part])
         return records
+
+    def _compiles_bare(self, toolchain: Toolchain, options: CompileOptions) -> bool:
+        try:
+            toolchain.compile(with_only(self.module, []), self.module.path, options)
+        except Refusal:
+            return False
+        return True
 
     def _open(self, assembly: str, path: str) -> Target:
         options = self.options
@@ -149,7 +154,7 @@ class Verifier:
 
 def replay_command(path: str, options: CompileOptions, *extra: str) -> str:
     """The start of the command that repeats a verification."""
-    return shlex.join(["wavecheck", "verify", path, *options.arguments(), *extra])
+    return shlex.join(["wavecheck", "verify", "-" if path == "<stdin>" else path, *options.arguments(), *extra])
 
 
 def verify_source(

@@ -61,6 +61,7 @@ _CHANGES: dict[int, dict[str, Any]] = {
     21: {"saved_sgprs": _STRIPED, "code_object": 6},
     22: {},
 }
+LATEST = max(_CHANGES)
 
 # In every release
 RETURN_ADDRESS, STACK_POINTER, FRAME_POINTER, BASE_POINTER = 30, 32, 33, 34
@@ -73,7 +74,8 @@ SAVED_AGPRS = frozenset(range(32, 256))  # from gfx90a on
 
 
 def convention_of(release: int) -> Convention:
-    if release not in _CHANGES:
-        raise Unsupported(f"the conventions of LLVM {release} are not known (only {min(_CHANGES)} to {max(_CHANGES)})")
+    """A release that is newer than the table is taken to have changed nothing."""
+    if release < min(_CHANGES):
+        raise Unsupported(f"the conventions of LLVM {release} are not known (only {min(_CHANGES)} to {LATEST})")
     changes = {name: value for each, row in _CHANGES.items() if each <= release for name, value in row.items()}
     return Convention(**(vars(_LLVM_12) | changes))

@@ -13,7 +13,7 @@ import numpy as np
 from wavecheck.backends.amdgpu.abi import launch
 from wavecheck.backends.amdgpu.abi.inline_asm import clobbers_by_address
 from wavecheck.backends.amdgpu.abi.lds import LDS_POINTER, lds_layout
-from wavecheck.backends.amdgpu.abi.releases import STACK_ALIGNMENT
+from wavecheck.backends.amdgpu.abi.releases import LATEST, STACK_ALIGNMENT
 from wavecheck.backends.amdgpu.abi.run import NO_LIMIT, Run
 from wavecheck.backends.amdgpu.abi.signature import Passed
 from wavecheck.backends.amdgpu.abi.stagger import Stagger
@@ -92,6 +92,8 @@ class AmdgpuSubject(ABC):
         )
 
     def _doubt(self) -> str:
+        if self.unit.build.release > LATEST and (self.reach.open_calls or not self.function.is_kernel):
+            return f"differs from the IR under LLVM {LATEST}'s calling convention, which may have changed"
         if any(each.linkage == "available_externally" for each in self.reach.globals):
             return "a definition that is only available externally"
         laid_out = [each.type for each in self.function.arguments if self.function.is_kernel]
