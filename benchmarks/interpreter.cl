@@ -42,7 +42,7 @@ kernel void collatz(global const uint *in, global uint *out, uint n) {
 }
 
 // Integer arithmetic.
-kernel void mix(global const uint *in, global uint *out, uint n) {
+kernel void xorshift(global const uint *in, global uint *out, uint n) {
   uint state = in[get_global_id(0)];
   for (uint round = 0; round < 128; round++) {
     state ^= state << 13;
@@ -65,7 +65,7 @@ kernel void tally(global const uint *in, global uint *out, uint n) {
 }
 
 // A private array, which lives in scratch.
-kernel void shuffle(global const uint *in, global uint *out, uint n) {
+kernel void deal(global const uint *in, global uint *out, uint n) {
   uint deck[96], state = in[get_global_id(0)];
   for (uint card = 0; card < 96; card++) {
     state = state * 1664525 + 1013904223;

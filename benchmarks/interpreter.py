@@ -27,10 +27,10 @@ KERNELS = {  # the type of the elements, and the number of work-groups
     "blur": (np.float32, 2048),
     "scan": (np.uint32, 384),
     "collatz": (np.uint32, 96),
-    "mix": (np.uint32, 128),
+    "xorshift": (np.uint32, 128),
     "newton": (np.float32, 512),
     "tally": (np.uint32, 4096),
-    "shuffle": (np.uint32, 48),
+    "deal": (np.uint32, 48),
 }
 PEERS = {"Oclgrind": ["oclgrind", "--num-threads", "1"], "PoCL": ["env", "POCL_MAX_PTHREAD_COUNT=1"]}
 
@@ -107,7 +107,7 @@ def main() -> None:
     os.sched_setaffinity(0, {min(os.sched_getaffinity(0))})
     with tempfile.TemporaryDirectory() as name:
         code, target = Path(name, "kernels.o"), ("--target=amdgcn-amd-amdhsa", f"-mcpu={options.mcpu}", "-nogpulib")
-        subprocess.run([options.clang, *target, "-O2", "-c", SOURCE, "-o", code], check=True)
+        subprocess.run([options.clang, *target, "-O2", "-w", "-c", SOURCE, "-o", code], check=True)
         report(measure(on_wavecheck(code)), {peer: run_peer(PEERS[peer], Path(name)) for peer in options.peers})
 
 

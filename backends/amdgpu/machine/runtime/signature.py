@@ -89,8 +89,10 @@ def _parameter(entry: Mapping[str, Any]) -> Parameter:
     if not (0 <= offset < offset + size <= MAX_KERNARG_BYTES and alignment > 0):
         raise ValueError(entry)
     name, type_name = str(entry.get(".name", "")), str(entry.get(".type_name", ""))
+    kind = str(entry[".value_kind"])
+    kind = VALUE if kind == BUFFER and size != 8 else kind  # a pointer into scratch or GDS is just a number
     # For a pointer with no stated alignment, IR may still access it as any type.
-    return Parameter(str(entry[".value_kind"]), offset, size, name, type_name, max(alignment, 16))
+    return Parameter(kind, offset, size, name, type_name, max(alignment, 16))
 
 
 def implied_signature(kernel: str, args: Sequence[Argument], start: int = 0) -> Signature:
@@ -110,11 +112,7 @@ def implied_signature(kernel: str, args: Sequence[Argument], start: int = 0) -> 
 def _fits(parameter: Parameter, argument: Argument) -> bool:
     if isinstance(argument, np.ndarray):
         too_wide = _TOO_WIDE.get(argument.dtype.name)
-        return (
-            parameter.kind == BUFFER
-            and parameter.size == 8
-            and not (too_wide and too_wide.fullmatch(parameter.type_name))
-        )
+        return parameter.kind == BUFFER and not (too_wide and too_wide.fullmatch(parameter.type_name))
     if isinstance(argument, Local):
         return parameter.kind == LOCAL and parameter.size == 4 and 0 <= argument.size < 1 << 31
     if parameter.kind != VALUE:
