@@ -21,8 +21,8 @@ _IGNORED = {
     "SOP1": ("sdst", "src0"),
     "SOP2": ("sdst",),
     "SOPK": ("sdst",),
-    "VOP3": ("vdst",),
-    "VOP3P": ("op_sel_hi",),
+    "VOP3": ("vdst", "src1", "src2"),
+    "VOP3P": ("op_sel_hi", "src1", "src2"),
     "MUBUF": ("vaddr", "vdata"),
     "MTBUF": ("vaddr",),
     **dict.fromkeys(fields.SEGMENTS, ("vaddr", "vdata", "vdst")),
@@ -49,25 +49,19 @@ class Codec:
     def _make_plan(self, opcode: Opcode, half: str) -> _Plan:
         processor, encoding, extension = self._processor, opcode.encoding, opcode.extension
         layout = fields.layout(processor, encoding, extension)
-        bits = (
-            layout["y_op"].insert(opcode.number)
-            if half
-            else fields.identifying_bits(processor, encoding, opcode.number)
-        )
-        bits |= sum(layout[name].insert(value) for name, value in opcode.fixed.items())
-        if extension in fields.MARKERS:
+        bits = sum(layout[name].insert(value) for name, value in opcode.fixed.items())
+        if half:
+            bits |= layout["y_op"].insert(opcode.number)
+        else:
+            bits |= fields.identifying_bits(processor, encoding, opcode.number)
+        if extension:
             bits |= layout["marker"].insert(fields.MARKERS[extension])
-        names = (slot.field and half + slot.field for slot in opcode.slots)
-        operands = tuple(
-            operand_fields(processor, slot, encoding, extension, name)
-            for slot, name in zip(opcode.slots, names, strict=True)
-        )
-        modifiers = tuple((name, layout[name]) for name in opcode.modifiers if name not in opcode.fixed)
-        free = fields.mask_of(
-            (*operands, *(field for _, field in modifiers), *(layout[name] for name in _IGNORED.get(encoding, ())))
-        )
+        operands = tuple(operand_fields(processor, slot, encoding, extension, half) for slot in opcode.slots)
+        modifiers = {name: layout[name] for name in opcode.modifiers if name not in opcode.fixed}
+        ignored = [layout[name] for name in _IGNORED.get(encoding, ())]
+        telling = fields.mask_of(layout.values()) & ~fields.mask_of([*operands, *modifiers.values(), *ignored])
         size = fields.size_without_literal(encoding, extension)
-        return _Plan(opcode, bits, 0 if encoding == "VOPD" else ~free & (1 << 8 * size) - 1, operands, modifiers, size)
+        return _Plan(opcode, bits, 0 if encoding == "VOPD" else telling, operands, tuple(modifiers.items()), size)
 
     def _bits(self, instruction: Instruction, plan: _Plan) -> int:
         bits, values = plan.bits, instruction.modifiers

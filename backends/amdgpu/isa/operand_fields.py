@@ -97,5 +97,7 @@ class OperandFields:
 
 
 @cache
-def operand_fields(processor: Processor, slot: Slot, encoding: str, extension: str, name: str) -> OperandFields:
-    return OperandFields(processor, slot, fields.layout(processor, encoding, extension), name)
+def operand_fields(processor: Processor, slot: Slot, encoding: str, extension: str, prefix: str) -> OperandFields:
+    return OperandFields(
+        processor, slot, fields.layout(processor, encoding, extension), slot.field and prefix + slot.field
+    )

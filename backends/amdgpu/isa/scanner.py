@@ -17,7 +17,7 @@ SpecialReaders: TypeAlias = Mapping[int, Callable[[Processor, Cursor], int]]  # 
 
 _NUMBERED = re.compile(r"(v|s|acc|a|ttmp)(?:([0-9]{1,9})(\.[lh])?(?![\w.$])|\s*\[)", re.ASCII)
 _REAL = re.compile(r"-?\s*(?:(?:[0-9]+\.[0-9]*|\.[0-9]+)(?:[eE][-+]?[0-9]+)?|[0-9]+[eE][-+]?[0-9]+)(?![\w.$])")
-_HEX_REAL = re.compile(r"-?0[xX][0-9a-fA-F]*\.?[0-9a-fA-F]*[pP][-+]?[0-9]{1,3}")
+_HEX_REAL = re.compile(r"-?0[xX][0-9a-fA-F]*\.?[0-9a-fA-F]*[pP][-+]?[0-9]{1,3}(?!\w)")
 _NAMED_VALUE = re.compile(r"\w+\s*:(?!:)")
 _MODIFIED = re.compile(r"\||abs\s*\(|\[")
 _OFF = Operand(Kind.OFF)
@@ -88,7 +88,10 @@ def _read_value(processor: Processor, cursor: Cursor, primary: bool = False) -> 
     if real := cursor.match(_REAL):
         return Number(real_bits(float("".join(real[0].split())), "f64"), is_real=True)
     if real := cursor.match(_HEX_REAL):
-        return Number(real_bits(float.fromhex(real[0]), "f64"), is_real=True)
+        try:
+            return Number(real_bits(float.fromhex(real[0]), "f64"), is_real=True)
+        except (OverflowError, ValueError):
+            raise error_at(real.start(), "invalid floating point literal") from None
     value = cursor.expression(primary)
     return Number(value) if isinstance(value, int) else Operand(Kind.SYMBOLIC, expression=value)
 

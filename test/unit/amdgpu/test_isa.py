@@ -122,9 +122,9 @@ def test_what_is_decoded_encodes_to_the_same_instruction(case):
 
 
 PIECES = (
-    "v0 v1 v2.h v[0:1] v[2:5] v[ s0 s[0:1] s[4:7] a0 vcc vcc_lo null off lds_direct [ ] ( ) , - | : :: 1 -17 0x1234 0.5 "
-    "1e999 0x1p9999 99999999999999999999 abs( neg( sext( lit( name clamp glc offen offset: offset:4 op_sel:[1,0] format:[ "
-    "row_shl:1 dpp8:[ dst_sel:DWORD hwreg( sendmsg( vmcnt( swizzle( { é"
+    "v0 v1 v2.h v[0:1] v[2:5] v[ s0 s[0:1] s[4:7] a0 vcc vcc_lo null off lds_direct [ ] ( ) , - | : :: 1 -17 0x1234 "
+    "0.5 1e999 0x1p999 99999999999999999999 abs( neg( sext( lit( name clamp glc offen offset: offset:4 op_sel:[1,0] "
+    "format:[ row_shl:1 dpp8:[ dst_sel:DWORD hwreg( sendmsg( vmcnt( swizzle( { é"
 )
 
 
@@ -133,7 +133,8 @@ PIECES = (
 def test_any_line_is_encoded_or_refused(mcpu, data):
     isa = isa_of(mcpu)
     pieces = data.draw(st.lists(st.sampled_from(PIECES.split()), max_size=5))
-    line = f"{data.draw(st.sampled_from(sorted(isa.mnemonics)))} {data.draw(st.sampled_from([', ', ' ', ''])).join(pieces)}"
+    mnemonic, separator = data.draw(st.sampled_from(sorted(isa.mnemonics))), data.draw(st.sampled_from([", ", " ", ""]))
+    line = f"{mnemonic} {separator.join(pieces)}"
     try:
         instruction = isa.parse(line)
     except Refusal as refusal:
