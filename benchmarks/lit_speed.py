@@ -11,7 +11,7 @@ import time
 from pathlib import Path
 
 BIN = Path(sys.executable).parent
-TESTS, ROUNDS = 200, 3
+TESTS, ROUNDS = 200, 2
 OPERATIONS = {"add": "v_add_u32", "sub": "v_sub", "and": "v_and_b32", "or": "v_or_b32", "xor": "v_xor_b32"}
 FUNCTION = """; RUN: llc -mtriple=amdgcn-amd-amdhsa -mcpu=gfx900 < %s | FileCheck %s
 ; CHECK-LABEL: f{number}:

@@ -96,6 +96,10 @@ class TestFile:
     def comment(self, text: str) -> str:
         return f"{self.leader} {text}".lstrip()
 
+    def calls(self) -> Iterator[tuple[RunLine, Call]]:
+        for line in self.run_lines:
+            yield from ((line, call_of(command)) for pipeline in line.pipelines() for command in pipeline.commands)
+
     def check_calls(self) -> Iterator[CheckCall]:
         for line in self.run_lines:
             for pipeline in line.pipelines():

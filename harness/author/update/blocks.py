@@ -1,5 +1,6 @@
 """Turning what a command printed into blocks of directives, each tied to a line of the test."""
 
+import os
 import re
 from collections.abc import Iterator
 from typing import NamedTuple
@@ -85,8 +86,8 @@ def _in_sequence(patterns: list[str]) -> Iterator[Line]:
 
 def _whole(output: str, file: TestFile) -> dict[Topic, Block]:
     """Each line is matched to its end, so that 1 does not pass for 12."""
-    folder = file.test.getSourcePath().rpartition("/")[0] + "/"
-    texts = [escape(" ".join(line.split())).replace(folder, "{{.*}}") for line in output.strip().splitlines()]
+    place = re.compile(re.escape(os.path.dirname(file.test.getSourcePath())) + r"/(\S*?:\d+)?")  # these would not last
+    texts = [place.sub("{{.*}}", escape(" ".join(line.split()))) for line in output.strip().splitlines()]
     patterns = [text + END_OF_LINE if text else "" for text in texts]
     return {Topic("output"): tuple(_in_sequence(patterns))} if patterns else {}
 

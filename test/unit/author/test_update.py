@@ -227,6 +227,14 @@ def test_run_is_verified_and_recorded_to_the_end_of_each_line(update, write, pas
     assert "up to date" in update().out
 
 
+def test_a_recorded_message_outlives_a_move(update, write, passes):
+    file = write("; RUN: not wavecheck run %s -mcpu=gfx900 2>&1 | FileCheck %s\ns_bogus\n", "t.s")
+    assert update(name="t.s").status == 0
+    write("\n" + file.read_text(), "elsewhere/t.s")
+    assert passes("elsewhere/t.s")
+    assert "up to date" in update(name="elsewhere/t.s").out
+
+
 def test_only_failing_tests_are_updated(wavecheck, update, write):
     stale, loose = write(run_line() + XOR, "stale.ll"), write(text := run_line() + ADD + "; CHECK: v_add\n")
     update(name="stale.ll")
