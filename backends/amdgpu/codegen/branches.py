@@ -7,8 +7,8 @@ STRETCH = 40 * 1024  # the bytes of code between two islands
 
 
 def shorten_branches(function: Function) -> None:
-    longest = sum(LONGEST_INSTRUCTION * 2 for _ in function.instructions())
-    if len(function.blocks) == 1 or (longest < STRETCH and all(each.op != "asm" for each in function.instructions())):
+    ops = [instruction.op for instruction in function.instructions()]
+    if len(function.blocks) == 1 or (2 * LONGEST_INSTRUCTION * len(ops) < 3 * STRETCH and "asm" not in ops):
         return
     stretches = _cut(function)
     places = {block: index for index, stretch in enumerate(stretches) for block in stretch}

@@ -12,6 +12,9 @@ from wavecheck.backends.ir import model as ir
 from wavecheck.backends.ir.types import PointerType, Type, align_up
 
 INPUT_INTRINSICS = {f"llvm.amdgcn.{name}": name for name in (*FUNCTION_INPUTS, *WORKITEM_IDS, "kernarg.segment.ptr")}
+REGISTER_NAME = re.compile(
+    r"(?:[sva]|acc|ttmp)\d+|(?:vcc|exec|flat_scratch|xnack_mask)(?:_lo|_hi)?|m0|scc|null|vccz|execz"
+)
 APERTURE_TESTS = ("llvm.amdgcn.is.shared", "llvm.amdgcn.is.private")
 
 
@@ -40,8 +43,8 @@ def address_space(type: Type) -> int:
 
 
 def quoted(name: str) -> str:
-    """The name, in quotes unless it is a plain identifier."""
-    if re.fullmatch(r"[A-Za-z_.$][\w.$]*", name, re.ASCII):
+    """The name, in quotes unless it is a plain identifier that no register has."""
+    if re.fullmatch(r"[A-Za-z_.$][\w.$]*", name, re.ASCII) and not REGISTER_NAME.fullmatch(name):
         return name
     return '"' + name.replace("\\", "\\\\").replace('"', '\\"').replace("\n", "\\n") + '"'
 
