@@ -6,9 +6,9 @@ from operator import itemgetter
 
 import numpy as np
 
-from wavecheck.backends.ir.evaluator.formats import FORMATS
+from wavecheck.backends.ir.evaluator.formats import FORMATS, format_of
 from wavecheck.backends.ir.evaluator.frame import Frame, immediate, operation
-from wavecheck.backends.ir.evaluator.semantics.latitude import loosened
+from wavecheck.backends.ir.evaluator.semantics.latitude import fast_math, forbidden, loosened
 from wavecheck.backends.ir.evaluator.values import (
     Datum,
     Lanes,
@@ -16,6 +16,7 @@ from wavecheck.backends.ir.evaluator.values import (
     concatenate,
     each_member,
     either,
+    flatten,
     reinterpret,
 )
 from wavecheck.backends.ir.model import Constant
@@ -42,7 +43,12 @@ def _any_nan(frame: Frame, index: int, value: Datum) -> Datum:
 @operation("select")
 def select(frame: Frame, condition: Lanes, if_true: Datum, if_false: Datum) -> Datum:
     choices = _any_nan(frame, 1, if_true), _any_nan(frame, 2, if_false)
-    return loosened(frame, each_member(partial(selected, condition), *choices))
+    result = loosened(frame, each_member(partial(selected, condition), *choices))
+    if isinstance(result, Lanes) and frame.instruction.type.scalar in FORMATS and fast_math(frame):
+        # LLVM takes `nnan` and `ninf` to speak for the operand that is not chosen too.
+        operands = (each.floats(format_of(frame.instruction.type)) for each in flatten(choices))
+        return result.poison_where(forbidden(frame, *operands))
+    return result
 
 
 @operation("freeze")

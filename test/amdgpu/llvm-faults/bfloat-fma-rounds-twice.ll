@@ -1,0 +1,14 @@
+; An fma of bfloats is done in float and then rounded again, although it must round once.
+
+; RUN: not wavecheck verify %s -mcpu=gfx900 --toolchain llvmlite | FileCheck %s
+
+; The product is halfway between two bfloats, so the tiny addend decides.
+; CHECK: mismatch in @near_tie {{.*}}: wrong result
+; CHECK: IR returns 0x3fc1 {{.*}}, machine code returns 0x3fc2
+define bfloat @near_tie(i1 %choose) {
+  %x = select i1 %choose, bfloat 0xR3FC0, bfloat 0xR0000
+  %sum = call bfloat @llvm.fma.bf16(bfloat %x, bfloat 0xR3F81, bfloat 0xRA000)
+  ret bfloat %sum
+}
+
+declare bfloat @llvm.fma.bf16(bfloat, bfloat, bfloat)
