@@ -63,9 +63,9 @@ _ALL = [
     Type("f32x2", "x", 64, unsigned(64)),
 ]
 TYPES = {type.name: type for type in _ALL}
-PRED, B8, B16, B32, B64 = (TYPES[name] for name in ("pred", "b8", "b16", "b32", "b64"))
-U16, U32, U64, S32, S64 = (TYPES[name] for name in ("u16", "u32", "u64", "s32", "s64"))
-F16, BF16, F32, F64 = (TYPES[name] for name in ("f16", "bf16", "f32", "f64"))
+PRED, B8, B32, B64 = (TYPES[name] for name in ("pred", "b8", "b32", "b64"))
+U32, U64, S32 = (TYPES[name] for name in ("u32", "u64", "s32"))
+BF16, F32, F64 = (TYPES[name] for name in ("bf16", "f32", "f64"))
 
 
 def bits_of(value: Value) -> Value:

@@ -14,11 +14,10 @@ _LONG = 16  # steps in a block that is worth leaving inactive threads out of
 
 def arrange(routine: Routine) -> None:
     blocks = _ordered(routine.entry)
-    constants = {slot for slot, value in enumerate(routine.blank) if value is not None}
     for rank, block in enumerate(blocks):
-        block.rank, block.constants = rank, constants
+        block.rank, block.blank = rank, routine.blank
         block.is_costly |= len(block.steps) >= _LONG
-    _find_live(blocks, constants)
+    _find_live(blocks)
 
 
 def _repeat(strand: Strand, _: Registers) -> Block | None:
@@ -83,21 +82,21 @@ def _ordered(entry: Block) -> list[Block]:
     return ordered
 
 
-def _find_live(blocks: list[Block], constants: set[int]) -> None:
-    written: dict[Block, set[int]] = {}
+def _find_live(blocks: list[Block]) -> None:
+    kept: dict[Block, int] = {}  # a bit for each slot that the block does not write
     for block in blocks:
-        written[block] = set()
+        inputs, written = set[int](), set[int]()
         for _, reads, writes, _ in (block.end, *reversed(block.steps)):
-            block.inputs.difference_update(writes)
-            block.inputs.update(reads)
-            written[block].update(writes)
-        block.inputs -= constants
-        block.live = block.inputs.copy()
+            inputs.difference_update(writes)
+            inputs.update(reads)
+            written.update(writes)
+        block.inputs = [slot for slot in inputs if block.blank[slot] is None]
+        block.live, kept[block] = sum(1 << slot for slot in block.inputs), ~sum(1 << slot for slot in written)
     changed = True
     while changed:
         changed = False
         for block in reversed(blocks):
-            known = len(block.live)
+            known = block.live
             for successor in block.successors:
-                block.live |= successor.live - written[block]
-            changed |= len(block.live) > known
+                block.live |= successor.live & kept[block]
+            changed |= block.live != known

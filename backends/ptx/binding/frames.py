@@ -25,7 +25,8 @@ Position = TypeVar("Position", int, Array)
 
 
 def aligned(address: Position, alignment: int) -> Position:
-    return (address + (alignment - 1)) // alignment * alignment
+    result: Position = (address + (alignment - 1)) // alignment * alignment
+    return result
 
 
 def word_count(variable: Variable) -> int:

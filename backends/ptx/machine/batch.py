@@ -2,6 +2,7 @@
 
 import itertools
 import sys
+import weakref
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import NamedTuple, Protocol
@@ -9,7 +10,7 @@ from typing import NamedTuple, Protocol
 import numpy as np
 
 from wavecheck.backends.ptx.machine.access import Access
-from wavecheck.backends.ptx.machine.code import STACK_TOP, Block, Routine
+from wavecheck.backends.ptx.machine.code import STACK_TOP, Block, Routine, slots_in
 from wavecheck.backends.ptx.machine.faults import ThreadFault
 from wavecheck.backends.ptx.machine.geometry import Geometry
 from wavecheck.backends.ptx.machine.lanes import Crowd, Lanes
@@ -66,7 +67,7 @@ class Batch:
         self.linked, self.geometry, self.spaces, self.seed = linked, geometry, spaces, seed
         self.lanes = Lanes(*geometry.shape)
         self.functions = {address: name for name, address in linked.addresses.items() if isinstance(name, Function)}
-        self.meetings = Meetings(self)
+        self.meetings = Meetings(weakref.proxy(self))  # with no cycle, its memory is freed as soon as it ends
         self.max_steps = DEFAULT_MAX_STEPS
         self.executed = 0  # instructions, summed over warps
         self.polls = 0  # reads of memory that other threads are expected to change
@@ -206,7 +207,7 @@ class Batch:
         registers[STACK_TOP] = stack_top
         for slot, word in zip(itertools.chain(*routine.parameters), itertools.chain(*arguments), strict=True):
             registers[slot] = word
-        for slot in routine.entry.live:
+        for slot in slots_in(routine.entry.live):
             if registers[slot] is None:
                 type = routine.types[slot]
                 registers[slot] = (
@@ -222,7 +223,7 @@ class Batch:
     def leave(self, strand: Strand) -> Block | None:
         frame, caller = strand.frame, strand.frame.caller
         while caller and strand.crowd.lanes is not caller.crowd.lanes:
-            strand.lift(set(strand.block.end.reads))
+            strand.lift(strand.block.end.reads)
         results = [[strand.read(slot) for slot in result] for result in frame.routine.results]
         if not caller:
             if self.on_return:

@@ -2,7 +2,8 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cached_property, lru_cache, reduce
+from operator import or_
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from wavecheck.backends.ptx.syntax.model import Function, Instruction, Variable
@@ -35,20 +36,27 @@ class Block:
     length: int = 0  # in instructions
     is_costly: bool = False  # it pays to leave inactive threads out first
     rank: int = 0  # of the blocks that threads wait at, the lowest runs first
-    constants: set[int] = field(default_factory=set)  # the routine's slots that never change
-    inputs: set[int] = field(default_factory=set)  # slots that it reads before it writes them
-    live: set[int] = field(default_factory=set)  # slots that matter when it starts
+    inputs: Sequence[int] = ()  # slots that it reads before it writes them, but for constants
+    live: int = 0  # a bit for each slot that matters when it starts
+    blank: Registers = field(default_factory=list)  # the routine's
 
     @cached_property
     def program(self) -> list[tuple[Run, list[int]]]:
         """Each step with the slots that then cease to matter. Freeing those keeps the rest in the cache."""
-        needed = self.constants.union(self.end.reads, *(block.live for block in self.successors))
-        program = []
+        blank, live = self.blank, reduce(or_, (block.live for block in self.successors), 0)
+        needed, program = dict.fromkeys(self.end.reads, True), []
         for run, reads, writes, _ in reversed(self.steps):
-            program.append((run, [slot for slot in (*reads, *writes) if slot not in needed]))
-            needed.difference_update(writes)
-            needed.update(reads)
+            dead = [
+                slot for slot in (*reads, *writes) if blank[slot] is None and not needed.get(slot, live >> slot & 1)
+            ]
+            program.append((run, dead))
+            needed |= dict.fromkeys(writes, False) | dict.fromkeys(reads, True)
         return program[::-1]
+
+
+@lru_cache(maxsize=256)
+def slots_in(bits: int) -> list[int]:
+    return [slot for slot, digit in enumerate(reversed(f"{bits:b}")) if digit == "1"]
 
 
 @dataclass(eq=False, repr=False)

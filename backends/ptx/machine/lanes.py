@@ -39,7 +39,10 @@ class Lanes:
 
     def __init__(self, blocks: int, threads: int) -> None:
         self.shape, self.size = (blocks, threads), blocks * threads
-        self.root = self
+
+    @property
+    def root(self) -> "Lanes":
+        return self
 
     def from_root(self, value: Value) -> Value:
         return value
@@ -87,10 +90,14 @@ class Subset(Lanes):
         count, (blocks, threads) = len(self._indices), parent.shape
         self._axis = axis = 1 if len(mask) == 1 else 0 if mask.shape[1] == 1 else None
         super().__init__(count if axis == 0 else blocks if axis else 1, threads if axis == 0 else count)
-        self.parent, self.root, self.depth = parent, parent.root, parent.depth + 1
+        self.parent, self.depth = parent, parent.depth + 1
         # For strands that moved here: the registers that they left in the parent, and those fetched since.
         self.left_behind: list[Value] = []
         self.fetched: dict[int, Value] = {}
+
+    @property
+    def root(self) -> Lanes:
+        return self.parent.root
 
     def _numbering(self, name: str) -> Array:
         part: Array = self.take(getattr(self.parent, name))

@@ -4,10 +4,11 @@ A strand has registers of its own, so an instruction need not spare the lanes th
 are shared and never changed, so splitting costs nothing, and merging only as much as the strands differ.
 """
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
-from wavecheck.backends.ptx.machine.code import Block, Registers, Routine
+from wavecheck.backends.ptx.machine.code import Block, Registers, Routine, slots_in
 from wavecheck.backends.ptx.machine.lanes import Crowd, Lanes, Subset
 from wavecheck.backends.ptx.types import Value, bits_of, select
 
@@ -53,7 +54,7 @@ class Strand:
         lanes.left_behind, self.registers = self.registers, self.frame.routine.blank.copy()
         self.crowd = Crowd(lanes)
 
-    def lift(self, live: set[int]) -> None:
+    def lift(self, live: Sequence[int]) -> None:
         """Undo the last `compact`."""
         lanes = self.crowd.lanes
         assert isinstance(lanes, Subset)
@@ -64,7 +65,7 @@ class Strand:
         self.crowd = self.crowd.lifted()
 
     def absorb(self, other: "Strand") -> None:
-        live = self.block.live
+        live = slots_in(self.block.live)
         while self.crowd.lanes is not other.crowd.lanes:
             (self if self.crowd.lanes.depth > other.crowd.lanes.depth else other).lift(live)
         ours, theirs = self.crowd.mask, other.crowd.mask

@@ -127,7 +127,7 @@ class Launch:
             plus.fill_shared(shared.contents(), self.kernel, self.parameters, geometry)
         if (reserved := self.linkage.addresses.get(RESERVED_SHARED)) is not None:
             shared.contents()[:, reserved : reserved + RESERVED_SHARED.size] = 0
-        if settings.races and self.shared_size:
+        if settings.races:
             spaces.races = Races(geometry.shape, self.shared_size, self.lockstep, source.cite)
         batch = Batch(self.linkage.linked, geometry, spaces, library.call, settings.seed)
         if settings.max_steps is not None:

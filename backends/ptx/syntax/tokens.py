@@ -10,7 +10,7 @@ from typing import NoReturn
 from wavecheck.backends.errors import InputError, Place
 
 _TOKEN = re.compile(
-    r"""(?: \s+ | //[^\n]* | /\*.*?\*/ )*+
+    r"""(?: \s+ | //[^\r\n]* | /\*.*?\*/ )*+
     (   [A-Za-z_$%][\w$]* (?: \.\w+ (?: ::\w+ )* )*    # a name with its suffixes: add.s32, %tid.x, $p0.ne
       | 0[xXfFdDbB]\w*
       | (?: \d+\.?\d* | \.\d+ ) (?: [eE][-+]?\d+ )? \w*
@@ -22,7 +22,7 @@ _TOKEN = re.compile(
     )""",
     re.VERBOSE | re.DOTALL | re.ASCII,
 )
-_COMMENT = re.compile(r"//[^\n]*|/\*.*?\*/", re.DOTALL)
+_COMMENT = re.compile(r"//[^\r\n]*|/\*.*?\*/", re.DOTALL)
 _NAME_STARTS = frozenset("abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ_$%")
 END = ""
 MAX_NESTING = 64
@@ -45,7 +45,7 @@ class Source:
 
     @cached_property
     def _line_starts(self) -> list[int]:
-        return [0, *(match.end() for match in re.finditer("\n", self.text)), len(self.text) + 1]
+        return [0, *(match.end() for match in re.finditer("[\r\n]", self.text)), len(self.text) + 1]
 
     def place(self, at: int) -> Place:
         offset = self._offsets[min(at, len(self._offsets) - 1)]
