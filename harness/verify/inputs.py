@@ -6,7 +6,7 @@ from itertools import combinations
 import numpy as np
 
 from wavecheck.backends.ir.model import Argument
-from wavecheck.backends.ir.types import I8, I32, I64, DataLayout, IntType, PointerType, Type, leaves
+from wavecheck.backends.ir.types import I8, I32, I64, DataLayout, IntType, PointerType, Type, align_up, leaves
 from wavecheck.backends.simt.sparse import Array, Contents
 from wavecheck.backends.trials import Leaves, Setting, Space, Trials
 from wavecheck.harness.verify.groups import caller_groups, grid, kernel_groups
@@ -32,7 +32,7 @@ _TINY = [TINY] * 8
 RELATED = 0.12  # the share of numbers that are made from another
 ALIASED = 0.2  # the share of worlds in which a pointer argument is aimed at or beside another
 ALIASING_POINTERS = 8
-_PALETTE_ROWS, _PALETTE_WORDS = 64, 128
+_PALETTE_WORDS, _MOST_PALETTES = 12288, 512  # in all
 
 
 class Breadth(Enum):
@@ -70,7 +70,7 @@ class Inputs:
         else:
             arguments = self._arguments(groups.world, groups.item % (2 * self.setting.wave_size))
             self._let_lanes_agree(arguments, groups.world)
-        seed, palettes = int(self.random.integers(1 << 32)), self._palettes()
+        seed, palettes = int(self.random.integers(1 << 32)), self._palettes(worlds)
         contents = {space: Contents(seed + index, palettes) for index, space in enumerate(Space)}
         ids, counts = grid(function, worlds, self.random, tame=breadth != Breadth.WIDE)
         return Trials(seed, groups.world, groups.item, groups.size, ids, counts, arguments, contents)
@@ -140,23 +140,25 @@ class Inputs:
             source = np.where(agree[world], leader, threads)
             value[:] = [leaf[source] for leaf in value]
 
-    def _palettes(self) -> Array:
+    def _palettes(self, worlds: int) -> Array:
         """Words of memory. A row serves one of the types that the function loads, or all of them mixed."""
         loaded = [type for type, _ in self.survey.loaded.most_common(4)] or [I32]
-        words = np.stack([self._words(type) for type in loaded])
-        rows = np.arange(_PALETTE_ROWS)[:, None]
+        rows = np.arange(min(align_up(worlds, len(self.moods)), _MOST_PALETTES))[:, None]
+        words = np.stack([self._words(type, len(rows)) for type in loaded])
         pure = (rows + rows // len(self.moods)) % (len(loaded) + 1)
         chosen = np.where(pure < len(loaded), pure, self.random.integers(len(loaded), size=words.shape[1:]))
-        return np.asarray(words[chosen, rows, np.arange(_PALETTE_WORDS)])
+        return np.asarray(words[chosen, rows, np.arange(words.shape[2])])
 
-    def _words(self, type: Type) -> Array:
+    def _words(self, type: Type, rows: int) -> Array:
         if isinstance(type, IntType) and type.bits not in (1, 8, 16, 32):
             type = I8 if type.bits < 8 else I32 if type.bits < 32 else I64
         size = self.layout.store_size(type)
-        shape = (_PALETTE_ROWS, _PALETTE_WORDS * 8 // size)
+        shape = (rows, _PALETTE_WORDS // rows * 8 // size)
         row, column = np.indices(shape)
         if isinstance(type, PointerType):
             elements = self.pointers.draw(type, row.ravel(), column.ravel()).reshape(shape)
         else:
             elements = self.values.draw(type, self._styles(row, shape))
+            kin = (self.random.random(rows) < 2 * RELATED)[row]  # rows made from their first element
+            elements[kin] = self.values.related(type, elements[:, 0][row[kin]])
         return elements.astype(f"u{size}").view(np.uint64)

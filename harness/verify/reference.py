@@ -11,7 +11,7 @@ from wavecheck.backends.ir.evaluator import evaluate
 from wavecheck.backends.ir.evaluator.interface import Environment, Outcome
 from wavecheck.backends.ir.model import Function, Instruction, Module
 from wavecheck.backends.ir.types import Type
-from wavecheck.backends.simt.sparse import Array
+from wavecheck.backends.simt.sparse import Array, scramble
 from wavecheck.backends.trials import Leaves, Space, Subject, Trials
 from wavecheck.harness.verify.inputs import Inputs
 
@@ -112,10 +112,12 @@ class Oracle:
         for _ in range(2):
             trials, outcome = reference.trials, reference.outcome
             keep = ~outcome.culprits
-            # Where all of a world's threads race, one of them alone may do.
+            # Where all of a world's threads race, any one of them alone may do.
             raced = np.array(["race" in reason for reason in outcome.reasons])[trials.world]
             survivors = np.bincount(trials.world[keep], minlength=trials.world_count)[trials.world]
-            keep |= raced & (survivors == 0) & (np.diff(trials.world, prepend=-1) != 0)
+            sizes, firsts = np.bincount(trials.world)[trials.world], trials.world.searchsorted(trials.world)
+            chosen = firsts + scramble(trials.world.astype(np.uint64) + np.uint64(trials.seed)).astype(np.int64) % sizes
+            keep = np.where(raced & (survivors <= 1), chosen == np.arange(len(keep)), keep)
             spoilt = outcome.invalid[trials.world]
             won_worlds = len(np.unique(trials.world[keep & spoilt])) / trials.world_count
             if max((keep & spoilt).mean(), won_worlds) < WORTH_NARROWING or keep.all():

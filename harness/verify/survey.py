@@ -6,7 +6,7 @@ from functools import cached_property
 
 from wavecheck.backends.ir.model import Aggregate, Argument, Function, Instruction, Scalar, Value
 from wavecheck.backends.ir.reach import Reach
-from wavecheck.backends.ir.types import FloatType, IntType, PointerType, Type, leaves
+from wavecheck.backends.ir.types import I8, FloatType, IntType, PointerType, Type, VectorType, leaves
 
 _USUAL_BLOCK = 256  # bytes
 ATOMIC_OPCODES = {"atomicrmw", "cmpxchg"}
@@ -33,7 +33,9 @@ class Survey:
     def _note(self, instruction: Instruction) -> None:
         self.types.add(instruction.type.scalar)
         if instruction.opcode == "load" or instruction.opcode in ATOMIC_OPCODES:
-            self.loaded.update(dict.fromkeys(leaves(instruction.type)[:64], 1))
+            type = instruction.type
+            packed = isinstance(type, VectorType) and isinstance(type.element, IntType) and type.element.bits < 8
+            self.loaded.update(dict.fromkeys([I8] if packed else leaves(type)[:64], 1))
         if instruction.opcode != "alloca" and instruction.align:
             self.alignments.add(instruction.align)
         if instruction.call:

@@ -30,6 +30,7 @@ STACK_POINTERS = 256  # different ones, a stack alignment apart
 
 INACTIVE_LANES = "inactive lanes are not preserved"
 SAVED_REGISTER = "a callee-saved register is not preserved"
+FLOAT_MODE = "the floating-point mode is not preserved"
 _ROLES = {releases.STACK_POINTER: " (SP)", releases.FRAME_POINTER: " (FP)", releases.BASE_POINTER: " (BP)"}
 
 
@@ -69,6 +70,7 @@ class CalleeSubject(AmdgpuSubject):
             self.inputs = implicit.packed_sgprs(used)
             self.item_ids = self.signature.next_home() if used.intersection(implicit.ITEM_IDS) else None
         self._entry_values: dict[int, Array] = {}
+        self._failures: dict[int, Failure] = {}  # of the current run, by world
 
     def _inputs_used(self) -> set[str]:
         """Functions that may be called through a pointer all take the same inputs."""
@@ -105,7 +107,7 @@ class CalleeSubject(AmdgpuSubject):
         self._pass_arguments(run)
         assert batch.outside
         batch.outside = partial(self._come_back, batch.outside)
-        self._entry_values = dict(batch.registers)
+        self._entry_values, self._failures = dict(batch.registers), {}
         return self.unit.extent(self.function).start
 
     def _pass_implicit_inputs(self, run: Run) -> None:
@@ -139,13 +141,14 @@ class CalleeSubject(AmdgpuSubject):
                 name = name_of(lowest_member(board.busy), processor)
                 raise WaveFault(FaultKind.WAIT, f"the function returns while a load into {name} is outstanding")
         if cohort.mode != batch.mode and not any("set" in name for name in self.reach.intrinsics):
-            raise WaveFault(FaultKind.REGISTER, f"MODE was {batch.mode:#x} at entry, and is {cohort.mode:#x} at return")
+            detail = f"MODE was {batch.mode:#x} at entry, and is {cohort.mode:#x} at return"
+            self._failures |= dict.fromkeys(cohort.worlds.ravel().tolist(), Failure(FLOAT_MODE, (detail,)))
         cohort.write(releases.RETURN_ADDRESS, np.zeros((1, 1), np.uint64))  # marks the waves that came back
         return END
 
     def leave(self, run: Run) -> tuple[Leaves, dict[int, Failure]]:
         batch, result = run.batch, self.signature.result
-        failures: dict[int, Failure] = {}
+        failures = self._failures
         for wave in np.flatnonzero(batch.get(releases.RETURN_ADDRESS + 1)):
             failures[int(run.worlds[wave])] = Failure("the function ends its wave and does not return")
         for world, failure in self._breaches(run):

@@ -16,7 +16,6 @@ from wavecheck.backends.amdgpu.machine.entry import Pointers, Waves, enter_kerne
 from wavecheck.backends.errors import Unsupported
 from wavecheck.backends.ir.model import Function, Scalar
 from wavecheck.backends.ir.packing import to_bytes
-from wavecheck.backends.ir.reach import Reach
 from wavecheck.backends.ir.types import PointerType, align_up, leaves
 from wavecheck.backends.simt.sparse import Array
 from wavecheck.backends.trials import Space, Trials
@@ -106,8 +105,7 @@ class KernelSubject(AmdgpuSubject):
 
     def launch_value(self, trials: Trials, intrinsic: str) -> Array | int | None:
         if intrinsic == _KERNARG_POINTER:
-            in_callee = any(_KERNARG_POINTER in Reach(each).intrinsics for each in self.reach.definitions[1:])
-            return launch.KERNARG_ADDRESS if self.descriptor.user_sgpr_kernarg_segment_ptr and not in_callee else None
+            return launch.KERNARG_ADDRESS if self.descriptor.user_sgpr_kernarg_segment_ptr else None
         if intrinsic == "amdgcn.groupstaticsize":  # which other systems leave to their linker
             return self.lds.size if self.unit.system == "amdhsa" else None
         return super().launch_value(trials, intrinsic)

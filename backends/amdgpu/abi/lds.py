@@ -52,5 +52,7 @@ def lds_layout(unit: Unit, function: Function, reach: Reach) -> LdsLayout:
         offsets[variable] = align_up(end, alignment(layout, variable))
         end = offsets[variable] + layout.size(variable.value_type)
     dynamic = [each for each in used if each not in offsets]
-    offsets |= {each: align_up(size, max(_alignment(layout, each) for each in dynamic)) for each in dynamic}
-    return LdsLayout(max(size, end), offsets, certain=len(used) == 1 and end == size)
+    alignments = {_alignment(layout, each) for each in dynamic} or {1}
+    offsets |= dict.fromkeys(dynamic, align_up(size, max(alignments)))
+    certain = len(sized) <= 1 and len(alignments) == 1 and align_up(end, max(alignments)) == size
+    return LdsLayout(max(size, end), offsets, certain)

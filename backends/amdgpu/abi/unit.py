@@ -92,8 +92,10 @@ class Unit:
                 self.figures.setdefault(current, {})[_COMMENTS[found["figure"]]] = int(found["value"])
             elif found["variable"]:
                 self.lds_offsets.setdefault(current, {})[found["variable"]] = int(found["offset"])
-            elif (label := found["quoted"] or found["label"]) in functions:
-                current = label
+            elif found["quoted"]:
+                current = re.sub(r"\\(.)", r"\1", found["quoted"])
+            elif found["label"] in functions:
+                current = found["label"]
 
     @cached_property
     def address_taken(self) -> set[Function]:

@@ -11,7 +11,8 @@ from wavecheck.harness.verify.records import Effort
 
 ROOT = Path(__file__).parents[3]
 TESTS = ROOT / "test/amdgpu/llvm-faults"
-ROWS = re.findall(r"^\| `(\S+)` \| (\d+)(?:-(\d+))? \|", (ROOT / "docs/llvm-faults.md").read_text(), re.M)
+AMDGPU_PART = (ROOT / "docs/llvm-faults.md").read_text().partition("## NVPTX")[0]
+ROWS = re.findall(r"^\| `(\S+)` \| (\d+)(?:-(\d+))? \|", AMDGPU_PART, re.M)
 
 
 def test_every_fault_is_listed():

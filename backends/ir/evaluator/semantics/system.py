@@ -31,7 +31,8 @@ def read_launch(frame: Frame) -> Lanes:
     if value is None:
         raise Unsupported(f"intrinsic llvm.{name}")
     waiver = "amdgpu-no-" + name.removeprefix("amdgcn.").replace(".", "-")
-    if any(waiver in each.attributes for each in frame.stack):
+    always_on = name.endswith(".x")  # in a kernel, where LLVM writes the waiver whether the id is used or not
+    if any(waiver in each.attributes and not (always_on and each.function.is_kernel) for each in frame.stack):
         frame.stop_where(~NOWHERE, "a function reads an input that its attributes waive")
     return Lanes.of(frame.width, value)
 
