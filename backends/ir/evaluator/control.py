@@ -88,7 +88,7 @@ class _Flow:
         if not active.any():
             return False
         # Threads that left a loop early keep the values of their last turn.
-        has_stragglers = frame.plan.has_loop and bool((self.entered & frame.run.threads.running & ~active).any())
+        has_stragglers = bool(frame.plan.loops and (self.entered & frame.run.threads.running & ~active).any())
 
         def define(instruction: Instruction, value: Datum) -> None:
             if has_stragglers and instruction in frame.plan.live_out:
@@ -124,6 +124,13 @@ class _Flow:
             for target, threads in self._edges(terminator):
                 if threads.any():
                     self._go(block, target, threads)
+                    if not frame.plan.has_plain_loops:
+                        self._note_divergence(threads)
+
+    def _note_divergence(self, some: Array) -> None:
+        frame = self.frame
+        these, others = (frame.run.threads.across_wave(np.logical_or, each) for each in (some, frame.active & ~some))
+        frame.has_unsure_company = frame.has_unsure_company | these & others
 
     def _return(self, value: Datum) -> None:
         frame, function = self.frame, self.frame.function

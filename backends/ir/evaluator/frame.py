@@ -48,10 +48,12 @@ class Frame:
         self.plan = plan_of(function)
         self.attributes = {**run.environment.attributes, **function.attributes}
         self.stack: list[Frame] = [*(caller.stack if caller else ()), self]  # the outermost call first
-        self.may_be_in_loop: bool = self.plan.has_loop or bool(caller and caller.may_be_in_loop)
+        self.may_be_in_loop: bool = bool(self.plan.loops or (caller and caller.may_be_in_loop))
         self.values: dict[model.Value, Datum] = {}
         self.locals: list[Object] = []
         self.arrived = entered  # the threads that began the current block
+        # By thread: the IR does not say which lanes of its wave run with it.
+        self.has_unsure_company: Array = caller.has_unsure_company if caller else np.zeros(run.threads.count, bool)
         self.instruction = function.blocks[0].instructions[0]
 
     @property

@@ -96,6 +96,29 @@ def test_a_ballot_sees_the_lanes_that_took_its_branch(ir):
     assert ir.answers(text, TENS, items=LANES) == [sum(1 << lane for lane in LANES)] * 2 + [0b11] * 3
 
 
+@pytest.mark.parametrize(("other_exit", "wanted"), [("done", 0b111), ("elsewhere", None)])
+def test_lanes_are_sure_to_meet_only_after_a_loop_with_one_exit(ir, other_exit, wanted):
+    text = f"""
+    define i64 @f(i32 %n) {{
+    entry:
+      br label %loop
+    loop:
+      %i = phi i32 [ 0, %entry ], [ %next, %latch ]
+      %found = icmp eq i32 %i, %n
+      br i1 %found, label %done, label %latch
+    latch:
+      %next = add i32 %i, 1
+      %more = icmp ult i32 %next, 9
+      br i1 %more, label %loop, label %{other_exit}
+    elsewhere:
+      ret i64 0
+    done:
+      %r = call i64 @llvm.amdgcn.ballot(i1 true)
+      ret i64 %r
+    }}"""
+    assert ir.answers(text, [0, 1, 2], items=range(3)) == [wanted] * 3
+
+
 def test_mfma_is_a_matrix_product(ir):
     left, right = np.random.default_rng(1).integers(-128, 128, (2, 16, 16))
     # Lane 16 * g + n has four bytes, from k = 4 * g on, of row n of the left and of column n of the right.

@@ -29,9 +29,10 @@ def across_lanes(*names: str) -> Callable[[Function], Function]:
         @operation(*(f"llvm.amdgcn.{name}" for name in names))
         def semantics(frame: Frame, *operands: Datum) -> Datum:
             result: Datum = function(frame, *operands)
-            if frame.run.reach.intrinsics.isdisjoint(_WIDER_MODES):
-                return result
-            return each_member(lambda part: part.open_where(~waves.is_whole_wave(frame)), result)
+            unsure = frame.has_unsure_company[None]
+            if not frame.run.reach.intrinsics.isdisjoint(_WIDER_MODES):
+                unsure = unsure | ~waves.is_whole_wave(frame)
+            return each_member(lambda part: part.open_where(unsure), result)
 
         return function
 
