@@ -4,6 +4,8 @@ from collections.abc import Iterator, Sequence
 from functools import lru_cache, partial
 from typing import NamedTuple
 
+import numpy as np
+
 from wavecheck.backends.errors import Unsupported
 from wavecheck.backends.ir import model
 from wavecheck.backends.ir.evaluator import calls
