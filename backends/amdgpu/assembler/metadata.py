@@ -102,7 +102,7 @@ def _build(events: Iterator[Any], error: Callable[[str, Any], InputError]) -> An
 def in_order(node: Any) -> Any:
     """The document with its keys sorted as LLVM sorts them: numbers, then strings."""
     if type(node) is dict:
-        keys = sorted(node, key=lambda key: (type(key) is str, key or 0 if type(key) is not str else key))
+        keys = sorted(node, key=lambda key: (0, key) if isinstance(key, int | float) else (1, str(key)))
         return {key: in_order(node[key]) for key in keys}
     return [in_order(item) for item in node] if type(node) is list else node
 
@@ -115,13 +115,19 @@ def pack(document: Any) -> bytes:
 
 
 def unpack(data: bytes) -> Any:
-    """The document in a note, or None if it is malformed."""
+    """The document in a note, or None if it is malformed or too deep."""
     import msgpack
 
     try:
-        return msgpack.unpackb(data, strict_map_key=False, unicode_errors="surrogateescape")
-    except (ValueError, TypeError, msgpack.UnpackException):
+        document = msgpack.unpackb(data, strict_map_key=False, unicode_errors="surrogateescape")
+    except (ValueError, TypeError, OverflowError, msgpack.UnpackException):
         return None
+    level = [document]
+    for _ in range(MAX_DEPTH + 1):
+        containers = (node.values() if type(node) is dict else node for node in level if type(node) in (dict, list))
+        if not (level := [child for children in containers for child in children]):
+            return document
+    return None
 
 
 # What each key must hold. A `!` marks one that is required.

@@ -27,6 +27,7 @@ from wavecheck.backends.mc.elf_writer import string_table, write_elf
 from wavecheck.backends.mc.leb128 import encode_leb128
 from wavecheck.backends.mc.lexer import Lines, quote
 from wavecheck.backends.mc.listing import Listing
+from wavecheck.backends.mc.objects import Note
 
 GFX900 = find_processor("gfx900")
 CASES = re.split(r"^=== .*\n", Path(__file__).with_name("language_cases.txt").read_text(), flags=re.M)[1:]
@@ -186,3 +187,8 @@ def test_truncated_object_is_refused(size):
         assert str(error).startswith("short.o: error: truncated or malformed ELF file")
     else:
         raise AssertionError(size)
+
+
+@given(st.binary(max_size=30) | st.integers(1, 2000).map(lambda depth: b"\x81\x01" * depth + b"\0"))
+def test_any_metadata_note(data):
+    assert ARCHITECTURE.describe_note(Note("AMDGPU", 32, data)).type.startswith("NT_AMDGPU_METADATA")
