@@ -54,7 +54,7 @@ class Notes:
         self.add(
             "AMDGPU", NT_AMDGPU_METADATA, lambda: metadata.pack(_number_registers(metadata.parse_yaml(lines, path)))
         )
-        assembler.show("\t.amdgpu_pal_metadata\n{}\n\t.end_amdgpu_pal_metadata", "\n".join(lines.texts))
+        assembler.show("\n\t.amdgpu_pal_metadata\n{}\n\t.end_amdgpu_pal_metadata", "\n".join(lines.texts))
 
     def pal_registers(self, assembler: Assembler, operands: Operands) -> None:
         """PAL's older metadata: pairs of a register and its value."""

@@ -192,7 +192,7 @@ class AmdgpuTarget(Target):
     def _isa_name(self, assembler: Assembler, operands: Operands) -> None:
         name = self._read_target_id(operands)
         self._notes.add("AMD", NT_ISA_NAME, name.encode)
-        assembler.show('\t.amd_amdgpu_isa "{}"', name)
+        assembler.show('\t.amd_amdgpu_isa "{}"\n', name)
 
     def _code_object_version(self, assembler: Assembler, operands: Operands) -> None:
         self.code_object_version = operands.bounded(CODE_OBJECT_VERSIONS[0], CODE_OBJECT_VERSIONS[-1], "the version")
@@ -213,7 +213,7 @@ class AmdgpuTarget(Target):
         name.type = SymbolType.OS_SPECIFIC
         for counter in self._counters:
             assembler.symbols.predefine(counter, 0)
-        assembler.show("\t.amdgpu_hsa_kernel {}", name)
+        assembler.show("\t.amdgpu_hsa_kernel {}\n", name)
 
     def _lds(self, assembler: Assembler, operands: Operands) -> None:
         name = assembler.symbols.unlisted(operands.loose_name())
