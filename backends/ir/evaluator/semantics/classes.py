@@ -22,7 +22,7 @@ def class_mask(names: str) -> int:
 def _class_of(format: Format, numbers: Array) -> Array:
     size = np.abs(numbers)
     rank = (size > 0) * 1 + (size >= format.smallest_normal) + np.isinf(size)
-    return np.where(np.signbit(numbers), 5 - rank, 6 + rank)
+    return np.asarray(np.where(np.signbit(numbers), 5 - rank, 6 + rank))
 
 
 def in_classes(format: Format, value: Lanes, mask: Lanes) -> Lanes:

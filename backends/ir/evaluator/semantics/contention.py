@@ -10,14 +10,14 @@ import numpy as np
 
 from wavecheck.backends.ir.evaluator.intervals import Interval, smear
 from wavecheck.backends.ir.evaluator.semantics.floats import sum_in_any_order
+from wavecheck.backends.ir.evaluator.semantics.waves import REDUCTIONS
 from wavecheck.backends.ir.evaluator.values import Lanes, choose, either, spread, stretch, wrap
 from wavecheck.backends.simt.sparse import Array
 
 Update = Callable[..., Lanes]  # the new value, from the old one and the operands
 
 # How to merge the operands of several threads into one with the same effect.
-MERGES: dict[str, np.ufunc] = {"add": np.add, "sub": np.add, "and": np.bitwise_and, "or": np.bitwise_or}
-MERGES |= {"xor": np.bitwise_xor, "min": np.minimum, "umin": np.minimum, "max": np.maximum, "umax": np.maximum}
+MERGES = REDUCTIONS | {"sub": np.add}
 
 
 class Crowds:

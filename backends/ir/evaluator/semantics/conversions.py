@@ -86,7 +86,7 @@ def _as_floats(format: Format, value: Lanes, signed: bool) -> Array:
             magnitude >> 53, magnitude >> 11 << 11 | (magnitude & 0x7FF != 0) * np.uint64(0x800), magnitude
         )
     else:
-        nearby = np.frompyfunc(partial(_nearest_or_odd, format), 1, 1)(np.abs(integers))
+        nearby = np.asarray(np.frompyfunc(partial(_nearest_or_odd, format), 1, 1)(np.abs(integers)))
     return format.round(np.where(integers < 0, -1.0, 1.0) * nearby.astype(np.float64))
 
 
@@ -116,10 +116,8 @@ def _clamped(whole: Array, width: int, signed: bool) -> Array:
     least, most = bounds(width, signed)
     if width <= 52:
         return np.asarray(np.clip(np.nan_to_num(whole), least, most).astype(np.int64))
-    exact = np.frompyfunc(int, 1, 1)(np.nan_to_num(whole))
-    return np.where(
-        np.isinf(whole), np.where(whole < 0, *np.array([[least], [most]], object)), np.clip(exact, least, most)
-    )
+    exact, ends = np.frompyfunc(int, 1, 1)(np.nan_to_num(whole)), np.array([least, most], object)
+    return np.asarray(np.where(np.isinf(whole), ends[(whole > 0).astype(int)], np.clip(exact, least, most)))
 
 
 def saturated(numbers: Interval, width: int, signed: bool, rounding: Rounding = np.trunc) -> Lanes:

@@ -61,7 +61,7 @@ def _product_sum_to_odd(left: Array, right: Array, addend: Array) -> Array:
     share = total - product
     error = (product - (total - share)) + (addend - share)
     needs_nudge = np.isfinite(total) & (error != 0) & (total.view(np.uint64) & 1 == 0)
-    return np.where(needs_nudge, np.nextafter(total, np.copysign(np.inf, error)), total)
+    return np.asarray(np.where(needs_nudge, np.nextafter(total, np.copysign(np.inf, error)), total))
 
 
 def _product_sum_of_doubles(left: Array, right: Array, addend: Array) -> Array:
@@ -93,10 +93,10 @@ def sum_in_any_order(format: Format, low: Array, high: Array, scale: Array, coun
 def is_extreme(most_exponent: float, *sets: Interval) -> Array:
     """Where a set has a number other than zero whose exponent is beyond +-`most_exponent`, or may be NaN."""
     limit = 2.0**most_exponent
-    return reduce(
-        or_,
-        (each.nan | (each.magnitude > limit) | (each.magnitude > 0) & (each.magnitude < 1 / limit) for each in sets),
+    beyond = (
+        each.nan | (each.magnitude > limit) | (each.magnitude > 0) & (each.magnitude < 1 / limit) for each in sets
     )
+    return np.asarray(reduce(or_, beyond))
 
 
 def _regrouped_product(result: Interval, *factors: Interval) -> Interval:

@@ -6,6 +6,10 @@ from wavecheck.backends.ir.evaluator.frame import Frame
 from wavecheck.backends.ir.evaluator.values import Lanes, stretch, wrap
 from wavecheck.backends.simt.sparse import Array
 
+# For atomics too. Only `min` and `max` care that their operands are signed.
+REDUCTIONS: dict[str, np.ufunc] = {"add": np.add, "and": np.bitwise_and, "or": np.bitwise_or, "xor": np.bitwise_xor}
+REDUCTIONS |= {"min": np.minimum, "max": np.maximum, "umin": np.minimum, "umax": np.maximum}
+
 
 def by_thread(frame: Frame, array: Array) -> Array:
     """A scalar's array, with one entry for each thread."""
@@ -57,6 +61,6 @@ def over_active_lanes(frame: Frame, combine: np.ufunc, values: Array) -> Array:
     return np.asarray(totals.take(waves[active[starts]].searchsorted(waves), mode="clip"))[None]
 
 
-def reduce_lanes(frame: Frame, combine: np.ufunc, value: Lanes, signed: bool = False) -> Lanes:
-    total = over_active_lanes(frame, combine, value.signed() if signed else value.bits)
+def reduce_lanes(frame: Frame, name: str, value: Lanes) -> Lanes:
+    total = over_active_lanes(frame, REDUCTIONS[name], value.bits if name[0] == "u" else value.signed())
     return Lanes.of(value.width, total).open_where(in_any_lane(frame, value.is_open))

@@ -51,8 +51,7 @@ def _mixed_dot(width: int, frame: Frame, *operands: Lanes) -> Lanes:
     return _dot(*factors, addend, clamp, signed=True)
 
 
-for _letters, _signed in (("si", True), ("uu", False)):
-    _sign, _kind = _letters
+for _sign, _kind, _signed in (("s", "i", True), ("u", "u", False)):
     elementwise(f"llvm.amdgcn.{_sign}bfe")(partial(_bit_field, _signed))
     opaque(f"llvm.amdgcn.mul.{_kind}24")(partial(_narrow_product, _signed, 0))
     opaque(f"llvm.amdgcn.mulhi.{_kind}24")(partial(_narrow_product, _signed, 32))

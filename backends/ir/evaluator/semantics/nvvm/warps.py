@@ -13,8 +13,6 @@ from wavecheck.backends.simt.sparse import Array
 
 _EVERYWHERE = Lanes.of(1, 1)
 _LANE_MASKS = {"eq": np.equal, "lt": np.less, "le": np.less_equal, "gt": np.greater, "ge": np.greater_equal}
-_REDUCTIONS = {"add": np.add, "and": np.bitwise_and, "or": np.bitwise_or, "xor": np.bitwise_xor}
-_REDUCTIONS |= {"min": np.minimum, "max": np.maximum, "umin": np.minimum, "umax": np.maximum}
 
 
 def _require_members(frame: Frame, members: Lanes) -> None:
@@ -75,7 +73,7 @@ def _shuffle(mode: str, tells_inside: bool, frame: Frame, *operands: Lanes) -> D
 
 def _reduce(name: str, frame: Frame, value: Lanes, members: Lanes) -> Lanes:
     _require_members(frame, members)
-    return waves.reduce_lanes(frame, _REDUCTIONS[name], value, signed=name[0] != "u")
+    return waves.reduce_lanes(frame, name, value)
 
 
 def _reducing_barrier(kind: str, frame: Frame, _: Lanes, condition: Lanes) -> Lanes:
@@ -101,7 +99,7 @@ for _name in ("up", "down", "bfly", "idx"):
     for _type in ("i32", "f32", "i32p", "f32p"):
         _names = (f"llvm.nvvm.shfl{sync}.{_name}.{_type}" for sync in ("", ".sync"))
         operation(*_names)(partial(_shuffle, _name, _type.endswith("p")))
-for _name in _REDUCTIONS:
+for _name in waves.REDUCTIONS:
     operation(f"llvm.nvvm.redux.sync.{_name}")(partial(_reduce, _name))
 for _name in ("and", "or", "popc"):
     _names = (f"llvm.nvvm.barrier.cta.red.{_name}{aligned}.all" for aligned in ("", ".aligned"))
