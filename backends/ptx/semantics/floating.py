@@ -7,7 +7,7 @@ import numpy as np
 
 from wavecheck.backends.ptx.semantics import formats
 from wavecheck.backends.ptx.semantics.formats import BFLOATS, FLOATS, FULL, HALVES, ROUNDINGS, element_of, flushes
-from wavecheck.backends.ptx.semantics.registry import Compute, Operation, instruction, on_halves, plain
+from wavecheck.backends.ptx.semantics.registry import Compute, Operation, find_operation, instruction, on_halves, plain
 from wavecheck.backends.ptx.suffixes import Suffixes
 from wavecheck.backends.ptx.types import BF16, F32, F64, PRED, Type, Value, bits_of, constant
 from wavecheck.backends.simt import floats
@@ -48,10 +48,25 @@ def _rounded_to_odd(compute: Compute) -> Compute:
     return lambda *operands: formats.round_to_odd(partial(compute, *operands))
 
 
+def _mixed(suffixes: Suffixes, narrow: Type) -> Operation:
+    """An f32 operation of which all sources but the last are narrow."""
+    single = find_operation(".".join([suffixes.name, *suffixes.rest, "f32"]))
+    suffixes.rest.clear()
+
+    def compute(*operands: Value) -> Value:
+        return single.compute(
+            *(formats.as_float(each, narrow).astype(np.float32) for each in operands[:-1]), operands[-1]
+        )
+
+    return Operation(compute, F32, (*[narrow] * (len(single.sources) - 1), F32))
+
+
 @instruction("add sub mul fma", (*FLOATS, "f32x2"))
 @instruction("mad", FULL)
 def _arithmetic(suffixes: Suffixes) -> Operation:
     name, type = suffixes.name, suffixes.type((*FLOATS, "f32x2"))
+    if type is F32 and name in ("add", "sub", "fma") and suffixes.last_type():
+        return _mixed(suffixes, suffixes.type(("f16", "bf16")))
     fused, modes = name not in _NEAREST, ("rn",) if element_of(type).bits == 16 else ROUNDINGS
     mode = suffixes.one_of(modes) if fused else suffixes.optional(modes, "rn")
     compute = _ROUNDED[name]

@@ -227,6 +227,8 @@ ONE, TWO, NAN, NEGATIVE = 0x3F80_0000, 0x4000_0000, 0x7FC0_0000, 0x8000_0000
         ("add.sat.f32", (NAN, ONE), 0),
         ("sub.rm.f32", (ONE, ONE), NEGATIVE),
         ("fma.rn.relu.f16", (0x3C00, 0xC000, 0x3C00), 0),
+        ("fma.rn.f32.f16", (0x3C00, 0x0001, 0), 0x3380_0000),
+        ("sub.sat.f32.bf16", (0x4040, ONE), ONE),
         ("add.f16x2", (0x3C00_4000, 0x4000_C000), 0x4200_0000),
         ("neg.bf16x2", (0x3F80_BF80,), 0xBF80_3F80),
         ("min.f32", (NAN, TWO), TWO),
