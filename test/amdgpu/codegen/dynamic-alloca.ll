@@ -39,3 +39,25 @@ define amdgpu_kernel void @in_kernel(ptr addrspace(1) %out, i4 %n) {
   store i32 %y, ptr addrspace(1) %out
   ret void
 }
+
+; Each turn frees its array, although other lanes wait after the loop.
+; CHECK-LABEL: {{^}}freed_in_each_turn:
+; CHECK: s_mov_b32 s32, s{{[0-9]+}}
+; CHECK: buffer_store_dword
+; CHECK: s_mov_b32 s32, s{{[0-9]+}}
+; CHECK: s_cbranch_execnz
+define i32 @freed_in_each_turn(i3 %turns) {
+entry:
+  br label %loop
+loop:
+  %left = phi i3 [ %turns, %entry ], [ %fewer, %loop ]
+  %saved = call ptr addrspace(5) @llvm.stacksave.p5()
+  %array = alloca [300 x i32], addrspace(5)
+  store volatile i32 1, ptr addrspace(5) %array
+  call void @llvm.stackrestore.p5(ptr addrspace(5) %saved)
+  %fewer = sub i3 %left, 1
+  %again = icmp ne i3 %fewer, 0
+  br i1 %again, label %loop, label %end
+end:
+  ret i32 0
+}

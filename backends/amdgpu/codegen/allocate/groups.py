@@ -74,7 +74,8 @@ def form_groups(function: Function) -> Groups:
     for block in function.blocks:
         code: list[Instruction] = []
         for instruction in block.instructions:
-            instruction.uses = [tie(use, code) for use in instruction.uses]
+            tied = {use: tie(use, code) for use in dict.fromkeys(instruction.uses)}  # equal sources must stay equal
+            instruction.uses = [tied[use] for use in instruction.uses]
             code.append(instruction)
         block.instructions = code
     return groups

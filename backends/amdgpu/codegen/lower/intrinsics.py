@@ -124,15 +124,6 @@ def _reduction(combine: Callable[..., Words], context: Context, call: ir.Instruc
     return [reduce(partial(combine, Site(context, call)), elements)]
 
 
-def _stack_restore(context: Context, call: ir.Instruction) -> Value:
-    stack.restore(context, context.word(call.operands[0]))
-    return []
-
-
-def _stack_save(context: Context, _: ir.Instruction) -> Value:
-    return [(stack.stack_pointer(context) if context.function.frame.is_dynamic else 0,)]
-
-
 FLOAT_PAIRS: dict[str, Callable[..., Words]] = {
     **dict.fromkeys(("minnum", "minimumnum"), _extremum(Floats.number_extremum, "min")),
     **dict.fromkeys(("maxnum", "maximumnum"), _extremum(Floats.number_extremum, "max")),
@@ -213,6 +204,6 @@ RULES: dict[str, Rule] = {
     **dict.fromkeys(("memcpy", "memcpy.inline"), bulk.memcpy),
     **dict.fromkeys(("memset", "memset.inline"), bulk.memset),
     "memmove": bulk.memmove,
-    "stacksave": _stack_save,
-    "stackrestore": _stack_restore,
+    "stacksave": stack.save,
+    "stackrestore": stack.restore,
 }

@@ -34,8 +34,8 @@ def select_instructions(function: Function) -> None:
         control.leave(block)
         _collect(s, backwards)
         for instruction in reversed(block.instructions):
-            if instruction.op == "restore_stack" and block.waiting:
-                continue  # the waiting lanes may still need what it would free
+            if instruction.op == "restore_stack" and not _may_free_stack(function, instruction.detail, block):
+                continue
             is_needed = instruction.effect > Effect.READS or any(map(s.is_needed, instruction.written()))
             if is_needed and instruction.op not in ("phi", "branch"):
                 _rule_for(instruction.op)(s, instruction)
@@ -46,6 +46,16 @@ def select_instructions(function: Function) -> None:
     for block, code in selected.items():
         block.instructions = code
     _open_lds(function)
+
+
+def _may_free_stack(function: Function, saving: Block | None, restoring: Block) -> bool:
+    """Not if lanes have begun to wait since the pointer was saved: they may still need what lies above it."""
+    if not restoring.waiting:
+        return True
+    if saving is None or saving.loop is not restoring.loop:
+        return False
+    between = function.blocks[saving.index : restoring.index]
+    return all(successor.index <= restoring.index for block in between for successor in block.successors)
 
 
 def _collect(s: Selector, backwards: list[Instruction]) -> None:

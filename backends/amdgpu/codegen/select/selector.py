@@ -15,41 +15,19 @@ from wavecheck.backends.amdgpu.codegen.mir import (
     Register,
     Registers,
     Word,
-    Words,
     copy,
     definition_of,
     fresh,
     is_vector,
     operand_of,
-    registers_in,
     words_of,
 )
+from wavecheck.backends.amdgpu.codegen.select.sources import SWAPPED, can_be_short, take_float_modifiers
 from wavecheck.backends.amdgpu.isa.model import Slot, Type
 
 KEEPS_SCC = ("s_mov", "s_mul", "s_cselect", "s_brev", "s_ff1", "s_flbit", "s_sext")
 READS_SCC = ("s_addc", "s_subb", "s_cselect")
-SIGN_BITS = {Type.F16: 1 << 15, Type.F32: 1 << 31, Type.F64: 1 << 31}  # in the top word
 ONE_SCALAR_SOURCE = ("v_lshlrev_b64", "v_lshrrev_b64", "v_ashrrev_i64")  # even on gfx10
-
-_MIRRORED = {
-    "lt": "gt",
-    "le": "ge",
-    "nlt": "ngt",
-    "nle": "nge",
-    **{name: name for name in ["eq", "ne", "lg", "o", "u", "neq", "nlg"]},
-}
-_SYMMETRIC = (
-    "add_u32 add_co_u32 addc_co_u32 and_b32 or_b32 xor_b32 mul_u32_u24 mul_i32_i24 min_i32 max_i32 min_u32 max_u32"
-)
-_SYMMETRIC += " add_f32 mul_f32 min_f32 max_f32 add_f16 mul_f16 min_f16 max_f16"
-_REVERSED = [(f"v_{name}", f"v_{name}") for name in _SYMMETRIC.split()]
-_REVERSED += [(f"v_sub_{type}", f"v_subrev_{type}") for type in ("u32", "co_u32", "f32", "f16")]
-_REVERSED += [("v_subb_co_u32", "v_subbrev_co_u32")]
-_REVERSED += [
-    (f"v_cmp_{a}_{type}", f"v_cmp_{b}_{type}") for a, b in _MIRRORED.items() for type in ("i32", "u32", "f32", "f16")
-]
-# For each operation, the one that does the same with its first two sources exchanged.
-SWAPPED = {first: second for pair in _REVERSED for first, second in (pair, pair[::-1])}
 
 
 class Selector:
@@ -129,69 +107,33 @@ class Selector:
     # The vector unit
 
     def vector(self, op: str, defs: Sequence[Operand], *operands: Operand, reads_vcc: bool = False) -> Instruction:
-        """Only one source may be a scalar register or a literal, or two on gfx10."""
+        """Only one source may be a scalar register or a literal, or two on gfx10: they share the constant bus."""
         sources = list(operands)
         if op in SWAPPED and is_vector(sources[0]) and not is_vector(sources[1]):
             op, sources[:2] = SWAPPED[op], sources[1::-1]
-        forms, instruction = self.target.forms(op), Instruction(op, list(defs))
+        forms, instruction = self.target.forms(op), Instruction(op, list(defs), sources)
+        take_float_modifiers(instruction, forms.sources)
+        is_gfx10 = self.target.generation >= 10
+        bus = [source for source, slot in zip(sources, forms.sources, strict=True) if slot.type is Type.MASK]
+        room = 1 + (is_gfx10 and op not in ONE_SCALAR_SOURCE) - reads_vcc
+        placed: dict[tuple[Operand, Type], Operand] = {}  # v_div_scale needs equal sources to be in one place
         for index, slot in enumerate(forms.sources):
-            if "neg" in slot.input_modifiers and slot.type in SIGN_BITS and op != "v_cndmask_b32":
-                sources[index] = _take_modifiers(instruction, index, slot, sources[index])
-        is_wide_bus = self.target.generation >= 10
-        bus: list[object] = [
-            source for source, slot in zip(sources, forms.sources, strict=True) if slot.type is Type.MASK
-        ]
-        room = 1 + (is_wide_bus and op not in ONE_SCALAR_SOURCE) - reads_vcc
-        # Before gfx10, only the 32-bit encoding has a literal. It takes no modifiers, and no mask but VCC.
-        takes_literal = is_wide_bus or (
-            forms.short is not None
-            and not (instruction.negated or instruction.absolute)
-            and all(
-                registers_in([mask])[0].number >= 0
-                for mask, slot in zip(defs, forms.general.slots, strict=False)
-                if slot.type is Type.MASK
-            )
-            and not (len(sources) > 1 and inline_text(words_of(sources[1]), forms.sources[1].type))
-        )
-        for index, (source, slot) in enumerate(zip(sources, forms.sources, strict=True)):
-            if slot.type is not Type.MASK:
-                source = self._place(source, slot, bus, room, takes_literal and (is_wide_bus or index == 0))
-            instruction.uses.append(source)
+            key = sources[index], slot.type
+            if slot.type is not Type.MASK and key not in placed:
+                takes_literal = is_gfx10 or (index == 0 and can_be_short(instruction, forms))
+                placed[key] = self._place(sources[index], slot, bus, room, takes_literal)
+            sources[index] = placed.get(key, sources[index])
         instruction.implicit_uses = self.function.vcc if reads_vcc else ()
         self.code.append(instruction)
         return instruction
 
-    def _place(self, source: Operand, slot: Slot, bus: list[object], room: int, takes_literal: bool) -> Operand:
-        if is_vector(source) or "s" not in slot.accepts:
-            return self.vgprs(source)
+    def _place(self, source: Operand, slot: Slot, bus: list[Operand], room: int, takes_literal: bool) -> Operand:
         if isinstance(source, int) and slot.type is Type.F16:
             source &= 0xFFFF
         if text := inline_text(words_of(source), slot.type):
             return text
-        if source not in bus and len(bus) >= room:
+        if is_vector(source) or len(bus) >= room:
             return self.vgprs(source)
-        if (
-            isinstance(source, int)
-            and takes_literal
-            and not any(isinstance(other, int) and other != source for other in bus)
-        ):
-            placed: Operand = f"{source:#x}"
-        else:
-            placed = source = self.sgprs(source)
-        if source not in bus:
-            bus.append(source)
-        return placed
-
-
-def _take_modifiers(instruction: Instruction, index: int, slot: Slot, source: Operand) -> Operand:
-    """A float source can be negated or made absolute on its way in."""
-    *low, top = words_of(source)
-    sign = SIGN_BITS[slot.type]
-    if (flip := definition_of(top, "xor")) and flip.uses[1] == sign:
-        instruction.negated |= 1 << index
-        top = words_of(flip.uses[0])[0]
-    if "abs" in slot.input_modifiers and (clear := definition_of(top, "and")) and clear.uses[1] == sign - 1:
-        instruction.absolute |= 1 << index
-        top = words_of(clear.uses[0])[0]
-    words: Words = (*low, top)
-    return operand_of(words)
+        is_literal = isinstance(source, int) and takes_literal and not any(isinstance(each, str) for each in bus)
+        bus.append(f"{source:#x}" if is_literal else self.sgprs(source))
+        return bus[-1]
