@@ -67,7 +67,8 @@ def _scalar_sources(instruction: Instruction) -> Iterator[tuple[int, str, object
         elif kind in (Kind.SGPR, Kind.SPECIAL) and operand.value not in (NULL, LDS_DIRECT):
             is_lane_select = (opcode.operation, slot.name, operand.value) == ("v_writelane_b32", "src1", M0)
             if not is_lane_select:
-                yield index, "register", (operand.value, operand.dwords if kind is Kind.SGPR else 0)
+                dwords = 2 if slot.syntax == "unwritten" else operand.dwords  # VOPD's select counts as all of VCC
+                yield index, "register", (operand.value, dwords if kind is Kind.SGPR else 0)
 
 
 def _check_sources(uses: list[tuple[int, str, object]], limit: int) -> None:

@@ -96,7 +96,7 @@ def check(processor, opcode, data):
             run(code, [0])
         return
     together, alone = run(code, [0, 1, 2]), run(code, [0])
-    assert bool(alone.faults) == (opcode.operation in ("s_trap", "s_code_end", "s_sendmsghalt")), alone.faults
+    assert bool(alone.faults) == (opcode.operation in ("s_trap", "s_code_end", "s_sendmsghalt", "v_illegal"))
     active = np.array(
         [0x0F0F_F00F_8421_FF03 >> 64 - processor.wave_size + lane & 1 for lane in range(processor.wave_size)]
     )

@@ -65,6 +65,14 @@ def stop(site: Site, how: str) -> Action:
     return run
 
 
+@binds("v_illegal")
+def reject(site: Site) -> Action:
+    def run(cohort: Cohort) -> None:
+        raise WaveFault(FaultKind.ILLEGAL, "the wave has reached v_illegal, a word of zeros")
+
+    return run
+
+
 def _distance(site: Site) -> int:
     return site.instruction.size + 4 * ((site.operand("simm16").value + 0x8000 & 0xFFFF) - 0x8000)
 
