@@ -53,6 +53,18 @@ def test_a_flat_pointer_reaches_private_memory(ir):
     assert ir.answers(ir.function("i32", ["i32"], *lines, f"%r = load i32, {PRIVATE} %array"), [9]) == [9]
 
 
+def test_a_short_pointer_takes_its_high_word_from_the_function(ir):
+    text = ir.function("ptr", ["ptr addrspace(6)"], "%r = addrspacecast ptr addrspace(6) %a to ptr")
+    assert ir.answers(text, [16], attributes={"amdgpu-32bit-address-high-bits": "0xabc"}) == [0xABC_0000_0010]
+
+
+def test_a_variable_index_out_of_range_drops_an_insertion_only(ir):
+    insert = "%v = insertelement <2 x i8> <i8 1, i8 2>, i8 7, i32 %a"
+    text = ir.function("i8", ["i32", "i32"], insert, "%r = extractelement <2 x i8> %v, i32 %b")
+    dropped = "insertelement with a variable index out of range"
+    assert ir.answers(text, [1, 0, 0, 2], [1, 1, 2, 0]) == [7, 2, None, dropped]
+
+
 def test_a_constant_has_its_initializer_and_may_not_be_written(ir):
     table = "@table = addrspace(1) constant { i8, [2 x i16] } { i8 1, [2 x i16] [i16 2, i16 3] }\n"
     read = f"%r = load i16, {GLOBAL} getelementptr (i8, {GLOBAL} @table, i64 4)"

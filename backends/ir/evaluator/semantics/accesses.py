@@ -13,14 +13,16 @@ from wavecheck.backends.ir.evaluator.interface import UNPLACED, StackAccess, Vol
 from wavecheck.backends.ir.evaluator.memory import Access, Bytes
 from wavecheck.backends.ir.evaluator.objects import GENERIC
 from wavecheck.backends.ir.evaluator.promises import numbers_in
-from wavecheck.backends.ir.evaluator.semantics.pointers import space_of
+from wavecheck.backends.ir.evaluator.semantics.pointers import space_of, widened
 from wavecheck.backends.ir.evaluator.values import Datum, Lanes, choose, concatenate, stretch
 from wavecheck.backends.ir.model import Instruction, Scalar
 from wavecheck.backends.simt.sparse import Array
 
 CONSTANT_SPACES = (4, 6)
 _VARIABLE_LENGTH_BYTES = 256  # the longest copy or fill of variable length that a trial may make
-_MAX_BLOCK_BYTES = 1 << 21  # over all threads
+_MAX_BLOCK_BYTES = 1 << 24  # over all threads
+_MOVED_BYTES = 1 << 19  # likewise; the trials that would move more are dropped
+_TOO_LARGE = "block of memory too large to try"
 
 
 def _note_volatile(frame: Frame, access: Access, moved: Bytes, is_store: bool) -> None:
@@ -49,7 +51,9 @@ def accesses(frame: Frame, space: int, pointer: Lanes, size: int, align: int, ma
         for number, each in run.address_map.spaces.items()
         if any(low <= number < high for low, high in zip(bounds[::2], bounds[1::2], strict=True))
     }
-    for access in run.memory.resolve(space, pointer, np.flatnonzero(mask), size, align) if size else ():
+    for access in (
+        run.memory.resolve(space, widened(frame, space, pointer), np.flatnonzero(mask), size, align) if size else ()
+    ):
         if space == GENERIC and access.region.name in excluded:
             run.threads.stop(access.threads, "access to an address space that the IR rules out")
         yield access
@@ -103,11 +107,12 @@ def _pointer_argument(frame: Frame, index: int) -> tuple[int, int]:
 def _by_length(frame: Frame, length: Lanes) -> list[tuple[int, Array]]:
     """The lengths of a block operation, each with the threads that have it."""
     if length.bits.shape[1] > 1 or length.open is not None:
-        frame.stop_where((length.bits > _VARIABLE_LENGTH_BYTES) | length.is_open, "block of memory too large to try")
+        frame.stop_where((length.bits > _VARIABLE_LENGTH_BYTES) | length.is_open, _TOO_LARGE)
     elif immediate(length) * frame.run.threads.count > _MAX_BLOCK_BYTES:
-        raise Unsupported("block of memory too large to try")
+        raise Unsupported(_TOO_LARGE)
+    lengths = stretch(length.bits, (1, frame.run.threads.count))[0]
+    frame.stop_where((lengths * frame.active).cumsum()[None] > _MOVED_BYTES, _TOO_LARGE)
     active = frame.active
-    lengths = stretch(length.bits, (1, len(active)))[0]
     return [(int(size), active & (lengths == size)) for size in np.unique(lengths[active])]
 
 

@@ -13,12 +13,23 @@ from wavecheck.backends.ir.evaluator.semantics.integers import bitwise_and, resi
 from wavecheck.backends.ir.evaluator.values import NOWHERE, Lanes, ones, stretch, wrap
 from wavecheck.backends.simt.sparse import Array
 
+_CONSTANT_32 = 6
 DYNAMIC_ALLOCA_BYTES = 1024  # the most that a trial may ask for: the machine's stack is small
 
 
 def space_of(type: types.Type) -> int:
     assert isinstance(type.scalar, types.PointerType)
     return type.scalar.space
+
+
+def widened(frame: Frame, space: int, pointer: Lanes) -> Lanes:
+    """A 32-bit pointer to AMDGPU's constant memory takes its high word from an attribute of the function."""
+    if space != _CONSTANT_32 or not (high := frame.attributes.get("amdgpu-32bit-address-high-bits")):
+        return pointer
+    try:
+        return Lanes(64, pointer.bits | (int(high, 0) & ones(32)) << 32, pointer.open, pointer.poison)
+    except ValueError:
+        raise Unsupported("cannot read the attribute amdgpu-32bit-address-high-bits") from None
 
 
 def allocate(frame: Frame, pointer: types.Type, size: int, align: int) -> Lanes:
@@ -92,7 +103,7 @@ def cast_address_space(frame: Frame, pointer: Lanes) -> Lanes:
     address_map = frame.run.address_map
     source, target = space_of(frame.operand_type(0)), space_of(frame.instruction.type)
     memories = {address_map.region(space).name for space in (source, target)}
-    result, segment = resized(pointer, frame.width), target if source == GENERIC else source
+    result, segment = resized(widened(frame, source, pointer), frame.width), target if source == GENERIC else source
     if memories == {"global"}:
         return result
     if GENERIC not in (source, target):

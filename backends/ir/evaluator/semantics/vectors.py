@@ -74,6 +74,9 @@ def extract_element(frame: Frame, vector: Lanes, index: Lanes) -> Lanes:
 
 @operation("insertelement")
 def insert_element(frame: Frame, vector: Lanes, element: Lanes, index: Lanes) -> Lanes:
+    if not isinstance(frame.instruction.operands[2], Constant):
+        # By the IR this is only poison, but GPU back ends index registers with no bound, and their tests rely on it.
+        frame.stop_where(_out_of_range(vector, index), "insertelement with a variable index out of range")
     here = np.arange(len(vector.bits), dtype=np.uint64)[:, None] == index.bits
     return choose(here, element, vector).poison_where(_out_of_range(vector, index) | index.is_open)
 
