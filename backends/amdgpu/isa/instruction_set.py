@@ -36,7 +36,7 @@ class InstructionSet:
         return self._codec.encode_as_shown(instruction)
 
     def fixups(self, instruction: Instruction) -> list[Fixup]:
-        return list(fixups(instruction))
+        return list(fixups(instruction))[:1]  # operands that are symbolic share the literal
 
     def decode(self, data: bytes) -> Instruction | None:
         """The instruction that `data` begins with, if there is one."""

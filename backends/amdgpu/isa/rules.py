@@ -3,6 +3,7 @@
 import re
 from collections.abc import Callable, Iterator
 from functools import cache
+from typing import NamedTuple
 
 from wavecheck.backends.amdgpu.isa.constants import needs_literal
 from wavecheck.backends.amdgpu.isa.fields import SIGNED_OFFSETS, layout
@@ -11,7 +12,9 @@ from wavecheck.backends.amdgpu.isa.modifiers import NEW_BROADCASTS
 from wavecheck.backends.amdgpu.processors import Processor
 
 _WIDE_SHIFTS = ("v_lshlrev_b64", "v_lshrrev_b64", "v_ashrrev_i64")
+_FREE_M0 = ("v_writelane_b32", "src1", M0)  # a lane select that does not use the constant bus
 _LAST_X_OPCODE = 15
+_DUAL_BANKS = (4, 4, 2)  # by source
 
 
 class Fault(Exception):
@@ -51,64 +54,65 @@ def _rules_for(opcode: Opcode) -> tuple[Rule, ...]:
     return tuple(rule for rule, does in applies.items() if does)
 
 
-def _scalar_sources(instruction: Instruction) -> Iterator[tuple[int, str, object]]:
-    """Each use of the constant bus: the operand's index, "literal" or "register", and what is read."""
+class _BusRead(NamedTuple):
+    """Something that a vector instruction takes from the constant bus. Equal ones are read once."""
+
+    is_literal: bool
+    value: int | str  # a register's number, a literal's word, or a symbolic literal's text
+    dwords: int
+
+
+def _bus_reads(instruction: Instruction) -> Iterator[tuple[int, _BusRead]]:
+    """Each with the index of its operand."""
     opcode = instruction.opcode
     if "reads-vcc" in opcode.traits:
-        yield -1, "register", (VCC, 2)
+        yield -1, _BusRead(False, VCC, 2)
     if "reads-m0" in opcode.traits:
-        yield -1, "register", (M0, 1)
+        yield -1, _BusRead(False, M0, 1)
     for index, (slot, operand) in enumerate(zip(opcode.slots, instruction.operands, strict=True)):
         kind = operand.kind
         if kind is Kind.VGPR or slot.is_destination:
             continue
         if needs_literal(slot, operand):
-            yield index, "literal", (operand.literal if kind is Kind.CONSTANT else index - 10, slot.dwords)
-        elif kind in (Kind.SGPR, Kind.SPECIAL) and operand.value not in (NULL, LDS_DIRECT):
-            is_lane_select = (opcode.operation, slot.name, operand.value) == ("v_writelane_b32", "src1", M0)
-            if not is_lane_select:
-                dwords = 2 if slot.syntax == "unwritten" else operand.dwords  # VOPD's select counts as all of VCC
-                yield index, "register", (operand.value, dwords if kind is Kind.SGPR else 0)
+            yield (
+                index,
+                _BusRead(True, operand.literal if kind is Kind.CONSTANT else str(operand.expression), slot.dwords),
+            )
+        elif kind is Kind.SPECIAL and operand.value != LDS_DIRECT:
+            yield index, _BusRead(False, operand.value, 1)
+        elif kind is Kind.SGPR and operand.value != NULL and (opcode.operation, slot.name, operand.value) != _FREE_M0:
+            dwords = 2 if slot.syntax == "unwritten" else operand.dwords  # VOPD's select counts as all of VCC
+            yield index, _BusRead(False, operand.value, dwords)
 
 
-def _check_sources(uses: list[tuple[int, str, object]], limit: int) -> None:
-    literals, seen = set(), set()
-    for index, kind, read in uses:
-        if kind == "literal":
-            assert isinstance(read, tuple)
-            literals.add(read[0])
-        seen.add((kind, read))
-        if len(literals) > 1:
+def _check_reads(reads: list[tuple[int, _BusRead]], limit: int) -> None:
+    seen = set()
+    for index, read in reads:
+        seen.add(read)
+        if len({each.value for each in seen if each.is_literal}) > 1:
             raise Fault("only one unique literal operand is allowed", index)
         if len(seen) > limit:
             raise Fault("invalid operand (violates constant bus restrictions)", index)
 
 
 def _check_scalar_sources(processor: Processor, instruction: Instruction) -> None:
-    uses = list(_scalar_sources(instruction))
-    if len(uses) > 1:
+    reads = list(_bus_reads(instruction))
+    if len(reads) > 1:
         opcode = instruction.opcode
         is_narrow = processor.generation < 10 or opcode.operation in _WIDE_SHIFTS
-        _check_sources(uses, 1 if is_narrow and opcode.encoding.startswith("VOP") else 2)
+        _check_reads(reads, 1 if is_narrow and opcode.encoding.startswith("VOP") else 2)
 
 
 def check_dual(first: Instruction, second: Instruction) -> None:
     """The halves of a VOPD instruction share the ports of the register file."""
     if first.opcode.number > _LAST_X_OPCODE:
         raise Fault("this instruction can only be the second of a pair")
-    _check_sources([(-1, kind, read) for half in (first, second) for _, kind, read in _scalar_sources(half)], 2)
+    _check_reads([(-1, read) for half in (first, second) for _, read in _bus_reads(half)], 2)
     if not (first.operands[0].value ^ second.operands[0].value) & 1:
         raise Fault("one dst register must be even and the other odd", 0)
-    for name, banks in (("src0", 4), ("src1", 4), ("src2", 2)):
-        pair = [
-            half.operand(name) or (half.operands[0] if name == "src2" and "accumulates" in half.opcode.traits else None)
-            for half in (first, second)
-        ]
-        numbers = [operand.value % banks for operand in pair if operand and operand.kind is Kind.VGPR]
-        if len(numbers) == 2 and numbers[0] == numbers[1]:
-            raise Fault(
-                f"{name} operands must use different VGPR banks", min(int(name[-1]) + 1, len(second.operands) - 1)
-            )
+    for index, ((_, x), (_, y)) in enumerate(zip(first.sources, second.sources, strict=False)):
+        if x.kind is y.kind is Kind.VGPR and not (x.value - y.value) % _DUAL_BANKS[index]:
+            raise Fault(f"src{index} operands must use different VGPR banks", index + 1)
 
 
 def _check_lds_direct(processor: Processor, instruction: Instruction) -> None:

@@ -89,6 +89,13 @@ def test_symbols_leave_fixups():
     assert isa.branch_offset(isa.parse("s_branch 65534")) == -4
 
 
+def test_a_pair_shares_one_symbol():
+    isa = isa_of("gfx1100")
+    assert isa.fixups(isa.parse("v_dual_mov_b32 v0, x :: v_dual_mov_b32 v1, x")) == [Fixup(8, "literal", "x")]
+    with pytest.raises(InputError, match="only one unique literal"):
+        isa.parse("v_dual_mov_b32 v0, x :: v_dual_mov_b32 v1, y")
+
+
 def test_operations_go_by_one_name():
     spellings = [isa_of(mcpu).spelling("v_add_u32") for mcpu in ("gfx803", "gfx900", "gfx1030")]
     assert spellings == [None, "v_add_u32", "v_add_nc_u32"]
