@@ -5,7 +5,7 @@ leaves the other lanes alone. An SGPR that waiting lanes will need also lives th
 """
 
 from bisect import bisect_left, bisect_right
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterator
 
 from wavecheck.backends.amdgpu.codegen.mir import Bank, Block, Function, Register, members
@@ -72,12 +72,18 @@ def live_ranges(function: Function, bank: Bank) -> dict[Register, Range]:
         elif start < end:
             points.extend((end, start))
 
+    waiting, awaited = 0, Counter[Register]()  # by how many of the blocks at which lanes wait
     point = 2 * sum(len(block.instructions) for block in function.blocks)
     for block in reversed(function.blocks):
         start = point - 2 * len(block.instructions)
-        for index in members(block.waiting) if bank is Bank.SCALAR else ():
-            for register in entering[function.blocks[index]]:
-                add(register, start, point)
+        if bank is Bank.SCALAR:
+            for index in members(block.waiting & ~waiting):
+                awaited.update(entering[function.blocks[index]])
+            for index in members(waiting & ~block.waiting):
+                awaited -= Counter(entering[function.blocks[index]])
+            waiting = block.waiting
+        for register in awaited:
+            add(register, start, point)
         ends = {register: point for successor in block.successors for register in entering[successor]}
         for instruction in reversed(block.instructions):
             point -= 2

@@ -61,18 +61,16 @@ def _function_lines(
 ) -> Iterator[str]:
     name, (body, size) = survey.symbol(source), _body(function, number)
     alignment = max(source.align, 256 if function.is_kernel else 4)
-    first, *rest = [
-        *data.linkage(source, survey),
-        f"\t.p2align\t{alignment.bit_length() - 1}",
-        f"\t.type\t{name},@function",
-    ]
+    heading = data.linkage(source, survey)
+    heading += (f"\t.p2align\t{alignment.bit_length() - 1}", f"\t.type\t{name},@function")
+    heading[0] = _commented(heading[0], f"-- Begin function {name}")
     if not function.target.system:
         yield '\t.section\t.AMDGPU.config,"",@progbits'
         yield from (
             f"\t.long\t{word}" for pair in kernels.settings(source, function, resources, survey) for word in pair
         )
     yield f'\t.section\t{quoted(source.section)},"ax",@progbits' if source.section else "\t.text"
-    yield from (_commented(first, f"-- Begin function {name}"), *rest, _commented(f"{name}:", f"@{name}"), *body)
+    yield from (*heading, _commented(f"{name}:", f"@{name}"), *body)
     yield from (
         f".Lfunc_end{number}:",
         f"\t.size\t{name}, .Lfunc_end{number}-{name}",

@@ -14,8 +14,8 @@ QUIET_BFLOAT = 0x40
 
 
 def convert(b: Builder, x: Words, source: Type, result: Type) -> Words:
-    if not {source, result} <= {HALF, BFLOAT, FLOAT, DOUBLE}:
-        raise Unsupported(f"a conversion from {source} to {result}")
+    for type in {source, result} - {HALF, BFLOAT, FLOAT, DOUBLE}:
+        raise Unsupported(f"this operation on {type}")
     if source == result:
         return x
     if source == DOUBLE:

@@ -36,7 +36,7 @@ def regroup(words: Sequence[Word], widths: Sequence[int]) -> Value:
 def pieces(layout: DataLayout, type: Type, offset: int = 0) -> Iterator[tuple[Type, int]]:
     """The scalars and vectors in a type, with their offsets. Each is one run of bits."""
     if isinstance(type, StructType | ArrayType):
-        for index, member in enumerate(members(type)):
+        for index, member in enumerate(members(type) if layout.bits(type) else ()):
             yield from pieces(layout, member, offset + layout.offset(type, index))
     else:
         yield type, offset
