@@ -9,6 +9,8 @@ from typing import NamedTuple
 from wavecheck.backends.mc.objects import ELF_MAGIC, EM_AMDGPU, EM_RISCV
 from wavecheck.backends.simt.program import Program, Source
 
+_BEFORE_TEXT = rb"(?:\xef\xbb\xbf)?(?:\s+|//[^\n]*|/\*.*?\*/)*+"
+
 
 class Option(NamedTuple):
     """A keyword of a target's `load`, and a flag of `wavecheck run`."""
@@ -22,6 +24,7 @@ class Target(NamedTuple):
     processors: str  # a regular expression for its values of -mcpu
     suffixes: tuple[str, ...] = ()  # of files that can only be its own
     elf_machine: int | None = None
+    opening: bytes = b""  # a regular expression for how its text begins, after any comments
     triple: str = ""  # for IR that names none; other triples with its architecture are its own too
     options: Mapping[str, Option] = {}
     has_kernels: bool = True  # or else just a start address
@@ -37,6 +40,8 @@ class Target(NamedTuple):
             return int.from_bytes(source.data[18:20], "little") == self.elf_machine
         if source.triple:
             return source.triple.startswith(self.triple.partition("-")[0].removesuffix("64"))
+        if self.opening and re.match(_BEFORE_TEXT + self.opening, source.data, re.DOTALL):
+            return True
         return PurePath(source.path).suffix in self.suffixes
 
 
@@ -57,6 +62,7 @@ TARGETS = (
         "ptx",
         r"sm_\w+",
         (".ptx", ".ptxplus"),
+        opening=rb"\.version\s+\d+\.\d",
         triple="nvptx64-nvidia-cuda",
         options={
             "semantics": Option("whose meaning of PTXPlus to follow (default: hardware)", ("hardware", "gpgpu-sim")),

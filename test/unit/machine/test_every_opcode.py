@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 from wavecheck.backends.amdgpu.isa.instruction_set import instruction_set
-from wavecheck.backends.amdgpu.isa.model import EXEC, M0, VCC, Instruction, Kind, Operand
+from wavecheck.backends.amdgpu.isa.model import EXEC, M0, NULL, VCC, Instruction, Kind, Operand
 from wavecheck.backends.amdgpu.machine import layout
 from wavecheck.backends.amdgpu.machine.batch import Batch
 from wavecheck.backends.amdgpu.machine.code import Code
@@ -34,8 +34,8 @@ START = 0x1000
 def draw_operand(slot, rng):
     if slot.syntax:
         return Operand(Kind.IMMEDIATE, 0)
-    if "c" in slot.accepts:
-        return Operand(Kind.SGPR, VCC, slot.dwords)
+    if "c" in slot.accepts or slot.accepts == "n":
+        return Operand(Kind.SGPR, VCC if "c" in slot.accepts else NULL, slot.dwords)
     choices = [
         Operand(Kind.VGPR, 32 * rng.randrange(3), slot.dwords, rng.randrange(2) if "h" in slot.accepts else None)
     ]

@@ -6,7 +6,9 @@ import numpy as np
 import pytest
 
 from wavecheck.backends.amdgpu.machine.runtime import groups
+from wavecheck.backends.simt.program import Source
 from wavecheck.harness import Fault, InputError, Local, load
+from wavecheck.harness.launch.targets import choose_target
 
 KERNELS = """
 define amdgpu_kernel void @scale(ptr addrspace(1) %data, i32 %factor) {
@@ -140,3 +142,10 @@ def test_each_kernel_has_its_own_wave_size(tmp_path):
     for size in (32, 64):
         program.launch(f"wave{size}", block=64, args=[out])
         assert out[0] == 2**size - 1
+
+
+@pytest.mark.parametrize(
+    ("text", "target"), [(b"// by llc\r\n/* a\n */ .version 7.0\n", "ptx"), (b"// .version 7.0\ns_endpgm\n", "amdgpu")]
+)
+def test_text_of_any_name_finds_its_target(text, target):
+    assert choose_target([Source("out.s", text)], "").name == target

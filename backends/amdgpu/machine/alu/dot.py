@@ -56,27 +56,27 @@ def brain_halves(word: Lanes) -> list[Lanes]:
 
 
 # How hardware rounds the partial sums is not documented, so these count as approximate.
-@operation("v_dot2_f32_f16", F16X2, F16X2, F32, result=F32, approximate=True, denormals=Denormals.ALWAYS)
-@operation("v_dot2_f16_f16", F16X2, F16X2, F16, result=F16, approximate=True)
+@operation("v_dot2_f32_f16", F16X2, F16X2, F32, result=F32, denormals=Denormals.ALWAYS)
+@operation("v_dot2_f16_f16", F16X2, F16X2, F16, result=F16)
 def half_dot(a: Lanes, b: Lanes, c: Lanes) -> Lanes:
     return sum_of_products(halves(a), halves(b), c).astype(c.dtype)
 
 
-@operation("v_dot2c_f32_f16", F16X2, F16X2, result=F32, approximate=True, denormals=Denormals.ALWAYS)
+@operation("v_dot2c_f32_f16", F16X2, F16X2, result=F32, denormals=Denormals.ALWAYS)
 def half_dot_accumulate(a: Lanes, b: Lanes, *, old: Lanes) -> Lanes:
     return half_dot(a, b, old)
 
 
-@operation("v_dot2_f32_bf16", BF16X2, BF16X2, F32, result=F32, approximate=True, denormals=Denormals.ALWAYS)
+@operation("v_dot2_f32_bf16", BF16X2, BF16X2, F32, result=F32, denormals=Denormals.ALWAYS)
 def brain_dot(a: Lanes, b: Lanes, c: Lanes) -> Lanes:
     return sum_of_products(brain_halves(a), brain_halves(b), c).astype(np.float32)
 
 
-@operation("v_dot2c_f32_bf16", BF16X2, BF16X2, result=F32, approximate=True, denormals=Denormals.ALWAYS)
+@operation("v_dot2c_f32_bf16", BF16X2, BF16X2, result=F32, denormals=Denormals.ALWAYS)
 def brain_dot_accumulate(a: Lanes, b: Lanes, *, old: Lanes) -> Lanes:
     return brain_dot(a, b, old)
 
 
-@operation("v_dot2_bf16_bf16", BF16X2, BF16X2, U16, result=U16, approximate=True)
+@operation("v_dot2_bf16_bf16", BF16X2, BF16X2, U16, result=U16)
 def brain_dot_narrow(a: Lanes, b: Lanes, c: Lanes) -> Lanes:
     return floats.to_bfloat16(floats.flush(brain_dot(a, b, floats.flush(floats.from_bfloat16(c)))))

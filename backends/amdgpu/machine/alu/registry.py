@@ -83,7 +83,6 @@ class Operation:
     flags_nonzero: bool = False  # SCC becomes whether the result is not zero
     packed: bool = False  # the function is applied to the low halves, and again to the high halves
     mixed: bool = False  # each source is an f32, or an f16 that the caller widens, as op_sel_hi says
-    approximate: bool = False  # hardware is allowed an error; we compute more exactly than it does
     denormals: Denormals = Denormals.BY_MODE
     costly: bool = False  # slow, or slow on the garbage in inactive lanes: the caller passes only the active ones
     usual: Callable[..., Any] | None = None  # the same without keywords, for the default mode and no clamp

@@ -15,9 +15,9 @@ APPROXIMATIONS = {
 }
 for mnemonics, function in APPROXIMATIONS.items():
     rule = Denormals.ALWAYS if mnemonics.startswith(("v_rcp", "v_exp")) else Denormals.SOURCES_ALWAYS
-    family(mnemonics, (F32,), 1, approximate=True, denormals=rule)(function)
-    family(mnemonics, (F16, F64), 1, approximate=True)(function)
-operation("v_rcp_iflag_f32", F32, result=F32, approximate=True, denormals=Denormals.ALWAYS)(lambda a: 1 / a)
+    family(mnemonics, (F32,), 1, denormals=rule)(function)
+    family(mnemonics, (F16, F64), 1)(function)
+operation("v_rcp_iflag_f32", F32, result=F32, denormals=Denormals.ALWAYS)(lambda a: 1 / a)
 
 
 def within_half_turn(turns: Lanes) -> Lanes:
@@ -25,14 +25,14 @@ def within_half_turn(turns: Lanes) -> Lanes:
     return wide - np.rint(wide)
 
 
-@family("v_sin_{}", (F16, F32), 1, approximate=True, costly=True)
+@family("v_sin_{}", (F16, F32), 1, costly=True)
 def sine(turns: Lanes) -> Lanes:
     angle = within_half_turn(turns)
     folded = np.where(np.abs(angle) > 0.25, np.copysign(0.5, angle) - angle, angle)  # so half a turn gives exactly 0
     return np.where(turns == 0, turns, np.sin(2 * np.pi * folded).astype(turns.dtype))
 
 
-@family("v_cos_{}", (F16, F32), 1, approximate=True, costly=True)
+@family("v_cos_{}", (F16, F32), 1, costly=True)
 def cosine(turns: Lanes) -> Lanes:
     return np.sin(2 * np.pi * (0.25 - np.abs(within_half_turn(turns)))).astype(turns.dtype)
 
