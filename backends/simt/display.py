@@ -38,12 +38,8 @@ def format_ranges(numbers: Iterable[int], prefix: str = "") -> str:
     return ", ".join(f"{prefix}{first}" + f"-{prefix}{last}" * (last > first) for first, last in runs_of(numbers))
 
 
-def format_registers(prefix: str, registers: dict[int, Array]) -> Iterator[str]:
-    """Lines such as `v1 = 0x0 + 4*lane`. Neighbours that hold the same share one, as in `v[2:63] = 0x0`."""
-    return merge_registers(prefix, {number: format_lanes(values) for number, values in registers.items()})
-
-
 def merge_registers(prefix: str, texts: dict[int, str]) -> Iterator[str]:
+    """Lines such as `v1 = 0x0 + 4*lane`. Neighbours that hold the same share one, as in `v[2:63] = 0x0`."""
     for text, numbers in groupby(sorted(texts), texts.__getitem__):
         for first, last in runs_of(numbers):
             yield f"{prefix}{first} = {text}" if first == last else f"{prefix}[{first}:{last}] = {text}"
