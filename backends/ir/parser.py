@@ -5,6 +5,7 @@ from collections import defaultdict
 from collections.abc import Callable
 from functools import reduce
 
+from wavecheck.backends.errors import Unsupported
 from wavecheck.backends.ir import model, types
 from wavecheck.backends.ir.model import Block, Instruction, Metadata
 from wavecheck.backends.ir.syntax import Scope, Tokens, name_of, shuffle_mask, string_of
@@ -82,7 +83,9 @@ def _declare(tokens: Tokens, module: model.Module) -> model.Global:
         if kind == "externally_initialized":
             flags, kind = flags | {kind}, tokens.take()
         name = name_of(token)
-        if kind in ("alias", "ifunc"):
+        if kind == "ifunc":
+            raise Unsupported("an ifunc")
+        if kind == "alias":
             symbol = module.aliases[name] = model.Alias(type, name, linkage, visibility, flags)
         else:
             symbol = model.Variable(type, name, linkage, visibility, flags, is_constant=kind == "constant")

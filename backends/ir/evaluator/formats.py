@@ -46,8 +46,9 @@ class Format:
         return self.sign_bit - 2 * self.quiet_bit
 
     def decode(self, bits: Array) -> Array:
+        """Every NaN comes out quiet, because some loops of `np.fmin` let a signalling one win."""
         size = np.dtype(self.storage).itemsize
-        return (bits << (8 * size - self.width)).astype(f"u{size}").view(self.storage).astype(np.float64)
+        return (bits << (8 * size - self.width)).astype(f"u{size}").view(self.storage).astype(np.float64) * 1.0
 
     def encode(self, numbers: Array) -> Array:
         """The bits of numbers that the format represents."""

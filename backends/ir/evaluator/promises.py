@@ -28,6 +28,13 @@ def _is_misaligned(value: Lanes, alignment: int) -> Array:
     return np.asarray(value.bits % alignment != 0)
 
 
+def _is_null(frame: Frame, pointer: Lanes, type: types.Type) -> Array:
+    """By the IR's meaning, which is zero, or by the target's."""
+    assert isinstance(type.scalar, types.PointerType)
+    space = frame.run.address_map.spaces.get(type.scalar.space)
+    return np.asarray((pointer.bits == 0) | (pointer.bits == ((space and space.null) or 0)))
+
+
 def _require_defined(frame: Frame, datum: Datum) -> None:
     for part in flatten(datum):
         frame.stop_where(part.is_poison, "poison where the IR promises a defined value")
@@ -42,7 +49,7 @@ def kept_attributes(frame: Frame, datum: Datum, type: types.Type, attributes: mo
             bounds = [int(word) for word in attributes["range"].replace(",", " ").split()[1:]]
             datum = datum.poison_where(_outside(datum, bounds))
         if "nonnull" in attributes or "dereferenceable" in attributes:
-            datum = datum.poison_where(datum.bits == 0)
+            datum = datum.poison_where(_is_null(frame, datum, type))
         if "align" in attributes and "byval" not in attributes:
             datum = datum.poison_where(_is_misaligned(datum, int(attributes["align"])))
         if "nofpclass" in attributes:
@@ -59,7 +66,7 @@ def kept_metadata(frame: Frame, datum: Datum, metadata: Mapping[str, model.Metad
         if "range" in metadata:
             datum = datum.poison_where(_outside(datum, numbers_in(metadata["range"])))
         if "nonnull" in metadata:
-            datum = datum.poison_where(datum.bits == 0)
+            datum = datum.poison_where(_is_null(frame, datum, frame.instruction.type))
         for alignment in numbers_in(metadata.get("align")):
             datum = datum.poison_where(_is_misaligned(datum, alignment))
     if "noundef" in metadata:

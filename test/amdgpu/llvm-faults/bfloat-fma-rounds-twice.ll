@@ -1,4 +1,4 @@
-; An fma of bfloats is done in float and then rounded again, although it must round once.
+; A bfloat result is made in float and then rounded again, although it must round once.
 
 ; RUN: not wavecheck verify %s -mcpu=gfx900 --toolchain llvmlite | FileCheck %s
 
@@ -9,6 +9,13 @@ define bfloat @near_tie(i1 %choose) {
   %x = select i1 %choose, bfloat 0xR3FC0, bfloat 0xR0000
   %sum = call bfloat @llvm.fma.bf16(bfloat %x, bfloat 0xR3F81, bfloat 0xRA000)
   ret bfloat %sum
+}
+
+; CHECK: mismatch in @from_integer {{.*}}: wrong result
+define bfloat @from_integer(i32 %x) {
+  %near_tie = or i32 %x, 8388607
+  %number = uitofp i32 %near_tie to bfloat
+  ret bfloat %number
 }
 
 declare bfloat @llvm.fma.bf16(bfloat, bfloat, bfloat)

@@ -127,6 +127,12 @@ def test_latitude(ir, operation, attributes, operands, right, wrong):
     assert accepted.tolist() == [True] * len(right) + [False] * len(wrong)
 
 
+@pytest.mark.parametrize("count", [1, 3, 17])
+def test_a_signalling_nan_may_lose_in_any_thread(ir, count):
+    text = ir.intrinsic("minimumnum", "half", "half", "half")
+    assert ir.answers(text, [0x7C01] * count, [0xC600] * count) == [0xC600] * count
+
+
 def test_an_outcome_says_whether_floats_were_exact(ir):
     def is_exact(flags):
         text = ir.function("float", ["float"], f"%r = fdiv {flags} float 1.0, %a")
