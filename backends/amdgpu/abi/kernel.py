@@ -21,7 +21,6 @@ from wavecheck.backends.simt.sparse import Array
 from wavecheck.backends.trials import Space, Trials
 
 _KERNARG_POINTER = "amdgcn.kernarg.segment.ptr"
-_POINTERS = Pointers(launch.KERNARG_ADDRESS, launch.DISPATCH_ADDRESS, launch.QUEUE_ADDRESS, launch.DISPATCH_NUMBER)
 _USER_SGPRS = {DISPATCH: "dispatch_ptr", QUEUE: "queue_ptr", DISPATCH_ID: "dispatch_id"}
 
 
@@ -49,14 +48,15 @@ class KernelSubject(AmdgpuSubject):
             self.resources["scratch"] = self.descriptor.private_segment_fixed_size
         # The layout comes from the IR and not from the compiler's metadata, so that it is checked too.
         layout, start, end = unit.module.layout, 0 if unit.system else launch.LEGACY_HEADER_SIZE, 0
-        self.offsets = []
+        self.offsets, self.kernarg = [], launch.KERNARG_ADDRESS
         for argument in function.arguments:
             type = argument.pointee if "byref" in argument.attributes and argument.pointee else argument.type
             stated = int(argument.attributes.get("align", 0)) if type is not argument.type else 0
-            offset = align_up(end, stated or layout.alignment(type))
+            alignment = stated or layout.alignment(type)
+            offset, self.kernarg = align_up(end, alignment), self.kernarg & -alignment
             self.offsets.append(start + offset)
             end = offset + layout.size(type)
-        self.hidden_address = launch.KERNARG_ADDRESS + start + align_up(end, 8 if unit.system == "amdhsa" else 4)
+        self.hidden_address = self.kernarg + start + align_up(end, 8 if unit.system == "amdhsa" else 4)
 
     def _is_given(self, pointer: PointerType) -> bool:
         """Whether such a pointer can come from anything but the kernel's own objects."""
@@ -92,20 +92,20 @@ class KernelSubject(AmdgpuSubject):
 
     def prepare(self, trials: Trials) -> None:
         unit, contents = self.unit, trials.contents[Space.GLOBAL]
-        launch.preset_launch(trials, self.hidden_address)
+        launch.preset_launch(trials, self.hidden_address, self.kernarg)
         if not unit.system:
-            contents.preset(launch.KERNARG_ADDRESS, launch.legacy_header(trials))
+            contents.preset(self.kernarg, launch.legacy_header(trials))
         leaders = np.searchsorted(trials.world, np.arange(trials.world_count))
         for argument, offset, value in zip(self.function.arguments, self.offsets, trials.arguments, strict=True):
             if "byref" in argument.attributes:
-                value[0] = np.full_like(value[0], launch.KERNARG_ADDRESS + offset)
+                value[0] = np.full_like(value[0], self.kernarg + offset)
             else:
                 data = to_bytes(unit.module.layout, argument.type, [leaf[leaders] for leaf in value], len(leaders))
-                contents.preset(launch.KERNARG_ADDRESS + offset, data)
+                contents.preset(self.kernarg + offset, data)
 
     def launch_value(self, trials: Trials, intrinsic: str) -> Array | int | None:
         if intrinsic == _KERNARG_POINTER:
-            return launch.KERNARG_ADDRESS if self.descriptor.user_sgpr_kernarg_segment_ptr else None
+            return self.kernarg if self.descriptor.user_sgpr_kernarg_segment_ptr else None
         if intrinsic == "amdgcn.groupstaticsize":  # which other systems leave to their linker
             return self.lds.size if self.unit.system == "amdhsa" else None
         return super().launch_value(trials, intrinsic)
@@ -120,4 +120,5 @@ class KernelSubject(AmdgpuSubject):
             run.active,
             group_info(run.wave_in_group, waves_in_group),
         )
-        return enter_kernel(run.batch, self.descriptor, self.kernel.entry, _POINTERS, waves)
+        pointers = Pointers(self.kernarg, launch.DISPATCH_ADDRESS, launch.QUEUE_ADDRESS, launch.DISPATCH_NUMBER)
+        return enter_kernel(run.batch, self.descriptor, self.kernel.entry, pointers, waves)

@@ -8,7 +8,7 @@ from wavecheck.backends.amdgpu.machine.entry import dispatch_packet, hidden_bloc
 from wavecheck.backends.simt.sparse import Array
 from wavecheck.backends.trials import Space, Trials
 
-KERNARG_ADDRESS = 0x4000_FFFF_FFC0  # arguments soon cross a 4 GiB boundary
+KERNARG_ADDRESS = 0x4000_FFFF_FFC0  # so that arguments soon cross a 4 GiB boundary; lower if they need more alignment
 DISPATCH_ADDRESS = 0x4100_8000_1000
 QUEUE_ADDRESS = 0x4200_8000_2000
 CALLERS_HIDDEN_ADDRESS = 0x4300_8000_3000
@@ -25,15 +25,14 @@ def _by_world(template: bytes, fields: dict[int, Array]) -> Array:
     return records
 
 
-def preset_launch(trials: Trials, hidden_address: int | None) -> None:
-    """The dispatch packet, the queue, and the hidden arguments of code object v5 if they have an address."""
+def preset_launch(trials: Trials, hidden_address: int, kernarg: int = KERNARG_ADDRESS) -> None:
+    """The dispatch packet, the queue, and the hidden arguments of code object v5."""
     contents, cube = trials.contents[Space.GLOBAL], (2, 2, 2)
     sizes, counts = trials.group_size.astype(np.uint16), trials.group_count.astype(np.uint32)
-    packet = dispatch_packet(cube, cube, 0, 0, layout.IMAGE_BASE, KERNARG_ADDRESS)
+    packet = dispatch_packet(cube, cube, 0, 0, layout.IMAGE_BASE, kernarg)
     contents.preset(DISPATCH_ADDRESS, _by_world(packet, {4: sizes, 12: counts * sizes}))
     contents.preset(QUEUE_ADDRESS, queue_structure())
-    if hidden_address is not None:
-        contents.preset(hidden_address, _by_world(hidden_block(cube, cube, QUEUE_ADDRESS), {0: counts, 12: sizes}))
+    contents.preset(hidden_address, _by_world(hidden_block(cube, cube, QUEUE_ADDRESS), {0: counts, 12: sizes}))
 
 
 def legacy_header(trials: Trials) -> Array:

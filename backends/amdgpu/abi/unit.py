@@ -33,7 +33,7 @@ _COMMENTS = {
 }
 _LABEL_OR_COMMENT = re.compile(
     r'^(?:"(?P<quoted>.*)":|(?P<label>[^\s;:"]+):|; LDSVariable: (?P<variable>.*) (?P<offset>\d+)$'
-    rf"|; (?P<figure>{'|'.join(_COMMENTS)}): (?P<value>\d+))",
+    rf"|; (?P<figure>{'|'.join(_COMMENTS)}): (?P<value>\d+)(?!\S))",
     re.MULTILINE,
 )
 # Given assembly need not come with the flags that made it, so these are read from its instructions too.

@@ -46,3 +46,10 @@ define amdgpu_kernel void @preloaded(ptr addrspace(1) inreg %out, i8 inreg %a, %
   store i32 %mixed, ptr addrspace(1) %out
   ret void
 }
+
+; The kernel arguments are as aligned as the widest of them, and LLVM counts on it.
+define amdgpu_kernel void @wide_argument(<32 x i32> %many, ptr addrspace(1) %out, i32 %index) {
+  %element = extractelement <32 x i32> %many, i32 %index
+  store i32 %element, ptr addrspace(1) %out
+  ret void
+}
