@@ -47,6 +47,10 @@ floating("llvm.round")(partial(_monotonic, round_half_away))
 
 @floating("llvm.canonicalize")
 def canonicalize(frame: Frame, numbers: Interval) -> Interval:
+    """Out of IEEE mode, which is how AMDGPU's shaders run, nothing quiets a NaN."""
+    is_shader = frame.function.convention.startswith("amdgpu_") and not frame.function.is_kernel
+    if frame.attributes.get("amdgpu-ieee", "false" if is_shader else "true") == "false":
+        return numbers
     return replace(numbers, signalling=np.zeros_like(numbers.signalling))
 
 
