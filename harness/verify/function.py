@@ -86,13 +86,14 @@ class Verification:
     subject: Subject
     effort: Effort
     heading: str  # of a witness
+    _telling: int = 0  # the trials so far in which some value was compared
 
     def verdict(self) -> Record:
         function = self.rounds.survey.function
         record = Record(function.name, "verified", line=function.line, resources=dict(self.subject.resources))
         obstacles: Counter[str] = Counter()
         executed = waves = 0
-        for reference in self._references(record, obstacles):
+        for reference in self._references(obstacles):
             threads = reference.defined
             if not threads.size:
                 continue
@@ -100,14 +101,17 @@ class Verification:
             if found.difference:
                 return self._mismatch(record, found)
             record.trials += found.counted
+            self._telling += int(np.count_nonzero(found.compared))
             record.compared += int(found.compared.sum())
             record.exact &= reference.outcome.exact_floats
             obstacles["every result is undefined"] += int((found.sizes > 0).sum()) - found.counted
             executed += found.execution.executed
             wave_of = reference.trials.world << 16 | reference.trials.item // self.subject.setting.wave_size
             waves += len(np.unique(wave_of[threads]))
-        if not record.trials:
-            return replace(record, verdict="skipped", reason=f"no trial counted: {obstacles.most_common(1)[0][0]}")
+        # That nothing happened says little if the trials in which something might have were lost.
+        if not record.compared and obstacles.total():
+            reason = f"no trial counted: {obstacles.most_common(1)[0][0]}"
+            return replace(record, verdict="skipped", reason=reason, trials=0)
         if found_in_pairs := self._contend_in_pairs():
             return self._mismatch(record, found_in_pairs)
         record.resources["executed"] = round(executed / waves)
@@ -123,17 +127,17 @@ class Verification:
         ascending, descending = (self._retry(replace(pairs, pair_order=order), pair) for order in (1, -1))
         return ascending if ascending and ascending.difference and descending and descending.difference else None
 
-    def _references(self, record: Record, obstacles: Counter[str]) -> Iterator[Reference]:
-        worlds = self.rounds.worlds
+    def _references(self, obstacles: Counter[str]) -> Iterator[Reference]:
+        worlds, survey = self.rounds.worlds, self.rounds.survey
         for breadth in Breadth:
             reference = self.rounds.reference(breadth, worlds, IR_STEPS[breadth])
             obstacles.update(reference.obstacles)
             yield reference
-            if record.trials >= ENOUGH * reference.trials.world_count:
+            if self._telling >= ENOUGH * reference.trials.world_count or not (obstacles.total() or survey.branches):
                 return
             if obstacles[STEP_LIMIT] > worlds / 2:  # long loops, which cost by the world
                 worlds = min(worlds, FEWEST_WORLDS)
-        if not record.trials and obstacles[STEP_LIMIT]:
+        if not self._telling and obstacles[STEP_LIMIT]:
             yield self.rounds.reference(Breadth.TINY, 2, LAST_RESORT_STEPS)
 
     def _step_limit(self, reference: Reference, threads: Array, *, patient: bool = False) -> int:

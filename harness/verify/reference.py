@@ -48,6 +48,7 @@ class Reference:
     answers: Answers
     step_limit: int  # of the evaluation
     pair_order: int = 0  # likewise
+    avoided: Counter[str] = field(default_factory=Counter)  # the obstacles for which lanes were switched off
 
     @property
     def defined(self) -> Array:
@@ -56,7 +57,7 @@ class Reference:
 
     @property
     def obstacles(self) -> Counter[str]:
-        return Counter(reason for reason in self.outcome.reasons if reason)
+        return Counter(reason for reason in self.outcome.reasons if reason) or self.avoided
 
 
 @dataclass
@@ -122,5 +123,5 @@ class Oracle:
             won_worlds = len(np.unique(trials.world[keep & spoilt])) / trials.world_count
             if max((keep & spoilt).mean(), won_worlds) < WORTH_NARROWING or keep.all():
                 break
-            reference = self.again(reference, keep)
+            reference = replace(self.again(reference, keep), avoided=reference.obstacles)
         return reference

@@ -90,6 +90,10 @@ class Survey:
         return blocks or (wide and self.divides) or "frem" in self.reach.opcodes
 
     @property
+    def branches(self) -> bool:
+        return any(len(each.blocks) > 1 for each in self.reach.definitions)
+
+    @property
     def divides(self) -> bool:
         return bool(self.reach.opcodes & {"udiv", "sdiv", "urem", "srem"})
 

@@ -14,7 +14,7 @@ from wavecheck.backends.amdgpu.abi.unit import Unit
 from wavecheck.backends.amdgpu.isa.model import EXEC
 from wavecheck.backends.amdgpu.machine import layout, mode
 from wavecheck.backends.amdgpu.machine.cohort import END, Cohort, Jump, WaveFault
-from wavecheck.backends.amdgpu.machine.registers import VGPR, flat_scratch, lowest_member, name_of
+from wavecheck.backends.amdgpu.machine.registers import AGPR, VGPR, flat_scratch, lowest_member, name_of
 from wavecheck.backends.errors import Unsupported
 from wavecheck.backends.ir.model import Argument, Attributes, Function
 from wavecheck.backends.ir.packing import from_bytes
@@ -170,7 +170,7 @@ class CalleeSubject(AmdgpuSubject):
     def _breaches(self, run: Run) -> Iterator[tuple[int, Failure]]:
         batch, preserved = run.batch, self._preserved()
         for register in sorted(batch.registers):
-            if register < VGPR and register not in preserved:
+            if register not in preserved and not VGPR <= register < AGPR:  # no promise covers inactive lanes of AGPRs
                 continue
             before = self._entry_values.get(register)
             before = np.broadcast_to(batch.garbage(register) if before is None else before, run.active.shape)

@@ -69,6 +69,12 @@ def test_a_function_with_no_defined_behaviour_is_skipped(body):
     assert record.reason.startswith("no trial counted")
 
 
+def test_an_early_exit_alone_verifies_nothing():
+    body = ["br i1 %a, label %work, label %done", "work:", "store i32 1, ptr poison", "ret void", "done:", "ret void"]
+    record = judge(function("void @f(i1 %a)", *body))
+    assert (record.verdict, record.reason) == ("skipped", "no trial counted: undefined address")
+
+
 def test_the_release_decides_which_registers_are_saved():
     source, assembly = function("i32 @f(i32 %a)", "ret i32 %a"), "f: s_mov_b32 s40, 0\n s_setpc_b64 s[30:31]"
     verdicts = [Verifier(source, "f.ll", OPTIONS, release).check(assembly)[0].verdict for release in (19, 22)]
