@@ -1,16 +1,16 @@
 """Inserts s_nop where the hardware does not wait by itself. gfx10.3 has no such places in the code that we emit."""
 
-from collections.abc import Hashable, Iterator
+from collections.abc import Hashable, Iterable, Iterator
 
 from wavecheck.backends.amdgpu.codegen import dataflow
 from wavecheck.backends.amdgpu.codegen.convention import CALL, CALLER_SAVED
-from wavecheck.backends.amdgpu.codegen.mir import SGPRS, Bank, Function, Instruction, Register, is_vector, registers_in
+from wavecheck.backends.amdgpu.codegen.mir import SGPRS, Bank, Function, Instruction, Register, registers_in
 
 VECTOR_MEMORY = ("buffer_", "global_", "flat_")
-LASTING_SGPRS = tuple(register for register in SGPRS[:102] if register not in CALLER_SAVED)
 LONGEST = 5  # wait states
 # What an instruction may have done to a register.
 VALU_WROTE, STORE_READ, MODE_SET = "written by the vector unit", "read by a wide store", "hardware register set"
+LASTING_WRITES = frozenset((VALU_WROTE, register) for register in SGPRS if register not in CALLER_SAVED)
 
 
 def avoid_hazards(function: Function) -> None:
@@ -20,7 +20,7 @@ def avoid_hazards(function: Function) -> None:
         _break_clauses(function)
 
 
-def _needs(instruction: Instruction) -> Iterator[tuple[Hashable, int]]:
+def _needs(instruction: Instruction, recent: Iterable[Hashable]) -> Iterator[tuple[Hashable, int]]:
     """Events, each with the number of instructions that must stand between it and this one."""
     op = instruction.op
     if op.startswith(VECTOR_MEMORY) or op == "asm":
@@ -36,9 +36,8 @@ def _needs(instruction: Instruction) -> Iterator[tuple[Hashable, int]]:
     elif op.startswith("s_setreg"):
         yield MODE_SET, 2
     elif op in ("s_setpc_b64", CALL):  # the code there may access memory through them at once
-        yield from (
-            ((VALU_WROTE, each), 4) for each in (*LASTING_SGPRS, *instruction.implicit_uses) if not is_vector(each)
-        )
+        passed = {(VALU_WROTE, each) for each in instruction.implicit_uses if each.bank is Bank.SCALAR}
+        yield from ((event, 4) for event in recent if event in LASTING_WRITES or event in passed)
 
 
 def _events(instruction: Instruction) -> list[Hashable]:
@@ -51,7 +50,8 @@ def _events(instruction: Instruction) -> list[Hashable]:
 
 
 def _visit(ages: dataflow.Ages, instruction: Instruction) -> list[Instruction]:
-    missing = max((states - ages[event] for event, states in _needs(instruction) if event in ages), default=0)
+    needs = _needs(instruction, ages) if ages else ()
+    missing = max((states - ages[event] for event, states in needs if event in ages), default=0)
     passed = max(missing, 0) + (instruction.op != "asm")
     for event, age in list(ages.items()):
         if age + passed >= LONGEST:

@@ -39,7 +39,8 @@ class _Waits:
         self.limits = {**waitcnt_limits(function.target.processor), "vscnt": 63}
 
     def visit(self, ages: dataflow.Ages, instruction: Instruction) -> list[Instruction]:
-        code = _instructions(self._wait(ages, self._awaited(instruction))) if ages else []
+        counts = self._wait(ages, self._awaited(instruction)) if ages else {}
+        code = _instructions(counts) if counts else []
         self._issue(ages, instruction)
         return code if instruction.op in MARKERS else [*code, instruction]
 

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from wavecheck.backends.amdgpu.codegen.allocate.groups import Group, Groups
 from wavecheck.backends.amdgpu.codegen.allocate.liveness import Range
 from wavecheck.backends.amdgpu.codegen.convention import CALL, CALLER_SAVED
-from wavecheck.backends.amdgpu.codegen.mir import Bank, Function, Register, registers_in
+from wavecheck.backends.amdgpu.codegen.mir import VCC, Bank, Function, Register, registers_in
 
 TURNS_OF_A_LOOP = 8  # a guess
 
@@ -85,7 +85,7 @@ class Assignment:
         return any(self._take(group, first) for first in self.order if not taken[first].overlaps(points))
 
     def _take(self, group: Group, first: int) -> bool:
-        if first % group.alignment:
+        if first % group.alignment or first < VCC[0].number < first + len(group.words):  # VCC follows s105
             return False
         for number, word in enumerate(group.words, first):
             if number not in self.taken or self.taken[number].overlaps(self.ranges[word]):
