@@ -101,7 +101,13 @@ class Lanes:
         return Instruction("v_readlane_b32", [register], [self.candidates[index], lane])
 
 
+def _check_size(function: Function, size: int) -> None:
+    if size > function.target.max_scratch:
+        raise Unsupported(f"a stack frame of {size} bytes (the limit is {function.target.max_scratch})")
+
+
 def lay_out_frame(function: Function) -> None:
+    _check_size(function, function.frame.alignment)
     saved = sgprs_to_save(function)
     lanes = Lanes(function, function.spill_lanes + len(saved))
     bases: dict[Register, Word] = {FRAME_BASE: 0}
@@ -109,8 +115,7 @@ def lay_out_frame(function: Function) -> None:
         enter_kernel(function)
     else:
         bases = _Callee(function, saved, lanes).add_code()
-    if function.frame.size > function.target.max_scratch:
-        raise Unsupported(f"a stack frame of {function.frame.size} bytes (the limit is {function.target.max_scratch})")
+    _check_size(function, function.frame.size)
     for block in function.blocks:
         for position, instruction in enumerate(block.instructions):
             if instruction.op == "store_lane":
