@@ -12,7 +12,7 @@ _RESERVED = re.compile(r"null|Null|NULL|true|True|TRUE|false|False|FALSE|\.(?:na
 _NUMBER = re.compile(r"(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][-+]?[0-9]+)?|0o[0-7]+|0x[0-9a-fA-F]+")
 _UNPRINTABLE = re.compile(r"[^\t -~]")
 _ESCAPES = {
-    **{code: f"\\x{code:02X}" for code in range(32)},
+    **{code: f"\\x{code:02X}" for code in (*range(32), 127)},
     **{code: "\\" + letter for code, letter in zip(b'\0\a\b\t\n\v\f\r\x1b"\\', '0abtnvfre"\\', strict=True)},
 }
 
