@@ -24,6 +24,7 @@ from wavecheck.harness.verify.witness import Witness, shrink
 # Worlds in a round, by the most machine instructions that they are for. A function's worlds have many lanes each.
 KERNEL_WORLDS = {60: 1024, 200: 512, 600: 192, 2500: 64}
 FUNCTION_WORLDS = {60: 256, 200: 128, 600: 64, 2500: 32}
+CORNER_FACTOR = 3  # more worlds for code that can go wrong on a few inputs only
 LOOP_FACTOR = 4  # by which code with a loop or a call counts as larger
 FEWEST_WORLDS = 16
 PILOT_WORLDS = 6
@@ -39,7 +40,8 @@ def worlds_for(survey: Survey, subject: Subject) -> int:
     looping = survey.repeats or "atomicrmw" in survey.reach.opcodes
     size = max(subject.resources.get("instructions", 0) * (LOOP_FACTOR if looping else 1), survey.traffic)
     table = KERNEL_WORLDS if survey.function.is_kernel else FUNCTION_WORLDS
-    return next((worlds for most, worlds in table.items() if size <= most), FEWEST_WORLDS)
+    worlds = next((worlds for most, worlds in table.items() if size <= most), FEWEST_WORLDS)
+    return worlds * (CORNER_FACTOR if survey.has_corners and not looping else 1)
 
 
 class Rounds:

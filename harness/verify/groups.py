@@ -13,6 +13,7 @@ THREADS_A_WORLD = 12  # on average, where an attribute forbids small groups
 _LINES = [(64, 1, 1), (128, 1, 1), (37, 1, 1), (64, 1, 1), (70, 1, 1), (32, 1, 1), (64, 1, 1), (256, 1, 1), (17, 1, 1)]
 _BOXES = [(8, 8, 1), (4, 4, 4), (5, 3, 2), (16, 4, 2), (1, 64, 1), (1, 2, 33), (64, 2, 1), (3, 1, 7)]
 _HUGE = [(1024, 1, 1), (1, 520, 1), (1, 1, 520)]  # for the top bit of each id
+MOST_LARGE = 112  # groups in one batch
 ROOM_FOR_HUGE = 128  # worlds
 _SMALL_LINES = [(1, 1, 1), (1, 1, 1), (2, 1, 1), (1, 1, 1), (3, 1, 1)]
 _SMALL_BOXES = [(1, 1, 1), (1, 2, 1), (2, 1, 1), (1, 1, 2), (2, 2, 1)]
@@ -55,9 +56,10 @@ def kernel_groups(survey: Survey, worlds: int) -> Groups:
     boxes = any(name.endswith((".y", ".z")) for name in survey.reach.intrinsics) or bool(survey.reach.open_calls)
     small = _SMALL_BOXES if boxes else _SMALL_LINES
     large = [size for pair in zip(_LINES, _BOXES, strict=False) for size in pair] if boxes else _LINES
-    sizes = np.resize(small, (worlds, 3))
+    differ = survey.tells_items_apart or survey.has_barriers
+    sizes = np.resize(small if differ else [*small, *[(1, 1, 1)] * 10], (worlds, 3))
     # An odd stride, so that large groups meet every mood of inputs.
-    chosen = np.arange(2, worlds, 9 if survey.tells_items_apart or survey.has_barriers else 101)
+    chosen = np.arange(2, worlds, max(9, worlds // MOST_LARGE | 1) if differ else max(101, worlds // 10 | 1))
     sizes[chosen] = np.resize(large, (len(chosen), 3))
     crowded = survey.reach.opcodes & ATOMIC_OPCODES  # a compare-and-swap loop serves one work-item at a time
     huge = _HUGE[: 3 if boxes else 1] if survey.tells_items_apart and worlds >= ROOM_FOR_HUGE and not crowded else []

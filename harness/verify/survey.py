@@ -14,6 +14,8 @@ ATOMIC_OPCODES = {"atomicrmw", "cmpxchg"}
 _TELLS_ITEMS_APART = re.compile(
     r"workitem|mbcnt|\.tid\.|laneid|atomic|\.ds\.|dpp|ballot|[if]cmp|lane|shfl|vote|mfma|wmma"
 )
+_READS_LAUNCH = re.compile(r"\.id\b|\.ptr\b|sreg")
+_CORNER_OPCODES = {"icmp", "fcmp", "switch", "fdiv", "frem", "fptrunc", "fptosi", "fptoui", "sitofp", "uitofp"}
 # Metadata by which the IR promises that some accesses do not meet.
 _ALIAS_PROMISES = ("tbaa", "noalias", "invariant.load", "amdgpu.noclobber")
 
@@ -92,6 +94,12 @@ class Survey:
     @property
     def branches(self) -> bool:
         return any(len(each.blocks) > 1 for each in self.reach.definitions)
+
+    @property
+    def has_corners(self) -> bool:
+        """Whether it compares, divides or rounds, so that single inputs can matter."""
+        computes = any(not _READS_LAUNCH.search(name) for name in self.reach.intrinsics)
+        return computes or self.divides or bool(self.reach.opcodes & _CORNER_OPCODES)
 
     @property
     def divides(self) -> bool:

@@ -2,6 +2,7 @@
 
 from enum import IntEnum
 from functools import cache
+from typing import TypeVar
 
 import numpy as np
 
@@ -9,6 +10,8 @@ from wavecheck.backends.errors import Unsupported
 from wavecheck.backends.ir.types import BFLOAT, DOUBLE, FLOAT, HALF, FloatType, IntType, Type
 from wavecheck.backends.simt.sparse import Array
 from wavecheck.harness.verify.survey import Survey
+
+Number = TypeVar("Number", int, float)
 
 
 class Style(IntEnum):
@@ -116,14 +119,18 @@ class Values:
         terms = (powers - is_run.astype(dtype)) * (self.random.random(powers.shape) < 0.75).astype(dtype)
         return np.asarray(np.bitwise_xor.reduce(terms))
 
+    def _pairs(self, values: list[Number], most: int) -> list[tuple[Number, Number]]:
+        count = len(values)
+        chosen = self.random.choice(count**2, min(count**2, most), replace=False)
+        return [(values[each // count], values[each % count]) for each in chosen.tolist()]
+
     def _own_integers(self, bits: int) -> list[int]:
         """The function's constants, and the values that one operation with another constant turns into them."""
         constants = sorted(self.survey.integers) or [0]
         near = [each for value in constants for each in (value, value, value - 1, value + 1, -value, ~value)]
-        pairs = self.random.integers(len(constants), size=(min(len(constants) ** 2, 100), 2)).tolist()
         derived = [
             value - below
-            for a, b in ((constants[first], constants[second]) for first, second in pairs)
+            for a, b in self._pairs(constants, 100)
             for value in (a + b, a - b, a ^ b, a * b, *([a << b, (a + 1) << b, a >> b] if 0 < b < bits else []))
             for below in (0, 0, 1)
         ]
@@ -175,7 +182,10 @@ class Values:
 
     def _floats(self, type: FloatType) -> dict[Style, Array]:
         named = sorted((str(of), bits, of) for of, bits in self.survey.floats if of in FRACTION_BITS)
-        constants = [float_values(of, np.array([bits], np.uint64)) for _, bits, of in named] or [np.ones(1)]
+        own = [float_values(of, np.array([bits], np.uint64))[0] for _, bits, of in named]
+        own += [float(value) for value in sorted(self.survey.integers) if 8 < abs(value) < 1 << 64]
+        a, b = np.transpose(self._pairs(own or [1.0], 16))
+        constants = np.concatenate([own or [1.0], own, a - b, a / b])
         spread = self.random.choice([4, 4, 12, 70 if type.bits > 16 else 16], CHOICES)
         scaled = self.random.uniform(-2, 2, CHOICES) * 2.0 ** self.random.integers(-spread, spread + 1)
         fraction = np.uint64(FRACTION_BITS[type])
@@ -183,7 +193,7 @@ class Values:
         return {
             Style.CORE: float_bits(type, np.array([0.0, -0.0, 1.0, -1.0, np.inf, -np.inf, np.nan])),
             Style.EDGE: _float_edges(type),
-            Style.CONSTANT: _around(float_bits(type, np.concatenate(constants)), type.bits),
+            Style.CONSTANT: _around(float_bits(type, constants), type.bits),
             Style.TINY: float_bits(type, np.arange(4.0)),
             Style.SMALL: float_bits(type, np.concatenate([np.arange(33.0), self.random.random(16)])),
             Style.SIGNED: float_bits(type, np.arange(-24, 25) / 4),

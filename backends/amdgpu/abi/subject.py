@@ -97,7 +97,8 @@ class AmdgpuSubject(ABC):
         if any(each.linkage == "available_externally" for each in self.reach.globals):
             return "a definition that is only available externally"
         laid_out = [each.type for each in self.function.arguments if self.function.is_kernel]
-        laid_out += [each.element_type for each in self.reach.instructions]
+        for each in self.reach.instructions:  # an access with no stated alignment gets that of its type
+            laid_out += [each.element_type, *(operand.type for operand in each.operands if each.opcode == "store")]
         if not self.unit.convention.packs_vectors and any(map(self._has_odd_vector, set(laid_out))):
             return "vectors of odd-sized elements, which LLVM laid out differently before release 14"
         return ""
