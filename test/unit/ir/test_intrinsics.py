@@ -21,7 +21,7 @@ def bits(number):
     [
         ("amdgcn.sbfe", WORDS, (0x0F00, 8, 4), 0xFFFF_FFFF),
         ("amdgcn.ubfe", WORDS, (0xF000_0000, 28, 8), 0xF),
-        ("amdgcn.ubfe", WORDS, (0x1234, 0, 32), 0),
+        ("amdgcn.ubfe", WORDS, (0x1234, 0, 32), None),
         ("amdgcn.mulhi.i24", WORDS[:2], (0x80_0000, 0x40_0000), 0xFFFF_E000),
         ("amdgcn.perm", WORDS, (0x8877_6655, 0x4433_2211, 0x0B0C_0700), 0xFF00_8811),
         ("amdgcn.alignbyte", WORDS, (0x8877_6655, 0x4433_2211, 5), 0x5544_3322),

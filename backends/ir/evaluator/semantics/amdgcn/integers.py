@@ -25,7 +25,7 @@ def _bit_field(signed: bool, frame: Frame, value: Lanes, offset: Lanes, length: 
         return np.where(spare == width, 0, shifted(shift_right, width, at_top, spare % width))
 
     # The scalar instruction reads more bits of the length than the vector one does.
-    return moved(value, width, extract).open_where(any_open(offset, length)).open_where(length.bits > width)
+    return moved(value, width, extract).open_where(any_open(offset, length)).open_where(length.bits >= width)
 
 
 def _narrow_product(signed: bool, dropped: int, left: Lanes, right: Lanes) -> Array:
