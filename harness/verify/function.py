@@ -1,32 +1,24 @@
 """Verifies one function: rounds of trials, each narrower than the last, until enough have counted."""
 
 from collections import Counter
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from functools import cached_property
 
 import numpy as np
 
 from wavecheck.backends.errors import Unsupported
 from wavecheck.backends.ir.evaluator.control import STEP_LIMIT
-from wavecheck.backends.ir.model import Function, Module
 from wavecheck.backends.simt.faults import FaultKind
 from wavecheck.backends.simt.sparse import Array
 from wavecheck.backends.trials import Subject
 from wavecheck.harness.verify.calls import WRONG_ARGUMENT, WRONG_CALLS, Calls
 from wavecheck.harness.verify.compare import Comparison
-from wavecheck.harness.verify.inputs import Breadth, Inputs
+from wavecheck.harness.verify.inputs import Breadth
 from wavecheck.harness.verify.records import Effort, Record
-from wavecheck.harness.verify.reference import Answers, Oracle, Reference
-from wavecheck.harness.verify.survey import Survey
+from wavecheck.harness.verify.reference import Reference
+from wavecheck.harness.verify.rounds import FEWEST_WORLDS, Rounds
 from wavecheck.harness.verify.witness import Witness, shrink
 
-# Worlds in a round, by the most machine instructions that they are for. A function's worlds have many lanes each.
-KERNEL_WORLDS = {60: 1024, 200: 512, 600: 192, 2500: 64}
-FUNCTION_WORLDS = {60: 256, 200: 128, 600: 64, 2500: 32}
-CORNER_FACTOR = 3  # more worlds for code that can go wrong on a few inputs only
-LOOP_FACTOR = 4  # by which code with a loop or a call counts as larger
-FEWEST_WORLDS = 16
 PILOT_WORLDS = 6
 ENOUGH = 0.25  # of a round's worlds must count, or a narrower round follows
 IR_STEPS = {Breadth.WIDE: 600, Breadth.SMALL: 2000, Breadth.TINY: 2000}  # beyond one pass over the function
@@ -34,50 +26,6 @@ LAST_RESORT_STEPS = 30_000
 MACHINE_STEPS_AN_IR_STEP = 60
 HIDDEN_LOOP_STEPS = 20_000  # more, where one IR instruction may become a loop
 _OUT_OF_STEPS = (FaultKind.STEP_LIMIT, FaultKind.DEADLOCK)
-
-
-def worlds_for(survey: Survey, subject: Subject) -> int:
-    looping = survey.repeats or "atomicrmw" in survey.reach.opcodes
-    size = max(subject.resources.get("instructions", 0) * (LOOP_FACTOR if looping else 1), survey.traffic)
-    table = KERNEL_WORLDS if survey.function.is_kernel else FUNCTION_WORLDS
-    worlds = next((worlds for most, worlds in table.items() if size <= most), FEWEST_WORLDS)
-    return worlds * (CORNER_FACTOR if survey.has_corners and not looping else 1)
-
-
-class Rounds:
-    """The IR's side of one function. It is kept, and serves any code that has the same setting."""
-
-    def __init__(
-        self, module: Module, function: Function, subject: Subject, attributes: Mapping[str, str], effort: Effort
-    ) -> None:
-        self.survey, self.effort = Survey(function), effort
-        self.oracle = Oracle(module, function, subject, attributes)
-        self.inputs = Inputs(self.survey, module.layout, subject.setting, effort.seed)
-        self.worlds = effort.trials or worlds_for(self.survey, subject)
-        self._references: dict[tuple[Breadth, int], Reference] = {}
-
-    @property
-    def touched(self) -> int:
-        """Bytes of memory."""
-        return sum(len(memory.data) for each in self._references.values() for memory in each.outcome.memories.values())
-
-    @cached_property
-    def pairs(self) -> Reference | None:
-        widest = next(iter(self._references.values()))
-        return self.oracle.in_pairs(widest) if "atomicrmw" in self.survey.reach.opcodes else None
-
-    def suits(self, subject: Subject) -> bool:
-        worlds = self.effort.trials or worlds_for(self.survey, subject)
-        return (self.inputs.setting, self.worlds) == (subject.setting, worlds)
-
-    def reference(self, breadth: Breadth, worlds: int, steps: int) -> Reference:
-        if (breadth, steps) not in self._references:
-            trials = self.inputs.trials(worlds, breadth)
-            self.oracle.subject.prepare(trials)
-            limit = steps + 2 * len(self.survey.reach.instructions)
-            reference = self.oracle.consult(trials, Answers(self.inputs, trials), limit)
-            self._references[breadth, steps] = self.oracle.narrowed(reference)
-        return self._references[breadth, steps]
 
 
 @dataclass
@@ -181,7 +129,14 @@ class Verification:
         reason = found.difference.reason
         if reason in (WRONG_CALLS, WRONG_ARGUMENT) and self.rounds.survey.has_pure_calls:
             raise Unsupported("calls to a pure external function were merged, dropped or expanded")
-        witness = self._witness(found) if self.effort.explain else ""
+        try:
+            witness = self._witness(found) if self.effort.explain else ""
+        except Exception as error:  # the mismatch stands, whatever goes wrong in explaining it
+            if self.effort.trace:
+                raise
+            witness = "\n  ".join(
+                [f"{self.heading}: {reason}", *found.difference.lines, f"no fuller witness: {error!r}"]
+            )
         return replace(record, verdict="mismatch", reason=reason, witness=witness)
 
     def _witness(self, found: Comparison) -> str:

@@ -15,9 +15,10 @@ from wavecheck.backends.simt.sparse import OutOfRoom
 from wavecheck.backends.trials import Build, Subject, Target
 from wavecheck.harness.toolchain import CompileOptions, Toolchain
 from wavecheck.harness.verify.flags import implied_attributes
-from wavecheck.harness.verify.function import Rounds, Verification
+from wavecheck.harness.verify.function import Verification
 from wavecheck.harness.verify.isolation import FUNCTION_SECONDS, compile_apart, time_limit, with_only
 from wavecheck.harness.verify.records import Effort, Record
+from wavecheck.harness.verify.rounds import Rounds
 
 # By the triple's architecture: the module that has `open_target(module, build)`.
 TARGETS = {"amdgcn": "wavecheck.backends.amdgpu.abi.target", "nvptx64": "wavecheck.backends.ptx.verification"}
