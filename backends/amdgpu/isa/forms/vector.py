@@ -36,7 +36,9 @@ def _may_omit_vcc(processor: Processor, form: Opcode) -> bool:
         return False
     if form.encoding == "VOPC":
         return form.extension != "sdwa"
-    return processor.generation >= 10 or not (form.extension or slot_named(form, "sdst"))
+    if processor.generation >= 10 or form.extension:
+        return processor.generation >= 10
+    return not slot_named(form, "sdst") or (processor.generation == 9 and not slot_named(form, "src2"))
 
 
 def _only(slot: Slot, letters: str) -> str:
