@@ -17,6 +17,8 @@
 ; CHECK-DAG: .amdhsa_wavefront_size32 1
 ; CHECK: ; NumVgprs: {{[1-4]$}}
 ; CHECK: ; ScratchSize: 0
+; CHECK: ; FloatMode: 192
+; CHECK: ; COMPUTE_PGM_RSRC2:USER_SGPR: 6
 ; CHECK: .amdgpu_metadata
 ; CHECK: .name: out
 ; CHECK: .value_kind: global_buffer

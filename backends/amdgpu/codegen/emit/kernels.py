@@ -7,7 +7,7 @@ from wavecheck.backends.amdgpu.codegen.convention import USER_SGPRS, WORKITEM_ID
 from wavecheck.backends.amdgpu.codegen.emit.resources import Resources
 from wavecheck.backends.amdgpu.codegen.kernel_arguments import KernelArguments
 from wavecheck.backends.amdgpu.codegen.lower.floats import denormal_modes
-from wavecheck.backends.amdgpu.codegen.mir import LOCAL, Function
+from wavecheck.backends.amdgpu.codegen.mir import LOCAL, SCRATCH_DESCRIPTOR, Function
 from wavecheck.backends.amdgpu.codegen.survey import Survey
 from wavecheck.backends.amdgpu.codegen.target import largest_work_group
 from wavecheck.backends.ir import model as ir
@@ -78,25 +78,50 @@ def descriptor(source: ir.Function, function: Function, resources: Resources, su
     return {name: int(value) for name, value in fields.items() if value is not None}
 
 
-def settings(source: ir.Function, function: Function, resources: Resources, survey: Survey) -> list[tuple[int, int]]:
-    """With no OS in the triple, the registers that the driver must set, and their values."""
-    spills = [(SPILLED_SGPRS, function.spill_lanes), (SPILLED_VGPRS, function.spilled_vgprs)]
-    if not function.is_kernel:
-        return spills
+def _packed(source: ir.Function, function: Function, resources: Resources, survey: Survey) -> KernelDescriptor:
+    """The two registers in which the hardware takes most of the descriptor."""
     target, fields, packed = function.target, descriptor(source, function, resources, survey), KernelDescriptor()
     for name, value in fields.items():
         if name.startswith(("system_sgpr_workgroup", "system_vgpr", "float_", "dx10", "ieee", "workgroup_processor")):
             setattr(packed, name, value)
     packed.enable_private_segment = "wave.offset" in function.inputs
-    packed.user_sgpr_count = sum(len(registers) for name, registers in function.inputs.items() if name in USER_SGPRS)
+    user_sgprs = sum(len(registers) for name, registers in function.inputs.items() if name in USER_SGPRS)
+    packed.user_sgpr_count = user_sgprs + len(SCRATCH_DESCRIPTOR) * target.is_hsa
     packed.granulated_lds_size = -(-fields["group_segment_fixed_size"] // LDS_GRANULE)
     packed.granulated_workitem_vgpr_count = (fields["next_free_vgpr"] - 1) // (256 // target.wave_size)
     if target.generation < 10:
         sgprs = 96 if target.processor.has("sgpr-init-bug") else total_sgprs(function, resources)
         packed.granulated_wavefront_sgpr_count = (sgprs - 1) // 8
     packed.memory_ordered = target.generation >= 10
-    scratch = -(-resources.stack * target.wave_size // SCRATCH_GRANULE) << 12
+    return packed
+
+
+def settings(source: ir.Function, function: Function, resources: Resources, survey: Survey) -> list[tuple[int, int]]:
+    """With no OS in the triple, the registers that the driver must set, and their values."""
+    spills = [(SPILLED_SGPRS, function.spill_lanes), (SPILLED_VGPRS, function.spilled_vgprs)]
+    if not function.is_kernel:
+        return spills
+    packed = _packed(source, function, resources, survey)
+    scratch = -(-resources.stack * function.target.wave_size // SCRATCH_GRANULE) << 12
     return [(RSRC1, packed.compute_pgm_rsrc1), (RSRC2, packed.compute_pgm_rsrc2), (SCRATCH_RING, scratch), *spills]
+
+
+def comments(source: ir.Function, function: Function, resources: Resources, survey: Survey) -> dict[str, object]:
+    packed = _packed(source, function, resources, survey)
+    return {
+        "FloatMode": packed.float_mode,
+        "IeeeMode": packed.ieee_mode,
+        "LDSByteSize": f"{survey.lds_layout(source).size} bytes/workgroup (compile time only)",
+        "SGPRBlocks": packed.granulated_wavefront_sgpr_count,
+        "VGPRBlocks": packed.granulated_workitem_vgpr_count,
+        "Occupancy": function.target.occupancy(total_sgprs(function, resources), resources.vgprs),
+        "COMPUTE_PGM_RSRC2:SCRATCH_EN": packed.enable_private_segment,
+        "COMPUTE_PGM_RSRC2:USER_SGPR": packed.user_sgpr_count,
+        "COMPUTE_PGM_RSRC2:TGID_X_EN": packed.system_sgpr_workgroup_id_x,
+        "COMPUTE_PGM_RSRC2:TGID_Y_EN": packed.system_sgpr_workgroup_id_y,
+        "COMPUTE_PGM_RSRC2:TGID_Z_EN": packed.system_sgpr_workgroup_id_z,
+        "COMPUTE_PGM_RSRC2:TIDIG_COMP_CNT": packed.system_vgpr_workitem_id,
+    }
 
 
 def metadata(source: ir.Function, function: Function, resources: Resources, survey: Survey) -> dict[str, Any]:

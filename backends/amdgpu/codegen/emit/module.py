@@ -6,7 +6,6 @@ from wavecheck.backends.amdgpu.assembler.metadata_text import format_yaml
 from wavecheck.backends.amdgpu.codegen.emit import data, kernels
 from wavecheck.backends.amdgpu.codegen.emit.instructions import Printer
 from wavecheck.backends.amdgpu.codegen.emit.resources import Resources, own_resources, with_callees
-from wavecheck.backends.amdgpu.codegen.lower.floats import denormal_modes
 from wavecheck.backends.amdgpu.codegen.mir import Block, Function
 from wavecheck.backends.amdgpu.codegen.survey import Survey, quoted
 from wavecheck.backends.ir import model as ir
@@ -86,9 +85,5 @@ def _function_lines(
     yield from (f"; codeLenInByte = {size}", f"; NumSgprs: {sgprs}", f"; NumVgprs: {resources.vgprs}")
     yield f"; ScratchSize: {resources.stack}"
     if function.is_kernel:
-        single, double = denormal_modes(function.attributes)
-        yield f"; FloatMode: {single << 4 | double << 6}"
-        yield f"; IeeeMode: {int(function.attributes.get('amdgpu-ieee') != 'false')}"
-        yield f"; LDSByteSize: {lds.size} bytes/workgroup (compile time only)"
-        yield f"; Occupancy: {function.target.occupancy(sgprs, resources.vgprs)}"
+        yield from (f"; {key}: {value}" for key, value in kernels.comments(source, function, resources, survey).items())
     yield from (f"; LDSVariable: {each.name} {offset}" for each, offset in lds.offsets.items() if "\n" not in each.name)

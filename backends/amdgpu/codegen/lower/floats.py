@@ -76,8 +76,8 @@ class Floats:
     def op(self, stem: str, *numbers: Number, effect: Effect = Effect.NONE) -> Words:
         """The instruction `v_{stem}_f{bits}`."""
         name = f"v_{stem}_f{self.bits}"
-        if not self.b.target.has(name) and self.bits == 16:
-            name = f"v_{stem}_legacy_f16"  # what gfx8 has of fma and div_fixup
+        if name in ("v_fma_f16", "v_div_fixup_f16") and self.b.target.generation == 8:
+            name = f"v_{stem}_legacy_f16"  # as gfx9 came to call them
         self.b.target.require(name)
         uses = [operand_of(self.value(number)) for number in numbers]
         return self.b.compute(name, *uses, words=self.words, effect=effect)
