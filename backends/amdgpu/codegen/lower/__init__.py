@@ -1,1 +1,1 @@
-"""The first pass: LLVM IR becomes generic operations on words. `translate.py` drives it; the rest is by topic."""
+"""The first pass: LLVM IR becomes generic operations on words. `function.py` drives it; the rest is by topic."""

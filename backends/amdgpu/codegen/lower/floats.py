@@ -23,7 +23,7 @@ from wavecheck.backends.amdgpu.codegen.mir import (
 Number: TypeAlias = Words | float
 
 # The bits of a v_cmp_class mask.
-NAN, INFINITE, ZERO, POSITIVE_INFINITY, SUBNORMAL = 0x003, 0x204, 0x060, 0x200, 0x090
+NAN, INFINITE, ZERO, POSITIVE_INFINITY = 0x003, 0x204, 0x060, 0x200
 FINITE = 0x3FF ^ NAN ^ INFINITE
 
 RELATIONS = {

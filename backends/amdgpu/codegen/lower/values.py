@@ -5,7 +5,7 @@ from typing import TypeAlias
 
 from wavecheck.backends.amdgpu.codegen.lower import integers
 from wavecheck.backends.amdgpu.codegen.lower.builder import Builder
-from wavecheck.backends.amdgpu.codegen.mir import Word, Words, definition_of, words_of
+from wavecheck.backends.amdgpu.codegen.mir import Word, Words, definition_of
 from wavecheck.backends.errors import Unsupported
 from wavecheck.backends.ir.types import ArrayType, DataLayout, StructType, Type, VectorType, leaves, members
 
@@ -82,7 +82,3 @@ def unpack(b: Builder, words: Words, bits: int, count: int) -> Value:
         tuple([field(index * bits + start, min(bits - start, 32)) for start in range(0, bits, 32)])
         for index in range(count)
     ]
-
-
-def one_word(value: Value) -> Word:
-    return words_of(value[0])[0]
