@@ -61,9 +61,13 @@ class Buffers:
         del self._addresses[position], self.buffers[position]
 
     def load(self, owners: Array, addresses: Array, size: int, count: int = 1) -> list[Array]:
+        return self.try_load(owners, addresses, size, count) or ByteMemory(self).load(owners, addresses, size, count)
+
+    def try_load(self, owners: Array, addresses: Array, size: int, count: int) -> list[Array] | None:
+        """As `load`, but None unless all accesses are aligned and inside one buffer."""
         found = self._locate(addresses, size, count)
         if found is None:
-            return ByteMemory(self).load(owners, addresses, size, count)
+            return None
         elements = found[0].elements(size)
         return [elements[element:].take(found[1], mode="wrap") for element in range(count)]
 

@@ -7,6 +7,9 @@ from numpy.typing import NDArray
 
 Array = NDArray[Any]
 
+_BITS = np.unpackbits(np.arange(256, dtype=np.uint8)[:, None], axis=1, bitorder="little")  # of each byte
+_WORDS = np.negative(_BITS.astype(np.uint32))
+
 
 def pack(lanes: Array) -> Array:
     """Booleans `[wave, 32 or 64]` as uint32 or uint64 `[wave, 1]`; lane 0 is bit 0."""
@@ -18,6 +21,17 @@ def unpack(masks: Array) -> Array:
     """The inverse of `pack`."""
     lanes = np.unpackbits(masks.ravel().view(np.uint8), bitorder="little")
     return lanes.view(np.bool_).reshape(len(masks), -1)
+
+
+def unpack_words(masks: Array) -> Array:
+    """As `widen(unpack(masks))`, in one pass."""
+    return _WORDS.take(masks.ravel().view(np.uint8), axis=0, mode="wrap").reshape(len(masks), -1)
+
+
+def collapse(values: Array) -> Array:
+    """One row in place of many that are equal. Whatever is computed from it then costs the same for any number."""
+    data = values.tobytes()
+    return values[:1] if len(values) > 1 and data.startswith(data[len(data) // len(values) :]) else values
 
 
 def widen(lanes: Array, dtype: type[np.integer[Any]] = np.uint32) -> Array:

@@ -32,10 +32,16 @@ class Segments:
         return self._data.reshape(self.count, self._stride)[:, : self.size]
 
     def load(self, owners: Array, addresses: Array, size: int, count: int = 1) -> list[Array]:
+        return self.try_load(owners, addresses, size, count) or ByteMemory(self).load(owners, addresses, size, count)
+
+    def try_load(self, owners: Array, addresses: Array, size: int, count: int) -> list[Array] | None:
+        """As `load`, but None unless all accesses are aligned and in bounds."""
         indices = self._locate(owners, addresses, size, count)
         if indices is None:
-            return ByteMemory(self).load(owners, addresses, size, count)
+            return None
         elements, step = self._data.view(UNSIGNED[size]), self.count if self._interleaved else 1
+        if count == 1:
+            return [elements.take(indices, mode="wrap")]
         return [elements[element * step :].take(indices, mode="wrap") for element in range(count)]
 
     def store(self, owners: Array, addresses: Array, values: Sequence[Array]) -> None:

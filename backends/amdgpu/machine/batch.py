@@ -85,6 +85,7 @@ class Batch:
         self.cohort: Cohort | None = None  # the one that is running, for a `Memory` that wants to know its `pc`
         self.forbidden = 0  # the set of registers beyond the budget
         self.clock = 0
+        self.may_spin = False  # a wave has run an instruction with which it could wait for another work-group
 
     def set(self, register: int, values: ArrayLike, dwords: int = 1) -> None:
         """Give a register, or a pair, one value, one for each wave, or `[wave, lane]`. The array is not copied."""

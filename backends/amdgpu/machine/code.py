@@ -1,7 +1,7 @@
 """A loaded image's instructions, each decoded and bound the first time that a wave gets to it."""
 
 from dataclasses import dataclass
-from functools import lru_cache
+from functools import lru_cache, partial
 
 from wavecheck.backends.amdgpu.isa.instruction_set import instruction_set
 from wavecheck.backends.amdgpu.isa.model import Instruction
@@ -9,7 +9,7 @@ from wavecheck.backends.amdgpu.machine.binding import Site
 from wavecheck.backends.amdgpu.machine.cohort import Action, Cohort, Jump, WaveFault, run_foreign
 from wavecheck.backends.amdgpu.machine.instructions import bind
 from wavecheck.backends.amdgpu.machine.scoreboard import Queue
-from wavecheck.backends.amdgpu.machine.usage import Usage, usage_of
+from wavecheck.backends.amdgpu.machine.usage import Usage, hears_other_groups, usage_of
 from wavecheck.backends.amdgpu.processors import Processor
 from wavecheck.backends.errors import Unsupported
 from wavecheck.backends.mc.link import Image
@@ -89,6 +89,8 @@ class Code:
         if len(known) > _MOST_REMEMBERED:
             known.clear()
         action = bind(Site(self.processor, mode, instruction))
+        if hears_other_groups(instruction):
+            action = partial(_listen, action)
         bound = known[data[: instruction.size]] = instruction, action, usage_of(instruction, self.processor)
         return bound
 
@@ -107,6 +109,11 @@ class _Steps(dict[int, Step]):
 def _bound_instructions(processor: Processor, mode: int) -> dict[bytes, _Bound]:
     """By their bytes. Actions do not depend on their address, and most instructions come up again and again."""
     return {}
+
+
+def _listen(action: Action, cohort: Cohort) -> Jump:
+    cohort.batch.may_spin = True
+    return action(cohort)
 
 
 def _leave_code(cohort: Cohort) -> Jump:

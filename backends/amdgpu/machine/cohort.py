@@ -7,18 +7,19 @@ puts the inactive lanes back, once for each register: when EXEC changes, or befo
 from __future__ import annotations
 
 from collections.abc import Callable
-from typing import TYPE_CHECKING
+from functools import partial
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
 from wavecheck.backends.amdgpu.isa.model import EXEC, NULL
 from wavecheck.backends.amdgpu.machine.in_flight import LdsAccess
 from wavecheck.backends.amdgpu.machine.lanes import Lanes
-from wavecheck.backends.amdgpu.machine.register_file import Condition, Flag, Registers
+from wavecheck.backends.amdgpu.machine.register_file import Condition, Flag, Registers, split
 from wavecheck.backends.amdgpu.machine.registers import VGPR
 from wavecheck.backends.amdgpu.machine.scoreboard import IDLE, Operation, Queue, Scoreboard
 from wavecheck.backends.simt.faults import FaultKind
-from wavecheck.backends.simt.masks import Array
+from wavecheck.backends.simt.masks import Array, collapse
 
 if TYPE_CHECKING:
     from wavecheck.backends.amdgpu.machine.batch import Batch
@@ -26,9 +27,18 @@ if TYPE_CHECKING:
 
 Team = list[tuple[Scoreboard, int]]  # some waves of a batch: a bit for each, beside the scoreboard that they share
 
-# Where waves go after an instruction: None for the next one, one address, an address for each wave, or:
+
+class Fork(NamedTuple):
+    """A conditional branch that only some waves take."""
+
+    taken: Array  # `[wave]`
+    target: int
+    idle: int | None  # for a branch on EXEC: the address that waves with no active lane go to
+
+
+# Where waves go after an instruction: None for the next one, one address, an address for each wave, a fork, or:
 END, BARRIER, BLOCKED = -1, -2, -3  # a blocked wave runs the instruction again once the device releases it
-Jump = int | Array | None
+Jump = int | Array | Fork | None
 Action = Callable[["Cohort"], Jump]
 
 
@@ -57,7 +67,7 @@ class Cohort:
         self.shape = (len(self.waves), batch.processor.wave_size)
         self.registers: Registers = batch.registers
         if rows is not None:
-            self.registers = Registers(lambda each: _rows_of(batch.registers[each], rows))
+            self.registers = Registers(partial(_register_rows, batch.registers, rows))
         self.worlds, self.groups = self.pick(batch.worlds), self.pick(batch.groups)
         self.pc = 0
         self.mode = 0
@@ -115,6 +125,8 @@ class Cohort:
         """Write an SGPR, or all lanes of a VGPR. A uint64 value fills two registers."""
         if register == NULL:
             return
+        if register == EXEC:
+            value = collapse(value)
         if value.itemsize == 8:
             self.registers.set_pair(register, value)
         else:
@@ -133,28 +145,29 @@ class Cohort:
         if register >= VGPR:
             for number in range(register, register + dwords):
                 self._unsettled.pop(number, None)
-        elif register <= EXEC + 1 and self._lanes and self._lanes.mask.tobytes() != self.read_mask(EXEC).tobytes():
+        elif register <= EXEC + 1 and self._lanes and self._lanes.bits != self.read_mask(EXEC).tobytes():
             self.settle()
             self._lanes = None
 
     def write_active(self, register: int, value: Array, lanes: Lanes | None = None) -> None:
         """Write a VGPR in the lanes that EXEC chooses, or in those given. A uint64 value fills two registers."""
         executing, registers = self._lanes or self.lanes, self.registers
-        if value.itemsize == 8 and (lanes or executing).full:
-            registers.set_pair(register, value)
-        elif value.itemsize == 8:
-            for number, half in enumerate(registers.halves(register, value), register):
-                self.write_active(number, half, lanes)
-        elif lanes is not None and lanes is not executing:
-            registers[register] = value if lanes.full else lanes.blend(value, registers[register])
-        else:
-            if not executing.full and register not in self._unsettled:
-                self._unsettled[register] = registers[register]
+        if lanes is not None and lanes is not executing:
+            for number, word in enumerate(split(value) if value.itemsize == 8 else [value], register):
+                registers[number] = word if lanes.full else lanes.blend(word, registers[number])
+            return
+        if not executing.full and register not in self._unsettled:
+            self._unsettled[register] = registers[register]
+        if value.itemsize != 8:
             registers[register] = value
+            return
+        if not executing.full and register + 1 not in self._unsettled:
+            self._unsettled[register + 1] = registers[register + 1]
+        registers.set_pair(register, value)
 
     def settle(self) -> None:
         if self._unsettled:
-            registers, blend = self.registers, self.lanes.blend
+            registers, blend = self.registers, (self._lanes or self.lanes).blend
             for register, old in self._unsettled.items():
                 registers[register] = blend(registers[register], old)
             self._unsettled.clear()
@@ -162,6 +175,8 @@ class Cohort:
     # Outstanding memory operations
 
     def issue(self, queue: Queue, registers: int = 0, lds_stores: tuple[LdsAccess, ...] = ()) -> None:
+        if not registers and not lds_stores and self.team[0][0] is IDLE and len(self.team) == 1:
+            return
         operation = Operation(registers, self.pc, lds_stores)
         self.team = [(board.issue(queue, operation), members) for board, members in self.team]
         self.guarded |= registers
@@ -185,6 +200,12 @@ class Cohort:
 
 def _rows_of(values: Array, rows: Array) -> Array:
     return values if len(values) == 1 else values.take(rows, axis=0)
+
+
+def _register_rows(registers: Registers, rows: Array, register: int) -> Array:
+    """A scalar that differs across the batch is often uniform in the waves that have kept together."""
+    values = _rows_of(registers[register], rows)
+    return collapse(values) if values.shape[1] == 1 else values
 
 
 def settled(action: Action) -> Action:

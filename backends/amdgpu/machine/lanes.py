@@ -6,15 +6,18 @@ from wavecheck.backends.simt import masks
 from wavecheck.backends.simt.masks import Array
 from wavecheck.backends.simt.memory import expand
 
+_FEW_LANES = 2048  # up to here, the number of NumPy calls matters more than what they do
+
 
 class Lanes:
     """`mask` has one integer for each wave, or one for them all. `shape` is (waves, lanes)."""
 
-    __slots__ = ("_active", "_indices", "_words", "full", "mask", "shape")
+    __slots__ = ("_active", "_indices", "_words", "bits", "full", "mask", "shape")
 
     def __init__(self, mask: Array, shape: tuple[int, int]) -> None:
         self.mask, self.shape = mask, shape
-        self.full = not mask.tobytes().strip(b"\xff")
+        self.bits = mask.tobytes()  # quicker to compare and count than an array
+        self.full = not self.bits.lstrip(b"\xff")
         self._active: Array | None = None
         self._words: Array | None = None
         self._indices: Array | None = None
@@ -39,19 +42,26 @@ class Lanes:
 
     @property
     def empty(self) -> bool:
-        return not self.full and not len(self.indices)
+        return not self.bits.lstrip(b"\0")
+
+    @property
+    def sparse(self) -> bool:
+        """Whether so few are chosen that picking them out is quicker than working on all."""
+        if self.shape[0] * self.shape[1] <= _FEW_LANES:
+            return self.empty
+        return int.from_bytes(self.bits, "little").bit_count() < 3 * len(self.bits)
 
     def blend(self, new: Array, old: Array) -> Array:
         """uint32 values: `new` in the chosen lanes, `old` in the others."""
         if self._words is None:
-            self._words = masks.widen(self.active)
+            self._words = masks.unpack_words(self.mask)
         return masks.blend(self._words, new, old)
 
     def pack(self, conditions: Array) -> Array:
         """The mask of the chosen lanes in which a condition holds."""
         if conditions.shape[1] == 1:
-            return np.asarray(conditions * self.mask)
-        return masks.pack(conditions) if self.full else masks.pack(conditions) & self.mask
+            return masks.collapse(conditions * self.mask)
+        return masks.collapse(masks.pack(conditions) if self.full else masks.pack(conditions) & self.mask)
 
     def where(self, conditions: Array) -> "Lanes":
         return Lanes(self.pack(conditions), self.shape)

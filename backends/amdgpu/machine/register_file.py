@@ -15,6 +15,7 @@ from wavecheck.backends.simt import masks
 from wavecheck.backends.simt.masks import Array
 
 _U32, _U64 = np.dtype(np.uint32), np.dtype(np.uint64)
+_HALF_WIDTH = np.array(32, _U64)
 
 Flag = Array | Callable[[], Array]  # booleans, or how to get them
 
@@ -42,6 +43,25 @@ class Condition:
         return self._mask
 
 
+class _Pair:
+    """A uint64 value, or a wave64 condition, in two registers. It knows the halves that have been taken from it."""
+
+    __slots__ = ("first", "high", "low", "source")
+
+    def __init__(self, first: int, source: Array | Condition) -> None:
+        self.first, self.source = first, source
+        self.low: Array | None = None
+        self.high: Array | None = None
+
+    def take_half(self, register: int) -> Array:
+        value = self.source.mask if isinstance(self.source, Condition) else self.source
+        if register == self.first:
+            half = self.low = value.astype(_U32)
+        else:
+            half = self.high = (value >> _HALF_WIDTH).astype(_U32)
+        return half
+
+
 class Registers(dict[int, Array]):
     """Values by register number. Those that nothing has touched yet come from `initial`.
 
@@ -52,85 +72,81 @@ class Registers(dict[int, Array]):
         super().__init__()
         self.initial = initial
         self.first_values: dict[int, Array] = {}
-        self._deferred: dict[int, Flag | Condition] = {}  # where a register that is absent is to come from
-        self._pairs: dict[int, tuple[Array, Array, Array]] = {}  # the halves, and the two joined
+        self._sources: dict[int, _Pair | Condition] = {}  # where a register is to come from, if it is absent
+        self._scc: Flag | None = None  # likewise
 
     def __missing__(self, register: int) -> Array:
-        source = self._deferred.pop(register, None)
-        if source is None:
-            self[register] = self.first_values[register] = self.initial(register)
-            return self[register]
-        value = source.mask if isinstance(source, Condition) else source() if callable(source) else source
-        if register == SCC:
-            self[SCC] = value.astype(np.bool_, copy=False)
-        elif value.itemsize == 4:
-            self[register] = value
+        source = self._sources.get(register)
+        if source is not None:
+            value = source.mask if isinstance(source, Condition) else source.take_half(register)
+        elif register == SCC and self._scc is not None:
+            value = self.scc().astype(np.bool_, copy=False)
         else:
-            first, (low, high) = register & -2, split(value)
-            self._pairs[first] = low, high, value
-            self.setdefault(first, low)
-            self.setdefault(first + 1, high)
-        return self[register]
+            value = self.first_values[register] = self.initial(register)
+        self[register] = value
+        return value
 
     def spell_out(self) -> None:
         """Make the dict whole, for whoever would go through it."""
-        for register in list(self._deferred):
+        for register in self._sources:
             if register not in self:
                 self.__missing__(register)
-        self._deferred.clear()
+        self._sources.clear()
+        if self._scc is not None and SCC not in self:
+            self.__missing__(SCC)
 
     def set_scc(self, flag: Flag) -> None:
         """Any value but zero sets it."""
-        self.pop(SCC, None)
-        self._deferred[SCC] = flag
+        if SCC in self:
+            del self[SCC]
+        self._scc = flag
 
-    def _source_of(self, register: int, dwords: int) -> Flag | Condition | None:
-        """What one or two registers are both still to come from."""
-        if register in self or (source := self._deferred.get(register)) is None:
-            return None
-        whole = dwords == 1 or not (
-            register & 1 or register + 1 in self or self._deferred.get(register + 1) is not source
-        )
-        return source if whole else None
+    def scc(self) -> Array:
+        """Values that are zero where SCC is clear, which is all that a branch needs."""
+        if self._scc is None or SCC in self:
+            return self[SCC]
+        return self._scc() if callable(self._scc) else self._scc
 
     def flags(self, register: int, lanes: Lanes) -> Array:
         """A lane mask as booleans, which are right for the chosen lanes."""
-        dwords = lanes.shape[1] // 32
-        source = self._source_of(register, dwords)
-        if isinstance(source, Condition) and source.lanes is lanes:
-            return source.flags
-        return masks.unpack(self.pair(register) if dwords == 2 else self[register])
+        wide, source = lanes.shape[1] == 64, self._sources.get(register)
+        if register not in self:
+            condition: object = source
+            if wide and isinstance(source, _Pair) and source.first == register and register + 1 not in self:
+                condition = source.source if source is self._sources.get(register + 1) else None
+            if isinstance(condition, Condition) and condition.lanes is lanes:
+                return condition.flags
+        return masks.unpack(self.pair(register) if wide else self[register])
 
     def set_condition(self, register: int, condition: Condition) -> None:
-        for number in range(register, register + condition.lanes.shape[1] // 32):
-            self.pop(number, None)
-            self._deferred[number] = condition
+        if condition.lanes.shape[1] == 64:
+            self.set_pair(register, condition)
+        else:
+            self.pop(register, None)
+            self._sources[register] = condition
 
     def pair(self, register: int) -> Array:
         """Two registers as uint64."""
-        if register not in self and (source := self._source_of(register, 2)) is not None and not callable(source):
-            return source.mask if isinstance(source, Condition) else source
-        low, high = self[register], self[register + 1]
-        known = self._pairs.get(register)
-        if known and known[0] is low and known[1] is high:
-            return known[2]
-        pair = join(low, high)
-        self._pairs[register] = low, high, pair
-        return pair
+        known, second = self._sources.get(register), register + 1
+        if (
+            type(known) is _Pair
+            and known is self._sources.get(second)
+            and (register not in self or self[register] is known.low)
+            and (second not in self or self[second] is known.high)
+        ):
+            return known.source.mask if isinstance(known.source, Condition) else known.source
+        low, high = self[register], self[second]
+        value = join(low, high)
+        known = self._sources[register] = self._sources[second] = _Pair(register, value)
+        known.low, known.high = low, high
+        return value
 
-    def set_pair(self, register: int, pair: Array) -> None:
-        if register & 1:
-            self[register], self[register + 1] = self.halves(register, pair)
-        else:
-            self.pop(register, None)
-            self.pop(register + 1, None)
-            self._deferred[register] = self._deferred[register + 1] = pair
-
-    def halves(self, register: int, pair: Array) -> tuple[Array, Array]:
-        """Split a value that is bound for a pair of registers, so that reading it back costs nothing."""
-        low, high = split(pair)
-        self._pairs[register] = low, high, pair
-        return low, high
+    def set_pair(self, register: int, value: Array | Condition) -> None:
+        if register in self:
+            del self[register]
+        if register + 1 in self:
+            del self[register + 1]
+        self._sources[register] = self._sources[register + 1] = _Pair(register, value)
 
 
 def join(low: Array, high: Array) -> Array:

@@ -1,12 +1,13 @@
 """Chooses which waves run next, steps them, and turns what goes wrong into faults.
 
-The waves at the lowest address go first, and stop where others wait, so waves that part soon meet again.
+The waves at the lowest address go first, and stop where others wait, so waves that part soon meet again. But
+compilers often put the end of a region before its start, so waves that leave one with EXEC empty wait for the rest.
 A barrier opens when nothing else can run. A time slice keeps a wave that spins from starving the one it waits for.
 """
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
@@ -17,6 +18,7 @@ from wavecheck.backends.amdgpu.machine.cohort import (
     BLOCKED,
     END,
     Cohort,
+    Fork,
     Jump,
     NotUniform,
     Team,
@@ -33,7 +35,10 @@ if TYPE_CHECKING:
     from wavecheck.backends.amdgpu.machine.batch import Batch
 
 TIME_SLICE = 4096  # instructions
-_NOWHERE = 1 << 64
+SCOUT_AFTER = 1 << 14  # instructions
+SCOUT_LANES = 1 << 15  # with fewer running, a step costs little more than that of one work-group
+
+Stops = Callable[[int], bool] | None
 
 
 class Position(NamedTuple):
@@ -55,34 +60,48 @@ class Scheduler:
         self.at_barrier: dict[Position, Team] = {}
         self.blocked: dict[Position, Team] = {}
         self.retries: list[tuple[Position, Team]] = []  # to run one instruction, whose hook has already run
+        self.regions: list[Position] = []  # of those that are ready, the ones to run first: the innermost is last
         self.slice_left = TIME_SLICE
+        self.overdue: dict[Position, Team] = {}  # what was ready when the slice began
+        self.scout_after = SCOUT_AFTER
 
     def run(self, entry: int) -> None:
         self.ready[Position(entry, self.batch.mode)] = [(IDLE, self.alive)]
         while self.alive:
-            if self.retries:
-                self._advance(*self.retries.pop(), steps=1, hooked=True)
-            elif not self.ready and self.blocked:
-                self._wake()
-                if not self.ready:
-                    self._stop_blocked()
-            elif not self.ready:
-                self._open_barriers(self.alive)
-            elif self.slice_left > 0:
-                position = min(self.ready)
-                team = self.ready.pop(position)
-                self._advance(position, team, self.slice_left, min(self.ready)[0] if self.ready else _NOWHERE)
-            else:
-                self._serve_longest_wait()
+            self._take_turn()
+            if self.slice_left <= 0 and self._should_scout():
+                self._scout()
+
+    def _take_turn(self) -> None:
+        if self.retries:
+            self._advance(*self.retries.pop(), steps=1, hooked=True)
+        elif not self.ready and self.blocked:
+            self._wake()
+            if not self.ready:
+                self._stop_blocked()
+        elif not self.ready:
+            self._open_barriers(self.alive)
+        elif self.slice_left <= 0:
+            self._serve_longest_wait()
+        elif len(self.regions) > 1:
+            position = self.regions.pop()
+            team = self.ready.pop(position)
+            self._advance(position, team, self.slice_left, {each.pc for each in self.ready}.__contains__)
+        else:
+            self.regions.clear()
+            position = min(self.ready)
+            team = self.ready.pop(position)
+            self._advance(position, team, self.slice_left, min(self.ready).pc.__le__ if self.ready else None)
 
     def _serve_longest_wait(self) -> None:
         if self.batch.heartbeat:
             self.batch.heartbeat()
         self._wake()
-        position = next(iter(self.ready))
-        if len(self.ready) > 1:
+        position, team = next(iter(self.ready.items()))
+        if len(self.ready) > 1 and (self.batch.may_spin or team is self.overdue.get(position)):
+            self.regions.clear()
             self._advance(position, self.ready.pop(position), TIME_SLICE // 16)
-        self.slice_left = TIME_SLICE
+        self.slice_left, self.overdue = TIME_SLICE, dict(self.ready)
 
     def _wake(self) -> None:
         """Make ready all waves that have no more reason to wait, while others are still running."""
@@ -96,12 +115,38 @@ class Scheduler:
             groups = flatten(self.batch.groups, (self.batch.count, 1))
             self._open_barriers(self._members(~np.isin(groups, groups[running])) & self.alive)
 
+    # Endless loops
+
+    def _should_scout(self) -> bool:
+        batch = self.batch
+        if self.retries or batch.worlds.size > 1 or batch.may_spin:
+            return False
+        is_large = self.alive.bit_count() * batch.processor.wave_size >= SCOUT_LANES
+        return is_large and batch.executed.max() >= self.scout_after
+
+    def _scout(self) -> None:
+        """Run one work-group ahead alone: if it is in an endless loop, it gets to the step limit far sooner."""
+        batch, rows = self.batch, self._rows(self.alive)
+        groups = flatten(batch.groups, (batch.count, 1))
+        others = self.alive & self._members(groups != groups[rows[batch.executed[rows].argmax()]])
+        ready, at_barrier = _withdraw(self.ready, others), _withdraw(self.at_barrier, others)
+        self.alive &= ~others
+        self.regions.clear()
+        while self.alive and not batch.may_spin:
+            self._take_turn()
+        if not batch.faults:
+            self.alive |= others
+            for place, withdrawn in ((self.ready, ready), (self.at_barrier, at_barrier)):
+                for position, team in withdrawn.items():
+                    _park(place, position, team)
+        self.scout_after = 2 * int(batch.executed.max())
+
     # Running
 
     def _advance(
-        self, position: Position, team: Team, steps: int, horizon: int = _NOWHERE, hooked: bool = False
+        self, position: Position, team: Team, steps: int, stops_at: Stops = None, hooked: bool = False
     ) -> None:
-        """Run a team for at most `steps` instructions, until it parts, or until it gets to `horizon`."""
+        """Run a team for at most `steps` instructions, until it parts, or until it gets to an address that it `stops_at`."""
         batch = self.batch
         team = _only(team, self.alive)
         members = sum(each for _, each in team)
@@ -118,17 +163,17 @@ class Scheduler:
             self._stop_endless(cohort)
             _park(self.ready, position, team)
             return
-        done, jump = self._step(cohort, min(steps, allowed), horizon, hooked, members == self.alive)
+        done, jump = self._step(cohort, min(steps, allowed), stops_at, hooked, members == self.alive)
         batch.executed[rows] += done
         self.slice_left -= done or 1
         cohort.commit()
         self._dispatch(cohort, jump, members)
 
-    def _step(self, cohort: Cohort, limit: int, horizon: int, hooked: bool, alone: bool) -> tuple[int, Jump]:
+    def _step(self, cohort: Cohort, limit: int, stops_at: Stops, hooked: bool, alone: bool) -> tuple[int, Jump]:
         """The inner loop. Returns how many instructions ran and where to go on; None if retries were queued."""
         batch = self.batch
         steps, hooks, observed = batch.code.steps(cohort.mode), batch.hooks, batch.observer is not None
-        pc, done = cohort.pc, 0
+        pc, mode, done = cohort.pc, cohort.mode, 0
         try:
             while done < limit:
                 cohort.pc = pc
@@ -146,9 +191,11 @@ class Scheduler:
                 elif jump == BARRIER:
                     self._order_lds(cohort.team)
                     pc = step.next
+                elif cohort.mode == mode:
+                    pc = jump
                 else:
-                    pc, steps = jump, batch.code.steps(cohort.mode)
-                if pc >= horizon:
+                    pc, mode, steps = jump, cohort.mode, batch.code.steps(cohort.mode)
+                if stops_at and stops_at(pc):
                     break
         except NotUniform as parting:
             parts = [_only(cohort.team, members) for _, members in self._by_value(cohort, parting.values)]
@@ -182,7 +229,21 @@ class Scheduler:
     def _dispatch(self, cohort: Cohort, jump: Jump, members: int) -> None:
         if jump is None:
             return
-        for target, part in [(jump, members)] if isinstance(jump, int) else self._by_value(cohort, jump):
+        if isinstance(jump, Fork):
+            taken = self._members_of(cohort, jump.taken)
+            parts = [(jump.target, taken), (cohort.pc + 4, members & ~taken)]
+            if jump.idle is None or self.batch.may_spin:  # then the idle ones may hold a lock
+                self.regions.clear()
+            else:
+                self._enter(cohort.mode, jump.idle, jump.target, cohort.pc + 4)
+        elif isinstance(jump, int):
+            parts = [(jump, members)]
+            if self.regions and jump >= 0:
+                self._enter(cohort.mode, jump)
+        else:
+            parts = list(self._by_value(cohort, jump))
+            self.regions.clear()
+        for target, part in parts:
             team = _only(cohort.team, part)
             if target == END:
                 self.alive &= ~part
@@ -192,6 +253,12 @@ class Scheduler:
                 _park(self.at_barrier, Position(cohort.pc + 4, cohort.mode), team)
             else:
                 _park(self.ready, Position(target, cohort.mode), team)
+
+    def _enter(self, mode: int, *addresses: int) -> None:
+        """Have the waves at the last address run next, unless that is where they are to wait for others."""
+        for address in addresses:
+            if Position(address, mode) not in self.regions:
+                self.regions.append(Position(address, mode))
 
     # Barriers
 
@@ -273,6 +340,13 @@ class Scheduler:
     def _members(self, chosen: Array) -> int:
         return int.from_bytes(np.packbits(chosen, bitorder="little").tobytes(), "little")
 
+    def _members_of(self, cohort: Cohort, chosen: Array) -> int:
+        if cohort.rows is None:
+            return self._members(chosen)
+        everyone = np.zeros(self.batch.count, np.bool_)
+        everyone[cohort.rows] = chosen
+        return self._members(everyone)
+
     def _by_value(self, cohort: Cohort, values: Array) -> Iterator[tuple[int, int]]:
         """Each of a scalar's values, with the waves that have it."""
         waves, values = cohort.waves[:, 0], flatten(values, cohort.waves.shape)
@@ -292,6 +366,16 @@ def beyond_budget(batch: Batch, register: int) -> WaveFault:
 
 def _only(team: Team, members: int) -> Team:
     return [(board, each & members) for board, each in team if each & members]
+
+
+def _withdraw(place: dict[Position, Team], members: int) -> dict[Position, Team]:
+    """Take some waves out of a place."""
+    teams, withdrawn = list(place.items()), dict[Position, Team]()
+    place.clear()
+    for position, team in teams:
+        _park(place, position, _only(team, ~members))
+        _park(withdrawn, position, _only(team, members))
+    return withdrawn
 
 
 def _park(place: dict[Position, Team], position: Position, team: Team) -> None:

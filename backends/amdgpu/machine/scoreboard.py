@@ -46,6 +46,8 @@ class Scoreboard(NamedTuple):
 
     def wait(self, vmcnt: int, lgkmcnt: int) -> "Scoreboard":
         """What may be left once at most so many operations are outstanding."""
+        if not (vmcnt and self.vector) and not (lgkmcnt and (self.lds or self.scalar)):
+            return IDLE
         vector = self.vector[-vmcnt:] if vmcnt else ()
         lds, scalar = (self.lds[-lgkmcnt:], self.scalar) if lgkmcnt else ((), ())
         busy = 0

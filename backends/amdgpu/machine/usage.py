@@ -1,4 +1,4 @@
-"""Which registers an instruction names, for the checks on waits and on the register budget."""
+"""What an instruction uses, for the checks on waits, on the register budget and on endless loops."""
 
 import re
 from typing import NamedTuple
@@ -14,6 +14,7 @@ _ORDERED_AFTER = {
     **dict.fromkeys(("GLOBAL", "SCRATCH", "MUBUF", "MTBUF"), Queue.VECTOR),
 }
 _READS_VCC = ("v_div_fmas", "s_cbranch_vcc")
+_INVALIDATES = re.compile(r"(buffer|s_dcache|s_gl1)_(?!gl0)\w*inv")
 _MOVES_A_HALF = re.compile(r"(byte|short|[ui]8|u16)_d16|_store_(byte|short)|ds_write_b(8|16)")
 
 
@@ -21,6 +22,12 @@ class Usage(NamedTuple):
     reads: int
     writes: int
     ordered_after: Queue
+
+
+def hears_other_groups(instruction: Instruction) -> bool:
+    """Whether it is a way to wait for another work-group. Hardware may serve a plain load from a stale cache for ever."""
+    coherent = any(map(instruction.modifiers.get, ("glc", "slc", "scc", "dlc", "gds")))
+    return coherent or bool(_INVALIDATES.match(instruction.opcode.operation))
 
 
 def usage_of(instruction: Instruction, processor: Processor) -> Usage:

@@ -1,5 +1,6 @@
 """Bit manipulation that the scalar and vector units have in common."""
 
+from functools import cache
 from typing import Any
 
 import numpy as np
@@ -8,6 +9,7 @@ from wavecheck.backends.amdgpu.machine.alu.registry import Lanes
 
 # By the size of a word, and by how many zeros it starts with: that count, or -1 if it has no one at all.
 _POSITIONS = {size: np.array([*range(8 * size), 0xFFFFFFFF], np.uint32) for size in (4, 8)}
+_UNIFORM_POSITIONS = list(_POSITIONS[8].reshape(-1, 1, 1))
 
 
 def width_of(value: Lanes) -> int:
@@ -24,7 +26,14 @@ def biased_exponent(value: Lanes) -> Lanes:
 
 def shift_count(count: Lanes, value: Lanes) -> Lanes:
     """The bits of `count` that a shift of `value` looks at, in `value`'s dtype."""
+    if count.size == 1:
+        return _uniform_count(count.item() & 8 * value.itemsize - 1, value.dtype, count.ndim)
     return (count & (width_of(value) - 1)).astype(value.dtype, copy=False)
+
+
+@cache
+def _uniform_count(count: int, dtype: Any, dimensions: int) -> Lanes:
+    return np.full((1,) * dimensions, count, dtype)
 
 
 def low_bits(count: Lanes) -> Lanes:
@@ -45,6 +54,9 @@ def population(value: Lanes) -> Lanes:
 
 
 def first_one_from_low(value: Lanes) -> Lanes:
+    if value.size == 1 and value.ndim == 2:
+        word = value.item()
+        return _UNIFORM_POSITIONS[(word & -word).bit_length() - 1]
     return _POSITIONS[value.itemsize].take(np.bitwise_count(~value & (value - value.dtype.type(1))))
 
 

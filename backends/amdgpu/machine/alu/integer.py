@@ -115,7 +115,7 @@ def multiply_high_24(a: Lanes, b: Lanes) -> Lanes:
 
 @operation("v_mad_u64_u32", U32, U32, U64, result=U64, sets_flag=True)
 def multiply_add_wide(a: Lanes, b: Lanes, c: Lanes, *, clamp: bool) -> WithCarry:
-    total = a.astype(np.uint64) * b.astype(np.uint64) + c
+    total = np.multiply(a, b, dtype=np.uint64) + c
     return saturate_on_carry(total, lambda: total < c, (1 << 64) - 1, clamp)
 
 

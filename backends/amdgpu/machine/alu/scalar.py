@@ -126,7 +126,13 @@ def subtract_with_borrow(a: Lanes, b: Lanes, *, flag: Lanes) -> WithScc:
     return bits.subtract_with_borrow(a, b, flag)
 
 
-@operation("s_add_i32", I32, I32, result=I32, sets_flag=True)
+@operation("s_add_i32", U32, U32, result=U32, sets_flag=True)
+def add_signed_words(a: Lanes, b: Lanes) -> WithScc:
+    """Every loop has one, and few read its overflow: it saves taking the words as signed."""
+    total = a + b
+    return total, lambda: ((a ^ total) & (b ^ total)) >> 31 != 0
+
+
 @operation("s_addk_i32", I32, I16, result=I32, sets_flag=True)
 def add_signed(a: Lanes, b: Lanes) -> WithScc:
     total = a + b

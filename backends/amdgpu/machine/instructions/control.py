@@ -3,10 +3,10 @@
 import numpy as np
 
 from wavecheck.backends.amdgpu.isa.counters import unpack_waitcnt, waitcnt_limits
-from wavecheck.backends.amdgpu.isa.model import EXEC, NULL, SCC, VCC
+from wavecheck.backends.amdgpu.isa.model import EXEC, NULL, VCC
 from wavecheck.backends.amdgpu.machine import layout, mode
 from wavecheck.backends.amdgpu.machine.binding import Reader, Site, binds
-from wavecheck.backends.amdgpu.machine.cohort import BARRIER, END, Action, Cohort, Jump, WaveFault
+from wavecheck.backends.amdgpu.machine.cohort import BARRIER, END, Action, Cohort, Fork, Jump, WaveFault
 from wavecheck.backends.amdgpu.machine.registers import HIDDEN_FLAT_SCRATCH, TRAP_STATUS, uniform
 from wavecheck.backends.amdgpu.machine.scoreboard import Queue
 from wavecheck.backends.simt.faults import FaultKind
@@ -88,10 +88,13 @@ def branch_if(site: Site, source: str, test: str) -> Action:
     mask, if_set, distance = {"vcc": VCC, "exec": EXEC}.get(source), test in ("1", "nz"), _distance(site)
 
     def run(cohort: Cohort) -> Jump:
-        values = cohort.registers[SCC] if mask is None else cohort.read_mask(mask)
+        values = cohort.registers.scc() if mask is None else cohort.read_mask(mask)
         count = bool(values.item()) if values.size == 1 else np.count_nonzero(values)
         if 0 < count < len(values):
-            return np.where((values != 0) == if_set, cohort.pc + distance, cohort.pc + 4)
+            idle = cohort.pc + (4 if if_set else distance) if mask == EXEC else None
+            return Fork(
+                values[:, 0].astype(np.bool_) if if_set else np.logical_not(values[:, 0]), cohort.pc + distance, idle
+            )
         return cohort.pc + distance if bool(count) == if_set else None
 
     return run

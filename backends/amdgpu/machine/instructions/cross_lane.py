@@ -39,7 +39,15 @@ def _lane_numbers(site: Site) -> Array:
 def read_lane(site: Site) -> Action:
     source, lane, target = site.reader("src0"), site.reader("src1"), site.register("vdst")
     last = site.processor.wave_size - 1
-    return lambda cohort: cohort.write(target, from_lanes(source(cohort), lane(cohort) & last))
+
+    def run(cohort: Cohort) -> None:
+        values, lanes = source(cohort), lane(cohort)
+        if lanes.size == 1 and values.shape[1] > 1:
+            cohort.write(target, values[:, lanes.item() & last, None])
+        else:
+            cohort.write(target, from_lanes(values, lanes & last))
+
+    return run
 
 
 @binds("v_readfirstlane_b32")

@@ -97,11 +97,15 @@ def _bind_accesses(site: Site, parts: Sequence[tuple[Transfer, int]], base: Read
             target = Target(memory, cohort.groups, start + offset if offset else start, lanes)
             if limited:
                 _check_m0(cohort, target.addresses, transfer.size * transfer.count)
-            results.append(transfer.perform(cohort, target))
+            whole = transfer.load_all_lanes(target)
+            results.append((transfer, whole, [] if whole else transfer.perform(cohort, target)))
             if store := check_order(cohort, transfer, target):
                 stores.append(store)
-        for (transfer, _), values in zip(offsets, results, strict=True):
-            transfer.deliver(cohort, lanes, values)
+        for transfer, whole, taken in results:
+            if whole:
+                transfer.deliver_active(cohort, whole)
+            else:
+                transfer.deliver(cohort, lanes, taken)
         cohort.issue(Queue.LDS, written, tuple(stores))
 
     return run_in_gds if site.modifier("gds") else run

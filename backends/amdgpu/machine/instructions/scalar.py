@@ -1,11 +1,13 @@
 """Scalar ALU instructions, and those that change EXEC."""
 
-from wavecheck.backends.amdgpu.isa.model import EXEC, SCC
+from wavecheck.backends.amdgpu.isa.model import EXEC, NULL, SCC, Kind, Operand
 from wavecheck.backends.amdgpu.machine.alu import Operation
+from wavecheck.backends.amdgpu.machine.alu.registry import U32, U64
 from wavecheck.backends.amdgpu.machine.alu.scalar import LOGIC
 from wavecheck.backends.amdgpu.machine.binding import CONDITIONS, Reader, Site, binds
 from wavecheck.backends.amdgpu.machine.cohort import Action, Cohort
 from wavecheck.backends.amdgpu.machine.operands import call, chain, plain_source, result_filters
+from wavecheck.backends.amdgpu.machine.registers import number_of
 
 
 def bind_arithmetic(site: Site, operation: Operation) -> Action:
@@ -14,6 +16,8 @@ def bind_arithmetic(site: Site, operation: Operation) -> Action:
         operands = list(instruction.operands[-len(operation.sources) :])
     else:
         operands = [operand for _, operand in instruction.sources]
+    if action := _on_plain_registers(site, operation, operands):
+        return action
     sources = [plain_source(site, operation, *each) for each in zip(operation.sources, operands, strict=False)]
     extras: dict[str, Reader] = {"flag": CONDITIONS[SCC]} if "flag" in operation.context else {}
     if kind and "old" in operation.context:
@@ -43,6 +47,29 @@ def bind_arithmetic(site: Site, operation: Operation) -> Action:
         cohort.write(target, value)
 
     return run
+
+
+def _on_plain_registers(site: Site, operation: Operation, operands: list[Operand]) -> Action | None:
+    """Divergent code is mostly logic on lane masks, where the general way would cost several times the work itself."""
+    kind = operation.result
+    if not (operation.flags_nonzero and kind in (U32, U64) and operation.sources == (kind, kind)):
+        return None
+    if any(operand.kind != Kind.SGPR or operand.value == NULL for operand in operands) or site.register("sdst") >= NULL:
+        return None
+    function, target, (left, right) = operation.function, site.register("sdst"), map(number_of, operands)
+
+    def run_on_words(cohort: Cohort) -> None:
+        registers = cohort.registers
+        value = registers[target] = function(registers[left], registers[right])
+        registers.set_scc(value)
+
+    def run_on_pairs(cohort: Cohort) -> None:
+        registers = cohort.registers
+        value = function(registers.pair(left), registers.pair(right))
+        registers.set_pair(target, value)
+        registers.set_scc(value)
+
+    return run_on_pairs if kind is U64 else run_on_words
 
 
 @binds(r"s_(\w+)_(saveexec|wrexec)_b(32|64)")

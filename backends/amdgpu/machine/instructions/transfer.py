@@ -14,10 +14,14 @@ from wavecheck.backends.amdgpu.machine.register_file import join, split
 from wavecheck.backends.amdgpu.machine.registers import register_set
 from wavecheck.backends.simt import atomics, floats
 from wavecheck.backends.simt.atomics import Atomic
+from wavecheck.backends.simt.buffers import Buffers
 from wavecheck.backends.simt.faults import BadAccess
 from wavecheck.backends.simt.masks import Array
 from wavecheck.backends.simt.memory import UNSIGNED, Memory, expand
 from wavecheck.backends.simt.races import Access
+from wavecheck.backends.simt.segments import Segments
+
+_PLAIN_MEMORIES = (Buffers, Segments)  # a load leaves no trace in these
 
 
 class Target(NamedTuple):
@@ -66,12 +70,35 @@ class Transfer:
                 return [old] if self.size == 4 else [half.reshape(old.shape) for half in split(old.reshape(1, -1))]
             if self.kind is Access.LOAD:
                 return memory.load(owners, addresses, self.size, self.count)
-            addresses = expand(addresses, np.broadcast(owners, addresses, *data).shape)
             memory.store(owners, addresses, data)
         except BadAccess as error:
-            row, lane = lanes.locate(error.index, np.broadcast(owners, addresses).shape)
+            row, lane = lanes.locate(error.index, np.broadcast(owners, addresses, *data).shape)
             raise WaveFault(error.kind, error.message, row, lane) from None
         return []
+
+    def complete(self, cohort: Cohort, target: Target) -> None:
+        """As `run`, for one target whose lanes are those of EXEC."""
+        values = self.load_all_lanes(target)
+        if values is None:
+            self.deliver(cohort, target.lanes, self.perform(cohort, target))
+        else:
+            self.deliver_active(cohort, values)
+
+    def load_all_lanes(self, target: Target) -> list[Array] | None:
+        """Inactive lanes often hold valid addresses too, and then it is quicker not to leave them out."""
+        memory, owners, addresses, lanes = target
+        if self.kind is not Access.LOAD or self.half is not None or not isinstance(memory, _PLAIN_MEMORIES):
+            return None
+        return None if not lanes.full and lanes.sparse else memory.try_load(owners, addresses, self.size, self.count)
+
+    def deliver_active(self, cohort: Cohort, values: list[Array]) -> None:
+        """Write what `load_all_lanes` gave."""
+        assert self.destination is not None
+        for register, value in enumerate(values, self.destination):
+            cohort.write_active(register, value if self.size == 4 else self._extend(value))
+
+    def _extend(self, value: Array) -> Array:
+        return (value.view(f"i{self.size}") if self.signed else value).astype(np.uint32)
 
     def deliver(self, cohort: Cohort, lanes: Lanes, values: list[Array]) -> None:
         if self.destination is None:
@@ -79,7 +106,7 @@ class Transfer:
         registers = cohort.registers
         for register, value in enumerate(values, self.destination):
             if self.size < 4:
-                value = (value.view(f"i{self.size}") if self.signed else value).astype(np.uint32)
+                value = self._extend(value)
             if self.half is not None:
                 shift = 16 * self.half
                 kept = 0 if cohort.batch.processor.sramecc else 0xFFFF_0000 >> shift  # ECC covers whole dwords

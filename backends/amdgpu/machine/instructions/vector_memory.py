@@ -47,6 +47,7 @@ def _then_into_lds(site: Site, load: Action) -> Action:
         target = Target(cohort.batch.lds, cohort.groups, (cohort.registers[M0] & 0xFFFF) + places, cohort.lanes)
         store.perform(cohort, target)
         check_order(cohort, store, target)
+        cohort.settle()
         cohort.registers.pop(_STAGING, None)
 
     return run
@@ -75,8 +76,7 @@ def _in_one_space(site: Site, transfer: Transfer, addressing: Addressing) -> Act
     counts = _counts_in_vmcnt(site, transfer)
 
     def run(cohort: Cohort) -> None:
-        target = addressing(cohort)
-        transfer.deliver(cohort, target.lanes, transfer.perform(cohort, target))
+        transfer.complete(cohort, addressing(cohort))
         if counts:
             cohort.issue(Queue.VECTOR, transfer.written)
 
@@ -180,7 +180,7 @@ def _access_in_range(cohort: Cohort, transfer: Transfer, addresses: Array, room:
     """Past the end of a buffer, by definition, loads give zero and stores vanish. Each dword is judged alone."""
     memory, lanes = cohort.batch.memory, cohort.lanes
     if (room >= transfer.size * transfer.count).all():
-        transfer.run(cohort, [Target(memory, cohort.worlds, addresses, lanes)])
+        transfer.complete(cohort, Target(memory, cohort.worlds, addresses, lanes))
         return
     results = []
     for index in range(transfer.count):
