@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from wavecheck.backends.ir.evaluator.interface import Environment
-from wavecheck.backends.ir.evaluator.objects import AddressMap, Object, Region
+from wavecheck.backends.ir.evaluator.objects import WINDOW_SIZE, AddressMap, Object, Region
 from wavecheck.backends.ir.evaluator.threads import Threads
 from wavecheck.backends.ir.evaluator.values import Lanes, stretch
 from wavecheck.backends.simt.sparse import LINE, Array, SparseMemory
@@ -66,6 +66,8 @@ class Memory:
             some, addresses = threads[taken], addresses[taken]
             owners = region.owner(addresses)
             inside, aligned = region.holds_for(some, addresses, owners, size), addresses & (max(align, 1) - 1) == 0
+            for base in self.address_map.windows.values() if region.name == "global" else ():
+                inside &= addresses - base >= WINDOW_SIZE  # no global memory lies behind a window
             if not (good := inside & aligned).all():
                 self._keep(some, inside, f"access out of bounds in {region.name} memory")
                 self._keep(some, aligned, "misaligned access")

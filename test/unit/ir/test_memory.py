@@ -53,6 +53,11 @@ def test_a_flat_pointer_reaches_private_memory(ir):
     assert ir.answers(ir.function("i32", ["i32"], *lines, f"%r = load i32, {PRIVATE} %array"), [9]) == [9]
 
 
+def test_a_global_pointer_cannot_reach_behind_the_window_of_local_memory(ir):
+    text = ir.function("i8", [GLOBAL], f"%r = load i8, {GLOBAL} %a")
+    assert ir.run(text, [1 << 48, (1 << 48) - 1]).reasons == ["access out of bounds in global memory", ""]
+
+
 def test_a_short_pointer_takes_its_high_word_from_the_function(ir):
     text = ir.function("ptr", ["ptr addrspace(6)"], "%r = addrspacecast ptr addrspace(6) %a to ptr")
     assert ir.answers(text, [16], attributes={"amdgpu-32bit-address-high-bits": "0xabc"}) == [0xABC_0000_0010]
