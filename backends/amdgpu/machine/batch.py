@@ -76,6 +76,7 @@ class Batch:
         self.stores_in_flight: StoresInFlight | None = StoresInFlight()  # None if barriers need not order LDS
         self.device: Device | None = None  # for GDS and GWS, which only a batch with one world can have
         self.heartbeat: Callable[[], object] | None = None  # called now and then, while the batch runs
+        self.keeps_registers = True  # False if nobody will look at those of a wave that has ended
         self.resumes_halted_waves = False
         self.describe: Callable[[int], str] = "wave {}".format
 
@@ -115,6 +116,8 @@ class Batch:
         self.forbidden = self.budget.beyond(self.processor)
         with np.errstate(all="ignore"):
             Scheduler(self).run(entry)
+            if self.keeps_registers:
+                self.registers.spell_out()
         self.unshared.clear()
         self.cohort = None
 

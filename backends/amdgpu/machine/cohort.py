@@ -84,9 +84,9 @@ class Cohort:
 
     def commit(self) -> None:
         self.settle()
-        self.registers.spell_out()
         if self.rows is None:
             return
+        self.registers.spell_out()
         first_values = self.registers.first_values
         for register, value in self.registers.items():
             if value is not first_values.get(register):

@@ -36,7 +36,7 @@ class Constant:
 
 
 def _as_scalars(sources: Sequence[Reader]) -> Sequence[Reader]:
-    """NumPy is much quicker with no dimensions than with an array that it must broadcast. A register gives the shape."""
+    """NumPy is much quicker with a 0-d array than with one that it must broadcast. A register gives the shape."""
     if all(isinstance(each, Constant) for each in sources):
         return sources
     return [_always(each.value.reshape(())) if isinstance(each, Constant) else each for each in sources]

@@ -64,6 +64,7 @@ class Scheduler:
         self.slice_left = TIME_SLICE
         self.overdue: dict[Position, Team] = {}  # what was ready when the slice began
         self.scout_after = SCOUT_AFTER
+        self.total_steps = int(batch.executed.max(initial=0))  # no wave has run more
 
     def run(self, entry: int) -> None:
         self.ready[Position(entry, self.batch.mode)] = [(IDLE, self.alive)]
@@ -146,7 +147,7 @@ class Scheduler:
     def _advance(
         self, position: Position, team: Team, steps: int, stops_at: Stops = None, hooked: bool = False
     ) -> None:
-        """Run a team for at most `steps` instructions, until it parts, or until it gets to an address that it `stops_at`."""
+        """Run a team for at most `steps` instructions, until it parts, or until it gets where it `stops_at`."""
         batch = self.batch
         team = _only(team, self.alive)
         members = sum(each for _, each in team)
@@ -158,15 +159,18 @@ class Scheduler:
         cohort.pc, cohort.mode = position
         cohort.regroup(team)
         rows = slice(None) if cohort.rows is None else cohort.rows
-        allowed = batch.max_steps - int(batch.executed[rows].max())
+        near_limit = self.total_steps + steps > batch.max_steps
+        allowed = batch.max_steps - int(batch.executed[rows].max()) if near_limit else steps
         if allowed <= 0:
             self._stop_endless(cohort)
             _park(self.ready, position, team)
             return
         done, jump = self._step(cohort, min(steps, allowed), stops_at, hooked, members == self.alive)
         batch.executed[rows] += done
+        self.total_steps += done
         self.slice_left -= done or 1
-        cohort.commit()
+        if batch.keeps_registers or not (isinstance(jump, int) and jump == END):
+            cohort.commit()
         self._dispatch(cohort, jump, members)
 
     def _step(self, cohort: Cohort, limit: int, stops_at: Stops, hooked: bool, alone: bool) -> tuple[int, Jump]:

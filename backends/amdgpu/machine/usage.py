@@ -25,7 +25,7 @@ class Usage(NamedTuple):
 
 
 def hears_other_groups(instruction: Instruction) -> bool:
-    """Whether it is a way to wait for another work-group. Hardware may serve a plain load from a stale cache for ever."""
+    """Whether it is a way to wait for another work-group. A plain load may hit a stale cache for ever."""
     coherent = any(map(instruction.modifiers.get, ("glc", "slc", "scc", "dlc", "gds")))
     return coherent or bool(_INVALIDATES.match(instruction.opcode.operation))
 

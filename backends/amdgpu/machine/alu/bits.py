@@ -27,13 +27,14 @@ def biased_exponent(value: Lanes) -> Lanes:
 def shift_count(count: Lanes, value: Lanes) -> Lanes:
     """The bits of `count` that a shift of `value` looks at, in `value`'s dtype."""
     if count.size == 1:
-        return _uniform_count(count.item() & 8 * value.itemsize - 1, value.dtype, count.ndim)
-    return (count & (width_of(value) - 1)).astype(value.dtype, copy=False)
+        return constant(count.item() & 8 * value.itemsize - 1, value.dtype, count.ndim)
+    return (count & constant(8 * value.itemsize - 1, count.dtype)).astype(value.dtype, copy=False)
 
 
 @cache
-def _uniform_count(count: int, dtype: Any, dimensions: int) -> Lanes:
-    return np.full((1,) * dimensions, count, dtype)
+def constant(value: int, dtype: Any, dimensions: int = 0) -> Lanes:
+    """With few waves, NumPy takes longer to convert a Python integer than to do the operation."""
+    return np.full((1,) * dimensions, value, dtype)
 
 
 def low_bits(count: Lanes) -> Lanes:
@@ -57,7 +58,7 @@ def first_one_from_low(value: Lanes) -> Lanes:
     if value.size == 1 and value.ndim == 2:
         word = value.item()
         return _UNIFORM_POSITIONS[(word & -word).bit_length() - 1]
-    return _POSITIONS[value.itemsize].take(np.bitwise_count(~value & (value - value.dtype.type(1))))
+    return _POSITIONS[value.itemsize].take(np.bitwise_count(~value & (value - constant(1, value.dtype))))
 
 
 def first_one_from_high(value: Lanes) -> Lanes:

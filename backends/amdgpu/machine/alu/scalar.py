@@ -156,8 +156,12 @@ for count in (1, 2, 3, 4):
     define_shift_and_add(count)
 
 for kind in (I32, U32):
-    operation(f"s_min_{kind.name}", kind, kind, result=kind, sets_flag=True)(lambda a, b: (np.minimum(a, b), a < b))
-    operation(f"s_max_{kind.name}", kind, kind, result=kind, sets_flag=True)(lambda a, b: (np.maximum(a, b), a >= b))
+    operation(f"s_min_{kind.name}", kind, kind, result=kind, sets_flag=True)(
+        lambda a, b: (np.minimum(a, b), lambda: a < b)
+    )
+    operation(f"s_max_{kind.name}", kind, kind, result=kind, sets_flag=True)(
+        lambda a, b: (np.maximum(a, b), lambda: a >= b)
+    )
 
 COMPARISONS: dict[str, Callable[[Lanes, Lanes], Lanes]] = {
     "eq": lambda a, b: a == b,

@@ -9,7 +9,7 @@ from wavecheck.backends.amdgpu.machine.binding import Reader, Site, binds
 from wavecheck.backends.amdgpu.machine.cohort import Action, Cohort
 from wavecheck.backends.amdgpu.machine.register_file import join
 from wavecheck.backends.amdgpu.machine.scoreboard import Queue
-from wavecheck.backends.simt.masks import Array
+from wavecheck.backends.simt.masks import Array, collapse
 from wavecheck.backends.simt.memory import expand
 
 
@@ -39,13 +39,14 @@ def _lane_numbers(site: Site) -> Array:
 def read_lane(site: Site) -> Action:
     source, lane, target = site.reader("src0"), site.reader("src1"), site.register("vdst")
     last = site.processor.wave_size - 1
+    mask = np.array(last, np.uint32)
 
     def run(cohort: Cohort) -> None:
         values, lanes = source(cohort), lane(cohort)
         if lanes.size == 1 and values.shape[1] > 1:
             cohort.write(target, values[:, lanes.item() & last, None])
         else:
-            cohort.write(target, from_lanes(values, lanes & last))
+            cohort.write(target, from_lanes(values, np.bitwise_and(lanes, mask)))
 
     return run
 
@@ -53,7 +54,7 @@ def read_lane(site: Site) -> Action:
 @binds("v_readfirstlane_b32")
 def read_first_lane(site: Site) -> Action:
     source, target = site.reader("src0"), site.register("vdst")
-    return lambda cohort: cohort.write(target, from_lanes(source(cohort), cohort.lanes.first))
+    return lambda cohort: cohort.write(target, collapse(from_lanes(source(cohort), cohort.lanes.first)))
 
 
 @binds("v_writelane_b32")

@@ -65,6 +65,7 @@ def launch_kernel(
     pointers, executed = entry.Pointers(_KERNARG_ADDRESS, _DISPATCH_ADDRESS, _QUEUE_ADDRESS), 0
     for groups in launch.chunks():
         batch, lds, waves = launch.batch(groups)
+        batch.keeps_registers = settings.dump
         loaded.run(batch, entry.enter_kernel(batch, descriptor, kernel.entry, pointers, waves), settings)
         executed += int(batch.executed.sum())
         if settings.dump:
