@@ -11,4 +11,4 @@ fadd.s fa0, fa0, a0
 lui a0, %pcrel_hi(x)
 # CHECK: [[# @LINE - 1]]:1: error: lui cannot take %pcrel_hi
 here: addi a0, a0, %pcrel_lo(here)
-# CHECK: [[# @LINE - 1]]:7: error: could not find corresponding %pcrel_hi
+# CHECK: [[# @LINE - 1]]:20: error: could not find corresponding %pcrel_hi
