@@ -307,6 +307,7 @@ class Function:
     inputs: dict[str, Registers] = field(default_factory=dict)  # what the hardware or the caller provides
     has_calls: bool = False
     uses_flat_scratch: bool = False  # a kernel must then set it up
+    waiting_lanes: dict[Block, Registers] = field(default_factory=dict)  # the mask of those that wait at a block
     spill_lanes: int = 0  # VGPR lanes that hold spilled SGPRs
     spilled_vgprs: int = 0
 

@@ -63,3 +63,33 @@ step:
 end:
   ret i32 %stepped
 }
+
+; After %join the wave looks for lanes at %late, even if it came by %scalar, from where no lane can get there.
+define amdgpu_kernel void @mask_outlives_its_paths(ptr addrspace(1) %out, i32 %a, i32 %b, i1 %uniform) {
+entry:
+  %item = call i32 @llvm.amdgcn.workitem.id.x()
+  %place = getelementptr i32, ptr addrspace(1) %out, i32 %item
+  %is.zero = icmp eq i32 %b, 0
+  br i1 %is.zero, label %late, label %choose
+choose:
+  br i1 %uniform, label %scalar, label %split
+scalar:
+  %sum = add i32 %a, %b
+  %mixed = xor i32 %a, %b
+  %product = mul i32 %a, %b
+  %both = mul i32 %sum, %mixed
+  %all = or i32 %both, %product
+  br label %join
+split:
+  %is.odd = trunc i32 %item to i1
+  br i1 %is.odd, label %late, label %join
+join:
+  %x = phi i32 [ %all, %scalar ], [ 1, %split ]
+  store i32 %x, ptr addrspace(1) %place
+  br label %end
+late:
+  store i32 2, ptr addrspace(1) %place
+  br label %end
+end:
+  ret void
+}

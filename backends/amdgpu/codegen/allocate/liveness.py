@@ -7,6 +7,7 @@ leaves the other lanes alone. An SGPR that waiting lanes will need also lives th
 from bisect import bisect_left, bisect_right
 from collections import Counter, defaultdict
 from collections.abc import Iterator
+from itertools import accumulate
 
 from wavecheck.backends.amdgpu.codegen.mir import Bank, Block, Function, Register, members
 
@@ -97,4 +98,16 @@ def live_ranges(function: Function, bank: Bank) -> dict[Register, Range]:
             add(register, start, end)
     for points in ranges.values():
         points.reverse()
+    if bank is Bank.SCALAR:
+        _keep_masks(function, ranges)
     return ranges
+
+
+def _keep_masks(function: Function, ranges: dict[Register, Range]) -> None:
+    """The wave may look at a block's mask after paths on which no lane can reach the block. It must still be empty."""
+    starts = list(accumulate((2 * len(block.instructions) for block in function.blocks), initial=0))
+    for block, mask in function.waiting_lanes.items():
+        assert block.parent
+        start, end = starts[block.parent.index + 1], starts[block.index]
+        for register in mask if start < end else ():
+            ranges[register].absorb(Range((start, end)))

@@ -27,6 +27,7 @@ class Control:
         for block in self.blocks:
             awaited |= block.waiting
         self.lanes: dict[Block, Registers] = {each: s.new_mask() for each in self.blocks if awaited >> each.index & 1}
+        s.function.waiting_lanes = self.lanes
         self.rejoins = _rejoining_blocks(self.blocks)
         self.awaited_children: dict[Block | None, list[Block]] = defaultdict(list)
         for block in self.lanes:
