@@ -25,6 +25,7 @@ IR_STEPS = {Breadth.WIDE: 600, Breadth.SMALL: 2000, Breadth.TINY: 2000}  # beyon
 LAST_RESORT_STEPS = 30_000
 MACHINE_STEPS_AN_IR_STEP = 60
 HIDDEN_LOOP_STEPS = 20_000  # more, where one IR instruction may become a loop
+NO_EFFECT = "nothing observable: the kernel has no effect"
 _OUT_OF_STEPS = (FaultKind.STEP_LIMIT, FaultKind.DEADLOCK)
 
 
@@ -62,6 +63,8 @@ class Verification:
         if not record.compared and obstacles.total():
             reason = f"no trial counted: {obstacles.most_common(1)[0][0]}"
             return replace(record, verdict="skipped", reason=reason, trials=0)
+        if not record.compared and self.rounds.survey.is_entry_point:
+            return replace(record, verdict="skipped", reason=NO_EFFECT, trials=0)
         if found_in_pairs := self._contend_in_pairs():
             return self._mismatch(record, found_in_pairs)
         record.resources["executed"] = round(executed / waves)

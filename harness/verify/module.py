@@ -132,7 +132,7 @@ class Verifier:
             return _skipped(function, subject.setting.doubt)
         if record.verdict == "mismatch" and subject.setting.guessed:
             record = self._verdict(function, subject.without_guesses(), heading)
-            if record.verdict == "verified" and not record.compared:
+            if record.verdict == "skipped":
                 return _skipped(function, "the layout of LDS variables is not known")
         return record
 

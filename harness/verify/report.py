@@ -22,7 +22,7 @@ def describe(record: Record, path: str) -> str:
         return f"{start}: {record.reason}"
     trials = f"{record.trials} trial{'s' * (record.trials != 1)}"
     if not record.compared:
-        return f"{start}: {trials}, no result and no visible store on either side"
+        return f"{start}: {trials}, no result and no store, so only its return to the caller was checked"
     return f"{start}: {trials}, {'compared exactly' if record.exact else 'floats within what the IR allows'}"
 
 

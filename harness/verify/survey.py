@@ -92,6 +92,11 @@ class Survey:
         return blocks or (wide and self.divides) or "frem" in self.reach.opcodes
 
     @property
+    def is_entry_point(self) -> bool:
+        """Whether it is a kernel or a shader, which owes nothing to a caller."""
+        return self.function.is_kernel or self.function.convention.startswith("amdgpu_")
+
+    @property
     def branches(self) -> bool:
         return any(len(each.blocks) > 1 for each in self.reach.definitions)
 

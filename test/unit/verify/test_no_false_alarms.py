@@ -75,6 +75,16 @@ def test_an_early_exit_alone_verifies_nothing():
     assert (record.verdict, record.reason) == ("skipped", "no trial counted: undefined address")
 
 
+def test_a_kernel_with_no_effect_is_skipped_unless_its_code_has_one():
+    source = function("amdgpu_kernel void @f()", "ret void")
+    assembly = Llvmlite().compile(source, "f.ll", OPTIONS).assembly
+    verifier = Verifier(source, "f.ll", OPTIONS, 22)
+    (quiet,) = verifier.check(assembly)
+    assert (quiet.verdict, quiet.reason) == ("skipped", "nothing observable: the kernel has no effect")
+    (stray,) = verifier.check(assembly.replace("s_endpgm", "global_store_dword v[0:1], v2, off\ns_endpgm"))
+    assert stray.verdict == "mismatch"
+
+
 def test_the_release_decides_which_registers_are_saved():
     source, assembly = function("i32 @f(i32 %a)", "ret i32 %a"), "f: s_mov_b32 s40, 0\n s_setpc_b64 s[30:31]"
     verdicts = [Verifier(source, "f.ll", OPTIONS, release).check(assembly)[0].verdict for release in (19, 22)]
