@@ -25,19 +25,21 @@ _OFF = Operand(Kind.OFF)
 
 def scan(processor: Processor, cursor: Cursor, special: SpecialReaders) -> Iterator[tuple[int, Item]]:
     """Each item with its position, up to the end of the text or a `::`. Commas between them are optional."""
-    count = 0
+    count, expects_operand = 0, True  # `scc` is both a register and a modifier
     while not cursor.at_end and not cursor.text.startswith("::", cursor.position):
         start, word = cursor.position, cursor.next_word()
         item: Item
         if count in special:
             item = Number(special[count](processor, cursor))
-        elif word and (cursor.peek(_NAMED_VALUE) or (is_bare_modifier(word) and (word != "scc" or count > 3))):
+        elif word and (
+            cursor.peek(_NAMED_VALUE) or (is_bare_modifier(word) and (word != "scc" or not expects_operand))
+        ):
             item = read_modifier(processor, cursor)
         else:
             item = _OFF if cursor.accept_word("off") else _read_operand(processor, cursor)
         count += not isinstance(item, Modifier)
         yield start, item
-        cursor.accept(",")
+        expects_operand = cursor.accept(",")
 
 
 def _is_register(cursor: Cursor) -> bool:

@@ -82,6 +82,12 @@ def test_graphics_are_refused_by_name(line):
         isa_of("gfx900").parse(line)
 
 
+def test_scc_is_a_register_and_a_modifier():
+    isa = isa_of("gfx90a")
+    assert isa.parse("global_load_dword v0, v1, s[0:1] scc").modifiers["scc"] == 1
+    assert isa.format(isa.parse("v_div_scale_f32 v0, vcc, v1, v2, scc")).endswith("src_scc")
+
+
 def test_symbols_leave_fixups():
     isa = isa_of("gfx1030")
     assert isa.fixups(isa.parse("s_branch done")) == [Fixup(0, "branch", "done")]
