@@ -107,11 +107,15 @@ def _lit_options(words: Sequence[str]) -> Any:
 
 def _call_lit(argv: Sequence[str], params: Mapping[str, str], discovered: list[Any]) -> int:
     sys.argv = ["wavecheck test", *argv]
+    environment = dict(os.environ)
     try:
         with contextlib.redirect_stdout(_Display(sys.stdout)):
             lit.main.main({**params, DISCOVERED: discovered})
     except SystemExit as request:
         return int(request.code or 0)
+    finally:  # lit points TMPDIR at a folder that it then deletes
+        os.environ.clear()
+        os.environ.update(environment)
     return 0
 
 
