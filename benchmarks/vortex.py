@@ -1,4 +1,4 @@
-"""Speed of the Vortex interpreter on a matrix product and a divergent loop, by CPU time."""
+"""Speed of the Vortex interpreter on a matrix product and a divergent loop, by CPU time: the best of three."""
 
 import tempfile
 import time
@@ -53,8 +53,11 @@ def main() -> None:
                 Path(folder, "kernel.s").write_text(START + kernel + END)
                 program = load(Path(folder, "kernel.s"), "vortex2", warps=warps, threads=threads)
             wanted = expected(name, matrix)
-            output, start = np.zeros_like(wanted), time.process_time()
-            rate = program.launch(args=[matrix, output, output.size]).instructions / (time.process_time() - start)
+            output, rate = np.zeros_like(wanted), 0.0
+            for _ in range(3):
+                start = time.process_time()
+                executed = program.launch(args=[matrix, output, output.size]).instructions
+                rate = max(rate, executed / (time.process_time() - start))
             np.testing.assert_array_equal(output, wanted)
             all_active = f", {rate * threads:,.0f} thread instructions/s" * ("split" not in kernel)
             print(f"{warps} warps of {threads}, {name}: {rate:,.0f} warp instructions/s{all_active}")
