@@ -4,7 +4,7 @@
 
 ; The counter is the same in all lanes that are still in the loop. Each takes its own last value with it.
 ; CHECK-LABEL: first_root:
-; CHECK: s_mov_b64 [[ALL:s\[[0-9:]+\]]], exec
+; CHECK: s_mov_b64 [[ALL:s.[0-9]+:[0-9]+.]], exec
 ; CHECK: [[LOOP:.LBB[0-9_]+]]:
 ; CHECK: s_mul_i32
 ; CHECK: v_mov_b32_e32 v{{[0-9]+}}, s{{[0-9]+}}
@@ -27,7 +27,7 @@ end:
 
 ; Lanes leave two loops at once, by different exits, and a comparison outlives its turn.
 ; CHECK-LABEL: factor:
-; CHECK: s_or_b64 [[FOUND:s\[[0-9:]+\]]], [[FOUND]],
+; CHECK: s_or_b64 [[FOUND:s.[0-9]+:[0-9]+.]], [[FOUND]],
 ; CHECK: s_mov_b64 exec, [[FOUND]]
 define i32 @factor(i32 %x) {
 entry:

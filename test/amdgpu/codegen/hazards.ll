@@ -1,5 +1,7 @@
 ; RUN: llc -mcpu=gfx900 -verify-machineinstrs < %s | FileCheck %s
 ; RUN: llc -mcpu=gfx1030 -verify-machineinstrs < %s | FileCheck %s --check-prefix=GFX10 --implicit-check-not=s_nop
+; PyPI's filecheck has no --implicit-check-not.
+; UNSUPPORTED: filecheck-pypi
 ; GFX10: s_setpc_b64
 
 ; CHECK-LABEL: lane_select:

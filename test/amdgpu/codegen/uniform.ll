@@ -1,5 +1,7 @@
 ; What is the same in every lane is computed once, on the scalar unit, and branches on it leave EXEC alone.
 ; RUN: llc -mcpu=gfx900 -verify-machineinstrs < %s | FileCheck %s --implicit-check-not=exec
+; PyPI's filecheck has no --implicit-check-not.
+; UNSUPPORTED: filecheck-pypi
 ; RUN: wavecheck verify %s -mcpu=gfx803 --strict
 
 ; CHECK-LABEL: sum:

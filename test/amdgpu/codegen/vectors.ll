@@ -13,7 +13,7 @@ define <4 x i16> @move_element(<4 x i16> %v, i2 %from, i2 %to) {
 
 ; Bytes that stay together are not taken apart.
 ; CHECK-LABEL: copy_bytes:
-; CHECK: global_load_dwordx2 [[BYTES:v\[[0-9:]+\]]],
+; CHECK: global_load_dwordx2 [[BYTES:v.[0-9]+:[0-9]+.]],
 ; CHECK-NEXT: s_waitcnt
 ; CHECK-NEXT: global_store_dwordx2 v[2:3], [[BYTES]], off
 define void @copy_bytes(ptr addrspace(1) %from, ptr addrspace(1) %to) {
