@@ -7,10 +7,9 @@ from typing import NoReturn
 
 from wavecheck.backends.simt.faults import BadAccess, FaultKind
 from wavecheck.backends.simt.masks import Array
-from wavecheck.backends.vortex.machine.memory import Pool
+from wavecheck.backends.vortex.machine.memory import WHOLE_WARP, Pool
 from wavecheck.backends.vortex.machine.state import Core, Shape, Warp
 
-WHOLE_WARP = -1  # in place of a thread, for a fault that is not one thread's
 # Where `fflags`, `frm` and `fcsr` lie in `fcsr`: the shift, and the mask.
 FLOAT_CSRS = {1: (0, 0x1F), 2: (5, 0x7), 3: (0, 0xFF)}
 

@@ -11,6 +11,7 @@ from wavecheck.backends.simt.masks import Array
 PAGE_BITS = 16
 PAGE_BYTES = 1 << PAGE_BITS
 MAX_BYTES = 1 << 29
+WHOLE_WARP = -1  # in place of a thread, for a fault that is not one thread's
 
 _TO_PAGE = np.array(PAGE_BITS, np.uint32)
 _NOWHERE = (1 << 32) - PAGE_BYTES  # past the end of any pool
@@ -38,7 +39,8 @@ class Pool:
         if (page, core) not in self.offsets:
             offset = len(self.offsets) * PAGE_BYTES
             if offset == MAX_BYTES:
-                raise BadAccess(f"the program has touched more than the limit of {MAX_BYTES >> 20} MiB of memory", -1)
+                message = f"the program has touched more than the limit of {MAX_BYTES >> 20} MiB of memory"
+                raise BadAccess(message, WHOLE_WARP)
             if offset == len(self.views["u1"]):
                 self._grow(2 * offset)
             self.views["u1"][offset : offset + PAGE_BYTES] = self.noise(page)

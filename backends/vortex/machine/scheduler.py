@@ -7,8 +7,8 @@ from wavecheck.backends.simt.display import format_ranges
 from wavecheck.backends.simt.faults import BadAccess, Fault, FaultKind
 from wavecheck.backends.simt.program import Settings
 from wavecheck.backends.vortex.machine.code import Code
-from wavecheck.backends.vortex.machine.dialect import WHOLE_WARP, Dialect
-from wavecheck.backends.vortex.machine.memory import Memory
+from wavecheck.backends.vortex.machine.dialect import Dialect
+from wavecheck.backends.vortex.machine.memory import WHOLE_WARP, Memory
 from wavecheck.backends.vortex.machine.report import Tracer
 from wavecheck.backends.vortex.machine.state import Core, Warp
 

@@ -8,8 +8,8 @@ import numpy as np
 
 from wavecheck.backends.simt.faults import BadAccess, FaultKind
 from wavecheck.backends.simt.masks import Array
-from wavecheck.backends.vortex.machine.dialect import WHOLE_WARP, Dialect, illegal
-from wavecheck.backends.vortex.machine.memory import PAGE_BITS
+from wavecheck.backends.vortex.machine.dialect import Dialect, illegal
+from wavecheck.backends.vortex.machine.memory import PAGE_BITS, WHOLE_WARP
 from wavecheck.backends.vortex.machine.state import Core, Shape, Split, Warp, bits_of
 
 CONSOLE, CONSOLE_SLOTS, EXIT_STATUS = 0x40, 64, 0x88
