@@ -1,7 +1,7 @@
 """What `verify` and a target exchange. The target runs the code; it never sees what the IR computes.
 
-A *world* is one trial: one work-group with memory of its own. A *thread* is one work-item of one
-world. A value is a list of *leaves*, one for each scalar in its type, and a leaf is an array with
+A *trial* is one work-group with memory of its own. A *thread* is one work-item of one
+trial. A value is a list of *leaves*, one for each scalar in its type, and a leaf is an array with
 an entry for each thread: uint64, or Python integers if the scalar is wider.
 """
 
@@ -44,32 +44,32 @@ class Setting:
 
 @dataclass
 class Trials:
-    """A batch of worlds. Threads are sorted by world, then item; an item that is missing is an inactive lane."""
+    """A batch of trials. Threads are sorted by trial, then item; an item that is missing is an inactive lane."""
 
     seed: int
-    world: Array  # [thread]
+    trial: Array  # [thread]
     item: Array  # [thread], the flat index in the work-group
-    group_size: Array  # [3, world]
-    group_id: Array  # [3, world]
-    group_count: Array  # [3, world]
-    arguments: list[Leaves]  # equal within a world for a kernel; a target replaces `byval` and `byref` pointers
+    group_size: Array  # [3, trial]
+    group_id: Array  # [3, trial]
+    group_count: Array  # [3, trial]
+    arguments: list[Leaves]  # equal within a trial for a kernel; a target replaces `byval` and `byref` pointers
     contents: dict[Space, Contents]
 
     @property
-    def world_count(self) -> int:
-        """Worlds keep their numbers when others are dropped, so some may have no threads."""
+    def trial_count(self) -> int:
+        """Trials keep their numbers when others are dropped, so some may have no threads."""
         return int(self.group_size.shape[1])
 
     @property
     def local_id(self) -> Array:
         """[3, thread]"""
-        width, height, _ = self.group_size[:, self.world]
+        width, height, _ = self.group_size[:, self.trial]
         return np.stack([self.item % width, self.item // width % height, self.item // (width * height)])
 
     def only(self, threads: Array) -> "Trials":
         """The same trials with just these threads, given as a mask or as sorted indices."""
         arguments = [[leaf[threads] for leaf in value] for value in self.arguments]
-        return replace(self, world=self.world[threads], item=self.item[threads], arguments=arguments)
+        return replace(self, trial=self.trial[threads], item=self.item[threads], arguments=arguments)
 
 
 class Stack(Protocol):
@@ -111,7 +111,7 @@ class StackAccess(NamedTuple):
 class Access(NamedTuple):
     space: Space
     is_store: bool
-    worlds: Array
+    trial_ids: Array
     addresses: Array  # as the sparse memory has them
     data: Array  # uint8 [access, byte]
 
@@ -122,9 +122,9 @@ class Execution:
 
     returned: Leaves
     memory: dict[Space, SparseMemory]  # begun from the trials' contents
-    failures: dict[int, Failure]  # by world
+    failures: dict[int, Failure]  # by trial
     executed: int  # instructions, summed over all waves
-    # The compiler's own bytes, which are not compared: (space, worlds, addresses) -> mask.
+    # The compiler's own bytes, which are not compared: (space, trials, addresses) -> mask.
     is_scratch: Callable[[Space, Array, Array], Array]
     stack_accesses: list[StackAccess] | None = None  # in order; None if the target does not show its stack
     stack_alignment: int = 16  # what an object gets where the function may not realign
@@ -161,7 +161,7 @@ class Subject(Protocol):
     def investigate(
         self, trials: Trials, callees: Callees, step_limit: int, trace: Callable[[str], None] | None
     ) -> tuple[Execution, Culprits]:
-        """Run one world slowly, to explain a mismatch. `trace` takes a line for each instruction."""
+        """Run one trial slowly, to explain a mismatch. `trace` takes a line for each instruction."""
 
 
 class Target(Protocol):

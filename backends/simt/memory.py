@@ -13,7 +13,7 @@ UNSIGNED: dict[int, np.dtype[Any]] = {size: np.dtype(f"u{size}") for size in (1,
 class Memory(Protocol):
     """Many accesses at once, to `count` consecutive little-endian elements of 1, 2, 4 or 8 bytes each.
 
-    `owners` says whose memory each access means: a world's, a work-group's or a work-item's. Owners,
+    `owners` says whose memory each access means: a trial's, a work-group's or a work-item's. Owners,
     unsigned addresses and values broadcast against each other. Every access happens, so leave inactive
     lanes out. No alignment is needed. A wrong access raises `BadAccess`, and nothing is written.
     """

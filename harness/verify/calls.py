@@ -25,7 +25,7 @@ class Calls:
         self.extends_to = extends_to
         self.layout, self.reference, self.threads = layout, reference, threads
         self.expected = reference.outcome.calls
-        count = len(reference.trials.world)
+        count = len(reference.trials.trial)
         depth = max((int(call.ordinal.max(initial=0)) + 1 for call in self.expected), default=0)
         self.made = np.zeros(count, int)
         self.schedule = np.full((depth + 1, count), -1)  # [ordinal, thread] -> index into `expected`
@@ -106,4 +106,4 @@ class Calls:
             stack.write_stack(*store)
 
     def _differ(self, reason: str, thread: int, *lines: str) -> None:
-        self.differences.append(Difference(reason, int(self.reference.trials.world[thread]), int(thread), list(lines)))
+        self.differences.append(Difference(reason, int(self.reference.trials.trial[thread]), int(thread), list(lines)))

@@ -20,9 +20,9 @@ WRONG_MEMORY = "wrong value in memory"
 
 
 def _written_lines(memory: SparseMemory) -> tuple[Array, Array]:
-    worlds, addresses = memory.lines()
-    written = memory.plane("written")[: len(worlds) * LINE].reshape(-1, LINE).any(axis=1)
-    return worlds[written], addresses[written]
+    trial_ids, addresses = memory.lines()
+    written = memory.plane("written")[: len(trial_ids) * LINE].reshape(-1, LINE).any(axis=1)
+    return trial_ids[written], addresses[written]
 
 
 def _bit_changes(leaf: Array) -> Array:
@@ -40,9 +40,9 @@ class Comparison:
         self.survey, self.layout, self.reference = survey, layout, reference
         self.execution, self.calls = execution, calls
         self.threads, self.trials = calls.threads, reference.trials
-        self.sizes = np.bincount(self.trials.world[self.threads], minlength=self.trials.world_count)
-        self.compared = np.zeros(self.trials.world_count, int)  # by world
-        self.has_output = np.zeros(self.trials.world_count, bool)
+        self.sizes = np.bincount(self.trials.trial[self.threads], minlength=self.trials.trial_count)
+        self.compared = np.zeros(self.trials.trial_count, int)  # by trial
+        self.has_output = np.zeros(self.trials.trial_count, bool)
         touched = reference.outcome.memories
         self.memories = {space: touched.get(space) or SparseMemory(self.trials.contents[space]) for space in Space}
         self.difference = next(self._differences(), None)
@@ -57,13 +57,13 @@ class Comparison:
 
     def _differences(self) -> Iterator[Difference]:
         yield from self.calls.differences
-        for world in sorted(self.execution.failures, key=lambda world: self.sizes[world]):
-            failure = self.execution.failures[world]
+        for trial in sorted(self.execution.failures, key=lambda trial: self.sizes[trial]):
+            failure = self.execution.failures[trial]
             thread = None if failure.thread is None else int(self.threads[failure.thread])
-            yield Difference(failure.reason, world, thread, list(failure.details))
+            yield Difference(failure.reason, trial, thread, list(failure.details))
         self.calls.finish()
         yield from self.calls.differences
-        self._count(self.trials.world, self.calls.compared)
+        self._count(self.trials.trial, self.calls.compared)
         yield from self._results()
         for space in Space:
             yield from self._memory(space)
@@ -71,20 +71,20 @@ class Comparison:
         if self.reference.outcome.stack_accesses and self.execution.stack_accesses is not None:
             objects = StackObjects(self.survey, self.reference, self.execution, self.threads)
             yield from objects.differences()
-            self._count(self.trials.world, objects.compared)
+            self._count(self.trials.trial, objects.compared)
 
-    def _count(self, worlds: Array, amounts: Array) -> None:
-        self.compared += np.bincount(worlds, amounts, len(self.compared)).astype(int)
+    def _count(self, trial_ids: Array, amounts: Array) -> None:
+        self.compared += np.bincount(trial_ids, amounts, len(self.compared)).astype(int)
 
     def _results(self) -> Iterator[Difference]:
-        returned, worlds = self.reference.outcome.returned, self.trials.world[self.threads]
+        returned, trial_ids = self.reference.outcome.returned, self.trials.trial[self.threads]
         for position, (leaf, actual) in enumerate(zip(returned, self.execution.returned, strict=True)):
             expected = extended(leaf, self.survey.function.return_attributes, self.calls.extends_to)
             pinned = expected.pinned[self.threads]
             if position in self.execution.shared_results:
                 pinned = np.where(self._is_uniform(expected), pinned, 0)
-            self.has_output[worlds] = True
-            self._count(worlds, pinned != 0)
+            self.has_output[trial_ids] = True
+            self._count(trial_ids, pinned != 0)
             wrong = np.flatnonzero((actual ^ expected.bits[self.threads]) & pinned != 0)
             if wrong.size:
                 given = [leaf[self.threads[wrong]] for value in self.trials.arguments for leaf in value]
@@ -95,41 +95,41 @@ class Comparison:
                     f"IR returns {show_expected(self.layout, expected, thread)}, "
                     f"machine code returns {show_value(self.layout, expected.type, int(actual[plainest]))}"
                 )
-                yield Difference(WRONG_RESULT, int(worlds[plainest]), thread, [line], leaf=position)
+                yield Difference(WRONG_RESULT, int(trial_ids[plainest]), thread, [line], leaf=position)
 
     def _is_uniform(self, expected: Expected) -> Array:
-        """For each thread, whether its whole world has one value."""
-        worlds, bits, pinned = (
-            self.trials.world[self.threads],
+        """For each thread, whether its whole trial has one value."""
+        trial_ids, bits, pinned = (
+            self.trials.trial[self.threads],
             expected.bits[self.threads],
             expected.pinned[self.threads],
         )
-        leaders = worlds.searchsorted(worlds)
-        return np.asarray(np.bincount(worlds, (bits != bits[leaders]) | (pinned != pinned[leaders]))[worlds] == 0)
+        leaders = trial_ids.searchsorted(trial_ids)
+        return np.asarray(np.bincount(trial_ids, (bits != bits[leaders]) | (pinned != pinned[leaders]))[trial_ids] == 0)
 
     def _memory(self, space: Space) -> Iterator[Difference]:
         """Every byte that either side wrote must end the same."""
         expected, actual = self.memories[space], self.execution.memory[space]
-        worlds, starts = _written_lines(actual)
+        trial_ids, starts = _written_lines(actual)
         theirs = _written_lines(expected)
-        slots = np.union1d(expected.locate(worlds, starts, 1), expected.locate(*theirs, 1))
-        worlds, starts = expected.places(slots)
+        slots = np.union1d(expected.locate(trial_ids, starts, 1), expected.locate(*theirs, 1))
+        trial_ids, starts = expected.places(slots)
         offsets = starts & np.uint64(0xFFFF_FFFF)
         unplaced = (space != Space.GLOBAL) & (offsets >= UNPLACED.start) & (offsets < UNPLACED.stop)
-        relevant = (self.sizes[worlds] > 0) & ~unplaced
+        relevant = (self.sizes[trial_ids] > 0) & ~unplaced
         if not relevant.any():
             return
-        worlds, starts = worlds[relevant], starts[relevant]
-        here, there = slots[relevant, None] + np.arange(LINE), actual.locate(worlds, starts, LINE)
+        trial_ids, starts = trial_ids[relevant], starts[relevant]
+        here, there = slots[relevant, None] + np.arange(LINE), actual.locate(trial_ids, starts, LINE)
         addresses = starts[:, None] + np.arange(LINE, dtype=np.uint64)
-        visible = ~self.execution.is_scratch(space, worlds[:, None], addresses)
+        visible = ~self.execution.is_scratch(space, trial_ids[:, None], addresses)
         stored = expected.plane("written")[here] & visible
         pinned = ~expected.plane("open", np.uint8)[here]
-        self.has_output[worlds[stored.any(axis=1)]] = True
-        self._count(worlds, (stored & (pinned != 0)).sum(axis=1))
+        self.has_output[trial_ids[stored.any(axis=1)]] = True
+        self._count(trial_ids, (stored & (pinned != 0)).sum(axis=1))
         differs = (expected.data[here] ^ actual.data[there]) & pinned != 0
         lines, columns = np.nonzero(differs & (stored | actual.plane("written")[there] & visible))
         if lines.size:
-            first = np.lexsort((addresses[lines, columns], worlds[lines], self.sizes[worlds[lines]]))[0]
-            world, address = int(worlds[lines[first]]), int(addresses[lines[first], columns[first]])
-            yield Difference(WRONG_MEMORY, world, None, [], byte=(space, address))
+            first = np.lexsort((addresses[lines, columns], trial_ids[lines], self.sizes[trial_ids[lines]]))[0]
+            trial, address = int(trial_ids[lines[first]]), int(addresses[lines[first], columns[first]])
+            yield Difference(WRONG_MEMORY, trial, None, [], byte=(space, address))

@@ -14,7 +14,7 @@ from wavecheck.harness.verify.values import FRACTION_BITS, float_values
 @dataclass
 class Difference:
     reason: str  # the kind, with no values in it
-    world: int
+    trial: int
     thread: int | None  # of the reference's trials
     lines: list[str]
     leaf: int | None = None  # of the result, if that is what differs

@@ -16,11 +16,11 @@ from wavecheck.harness.verify.compare import Comparison
 from wavecheck.harness.verify.inputs import Breadth
 from wavecheck.harness.verify.records import Effort, Record
 from wavecheck.harness.verify.reference import Reference
-from wavecheck.harness.verify.rounds import FEWEST_WORLDS, Rounds
+from wavecheck.harness.verify.rounds import FEWEST_TRIALS, Rounds
 from wavecheck.harness.verify.witness import Witness, shrink
 
-PILOT_WORLDS = 6
-ENOUGH = 0.25  # of a round's worlds must count, or a narrower round follows
+PILOT_TRIALS = 6
+ENOUGH = 0.25  # of a round's trials must count, or a narrower round follows
 IR_STEPS = {Breadth.WIDE: 600, Breadth.SMALL: 2000, Breadth.TINY: 2000}  # beyond one pass over the function
 LAST_RESORT_STEPS = 30_000
 MACHINE_STEPS_AN_IR_STEP = 60
@@ -57,7 +57,7 @@ class Verification:
             record.exact &= reference.outcome.exact_floats
             obstacles["every result is undefined"] += int((found.sizes > 0).sum()) - found.counted
             executed += found.execution.executed
-            wave_of = reference.trials.world << 16 | reference.trials.item // self.subject.setting.wave_size
+            wave_of = reference.trials.trial << 16 | reference.trials.item // self.subject.setting.wave_size
             waves += len(np.unique(wave_of[threads]))
         # That nothing happened says little if the trials in which something might have were lost.
         if not record.compared and obstacles.total():
@@ -76,27 +76,27 @@ class Verification:
         found = self._compare(pairs, pairs.defined) if pairs and pairs.defined.size else None
         if not pairs or not found or not found.difference:
             return None
-        pair = np.flatnonzero(pairs.trials.world == found.difference.world)
+        pair = np.flatnonzero(pairs.trials.trial == found.difference.trial)
         ascending, descending = (self._retry(replace(pairs, pair_order=order), pair) for order in (1, -1))
         return ascending if ascending and ascending.difference and descending and descending.difference else None
 
     def _references(self, obstacles: Counter[str]) -> Iterator[Reference]:
-        worlds, survey = self.rounds.worlds, self.rounds.survey
+        trial_count, survey = self.rounds.trial_count, self.rounds.survey
         for breadth in Breadth:
-            reference = self.rounds.reference(breadth, worlds, IR_STEPS[breadth])
+            reference = self.rounds.reference(breadth, trial_count, IR_STEPS[breadth])
             obstacles.update(reference.obstacles)
             yield reference
-            if self._telling >= ENOUGH * reference.trials.world_count or not (obstacles.total() or survey.branches):
+            if self._telling >= ENOUGH * reference.trials.trial_count or not (obstacles.total() or survey.branches):
                 return
-            if obstacles[STEP_LIMIT] > worlds / 2:  # long loops, which cost by the world
-                worlds = min(worlds, FEWEST_WORLDS)
+            if obstacles[STEP_LIMIT] > trial_count / 2:  # long loops, which cost by the trial
+                trial_count = min(trial_count, FEWEST_TRIALS)
         if not self._telling and obstacles[STEP_LIMIT]:
             yield self.rounds.reference(Breadth.TINY, 2, LAST_RESORT_STEPS)
 
     def _step_limit(self, reference: Reference, threads: Array, *, patient: bool = False) -> int:
         """In machine instructions. A wave takes as long as its slowest lane, or at worst as all its lanes in turn."""
         steps, survey = reference.outcome.steps[threads], self.rounds.survey
-        needed = np.bincount(reference.trials.world[threads], steps).max() if patient else steps.max()
+        needed = np.bincount(reference.trials.trial[threads], steps).max() if patient else steps.max()
         limit = MACHINE_STEPS_AN_IR_STEP * (int(needed) + 50) + 8 * self.subject.resources.get("instructions", 0)
         return limit + (HIDDEN_LOOP_STEPS + 20 * survey.traffic) * survey.hides_loops * (1 + 9 * patient)
 
@@ -108,19 +108,19 @@ class Verification:
         return Comparison(self.rounds.survey, layout, reference, execution, calls)
 
     def _compare(self, reference: Reference, threads: Array) -> Comparison:
-        """Code is called endless only after some world has had all the time that it could need."""
-        survey, worlds = self.rounds.survey, reference.trials.world[threads]
+        """Code is called endless only after some trial has had all the time that it could need."""
+        survey, trial_ids = self.rounds.survey, reference.trials.trial[threads]
         retries = "atomicrmw" in survey.reach.opcodes  # as a compare-and-swap loop does, for one lane after another
-        if survey.repeats or survey.hides_loops or retries:  # an endless loop is far cheaper to find in a few worlds
-            numbers, sizes = np.unique(worlds, return_counts=True)
-            smallest = numbers[sizes.argsort(kind="stable")[:PILOT_WORLDS]]
-            pilot = self._run(reference, threads[np.isin(worlds, smallest)], patient=True)
-            if pilot.difference or len(numbers) <= PILOT_WORLDS:
+        if survey.repeats or survey.hides_loops or retries:  # an endless loop is far cheaper to find in a few trials
+            numbers, sizes = np.unique(trial_ids, return_counts=True)
+            smallest = numbers[sizes.argsort(kind="stable")[:PILOT_TRIALS]]
+            pilot = self._run(reference, threads[np.isin(trial_ids, smallest)], patient=True)
+            if pilot.difference or len(numbers) <= PILOT_TRIALS:
                 return pilot
         found = self._run(reference, threads, patient=retries)
         if retries or not found.difference or found.difference.reason not in _OUT_OF_STEPS:
             return found
-        alone = self._run(reference, threads[worlds == found.difference.world], patient=True)
+        alone = self._run(reference, threads[trial_ids == found.difference.trial], patient=True)
         return alone if alone.difference else self._run(reference, threads, patient=True)
 
     def _retry(self, reference: Reference, threads: Array) -> Comparison | None:
@@ -148,13 +148,13 @@ class Verification:
             found = shrink(found, self._retry)
         oracle, reference = self.rounds.oracle, found.reference
         layout = oracle.module.layout
-        logged = oracle.again(reference, np.arange(len(reference.trials.world)), logged=True)
+        logged = oracle.again(reference, np.arange(len(reference.trials.trial)), logged=True)
         witness = Witness(oracle.function, layout, self.subject.setting, found, logged.outcome.volatile_accesses)
         threads = np.array(witness.threads)
         calls = Calls(layout, reference, threads, self.subject.setting.extends_to)
         limit = self._step_limit(reference, threads, patient=witness.difference.reason not in _OUT_OF_STEPS)
         execution, culprits = self.subject.investigate(reference.trials.only(threads), calls, limit, self.effort.trace)
-        failure = execution.failures.get(witness.difference.world)
+        failure = execution.failures.get(witness.difference.trial)
         if failure and failure.reason == witness.difference.reason:
             witness.difference.lines = list(failure.details)  # these name the instruction
         return "\n  ".join([f"{self.heading}: {witness.difference.reason}", *witness.lines(culprits, self.effort)])

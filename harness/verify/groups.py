@@ -9,20 +9,20 @@ from wavecheck.backends.simt.sparse import Array
 from wavecheck.harness.verify.survey import ATOMIC_OPCODES, Survey
 
 MAX_GROUP = 1024
-THREADS_A_WORLD = 12  # on average, where an attribute forbids small groups
+THREADS_A_TRIAL = 12  # on average, where an attribute forbids small groups
 _LINES = [(64, 1, 1), (128, 1, 1), (37, 1, 1), (64, 1, 1), (70, 1, 1), (32, 1, 1), (64, 1, 1), (256, 1, 1), (17, 1, 1)]
 _BOXES = [(8, 8, 1), (4, 4, 4), (5, 3, 2), (16, 4, 2), (1, 64, 1), (1, 2, 33), (64, 2, 1), (3, 1, 7)]
 _HUGE = [(1024, 1, 1), (1, 520, 1), (1, 1, 520)]  # for the top bit of each id
 MOST_LARGE = 112  # groups in one batch
-ROOM_FOR_HUGE = 128  # worlds
+ROOM_FOR_HUGE = 128  # trials
 _SMALL_LINES = [(1, 1, 1), (1, 1, 1), (2, 1, 1), (1, 1, 1), (3, 1, 1)]
 _SMALL_BOXES = [(1, 1, 1), (1, 2, 1), (2, 1, 1), (1, 1, 2), (2, 2, 1)]
 _CALLERS = [(64, 1, 1), (256, 1, 1), (16, 8, 4), (1024, 1, 1), (4, 32, 8), (2, 8, 64), (128, 1, 1)]
 
 
 class Groups(NamedTuple):
-    size: Array  # [3, world]
-    world: Array  # [thread]
+    size: Array  # [3, trial]
+    trial: Array  # [thread]
     item: Array
 
 
@@ -41,7 +41,7 @@ def _size_limits(function: Function) -> tuple[int, int]:
 
 
 def _allowed(function: Function, sizes: Array) -> Array:
-    """The wished sizes `[world, 3]`, with those that the function's attributes forbid replaced."""
+    """The wished sizes `[trial, 3]`, with those that the function's attributes forbid replaced."""
     required = _required_size(function)
     if required:
         return np.tile(required, (len(sizes), 1))
@@ -51,35 +51,41 @@ def _allowed(function: Function, sizes: Array) -> Array:
     return np.where(((totals < low) | (totals > high))[:, None], lines, sizes)
 
 
-def kernel_groups(survey: Survey, worlds: int) -> Groups:
+def kernel_groups(survey: Survey, trial_count: int) -> Groups:
     """Whole groups. Most are tiny, as a kernel's arguments vary only from one group to the next."""
     boxes = any(name.endswith((".y", ".z")) for name in survey.reach.intrinsics) or bool(survey.reach.open_calls)
     small = _SMALL_BOXES if boxes else _SMALL_LINES
     large = [size for pair in zip(_LINES, _BOXES, strict=False) for size in pair] if boxes else _LINES
     differ = survey.tells_items_apart or survey.has_barriers
-    sizes = np.resize(small if differ else [*small, *[(1, 1, 1)] * 10], (worlds, 3))
+    sizes = np.resize(small if differ else [*small, *[(1, 1, 1)] * 10], (trial_count, 3))
     # An odd stride, so that large groups meet every mood of inputs.
-    chosen = np.arange(2, worlds, max(9, worlds // MOST_LARGE | 1) if differ else max(101, worlds // 10 | 1))
+    chosen = np.arange(
+        2, trial_count, max(9, trial_count // MOST_LARGE | 1) if differ else max(101, trial_count // 10 | 1)
+    )
     sizes[chosen] = np.resize(large, (len(chosen), 3))
     crowded = survey.reach.opcodes & ATOMIC_OPCODES  # a compare-and-swap loop serves one work-item at a time
-    huge = _HUGE[: 3 if boxes else 1] if survey.tells_items_apart and worlds >= ROOM_FOR_HUGE and not crowded else []
+    huge = (
+        _HUGE[: 3 if boxes else 1] if survey.tells_items_apart and trial_count >= ROOM_FOR_HUGE and not crowded else []
+    )
     sizes[7 : 7 + len(huge)] = np.reshape(huge, (-1, 3))
     sizes = _allowed(survey.function, sizes)
-    affordable = int(np.searchsorted(sizes.prod(axis=1).cumsum(), worlds * THREADS_A_WORLD + len(huge) * MAX_GROUP))
+    affordable = int(
+        np.searchsorted(sizes.prod(axis=1).cumsum(), trial_count * THREADS_A_TRIAL + len(huge) * MAX_GROUP)
+    )
     sizes = sizes[: max(affordable, 8)]
     totals = sizes.prod(axis=1)
-    world = np.repeat(np.arange(len(sizes)), totals)
-    return Groups(sizes.T, world, np.arange(len(world)) - (totals.cumsum() - totals)[world])
+    trial = np.repeat(np.arange(len(sizes)), totals)
+    return Groups(sizes.T, trial, np.arange(len(trial)) - (totals.cumsum() - totals)[trial])
 
 
-def caller_groups(survey: Survey, worlds: int, wave_size: int, random: np.random.Generator) -> Groups:
+def caller_groups(survey: Survey, trial_count: int, wave_size: int, random: np.random.Generator) -> Groups:
     """One or two waves of a caller's group, most with some lanes switched off."""
-    sizes = _allowed(survey.function, np.resize(_CALLERS, (worlds, 3)))
+    sizes = _allowed(survey.function, np.resize(_CALLERS, (trial_count, 3)))
     totals = sizes.prod(axis=1)[:, None]
     lanes = np.arange(2 * wave_size)
-    lane, kind = lanes % wave_size, np.arange(worlds)[:, None] % 9
-    chance = random.random((worlds, len(lanes)))
-    some = random.integers(wave_size, size=(worlds, 1))
+    lane, kind = lanes % wave_size, np.arange(trial_count)[:, None] % 9
+    chance = random.random((trial_count, len(lanes)))
+    some = random.integers(wave_size, size=(trial_count, 1))
     masks = [
         lane >= 0,
         chance < 0.5,
@@ -95,13 +101,13 @@ def caller_groups(survey: Survey, worlds: int, wave_size: int, random: np.random
     items = lanes + wave_size * random.integers(np.maximum(totals // wave_size - 1, 1))
     active &= items < totals
     active[~active.any(axis=1), 0] = True
-    world, column = np.nonzero(active)
-    return Groups(sizes.T, world, items[world, column])
+    trial, column = np.nonzero(active)
+    return Groups(sizes.T, trial, items[trial, column])
 
 
-def grid(function: Function, worlds: int, random: np.random.Generator, tame: bool) -> tuple[Array, Array]:
-    """Each world's group id and group count, `[3, world]`."""
+def grid(function: Function, trial_count: int, random: np.random.Generator, tame: bool) -> tuple[Array, Array]:
+    """Each trial's group id and group count, `[3, trial]`."""
     if "amdgpu-max-num-workgroups" in function.attributes:
-        return np.zeros((3, worlds), int), np.ones((3, worlds), int)
-    ids = random.integers(random.choice([1, 3] if tame else [1, 4, 4, 300, 65000], worlds), size=(3, worlds))
+        return np.zeros((3, trial_count), int), np.ones((3, trial_count), int)
+    ids = random.integers(random.choice([1, 3] if tame else [1, 4, 4, 300, 65000], trial_count), size=(3, trial_count))
     return ids, ids + random.integers(1, 4, size=ids.shape)

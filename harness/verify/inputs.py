@@ -16,7 +16,7 @@ from wavecheck.harness.verify.values import CHOICES, CORES, Style, Values
 
 CORE, EDGE, CONSTANTS, TINY, SMALL, SIGNED, SCALED, RANDOM, SPARSE = Style
 
-# A mood is the styles from which a world draws its values.
+# A mood is the styles from which a trial draws its values.
 _PAIRS = [CORE] * 8
 _MIXED = [CORE, EDGE, CONSTANTS, SMALL, SIGNED, SCALED, RANDOM, SPARSE]
 _EDGES = [EDGE, EDGE, EDGE, EDGE, CORE, CORE, CONSTANTS, SPARSE]
@@ -30,13 +30,13 @@ _NOISE = [RANDOM] * 8
 _TINY = [TINY] * 8
 
 RELATED = 0.12  # the share of numbers that are made from another
-ALIASED = 0.2  # the share of worlds in which a pointer argument is aimed at or beside another
+ALIASED = 0.2  # the share of trials in which a pointer argument is aimed at or beside another
 ALIASING_POINTERS = 8
 _PALETTE_WORDS, _MOST_PALETTES = 12288, 512  # in all
 
 
 class Breadth(Enum):
-    """The moods of sixteen worlds in turn. Narrower ones are for functions that are undefined on most inputs."""
+    """The moods of sixteen trials in turn. Narrower ones are for functions that are undefined on most inputs."""
 
     WIDE = (
         *(_PAIRS, _MIXED, _INDICES, _ORDINARY, _PAIRS, _EDGES, _HALF_SMALL, _NOISE),
@@ -56,60 +56,60 @@ class Inputs:
         self.pointers = Pointers(survey, setting, self.random)
         self.moods = np.array(Breadth.WIDE.value)
 
-    def trials(self, worlds: int, breadth: Breadth) -> Trials:
+    def trials(self, trial_count: int, breadth: Breadth) -> Trials:
         function = self.survey.function
         self.moods = np.array(breadth.value)
         if function.is_kernel:
-            groups = kernel_groups(self.survey, worlds)
+            groups = kernel_groups(self.survey, trial_count)
         else:
-            groups = caller_groups(self.survey, worlds, self.setting.wave_size, self.random)
-        worlds = groups.size.shape[1]
+            groups = caller_groups(self.survey, trial_count, self.setting.wave_size, self.random)
+        trial_count = groups.size.shape[1]
         if function.is_kernel:
-            by_world = self._arguments(np.arange(worlds), np.zeros(worlds, int))
-            arguments = [[leaf[groups.world] for leaf in value] for value in by_world]
+            by_trial = self._arguments(np.arange(trial_count), np.zeros(trial_count, int))
+            arguments = [[leaf[groups.trial] for leaf in value] for value in by_trial]
         else:
-            arguments = self._arguments(groups.world, groups.item % (2 * self.setting.wave_size))
-            self._let_lanes_agree(arguments, groups.world)
-        seed, palettes = int(self.random.integers(1 << 32)), self._palettes(worlds)
+            arguments = self._arguments(groups.trial, groups.item % (2 * self.setting.wave_size))
+            self._let_lanes_agree(arguments, groups.trial)
+        seed, palettes = int(self.random.integers(1 << 32)), self._palettes(trial_count)
         contents = {space: Contents(seed + index, palettes) for index, space in enumerate(Space)}
-        ids, counts = grid(function, worlds, self.random, tame=breadth != Breadth.WIDE)
-        return Trials(seed, groups.world, groups.item, groups.size, ids, counts, arguments, contents)
+        ids, counts = grid(function, trial_count, self.random, tame=breadth != Breadth.WIDE)
+        return Trials(seed, groups.trial, groups.item, groups.size, ids, counts, arguments, contents)
 
-    def result(self, type: Type, world: Array, item: Array) -> Leaves:
+    def result(self, type: Type, trial: Array, item: Array) -> Leaves:
         """What an external callee returns to some threads."""
         return [
-            self.pointers.draw(leaf, world, item)
+            self.pointers.draw(leaf, trial, item)
             if isinstance(leaf, PointerType)
-            else self.values.draw(leaf, self._styles(world, world.shape))
+            else self.values.draw(leaf, self._styles(trial, trial.shape))
             for leaf in leaves(type)
         ]
 
-    def _styles(self, world: Array, shape: tuple[int, ...]) -> Array:
-        styles: Array = self.moods[world % len(self.moods), self.random.integers(self.moods.shape[1], size=shape)]
+    def _styles(self, trial: Array, shape: tuple[int, ...]) -> Array:
+        styles: Array = self.moods[trial % len(self.moods), self.random.integers(self.moods.shape[1], size=shape)]
         return styles
 
-    def _arguments(self, world: Array, lane: Array) -> list[Leaves]:
+    def _arguments(self, trial: Array, lane: Array) -> list[Leaves]:
         """One value of each argument for each sample."""
         parameters = self.survey.function.arguments
         types = [leaf for parameter in parameters for leaf in leaves(parameter.type)]
-        numbers = iter(self._numbers([each for each in types if not isinstance(each, PointerType)], world))
+        numbers = iter(self._numbers([each for each in types if not isinstance(each, PointerType)], trial))
         arguments = [
             [
-                self.pointers.draw(leaf, world, lane, argument=True) if isinstance(leaf, PointerType) else next(numbers)
+                self.pointers.draw(leaf, trial, lane, argument=True) if isinstance(leaf, PointerType) else next(numbers)
                 for leaf in leaves(parameter.type)
             ]
             for parameter in parameters
         ]
-        self._let_pointers_alias(parameters, arguments, world)
+        self._let_pointers_alias(parameters, arguments, trial)
         return arguments
 
-    def _numbers(self, types: list[Type], world: Array) -> Leaves:
+    def _numbers(self, types: list[Type], trial: Array) -> Leaves:
         drawn: dict[int, Array] = {}
-        paired = np.flatnonzero((self.moods == CORE).all(axis=1)[world % len(self.moods)])
+        paired = np.flatnonzero((self.moods == CORE).all(axis=1)[trial % len(self.moods)])
         turn = np.arange(len(paired))
         for type in dict.fromkeys(types):
             columns = np.array([index for index, each in enumerate(types) if each == type])
-            values = self.values.draw(type, self._styles(world, (len(columns), len(world))))
+            values = self.values.draw(type, self._styles(trial, (len(columns), len(trial))))
             rows, samples = np.nonzero(self.random.random(values.shape) < RELATED)
             others = values[self.random.integers(len(columns), size=len(rows)), samples]
             values[rows, samples] = self.values.related(type, others)
@@ -119,7 +119,7 @@ class Inputs:
             drawn.update(zip(columns.tolist(), values, strict=True))
         return [drawn[index] for index in range(len(types))]
 
-    def _let_pointers_alias(self, parameters: list[Argument], arguments: list[Leaves], world: Array) -> None:
+    def _let_pointers_alias(self, parameters: list[Argument], arguments: list[Leaves], trial: Array) -> None:
         pointers = [
             (parameter.type.space, value)
             for parameter, value in zip(parameters, arguments, strict=True)
@@ -127,23 +127,23 @@ class Inputs:
         ]
         for first, second in combinations(pointers[:ALIASING_POINTERS], 2):
             (space, value), (other_space, other) = (first, second) if first[0] == FLAT else (second, first)
-            near = self.pointers.near(other[0], other_space, space, world)
+            near = self.pointers.near(other[0], other_space, space, trial)
             if near is not None:
-                chosen = (self.random.random(world[-1] + 1) < ALIASED / (len(pointers) - 1))[world]
+                chosen = (self.random.random(trial[-1] + 1) < ALIASED / (len(pointers) - 1))[trial]
                 value[0] = np.where(chosen, near, value[0])
 
-    def _let_lanes_agree(self, arguments: list[Leaves], world: Array) -> None:
-        leader = np.searchsorted(world, world)
-        threads, calm = np.arange(len(world)), self.random.random(world[-1] + 1) < 0.25
+    def _let_lanes_agree(self, arguments: list[Leaves], trial: Array) -> None:
+        leader = np.searchsorted(trial, trial)
+        threads, calm = np.arange(len(trial)), self.random.random(trial[-1] + 1) < 0.25
         for parameter, value in zip(self.survey.function.arguments, arguments, strict=True):
             agree = (calm & (self.random.random(len(calm)) < 0.6)) | ("inreg" in parameter.attributes)
-            source = np.where(agree[world], leader, threads)
+            source = np.where(agree[trial], leader, threads)
             value[:] = [leaf[source] for leaf in value]
 
-    def _palettes(self, worlds: int) -> Array:
+    def _palettes(self, trial_count: int) -> Array:
         """Words of memory. A row serves one of the types that the function loads, or all of them mixed."""
         loaded = [type for type, _ in self.survey.loaded.most_common(4)] or [I32]
-        rows = np.arange(min(align_up(worlds, len(self.moods)), _MOST_PALETTES))[:, None]
+        rows = np.arange(min(align_up(trial_count, len(self.moods)), _MOST_PALETTES))[:, None]
         words = np.stack([self._words(type, len(rows)) for type in loaded])
         pure = (rows + rows // len(self.moods)) % (len(loaded) + 1)
         chosen = np.where(pure < len(loaded), pure, self.random.integers(len(loaded), size=words.shape[1:]))

@@ -24,24 +24,24 @@ class Pointers:
         arguments = [leaf for each in survey.function.arguments for leaf in leaves(each.type)]
         self.spaces = [leaf.space for leaf in arguments if isinstance(leaf, PointerType)]
 
-    def draw(self, type: PointerType, world: Array, lane: Array, *, argument: bool = False) -> Array:
-        """One pointer for each sample. Those of one world lie a stride apart, by `lane`."""
+    def draw(self, type: PointerType, trial: Array, lane: Array, *, argument: bool = False) -> Array:
+        """One pointer for each sample. Those of one trial lie a stride apart, by `lane`."""
         if type.space in (LOCAL, PRIVATE):
-            pointers = self._inside(type.space, world, lane)
+            pointers = self._inside(type.space, trial, lane)
         elif type.space == CONSTANT_32:
-            pointers = (self._global(world, lane) & 0xFFF_FFFF) + 0x1000_0000
+            pointers = (self._global(trial, lane) & 0xFFF_FFFF) + 0x1000_0000
         elif type.space == FLAT and argument and not self.survey.function.is_kernel:
-            pointers = self._flat(world, lane)  # a kernel's flat arguments are taken to be global
+            pointers = self._flat(trial, lane)  # a kernel's flat arguments are taken to be global
         elif type.space in (FLAT, GLOBAL, CONSTANT):
-            pointers = self._global(world, lane)
+            pointers = self._global(trial, lane)
         else:
             raise Unsupported(f"pointers to address space {type.space}")
         if argument and self.survey.tests_pointers:
             null = self.random.choice([0, 0xFFFF_FFFF]) if type.space in (LOCAL, PRIVATE) else 0
-            pointers[(self.random.random(world[-1] + 1) < 0.1)[world] & (lane % 2 == 0)] = null
+            pointers[(self.random.random(trial[-1] + 1) < 0.1)[trial] & (lane % 2 == 0)] = null
         return pointers.astype(np.uint64)
 
-    def near(self, pointers: Array, space: int, wanted: int, world: Array) -> Array | None:
+    def near(self, pointers: Array, space: int, wanted: int, trial: Array) -> Array | None:
         """Pointers in the wanted space to the same bytes, or a few accesses further; None if there are none."""
         windows = {FLAT: 0, GLOBAL: 0}
         if not self.survey.function.is_kernel:
@@ -49,44 +49,44 @@ class Pointers:
             windows |= {} if self.survey.has_atomics else {PRIVATE: self.setting.private_base}
         if space in (CONSTANT, CONSTANT_32) or not (space == wanted or (wanted == FLAT and space in windows)):
             return None
-        worlds = world[-1] + 1
-        steps = self.random.choice([0, 0, 0, 1, 1, 2, 3, 4, -1, -1, -2, -4], worlds)
-        moved = pointers + (steps * self.random.choice(self.alignments, worlds))[world].astype(np.uint64)
+        trial_count = trial[-1] + 1
+        steps = self.random.choice([0, 0, 0, 1, 1, 2, 3, 4, -1, -1, -2, -4], trial_count)
+        moved = pointers + (steps * self.random.choice(self.alignments, trial_count))[trial].astype(np.uint64)
         if space in (LOCAL, PRIVATE):
             moved = np.where(moved >> np.uint64(31), pointers, moved)
         return np.asarray(moved + np.uint64(windows[space] if space != wanted else 0))
 
-    def _offsets(self, worlds: int, limit: int) -> Array:
+    def _offsets(self, trial_count: int, limit: int) -> Array:
         """Most suit every access of the function; some only the less aligned ones."""
-        alignments = self.random.choice(self.alignments + self.alignments[-1:] * 3 * len(self.alignments), worlds)
-        offsets: Array = self.random.integers(max(limit, 1), size=worlds) // alignments * alignments
+        alignments = self.random.choice(self.alignments + self.alignments[-1:] * 3 * len(self.alignments), trial_count)
+        offsets: Array = self.random.integers(max(limit, 1), size=trial_count) // alignments * alignments
         return offsets
 
-    def _global(self, world: Array, lane: Array) -> Array:
-        worlds = world[-1] + 1
+    def _global(self, trial: Array, lane: Array) -> Array:
+        trial_count = trial[-1] + 1
         self.dealt[GLOBAL] += 1
         region = (self.dealt[GLOBAL] % _REGIONS + 16) << 40
-        starts = region + self.random.choice(_LOW_WORDS, worlds) - self._offsets(worlds, 96)
-        pointers: Array = starts[world] + lane * max(_LANE_STRIDE, self.alignments[-1])
+        starts = region + self.random.choice(_LOW_WORDS, trial_count) - self._offsets(trial_count, 96)
+        pointers: Array = starts[trial] + lane * max(_LANE_STRIDE, self.alignments[-1])
         return pointers
 
-    def _inside(self, space: int, world: Array, lane: Array) -> Array:
+    def _inside(self, space: int, trial: Array, lane: Array) -> Array:
         room = self.setting.local_room if space == LOCAL else self.setting.private_room
         shares, grain = max(self.spaces.count(space) + self.spaces.count(FLAT), 1), max(self.alignments[-1], 16)
         share = len(room) // shares // grain * grain
         start = -(-room.start // grain) * grain + self.dealt[space] % shares * share
         self.dealt[space] += 1
-        worlds = world[-1] + 1
+        trial_count = trial[-1] + 1
         # The very start of a space is where a negative index leaves it.
-        offsets = self._offsets(worlds, share // 8) * (self.random.random(worlds) < 0.6)
+        offsets = self._offsets(trial_count, share // 8) * (self.random.random(trial_count) < 0.6)
         stride = share // 2 // (int(lane.max()) + 1) // grain * grain if space == LOCAL else 0
-        pointers: Array = start + offsets[world] + lane * stride
+        pointers: Array = start + offsets[trial] + lane * stride
         return pointers
 
-    def _flat(self, world: Array, lane: Array) -> Array:
-        choices = [self._global(world, lane), self._inside(LOCAL, world, lane) + self.setting.local_base]
+    def _flat(self, trial: Array, lane: Array) -> Array:
+        choices = [self._global(trial, lane), self._inside(LOCAL, trial, lane) + self.setting.local_base]
         if not self.survey.has_atomics:  # hardware has no atomics on private memory
-            choices.append(self._inside(PRIVATE, world, lane) + self.setting.private_base)
-        by_world = self.random.integers(len(choices) + 1, size=world[-1] + 1)[world]
-        by_lane = self.random.integers(len(choices), size=len(world))
-        return np.asarray(np.choose(np.where(by_world == len(choices), by_lane, by_world), choices))
+            choices.append(self._inside(PRIVATE, trial, lane) + self.setting.private_base)
+        by_trial = self.random.integers(len(choices) + 1, size=trial[-1] + 1)[trial]
+        by_lane = self.random.integers(len(choices), size=len(trial))
+        return np.asarray(np.choose(np.where(by_trial == len(choices), by_lane, by_trial), choices))

@@ -16,7 +16,7 @@ from wavecheck.backends.trials import Leaves, Space, Subject, Trials
 from wavecheck.harness.verify.inputs import Inputs
 
 GLOBAL_ROOM = range(4096, 1 << 64)
-WORTH_NARROWING = 0.15  # the share of threads lost with their worlds
+WORTH_NARROWING = 0.15  # the share of threads lost with their trials
 
 
 @dataclass
@@ -28,12 +28,12 @@ class Answers:
     _drawn: dict[tuple[int, Type], Leaves] = field(default_factory=dict)
 
     def of(self, trials: Trials, call: Instruction, threads: Array, ordinals: Array) -> Leaves:
-        everyone = self.trials.world << 16 | self.trials.item
-        places = np.searchsorted(everyone, trials.world[threads] << 16 | trials.item[threads])
+        everyone = self.trials.trial << 16 | self.trials.item
+        places = np.searchsorted(everyone, trials.trial[threads] << 16 | trials.item[threads])
         result: Leaves = []
         for ordinal in np.unique(ordinals).tolist():
             if (ordinal, call.type) not in self._drawn:
-                self._drawn[ordinal, call.type] = self.inputs.result(call.type, self.trials.world, self.trials.item)
+                self._drawn[ordinal, call.type] = self.inputs.result(call.type, self.trials.trial, self.trials.item)
             drawn = [leaf[places] for leaf in self._drawn[ordinal, call.type]]
             result = [np.where(ordinals == ordinal, new, old) for new, old in zip(drawn, result or drawn, strict=True)]
         return result
@@ -52,8 +52,8 @@ class Reference:
 
     @property
     def defined(self) -> Array:
-        """The threads of the worlds that count."""
-        return np.flatnonzero(~self.outcome.invalid[self.trials.world])
+        """The threads of the trials that count."""
+        return np.flatnonzero(~self.outcome.invalid[self.trials.trial])
 
     @property
     def obstacles(self) -> Counter[str]:
@@ -74,7 +74,7 @@ class Oracle:
     ) -> Reference:
         setting = self.subject.setting
         environment = Environment(
-            trials.world,
+            trials.trial,
             trials.item,
             contents={space.value: contents for space, contents in trials.contents.items()},
             external=partial(answers.of, trials),
@@ -99,29 +99,29 @@ class Oracle:
         return self.consult(trials, reference.answers, reference.step_limit, reference.pair_order, logged=logged)
 
     def in_pairs(self, reference: Reference) -> Reference | None:
-        """Two lanes of one wave from each world, whose atomics go in ascending order."""
+        """Two lanes of one wave from each trial, whose atomics go in ascending order."""
         trials, random = reference.trials, reference.answers.inputs.random
-        waves = trials.world << 16 | trials.item // self.subject.setting.wave_size
+        waves = trials.trial << 16 | trials.item // self.subject.setting.wave_size
         shuffled = np.lexsort((random.random(len(waves)), waves))
         adjacent = np.flatnonzero(np.diff(waves[shuffled]) == 0)
-        chosen = adjacent[np.unique(trials.world[shuffled[adjacent]], return_index=True)[1]]
+        chosen = adjacent[np.unique(trials.trial[shuffled[adjacent]], return_index=True)[1]]
         threads = np.sort(shuffled[np.concatenate([chosen, chosen + 1])])
         return self.again(replace(reference, pair_order=1), threads) if threads.size else None
 
     def narrowed(self, reference: Reference) -> Reference:
-        """Switch off the lanes that spoil their worlds, if that wins back enough others."""
+        """Switch off the lanes that spoil their trials, if that wins back enough others."""
         for _ in range(2):
             trials, outcome = reference.trials, reference.outcome
             keep = ~outcome.culprits
-            # Where all of a world's threads race, any one of them alone may do.
-            raced = np.array(["race" in reason for reason in outcome.reasons])[trials.world]
-            survivors = np.bincount(trials.world[keep], minlength=trials.world_count)[trials.world]
-            sizes, firsts = np.bincount(trials.world)[trials.world], trials.world.searchsorted(trials.world)
-            chosen = firsts + scramble(trials.world.astype(np.uint64) + np.uint64(trials.seed)).astype(np.int64) % sizes
+            # Where all of a trial's threads race, any one of them alone may do.
+            raced = np.array(["race" in reason for reason in outcome.reasons])[trials.trial]
+            survivors = np.bincount(trials.trial[keep], minlength=trials.trial_count)[trials.trial]
+            sizes, firsts = np.bincount(trials.trial)[trials.trial], trials.trial.searchsorted(trials.trial)
+            chosen = firsts + scramble(trials.trial.astype(np.uint64) + np.uint64(trials.seed)).astype(np.int64) % sizes
             keep = np.where(raced & (survivors <= 1), chosen == np.arange(len(keep)), keep)
-            spoilt = outcome.invalid[trials.world]
-            won_worlds = len(np.unique(trials.world[keep & spoilt])) / trials.world_count
-            if max((keep & spoilt).mean(), won_worlds) < WORTH_NARROWING or keep.all():
+            spoilt = outcome.invalid[trials.trial]
+            won_trials = len(np.unique(trials.trial[keep & spoilt])) / trials.trial_count
+            if max((keep & spoilt).mean(), won_trials) < WORTH_NARROWING or keep.all():
                 break
             reference = replace(self.again(reference, keep), avoided=reference.obstacles)
         return reference

@@ -10,20 +10,20 @@ from wavecheck.harness.verify.records import Effort
 from wavecheck.harness.verify.reference import Answers, Oracle, Reference
 from wavecheck.harness.verify.survey import Survey
 
-# Worlds in a round, by the most machine instructions that they are for. A function's worlds have many lanes each.
-KERNEL_WORLDS = {60: 1024, 200: 512, 600: 192, 2500: 64}
-FUNCTION_WORLDS = {60: 256, 200: 128, 600: 64, 2500: 32}
-CORNER_FACTOR = 3  # more worlds for code that can go wrong on a few inputs only
+# Trials in a round, by the most machine instructions that they are for. A function's trials have many lanes each.
+KERNEL_TRIALS = {60: 1024, 200: 512, 600: 192, 2500: 64}
+FUNCTION_TRIALS = {60: 256, 200: 128, 600: 64, 2500: 32}
+CORNER_FACTOR = 3  # more trials for code that can go wrong on a few inputs only
 LOOP_FACTOR = 4  # by which code with a loop or a call counts as larger
-FEWEST_WORLDS = 16
+FEWEST_TRIALS = 16
 
 
-def worlds_for(survey: Survey, subject: Subject) -> int:
+def trial_count_for(survey: Survey, subject: Subject) -> int:
     looping = survey.repeats or "atomicrmw" in survey.reach.opcodes
     size = max(subject.resources.get("instructions", 0) * (LOOP_FACTOR if looping else 1), survey.traffic)
-    table = KERNEL_WORLDS if survey.function.is_kernel else FUNCTION_WORLDS
-    worlds = next((worlds for most, worlds in table.items() if size <= most), FEWEST_WORLDS)
-    return worlds * (CORNER_FACTOR if survey.has_corners and not looping else 1)
+    table = KERNEL_TRIALS if survey.function.is_kernel else FUNCTION_TRIALS
+    trial_count = next((trial_count for most, trial_count in table.items() if size <= most), FEWEST_TRIALS)
+    return trial_count * (CORNER_FACTOR if survey.has_corners and not looping else 1)
 
 
 class Rounds:
@@ -35,7 +35,7 @@ class Rounds:
         self.survey, self.effort = Survey(function), effort
         self.oracle = Oracle(module, function, subject, attributes)
         self.inputs = Inputs(self.survey, module.layout, subject.setting, effort.seed)
-        self.worlds = effort.trials or worlds_for(self.survey, subject)
+        self.trial_count = effort.trials or trial_count_for(self.survey, subject)
         self._references: dict[tuple[Breadth, int], Reference] = {}
 
     @property
@@ -49,12 +49,12 @@ class Rounds:
         return self.oracle.in_pairs(widest) if "atomicrmw" in self.survey.reach.opcodes else None
 
     def suits(self, subject: Subject) -> bool:
-        worlds = self.effort.trials or worlds_for(self.survey, subject)
-        return (self.inputs.setting, self.worlds) == (subject.setting, worlds)
+        trial_count = self.effort.trials or trial_count_for(self.survey, subject)
+        return (self.inputs.setting, self.trial_count) == (subject.setting, trial_count)
 
-    def reference(self, breadth: Breadth, worlds: int, steps: int) -> Reference:
+    def reference(self, breadth: Breadth, trial_count: int, steps: int) -> Reference:
         if (breadth, steps) not in self._references:
-            trials = self.inputs.trials(worlds, breadth)
+            trials = self.inputs.trials(trial_count, breadth)
             self.oracle.subject.prepare(trials)
             limit = steps + 2 * len(self.survey.reach.instructions)
             reference = self.oracle.consult(trials, Answers(self.inputs, trials), limit)

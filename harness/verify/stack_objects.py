@@ -115,7 +115,7 @@ def _is_whole(function: Function, pointer: Value) -> bool:
 class StackObjects:
     def __init__(self, survey: Survey, reference: Reference, execution: Execution, threads: Array) -> None:
         self.survey, self.reference, self.execution, self.threads = survey, reference, execution, threads
-        self.compared = np.zeros(len(reference.trials.world), int)
+        self.compared = np.zeros(len(reference.trials.trial), int)
         self.owners = {
             instruction: function
             for function in survey.reach.definitions
@@ -125,8 +125,8 @@ class StackObjects:
         self._whole: dict[Instruction, bool] = {}
 
     def differences(self) -> Iterator[Difference]:
-        worlds = self.reference.trials.world[self.threads]
-        lasts = np.flatnonzero(np.diff(worlds, append=-1))
+        trial_ids = self.reference.trials.trial[self.threads]
+        lasts = np.flatnonzero(np.diff(trial_ids, append=-1))
         for index in lasts[:: len(lasts) // SAMPLED_THREADS + 1].tolist():
             thread = int(self.threads[index])
             wanted, pieces = self._wanted(thread), self._pieces(index)
@@ -135,7 +135,7 @@ class StackObjects:
             except _Undecided:
                 return
             if complaint:
-                yield Difference(complaint[0], int(worlds[index]), thread, [complaint[1]])
+                yield Difference(complaint[0], int(trial_ids[index]), thread, [complaint[1]])
             self.compared[thread] = len(wanted)
 
     def _complaint(self, wanted: list[_Wanted], pieces: list[_Piece]) -> tuple[str, str] | None:

@@ -23,7 +23,7 @@ _NEAR = 1 << 36  # an address this close to a pointer is named by it
 
 
 def shrink(found: Comparison, retry: Callable[[Reference, Array], Comparison | None]) -> Comparison:
-    """The same kind of mismatch in one world, with as few threads as a short search finds."""
+    """The same kind of mismatch in one trial, with as few threads as a short search finds."""
     assert found.difference
     reason = found.difference.reason
 
@@ -32,12 +32,12 @@ def shrink(found: Comparison, retry: Callable[[Reference, Array], Comparison | N
         return again if again and again.difference and again.difference.reason == reason else None
 
     while found.difference:
-        threads, suspect = np.flatnonzero(found.trials.world == found.difference.world), found.difference.thread
+        threads, suspect = np.flatnonzero(found.trials.trial == found.difference.trial), found.difference.thread
         half = len(threads) // 2
         parts = [threads[:1], threads[:half], threads[half:], threads]
         if suspect is not None:
             parts[:1] = [np.array([suspect]), np.union1d(threads[:1], [suspect]), np.union1d(threads[-1:], [suspect])]
-        smaller = (attempt(part) for part in parts if 0 < len(part) < len(found.trials.world))
+        smaller = (attempt(part) for part in parts if 0 < len(part) < len(found.trials.trial))
         better = next(filter(None, smaller), None)
         if better is None:
             break
@@ -66,7 +66,7 @@ class Witness:
         self.in_order = bool(found.reference.pair_order)
         self.memories, self.execution = found.memories, found.execution
         self.difference: Difference = found.difference
-        self.threads = np.flatnonzero(self.trials.world == self.difference.world).tolist()
+        self.threads = np.flatnonzero(self.trials.trial == self.difference.trial).tolist()
         self.thread = self.threads[0] if self.difference.thread is None else self.difference.thread
         self.store = self._last_store(*self.difference.byte) if self.difference.byte else None
         if self.store:
@@ -93,10 +93,10 @@ class Witness:
         return lines
 
     def _inputs(self) -> list[str]:
-        world, items = self.difference.world, self.trials.item[self.threads]
+        trial, items = self.difference.trial, self.trials.item[self.threads]
         if self.function.is_kernel:
-            size = "x".join(map(str, self.trials.group_size[:, world]))
-            group = ", ".join(map(str, self.trials.group_id[:, world]))
+            size = "x".join(map(str, self.trials.group_size[:, trial]))
+            group = ", ".join(map(str, self.trials.group_id[:, trial]))
             who = f"work-item{'s' * (len(items) > 1)} {_ranges(items.tolist())} of group ({group}), which is {size}"
             return [who, *filter(None, [self._arguments(self.thread)])]
         lanes = items - items[0] // self.setting.wave_size * self.setting.wave_size
@@ -139,7 +139,7 @@ class Witness:
         """The IR's last store to a byte, and which of its rows it is."""
         for access in reversed(self.accesses):
             covers = np.uint64(address) - access.addresses < access.data.shape[1]
-            rows = np.flatnonzero(covers & (self.trials.world[access.threads] == self.difference.world))
+            rows = np.flatnonzero(covers & (self.trials.trial[access.threads] == self.difference.trial))
             if access.is_store and access.memory == space and rows.size:
                 return access, int(rows[0])
         return None
@@ -157,8 +157,8 @@ class Witness:
             start = address - (address - first) % self.layout.store_size(type)
         parts = []
         for who, memory in (("IR", self.memories[space]), ("machine code", self.execution.memory[space])):
-            world, size = np.array([self.difference.world]), self.layout.store_size(type)
-            indices = memory.locate(world, np.array([start], np.uint64), size)[0]
+            trial, size = np.array([self.difference.trial]), self.layout.store_size(type)
+            indices = memory.locate(trial, np.array([start], np.uint64), size)[0]
             bits, unpinned = (
                 np.array([int.from_bytes(each[indices], "little")], object)
                 for each in (memory.data, memory.plane("open", np.uint8))

@@ -13,8 +13,8 @@ from wavecheck.backends.amdgpu.abi.subject import AmdgpuSubject
 from wavecheck.backends.amdgpu.abi.unit import Unit
 from wavecheck.backends.amdgpu.isa.model import EXEC
 from wavecheck.backends.amdgpu.machine import layout, mode
-from wavecheck.backends.amdgpu.machine.cohort import END, Cohort, Jump, WaveFault
 from wavecheck.backends.amdgpu.machine.registers import AGPR, VGPR, flat_scratch, lowest_member, name_of
+from wavecheck.backends.amdgpu.machine.wave_set import END, Jump, WaveFault, WaveSet
 from wavecheck.backends.errors import Unsupported
 from wavecheck.backends.ir.model import Argument, Attributes, Function
 from wavecheck.backends.ir.packing import from_bytes
@@ -70,7 +70,7 @@ class CalleeSubject(AmdgpuSubject):
             self.inputs = implicit.packed_sgprs(used)
             self.item_ids = self.signature.next_home() if used.intersection(implicit.ITEM_IDS) else None
         self._entry_values: dict[int, Array] = {}
-        self._failures: dict[int, Failure] = {}  # of the current run, by world
+        self._failures: dict[int, Failure] = {}  # of the current run, by trial
 
     def _inputs_used(self) -> set[str]:
         """Functions that may be called through a pointer all take the same inputs."""
@@ -90,7 +90,7 @@ class CalleeSubject(AmdgpuSubject):
 
     def enter(self, run: Run) -> int:
         batch, processor = run.batch, self.unit.processor
-        steps = scramble(run.worlds.astype(np.uint64) + np.uint64(run.trials.seed)) % np.uint64(STACK_POINTERS)
+        steps = scramble(run.trial_ids.astype(np.uint64) + np.uint64(run.trials.seed)) % np.uint64(STACK_POINTERS)
         stack = self.private_room.stop + RESULT_ROOM + steps.astype(np.int64) * releases.STACK_ALIGNMENT
         run.frame_start, run.frame_size = stack, min(max(self.frame_size, self.signature.stack_size), NO_LIMIT)
         if self.signature.result_pointer:
@@ -132,27 +132,27 @@ class CalleeSubject(AmdgpuSubject):
 
     # The return
 
-    def _come_back(self, call: Callable[[Cohort], Jump], cohort: Cohort) -> Jump:
-        if cohort.pc != CALLER:
-            return call(cohort)
-        processor, batch = self.unit.processor, cohort.batch
-        for board, _ in cohort.team:
+    def _come_back(self, call: Callable[[WaveSet], Jump], waves: WaveSet) -> Jump:
+        if waves.pc != CALLER:
+            return call(waves)
+        processor, batch = self.unit.processor, waves.batch
+        for board, _ in waves.team:
             if board.busy:
                 name = name_of(lowest_member(board.busy), processor)
                 raise WaveFault(FaultKind.WAIT, f"the function returns while a load into {name} is outstanding")
-        if cohort.mode != batch.mode and not any("set" in name for name in self.reach.intrinsics):
-            detail = f"MODE was {batch.mode:#x} at entry, and is {cohort.mode:#x} at return"
-            self._failures |= dict.fromkeys(cohort.worlds.ravel().tolist(), Failure(FLOAT_MODE, (detail,)))
-        cohort.write(releases.RETURN_ADDRESS, np.zeros((1, 1), np.uint64))  # marks the waves that came back
+        if waves.mode != batch.mode and not any("set" in name for name in self.reach.intrinsics):
+            detail = f"MODE was {batch.mode:#x} at entry, and is {waves.mode:#x} at return"
+            self._failures |= dict.fromkeys(waves.trial_ids.ravel().tolist(), Failure(FLOAT_MODE, (detail,)))
+        waves.write(releases.RETURN_ADDRESS, np.zeros((1, 1), np.uint64))  # marks the waves that came back
         return END
 
     def leave(self, run: Run) -> tuple[Leaves, dict[int, Failure]]:
         batch, result = run.batch, self.signature.result
         failures = self._failures
         for wave in np.flatnonzero(batch.get(releases.RETURN_ADDRESS + 1)):
-            failures[int(run.worlds[wave])] = Failure("the function ends its wave and does not return")
-        for world, failure in self._breaches(run):
-            failures.setdefault(world, failure)
+            failures[int(run.trial_ids[wave])] = Failure("the function ends its wave and does not return")
+        for trial, failure in self._breaches(run):
+            failures.setdefault(trial, failure)
         if self.signature.result_pointer:
             layout, everyone = self.unit.module.layout, np.arange(len(run.wave))
             data = run.read_stack(everyone, np.full(len(everyone), self.private_room.stop), layout.size(result.type))
@@ -179,7 +179,7 @@ class CalleeSubject(AmdgpuSubject):
             for wave in np.flatnonzero(changed.any(axis=1)).tolist():
                 lane = int(changed[wave].argmax())
                 yield (
-                    int(run.worlds[wave]),
+                    int(run.trial_ids[wave]),
                     self._breach(run, register, wave, lane, before[wave, lane], after[wave, lane]),
                 )
 

@@ -95,7 +95,7 @@ class KernelSubject(AmdgpuSubject):
         launch.preset_launch(trials, self.hidden_address, self.kernarg)
         if not unit.system:
             contents.preset(self.kernarg, launch.legacy_header(trials))
-        leaders = np.searchsorted(trials.world, np.arange(trials.world_count))
+        leaders = np.searchsorted(trials.trial, np.arange(trials.trial_count))
         for argument, offset, value in zip(self.function.arguments, self.offsets, trials.arguments, strict=True):
             if "byref" in argument.attributes:
                 value[0] = np.full_like(value[0], self.kernarg + offset)
@@ -113,9 +113,9 @@ class KernelSubject(AmdgpuSubject):
     def enter(self, run: Run) -> int:
         trials, run.lds_size = run.trials, self.lds_limit
         run.frame_size = NO_LIMIT if self.descriptor.uses_dynamic_stack else self.frame_size
-        waves_in_group = -(-trials.group_size.prod(axis=0)[run.worlds] // run.wave_size)
+        waves_in_group = -(-trials.group_size.prod(axis=0)[run.trial_ids] // run.wave_size)
         waves = Waves(
-            list(trials.group_id[:, run.worlds]),
+            list(trials.group_id[:, run.trial_ids]),
             [run.spread(ids) for ids in trials.local_id],
             run.active,
             group_info(run.wave_in_group, waves_in_group),

@@ -16,8 +16,8 @@ DISPATCH_NUMBER = 0x0123_4567_89AB_CDEF
 LEGACY_HEADER_SIZE = 36  # with no OS in the triple, the grid's sizes come before the arguments
 
 
-def _by_world(template: bytes, fields: dict[int, Array]) -> Array:
-    """A record for each world: the template, with `[3, world]` arrays at some offsets."""
+def _by_trial(template: bytes, fields: dict[int, Array]) -> Array:
+    """A record for each trial: the template, with `[3, trial]` arrays at some offsets."""
     records = np.tile(np.frombuffer(template, np.uint8), (next(iter(fields.values())).shape[1], 1))
     for offset, values in fields.items():
         data = np.ascontiguousarray(values.T).view(np.uint8)
@@ -30,14 +30,14 @@ def preset_launch(trials: Trials, hidden_address: int, kernarg: int = KERNARG_AD
     contents, cube = trials.contents[Space.GLOBAL], (2, 2, 2)
     sizes, counts = trials.group_size.astype(np.uint16), trials.group_count.astype(np.uint32)
     packet = dispatch_packet(cube, cube, 0, 0, layout.IMAGE_BASE, kernarg)
-    contents.preset(DISPATCH_ADDRESS, _by_world(packet, {4: sizes, 12: counts * sizes}))
+    contents.preset(DISPATCH_ADDRESS, _by_trial(packet, {4: sizes, 12: counts * sizes}))
     contents.preset(QUEUE_ADDRESS, queue_structure())
-    contents.preset(hidden_address, _by_world(hidden_block(cube, cube, QUEUE_ADDRESS), {0: counts, 12: sizes}))
+    contents.preset(hidden_address, _by_trial(hidden_block(cube, cube, QUEUE_ADDRESS), {0: counts, 12: sizes}))
 
 
 def legacy_header(trials: Trials) -> Array:
     counts, sizes = trials.group_count.astype(np.uint32), trials.group_size.astype(np.uint32)
-    return _by_world(bytes(LEGACY_HEADER_SIZE), {0: counts, 12: counts * sizes, 24: sizes})
+    return _by_trial(bytes(LEGACY_HEADER_SIZE), {0: counts, 12: counts * sizes, 24: sizes})
 
 
 def launch_value(trials: Trials, intrinsic: str, hidden_address: int) -> Array | int | None:
@@ -45,13 +45,13 @@ def launch_value(trials: Trials, intrinsic: str, hidden_address: int) -> Array |
     if axis in ("x", "y", "z"):
         if intrinsic in ITEM_IDS:
             return np.asarray(trials.local_id["xyz".index(axis)])
-        by_world = {
+        by_trial = {
             GROUP_IDS[0].intrinsic[:-2]: trials.group_id,
             "r600.read.local.size": trials.group_size,
             "r600.read.ngroups": trials.group_count,
             "r600.read.global.size": trials.group_count * trials.group_size,
         }.get(stem)
-        return None if by_world is None else np.asarray(by_world["xyz".index(axis)][trials.world])
+        return None if by_trial is None else np.asarray(by_trial["xyz".index(axis)][trials.trial])
     return {
         DISPATCH.intrinsic: DISPATCH_ADDRESS,
         QUEUE.intrinsic: QUEUE_ADDRESS,

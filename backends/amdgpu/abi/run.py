@@ -9,8 +9,8 @@ from wavecheck.backends.amdgpu.abi.signature import Home
 from wavecheck.backends.amdgpu.abi.unit import Unit
 from wavecheck.backends.amdgpu.machine.batch import Batch
 from wavecheck.backends.amdgpu.machine.code import Step
-from wavecheck.backends.amdgpu.machine.cohort import Cohort
 from wavecheck.backends.amdgpu.machine.registers import VGPR
+from wavecheck.backends.amdgpu.machine.wave_set import WaveSet
 from wavecheck.backends.ir.packing import leaf_bytes
 from wavecheck.backends.simt.faults import BadAccess, Fault
 from wavecheck.backends.simt.memory import ByteMemory, expand
@@ -36,8 +36,8 @@ class _Watched:
         indices = self.memory.write(owners, addresses, data)
         if self.run.accesses is not None:
             self.run.accesses.append(Access(self.space, True, owners, addresses, data))
-        if self.run.writers is not None and self.run.batch.cohort:
-            self.memory.plane("writer", np.int64)[indices] = self.run.batch.cohort.pc
+        if self.run.writers is not None and self.run.batch.waves:
+            self.memory.plane("writer", np.int64)[indices] = self.run.batch.waves.pc
 
 
 class _Lds(_Watched):
@@ -80,9 +80,9 @@ class Run:
     def __init__(self, unit: Unit, trials: Trials, room: range) -> None:
         self.unit, self.trials, self.room = unit, trials, room
         self.wave_size = unit.processor.wave_size
-        waves, self.wave = np.unique(trials.world << 16 | trials.item // self.wave_size, return_inverse=True)
+        waves, self.wave = np.unique(trials.trial << 16 | trials.item // self.wave_size, return_inverse=True)
         self.lane = trials.item % self.wave_size  # by thread, as `wave` is
-        self.worlds, self.wave_in_group = waves >> 16, waves & 0xFFFF  # by wave
+        self.trial_ids, self.wave_in_group = waves >> 16, waves & 0xFFFF  # by wave
         self.thread_of = np.full((len(waves), self.wave_size), -1)
         self.thread_of[self.wave, self.lane] = np.arange(len(self.lane))
         self.active = self.thread_of >= 0
@@ -99,13 +99,13 @@ class Run:
         self.memory = {space: SparseMemory(contents[space]) for space in Space}
         spaces = _Watched(self, Space.GLOBAL), _Lds(self, Space.LOCAL), _Stack(self, Space.PRIVATE)
         memory, lds, scratch = map(ByteMemory, spaces)
-        self.batch = Batch(unit.code, len(waves), memory, lds, scratch, self.worlds, seed=trials.seed)
+        self.batch = Batch(unit.code, len(waves), memory, lds, scratch, self.trial_ids, seed=trials.seed)
 
     def private(self, owners: Array, offsets: Array) -> tuple[Array, Array]:
-        """The worlds and sparse addresses of some lanes' private bytes."""
+        """The trials and sparse addresses of some lanes' private bytes."""
         waves, lanes = np.divmod(owners, self.wave_size)
         items = (self.wave_in_group[waves] * self.wave_size + lanes).astype(np.uint64)
-        return self.worlds[waves], items << np.uint64(32) | offsets.astype(np.uint64) & np.uint64(0xFFFF_FFFF)
+        return self.trial_ids[waves], items << np.uint64(32) | offsets.astype(np.uint64) & np.uint64(0xFFFF_FFFF)
 
     def read_stack(self, threads: Array, offsets: Array, size: int) -> Array:
         owners = self.wave[threads] * self.wave_size + self.lane[threads]
@@ -134,25 +134,25 @@ class Run:
         else:
             batch.set(home.number, word[self.thread_of.max(axis=1)])
 
-    def watch(self, tracer: Callable[[Step, Cohort, dict[int, Array]], object] | None) -> None:
+    def watch(self, tracer: Callable[[Step, WaveSet, dict[int, Array]], object] | None) -> None:
         self.writers = {}
         self.batch.observer = partial(self._observe, tracer)
 
     def _observe(
         self,
-        tracer: Callable[[Step, Cohort, dict[int, Array]], object] | None,
+        tracer: Callable[[Step, WaveSet, dict[int, Array]], object] | None,
         step: Step,
-        cohort: Cohort,
+        waves: WaveSet,
         changes: dict[int, Array],
     ) -> None:
         assert self.writers is not None
         for register, old in changes.items():
-            written = (cohort.registers[register] != old) | (cohort.lanes.active if register >= VGPR else True)
+            written = (waves.registers[register] != old) | (waves.lanes.active if register >= VGPR else True)
             writers = self.writers.setdefault(register, np.zeros(self.active.shape, np.int64))
-            rows = cohort.waves[:, 0]
-            writers[rows] = np.where(expand(written, cohort.shape), step.address, writers[rows])
+            rows = waves.numbers[:, 0]
+            writers[rows] = np.where(expand(written, waves.shape), step.address, writers[rows])
         if tracer:
-            tracer(step, cohort, changes)
+            tracer(step, waves, changes)
 
     def writer_of(self, register: int, wave: int, lane: int) -> str:
         address = int(self.writers[register][wave, lane]) if self.writers and register in self.writers else 0
@@ -160,7 +160,7 @@ class Run:
 
     def writer_of_byte(self, space: Space, address: int) -> str:
         memory = self.memory[space]
-        index = memory.locate(self.worlds[:1], np.array([address], np.uint64), 1)
+        index = memory.locate(self.trial_ids[:1], np.array([address], np.uint64), 1)
         writer = int(memory.plane("writer", np.int64)[index].item())
         return self.unit.cite(writer) if writer else ""
 

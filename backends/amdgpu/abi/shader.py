@@ -9,8 +9,8 @@ from wavecheck.backends.amdgpu.abi.signature import Home, Passed, dwords_of
 from wavecheck.backends.amdgpu.abi.subject import AmdgpuSubject
 from wavecheck.backends.amdgpu.abi.unit import Unit
 from wavecheck.backends.amdgpu.isa.model import EXEC
-from wavecheck.backends.amdgpu.machine.cohort import END
 from wavecheck.backends.amdgpu.machine.registers import VGPR
+from wavecheck.backends.amdgpu.machine.wave_set import END
 from wavecheck.backends.errors import Unsupported
 from wavecheck.backends.ir.model import Argument, Function
 from wavecheck.backends.ir.types import BFLOAT, ArrayType, FloatType, StructType, leaves
@@ -89,7 +89,7 @@ class ShaderSubject(AmdgpuSubject):
         for passed, value in zip(self.arguments, run.trials.arguments, strict=True):
             for home, (word, mask) in zip(passed.homes, passed.cut(value), strict=True):
                 run.put(home, word, mask)
-        batch.hooks[extent.stop] = lambda cohort: END  # one with a result runs on into the driver's epilogue
+        batch.hooks[extent.stop] = lambda waves: END  # one with a result runs on into the driver's epilogue
         return extent.start
 
     def leave(self, run: Run) -> tuple[Leaves, dict[int, Failure]]:

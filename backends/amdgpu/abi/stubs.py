@@ -11,8 +11,8 @@ from wavecheck.backends.amdgpu.abi.run import Run
 from wavecheck.backends.amdgpu.abi.signature import Home, Passed, Signature
 from wavecheck.backends.amdgpu.abi.unit import Unit
 from wavecheck.backends.amdgpu.isa.model import EXEC, M0, SCC, VCC
-from wavecheck.backends.amdgpu.machine.cohort import END, Cohort, Jump
 from wavecheck.backends.amdgpu.machine.registers import AGPR, VGPR
+from wavecheck.backends.amdgpu.machine.wave_set import END, Jump, WaveSet
 from wavecheck.backends.amdgpu.processors import Processor
 from wavecheck.backends.errors import Unsupported
 from wavecheck.backends.ir.model import Argument, Instruction
@@ -40,33 +40,33 @@ def saved_registers(unit: Unit, flat_scratch: bool) -> frozenset[int]:
     return _saved(unit.convention, unit.processor, flat_scratch)
 
 
-def trash(registers: Iterable[int], cohort: Cohort) -> None:
+def trash(registers: Iterable[int], waves: WaveSet) -> None:
     """Overwrite scalar registers, and the active lanes of vector ones."""
-    batch = cohort.batch
+    batch = waves.batch
     for register in registers:
         if register == SCC:
-            cohort.registers[SCC] = ~cohort.registers[SCC]
+            waves.registers[SCC] = ~waves.registers[SCC]
             continue
-        value = cohort.registers[register] * np.uint32(0x9E37_79B1) + cohort.pick(batch.garbage(register))
+        value = waves.registers[register] * np.uint32(0x9E37_79B1) + waves.pick(batch.garbage(register))
         if register >= VGPR:
-            cohort.write_active(register, value)
+            waves.write_active(register, value)
         else:
-            cohort.write(register, value)
+            waves.write(register, value)
 
 
 class _Call:
-    """The lanes of a cohort that are making one call."""
+    """The lanes of a wave set that are making one call."""
 
-    def __init__(self, run: Run, cohort: Cohort, flat_scratch: bool) -> None:
-        self.run, self.cohort = run, cohort
-        self.chosen = expand(cohort.lanes.active, cohort.shape)
-        self.threads = run.thread_of[cohort.waves[:, 0]][self.chosen]
+    def __init__(self, run: Run, waves: WaveSet, flat_scratch: bool) -> None:
+        self.run, self.waves = run, waves
+        self.chosen = expand(waves.lanes.active, waves.shape)
+        self.threads = run.thread_of[waves.numbers[:, 0]][self.chosen]
         self.stack = self.read(Home(False, releases.STACK_POINTER)) // (1 if flat_scratch else run.wave_size)
 
     def read(self, home: Home) -> Array:
         if home.on_stack:
             return self.run.read_stack(self.threads, self.stack + home.number, 4).view(np.uint32)[:, 0]
-        return np.asarray(expand(self.cohort.registers[home.number], self.cohort.shape)[self.chosen])
+        return np.asarray(expand(self.waves.registers[home.number], self.waves.shape)[self.chosen])
 
     def argument(self, passed: Passed) -> Leaves:
         if not passed.copy:
@@ -77,9 +77,9 @@ class _Call:
 
     def give(self, result: Passed, value: Leaves) -> None:
         for home, (word, mask) in zip(result.homes, result.cut(value), strict=True):
-            lanes = expand(self.cohort.registers[home.number], self.cohort.shape).copy()
+            lanes = expand(self.waves.registers[home.number], self.waves.shape).copy()
             lanes[self.chosen] = word | lanes[self.chosen] & np.uint32(~mask & 0xFFFF_FFFF)
-            self.cohort.write_active(home.number, lanes)
+            self.waves.write_active(home.number, lanes)
 
 
 class Stubs:
@@ -95,28 +95,28 @@ class Stubs:
         self.launch_value = launch_value
         self.failures: dict[int, Failure] = {}
 
-    def call(self, cohort: Cohort) -> Jump:
-        cohort.wait()
-        back = cohort.read_pair(releases.RETURN_ADDRESS)
-        call = _Call(self.run, cohort, self.flat_scratch)
+    def call(self, waves: WaveSet) -> Jump:
+        waves.wait()
+        back = waves.read_pair(releases.RETURN_ADDRESS)
+        call = _Call(self.run, waves, self.flat_scratch)
         if (call.threads < 0).any():
-            return self._fail(cohort, "a call is made with lanes on that were inactive", f"to address {cohort.pc:#x}")
+            return self._fail(waves, "a call is made with lanes on that were inactive", f"to address {waves.pc:#x}")
         # Waves that meet at one address may come from calls of different types.
         sites = [
             self.callees.site(thread) for thread in call.threads[np.diff(self.run.wave[call.threads], prepend=-1) != 0]
         ]
         if len(set(sites)) > 1:
-            numbers = np.full((len(cohort.waves), 1), -1)
+            numbers = np.full((len(waves.numbers), 1), -1)
             numbers[call.chosen.any(axis=1), 0] = [sites.index(site) for site in sites]
-            cohort.same(numbers)
+            waves.same(numbers)
         if sites and sites[0] is None:
             return self._fail(
-                cohort, "wrong sequence of calls", f"machine code goes to {self._name(cohort.pc)}, IR does not"
+                waves, "wrong sequence of calls", f"machine code goes to {self._name(waves.pc)}, IR does not"
             )
         if sites and sites[0]:
             complaint = self._wrong_input(call, sites[0])
             if complaint:
-                return self._fail(cohort, "wrong implicit input in a call", complaint)
+                return self._fail(waves, "wrong implicit input in a call", complaint)
             self._answer(call, sites[0])
         return back
 
@@ -125,9 +125,9 @@ class Stubs:
             (f"@{name}" for name, each in self.run.unit.image.addresses.items() if each == address), hex(address)
         )
 
-    def _fail(self, cohort: Cohort, reason: str, detail: str) -> Jump:
-        for world in np.unique(cohort.worlds).tolist():
-            self.failures.setdefault(world, Failure(reason, (detail,)))
+    def _fail(self, waves: WaveSet, reason: str, detail: str) -> Jump:
+        for trial in np.unique(waves.trial_ids).tolist():
+            self.failures.setdefault(trial, Failure(reason, (detail,)))
         return END
 
     def _signature(self, site: Instruction) -> Signature:
@@ -142,18 +142,18 @@ class Stubs:
         return self.run.unit.signature(site.call.parameters, result, attributes, self.flat_scratch)
 
     def _answer(self, call: _Call, site: Instruction) -> None:
-        run, cohort, signature = self.run, call.cohort, self._signature(site)
+        run, waves, signature = self.run, call.waves, self._signature(site)
         arguments = [call.argument(passed) for passed in signature.arguments]
         result_pointer = call.read(signature.result_pointer) if signature.result_pointer else None
         frame = np.full((len(call.threads), signature.stack_size + CALLEE_FRAME), 0xA5, np.uint8)
         run.write_stack(call.threads, call.stack, frame)
-        result = self.callees.answer(call.threads, np.full(len(call.threads), cohort.pc, np.uint64), arguments, run)
+        result = self.callees.answer(call.threads, np.full(len(call.threads), waves.pc, np.uint64), arguments, run)
 
         saved, processor = saved_registers(run.unit, self.flat_scratch), run.unit.processor
-        live = {*cohort.batch.registers, *cohort.registers}  # the others hold garbage already
+        live = {*waves.batch.registers, *waves.registers}  # the others hold garbage already
         general = {each for each in live if each >= VGPR or each < processor.addressable_sgprs}
         return_address = {releases.RETURN_ADDRESS, releases.RETURN_ADDRESS + 1}
-        trash(sorted((general | {VCC, VCC + 1, M0, SCC}) - saved - return_address), cohort)
+        trash(sorted((general | {VCC, VCC + 1, M0, SCC}) - saved - return_address), waves)
         if result_pointer is None:
             call.give(signature.result, result)
         else:

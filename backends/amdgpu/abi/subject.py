@@ -160,7 +160,7 @@ class AmdgpuSubject(ABC):
             Stagger(run, [entry, *self.unit.after_barriers], batch.outside)
         batch.run(entry)
         returned, failures = self.leave(run)
-        failures |= {world: run.failure_of(fault) for world, fault in batch.faults.items()} | stubs.failures
+        failures |= {trial: run.failure_of(fault) for trial, fault in batch.faults.items()} | stubs.failures
         executed = int(batch.executed.sum())
         del run.batch  # which refers back to the run, and would keep its arrays alive until a collection
         return Execution(
@@ -184,7 +184,7 @@ class AmdgpuSubject(ABC):
             if each.callee and intrinsic_name(each.callee) == "amdgcn.s.barrier"
         )
 
-    def _is_scratch(self, space: Space, worlds: Array, addresses: Array) -> Array:
+    def _is_scratch(self, space: Space, trial_ids: Array, addresses: Array) -> Array:
         if space == Space.PRIVATE:
             offsets = addresses & np.uint64(0xFFFF_FFFF)
             return np.asarray((offsets < self.private_room.start) | (offsets >= self.private_room.stop))
@@ -202,7 +202,7 @@ class AmdgpuSubject(ABC):
         """Set the registers and the stack, and say where to start."""
 
     def leave(self, run: Run) -> tuple[Leaves, dict[int, Failure]]:
-        """The result, and each world's breach of the calling convention."""
+        """The result, and each trial's breach of the calling convention."""
         return [], {}
 
     def writer_of_result(self, run: Run, leaf: int, thread: int) -> str:

@@ -1,11 +1,11 @@
 """A batch of waves: their registers, their memories, and what became of them.
 
-    batch = Batch(Code(processor, image), waves=8, memory=..., lds=..., scratch=..., worlds=np.arange(8))
+    batch = Batch(Code(processor, image), waves=8, memory=..., lds=..., scratch=..., trial_ids=np.arange(8))
     batch.set(VGPR + 0, arguments)
     batch.run(image.addresses["f"])
     batch.get(VGPR + 0), batch.faults, batch.executed
 
-Each wave belongs to a world. Worlds share nothing, and a fault ends only its own.
+Each wave belongs to a trial. Trials share nothing, and a fault ends only its own.
 """
 
 from collections.abc import Callable
@@ -16,13 +16,13 @@ from numpy.typing import ArrayLike
 
 from wavecheck.backends.amdgpu.isa.model import EXEC, SCC
 from wavecheck.backends.amdgpu.machine.code import Code, Step
-from wavecheck.backends.amdgpu.machine.cohort import Action, Cohort
 from wavecheck.backends.amdgpu.machine.device import Device
 from wavecheck.backends.amdgpu.machine.in_flight import StoresInFlight
 from wavecheck.backends.amdgpu.machine.mode import DEFAULT_MODE
 from wavecheck.backends.amdgpu.machine.register_file import Registers, split
 from wavecheck.backends.amdgpu.machine.registers import VGPR, Budget, uniform
 from wavecheck.backends.amdgpu.machine.scheduler import Scheduler
+from wavecheck.backends.amdgpu.machine.wave_set import Action, WaveSet
 from wavecheck.backends.simt.faults import Fault
 from wavecheck.backends.simt.garbage import garbage
 from wavecheck.backends.simt.masks import Array
@@ -32,13 +32,13 @@ from wavecheck.backends.simt.races import RaceDetector
 DEFAULT_MAX_STEPS = 2_000_000
 
 # Called after each instruction. `changes` has the old value of each register that was written.
-Observer = Callable[[Step, Cohort, dict[int, Array]], object]
+Observer = Callable[[Step, WaveSet, dict[int, Array]], object]
 
 
 class Batch:
-    """`worlds` and `groups` number each wave's world (by default all are in 0) and work-group (by default its world).
+    """`trial_ids` and `groups` number each wave's trial (by default 0) and work-group (by default its trial).
 
-    An access's owner is its world in `memory`, its work-group in `lds`, and `wave * wave_size + lane` in
+    An access's owner is its trial in `memory`, its work-group in `lds`, and `wave * wave_size + lane` in
     `scratch`, whose addresses are private ones. Every register starts as garbage, except that EXEC is full.
     """
 
@@ -49,15 +49,15 @@ class Batch:
         memory: Memory,
         lds: Memory,
         scratch: Memory,
-        worlds: Array | None = None,
+        trial_ids: Array | None = None,
         groups: Array | None = None,
         seed: int = 0,
     ) -> None:
         self.code, self.processor, self.count, self.seed = code, code.processor, waves, seed
         self.memory, self.lds, self.scratch = memory, lds, scratch
         self.wave_numbers = np.arange(waves)[:, None]
-        self.worlds = uniform(0, np.intp) if worlds is None else worlds.astype(np.intp).reshape(-1, 1)
-        self.groups = self.worlds if groups is None else groups.astype(np.intp).reshape(-1, 1)
+        self.trial_ids = uniform(0, np.intp) if trial_ids is None else trial_ids.astype(np.intp).reshape(-1, 1)
+        self.groups = self.trial_ids if groups is None else groups.astype(np.intp).reshape(-1, 1)
         # Not a method: with no cycle of references, a batch's arrays are freed, and used again, as soon as it is done.
         self.garbage = partial(_garbage, seed, (waves, self.processor.wave_size))
         self.registers = Registers(self.garbage)
@@ -74,16 +74,16 @@ class Batch:
         self.observer: Observer | None = None
         self.races: RaceDetector | None = None  # for LDS
         self.stores_in_flight: StoresInFlight | None = StoresInFlight()  # None if barriers need not order LDS
-        self.device: Device | None = None  # for GDS and GWS, which only a batch with one world can have
+        self.device: Device | None = None  # for GDS and GWS, which only a batch with one trial can have
         self.heartbeat: Callable[[], object] | None = None  # called now and then, while the batch runs
         self.keeps_registers = True  # False if nobody will look at those of a wave that has ended
         self.resumes_halted_waves = False
         self.describe: Callable[[int], str] = "wave {}".format
 
         # What `run` leaves
-        self.faults: dict[int, Fault] = {}  # by world
+        self.faults: dict[int, Fault] = {}  # by trial
         self.executed = np.zeros(waves, np.int64)  # instructions, by wave
-        self.cohort: Cohort | None = None  # the one that is running, for a `Memory` that wants to know its `pc`
+        self.waves: WaveSet | None = None  # the one that is running, for a `Memory` that wants to know its `pc`
         self.forbidden = 0  # the set of registers beyond the budget
         self.clock = 0
         self.may_spin = False  # a wave has run an instruction with which it could wait for another work-group
@@ -112,14 +112,14 @@ class Batch:
         old[rows] = value
 
     def run(self, entry: int) -> None:
-        """Run until every wave has ended or lost its world. An instruction that we lack raises `Unsupported`."""
+        """Run until every wave has ended or lost its trial. An instruction that we lack raises `Unsupported`."""
         self.forbidden = self.budget.beyond(self.processor)
         with np.errstate(all="ignore"):
             Scheduler(self).run(entry)
             if self.keeps_registers:
                 self.registers.spell_out()
         self.unshared.clear()
-        self.cohort = None
+        self.waves = None
 
 
 def _garbage(seed: int, shape: tuple[int, int], register: int) -> Array:

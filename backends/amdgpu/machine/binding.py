@@ -10,14 +10,14 @@ import numpy as np
 
 from wavecheck.backends.amdgpu.isa import model
 from wavecheck.backends.amdgpu.isa.model import Instruction, Kind, Operand
-from wavecheck.backends.amdgpu.machine.cohort import Action, Cohort
 from wavecheck.backends.amdgpu.machine.layout import PRIVATE_APERTURE, SHARED_APERTURE
 from wavecheck.backends.amdgpu.machine.registers import FIRST_OF_KIND, number_of, register_set, uniform
+from wavecheck.backends.amdgpu.machine.wave_set import Action, WaveSet
 from wavecheck.backends.amdgpu.processors import Processor
 from wavecheck.backends.errors import Unsupported
 from wavecheck.backends.simt.masks import Array
 
-Reader = Callable[[Cohort], Array]
+Reader = Callable[[WaveSet], Array]
 Binder = TypeVar("Binder", bound=Callable[..., Action])
 
 _APERTURE_SOURCES = {
@@ -70,25 +70,25 @@ class Site:
         if operand.kind in FIRST_OF_KIND and number_of(operand) != model.NULL:
             register = number_of(operand)
             if dwords == 2:
-                return lambda cohort: cohort.registers.pair(register)
-            return lambda cohort: cohort.registers[register]
+                return lambda waves: waves.registers.pair(register)
+            return lambda waves: waves.registers[register]
         if operand.kind == Kind.SPECIAL and operand.value not in _APERTURE_SOURCES:
             condition = CONDITIONS.get(operand.value)
             if condition is None:
                 raise self.unsupported("with this source")
-            return lambda cohort: condition(cohort).astype(dtype)
+            return lambda waves: condition(waves).astype(dtype)
         bits = {Kind.SPECIAL: _APERTURE_SOURCES.get(operand.value, 0), Kind.SGPR: 0}.get(operand.kind, operand.value)
         constant = uniform(bits % (1 << 32 * dwords), dtype)
-        return lambda cohort: constant
+        return lambda waves: constant
 
     def unsupported(self, detail: str = "") -> Unsupported:
         return Unsupported(f"instruction {self.instruction.opcode.mnemonic} is not implemented {detail}".rstrip())
 
 
 CONDITIONS: dict[int, Reader] = {
-    model.SCC: lambda cohort: cohort.registers[model.SCC],
-    model.VCCZ: lambda cohort: np.logical_not(cohort.read_mask(model.VCC)),
-    model.EXECZ: lambda cohort: np.logical_not(cohort.read_mask(model.EXEC)),
+    model.SCC: lambda waves: waves.registers[model.SCC],
+    model.VCCZ: lambda waves: np.logical_not(waves.read_mask(model.VCC)),
+    model.EXECZ: lambda waves: np.logical_not(waves.read_mask(model.EXEC)),
 }
 
 _BINDERS: list[tuple[str, Callable[..., Action]]] = []

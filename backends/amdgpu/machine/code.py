@@ -6,10 +6,10 @@ from functools import lru_cache, partial
 from wavecheck.backends.amdgpu.isa.instruction_set import instruction_set
 from wavecheck.backends.amdgpu.isa.model import Instruction
 from wavecheck.backends.amdgpu.machine.binding import Site
-from wavecheck.backends.amdgpu.machine.cohort import Action, Cohort, Jump, WaveFault, run_foreign
 from wavecheck.backends.amdgpu.machine.instructions import bind
 from wavecheck.backends.amdgpu.machine.scoreboard import Queue
 from wavecheck.backends.amdgpu.machine.usage import Usage, hears_other_groups, usage_of
+from wavecheck.backends.amdgpu.machine.wave_set import Action, Jump, WaveFault, WaveSet, run_foreign
 from wavecheck.backends.amdgpu.processors import Processor
 from wavecheck.backends.errors import Unsupported
 from wavecheck.backends.mc.link import Image
@@ -111,17 +111,17 @@ def _bound_instructions(processor: Processor, mode: int) -> dict[bytes, _Bound]:
     return {}
 
 
-def _listen(action: Action, cohort: Cohort) -> Jump:
-    cohort.batch.may_spin = True
-    return action(cohort)
+def _listen(action: Action, waves: WaveSet) -> Jump:
+    waves.batch.may_spin = True
+    return action(waves)
 
 
-def _leave_code(cohort: Cohort) -> Jump:
-    if cohort.batch.outside is None:
+def _leave_code(waves: WaveSet) -> Jump:
+    if waves.batch.outside is None:
         raise WaveFault(FaultKind.ILLEGAL, "the wave has left the code")
-    return run_foreign(cohort.batch.outside, cohort)
+    return run_foreign(waves.batch.outside, waves)
 
 
-def _reject_word(cohort: Cohort) -> Jump:
-    word = int.from_bytes(cohort.batch.code.fetch(cohort.pc)[:4], "little")
-    raise WaveFault(FaultKind.ILLEGAL, f"{word:#010x} is no instruction of {cohort.batch.processor.name}")
+def _reject_word(waves: WaveSet) -> Jump:
+    word = int.from_bytes(waves.batch.code.fetch(waves.pc)[:4], "little")
+    raise WaveFault(FaultKind.ILLEGAL, f"{word:#010x} is no instruction of {waves.batch.processor.name}")

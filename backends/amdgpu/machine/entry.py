@@ -83,7 +83,7 @@ def enter_kernel(batch: Batch, descriptor: KernelDescriptor, entry: int, pointer
     preloaded = descriptor.user_sgpr_kernarg_preload_length if processor.has("kernarg-preload") else 0
     if preloaded:
         address = pointers.kernarg_segment_ptr + 4 * descriptor.user_sgpr_kernarg_preload_offset
-        words = batch.memory.load(batch.worlds, uniform(address, np.uint64), 4, preloaded)
+        words = batch.memory.load(batch.trial_ids, uniform(address, np.uint64), 4, preloaded)
         batch.registers.update(enumerate(words, first_preloaded))
 
     architected = processor.has("architected-flat-scratch")

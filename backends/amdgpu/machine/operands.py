@@ -11,8 +11,8 @@ from wavecheck.backends.amdgpu.isa.model import NULL, Kind, Operand
 from wavecheck.backends.amdgpu.machine import mode
 from wavecheck.backends.amdgpu.machine.alu import Denormals, FloatMode, Operation, Type
 from wavecheck.backends.amdgpu.machine.binding import Reader, Site
-from wavecheck.backends.amdgpu.machine.cohort import Cohort
 from wavecheck.backends.amdgpu.machine.registers import number_of, uniform
+from wavecheck.backends.amdgpu.machine.wave_set import WaveSet
 from wavecheck.backends.simt import floats
 from wavecheck.backends.simt.masks import Array
 from wavecheck.backends.simt.memory import UNSIGNED
@@ -31,7 +31,7 @@ class Constant:
     def __init__(self, value: Array) -> None:
         self.value = value
 
-    def __call__(self, cohort: Cohort) -> Array:
+    def __call__(self, waves: WaveSet) -> Array:
         return self.value
 
 
@@ -43,7 +43,7 @@ def _as_scalars(sources: Sequence[Reader]) -> Sequence[Reader]:
 
 
 def _always(value: Any) -> Reader:
-    return lambda cohort: value
+    return lambda waves: value
 
 
 def chain(first: Callable[[Any], Array], filters: Iterable[Filter]) -> Callable[[Any], Array]:
@@ -95,7 +95,7 @@ def plain_source(site: Site, operation: Operation, kind: Type, operand: Operand,
         and len(filters) == 1
     ):
         register, dtype = number_of(operand), kind.dtype  # the commonest case is worth a closure of its own
-        return lambda cohort: cohort.registers[register].view(dtype)
+        return lambda waves: waves.registers[register].view(dtype)
     return filtered(site, operand, dwords_of(kind), filters)
 
 
@@ -161,7 +161,7 @@ def _mode_flushes(site: Site, kind: Type, direction: int) -> bool:
 
 
 def call(site: Site, operation: Operation, sources: Sequence[Reader], extras: dict[str, Reader]) -> Callable[..., Any]:
-    """An ALU function applied to a cohort. `extras` reads those of its keyword arguments that are registers."""
+    """An ALU function applied to a wave set. `extras` reads those of its keyword arguments that are registers."""
     function: Callable[..., Any] = operation.function
     settings = {name: _setting(site, name) for name in operation.context if name not in extras}
     if operation.usual and all(value in (0, FloatMode()) for value in settings.values()):
@@ -173,26 +173,26 @@ def call(site: Site, operation: Operation, sources: Sequence[Reader], extras: di
     sources = _as_scalars(sources)
     if len(extras) == 1 and len(sources) == 2:
         ((name, extra),), (left, right) = extras.items(), sources
-        return lambda cohort: function(left(cohort), right(cohort), **{name: extra(cohort)})
+        return lambda waves: function(left(waves), right(waves), **{name: extra(waves)})
     if extras:
         named = extras.items()
-        return lambda cohort: function(*[read(cohort) for read in sources], **{n: read(cohort) for n, read in named})
+        return lambda waves: function(*[read(waves) for read in sources], **{n: read(waves) for n, read in named})
     if len(sources) == 1:
         (only,) = sources
-        return lambda cohort: function(only(cohort))
+        return lambda waves: function(only(waves))
     if len(sources) == 2:
         left, right = sources
-        return lambda cohort: function(left(cohort), right(cohort))
+        return lambda waves: function(left(waves), right(waves))
     first, second, third = sources
-    return lambda cohort: function(first(cohort), second(cohort), third(cohort))
+    return lambda waves: function(first(waves), second(waves), third(waves))
 
 
 def _on_active_lanes(
-    function: Callable[..., Any], sources: Sequence[Reader], extras: dict[str, Reader], cohort: Cohort
+    function: Callable[..., Any], sources: Sequence[Reader], extras: dict[str, Reader], waves: WaveSet
 ) -> Any:
-    lanes = cohort.lanes
-    named = {name: lanes.take(read(cohort)) for name, read in extras.items()}
-    result = function(*[lanes.take(read(cohort)) for read in sources], **named)
+    lanes = waves.lanes
+    named = {name: lanes.take(read(waves)) for name, read in extras.items()}
+    result = function(*[lanes.take(read(waves)) for read in sources], **named)
     return tuple(map(lanes.spread, result)) if isinstance(result, tuple) else lanes.spread(result)
 
 

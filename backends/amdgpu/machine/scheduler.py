@@ -13,20 +13,20 @@ from typing import TYPE_CHECKING, NamedTuple
 import numpy as np
 
 from wavecheck.backends.amdgpu.machine.code import Step
-from wavecheck.backends.amdgpu.machine.cohort import (
+from wavecheck.backends.amdgpu.machine.registers import lowest_member, name_of
+from wavecheck.backends.amdgpu.machine.scoreboard import IDLE
+from wavecheck.backends.amdgpu.machine.wave_set import (
     BARRIER,
     BLOCKED,
     END,
-    Cohort,
     Fork,
     Jump,
     NotUniform,
     Team,
     WaveFault,
+    WaveSet,
     run_foreign,
 )
-from wavecheck.backends.amdgpu.machine.registers import lowest_member, name_of
-from wavecheck.backends.amdgpu.machine.scoreboard import IDLE
 from wavecheck.backends.simt.faults import Fault, FaultKind
 from wavecheck.backends.simt.masks import Array
 from wavecheck.backends.simt.memory import flatten
@@ -49,7 +49,7 @@ class Position(NamedTuple):
 
 
 class _Failed(Exception):
-    """Some worlds have been ended, and the rest of the cohort has yet to run the instruction."""
+    """Some trials have been ended, and the rest of the wave set has yet to run the instruction."""
 
 
 class Scheduler:
@@ -120,7 +120,7 @@ class Scheduler:
 
     def _should_scout(self) -> bool:
         batch = self.batch
-        if self.retries or batch.worlds.size > 1 or batch.may_spin:
+        if self.retries or batch.trial_ids.size > 1 or batch.may_spin:
             return False
         is_large = self.alive.bit_count() * batch.processor.wave_size >= SCOUT_LANES
         return is_large and batch.executed.max() >= self.scout_after
@@ -155,71 +155,71 @@ class Scheduler:
             return
         if members == self.everyone:
             batch.unshared.clear()
-        cohort = batch.cohort = Cohort(batch, None if members == self.everyone else self._rows(members))
-        cohort.pc, cohort.mode = position
-        cohort.regroup(team)
-        rows = slice(None) if cohort.rows is None else cohort.rows
+        waves = batch.waves = WaveSet(batch, None if members == self.everyone else self._rows(members))
+        waves.pc, waves.mode = position
+        waves.regroup(team)
+        rows = slice(None) if waves.rows is None else waves.rows
         near_limit = self.total_steps + steps > batch.max_steps
         allowed = batch.max_steps - int(batch.executed[rows].max()) if near_limit else steps
         if allowed <= 0:
-            self._stop_endless(cohort)
+            self._stop_endless(waves)
             _park(self.ready, position, team)
             return
-        done, jump = self._step(cohort, min(steps, allowed), stops_at, hooked, members == self.alive)
+        done, jump = self._step(waves, min(steps, allowed), stops_at, hooked, members == self.alive)
         batch.executed[rows] += done
         self.total_steps += done
         self.slice_left -= done or 1
         if batch.keeps_registers or not (isinstance(jump, int) and jump == END):
-            cohort.commit()
-        self._dispatch(cohort, jump, members)
+            waves.commit()
+        self._dispatch(waves, jump, members)
 
-    def _step(self, cohort: Cohort, limit: int, stops_at: Stops, hooked: bool, alone: bool) -> tuple[int, Jump]:
+    def _step(self, waves: WaveSet, limit: int, stops_at: Stops, hooked: bool, alone: bool) -> tuple[int, Jump]:
         """The inner loop. Returns how many instructions ran and where to go on; None if retries were queued."""
         batch = self.batch
-        steps, hooks, observed = batch.code.steps(cohort.mode), batch.hooks, batch.observer is not None
-        pc, mode, done = cohort.pc, cohort.mode, 0
+        steps, hooks, observed = batch.code.steps(waves.mode), batch.hooks, batch.observer is not None
+        pc, mode, done = waves.pc, waves.mode, 0
         try:
             while done < limit:
-                cohort.pc = pc
-                jump = run_foreign(hooks[pc], cohort) if pc in hooks and not hooked else None
+                waves.pc = pc
+                jump = run_foreign(hooks[pc], waves) if pc in hooks and not hooked else None
                 if jump is None:
                     step = steps[pc]
-                    if step.touches & cohort.guarded:
-                        self._check_registers(step, cohort)
-                    jump = self._observe(step, cohort) if observed else step.run(cohort)
+                    if step.touches & waves.guarded:
+                        self._check_registers(step, waves)
+                    jump = self._observe(step, waves) if observed else step.run(waves)
                 done += 1
                 if jump is None:
                     pc = step.next
                 elif not isinstance(jump, int) or jump == END or (jump == BARRIER and not alone):
                     return done, jump
                 elif jump == BARRIER:
-                    self._order_lds(cohort.team)
+                    self._order_lds(waves.team)
                     pc = step.next
-                elif cohort.mode == mode:
+                elif waves.mode == mode:
                     pc = jump
                 else:
-                    pc, mode, steps = jump, cohort.mode, batch.code.steps(cohort.mode)
+                    pc, mode, steps = jump, waves.mode, batch.code.steps(waves.mode)
                 if stops_at and stops_at(pc):
                     break
         except NotUniform as parting:
-            parts = [_only(cohort.team, members) for _, members in self._by_value(cohort, parting.values)]
-            self.retries += [(Position(pc, cohort.mode), part) for part in parts]
+            parts = [_only(waves.team, members) for _, members in self._by_value(waves, parting.values)]
+            self.retries += [(Position(pc, waves.mode), part) for part in parts]
             return done, None
         except (WaveFault, _Failed) as error:
             if isinstance(error, WaveFault):
-                waves = cohort.waves[:, 0] if error.row is None else cohort.waves[error.row]
-                self._fail(waves, pc, error.kind, error.message, error.lane)
-            self.retries.append((Position(pc, cohort.mode), cohort.team))
+                numbers = waves.numbers[:, 0] if error.row is None else waves.numbers[error.row]
+                self._fail(numbers, pc, error.kind, error.message, error.lane)
+            self.retries.append((Position(pc, waves.mode), waves.team))
             return done, None
         return done, pc
 
-    def _observe(self, step: Step, cohort: Cohort) -> Jump:
+    def _observe(self, step: Step, waves: WaveSet) -> Jump:
         assert self.batch.observer
-        registers = cohort.registers
+        registers = waves.registers
         registers.spell_out()
-        before, cohort.stores = dict(registers), []
-        jump = step.run(cohort)
-        cohort.settle()
+        before, waves.stores = dict(registers), []
+        jump = step.run(waves)
+        waves.settle()
         registers.spell_out()
         changes = {}
         for register, value in registers.items():
@@ -227,36 +227,36 @@ class Scheduler:
             if old is not value:
                 changes[register] = registers.initial(register) if old is None else old
         if step.instruction:
-            self.batch.observer(step, cohort, changes)
+            self.batch.observer(step, waves, changes)
         return jump
 
-    def _dispatch(self, cohort: Cohort, jump: Jump, members: int) -> None:
+    def _dispatch(self, waves: WaveSet, jump: Jump, members: int) -> None:
         if jump is None:
             return
         if isinstance(jump, Fork):
-            taken = self._members_of(cohort, jump.taken)
-            parts = [(jump.target, taken), (cohort.pc + 4, members & ~taken)]
+            taken = self._members_of(waves, jump.taken)
+            parts = [(jump.target, taken), (waves.pc + 4, members & ~taken)]
             if jump.idle is None or self.batch.may_spin:  # then the idle ones may hold a lock
                 self.regions.clear()
             else:
-                self._enter(cohort.mode, jump.idle, jump.target, cohort.pc + 4)
+                self._enter(waves.mode, jump.idle, jump.target, waves.pc + 4)
         elif isinstance(jump, int):
             parts = [(jump, members)]
             if self.regions and jump >= 0:
-                self._enter(cohort.mode, jump)
+                self._enter(waves.mode, jump)
         else:
-            parts = list(self._by_value(cohort, jump))
+            parts = list(self._by_value(waves, jump))
             self.regions.clear()
         for target, part in parts:
-            team = _only(cohort.team, part)
+            team = _only(waves.team, part)
             if target == END:
                 self.alive &= ~part
             elif target == BLOCKED:
-                _park(self.blocked, Position(cohort.pc, cohort.mode), team)
+                _park(self.blocked, Position(waves.pc, waves.mode), team)
             elif target == BARRIER:
-                _park(self.at_barrier, Position(cohort.pc + 4, cohort.mode), team)
+                _park(self.at_barrier, Position(waves.pc + 4, waves.mode), team)
             else:
-                _park(self.ready, Position(target, cohort.mode), team)
+                _park(self.ready, Position(target, waves.mode), team)
 
     def _enter(self, mode: int, *addresses: int) -> None:
         """Have the waves at the last address run next, unless that is where they are to wait for others."""
@@ -292,32 +292,32 @@ class Scheduler:
 
     # Faults
 
-    def _check_registers(self, step: Step, cohort: Cohort) -> None:
+    def _check_registers(self, step: Step, waves: WaveSet) -> None:
         batch = self.batch
         if step.touches & batch.forbidden:
             raise beyond_budget(batch, lowest_member(step.touches & batch.forbidden))
         alive = self.alive
-        for board, members in cohort.team:
+        for board, members in waves.team:
             conflict = board.conflict(step.reads, step.writes, step.ordered_after)
             if conflict:
                 registers, load, wait = conflict
                 name = name_of(lowest_member(registers), batch.processor)
                 use = "read" if registers & step.reads else "written"
                 message = f"{name} is {use} before the {wait} that covers {batch.code.cite(load.address)}"
-                self._fail(self._rows(members), cohort.pc, FaultKind.WAIT, message)
+                self._fail(self._rows(members), waves.pc, FaultKind.WAIT, message)
         if self.alive != alive:
             raise _Failed
 
-    def _stop_endless(self, cohort: Cohort) -> None:
+    def _stop_endless(self, waves: WaveSet) -> None:
         batch = self.batch
-        waves = cohort.waves[batch.executed[cohort.waves] >= batch.max_steps]
+        numbers = waves.numbers[batch.executed[waves.numbers] >= batch.max_steps]
         message = f"a wave has run for the step limit of {batch.max_steps} instructions"
         groups = flatten(batch.groups, (batch.count, 1))
         for position, team in self.at_barrier.items():
             waiting = groups[self._rows(sum(members for _, members in team) & self.alive)]
             barrier = f", while others of its work-group wait at {batch.code.cite(position.pc - 4)}"
-            self._fail(waves[np.isin(groups[waves], waiting)], cohort.pc, FaultKind.DEADLOCK, message + barrier)
-        self._fail(waves, cohort.pc, FaultKind.STEP_LIMIT, message)
+            self._fail(numbers[np.isin(groups[numbers], waiting)], waves.pc, FaultKind.DEADLOCK, message + barrier)
+        self._fail(numbers, waves.pc, FaultKind.STEP_LIMIT, message)
 
     def _stop_blocked(self) -> None:
         position, team = self.blocked.popitem()
@@ -325,15 +325,15 @@ class Scheduler:
         self._fail(self._rows(sum(members for _, members in team)), position.pc, FaultKind.DEADLOCK, message)
 
     def _fail(self, waves: Array, pc: int, kind: FaultKind, message: str, lane: int | None = None) -> None:
-        """End the worlds of some waves."""
+        """End the trials of some waves."""
         batch = self.batch
-        worlds = flatten(batch.worlds, (batch.count, 1))
-        failed, firsts = np.unique(worlds[waves], return_index=True)
+        trial_ids = flatten(batch.trial_ids, (batch.count, 1))
+        failed, firsts = np.unique(trial_ids[waves], return_index=True)
         text, place = batch.code.text(pc), batch.code.image.place_of(pc)
-        for world, wave in zip(failed.tolist(), waves[firsts].tolist(), strict=True):
+        for trial, wave in zip(failed.tolist(), waves[firsts].tolist(), strict=True):
             who = batch.describe(wave) + ("" if lane is None else f", lane {lane}")
-            batch.faults.setdefault(world, Fault(kind, message, who, text, pc, place))
-        self.alive &= ~self._members(np.isin(worlds, failed))
+            batch.faults.setdefault(trial, Fault(kind, message, who, text, pc, place))
+        self.alive &= ~self._members(np.isin(trial_ids, failed))
 
     # Sets of waves
 
@@ -344,23 +344,23 @@ class Scheduler:
     def _members(self, chosen: Array) -> int:
         return int.from_bytes(np.packbits(chosen, bitorder="little").tobytes(), "little")
 
-    def _members_of(self, cohort: Cohort, chosen: Array) -> int:
-        if cohort.rows is None:
+    def _members_of(self, waves: WaveSet, chosen: Array) -> int:
+        if waves.rows is None:
             return self._members(chosen)
         everyone = np.zeros(self.batch.count, np.bool_)
-        everyone[cohort.rows] = chosen
+        everyone[waves.rows] = chosen
         return self._members(everyone)
 
-    def _by_value(self, cohort: Cohort, values: Array) -> Iterator[tuple[int, int]]:
+    def _by_value(self, waves: WaveSet, values: Array) -> Iterator[tuple[int, int]]:
         """Each of a scalar's values, with the waves that have it."""
-        waves, values = cohort.waves[:, 0], flatten(values, cohort.waves.shape)
+        numbers, values = waves.numbers[:, 0], flatten(values, waves.numbers.shape)
         while len(values):
             same = values == values[0]
             chosen = np.zeros(self.batch.count, np.bool_)
-            chosen[waves] = same
+            chosen[numbers] = same
             yield int(values[0]), self._members(chosen)
             others = ~same
-            waves, values = waves[others], values[others]
+            numbers, values = numbers[others], values[others]
 
 
 def beyond_budget(batch: Batch, register: int) -> WaveFault:

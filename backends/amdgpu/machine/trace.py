@@ -7,9 +7,9 @@ import numpy as np
 from wavecheck.backends.amdgpu.isa.model import SCC
 from wavecheck.backends.amdgpu.machine.batch import Batch
 from wavecheck.backends.amdgpu.machine.code import Step
-from wavecheck.backends.amdgpu.machine.cohort import Cohort
 from wavecheck.backends.amdgpu.machine.instructions.transfer import Stored
 from wavecheck.backends.amdgpu.machine.registers import name_of
+from wavecheck.backends.amdgpu.machine.wave_set import WaveSet
 from wavecheck.backends.simt.display import format_lanes
 from wavecheck.backends.simt.masks import Array
 from wavecheck.backends.simt.memory import expand
@@ -32,26 +32,26 @@ class Tracer:
         self._wave, self._show = wave, show
         self._texts: dict[int, str] = {}
 
-    def __call__(self, step: Step, cohort: Cohort, changes: dict[int, Array]) -> None:
-        rows = np.flatnonzero(cohort.waves == self._wave)
+    def __call__(self, step: Step, waves: WaveSet, changes: dict[int, Array]) -> None:
+        rows = np.flatnonzero(waves.numbers == self._wave)
         if not len(rows):
             return
-        batch, row, effects = cohort.batch, int(rows[0]), []
+        batch, row, effects = waves.batch, int(rows[0]), []
         for register, before in sorted(changes.items()):
-            old, new = (values[row % len(values)] for values in (before, cohort.registers[register]))
+            old, new = (values[row % len(values)] for values in (before, waves.registers[register]))
             if register == SCC or (old != new).any():
                 effects.append(
                     f"{name_of(register, batch.processor)} = {show_register(batch, register, new, self._wave)}"
                 )
-        effects += filter(None, (_show_store(cohort, store, row) for store in cohort.stores))
+        effects += filter(None, (_show_store(waves, store, row) for store in waves.stores))
         if step.address not in self._texts:
             self._texts[step.address] = batch.code.text(step.address)
         text = self._texts[step.address]
         self._show(f"{text:<{_EFFECTS_COLUMN}} ; {', '.join(effects)}" if effects else text)
 
 
-def _show_store(cohort: Cohort, store: Stored, row: int) -> str:
-    (memory, _, addresses, lanes), batch = store.target, cohort.batch
+def _show_store(waves: WaveSet, store: Stored, row: int) -> str:
+    (memory, _, addresses, lanes), batch = store.target, waves.batch
     active = expand(lanes.active, lanes.shape)[row]
     if not active.any():
         return ""

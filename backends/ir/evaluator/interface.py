@@ -1,6 +1,6 @@
 """What the evaluator is given, and what it gives back.
 
-One evaluation runs many threads. Each belongs to a world: one trial, which is one work-group with
+One evaluation runs many threads. Each belongs to a trial, which is one work-group with
 memory of its own. A value crosses this interface as a flat list of its scalar leaves, in memory
 order, each an array with one entry a thread: uint64, or Python ints where it is wider than that.
 """
@@ -41,8 +41,8 @@ NVPTX_SPACES = {
 class Environment:
     """The threads and the machine that they run on."""
 
-    world: Array  # of each thread, ascending
-    item: Array  # of each thread: its flat id in the work-group, ascending within a world. Gaps are inactive lanes.
+    trial: Array  # of each thread, ascending
+    item: Array  # of each thread: its flat id in the work-group, ascending within a trial. Gaps are inactive lanes.
     contents: Mapping[str, Contents]  # by memory
     # Given a call, its threads and how many such calls each has made before: the leaves of the result.
     external: Callable[[Instruction, Array, Array], list[Array]]
@@ -59,7 +59,7 @@ class Environment:
     # Options of the compiler that act as attributes of all functions, such as {"unsafe-fp-math": "true"}.
     attributes: Mapping[str, str] = field(default_factory=dict)
     step_limit: int = 2000  # instructions for one thread
-    world_count: int = 0  # if the last worlds have no threads
+    trial_count: int = 0  # if the last trials have no threads
     # 1 or -1: two threads that meet in an integer atomic go in ascending or descending order. They may meet once.
     pair_order: int = 0
     logs_accesses: bool = False  # puts plain loads and stores among the volatile ones, for a witness to show
@@ -127,11 +127,11 @@ class VolatileAccess(NamedTuple):
 
 @dataclass
 class Outcome:
-    """What a function does. Nothing in it means anything for a world that is `invalid`."""
+    """What a function does. Nothing in it means anything for a trial that is `invalid`."""
 
-    invalid: Array  # bool, by world
-    reasons: list[str]  # by world: the first kind of undefined behaviour, race or limit, or ""
-    culprits: Array  # bool, by thread: those that made their world invalid (all of them, not only the first)
+    invalid: Array  # bool, by trial
+    reasons: list[str]  # by trial: the first kind of undefined behaviour, race or limit, or ""
+    culprits: Array  # bool, by thread: those that made their trial invalid (all of them, not only the first)
     returned: list[Expected]
     calls: list[ExternalCall]
     stack_accesses: list[StackAccess]  # in each thread's program order

@@ -46,7 +46,7 @@ def _seeded(frame: Frame, access: Access, argument: int) -> Array:
     run, lines = frame.run, LENT_BYTES // LINE
     key = run.threads.item[access.threads] << 40 | run.call_counts[access.threads] << 20 | argument << 8
     addresses = (key[:, None] + LINE * np.arange(lines)).astype(np.uint64).ravel()
-    data = run.environment.contents["private"].lines(run.threads.world[access.threads].repeat(lines), addresses)
+    data = run.environment.contents["private"].lines(run.threads.trial[access.threads].repeat(lines), addresses)
     return data.reshape(-1, LENT_BYTES)[:, : access.indices.shape[1]]
 
 

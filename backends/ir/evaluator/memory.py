@@ -1,4 +1,4 @@
-"""Loads and stores of bytes: bounds, alignment, open bits, and races between the threads of a world."""
+"""Loads and stores of bytes: bounds, alignment, open bits, and races between the threads of a trial."""
 
 from collections.abc import Iterator
 from typing import NamedTuple
@@ -54,7 +54,7 @@ class Memory:
         self.stores = {name: SparseMemory(contents.copy()) for name, contents in environment.contents.items()}
         self._open_initializers: list[tuple[SparseMemory, int, Bytes]] = []
         self._last_crowd = _SEVERAL
-        self._has_company = bool((np.diff(threads.world) == 0).any())
+        self._has_company = bool((np.diff(threads.trial) == 0).any())
 
     def resolve(self, space: int, pointer: Lanes, threads: Array, size: int, align: int) -> Iterator[Access]:
         """Sort accesses by memory. Threads whose access is undefined are stopped and left out."""
@@ -82,7 +82,7 @@ class Memory:
     def _locate(self, region: Region, threads: Array, addresses: Array, owners: Array, size: int) -> Access:
         items = self.threads.item[threads]
         places = items.astype(np.uint64) << 32 | addresses if region.name == "private" else addresses
-        indices = self.stores[region.name].locate(self.threads.world[threads], places, size)
+        indices = self.stores[region.name].locate(self.threads.trial[threads], places, size)
         return Access(region, threads, addresses, owners, indices, items[:, None].astype(np.int32) + 1)
 
     def peek(self, access: Access) -> Bytes:
@@ -118,7 +118,7 @@ class Memory:
             self._forbid(access, self._differs(access, new), RACE)
 
     def initialize(self, region: Region, start: int, initial: Bytes) -> None:
-        """Give a variable its first value, in all worlds."""
+        """Give a variable its first value, in all trials."""
         store = self.stores[region.name]
         store.contents.preset(start, initial.data)
         if initial.open.any():
@@ -126,9 +126,9 @@ class Memory:
 
     def begin(self) -> None:
         """Mark the open bits of initializers. This makes lines of memory, so it follows all presets."""
-        worlds = np.arange(self.threads.world_count)
+        trial_ids = np.arange(self.threads.trial_count)
         for store, start, initial in self._open_initializers:
-            indices = store.locate(worlds, np.full(len(worlds), start, np.uint64), initial.data.shape[1])
+            indices = store.locate(trial_ids, np.full(len(trial_ids), start, np.uint64), initial.data.shape[1])
             for plane, part in zip(self._planes(store), initial, strict=True):
                 plane[indices] = part
 
@@ -136,20 +136,20 @@ class Memory:
         """Make some threads' copies of an alloca undefined again."""
         store = self.stores["private"]
         written = store.written()
-        worlds, places = store.places(written)
-        owners = self.threads.world[threads] << 32 | self.threads.item[threads]
-        theirs = np.isin(worlds << 32 | (places >> 32).astype(np.intp), owners)
+        trial_ids, places = store.places(written)
+        owners = self.threads.trial[threads] << 32 | self.threads.item[threads]
+        theirs = np.isin(trial_ids << 32 | (places >> 32).astype(np.intp), owners)
         store.plane("open", np.uint8)[written[theirs & ((places & 0xFFFF_FFFF) - local.start < local.size)]] = 0xFF
 
     def new_crowd(self) -> int:
         self._last_crowd -= 1
         return self._last_crowd
 
-    def synchronize(self, worlds: Array) -> None:
-        """Order all accesses so far before all later ones, in the worlds of a mask."""
+    def synchronize(self, trial_ids: Array) -> None:
+        """Order all accesses so far before all later ones, in the trials of a mask."""
         for name in ("global", "local"):
             store = self.stores[name]
-            lines = np.flatnonzero(worlds[store.lines()[0]])
+            lines = np.flatnonzero(trial_ids[store.lines()[0]])
             for plane in ("reader", "writer"):
                 store.plane(plane, np.int32).reshape(-1, LINE)[lines] = _NOBODY
 

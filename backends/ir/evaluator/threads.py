@@ -10,27 +10,27 @@ from wavecheck.backends.simt.sparse import Array
 
 class Threads:
     def __init__(self, environment: Environment) -> None:
-        self.world: Array = environment.world.astype(np.intp)
+        self.trial: Array = environment.trial.astype(np.intp)
         self.item: Array = environment.item.astype(np.intp)
         self.wave_size = environment.wave_size
-        self.count = len(self.world)
-        self.world_count = max(int(self.world.max(initial=-1)) + 1, environment.world_count)
+        self.count = len(self.trial)
+        self.trial_count = max(int(self.trial.max(initial=-1)) + 1, environment.trial_count)
         self.running = np.ones(self.count, bool)
         self.culprits = np.zeros(self.count, bool)
-        self.invalid = np.zeros(self.world_count, bool)
-        self.reasons = [""] * self.world_count
+        self.invalid = np.zeros(self.trial_count, bool)
+        self.reasons = [""] * self.trial_count
         self.stop_count = 0
 
     def stop(self, threads: Array, reason: str) -> None:
-        """End threads, given by index, and make their worlds invalid. Other threads go on, to find all culprits."""
+        """End threads, given by index, and make their trials invalid. Other threads go on, to find all culprits."""
         if not len(threads):
             return
         self.stop_count += len(threads)
         self.running[threads], self.culprits[threads] = False, True
-        worlds = self.world[threads]
-        for world in set(worlds[~self.invalid[worlds]].tolist()):
-            self.reasons[world] = reason
-        self.invalid[worlds] = True
+        trial_ids = self.trial[threads]
+        for trial in set(trial_ids[~self.invalid[trial_ids]].tolist()):
+            self.reasons[trial] = reason
+        self.invalid[trial_ids] = True
 
     def scatter(self, some: Array) -> tuple[Array, Array]:
         """By thread: whether it is one of some, given in order by index, and its place among them."""
@@ -38,9 +38,9 @@ class Threads:
         places = np.minimum(some.searchsorted(everyone), len(some) - 1)
         return some[places] == everyone, places
 
-    def any_in_world(self, mask: Array) -> Array:
-        """By world: whether the mask holds one of its threads."""
-        return np.bincount(self.world[mask], minlength=self.world_count) > 0
+    def any_in_trial(self, mask: Array) -> Array:
+        """By trial: whether the mask holds one of its threads."""
+        return np.bincount(self.trial[mask], minlength=self.trial_count) > 0
 
     @cached_property
     def lane(self) -> Array:
@@ -49,11 +49,11 @@ class Threads:
     @cached_property
     def wave_starts(self) -> Array:
         """The first thread of each wave."""
-        return np.flatnonzero(np.diff(self.world << 32 | self.item // self.wave_size, prepend=-1))
+        return np.flatnonzero(np.diff(self.trial << 32 | self.item // self.wave_size, prepend=-1))
 
     @cached_property
     def wave(self) -> Array:
-        """By thread: its wave, numbered across all worlds."""
+        """By thread: its wave, numbered across all trials."""
         return self.wave_starts.searchsorted(np.arange(self.count), side="right") - 1
 
     def across_wave(self, combine: np.ufunc, values: Array) -> Array:

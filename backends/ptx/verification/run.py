@@ -1,4 +1,4 @@
-"""One run of a function's code on a batch of trials: a block for each world, in sparse memory."""
+"""One run of a function's code on a batch of trials: a block for each trial, in sparse memory."""
 
 from collections.abc import Callable, Mapping, Sequence
 from functools import partial
@@ -50,13 +50,13 @@ class _Backing:
     def _places(self, owners: Array, addresses: Array) -> tuple[Array, Array]:
         if self._space == Space.PRIVATE:
             return self._run.private(self._run.thread_of[owners], addresses)
-        return self._run.worlds[owners], addresses
+        return self._run.trial_ids[owners], addresses
 
     def _log(self, is_store: bool, owners: Array, addresses: Array, data: Array) -> None:
         run = self._run
         if run.accesses is not None:
-            worlds, places = self._places(owners, addresses)
-            run.accesses.append(Access(self._space, is_store, worlds, places, data))
+            trial_ids, places = self._places(owners, addresses)
+            run.accesses.append(Access(self._space, is_store, trial_ids, places, data))
             if self._space == Space.PRIVATE:
                 run.stack_accesses.append(StackAccess(is_store, run.thread_of[owners], addresses, data))
 
@@ -76,8 +76,8 @@ class Run:
         outside: Callable[..., Words],
     ) -> None:
         self.trials, self.stack = trials, stack
-        self.worlds, blocks = np.unique(trials.world, return_inverse=True)
-        shape = (len(self.worlds), int(trials.item.max()) + 1)
+        self.trial_ids, blocks = np.unique(trials.trial, return_inverse=True)
+        shape = (len(self.trial_ids), int(trials.item.max()) + 1)
         self.thread_of = np.full(shape[0] * shape[1], -1)  # by the machine's number for it
         self.thread_of[blocks * shape[1] + trials.item] = np.arange(len(blocks))
         self.accesses: list[Access] | None = None
@@ -89,7 +89,7 @@ class Run:
         self.memory = {space: SparseMemory(contents[space]) for space in Space}
         memories: dict[str, Memory] = {name: ByteMemory(_Backing(self, space)) for name, space in SPACES.items()}
         triples = (trials.group_id, trials.group_size, trials.group_count)
-        ids, sizes, counts = (list(each[:, self.worlds, None].astype(np.uint32)) for each in triples)
+        ids, sizes, counts = (list(each[:, self.trial_ids, None].astype(np.uint32)) for each in triples)
         geometry = Geometry(shape, ids, sizes, counts, linkage.static_shared)
         self.batch = Batch(
             linkage.linked, geometry, Spaces(memories, WINDOWS[64], apart=True), partial(outside, self), trials.seed
@@ -101,7 +101,7 @@ class Run:
 
     def private(self, threads: Array, offsets: Array) -> tuple[Array, Array]:
         items = self.trials.item[threads].astype(np.uint64)
-        return self.trials.world[threads], items << 32 | offsets.astype(np.uint64) & 0xFFFF_FFFF
+        return self.trials.trial[threads], items << 32 | offsets.astype(np.uint64) & 0xFFFF_FFFF
 
     def read_stack(self, threads: Array, offsets: Array, size: int) -> Array:
         return self.memory[Space.PRIVATE].read(*self.private(threads, offsets), size)
@@ -116,8 +116,10 @@ class Run:
         for name, mask in inside.items():
             threads = np.flatnonzero(mask)
             offsets = pointers[threads] - np.uint64(WINDOWS[64].bases.get(name, 0) if space == GLOBAL else 0)
-            worlds, places = self.private(threads, offsets) if name == LOCAL else (self.trials.world[threads], offsets)
-            data[threads] = self.memory[SPACES[name]].read(worlds, places, size)
+            trial_ids, places = (
+                self.private(threads, offsets) if name == LOCAL else (self.trials.trial[threads], offsets)
+            )
+            data[threads] = self.memory[SPACES[name]].read(trial_ids, places, size)
         return data
 
 

@@ -122,8 +122,8 @@ class PtxSubject:
     def launch_value(self, trials: Trials, intrinsic: str) -> Array | int | None:
         if not (match := _LAUNCH_VALUE.fullmatch(intrinsic)):
             return None
-        by_world = {"ntid": trials.group_size, "ctaid": trials.group_id, "nctaid": trials.group_count}.get(match[1])
-        return np.asarray((trials.local_id if by_world is None else by_world[:, trials.world])["xyz".index(match[2])])
+        by_trial = {"ntid": trials.group_size, "ctaid": trials.group_id, "nctaid": trials.group_count}.get(match[1])
+        return np.asarray((trials.local_id if by_trial is None else by_trial[:, trials.trial])["xyz".index(match[2])])
 
     def run(self, trials: Trials, callees: Callees, step_limit: int) -> Execution:
         return self._execute(self._start(self._linkage, trials, callees), self._linkage, step_limit)
@@ -151,7 +151,7 @@ class PtxSubject:
         return run
 
     def _execute(self, run: Run, linkage: Linkage, step_limit: int) -> Execution:
-        batch, type, count = run.batch, self._function.return_type, len(run.trials.world)
+        batch, type, count = run.batch, self._function.return_type, len(run.trials.trial)
         result = np.zeros((sum(map(word_count, self._code.results)), count), np.uint32)
 
         def keep(strand: Strand, results: Words) -> None:
@@ -161,14 +161,14 @@ class PtxSubject:
         batch.max_steps, batch.on_return = step_limit, keep
         failures, late = {}, None
         if any("barrier" in name for name in self._reach.intrinsics):
-            late = (run.lanes.threads // WARP_SIZE + run.worlds[run.lanes.blocks]) % 2 == 1
+            late = (run.lanes.threads // WARP_SIZE + run.trial_ids[run.lanes.blocks]) % 2 == 1
         try:
             batch.run(linkage.root, self._arguments(run), run.lanes, run.stack.start, late)
         except Crash as crash:
             fault, source = crash.fault, self._loaded.module.source
             details = (fault.message, *([f"at {source.cite(crash.instruction.at)}"] if crash.instruction else []))
             thread = int(run.thread_of[fault.block * batch.lanes.shape[1] + fault.thread])
-            failures[int(run.worlds[fault.block])] = Failure(str(fault.kind), details, thread)
+            failures[int(run.trial_ids[fault.block])] = Failure(str(fault.kind), details, thread)
         returned = passing.decode(self._layout, type, passing.from_words(list(result))) if result.size else []
         stack_accesses = None if run.accesses is None else run.stack_accesses
         return Execution(
@@ -188,7 +188,7 @@ class PtxSubject:
                 space = _BY_ADDRESS_SPACE.get(argument.type.space, GLOBAL)
                 data = run.read_at(leaves[0], space, layout.size(argument.pointee))
             else:
-                data = passing.encode(layout, argument.type, argument.attributes, leaves, len(trials.world))
+                data = passing.encode(layout, argument.type, argument.attributes, leaves, len(trials.trial))
             own = passing.to_words(data, word_count(parameter), trials.seed)
             words.append([word.reshape(run.lanes.shape) for word in own])
         return words
@@ -220,7 +220,7 @@ class PtxSubject:
         return [[crowd.widen(word.reshape(crowd.exact.shape)) for word in result]]
 
 
-def _is_scratch(space: Space, worlds: Array, addresses: Array) -> Array:
+def _is_scratch(space: Space, trial_ids: Array, addresses: Array) -> Array:
     offsets = addresses & np.uint64(0xFFFF_FFFF)
     return np.asarray((space == Space.PRIVATE) & (offsets >= _PRIVATE_ROOM.stop))
 

@@ -25,9 +25,9 @@ def run(text, *arguments, items=None, **settings):
     """Evaluates @f. Each thread is a trial of its own, unless `items` makes them all one work-group."""
     module, leaves = read(text), [as_leaves(argument) for argument in arguments]
     count = len(items) if items is not None else len(leaves[0][0]) if leaves else 1
-    world, item = (np.arange(count), np.zeros(count, int)) if items is None else (np.zeros(count, int), np.array(items))
+    trial, item = (np.arange(count), np.zeros(count, int)) if items is None else (np.zeros(count, int), np.array(items))
     environment = Environment(
-        world,
+        trial,
         item,
         contents={name: Contents(seed) for seed, name in enumerate(("global", "local", "private"))},
         external=lambda call, threads, ordinals: [],

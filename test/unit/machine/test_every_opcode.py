@@ -11,8 +11,8 @@ from wavecheck.backends.amdgpu.isa.model import EXEC, M0, NULL, VCC, Instruction
 from wavecheck.backends.amdgpu.machine import layout
 from wavecheck.backends.amdgpu.machine.batch import Batch
 from wavecheck.backends.amdgpu.machine.code import Code
-from wavecheck.backends.amdgpu.machine.cohort import END
 from wavecheck.backends.amdgpu.machine.registers import VGPR, flat_scratch
+from wavecheck.backends.amdgpu.machine.wave_set import END
 from wavecheck.backends.amdgpu.processors import find_processor
 from wavecheck.backends.errors import Unsupported
 from wavecheck.backends.mc.link import Image, Segment
@@ -58,16 +58,16 @@ def draw_bytes(isa, opcode, rng):
     return data[: decoded.size] if (decoded := isa.decode(data)) else data
 
 
-def run(code, waves):
-    """The waves are some of the same three, each in a world of its own."""
+def run(code, numbers):
+    """The waves are some of the same three, each in a trial of its own."""
     spaces = [ByteMemory(SparseMemory(Contents(1, np.array([[0x3C00_4000_3F80_0123]], np.uint64)))) for _ in range(3)]
-    batch, width = Batch(code, len(waves), *spaces, worlds=np.arange(len(waves))), code.processor.wave_size
+    batch, width = Batch(code, len(numbers), *spaces, trial_ids=np.arange(len(numbers))), code.processor.wave_size
     everyone = Batch(code, 3, *spaces)
-    batch.registers.initial = lambda register: everyone.garbage(register)[waves]
-    batch.set(EXEC, np.array([0x0F0F_F00F_8421_FF03, 0, 2**64 - 1], np.uint64)[waves] >> 64 - width, width // 32)
+    batch.registers.initial = lambda register: everyone.garbage(register)[numbers]
+    batch.set(EXEC, np.array([0x0F0F_F00F_8421_FF03, 0, 2**64 - 1], np.uint64)[numbers] >> 64 - width, width // 32)
     batch.set(flat_scratch(code.processor), layout.flat_scratch_value(code.processor), 2)
     batch.set(M0, 0xFFFF_FFFF)
-    batch.outside = lambda cohort: END
+    batch.outside = lambda waves: END
     batch.run(START)
     return batch
 

@@ -10,8 +10,8 @@ from wavecheck.backends.amdgpu.isa.instruction_set import instruction_set
 from wavecheck.backends.amdgpu.isa.model import EXEC
 from wavecheck.backends.amdgpu.machine.batch import Batch
 from wavecheck.backends.amdgpu.machine.code import Code
-from wavecheck.backends.amdgpu.machine.cohort import END
 from wavecheck.backends.amdgpu.machine.registers import AGPR, VGPR
+from wavecheck.backends.amdgpu.machine.wave_set import END
 from wavecheck.backends.amdgpu.processors import find_processor
 from wavecheck.backends.errors import Unsupported
 from wavecheck.backends.mc.link import Image, Segment
@@ -60,7 +60,7 @@ def run(processor, line, inputs, result, dwords):
     for first, words in inputs.items():
         for index in range(words.shape[-1]):
             batch.registers[first + index] = words[..., index].copy()
-    batch.outside = lambda cohort: END
+    batch.outside = lambda waves: END
     batch.run(0x1000)
     assert not batch.faults
     return np.stack([batch.get(result + index) for index in range(dwords)], axis=-1)

@@ -6,25 +6,25 @@ from hypothesis import strategies as st
 from wavecheck.backends.errors import Unsupported
 from wavecheck.backends.simt.sparse import LINE, MAX_LINES, Contents, SparseMemory
 
-worlds = st.integers(0, 2)
+trial_ids = st.integers(0, 2)
 addresses = st.builds(
     lambda base, step: (base + step) % 2**64, st.sampled_from([0, 2**32, 2**47]), st.integers(-40, 40)
 )
 
 
-def read(memory, world, address, size):
-    return memory.read(np.array([world]), np.array([address], np.uint64), size).tobytes()
+def read(memory, trial, address, size):
+    return memory.read(np.array([trial]), np.array([address], np.uint64), size).tobytes()
 
 
-@given(st.lists(st.tuples(worlds, addresses, st.binary(min_size=1, max_size=40))), worlds, addresses)
-def test_it_behaves_as_a_dictionary_of_bytes(stores, world, address):
+@given(st.lists(st.tuples(trial_ids, addresses, st.binary(min_size=1, max_size=40))), trial_ids, addresses)
+def test_it_behaves_as_a_dictionary_of_bytes(stores, trial, address):
     memory, model = SparseMemory(Contents(5)), {}
     for owner, start, data in stores:
         memory.write(np.array([owner]), np.array([start], np.uint64), np.frombuffer(data, np.uint8)[None])
         model |= {(owner, (start + offset) % 2**64): byte for offset, byte in enumerate(data)}
-    untouched = read(SparseMemory(Contents(5)), world, address, 64)
-    expected = bytes(model.get((world, (address + offset) % 2**64), untouched[offset]) for offset in range(64))
-    assert read(memory, world, address, 64) == expected
+    untouched = read(SparseMemory(Contents(5)), trial, address, 64)
+    expected = bytes(model.get((trial, (address + offset) % 2**64), untouched[offset]) for offset in range(64))
+    assert read(memory, trial, address, 64) == expected
     assert set(zip(*(part.tolist() for part in memory.places(memory.written())), strict=True)) == set(model)
 
 
@@ -36,8 +36,8 @@ def test_a_preset_changes_its_own_bytes_alone(address, data):
     assert read(SparseMemory(contents), 0, start, 80) == before[:20] + data + before[20 + len(data) :]
 
 
-def test_worlds_and_seeds_differ():
-    assert len({read(SparseMemory(Contents(seed)), world, 0, 8) for seed in range(8) for world in range(8)}) == 64
+def test_trials_and_seeds_differ():
+    assert len({read(SparseMemory(Contents(seed)), trial, 0, 8) for seed in range(8) for trial in range(8)}) == 64
 
 
 def test_too_much_memory_is_refused():

@@ -1,9 +1,8 @@
-"""How each kind of instruction acts on a cohort. What ALU instructions compute is in `alu`."""
+"""How each kind of instruction acts on a wave set. What ALU instructions compute is in `alu`."""
 
 from wavecheck.backends.amdgpu.machine import mode
 from wavecheck.backends.amdgpu.machine.alu import find_operation
 from wavecheck.backends.amdgpu.machine.binding import Site, find_binder
-from wavecheck.backends.amdgpu.machine.cohort import Action, Cohort, settled
 from wavecheck.backends.amdgpu.machine.instructions import (  # noqa: F401 (importing a module registers its binders)
     control,
     cross_lane,
@@ -17,6 +16,7 @@ from wavecheck.backends.amdgpu.machine.instructions import (  # noqa: F401 (impo
     vector_memory,
     wave_sync,
 )
+from wavecheck.backends.amdgpu.machine.wave_set import Action, WaveSet, settled
 
 
 def bind(site: Site) -> Action:
@@ -43,12 +43,12 @@ def _bind_dual(site: Site) -> Action:
     first, second = (bind(Site(site.processor, site.mode, half)) for half in halves)
     target = site.register("vdst")
 
-    def run(cohort: Cohort) -> None:
-        registers = cohort.registers
+    def run(waves: WaveSet) -> None:
+        registers = waves.registers
         old = registers[target]
-        first(cohort)
+        first(waves)
         new, registers[target] = registers[target], old
-        second(cohort)
+        second(waves)
         registers[target] = new
 
     return run

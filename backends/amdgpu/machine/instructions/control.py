@@ -6,9 +6,9 @@ from wavecheck.backends.amdgpu.isa.counters import unpack_waitcnt, waitcnt_limit
 from wavecheck.backends.amdgpu.isa.model import EXEC, NULL, VCC
 from wavecheck.backends.amdgpu.machine import layout, mode
 from wavecheck.backends.amdgpu.machine.binding import Reader, Site, binds
-from wavecheck.backends.amdgpu.machine.cohort import BARRIER, END, Action, Cohort, Fork, Jump, WaveFault
 from wavecheck.backends.amdgpu.machine.registers import HIDDEN_FLAT_SCRATCH, TRAP_STATUS, uniform
 from wavecheck.backends.amdgpu.machine.scoreboard import Queue
+from wavecheck.backends.amdgpu.machine.wave_set import BARRIER, END, Action, Fork, Jump, WaveFault, WaveSet
 from wavecheck.backends.simt.faults import FaultKind
 from wavecheck.backends.simt.masks import Array
 
@@ -29,23 +29,23 @@ _MEMORY_BASES = layout.SHARED_APERTURE >> 48 << 16 | layout.PRIVATE_APERTURE >> 
 )
 def do_nothing(site: Site) -> Action:
     """Hints, cache control, and what only a debugger or the host would notice."""
-    return lambda cohort: None
+    return lambda waves: None
 
 
 @binds(r"buffer_(?:wbinvl1\w*|inv|invl2|wbl2)")
 def control_caches(site: Site) -> Action:
     """There are no caches, but these count as accesses."""
-    return lambda cohort: cohort.issue(Queue.VECTOR)
+    return lambda waves: waves.issue(Queue.VECTOR)
 
 
 @binds(r"s_endpgm\w*")
 def end(site: Site) -> Action:
-    return lambda cohort: END
+    return lambda waves: END
 
 
 @binds("s_barrier")
 def barrier(site: Site) -> Action:
-    return lambda cohort: BARRIER
+    return lambda waves: BARRIER
 
 
 @binds("s_(trap|code_end|sethalt|sendmsghalt)")
@@ -54,12 +54,12 @@ def stop(site: Site, how: str) -> Action:
     if (how, code) in (("trap", _DEBUG_TRAP), ("sethalt", 0)):
         return do_nothing(site)
 
-    def run(cohort: Cohort) -> None:
+    def run(waves: WaveSet) -> None:
         if how == "trap":
             raise WaveFault(FaultKind.TRAP, f"the wave raised trap {code}")
         if how == "code_end":
             raise WaveFault(FaultKind.ILLEGAL, "the wave has run past the end of the code")
-        if not cohort.batch.resumes_halted_waves:
+        if not waves.batch.resumes_halted_waves:
             raise WaveFault(FaultKind.DEADLOCK, "the wave halts, and nothing will resume it")
 
     return run
@@ -67,7 +67,7 @@ def stop(site: Site, how: str) -> Action:
 
 @binds("v_illegal")
 def reject(site: Site) -> Action:
-    def run(cohort: Cohort) -> None:
+    def run(waves: WaveSet) -> None:
         raise WaveFault(FaultKind.ILLEGAL, "the wave has reached v_illegal, a word of zeros")
 
     return run
@@ -80,22 +80,22 @@ def _distance(site: Site) -> int:
 @binds("s_branch")
 def branch(site: Site) -> Action:
     distance = _distance(site)
-    return lambda cohort: cohort.pc + distance
+    return lambda waves: waves.pc + distance
 
 
 @binds("s_cbranch_(scc|vcc|exec)([01]|n?z)")
 def branch_if(site: Site, source: str, test: str) -> Action:
     mask, if_set, distance = {"vcc": VCC, "exec": EXEC}.get(source), test in ("1", "nz"), _distance(site)
 
-    def run(cohort: Cohort) -> Jump:
-        values = cohort.registers.scc() if mask is None else cohort.read_mask(mask)
+    def run(waves: WaveSet) -> Jump:
+        values = waves.registers.scc() if mask is None else waves.read_mask(mask)
         count = bool(values.item()) if values.size == 1 else np.count_nonzero(values)
         if 0 < count < len(values):
-            idle = cohort.pc + (4 if if_set else distance) if mask == EXEC else None
+            idle = waves.pc + (4 if if_set else distance) if mask == EXEC else None
             return Fork(
-                values[:, 0].astype(np.bool_) if if_set else np.logical_not(values[:, 0]), cohort.pc + distance, idle
+                values[:, 0].astype(np.bool_) if if_set else np.logical_not(values[:, 0]), waves.pc + distance, idle
             )
-        return cohort.pc + distance if bool(count) == if_set else None
+        return waves.pc + distance if bool(count) == if_set else None
 
     return run
 
@@ -106,11 +106,11 @@ def jump_and_link(site: Site, form: str) -> Action:
     address = site.reader("src0", 2) if site.has("src0") else None
     distance, size = _distance(site) if form == "call" else None, site.instruction.size
 
-    def run(cohort: Cohort) -> Jump:
-        targets = address(cohort) if address else None
-        cohort.write(link, uniform(cohort.pc + size, np.uint64))
+    def run(waves: WaveSet) -> Jump:
+        targets = address(waves) if address else None
+        waves.write(link, uniform(waves.pc + size, np.uint64))
         if targets is None:
-            return None if distance is None else cohort.pc + distance
+            return None if distance is None else waves.pc + distance
         return targets if (targets != targets.item(0)).any() else int(targets.item(0))
 
     return run
@@ -123,18 +123,18 @@ def wait(site: Site, counter: str | None) -> Action:
     vmcnt, lgkmcnt = (
         counts[name] if counts.get(name, _NO_WAIT) < limits[name] else _NO_WAIT for name in ("vmcnt", "lgkmcnt")
     )
-    return lambda cohort: cohort.wait(vmcnt, lgkmcnt)
+    return lambda waves: waves.wait(vmcnt, lgkmcnt)
 
 
 @binds("s_wait_idle")
 def wait_for_all(site: Site) -> Action:
-    return lambda cohort: cohort.wait()
+    return lambda waves: waves.wait()
 
 
-def _clock(cohort: Cohort) -> Array:
+def _clock(waves: WaveSet) -> Array:
     """It rises with every reading, so that a loop which waits for time to pass ends."""
-    cohort.batch.clock += 64
-    return uniform(cohort.batch.clock, np.uint64)
+    waves.batch.clock += 64
+    return uniform(waves.batch.clock, np.uint64)
 
 
 @binds("s_(memtime|memrealtime|sendmsg_rtn_b32|sendmsg_rtn_b64)")
@@ -143,9 +143,9 @@ def ask_the_system(site: Site, question: str) -> Action:
     target, dtype = site.register("sdst"), np.uint32 if question.endswith("b32") else np.uint64
     written = site.register_set("sdst")
 
-    def run(cohort: Cohort) -> None:
-        cohort.write(target, _clock(cohort).astype(dtype))
-        cohort.issue(Queue.SCALAR, written)
+    def run(waves: WaveSet) -> None:
+        waves.write(target, _clock(waves).astype(dtype))
+        waves.issue(Queue.SCALAR, written)
 
     return run
 
@@ -161,18 +161,18 @@ def _hardware_field(site: Site) -> tuple[int, int, int]:
 def read_hardware_register(site: Site) -> Action:
     number, offset, mask = _hardware_field(site)
     readers: dict[int, Reader] = {
-        _HARDWARE_MODE: lambda cohort: uniform(cohort.mode),
-        _HARDWARE_MEMORY_BASES: lambda cohort: uniform(_MEMORY_BASES),
-        _HARDWARE_SHADER_CYCLES: lambda cohort: _clock(cohort).astype(np.uint32) & 0xF_FFFF,
-        **dict.fromkeys(_HARDWARE_IDS, lambda cohort: uniform(0)),
-        **dict.fromkeys(_HARDWARE_STORAGE, lambda cohort: cohort.registers[_HARDWARE_STORAGE[number]]),
+        _HARDWARE_MODE: lambda waves: uniform(waves.mode),
+        _HARDWARE_MEMORY_BASES: lambda waves: uniform(_MEMORY_BASES),
+        _HARDWARE_SHADER_CYCLES: lambda waves: _clock(waves).astype(np.uint32) & 0xF_FFFF,
+        **dict.fromkeys(_HARDWARE_IDS, lambda waves: uniform(0)),
+        **dict.fromkeys(_HARDWARE_STORAGE, lambda waves: waves.registers[_HARDWARE_STORAGE[number]]),
     }
     if site.processor.has("gfx940-insts"):
         readers[_HARDWARE_CHIPLET] = readers[_HARDWARE_IDS[0]]
     if number not in readers:
         raise site.unsupported(f"for hardware register {number}")
     read, target = readers[number], site.register("sdst")
-    return lambda cohort: cohort.write(target, (read(cohort) & mask) >> offset)
+    return lambda waves: waves.write(target, (read(waves) & mask) >> offset)
 
 
 @binds("s_setreg_(?:imm32_)?b32")
@@ -180,21 +180,21 @@ def write_hardware_register(site: Site) -> Action:
     number, offset, mask = _hardware_field(site)
     source = site.reader("imm32" if site.has("imm32") else "src0")
     if number == _HARDWARE_MODE:
-        return lambda cohort: change_mode(site, cohort, mask, cohort.same(source(cohort) << offset & mask))
+        return lambda waves: change_mode(site, waves, mask, waves.same(source(waves) << offset & mask))
     if number not in _HARDWARE_STORAGE:
         raise site.unsupported(f"for hardware register {number}")
     target, others = _HARDWARE_STORAGE[number], mask ^ 0xFFFF_FFFF
-    return lambda cohort: cohort.write(target, cohort.registers[target] & others | source(cohort) << offset & mask)
+    return lambda waves: waves.write(target, waves.registers[target] & others | source(waves) << offset & mask)
 
 
 @binds("s_(round|denorm)_mode")
 def set_float_mode(site: Site, field: str) -> Action:
     shift = mode.DENORMALS_SHIFT if field == "denorm" else 0
     bits = (site.operand("simm16").value & 15) << shift
-    return lambda cohort: change_mode(site, cohort, 15 << shift, bits)
+    return lambda waves: change_mode(site, waves, 15 << shift, bits)
 
 
-def change_mode(site: Site, cohort: Cohort, mask: int, bits: int) -> Jump:
+def change_mode(site: Site, waves: WaveSet, mask: int, bits: int) -> Jump:
     """It jumps to the next instruction, which makes the scheduler fetch that as bound for the new mode."""
-    cohort.mode = cohort.mode & ~mask | bits
-    return cohort.pc + site.instruction.size
+    waves.mode = waves.mode & ~mask | bits
+    return waves.pc + site.instruction.size

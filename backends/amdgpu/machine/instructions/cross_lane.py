@@ -6,9 +6,9 @@ from functools import lru_cache
 import numpy as np
 
 from wavecheck.backends.amdgpu.machine.binding import Reader, Site, binds
-from wavecheck.backends.amdgpu.machine.cohort import Action, Cohort
 from wavecheck.backends.amdgpu.machine.register_file import join
 from wavecheck.backends.amdgpu.machine.scoreboard import Queue
+from wavecheck.backends.amdgpu.machine.wave_set import Action, WaveSet
 from wavecheck.backends.simt.masks import Array, collapse
 from wavecheck.backends.simt.memory import expand
 
@@ -41,12 +41,12 @@ def read_lane(site: Site) -> Action:
     last = site.processor.wave_size - 1
     mask = np.array(last, np.uint32)
 
-    def run(cohort: Cohort) -> None:
-        values, lanes = source(cohort), lane(cohort)
+    def run(waves: WaveSet) -> None:
+        values, lanes = source(waves), lane(waves)
         if lanes.size == 1 and values.shape[1] > 1:
-            cohort.write(target, values[:, lanes.item() & last, None])
+            waves.write(target, values[:, lanes.item() & last, None])
         else:
-            cohort.write(target, from_lanes(values, np.bitwise_and(lanes, mask)))
+            waves.write(target, from_lanes(values, np.bitwise_and(lanes, mask)))
 
     return run
 
@@ -54,7 +54,7 @@ def read_lane(site: Site) -> Action:
 @binds("v_readfirstlane_b32")
 def read_first_lane(site: Site) -> Action:
     source, target = site.reader("src0"), site.register("vdst")
-    return lambda cohort: cohort.write(target, collapse(from_lanes(source(cohort), cohort.lanes.first)))
+    return lambda waves: waves.write(target, collapse(from_lanes(source(waves), waves.lanes.first)))
 
 
 @binds("v_writelane_b32")
@@ -62,31 +62,31 @@ def write_lane(site: Site) -> Action:
     source, lane, target = site.reader("src0"), site.reader("src1"), site.register("vdst")
     numbers, last = _lane_numbers(site), site.processor.wave_size - 1
 
-    def run(cohort: Cohort) -> None:
-        cohort.write(target, np.where(numbers == lane(cohort) & last, source(cohort), cohort.registers[target]))
+    def run(waves: WaveSet) -> None:
+        waves.write(target, np.where(numbers == lane(waves) & last, source(waves), waves.registers[target]))
 
     return run
 
 
 @binds("v_swap_b32")
 def swap(site: Site) -> Action:
-    return lambda cohort: exchange(cohort, site.register("vdst"), site.register("src0"))
+    return lambda waves: exchange(waves, site.register("vdst"), site.register("src0"))
 
 
-def exchange(cohort: Cohort, one: int, other: int) -> None:
-    first, second = cohort.registers[one], cohort.registers[other]
-    cohort.write_active(one, second)
-    cohort.write_active(other, first)
+def exchange(waves: WaveSet, one: int, other: int) -> None:
+    first, second = waves.registers[one], waves.registers[other]
+    waves.write_active(one, second)
+    waves.write_active(other, first)
 
 
 @binds("v_swap_b16")
 def swap_halves(site: Site) -> Action:
     places = [(site.register(slot), 16 * (site.operand(slot).half or 0)) for slot in ("vdst", "src0")]
 
-    def run(cohort: Cohort) -> None:
-        halves = [cohort.registers[register] >> shift & 0xFFFF for register, shift in places]
+    def run(waves: WaveSet) -> None:
+        halves = [waves.registers[register] >> shift & 0xFFFF for register, shift in places]
         for (register, shift), half in zip(places, reversed(halves), strict=True):
-            cohort.write_active(register, cohort.registers[register] & 0xFFFF_0000 >> shift | half << shift)
+            waves.write_active(register, waves.registers[register] & 0xFFFF_0000 >> shift | half << shift)
 
     return run
 
@@ -98,13 +98,13 @@ def permute_rows(site: Site, across: str) -> Action:
     rows, shifts = numbers & 0x30 ^ (16 if across else 0), (numbers & 15) * 4
     fetches_inactive, reads_zero = site.modifier("op_sel") & 1, site.modifier("op_sel") & 2
 
-    def run(cohort: Cohort) -> None:
-        lanes = rows | (join(low(cohort), high(cohort)) >> shifts & 15).astype(np.uint32)
-        values, written = from_lanes(source(cohort), lanes), cohort.lanes
+    def run(waves: WaveSet) -> None:
+        lanes = rows | (join(low(waves), high(waves)) >> shifts & 15).astype(np.uint32)
+        values, written = from_lanes(source(waves), lanes), waves.lanes
         if not (fetches_inactive or written.full):
             valid = from_lanes(written.active, lanes)
             values, written = (values * valid, written) if reads_zero else (values, written.where(valid))
-        cohort.write_active(target, values, written)
+        waves.write_active(target, values, written)
 
     return run
 
@@ -112,23 +112,23 @@ def permute_rows(site: Site, across: str) -> Action:
 @binds("v_permlane64_b32")
 def swap_wave_halves(site: Site) -> Action:
     if site.processor.wave_size == 32:
-        return lambda cohort: None
+        return lambda waves: None
     source, target, lanes = site.reader("src0"), site.register("vdst"), _lane_numbers(site) ^ 32
-    return lambda cohort: cohort.write_active(target, from_lanes(source(cohort), lanes))
+    return lambda waves: waves.write_active(target, from_lanes(source(waves), lanes))
 
 
 def _through_lds_unit(site: Site, permute: Reader) -> Action:
     target, written = site.register("vdst"), site.register_set("vdst")
 
-    def run(cohort: Cohort) -> None:
-        cohort.write_active(target, permute(cohort))
-        cohort.issue(Queue.LDS, written)
+    def run(waves: WaveSet) -> None:
+        waves.write_active(target, permute(waves))
+        waves.issue(Queue.LDS, written)
 
     return run
 
 
-def _from_active_lanes(cohort: Cohort, values: Array, lanes: Array) -> Array:
-    return from_lanes(values if cohort.lanes.full else values * cohort.lanes.active, lanes)
+def _from_active_lanes(waves: WaveSet, values: Array, lanes: Array) -> Array:
+    return from_lanes(values if waves.lanes.full else values * waves.lanes.active, lanes)
 
 
 def _addressed_lanes(site: Site) -> Reader:
@@ -136,23 +136,23 @@ def _addressed_lanes(site: Site) -> Reader:
     address, offset = site.reader("addr"), site.modifier("offset")
     reach = 31 if site.processor.generation >= 10 else 63
     halves = _lane_numbers(site) & (63 ^ reach)
-    return lambda cohort: (address(cohort) + offset) >> 2 & reach | halves
+    return lambda waves: (address(waves) + offset) >> 2 & reach | halves
 
 
 @binds("ds_bpermute_b32")
 def pull(site: Site) -> Action:
     lanes, source = _addressed_lanes(site), site.reader("data0")
-    return _through_lds_unit(site, lambda cohort: _from_active_lanes(cohort, source(cohort), lanes(cohort)))
+    return _through_lds_unit(site, lambda waves: _from_active_lanes(waves, source(waves), lanes(waves)))
 
 
 @binds("ds_permute_b32")
 def push(site: Site) -> Action:
     lanes, source = _addressed_lanes(site), site.reader("data0")
 
-    def permute(cohort: Cohort) -> Array:
-        values = np.zeros(cohort.shape, np.uint32)
-        targets = expand(lanes(cohort), cohort.shape) + _row_starts(cohort.shape)
-        values.ravel()[cohort.lanes.take(targets)] = cohort.lanes.take(source(cohort))
+    def permute(waves: WaveSet) -> Array:
+        values = np.zeros(waves.shape, np.uint32)
+        targets = expand(lanes(waves), waves.shape) + _row_starts(waves.shape)
+        values.ravel()[waves.lanes.take(targets)] = waves.lanes.take(source(waves))
         return values
 
     return _through_lds_unit(site, permute)
@@ -167,7 +167,7 @@ def swizzle(site: Site) -> Action:
     elif pattern & 0x8000:
         choose = _swizzle_in_quads
     lanes, source = lane & 32 | choose(pattern, lane & 31), site.reader("addr")
-    return _through_lds_unit(site, lambda cohort: _from_active_lanes(cohort, source(cohort), lanes))
+    return _through_lds_unit(site, lambda waves: _from_active_lanes(waves, source(waves), lanes))
 
 
 def _swizzle_by_masks(pattern: int, lane: Array) -> Array:

@@ -5,8 +5,8 @@ from collections.abc import Callable
 import numpy as np
 
 from wavecheck.backends.amdgpu.machine.binding import Reader, Site
-from wavecheck.backends.amdgpu.machine.cohort import Cohort
 from wavecheck.backends.amdgpu.machine.lanes import Lanes
+from wavecheck.backends.amdgpu.machine.wave_set import WaveSet
 from wavecheck.backends.simt.masks import Array
 
 _NO_LANE = -1
@@ -26,20 +26,20 @@ class Permutation:
         self._fetches_inactive = bool(site.modifier("fi"))
 
     def reader(self, read: Reader) -> Reader:
-        def read_across(cohort: Cohort) -> Array:
-            values = read(cohort)
+        def read_across(waves: WaveSet) -> Array:
+            values = read(waves)
             moved = values if values.shape[1] == 1 else values.take(self._sources, axis=1)
-            return moved * self._valid(cohort) if self._reads_zero else moved
+            return moved * self._valid(waves) if self._reads_zero else moved
 
         return read_across
 
-    def written(self, cohort: Cohort) -> Lanes:
-        return cohort.lanes.where(self._enabled if self._reads_zero else self._enabled & self._valid(cohort))
+    def written(self, waves: WaveSet) -> Lanes:
+        return waves.lanes.where(self._enabled if self._reads_zero else self._enabled & self._valid(waves))
 
-    def _valid(self, cohort: Cohort) -> Array:
-        if self._fetches_inactive or cohort.lanes.full:
+    def _valid(self, waves: WaveSet) -> Array:
+        if self._fetches_inactive or waves.lanes.full:
             return np.asarray(self._in_range)
-        return np.asarray(self._in_range & cohort.lanes.active.take(self._sources, axis=1))
+        return np.asarray(self._in_range & waves.lanes.active.take(self._sources, axis=1))
 
 
 def _source_lanes(site: Site, lane: Array) -> Array:

@@ -10,10 +10,10 @@ from functools import cache
 from wavecheck.backends.amdgpu.isa.model import M0, Kind, Operand
 from wavecheck.backends.amdgpu.machine import mode
 from wavecheck.backends.amdgpu.machine.binding import Site, binds
-from wavecheck.backends.amdgpu.machine.cohort import Action, Cohort, Jump, WaveFault
 from wavecheck.backends.amdgpu.machine.instructions.control import change_mode
 from wavecheck.backends.amdgpu.machine.instructions.cross_lane import exchange
 from wavecheck.backends.amdgpu.machine.registers import FIRST_OF_KIND, name_of, number_of, register_set
+from wavecheck.backends.amdgpu.machine.wave_set import Action, Jump, WaveFault, WaveSet
 from wavecheck.backends.simt.faults import FaultKind
 
 _FILE_SIZES = {Kind.SGPR: 108, Kind.VGPR: 256, Kind.AGPR: 256}  # VCC follows the SGPRs, and can be reached
@@ -25,11 +25,11 @@ def _shifted_source(operand: Operand, index: int) -> Operand:
     return operand._replace(value=number if number + operand.dwords <= _FILE_SIZES[operand.kind] else 0)
 
 
-def _shifted_target(cohort: Cohort, operand: Operand, index: int) -> Operand:
+def _shifted_target(waves: WaveSet, operand: Operand, index: int) -> Operand:
     shifted = operand._replace(value=(operand.value + index) % (1 << 32))
     in_file = shifted.value + shifted.dwords <= _FILE_SIZES[operand.kind]
-    if not in_file or register_set(number_of(shifted), shifted.dwords) & cohort.batch.forbidden:
-        base, batch = number_of(operand), cohort.batch
+    if not in_file or register_set(number_of(shifted), shifted.dwords) & waves.batch.forbidden:
+        base, batch = number_of(operand), waves.batch
         message = (
             f"{name_of(base, batch.processor)} + {index} is beyond the {batch.budget.describe(base)} that the wave has"
         )
@@ -37,9 +37,9 @@ def _shifted_target(cohort: Cohort, operand: Operand, index: int) -> Operand:
     return shifted
 
 
-def _indices(cohort: Cohort, form: str) -> tuple[int, int]:
+def _indices(waves: WaveSet, form: str) -> tuple[int, int]:
     """What to add to the source, and to the destination."""
-    index = cohort.same(cohort.registers[M0])
+    index = waves.same(waves.registers[M0])
     if form == "sd_2":
         return index & 0x3FF, index >> 16 & 0x3FF
     return index * ("s" in form), index * ("d" in form)
@@ -50,22 +50,22 @@ def move_relative(site: Site, unit: str, form: str, bits: str) -> Action:
     if site.instruction.opcode.extension:
         raise site.unsupported(f"with {site.instruction.opcode.extension}")
     source, target = site.operand("src0"), site.instruction.operands[0]
-    write = Cohort.write if unit == "s" else Cohort.write_active
+    write = WaveSet.write if unit == "s" else WaveSet.write_active
 
-    def run(cohort: Cohort) -> None:
-        source_index, target_index = _indices(cohort, form)
+    def run(waves: WaveSet) -> None:
+        source_index, target_index = _indices(waves, form)
         origin = _shifted_source(source, source_index) if source.kind in FIRST_OF_KIND and source_index else source
-        value = site.reader_of(origin, int(bits) // 32)(cohort)
-        write(cohort, number_of(_shifted_target(cohort, target, target_index) if target_index else target), value)
+        value = site.reader_of(origin, int(bits) // 32)(waves)
+        write(waves, number_of(_shifted_target(waves, target, target_index) if target_index else target), value)
 
     return run
 
 
 @binds("v_swaprel_b32")
 def swap_relative(site: Site) -> Action:
-    def run(cohort: Cohort) -> None:
-        pairs = zip((site.operand("src0"), site.operand("vdst")), _indices(cohort, "sd_2"), strict=True)
-        exchange(cohort, *(number_of(_shifted_target(cohort, *pair)) for pair in pairs))
+    def run(waves: WaveSet) -> None:
+        pairs = zip((site.operand("src0"), site.operand("vdst")), _indices(waves, "sd_2"), strict=True)
+        exchange(waves, *(number_of(_shifted_target(waves, *pair)) for pair in pairs))
 
     return run
 
@@ -75,13 +75,13 @@ def control_indexing(site: Site, form: str) -> Action:
     index = site.reader("src0") if form in ("on", "idx") else None
     slots = (site.instruction.operands[-1].value & 15) << 12 if form in ("on", "mode") else None
 
-    def run(cohort: Cohort) -> Jump:
+    def run(waves: WaveSet) -> Jump:
         if index:
-            cohort.write(M0, cohort.registers[M0] & 0xFFFF_FF00 | index(cohort) & 0xFF)
+            waves.write(M0, waves.registers[M0] & 0xFFFF_FF00 | index(waves) & 0xFF)
         if slots is not None:
-            cohort.write(M0, cohort.registers[M0] & 0xFFFF_0FFF | slots)
+            waves.write(M0, waves.registers[M0] & 0xFFFF_0FFF | slots)
         if form in ("on", "off"):
-            return change_mode(site, cohort, mode.GPR_INDEXING, mode.GPR_INDEXING * (form == "on"))
+            return change_mode(site, waves, mode.GPR_INDEXING, mode.GPR_INDEXING * (form == "on"))
         return None
 
     return run
@@ -95,15 +95,15 @@ def bind_indexed(site: Site, bind: Callable[[Site], Action]) -> Action:
     def bound(operands: tuple[Operand, ...]) -> Action:
         return bind(Site(site.processor, site.mode & ~mode.GPR_INDEXING, instruction._replace(operands=operands)))
 
-    def run(cohort: Cohort) -> Jump:
-        control = cohort.same(cohort.registers[M0] & 0xF0FF)
+    def run(waves: WaveSet) -> Jump:
+        control = waves.same(waves.registers[M0] & 0xF0FF)
         operands, index = list(instruction.operands), control & 0xFF
         for position, (slot, operand) in enumerate(zip(instruction.opcode.slots, operands, strict=True)):
             if operand.kind == Kind.VGPR and control & _INDEXED_SLOTS.get(slot.name, 0):
                 is_target = slot.is_destination
                 operands[position] = (
-                    _shifted_target(cohort, operand, index) if is_target else _shifted_source(operand, index)
+                    _shifted_target(waves, operand, index) if is_target else _shifted_source(operand, index)
                 )
-        return bound(tuple(operands))(cohort)
+        return bound(tuple(operands))(waves)
 
     return run

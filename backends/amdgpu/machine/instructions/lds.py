@@ -7,7 +7,6 @@ import numpy as np
 
 from wavecheck.backends.amdgpu.isa.model import M0
 from wavecheck.backends.amdgpu.machine.binding import Reader, Site, binds
-from wavecheck.backends.amdgpu.machine.cohort import Action, Cohort, WaveFault
 from wavecheck.backends.amdgpu.machine.device import Device
 from wavecheck.backends.amdgpu.machine.in_flight import LdsAccess
 from wavecheck.backends.amdgpu.machine.instructions.cross_lane import from_lanes
@@ -20,6 +19,7 @@ from wavecheck.backends.amdgpu.machine.instructions.transfer import (
 )
 from wavecheck.backends.amdgpu.machine.registers import uniform
 from wavecheck.backends.amdgpu.machine.scoreboard import Queue
+from wavecheck.backends.amdgpu.machine.wave_set import Action, WaveFault, WaveSet
 from wavecheck.backends.simt.faults import BadAccess, FaultKind
 from wavecheck.backends.simt.masks import Array
 from wavecheck.backends.simt.memory import expand
@@ -29,22 +29,22 @@ _KINDS = {"read": Access.LOAD, "write": Access.STORE}
 _ATOMIC_NAMES = {"write": "swap", "wrxchg": "swap", "cmpst": "cmpswap", "cmpstore": "cmpswap"}
 
 
-def check_order(cohort: Cohort, transfer: Transfer, target: Target) -> LdsAccess | None:
+def check_order(waves: WaveSet, transfer: Transfer, target: Target) -> LdsAccess | None:
     """Look for races with other waves. For a store, return what the scoreboard should remember of it."""
-    batch, lanes, size = cohort.batch, target.lanes, transfer.size * transfer.count
+    batch, lanes, size = waves.batch, target.lanes, transfer.size * transfer.count
     if batch.races and not lanes.empty:
         addresses = lanes.take(expand(target.addresses, lanes.shape))
         try:
             batch.races.record(
-                transfer.kind, lanes.take(cohort.groups), lanes.take(cohort.waves), addresses, size, cohort.pc
+                transfer.kind, lanes.take(waves.groups), lanes.take(waves.numbers), addresses, size, waves.pc
             )
         except BadAccess as error:
             raise WaveFault(error.kind, error.message, *lanes.locate(error.index, addresses.shape)) from None
     if transfer.kind is not Access.LOAD:
-        return LdsAccess(lanes, cohort.waves, cohort.groups, target.addresses, size)
+        return LdsAccess(lanes, waves.numbers, waves.groups, target.addresses, size)
     if batch.stores_in_flight:
         early = batch.stores_in_flight.overtaken_by(
-            LdsAccess(lanes, cohort.waves, cohort.groups, target.addresses, size)
+            LdsAccess(lanes, waves.numbers, waves.groups, target.addresses, size)
         )
         if early:
             index, store = early
@@ -55,27 +55,27 @@ def check_order(cohort: Cohort, transfer: Transfer, target: Target) -> LdsAccess
     return None
 
 
-def _check_m0(cohort: Cohort, addresses: Array, size: int) -> None:
+def _check_m0(waves: WaveSet, addresses: Array, size: int) -> None:
     """On gfx8, M0 is a limit too."""
-    limit = cohort.registers[M0]
+    limit = waves.registers[M0]
     if limit.size > 1 or limit.item() != 0xFFFF_FFFF:
-        beyond = cohort.lanes.where(addresses.astype(np.uint64) + size > limit)
+        beyond = waves.lanes.where(addresses.astype(np.uint64) + size > limit)
         if not beyond.empty:
-            row, lane = divmod(int(beyond.indices[0]), cohort.shape[1])
+            row, lane = divmod(int(beyond.indices[0]), waves.shape[1])
             message = f"LDS access beyond the limit of {limit.item(row % limit.size):#x} bytes in M0"
             raise WaveFault(FaultKind.BOUNDS, message, row, lane)
 
 
-def device_of(site: Site, cohort: Cohort) -> Device:
-    if cohort.batch.device is None:
+def device_of(site: Site, waves: WaveSet) -> Device:
+    if waves.batch.device is None:
         raise site.unsupported("for GDS outside a launch")
-    return cohort.batch.device
+    return waves.batch.device
 
 
-def _in_gds(site: Site, cohort: Cohort, offsets: Array) -> Target:
+def _in_gds(site: Site, waves: WaveSet, offsets: Array) -> Target:
     """The high half of M0 is where the launch's part of GDS starts."""
-    addresses = (cohort.registers[M0] >> 16) + offsets
-    return Target(device_of(site, cohort).gds, cohort.worlds, addresses, cohort.lanes)
+    addresses = (waves.registers[M0] >> 16) + offsets
+    return Target(device_of(site, waves).gds, waves.trial_ids, addresses, waves.lanes)
 
 
 def _bind_accesses(site: Site, parts: Sequence[tuple[Transfer, int]], base: Reader | None = None) -> Action:
@@ -84,29 +84,29 @@ def _bind_accesses(site: Site, parts: Sequence[tuple[Transfer, int]], base: Read
     offsets = [(transfer, np.uint32(offset)) for transfer, offset in parts]
     written = sum(transfer.written for transfer, _ in parts)
 
-    def run_in_gds(cohort: Cohort) -> None:
-        start = read_base(cohort)
+    def run_in_gds(waves: WaveSet) -> None:
+        start = read_base(waves)
         for transfer, offset in offsets:
-            transfer.run(cohort, [_in_gds(site, cohort, start + offset)])
-        cohort.issue(Queue.LDS, written)
+            transfer.run(waves, [_in_gds(site, waves, start + offset)])
+        waves.issue(Queue.LDS, written)
 
-    def run(cohort: Cohort) -> None:
-        start, lanes, memory = read_base(cohort), cohort.lanes, cohort.batch.lds
+    def run(waves: WaveSet) -> None:
+        start, lanes, memory = read_base(waves), waves.lanes, waves.batch.lds
         results, stores = [], []
         for transfer, offset in offsets:
-            target = Target(memory, cohort.groups, start + offset if offset else start, lanes)
+            target = Target(memory, waves.groups, start + offset if offset else start, lanes)
             if limited:
-                _check_m0(cohort, target.addresses, transfer.size * transfer.count)
+                _check_m0(waves, target.addresses, transfer.size * transfer.count)
             whole = transfer.load_all_lanes(target)
-            results.append((transfer, whole, [] if whole else transfer.perform(cohort, target)))
-            if store := check_order(cohort, transfer, target):
+            results.append((transfer, whole, [] if whole else transfer.perform(waves, target)))
+            if store := check_order(waves, transfer, target):
                 stores.append(store)
         for transfer, whole, taken in results:
             if whole:
-                transfer.deliver_active(cohort, whole)
+                transfer.deliver_active(waves, whole)
             else:
-                transfer.deliver(cohort, lanes, taken)
-        cohort.issue(Queue.LDS, written, tuple(stores))
+                transfer.deliver(waves, lanes, taken)
+        waves.issue(Queue.LDS, written, tuple(stores))
 
     return run_in_gds if site.modifier("gds") else run
 
@@ -137,7 +137,7 @@ def access_by_lane(site: Site, direction: str) -> Action:
     transfer = plain_transfer(site, _KINDS[direction], "b32", "vdst" if direction == "read" else "data0")
     places = np.arange(site.processor.wave_size, dtype=np.uint32)[None, :] * 4
     return _bind_accesses(
-        site, [(transfer, site.modifier("offset"))], lambda cohort: (cohort.registers[M0] & 0xFFFF) + places
+        site, [(transfer, site.modifier("offset"))], lambda waves: (waves.registers[M0] & 0xFFFF) + places
     )
 
 
@@ -165,14 +165,14 @@ def update_from_lds(site: Site, stem: str, kind: str, bits: str) -> Action:
     address, offset, size = site.reader("addr"), site.modifier("offset"), int(bits) // 8
     load = Transfer(Access.LOAD, size)
 
-    def own_address(cohort: Cohort) -> Array:
-        return address(cohort) & 0xFFFF if offset & 0x8000 else address(cohort)
+    def own_address(waves: WaveSet) -> Array:
+        return address(waves) & 0xFFFF if offset & 0x8000 else address(waves)
 
-    def operand(cohort: Cohort) -> Array:
-        packed = address(cohort) if offset & 0x8000 else uniform(offset << 17)
-        other = own_address(cohort) + (packed.view(np.int32) >> 17 << 2).view(np.uint32)
-        (values,) = load.perform(cohort, Target(cohort.batch.lds, cohort.groups, other, cohort.lanes))
-        return cohort.lanes.spread(values)
+    def operand(waves: WaveSet) -> Array:
+        packed = address(waves) if offset & 0x8000 else uniform(offset << 17)
+        other = own_address(waves) + (packed.view(np.int32) >> 17 << 2).view(np.uint32)
+        (values,) = load.perform(waves, Target(waves.batch.lds, waves.groups, other, waves.lanes))
+        return waves.lanes.spread(values)
 
     transfer = replace(atomic_transfer(site, _atomic_name(stem, kind, bits), size, (), None), data=[operand])
     return _bind_accesses(site, [(transfer, 0)], own_address)
@@ -182,13 +182,13 @@ def update_from_lds(site: Site, stem: str, kind: str, bits: str) -> Action:
 def count_lanes(site: Site, direction: str) -> Action:
     """Adds or subtracts the number of active lanes. All of them get the old value."""
     atomic, register = ATOMICS["add" if direction == "append" else "sub"], site.register("vdst")
-    transfer = Transfer(Access.ATOMIC, 4, 1, [lambda cohort: uniform(1)], atomic, register)
+    transfer = Transfer(Access.ATOMIC, 4, 1, [lambda waves: uniform(1)], atomic, register)
 
-    def run(cohort: Cohort) -> None:
-        lanes, offset = cohort.lanes, uniform(site.modifier("offset"))
-        in_lds = Target(cohort.batch.lds, cohort.groups, (cohort.registers[M0] & 0xFFFF) + offset, lanes)
-        transfer.run(cohort, [_in_gds(site, cohort, offset) if site.modifier("gds") else in_lds])
-        cohort.write_active(register, from_lanes(cohort.registers[register], lanes.first))
-        cohort.issue(Queue.LDS, site.register_set("vdst"))
+    def run(waves: WaveSet) -> None:
+        lanes, offset = waves.lanes, uniform(site.modifier("offset"))
+        in_lds = Target(waves.batch.lds, waves.groups, (waves.registers[M0] & 0xFFFF) + offset, lanes)
+        transfer.run(waves, [_in_gds(site, waves, offset) if site.modifier("gds") else in_lds])
+        waves.write_active(register, from_lanes(waves.registers[register], lanes.first))
+        waves.issue(Queue.LDS, site.register_set("vdst"))
 
     return run

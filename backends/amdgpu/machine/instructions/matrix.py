@@ -8,9 +8,9 @@ from wavecheck.backends.amdgpu.isa.constants import is_inline_real
 from wavecheck.backends.amdgpu.machine.alu import matrices
 from wavecheck.backends.amdgpu.machine.alu.matrices import MFMA_LANES, Mfma, elements
 from wavecheck.backends.amdgpu.machine.binding import Reader, Site, binds
-from wavecheck.backends.amdgpu.machine.cohort import Action, Cohort
 from wavecheck.backends.amdgpu.machine.register_file import split
 from wavecheck.backends.amdgpu.machine.registers import FIRST_OF_KIND
+from wavecheck.backends.amdgpu.machine.wave_set import Action, WaveSet
 from wavecheck.backends.simt import floats
 from wavecheck.backends.simt.masks import Array
 
@@ -25,27 +25,27 @@ def _words(site: Site, slot: str, constant_dwords: int = 1) -> Reader:
     operand = site.operand(slot)
     if operand.kind in FIRST_OF_KIND:
         first = site.register(slot)
-        return lambda cohort: _stacked(cohort, [cohort.registers[first + n] for n in range(operand.dwords)])
+        return lambda waves: _stacked(waves, [waves.registers[first + n] for n in range(operand.dwords)])
     read = site.reader_of(operand, constant_dwords)
     if constant_dwords == 2:
-        return lambda cohort: _stacked(cohort, list(split(read(cohort))) * (operand.dwords // 2))
-    return lambda cohort: _stacked(cohort, [read(cohort)] * operand.dwords)
+        return lambda waves: _stacked(waves, list(split(read(waves))) * (operand.dwords // 2))
+    return lambda waves: _stacked(waves, [read(waves)] * operand.dwords)
 
 
-def _stacked(cohort: Cohort, registers: list[Array]) -> Array:
-    words = np.empty((*cohort.shape, len(registers)), np.uint32)
+def _stacked(waves: WaveSet, registers: list[Array]) -> Array:
+    words = np.empty((*waves.shape, len(registers)), np.uint32)
     for index, register in enumerate(registers):
         words[..., index] = register
     return words
 
 
-def _writer(site: Site, compute: Callable[[Cohort], Array]) -> Action:
+def _writer(site: Site, compute: Callable[[WaveSet], Array]) -> Action:
     first = site.register("vdst")
 
-    def run(cohort: Cohort) -> None:
-        words = np.ascontiguousarray(compute(cohort)).view(np.uint32)
+    def run(waves: WaveSet) -> None:
+        words = np.ascontiguousarray(compute(waves)).view(np.uint32)
         for register, value in enumerate(np.ascontiguousarray(words.transpose(2, 0, 1)), first):
-            cohort.write(register, value)
+            waves.write(register, value)
 
     return run
 
@@ -66,9 +66,9 @@ def multiply_blocks(site: Site, result: str, size: str, a_kind: str, b_kind: str
     readers = _words(site, "src0"), _words(site, "src1"), _words(site, "src2", 1 + is_double)
     multiply = matrices.fused_multiply_add if a_kind == result else matrices.multiply_add
 
-    def compute(cohort: Cohort) -> Array:
+    def compute(waves: WaveSet) -> Array:
         operands = (
-            elements(read(cohort), kind) for read, kind in zip(readers, (a_kind, b_kind or a_kind, result), strict=True)
+            elements(read(waves), kind) for read, kind in zip(readers, (a_kind, b_kind or a_kind, result), strict=True)
         )
         a, b, c = (
             floats.flush(each) if flushes else -each if negations >> n & 1 else each for n, each in enumerate(operands)
@@ -86,8 +86,8 @@ def multiply_integer_tiles(site: Site, bits: str) -> Action:
     a, b, c = (_words(site, f"src{index}") for index in range(3))
     a_kind, b_kind = ("ui"[site.modifier("neg_lo") >> index & 1] + bits for index in (0, 1))
 
-    def compute(cohort: Cohort) -> Array:
-        d = matrices.wmma(elements(a(cohort), a_kind), elements(b(cohort), b_kind), elements(c(cohort), "i32"))
+    def compute(waves: WaveSet) -> Array:
+        d = matrices.wmma(elements(a(waves), a_kind), elements(b(waves), b_kind), elements(c(waves), "i32"))
         return (d.clip(_INT32.min, _INT32.max) if site.modifier("clamp") else d).astype(np.int32)
 
     return _writer(site, compute)
@@ -101,16 +101,16 @@ def multiply_float_tiles(site: Site, result: str, kind: str) -> Action:
     a_signs, b_signs = (np.uint32((low >> n & 1) << 15 | (high >> n & 1) << 31) for n in (0, 1))
     addend_kind = "f32" if is_inline_real(site.operand("src2")) else result
 
-    def compute(cohort: Cohort) -> Array:
-        addend = elements(c(cohort), addend_kind)
+    def compute(waves: WaveSet) -> Array:
+        addend = elements(c(waves), addend_kind)
         addend = addend if addend_kind == "f32" else addend[..., half::2]
         addend = np.abs(addend) if high & 4 else addend
         d = matrices.wmma(
-            elements(a(cohort) ^ a_signs, kind), elements(b(cohort) ^ b_signs, kind), -addend if low & 4 else addend
+            elements(a(waves) ^ a_signs, kind), elements(b(waves) ^ b_signs, kind), -addend if low & 4 else addend
         )
         if result == "f32":
             return d.astype(np.float32)
-        halves = old(cohort).view(np.uint16)
+        halves = old(waves).view(np.uint16)
         halves[..., half::2] = (
             floats.to_bits(d.astype(np.float16)) if result == "f16" else floats.to_bfloat16(d.astype(np.float32))
         )

@@ -7,8 +7,8 @@ from wavecheck.backends.amdgpu.machine import operands
 from wavecheck.backends.amdgpu.machine.alu import Operation, Type
 from wavecheck.backends.amdgpu.machine.alu.registry import OPERATIONS
 from wavecheck.backends.amdgpu.machine.binding import Reader, Site, binds
-from wavecheck.backends.amdgpu.machine.cohort import Action, Cohort, settled
 from wavecheck.backends.amdgpu.machine.instructions.dpp import Permutation
+from wavecheck.backends.amdgpu.machine.wave_set import Action, WaveSet, settled
 
 _DEFAULT_SELECTORS = {"op_sel": 0, "op_sel_hi": 7}  # for v_pk_fmac_f16, which has no such fields
 
@@ -23,9 +23,9 @@ def bind_packed(site: Site, operation: Operation) -> Action:
     target = site.register("vdst")
     if permutation:
         written = permutation.written
-        return settled(lambda cohort: cohort.write_active(target, low(cohort) | high(cohort) << 16, written(cohort)))
+        return settled(lambda waves: waves.write_active(target, low(waves) | high(waves) << 16, written(waves)))
     if operation.result.bits == 16:
-        return lambda cohort: cohort.write_active(target, low(cohort) | high(cohort) << 16)
+        return lambda waves: waves.write_active(target, low(waves) | high(waves) << 16)
     return _write_both(target, low, high)
 
 
@@ -41,22 +41,20 @@ def sum_masked_differences(site: Site) -> Action:
     window, reference, clamp = site.reader("src0", 2), site.reader("src1"), site.modifier("clamp")
     totals, target, msad = site.register("src2"), site.register("vdst"), OPERATIONS["v_msad_u8"].function
 
-    def run(cohort: Cohort) -> None:
-        words = [(window(cohort) >> 8 * index).astype(np.uint32) for index in range(4)]
-        sums = [
-            msad(word, reference(cohort), cohort.registers[totals + n], clamp=clamp) for n, word in enumerate(words)
-        ]
+    def run(waves: WaveSet) -> None:
+        words = [(window(waves) >> 8 * index).astype(np.uint32) for index in range(4)]
+        sums = [msad(word, reference(waves), waves.registers[totals + n], clamp=clamp) for n, word in enumerate(words)]
         for register, value in enumerate(sums, target):
-            cohort.write_active(register, value)
+            waves.write_active(register, value)
 
     return run
 
 
 def _write_both(target: int, low: Reader, high: Reader) -> Action:
-    def run(cohort: Cohort) -> None:
-        first, second = low(cohort), high(cohort)
-        cohort.write_active(target, first)
-        cohort.write_active(target + 1, second)
+    def run(waves: WaveSet) -> None:
+        first, second = low(waves), high(waves)
+        waves.write_active(target, first)
+        waves.write_active(target + 1, second)
 
     return run
 

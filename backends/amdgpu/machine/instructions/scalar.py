@@ -5,9 +5,9 @@ from wavecheck.backends.amdgpu.machine.alu import Operation
 from wavecheck.backends.amdgpu.machine.alu.registry import U32, U64
 from wavecheck.backends.amdgpu.machine.alu.scalar import LOGIC
 from wavecheck.backends.amdgpu.machine.binding import CONDITIONS, Reader, Site, binds
-from wavecheck.backends.amdgpu.machine.cohort import Action, Cohort
 from wavecheck.backends.amdgpu.machine.operands import call, chain, plain_source, result_filters
 from wavecheck.backends.amdgpu.machine.registers import number_of
+from wavecheck.backends.amdgpu.machine.wave_set import Action, WaveSet
 
 
 def bind_arithmetic(site: Site, operation: Operation) -> Action:
@@ -24,27 +24,27 @@ def bind_arithmetic(site: Site, operation: Operation) -> Action:
         extras["old"] = plain_source(site, operation, kind, site.operand("sdst"))
     compute = call(site, operation, sources, extras)
     if kind is None:
-        return lambda cohort: cohort.registers.__setitem__(SCC, compute(cohort))
+        return lambda waves: waves.registers.__setitem__(SCC, compute(waves))
 
     target, filters = site.register("sdst"), list(result_filters(site, operation, kind))
     compute_bits = chain(compute, filters)
 
-    def run_and_test(cohort: Cohort) -> None:
-        value = compute_bits(cohort)
-        cohort.write(target, value)
-        cohort.registers.set_scc(value)
+    def run_and_test(waves: WaveSet) -> None:
+        value = compute_bits(waves)
+        waves.write(target, value)
+        waves.registers.set_scc(value)
 
     if operation.flags_nonzero:
         return run_and_test
     if not operation.sets_flag:
-        return lambda cohort: cohort.write(target, compute_bits(cohort))
+        return lambda waves: waves.write(target, compute_bits(waves))
 
-    def run(cohort: Cohort) -> None:
-        value, flag = compute(cohort)
-        cohort.registers.set_scc(flag)
+    def run(waves: WaveSet) -> None:
+        value, flag = compute(waves)
+        waves.registers.set_scc(flag)
         for each in filters:
             value = each(value)
-        cohort.write(target, value)
+        waves.write(target, value)
 
     return run
 
@@ -58,13 +58,13 @@ def _on_plain_registers(site: Site, operation: Operation, operands: list[Operand
         return None
     function, target, (left, right) = operation.function, site.register("sdst"), map(number_of, operands)
 
-    def run_on_words(cohort: Cohort) -> None:
-        registers = cohort.registers
+    def run_on_words(waves: WaveSet) -> None:
+        registers = waves.registers
         value = registers[target] = function(registers[left], registers[right])
         registers.set_scc(value)
 
-    def run_on_pairs(cohort: Cohort) -> None:
-        registers = cohort.registers
+    def run_on_pairs(waves: WaveSet) -> None:
+        registers = waves.registers
         value = function(registers.pair(left), registers.pair(right))
         registers.set_pair(target, value)
         registers.set_scc(value)
@@ -77,11 +77,11 @@ def combine_with_exec(site: Site, logic: str, form: str, bits: str) -> Action:
     dwords, combine, saves = int(bits) // 32, LOGIC[logic], form == "saveexec"
     source, target = site.reader("src0", dwords), site.register("sdst")
 
-    def run(cohort: Cohort) -> None:
-        old = cohort.read_pair(EXEC) if dwords == 2 else cohort.registers[EXEC]
-        new = combine(source(cohort), old)
-        cohort.write(target, old if saves else new)
-        cohort.write(EXEC, new)
-        cohort.registers.set_scc(new)
+    def run(waves: WaveSet) -> None:
+        old = waves.read_pair(EXEC) if dwords == 2 else waves.registers[EXEC]
+        new = combine(source(waves), old)
+        waves.write(target, old if saves else new)
+        waves.write(EXEC, new)
+        waves.registers.set_scc(new)
 
     return run

@@ -8,10 +8,10 @@ from typing import NamedTuple
 import numpy as np
 
 from wavecheck.backends.amdgpu.machine.binding import Reader, Site
-from wavecheck.backends.amdgpu.machine.cohort import Cohort, WaveFault
 from wavecheck.backends.amdgpu.machine.lanes import Lanes
 from wavecheck.backends.amdgpu.machine.register_file import join, split
 from wavecheck.backends.amdgpu.machine.registers import register_set
+from wavecheck.backends.amdgpu.machine.wave_set import WaveFault, WaveSet
 from wavecheck.backends.simt import atomics, floats
 from wavecheck.backends.simt.atomics import Atomic
 from wavecheck.backends.simt.buffers import Buffers
@@ -53,15 +53,15 @@ class Transfer:
     signed: bool = False
     half: int | None = None  # of the register, for a d16 load
 
-    def perform(self, cohort: Cohort, target: Target) -> list[Array]:
+    def perform(self, waves: WaveSet, target: Target) -> list[Array]:
         """Access memory, and return the registers' worth that it gives, in the form of `Lanes.take`."""
         memory, owners, addresses, lanes = target
         if lanes.empty:
             return []
         owners, addresses = lanes.take(owners), lanes.take(addresses)
-        data = [lanes.take(read(cohort)) for read in self.data]
-        if data and cohort.batch.observer:
-            cohort.stores.append(Stored(target, [read(cohort) for read in self.data], self.atomic is not None))
+        data = [lanes.take(read(waves)) for read in self.data]
+        if data and waves.batch.observer:
+            waves.stores.append(Stored(target, [read(waves) for read in self.data], self.atomic is not None))
         if self.atomic:
             addresses = expand(addresses, lanes.shape if lanes.full else lanes.indices.shape)
         try:
@@ -76,13 +76,13 @@ class Transfer:
             raise WaveFault(error.kind, error.message, row, lane) from None
         return []
 
-    def complete(self, cohort: Cohort, target: Target) -> None:
+    def complete(self, waves: WaveSet, target: Target) -> None:
         """As `run`, for one target whose lanes are those of EXEC."""
         values = self.load_all_lanes(target)
         if values is None:
-            self.deliver(cohort, target.lanes, self.perform(cohort, target))
+            self.deliver(waves, target.lanes, self.perform(waves, target))
         else:
-            self.deliver_active(cohort, values)
+            self.deliver_active(waves, values)
 
     def load_all_lanes(self, target: Target) -> list[Array] | None:
         """Inactive lanes often hold valid addresses too, and then it is quicker not to leave them out."""
@@ -91,25 +91,25 @@ class Transfer:
             return None
         return None if not lanes.full and lanes.sparse else memory.try_load(owners, addresses, self.size, self.count)
 
-    def deliver_active(self, cohort: Cohort, values: list[Array]) -> None:
+    def deliver_active(self, waves: WaveSet, values: list[Array]) -> None:
         """Write what `load_all_lanes` gave."""
         assert self.destination is not None
         for register, value in enumerate(values, self.destination):
-            cohort.write_active(register, value if self.size == 4 else self._extend(value))
+            waves.write_active(register, value if self.size == 4 else self._extend(value))
 
     def _extend(self, value: Array) -> Array:
         return (value.view(f"i{self.size}") if self.signed else value).astype(np.uint32)
 
-    def deliver(self, cohort: Cohort, lanes: Lanes, values: list[Array]) -> None:
+    def deliver(self, waves: WaveSet, lanes: Lanes, values: list[Array]) -> None:
         if self.destination is None:
             return
-        registers = cohort.registers
+        registers = waves.registers
         for register, value in enumerate(values, self.destination):
             if self.size < 4:
                 value = self._extend(value)
             if self.half is not None:
                 shift = 16 * self.half
-                kept = 0 if cohort.batch.processor.sramecc else 0xFFFF_0000 >> shift  # ECC covers whole dwords
+                kept = 0 if waves.batch.processor.sramecc else 0xFFFF_0000 >> shift  # ECC covers whole dwords
                 value = (value & 0xFFFF) << shift | lanes.take(registers[register]) & kept
             registers[register] = value if lanes.full else lanes.put(value, registers[register])
 
@@ -119,11 +119,11 @@ class Transfer:
         destination = None if self.destination is None else self.destination + index
         return replace(self, count=1, data=self.data[index : index + 1], destination=destination)
 
-    def run(self, cohort: Cohort, targets: Sequence[Target]) -> None:
+    def run(self, waves: WaveSet, targets: Sequence[Target]) -> None:
         """No register changes until every access has succeeded."""
-        results = [self.perform(cohort, target) for target in targets]
+        results = [self.perform(waves, target) for target in targets]
         for target, values in zip(targets, results, strict=True):
-            self.deliver(cohort, target.lanes, values)
+            self.deliver(waves, target.lanes, values)
 
 
 _WIDTH = re.compile(r"(?:([us]?)(byte|short)|dword(?:x(\d))?|([biu])(\d+))(?:_d16)?(?:_hi)?")
@@ -154,8 +154,8 @@ def load_transfer(site: Site, width: str, first: int, half: int | None = None) -
 
 def _store_data(register: int, size: int, half: int) -> Reader:
     if size == 4:
-        return lambda cohort: cohort.registers[register]
-    return lambda cohort: (cohort.registers[register] >> 16 * half).astype(UNSIGNED[size])
+        return lambda waves: waves.registers[register]
+    return lambda waves: (waves.registers[register] >> 16 * half).astype(UNSIGNED[size])
 
 
 def atomic_transfer(site: Site, name: str, size: int, operands: Sequence[int], destination: int | None) -> Transfer:
@@ -169,8 +169,8 @@ def atomic_transfer(site: Site, name: str, size: int, operands: Sequence[int], d
 
 def _atomic_data(register: int, size: int) -> Reader:
     if size == 4:
-        return lambda cohort: cohort.registers[register]
-    return lambda cohort: join(cohort.registers[register], cohort.registers[register + 1])
+        return lambda waves: waves.registers[register]
+    return lambda waves: join(waves.registers[register], waves.registers[register + 1])
 
 
 def _on_halves(add: Callable[[Array, Array], Array]) -> Atomic:

@@ -11,10 +11,10 @@ from wavecheck.backends.amdgpu.machine import operands
 from wavecheck.backends.amdgpu.machine.alu import Operation, Type
 from wavecheck.backends.amdgpu.machine.alu.registry import F16
 from wavecheck.backends.amdgpu.machine.binding import Reader, Site
-from wavecheck.backends.amdgpu.machine.cohort import Action, Cohort, settled
 from wavecheck.backends.amdgpu.machine.instructions.dpp import Permutation
 from wavecheck.backends.amdgpu.machine.lanes import Lanes
 from wavecheck.backends.amdgpu.machine.operands import SDWA_DWORD, SDWA_FIELDS, Filter, chain, filtered
+from wavecheck.backends.amdgpu.machine.wave_set import Action, WaveSet, settled
 from wavecheck.backends.simt import floats, masks
 from wavecheck.backends.simt.masks import Array
 
@@ -41,34 +41,34 @@ def _bind(site: Site, operation: Operation, permutation: Permutation | None) -> 
     filters = list(operands.result_filters(site, operation, operation.result))
     if not (operation.sets_flag or merge or permutation):
         compute_bits = chain(compute, filters)
-        return lambda cohort: cohort.write_active(target, compute_bits(cohort))
+        return lambda waves: waves.write_active(target, compute_bits(waves))
     carry = site.register("sdst") if operation.sets_flag else None
 
-    def run(cohort: Cohort) -> None:
-        value, lanes = compute(cohort), written(cohort)
+    def run(waves: WaveSet) -> None:
+        value, lanes = compute(waves), written(waves)
         if carry is not None:
             value, flags = value
-            cohort.write_flags(carry, flags, lanes)
+            waves.write_flags(carry, flags, lanes)
         for each in filters:
             value = each(value)
-        cohort.write_active(target, merge(value, cohort.registers[target]) if merge else value, lanes)
+        waves.write_active(target, merge(value, waves.registers[target]) if merge else value, lanes)
 
     return run
 
 
-def _executing(cohort: Cohort) -> Lanes:
-    return cohort.lanes
+def _executing(waves: WaveSet) -> Lanes:
+    return waves.lanes
 
 
-def _comparison(site: Site, compute: Reader, written: Callable[[Cohort], Lanes]) -> Action:
+def _comparison(site: Site, compute: Reader, written: Callable[[WaveSet], Lanes]) -> Action:
     targets = [site.register(slot) for slot in ("sdst",) if site.has(slot)] + [EXEC] * site.operation.startswith(
         "v_cmpx"
     )
 
-    def run(cohort: Cohort) -> None:
-        flags, lanes = compute(cohort), written(cohort)
+    def run(waves: WaveSet) -> None:
+        flags, lanes = compute(waves), written(waves)
         for target in targets:
-            cohort.write_flags(target, flags, lanes)
+            waves.write_flags(target, flags, lanes)
 
     return run
 
@@ -94,7 +94,7 @@ def _flags_reader(site: Site, mask: Operand) -> Reader:
     if mask.kind != Kind.SGPR or mask.value == NULL:
         return filtered(site, mask, site.processor.wave_size // 32, [masks.unpack])
     register = mask.value
-    return lambda cohort: cohort.registers.flags(register, cohort.lanes)
+    return lambda waves: waves.registers.flags(register, waves.lanes)
 
 
 def _half(site: Site, operand: Operand, index: int) -> int:

@@ -4,10 +4,10 @@ import numpy as np
 
 from wavecheck.backends.amdgpu.isa.model import M0
 from wavecheck.backends.amdgpu.machine.binding import Site, binds
-from wavecheck.backends.amdgpu.machine.cohort import BLOCKED, Action, Cohort, Jump
 from wavecheck.backends.amdgpu.machine.device import Device, SyncResource
 from wavecheck.backends.amdgpu.machine.instructions.cross_lane import from_lanes
 from wavecheck.backends.amdgpu.machine.instructions.lds import device_of
+from wavecheck.backends.amdgpu.machine.wave_set import BLOCKED, Action, Jump, WaveSet
 from wavecheck.backends.simt.memory import flatten
 
 
@@ -15,17 +15,17 @@ from wavecheck.backends.simt.memory import flatten
 def synchronize(site: Site, request: str) -> Action:
     operand = site.reader("addr") if site.has("addr") else None
 
-    def run(cohort: Cohort) -> Jump:
-        device, shape = device_of(site, cohort), cohort.waves.shape
-        numbers = flatten((cohort.registers[M0] >> 16) + site.modifier("offset") & 63, shape).tolist()
-        values = from_lanes(operand(cohort), cohort.lanes.first) if operand else np.ones((1, 1), np.uint32)
-        waves = cohort.waves[:, 0].tolist()
-        for wave, number, value in zip(waves, numbers, flatten(values, shape).tolist(), strict=True):
+    def run(waves: WaveSet) -> Jump:
+        device, shape = device_of(site, waves), waves.numbers.shape
+        resources = flatten((waves.registers[M0] >> 16) + site.modifier("offset") & 63, shape).tolist()
+        values = from_lanes(operand(waves), waves.lanes.first) if operand else np.ones((1, 1), np.uint32)
+        numbers = waves.numbers[:, 0].tolist()
+        for wave, number, value in zip(numbers, resources, flatten(values, shape).tolist(), strict=True):
             if wave not in device.released and wave not in device.resources[number].waiting:
                 _arrive(device, device.resources[number], request, wave, value)
-        passing = np.array([[wave in device.released] for wave in waves])
-        device.released.difference_update(waves)
-        return np.where(passing, cohort.pc + site.instruction.size, BLOCKED)
+        passing = np.array([[wave in device.released] for wave in numbers])
+        device.released.difference_update(numbers)
+        return np.where(passing, waves.pc + site.instruction.size, BLOCKED)
 
     return run
 

@@ -9,8 +9,8 @@ from wavecheck.backends.amdgpu.assembler.descriptor import KernelDescriptor
 from wavecheck.backends.amdgpu.machine import layout
 from wavecheck.backends.amdgpu.machine.batch import Batch
 from wavecheck.backends.amdgpu.machine.code import Code
-from wavecheck.backends.amdgpu.machine.cohort import Cohort, Jump, WaveFault
 from wavecheck.backends.amdgpu.machine.entry import driver_symbols
+from wavecheck.backends.amdgpu.machine.wave_set import Jump, WaveFault, WaveSet
 from wavecheck.backends.amdgpu.processors import Processor
 from wavecheck.backends.errors import InputError, Place
 from wavecheck.backends.mc.objects import Binding, ObjectFile, Symbol
@@ -70,9 +70,9 @@ class Loaded:
             fault.origin = source_line(self.file, self.image, fault.address or 0)
             raise fault
 
-    def _leave_code(self, cohort: Cohort) -> Jump:
-        if cohort.pc in self._undefined:
+    def _leave_code(self, waves: WaveSet) -> Jump:
+        if waves.pc in self._undefined:
             raise InputError(
-                f"the kernel calls '{self._undefined[cohort.pc]}', which is not defined", Place(self.file.path)
+                f"the kernel calls '{self._undefined[waves.pc]}', which is not defined", Place(self.file.path)
             )
         raise WaveFault(FaultKind.ILLEGAL, "the wave has left the code")

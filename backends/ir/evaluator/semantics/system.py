@@ -50,8 +50,8 @@ def lane_id(frame: Frame) -> Lanes:
 @operation("llvm.amdgcn.s.barrier", "llvm.nvvm.barrier0", *_prefixed("llvm.nvvm.barrier.cta.sync.", "all aligned.all"))
 def barrier(frame: Frame, *_: Lanes) -> None:
     threads, active = frame.run.threads, frame.active
-    reached = threads.any_in_world(active)
-    threads.stop(np.flatnonzero(reached[threads.world] & threads.running & ~active), "barrier in divergent code")
+    reached = threads.any_in_trial(active)
+    threads.stop(np.flatnonzero(reached[threads.trial] & threads.running & ~active), "barrier in divergent code")
     frame.run.memory.synchronize(reached)
 
 
@@ -59,8 +59,8 @@ def barrier(frame: Frame, *_: Lanes) -> None:
 def wave_barrier(frame: Frame, *_: Lanes) -> None:
     """It orders all accesses only in a group that is one whole, converged wave."""
     threads = frame.run.threads
-    first_wave = threads.wave[threads.world.searchsorted(threads.world)]
-    frame.run.memory.synchronize(~threads.any_in_world(~frame.active | (threads.wave != first_wave)))
+    first_wave = threads.wave[threads.trial.searchsorted(threads.trial)]
+    frame.run.memory.synchronize(~threads.any_in_trial(~frame.active | (threads.wave != first_wave)))
 
 
 @operation(

@@ -81,7 +81,7 @@ def _reducing_barrier(kind: str, frame: Frame, _: Lanes, condition: Lanes) -> La
     threads = frame.run.threads
 
     def count(holds: Array) -> Array:
-        return np.bincount(threads.world, waves.by_thread(frame, holds) & frame.active)[threads.world].astype(int)
+        return np.bincount(threads.trial, waves.by_thread(frame, holds) & frame.active)[threads.trial].astype(int)
 
     answers = {
         "popc": count(condition.bits != 0),

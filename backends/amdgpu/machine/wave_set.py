@@ -39,11 +39,11 @@ class Fork(NamedTuple):
 # Where waves go after an instruction: None for the next one, one address, an address for each wave, a fork, or:
 END, BARRIER, BLOCKED = -1, -2, -3  # a blocked wave runs the instruction again once the device releases it
 Jump = int | Array | Fork | None
-Action = Callable[["Cohort"], Jump]
+Action = Callable[["WaveSet"], Jump]
 
 
 class WaveFault(Exception):
-    """Ends the world of one wave of the cohort, or of them all. An instruction raises it before it writes anything."""
+    """Ends the trial of one wave of the set, or of them all. An instruction raises it before it writes anything."""
 
     def __init__(self, kind: FaultKind, message: str, row: int | None = None, lane: int | None = None) -> None:
         super().__init__(message)
@@ -58,17 +58,17 @@ class NotUniform(Exception):
         self.values = values
 
 
-class Cohort:
+class WaveSet:
     """All the waves of a batch, or those in `rows`. Then it works on copies, made as needed, until `commit`."""
 
     def __init__(self, batch: Batch, rows: Array | None = None) -> None:
         self.batch, self.rows = batch, rows
-        self.waves = batch.wave_numbers if rows is None else rows[:, None]  # `[wave, 1]`
-        self.shape = (len(self.waves), batch.processor.wave_size)
+        self.numbers = batch.wave_numbers if rows is None else rows[:, None]  # `[wave, 1]`
+        self.shape = (len(self.numbers), batch.processor.wave_size)
         self.registers: Registers = batch.registers
         if rows is not None:
             self.registers = Registers(partial(_register_rows, batch.registers, rows))
-        self.worlds, self.groups = self.pick(batch.worlds), self.pick(batch.groups)
+        self.trial_ids, self.groups = self.pick(batch.trial_ids), self.pick(batch.groups)
         self.pc = 0
         self.mode = 0
         self.team: Team = []
@@ -96,7 +96,7 @@ class Cohort:
     def items(self) -> Array:
         """`wave * wave_size + lane`, which is what owns a piece of scratch."""
         if self._items is None:
-            self._items = self.waves * self.shape[1] + np.arange(self.shape[1])
+            self._items = self.numbers * self.shape[1] + np.arange(self.shape[1])
         return self._items
 
     def same(self, values: Array) -> int:
@@ -211,16 +211,16 @@ def _register_rows(registers: Registers, rows: Array, register: int) -> Array:
 def settled(action: Action) -> Action:
     """For an action that may read or write lanes that are off."""
 
-    def run(cohort: Cohort) -> Jump:
-        cohort.settle()
-        jump = action(cohort)
-        cohort.settle()
+    def run(waves: WaveSet) -> Jump:
+        waves.settle()
+        jump = action(waves)
+        waves.settle()
         return jump
 
     return run
 
 
-def run_foreign(action: Action, cohort: Cohort) -> Jump:
+def run_foreign(action: Action, waves: WaveSet) -> Jump:
     """Run a hook, which may look at the registers in any way."""
-    cohort.registers.spell_out()
-    return settled(action)(cohort)
+    waves.registers.spell_out()
+    return settled(action)(waves)
