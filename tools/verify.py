@@ -1,7 +1,7 @@
 """Execute each function's machine code and compare it with what the IR means.
 
 Other flags that start with one dash, such as -O0 or -global-isel, go to the compiler.
-Exits 1 on a mismatch, or if nothing was verified.
+Exits 1 on a mismatch or an error, or if nothing was verified.
 """
 
 import argparse
@@ -36,7 +36,7 @@ def _flags() -> Flags:
     flags.add_argument("--seed", type=int, default=0, help="chooses the inputs (default: 0)")
     flags.add_argument("--trials", type=int, metavar="N", help="trials for each function (default: by its size)")
     flags.add_argument("--trace", action="store_true", help="print each instruction of a witness")
-    flags.add_argument("--strict", action="store_true", help="fail on a skip too")
+    flags.add_argument("--strict", action="store_true", help="fail on a skip too, and on a part not compared")
     flags.add_argument("--json", action="store_true", help="print one record for each function")
     return flags
 
@@ -87,5 +87,7 @@ def main(argv: list[str]) -> int:
             report.summary(records),
             sep="\n",
         )
-    verdicts = {record.verdict for record in records}
-    return int("mismatch" in verdicts or "verified" not in verdicts or (given.strict and "skipped" in verdicts))
+    if errors := [record.reason for record in records if record.verdict == "error"]:
+        sys.stdout.flush()
+        raise RuntimeError(errors[0])  # ends as any fault of ours does, in a way that does not satisfy `not`
+    return int(not report.passes(records, strict=given.strict))

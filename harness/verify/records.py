@@ -4,7 +4,7 @@ from collections.abc import Callable, Collection
 from dataclasses import dataclass, field
 from typing import Literal
 
-Verdict = Literal["verified", "mismatch", "skipped"]
+Verdict = Literal["verified", "mismatch", "skipped", "error"]  # an error is a failure of ours
 
 
 @dataclass(frozen=True)
@@ -33,3 +33,5 @@ class Record:
     exact: bool = True  # False if the IR left some float open and a range was accepted
     # Those known of: vgprs, sgprs, scratch, code_size, instructions, and executed (by a wave, on average).
     resources: dict[str, int] = field(default_factory=dict)
+    unchecked: list[str] = field(default_factory=list)  # the parts of a verified function that were not compared
+    warnings: list[str] = field(default_factory=list)  # requests of the IR that the compiler openly missed

@@ -15,18 +15,35 @@ def as_json(records: Sequence[Record]) -> str:
 
 
 def describe(record: Record, path: str) -> str:
-    if record.verdict == "mismatch":
-        return record.witness
-    start = f"{path}:{record.line}: {record.verdict} @{record.name}"
-    if record.verdict == "skipped":
+    warnings = (f"{path}:{record.line}: warning: @{record.name} {warning}" for warning in record.warnings)
+    return "\n".join([record.witness if record.verdict == "mismatch" else _outcome(record, path), *warnings])
+
+
+def _outcome(record: Record, path: str) -> str:
+    start = f"{path}:{record.line}: {'error in' if record.verdict == 'error' else record.verdict} @{record.name}"
+    if record.verdict != "verified":
         return f"{start}: {record.reason}"
-    trials = f"{record.trials} trial{'s' * (record.trials != 1)}"
     if not record.compared:
-        return f"{start}: {trials}, no result and no store, so only its return to the caller was checked"
-    return f"{start}: {trials}, {'compared exactly' if record.exact else 'floats within what the IR allows'}"
+        how = "no result and no store, so only its return to the caller was checked"
+    else:
+        how = "compared exactly" if record.exact else "floats within what the IR allows"
+    unchecked = "".join(f"\n  not compared: {part}" for part in record.unchecked)
+    return f"{start}: {record.trials} trial{'s' * (record.trials != 1)}, {how}{unchecked}"
 
 
 def summary(records: Sequence[Record]) -> str:
-    counts = Counter(record.verdict for record in records)
-    mismatches = f"{counts['mismatch']} mismatch{'es' * (counts['mismatch'] != 1)}"
-    return f"{counts['verified']} verified, {mismatches}, {counts['skipped']} skipped"
+    counts, partly = Counter(record.verdict for record in records), sum(bool(each.unchecked) for each in records)
+    parts = [
+        f"{counts['verified']} verified" + f" ({partly} in part)" * bool(partly),
+        f"{counts['mismatch']} mismatch{'es' * (counts['mismatch'] != 1)}",
+        f"{counts['skipped']} skipped",
+    ]
+    return ", ".join(parts + [f"{counts['error']} error{'s' * (counts['error'] != 1)}"] * bool(counts["error"]))
+
+
+def passes(records: Sequence[Record], *, strict: bool = False) -> bool:
+    """Whether something was verified and nothing failed. With `strict`, all of every function must be verified."""
+    verdicts = {record.verdict for record in records}
+    if strict:
+        return verdicts == {"verified"} and not any(record.unchecked for record in records)
+    return "verified" in verdicts and verdicts <= {"verified", "skipped"}
