@@ -2,6 +2,7 @@
 
 import os
 import re
+import shutil
 import subprocess
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
@@ -121,11 +122,22 @@ class Llvmlite(Toolchain):
 
 
 class LlvmFolder(Toolchain):
-    def __init__(self, folder: str) -> None:
-        self.name = os.path.abspath(folder)
-        self.llc = Path(self.name, "llc")
-        if not os.access(self.llc, os.X_OK):
-            raise InputError(f"toolchain '{folder}' is not builtin, llvmlite or a folder that holds llc")
+    """A build or an installed release, named by its folder or by its llc."""
+
+    def __init__(self, path: str) -> None:
+        llc = shutil.which(os.path.join(path, "llc") if os.path.isdir(path) else path)
+        if llc is None:
+            raise InputError(f"toolchain '{path}' is not builtin, llvmlite, an llc or a folder that holds one")
+        self.llc = Path(os.path.abspath(llc))
+        self.name = str(self.llc.parent if os.path.isdir(path) else self.llc)
+
+    @property
+    def programs(self) -> dict[str, str]:
+        """By their plain names. `llc-19` goes with `opt-19`, and an llc of any other name with nothing."""
+        found = re.fullmatch(r"llc(-\d+)?", self.llc.name)
+        beside = self.llc.parent.glob(f"*{found[1] or ''}") if found else ()
+        programs = {path.name.removesuffix(self.llc.name[3:]): str(path) for path in beside if os.access(path, os.X_OK)}
+        return programs | {"llc": str(self.llc)}
 
     @cached_property
     def _version_text(self) -> str:

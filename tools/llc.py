@@ -8,7 +8,7 @@ from wavecheck.backends.amdgpu.codegen.pipeline import PASS_NAMES
 from wavecheck.backends.errors import InputError, Unsupported
 from wavecheck.backends.files import display_name, read_text, write_output
 from wavecheck.backends.ir import llvm
-from wavecheck.harness.suite.llc_call import SAMPLE_IR, parse_llc
+from wavecheck.harness.llc_call import SAMPLE_IR, parse_llc
 
 SUFFIXES = {"asm": ".s", "obj": ".o", "null": ""}
 USAGE = f"""usage: wavecheck llc [FILE.ll] -mcpu=PROCESSOR [FLAG...]

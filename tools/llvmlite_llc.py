@@ -7,7 +7,7 @@ from llvmlite import binding
 from wavecheck.backends.errors import Unsupported
 from wavecheck.backends.files import display_name, read_text, write_output
 from wavecheck.backends.ir import llvm
-from wavecheck.harness.suite.llc_call import parse_llc
+from wavecheck.harness.llc_call import parse_llc
 from wavecheck.harness.toolchain import Llvmlite
 
 _SUFFIXES = {"asm": ".s", "obj": ".o", "null": ""}

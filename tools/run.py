@@ -14,13 +14,13 @@ from wavecheck.backends.errors import InputError, diagnostic
 from wavecheck.backends.files import write_output
 from wavecheck.backends.simt.faults import Fault
 from wavecheck.backends.simt.masks import Array
+from wavecheck.backends.targets import BACKENDS
 from wavecheck.harness.launch.api import load
 from wavecheck.harness.launch.notation import Labelled, format_buffer, npy_bytes, parse_argument
-from wavecheck.harness.launch.targets import TARGETS
 from wavecheck.tools.flags import Flags
 
 PROGRESS_DELAY = 1.0  # seconds before the bar appears
-_TARGET_OPTIONS = {name: option for target in TARGETS for name, option in target.options.items()}
+_TARGET_OPTIONS = {name: option for backend in BACKENDS for name, option in backend.options.items()}
 _SETTINGS = ("shared_bytes", "races", "unwritten", "trace", "dump", "max_steps", "seed", "residue")
 
 
@@ -159,4 +159,4 @@ def main(argv: list[str]) -> int:
 
 
 def warm_up() -> None:
-    TARGETS[0].load  # noqa: B018 (reading it imports the target)
+    BACKENDS[0].module("program")

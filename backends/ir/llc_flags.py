@@ -1,98 +1,72 @@
-"""The flags of llc that llvmlite can honour. It would ignore any other silently, so others are refused."""
+"""How llc spells its flags, and what they add to the meaning of the IR."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass, field
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from typing import NamedTuple
 
 from wavecheck.backends.errors import InputError, Unsupported
 
-_BOOLEAN = ("", "0", "1", "true", "false")
-_NUMBER = None
+SWITCH = ("", "1", "true", "0", "false")
+DENORMAL_MODES = ("ieee", "preserve-sign", "positive-zero", "dynamic")
 
-# Options of LLVM's libraries, with the values that each takes.
-_PROCESS_WIDE: dict[str, tuple[str, ...] | None] = {
-    **dict.fromkeys(
-        """
-        verify-machineinstrs global-isel fast-isel enable-misched enable-post-misched enable-ipra enable-tail-merge
-        enable-amdgpu-aa stress-early-ifcvt disable-promote-alloca-to-vector disable-promote-alloca-to-lds
-        disable-block-placement disable-branch-fold disable-cgp disable-machine-cse disable-machine-licm
-        disable-machine-sink disable-lsr disable-post-ra disable-peephole amdgcn-skip-cache-invalidations
-        amdgpu-bypass-slow-div amdgpu-codegenprepare-disable-idiv-expansion amdgpu-codegenprepare-expand-div64
-        amdgpu-codegenprepare-mul24 amdgpu-codegenprepare-widen-constant-loads amdgpu-dce-in-ra amdgpu-dpp-combine
-        amdgpu-early-ifcvt amdgpu-enable-delay-alu amdgpu-enable-lower-module-lds amdgpu-enable-merge-m0
-        amdgpu-enable-vopd amdgpu-function-calls amdgpu-ir-lower-kernel-arguments amdgpu-load-store-vectorizer
-        amdgpu-opt-exec-mask-pre-ra amdgpu-opt-vgpr-liverange amdgpu-scalar-ir-passes amdgpu-scalarize-global-loads
-        amdgpu-sdwa-peephole amdgpu-spill-sgpr-to-vgpr amdgpu-use-divergent-register-indexing amdgpu-vgpr-index-mode
-        amdgpu-waitcnt-forcezero
-        """.split(),  # noqa: SIM905
-        _BOOLEAN,
-    ),
-    **dict.fromkeys(
-        ("amdgpu-max-memory-clause", "amdgpu-promote-alloca-to-vector-limit", "amdgpu-s-branch-bits"), _NUMBER
-    ),
-    **dict.fromkeys(("stress-regalloc", "tail-dup-size", "tail-dup-placement-threshold"), _NUMBER),
-    "amdgpu-atomic-optimizer-strategy": ("DPP", "Iterative", "None"),
-    "amdhsa-code-object-version": ("4", "5", "6"),
-    "global-isel-abort": ("0", "1", "2"),
-    "nvptx-prec-divf32": ("0", "1", "2", "3"),
-    "nvptx-prec-sqrtf32": _BOOLEAN,
-    "nvptx-fma-level": ("0", "1", "2"),
+# Each switch acts as the function attribute of this name.
+_ATTRIBUTE_SWITCHES = {
+    **{
+        f"enable-{kind}-fp-math": f"{kind}-fp-math"
+        for kind in ("unsafe", "no-nans", "no-infs", "no-signed-zeros", "approx-func")
+    },
+    "amdgpu-fixed-function-abi": "amdgpu-fixed-function-abi",
+    "amdgpu-enable-flat-scratch": "amdgpu-enable-flat-scratch",
 }
-_DENORMAL_MODES = ("ieee", "preserve-sign", "positive-zero", "dynamic")
-# Options of llc itself.
-_DRIVER: dict[str, tuple[str, ...] | None] = {
-    **{f"enable-no-{kind}-fp-math": _BOOLEAN for kind in ("infs", "nans", "signed-zeros")},
-    **dict.fromkeys(("O0", "O1", "O2", "O3"), ("",)),
-    "O": ("0", "1", "2", "3"),
-    "denormal-fp-math": _DENORMAL_MODES,
-    "denormal-fp-math-f32": _DENORMAL_MODES,
-    "frame-pointer": ("all", "non-leaf", "none"),
-    "asm-verbose": _BOOLEAN,
-    "relocation-model": ("static", "pic"),
-    "target-abi": ("ilp32", "ilp32f", "ilp32d"),
-}
+_ATTRIBUTE_VALUES = ("denormal-fp-math", "denormal-fp-math-f32", "fp-contract")
+_ALWAYS_VALUED = ("o", "filetype", "mtriple", "march", "mcpu", "mattr", "toolchain")
+_INPUT_SUFFIXES = (".ll", ".bc", ".mir")
 
 
-@dataclass
-class LlcFlags:
-    level: int = 2
-    verbose: bool = True
-    relocation: str = "default"
-    abi: str = ""
-    attributes: dict[str, str] = field(default_factory=dict)  # for functions that lack them
-    process_wide: list[str] = field(default_factory=list)
+class Flag(NamedTuple):
+    name: str  # without its dashes; empty for an input file
+    value: str
+    words: tuple[str, ...]  # as it was spelt
+
+    @property
+    def is_on(self) -> bool:
+        return self.value.lower() not in ("0", "false")
 
 
-def parse_llc_flags(flags: Sequence[str]) -> LlcFlags:
-    options, words, known = LlcFlags(), iter(flags), _PROCESS_WIDE | _DRIVER
-    settings = {}
-    for word in words:
-        name, _, value = word.lstrip("-").partition("=")
-        if name not in known:
-            raise Unsupported(f"the llvmlite toolchain does not support '{word}'")
-        choices = known[name]
-        if "=" not in word and "" not in (choices or ()):
-            value = next(words, "")
-        if not (value.isdigit() if choices is _NUMBER else value in choices):
-            raise InputError(f"invalid value '{value}' for '-{name}'")
-        settings[name] = value
-    for name, value in settings.items():
-        _apply(options, name, value)
-    return options
+def split_flags(words: Sequence[str]) -> Iterator[Flag]:
+    """A bare word is the value of the flag before it, as in `-global-isel-abort 2`, unless it looks like a file."""
+    pending = list(reversed(words))
+    while pending:
+        word = pending.pop()
+        name, equals, value = word.lstrip("-").partition("=")
+        if not word.startswith("-") or word == "-":
+            yield Flag("", word, (word,))
+        elif not equals and pending and (name in _ALWAYS_VALUED or _is_value(pending[-1])):
+            yield Flag(name, pending[-1], (word, pending.pop()))
+        else:
+            yield Flag(name, value, (word,))
 
 
-def _apply(options: LlcFlags, name: str, value: str) -> None:
-    enabled = value not in ("0", "false")
-    if name in _PROCESS_WIDE:
-        options.process_wide.append(f"-{name}={value or 'true'}")
-    elif name[0] == "O":
-        options.level = int(name[1:] or value)
-    elif name == "asm-verbose":
-        options.verbose = enabled
-    elif name == "relocation-model":
-        options.relocation = value
-    elif name == "target-abi":
-        options.abi = value
-    elif name.startswith("enable-"):
-        options.attributes[name.removeprefix("enable-")] = str(enabled).lower()
-    else:
-        options.attributes[name] = value
+def _is_value(word: str) -> bool:
+    return not (word.startswith("-") or "/" in word or word.lower().endswith(_INPUT_SUFFIXES))
+
+
+def known_flags(words: Sequence[str], known: Mapping[str, Collection[str] | None], compiler: str) -> Iterator[Flag]:
+    """For a compiler that honours only some. `known` has the values that each takes, or None for any."""
+    for flag in split_flags(words):
+        if flag.name not in known:
+            raise Unsupported(f"{compiler} does not support '{flag.words[0]}'")
+        if (choices := known[flag.name]) is not None and flag.value not in choices:
+            takes = ", ".join(filter(None, choices)) or "none"
+            raise InputError(f"invalid value '{flag.value}' for '-{flag.name}': it takes {takes}")
+        yield flag
+
+
+def implied_attributes(words: Sequence[str]) -> dict[str, str]:
+    """The attributes that these flags give to every function that does not set them itself."""
+    attributes = {}
+    for flag in split_flags(words):
+        if flag.name in _ATTRIBUTE_SWITCHES:
+            attributes[_ATTRIBUTE_SWITCHES[flag.name]] = str(flag.is_on).lower()
+        elif flag.name in _ATTRIBUTE_VALUES:
+            attributes[flag.name] = flag.value
+    return attributes

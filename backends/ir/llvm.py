@@ -9,7 +9,7 @@ from llvmlite import binding
 from wavecheck.backends.errors import InputError, Place, Unsupported
 from wavecheck.backends.files import decode_text, encode_text
 from wavecheck.backends.ir.isolate import isolated
-from wavecheck.backends.ir.llc_flags import LlcFlags, parse_llc_flags
+from wavecheck.backends.ir.llvmlite_flags import LlvmliteFlags, llvmlite_flags
 
 RELEASE: int = binding.llvm_version_info[0]
 DEFAULT_TRIPLE = "amdgcn-amd-amdhsa"
@@ -24,9 +24,9 @@ class Canonical(NamedTuple):
     complaint: str  # the verifier's, if the IR is not valid
 
 
-def triple_of(text: str, requested: str | None = None) -> str:
+def triple_of(text: str, requested: str | None = None, default: str = DEFAULT_TRIPLE) -> str:
     """The requested triple, else the module's, else the default."""
-    return requested or dict(_TARGET_LINE.findall(text)).get("triple") or DEFAULT_TRIPLE
+    return requested or dict(_TARGET_LINE.findall(text)).get("triple") or default
 
 
 def canonicalize(text: str, path: str, triple: str) -> Canonical:
@@ -67,7 +67,7 @@ def compile_ir(
     object_file: bool = False,
 ) -> bytes:
     """What `llc -mtriple=triple -mcpu=cpu -mattr=features flags` gives. Flags that we have not listed are refused."""
-    options, triple = parse_llc_flags(flags), triple_of(text, triple)
+    options, triple = llvmlite_flags(flags), triple_of(text, triple)
 
     def work() -> bytes:
         for option in options.process_wide:
@@ -144,7 +144,7 @@ def _complaint(module: Any) -> str:
     return ""
 
 
-def _with_attributes(text: str, options: LlcFlags) -> str:
+def _with_attributes(text: str, options: LlvmliteFlags) -> str:
     """Give each function the attributes that llc's flags stand for. Its own come later, and so win."""
     added = " ".join(f'"{name}"="{value}"' for name, value in options.attributes.items())
     header = r'^define [^@\n]*@(?:"[^"]*"|[^(]+)\((?:[^()"]|"[^"]*"|\((?:[^()]|\([^()]*\))*\))*\)(?: \w*unnamed_addr)?'

@@ -1,33 +1,22 @@
-"""What the `mc`, `objdump` and `readobj` commands ask of a target, and the table of those that answer."""
+"""What the `mc`, `objdump` and `readobj` commands ask of a target."""
 
 from __future__ import annotations
 
-import importlib
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
 from typing import TYPE_CHECKING, NamedTuple
 
 from wavecheck.backends.errors import Place, Unsupported
 from wavecheck.backends.mc.fixups import RelocationType
-from wavecheck.backends.mc.objects import EM_AMDGPU, EM_RISCV, Note, ObjectFile
+from wavecheck.backends.mc.objects import Note, ObjectFile
+from wavecheck.backends.targets import BACKENDS, Backend, backend_for_processor, backend_for_triple
 
 if TYPE_CHECKING:
     from wavecheck.backends.mc.assembler import Options
     from wavecheck.backends.mc.elf_file import ElfFile, Header, SymbolEntry
 
-
-class Row(NamedTuple):
-    module: str  # which defines ARCHITECTURE
-    name: str  # the first part of its triples
-    elf_machine: int
-    processors: tuple[str, ...] = ()  # how the values of -mcpu start that choose it where there is no triple
-
-
-# The first is the default.
-ARCHITECTURES = (
-    Row("wavecheck.backends.amdgpu.assembler.architecture", "amdgcn", EM_AMDGPU),
-    Row("wavecheck.backends.vortex.assembler.architecture", "riscv32", EM_RISCV, ("vortex",)),
-)
+_WITH_BYTES = [backend for backend in BACKENDS if backend.assembler]
+_NAMES = " or ".join(backend.triple.partition("-")[0] for backend in _WITH_BYTES)
 
 
 class Selection(NamedTuple):
@@ -117,24 +106,23 @@ class Architecture(ABC):
         return self.relocation_types[number].name if number in self.relocation_types else "Unknown"
 
 
-def _load(row: Row) -> Architecture:
-    architecture: Architecture = importlib.import_module(row.module).ARCHITECTURE
+def _load(backend: Backend) -> Architecture:
+    architecture: Architecture = backend.module(backend.assembler).ARCHITECTURE
     return architecture
 
 
 def architecture_for(selection: Selection) -> Architecture:
     name = selection.triple.partition("-")[0]
-    for row in ARCHITECTURES:
-        if row.name == name or (not name and selection.mcpu.startswith(row.processors)):
-            return _load(row)
+    backend = backend_for_triple(name) if name else backend_for_processor(selection.mcpu)
+    if backend and backend.assembler:
+        return _load(backend)
     if name:
-        raise Unsupported(f"target '{name}' is not supported: use {' or '.join(row.name for row in ARCHITECTURES)}")
-    return _load(ARCHITECTURES[0])
+        raise Unsupported(f"target '{name}' is not supported: use {_NAMES}")
+    return _load(BACKENDS[0])
 
 
 def architecture_of(file: ElfFile) -> Architecture:
-    for row in ARCHITECTURES:
-        if row.elf_machine == file.header.machine:
-            return _load(row)
-    names = " or ".join(row.name for row in ARCHITECTURES)
-    raise Unsupported(f"not an object for {names}: its ELF machine is {file.header.machine}", Place(file.path))
+    for backend in _WITH_BYTES:
+        if backend.elf_machine == file.header.machine:
+            return _load(backend)
+    raise Unsupported(f"not an object for {_NAMES}: its ELF machine is {file.header.machine}", Place(file.path))

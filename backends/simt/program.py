@@ -1,7 +1,7 @@
 """What a target gives to `wavecheck run` and to `harness.load`.
 
 A target's `program` module has `load(sources, mcpu, mattr, **options) -> Program`, and a row in
-`harness/launch/targets.py`. The harness has already read the files, compiled any IR, checked grids and
+`backends/targets.py`. The harness has already read the files, compiled any IR, checked grids and
 blocks for form, and made every buffer C-contiguous. `mcpu` is empty if the user gave none.
 """
 

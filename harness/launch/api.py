@@ -14,8 +14,7 @@ from wavecheck.backends.errors import InputError, Place, Unsupported, diagnostic
 from wavecheck.backends.files import AnyPath, display_name
 from wavecheck.backends.simt.faults import Fault
 from wavecheck.backends.simt.program import Argument, Dimensions, Local, Outcome, Program, Settings
-from wavecheck.harness.launch.sources import Compiler, read_source
-from wavecheck.harness.launch.targets import choose_target
+from wavecheck.harness.launch.sources import Compiler, choose_target, read_source
 from wavecheck.harness.launch.unwritten import launch_rehearsed
 
 __all__ = ["Fault", "InputError", "LoadedProgram", "Local", "Unsupported", "load"]
@@ -48,7 +47,7 @@ def load(
     target = choose_target(sources, compiler.mcpu)
     for name in options.keys() - target.options.keys():
         raise InputError(f"{target.name} programs have no option '{name}'")
-    program = target.load(sources, compiler.mcpu, mattr, **options)
+    program = target.module("program").load(sources, compiler.mcpu, mattr, **options)
     if sources[0].triple and target.has_kernels and not (program.kernels or compiler.refused):
         raise InputError("the IR defines no kernel", Place(display_name(paths[0])))
     return LoadedProgram(program, display_name(paths[0]), compiler.refused)

@@ -1,17 +1,19 @@
 """Reads the files of a program, and compiles those that are IR."""
 
 import re
+from collections.abc import Sequence
 from dataclasses import dataclass, field
+from pathlib import PurePath
 
 from wavecheck.backends.errors import InputError, Place, Unsupported
 from wavecheck.backends.files import AnyPath, decode_text, display_name, encode_text, read_bytes
-from wavecheck.backends.mc.objects import is_binary_object
+from wavecheck.backends.mc.objects import ELF_MAGIC, is_binary_object
 from wavecheck.backends.simt.program import Source
-from wavecheck.harness.launch.targets import choose_target
+from wavecheck.backends.targets import BACKENDS, Backend, backend_for_processor, backend_for_triple
 
 _BITCODE_MAGIC = b"BC\xc0\xde"
 _LOOKS_LIKE_IR = re.compile(rb"^(?:define |declare |target (?:triple|datalayout) =)", re.MULTILINE)
-_TRIPLE = re.compile(r'^target triple = "([^"]+)"', re.MULTILINE)
+_BEFORE_TEXT = rb"(?:\xef\xbb\xbf)?(?:\s+|//[^\n]*|/\*.*?\*/)*+"
 _PROCESSOR = re.compile(r'"target-cpu"="([^"]+)"')
 
 
@@ -25,15 +27,15 @@ class Compiler:
     refused: dict[str, str] = field(default_factory=dict)  # the functions that were left out, and why
 
     def compile(self, text: str, path: str) -> Source:
+        from wavecheck.backends.ir.llvm import triple_of
         from wavecheck.harness.toolchain import CompileOptions, find_toolchain
 
-        stated = _TRIPLE.search(text)
         processors = set(_PROCESSOR.findall(text))
         self.mcpu = self.mcpu or (processors.pop() if len(processors) == 1 else "")
         if not self.mcpu:
             raise InputError("the IR names no processor: give -mcpu", Place(path))
         target = choose_target((), self.mcpu)
-        triple = self.triple or (stated[1] if stated else target.triple)
+        triple = triple_of(text, self.triple, target.triple)
         name, *modes = self.mcpu.split(":")
         name, features = target.compiled_as or (name, "")
         mattr = ",".join(filter(None, [features, self.mattr, *(mode[-1:] + mode[:-1] for mode in modes)]))
@@ -51,3 +53,18 @@ def read_source(path: AnyPath, compiler: Compiler) -> Source:
     if name.endswith(".ll") or (not is_binary_object(data) and _LOOKS_LIKE_IR.search(data)):
         return compiler.compile(decode_text(data), name)
     return Source(name, data)
+
+
+def choose_target(sources: Sequence[Source], mcpu: str) -> Backend:
+    owning = (backend for backend in BACKENDS if any(_owns(backend, source) for source in sources))
+    return backend_for_processor(mcpu) or next(owning, BACKENDS[0])
+
+
+def _owns(backend: Backend, source: Source) -> bool:
+    if source.data.startswith(ELF_MAGIC):
+        return int.from_bytes(source.data[18:20], "little") == backend.elf_machine
+    if source.triple:
+        return backend_for_triple(source.triple) is backend
+    if backend.opening and re.match(_BEFORE_TEXT + backend.opening, source.data, re.DOTALL):
+        return True
+    return PurePath(source.path).suffix in backend.suffixes

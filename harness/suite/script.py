@@ -5,11 +5,13 @@ import re
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
-from lit import TestRunner
+from lit import Test, TestRunner
 from lit.ShCommands import GlobItem, Seq
 from lit.ShUtil import ShParser
 
 from wavecheck.backends.errors import InputError, Place
+from wavecheck.backends.ir.llc_flags import Flag, split_flags
+from wavecheck.harness.llc_call import LlcCall, parse_llc
 
 # lit pastes paths into a line unquoted. Characters that its shell would act on cross the parser in disguise.
 _DISGUISE = {ord(character): 0xF0000 + ord(character) for character in " \t'\"\\|&;<>*?!%"}
@@ -49,6 +51,47 @@ class Call(NamedTuple):
     @property
     def tool_arguments(self) -> list[str]:
         return self.arguments[self.name == "wavecheck" :]
+
+    @property
+    def llc(self) -> LlcCall | None:
+        """What it asks of llc, if it is that, or a command of ours that compiles IR."""
+        if self.tool == "llc":
+            return parse_llc(self.tool_arguments)
+        files = [word for word in self.arguments if word.lower().endswith(".ll")]
+        if self.tool not in ("run", "verify") or not files or any(word.startswith("--asm") for word in self.arguments):
+            return None
+        flags = (flag for flag in split_flags(self.tool_arguments) if flag.name and _is_for_llc(flag))
+        return parse_llc([*("=".join(flag.words) for flag in flags), files[0]])
+
+
+def _is_for_llc(flag: Flag) -> bool:
+    """Our own flags have two dashes."""
+    return flag.name in ("mtriple", "march", "mcpu", "mattr") or not flag.words[0].startswith(("--", "-toolchain"))
+
+
+class _Unconditional(Test.Test):  # type: ignore[misc]
+    """A test that no REQUIRES or UNSUPPORTED line keeps from being read."""
+
+    def getMissingRequiredFeatures(self) -> list[str]:
+        return []
+
+    def getUnsupportedFeatures(self) -> list[str]:
+        return []
+
+    def isWithinFeatureLimits(self) -> bool:
+        return True
+
+
+def read_script(test: Any) -> list[RunLine]:
+    """Whether or not the test is supported here."""
+    parsed = TestRunner.parseIntegratedTestScript(
+        _Unconditional(test.suite, test.path_in_suite, test.config), require_script=False
+    )
+    if isinstance(parsed, Test.Result):
+        line = re.search(r"line (\d+)", parsed.output)
+        message = "a line that lit reads is not UTF-8" if "codec can't decode" in parsed.output else parsed.output
+        raise InputError(message, Place(test.getSourcePath(), int(line[1]) if line else 0))
+    return expand_script(test, parsed)
 
 
 def expand_script(test: Any, directives: list[Any]) -> list[RunLine]:

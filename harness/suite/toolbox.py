@@ -40,8 +40,7 @@ class Toolbox:
         self.toolchain = toolchain
         self.tools: dict[str, PythonTool | str] = {name: _ours(name) for name in _UTILITIES}
         if isinstance(toolchain, LlvmFolder):
-            programs = (path for path in Path(toolchain.name).iterdir() if os.access(path, os.X_OK))
-            self.tools |= {path.name: str(path) for path in programs if _is_llvm(path.name)}
+            self.tools |= {name: path for name, path in toolchain.programs.items() if _is_llvm(name)}
         else:
             self.tools |= {name: _ours(command) for name, command in _STAND_INS.items()}
         if isinstance(toolchain, Llvmlite):

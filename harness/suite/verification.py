@@ -1,6 +1,5 @@
 """`--verify`: executing the code that each llc command of a test produces."""
 
-import importlib
 import json
 import os
 import re
@@ -13,10 +12,12 @@ from lit.ShCommands import Command
 
 from wavecheck.backends.errors import Refusal
 from wavecheck.backends.files import decode_text, read_bytes
-from wavecheck.harness.suite.llc_call import DEFINITION, LlcCall, parse_llc
+from wavecheck.backends.ir.llc_flags import split_flags
+from wavecheck.backends.targets import backend_for_triple
+from wavecheck.harness.llc_call import DEFINITION, LlcCall
 from wavecheck.harness.suite.pipeline import Stage, run_stages
 from wavecheck.harness.suite.results import FunctionResult, Resources
-from wavecheck.harness.suite.script import Call, RunLine, call_of, redirected_input
+from wavecheck.harness.suite.script import RunLine, call_of, redirected_input
 from wavecheck.harness.suite.shell import Crashed, Shell, TimedOut
 from wavecheck.harness.toolchain import CompileOptions, LlvmFolder, Toolchain, find_toolchain
 
@@ -45,7 +46,8 @@ class Compilation(NamedTuple):
 def compilation_at(pipeline: Any, index: int, shell: Shell) -> Compilation:
     command = pipeline.commands[index]
     call = call_of(command)
-    llc = _llc_call(call)
+    llc = call.llc
+    assert llc
     if call.name == "wavecheck":
         toolchain = find_toolchain(_flag_values(call.arguments).get("toolchain", "builtin"))
     else:
@@ -60,23 +62,8 @@ def compilation_at(pipeline: Any, index: int, shell: Shell) -> Compilation:
     return Compilation(decode_text(piped), "<stdin>", toolchain, llc)
 
 
-def _llc_call(call: Call) -> LlcCall:
-    """For `wavecheck run`, the one that makes the code which it launches."""
-    if call.tool != "run":
-        return parse_llc(call.tool_arguments)
-    values = _flag_values(call.arguments)
-    flags = [f"-{name}={values[name]}" for name in ("mtriple", "mcpu", "mattr") if name in values]
-    return parse_llc(
-        [*flags, *(word for word in call.arguments if word.endswith(".ll") or re.fullmatch(r"-O\d", word))]
-    )
-
-
 def _flag_values(words: Sequence[str]) -> dict[str, str]:
-    flags = (word.lstrip("-").partition("=") if word.startswith("-") else ("", "", "") for word in words)
-    return {
-        name: value if equals else following
-        for (name, equals, value), following in zip(flags, [*words[1:], ""], strict=True)
-    }
+    return {flag.name: flag.value for flag in split_flags(words)}
 
 
 class Verification:
@@ -93,10 +80,9 @@ class Verification:
             return
         self._visited.add(id(pipeline))
         for index, call in enumerate(map(call_of, pipeline.commands)):
-            launches_ir = self.launches and call.tool == "run" and any(word.endswith(".ll") for word in call.arguments)
-            if call.negated or not (call.tool == "llc" or launches_ir):
+            if call.negated or not call.llc or call.tool not in ("llc", "run" * self.launches):
                 continue
-            run = _llc_call(call).describe()
+            run = call.llc.describe()
             try:
                 compilation = compilation_at(pipeline, index, self.shell)
             except (TimedOut, Crashed):
@@ -126,10 +112,11 @@ class Verification:
 
     def _verify(self, compilation: Compilation) -> list[dict[str, Any]]:
         """In a child, so that the test's time limit applies and the worker stays small."""
-        from wavecheck.harness.verify.module import TARGETS, verify_source
+        from wavecheck.harness.verify.module import verify_source
 
-        if target := TARGETS.get((compilation.options.triple or "amdgcn").partition("-")[0]):
-            importlib.import_module(target)  # here, and so only once
+        backend = backend_for_triple(compilation.options.triple or "amdgcn")
+        if backend and backend.verification:
+            backend.module(backend.verification)  # here, and so only once
 
         def program() -> int:
             try:

@@ -1,6 +1,5 @@
 """The library's way in: verifies the functions of one IR file, against a toolchain or against given assembly."""
 
-import importlib
 import shlex
 from collections.abc import Collection, Mapping
 from dataclasses import replace
@@ -9,19 +8,18 @@ from pathlib import PurePath
 import numpy as np
 
 from wavecheck.backends.errors import InputError, Place, Refusal, Unsupported
+from wavecheck.backends.ir.llc_flags import implied_attributes
 from wavecheck.backends.ir.model import Function
 from wavecheck.backends.ir.reader import read_module
 from wavecheck.backends.simt.sparse import OutOfRoom
+from wavecheck.backends.targets import backend_for_triple
 from wavecheck.backends.trials import Build, Subject, Target
 from wavecheck.harness.toolchain import CompileOptions, Toolchain
-from wavecheck.harness.verify.flags import implied_attributes
 from wavecheck.harness.verify.function import Verification
 from wavecheck.harness.verify.isolation import FUNCTION_SECONDS, compile_apart, time_limit, with_only
 from wavecheck.harness.verify.records import Effort, Record
 from wavecheck.harness.verify.rounds import Rounds
 
-# By the triple's architecture: the module that has `open_target(module, build)`.
-TARGETS = {"amdgcn": "wavecheck.backends.amdgpu.abi.target", "nvptx64": "wavecheck.backends.ptx.verification"}
 KEPT_ROUNDS = 16
 KEPT_BYTES = 8 << 20  # of trial memory; the evaluator holds a dozen more for each
 FEW_TRIALS = 8  # for a function whose trials do not fit in memory
@@ -104,11 +102,12 @@ class Verifier:
 
     def _open(self, assembly: str, path: str) -> Target:
         options = self.options
+        backend = backend_for_triple(options.triple)
         architecture = options.triple.partition("-")[0]
-        if architecture not in TARGETS:
+        if backend is None or not backend.verification or architecture == "nvptx":  # its 32-bit pointers
             raise Unsupported(f"architecture {architecture} is not supported")
         build = Build(assembly, path, options.triple, options.mcpu, options.mattr, self.attributes, self.release)
-        target: Target = importlib.import_module(TARGETS[architecture]).open_target(self.module, build)
+        target: Target = backend.module(backend.verification).open_target(self.module, build)
         return target
 
     def _guarded(self, target: Target, function: Function) -> Record:

@@ -3,10 +3,8 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
-from wavecheck.backends.errors import InputError, Unsupported
+from wavecheck.backends.ir.llc_flags import DENORMAL_MODES, SWITCH, Flag, known_flags
 
-SWITCH = ("", "1", "true", "0", "false")
-DENORMAL_MODES = ("ieee", "preserve-sign", "positive-zero", "dynamic")
 # Flags that stand for a function attribute, which a function's own overrides.
 ATTRIBUTE_FLAGS = {
     "frame-pointer": ("all", "non-leaf", "none"),
@@ -46,23 +44,13 @@ class Options:
 
     @classmethod
     def from_flags(cls, triple: str, mcpu: str, mattr: str, flags: Sequence[str]) -> "Options":
-        options, words = cls(triple, mcpu, mattr), iter(flags)
-        for word in words:
-            name, equals, value = word.lstrip("-").partition("=")
-            if name not in FLAGS:
-                raise Unsupported(f"the built-in code generator does not support '{word}'")
-            choices = FLAGS[name]
-            if not equals and "" not in (choices or ()):
-                value = next(words, "")
-            if choices is not None and value not in choices:
-                raise InputError(
-                    f"invalid value '{value}' for '-{name}': it takes {', '.join(filter(None, choices)) or 'none'}"
-                )
-            options._set(name, value)
+        options = cls(triple, mcpu, mattr)
+        for flag in known_flags(flags, FLAGS, "the built-in code generator"):
+            options._set(flag)
         return options
 
-    def _set(self, name: str, value: str) -> None:
-        enabled = value not in ("0", "false")
+    def _set(self, flag: Flag) -> None:
+        name, value, enabled = flag.name, flag.value, flag.is_on
         if name in ATTRIBUTE_FLAGS:
             self.attributes[name] = value
         elif name[0] == "O":

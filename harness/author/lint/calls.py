@@ -14,7 +14,7 @@ from wavecheck.harness.filecheck.pattern import Pattern
 from wavecheck.harness.filecheck.posix.nodes import Literal
 from wavecheck.harness.filecheck.posix.search import search
 from wavecheck.harness.filecheck.posix.window import TooCostly
-from wavecheck.harness.suite.llc_call import DEFINITION, parse_llc
+from wavecheck.harness.llc_call import DEFINITION, parse_llc
 from wavecheck.harness.suite.script import call_of
 
 _MATCHES_ANYTHING = re.compile(r"\^|\$|\^?(\(?\.\*\)?)+\$?")

@@ -9,7 +9,7 @@ from wavecheck.harness.author.assembly import find_bodies
 from wavecheck.harness.author.recording import Recording
 from wavecheck.harness.author.testfile import TestFile
 from wavecheck.harness.author.update.registers import with_variables
-from wavecheck.harness.suite.llc_call import DEFINITION
+from wavecheck.harness.llc_call import DEFINITION
 
 END_OF_LINE = "{{$}}"
 OWN_LINE = "[[@LINE-]]"  # completed when the directive has its place

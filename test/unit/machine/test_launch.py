@@ -8,7 +8,7 @@ import pytest
 from wavecheck.backends.amdgpu.machine.runtime import groups
 from wavecheck.backends.simt.program import Source
 from wavecheck.harness import Fault, InputError, Local, load
-from wavecheck.harness.launch.targets import choose_target
+from wavecheck.harness.launch.sources import choose_target
 
 KERNELS = """
 define amdgpu_kernel void @scale(ptr addrspace(1) %data, i32 %factor) {

@@ -4,6 +4,7 @@ import re
 from collections.abc import Sequence
 from typing import NamedTuple
 
+from wavecheck.backends.ir.llc_flags import split_flags
 from wavecheck.harness.toolchain import CompileOptions
 
 DEFINITION = re.compile(r'^[ \t]*define [^@\n]*@(?:"([^"]*)"|([-\w.$]+))', re.MULTILINE)
@@ -15,8 +16,7 @@ SAMPLE_IR = """define amdgpu_kernel void @sample(ptr addrspace(1) %data, i32 %st
 }
 """  # for warming a compiler up
 
-_NAMED = ("o", "filetype", "mtriple", "march", "mcpu", "mattr")
-_INPUT_SUFFIXES = (".ll", ".bc", ".mir")
+_NAMED = ("", "o", "filetype", "mtriple", "march", "mcpu", "mattr")
 _TRIPLE_LINE = re.compile(r'^\s*target\s+triple\s*=\s*"([^"]*)"', re.MULTILINE)
 _ARCHITECTURES = {"x86-64": "x86_64", "x86": "i386"}  # where -march and triples differ
 
@@ -44,26 +44,9 @@ class LlcCall(NamedTuple):
 
 
 def parse_llc(arguments: Sequence[str]) -> LlcCall:
-    values: dict[str, list[str]] = {name: [] for name in _NAMED}
-    files, flags, words = [], [], iter(arguments)
-    previous = ""
-    for word in words:
-        name, equals, value = word.lstrip("-").partition("=")
-        if word.startswith("-") and name in values:
-            values[name].append(value if equals else next(words, ""))
-            word = ""
-        elif _is_input(word, previous):
-            files.append(word)
-        else:
-            flags.append(word)
-        previous = word
-    last = {name: given[-1] if given else "" for name, given in values.items()}
-    named = CompileOptions(last["mtriple"], last["mcpu"], ",".join(filter(None, values["mattr"])), tuple(flags))
-    return LlcCall(files[-1] if files else "-", last["o"] or None, last["filetype"] or "asm", last["march"], named)
-
-
-def _is_input(word: str, previous: str) -> bool:
-    """A bare word may also be the value of a flag that we do not know, as in `-global-isel-abort 2`."""
-    if word.startswith("-"):
-        return word == "-"
-    return "/" in word or word.endswith(_INPUT_SUFFIXES) or not previous.startswith("-") or "=" in previous
+    flags = list(split_flags(arguments))
+    last = dict.fromkeys(_NAMED, "") | {flag.name: flag.value for flag in flags}
+    features = ",".join(flag.value for flag in flags if flag.name == "mattr" and flag.value)
+    others = tuple(word for flag in flags if flag.name not in _NAMED for word in flag.words)
+    named = CompileOptions(last["mtriple"], last["mcpu"], features, others)
+    return LlcCall(last[""] or "-", last["o"] or None, last["filetype"] or "asm", last["march"], named)
