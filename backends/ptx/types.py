@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 # One value for each thread of a batch: an array that broadcasts to [block, thread], or a NumPy scalar
-# where all threads agree. Values are never changed in place, so registers and strands share them freely.
+# where all threads agree. Values are never changed in place, so registers and thread sets share them freely.
 Value = Any
 
 

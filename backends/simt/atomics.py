@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from wavecheck.backends.simt.buffers import Buffers
-from wavecheck.backends.simt.faults import BadAccess
+from wavecheck.backends.simt.faults import Fault
 from wavecheck.backends.simt.masks import Array
 from wavecheck.backends.simt.memory import Memory, flatten
 from wavecheck.backends.simt.segments import Segments
@@ -64,8 +64,8 @@ def apply(
         else:
             found = _in_order(atomic, state, cells, values)
         memory.store(owners, addresses, [state.view(unsigned)])
-    except BadAccess as error:
-        raise BadAccess(f"atomic {error.message}", int(examples[error.index]), error.kind) from None
+    except Fault as error:
+        raise Fault(error.kind, f"atomic {error.message}", int(examples[error.index or 0])) from None
     return found.view(unsigned).reshape(shape)
 
 

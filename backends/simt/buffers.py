@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from wavecheck.backends.simt.faults import BadAccess, FaultKind
+from wavecheck.backends.simt.faults import Fault, FaultKind
 from wavecheck.backends.simt.masks import Array
 from wavecheck.backends.simt.memory import UNSIGNED, ByteMemory, expand
 
@@ -97,13 +97,13 @@ class Buffers:
         parts = list(self._partition(addresses, data.shape[1], "store"))
         for buffer, accesses, _ in parts:
             if not buffer.writable:
-                raise BadAccess(f"store to {buffer.name}, which is read-only", int(accesses[0]))
+                raise Fault(FaultKind.BOUNDS, f"store to {buffer.name}, which is read-only", int(accesses[0]))
         if self._watch:
             hits = (addresses[:, None] + np.arange(data.shape[1], dtype=np.uint64) == self._watched_address) & (
                 data == self._watch.value
             )
             if hits.any():
-                raise BadAccess(self._watch.message, int(hits.any(axis=1).argmax()), self._watch.kind)
+                raise Fault(self._watch.kind, self._watch.message, int(hits.any(axis=1).argmax()))
         for buffer, accesses, indices in parts:
             buffer.data[indices] = data[accesses]
 
@@ -130,7 +130,7 @@ class Buffers:
         outside = (offsets >= room) | (offsets + np.uint64(size) > room)
         if outside.any():
             index = int(outside.argmax())
-            raise BadAccess(f"{size}-byte {action} {self._describe(int(addresses[index]))}", index)
+            raise Fault(FaultKind.BOUNDS, f"{size}-byte {action} {self._describe(int(addresses[index]))}", index)
         for position in np.flatnonzero(np.bincount(positions)):
             accesses = np.flatnonzero(positions == position)
             yield self.buffers[position - 1], accesses, offsets[accesses, None].astype(np.intp) + np.arange(size)

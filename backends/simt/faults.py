@@ -22,10 +22,15 @@ class FaultKind(StrEnum):
 
 @dataclass(eq=False)
 class Fault(Exception):
-    """A fault of the program that ran, as opposed to a refusal to run it. Commands exit with 1."""
+    """A fault of the program that ran, as opposed to a refusal to run it. Commands exit with 1.
+
+    A memory or an instruction raises it before it changes anything. The scheduler fills in who and where.
+    """
 
     kind: FaultKind
     message: str
+    index: int | None = None  # which of the accesses, waves or blocks that ran together; None for all of them
+    lane: int | None = None  # within that wave or block
     who: str = ""  # as in `kernel saxpy, work-group (2, 0, 0), wave 1, lane 7`
     instruction: str = ""
     address: int | None = None  # of the instruction
@@ -42,13 +47,3 @@ class Fault(Exception):
         if self.place and self.origin:
             lines.append(f"  compiled from {self.origin}")
         return "\n".join(lines)
-
-
-class BadAccess(Exception):
-    """One of many simultaneous accesses is wrong. The interpreter knows whose it was, and makes a `Fault` of it."""
-
-    def __init__(self, message: str, index: int, kind: FaultKind = FaultKind.BOUNDS) -> None:
-        super().__init__(message)
-        self.message = message
-        self.index = index  # into the flattened broadcast of owners and addresses
-        self.kind = kind

@@ -1,6 +1,7 @@
 """What an interpreter needs of an address space."""
 
 from collections.abc import Sequence
+from enum import IntEnum
 from typing import Any, Protocol
 
 import numpy as np
@@ -10,12 +11,18 @@ from wavecheck.backends.simt.masks import Array
 UNSIGNED: dict[int, np.dtype[Any]] = {size: np.dtype(f"u{size}") for size in (1, 2, 4, 8)}
 
 
+class AccessKind(IntEnum):
+    LOAD = 0
+    STORE = 1
+    ATOMIC = 2
+
+
 class Memory(Protocol):
     """Many accesses at once, to `count` consecutive little-endian elements of 1, 2, 4 or 8 bytes each.
 
     `owners` says whose memory each access means: a trial's, a work-group's or a work-item's. Owners,
     unsigned addresses and values broadcast against each other. Every access happens, so leave inactive
-    lanes out. No alignment is needed. A wrong access raises `BadAccess`, and nothing is written.
+    lanes out. No alignment is needed. A wrong access raises `Fault`, and nothing is written.
     """
 
     def load(self, owners: Array, addresses: Array, size: int, count: int = 1) -> list[Array]:

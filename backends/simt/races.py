@@ -1,27 +1,20 @@
 """Finds two accesses to a work-group's shared memory that no barrier orders."""
 
 from collections.abc import Callable
-from enum import IntEnum
 
 import numpy as np
 
-from wavecheck.backends.simt.faults import BadAccess, FaultKind
+from wavecheck.backends.simt.faults import Fault, FaultKind
 from wavecheck.backends.simt.masks import Array
-from wavecheck.backends.simt.memory import flatten
+from wavecheck.backends.simt.memory import AccessKind, flatten
 
 _NOBODY = -1
 
 
-class Access(IntEnum):
-    LOAD = 0
-    STORE = 1
-    ATOMIC = 2
-
-
 _CONFLICTS = {
-    Access.LOAD: (Access.STORE, Access.ATOMIC),
-    Access.STORE: (Access.STORE, Access.LOAD, Access.ATOMIC),
-    Access.ATOMIC: (Access.STORE, Access.LOAD),
+    AccessKind.LOAD: (AccessKind.STORE, AccessKind.ATOMIC),
+    AccessKind.STORE: (AccessKind.STORE, AccessKind.LOAD, AccessKind.ATOMIC),
+    AccessKind.ATOMIC: (AccessKind.STORE, AccessKind.LOAD),
 }
 
 
@@ -33,14 +26,14 @@ class RaceDetector:
 
     def __init__(self, groups: int, size: int, describe: Callable[[int, int], str]) -> None:
         self._groups, self._size, self._describe = groups, size, describe
-        self._actors = np.full((len(Access), 2, groups * size), _NOBODY, np.int32)
+        self._actors = np.full((len(AccessKind), 2, groups * size), _NOBODY, np.int32)
         self._sites = np.zeros(self._actors.shape, np.int64)
 
     def barrier(self, groups: Array) -> None:
-        self._actors.reshape(len(Access), 2, self._groups, self._size)[:, :, groups] = _NOBODY
+        self._actors.reshape(len(AccessKind), 2, self._groups, self._size)[:, :, groups] = _NOBODY
 
-    def record(self, kind: Access, groups: Array, actors: Array, addresses: Array, size: int, site: int) -> None:
-        """Note accesses that are in bounds, made by the instruction at `site`. A race raises `BadAccess`."""
+    def record(self, kind: AccessKind, groups: Array, actors: Array, addresses: Array, size: int, site: int) -> None:
+        """Note accesses that are in bounds, made by the instruction at `site`. A race raises `Fault`."""
         shape = np.broadcast(groups, actors, addresses).shape
         starts = flatten(groups * self._size + addresses.astype(np.intp), shape)
         places, actors = (starts[:, None] + np.arange(size)).ravel(), flatten(actors, shape).repeat(size)
@@ -57,4 +50,4 @@ class RaceDetector:
                     place = places[index]
                     rival = f"the {other.name.lower()} by {self._describe(int(earlier[place]), int(sites[place]))}"
                     message = f"no barrier orders this {kind.name.lower()} at {place % self._size:#x} and {rival}"
-                    raise BadAccess(message, index // size, FaultKind.RACE)
+                    raise Fault(FaultKind.RACE, message, index // size)

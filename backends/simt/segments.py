@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from wavecheck.backends.simt.faults import BadAccess
+from wavecheck.backends.simt.faults import Fault, FaultKind
 from wavecheck.backends.simt.garbage import garbage_bytes
 from wavecheck.backends.simt.masks import Array
 from wavecheck.backends.simt.memory import UNSIGNED, ByteMemory, expand
@@ -95,7 +95,7 @@ class Segments:
         if outside.any():
             index = int(outside.argmax())
             where = f"at address {int(addresses[index]):#x} of {self.name}, which has {self.size} bytes"
-            raise BadAccess(f"{size}-byte {action} {where}", index)
+            raise Fault(FaultKind.BOUNDS, f"{size}-byte {action} {where}", index)
         self._reserve(int(addresses.max(initial=0)) + size)
         return self._byte_indices(owners[:, None], addresses[:, None].astype(np.intp) + np.arange(size))
 

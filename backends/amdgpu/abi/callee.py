@@ -14,13 +14,13 @@ from wavecheck.backends.amdgpu.abi.unit import Unit
 from wavecheck.backends.amdgpu.isa.model import EXEC
 from wavecheck.backends.amdgpu.machine import layout, mode
 from wavecheck.backends.amdgpu.machine.registers import AGPR, VGPR, flat_scratch, lowest_member, name_of
-from wavecheck.backends.amdgpu.machine.wave_set import END, Jump, WaveFault, WaveSet
+from wavecheck.backends.amdgpu.machine.wave_set import END, Jump, WaveSet
 from wavecheck.backends.errors import Unsupported
 from wavecheck.backends.ir.model import Argument, Attributes, Function
 from wavecheck.backends.ir.packing import from_bytes
 from wavecheck.backends.ir.reach import Reach
 from wavecheck.backends.simt import masks
-from wavecheck.backends.simt.faults import FaultKind
+from wavecheck.backends.simt.faults import Fault, FaultKind
 from wavecheck.backends.simt.sparse import Array, scramble
 from wavecheck.backends.trials import Failure, Leaves, Trials
 
@@ -136,10 +136,10 @@ class CalleeSubject(AmdgpuSubject):
         if waves.pc != CALLER:
             return call(waves)
         processor, batch = self.unit.processor, waves.batch
-        for board, _ in waves.team:
+        for board, _ in waves.scoreboards:
             if board.busy:
                 name = name_of(lowest_member(board.busy), processor)
-                raise WaveFault(FaultKind.WAIT, f"the function returns while a load into {name} is outstanding")
+                raise Fault(FaultKind.WAIT, f"the function returns while a load into {name} is outstanding")
         if waves.mode != batch.mode and not any("set" in name for name in self.reach.intrinsics):
             detail = f"MODE was {batch.mode:#x} at entry, and is {waves.mode:#x} at return"
             self._failures |= dict.fromkeys(waves.trial_ids.ravel().tolist(), Failure(FLOAT_MODE, (detail,)))

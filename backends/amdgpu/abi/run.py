@@ -12,7 +12,7 @@ from wavecheck.backends.amdgpu.machine.code import Step
 from wavecheck.backends.amdgpu.machine.registers import VGPR
 from wavecheck.backends.amdgpu.machine.wave_set import WaveSet
 from wavecheck.backends.ir.packing import leaf_bytes
-from wavecheck.backends.simt.faults import BadAccess, Fault
+from wavecheck.backends.simt.faults import Fault, FaultKind
 from wavecheck.backends.simt.memory import ByteMemory, expand
 from wavecheck.backends.simt.sparse import Array, SparseMemory
 from wavecheck.backends.trials import Access, Failure, Space, StackAccess, Trials
@@ -46,7 +46,7 @@ class _Lds(_Watched):
         if beyond.any():
             index = int(beyond.argmax())
             message = f"store to LDS address {addresses[index]:#x}; the kernel declares {self.run.lds_size} bytes"
-            raise BadAccess(message, index)
+            raise Fault(FaultKind.BOUNDS, message, index)
         super().write(owners, addresses, data)
 
 
@@ -67,7 +67,7 @@ class _Stack(_Watched):
             index = int(astray.argmax())
             size = f" and is declared to take {run.frame_size} bytes" * (run.frame_size != NO_LIMIT)
             message = f"store to private address {offsets[index]:#x}; the frame starts at {bottom[index]:#x}{size}"
-            raise BadAccess(message, index)
+            raise Fault(FaultKind.BOUNDS, message, index)
         super().write(*run.private(owners, addresses), data)
         self._log(True, owners, addresses, data)
 

@@ -9,11 +9,11 @@ from wavecheck.backends.amdgpu.machine.binding import Site
 from wavecheck.backends.amdgpu.machine.instructions import bind
 from wavecheck.backends.amdgpu.machine.scoreboard import Queue
 from wavecheck.backends.amdgpu.machine.usage import Usage, hears_other_groups, usage_of
-from wavecheck.backends.amdgpu.machine.wave_set import Action, Jump, WaveFault, WaveSet, run_foreign
+from wavecheck.backends.amdgpu.machine.wave_set import Action, Jump, WaveSet, run_foreign
 from wavecheck.backends.amdgpu.processors import Processor
 from wavecheck.backends.errors import Unsupported
 from wavecheck.backends.mc.link import Image
-from wavecheck.backends.simt.faults import FaultKind
+from wavecheck.backends.simt.faults import Fault, FaultKind
 
 _LONGEST_INSTRUCTION = 12
 _MOST_REMEMBERED = 1 << 14
@@ -118,10 +118,10 @@ def _listen(action: Action, waves: WaveSet) -> Jump:
 
 def _leave_code(waves: WaveSet) -> Jump:
     if waves.batch.outside is None:
-        raise WaveFault(FaultKind.ILLEGAL, "the wave has left the code")
+        raise Fault(FaultKind.ILLEGAL, "the wave has left the code")
     return run_foreign(waves.batch.outside, waves)
 
 
 def _reject_word(waves: WaveSet) -> Jump:
     word = int.from_bytes(waves.batch.code.fetch(waves.pc)[:4], "little")
-    raise WaveFault(FaultKind.ILLEGAL, f"{word:#010x} is no instruction of {waves.batch.processor.name}")
+    raise Fault(FaultKind.ILLEGAL, f"{word:#010x} is no instruction of {waves.batch.processor.name}")

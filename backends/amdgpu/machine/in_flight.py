@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from wavecheck.backends.amdgpu.machine.lanes import Lanes
+from wavecheck.backends.amdgpu.machine.lanes import LaneMask
 from wavecheck.backends.simt.masks import Array
 from wavecheck.backends.simt.memory import flatten
 
@@ -13,7 +13,7 @@ from wavecheck.backends.simt.memory import flatten
 class LdsAccess:
     """One instruction's accesses. It holds what the instruction had at hand, as it is seldom looked at again."""
 
-    lanes: Lanes
+    lanes: LaneMask
     waves: Array
     groups: Array
     addresses: Array

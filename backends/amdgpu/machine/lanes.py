@@ -9,7 +9,7 @@ from wavecheck.backends.simt.memory import expand
 _FEW_LANES = 2048  # up to here, the number of NumPy calls matters more than what they do
 
 
-class Lanes:
+class LaneMask:
     """`mask` has one integer for each wave, or one for them all. `shape` is (waves, lanes)."""
 
     __slots__ = ("_active", "_indices", "_words", "bits", "full", "mask", "shape")
@@ -63,8 +63,8 @@ class Lanes:
             return masks.collapse(conditions * self.mask)
         return masks.collapse(masks.pack(conditions) if self.full else masks.pack(conditions) & self.mask)
 
-    def where(self, conditions: Array) -> "Lanes":
-        return Lanes(self.pack(conditions), self.shape)
+    def where(self, conditions: Array) -> "LaneMask":
+        return LaneMask(self.pack(conditions), self.shape)
 
     def take(self, values: Array) -> Array:
         """The chosen lanes' values, in a shape that is the same for all that `take` returns, or broadcasts to it."""

@@ -10,7 +10,7 @@ from collections.abc import Callable
 import numpy as np
 
 from wavecheck.backends.amdgpu.isa.model import SCC
-from wavecheck.backends.amdgpu.machine.lanes import Lanes
+from wavecheck.backends.amdgpu.machine.lanes import LaneMask
 from wavecheck.backends.simt import masks
 from wavecheck.backends.simt.masks import Array
 
@@ -25,7 +25,7 @@ class Condition:
 
     __slots__ = ("_flag", "_mask", "lanes")
 
-    def __init__(self, flag: Flag, lanes: Lanes) -> None:
+    def __init__(self, flag: Flag, lanes: LaneMask) -> None:
         self._flag, self.lanes = flag, lanes
         self._mask: Array | None = None
 
@@ -107,7 +107,7 @@ class Registers(dict[int, Array]):
             return self[SCC]
         return self._scc() if callable(self._scc) else self._scc
 
-    def flags(self, register: int, lanes: Lanes) -> Array:
+    def flags(self, register: int, lanes: LaneMask) -> Array:
         """A lane mask as booleans, which are right for the chosen lanes."""
         wide, source = lanes.shape[1] == 64, self._sources.get(register)
         if register not in self:

@@ -22,8 +22,7 @@ from wavecheck.backends.amdgpu.machine.wave_set import (
     Fork,
     Jump,
     NotUniform,
-    Team,
-    WaveFault,
+    Scoreboards,
     WaveSet,
     run_foreign,
 )
@@ -56,13 +55,13 @@ class Scheduler:
     def __init__(self, batch: Batch) -> None:
         self.batch = batch
         self.everyone = self.alive = (1 << batch.count) - 1
-        self.ready: dict[Position, Team] = {}  # the longest wait first
-        self.at_barrier: dict[Position, Team] = {}
-        self.blocked: dict[Position, Team] = {}
-        self.retries: list[tuple[Position, Team]] = []  # to run one instruction, whose hook has already run
+        self.ready: dict[Position, Scoreboards] = {}  # the longest wait first
+        self.at_barrier: dict[Position, Scoreboards] = {}
+        self.blocked: dict[Position, Scoreboards] = {}
+        self.retries: list[tuple[Position, Scoreboards]] = []  # to run one instruction, whose hook has already run
         self.regions: list[Position] = []  # of those that are ready, the ones to run first: the innermost is last
         self.slice_left = TIME_SLICE
-        self.overdue: dict[Position, Team] = {}  # what was ready when the slice began
+        self.overdue: dict[Position, Scoreboards] = {}  # what was ready when the slice began
         self.scout_after = SCOUT_AFTER
         self.total_steps = int(batch.executed.max(initial=0))  # no wave has run more
 
@@ -86,20 +85,20 @@ class Scheduler:
             self._serve_longest_wait()
         elif len(self.regions) > 1:
             position = self.regions.pop()
-            team = self.ready.pop(position)
-            self._advance(position, team, self.slice_left, {each.pc for each in self.ready}.__contains__)
+            boards = self.ready.pop(position)
+            self._advance(position, boards, self.slice_left, {each.pc for each in self.ready}.__contains__)
         else:
             self.regions.clear()
             position = min(self.ready)
-            team = self.ready.pop(position)
-            self._advance(position, team, self.slice_left, min(self.ready).pc.__le__ if self.ready else None)
+            boards = self.ready.pop(position)
+            self._advance(position, boards, self.slice_left, min(self.ready).pc.__le__ if self.ready else None)
 
     def _serve_longest_wait(self) -> None:
         if self.batch.heartbeat:
             self.batch.heartbeat()
         self._wake()
-        position, team = next(iter(self.ready.items()))
-        if len(self.ready) > 1 and (self.batch.may_spin or team is self.overdue.get(position)):
+        position, boards = next(iter(self.ready.items()))
+        if len(self.ready) > 1 and (self.batch.may_spin or boards is self.overdue.get(position)):
             self.regions.clear()
             self._advance(position, self.ready.pop(position), TIME_SLICE // 16)
         self.slice_left, self.overdue = TIME_SLICE, dict(self.ready)
@@ -108,11 +107,11 @@ class Scheduler:
         """Make ready all waves that have no more reason to wait, while others are still running."""
         if self.blocked and self.batch.device and self.batch.device.released:
             blocked, self.blocked = self.blocked, {}
-            for position, team in blocked.items():
-                _park(self.ready, position, team)
+            for position, boards in blocked.items():
+                _park(self.ready, position, boards)
         if self.at_barrier:
-            teams = (*self.ready.values(), *self.blocked.values())
-            running = self._rows(sum(members for team in teams for _, members in team) & self.alive)
+            boards_of_all = (*self.ready.values(), *self.blocked.values())
+            running = self._rows(sum(members for boards in boards_of_all for _, members in boards) & self.alive)
             groups = flatten(self.batch.groups, (self.batch.count, 1))
             self._open_barriers(self._members(~np.isin(groups, groups[running])) & self.alive)
 
@@ -138,32 +137,32 @@ class Scheduler:
         if not batch.faults:
             self.alive |= others
             for place, withdrawn in ((self.ready, ready), (self.at_barrier, at_barrier)):
-                for position, team in withdrawn.items():
-                    _park(place, position, team)
+                for position, boards in withdrawn.items():
+                    _park(place, position, boards)
         self.scout_after = 2 * int(batch.executed.max())
 
     # Running
 
     def _advance(
-        self, position: Position, team: Team, steps: int, stops_at: Stops = None, hooked: bool = False
+        self, position: Position, boards: Scoreboards, steps: int, stops_at: Stops = None, hooked: bool = False
     ) -> None:
-        """Run a team for at most `steps` instructions, until it parts, or until it gets where it `stops_at`."""
+        """Run a boards for at most `steps` instructions, until it parts, or until it gets where it `stops_at`."""
         batch = self.batch
-        team = _only(team, self.alive)
-        members = sum(each for _, each in team)
+        boards = _only(boards, self.alive)
+        members = sum(each for _, each in boards)
         if not members:
             return
         if members == self.everyone:
             batch.unshared.clear()
         waves = batch.waves = WaveSet(batch, None if members == self.everyone else self._rows(members))
         waves.pc, waves.mode = position
-        waves.regroup(team)
+        waves.regroup(boards)
         rows = slice(None) if waves.rows is None else waves.rows
         near_limit = self.total_steps + steps > batch.max_steps
         allowed = batch.max_steps - int(batch.executed[rows].max()) if near_limit else steps
         if allowed <= 0:
             self._stop_endless(waves)
-            _park(self.ready, position, team)
+            _park(self.ready, position, boards)
             return
         done, jump = self._step(waves, min(steps, allowed), stops_at, hooked, members == self.alive)
         batch.executed[rows] += done
@@ -193,7 +192,7 @@ class Scheduler:
                 elif not isinstance(jump, int) or jump == END or (jump == BARRIER and not alone):
                     return done, jump
                 elif jump == BARRIER:
-                    self._order_lds(waves.team)
+                    self._order_lds(waves.scoreboards)
                     pc = step.next
                 elif waves.mode == mode:
                     pc = jump
@@ -202,14 +201,14 @@ class Scheduler:
                 if stops_at and stops_at(pc):
                     break
         except NotUniform as parting:
-            parts = [_only(waves.team, members) for _, members in self._by_value(waves, parting.values)]
+            parts = [_only(waves.scoreboards, members) for _, members in self._by_value(waves, parting.values)]
             self.retries += [(Position(pc, waves.mode), part) for part in parts]
             return done, None
-        except (WaveFault, _Failed) as error:
-            if isinstance(error, WaveFault):
-                numbers = waves.numbers[:, 0] if error.row is None else waves.numbers[error.row]
+        except (Fault, _Failed) as error:
+            if isinstance(error, Fault):
+                numbers = waves.numbers[:, 0] if error.index is None else waves.numbers[error.index]
                 self._fail(numbers, pc, error.kind, error.message, error.lane)
-            self.retries.append((Position(pc, waves.mode), waves.team))
+            self.retries.append((Position(pc, waves.mode), waves.scoreboards))
             return done, None
         return done, pc
 
@@ -248,15 +247,15 @@ class Scheduler:
             parts = list(self._by_value(waves, jump))
             self.regions.clear()
         for target, part in parts:
-            team = _only(waves.team, part)
+            boards = _only(waves.scoreboards, part)
             if target == END:
                 self.alive &= ~part
             elif target == BLOCKED:
-                _park(self.blocked, Position(waves.pc, waves.mode), team)
+                _park(self.blocked, Position(waves.pc, waves.mode), boards)
             elif target == BARRIER:
-                _park(self.at_barrier, Position(waves.pc + 4, waves.mode), team)
+                _park(self.at_barrier, Position(waves.pc + 4, waves.mode), boards)
             else:
-                _park(self.ready, Position(target, waves.mode), team)
+                _park(self.ready, Position(target, waves.mode), boards)
 
     def _enter(self, mode: int, *addresses: int) -> None:
         """Have the waves at the last address run next, unless that is where they are to wait for others."""
@@ -269,23 +268,23 @@ class Scheduler:
     def _open_barriers(self, members: int) -> None:
         """Let whole work-groups through."""
         waiting, self.at_barrier = self.at_barrier, {}
-        released: Team = []
-        for position, team in waiting.items():
-            _park(self.at_barrier, position, _only(team, self.alive & ~members))
-            _park(self.ready, position, _only(team, members))
-            released += _only(team, members)
+        released: Scoreboards = []
+        for position, boards in waiting.items():
+            _park(self.at_barrier, position, _only(boards, self.alive & ~members))
+            _park(self.ready, position, _only(boards, members))
+            released += _only(boards, members)
         self._order_lds(released)
 
-    def _order_lds(self, team: Team) -> None:
+    def _order_lds(self, boards: Scoreboards) -> None:
         races, in_flight = self.batch.races, self.batch.stores_in_flight
         if races or in_flight:
-            groups = flatten(self.batch.groups, (self.batch.count, 1))[self._rows(sum(each for _, each in team))]
+            groups = flatten(self.batch.groups, (self.batch.count, 1))[self._rows(sum(each for _, each in boards))]
             if races:
                 races.barrier(np.unique(groups))
             if in_flight:
                 in_flight.forget(groups)
         if in_flight is not None:
-            for board, members in team:
+            for board, members in boards:
                 for operation in board.lds:
                     for store in operation.lds_stores:
                         in_flight.add(store, self._rows(members), operation.address)
@@ -297,7 +296,7 @@ class Scheduler:
         if step.touches & batch.forbidden:
             raise beyond_budget(batch, lowest_member(step.touches & batch.forbidden))
         alive = self.alive
-        for board, members in waves.team:
+        for board, members in waves.scoreboards:
             conflict = board.conflict(step.reads, step.writes, step.ordered_after)
             if conflict:
                 registers, load, wait = conflict
@@ -313,16 +312,16 @@ class Scheduler:
         numbers = waves.numbers[batch.executed[waves.numbers] >= batch.max_steps]
         message = f"a wave has run for the step limit of {batch.max_steps} instructions"
         groups = flatten(batch.groups, (batch.count, 1))
-        for position, team in self.at_barrier.items():
-            waiting = groups[self._rows(sum(members for _, members in team) & self.alive)]
+        for position, boards in self.at_barrier.items():
+            waiting = groups[self._rows(sum(members for _, members in boards) & self.alive)]
             barrier = f", while others of its work-group wait at {batch.code.cite(position.pc - 4)}"
             self._fail(numbers[np.isin(groups[numbers], waiting)], waves.pc, FaultKind.DEADLOCK, message + barrier)
         self._fail(numbers, waves.pc, FaultKind.STEP_LIMIT, message)
 
     def _stop_blocked(self) -> None:
-        position, team = self.blocked.popitem()
+        position, boards = self.blocked.popitem()
         message = "no wave that is running can release this one"
-        self._fail(self._rows(sum(members for _, members in team)), position.pc, FaultKind.DEADLOCK, message)
+        self._fail(self._rows(sum(members for _, members in boards)), position.pc, FaultKind.DEADLOCK, message)
 
     def _fail(self, waves: Array, pc: int, kind: FaultKind, message: str, lane: int | None = None) -> None:
         """End the trials of some waves."""
@@ -332,7 +331,7 @@ class Scheduler:
         text, place = batch.code.text(pc), batch.code.image.place_of(pc)
         for trial, wave in zip(failed.tolist(), waves[firsts].tolist(), strict=True):
             who = batch.describe(wave) + ("" if lane is None else f", lane {lane}")
-            batch.faults.setdefault(trial, Fault(kind, message, who, text, pc, place))
+            batch.faults.setdefault(trial, Fault(kind, message, wave, lane, who, text, pc, place))
         self.alive &= ~self._members(np.isin(trial_ids, failed))
 
     # Sets of waves
@@ -363,25 +362,25 @@ class Scheduler:
             numbers, values = numbers[others], values[others]
 
 
-def beyond_budget(batch: Batch, register: int) -> WaveFault:
+def beyond_budget(batch: Batch, register: int) -> Fault:
     name = name_of(register, batch.processor)
-    return WaveFault(FaultKind.REGISTER, f"{name} is beyond the {batch.budget.describe(register)} that the wave has")
+    return Fault(FaultKind.REGISTER, f"{name} is beyond the {batch.budget.describe(register)} that the wave has")
 
 
-def _only(team: Team, members: int) -> Team:
-    return [(board, each & members) for board, each in team if each & members]
+def _only(boards: Scoreboards, members: int) -> Scoreboards:
+    return [(board, each & members) for board, each in boards if each & members]
 
 
-def _withdraw(place: dict[Position, Team], members: int) -> dict[Position, Team]:
+def _withdraw(place: dict[Position, Scoreboards], members: int) -> dict[Position, Scoreboards]:
     """Take some waves out of a place."""
-    teams, withdrawn = list(place.items()), dict[Position, Team]()
+    boards_of_all, withdrawn = list(place.items()), dict[Position, Scoreboards]()
     place.clear()
-    for position, team in teams:
-        _park(place, position, _only(team, ~members))
-        _park(withdrawn, position, _only(team, members))
+    for position, boards in boards_of_all:
+        _park(place, position, _only(boards, ~members))
+        _park(withdrawn, position, _only(boards, members))
     return withdrawn
 
 
-def _park(place: dict[Position, Team], position: Position, team: Team) -> None:
-    if team:
-        place.setdefault(position, []).extend(team)
+def _park(place: dict[Position, Scoreboards], position: Position, boards: Scoreboards) -> None:
+    if boards:
+        place.setdefault(position, []).extend(boards)

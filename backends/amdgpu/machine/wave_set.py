@@ -14,18 +14,19 @@ import numpy as np
 
 from wavecheck.backends.amdgpu.isa.model import EXEC, NULL
 from wavecheck.backends.amdgpu.machine.in_flight import LdsAccess
-from wavecheck.backends.amdgpu.machine.lanes import Lanes
+from wavecheck.backends.amdgpu.machine.lanes import LaneMask
 from wavecheck.backends.amdgpu.machine.register_file import Condition, Flag, Registers, split
 from wavecheck.backends.amdgpu.machine.registers import VGPR
 from wavecheck.backends.amdgpu.machine.scoreboard import IDLE, Operation, Queue, Scoreboard
-from wavecheck.backends.simt.faults import FaultKind
 from wavecheck.backends.simt.masks import Array, collapse
 
 if TYPE_CHECKING:
     from wavecheck.backends.amdgpu.machine.batch import Batch
     from wavecheck.backends.amdgpu.machine.instructions.transfer import Stored
 
-Team = list[tuple[Scoreboard, int]]  # some waves of a batch: a bit for each, beside the scoreboard that they share
+Scoreboards = list[
+    tuple[Scoreboard, int]
+]  # some waves of a batch: a bit for each, beside the scoreboard that they share
 
 
 class Fork(NamedTuple):
@@ -40,14 +41,6 @@ class Fork(NamedTuple):
 END, BARRIER, BLOCKED = -1, -2, -3  # a blocked wave runs the instruction again once the device releases it
 Jump = int | Array | Fork | None
 Action = Callable[["WaveSet"], Jump]
-
-
-class WaveFault(Exception):
-    """Ends the trial of one wave of the set, or of them all. An instruction raises it before it writes anything."""
-
-    def __init__(self, kind: FaultKind, message: str, row: int | None = None, lane: int | None = None) -> None:
-        super().__init__(message)
-        self.kind, self.message, self.row, self.lane = kind, message, row, lane
 
 
 class NotUniform(Exception):
@@ -71,10 +64,10 @@ class WaveSet:
         self.trial_ids, self.groups = self.pick(batch.trial_ids), self.pick(batch.groups)
         self.pc = 0
         self.mode = 0
-        self.team: Team = []
+        self.scoreboards: Scoreboards = []
         self.guarded = 0  # the set of registers that need a closer look: awaited, or beyond the budget
         self.stores: list[Stored] = []  # those of the latest instruction, while the batch has an observer
-        self._lanes: Lanes | None = None
+        self._lanes: LaneMask | None = None
         self._items: Array | None = None
         self._unsettled: dict[int, Array] = {}  # the values whose inactive lanes are the true ones
 
@@ -108,10 +101,10 @@ class WaveSet:
     # Registers
 
     @property
-    def lanes(self) -> Lanes:
+    def lanes(self) -> LaneMask:
         """What EXEC chooses."""
         if self._lanes is None:
-            self._lanes = Lanes(self.read_mask(EXEC), self.shape)
+            self._lanes = LaneMask(self.read_mask(EXEC), self.shape)
         return self._lanes
 
     def read_pair(self, register: int) -> Array:
@@ -134,7 +127,7 @@ class WaveSet:
         if register >= EXEC:
             self._note_write(register, value.itemsize // 4)
 
-    def write_flags(self, register: int, flag: Flag, lanes: Lanes) -> None:
+    def write_flags(self, register: int, flag: Flag, lanes: LaneMask) -> None:
         """Write a lane mask, which is zero but for the given lanes."""
         if register < NULL:
             self.registers.set_condition(register, Condition(flag, lanes))
@@ -149,7 +142,7 @@ class WaveSet:
             self.settle()
             self._lanes = None
 
-    def write_active(self, register: int, value: Array, lanes: Lanes | None = None) -> None:
+    def write_active(self, register: int, value: Array, lanes: LaneMask | None = None) -> None:
         """Write a VGPR in the lanes that EXEC chooses, or in those given. A uint64 value fills two registers."""
         executing, registers = self._lanes or self.lanes, self.registers
         if lanes is not None and lanes is not executing:
@@ -175,26 +168,26 @@ class WaveSet:
     # Outstanding memory operations
 
     def issue(self, queue: Queue, registers: int = 0, lds_stores: tuple[LdsAccess, ...] = ()) -> None:
-        if not registers and not lds_stores and self.team[0][0] is IDLE and len(self.team) == 1:
+        if not registers and not lds_stores and self.scoreboards[0][0] is IDLE and len(self.scoreboards) == 1:
             return
         operation = Operation(registers, self.pc, lds_stores)
-        self.team = [(board.issue(queue, operation), members) for board, members in self.team]
+        self.scoreboards = [(board.issue(queue, operation), members) for board, members in self.scoreboards]
         self.guarded |= registers
 
     def wait(self, vmcnt: int = 0, lgkmcnt: int = 0) -> None:
         """As s_waitcnt does. By default, for everything."""
-        if len(self.team) > 1 or self.team[0][0] is not IDLE:
-            self.regroup([(board.wait(vmcnt, lgkmcnt), members) for board, members in self.team])
+        if len(self.scoreboards) > 1 or self.scoreboards[0][0] is not IDLE:
+            self.regroup([(board.wait(vmcnt, lgkmcnt), members) for board, members in self.scoreboards])
 
-    def regroup(self, team: Team) -> None:
-        """Become `team`, with equal scoreboards merged."""
-        if len(team) > 1:
+    def regroup(self, boards: Scoreboards) -> None:
+        """Become `boards`, with equal scoreboards merged."""
+        if len(boards) > 1:
             merged: dict[Scoreboard, int] = {}
-            for board, members in team:
+            for board, members in boards:
                 merged[board] = merged.get(board, 0) | members
-            team = list(merged.items())
-        self.team, self.guarded = team, self.batch.forbidden
-        for board, _ in team:
+            boards = list(merged.items())
+        self.scoreboards, self.guarded = boards, self.batch.forbidden
+        for board, _ in boards:
             self.guarded |= board.busy
 
 

@@ -11,7 +11,7 @@ from wavecheck.backends.ptx.binding.flow import arrange
 from wavecheck.backends.ptx.binding.frames import Frames
 from wavecheck.backends.ptx.binding.operands import SINK
 from wavecheck.backends.ptx.machine.code import Block, Registers, Routine
-from wavecheck.backends.ptx.machine.strand import Strand
+from wavecheck.backends.ptx.machine.thread_set import ThreadSet
 from wavecheck.backends.ptx.suffixes import Suffixes
 from wavecheck.backends.ptx.syntax.model import Function, Instruction, Label, Module, Name, Operand, names_in
 from wavecheck.backends.ptx.types import PRED
@@ -98,9 +98,9 @@ class Binder(Frames):
         if self.observed and not self._is_noted:
             instruction, written, self._is_noted = self.instruction, self.written, True
 
-            def run(strand: Strand, _: Registers) -> None:
-                for observer in strand.batch.observers:
-                    observer.ran(strand, instruction, written)
+            def run(threads: ThreadSet, _: Registers) -> None:
+                for observer in threads.batch.observers:
+                    observer.ran(threads, instruction, written)
 
             self.emit(run, list(written))
 

@@ -5,8 +5,9 @@ from typing import Any
 
 import numpy as np
 
+from wavecheck.backends.ptx.machine import control
 from wavecheck.backends.ptx.machine.code import STACK_TOP, Block, Registers, Routine, Run, Step
-from wavecheck.backends.ptx.machine.strand import Strand
+from wavecheck.backends.ptx.machine.thread_set import ThreadSet
 from wavecheck.backends.ptx.semantics.registry import Compute
 from wavecheck.backends.ptx.syntax.model import Function, Instruction
 from wavecheck.backends.ptx.types import U64, Type, Value, reinterpret
@@ -14,8 +15,8 @@ from wavecheck.backends.ptx.types import U64, Type, Value, reinterpret
 Source = tuple[int, Type]  # a slot, and the type to see it as
 
 
-def jump(strand: Strand, _: Registers) -> Block:
-    return strand.block.successors[0]
+def jump(threads: ThreadSet, _: Registers) -> Block:
+    return threads.block.successors[0]
 
 
 def new_block(*successors: Block) -> Block:
@@ -27,20 +28,20 @@ def _applying(function: Compute, slots: Sequence[int], dtypes: Sequence[np.dtype
     if len(slots) == 1:
         (a,), (a_type,) = slots, dtypes
 
-        def run(_: Strand, registers: Registers) -> None:
+        def run(_: ThreadSet, registers: Registers) -> None:
             x = registers[a]
             registers[result] = function(x if x.dtype is a_type else x.view(a_type))
     elif len(slots) == 2:
         (a, b), (a_type, b_type) = slots, dtypes
 
-        def run(_: Strand, registers: Registers) -> None:
+        def run(_: ThreadSet, registers: Registers) -> None:
             x, y = registers[a], registers[b]
             registers[result] = function(
                 x if x.dtype is a_type else x.view(a_type), y if y.dtype is b_type else y.view(b_type)
             )
     else:
 
-        def run(_: Strand, registers: Registers) -> None:
+        def run(_: ThreadSet, registers: Registers) -> None:
             registers[result] = function(*map(reinterpret, map(registers.__getitem__, slots), dtypes))
 
     return run
@@ -90,7 +91,7 @@ class Builder:
     def compute_several(self, function: Compute, sources: Sequence[Source], results: Sequence[int]) -> None:
         slots, dtypes = [slot for slot, _ in sources], [type.dtype for _, type in sources]
 
-        def run(_: Strand, registers: Registers) -> None:
+        def run(_: ThreadSet, registers: Registers) -> None:
             values = function(*map(reinterpret, map(registers.__getitem__, slots), dtypes))
             for slot, value in zip(results, values, strict=True):
                 registers[slot] = value
@@ -98,17 +99,17 @@ class Builder:
         self.emit(run, slots, results)
 
     def copy(self, source: int, result: int) -> None:
-        def run(_: Strand, registers: Registers) -> None:
+        def run(_: ThreadSet, registers: Registers) -> None:
             registers[result] = registers[source]
 
         self.emit(run, (source,), (result,))
 
     def ask(self, question: Compute, *, into: int | None = None) -> int:
-        """A value that depends on the strand, and on no register."""
+        """A value that depends on the thread set, and on no register."""
         result = self.temporary() if into is None else into
 
-        def run(strand: Strand, registers: Registers) -> None:
-            registers[result] = question(strand)
+        def run(threads: ThreadSet, registers: Registers) -> None:
+            registers[result] = question(threads)
 
         self.emit(run, (), (result,))
         return result
@@ -119,7 +120,7 @@ class Builder:
         self.block = new_block()
 
     def pause(self, run: Run, reads: Sequence[int], writes: Sequence[int] = ()) -> None:
-        """End the block with a step after which the strand goes on in the next."""
+        """End the block with a step after which the thread set goes on in the next."""
         following = new_block()
         self.end(run, reads, [following], writes)
         self.block = following
@@ -128,8 +129,8 @@ class Builder:
         self.block.successors, self.block = [block], block
 
     def branch(self, condition: int, taken: Block, otherwise: Block) -> None:
-        def run(strand: Strand, registers: Registers) -> Block:
-            return strand.batch.branch(strand, registers[condition], *strand.block.successors)
+        def run(threads: ThreadSet, registers: Registers) -> Block:
+            return control.branch(threads, registers[condition], *threads.block.successors)
 
         self.end(run, (condition,), [taken, otherwise])
         self.block = otherwise

@@ -6,7 +6,8 @@ import numpy as np
 
 from wavecheck.backends.errors import Unsupported
 from wavecheck.backends.ptx.binding.binder import Binder
-from wavecheck.backends.ptx.machine.meetings import Barrier, WarpMeeting
+from wavecheck.backends.ptx.machine import collectives
+from wavecheck.backends.ptx.machine.collectives import Barrier, WarpCollective
 from wavecheck.backends.ptx.semantics import warp
 from wavecheck.backends.ptx.semantics.registry import Compute
 from wavecheck.backends.ptx.suffixes import Suffixes
@@ -21,11 +22,11 @@ _BLOCK_VOTES: dict[str, Compute] = {
 }
 
 
-def _meet(
-    binder: Binder, meeting: WarpMeeting, sources: Sequence[int], mask: Sequence[Operand], results: Sequence[int]
+def _collective(
+    binder: Binder, collective: WarpCollective, sources: Sequence[int], mask: Sequence[Operand], results: Sequence[int]
 ) -> None:
     reads = [*sources, *(binder.source(each, B32) for each in mask)]
-    binder.pause(lambda strand, _: strand.batch.meetings.in_warp(strand, meeting), reads, results)
+    binder.pause(lambda threads, _: collectives.in_warp(threads, collective), reads, results)
 
 
 @Binder.handles("bar barrier")
@@ -35,7 +36,9 @@ def bind_barrier(binder: Binder, suffixes: Suffixes) -> None:
     suffixes.ignore(("cta", "aligned"))
     in_warp, form = suffixes.flag("warp"), suffixes.one_of(("sync", "arrive", "red"))
     if in_warp:
-        _meet(binder, WarpMeeting("bar.warp.sync", warp.nothing, orders_memory=True), (), binder.operands(1), ())
+        _collective(
+            binder, WarpCollective("bar.warp.sync", warp.nothing, orders_memory=True), (), binder.operands(1), ()
+        )
         return
     barrier, votes, results = Barrier("bar"), [], []
     if form == "red":
@@ -48,25 +51,25 @@ def bind_barrier(binder: Binder, suffixes: Suffixes) -> None:
         operands = binder.operands(2, form == "sync")
     number, count = [*(binder.source(each, U32) for each in operands), binder.constant(np.uint32(0))][:2]
     reads = (number, count, binder.constant(np.bool_(form != "arrive")), *votes)
-    binder.pause(lambda strand, _: strand.batch.meetings.at_barrier(strand, barrier), reads, results)
+    binder.pause(lambda threads, _: collectives.at_barrier(threads, barrier), reads, results)
 
 
 @Binder.handles("shfl")
 def _shuffle(binder: Binder, suffixes: Suffixes) -> None:
     waits, mode, type = suffixes.flag("sync"), suffixes.one_of(warp.SHUFFLES), suffixes.type(("b32",))
     result, *operands = binder.operands(4 + waits)
-    undefined = binder.ask(lambda strand: garbage(strand.batch.seed, 0, 1)[0])
+    undefined = binder.ask(lambda threads: garbage(threads.batch.seed, 0, 1)[0])
     sources = [*(binder.source(each, type) for each in operands[:3]), undefined]
-    meeting = WarpMeeting(f"shfl.sync.{mode}", warp.SHUFFLES[mode], waits)
-    _meet(binder, meeting, sources, operands[3:], binder.results(result, type))
+    collective = WarpCollective(f"shfl.sync.{mode}", warp.SHUFFLES[mode], waits)
+    _collective(binder, collective, sources, operands[3:], binder.results(result, type))
 
 
 @Binder.handles("vote")
 def _vote(binder: Binder, suffixes: Suffixes) -> None:
     waits, mode = suffixes.flag("sync"), suffixes.one_of(warp.VOTES)
     type, (result, vote, *mask) = suffixes.type(("b32",) if mode == "ballot" else ("pred",)), binder.operands(2 + waits)
-    meeting = WarpMeeting(f"vote.sync.{mode}", warp.VOTES[mode], waits)
-    _meet(binder, meeting, [binder.source(vote, PRED)], mask, [binder.destination(result, type)])
+    collective = WarpCollective(f"vote.sync.{mode}", warp.VOTES[mode], waits)
+    _collective(binder, collective, [binder.source(vote, PRED)], mask, [binder.destination(result, type)])
 
 
 @Binder.handles("match")
@@ -74,9 +77,9 @@ def _match(binder: Binder, suffixes: Suffixes) -> None:
     suffixes.one_of(("sync",))
     mode, type, (result, value, mask) = suffixes.one_of(warp.MATCHES), suffixes.type(("b32", "b64")), binder.operands(3)
     results = binder.results(result, B32) if mode == "all" else [binder.destination(result, B32)]
-    _meet(
+    _collective(
         binder,
-        WarpMeeting(f"match.{mode}.sync{type}", warp.MATCHES[mode]),
+        WarpCollective(f"match.{mode}.sync{type}", warp.MATCHES[mode]),
         [binder.source(value, type)],
         [mask],
         results,
@@ -90,18 +93,18 @@ def _reduce(binder: Binder, suffixes: Suffixes) -> None:
         raise Unsupported("redux.sync on .f32 is not supported")
     name, (result, value, mask) = suffixes.one_of(warp.REDUCTIONS), binder.operands(3)
     type = suffixes.type(("u32", "s32") if name in ("add", "min", "max") else ("b32",))
-    meeting = WarpMeeting(f"redux.sync.{name}{type}", warp.reduction(name, type))
-    _meet(binder, meeting, [binder.source(value, type)], [mask], [binder.destination(result, type)])
+    collective = WarpCollective(f"redux.sync.{name}{type}", warp.reduction(name, type))
+    _collective(binder, collective, [binder.source(value, type)], [mask], [binder.destination(result, type)])
 
 
 @Binder.handles("activemask")
 def _active_mask(binder: Binder, suffixes: Suffixes) -> None:
     result = binder.destination(binder.operands(1)[0], suffixes.type(("b32",)))
-    _meet(binder, WarpMeeting("activemask", warp.active_mask, waits=False), (), (), [result])
+    _collective(binder, WarpCollective("activemask", warp.active_mask, waits=False), (), (), [result])
 
 
 @Binder.handles("elect")
 def _elect(binder: Binder, suffixes: Suffixes) -> None:
     suffixes.one_of(("sync",))
     result, mask = binder.operands(2)
-    _meet(binder, WarpMeeting("elect.sync", warp.elect), (), [mask], binder.results(result, B32))
+    _collective(binder, WarpCollective("elect.sync", warp.elect), (), [mask], binder.results(result, B32))

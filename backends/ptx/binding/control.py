@@ -7,9 +7,9 @@ import numpy as np
 from wavecheck.backends.ptx.binding.binder import Binder
 from wavecheck.backends.ptx.binding.builder import jump, new_block
 from wavecheck.backends.ptx.binding.frames import word_count
+from wavecheck.backends.ptx.machine import control
 from wavecheck.backends.ptx.machine.code import STACK_TOP, WORD, Block, Registers
-from wavecheck.backends.ptx.machine.faults import ThreadFault
-from wavecheck.backends.ptx.machine.strand import Strand
+from wavecheck.backends.ptx.machine.thread_set import ThreadSet
 from wavecheck.backends.ptx.suffixes import Suffixes
 from wavecheck.backends.ptx.syntax.model import Function, Group, Name, Number, Operand, Variable
 from wavecheck.backends.ptx.types import B32, U32, bits_of
@@ -32,11 +32,11 @@ def switch(binder: Binder, selector: int, targets: Mapping[int, Block], complain
     """`complaint` takes a value of the selector that has no target."""
     indices = {value: index for index, value in enumerate(targets)}
 
-    def run(strand: Strand, registers: Registers) -> None:
-        for value, part in strand.batch.parted(strand, bits_of(registers[selector])):
+    def run(threads: ThreadSet, registers: Registers) -> None:
+        for value, part in control.partition(threads, bits_of(registers[selector])):
             if value not in indices:
-                raise ThreadFault(FaultKind.ILLEGAL, complaint.format(value), part.crowd.exact)
-            strand.batch.send(part, strand.block.successors[indices[value]])
+                raise part.active.exact.fault(FaultKind.ILLEGAL, complaint.format(value))
+            part.send(threads.block.successors[indices[value]])
 
     binder.complete()
     binder.end(run, (selector,), list(targets.values()))
@@ -109,12 +109,12 @@ def _call(binder: Binder, suffixes: Suffixes) -> None:
         binder.routine.calls_pointers = True
         pointer = binder.source(name, binder.address_type(named))
 
-    def run(strand: Strand, registers: Registers) -> Block | None:
-        batch, values = strand.batch, [[registers[slot].view(np.uint32) for slot in words] for words in arguments]
+    def run(threads: ThreadSet, registers: Registers) -> Block | None:
+        batch, values = threads.batch, [[registers[slot].view(np.uint32) for slot in words] for words in arguments]
         if callee:
-            return batch.call(strand, callee, values)
-        for address, part in batch.parted(strand, bits_of(registers[pointer])):
-            batch.send(part, batch.call(part, batch.functions.get(address, address), values))
+            return control.call(threads, callee, values)
+        for address, part in control.partition(threads, bits_of(registers[pointer])):
+            part.send(control.call(part, batch.functions.get(address, address), values))
         return None
 
     binder.block.is_costly = True
@@ -132,29 +132,16 @@ def _return(binder: Binder, suffixes: Suffixes) -> None:
 @Binder.handles("exit")
 def bind_exit(binder: Binder, _: Suffixes) -> None:
     binder.complete()
-    binder.end(lambda strand, _: strand.batch.exit(strand), (), [])
+    binder.end(lambda threads, _: control.retire(threads), (), [])
 
 
 @Binder.handles("trap brkpt")
 def _trap(binder: Binder, suffixes: Suffixes) -> None:
-    def run(strand: Strand, _: Registers) -> None:
-        raise ThreadFault(FaultKind.TRAP, f"the thread ran {suffixes.name}", strand.crowd.exact)
+    def run(threads: ThreadSet, _: Registers) -> None:
+        raise threads.active.exact.fault(FaultKind.TRAP, f"the thread ran {suffixes.name}")
 
     binder.complete()
     binder.end(run, (), [])
-
-
-@Binder.handles("membar fence nanosleep")
-def _wait(binder: Binder, suffixes: Suffixes) -> None:
-    """Accesses take effect in order here. These only tell that the thread may be waiting for another."""
-
-    def run(strand: Strand, _: Registers) -> None:
-        strand.batch.polls += 1
-        if (races := strand.batch.spaces.races) and suffixes.name != "nanosleep":
-            races.fence(strand.crowd.exact)
-
-    suffixes.rest.clear()
-    binder.emit(run)
 
 
 @Binder.handles("prefetch prefetchu applypriority discard pmevent griddepcontrol setmaxnreg")

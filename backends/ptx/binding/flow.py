@@ -6,8 +6,9 @@ ends in a latch, where threads wait for those that are still in the same trip.
 
 from collections import defaultdict
 
+from wavecheck.backends.ptx.machine import control
 from wavecheck.backends.ptx.machine.code import Block, Registers, Routine, Step
-from wavecheck.backends.ptx.machine.strand import Strand
+from wavecheck.backends.ptx.machine.thread_set import ThreadSet
 
 _LONG = 16  # steps in a block that is worth leaving inactive threads out of
 
@@ -20,8 +21,8 @@ def arrange(routine: Routine) -> None:
     _find_live(blocks)
 
 
-def _repeat(strand: Strand, _: Registers) -> Block | None:
-    return strand.batch.repeat(strand)
+def _repeat(threads: ThreadSet, _: Registers) -> Block | None:
+    return control.repeat(threads)
 
 
 def _search(entry: Block) -> tuple[dict[Block, int], dict[Block, int]]:

@@ -11,14 +11,16 @@ import numpy as np
 
 from wavecheck.backends.errors import Unsupported
 from wavecheck.backends.ptx.binding.operands import Operands, resizing
-from wavecheck.backends.ptx.machine.access import Access
+from wavecheck.backends.ptx.machine import control
+from wavecheck.backends.ptx.machine.access import MemoryOperation
 from wavecheck.backends.ptx.machine.code import STACK_TOP, WORD, Registers
 from wavecheck.backends.ptx.machine.spaces import LOCAL, SHARED
-from wavecheck.backends.ptx.machine.strand import Strand
+from wavecheck.backends.ptx.machine.thread_set import ThreadSet
 from wavecheck.backends.ptx.syntax.model import Function, Module, Name, Variable
 from wavecheck.backends.ptx.types import PRED, U32, U64, Type, join, reinterpret, split
 from wavecheck.backends.simt.masks import Array
-from wavecheck.backends.simt.races import Access as Kind
+from wavecheck.backends.simt.memory import AccessKind
+from wavecheck.backends.simt.ordering import WEAK
 
 MAX_PARAMETER_SIZE = 1 << 16
 Position = TypeVar("Position", int, Array)
@@ -46,15 +48,17 @@ class Frames(Operands):
             self._words[parameter] = [self.slot(U32) for _ in range(word_count(parameter))]
         return self._words[parameter]
 
-    def access(self, access: Access, address: int, operands: Sequence[int] = (), results: Sequence[int] = ()) -> None:
+    def access(
+        self, access: MemoryOperation, address: int, operands: Sequence[int] = (), results: Sequence[int] = ()
+    ) -> None:
         """The address is 64 bits wide, or 32 for shared and local memory."""
-        dtype, polls = np.dtype(f"u{access.size}"), bool(access.strength and results)
+        dtype, polls = np.dtype(f"u{access.size}"), access.ordering != WEAK and bool(results)
 
-        def run(strand: Strand, registers: Registers) -> None:
-            where, batch = registers[address], strand.batch
+        def run(threads: ThreadSet, registers: Registers) -> None:
+            where, batch = registers[address], threads.batch
             where = where if where.dtype.kind == "u" else where.view(f"u{where.itemsize}")
             found = batch.spaces.perform(
-                access, strand.crowd, where, [reinterpret(registers[slot], dtype) for slot in operands]
+                access, threads.active, where, [reinterpret(registers[slot], dtype) for slot in operands]
             )
             batch.polls += polls
             for slot, value in zip(results, found, strict=False):
@@ -111,7 +115,7 @@ class Frames(Operands):
         for result in self.routine.function.results:
             self.transfer(result, inwards=False)
         words = [word for result in self.routine.results for word in result]
-        self.end(lambda strand, _: strand.batch.leave(strand), words, [])
+        self.end(lambda threads, _: control.leave(threads), words, [])
 
     def transfer(self, parameter: Variable, inwards: bool) -> None:
         """Move a parameter from its words to where the code keeps it, or back."""
@@ -125,6 +129,6 @@ class Frames(Operands):
             for index, word in enumerate(words):
                 address = self.address_of(parameter, index * WORD)
                 if inwards:
-                    self.access(Access(Kind.STORE, LOCAL, WORD), address, operands=[word])
+                    self.access(MemoryOperation(AccessKind.STORE, LOCAL, WORD), address, operands=[word])
                 else:
-                    self.access(Access(Kind.LOAD, LOCAL, WORD), address, results=[word])
+                    self.access(MemoryOperation(AccessKind.LOAD, LOCAL, WORD), address, results=[word])

@@ -12,9 +12,10 @@ from wavecheck.backends.ptx.binding.builder import new_block
 from wavecheck.backends.ptx.binding.frames import aligned
 from wavecheck.backends.ptx.binding.operands import SPACES, resizing
 from wavecheck.backends.ptx.binding.values import VECTORS
-from wavecheck.backends.ptx.machine.access import Access, Strength
-from wavecheck.backends.ptx.machine.code import STACK_TOP, WORD
+from wavecheck.backends.ptx.machine.access import MemoryOperation
+from wavecheck.backends.ptx.machine.code import STACK_TOP, WORD, Registers
 from wavecheck.backends.ptx.machine.spaces import GENERIC, GLOBAL, SHARED
+from wavecheck.backends.ptx.machine.thread_set import ThreadSet
 from wavecheck.backends.ptx.semantics import find_operation
 from wavecheck.backends.ptx.semantics.formats import BFLOATS, FULL, HALVES, element_of
 from wavecheck.backends.ptx.semantics.registry import BITS, INTEGERS, WORDS
@@ -22,15 +23,14 @@ from wavecheck.backends.ptx.suffixes import Suffixes
 from wavecheck.backends.ptx.syntax.model import Address, Number, Operand, Variable
 from wavecheck.backends.ptx.types import PRED, TYPES, U32, U64, Type, Value, join, split
 from wavecheck.backends.simt import atomics
-from wavecheck.backends.simt.races import Access as Kind
+from wavecheck.backends.simt.memory import AccessKind
+from wavecheck.backends.simt.ordering import Ordering, Scope
 
 _STORABLE = ("b8", "u8", "s8", *BITS, "b128", *INTEGERS, *FULL)
-_STRENGTHS = {
-    **dict.fromkeys(("volatile", "cv", "cg"), Strength.VOLATILE),
-    **dict.fromkeys(("relaxed", "mmio"), Strength.RELAXED),
-    **dict.fromkeys(("acquire", "release", "acq_rel"), Strength.ORDERED),
-}
-_HINTS = ("weak", "cta", "cluster", "gpu", "sys", "ca", "cs", "lu", "wb", "wt", "nc", "unified")
+_SCOPES = {"cta": Scope.WORKGROUP, "cluster": Scope.CLUSTER, "gpu": Scope.AGENT, "sys": Scope.SYSTEM}
+_ORDERS = ("relaxed", "mmio", "acquire", "release", "acq_rel", "sc")
+_UNCACHED = ("volatile", "cv", "cg")
+_HINTS = ("weak", "ca", "cs", "lu", "wb", "wt", "nc", "unified")
 _WIDE_BITS = ("b32", "b64")
 _ATOMIC_TYPES = {
     **dict.fromkeys(("and", "or", "xor", "exch"), _WIDE_BITS),
@@ -58,14 +58,41 @@ _ATOMICS = {
 }
 
 
-def _qualifiers(suffixes: Suffixes) -> tuple[str, Strength, int]:
-    """The state space as it is spelled, the strength of the access, and how many operands are only hints."""
+def take_ordering(suffixes: Suffixes, is_strong: bool) -> Ordering:
+    """With no scope stated, an atomic has that of the GPU (PTX ISA, "atom")."""
+    words = set(suffixes.rest)
+    suffixes.ignore((*_SCOPES, *_ORDERS, *_UNCACHED))
+    stated = (_SCOPES[word] for word in words & _SCOPES.keys())
+    scope = max(stated, default=Scope.AGENT) if is_strong or words.intersection(_ORDERS) else Scope.THREAD
+    acquires, releases = (bool(words & {side, "acq_rel", "sc"}) for side in ("acquire", "release"))
+    return Ordering(scope, acquires, releases, "sc" in words, not words.isdisjoint(_UNCACHED))
+
+
+@Binder.handles("membar fence nanosleep")
+def _fence(binder: Binder, suffixes: Suffixes) -> None:
+    """Accesses take effect in order here. These only tell that the thread may be waiting for another."""
+    orders_memory, site = suffixes.name != "nanosleep" and "proxy" not in suffixes.rest, binder.instruction.at
+    ordering = take_ordering(suffixes, is_strong=True)
+    if suffixes.name == "membar" or not (ordering.acquires or ordering.releases):  # `membar` is `fence.sc`
+        ordering = Ordering(ordering.scope, True, True, sequential=suffixes.name == "membar")
+
+    def run(threads: ThreadSet, _: Registers) -> None:
+        threads.batch.polls += 1
+        for observer in threads.batch.spaces.observers if orders_memory else ():
+            observer.fenced(ordering, threads.active.exact, site)
+
+    suffixes.rest.clear()
+    binder.emit(run)
+
+
+def _qualifiers(suffixes: Suffixes) -> tuple[str, Ordering, int]:
+    """The state space as it is spelled, the ordering of the access, and how many operands are only hints."""
     if "async" in suffixes.rest or "bulk" in suffixes.rest:
         raise Unsupported(f"asynchronous and bulk forms of '{suffixes.name}' are not supported")
-    strength = max((_STRENGTHS[word] for word in suffixes.rest if word in _STRENGTHS), default=Strength.WEAK)
+    ordering = take_ordering(suffixes, is_strong=suffixes.name in ("atom", "red"))
     hints = int("L2::cache_hint" in suffixes.rest)
-    suffixes.ignore((*_STRENGTHS, *_HINTS), ("L1::", "L2::"))
-    return suffixes.optional(SPACES), strength, hints
+    suffixes.ignore(_HINTS, ("L1::", "L2::"))
+    return suffixes.optional(SPACES), ordering, hints
 
 
 def _parameter_words(binder: Binder, operand: Operand, spelling: str, size: int) -> tuple[list[int], int] | None:
@@ -109,7 +136,7 @@ def _store_parameter(binder: Binder, words: list[int], offset: int, type: Type, 
 
 @Binder.handles("ld ldu st")
 def bind_transfer(binder: Binder, suffixes: Suffixes) -> None:
-    spelling, strength, hints = _qualifiers(suffixes)
+    spelling, ordering, hints = _qualifiers(suffixes)
     count, type = VECTORS.get(suffixes.optional(VECTORS), 1), suffixes.type(_STORABLE)
     stores, operands = suffixes.name == "st", binder.operands(2 + hints)
     place, data = operands[:2] if stores else operands[1::-1]
@@ -123,8 +150,8 @@ def bind_transfer(binder: Binder, suffixes: Suffixes) -> None:
                 binder, found[0], found[1] + index * type.size, type, slot
             )
         return
-    kind, space = Kind.STORE if stores else Kind.LOAD, SPACES.get(spelling, GENERIC)
-    access = Access(kind, space, type.size, len(slots), binder.instruction.at, strength)
+    kind, space = AccessKind.STORE if stores else AccessKind.LOAD, SPACES.get(spelling, GENERIC)
+    access = MemoryOperation(kind, space, type.size, len(slots), binder.instruction.at, ordering)
     binder.access(access, binder.address(place, spelling), slots if stores else (), () if stores else slots)
 
 
@@ -135,7 +162,7 @@ def _atomic(name: str, element: Type) -> atomics.Atomic:
 
 @Binder.handles("atom red")
 def bind_atomic(binder: Binder, suffixes: Suffixes) -> None:
-    spelling, strength, hints = _qualifiers(suffixes)
+    spelling, ordering, hints = _qualifiers(suffixes)
     if SPACES.get(spelling, GLOBAL) not in (GLOBAL, SHARED) or spelling == "const":
         binder.fail(f"there are no atomics in .{spelling}")
     if suffixes.flag("b128"):
@@ -149,8 +176,8 @@ def bind_atomic(binder: Binder, suffixes: Suffixes) -> None:
     results = binder.vector(operands[0], type, count, writes=True) if returns else []
     returns &= binder.is_used(operands[0])  # the order of the updates costs more to follow than the updates
     space, found = SPACES.get(spelling, GENERIC), [binder.temporary() for _ in sources[0]]
-    site, strength = binder.instruction.at, max(strength, Strength.RELAXED)
-    access = Access(Kind.ATOMIC, space, element.size, 1, site, strength, _atomic(name, element), returns)
+    site = binder.instruction.at
+    access = MemoryOperation(AccessKind.ATOMIC, space, element.size, 1, site, ordering, _atomic(name, element), returns)
     for index, values in enumerate(zip(*sources, strict=True)):  # each element is atomic by itself
         binder.access(access, binder.address(place, spelling, index * element.size), values, found[index:][:returns])
     share = len(found) // count
@@ -184,8 +211,17 @@ def _copy(binder: Binder, suffixes: Suffixes) -> None:
     if len(rest) > hints:
         _load_some(binder, origin, rest[0], words)
     else:
-        binder.access(Access(Kind.LOAD, GLOBAL, WORD, len(words), site), binder.address(origin, "global"), (), words)
-    binder.access(Access(Kind.STORE, SHARED, WORD, len(words), site), binder.address(target, destination_space), words)
+        binder.access(
+            MemoryOperation(AccessKind.LOAD, GLOBAL, WORD, len(words), site),
+            binder.address(origin, "global"),
+            (),
+            words,
+        )
+    binder.access(
+        MemoryOperation(AccessKind.STORE, SHARED, WORD, len(words), site),
+        binder.address(target, destination_space),
+        words,
+    )
 
 
 def _load_some(binder: Binder, origin: Operand, amount: Operand, words: list[int]) -> None:
@@ -201,7 +237,7 @@ def _load_some(binder: Binder, origin: Operand, amount: Operand, words: list[int
     done = new_block()
     for offset, part in enumerate(parts):
         binder.branch(binder.compute(partial(operator.ge, offset), (size, U32)), done, new_block())
-        binder.access(Access(Kind.LOAD, GLOBAL, 1), binder.address(origin, "global", offset), (), [part])
+        binder.access(MemoryOperation(AccessKind.LOAD, GLOBAL, 1), binder.address(origin, "global", offset), (), [part])
     binder.enter(done)
     for index, word in enumerate(words):
         binder.compute(join, *((part, TYPES["u8"]) for part in parts[WORD * index :][:WORD]), into=word)

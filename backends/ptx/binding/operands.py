@@ -137,10 +137,12 @@ class Operands(Builder):
         if name.text in SPECIAL_REGISTERS and (type.is_integer or type is PRED):
             special, dtype = SPECIAL_REGISTERS[name.text], type.unsigned.dtype
             return self.ask(
-                lambda strand: strand.crowd.lanes.from_root(special(strand.batch.geometry)).astype(dtype, copy=False)
+                lambda threads: threads.active.lanes.from_root(special(threads.batch.geometry)).astype(
+                    dtype, copy=False
+                )
             )
         if name.text in CLOCKS and type.is_integer:
-            return self.ask(lambda strand: constant(strand.steps >> CLOCKS[name.text], type))
+            return self.ask(lambda threads: constant(threads.steps >> CLOCKS[name.text], type))
         if name.text in RESERVED_OFFSETS and type.is_integer:
             return self.compute(resizing(type), (self.address_of(RESERVED_SHARED, RESERVED_OFFSETS[name.text]), U64))
         named = None if name.text in SPECIAL_REGISTERS or name.text in CLOCKS else self.find(name)
@@ -160,7 +162,7 @@ class Operands(Builder):
         elif named.space == "param":
             self.fail(f"the address of '{named.name}' cannot be taken here")
         self.routine.names[named] = None
-        return self.ask(lambda strand: np.uint64((strand.batch.linked.addresses[named] + offset) % 2**64))
+        return self.ask(lambda threads: np.uint64((threads.batch.linked.addresses[named] + offset) % 2**64))
 
     def address(self, operand: Operand, spelling: str, displacement: int = 0) -> int:
         """The slot of an address in the state space of that spelling."""

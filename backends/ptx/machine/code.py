@@ -4,23 +4,21 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property, lru_cache, reduce
 from operator import or_
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple
 
 from wavecheck.backends.ptx.syntax.model import Function, Instruction, Variable
 from wavecheck.backends.ptx.types import Type, Value
 
-if TYPE_CHECKING:
-    from wavecheck.backends.ptx.machine.strand import Strand
-
 Registers = list[Value]
-Run = Callable[["Strand", Registers], Any]
+Run = Callable[[Any, Registers], Any]  # takes the `ThreadSet` that runs it
+Words = Sequence[Sequence[Value]]  # of each argument or result
 
 STACK_TOP = 0  # the slot that holds the first free address of local memory
 WORD = 4  # arguments and results pass as words of this many bytes
 
 
 class Step(NamedTuple):
-    """Part of an instruction. The step that ends a block returns the next block, or None if the strand stops."""
+    """Part of an instruction. The step that ends a block returns the next block, or None if the thread set stops."""
 
     run: Run
     reads: Sequence[int]

@@ -32,6 +32,11 @@ class Geometry:
     dynamic_shared: int = 0
 
     @cached_property
+    def in_warps(self) -> tuple[int, int, int]:
+        """The shape `[block, warp, lane]`."""
+        return self.shape[0], -(-self.shape[1] // WARP_SIZE), WARP_SIZE
+
+    @cached_property
     def thread(self) -> Value:
         return np.arange(self.shape[1], dtype=np.uint32)[None]
 

@@ -1,6 +1,6 @@
 """Sets of threads, and how values are laid out over them.
 
-A value is a NumPy scalar or broadcasts to the shape of some `Lanes`. All of a batch is `[block, thread]`,
+A value is a NumPy scalar or broadcasts to the shape of some `LaneLayout`. All of a batch is `[block, thread]`,
 so what depends only on `%tid` is computed once for all blocks, and what depends on `%ctaid` once a block.
 """
 
@@ -11,6 +11,7 @@ import numpy as np
 
 from wavecheck.backends.ptx.syntax.constants import WARP_SIZE
 from wavecheck.backends.ptx.types import Value
+from wavecheck.backends.simt.faults import Fault, FaultKind
 from wavecheck.backends.simt.masks import Array
 from wavecheck.backends.simt.memory import expand, flatten
 
@@ -32,7 +33,7 @@ def _as_integer(bits: Array) -> int:
     return int.from_bytes(np.packbits(bits, bitorder="little").tobytes(), "little")
 
 
-class Lanes:
+class LaneLayout:
     """All the threads of a batch."""
 
     depth = 0
@@ -41,7 +42,7 @@ class Lanes:
         self.shape, self.size = (blocks, threads), blocks * threads
 
     @property
-    def root(self) -> "Lanes":
+    def root(self) -> "LaneLayout":
         return self
 
     def from_root(self, value: Value) -> Value:
@@ -49,6 +50,10 @@ class Lanes:
 
     def to_root(self, value: Value) -> Value:
         return value
+
+    def fault(self, kind: FaultKind, message: str, index: int = 0) -> Fault:
+        """The fault of one of these threads."""
+        return Fault(kind, message, *divmod(int(self.numbers.flat[index]), self.root.shape[1]))
 
     def _numbering(self, name: str) -> Array:
         blocks, threads = np.arange(self.shape[0])[:, None], np.arange(self.shape[1])[None]
@@ -82,21 +87,21 @@ class Lanes:
         return _as_integer(warps[1:] != warps[:-1]) | 1 << self.size - 1
 
 
-class Subset(Lanes):
+class Subset(LaneLayout):
     """The lanes of a parent where a mask holds: whole blocks, the same threads of each block, or a plain list."""
 
-    def __init__(self, parent: Lanes, mask: Array) -> None:
+    def __init__(self, parent: LaneLayout, mask: Array) -> None:
         self._indices = mask.ravel().nonzero()[0]
         count, (blocks, threads) = len(self._indices), parent.shape
         self._axis = axis = 1 if len(mask) == 1 else 0 if mask.shape[1] == 1 else None
         super().__init__(count if axis == 0 else blocks if axis else 1, threads if axis == 0 else count)
         self.parent, self.depth = parent, parent.depth + 1
-        # For strands that moved here: the registers that they left in the parent, and those fetched since.
+        # For thread sets that moved here: the registers that they left in the parent, and those fetched since.
         self.left_behind: list[Value] = []
         self.fetched: dict[int, Value] = {}
 
     @property
-    def root(self) -> Lanes:
+    def root(self) -> LaneLayout:
         return self.parent.root
 
     def _numbering(self, name: str) -> Array:
@@ -154,20 +159,22 @@ class Subset(Lanes):
         return self.parent.to_root(self.put(value))
 
 
-class Crowd:
+class ActiveMask:
     """The active ones among some lanes. With no mask, that is all of them."""
 
-    def __init__(self, lanes: Lanes, mask: Array | None = None, count: int | None = None) -> None:
+    def __init__(self, lanes: LaneLayout, mask: Array | None = None, count: int | None = None) -> None:
         if count is None:
             count = lanes.size if mask is None else int(np.count_nonzero(mask)) * (lanes.size // mask.size)
         self.lanes, self.count, self.mask = lanes, count, None if count == lanes.size else mask
 
-    def where(self, condition: Array) -> "Crowd":
-        return Crowd(self.lanes, condition if self.mask is None else condition & self.mask)
+    def where(self, condition: Array) -> "ActiveMask":
+        return ActiveMask(self.lanes, condition if self.mask is None else condition & self.mask)
 
-    def without(self, part: "Crowd") -> "Crowd":
+    def without(self, part: "ActiveMask") -> "ActiveMask":
         assert part.mask is not None
-        return Crowd(self.lanes, ~part.mask if self.mask is None else self.mask ^ part.mask, self.count - part.count)
+        return ActiveMask(
+            self.lanes, ~part.mask if self.mask is None else self.mask ^ part.mask, self.count - part.count
+        )
 
     @_lazy
     def _subset(self) -> Subset:
@@ -175,7 +182,7 @@ class Crowd:
         return Subset(self.lanes, self.mask)
 
     @property
-    def exact(self) -> Lanes:
+    def exact(self) -> LaneLayout:
         """Lanes for just the active threads."""
         return self.lanes if self.mask is None else self._subset
 
@@ -190,10 +197,17 @@ class Crowd:
         """One entry for each active thread."""
         return flatten(np.asarray(self.narrow(value)), self.exact.shape)
 
-    def lifted(self) -> "Crowd":
+    def forbid(self, condition: Value, kind: FaultKind, message: str, value: Value = np.False_) -> None:
+        """Fault if a condition holds for an active thread. Its part of `value` is put into the message's `{}`."""
+        wrong = self.narrow(condition)
+        if wrong.any():
+            index = int(flatten(np.asarray(wrong), self.exact.shape).argmax())
+            raise self.exact.fault(kind, message.format(int(self.listed(value)[index])), index)
+
+    def lifted(self) -> "ActiveMask":
         """The same threads, among the lanes of the parent."""
         assert isinstance(self.lanes, Subset)
-        return Crowd(self.lanes.parent, self.lanes.scatter(self.mask), self.count)
+        return ActiveMask(self.lanes.parent, self.lanes.scatter(self.mask), self.count)
 
     @_lazy
     def in_root(self) -> Value:

@@ -4,21 +4,21 @@ from collections.abc import Callable, Sequence
 
 import numpy as np
 
-from wavecheck.backends.ptx.machine.access import Access, Strength
-from wavecheck.backends.ptx.machine.faults import ThreadFault
-from wavecheck.backends.ptx.machine.lanes import Lanes
+from wavecheck.backends.ptx.machine.access import MemoryObserver, MemoryOperation
+from wavecheck.backends.ptx.machine.lanes import LaneLayout
+from wavecheck.backends.ptx.machine.spaces import SHARED
 from wavecheck.backends.ptx.syntax.constants import WARP_SIZE
 from wavecheck.backends.ptx.types import Value
-from wavecheck.backends.simt.faults import BadAccess
+from wavecheck.backends.simt.faults import Fault
 from wavecheck.backends.simt.masks import Array
-from wavecheck.backends.simt.memory import flatten
-from wavecheck.backends.simt.races import Access as Kind
+from wavecheck.backends.simt.memory import AccessKind, flatten
+from wavecheck.backends.simt.ordering import WEAK, Ordering
 from wavecheck.backends.simt.races import RaceDetector
 
 BYTES_A_BYTE = 72  # that a detector keeps for each byte that it watches
 
 
-class Races:
+class Races(MemoryObserver):
     """`cite` names the instruction at a position. Where warps run in `lockstep`, their threads need no barrier."""
 
     def __init__(self, shape: tuple[int, int], size: int, lockstep: bool, cite: Callable[[int], str]) -> None:
@@ -30,28 +30,29 @@ class Races:
                 blocks * self._warps, size, lambda thread, site: f"thread {thread} in {cite(site)}"
             )
 
-    def barrier(self, blocks: Array) -> None:
+    def passed_barrier(self, blocks: Array) -> None:
         self._of_warps.barrier(blocks)
         if self._of_threads:
             self._of_threads.barrier((blocks[:, None] * self._warps + np.arange(self._warps)).ravel())
 
-    def warp_barrier(self, lanes: Array) -> None:
-        """`lanes` is a mask `[block, warp, lane]`."""
+    def passed_warp_barrier(self, lanes: Array) -> None:
         if self._of_threads:
             self._of_threads.barrier(np.flatnonzero(lanes.any(axis=2)))
 
-    def signal(self, lanes: Lanes, strength: Strength) -> None:
-        self._has_signals = True
-        if strength == Strength.ORDERED:
-            self.fence(lanes)
-
-    def fence(self, lanes: Lanes) -> None:
+    def fenced(self, ordering: Ordering, lanes: LaneLayout, site: int) -> None:
         """Flags and locks are not followed. Where a fence may be part of one, it counts as a barrier."""
         if self._has_signals:
-            self.barrier(np.unique(lanes.blocks))
+            self.passed_barrier(np.unique(lanes.blocks))
 
-    def record(self, access: Access, lanes: Lanes, addresses: Array, values: Sequence[Value]) -> None:
-        kind = Kind.ATOMIC if access.strength >= Strength.RELAXED else access.kind
+    def accessed(self, access: MemoryOperation, lanes: LaneLayout, addresses: Array, values: Sequence[Value]) -> None:
+        if access.space == SHARED:
+            self._record(access, lanes, addresses, values)
+        self._has_signals |= access.ordering != WEAK
+        if access.ordering.acquires or access.ordering.releases:
+            self.fenced(access.ordering, lanes, access.site)
+
+    def _record(self, access: MemoryOperation, lanes: LaneLayout, addresses: Array, values: Sequence[Value]) -> None:
+        kind = AccessKind.ATOMIC if access.ordering.scope else access.kind
         size, site = access.size * access.elements, access.site
         blocks, threads, addresses, *values = (
             flatten(np.asarray(each), lanes.shape) for each in (lanes.blocks, lanes.threads, addresses, *values)
@@ -59,13 +60,13 @@ class Races:
         chosen, warps = np.arange(lanes.size), threads // WARP_SIZE
         try:
             self._of_warps.record(kind, blocks, warps, addresses, size, site)
-            if self._of_threads and not access.strength:
+            if self._of_threads and access.ordering == WEAK:
                 warps = blocks * self._warps + warps
-                if kind == Kind.STORE:
+                if kind == AccessKind.STORE:
                     chosen = _without_twins(warps, addresses, *values)
                 self._of_threads.record(kind, warps[chosen], threads[chosen], addresses[chosen], size, site)
-        except BadAccess as error:
-            raise ThreadFault(error.kind, error.message, lanes, int(chosen[error.index])) from None
+        except Fault as error:
+            raise lanes.fault(error.kind, error.message, int(chosen[error.index or 0])) from None
 
 
 def _without_twins(*columns: Array) -> Array:

@@ -1,23 +1,20 @@
 """The state spaces of a batch, and the generic addresses that reach them."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
 import numpy as np
 
-from wavecheck.backends.ptx.machine.access import Access
-from wavecheck.backends.ptx.machine.faults import ThreadFault
-from wavecheck.backends.ptx.machine.lanes import Crowd, Lanes, Subset
-from wavecheck.backends.ptx.machine.races import Races
+from wavecheck.backends.ptx.machine.access import MemoryObserver, MemoryOperation
+from wavecheck.backends.ptx.machine.lanes import ActiveMask, LaneLayout, Subset
 from wavecheck.backends.ptx.types import Value, join, select, split
 from wavecheck.backends.simt import atomics
-from wavecheck.backends.simt.faults import BadAccess, FaultKind
+from wavecheck.backends.simt.faults import Fault, FaultKind
 from wavecheck.backends.simt.floats import flush
 from wavecheck.backends.simt.masks import Array
-from wavecheck.backends.simt.memory import Memory, expand
-from wavecheck.backends.simt.races import Access as Kind
+from wavecheck.backends.simt.memory import AccessKind, Memory, expand
 
 GENERIC, GLOBAL, SHARED, LOCAL = "generic", "global", "shared", "local"
 CONSTANTS = range(0x0100_0000, 0x1000_0000)  # their addresses, among the global ones, fit in 32 bits
@@ -63,46 +60,49 @@ class Spaces:
     memories: dict[str, Memory]
     windows: Windows
     apart: bool = False
-    races: Races | None = None
-    on_store: list[Callable[[Access, Lanes, Value, Sequence[Value]], object]] = field(default_factory=list)
+    observers: list[MemoryObserver] = field(default_factory=list)
 
-    def perform(self, access: Access, crowd: Crowd, addresses: Value, operands: Sequence[Value] = ()) -> list[Value]:
+    def perform(
+        self, access: MemoryOperation, active: ActiveMask, addresses: Value, operands: Sequence[Value] = ()
+    ) -> list[Value]:
         """Load, store or update for the active threads. All values are unsigned."""
-        if crowd.mask is None:
-            return self._perform(access, crowd.lanes, addresses, operands)
-        if not (operands or self.races or self.apart) and addresses.size < crowd.count:
-            with suppress(ThreadFault):  # the inactive threads most likely have the addresses of active ones
-                return self._perform(access, crowd.lanes, addresses, operands)
-        found = self._perform(access, crowd.exact, crowd.narrow(addresses), [crowd.narrow(each) for each in operands])
-        return [crowd.widen(each) for each in found]
+        if active.mask is None:
+            return self._perform(access, active.lanes, addresses, operands)
+        if not (operands or self.observers or self.apart) and addresses.size < active.count:
+            with suppress(Fault):  # the inactive threads most likely have the addresses of active ones
+                return self._perform(access, active.lanes, addresses, operands)
+        found = self._perform(
+            access, active.exact, active.narrow(addresses), [active.narrow(each) for each in operands]
+        )
+        return [active.widen(each) for each in found]
 
-    def _perform(self, access: Access, lanes: Lanes, addresses: Value, operands: Sequence[Value]) -> list[Value]:
+    def _perform(
+        self, access: MemoryOperation, lanes: LaneLayout, addresses: Value, operands: Sequence[Value]
+    ) -> list[Value]:
         if access.space == GENERIC:
             return self._perform_generic(access, lanes, addresses, operands)
         if not addresses.ndim:
             addresses = np.array(addresses, ndmin=2)
         try:
             found = self._transfer(access, lanes, addresses, operands)
-        except BadAccess:
+        except Fault:
             raise self._blame(access, lanes, addresses, operands) from None
-        if self.races and access.space == SHARED:
-            self.races.record(access, lanes, addresses, operands)
-        if self.races and access.strength:
-            self.races.signal(lanes, access.strength)
-        for listener in self.on_store if operands else ():
-            listener(access, lanes, addresses, operands)
+        for observer in self.observers:
+            observer.accessed(access, lanes, addresses, operands)
         return [each if each.size > 1 else each[0, 0] for each in found]
 
-    def _transfer(self, access: Access, lanes: Lanes, addresses: Array, operands: Sequence[Value]) -> list[Array]:
+    def _transfer(
+        self, access: MemoryOperation, lanes: LaneLayout, addresses: Array, operands: Sequence[Value]
+    ) -> list[Array]:
         space, width = access.space, access.size * access.elements
         if width > 1 and _any_bits(addresses) & width - 1:
             index = int((addresses.ravel() & width - 1 != 0).argmax())
             message = f"{width}-byte {access.kind.name.lower()} at {space} address {int(addresses.flat[index]):#x}"
-            raise BadAccess(message, index, FaultKind.ALIGNMENT)
+            raise Fault(FaultKind.ALIGNMENT, message, index)
         memory = self.memories[space]
         owners = lanes.numbers if space == LOCAL else lanes.blocks if space == SHARED or self.apart else _NOBODY
         in_words = space == LOCAL and access.size == 8  # those of one thread do not lie side by side
-        if access.kind == Kind.LOAD:
+        if access.kind == AccessKind.LOAD:
             found = memory.load(owners, addresses, access.size >> in_words, access.elements << in_words)
             return list(map(join, found[::2], found[1::2])) if in_words else found
         values = [each if each.ndim else np.array(each, ndmin=2) for each in operands]
@@ -114,16 +114,16 @@ class Spaces:
         memory.store(owners, addresses, [word for value in values for word in split(value, 2)] if in_words else values)
         return []
 
-    def _blame(self, access: Access, lanes: Lanes, addresses: Array, operands: Sequence[Value]) -> ThreadFault:
+    def _blame(self, access: MemoryOperation, lanes: LaneLayout, addresses: Array, operands: Sequence[Value]) -> Fault:
         """A failed access changed nothing. Made again with an address for each thread, it shows whose it was."""
         try:
             self._transfer(access, lanes, expand(addresses, lanes.shape), operands)
-        except BadAccess as error:
-            return ThreadFault(error.kind, error.message, lanes, error.index)
+        except Fault as error:
+            return lanes.fault(error.kind, error.message, error.index or 0)
         raise AssertionError("the access did not fail again")
 
     def _perform_generic(
-        self, access: Access, lanes: Lanes, addresses: Value, operands: Sequence[Value]
+        self, access: MemoryOperation, lanes: LaneLayout, addresses: Value, operands: Sequence[Value]
     ) -> list[Value]:
         found: list[Value] = []
         for space, inside in self.windows.masks(addresses).items():

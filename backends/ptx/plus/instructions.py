@@ -12,8 +12,7 @@ from wavecheck.backends.ptx.binding.binder import Handler
 from wavecheck.backends.ptx.binding.builder import jump, new_block
 from wavecheck.backends.ptx.binding.operands import resizing
 from wavecheck.backends.ptx.machine.code import Block, Registers, Routine
-from wavecheck.backends.ptx.machine.faults import forbid
-from wavecheck.backends.ptx.machine.strand import Strand
+from wavecheck.backends.ptx.machine.thread_set import ThreadSet
 from wavecheck.backends.ptx.plus import arithmetic
 from wavecheck.backends.ptx.plus.operands import ABSOLUTE, PlusOperands
 from wavecheck.backends.ptx.plus.spelling import respell
@@ -44,8 +43,8 @@ class TargetStack:
     def push(self) -> None:
         slot, base, digit = self._slot, self._base, self._digits[self._binder.instruction.at]
 
-        def run(strand: Strand, registers: Registers) -> None:
-            forbid(registers[slot] >= 2**64 // base, strand.crowd, FaultKind.BOUNDS, "the stack of targets is full")
+        def run(threads: ThreadSet, registers: Registers) -> None:
+            threads.active.forbid(registers[slot] >= 2**64 // base, FaultKind.BOUNDS, "the stack of targets is full")
             registers[slot] = registers[slot] * base + digit
 
         self._binder.emit(run, (slot,), (slot,))

@@ -10,7 +10,7 @@ import numpy as np
 
 from wavecheck.backends.ptx.binding import Binder
 from wavecheck.backends.ptx.binding.operands import SINK, SPACES, resizing
-from wavecheck.backends.ptx.machine.access import Access
+from wavecheck.backends.ptx.machine.access import MemoryOperation
 from wavecheck.backends.ptx.machine.spaces import GENERIC, GLOBAL, LOCAL, SHARED
 from wavecheck.backends.ptx.plus import flags
 from wavecheck.backends.ptx.syntax.model import (
@@ -26,7 +26,7 @@ from wavecheck.backends.ptx.syntax.model import (
     Variable,
 )
 from wavecheck.backends.ptx.types import B64, PRED, TYPES, U32, U64, Type, Value, constant, join, reinterpret
-from wavecheck.backends.simt.races import Access as Kind
+from wavecheck.backends.simt.memory import AccessKind
 
 ABSOLUTE = "abs"  # as the sign of a `Prefixed`
 _HALVES = {"lo": 0, "hi": 16}
@@ -52,8 +52,8 @@ class PlusOperands(Binder):
         first = function.body[0].scope.find("$r0") if function.body and function.is_kernel else None
         if isinstance(first, Variable):
 
-            def packed_id(strand: Value) -> Value:
-                x, y, z = strand.batch.geometry.thread_id
+            def packed_id(threads: Value) -> Value:
+                x, y, z = threads.batch.geometry.thread_id
                 return (x | y << 16 | z << 26).astype(np.uint64)
 
             self.ask(packed_id, into=self.slot_of(first))
@@ -72,7 +72,7 @@ class PlusOperands(Binder):
             slot, shift = self.slot_of(found[0]), found[1]
             return slot if shift is None else self.compute(lambda whole: whole >> shift & 0xFFFF, (slot, U64))
         if isinstance(operand, Name) and operand.text == "%halfclock":
-            return self.ask(lambda strand: np.uint64(2 * strand.steps))
+            return self.ask(lambda threads: np.uint64(2 * threads.steps))
         if isinstance(operand, Name) and isinstance(label := self.instruction.scope.find(operand.text), Label):
             return self.constant(np.uint64(self.routine.function.instruction_addresses[label.position]))
         if isinstance(operand, Name):
@@ -91,7 +91,7 @@ class PlusOperands(Binder):
             return self.compute(change, (self.source(operand.operand, type), seen_as))
         if isinstance(operand, Address) and operand.bank and type is not PRED:
             loaded = self.temporary()
-            self._access(Kind.LOAD, operand, type, [loaded])
+            self._access(AccessKind.LOAD, operand, type, [loaded])
             return loaded
         if isinstance(operand, Group) and type.bits == 64:
             return self.compute(join, *((self.source(each, U32), U32) for each in self._items(operand, 2)))
@@ -159,7 +159,7 @@ class PlusOperands(Binder):
             else address
         )
 
-    def _access(self, kind: Kind, operand: Address, type: Type, slots: list[int]) -> None:
+    def _access(self, kind: AccessKind, operand: Address, type: Type, slots: list[int]) -> None:
         bank, named = operand.bank, self.instruction.scope.find(operand.bank)
         space = _BANKS.get(bank) or (LOCAL if bank[0] == "l" else GLOBAL)
         address = self.address(
@@ -173,22 +173,24 @@ class PlusOperands(Binder):
             named = self.find(Name(operand.at, bank))
             if not isinstance(named, Variable) or named.space != "const":
                 self.fail(f"'{bank}' is no constant bank", operand)
-            if kind == Kind.STORE:
+            if kind == AccessKind.STORE:
                 self.fail("constants cannot be stored to", operand)
             address = self.compute(operator.add, (self.address_of(named), U64), (address, U64))
-        access = Access(kind, space, min(type.size, 8), len(slots), self.instruction.at)
-        self.access(access, address, slots if kind == Kind.STORE else (), slots if kind == Kind.LOAD else ())
+        access = MemoryOperation(kind, space, min(type.size, 8), len(slots), self.instruction.at)
+        self.access(
+            access, address, slots if kind == AccessKind.STORE else (), slots if kind == AccessKind.LOAD else ()
+        )
 
     def move_quad(self, result: Operand, operand: Operand) -> None:
         """`mov.bb128`."""
         type = TYPES["b128"]
         halves = [self.temporary(), self.temporary()] if isinstance(operand, Address) else self.vector(operand, type, 1)
         if isinstance(operand, Address) and operand.bank:
-            self._access(Kind.LOAD, operand, type, halves)
+            self._access(AccessKind.LOAD, operand, type, halves)
         elif isinstance(operand, Address):
             self.fail("expected a bank before the brackets", operand)
         if isinstance(result, Address) and result.bank:
-            self._access(Kind.STORE, result, type, halves)
+            self._access(AccessKind.STORE, result, type, halves)
             return
         for half, slot in zip(halves, self.vector(result, type, 1, writes=True), strict=True):
             self.copy(half, slot)
@@ -212,7 +214,7 @@ class PlusOperands(Binder):
             for shift, item in zip((0, 32), self._items(operand, 2), strict=True):
                 self.write(item, self.compute(partial(_word, shift=shift), (slot, U64)), U32)
         elif isinstance(operand, Address) and operand.bank and type is not PRED:
-            self._access(Kind.STORE, operand, type, [slot])
+            self._access(AccessKind.STORE, operand, type, [slot])
         elif not (isinstance(operand, Name) and operand.text == SINK):
             self._write_register(operand, slot, type, extends)
 

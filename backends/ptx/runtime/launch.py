@@ -7,11 +7,12 @@ from math import prod
 import numpy as np
 
 from wavecheck.backends.errors import InputError, Unsupported
-from wavecheck.backends.ptx.machine.batch import Batch, Crash
+from wavecheck.backends.ptx.machine import scheduler
 from wavecheck.backends.ptx.machine.code import WORD
 from wavecheck.backends.ptx.machine.geometry import MAX_BLOCK_SIZE, RESERVED_SHARED, Geometry, compressed
 from wavecheck.backends.ptx.machine.races import BYTES_A_BYTE, Races
 from wavecheck.backends.ptx.machine.spaces import GLOBAL, LOCAL, SHARED, WINDOWS, Spaces
+from wavecheck.backends.ptx.machine.thread_set import Batch
 from wavecheck.backends.ptx.plus import launch as plus
 from wavecheck.backends.ptx.runtime import arguments
 from wavecheck.backends.ptx.runtime.image import GLOBALS, Image
@@ -19,6 +20,7 @@ from wavecheck.backends.ptx.runtime.library import Library
 from wavecheck.backends.ptx.runtime.linking import Linkage
 from wavecheck.backends.ptx.runtime.observers import Recorder, Tracer, watch
 from wavecheck.backends.ptx.syntax.constants import WARP_SIZE
+from wavecheck.backends.ptx.syntax.model import Instruction
 from wavecheck.backends.simt.buffers import Buffers
 from wavecheck.backends.simt.faults import Fault
 from wavecheck.backends.simt.program import Argument, Dimensions, Settings
@@ -128,7 +130,7 @@ class Launch:
         if (reserved := self.linkage.addresses.get(RESERVED_SHARED)) is not None:
             shared.contents()[:, reserved : reserved + RESERVED_SHARED.size] = 0
         if settings.races:
-            spaces.races = Races(geometry.shape, self.shared_size, self.lockstep, source.cite)
+            spaces.observers.append(Races(geometry.shape, self.shared_size, self.lockstep, source.cite))
         batch = Batch(self.linkage.linked, geometry, spaces, library.call, settings.seed)
         if settings.max_steps is not None:
             batch.max_steps = settings.max_steps
@@ -138,9 +140,10 @@ class Launch:
         recorder = watch(batch, Recorder(batch, shared)) if settings.dump else None
         words = [list(np.frombuffer(data + bytes(-len(data) % WORD), np.uint32)) for data in self.parameters]
         try:
-            batch.run(self.linkage.root, words, batch.lanes, self.linkage.stack_start)
-        except Crash as crash:
-            raise self._fault(crash, blocks.start) from None
+            scheduler.run(batch, self.linkage.root, words, batch.lanes, self.linkage.stack_start)
+        except Fault as fault:
+            self._locate(fault, batch.failed_instruction, blocks.start)
+            raise
         for index, block in enumerate(blocks if recorder else ()):
             assert recorder
             for line in recorder.dump(index, self._name_block(block)):
@@ -150,16 +153,12 @@ class Launch:
     def _name_block(self, block: int) -> str:
         return f"block {_coordinates(block, self.grid)}"
 
-    def _fault(self, crash: Crash, first_block: int) -> Fault:
-        fault, instruction, source = crash.fault, crash.instruction, self.module.source
-        where = f"{self._name_block(first_block + fault.block)}, thread {_coordinates(fault.thread, self.block)}"
-        found = Fault(
-            fault.kind, fault.message, f"kernel {self.kernel.name}, {where}", place=source.place(self.kernel.at)
-        )
+    def _locate(self, fault: Fault, instruction: Instruction | None, first_block: int) -> None:
+        source, block = self.module.source, self._name_block(first_block + (fault.index or 0))
+        fault.who = f"kernel {self.kernel.name}, {block}, thread {_coordinates(fault.lane or 0, self.block)}"
+        fault.place = source.place((instruction or self.kernel).at)
         if instruction:
-            found.instruction, found.place = source.excerpt(instruction.at), source.place(instruction.at)
-            found.origin = self.module.origin_of(instruction)
-        return found
+            fault.instruction, fault.origin = source.excerpt(instruction.at), self.module.origin_of(instruction)
 
 
 def _coordinates(number: int, sizes: Dimensions) -> tuple[int, ...]:

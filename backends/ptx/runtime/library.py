@@ -8,19 +8,18 @@ import numpy as np
 
 from wavecheck.backends.errors import Unsupported
 from wavecheck.backends.ptx.binding.frames import aligned
-from wavecheck.backends.ptx.machine.access import Access
-from wavecheck.backends.ptx.machine.batch import Words
-from wavecheck.backends.ptx.machine.faults import ThreadFault
-from wavecheck.backends.ptx.machine.lanes import Crowd, Lanes
+from wavecheck.backends.ptx.machine.access import MemoryOperation
+from wavecheck.backends.ptx.machine.code import Words
+from wavecheck.backends.ptx.machine.lanes import ActiveMask, LaneLayout
 from wavecheck.backends.ptx.machine.spaces import GENERIC, WINDOWS
-from wavecheck.backends.ptx.machine.strand import Strand
+from wavecheck.backends.ptx.machine.thread_set import ThreadSet
 from wavecheck.backends.ptx.syntax.model import Function, Module
 from wavecheck.backends.ptx.types import Value, join, split
 from wavecheck.backends.simt.buffers import Buffers
 from wavecheck.backends.simt.faults import FaultKind
 from wavecheck.backends.simt.garbage import garbage_bytes
 from wavecheck.backends.simt.masks import Array
-from wavecheck.backends.simt.races import Access as Kind
+from wavecheck.backends.simt.memory import AccessKind
 
 HEAP_SIZE = 8 << 20  # as in CUDA
 _HEAP_START = {32: WINDOWS[32].bases["shared"] - (1 << 28), 64: 0x6900_0000_0000}
@@ -42,21 +41,19 @@ class Library:
             ("free", 1): self._free,
         }
 
-    def call(self, strand: Strand, callee: Function | int, arguments: Words) -> Words:
+    def call(self, threads: ThreadSet, callee: Function | int, arguments: Words) -> Words:
         function = self._functions.get((callee.name, len(arguments))) if isinstance(callee, Function) else None
         if function is None or not all(len(words) in (1, 2) for words in arguments):
-            self._refuse(strand, callee)
-        crowd = strand.crowd
-        values = [crowd.listed(join(*words)).astype(np.uint64).reshape(crowd.exact.shape) for words in arguments]
-        result = function(_Reader(strand, crowd.exact), *values)
-        return [] if result is None else [split(crowd.widen(result.reshape(crowd.exact.shape)), result.itemsize // 4)]
+            self._refuse(threads, callee)
+        active = threads.active
+        values = [active.listed(join(*words)).astype(np.uint64).reshape(active.exact.shape) for words in arguments]
+        result = function(_Reader(threads, active.exact), *values)
+        return [] if result is None else [split(active.widen(result.reshape(active.exact.shape)), result.itemsize // 4)]
 
-    def _refuse(self, strand: Strand, callee: Function | int) -> NoReturn:
+    def _refuse(self, threads: ThreadSet, callee: Function | int) -> NoReturn:
         if isinstance(callee, int):
-            raise ThreadFault(
-                FaultKind.ILLEGAL, f"call to address {callee:#x}, where no function is", strand.crowd.exact
-            )
-        call = strand.block.end.instruction
+            raise threads.active.exact.fault(FaultKind.ILLEGAL, f"call to address {callee:#x}, where no function is")
+        call = threads.block.end.instruction
         raise Unsupported(
             f"'{callee.name}' is called, and the file does not define it", self._source.place(call.at) if call else None
         )
@@ -102,13 +99,13 @@ class Library:
     def _fail(self, reader: "_Reader", condition: Array, file: Array, line: Array, *_: Array) -> None:
         first = np.arange(line.size).reshape(line.shape) == 0
         text, path = (reader.strings(each, first)[0].decode(errors="replace") for each in (condition, file))
-        raise ThreadFault(FaultKind.TRAP, f"assertion `{text}` failed at {path}:{line.flat[0]}", reader.lanes)
+        raise reader.lanes.fault(FaultKind.TRAP, f"assertion `{text}` failed at {path}:{line.flat[0]}")
 
     def _allocate(self, reader: "_Reader", sizes: Array) -> Array:
         addresses = np.zeros(sizes.size, f"u{self._address_size}")
         for index, size in enumerate(sizes.ravel().tolist()):
             if self._heap_used + size <= HEAP_SIZE and self._heap_end + size < 1 << 8 * self._address_size:
-                data = garbage_bytes(reader.strand.batch.seed, len(self._allocations), size)
+                data = garbage_bytes(reader.threads.batch.seed, len(self._allocations), size)
                 addresses[index] = self._memory.add("a block from malloc", data, self._heap_end)
                 self._allocations[self._heap_end] = size
                 self._heap_end, self._heap_used = (
@@ -123,20 +120,18 @@ class Library:
                 self._heap_used -= self._allocations.pop(address)
                 self._memory.remove(address)
             elif address:
-                raise ThreadFault(
-                    FaultKind.BOUNDS, f"free of {address:#x}, which is not allocated", reader.lanes, index
-                )
+                raise reader.lanes.fault(FaultKind.BOUNDS, f"free of {address:#x}, which is not allocated", index)
 
 
 class _Reader:
     """Reads at generic addresses. Arrays have the shape of `lanes`."""
 
-    def __init__(self, strand: Strand, lanes: Lanes) -> None:
-        self.strand, self.lanes = strand, lanes
+    def __init__(self, threads: ThreadSet, lanes: LaneLayout) -> None:
+        self.threads, self.lanes = threads, lanes
 
     def load(self, addresses: Array, size: int, wanted: Array) -> Array:
-        (values,) = self.strand.batch.spaces.perform(
-            Access(Kind.LOAD, GENERIC, size), Crowd(self.lanes, wanted), addresses
+        (values,) = self.threads.batch.spaces.perform(
+            MemoryOperation(AccessKind.LOAD, GENERIC, size), ActiveMask(self.lanes, wanted), addresses
         )
         return np.broadcast_to(values, wanted.shape)
 

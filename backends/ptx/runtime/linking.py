@@ -4,9 +4,9 @@ from collections.abc import Callable, Iterable
 from graphlib import CycleError, TopologicalSorter
 
 from wavecheck.backends.ptx.binding.frames import aligned
-from wavecheck.backends.ptx.machine.batch import Linked
 from wavecheck.backends.ptx.machine.code import Routine
 from wavecheck.backends.ptx.machine.spaces import LOCAL, SHARED
+from wavecheck.backends.ptx.machine.thread_set import Linked
 from wavecheck.backends.ptx.runtime.image import Image
 from wavecheck.backends.ptx.syntax.model import Function, Variable
 

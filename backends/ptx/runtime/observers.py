@@ -6,10 +6,9 @@ from typing import TypeVar
 
 import numpy as np
 
-from wavecheck.backends.ptx.machine.access import Access
-from wavecheck.backends.ptx.machine.batch import Batch, Observer
-from wavecheck.backends.ptx.machine.lanes import Crowd, Lanes
-from wavecheck.backends.ptx.machine.strand import Strand
+from wavecheck.backends.ptx.machine.access import MemoryObserver, MemoryOperation
+from wavecheck.backends.ptx.machine.lanes import ActiveMask, LaneLayout
+from wavecheck.backends.ptx.machine.thread_set import Batch, Observer, ThreadSet
 from wavecheck.backends.ptx.syntax.constants import WARP_SIZE
 from wavecheck.backends.ptx.syntax.model import Instruction
 from wavecheck.backends.ptx.syntax.tokens import Source
@@ -24,11 +23,12 @@ AnObserver = TypeVar("AnObserver", bound=Observer)
 
 def watch(batch: Batch, observer: AnObserver) -> AnObserver:
     batch.observers.append(observer)
-    batch.spaces.on_store.append(observer.stored)
+    if isinstance(observer, MemoryObserver):
+        batch.spaces.observers.append(observer)
     return observer
 
 
-class Tracer:
+class Tracer(MemoryObserver):
     """Prints each instruction of one warp, with what it wrote. An inactive lane shows as `?`."""
 
     def __init__(self, source: Source, block: int, warp: int, show: Callable[[str], object]) -> None:
@@ -36,23 +36,23 @@ class Tracer:
         self._threads = slice(warp * WARP_SIZE, (warp + 1) * WARP_SIZE)
         self._stores: list[str] = []
 
-    def _ours(self, lanes: Lanes, value: Value) -> Array:
+    def _ours(self, lanes: LaneLayout, value: Value) -> Array:
         return np.broadcast_to(value, lanes.root.shape)[self._block, self._threads]
 
-    def _format(self, lanes: Lanes, value: Value, active: Array) -> str:
+    def _format(self, lanes: LaneLayout, value: Value, active: Array) -> str:
         return format_lanes(self._ours(lanes, lanes.to_root(bits_of(value))), active)
 
-    def stored(self, access: Access, lanes: Lanes, addresses: Value, values: Sequence[Value]) -> None:
-        if (active := self._ours(lanes, Crowd(lanes).in_root)).any():
+    def accessed(self, access: MemoryOperation, lanes: LaneLayout, addresses: Value, values: Sequence[Value]) -> None:
+        if values and (active := self._ours(lanes, ActiveMask(lanes).in_root)).any():
             places, *texts = (self._format(lanes, each, active) for each in (addresses, *values))
             self._stores.append(
                 f"{access.space}({places}) {'updated with' if access.atomic else '='} {' : '.join(texts)}"
             )
 
-    def ran(self, strand: Strand, instruction: Instruction, written: Mapping[int, str]) -> None:
-        lanes, stores, self._stores = strand.crowd.lanes, self._stores, []
-        if (active := self._ours(lanes, strand.crowd.in_root)).any():
-            effects = [f"{name} = {self._format(lanes, strand.read(slot), active)}" for slot, name in written.items()]
+    def ran(self, threads: ThreadSet, instruction: Instruction, written: Mapping[int, str]) -> None:
+        lanes, stores, self._stores = threads.active.lanes, self._stores, []
+        if (active := self._ours(lanes, threads.active.in_root)).any():
+            effects = [f"{name} = {self._format(lanes, threads.read(slot), active)}" for slot, name in written.items()]
             effects += stores
             if not effects and not active.all():
                 effects.append(f"lanes {format_ranges(np.flatnonzero(active).tolist())}")
@@ -67,16 +67,13 @@ class Recorder:
         self._shape, self._shared, self._unwritten = batch.lanes.shape, shared, shared.contents().copy()
         self._registers: dict[str, tuple[Array, Array]] = {}  # the values, and which lanes have one
 
-    def stored(self, access: Access, lanes: Lanes, addresses: Value, values: Sequence[Value]) -> None:
-        """Memory shows its own final state."""
-
-    def ran(self, strand: Strand, instruction: Instruction, written: Mapping[int, str]) -> None:
-        for slot, name in () if strand.frame.caller else written.items():
+    def ran(self, threads: ThreadSet, instruction: Instruction, written: Mapping[int, str]) -> None:
+        for slot, name in () if threads.frame.caller else written.items():
             if name not in self._registers:
                 self._registers[name] = np.zeros(self._shape, np.uint64), np.zeros(self._shape, bool)
             values, known = self._registers[name]
-            np.copyto(values, strand.crowd.lanes.to_root(bits_of(strand.read(slot))), where=strand.crowd.in_root)
-            known |= strand.crowd.in_root
+            np.copyto(values, threads.active.lanes.to_root(bits_of(threads.read(slot))), where=threads.active.in_root)
+            known |= threads.active.in_root
 
     def dump(self, block: int, title: str) -> Iterator[str]:
         states = [list(self._warp(block, first)) for first in range(0, self._shape[1], WARP_SIZE)]

@@ -5,17 +5,17 @@ from functools import partial
 
 import numpy as np
 
-from wavecheck.backends.ptx.machine.access import Access as Request
-from wavecheck.backends.ptx.machine.batch import Batch, Words
+from wavecheck.backends.ptx.machine.access import MemoryObserver, MemoryOperation
+from wavecheck.backends.ptx.machine.code import Words
 from wavecheck.backends.ptx.machine.geometry import Geometry
-from wavecheck.backends.ptx.machine.lanes import Lanes, Subset
+from wavecheck.backends.ptx.machine.lanes import LaneLayout, Subset
 from wavecheck.backends.ptx.machine.spaces import GLOBAL, LOCAL, SHARED, WINDOWS, Spaces
-from wavecheck.backends.ptx.machine.strand import Strand
+from wavecheck.backends.ptx.machine.thread_set import Batch, ThreadSet
 from wavecheck.backends.ptx.runtime.linking import Linkage
 from wavecheck.backends.ptx.syntax.model import Address, Instruction, Variable
 from wavecheck.backends.ptx.syntax.tokens import Source
 from wavecheck.backends.ptx.types import Value
-from wavecheck.backends.simt.faults import BadAccess
+from wavecheck.backends.simt.faults import Fault, FaultKind
 from wavecheck.backends.simt.masks import Array
 from wavecheck.backends.simt.memory import ByteMemory, Memory, flatten
 from wavecheck.backends.simt.sparse import SparseMemory
@@ -43,7 +43,7 @@ class _Backing:
             if astray.any():
                 index = int(astray.argmax())
                 message = f"store to local address {addresses[index]:#x}, and the stack ends at {stack.stop:#x}"
-                raise BadAccess(message, index)
+                raise Fault(FaultKind.BOUNDS, message, index)
         self._memory.write(*self._places(owners, addresses), data)
         self._log(True, owners, addresses, data)
 
@@ -96,7 +96,7 @@ class Run:
         )
         self.lanes = Subset(self.batch.lanes, self.thread_of.reshape(shape) >= 0)
 
-    def threads(self, lanes: Lanes) -> Array:
+    def threads(self, lanes: LaneLayout) -> Array:
         return self.thread_of[lanes.numbers.ravel()]
 
     def private(self, threads: Array, offsets: Array) -> tuple[Array, Array]:
@@ -123,7 +123,7 @@ class Run:
         return data
 
 
-class Blame:
+class Blame(MemoryObserver):
     """An observer that knows which instruction last wrote each byte of memory, and each part of the result."""
 
     def __init__(self, run: Run, source: Source, result: Variable | None, leaf_offsets: Sequence[int]) -> None:
@@ -132,17 +132,19 @@ class Blame:
         self._stores: list[tuple[Instruction, Space, Array, int]] = []
         self._results: list[tuple[Instruction, Array, int]] = []
 
-    def stored(self, access: Request, lanes: Lanes, addresses: Value, values: Sequence[Value]) -> None:
+    def accessed(self, access: MemoryOperation, lanes: LaneLayout, addresses: Value, values: Sequence[Value]) -> None:
+        if not values:
+            return
         starts = flatten(addresses, lanes.shape).astype(np.uint64)
         starts = self._run.private(self._run.threads(lanes), starts)[1] if access.space == LOCAL else starts
         self._pending.append((SPACES[access.space], starts, access.size * access.elements))
 
-    def ran(self, strand: Strand, instruction: Instruction, written: Mapping[int, str]) -> None:
+    def ran(self, threads: ThreadSet, instruction: Instruction, written: Mapping[int, str]) -> None:
         self._stores += [(instruction, *each) for each in self._pending]
         self._pending.clear()
         place = instruction.operands[0] if instruction.mnemonic.startswith("st.param") else None
         if isinstance(place, Address) and place.base and instruction.scope.find(place.base.text) is self._result:
-            self._results.append((instruction, self._run.threads(strand.crowd.exact), place.offset))
+            self._results.append((instruction, self._run.threads(threads.active.exact), place.offset))
 
     def of_result(self, leaf: int, thread: int) -> str:
         start = self._leaf_offsets[leaf]

@@ -13,10 +13,10 @@ from wavecheck.backends.ir.evaluator.interface import NVPTX_SPACES
 from wavecheck.backends.ir.reach import Reach
 from wavecheck.backends.ir.types import VOID, DataLayout, PointerType, Type, members
 from wavecheck.backends.ptx.binding.frames import aligned, word_count
-from wavecheck.backends.ptx.machine.batch import Crash, Words
-from wavecheck.backends.ptx.machine.faults import ThreadFault
+from wavecheck.backends.ptx.machine import scheduler
+from wavecheck.backends.ptx.machine.code import Words
 from wavecheck.backends.ptx.machine.spaces import GLOBAL, LOCAL, SHARED, WINDOWS
-from wavecheck.backends.ptx.machine.strand import Strand
+from wavecheck.backends.ptx.machine.thread_set import ThreadSet
 from wavecheck.backends.ptx.runtime.linking import Linkage
 from wavecheck.backends.ptx.runtime.loaded import Loaded
 from wavecheck.backends.ptx.runtime.observers import Tracer, watch
@@ -25,7 +25,7 @@ from wavecheck.backends.ptx.syntax.model import Function, Variable
 from wavecheck.backends.ptx.syntax.parser import parse_module
 from wavecheck.backends.ptx.verification import passing
 from wavecheck.backends.ptx.verification.run import Blame, Run
-from wavecheck.backends.simt.faults import FaultKind
+from wavecheck.backends.simt.faults import Fault, FaultKind
 from wavecheck.backends.simt.masks import Array
 from wavecheck.backends.trials import Build, Callees, Culprits, Execution, Failure, Setting, Space, Trials
 
@@ -154,21 +154,21 @@ class PtxSubject:
         batch, type, count = run.batch, self._function.return_type, len(run.trials.trial)
         result = np.zeros((sum(map(word_count, self._code.results)), count), np.uint32)
 
-        def keep(strand: Strand, results: Words) -> None:
+        def keep(threads: ThreadSet, results: Words) -> None:
             for row, word in zip(result, (word for words in results for word in words), strict=True):
-                row[run.threads(strand.crowd.exact)] = strand.crowd.listed(word.view(np.uint32))
+                row[run.threads(threads.active.exact)] = threads.active.listed(word.view(np.uint32))
 
         batch.max_steps, batch.on_return = step_limit, keep
         failures, late = {}, None
         if any("barrier" in name for name in self._reach.intrinsics):
             late = (run.lanes.threads // WARP_SIZE + run.trial_ids[run.lanes.blocks]) % 2 == 1
         try:
-            batch.run(linkage.root, self._arguments(run), run.lanes, run.stack.start, late)
-        except Crash as crash:
-            fault, source = crash.fault, self._loaded.module.source
-            details = (fault.message, *([f"at {source.cite(crash.instruction.at)}"] if crash.instruction else []))
-            thread = int(run.thread_of[fault.block * batch.lanes.shape[1] + fault.thread])
-            failures[int(run.trial_ids[fault.block])] = Failure(str(fault.kind), details, thread)
+            scheduler.run(batch, linkage.root, self._arguments(run), run.lanes, run.stack.start, late)
+        except Fault as fault:
+            source, block, instruction = self._loaded.module.source, fault.index or 0, batch.failed_instruction
+            details = (fault.message, *([f"at {source.cite(instruction.at)}"] if instruction else []))
+            thread = int(run.thread_of[block * batch.lanes.shape[1] + (fault.lane or 0)])
+            failures[int(run.trial_ids[block])] = Failure(str(fault.kind), details, thread)
         returned = passing.decode(self._layout, type, passing.from_words(list(result))) if result.size else []
         stack_accesses = None if run.accesses is None else run.stack_accesses
         return Execution(
@@ -193,14 +193,14 @@ class PtxSubject:
             words.append([word.reshape(run.lanes.shape) for word in own])
         return words
 
-    def _call(self, callees: Callees, run: Run, strand: Strand, callee: Function | int, arguments: Words) -> Words:
+    def _call(self, callees: Callees, run: Run, threads: ThreadSet, callee: Function | int, arguments: Words) -> Words:
         """Stands in for an external function."""
-        crowd, layout = strand.crowd, self._layout
-        threads = run.threads(crowd.exact)
+        active, layout = threads.active, self._layout
+        numbers = run.threads(active.exact)
         address = self._linkage.addresses[callee] if isinstance(callee, Function) else callee
-        passed = [passing.from_words([crowd.listed(word) for word in words]) for words in arguments]
-        result = np.zeros((len(strand.block.end.writes), len(threads)), np.uint32)
-        sites = [callees.site(thread) for thread in threads.tolist()]
+        passed = [passing.from_words([active.listed(word) for word in words]) for words in arguments]
+        result = np.zeros((len(threads.block.end.writes), len(numbers)), np.uint32)
+        sites = [callees.site(thread) for thread in numbers.tolist()]
         for site in dict.fromkeys(sites):
             among = np.flatnonzero([each is site for each in sites])
             parameters = site.call.parameters if site and site.call else []
@@ -210,14 +210,14 @@ class PtxSubject:
             )
             if not (site and site.call and fits):
                 name = callee.name if isinstance(callee, Function) else hex(callee)
-                raise ThreadFault(FaultKind.ILLEGAL, f"the IR makes no such call to {name}", crowd.exact, int(among[0]))
+                raise active.exact.fault(FaultKind.ILLEGAL, f"the IR makes no such call to {name}", int(among[0]))
             values = [passing.decode(layout, type, data[among]) for type, data in zip(types, passed, strict=True)]
-            leaves = callees.answer(threads[among], np.full(len(among), address, np.uint64), values, run)
+            leaves = callees.answer(numbers[among], np.full(len(among), address, np.uint64), values, run)
             if site.type != VOID and len(result):
                 attributes = {**(site.callee.return_attributes if site.callee else {}), **site.call.return_attributes}
                 data = passing.encode(layout, site.type, attributes, leaves, len(among))
                 result[:, among] = passing.to_words(data, len(result), run.trials.seed)
-        return [[crowd.widen(word.reshape(crowd.exact.shape)) for word in result]]
+        return [[active.widen(word.reshape(active.exact.shape)) for word in result]]
 
 
 def _is_scratch(space: Space, trial_ids: Array, addresses: Array) -> Array:

@@ -6,13 +6,13 @@ from functools import partial
 import numpy as np
 
 from wavecheck.backends.simt.display import format_ranges
-from wavecheck.backends.simt.faults import BadAccess, FaultKind
+from wavecheck.backends.simt.faults import Fault, FaultKind
 from wavecheck.backends.simt.masks import Array
 from wavecheck.backends.vortex.isa.names import DYNAMIC_ROUNDING
 from wavecheck.backends.vortex.isa.opcodes import Instruction
 from wavecheck.backends.vortex.machine import floating, integer
 from wavecheck.backends.vortex.machine.dialect import Dialect, illegal
-from wavecheck.backends.vortex.machine.memory import Access
+from wavecheck.backends.vortex.machine.memory import AccessWidth
 from wavecheck.backends.vortex.machine.stacks import Stacks
 from wavecheck.backends.vortex.machine.state import FIRST_FLOAT, Registers, Warp
 
@@ -46,9 +46,9 @@ class Binder:
             value = self._constant((operands["upper"] << 12) + address * (name == "auipc"))
             return lambda warp, registers: value
         if name in LOADS:
-            return self._load(Access(LOADS[name]), operands)
+            return self._load(AccessWidth(LOADS[name]), operands)
         if name in STORES:
-            return self._store(Access(STORES[name]), operands)
+            return self._store(AccessWidth(STORES[name]), operands)
         if name in floating.OPERATIONS:
             return self._floating(floating.OPERATIONS[name], operands)
         if "csr" in operands:
@@ -63,7 +63,7 @@ class Binder:
         constant = self._constant(operands.get("imm", operands.get("shift", 0)))
         return lambda warp, registers: operation(registers[left], constant)
 
-    def _load(self, access: Access, operands: dict[str, int]) -> Compute:
+    def _load(self, access: AccessWidth, operands: dict[str, int]) -> Compute:
         base, offset = operands["rs1"], self._constant(operands["imm"])
 
         def load(warp: Warp, registers: Registers) -> Array:
@@ -73,7 +73,7 @@ class Binder:
 
         return load
 
-    def _store(self, access: Access, operands: dict[str, int]) -> Compute:
+    def _store(self, access: AccessWidth, operands: dict[str, int]) -> Compute:
         base, offset, source = operands["rs1"], self._constant(operands["offset"]), register_in(operands, "s2")
 
         def store(warp: Warp, registers: Registers) -> Array:
@@ -86,7 +86,7 @@ class Binder:
 
         return store
 
-    def _store_slowly(self, warp: Warp, addresses: Array, values: Array, access: Access) -> None:
+    def _store_slowly(self, warp: Warp, addresses: Array, values: Array, access: AccessWidth) -> None:
         to_device = partial(self._dialect.store_to_device, warp, size=access.size)
         active = np.flatnonzero(warp.mask.lanes).tolist()
         plain = [thread for thread in active if not to_device(thread, int(addresses[thread]), int(values[thread]))]
@@ -158,7 +158,7 @@ def _branch(condition: integer.Binary, operands: dict[str, int], target: int) ->
     return branch
 
 
-def _divergence(taken: Array, staying: Array) -> BadAccess:
+def _divergence(taken: Array, staying: Array) -> Fault:
     takers, stayers = (format_ranges(np.flatnonzero(lanes).tolist()) for lanes in (taken, staying))
     message = f"divergent branch with no split: taken in threads {takers}, and not in {stayers}"
-    return BadAccess(message, int(max(taken.argmax(), staying.argmax())), FaultKind.DIVERGENCE)
+    return Fault(FaultKind.DIVERGENCE, message, int(max(taken.argmax(), staying.argmax())))

@@ -5,9 +5,9 @@ from collections import defaultdict
 from collections.abc import Callable, Mapping
 from typing import NoReturn
 
-from wavecheck.backends.simt.faults import BadAccess, FaultKind
+from wavecheck.backends.simt.faults import Fault, FaultKind
 from wavecheck.backends.simt.masks import Array
-from wavecheck.backends.vortex.machine.memory import WHOLE_WARP, Pool
+from wavecheck.backends.vortex.machine.memory import Pool
 from wavecheck.backends.vortex.machine.state import Core, Shape, Warp
 
 # Where `fflags`, `frm` and `fcsr` lie in `fcsr`: the shift, and the mask.
@@ -18,7 +18,7 @@ WarpInstruction = Callable[..., None]
 
 
 def illegal(message: str) -> NoReturn:
-    raise BadAccess(message, WHOLE_WARP, FaultKind.ILLEGAL)
+    raise Fault(FaultKind.ILLEGAL, message)
 
 
 class Dialect(ABC):
@@ -86,7 +86,7 @@ class Dialect(ABC):
     def take_other_side(self, warp: Warp) -> None:
         """The common part of `join`: run the threads that the innermost split left out, or else end it."""
         if not warp.splits:
-            raise BadAccess("unmatched join: no split is open", WHOLE_WARP, FaultKind.DIVERGENCE)
+            raise Fault(FaultKind.DIVERGENCE, "unmatched join: no split is open")
         split = warp.splits[-1]
         if split.other_side:
             warp.set_mask(split.other_side)

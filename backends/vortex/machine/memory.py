@@ -4,14 +4,13 @@ from typing import Any
 
 import numpy as np
 
-from wavecheck.backends.simt.faults import BadAccess, FaultKind
+from wavecheck.backends.simt.faults import Fault, FaultKind
 from wavecheck.backends.simt.garbage import garbage
 from wavecheck.backends.simt.masks import Array
 
 PAGE_BITS = 16
 PAGE_BYTES = 1 << PAGE_BITS
 MAX_BYTES = 1 << 29
-WHOLE_WARP = -1  # in place of a thread, for a fault that is not one thread's
 
 _TO_PAGE = np.array(PAGE_BITS, np.uint32)
 _NOWHERE = (1 << 32) - PAGE_BYTES  # past the end of any pool
@@ -40,7 +39,7 @@ class Pool:
             offset = len(self.offsets) * PAGE_BYTES
             if offset == MAX_BYTES:
                 message = f"the program has touched more than the limit of {MAX_BYTES >> 20} MiB of memory"
-                raise BadAccess(message, WHOLE_WARP)
+                raise Fault(FaultKind.BOUNDS, message)
             if offset == len(self.views["u1"]):
                 self._grow(2 * offset)
             self.views["u1"][offset : offset + PAGE_BYTES] = self.noise(page)
@@ -48,7 +47,7 @@ class Pool:
         return self.offsets[page, core]
 
 
-class Access:
+class AccessWidth:
     """The width of a load or store, and what its addresses need."""
 
     def __init__(self, kind: str) -> None:
@@ -62,7 +61,7 @@ class Access:
         if self.size > 1 and np.count_nonzero(wrong := addresses & self.low_bits):
             thread = int(wrong.nonzero()[0][0])
             message = f"address {addresses[thread]:#x} is not a multiple of {self.size}"
-            raise BadAccess(message, thread, FaultKind.ALIGNMENT)
+            raise Fault(FaultKind.ALIGNMENT, message, thread)
 
 
 class Memory:
@@ -84,13 +83,13 @@ class Memory:
             self._for_stores[page] = self._for_loads[page]
         return offset
 
-    def _indices(self, addresses: Array, access: Access) -> Array:
+    def _indices(self, addresses: Array, access: AccessWidth) -> Array:
         for page in set((addresses >> _TO_PAGE).tolist()):
             self._map(page)
         indices: Array = (addresses + self._for_loads.take(addresses >> _TO_PAGE)) >> access.shift
         return indices
 
-    def load(self, addresses: Array, access: Access) -> Array:
+    def load(self, addresses: Array, access: AccessWidth) -> Array:
         access.check(addresses)
         indices = (addresses + self._for_loads.take(addresses >> _TO_PAGE)) >> access.shift
         try:
@@ -100,7 +99,7 @@ class Memory:
             values = self._views[access.kind].take(indices)
         return values
 
-    def try_store(self, addresses: Array, values: Array, access: Access) -> bool:
+    def try_store(self, addresses: Array, values: Array, access: AccessWidth) -> bool:
         """False if a page is new or holds a device. Then nothing is stored."""
         access.check(addresses)
         try:
@@ -111,7 +110,7 @@ class Memory:
             return False
         return True
 
-    def store(self, addresses: Array, values: Array, access: Access) -> None:
+    def store(self, addresses: Array, values: Array, access: AccessWidth) -> None:
         indices = self._indices(addresses, access)
         self._views[access.kind][indices] = values
 

@@ -4,11 +4,11 @@ import numpy as np
 
 from wavecheck.backends.mc.link import Image
 from wavecheck.backends.simt.display import format_ranges
-from wavecheck.backends.simt.faults import BadAccess, Fault, FaultKind
+from wavecheck.backends.simt.faults import Fault, FaultKind
 from wavecheck.backends.simt.program import Settings
 from wavecheck.backends.vortex.machine.code import Code
 from wavecheck.backends.vortex.machine.dialect import Dialect
-from wavecheck.backends.vortex.machine.memory import WHOLE_WARP, Memory
+from wavecheck.backends.vortex.machine.memory import Memory
 from wavecheck.backends.vortex.machine.report import Tracer
 from wavecheck.backends.vortex.machine.state import Core, Warp
 
@@ -45,7 +45,7 @@ class Machine:
         for warp in self.warps:
             if warp.waiting:
                 message = f"{warp.waiting}, and no warp can run"
-                raise self._fault(BadAccess(message, WHOLE_WARP, FaultKind.DEADLOCK), warp, warp.pc - 4)
+                raise self._fault(Fault(FaultKind.DEADLOCK, message), warp, warp.pc - 4)
         return sum(warp.steps for warp in self.warps)
 
     def _round(self) -> bool:
@@ -62,7 +62,7 @@ class Machine:
             block = self._code.blocks.get(warp.pc) or self._code.block(warp.pc)
             if warp.steps + block.length > self._max_steps:
                 address, message = warp.pc, f"the warp has reached the step limit of {self._max_steps} instructions"
-                raise BadAccess(message, WHOLE_WARP, FaultKind.STEP_LIMIT)
+                raise Fault(FaultKind.STEP_LIMIT, message)
             warp.steps += block.length
             registers, mask = warp.registers, warp.mask
             if warp is self._traced:
@@ -80,14 +80,16 @@ class Machine:
             address = self._last_addresses[warp] = block.end - 4
             if block.transfer:
                 block.transfer(warp)
-        except BadAccess as error:
+        except Fault as error:
             raise self._fault(error, warp, address) from None
 
-    def _fault(self, error: BadAccess, warp: Warp, address: int) -> Fault:
+    def _fault(self, error: Fault, warp: Warp, address: int) -> Fault:
         active = np.flatnonzero(warp.mask.lanes).tolist()
-        threads = active if error.index == WHOLE_WARP else [int(warp.mask.stand_ins[error.index])]
+        threads = active if error.index is None else [int(warp.mask.stand_ins[error.index])]
         who = f"{self.dialect.shape.name_warp(warp.index)}, thread{'s' * (len(threads) > 1)} {format_ranges(threads)}"
         if not self._code.holds(address):
-            return Fault(error.kind, error.message, who)
+            return Fault(error.kind, error.message, who=who)
         place = self.image.place_of(address) or self.image.place_of(address - 4)  # a `call` is two words
-        return Fault(error.kind, error.message, who, self._code.text(address), address, place)
+        return Fault(
+            error.kind, error.message, who=who, instruction=self._code.text(address), address=address, place=place
+        )

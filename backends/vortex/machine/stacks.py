@@ -8,7 +8,7 @@ from enum import Enum, auto
 
 import numpy as np
 
-from wavecheck.backends.simt.faults import BadAccess
+from wavecheck.backends.simt.faults import Fault, FaultKind
 from wavecheck.backends.simt.masks import Array
 from wavecheck.backends.vortex.isa.names import SP
 from wavecheck.backends.vortex.isa.opcodes import Instruction
@@ -65,7 +65,7 @@ class Stacks:
             self._floors[index] = below * make_mask(self._in_use[index], warp.threads).lanes
         if np.count_nonzero(past := new < self._floors[index]) and (past := past & mask.lanes).any():
             thread = int(past.argmax())
-            raise BadAccess(self._describe(warp, thread, int(new[thread])), thread)
+            raise Fault(FaultKind.BOUNDS, self._describe(warp, thread, int(new[thread])), thread)
 
     def _describe(self, warp: Warp, thread: int, sp: int) -> str:
         top, floor = int(self._tops[warp.index, thread]), int(self._floors[warp.index][thread])

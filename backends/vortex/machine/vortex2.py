@@ -6,10 +6,10 @@ from functools import partial
 
 import numpy as np
 
-from wavecheck.backends.simt.faults import BadAccess, FaultKind
+from wavecheck.backends.simt.faults import Fault, FaultKind
 from wavecheck.backends.simt.masks import Array
 from wavecheck.backends.vortex.machine.dialect import Dialect, illegal
-from wavecheck.backends.vortex.machine.memory import PAGE_BITS, WHOLE_WARP
+from wavecheck.backends.vortex.machine.memory import PAGE_BITS
 from wavecheck.backends.vortex.machine.state import Core, Shape, Split, Warp, bits_of
 
 CONSOLE, CONSOLE_SLOTS, EXIT_STATUS = 0x40, 64, 0x88
@@ -56,7 +56,7 @@ def _split(negated: bool, warp: Warp, rd: int, rs1: int) -> None:
     if true not in (0, whole):
         if len(warp.splits) == warp.threads - 1:
             message = f"more than {warp.threads - 1} divergent splits are open"
-            raise BadAccess(message, WHOLE_WARP, FaultKind.DIVERGENCE)
+            raise Fault(FaultKind.DIVERGENCE, message)
         first = max(true, whole & ~true, key=int.bit_count)
         warp.splits.append(Split(whole, whole & ~first, warp.pc))
         warp.set_mask(first)
@@ -129,7 +129,7 @@ class Vortex2(Dialect):
         if not 0 <= slot < CONSOLE_SLOTS:
             return False
         if size != 1:
-            raise BadAccess(f"the console at {address:#x} takes only single bytes", thread)
+            raise Fault(FaultKind.BOUNDS, f"the console at {address:#x} takes only single bytes", thread)
         self._lines[slot].append(value)
         if value == ord("\n"):
             self.console(b"#%d: %s" % (slot, self._lines.pop(slot)))
@@ -155,7 +155,7 @@ class Vortex2(Dialect):
         token, depth = self.uniform(warp, rs1), len(warp.splits)
         if token > depth > 0:
             message = f"unmatched join: no open split gave the token {token}"
-            raise BadAccess(message, self.leader(warp), FaultKind.DIVERGENCE)
+            raise Fault(FaultKind.DIVERGENCE, message, self.leader(warp))
         if token != depth:
             self.take_other_side(warp)
 

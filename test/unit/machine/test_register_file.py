@@ -4,7 +4,7 @@ import numpy as np
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from wavecheck.backends.amdgpu.machine.lanes import Lanes
+from wavecheck.backends.amdgpu.machine.lanes import LaneMask
 from wavecheck.backends.amdgpu.machine.register_file import Condition, Registers
 from wavecheck.backends.amdgpu.machine.registers import uniform
 from wavecheck.backends.simt import masks
@@ -16,7 +16,7 @@ ACTIONS = ("set", "set pair", "set condition", "move", "get", "get pair", "get f
 @given(st.lists(st.tuples(st.sampled_from(ACTIONS), st.integers(0, 3), st.integers(0, 2**64 - 1)), max_size=30))
 def test_overlapping_pairs_behave_as_plain_words(actions):
     registers, words = Registers(uniform), list(range(5))
-    lanes = Lanes(uniform(2**64 - 1, np.uint64), (1, 64))
+    lanes = LaneMask(uniform(2**64 - 1, np.uint64), (1, 64))
     for action, register, value in actions:
         pair = words[register] | words[register + 1] << 32
         if action == "set":

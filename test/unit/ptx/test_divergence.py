@@ -8,7 +8,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from wavecheck.backends.ptx.machine import batch
+from wavecheck.backends.ptx.machine import scheduler
 from wavecheck.backends.simt.faults import Fault
 
 MASK = 0xFFFF_FFFF
@@ -86,7 +86,7 @@ def test_threads_compute_what_they_would_alone(run, seed, shape):
         {as_ptx(functions["f"])} mov.b32 %y, %r0; ret; }}"""
     start = "mov.u32 %r1, %t; mov.u32 %r2, %i; mul.hi.u32 %r3, %i, 0x9e3779b9; mov.u32 %r4, 5;"
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(batch, "_FEW_LANES", 0)  # so that even these few threads are compacted
+        patch.setattr(scheduler, "_FEW_LANES", 0)  # so that even these few threads are compacted
         found = run(start + as_ptx(main), grid, block, before)
     starts = ([i // block, i % block, i, i * 0x9E3779B9 >> 32, 5] for i in range(grid * block))
     assert found == [alone(main, registers, functions) for registers in starts]
@@ -131,7 +131,7 @@ def test_a_thread_may_wait_for_one_that_is_later_in_the_code(run):
 
 
 def test_an_endless_loop_is_stopped(run):
-    with pytest.raises(Fault, match="endless loop: a thread has run more than 500 instructions"):
+    with pytest.raises(Fault, match="endless loop: a thread has run for the step limit of 500 instructions"):
         run("Loop: setp.eq.u32 %p0, %t, 3; @%p0 bra Loop;", max_steps=500)
 
 

@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 
 from wavecheck.backends.simt import atomics
 from wavecheck.backends.simt.buffers import Buffers
-from wavecheck.backends.simt.faults import BadAccess
+from wavecheck.backends.simt.faults import Fault
 from wavecheck.backends.simt.segments import Segments
 
 OWNERS, SIZE = 3, 44
@@ -26,7 +26,7 @@ def test_segments_are_plain_bytes_for_each_owner(data, interleaved, size, count)
     values = np.random.default_rng(0).integers(0, 256, (len(owners), size * count), np.uint8)
     elements = list(values.view(f"u{size}").T)
     if (outside := addresses + size * count > SIZE).any():
-        with pytest.raises(BadAccess) as caught:
+        with pytest.raises(Fault) as caught:
             memory.store(owners, addresses.astype(np.uint32), elements)
         assert caught.value.index == outside.argmax()
         return
@@ -45,7 +45,7 @@ def test_buffers_have_exact_bounds(places, size):
         want = b"".join(arrays[index][offset : offset + size].tobytes() for index, offset in places)
         assert memory.load(np.zeros(1, np.intp), addresses, size)[0].tobytes() == want
     else:
-        with pytest.raises(BadAccess, match="of buffer"):
+        with pytest.raises(Fault, match="of buffer"):
             memory.load(np.zeros(1, np.intp), addresses, size)
 
 

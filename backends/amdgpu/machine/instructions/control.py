@@ -8,8 +8,8 @@ from wavecheck.backends.amdgpu.machine import layout, mode
 from wavecheck.backends.amdgpu.machine.binding import Reader, Site, binds
 from wavecheck.backends.amdgpu.machine.registers import HIDDEN_FLAT_SCRATCH, TRAP_STATUS, uniform
 from wavecheck.backends.amdgpu.machine.scoreboard import Queue
-from wavecheck.backends.amdgpu.machine.wave_set import BARRIER, END, Action, Fork, Jump, WaveFault, WaveSet
-from wavecheck.backends.simt.faults import FaultKind
+from wavecheck.backends.amdgpu.machine.wave_set import BARRIER, END, Action, Fork, Jump, WaveSet
+from wavecheck.backends.simt.faults import Fault, FaultKind
 from wavecheck.backends.simt.masks import Array
 
 _NO_WAIT = 1 << 16
@@ -56,11 +56,11 @@ def stop(site: Site, how: str) -> Action:
 
     def run(waves: WaveSet) -> None:
         if how == "trap":
-            raise WaveFault(FaultKind.TRAP, f"the wave raised trap {code}")
+            raise Fault(FaultKind.TRAP, f"the wave raised trap {code}")
         if how == "code_end":
-            raise WaveFault(FaultKind.ILLEGAL, "the wave has run past the end of the code")
+            raise Fault(FaultKind.ILLEGAL, "the wave has run past the end of the code")
         if not waves.batch.resumes_halted_waves:
-            raise WaveFault(FaultKind.DEADLOCK, "the wave halts, and nothing will resume it")
+            raise Fault(FaultKind.DEADLOCK, "the wave halts, and nothing will resume it")
 
     return run
 
@@ -68,7 +68,7 @@ def stop(site: Site, how: str) -> Action:
 @binds("v_illegal")
 def reject(site: Site) -> Action:
     def run(waves: WaveSet) -> None:
-        raise WaveFault(FaultKind.ILLEGAL, "the wave has reached v_illegal, a word of zeros")
+        raise Fault(FaultKind.ILLEGAL, "the wave has reached v_illegal, a word of zeros")
 
     return run
 

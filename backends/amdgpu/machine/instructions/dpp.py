@@ -5,7 +5,7 @@ from collections.abc import Callable
 import numpy as np
 
 from wavecheck.backends.amdgpu.machine.binding import Reader, Site
-from wavecheck.backends.amdgpu.machine.lanes import Lanes
+from wavecheck.backends.amdgpu.machine.lanes import LaneMask
 from wavecheck.backends.amdgpu.machine.wave_set import WaveSet
 from wavecheck.backends.simt.masks import Array
 
@@ -33,7 +33,7 @@ class Permutation:
 
         return read_across
 
-    def written(self, waves: WaveSet) -> Lanes:
+    def written(self, waves: WaveSet) -> LaneMask:
         return waves.lanes.where(self._enabled if self._reads_zero else self._enabled & self._valid(waves))
 
     def _valid(self, waves: WaveSet) -> Array:

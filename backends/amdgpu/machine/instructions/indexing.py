@@ -13,8 +13,8 @@ from wavecheck.backends.amdgpu.machine.binding import Site, binds
 from wavecheck.backends.amdgpu.machine.instructions.control import change_mode
 from wavecheck.backends.amdgpu.machine.instructions.cross_lane import exchange
 from wavecheck.backends.amdgpu.machine.registers import FIRST_OF_KIND, name_of, number_of, register_set
-from wavecheck.backends.amdgpu.machine.wave_set import Action, Jump, WaveFault, WaveSet
-from wavecheck.backends.simt.faults import FaultKind
+from wavecheck.backends.amdgpu.machine.wave_set import Action, Jump, WaveSet
+from wavecheck.backends.simt.faults import Fault, FaultKind
 
 _FILE_SIZES = {Kind.SGPR: 108, Kind.VGPR: 256, Kind.AGPR: 256}  # VCC follows the SGPRs, and can be reached
 _INDEXED_SLOTS = {"src0": 1 << 12, "src1": 1 << 13, "src2": 1 << 14, "vdst": 1 << 15}  # their bits in M0
@@ -33,7 +33,7 @@ def _shifted_target(waves: WaveSet, operand: Operand, index: int) -> Operand:
         message = (
             f"{name_of(base, batch.processor)} + {index} is beyond the {batch.budget.describe(base)} that the wave has"
         )
-        raise WaveFault(FaultKind.REGISTER, message)
+        raise Fault(FaultKind.REGISTER, message)
     return shifted
 
 

@@ -19,13 +19,12 @@ from wavecheck.backends.amdgpu.machine.instructions.transfer import (
 )
 from wavecheck.backends.amdgpu.machine.registers import uniform
 from wavecheck.backends.amdgpu.machine.scoreboard import Queue
-from wavecheck.backends.amdgpu.machine.wave_set import Action, WaveFault, WaveSet
-from wavecheck.backends.simt.faults import BadAccess, FaultKind
+from wavecheck.backends.amdgpu.machine.wave_set import Action, WaveSet
+from wavecheck.backends.simt.faults import Fault, FaultKind
 from wavecheck.backends.simt.masks import Array
-from wavecheck.backends.simt.memory import expand
-from wavecheck.backends.simt.races import Access
+from wavecheck.backends.simt.memory import AccessKind, expand
 
-_KINDS = {"read": Access.LOAD, "write": Access.STORE}
+_KINDS = {"read": AccessKind.LOAD, "write": AccessKind.STORE}
 _ATOMIC_NAMES = {"write": "swap", "wrxchg": "swap", "cmpst": "cmpswap", "cmpstore": "cmpswap"}
 
 
@@ -38,9 +37,9 @@ def check_order(waves: WaveSet, transfer: Transfer, target: Target) -> LdsAccess
             batch.races.record(
                 transfer.kind, lanes.take(waves.groups), lanes.take(waves.numbers), addresses, size, waves.pc
             )
-        except BadAccess as error:
-            raise WaveFault(error.kind, error.message, *lanes.locate(error.index, addresses.shape)) from None
-    if transfer.kind is not Access.LOAD:
+        except Fault as error:
+            raise Fault(error.kind, error.message, *lanes.locate(error.index or 0, addresses.shape)) from None
+    if transfer.kind is not AccessKind.LOAD:
         return LdsAccess(lanes, waves.numbers, waves.groups, target.addresses, size)
     if batch.stores_in_flight:
         early = batch.stores_in_flight.overtaken_by(
@@ -51,7 +50,7 @@ def check_order(waves: WaveSet, transfer: Transfer, target: Target) -> LdsAccess
             message = (
                 f"another wave passed the barrier with no s_waitcnt for {batch.code.cite(store)}, which this reads"
             )
-            raise WaveFault(FaultKind.WAIT, message, *lanes.locate(index, lanes.shape))
+            raise Fault(FaultKind.WAIT, message, *lanes.locate(index, lanes.shape))
     return None
 
 
@@ -63,7 +62,7 @@ def _check_m0(waves: WaveSet, addresses: Array, size: int) -> None:
         if not beyond.empty:
             row, lane = divmod(int(beyond.indices[0]), waves.shape[1])
             message = f"LDS access beyond the limit of {limit.item(row % limit.size):#x} bytes in M0"
-            raise WaveFault(FaultKind.BOUNDS, message, row, lane)
+            raise Fault(FaultKind.BOUNDS, message, row, lane)
 
 
 def device_of(site: Site, waves: WaveSet) -> Device:
@@ -122,9 +121,9 @@ def access_two(site: Site, direction: str, strided: str | None, bits: str) -> Ac
     size, parts = int(bits) // 8, []
     for index in (0, 1):
         if direction == "read":
-            transfer = plain_transfer(site, Access.LOAD, f"b{bits}", "vdst", index * size // 4)
+            transfer = plain_transfer(site, AccessKind.LOAD, f"b{bits}", "vdst", index * size // 4)
         elif direction == "write":
-            transfer = plain_transfer(site, Access.STORE, f"b{bits}", f"data{index}")
+            transfer = plain_transfer(site, AccessKind.STORE, f"b{bits}", f"data{index}")
         else:
             destination = site.register("vdst") + index * size // 4
             transfer = atomic_transfer(site, "swap", size, [site.register(f"data{index}")], destination)
@@ -163,7 +162,7 @@ def update_from_lds(site: Site, stem: str, kind: str, bits: str) -> Action:
     if site.modifier("gds"):
         raise site.unsupported("for GDS")
     address, offset, size = site.reader("addr"), site.modifier("offset"), int(bits) // 8
-    load = Transfer(Access.LOAD, size)
+    load = Transfer(AccessKind.LOAD, size)
 
     def own_address(waves: WaveSet) -> Array:
         return address(waves) & 0xFFFF if offset & 0x8000 else address(waves)
@@ -182,7 +181,7 @@ def update_from_lds(site: Site, stem: str, kind: str, bits: str) -> Action:
 def count_lanes(site: Site, direction: str) -> Action:
     """Adds or subtracts the number of active lanes. All of them get the old value."""
     atomic, register = ATOMICS["add" if direction == "append" else "sub"], site.register("vdst")
-    transfer = Transfer(Access.ATOMIC, 4, 1, [lambda waves: uniform(1)], atomic, register)
+    transfer = Transfer(AccessKind.ATOMIC, 4, 1, [lambda waves: uniform(1)], atomic, register)
 
     def run(waves: WaveSet) -> None:
         lanes, offset = waves.lanes, uniform(site.modifier("offset"))

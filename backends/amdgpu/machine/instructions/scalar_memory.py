@@ -7,9 +7,9 @@ from wavecheck.backends.amdgpu.machine.binding import Reader, Site, binds
 from wavecheck.backends.amdgpu.machine.instructions.transfer import atomic_transfer
 from wavecheck.backends.amdgpu.machine.registers import uniform
 from wavecheck.backends.amdgpu.machine.scoreboard import Queue
-from wavecheck.backends.amdgpu.machine.wave_set import Action, WaveFault, WaveSet
+from wavecheck.backends.amdgpu.machine.wave_set import Action, WaveSet
 from wavecheck.backends.simt import atomics
-from wavecheck.backends.simt.faults import BadAccess
+from wavecheck.backends.simt.faults import Fault
 from wavecheck.backends.simt.masks import Array
 from wavecheck.backends.simt.memory import expand
 
@@ -32,8 +32,8 @@ def _address(site: Site, is_buffer: bool) -> Reader:
     return lambda waves: (waves.read_pair(base) + offset(waves)) & _DWORD_ALIGNED
 
 
-def _fault(error: BadAccess) -> WaveFault:
-    return WaveFault(error.kind, error.message, error.index)
+def _fault(error: Fault) -> Fault:
+    return Fault(error.kind, error.message, error.index)
 
 
 @binds(r"s_load_dword(?:x(\d+))?")
@@ -45,7 +45,7 @@ def load(site: Site, dwords: str | None) -> Action:
         addresses = address(waves)
         try:
             words = waves.batch.memory.load(waves.trial_ids, addresses, 4, count)
-        except BadAccess as error:
+        except Fault as error:
             words = _load_overhanging(waves, addresses, count, error)
         for register, word in enumerate(words, target):
             waves.write(register, word)
@@ -54,7 +54,7 @@ def load(site: Site, dwords: str | None) -> Action:
     return run
 
 
-def _load_overhanging(waves: WaveSet, addresses: Array, count: int, error: BadAccess) -> list[Array]:
+def _load_overhanging(waves: WaveSet, addresses: Array, count: int, error: Fault) -> list[Array]:
     """Compilers widen aligned scalar loads, of a byte to a dword and of three dwords to four. The excess is garbage."""
     memory, trial_ids = waves.batch.memory, expand(waves.trial_ids, waves.numbers.shape)
     addresses = expand(addresses, waves.numbers.shape)
@@ -68,10 +68,10 @@ def _load_overhanging(waves: WaveSet, addresses: Array, count: int, error: BadAc
             try:
                 data[row, :size] = np.concatenate(memory.load(trial_ids[row], addresses[row], 1, size))
                 break
-            except BadAccess:
+            except Fault:
                 continue
         else:
-            raise WaveFault(error.kind, error.message, row)
+            raise Fault(error.kind, error.message, row)
     return list(data.view(np.uint32).T[:, :, None])
 
 
@@ -91,8 +91,8 @@ def load_from_buffer(site: Site, dwords: str | None) -> Action:
             trial_ids, addresses = expand(waves.trial_ids, shape)[inside], expand(address(waves) + steps, shape)[inside]
             try:
                 words[inside] = waves.batch.memory.load(trial_ids, addresses, 4)[0]
-            except BadAccess as error:
-                raise WaveFault(error.kind, error.message, int(inside.nonzero()[0][error.index])) from None
+            except Fault as error:
+                raise Fault(error.kind, error.message, int(inside.nonzero()[0][error.index or 0])) from None
         for index in range(count):
             waves.write(target + index, words[:, index : index + 1])
         waves.issue(Queue.SCALAR, written)
@@ -122,7 +122,7 @@ def store(site: Site, buffer: str | None, dwords: str | None) -> Action:
         try:
             if words:
                 waves.batch.memory.store(waves.trial_ids, expand(address(waves), waves.numbers.shape), words)
-        except BadAccess as error:
+        except Fault as error:
             raise _fault(error) from None
 
     return run
@@ -140,7 +140,7 @@ def update(site: Site, buffer: str | None, name: str, wide: str | None) -> Actio
         try:
             if not buffer or waves.same(_in_buffer(site, size)(waves)):
                 old = atomics.apply(waves.batch.memory, waves.trial_ids, addresses, transfer.atomic, operands)
-        except BadAccess as error:
+        except Fault as error:
             raise _fault(error) from None
         if site.modifier("glc"):
             waves.write(data, old)

@@ -8,17 +8,16 @@ from typing import NamedTuple
 import numpy as np
 
 from wavecheck.backends.amdgpu.machine.binding import Reader, Site
-from wavecheck.backends.amdgpu.machine.lanes import Lanes
+from wavecheck.backends.amdgpu.machine.lanes import LaneMask
 from wavecheck.backends.amdgpu.machine.register_file import join, split
 from wavecheck.backends.amdgpu.machine.registers import register_set
-from wavecheck.backends.amdgpu.machine.wave_set import WaveFault, WaveSet
+from wavecheck.backends.amdgpu.machine.wave_set import WaveSet
 from wavecheck.backends.simt import atomics, floats
 from wavecheck.backends.simt.atomics import Atomic
 from wavecheck.backends.simt.buffers import Buffers
-from wavecheck.backends.simt.faults import BadAccess
+from wavecheck.backends.simt.faults import Fault
 from wavecheck.backends.simt.masks import Array
-from wavecheck.backends.simt.memory import UNSIGNED, Memory, expand
-from wavecheck.backends.simt.races import Access
+from wavecheck.backends.simt.memory import UNSIGNED, AccessKind, Memory, expand
 from wavecheck.backends.simt.segments import Segments
 
 _PLAIN_MEMORIES = (Buffers, Segments)  # a load leaves no trace in these
@@ -30,7 +29,7 @@ class Target(NamedTuple):
     memory: Memory
     owners: Array
     addresses: Array
-    lanes: Lanes
+    lanes: LaneMask
 
 
 class Stored(NamedTuple):
@@ -43,7 +42,7 @@ class Stored(NamedTuple):
 
 @dataclass(frozen=True)
 class Transfer:
-    kind: Access
+    kind: AccessKind
     size: int  # bytes in an element
     count: int = 1
     data: Sequence[Reader] = ()  # each element of a store, or each operand of an atomic
@@ -54,7 +53,7 @@ class Transfer:
     half: int | None = None  # of the register, for a d16 load
 
     def perform(self, waves: WaveSet, target: Target) -> list[Array]:
-        """Access memory, and return the registers' worth that it gives, in the form of `Lanes.take`."""
+        """Access memory, and return the registers' worth that it gives, in the form of `LaneMask.take`."""
         memory, owners, addresses, lanes = target
         if lanes.empty:
             return []
@@ -68,12 +67,12 @@ class Transfer:
             if self.atomic:
                 old = atomics.apply(memory, owners, addresses, self.atomic, data, self.destination is not None)
                 return [old] if self.size == 4 else [half.reshape(old.shape) for half in split(old.reshape(1, -1))]
-            if self.kind is Access.LOAD:
+            if self.kind is AccessKind.LOAD:
                 return memory.load(owners, addresses, self.size, self.count)
             memory.store(owners, addresses, data)
-        except BadAccess as error:
-            row, lane = lanes.locate(error.index, np.broadcast(owners, addresses, *data).shape)
-            raise WaveFault(error.kind, error.message, row, lane) from None
+        except Fault as error:
+            row, lane = lanes.locate(error.index or 0, np.broadcast(owners, addresses, *data).shape)
+            raise Fault(error.kind, error.message, row, lane) from None
         return []
 
     def complete(self, waves: WaveSet, target: Target) -> None:
@@ -87,7 +86,7 @@ class Transfer:
     def load_all_lanes(self, target: Target) -> list[Array] | None:
         """Inactive lanes often hold valid addresses too, and then it is quicker not to leave them out."""
         memory, owners, addresses, lanes = target
-        if self.kind is not Access.LOAD or self.half is not None or not isinstance(memory, _PLAIN_MEMORIES):
+        if self.kind is not AccessKind.LOAD or self.half is not None or not isinstance(memory, _PLAIN_MEMORIES):
             return None
         return None if not lanes.full and lanes.sparse else memory.try_load(owners, addresses, self.size, self.count)
 
@@ -100,7 +99,7 @@ class Transfer:
     def _extend(self, value: Array) -> Array:
         return (value.view(f"i{self.size}") if self.signed else value).astype(np.uint32)
 
-    def deliver(self, waves: WaveSet, lanes: Lanes, values: list[Array]) -> None:
+    def deliver(self, waves: WaveSet, lanes: LaneMask, values: list[Array]) -> None:
         if self.destination is None:
             return
         registers = waves.registers
@@ -129,13 +128,13 @@ class Transfer:
 _WIDTH = re.compile(r"(?:([us]?)(byte|short)|dword(?:x(\d))?|([biu])(\d+))(?:_d16)?(?:_hi)?")
 
 
-def plain_transfer(site: Site, kind: Access, width: str, slot: str, first_dword: int = 0) -> Transfer:
+def plain_transfer(site: Site, kind: AccessKind, width: str, slot: str, first_dword: int = 0) -> Transfer:
     """A load to, or a store from, the registers in `slot`. `width` ends a mnemonic: `sbyte_d16`, `dwordx2`, `b96`."""
     if not (_WIDTH.fullmatch(width) and site.has(slot)):
         raise site.unsupported()
     first, half = site.register(slot) + first_dword, int(width.endswith("_hi") or bool(site.operand(slot).half))
     load = load_transfer(site, width, first, half if "_d16" in width else None)
-    if kind is Access.LOAD:
+    if kind is AccessKind.LOAD:
         return load
     data = [_store_data(first + element, load.size, half) for element in range(load.count)]
     return Transfer(kind, load.size, load.count, data)
@@ -149,7 +148,7 @@ def load_transfer(site: Site, width: str, first: int, half: int | None = None) -
     total = int(bits) // 8 if bits else {"byte": 1, "short": 2}[narrow] if narrow else 4 * int(dwords or 1)
     size, count, signed = min(total, 4), max(total // 4, 1), sign == "s" or letter == "i"
     written = register_set(first, count, half)
-    return Transfer(Access.LOAD, size, count, destination=first, written=written, signed=signed, half=half)
+    return Transfer(AccessKind.LOAD, size, count, destination=first, written=written, signed=signed, half=half)
 
 
 def _store_data(register: int, size: int, half: int) -> Reader:
@@ -164,7 +163,7 @@ def atomic_transfer(site: Site, name: str, size: int, operands: Sequence[int], d
         raise site.unsupported()
     written = 0 if destination is None else register_set(destination, size // 4)
     data = [_atomic_data(register, size) for register in operands]
-    return Transfer(Access.ATOMIC, size, 1, data, ATOMICS[name], destination, written)
+    return Transfer(AccessKind.ATOMIC, size, 1, data, ATOMICS[name], destination, written)
 
 
 def _atomic_data(register: int, size: int) -> Reader:

@@ -12,7 +12,7 @@ from wavecheck.backends.amdgpu.machine.alu import Operation, Type
 from wavecheck.backends.amdgpu.machine.alu.registry import F16
 from wavecheck.backends.amdgpu.machine.binding import Reader, Site
 from wavecheck.backends.amdgpu.machine.instructions.dpp import Permutation
-from wavecheck.backends.amdgpu.machine.lanes import Lanes
+from wavecheck.backends.amdgpu.machine.lanes import LaneMask
 from wavecheck.backends.amdgpu.machine.operands import SDWA_DWORD, SDWA_FIELDS, Filter, chain, filtered
 from wavecheck.backends.amdgpu.machine.wave_set import Action, WaveSet, settled
 from wavecheck.backends.simt import floats, masks
@@ -56,11 +56,11 @@ def _bind(site: Site, operation: Operation, permutation: Permutation | None) -> 
     return run
 
 
-def _executing(waves: WaveSet) -> Lanes:
+def _executing(waves: WaveSet) -> LaneMask:
     return waves.lanes
 
 
-def _comparison(site: Site, compute: Reader, written: Callable[[WaveSet], Lanes]) -> Action:
+def _comparison(site: Site, compute: Reader, written: Callable[[WaveSet], LaneMask]) -> Action:
     targets = [site.register(slot) for slot in ("sdst",) if site.has(slot)] + [EXEC] * site.operation.startswith(
         "v_cmpx"
     )

@@ -16,13 +16,13 @@ from wavecheck.backends.amdgpu.machine.instructions.transfer import (
     load_transfer,
     plain_transfer,
 )
-from wavecheck.backends.amdgpu.machine.lanes import Lanes
+from wavecheck.backends.amdgpu.machine.lanes import LaneMask
 from wavecheck.backends.amdgpu.machine.registers import TRAP_STATUS, flat_scratch, uniform
 from wavecheck.backends.amdgpu.machine.scoreboard import Queue
-from wavecheck.backends.amdgpu.machine.wave_set import Action, WaveFault, WaveSet
-from wavecheck.backends.simt.faults import FaultKind
+from wavecheck.backends.amdgpu.machine.wave_set import Action, WaveSet
+from wavecheck.backends.simt.faults import Fault, FaultKind
 from wavecheck.backends.simt.masks import Array
-from wavecheck.backends.simt.races import Access
+from wavecheck.backends.simt.memory import AccessKind
 
 Addressing = Callable[[WaveSet], Target]
 
@@ -39,7 +39,7 @@ def _then_into_lds(site: Site, load: Action) -> Action:
     """A load that skips the VGPRs puts each lane's dword in LDS, from the address in M0 on."""
     if not _loads_lds(site):
         return load
-    store = Transfer(Access.STORE, 4, 1, [lambda waves: waves.registers[_STAGING]])
+    store = Transfer(AccessKind.STORE, 4, 1, [lambda waves: waves.registers[_STAGING]])
     places = (np.arange(site.processor.wave_size)[None, :] * 4 + site.modifier("offset")).astype(np.uint32)
 
     def run(waves: WaveSet) -> None:
@@ -59,9 +59,9 @@ def _transfer(site: Site, action: str, rest: str) -> Transfer:
     if action == "load" and _loads_lds(site):
         return load_transfer(site, rest.removeprefix("lds_"), _STAGING)
     if action == "load":
-        return plain_transfer(site, Access.LOAD, rest.removesuffix("_addtid"), "vdst")
+        return plain_transfer(site, AccessKind.LOAD, rest.removesuffix("_addtid"), "vdst")
     if action == "store":
-        return plain_transfer(site, Access.STORE, rest.removesuffix("_addtid"), "vdata")
+        return plain_transfer(site, AccessKind.STORE, rest.removesuffix("_addtid"), "vdata")
     name, size, data = rest.removesuffix("_x2"), 8 if rest.endswith(("_x2", "_f64")) else 4, site.register("vdata")
     operands = [data + size // 4, data] if name.endswith("cmpswap") else [data]
     destination = site.register("vdst") if site.has("vdst") else data if site.modifier("glc") else None
@@ -116,14 +116,14 @@ def scratch_access(site: Site, action: str, rest: str) -> Action:
     return _then_into_lds(site, _in_one_space(site, _transfer(site, action, rest), addressing))
 
 
-def _through_flat_scratch(waves: WaveSet, addresses: Array, lanes: Lanes) -> Target:
+def _through_flat_scratch(waves: WaveSet, addresses: Array, lanes: LaneMask) -> Target:
     processor = waves.batch.processor
     size_bits = 32 if processor.generation == 8 else 0
     held, right = waves.read_pair(flat_scratch(processor)), layout.flat_scratch_value(processor) >> size_bits
     is_right = held.size == 1 and held.item() >> size_bits == right
     if not is_right and not (failing := lanes.where(held >> size_bits != right)).empty:
         message = "FLAT_SCRATCH does not point at the wave's scratch"
-        raise WaveFault(FaultKind.BOUNDS, message, *divmod(int(failing.indices[0]), waves.shape[1]))
+        raise Fault(FaultKind.BOUNDS, message, *divmod(int(failing.indices[0]), waves.shape[1]))
     return Target(waves.batch.scratch, waves.items, addresses, lanes)
 
 

@@ -10,12 +10,12 @@ from wavecheck.backends.amdgpu.machine import layout
 from wavecheck.backends.amdgpu.machine.batch import Batch
 from wavecheck.backends.amdgpu.machine.code import Code
 from wavecheck.backends.amdgpu.machine.entry import driver_symbols
-from wavecheck.backends.amdgpu.machine.wave_set import Jump, WaveFault, WaveSet
+from wavecheck.backends.amdgpu.machine.wave_set import Jump, WaveSet
 from wavecheck.backends.amdgpu.processors import Processor
 from wavecheck.backends.errors import InputError, Place
 from wavecheck.backends.mc.objects import Binding, ObjectFile, Symbol
 from wavecheck.backends.simt.buffers import Buffers
-from wavecheck.backends.simt.faults import FaultKind
+from wavecheck.backends.simt.faults import Fault, FaultKind
 from wavecheck.backends.simt.program import Settings
 
 _UNDEFINED_BASE, _UNDEFINED_STRIDE = 0x5800_0000_0000, 1 << 32
@@ -75,4 +75,4 @@ class Loaded:
             raise InputError(
                 f"the kernel calls '{self._undefined[waves.pc]}', which is not defined", Place(self.file.path)
             )
-        raise WaveFault(FaultKind.ILLEGAL, "the wave has left the code")
+        raise Fault(FaultKind.ILLEGAL, "the wave has left the code")
