@@ -1,32 +1,34 @@
 """A branch reaches 128 KiB. One that must go further hops over islands, each a branch that other code steps over."""
 
 from wavecheck.backends.amdgpu.codegen.emit.instructions import LONGEST_INSTRUCTION, Printer
-from wavecheck.backends.amdgpu.codegen.mir import Block, Effect, Function, Instruction
+from wavecheck.backends.amdgpu.codegen.mir import Effect, MachineBlock, MachineFunction, MachineInstr
 
 STRETCH = 40 * 1024  # the bytes of code between two islands
 
 
-def shorten_branches(function: Function) -> None:
+def shorten_branches(function: MachineFunction) -> None:
     ops = [instruction.op for instruction in function.instructions()]
     if len(function.blocks) == 1 or (2 * LONGEST_INSTRUCTION * len(ops) < 3 * STRETCH and "asm" not in ops):
         return
     stretches = _cut(function)
     places = {block: index for index, stretch in enumerate(stretches) for block in stretch}
-    islands: list[dict[Block, Block]] = [{} for _ in stretches]  # after each stretch: the hop towards each target
+    islands: list[dict[MachineBlock, MachineBlock]] = [
+        {} for _ in stretches
+    ]  # after each stretch: the hop towards each target
 
-    def within_reach(origin: int, target: Block) -> Block:
+    def within_reach(origin: int, target: MachineBlock) -> MachineBlock:
         """What to branch to from a stretch, or from the island after it."""
         if abs(places[target] - origin) <= 1:
             return target
         stop = origin + (1 if places[target] > origin else -1)
         if target not in islands[stop]:
-            islands[stop][target] = Block(instructions=[_jump(within_reach(stop, target))])
+            islands[stop][target] = MachineBlock(instructions=[_jump(within_reach(stop, target))])
         return islands[stop][target]
 
     for block, index in places.items():
         for instruction in block.instructions:
-            if isinstance(instruction.detail, Block):
-                instruction.detail = within_reach(index, instruction.detail)
+            if instruction.destination:
+                instruction.destination = within_reach(index, instruction.destination)
     function.blocks = []
     for stretch, island, following in zip(stretches, islands, [*stretches[1:], []], strict=True):
         if island:
@@ -35,19 +37,19 @@ def shorten_branches(function: Function) -> None:
     function.number_blocks()
 
 
-def _jump(target: Block) -> Instruction:
-    return Instruction("s_branch", effect=Effect.BOUNDARY, detail=target)
+def _jump(target: MachineBlock) -> MachineInstr:
+    return MachineInstr("s_branch", effect=Effect.BOUNDARY, destination=target)
 
 
-def _cut(function: Function) -> list[list[Block]]:
+def _cut(function: MachineFunction) -> list[list[MachineBlock]]:
     printer, size = Printer(function, 0), 0
-    stretches: list[list[Block]] = [[]]
+    stretches: list[list[MachineBlock]] = [[]]
     for block in function.blocks:
         code, block.instructions = block.instructions, []
         stretches[-1].append(block)
         for instruction in code:
             if size >= STRETCH:
-                stretches.append([Block()])
+                stretches.append([MachineBlock()])
                 size = 0
             stretches[-1][-1].instructions.append(instruction)
             size += printer.lines(instruction)[1]

@@ -11,14 +11,15 @@ from wavecheck.backends.amdgpu.codegen.emit.instructions import Printer
 from wavecheck.backends.amdgpu.codegen.mir import (
     ARGUMENT_BASE,
     FRAME_BASE,
+    PSEUDO_OPERATIONS,
     SCC,
     SGPRS,
     SP,
     VGPRS,
     Bank,
-    Block,
-    Function,
-    Instruction,
+    MachineBlock,
+    MachineFunction,
+    MachineInstr,
     Operand,
     Register,
     is_vector,
@@ -28,7 +29,7 @@ from wavecheck.backends.amdgpu.codegen.mir import (
 from wavecheck.backends.errors import InputError
 
 
-class Stage(IntEnum):
+class MirForm(IntEnum):
     GENERIC = 0  # in SSA form
     SELECTED = 1  # machine instructions on virtual registers
     ALLOCATED = 2
@@ -39,24 +40,21 @@ class BadMachineCode(Exception):
     pass
 
 
-PSEUDO_OPERATIONS = ("drain", "order", "return", "load_lane", "store_lane", "asm")
-
-
-def check(function: Function, stage: Stage, after: str) -> None:
-    faults = _generic_faults(function) if stage is Stage.GENERIC else _machine_faults(function, stage)
+def check(function: MachineFunction, stage: MirForm, after: str) -> None:
+    faults = _generic_faults(function) if stage is MirForm.GENERIC else _machine_faults(function, stage)
     for instruction, complaint in faults:
         text = Dumper(function).instruction(instruction)
         raise BadMachineCode(f"after {after}, in {function.name}: {complaint}: {text}")
 
 
-def _generic_faults(function: Function) -> Iterator[tuple[Instruction, str]]:
+def _generic_faults(function: MachineFunction) -> Iterator[tuple[MachineInstr, str]]:
     defined: set[Register] = set()
     for block in function.blocks:
         for instruction in block.instructions:
             results = [register for register in instruction.written() if register.number < 0]
             if not defined.isdisjoint(results) or any(each.definition is not instruction for each in results):
                 yield instruction, "a value does not have one definition"
-            if instruction.op == "phi" and sorted(map(id, instruction.detail)) != sorted(map(id, block.predecessors)):
+            if instruction.op == "phi" and sorted(map(id, instruction.origins)) != sorted(map(id, block.predecessors)):
                 yield instruction, "a phi does not match the predecessors of its block"
             if instruction.op == "branch" and (instruction is not block.instructions[-1] or len(block.successors) != 2):
                 yield instruction, "a branch does not end a block that has two successors"
@@ -68,26 +66,26 @@ def _generic_faults(function: Function) -> Iterator[tuple[Instruction, str]]:
                 yield block.instructions[-1], "an edge that closes no loop points backwards"
 
 
-def _is_back_edge(origin: Block, target: Block) -> bool:
+def _is_back_edge(origin: MachineBlock, target: MachineBlock) -> bool:
     return origin.loop is not None and (origin, target) == (origin.loop.latch, origin.loop.header)
 
 
-def _machine_faults(function: Function, stage: Stage) -> Iterator[tuple[Instruction, str]]:
+def _machine_faults(function: MachineFunction, stage: MirForm) -> Iterator[tuple[MachineInstr, str]]:
     printer, assembled = Printer(function, 0), set[str]()
     undefined: set[Register] = set()
-    for bank in (Bank.SCALAR, Bank.VECTOR) if stage is Stage.SELECTED else ():
+    for bank in (Bank.SCALAR, Bank.VECTOR) if stage is MirForm.SELECTED else ():
         undefined |= live_on_entry(function, bank)[function.blocks[0]]
     for block in function.blocks:
         has_scc = False
         for instruction in block.instructions:
             reads, writes = instruction.read(), instruction.written()
-            if not undefined.isdisjoint(reads) or (SCC in reads and not has_scc and stage < Stage.FINAL):
+            if not undefined.isdisjoint(reads) or (SCC in reads and not has_scc and stage < MirForm.FINAL):
                 yield instruction, "a register is read that not every path has written"
             has_scc |= SCC in writes
-            if stage >= Stage.ALLOCATED and not all(map(_is_physical_run, (*instruction.defs, *instruction.uses))):
+            if stage >= MirForm.ALLOCATED and not all(map(_is_physical_run, (*instruction.defs, *instruction.uses))):
                 yield instruction, "an operand is not a run of aligned physical registers"
             if instruction.op == "copy":
-                if stage is Stage.FINAL or (is_vector(instruction.uses[0]) and not is_vector(instruction.defs[0])):
+                if stage is MirForm.FINAL or (is_vector(instruction.uses[0]) and not is_vector(instruction.defs[0])):
                     yield instruction, "no move can make this copy"
             elif instruction.op not in PSEUDO_OPERATIONS:
                 for line in set(printer.lines(_with_sample_registers(instruction))[0]) - assembled:
@@ -108,7 +106,7 @@ def _is_physical_run(operand: Operand) -> bool:
     )
 
 
-def _with_sample_registers(instruction: Instruction) -> Instruction:
+def _with_sample_registers(instruction: MachineInstr) -> MachineInstr:
     """Whether an instruction can be encoded depends on the kinds of its operands, and on which are the same."""
     samples: dict[Operand, Operand] = {}
 
@@ -122,7 +120,7 @@ def _with_sample_registers(instruction: Instruction) -> Instruction:
     return replace(instruction, defs=list(map(sample, instruction.defs)), uses=list(map(sample, instruction.uses)))
 
 
-def _assembler_complaint(function: Function, line: str) -> str:
+def _assembler_complaint(function: MachineFunction, line: str) -> str:
     if "@" in line:  # a relocation, which only the whole assembler can read
         return ""
     try:

@@ -6,11 +6,11 @@ from typing import NamedTuple
 from wavecheck.backends.amdgpu.codegen.emit import data
 from wavecheck.backends.amdgpu.codegen.emit.module import module_text
 from wavecheck.backends.amdgpu.codegen.lower.function import Refused, lower
-from wavecheck.backends.amdgpu.codegen.mir import Function
+from wavecheck.backends.amdgpu.codegen.mir import MachineFunction
+from wavecheck.backends.amdgpu.codegen.module_info import ModuleInfo, parts
 from wavecheck.backends.amdgpu.codegen.options import Options
 from wavecheck.backends.amdgpu.codegen.pipeline import PASS_NAMES, run_passes
-from wavecheck.backends.amdgpu.codegen.survey import Survey, parts
-from wavecheck.backends.amdgpu.codegen.target import LDS_SIZE, Target
+from wavecheck.backends.amdgpu.codegen.target import LDS_SIZE, Subtarget
 from wavecheck.backends.amdgpu.processors import Processor, find_processor
 from wavecheck.backends.errors import InputError, Place, Unsupported
 from wavecheck.backends.ir import model as ir
@@ -37,8 +37,8 @@ def compile_module(source: str, path: str, options: Options) -> Compilation:
     version = (module.flag("amdhsa_code_object_version") or 0) // 100 or options.code_object_version
     if version not in (4, 5, 6):
         raise Unsupported(f"code object version {version} is not supported", Place(path))
-    survey = Survey(module, Target(_processor(module, options), triple), version)
-    return _Compiler(survey, options).run()
+    info = ModuleInfo(module, Subtarget(_processor(module, options), triple), version)
+    return _Compiler(info, options).run()
 
 
 def _may_promote(function: ir.Function) -> bool:
@@ -66,8 +66,8 @@ def _processor(module: ir.Module, options: Options) -> Processor:
 
 
 class _Compiler:
-    def __init__(self, survey: Survey, options: Options) -> None:
-        self.survey, self.module, self.target, self.options = survey, survey.module, survey.target, options
+    def __init__(self, info: ModuleInfo, options: Options) -> None:
+        self.info, self.module, self.target, self.options = info, info.module, info.target, options
         self.refused: dict[ir.Global, Unsupported] = {}
 
     def run(self) -> Compilation:
@@ -86,17 +86,17 @@ class _Compiler:
         functions = {source: function for source, function in functions.items() if source not in self.refused}
         lines = [line for symbol, text in others.items() if symbol not in self.refused for line in text]
         refused = {symbol.name: refusal for symbol, refusal in self.refused.items()}
-        return Compilation(module_text(self.survey, functions, lines), self.target.processor, module.triple, refused)
+        return Compilation(module_text(self.info, functions, lines), self.target.processor, module.triple, refused)
 
     def _declare(self, symbol: ir.Global) -> list[str]:
         if isinstance(symbol, ir.Variable):
-            return data.variable_lines(symbol, self.survey) if data.has_storage(symbol) else []
+            return data.variable_lines(symbol, self.info) if data.has_storage(symbol) else []
         if isinstance(symbol, ir.Alias):
-            return data.alias_lines(symbol, self.survey)
-        return data.linkage(symbol, self.survey, is_defined=False)
+            return data.alias_lines(symbol, self.info)
+        return data.linkage(symbol, self.info, is_defined=False)
 
-    def _compile(self, source: ir.Function) -> Function:
-        target, survey = self.target, self.survey
+    def _compile(self, source: ir.Function) -> MachineFunction:
+        target, info = self.target, self.info
         name, size = _asked_for(source, self.options)
         asked = find_processor(name or target.processor.name, size or f"+wavefrontsize{target.wave_size}")
         if (asked.name, asked.wave_size) != (target.processor.name, target.wave_size):
@@ -105,21 +105,21 @@ class _Compiler:
             raise Unsupported("the feature enable-flat-scratch")
         if source.is_kernel and target.system not in ("amdhsa", ""):
             raise Unsupported(f"a kernel for {target.system}")
-        if survey.needs[source].casts_private_to_flat and not target.is_hsa:
+        if info.needs[source].casts_private_to_flat and not target.is_hsa:
             raise Unsupported("a flat pointer to private memory, with no runtime to set that up")
-        if (lds := survey.lds_layout(source).size) > LDS_SIZE:
+        if (lds := info.lds_layout(source).size) > LDS_SIZE:
             raise Unsupported(f"{lds} bytes of LDS (the limit is {LDS_SIZE})")
         attributes = {**self.options.attributes, **source.attributes}
-        function = Function(source.name, target, source.is_kernel, attributes, target.budget(attributes))
-        function.has_calls = survey.needs[source].has_calls
-        lower(source, function, survey)
+        function = MachineFunction(source.name, target, source.is_kernel, attributes, target.budget(attributes))
+        function.has_calls = info.needs[source].has_calls
+        lower(source, function, info)
         run_passes(function, self.options)
         return function
 
     def _refuse_dependents(self) -> None:
         """They would otherwise link against a symbol that is not there."""
         users: dict[object, list[ir.Global]] = defaultdict(list)
-        for function, needs in self.survey.needs.items():
+        for function, needs in self.info.needs.items():
             for used in (*needs.callees, *needs.mentions):
                 users[used].append(function)
         contents: dict[ir.Global, ir.Constant | None] = {

@@ -2,7 +2,8 @@
 
 import struct
 
-from wavecheck.backends.amdgpu.codegen.mir import Words, constant_of, signed
+from wavecheck.backends.amdgpu.codegen.mir import Words, constant_of
+from wavecheck.backends.amdgpu.isa.constants import signed
 from wavecheck.backends.amdgpu.isa.model import Type
 
 INLINE_INTEGERS = range(-16, 65)

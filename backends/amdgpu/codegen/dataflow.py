@@ -1,20 +1,23 @@
-"""Rewrites finished code while tracking, along every path of the wave, how long ago some things happened."""
+"""Rewrites finished code while tracking, along every path of the wave, how long ago some things happened.
+
+Where paths meet, the youngest counts.
+"""
 
 from collections.abc import Callable, Hashable
-from typing import TypeAlias
+from typing import TypeVar
 
-from wavecheck.backends.amdgpu.codegen.mir import Block, Function, Instruction
+from wavecheck.backends.amdgpu.codegen.mir import MachineBlock, MachineFunction, MachineInstr
 
-Ages: TypeAlias = dict[Hashable, int]  # where paths meet, the youngest counts
+Key = TypeVar("Key", bound=Hashable)
 
 
-def rewrite(function: Function, visit: Callable[[Ages, Instruction], list[Instruction]]) -> None:
+def rewrite(function: MachineFunction, visit: Callable[[dict[Key, int], MachineInstr], list[MachineInstr]]) -> None:
     """`visit` updates the ages, and returns the code that replaces the instruction."""
     blocks = function.blocks
-    entering: dict[Block, Ages] = {blocks[0]: {}}
-    rewritten: dict[Block, list[Instruction]] = {}
+    entering: dict[MachineBlock, dict[Key, int]] = {blocks[0]: {}}
+    rewritten: dict[MachineBlock, list[MachineInstr]] = {}
 
-    def flow(ages: Ages, block: Block) -> bool:
+    def flow(ages: dict[Key, int], block: MachineBlock) -> bool:
         known = entering.setdefault(block, dict(ages))
         younger = {key: age for key, age in ages.items() if age < known.get(key, age + 1)}
         known.update(younger)
@@ -26,8 +29,8 @@ def rewrite(function: Function, visit: Callable[[Ages, Instruction], list[Instru
         ages, code = dict(entering.setdefault(block, {})), []
         for instruction in block.instructions:
             code += visit(ages, instruction)
-            if isinstance(instruction.detail, Block) and flow(ages, instruction.detail):
-                index = min(index, instruction.detail.index)
+            if instruction.destination and flow(ages, instruction.destination):
+                index = min(index, instruction.destination.index)
         if block is not blocks[-1] and not (code and code[-1].op == "s_branch"):
             flow(ages, blocks[block.index + 1])
         rewritten[block] = code

@@ -1,12 +1,12 @@
 """Removes phis that choose nothing, and instructions whose results nothing needs."""
 
-from wavecheck.backends.amdgpu.codegen.mir import Effect, Function, Instruction, Register, Word, words_of
+from wavecheck.backends.amdgpu.codegen.mir import Effect, MachineFunction, MachineInstr, Register, Word, words_of
 
 
-def remove_dead_code(function: Function) -> None:
+def remove_dead_code(function: MachineFunction) -> None:
     _remove_trivial_phis(function)
     pending = [instruction for instruction in function.instructions() if instruction.effect > Effect.READS]
-    needed: set[Instruction] = set(pending)
+    needed: set[MachineInstr] = set(pending)
     while pending:
         for register in pending.pop().read():
             if register.definition and register.definition not in needed:
@@ -16,7 +16,7 @@ def remove_dead_code(function: Function) -> None:
         block.instructions = [instruction for instruction in block.instructions if instruction in needed]
 
 
-def _remove_trivial_phis(function: Function) -> None:
+def _remove_trivial_phis(function: MachineFunction) -> None:
     """A constant stays in its phi: its users were built for a register, and can no longer be folded."""
     replacements: dict[Register, Word] = {}
 

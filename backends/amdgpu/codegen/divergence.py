@@ -14,10 +14,10 @@ from wavecheck.backends.amdgpu.codegen.mir import (
     ONES,
     PRIVATE,
     Bank,
-    Block,
     Effect,
-    Function,
-    Instruction,
+    MachineBlock,
+    MachineFunction,
+    MachineInstr,
     Register,
     Word,
     define,
@@ -29,14 +29,14 @@ from wavecheck.backends.amdgpu.codegen.select.arithmetic import has_scalar_form
 ONE_FOR_THE_WAVE = frozenset(("first_lane", "read_lane", "ballot", "asm"))  # an asm's constraints say otherwise
 
 
-def find_divergence(function: Function) -> None:
+def find_divergence(function: MachineFunction) -> None:
     analysis = _Analysis(function)
     analysis.run()
     _copy_out_of_loops(function, analysis)
 
 
 class _Analysis:
-    def __init__(self, function: Function) -> None:
+    def __init__(self, function: MachineFunction) -> None:
         self.function = function
         self.homes = {
             register: block
@@ -62,7 +62,7 @@ class _Analysis:
             is_unsettled = loop and block is loop.latch and changes_at_header[loop.header] != self.changes
             index = loop.header.index if loop and is_unsettled else index + 1
 
-    def outlives_turn(self, register: Register, block: Block) -> bool:
+    def outlives_turn(self, register: Register, block: MachineBlock) -> bool:
         """Whether the block sees the value after a loop that lanes leave in different turns."""
         loop = self.homes[register].loop if register in self.homes else None
         while loop and block not in loop:
@@ -71,19 +71,19 @@ class _Analysis:
             loop = loop.parent
         return False
 
-    def _classify(self, block: Block, instruction: Instruction) -> None:
+    def _classify(self, block: MachineBlock, instruction: MachineInstr) -> None:
         op, reads = instruction.op, instruction.read()
         if op in ONE_FOR_THE_WAVE:
             return
         if op == "phi":
-            sources = zip(instruction.uses, instruction.detail, strict=True)
+            sources = zip(instruction.uses, instruction.origins, strict=True)
             divergent = any(
                 origin.waiting >> block.index & 1 or (isinstance(use, Register) and self._differs(use, origin))
                 for use, origin in sources
             )
         else:
             divergent = any(self._differs(register, block) for register in reads)
-            divergent |= op == "atomic" or (op == "load" and instruction.detail.space in (PRIVATE, FLAT))
+            divergent |= op == "atomic" or (op == "load" and instruction.memory.space in (PRIVATE, FLAT))
         is_vector = (
             divergent or any(register.bank is Bank.VECTOR for register in reads) or not self._can_be_scalar(instruction)
         )
@@ -96,17 +96,17 @@ class _Analysis:
                     register.bank = Bank.VECTOR
                     self.changes += 1
 
-    def _differs(self, register: Register, block: Block) -> bool:
+    def _differs(self, register: Register, block: MachineBlock) -> bool:
         return register.divergent or (register in self.homes and self.outlives_turn(register, block))
 
-    def _can_be_scalar(self, instruction: Instruction) -> bool:
+    def _can_be_scalar(self, instruction: MachineInstr) -> bool:
         if instruction.op != "load":
             return has_scalar_form(self.function.target, instruction)
-        access = instruction.detail  # the scalar cache does not see what vector instructions write
+        access = instruction.memory  # the scalar cache does not see what vector instructions write
         is_stable = access.invariant or instruction in self.unclobbered
         return is_stable and access.space in (GLOBAL, CONSTANT) and access.size >= 4
 
-    def _follow_edges(self, block: Block) -> None:
+    def _follow_edges(self, block: MachineBlock) -> None:
         targets = [1 << successor.index for successor in block.successors]
         splits = len(targets) > 1 and isinstance(block.condition, Register) and self._differs(block.condition, block)
         for bound in [sum(targets)] if splits else targets:
@@ -129,10 +129,10 @@ class _Analysis:
             self.changes += 1
 
 
-def _loads_before_any_write(function: Function) -> set[Instruction]:
+def _loads_before_any_write(function: MachineFunction) -> set[MachineInstr]:
     """When a kernel starts, all caches agree with memory."""
-    loads: set[Instruction] = set()
-    in_this_loop: list[Instruction] = []
+    loads: set[MachineInstr] = set()
+    in_this_loop: list[MachineInstr] = []
     for block in function.blocks if function.is_kernel else ():
         if block.loop is None:
             loads.update(in_this_loop)
@@ -145,19 +145,19 @@ def _loads_before_any_write(function: Function) -> set[Instruction]:
     return loads
 
 
-def _may_publish(instruction: Instruction) -> bool:
+def _may_publish(instruction: MachineInstr) -> bool:
     """Whether global memory may look different afterwards."""
     if instruction.op in ("load", "store"):
-        access = instruction.detail
+        access = instruction.memory
         return bool(access.coherent or (instruction.op == "store" and access.space not in (LOCAL, PRIVATE)))
     return instruction.effect > Effect.READS and instruction.op not in ("branch", "copy")
 
 
-def _copy_out_of_loops(function: Function, analysis: _Analysis) -> None:
+def _copy_out_of_loops(function: MachineFunction, analysis: _Analysis) -> None:
     """A lane that has left a loop needs the value of its own last turn, which only a VGPR keeps."""
     kept: dict[Register, Register] = {}
 
-    def outside(block: Block, code: list[Instruction], register: Register) -> Word:
+    def outside(block: MachineBlock, code: list[MachineInstr], register: Register) -> Word:
         if not analysis.outlives_turn(register, block):
             return register
         word = kept.setdefault(register, Register(Bank.VECTOR, zeros=register.zeros, divergent=True))
@@ -170,9 +170,9 @@ def _copy_out_of_loops(function: Function, analysis: _Analysis) -> None:
     if not any(loop.divergent for loop in function.loops):
         return
     for block in function.blocks:
-        code: list[Instruction] = []
+        code: list[MachineInstr] = []
         for instruction in block.instructions:
-            places = instruction.detail if instruction.op == "phi" else [block] * len(instruction.uses)
+            places = instruction.origins if instruction.op == "phi" else [block] * len(instruction.uses)
             instruction.uses = [
                 substitute(use, partial(outside, place, code))
                 for use, place in zip(instruction.uses, places, strict=True)

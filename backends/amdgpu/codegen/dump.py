@@ -5,10 +5,9 @@ from wavecheck.backends.amdgpu.codegen.mir import (
     ARGUMENT_BASE,
     FRAME_BASE,
     SCC,
-    Access,
-    Block,
-    Function,
-    Instruction,
+    MachineBlock,
+    MachineFunction,
+    MachineInstr,
     Operand,
     Register,
     members,
@@ -18,7 +17,7 @@ NAMES = {FRAME_BASE: "frame_base", ARGUMENT_BASE: "argument_base", SCC: "scc"}
 
 
 class Dumper:
-    def __init__(self, function: Function) -> None:
+    def __init__(self, function: MachineFunction) -> None:
         self.printer = Printer(function, 0)
         self.blocks = {block: f"bb.{index}" for index, block in enumerate(function.blocks)}
         self.numbers: dict[Register, int] = {}
@@ -30,17 +29,14 @@ class Dumper:
             return f"%{operand.bank.value}{self.numbers.setdefault(operand, len(self.numbers))}"
         return NAMES[operand] if isinstance(operand, Register) and operand in NAMES else self.printer.operand(operand)
 
-    def instruction(self, instruction: Instruction) -> str:
-        results, detail = ", ".join(map(self.operand, instruction.defs)), instruction.detail
-        operands = list(map(self.operand, instruction.uses))
-        if instruction.op == "phi":
-            operands = [
-                f"{operand} from {self.blocks[origin]}" for operand, origin in zip(operands, detail, strict=True)
-            ]
-        elif isinstance(detail, Access):
-            operands.append(f"({f'{detail.operation} '.lstrip()}{detail.size} bytes in space {detail.space})")
-        elif isinstance(detail, Block | str | int):
-            operands.append(self.blocks[detail] if isinstance(detail, Block) else str(detail))
+    def instruction(self, instruction: MachineInstr) -> str:
+        results, operands = ", ".join(map(self.operand, instruction.defs)), list(map(self.operand, instruction.uses))
+        for index, origin in enumerate(instruction.origins):
+            operands[index] += f" from {self.blocks[origin]}"
+        if access := instruction.access:
+            operands.append(f"({f'{access.operation} '.lstrip()}{access.size} bytes in space {access.space})")
+        if instruction.destination:
+            operands.append(self.blocks[instruction.destination])
         text = " ".join(
             filter(None, (results and f"{results} =", instruction.op, ", ".join(operands), instruction.modifiers))
         )
@@ -50,7 +46,7 @@ class Dumper:
             else text
         )
 
-    def heading(self, block: Block) -> str:
+    def heading(self, block: MachineBlock) -> str:
         notes = [f"%{block.name}"] if block.name else []
         if block.loop and block is block.loop.header:
             notes.append(f"heads a {'divergent ' * block.loop.divergent}loop")
@@ -61,7 +57,7 @@ class Dumper:
         return f"{self.blocks[block]}:" + (f"  ; {'; '.join(notes)}" if notes else "")
 
 
-def dump(function: Function) -> str:
+def dump(function: MachineFunction) -> str:
     dumper, lines = Dumper(function), []
     for block in function.blocks:
         lines += [dumper.heading(block), *(f"  {dumper.instruction(each)}" for each in block.instructions)]

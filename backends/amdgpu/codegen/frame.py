@@ -26,8 +26,8 @@ from wavecheck.backends.amdgpu.codegen.mir import (
     VGPRS,
     Bank,
     Effect,
-    Function,
-    Instruction,
+    MachineFunction,
+    MachineInstr,
     Operand,
     Register,
     Registers,
@@ -46,31 +46,31 @@ SCRATCH_SGPRS = SGPRS[4:30]
 SCRATCH_VGPRS = tuple(register for register in VGPRS if register in CALLER_SAVED)
 
 
-def _mentioned(function: Function) -> set[Register]:
+def _mentioned(function: MachineFunction) -> set[Register]:
     mentioned = {register for each in function.instructions() for register in each.written() + each.read()}
     return mentioned | CALLER_SAVED if function.has_calls else mentioned
 
 
-def _written(function: Function) -> set[Register]:
+def _written(function: MachineFunction) -> set[Register]:
     return {register for each in function.instructions() for register in each.written()}
 
 
-def sgprs_to_save(function: Function) -> list[Register]:
+def sgprs_to_save(function: MachineFunction) -> list[Register]:
     written = set() if function.is_kernel else _written(function)
     saved = [register for register in SGPRS if register in written and register in CALLEE_SAVED]
     return saved if written.isdisjoint(RETURN_ADDRESS) else [*saved, *RETURN_ADDRESS]
 
 
-def vgprs_for_lanes(function: Function, beyond_budget: bool = False) -> list[Register]:
+def vgprs_for_lanes(function: MachineFunction, beyond_budget: bool = False) -> list[Register]:
     """Those that the code leaves alone. A call overwrites all but the callee-saved ones."""
     mentioned = _mentioned(function)
     return [each for each in VGPRS[: None if beyond_budget else function.budget.vgprs] if each not in mentioned]
 
 
-class Lanes:
+class SpillLanes:
     """Numbers the lanes of the VGPRs that hold SGPRs."""
 
-    def __init__(self, function: Function, count: int) -> None:
+    def __init__(self, function: MachineFunction, count: int) -> None:
         self.function, self.count = function, count
         if count and count > len(self.candidates) * function.target.wave_size:
             raise Unsupported("no VGPR is left to hold spilled SGPRs")
@@ -91,25 +91,28 @@ class Lanes:
         self.count += 1
         return self.count - 1
 
-    def write(self, register: Operand, number: int) -> Instruction:
+    def _place(self, number: Operand) -> tuple[Register, int]:
+        assert isinstance(number, int)
         index, lane = divmod(number, self.function.target.wave_size)
-        vgpr = self.candidates[index]
-        return Instruction("v_writelane_b32", [vgpr], [register, lane], implicit_uses=(vgpr,))
+        return self.candidates[index], lane
 
-    def read(self, register: Operand, number: int) -> Instruction:
-        index, lane = divmod(number, self.function.target.wave_size)
-        return Instruction("v_readlane_b32", [register], [self.candidates[index], lane])
+    def write(self, register: Operand, number: Operand) -> MachineInstr:
+        vgpr, lane = self._place(number)
+        return MachineInstr("v_writelane_b32", [vgpr], [register, lane], implicit_uses=(vgpr,))
+
+    def read(self, register: Operand, number: Operand) -> MachineInstr:
+        return MachineInstr("v_readlane_b32", [register], [*self._place(number)])
 
 
-def _check_size(function: Function, size: int) -> None:
+def _check_size(function: MachineFunction, size: int) -> None:
     if size > function.target.max_scratch:
         raise Unsupported(f"a stack frame of {size} bytes (the limit is {function.target.max_scratch})")
 
 
-def lay_out_frame(function: Function) -> None:
+def lay_out_frame(function: MachineFunction) -> None:
     _check_size(function, function.frame.alignment)
     saved = sgprs_to_save(function)
-    lanes = Lanes(function, function.spill_lanes + len(saved))
+    lanes = SpillLanes(function, function.spill_lanes + len(saved))
     bases: dict[Register, Word] = {FRAME_BASE: 0}
     if function.is_kernel:
         enter_kernel(function)
@@ -119,9 +122,9 @@ def lay_out_frame(function: Function) -> None:
     for block in function.blocks:
         for position, instruction in enumerate(block.instructions):
             if instruction.op == "store_lane":
-                block.instructions[position] = lanes.write(instruction.uses[0], instruction.detail)
+                block.instructions[position] = lanes.write(*instruction.uses)
             elif instruction.op == "load_lane":
-                block.instructions[position] = lanes.read(instruction.defs[0], instruction.detail)
+                block.instructions[position] = lanes.read(*instruction.defs, *instruction.uses)
             elif FRAME_BASE in instruction.uses or ARGUMENT_BASE in instruction.uses:
                 instruction.uses = replaced(instruction.uses, bases)
 
@@ -136,7 +139,7 @@ class Home:
 
 
 class _Callee:
-    def __init__(self, function: Function, saved_sgprs: list[Register], lanes: Lanes) -> None:
+    def __init__(self, function: MachineFunction, saved_sgprs: list[Register], lanes: SpillLanes) -> None:
         self.function, self.frame, self.lanes = function, function.frame, lanes
         self.wave_size = function.target.wave_size
         self.saved_sgprs = {register: lane for lane, register in enumerate(saved_sgprs, function.spill_lanes)}
@@ -195,7 +198,7 @@ class _Callee:
         frame_base = FP if FP in self.homes else SP
         return {FRAME_BASE: frame_base, ARGUMENT_BASE: BP if BP in self.homes else frame_base}
 
-    def _prologue(self) -> list[Instruction]:
+    def _prologue(self) -> list[MachineInstr]:
         free = self._free_sgprs(self.inputs)
         code = self._all_lanes("store", free) + self._active_lanes("store", free)
         carrier, index = self._free_vgprs(self.live_vgprs)
@@ -217,11 +220,11 @@ class _Callee:
             code.append(sets_scc("s_add_u32", SP, SP, self.frame.size * self.wave_size))
         return code + [self.lanes.write(register, lane) for register, lane in self.saved_sgprs.items()]
 
-    def _copy_aside(self, pointer: Register) -> list[Instruction]:
+    def _copy_aside(self, pointer: Register) -> list[MachineInstr]:
         sgpr = self.homes[pointer].sgpr
         return [copy(sgpr, pointer)] if sgpr else []
 
-    def _epilogue(self, leave: Instruction) -> list[Instruction]:
+    def _epilogue(self, leave: MachineInstr) -> list[MachineInstr]:
         destination: Registers = RETURN_ADDRESS
         if RETURN_ADDRESS[0] in self.saved_sgprs:
             destination = _aligned_run(self._free_sgprs(()), 2)
@@ -241,12 +244,12 @@ class _Callee:
                 code.append(self.lanes.read(pointer, home.lane))
             elif home.slot is not None:
                 reload = self._slot_through_vgpr("load", carrier, carrier, home.slot)
-                code += fixed([*reload, Instruction("v_readfirstlane_b32", [pointer], [carrier])])
+                code += fixed([*reload, MachineInstr("v_readfirstlane_b32", [pointer], [carrier])])
         free = self._free_sgprs(destination)
         code += fixed(self._active_lanes("load", free) + self._all_lanes("load", free))
         return [
             *code,
-            Instruction("s_setpc_b64", [], [destination], Effect.BOUNDARY, implicit_uses=leave.implicit_uses),
+            MachineInstr("s_setpc_b64", [], [destination], Effect.BOUNDARY, implicit_uses=leave.implicit_uses),
         ]
 
     def _free_sgprs(self, busy: Iterable[Register]) -> list[Register]:
@@ -257,12 +260,12 @@ class _Callee:
         taken = {*busy, *self.lanes.vgprs}
         return [register for register in SCRATCH_VGPRS if register not in taken][:2]
 
-    def _slot_through_vgpr(self, direction: str, data: Register, index: Register, slot: int) -> list[Instruction]:
+    def _slot_through_vgpr(self, direction: str, data: Register, index: Register, slot: int) -> list[MachineInstr]:
         if slot <= MAX_SCRATCH_OFFSET:
             return [frame_word(direction, data, None, SP, slot)]
         return [copy(index, slot), frame_word(direction, data, index, SP, 0)]
 
-    def _transfer(self, direction: str, slots: dict[Register, int], base: Register) -> list[Instruction]:
+    def _transfer(self, direction: str, slots: dict[Register, int], base: Register) -> list[MachineInstr]:
         """A far slot is reached through an SGPR, since no VGPR is free in every lane."""
         code = []
         for register, slot in slots.items():
@@ -273,20 +276,20 @@ class _Callee:
                 code.append(frame_word(direction, register, None, base, 0))
         return code
 
-    def _active_lanes(self, direction: str, free: list[Register]) -> list[Instruction]:
+    def _active_lanes(self, direction: str, free: list[Register]) -> list[MachineInstr]:
         return self._transfer(direction, self.vgpr_slots, free[0])
 
-    def _all_lanes(self, direction: str, free: list[Register]) -> list[Instruction]:
+    def _all_lanes(self, direction: str, free: list[Register]) -> list[MachineInstr]:
         """v_writelane ignores EXEC, so it would destroy what the caller keeps in lanes that are off."""
         if not self.whole_wave_slots:
             return []
         target, exec_mask = self.function.target, self.function.exec
         kept = _aligned_run(free, target.mask_words)
-        enable = Instruction(
+        enable = MachineInstr(
             target.mask_op("s_or_saveexec"), [operand_of(kept)], ["-1"], implicit_defs=(SCC, *exec_mask)
         )
         accesses = self._transfer(direction, self.whole_wave_slots, next(each for each in free if each not in kept))
-        return [enable, *accesses, Instruction(target.mask_op("s_mov"), [exec_mask], [operand_of(kept)])]
+        return [enable, *accesses, MachineInstr(target.mask_op("s_mov"), [exec_mask], [operand_of(kept)])]
 
 
 def _aligned_run(free: Sequence[Register], count: int) -> Registers:
@@ -294,7 +297,7 @@ def _aligned_run(free: Sequence[Register], count: int) -> Registers:
     return next(run for run in runs if set(run) <= set(free))
 
 
-def _vgprs_read_before_written(function: Function) -> set[Register]:
+def _vgprs_read_before_written(function: MachineFunction) -> set[Register]:
     """Those that may hold arguments: all that are read, unless the entry block has written them by then."""
     live: set[Register] = set()
     written: set[Register] = set()

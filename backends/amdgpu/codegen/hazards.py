@@ -4,7 +4,7 @@ from collections.abc import Hashable, Iterable, Iterator
 
 from wavecheck.backends.amdgpu.codegen import dataflow
 from wavecheck.backends.amdgpu.codegen.convention import CALL, CALLER_SAVED
-from wavecheck.backends.amdgpu.codegen.mir import SGPRS, Bank, Function, Instruction, Register, registers_in
+from wavecheck.backends.amdgpu.codegen.mir import SGPRS, Bank, MachineFunction, MachineInstr, Register, registers_in
 
 VECTOR_MEMORY = ("buffer_", "global_", "flat_")
 LONGEST = 5  # wait states
@@ -13,14 +13,14 @@ VALU_WROTE, STORE_READ, MODE_SET = "written by the vector unit", "read by a wide
 LASTING_WRITES = frozenset((VALU_WROTE, register) for register in SGPRS if register not in CALLER_SAVED)
 
 
-def avoid_hazards(function: Function) -> None:
-    if function.target.generation < 10:
+def avoid_hazards(function: MachineFunction) -> None:
+    if not function.target.processor.has("no-data-dep-hazard"):
         dataflow.rewrite(function, _visit)
     if function.target.may_replay:
         _break_clauses(function)
 
 
-def _needs(instruction: Instruction, recent: Iterable[Hashable]) -> Iterator[tuple[Hashable, int]]:
+def _needs(instruction: MachineInstr, recent: Iterable[Hashable]) -> Iterator[tuple[Hashable, int]]:
     """Events, each with the number of instructions that must stand between it and this one."""
     op = instruction.op
     if op.startswith(VECTOR_MEMORY) or op == "asm":
@@ -31,7 +31,7 @@ def _needs(instruction: Instruction, recent: Iterable[Hashable]) -> Iterator[tup
         yield (VALU_WROTE, instruction.uses[1]), 4
     elif op.startswith("v_div_fmas"):
         yield from (((VALU_WROTE, each), 4) for each in instruction.implicit_uses)
-    elif op.endswith("_dpp"):
+    elif instruction.is_dpp:
         yield from (((VALU_WROTE, each), 2) for each in instruction.read())
     elif op.startswith("s_setreg"):
         yield MODE_SET, 2
@@ -40,7 +40,7 @@ def _needs(instruction: Instruction, recent: Iterable[Hashable]) -> Iterator[tup
         yield from ((event, 4) for event in recent if event in LASTING_WRITES or event in passed)
 
 
-def _events(instruction: Instruction) -> list[Hashable]:
+def _events(instruction: MachineInstr) -> list[Hashable]:
     op = instruction.op
     if op.startswith("v_") or op == "asm":
         return [(VALU_WROTE, register) for register in registers_in(instruction.defs)]
@@ -49,7 +49,7 @@ def _events(instruction: Instruction) -> list[Hashable]:
     return [MODE_SET] if op.startswith("s_setreg") else []
 
 
-def _visit(ages: dataflow.Ages, instruction: Instruction) -> list[Instruction]:
+def _visit(ages: dict[Hashable, int], instruction: MachineInstr) -> list[MachineInstr]:
     needs = _needs(instruction, ages) if ages else ()
     missing = max((states - ages[event] for event, states in needs if event in ages), default=0)
     passed = max(missing, 0) + (instruction.op != "asm")
@@ -62,11 +62,11 @@ def _visit(ages: dataflow.Ages, instruction: Instruction) -> list[Instruction]:
     return [_nop(missing), instruction] if missing > 0 else [instruction]
 
 
-def _nop(states: int) -> Instruction:
-    return Instruction("s_nop", uses=[str(states - 1)])
+def _nop(states: int) -> MachineInstr:
+    return MachineInstr("s_nop", uses=[str(states - 1)])
 
 
-def _break_clauses(function: Function) -> None:
+def _break_clauses(function: MachineFunction) -> None:
     """After a page fault, a run of memory instructions is replayed whole, so it must not overwrite what it reads."""
     kind, written, read = "", set[Register](), set[Register]()
     for block in function.blocks:

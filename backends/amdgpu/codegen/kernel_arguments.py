@@ -1,6 +1,6 @@
 """The layout of a kernel's argument segment."""
 
-from wavecheck.backends.amdgpu.codegen.survey import Survey
+from wavecheck.backends.amdgpu.codegen.module_info import ModuleInfo
 from wavecheck.backends.ir import model as ir
 from wavecheck.backends.ir.types import align_up
 
@@ -9,10 +9,10 @@ GRID_HEADER_SIZE = 36  # with no OS in the triple, the sizes of the grid come fi
 
 
 class KernelArguments:
-    def __init__(self, kernel: ir.Function, survey: Survey) -> None:
-        layout, end, is_hsa = survey.module.layout, 0, survey.target.is_hsa
+    def __init__(self, kernel: ir.Function, info: ModuleInfo) -> None:
+        layout, end, is_hsa = info.module.layout, 0, info.target.is_hsa
         header = 0 if is_hsa else GRID_HEADER_SIZE
-        self.has_hidden = "implicitarg.ptr" in survey.needs[kernel].inputs
+        self.has_hidden = "implicitarg.ptr" in info.needs[kernel].inputs
         self.slots: list[range] = []
         self.alignment = 8 if self.has_hidden else 4
         for argument in kernel.arguments:
@@ -25,4 +25,4 @@ class KernelArguments:
         self.hidden_offset = header + align_up(end, 8 if is_hsa else 4)
         self.size = header + align_up(end, 4) if end else 0
         if self.has_hidden:
-            self.size = self.hidden_offset + HIDDEN_SIZE[survey.code_object_version]
+            self.size = self.hidden_offset + HIDDEN_SIZE[info.code_object_version]

@@ -8,8 +8,8 @@ from wavecheck.backends.amdgpu.codegen.mir import (
     SP,
     Bank,
     Effect,
-    Function,
-    Instruction,
+    MachineFunction,
+    MachineInstr,
     Register,
     copy,
     fixed,
@@ -18,11 +18,16 @@ from wavecheck.backends.amdgpu.codegen.mir import (
 from wavecheck.backends.amdgpu.codegen.target import STACK_ALIGNMENT
 from wavecheck.backends.ir.types import align_up
 
-# The last word of a descriptor that interleaves the words of the lanes, by generation and wave size.
-SCRATCH_FORMATS = {(8, 64): 0x00E8_0000, (9, 64): 0x00E0_0000, (10, 32): 0x31C1_6000, (10, 64): 0x31E1_6000}
+# The last word of a descriptor that interleaves the words of the lanes, by family and wave size.
+SCRATCH_FORMATS = {
+    ("gfx8", 64): 0x00E8_0000,
+    ("gfx9", 64): 0x00E0_0000,
+    ("gfx10", 32): 0x31C1_6000,
+    ("gfx10", 64): 0x31E1_6000,
+}
 
 
-def enter_kernel(function: Function) -> None:
+def enter_kernel(function: MachineFunction) -> None:
     frame, target = function.frame, function.target
     has_stack = function.has_calls or frame.is_dynamic
     frame.size = align_up(frame.size, STACK_ALIGNMENT if has_stack else frame.alignment)
@@ -41,24 +46,26 @@ def enter_kernel(function: Function) -> None:
     function.blocks[0].instructions[:0] = code
 
 
-def _make_descriptor(function: Function) -> list[Instruction]:
+def _make_descriptor(function: MachineFunction) -> list[MachineInstr]:
     """With no runtime, the inputs start at s0. They move up to make room, and the driver patches in an address."""
     inputs = [each for registers in function.inputs.values() for each in registers if each.bank is Bank.SCALAR]
     code = [copy(each, SGPRS[each.number - len(SCRATCH_DESCRIPTOR)]) for each in reversed(inputs)]
     if "wave.offset" in function.inputs:
-        code += [Instruction("s_mov_b32", [SCRATCH_DESCRIPTOR[word]], [f"SCRATCH_RSRC_DWORD{word}"]) for word in (0, 1)]
-        scratch_format = SCRATCH_FORMATS[function.target.generation, function.target.wave_size]
+        code += [
+            MachineInstr("s_mov_b32", [SCRATCH_DESCRIPTOR[word]], [f"SCRATCH_RSRC_DWORD{word}"]) for word in (0, 1)
+        ]
+        scratch_format = SCRATCH_FORMATS[function.target.processor.family, function.target.wave_size]
         code += [copy(SCRATCH_DESCRIPTOR[2], ONES), copy(SCRATCH_DESCRIPTOR[3], scratch_format)]
     return code
 
 
-def _set_flat_scratch(function: Function, wave_offset: Register) -> list[Instruction]:
-    generation, (low, high) = function.target.generation, function.inputs["flat.scratch.init"]
-    if generation == 8:  # an offset in units of 256 bytes, and a size
+def _set_flat_scratch(function: MachineFunction, wave_offset: Register) -> list[MachineInstr]:
+    processor, (low, high) = function.target.processor, function.inputs["flat.scratch.init"]
+    if not processor.has("flat-scratch-is-pointer"):  # an offset in units of 256 bytes, and a size
         offset = [sets_scc("s_add_u32", low, low, wave_offset), sets_scc("s_lshr_b32", FLAT_SCRATCH[1], low, 8)]
         return [*offset, copy(FLAT_SCRATCH[0], high)]
-    base = FLAT_SCRATCH if generation == 9 else (low, high)
+    base = FLAT_SCRATCH if processor.flat_scratch_sgpr else (low, high)
     code = [sets_scc("s_add_u32", base[0], low, wave_offset), sets_scc("s_addc_u32", base[1], high, 0)]
-    for half, word in (("LO", low), ("HI", high)) if generation >= 10 else ():
-        code.append(Instruction("s_setreg_b32", [], [f"hwreg(HW_REG_FLAT_SCR_{half})", word], Effect.BOUNDARY))
+    for half, word in () if processor.flat_scratch_sgpr else (("LO", low), ("HI", high)):
+        code.append(MachineInstr("s_setreg_b32", [], [f"hwreg(HW_REG_FLAT_SCR_{half})", word], Effect.BOUNDARY))
     return code

@@ -3,9 +3,9 @@
 from wavecheck.backends.amdgpu.codegen.mir import (
     ONES,
     Effect,
-    Function,
-    Instruction,
-    Loop,
+    MachineFunction,
+    MachineInstr,
+    MachineLoop,
     Operand,
     Register,
     Word,
@@ -15,7 +15,7 @@ from wavecheck.backends.amdgpu.codegen.mir import (
 )
 
 
-def optimize_loops(function: Function) -> None:
+def optimize_loops(function: MachineFunction) -> None:
     replacements: dict[Register, Word] = {}
     for loop in reversed(function.loops):
         varying = _hoist(function, loop)
@@ -27,7 +27,7 @@ def optimize_loops(function: Function) -> None:
     function.replace_values(replacements)
 
 
-def _hoist(function: Function, loop: Loop) -> set[Register]:
+def _hoist(function: MachineFunction, loop: MachineLoop) -> set[Register]:
     """Returns the values that stay in the loop."""
     varying: set[Register] = set()
     for block in function.blocks[loop.header.index : loop.latch.index + 1]:
@@ -43,19 +43,19 @@ def _hoist(function: Function, loop: Loop) -> set[Register]:
     return varying
 
 
-def _counter(loop: Loop, operand: Operand) -> tuple[Word, int] | None:
+def _counter(loop: MachineLoop, operand: Operand) -> tuple[Word, int] | None:
     """The start and the step of a value that grows by a constant in each turn."""
     phi = definition_of(operand, "phi")
-    if phi is None or set(phi.detail) != {loop.preheader, loop.latch}:
+    if phi is None or set(phi.origins) != {loop.preheader, loop.latch}:
         return None
-    incoming = dict(zip(phi.detail, phi.uses, strict=True))
+    incoming = phi.incoming
     increment = definition_of(incoming[loop.latch], "add")
     if increment is None or increment.uses[0] is not operand or not isinstance(increment.uses[1], int):
         return None
     return words_of(incoming[loop.preheader])[0], increment.uses[1]
 
 
-def _as_induction(loop: Loop, addition: Instruction, varying: set[Register]) -> Register | None:
+def _as_induction(loop: MachineLoop, addition: MachineInstr, varying: set[Register]) -> Register | None:
     """A phi to replace `base + (counter << shift)`."""
     if addition.op != "add" or addition.uses[0] in varying or not (scaled := definition_of(addition.uses[1], "shl")):
         return None

@@ -9,7 +9,8 @@ from dataclasses import dataclass, field
 from enum import Enum, IntEnum
 from typing import Any, NamedTuple, TypeAlias
 
-from wavecheck.backends.amdgpu.codegen.target import STACK_ALIGNMENT, Budget, Target
+from wavecheck.backends.amdgpu.codegen.target import STACK_ALIGNMENT, RegisterBudget, Subtarget
+from wavecheck.backends.amdgpu.isa.constants import signed
 from wavecheck.backends.ir.types import align_up
 
 ONES = 0xFFFFFFFF
@@ -27,7 +28,7 @@ class Bank(Enum):
 class Register:
     bank: Bank = Bank.SCALAR
     number: int = -1  # of a physical register, as instructions encode it: the VGPRs start at 256
-    definition: "Instruction | None" = None  # while the code is generic
+    definition: "MachineInstr | None" = None  # while the code is generic
     zeros: int = 0  # the bits that are known to be zero
     sign_bits: int = 1  # how many of the top bits are known to be equal
     divergent: bool = False  # may differ between lanes
@@ -37,6 +38,8 @@ Word: TypeAlias = Register | int
 Words: TypeAlias = tuple[Word, ...]
 Registers: TypeAlias = tuple[Register, ...]
 Operand: TypeAlias = Word | Words | str  # a string is printed as it stands
+
+PSEUDO_OPERATIONS = ("drain", "order", "return", "load_lane", "store_lane", "asm", "address")  # outlive selection
 
 FIRST_VGPR = 256
 SGPRS = tuple(Register(Bank.SCALAR, number) for number in range(128))
@@ -64,8 +67,8 @@ class Effect(IntEnum):
 FLAT, GLOBAL, REGION, LOCAL, CONSTANT, PRIVATE, CONSTANT_32BIT = range(7)  # the address spaces
 
 
-class Access(NamedTuple):
-    """The detail of a `load`, `store` or `atomic`."""
+class MemOperand(NamedTuple):
+    """What a `load`, `store` or `atomic` touches."""
 
     space: int
     align: int = 4
@@ -76,14 +79,25 @@ class Access(NamedTuple):
     operation: str = ""  # of an atomic
 
 
+class AsmTemplate(NamedTuple):
+    """The results of an `asm`, and then its operands, are $0, $1 and so on."""
+
+    text: str
+    ties: tuple[int | None, ...]  # for each operand, the result whose registers it shares
+
+
 @dataclass(eq=False, slots=True, repr=False)
-class Instruction:
+class MachineInstr:
     op: str  # a generic operation, or a machine operation by its gfx9 name
     defs: list[Operand] = field(default_factory=list)
     uses: list[Operand] = field(default_factory=list)
     effect: Effect = Effect.NONE
-    detail: Any = None  # a phi's blocks, a branch's target, a memory `Access`, ...
     modifiers: str = ""  # printed after the operands
+    access: MemOperand | None = None
+    origins: tuple["MachineBlock", ...] = ()  # the block from which each use of a phi, or a saved stack pointer, comes
+    destination: "MachineBlock | None" = None  # of a jump
+    template: AsmTemplate | None = None
+    is_dpp: bool = False
     implicit_defs: Registers = ()
     implicit_uses: Registers = ()
     negated: int = 0  # one bit for each use
@@ -96,6 +110,20 @@ class Instruction:
 
     def read(self) -> list[Register]:
         return registers_in(self.uses, self.implicit_uses)
+
+    @property
+    def memory(self) -> MemOperand:
+        """Of one that is known to be a load, a store or an atomic."""
+        assert self.access
+        return self.access
+
+    @property
+    def incoming(self) -> dict["MachineBlock", Operand]:
+        return dict(zip(self.origins, self.uses, strict=True))
+
+    def add_incoming(self, origin: "MachineBlock", value: Operand) -> None:
+        self.origins += (origin,)
+        self.uses.append(value)
 
     def rename(self, new: Mapping[Register, Register]) -> None:
         self.defs, self.uses = replaced(self.defs, new), replaced(self.uses, new)
@@ -176,12 +204,7 @@ def constant_of(words: Sequence[Word]) -> int | None:
     return value
 
 
-def signed(value: int, bits: int = 32) -> int:
-    value &= (1 << bits) - 1
-    return value - (value >> (bits - 1) << bits)
-
-
-def definition_of(operand: Operand, op: str) -> Instruction | None:
+def definition_of(operand: Operand, op: str) -> MachineInstr | None:
     """The instruction whose whole result is the operand, if it is an `op`."""
     first = operand[0] if isinstance(operand, tuple) else operand
     found = first.definition if isinstance(first, Register) else None
@@ -198,61 +221,61 @@ def split_offset(address: Operand) -> tuple[Operand, int]:
     return addition.uses[0], signed(offset, 64 if wide else 32)
 
 
-def copy(destination: Register, source: Word) -> Instruction:
-    return Instruction("copy", [destination], [source])
+def copy(destination: Register, source: Word) -> MachineInstr:
+    return MachineInstr("copy", [destination], [source])
 
 
-def sets_scc(op: str, result: Operand, *sources: Operand) -> Instruction:
+def sets_scc(op: str, result: Operand, *sources: Operand) -> MachineInstr:
     """A scalar instruction on registers that are already chosen."""
-    return Instruction(op, [result], [*sources], implicit_defs=(SCC,), implicit_uses=(SCC,) * (op == "s_addc_u32"))
+    return MachineInstr(op, [result], [*sources], implicit_defs=(SCC,), implicit_uses=(SCC,) * (op == "s_addc_u32"))
 
 
-def fixed(code: list[Instruction]) -> list[Instruction]:
+def fixed(code: list[MachineInstr]) -> list[MachineInstr]:
     """For the scheduler to leave as it is."""
     for instruction in code:
         instruction.effect = Effect.BOUNDARY
     return code
 
 
-def define(op: str, result: Register, uses: Sequence[Operand], detail: Any = None) -> Instruction:
+def define(op: str, result: Register, uses: Iterable[Operand], origins: Iterable["MachineBlock"] = ()) -> MachineInstr:
     """A generic instruction with one result."""
-    result.definition = Instruction(op, [result], list(uses), detail=detail)
+    result.definition = MachineInstr(op, [result], list(uses), origins=tuple(origins))
     return result.definition
 
 
 @dataclass(eq=False, slots=True, repr=False)
-class Loop:
-    preheader: "Block"  # the one way in
-    header: "Block"
-    latch: "Block"  # the one way back, and the loop's last block
-    parent: "Loop | None"
+class MachineLoop:
+    preheader: "MachineBlock"  # the one way in
+    header: "MachineBlock"
+    latch: "MachineBlock"  # the one way back, and the loop's last block
+    parent: "MachineLoop | None"
     depth: int
     divergent: bool = False  # lanes may leave it in different iterations
 
-    def __contains__(self, block: "Block") -> bool:
+    def __contains__(self, block: "MachineBlock") -> bool:
         return self.header.index <= block.index <= self.latch.index
 
 
 @dataclass(eq=False, slots=True, repr=False)
-class Block:
+class MachineBlock:
     """Its edges are the paths of one lane. The wave goes through the blocks in order, to serve all of its lanes."""
 
     name: str = ""
-    instructions: list[Instruction] = field(default_factory=list)  # phis first
-    successors: list["Block"] = field(default_factory=list)  # of a lane; the first is taken if `branch` is true
-    predecessors: list["Block"] = field(default_factory=list)
+    instructions: list[MachineInstr] = field(default_factory=list)  # phis first
+    successors: list["MachineBlock"] = field(default_factory=list)  # of a lane; the first is taken if `branch` is true
+    predecessors: list["MachineBlock"] = field(default_factory=list)
     index: int = 0
-    loop: Loop | None = None  # the innermost
-    parent: "Block | None" = None  # the nearest dominator that is in no deeper loop
+    loop: MachineLoop | None = None  # the innermost
+    parent: "MachineBlock | None" = None  # the nearest dominator that is in no deeper loop
     waiting: int = 0  # the blocks at which other lanes may be waiting while this one runs, as a bit for each index
 
-    def phis(self) -> list[Instruction]:
+    def phis(self) -> list[MachineInstr]:
         count = 0
         while count < len(self.instructions) and self.instructions[count].op == "phi":
             count += 1
         return self.instructions[:count]
 
-    def link(self, *successors: "Block") -> None:
+    def link(self, *successors: "MachineBlock") -> None:
         self.successors = list(successors)
         for successor in successors:
             successor.predecessors.append(self)
@@ -266,13 +289,13 @@ class Block:
     def diverges(self) -> bool:
         return len(self.successors) > 1 and is_divergent(self.condition)
 
-    def append_before_branch(self, instructions: list[Instruction]) -> None:
+    def append_before_branch(self, instructions: list[MachineInstr]) -> None:
         position = len(self.instructions) - (len(self.successors) > 1)
         self.instructions[position:position] = instructions
 
 
 @dataclass
-class Frame:
+class FrameInfo:
     """The function's private memory, in bytes for each lane. Incoming stack arguments come first."""
 
     arguments_size: int = 0
@@ -295,23 +318,23 @@ class Frame:
 
 
 @dataclass(eq=False)
-class Function:
+class MachineFunction:
     name: str
-    target: Target
+    target: Subtarget
     is_kernel: bool
     attributes: dict[str, str]
-    budget: Budget
-    blocks: list[Block] = field(default_factory=list)  # in the order of the code: the entry first
-    loops: list[Loop] = field(default_factory=list)  # outer before inner
-    frame: Frame = field(default_factory=Frame)
+    budget: RegisterBudget
+    blocks: list[MachineBlock] = field(default_factory=list)  # in the order of the code: the entry first
+    loops: list[MachineLoop] = field(default_factory=list)  # outer before inner
+    frame: FrameInfo = field(default_factory=FrameInfo)
     inputs: dict[str, Registers] = field(default_factory=dict)  # what the hardware or the caller provides
     has_calls: bool = False
     uses_flat_scratch: bool = False  # a kernel must then set it up
-    waiting_lanes: dict[Block, Registers] = field(default_factory=dict)  # the mask of those that wait at a block
+    waiting_lanes: dict[MachineBlock, Registers] = field(default_factory=dict)  # the mask of those that wait at a block
     spill_lanes: int = 0  # VGPR lanes that hold spilled SGPRs
     spilled_vgprs: int = 0
 
-    def instructions(self) -> Iterator[Instruction]:
+    def instructions(self) -> Iterator[MachineInstr]:
         for block in self.blocks:
             yield from block.instructions
 

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from wavecheck.backends.amdgpu.codegen.allocate.driver import allocate_registers
 from wavecheck.backends.amdgpu.codegen.branches import shorten_branches
-from wavecheck.backends.amdgpu.codegen.check import Stage, check
+from wavecheck.backends.amdgpu.codegen.check import MirForm, check
 from wavecheck.backends.amdgpu.codegen.dead_code import remove_dead_code
 from wavecheck.backends.amdgpu.codegen.divergence import find_divergence
 from wavecheck.backends.amdgpu.codegen.dump import dump
@@ -14,7 +14,7 @@ from wavecheck.backends.amdgpu.codegen.frame import lay_out_frame
 from wavecheck.backends.amdgpu.codegen.hazards import avoid_hazards
 from wavecheck.backends.amdgpu.codegen.loops import optimize_loops
 from wavecheck.backends.amdgpu.codegen.merge import merge_loads
-from wavecheck.backends.amdgpu.codegen.mir import Function
+from wavecheck.backends.amdgpu.codegen.mir import MachineFunction
 from wavecheck.backends.amdgpu.codegen.options import Options
 from wavecheck.backends.amdgpu.codegen.peephole import clean_up
 from wavecheck.backends.amdgpu.codegen.schedule import schedule
@@ -25,30 +25,30 @@ from wavecheck.backends.amdgpu.codegen.waits import insert_waits
 
 class Pass(NamedTuple):
     name: str  # for -print-after
-    run: Callable[[Function], None]
-    stage: Stage  # the form in which it leaves the code
+    run: Callable[[MachineFunction], None]
+    stage: MirForm  # the form in which it leaves the code
     is_optional: bool = False  # left out at -O0
 
 
 PIPELINE = (
-    Pass("structurize", structurize, Stage.GENERIC),
-    Pass("dead-code", remove_dead_code, Stage.GENERIC),
-    Pass("loops", optimize_loops, Stage.GENERIC, is_optional=True),
-    Pass("merge-loads", merge_loads, Stage.GENERIC, is_optional=True),
-    Pass("divergence", find_divergence, Stage.GENERIC),
-    Pass("select", select_instructions, Stage.SELECTED),
-    Pass("allocate", allocate_registers, Stage.ALLOCATED),
-    Pass("frame", lay_out_frame, Stage.ALLOCATED),
-    Pass("peephole", clean_up, Stage.FINAL),
-    Pass("schedule", schedule, Stage.FINAL, is_optional=True),
-    Pass("waits", insert_waits, Stage.FINAL),
-    Pass("hazards", avoid_hazards, Stage.FINAL),
-    Pass("branches", shorten_branches, Stage.FINAL),
+    Pass("structurize", structurize, MirForm.GENERIC),
+    Pass("dead-code", remove_dead_code, MirForm.GENERIC),
+    Pass("loops", optimize_loops, MirForm.GENERIC, is_optional=True),
+    Pass("merge-loads", merge_loads, MirForm.GENERIC, is_optional=True),
+    Pass("divergence", find_divergence, MirForm.GENERIC),
+    Pass("select", select_instructions, MirForm.SELECTED),
+    Pass("allocate", allocate_registers, MirForm.ALLOCATED),
+    Pass("frame", lay_out_frame, MirForm.ALLOCATED),
+    Pass("peephole", clean_up, MirForm.FINAL),
+    Pass("schedule", schedule, MirForm.FINAL, is_optional=True),
+    Pass("waits", insert_waits, MirForm.FINAL),
+    Pass("hazards", avoid_hazards, MirForm.FINAL),
+    Pass("branches", shorten_branches, MirForm.FINAL),
 )
 PASS_NAMES = ("lower", *(each.name for each in PIPELINE))
 
 
-def run_passes(function: Function, options: Options) -> None:
+def run_passes(function: MachineFunction, options: Options) -> None:
     """On a function that has just been lowered."""
     _show(function, "lower", options)
     for name, run, stage, is_optional in PIPELINE:
@@ -59,6 +59,6 @@ def run_passes(function: Function, options: Options) -> None:
                 check(function, stage, name)
 
 
-def _show(function: Function, name: str, options: Options) -> None:
+def _show(function: MachineFunction, name: str, options: Options) -> None:
     if name in options.print_after or "all" in options.print_after:
         print(f"# *** After {name}: {function.name} ***\n{dump(function)}", file=sys.stderr)

@@ -4,66 +4,59 @@ import heapq
 from dataclasses import dataclass, field
 
 from wavecheck.backends.amdgpu.codegen.convention import RESERVED
-from wavecheck.backends.amdgpu.codegen.mir import SCC, Access, Effect, Function, Instruction, Register
+from wavecheck.backends.amdgpu.codegen.mir import SCC, Effect, MachineFunction, MachineInstr, Register
+from wavecheck.backends.amdgpu.codegen.target import Subtarget
+from wavecheck.backends.amdgpu.isa.units import Unit
 
-VECTOR_MEMORY_LATENCY, SHORT_MEMORY_LATENCY = 80, 16  # in instructions
+LATENCIES = {Unit.VMEM: 80, Unit.LDS: 16, Unit.SMEM: 16}  # in instructions; all others take 1
 
 
 @dataclass(eq=False, slots=True)
-class Node:
-    instruction: Instruction
+class DagNode:
+    instruction: MachineInstr
     position: int
-    successors: dict["Node", int] = field(default_factory=dict)  # with the latency of each edge
+    latency: int
+    successors: dict["DagNode", int] = field(default_factory=dict)  # with the latency of each edge
     unmet: int = 0  # predecessors not yet scheduled
     earliest: int = 0
     height: int = 0  # the longest chain of latencies that starts here
 
-    def follow(self, earlier: "Node | None", latency: int = 0) -> None:
+    def follow(self, earlier: "DagNode | None", latency: int = 0) -> None:
         if earlier is not None and earlier is not self:
             self.unmet += self not in earlier.successors
             earlier.successors[self] = max(latency, earlier.successors.get(self, 0))
 
 
-def schedule(function: Function) -> None:
+def schedule(function: MachineFunction) -> None:
     for block in function.blocks:
-        code: list[Instruction] = []
-        region: list[Instruction] = []
+        code: list[MachineInstr] = []
+        region: list[MachineInstr] = []
         for instruction in block.instructions:
             if instruction.effect is Effect.BOUNDARY:
-                code += [*_schedule_region(region), instruction]
+                code += [*_schedule_region(region, function.target), instruction]
                 region = []
             else:
                 region.append(instruction)
-        block.instructions = code + _schedule_region(region)
+        block.instructions = code + _schedule_region(region, function.target)
 
 
-def _latency(instruction: Instruction) -> int:
-    if instruction.op.startswith(("buffer_", "global_", "flat_")):
-        return VECTOR_MEMORY_LATENCY
-    return SHORT_MEMORY_LATENCY if instruction.op.startswith(("ds_", "s_load")) else 1
-
-
-def _is_volatile(instruction: Instruction) -> bool:
-    return isinstance(instruction.detail, Access) and instruction.detail.volatile
-
-
-def _dependences(region: list[Instruction]) -> list[Node]:
-    nodes = [Node(instruction, position) for position, instruction in enumerate(region)]
-    writers: dict[Register | None, Node] = {}  # None stands for memory
-    readers: dict[Register | None, list[Node]] = {}
+def _dependences(region: list[MachineInstr], target: Subtarget) -> list[DagNode]:
+    nodes = [DagNode(each, position, LATENCIES.get(target.unit(each.op), 1)) for position, each in enumerate(region)]
+    writers: dict[Register | None, DagNode] = {}  # None stands for memory
+    readers: dict[Register | None, list[DagNode]] = {}
     for node in nodes:
         instruction = node.instruction
         reads: list[Register | None] = [*instruction.read()]
         writes: list[Register | None] = [*instruction.written()]
         if any(register not in RESERVED and register is not SCC for register in writes):
-            node.height = _latency(instruction)  # the code after the region may be waiting for it
+            node.height = node.latency  # the code after the region may be waiting for it
         for register in reads:
             if register in writers:
-                node.follow(writers[register], _latency(writers[register].instruction))
+                node.follow(writers[register], writers[register].latency)
         if instruction.effect >= Effect.READS:
             last = writers.get(None)
-            must_finish = last and _is_volatile(last.instruction) and isinstance(instruction.detail, Access)
-            node.follow(last, _latency(last.instruction) if last and must_finish else 0)
+            earlier_access = last.instruction.access if last and instruction.access else None
+            node.follow(last, last.latency if last and earlier_access and earlier_access.volatile else 0)
             (reads if instruction.effect is Effect.READS else writes).append(None)
         for register in reads:
             readers.setdefault(register, []).append(node)
@@ -76,14 +69,14 @@ def _dependences(region: list[Instruction]) -> list[Node]:
     return nodes
 
 
-def _schedule_region(region: list[Instruction]) -> list[Instruction]:
+def _schedule_region(region: list[MachineInstr], target: Subtarget) -> list[MachineInstr]:
     """Among equals, one that reads the result of the last goes first, and then the earliest."""
     if len(region) < 2:
         return region
-    nodes, code, cycle = _dependences(region), [], 0
+    nodes, code, cycle = _dependences(region, target), [], 0
     stalled = [(0, node.position) for node in nodes if not node.unmet]
     ready: list[tuple[int, int]] = []
-    freed: list[Node] = []
+    freed: list[DagNode] = []
     while stalled or ready or freed:
         if not ready and not freed:
             cycle = max(cycle, stalled[0][0])

@@ -8,11 +8,11 @@ from wavecheck.backends.amdgpu.codegen.graphs import components, postorder, reve
 from wavecheck.backends.amdgpu.codegen.mir import (
     TRUE,
     Bank,
-    Block,
     Effect,
-    Function,
-    Instruction,
-    Loop,
+    MachineBlock,
+    MachineFunction,
+    MachineInstr,
+    MachineLoop,
     Register,
     Word,
     define,
@@ -22,7 +22,7 @@ from wavecheck.backends.errors import Unsupported
 MAX_LOOP_DEPTH = 100
 
 
-def structurize(function: Function) -> None:
+def structurize(function: MachineFunction) -> None:
     entry = function.blocks[0]
     last = next(block for block in function.blocks if not block.successors)
     _find_loops(function, function.blocks, None, last)
@@ -34,7 +34,9 @@ def structurize(function: Function) -> None:
     function.number_blocks()
 
 
-def _find_loops(function: Function, region: list[Block], outer: Loop | None, last: Block) -> None:
+def _find_loops(
+    function: MachineFunction, region: list[MachineBlock], outer: MachineLoop | None, last: MachineBlock
+) -> None:
     """The cycles in a region that do not pass through its header are its loops."""
     header = outer.header if outer else None
     for cycle in components(region, lambda block: [each for each in block.successors if each is not header]):
@@ -47,7 +49,7 @@ def _find_loops(function: Function, region: list[Block], outer: Loop | None, las
         _find_loops(function, cycle, loop, last)
 
 
-def _make_loop(cycle: list[Block], outer: Loop | None, last: Block) -> Loop:
+def _make_loop(cycle: list[MachineBlock], outer: MachineLoop | None, last: MachineBlock) -> MachineLoop:
     """Adds the blocks that it makes to `cycle`."""
     inside = set(cycle)
     entries = [block for block in cycle if not inside.issuperset(block.predecessors)]
@@ -66,30 +68,30 @@ def _make_loop(cycle: list[Block], outer: Loop | None, last: Block) -> Loop:
         inside.add(latch)
     if all(inside.issuperset(block.successors) for block in cycle):
         _add_unused_exit(latch, last)
-    loop = Loop(preheader, header, latch, outer, outer.depth + 1 if outer else 1)
+    loop = MachineLoop(preheader, header, latch, outer, outer.depth + 1 if outer else 1)
     for block in cycle:
         block.loop = loop
     return loop
 
 
-def _funnel(origins: list[Block], target: Block) -> Block:
+def _funnel(origins: list[MachineBlock], target: MachineBlock) -> MachineBlock:
     """A new block, through which the edges from `origins` now reach `target`."""
-    funnel, moved = Block(predecessors=list(origins)), set(origins)
+    funnel, moved = MachineBlock(predecessors=list(origins)), set(origins)
     for origin in origins:
         origin.successors = [funnel if block is target else block for block in origin.successors]
     target.predecessors = [block for block in target.predecessors if block not in moved]
     funnel.link(target)
     for phi in target.phis():
-        incoming = dict(zip(phi.detail, phi.uses, strict=True))
+        incoming = phi.incoming
         merged = Register()
-        funnel.instructions.append(define("phi", merged, [incoming.pop(origin) for origin in origins], list(origins)))
-        phi.detail, phi.uses = [*incoming, funnel], [*incoming.values(), merged]
+        funnel.instructions.append(define("phi", merged, [incoming.pop(origin) for origin in origins], origins))
+        phi.origins, phi.uses = (*incoming, funnel), [*incoming.values(), merged]
     return funnel
 
 
-def _single_entry(entries: list[Block], cycle: list[Block], outer: Loop | None) -> Block:
+def _single_entry(entries: list[MachineBlock], cycle: list[MachineBlock], outer: MachineLoop | None) -> MachineBlock:
     """Make an irreducible cycle a loop. All edges to its entries meet in a hub, and a phi says where each was bound."""
-    hub, inside, bound_for = Block(), set(cycle), {}
+    hub, inside, bound_for = MachineBlock(), set(cycle), {}
     for number, entry in enumerate(entries):
         for origin in list(entry.predecessors):
             step = _funnel([origin], entry)
@@ -98,45 +100,42 @@ def _single_entry(entries: list[Block], cycle: list[Block], outer: Loop | None) 
                 cycle.append(step)
     for entry in entries:
         for phi in entry.phis():
-            incoming = dict(zip(phi.detail, phi.uses, strict=True))
+            incoming = phi.incoming
             carried = Register()
-            hub.instructions.append(
-                define("phi", carried, [incoming.get(step, 0) for step in bound_for], list(bound_for))
-            )
-            phi.op, phi.uses, phi.detail = "copy", [carried], None
+            hub.instructions.append(define("phi", carried, [incoming.get(step, 0) for step in bound_for], bound_for))
+            phi.op, phi.uses, phi.origins = "copy", [carried], ()
         entry.predecessors = []
     for step in bound_for:
         step.link(hub)
     selector = Register()
-    hub.instructions.append(define("phi", selector, list(bound_for.values()), list(bound_for)))
+    hub.instructions.append(define("phi", selector, bound_for.values(), bound_for))
     test = hub
     for number, entry in enumerate(entries[:-1]):
         cycle.append(test)
-        rest, chosen = entries[-1] if number == len(entries) - 2 else Block(), Register(Bank.MASK)
+        rest, chosen = entries[-1] if number == len(entries) - 2 else MachineBlock(), Register(Bank.MASK)
         test.instructions += [define("cmp_eq_u32", chosen, [selector, number]), _branch(chosen)]
         test.link(entry, rest)
         test = rest
     return hub
 
 
-def _branch(condition: Word) -> Instruction:
-    return Instruction("branch", uses=[condition], effect=Effect.BOUNDARY)
+def _branch(condition: Word) -> MachineInstr:
+    return MachineInstr("branch", uses=[condition], effect=Effect.BOUNDARY)
 
 
-def _add_unused_exit(latch: Block, last: Block) -> None:
+def _add_unused_exit(latch: MachineBlock, last: MachineBlock) -> None:
     """With an edge that no lane takes, even an endless loop comes before the function's end."""
     latch.instructions.append(_branch(TRUE))
     latch.successors.append(last)
     last.predecessors.append(latch)
     for phi in last.phis():
-        phi.detail.append(latch)
-        phi.uses.append(0)
+        phi.add_incoming(latch, 0)
 
 
-def _find_parents(order: list[Block]) -> dict[Block, list[Block]]:
+def _find_parents(order: list[MachineBlock]) -> dict[MachineBlock, list[MachineBlock]]:
     """The dominator tree, except that what follows a loop hangs from above the loop."""
-    dominators: dict[Block, Block] = {}
-    children: dict[Block, list[Block]] = {block: [] for block in order}
+    dominators: dict[MachineBlock, MachineBlock] = {}
+    children: dict[MachineBlock, list[MachineBlock]] = {block: [] for block in order}
     for block in order[1:]:
         earlier = sorted(
             (each for each in block.predecessors if each.index < block.index), key=lambda each: -each.index
@@ -156,7 +155,7 @@ def _find_parents(order: list[Block]) -> dict[Block, list[Block]]:
     return children
 
 
-def _encloses(loop: Loop, block: Block) -> bool:
+def _encloses(loop: MachineLoop, block: MachineBlock) -> bool:
     inner = block.loop
     while inner and inner is not loop:
         inner = inner.parent

@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from wavecheck.backends.amdgpu.isa.instruction_set import instruction_set
 from wavecheck.backends.amdgpu.isa.model import Opcode, Slot
+from wavecheck.backends.amdgpu.isa.units import Unit, unit_of
 from wavecheck.backends.amdgpu.processors import Processor
 from wavecheck.backends.errors import Unsupported
 
@@ -16,7 +17,7 @@ LDS_SIZE = 65536
 SIMDS = 4  # that share one work-group's waves
 
 
-class Budget(NamedTuple):
+class RegisterBudget(NamedTuple):
     """How many registers of each file the allocator may use."""
 
     sgprs: int
@@ -32,26 +33,32 @@ class Forms:
     sources: tuple[Slot, ...]
 
 
-class Target:
+class Subtarget:
     def __init__(self, processor: Processor, triple: str) -> None:
-        if processor.has("mai-insts") or (processor.generation >= 10 and processor.version[:2] != (10, 3)):
+        if (
+            processor.has("mai-insts")
+            or processor.has("gfx10-1-insts")
+            or processor.has("gfx11-insts")
+            or not processor.has("gfx8-insts")
+        ):
             raise Unsupported(f"the built-in code generator does not support {processor.name}")
         if processor.has("enable-flat-scratch"):
             raise Unsupported("the built-in code generator does not support the feature enable-flat-scratch")
         self.processor = processor
         self.system = next((name for name in SYSTEMS if name in triple.split("-")), "")
         self.is_hsa = self.system == "amdhsa"
-        self.generation = processor.generation
         self.wave_size = processor.wave_size
         self.mask_words = processor.wave_size // 32
         self.wave_shift = processor.wave_size.bit_length() - 1
         self.isa = instruction_set(processor)
         self.may_replay = processor.has("xnack-support") and processor.xnack is not False
-        self.max_waves = 16 if self.generation >= 10 else 10
-        self.vgpr_file, self.vgpr_granule = (32768 // self.wave_size, 512 // self.wave_size)
-        if self.generation < 10:
-            self.vgpr_file, self.vgpr_granule = 256, 4
-        self.max_scratch = (8191 * 1024) // self.wave_size  # bytes for each lane
+        self.max_waves, self.vgpr_file, self.vgpr_granule = (
+            processor.max_waves,
+            processor.vgpr_file,
+            processor.vgpr_granule,
+        )
+        self.max_scratch = processor.max_wave_scratch // self.wave_size  # bytes for each lane
+        self._units: dict[str, Unit] = {}
         self._forms: dict[str, Forms] = {}
 
     def has(self, operation: str) -> bool:
@@ -73,35 +80,45 @@ class Target:
             self._forms[operation] = Forms(general, short, sources)
         return self._forms[operation]
 
+    def unit(self, operation: str) -> Unit:
+        """NONE for a generic or pseudo operation."""
+        if operation not in self._units:
+            self._units[operation] = unit_of(self.forms(operation).general) if self.has(operation) else Unit.NONE
+        return self._units[operation]
+
+    def is_vector_comparison(self, operation: str) -> bool:
+        short = self.forms(operation).short if self.unit(operation) is Unit.VALU else None
+        return short is not None and short.encoding == "VOPC"
+
     def mask_op(self, stem: str) -> str:
         """The scalar operation on a whole lane mask: `s_and_b64` for `s_and` in wave64."""
         return f"{stem}_b{self.wave_size}"
 
     def extra_sgprs(self, vcc: bool, flat_scratch: bool) -> int:
         """The SGPRs that the hardware adds to a wave's allocation for VCC, XNACK_MASK and FLAT_SCRATCH."""
-        if self.generation >= 10:
+        if not self.processor.flat_scratch_sgpr:
             return 2 * vcc
         return 6 if flat_scratch else 4 if self.may_replay else 2 * vcc
 
-    def budget(self, attributes: Mapping[str, str]) -> Budget:
+    def budget(self, attributes: Mapping[str, str]) -> RegisterBudget:
         """The registers that still let the largest work-group, and the waves that were asked for, fit."""
         group_waves = -(-largest_work_group(attributes) // self.wave_size)
         waves = max(-(-group_waves // SIMDS), min(integers(attributes, "amdgpu-waves-per-eu", 1)[0], self.max_waves))
         vgprs = min(256, self.vgpr_file // waves // self.vgpr_granule * self.vgpr_granule)
         extra = self.extra_sgprs(vcc=True, flat_scratch=True)
         sgprs = self.processor.addressable_sgprs
-        if self.generation < 10:
+        if self.processor.sgpr_file:
             sgprs = min(sgprs, (96 if self.processor.has("sgpr-init-bug") else 800 // waves // 16 * 16) - extra)
         asked_sgprs = integers(attributes, "amdgpu-num-sgpr", 0)[0] - extra
         asked_vgprs = integers(attributes, "amdgpu-num-vgpr", 0)[0]
-        return Budget(
+        return RegisterBudget(
             asked_sgprs if 0 < asked_sgprs < sgprs else sgprs, asked_vgprs if 0 < asked_vgprs < vgprs else vgprs
         )
 
     def occupancy(self, sgprs: int, vgprs: int) -> int:
         """How many waves with these registers fit on one SIMD."""
         waves = min(self.max_waves, self.vgpr_file // self.vgpr_granule // max(1, -(-vgprs // self.vgpr_granule)))
-        return waves if self.generation >= 10 else min(waves, 800 // max(sgprs, 1))
+        return min(waves, 800 // max(sgprs, 1)) if self.processor.sgpr_file else waves
 
 
 def integers(attributes: Mapping[str, str], name: str, *default: int) -> tuple[int, ...]:

@@ -4,93 +4,89 @@ Each counter counts the operations of some kinds that are under way. Most finish
 when the counter is down to the number issued after it: its age.
 """
 
-from collections.abc import Hashable, Iterable
+from collections.abc import Iterable
+from typing import TypeAlias
 
 from wavecheck.backends.amdgpu.codegen import dataflow
-from wavecheck.backends.amdgpu.codegen.mir import LOCAL, Access, Effect, Function, Instruction
-from wavecheck.backends.amdgpu.isa.counters import waitcnt_limits
+from wavecheck.backends.amdgpu.codegen.mir import LOCAL, Effect, MachineFunction, MachineInstr, Register
+from wavecheck.backends.amdgpu.codegen.target import Subtarget
+from wavecheck.backends.amdgpu.isa.units import Unit
+from wavecheck.backends.amdgpu.processors import Counter, Event
 
 # Besides the registers that loads will write, each counter tracks the latest operation of these kinds.
 ANY, UNORDERED, VOLATILE, SCALAR_LOAD = "any", "unordered", "volatile", "scalar load"
-COUNTERS = ("vmcnt", "lgkmcnt", "vscnt")
 MARKERS = ("drain", "order")  # which have no code of their own
 
+Ages: TypeAlias = dict[tuple[Counter, Register | str], int]
 
-def insert_waits(function: Function) -> None:
-    dataflow.rewrite(function, _Waits(function).visit)
+
+def insert_waits(function: MachineFunction) -> None:
+    waits = _Waits(function.target)
+    dataflow.rewrite(function, waits.visit)
     if not function.is_kernel:  # a caller may leave anything under way
-        everything = {"vmcnt": 0, "expcnt": 0, "lgkmcnt": 0} | (
-            {"vscnt": 0} if function.target.generation >= 10 else {}
-        )
-        function.blocks[0].instructions[:0] = _instructions(everything)
-
-
-def _instructions(counts: dict[str, int]) -> list[Instruction]:
-    fields = " ".join(f"{counter}({count})" for counter, count in counts.items() if counter != "vscnt")
-    code = [Instruction("s_waitcnt", uses=[fields])] if fields else []
-    return code + (
-        [Instruction("s_waitcnt_vscnt", uses=["null", f"{counts['vscnt']:#x}"])] if "vscnt" in counts else []
-    )
+        function.blocks[0].instructions[:0] = waits.instructions(dict.fromkeys(waits.processor.counters, 0))
 
 
 class _Waits:
-    def __init__(self, function: Function) -> None:
-        self.has_store_counter = function.target.generation >= 10
-        self.limits = {**waitcnt_limits(function.target.processor), "vscnt": 63}
+    def __init__(self, target: Subtarget) -> None:
+        self.target, self.processor = target, target.processor
 
-    def visit(self, ages: dataflow.Ages, instruction: Instruction) -> list[Instruction]:
+    def visit(self, ages: Ages, instruction: MachineInstr) -> list[MachineInstr]:
         counts = self._wait(ages, self._awaited(instruction)) if ages else {}
-        code = _instructions(counts) if counts else []
+        code = self.instructions(counts) if counts else []
         self._issue(ages, instruction)
         return code if instruction.op in MARKERS else [*code, instruction]
 
-    @staticmethod
-    def _awaited(instruction: Instruction) -> list[Hashable]:
-        awaited: list[Hashable] = [*instruction.read(), *instruction.written()]
+    def instructions(self, counts: dict[Counter, int]) -> list[MachineInstr]:
+        named = {counter.name: count for counter, count in counts.items()}
+        fields = " ".join(f"{name}({count})" for name, count in named.items() if name != "vscnt")
+        code = [MachineInstr("s_waitcnt", uses=[fields])] if fields else []
+        if "vscnt" in named:
+            code.append(MachineInstr("s_waitcnt_vscnt", uses=["null", f"{named['vscnt']:#x}"]))
+        return code
+
+    def _awaited(self, instruction: MachineInstr) -> list[Register | str]:
+        awaited: list[Register | str] = [*instruction.read(), *instruction.written()]
+        access = instruction.access
         if instruction.op in ("drain", "s_setpc_b64"):
             awaited.append(ANY)
         if instruction.effect > Effect.NONE and instruction.op != "s_endpgm":
             awaited.append(VOLATILE)
-        if "_store_" in instruction.op or "_atomic_" in instruction.op:
+        if access and (access.operation or not instruction.defs) and self.target.unit(instruction.op) is Unit.VMEM:
             awaited.append(SCALAR_LOAD)  # which goes through another cache, and could be overtaken
         return awaited
 
-    @staticmethod
-    def _wait(ages: dataflow.Ages, awaited: Iterable[Hashable]) -> dict[str, int]:
+    def _wait(self, ages: Ages, awaited: Iterable[Register | str]) -> dict[Counter, int]:
         counts = {}
-        for counter in COUNTERS:
-            found = (
-                [ages[counter, item] for item in awaited if (counter, item) in ages] if (counter, ANY) in ages else []
-            )
-            if found:
+        for counter in self.processor.counters:
+            if (counter, ANY) in ages and (
+                found := [ages[counter, each] for each in awaited if (counter, each) in ages]
+            ):
                 count = counts[counter] = 0 if (counter, UNORDERED) in ages else min(found)
-                for key in [key for key, age in ages.items() if age >= count and _counter_of(key) == counter]:
+                for key in [key for key, age in ages.items() if age >= count and key[0] is counter]:
                     del ages[key]
         return counts
 
-    def _issue(self, ages: dataflow.Ages, instruction: Instruction) -> None:
-        op, items = instruction.op, list[Hashable]((ANY,))
-        vector = "vscnt" if self.has_store_counter and not instruction.defs else "vmcnt"
-        if op.startswith(("s_load", "s_mem", "s_dcache")):
-            counters = ["lgkmcnt"]
+    def _issue(self, ages: Ages, instruction: MachineInstr) -> None:
+        unit, access = self.target.unit(instruction.op), instruction.access
+        items: list[Register | str] = [ANY]
+        events: list[Event]
+        if unit is Unit.SMEM:
+            events = ["smem"]
             items += (UNORDERED, SCALAR_LOAD)
-        elif op.startswith("flat_"):
-            counters = [vector, "lgkmcnt"]
-            items.append(UNORDERED)
-        elif op.startswith(("ds_", "global_", "buffer_load", "buffer_store")):
-            counters = ["lgkmcnt" if op.startswith("ds_") else vector]
+        elif unit is Unit.LDS:
+            events = ["lds"]
+        elif unit is Unit.VMEM and access:
+            events = ["load" if instruction.defs else "store"]
+            if self.target.forms(instruction.op).general.encoding == "FLAT":
+                events.append("lds")
+                items.append(UNORDERED)
         else:
             return
-        access = instruction.detail
-        if isinstance(access, Access) and access.volatile and access.space != LOCAL:
+        if access and access.volatile and access.space != LOCAL:
             items.append(VOLATILE)
-        for counter in counters:
+        for counter in map(self.processor.counter_for, events):
             for key, age in ages.items():
-                if _counter_of(key) == counter:
-                    ages[key] = min(age + 1, self.limits[counter] - 1)
+                if key[0] is counter:
+                    ages[key] = min(age + 1, counter.limit - 1)
             ages.update({(counter, item): 0 for item in (*items, *instruction.written())})
-
-
-def _counter_of(key: Hashable) -> object:
-    assert isinstance(key, tuple)
-    return key[0]

@@ -36,7 +36,7 @@ def set_uses(op, *uses):
     ("after", "damage", "complaint"),
     [
         ("structurize", lambda function: function.blocks[1].instructions.reverse(), "read before its definition"),
-        ("loops", lambda function: first(function, "phi").detail.__setitem__(0, function.blocks[2]), "predecessors"),
+        ("loops", lambda function: first(function, "phi").add_incoming(function.blocks[2], 0), "predecessors"),
         ("select", set_uses("v_mul_lo_u32", Register(Bank.VECTOR)), "not every path has written"),
         ("select", set_uses("v_mul_lo_u32", SGPRS[4], SGPRS[5]), "constant bus"),
         ("allocate", set_uses("global_load_dword", (VGPRS[0], VGPRS[2])), "aligned physical registers"),

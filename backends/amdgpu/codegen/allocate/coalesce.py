@@ -3,18 +3,20 @@
 from bisect import bisect_left, insort
 from collections import defaultdict
 
-from wavecheck.backends.amdgpu.codegen.allocate.groups import Groups
+from wavecheck.backends.amdgpu.codegen.allocate.groups import RegisterGroups
 from wavecheck.backends.amdgpu.codegen.allocate.liveness import Range
-from wavecheck.backends.amdgpu.codegen.mir import Bank, Function, Register
+from wavecheck.backends.amdgpu.codegen.mir import Bank, MachineFunction, Register
 
 
-def coalesce(function: Function, bank: Bank, groups: Groups, ranges: dict[Register, Range]) -> None:
+def coalesce(function: MachineFunction, bank: Bank, groups: RegisterGroups, ranges: dict[Register, Range]) -> None:
     """Updates the groups and the ranges. So that the points keep their numbers, copies onto themselves stay."""
     _Coalescer(function, bank, groups, ranges).run()
 
 
 class _Coalescer:
-    def __init__(self, function: Function, bank: Bank, groups: Groups, ranges: dict[Register, Range]) -> None:
+    def __init__(
+        self, function: MachineFunction, bank: Bank, groups: RegisterGroups, ranges: dict[Register, Range]
+    ) -> None:
         self.function, self.groups, self.ranges = function, groups, ranges
         self.merged: dict[Register, Register] = {}
         self.writes: dict[Register, list[int]] = defaultdict(list)  # the points, in order

@@ -4,8 +4,8 @@ from dataclasses import dataclass
 
 from wavecheck.backends.amdgpu.codegen.mir import (
     Bank,
-    Function,
-    Instruction,
+    MachineFunction,
+    MachineInstr,
     Operand,
     Register,
     Registers,
@@ -16,7 +16,7 @@ from wavecheck.backends.amdgpu.codegen.mir import (
 
 
 @dataclass(eq=False, slots=True)
-class Group:
+class RegisterGroup:
     words: list[Register]
     alignment: int = 1
     is_temporary: bool = False  # made by a spill, so that spilling it would not help
@@ -26,13 +26,13 @@ def alignment_of(words: Registers) -> int:
     return 1 if words[0].bank is Bank.VECTOR or len(words) == 1 else 2 if len(words) == 2 else 4
 
 
-class Groups(dict[Register, Group]):
+class RegisterGroups(dict[Register, RegisterGroup]):
     """The group of each virtual register. One that no operand ties to others is a group of its own."""
 
-    def __missing__(self, register: Register) -> Group:
-        return self.add(Group([register]))
+    def __missing__(self, register: Register) -> RegisterGroup:
+        return self.add(RegisterGroup([register]))
 
-    def add(self, group: Group) -> Group:
+    def add(self, group: RegisterGroup) -> RegisterGroup:
         for word in group.words:
             self[word] = group
         return group
@@ -40,7 +40,7 @@ class Groups(dict[Register, Group]):
     def hold_together(self, words: Registers) -> bool:
         """Whether the words are, or can become, a run of one group."""
         if not any(word in self for word in words) and len(set(words)) == len(words):
-            self.add(Group(list(words), alignment_of(words)))
+            self.add(RegisterGroup(list(words), alignment_of(words)))
             return True
         group = self.get(words[0])
         if group is None:
@@ -53,11 +53,11 @@ class Groups(dict[Register, Group]):
         )
 
 
-def form_groups(function: Function) -> Groups:
+def form_groups(function: MachineFunction) -> RegisterGroups:
     """A word that two operands want in different company is copied."""
-    groups = Groups()
+    groups = RegisterGroups()
 
-    def tie(operand: Operand, code: list[Instruction]) -> Operand:
+    def tie(operand: Operand, code: list[MachineInstr]) -> Operand:
         if not isinstance(operand, tuple) or len(operand) == 1:
             return operand
         words = tuple(registers_in([operand]))
@@ -72,7 +72,7 @@ def form_groups(function: Function) -> Groups:
         for result in instruction.defs:
             tie(result, [])
     for block in function.blocks:
-        code: list[Instruction] = []
+        code: list[MachineInstr] = []
         for instruction in block.instructions:
             tied = {use: tie(use, code) for use in dict.fromkeys(instruction.uses)}  # equal sources must stay equal
             instruction.uses = [tied[use] for use in instruction.uses]

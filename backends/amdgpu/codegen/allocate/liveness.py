@@ -9,7 +9,7 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator
 from itertools import accumulate
 
-from wavecheck.backends.amdgpu.codegen.mir import Bank, Block, Function, Register, members
+from wavecheck.backends.amdgpu.codegen.mir import Bank, MachineBlock, MachineFunction, Register, members
 
 
 class Range(list[int]):
@@ -40,10 +40,10 @@ class Range(list[int]):
         return sum(self[1::2]) - sum(self[::2])
 
 
-def live_on_entry(function: Function, bank: Bank) -> dict[Block, set[Register]]:
+def live_on_entry(function: MachineFunction, bank: Bank) -> dict[MachineBlock, set[Register]]:
     """Along the paths of one lane. Physical registers carry nothing from one block to the next."""
-    live: dict[Block, set[Register]] = {}
-    written: dict[Block, set[Register]] = {}
+    live: dict[MachineBlock, set[Register]] = {}
+    written: dict[MachineBlock, set[Register]] = {}
     for block in function.blocks:
         live[block], written[block] = exposed, killed = set[Register](), set[Register]()
         for instruction in block.instructions:
@@ -62,7 +62,7 @@ def live_on_entry(function: Function, bank: Bank) -> dict[Block, set[Register]]:
     return live
 
 
-def live_ranges(function: Function, bank: Bank) -> dict[Register, Range]:
+def live_ranges(function: MachineFunction, bank: Bank) -> dict[Register, Range]:
     entering = live_on_entry(function, bank) if len(function.blocks) > 1 else {}
     ranges: dict[Register, Range] = defaultdict(Range)  # backwards until the end
 
@@ -103,7 +103,7 @@ def live_ranges(function: Function, bank: Bank) -> dict[Register, Range]:
     return ranges
 
 
-def _keep_masks(function: Function, ranges: dict[Register, Range]) -> None:
+def _keep_masks(function: MachineFunction, ranges: dict[Register, Range]) -> None:
     """The wave may look at a block's mask after paths on which no lane can reach the block. It must still be empty."""
     starts = list(accumulate((2 * len(block.instructions) for block in function.blocks), initial=0))
     for block, mask in function.waiting_lanes.items():

@@ -5,17 +5,29 @@ A VGPR goes to a word of the frame. An SGPR goes to one lane of a VGPR, which fr
 
 from collections import defaultdict
 
-from wavecheck.backends.amdgpu.codegen.allocate.groups import Group, Groups
+from wavecheck.backends.amdgpu.codegen.allocate.groups import RegisterGroup, RegisterGroups
 from wavecheck.backends.amdgpu.codegen.allocate.liveness import Range
-from wavecheck.backends.amdgpu.codegen.mir import FRAME_BASE, Bank, Function, Instruction, Register, copy, fresh
+from wavecheck.backends.amdgpu.codegen.mir import (
+    FRAME_BASE,
+    PRIVATE,
+    Bank,
+    MachineFunction,
+    MachineInstr,
+    MemOperand,
+    Register,
+    copy,
+    fresh,
+)
 from wavecheck.backends.amdgpu.codegen.select.memory import scratch_access
 from wavecheck.backends.amdgpu.codegen.target import MAX_SCRATCH_OFFSET
 
 
-def spill(function: Function, victims: list[Group], groups: Groups, ranges: dict[Register, Range]) -> None:
+def spill(
+    function: MachineFunction, victims: list[RegisterGroup], groups: RegisterGroups, ranges: dict[Register, Range]
+) -> None:
     slots = _share_slots(function, [word for group in victims for word in group.words], ranges)
     for block in function.blocks:
-        code: list[Instruction] = []
+        code: list[MachineInstr] = []
         for instruction in block.instructions:
             reads = dict.fromkeys(register for register in instruction.read() if register in slots)
             writes = [register for register in instruction.written() if register in slots]
@@ -32,7 +44,9 @@ def spill(function: Function, victims: list[Group], groups: Groups, ranges: dict
         block.instructions = code
 
 
-def _share_slots(function: Function, words: list[Register], ranges: dict[Register, Range]) -> dict[Register, int]:
+def _share_slots(
+    function: MachineFunction, words: list[Register], ranges: dict[Register, Range]
+) -> dict[Register, int]:
     """Words that never live at the same time may have the same slot."""
     taken: dict[int, Range] = {}
     slots = {}
@@ -47,31 +61,31 @@ def _share_slots(function: Function, words: list[Register], ranges: dict[Registe
     return slots
 
 
-def _stand_ins(words: list[Register], groups: Groups) -> dict[Register, Register]:
+def _stand_ins(words: list[Register], groups: RegisterGroups) -> dict[Register, Register]:
     """New registers for the words, standing to each other as the words do."""
-    positions: dict[Group, list[int]] = defaultdict(list)
+    positions: dict[RegisterGroup, list[int]] = defaultdict(list)
     for word in words:
         positions[groups[word]].append(groups[word].words.index(word))
     stand_ins: dict[Register, Register] = {}
     for group, used in positions.items():
         alignment = group.alignment if min(used) < max(used) else 1
         span = group.words[min(used) // alignment * alignment : max(used) + 1]
-        temporary = groups.add(Group(list(fresh(span[0].bank, len(span))), alignment, is_temporary=True))
+        temporary = groups.add(RegisterGroup(list(fresh(span[0].bank, len(span))), alignment, is_temporary=True))
         stand_ins.update(zip(span, temporary.words, strict=True))
     return stand_ins
 
 
-def _transfer(direction: str, register: Register, slot: int, groups: Groups) -> list[Instruction]:
+def _transfer(direction: str, register: Register, slot: int, groups: RegisterGroups) -> list[MachineInstr]:
     if register.bank is Bank.SCALAR:
         defs, uses = ([register], []) if direction == "load" else ([], [register])
-        return [Instruction(f"{direction}_lane", [*defs], [*uses], detail=slot)]
+        return [MachineInstr(f"{direction}_lane", [*defs], [*uses, slot])]
     if slot <= MAX_SCRATCH_OFFSET:
         return [frame_word(direction, register, None, FRAME_BASE, slot)]
-    index = groups.add(Group([Register(Bank.VECTOR)], is_temporary=True)).words[0]
+    index = groups.add(RegisterGroup([Register(Bank.VECTOR)], is_temporary=True)).words[0]
     return [copy(index, slot), frame_word(direction, register, index, FRAME_BASE, 0)]
 
 
-def frame_word(direction: str, register: Register, index: Register | None, base: Register, offset: int) -> Instruction:
-    access = scratch_access(f"buffer_{direction}_dword", register, index, base, offset)
+def frame_word(direction: str, register: Register, index: Register | None, base: Register, offset: int) -> MachineInstr:
+    access = scratch_access(direction, MemOperand(PRIVATE), register, index, base, offset)
     access.comment = "4-byte Folded Reload" if direction == "load" else "4-byte Folded Spill"
     return access

@@ -6,9 +6,9 @@ from wavecheck.backends.amdgpu.codegen.constants import is_inline, word_text
 from wavecheck.backends.amdgpu.codegen.lower.inline_asm import PLACEHOLDER
 from wavecheck.backends.amdgpu.codegen.mir import (
     FIRST_VGPR,
-    Block,
-    Function,
-    Instruction,
+    MachineBlock,
+    MachineFunction,
+    MachineInstr,
     Operand,
     Register,
     is_vector,
@@ -23,13 +23,15 @@ LONGEST_INSTRUCTION = 12
 
 
 class Printer:
-    def __init__(self, function: Function, number: int) -> None:
+    def __init__(self, function: MachineFunction, number: int) -> None:
         self.function, self.target, self.number = function, function.target, number
         self.pairs = (
-            {**NAMED_PAIRS, 102: "flat_scratch", 104: "xnack_mask"} if self.target.generation < 10 else NAMED_PAIRS
+            {**NAMED_PAIRS, 102: "flat_scratch", 104: "xnack_mask"}
+            if self.target.processor.flat_scratch_sgpr
+            else NAMED_PAIRS
         )
 
-    def label(self, block: Block) -> str:
+    def label(self, block: MachineBlock) -> str:
         return f".LBB{self.number}_{block.index}"
 
     def operand(self, operand: Operand) -> str:
@@ -44,34 +46,33 @@ class Printer:
         file, first = ("v", first - FIRST_VGPR) if first >= FIRST_VGPR else ("s", first)
         return f"{file}{first}" if count == 1 else f"{file}[{first}:{first + count - 1}]"
 
-    def lines(self, instruction: Instruction) -> tuple[list[str], int]:
+    def lines(self, instruction: MachineInstr) -> tuple[list[str], int]:
         """Its lines, and their size in bytes. That of inline asm is a generous guess."""
         if instruction.op == "address":
             low, high = (self.operand(word) for word in registers_in(instruction.defs))
             return [
                 f"s_getpc_b64 {self.operand(instruction.defs[0])}",
-                f"s_add_u32 {low}, {low}, {instruction.detail}@lo+4",
-                f"s_addc_u32 {high}, {high}, {instruction.detail}@hi+12",
+                f"s_add_u32 {low}, {low}, {instruction.uses[0]}@lo+4",
+                f"s_addc_u32 {high}, {high}, {instruction.uses[0]}@hi+12",
             ], 20
-        if instruction.op == "asm":
-            body = self._fill_in(instruction).split("\n") if instruction.detail.text else []
+        if template := instruction.template:
+            body = self._fill_in(template.text, instruction).split("\n") if template.text else []
             statements = [line for line in body if line.partition(";")[0].strip()]
             return [";;#ASMSTART", *body, ";;#ASMEND"], LONGEST_INSTRUCTION * len(statements)
-        is_dpp = instruction.op.endswith("_dpp")
-        opcode = self._encoding(instruction.op.removesuffix("_dpp"), instruction)
+        opcode, is_dpp = self._encoding(instruction), instruction.is_dpp
         operands = [
             *map(self.operand, instruction.defs),
             *(self._source(instruction, n) for n in range(len(instruction.uses))),
         ]
-        if isinstance(instruction.detail, Block):
-            operands.append(self.label(instruction.detail))
+        if instruction.destination:
+            operands.append(self.label(instruction.destination))
         parts = (opcode.mnemonic + ("_dpp" if is_dpp else opcode.suffix), ", ".join(operands), instruction.modifiers)
         text = " ".join(filter(None, parts)) + (f" ; {instruction.comment}" if instruction.comment else "")
         has_literal = opcode.encoding in HAVE_LITERALS and any(map(_is_literal, instruction.uses))
         is_longer = has_literal or is_dpp or instruction.op == "s_setreg_imm32_b32"
         return [text], (4 if opcode.encoding in WORD_ENCODINGS else 8) + 4 * is_longer
 
-    def _source(self, instruction: Instruction, index: int) -> str:
+    def _source(self, instruction: MachineInstr, index: int) -> str:
         text = self.operand(instruction.uses[index])
         if instruction.absolute >> index & 1:
             text = f"|{text}|"
@@ -79,9 +80,9 @@ class Printer:
             return f"-{text}" if text[0] in "sv|" else f"neg({text})"
         return text
 
-    def _encoding(self, op: str, instruction: Instruction) -> Opcode:
+    def _encoding(self, instruction: MachineInstr) -> Opcode:
         """The 32-bit one if the operands allow it."""
-        forms = self.target.forms(op)
+        forms = self.target.forms(instruction.op)
         if forms.short is None or instruction.negated or instruction.absolute:
             return forms.general
         for slot, operand in zip(forms.short.slots, (*instruction.defs, *instruction.uses), strict=True):
@@ -91,13 +92,13 @@ class Printer:
                 return forms.general
         return forms.short
 
-    def _fill_in(self, asm: Instruction) -> str:
+    def _fill_in(self, text: str, asm: MachineInstr) -> str:
         operands = [*asm.defs, *asm.uses]
 
         def replace(found: re.Match[str]) -> str:
             return "$" if found[4] else self.operand(operands[int(found[1] or found[2])])
 
-        return PLACEHOLDER.sub(replace, asm.detail.text)
+        return PLACEHOLDER.sub(replace, text)
 
 
 def _is_literal(operand: Operand) -> bool:

@@ -4,11 +4,11 @@ from typing import Any
 
 from wavecheck.backends.amdgpu.assembler.descriptor import KernelDescriptor
 from wavecheck.backends.amdgpu.codegen.convention import USER_SGPRS, WORKITEM_IDS
-from wavecheck.backends.amdgpu.codegen.emit.resources import Resources
+from wavecheck.backends.amdgpu.codegen.emit.resources import ResourceUsage
 from wavecheck.backends.amdgpu.codegen.kernel_arguments import KernelArguments
 from wavecheck.backends.amdgpu.codegen.lower.floats import denormal_modes
-from wavecheck.backends.amdgpu.codegen.mir import LOCAL, SCRATCH_DESCRIPTOR, Function
-from wavecheck.backends.amdgpu.codegen.survey import Survey
+from wavecheck.backends.amdgpu.codegen.mir import LOCAL, SCRATCH_DESCRIPTOR, MachineFunction
+from wavecheck.backends.amdgpu.codegen.module_info import ModuleInfo
 from wavecheck.backends.amdgpu.codegen.target import largest_work_group
 from wavecheck.backends.ir import model as ir
 from wavecheck.backends.ir.types import PointerType
@@ -42,26 +42,28 @@ HIDDEN_SERVICES = {
 }
 
 
-def total_sgprs(function: Function, resources: Resources) -> int:
+def total_sgprs(function: MachineFunction, resources: ResourceUsage) -> int:
     return resources.sgprs + function.target.extra_sgprs(resources.uses_vcc, resources.uses_flat_scratch)
 
 
-def descriptor(source: ir.Function, function: Function, resources: Resources, survey: Survey) -> dict[str, int]:
+def descriptor(
+    source: ir.Function, function: MachineFunction, resources: ResourceUsage, info: ModuleInfo
+) -> dict[str, int]:
     """The `.amdhsa_` directives."""
     inputs, target, attributes = function.inputs, function.target, function.attributes
     single, double = denormal_modes(attributes)
     fields = {
-        "group_segment_fixed_size": survey.lds_layout(source).size,
+        "group_segment_fixed_size": info.lds_layout(source).size,
         "private_segment_fixed_size": resources.stack,
-        "kernarg_size": KernelArguments(source, survey).size,
+        "kernarg_size": KernelArguments(source, info).size,
         "user_sgpr_private_segment_buffer": 1,
         "user_sgpr_dispatch_ptr": "dispatch.ptr" in inputs,
         "user_sgpr_queue_ptr": "queue.ptr" in inputs,
         "user_sgpr_kernarg_segment_ptr": "kernarg.segment.ptr" in inputs,
         "user_sgpr_dispatch_id": "dispatch.id" in inputs,
         "user_sgpr_flat_scratch_init": "flat.scratch.init" in inputs,
-        "wavefront_size32": target.wave_size == 32 if target.generation >= 10 else None,
-        "uses_dynamic_stack": resources.is_unbounded if survey.code_object_version >= 5 else None,
+        "wavefront_size32": target.wave_size == 32 if target.processor.has("wave32") else None,
+        "uses_dynamic_stack": resources.is_unbounded if info.code_object_version >= 5 else None,
         "system_sgpr_private_segment_wavefront_offset": "wave.offset" in inputs,
         **{f"system_sgpr_workgroup_id_{axis}": f"workgroup.id.{axis}" in inputs for axis in "xyz"},
         "system_vgpr_workitem_id": max((index for index, name in enumerate(WORKITEM_IDS) if name in inputs), default=0),
@@ -73,14 +75,16 @@ def descriptor(source: ir.Function, function: Function, resources: Resources, su
         "float_denorm_mode_16_64": double,
         "dx10_clamp": attributes.get("amdgpu-dx10-clamp") != "false",
         "ieee_mode": attributes.get("amdgpu-ieee") != "false",
-        "workgroup_processor_mode": not target.processor.has("cumode") if target.generation >= 10 else None,
+        "workgroup_processor_mode": not target.processor.has("cumode") if target.processor.has("wgp-mode") else None,
     }
     return {name: int(value) for name, value in fields.items() if value is not None}
 
 
-def _packed(source: ir.Function, function: Function, resources: Resources, survey: Survey) -> KernelDescriptor:
+def _packed(
+    source: ir.Function, function: MachineFunction, resources: ResourceUsage, info: ModuleInfo
+) -> KernelDescriptor:
     """The two registers in which the hardware takes most of the descriptor."""
-    target, fields, packed = function.target, descriptor(source, function, resources, survey), KernelDescriptor()
+    target, fields, packed = function.target, descriptor(source, function, resources, info), KernelDescriptor()
     for name, value in fields.items():
         if name.startswith(("system_sgpr_workgroup", "system_vgpr", "float_", "dx10", "ieee", "workgroup_processor")):
             setattr(packed, name, value)
@@ -88,30 +92,34 @@ def _packed(source: ir.Function, function: Function, resources: Resources, surve
     user_sgprs = sum(len(registers) for name, registers in function.inputs.items() if name in USER_SGPRS)
     packed.user_sgpr_count = user_sgprs + len(SCRATCH_DESCRIPTOR) * target.is_hsa
     packed.granulated_lds_size = -(-fields["group_segment_fixed_size"] // LDS_GRANULE)
-    packed.granulated_workitem_vgpr_count = (fields["next_free_vgpr"] - 1) // (256 // target.wave_size)
-    if target.generation < 10:
+    packed.granulated_workitem_vgpr_count = (fields["next_free_vgpr"] - 1) // target.processor.vgpr_encoding_granule
+    if target.processor.sgpr_file:
         sgprs = 96 if target.processor.has("sgpr-init-bug") else total_sgprs(function, resources)
         packed.granulated_wavefront_sgpr_count = (sgprs - 1) // 8
-    packed.memory_ordered = target.generation >= 10
+    packed.memory_ordered = target.processor.has("gfx10-insts")
     return packed
 
 
-def settings(source: ir.Function, function: Function, resources: Resources, survey: Survey) -> list[tuple[int, int]]:
+def settings(
+    source: ir.Function, function: MachineFunction, resources: ResourceUsage, info: ModuleInfo
+) -> list[tuple[int, int]]:
     """With no OS in the triple, the registers that the driver must set, and their values."""
     spills = [(SPILLED_SGPRS, function.spill_lanes), (SPILLED_VGPRS, function.spilled_vgprs)]
     if not function.is_kernel:
         return spills
-    packed = _packed(source, function, resources, survey)
+    packed = _packed(source, function, resources, info)
     scratch = -(-resources.stack * function.target.wave_size // SCRATCH_GRANULE) << 12
     return [(RSRC1, packed.compute_pgm_rsrc1), (RSRC2, packed.compute_pgm_rsrc2), (SCRATCH_RING, scratch), *spills]
 
 
-def comments(source: ir.Function, function: Function, resources: Resources, survey: Survey) -> dict[str, object]:
-    packed = _packed(source, function, resources, survey)
+def comments(
+    source: ir.Function, function: MachineFunction, resources: ResourceUsage, info: ModuleInfo
+) -> dict[str, object]:
+    packed = _packed(source, function, resources, info)
     return {
         "FloatMode": packed.float_mode,
         "IeeeMode": packed.ieee_mode,
-        "LDSByteSize": f"{survey.lds_layout(source).size} bytes/workgroup (compile time only)",
+        "LDSByteSize": f"{info.lds_layout(source).size} bytes/workgroup (compile time only)",
         "SGPRBlocks": packed.granulated_wavefront_sgpr_count,
         "VGPRBlocks": packed.granulated_workitem_vgpr_count,
         "Occupancy": function.target.occupancy(total_sgprs(function, resources), resources.vgprs),
@@ -124,14 +132,16 @@ def comments(source: ir.Function, function: Function, resources: Resources, surv
     }
 
 
-def metadata(source: ir.Function, function: Function, resources: Resources, survey: Survey) -> dict[str, Any]:
-    arguments, name = KernelArguments(source, survey), survey.plain_symbol(source)
+def metadata(
+    source: ir.Function, function: MachineFunction, resources: ResourceUsage, info: ModuleInfo
+) -> dict[str, Any]:
+    arguments, name = KernelArguments(source, info), info.plain_symbol(source)
     described = [_argument(source, index, slot) for index, slot in enumerate(arguments.slots) if slot]
-    for kind, offset, size in _hidden(source, survey) if arguments.has_hidden else ():
+    for kind, offset, size in _hidden(source, info) if arguments.has_hidden else ():
         described.append({".offset": arguments.hidden_offset + offset, ".size": size, ".value_kind": f"hidden_{kind}"})
     record = {
         ".args": described,
-        ".group_segment_fixed_size": survey.lds_layout(source).size,
+        ".group_segment_fixed_size": info.lds_layout(source).size,
         ".kernarg_segment_align": arguments.alignment,
         ".kernarg_segment_size": arguments.size,
         ".max_flat_workgroup_size": largest_work_group(function.attributes),
@@ -144,7 +154,7 @@ def metadata(source: ir.Function, function: Function, resources: Resources, surv
         ".vgpr_spill_count": function.spilled_vgprs,
         ".wavefront_size": function.target.wave_size,
     }
-    if survey.code_object_version >= 5:
+    if info.code_object_version >= 5:
         record[".uses_dynamic_stack"] = resources.is_unbounded
     sizes = source.metadata.get("reqd_work_group_size")
     if isinstance(sizes, list) and len(sizes) == 3:
@@ -152,8 +162,8 @@ def metadata(source: ir.Function, function: Function, resources: Resources, surv
     return record
 
 
-def _hidden(kernel: ir.Function, survey: Survey) -> list[tuple[str, int, int]]:
-    if survey.code_object_version < 5:
+def _hidden(kernel: ir.Function, info: ModuleInfo) -> list[tuple[str, int, int]]:
+    if info.code_object_version < 5:
         return HIDDEN_BEFORE_V5
     return HIDDEN + [field for name, field in HIDDEN_SERVICES.items() if f"amdgpu-no-{name}" not in kernel.attributes]
 

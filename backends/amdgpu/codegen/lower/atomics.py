@@ -4,11 +4,11 @@ from collections.abc import Callable
 
 from wavecheck.backends.amdgpu.codegen.lower import bits as bit_operations
 from wavecheck.backends.amdgpu.codegen.lower import integers, memory
-from wavecheck.backends.amdgpu.codegen.lower.builder import Builder
+from wavecheck.backends.amdgpu.codegen.lower.builder import MirBuilder
 from wavecheck.backends.amdgpu.codegen.lower.context import Context
 from wavecheck.backends.amdgpu.codegen.lower.conversions import float_operation
 from wavecheck.backends.amdgpu.codegen.lower.floats import Floats
-from wavecheck.backends.amdgpu.codegen.lower.memory import Pointer
+from wavecheck.backends.amdgpu.codegen.lower.memory import Reference
 from wavecheck.backends.amdgpu.codegen.lower.values import Value, length, pack, unpack
 from wavecheck.backends.amdgpu.codegen.mir import CONSTANT, LOCAL, ONES, PRIVATE, Effect, Word, Words, operand_of
 from wavecheck.backends.errors import Unsupported
@@ -30,21 +30,24 @@ def _leaves_wave(instruction: ir.Instruction) -> bool:
     return not instruction.scope.startswith(("singlethread", "wavefront"))
 
 
-def leaves_first_cache(b: Builder, instruction: ir.Instruction) -> bool:
-    """Before gfx10, the waves of a work-group share their first cache."""
-    return _leaves_wave(instruction) and (b.target.generation >= 10 or not instruction.scope.startswith("workgroup"))
+def leaves_first_cache(b: MirBuilder, instruction: ir.Instruction) -> bool:
+    """The waves of a work-group share their first cache, unless it may span two compute units."""
+    is_shared = instruction.scope.startswith("workgroup") and not b.target.processor.has("wgp-mode")
+    return _leaves_wave(instruction) and not is_shared
 
 
-def release(b: Builder, instruction: ir.Instruction) -> None:
+def release(b: MirBuilder, instruction: ir.Instruction) -> None:
     if instruction.ordering in RELEASING or instruction.failure_ordering == "seq_cst":
         b.emit("drain" if _leaves_wave(instruction) else "order", effect=Effect.ORDERED)
 
 
-def acquire(b: Builder, instruction: ir.Instruction, space: int = 0) -> None:
+def acquire(b: MirBuilder, instruction: ir.Instruction, space: int = 0) -> None:
     if instruction.ordering in ACQUIRING or instruction.failure_ordering in ACQUIRING:
         b.emit("drain" if _leaves_wave(instruction) else "order", effect=Effect.ORDERED)
         if leaves_first_cache(b, instruction) and space not in (LOCAL, PRIVATE):
-            for op in ("buffer_gl1_inv", "buffer_gl0_inv") if b.target.generation >= 10 else ("buffer_wbinvl1_vol",):
+            for op in (
+                ("buffer_gl1_inv", "buffer_gl0_inv") if b.target.has("buffer_gl0_inv") else ("buffer_wbinvl1_vol",)
+            ):
                 b.emit(op, effect=Effect.ORDERED)
 
 
@@ -54,7 +57,7 @@ def fence(context: Context, instruction: ir.Instruction) -> Value:
     return []
 
 
-def _pointer(context: Context, instruction: ir.Instruction) -> tuple[Pointer, int]:
+def _pointer(context: Context, instruction: ir.Instruction) -> tuple[Reference, int]:
     size = context.layout.store_size(instruction.operands[1].type)
     pointer = memory.pointer_to(context, instruction.operands[0], instruction.align)
     check_size(size, instruction.align)
@@ -68,13 +71,13 @@ def check_size(size: int, align: int) -> None:
         raise Unsupported("an atomic operation that is wider than 64 bits or than its alignment")
 
 
-def _native(b: Builder, operation: str, pointer: Pointer, *values: Words) -> Words:
+def _native(b: MirBuilder, operation: str, pointer: Reference, *values: Words) -> Words:
     access = pointer.access._replace(size=4 * len(values[0]), operation=operation)
     uses = map(operand_of, (pointer.address, *values))
-    return b.compute("atomic", *uses, words=len(values[0]), effect=Effect.ORDERED, detail=access)
+    return b.compute("atomic", *uses, words=len(values[0]), effect=Effect.ORDERED, access=access)
 
 
-def _update(b: Builder, pointer: Pointer, size: int, change: Callable[[Words], Words]) -> Words:
+def _update(b: MirBuilder, pointer: Reference, size: int, change: Callable[[Words], Words]) -> Words:
     """Replace the value with `change(value)`, and return the old one."""
     if pointer.access.space == PRIVATE:  # which no other lane can see
         old = memory.load(b, pointer, size)
@@ -89,17 +92,17 @@ def _update(b: Builder, pointer: Pointer, size: int, change: Callable[[Words], W
             moved = b.op("shl", change((b.op("lshr", word[0], shift),))[0], shift)
             return (b.op("xor", word[0], b.op("and", b.op("xor", word[0], moved), field)),)
 
-        around = Pointer((b.op("and", low, ONES ^ 3), *high), pointer.access._replace(align=4))
+        around = Reference((b.op("and", low, ONES ^ 3), *high), pointer.access._replace(align=4))
         return (b.op("lshr", _update(b, around, 4, change_field)[0], shift),)
 
     def attempt(expected: Words) -> tuple[Words, Word]:
         found = _native(b, "cmpxchg", pointer, change(expected), expected)
         return found, integers.compare_words(b, "ne", found, expected)
 
-    return b.repeat(memory.load(b, Pointer(pointer.address, pointer.access._replace(coherent=True)), size), attempt)
+    return b.repeat(memory.load(b, Reference(pointer.address, pointer.access._replace(coherent=True)), size), attempt)
 
 
-def _integer_update(b: Builder, operation: str, old: Words, value: Words, bits: int) -> Words:
+def _integer_update(b: MirBuilder, operation: str, old: Words, value: Words, bits: int) -> Words:
     def test(predicate: str, right: Words) -> Word:
         return integers.compare(b, predicate, old, right, bits)
 

@@ -3,19 +3,19 @@
 from functools import reduce
 
 from wavecheck.backends.amdgpu.codegen.lower import division, integers
-from wavecheck.backends.amdgpu.codegen.lower.builder import Builder
+from wavecheck.backends.amdgpu.codegen.lower.builder import MirBuilder
 from wavecheck.backends.amdgpu.codegen.lower.integers import constant, extend
 from wavecheck.backends.amdgpu.codegen.mir import Word, Words, constant_of
 
 REVERSE_BYTES = 0x00010203  # as a v_perm_b32 selector
 
 
-def population(b: Builder, value: Words, bits: int) -> Words:
+def population(b: MirBuilder, value: Words, bits: int) -> Words:
     counts = [b.op("popcount", word) for word in extend(b, value, bits, False)]
     return (reduce(lambda x, y: b.op("add", x, y), counts), *(0,) * (len(value) - 1))
 
 
-def _first_set_bit(b: Builder, op: str, words: Words, limit: int) -> Word:
+def _first_set_bit(b: MirBuilder, op: str, words: Words, limit: int) -> Word:
     """The position of the first one, searching the words in order. `op` gives all ones for a zero word."""
     position: Word = limit
     for index, word in enumerate(words):
@@ -24,26 +24,26 @@ def _first_set_bit(b: Builder, op: str, words: Words, limit: int) -> Word:
     return position
 
 
-def leading_zeros(b: Builder, value: Words, bits: int) -> Words:
+def leading_zeros(b: MirBuilder, value: Words, bits: int) -> Words:
     count = _first_set_bit(b, "find_high_bit", extend(b, value, bits, False)[::-1], 32 * len(value))
     return (b.op("sub", count, -bits % 32), *(0,) * (len(value) - 1))
 
 
-def trailing_zeros(b: Builder, value: Words, bits: int) -> Words:
+def trailing_zeros(b: MirBuilder, value: Words, bits: int) -> Words:
     return (_first_set_bit(b, "find_low_bit", value, bits), *(0,) * (len(value) - 1))
 
 
-def reverse_bits(b: Builder, value: Words, bits: int) -> Words:
+def reverse_bits(b: MirBuilder, value: Words, bits: int) -> Words:
     mirrored = tuple([b.op("reverse_bits", word) for word in reversed(value)])
     return integers.shift_by_constant(b, "lshr", mirrored, -bits % 32)
 
 
-def reverse_bytes(b: Builder, value: Words, bits: int) -> Words:
+def reverse_bytes(b: MirBuilder, value: Words, bits: int) -> Words:
     mirrored = tuple([b.op("v_perm_b32", 0, word, REVERSE_BYTES) for word in reversed(value)])
     return integers.shift_by_constant(b, "lshr", mirrored, -bits % 32)
 
 
-def funnel_shift(b: Builder, to_left: bool, high: Words, low: Words, amount: Words, bits: int) -> Words:
+def funnel_shift(b: MirBuilder, to_left: bool, high: Words, low: Words, amount: Words, bits: int) -> Words:
     if (known := constant_of(amount)) is not None:
         count = constant(known % (1 << bits) % bits, bits)
     else:
@@ -61,7 +61,7 @@ def funnel_shift(b: Builder, to_left: bool, high: Words, low: Words, amount: Wor
     return integers.bitwise(b, "or", high, integers.shift(b, "lshr", low, count, bits))
 
 
-def with_overflow(b: Builder, op: str, left: Words, right: Words, bits: int) -> tuple[Words, Word]:
+def with_overflow(b: MirBuilder, op: str, left: Words, right: Words, bits: int) -> tuple[Words, Word]:
     """`op` is sadd, uadd, ssub, usub, smul or umul. Returns the wrapped result, and whether it overflowed."""
     is_signed = op[0] == "s"
     if op.endswith("mul"):
@@ -77,7 +77,7 @@ def with_overflow(b: Builder, op: str, left: Words, right: Words, bits: int) -> 
     return result, b.op("mask_xor", moved_down, integers.is_negative(b, right, bits))
 
 
-def saturating(b: Builder, op: str, left: Words, right: Words, bits: int) -> Words:
+def saturating(b: MirBuilder, op: str, left: Words, right: Words, bits: int) -> Words:
     """`op` is sadd, uadd, ssub, usub, sshl or ushl."""
     if op.endswith("shl"):
         result = integers.shift(b, "shl", left, right, bits)
@@ -92,6 +92,6 @@ def saturating(b: Builder, op: str, left: Words, right: Words, bits: int) -> Wor
     return b.select_words(overflowed, limit, result)
 
 
-def three_way_compare(b: Builder, sign: str, left: Words, right: Words, bits: int) -> Word:
+def three_way_compare(b: MirBuilder, sign: str, left: Words, right: Words, bits: int) -> Word:
     greater = b.mask_to_word(integers.compare(b, f"{sign}gt", left, right, bits))
     return b.op("sub", greater, b.mask_to_word(integers.compare(b, f"{sign}lt", left, right, bits)))

@@ -1,7 +1,6 @@
 """Appends generic operations to a block, folding constants and reusing what the block has already computed."""
 
 from collections.abc import Callable, Sequence
-from typing import Any
 
 from wavecheck.backends.amdgpu.codegen.lower import simplify
 from wavecheck.backends.amdgpu.codegen.lower.simplify import possible_ones, sign_bits
@@ -10,10 +9,11 @@ from wavecheck.backends.amdgpu.codegen.mir import (
     ONES,
     TRUE,
     Bank,
-    Block,
     Effect,
-    Function,
-    Instruction,
+    MachineBlock,
+    MachineFunction,
+    MachineInstr,
+    MemOperand,
     Operand,
     Register,
     Registers,
@@ -23,17 +23,17 @@ from wavecheck.backends.amdgpu.codegen.mir import (
     definition_of,
     fresh,
     registers_in,
-    signed,
     words_of,
 )
+from wavecheck.backends.amdgpu.isa.constants import signed
 
 
-class Builder:
-    def __init__(self, function: Function) -> None:
+class MirBuilder:
+    def __init__(self, function: MachineFunction) -> None:
         self.function = function
         self.target = function.target
         self.block = self.new_block()
-        self._computed: dict[tuple[object, ...], Instruction] = {}
+        self._computed: dict[tuple[object, ...], MachineInstr] = {}
 
     # Instructions
 
@@ -43,10 +43,10 @@ class Builder:
         defs: Sequence[Operand] = (),
         uses: Sequence[Operand] = (),
         effect: Effect = Effect.NONE,
-        detail: Any = None,
         modifiers: str = "",
-    ) -> Instruction:
-        instruction = Instruction(op, list(defs), list(uses), effect, detail, modifiers)
+        access: MemOperand | None = None,
+    ) -> MachineInstr:
+        instruction = MachineInstr(op, list(defs), list(uses), effect, modifiers, access)
         for register in registers_in(defs):
             if register.number < 0:
                 register.definition = instruction
@@ -60,14 +60,14 @@ class Builder:
         words: int = 1,
         bank: Bank = Bank.SCALAR,
         effect: Effect = Effect.NONE,
-        detail: Any = None,
+        access: MemOperand | None = None,
     ) -> Registers:
         """The result of an operation that has one. It is reused unless it touches memory."""
-        key = (op, detail, *uses)
+        key = (op, access, *uses)
         found = self._computed.get(key) if effect <= Effect.PINNED else None
         if found is None:
             result = fresh(bank, words)
-            found = self._computed[key] = self.emit(op, [result if words > 1 else result[0]], uses, effect, detail)
+            found = self._computed[key] = self.emit(op, [result if words > 1 else result[0]], uses, effect, "", access)
             simplify.record_known_bits(result[0], op, uses)
         return tuple(registers_in(found.defs))
 
@@ -91,7 +91,7 @@ class Builder:
             simpler = self._simplify(op, left, right)
             if simpler is not None:
                 return simpler
-        return self.compute(op, *uses, bank=Bank.MASK if op.startswith("mask_") else Bank.SCALAR)[0]
+        return self.compute(op, *uses, bank=Bank.MASK if op in simplify.MASK_LOGIC else Bank.SCALAR)[0]
 
     def _simplify(self, op: str, left: Word, right: Word) -> Word | None:
         if isinstance(right, int):
@@ -152,7 +152,7 @@ class Builder:
     def compare(self, relation: str, left: Word, right: Word, is_signed: bool = False) -> Word:
         """`relation` is eq, ne, lt, le, gt or ge."""
         if isinstance(left, int) and isinstance(right, int):
-            pair = (signed(left), signed(right)) if is_signed else (left, right)
+            pair = (signed(left, 32), signed(right, 32)) if is_signed else (left, right)
             return TRUE if simplify.COMPARISONS[relation](*pair) else FALSE
         return self.test(f"cmp_{relation}_{'i' if is_signed else 'u'}32", left, right)
 
@@ -182,12 +182,12 @@ class Builder:
 
     # Control flow
 
-    def new_block(self, name: str = "") -> Block:
-        block = Block(name)
+    def new_block(self, name: str = "") -> MachineBlock:
+        block = MachineBlock(name)
         self.function.blocks.append(block)
         return block
 
-    def enter(self, block: Block) -> None:
+    def enter(self, block: MachineBlock) -> None:
         self.block = block
         self._computed = {}
 
@@ -195,16 +195,16 @@ class Builder:
         """Reuse nothing from before this point: it would have to be kept across a call."""
         self._computed = {}
 
-    def branch(self, condition: Word, if_true: Block, if_false: Block) -> None:
+    def branch(self, condition: Word, if_true: MachineBlock, if_false: MachineBlock) -> None:
         if if_true is if_false:
             self.block.link(if_true)
         else:
             self.emit("branch", uses=[condition], effect=Effect.BOUNDARY)
             self.block.link(if_true, if_false)
 
-    def phi(self, incoming: dict[Block, Word]) -> Register:
+    def phi(self, incoming: dict[MachineBlock, Word]) -> Register:
         result = Register()
-        self.emit("phi", [result], list(incoming.values()), detail=list(incoming))
+        self.emit("phi", [result], list(incoming.values())).origins = tuple(incoming)
         return result
 
     def when(self, condition: Word, body: Callable[[], Words], otherwise: Words = ()) -> Words:
@@ -225,8 +225,7 @@ class Builder:
         self.enter(header)
         state, again = body(tuple([self.phi({before: word}) for word in start]))
         for phi, word in zip(header.phis(), state, strict=False):
-            phi.uses.append(word)
-            phi.detail.append(self.block)
+            phi.add_incoming(self.block, word)
         after = self.new_block()
         self.branch(again, header, after)
         self.enter(after)

@@ -4,9 +4,9 @@ from collections.abc import Callable
 from typing import TypeAlias
 
 from wavecheck.backends.amdgpu.codegen.lower import integers, memory
-from wavecheck.backends.amdgpu.codegen.lower.builder import Builder
+from wavecheck.backends.amdgpu.codegen.lower.builder import MirBuilder
 from wavecheck.backends.amdgpu.codegen.lower.context import Context
-from wavecheck.backends.amdgpu.codegen.lower.memory import WIDEST, Pointer
+from wavecheck.backends.amdgpu.codegen.lower.memory import WIDEST, Reference
 from wavecheck.backends.amdgpu.codegen.lower.simplify import trailing_zeros
 from wavecheck.backends.amdgpu.codegen.lower.values import Value
 from wavecheck.backends.amdgpu.codegen.mir import FLAT, Word, Words, constant_of, split_constant
@@ -17,14 +17,14 @@ Step: TypeAlias = Callable[[Words, int], None]  # handles some bytes at an offse
 UNROLLED_BYTES = 128
 
 
-def _at(b: Builder, pointer: Pointer, offset: Words, unit: int) -> Pointer:
+def _at(b: MirBuilder, pointer: Reference, offset: Words, unit: int) -> Reference:
     if (known := constant_of(offset)) is not None:
         return pointer.plus(b, known)
     address = integers.add(b, pointer.address, (*offset, 0)[: len(pointer.address)])
-    return Pointer(address, pointer.access._replace(align=min(pointer.access.align, unit)))
+    return Reference(address, pointer.access._replace(align=min(pointer.access.align, unit)))
 
 
-def _sweep(b: Builder, size: Words, step: Step, downwards: bool = False) -> None:
+def _sweep(b: MirBuilder, size: Words, step: Step, downwards: bool = False) -> None:
     known = constant_of(size)
     if known is None:
         _loop(b, size, min(1 << trailing_zeros(size[0]), WIDEST), step, downwards)
@@ -39,7 +39,7 @@ def _sweep(b: Builder, size: Words, step: Step, downwards: bool = False) -> None
         _loop(b, split_constant(looped, integers.word_count(looped.bit_length())), WIDEST, step, True)
 
 
-def _loop(b: Builder, size: Words, unit: int, step: Step, downwards: bool) -> None:
+def _loop(b: MirBuilder, size: Words, unit: int, step: Step, downwards: bool) -> None:
     zero, stride = (0,) * len(size), split_constant(-unit if downwards else unit, len(size))
     start, end = (size, zero) if downwards else (zero, size)
 
@@ -58,7 +58,7 @@ def _loop(b: Builder, size: Words, unit: int, step: Step, downwards: bool) -> No
         b.when(integers.compare_words(b, "ne", size, zero), turns)
 
 
-def copy(b: Builder, destination: Pointer, source: Pointer, size: Words, downwards: bool = False) -> None:
+def copy(b: MirBuilder, destination: Reference, source: Reference, size: Words, downwards: bool = False) -> None:
     def step(offset: Words, count: int) -> None:
         words = memory.load(b, _at(b, source, offset, count), count)
         memory.store(b, _at(b, destination, offset, count), words, count)
@@ -66,7 +66,7 @@ def copy(b: Builder, destination: Pointer, source: Pointer, size: Words, downwar
     _sweep(b, size, step, downwards)
 
 
-def _operands(context: Context, call: ir.Instruction, count: int) -> tuple[list[Pointer], Words]:
+def _operands(context: Context, call: ir.Instruction, count: int) -> tuple[list[Reference], Words]:
     """The first `count` arguments, which are pointers, and the size."""
     assert call.call
     volatile, size = bool(context.word(call.operands[3])), call.operands[2]

@@ -7,20 +7,20 @@ from wavecheck.backends.amdgpu.codegen.convention import ARGUMENT_VGPRS, WORKITE
 from wavecheck.backends.amdgpu.codegen.lower import bulk, integers, memory, signature
 from wavecheck.backends.amdgpu.codegen.lower.context import Context
 from wavecheck.backends.amdgpu.codegen.lower.entry import ITEM_ID_BITS
-from wavecheck.backends.amdgpu.codegen.lower.memory import Pointer
+from wavecheck.backends.amdgpu.codegen.lower.memory import Reference
 from wavecheck.backends.amdgpu.codegen.lower.values import Value, leaf_bits, regroup
 from wavecheck.backends.amdgpu.codegen.mir import (
     FRAME_BASE,
     PRIVATE,
     SP,
-    Access,
     Effect,
-    Instruction,
+    MachineInstr,
+    MemOperand,
     Register,
     Word,
     Words,
 )
-from wavecheck.backends.amdgpu.codegen.survey import address_space, resolve_aliases
+from wavecheck.backends.amdgpu.codegen.module_info import address_space, resolve_aliases
 from wavecheck.backends.errors import Unsupported
 from wavecheck.backends.ir import model as ir
 
@@ -33,14 +33,14 @@ def leave(context: Context, words: Sequence[Word]) -> None:
     value = regroup(words, leaf_bits(context.layout, source.return_type))
     results: dict[Register, Word] = {}
     if "result" in context.inputs:
-        memory.store_value(context, Pointer(context.inputs["result"], Access(PRIVATE)), source.return_type, value)
+        memory.store_value(context, Reference(context.inputs["result"], MemOperand(PRIVATE)), source.return_type, value)
     else:
         returned = signature.to_words(context, source.return_type, value, source.return_attributes)
         results = dict(zip(ARGUMENT_VGPRS, returned, strict=False))
     _pass_and_go(context, "return", (), results)
 
 
-def _pass_and_go(context: Context, op: str, uses: Sequence[Words], registers: dict[Register, Word]) -> Instruction:
+def _pass_and_go(context: Context, op: str, uses: Sequence[Words], registers: dict[Register, Word]) -> MachineInstr:
     for register, word in registers.items():
         context.b.emit("copy", [register], [word], Effect.WRITES)
     jump = context.b.emit(op, uses=uses, effect=Effect.BOUNDARY)
@@ -73,15 +73,15 @@ def _call_once(context: Context, instruction: ir.Instruction, address: Words) ->
     b, site, layout = context.b, instruction.call, context.layout
     assert site
     callee = resolve_aliases(site.callee)
-    needed = context.survey.inputs_of(callee)
+    needed = context.info.inputs_of(callee)
     parameters = _parameters(site, callee)
-    homes = signature.Signature(layout, parameters, instruction.type, convention.needs_workitem_ids(needed))
+    homes = signature.ArgumentHomes(layout, parameters, instruction.type, convention.needs_workitem_ids(needed))
     passed: dict[signature.Home, Word] = {}
     for parameter, operand, places in zip(parameters, instruction.operands, homes.arguments, strict=True):
         if "byval" in parameter.attributes and parameter.pointee and isinstance(places[0], int):
-            access = Access(address_space(operand.type), signature.byval_alignment(layout, parameter))
+            access = MemOperand(address_space(operand.type), signature.byval_alignment(layout, parameter))
             size = layout.size(parameter.pointee)
-            bulk.copy(b, _outgoing(context, places[0]), Pointer(context.scalar(operand), access), (size,))
+            bulk.copy(b, _outgoing(context, places[0]), Reference(context.scalar(operand), access), (size,))
         else:
             words = signature.to_words(context, parameter.type, context.get(operand), parameter.attributes)
             passed.update(zip(places, words, strict=True))
@@ -103,7 +103,9 @@ def _call_once(context: Context, instruction: ir.Instruction, address: Words) ->
     )
     b.forget()
     if homes.result_pointer is not None:
-        result = memory.load_value(context, Pointer((passed[homes.result_pointer],), Access(PRIVATE)), instruction.type)
+        result = memory.load_value(
+            context, Reference((passed[homes.result_pointer],), MemOperand(PRIVATE)), instruction.type
+        )
         return signature.to_words(context, instruction.type, result, {})
     results = jump.implicit_defs = ARGUMENT_VGPRS[: signature.word_count(layout, instruction.type)]
     returned = tuple([b.compute("copy", register, effect=Effect.PINNED)[0] for register in results])
@@ -121,10 +123,10 @@ def _parameters(site: ir.Call, callee: ir.Value) -> list[ir.Argument]:
     ]
 
 
-def _outgoing(context: Context, offset: int) -> Pointer:
+def _outgoing(context: Context, offset: int) -> Reference:
     if context.function.frame.is_dynamic:
         context.b.forget()  # the stack pointer may have moved
-    return Pointer((context.stack_address(SP, offset),), Access(PRIVATE))
+    return Reference((context.stack_address(SP, offset),), MemOperand(PRIVATE))
 
 
 def _packed_item_ids(context: Context) -> Word:

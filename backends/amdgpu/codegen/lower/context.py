@@ -4,7 +4,7 @@ from collections.abc import Callable
 from functools import cached_property
 
 from wavecheck.backends.amdgpu.codegen.lower import integers
-from wavecheck.backends.amdgpu.codegen.lower.builder import Builder
+from wavecheck.backends.amdgpu.codegen.lower.builder import MirBuilder
 from wavecheck.backends.amdgpu.codegen.lower.values import Value, leaf_bits
 from wavecheck.backends.amdgpu.codegen.mir import (
     CONSTANT,
@@ -12,14 +12,15 @@ from wavecheck.backends.amdgpu.codegen.mir import (
     GLOBAL,
     LOCAL,
     SP,
-    Access,
     Effect,
-    Function,
+    MachineBlock,
+    MachineFunction,
+    MemOperand,
     Register,
     Word,
     Words,
 )
-from wavecheck.backends.amdgpu.codegen.survey import LdsLayout, Survey, address_space, resolve_aliases
+from wavecheck.backends.amdgpu.codegen.module_info import LdsAllocation, ModuleInfo, address_space, resolve_aliases
 from wavecheck.backends.errors import Unsupported
 from wavecheck.backends.ir import model as ir
 from wavecheck.backends.ir.types import Type
@@ -31,21 +32,22 @@ class Context:
     def __init__(
         self,
         source: ir.Function,
-        function: Function,
-        survey: Survey,
+        function: MachineFunction,
+        info: ModuleInfo,
         lower: Callable[["Context", ir.Instruction], Value],
     ) -> None:
-        self.source, self.function, self.survey = source, function, survey
-        self.layout = survey.module.layout
-        self.b = Builder(function)
+        self.source, self.function, self.info = source, function, info
+        self.layout = info.module.layout
+        self.b = MirBuilder(function)
         self.values: dict[ir.Value, Value] = {}
         self.recipes: dict[ir.Value, Callable[[], Value]] = {}  # cheaper to make at each use than to keep
         self.inputs: dict[str, Words] = {}  # by the names in convention.py
+        self.stack_saves: dict[Word, MachineBlock] = {}  # where each `llvm.stacksave` stands, by its result
         self._lower = lower
 
     @cached_property
-    def lds(self) -> LdsLayout:
-        return self.survey.lds_layout(self.source)
+    def lds(self) -> LdsAllocation:
+        return self.info.lds_layout(self.source)
 
     def bits(self, type: Type) -> int:
         """Of a scalar, or of a vector's element."""
@@ -87,7 +89,7 @@ class Context:
     def read_constant(self, pointer: Words, offset: int) -> Word:
         """An aligned word of memory that does not change."""
         address = integers.add(self.b, pointer, (offset, 0))
-        return self.b.compute("load", address, effect=Effect.PINNED, detail=Access(CONSTANT, invariant=True))[0]
+        return self.b.compute("load", address, effect=Effect.PINNED, access=MemOperand(CONSTANT, invariant=True))[0]
 
     def _address_of(self, symbol: ir.Global) -> Words:
         space = address_space(symbol.type)
@@ -97,11 +99,11 @@ class Context:
             return (self.lds.offsets[symbol],)
         if space not in (FLAT, GLOBAL, CONSTANT):
             raise Unsupported(f"a variable in address space {space}")
-        name = self.survey.symbol(symbol)
+        name = self.info.symbol(symbol)
         is_local = symbol.linkage in ("internal", "private") or symbol.visibility != "default"
         if (is_local or "dso_local" in symbol.flags) and symbol.linkage != "extern_weak":
-            return self.b.compute("address", words=2, detail=f"{name}@rel32")
-        slot = self.b.compute("address", words=2, detail=f"{name}@gotpcrel32")
+            return self.b.compute("address", f"{name}@rel32", words=2)
+        slot = self.b.compute("address", f"{name}@gotpcrel32", words=2)
         return self.b.compute(
-            "load", slot, words=2, effect=Effect.PINNED, detail=Access(CONSTANT, 8, 8, invariant=True)
+            "load", slot, words=2, effect=Effect.PINNED, access=MemOperand(CONSTANT, 8, 8, invariant=True)
         )

@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 from wavecheck.backends.amdgpu.codegen.lower import integers
 from wavecheck.backends.amdgpu.codegen.lower.bits import leading_zeros
-from wavecheck.backends.amdgpu.codegen.lower.builder import Builder
+from wavecheck.backends.amdgpu.codegen.lower.builder import MirBuilder
 from wavecheck.backends.amdgpu.codegen.lower.floats import Floats
 from wavecheck.backends.amdgpu.codegen.mir import ONES, Word, Words
 from wavecheck.backends.errors import Unsupported
@@ -13,7 +13,7 @@ from wavecheck.backends.ir.types import BFLOAT, DOUBLE, FLOAT, HALF, FloatType, 
 QUIET_BFLOAT = 0x40
 
 
-def convert(b: Builder, x: Words, source: Type, result: Type) -> Words:
+def convert(b: MirBuilder, x: Words, source: Type, result: Type) -> Words:
     for type in {source, result} - {HALF, BFLOAT, FLOAT, DOUBLE}:
         raise Unsupported(f"this operation on {type}")
     if source == result:
@@ -32,7 +32,7 @@ def convert(b: Builder, x: Words, source: Type, result: Type) -> Words:
 
 
 def float_operation(
-    b: Builder, type: Type, build: Callable[..., Words], *operands: Words, in_f32: bool = False
+    b: MirBuilder, type: Type, build: Callable[..., Words], *operands: Words, in_f32: bool = False
 ) -> Words:
     """`build(floats, *operands)`. bfloat has no instructions, so it is computed in f32, as is f16 if `in_f32`."""
     if not isinstance(type, FloatType) or type not in (HALF, BFLOAT, FLOAT, DOUBLE) or (in_f32 and type == DOUBLE):
@@ -42,7 +42,7 @@ def float_operation(
     return build(Floats(b, type.bits), *operands)
 
 
-def _round_to_odd(b: Builder, x: Words, result: Type) -> Words:
+def _round_to_odd(b: MirBuilder, x: Words, result: Type) -> Words:
     """To f32, with the last bit set if it is inexact, so that a further rounding is as good as the first."""
     if result == BFLOAT and not Floats(b, 32).keeps_subnormals:
         raise Unsupported("double to bfloat while f32 subnormals are flushed")
@@ -54,7 +54,7 @@ def _round_to_odd(b: Builder, x: Words, result: Type) -> Words:
     return (b.op("or", truncated, b.mask_to_word(double.compare("one", back, x))),)
 
 
-def integer_to_float(b: Builder, value: Words, bits: int, is_signed: bool, result: Type) -> Words:
+def integer_to_float(b: MirBuilder, value: Words, bits: int, is_signed: bool, result: Type) -> Words:
     value, letter = integers.extend(b, value, bits, is_signed), "i" if is_signed else "u"
     if result == BFLOAT and bits > 24:
         if bits > 32:
@@ -73,7 +73,7 @@ def integer_to_float(b: Builder, value: Words, bits: int, is_signed: bool, resul
     return convert(b, (*low, b.op("or", high, b.op("and", sign, 1 << 31))), through, result)
 
 
-def _wide_unsigned_to_float(b: Builder, value: Words, result: Type) -> Words:
+def _wide_unsigned_to_float(b: MirBuilder, value: Words, result: Type) -> Words:
     """Normalise, convert the top words with a sticky bit for the others, and scale back."""
     bits, kept = 32 * len(value), 2 if result == DOUBLE else 1
     zeros = b.op("umin", leading_zeros(b, value, bits)[0], bits - 1)
@@ -86,7 +86,7 @@ def _wide_unsigned_to_float(b: Builder, value: Words, result: Type) -> Words:
     return Floats(b, 32 * kept).scale(rounded, b.op("sub", bits - 32 * kept, zeros))
 
 
-def float_to_integer(b: Builder, x: Words, source: Type, bits: int, is_signed: bool) -> Words:
+def float_to_integer(b: MirBuilder, x: Words, source: Type, bits: int, is_signed: bool) -> Words:
     through = DOUBLE if source == DOUBLE or bits > 32 else FLOAT
     x = convert(b, x, source, through)
     if bits <= 32:
@@ -102,7 +102,7 @@ def float_to_integer(b: Builder, x: Words, source: Type, bits: int, is_signed: b
     return integers.negate_if(b, b.op("ashr", x[1], 31) if is_signed else 0, magnitude)
 
 
-def float_to_saturated_integer(b: Builder, x: Words, source: Type, bits: int, is_signed: bool) -> Words:
+def float_to_saturated_integer(b: MirBuilder, x: Words, source: Type, bits: int, is_signed: bool) -> Words:
     double, x = Floats(b, 64), convert(b, x, source, DOUBLE)
     low, end = (-(1 << bits - 1), 1 << bits - 1) if is_signed else (0, 1 << bits)
     result = float_to_integer(b, x, DOUBLE, bits, is_signed)

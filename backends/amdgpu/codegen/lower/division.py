@@ -7,7 +7,7 @@ integers, and the quotient corrected twice. Wider division goes bit by bit.
 import struct
 
 from wavecheck.backends.amdgpu.codegen.lower import integers
-from wavecheck.backends.amdgpu.codegen.lower.builder import Builder
+from wavecheck.backends.amdgpu.codegen.lower.builder import MirBuilder
 from wavecheck.backends.amdgpu.codegen.lower.integers import add, multiply, multiply_high, shift_by_constant, subtract
 from wavecheck.backends.amdgpu.codegen.lower.simplify import possible_ones
 from wavecheck.backends.amdgpu.codegen.mir import Word, Words, constant_of, split_constant
@@ -17,7 +17,7 @@ def _single(value: float) -> int:
     return int.from_bytes(struct.pack("<f", value), "little")
 
 
-def divide(b: Builder, op: str, dividend: Words, divisor: Words, bits: int) -> Words:
+def divide(b: MirBuilder, op: str, dividend: Words, divisor: Words, bits: int) -> Words:
     """`op` is udiv, urem, sdiv or srem."""
     is_signed = op[0] == "s"
     dividend, divisor = (integers.extend(b, value, bits, is_signed) for value in (dividend, divisor))
@@ -30,7 +30,7 @@ def divide(b: Builder, op: str, dividend: Words, divisor: Words, bits: int) -> W
     return integers.negate_if(b, b.op("xor", *signs), quotient)
 
 
-def _unsigned(b: Builder, dividend: Words, divisor: Words) -> tuple[Words, Words]:
+def _unsigned(b: MirBuilder, dividend: Words, divisor: Words) -> tuple[Words, Words]:
     if len(dividend) > 1 and dividend[-1] == divisor[-1] == 0:
         quotient, remainder = _unsigned(b, dividend[:-1], divisor[:-1])
         return (*quotient, 0), (*remainder, 0)
@@ -48,7 +48,7 @@ def _unsigned(b: Builder, dividend: Words, divisor: Words) -> tuple[Words, Words
     return _by_reciprocal(b, dividend, divisor)
 
 
-def _by_constant(b: Builder, dividend: Words, divisor: int) -> Words:
+def _by_constant(b: MirBuilder, dividend: Words, divisor: int) -> Words:
     """Granlund and Montgomery's method: multiply by the reciprocal, rounded up, in fixed point."""
     size, bits = len(dividend), 32 * len(dividend)
     largest = possible_ones(dividend[-1]) + 1 << bits - 32
@@ -62,7 +62,7 @@ def _by_constant(b: Builder, dividend: Words, divisor: int) -> Words:
     return shift_by_constant(b, "lshr", halved, shift - 1)
 
 
-def _estimate_reciprocal(b: Builder, divisor: Words) -> Words:
+def _estimate_reciprocal(b: MirBuilder, divisor: Words) -> Words:
     """A little less than 2^bits / divisor."""
     low = b.op("v_cvt_f32_u32", divisor[0])
     if len(divisor) == 1:
@@ -73,7 +73,7 @@ def _estimate_reciprocal(b: Builder, divisor: Words) -> Words:
     return b.op("v_cvt_u32_f32", b.op("v_fma_f32", high, _single(-(2**32)), scaled)), b.op("v_cvt_u32_f32", high)
 
 
-def _by_reciprocal(b: Builder, dividend: Words, divisor: Words) -> tuple[Words, Words]:
+def _by_reciprocal(b: MirBuilder, dividend: Words, divisor: Words) -> tuple[Words, Words]:
     reciprocal, negated = _estimate_reciprocal(b, divisor), integers.negate(b, divisor)
     for _ in divisor:
         reciprocal = add(b, reciprocal, multiply_high(b, reciprocal, multiply(b, negated, reciprocal)))
@@ -86,7 +86,7 @@ def _by_reciprocal(b: Builder, dividend: Words, divisor: Words) -> tuple[Words, 
     return quotient, remainder
 
 
-def _bit_by_bit(b: Builder, dividend: Words, divisor: Words) -> tuple[Words, Words]:
+def _bit_by_bit(b: MirBuilder, dividend: Words, divisor: Words) -> tuple[Words, Words]:
     """Shift the dividend into the remainder, and the quotient in behind it."""
     size = len(dividend)
 

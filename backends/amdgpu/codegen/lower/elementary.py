@@ -45,7 +45,7 @@ def logarithm(f: Floats, x: Words, base: float) -> Words:
 
 def trigonometric(f: Floats, x: Words, stem: str) -> Words:
     turns = f.op("mul", 1 / math.tau, x)
-    return f.op(stem, f.op("fract", turns) if f.b.target.generation == 8 else turns)  # gfx8 has a narrow domain
+    return f.op(stem, f.op("fract", turns) if f.b.target.processor.has("trig-reduced-range") else turns)
 
 
 def power(f: Floats, x: Words, y: Words) -> Words:

@@ -13,8 +13,8 @@ from wavecheck.backends.amdgpu.codegen.mir import (
     ONES,
     PRIVATE,
     VGPRS,
-    Access,
     Effect,
+    MemOperand,
     Register,
     Word,
     Words,
@@ -42,7 +42,7 @@ def _take_inputs(context: Context, order: dict[str, int], needed: set[str]) -> N
 
 def _start_kernel(context: Context) -> None:
     function, source = context.function, context.source
-    needs, arguments = context.survey.needs[source], KernelArguments(source, context.survey)
+    needs, arguments = context.info.needs[source], KernelArguments(source, context.info)
     function.uses_flat_scratch = function.target.is_hsa and (needs.has_calls or needs.casts_private_to_flat)
     needed = {*needs.inputs, "workgroup.id.x", "wave.offset"}
     if arguments.size:
@@ -83,10 +83,10 @@ def _start_function(context: Context) -> None:
     signature.check_convention(source.convention)
     if source.is_variadic:
         raise Unsupported("a variadic function")
-    needed = context.survey.needs[source].inputs
+    needed = context.info.needs[source].inputs
     _take_inputs(context, convention.FUNCTION_INPUTS, needed)
     context.inputs["kernarg.segment.ptr"] = (0, 0)
-    homes = signature.Signature(
+    homes = signature.ArgumentHomes(
         context.layout, source.arguments, source.return_type, convention.needs_workitem_ids(needed)
     )
     frame.size = frame.arguments_size = homes.stack_size
@@ -116,7 +116,7 @@ def _byval_address(context: Context, offset: int, alignment: int) -> Value:
 
 def _read_stack(context: Context, offset: int) -> Word:
     address = context.stack_address(ARGUMENT_BASE, offset)
-    return context.b.compute("load", address, effect=Effect.PINNED, detail=Access(PRIVATE, invariant=True))[0]
+    return context.b.compute("load", address, effect=Effect.PINNED, access=MemOperand(PRIVATE, invariant=True))[0]
 
 
 def _argument(

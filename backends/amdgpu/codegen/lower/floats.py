@@ -5,7 +5,7 @@ import struct
 from collections.abc import Mapping
 from typing import TypeAlias
 
-from wavecheck.backends.amdgpu.codegen.lower.builder import Builder
+from wavecheck.backends.amdgpu.codegen.lower.builder import MirBuilder
 from wavecheck.backends.amdgpu.codegen.mir import (
     FALSE,
     ONES,
@@ -42,6 +42,10 @@ RELATIONS = {
     "une": "neq",
     "uno": "u",
 }
+QUIETING = {  # the operations whose result is never a signalling NaN, by width
+    bits: {f"v_{stem}_f{bits}" for stem in ("add", "sub", "mul", "mul_legacy", "fma", "min", "max", "med3")}
+    for bits in (16, 32, 64)
+}
 DENORMAL_MODE_32 = "hwreg(HW_REG_MODE, 4, 2)"
 
 
@@ -60,7 +64,7 @@ def denormal_modes(attributes: Mapping[str, str]) -> tuple[int, int]:
 class Floats:
     """Builds operations in one format. Python floats stand for constants."""
 
-    def __init__(self, b: Builder, bits: int) -> None:
+    def __init__(self, b: MirBuilder, bits: int) -> None:
         self.b = b
         self.bits = bits
         self.words = 2 if bits == 64 else 1
@@ -76,8 +80,8 @@ class Floats:
     def op(self, stem: str, *numbers: Number, effect: Effect = Effect.NONE) -> Words:
         """The instruction `v_{stem}_f{bits}`."""
         name = f"v_{stem}_f{self.bits}"
-        if name in ("v_fma_f16", "v_div_fixup_f16") and self.b.target.generation == 8:
-            name = f"v_{stem}_legacy_f16"  # as gfx9 came to call them
+        if name in ("v_fma_f16", "v_div_fixup_f16") and not self.b.target.has(name):
+            name = f"v_{stem}_legacy_f16"  # as gfx9 came to call gfx8's
         self.b.target.require(name)
         uses = [operand_of(self.value(number)) for number in numbers]
         return self.b.compute(name, *uses, words=self.words, effect=effect)
@@ -120,8 +124,7 @@ class Floats:
     def quiet(self, x: Words) -> Words:
         """Min and max let a signalling NaN win, so quieten any that arithmetic has not."""
         source = x[-1].definition if isinstance(x[-1], Register) else None
-        is_computed = source is not None and source.op.startswith(("v_add_f", "v_sub_f", "v_mul_f", "v_fma_f", "v_m"))
-        return x if is_computed and source and source.op.endswith(f"_f{self.bits}") else self.canonicalize(x)
+        return x if source and source.op in QUIETING[self.bits] else self.canonicalize(x)
 
     def number_extremum(self, stem: str, x: Words, y: Words) -> Words:
         """minnum or maxnum: a NaN loses."""

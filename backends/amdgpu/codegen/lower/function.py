@@ -7,8 +7,8 @@ from wavecheck.backends.amdgpu.codegen.lower import calls, entry, integers, stac
 from wavecheck.backends.amdgpu.codegen.lower.context import Context
 from wavecheck.backends.amdgpu.codegen.lower.instructions import lower_instruction
 from wavecheck.backends.amdgpu.codegen.lower.values import flatten, leaf_bits, regroup
-from wavecheck.backends.amdgpu.codegen.mir import FALSE, ONES, Block, Function, Instruction, Word, Words
-from wavecheck.backends.amdgpu.codegen.survey import Survey
+from wavecheck.backends.amdgpu.codegen.mir import FALSE, ONES, MachineBlock, MachineFunction, MachineInstr, Word, Words
+from wavecheck.backends.amdgpu.codegen.module_info import ModuleInfo
 from wavecheck.backends.errors import Unsupported
 from wavecheck.backends.ir import model as ir
 from wavecheck.backends.ir.types import I1
@@ -21,8 +21,8 @@ class Refused(Exception):
         self.reason, self.instruction = reason, instruction
 
 
-def lower(source: ir.Function, function: Function, survey: Survey) -> None:
-    _Lowering(Context(source, function, survey, lower_instruction)).run()
+def lower(source: ir.Function, function: MachineFunction, info: ModuleInfo) -> None:
+    _Lowering(Context(source, function, info, lower_instruction)).run()
 
 
 class _Lowering:
@@ -31,8 +31,8 @@ class _Lowering:
         self.order = reverse_postorder(context.source.blocks[0], lambda block: block.successors)
         self.blocks = {block: self.b.new_block(block.name) for block in self.order[1:]}
         self.blocks[self.order[0]] = self.b.block
-        self.results: dict[Block, Words] = {}
-        self.phis: dict[ir.Instruction, list[Instruction]] = {}
+        self.results: dict[MachineBlock, Words] = {}
+        self.phis: dict[ir.Instruction, list[MachineInstr]] = {}
         self.feeds: dict[tuple[ir.Block, ir.Block], dict[ir.Instruction, ir.Value]] = defaultdict(dict)  # by edge
 
     def run(self) -> None:
@@ -81,13 +81,12 @@ class _Lowering:
         for origin, value in zip(phi.blocks, phi.operands, strict=True):
             self.feeds[origin, block][phi] = value
 
-    def _edge(self, origin: ir.Block, destination: ir.Block) -> Block:
+    def _edge(self, origin: ir.Block, destination: ir.Block) -> MachineBlock:
         """Give the destination's phis their operands from the current block."""
         for phi, value in self.feeds[origin, destination].items():
             words = flatten(self.context.get(value))
             for machine_phi, word in zip(self.phis[phi], words, strict=True):
-                machine_phi.uses.append(self.b.zero_extend(word, 1) if phi.type == I1 else word)
-                machine_phi.detail.append(self.b.block)
+                machine_phi.add_incoming(self.b.block, self.b.zero_extend(word, 1) if phi.type == I1 else word)
         return self.blocks[destination]
 
     def _leave(self, block: ir.Block) -> None:

@@ -7,10 +7,10 @@ from wavecheck.backends.amdgpu.codegen.convention import DEBUG_TRAP, TRAP
 from wavecheck.backends.amdgpu.codegen.lower import integers, pointers
 from wavecheck.backends.amdgpu.codegen.lower.context import Context
 from wavecheck.backends.amdgpu.codegen.lower.floats import Floats
-from wavecheck.backends.amdgpu.codegen.lower.rules import Rule, Site, each_element
+from wavecheck.backends.amdgpu.codegen.lower.rules import Elementwise, Rule, each_element
 from wavecheck.backends.amdgpu.codegen.lower.values import Value, leaf_bits, length, pack, unpack
 from wavecheck.backends.amdgpu.codegen.mir import LOCAL, ONES, PRIVATE, Effect, Register, Word, Words, operand_of
-from wavecheck.backends.amdgpu.codegen.survey import INPUT_INTRINSICS
+from wavecheck.backends.amdgpu.codegen.module_info import INPUT_INTRINSICS
 from wavecheck.backends.errors import Unsupported
 from wavecheck.backends.ir import model as ir
 from wavecheck.backends.ir.types import DOUBLE, FLOAT, HALF
@@ -70,7 +70,7 @@ FLOAT_PREDICATES = dict(
 INTEGER_PREDICATES = dict(enumerate(["eq", "ne", "ugt", "uge", "ult", "ule", "sgt", "sge", "slt", "sle"], 32))
 
 
-def floats_of(site: Site) -> Floats:
+def floats_of(site: Elementwise) -> Floats:
     if site.operand_type not in (HALF, FLOAT, DOUBLE):
         raise Unsupported(f"this operation on {site.operand_type}")
     return Floats(site.b, site.operand_bits)
@@ -134,7 +134,7 @@ def _ballot(context: Context, call: ir.Instruction, mask: Word) -> Value:
 
 
 def _compare_lanes(is_float: bool, context: Context, call: ir.Instruction) -> Value:
-    site, (left, right, (code,)) = Site(context, call), map(context.scalar, call.operands)
+    site, (left, right, (code,)) = Elementwise(context, call), map(context.scalar, call.operands)
     predicate = (FLOAT_PREDICATES if is_float else INTEGER_PREDICATES).get(code if isinstance(code, int) else 0)
     if predicate is None:
         return context.zeros(call.type)  # undefined
@@ -169,7 +169,7 @@ def _lane_number(context: Context) -> Word:
     return low if context.b.target.wave_size == 32 else context.b.per_lane("v_mbcnt_hi_u32_b32", ONES, low)
 
 
-def _own_bit(site: Site, mask: Words) -> Words:
+def _own_bit(site: Elementwise, mask: Words) -> Words:
     return (integers.shift(site.b, "lshr", mask, (_lane_number(site.context),), site.operand_bits)[0],)
 
 
@@ -184,7 +184,7 @@ def _dpp_control(context: Context, control: int) -> str:
     names = {0x140: "row_mirror", 0x141: "row_half_mirror"}
     shifts = {0x100: "row_shl", 0x110: "row_shr", 0x120: "row_ror"}
     names |= {base + count: f"{name}:{count}" for base, name in shifts.items() for count in range(1, 16)}
-    if context.b.target.generation >= 10:
+    if not context.b.target.processor.has("dpp-broadcasts"):
         names |= {
             base + n: f"{name}:{n}" for base, name in ((0x150, "row_share"), (0x160, "row_xmask")) for n in range(16)
         }
@@ -200,18 +200,18 @@ def _swizzle(context: Context, word: Word, pattern: int) -> Word:
     return context.b.per_lane("ds_swizzle_b32", word, modifiers=f"offset:{pattern & 0xFFFF}")
 
 
-def _is_in_segment(space: int, site: Site, pointer: Words) -> Words:
+def _is_in_segment(space: int, site: Elementwise, pointer: Words) -> Words:
     return (site.b.mask_to_word(site.b.compare("eq", pointer[1], pointers.aperture(site.context, space))),)
 
 
 def _division_scale(context: Context, call: ir.Instruction) -> Value:
     numerator, denominator, (scales_numerator,) = map(context.scalar, call.operands)
     chosen = numerator if scales_numerator else denominator
-    scaled, flag = floats_of(Site(context, call)).division_scale(chosen, denominator, numerator)
+    scaled, flag = floats_of(Elementwise(context, call)).division_scale(chosen, denominator, numerator)
     return [scaled, (context.b.mask_to_word(flag),)]
 
 
-def _division_fma(site: Site, x: Words, y: Words, z: Words, flag: Words) -> Words:
+def _division_fma(site: Elementwise, x: Words, y: Words, z: Words, flag: Words) -> Words:
     operands = [*map(operand_of, (x, y, z)), site.b.word_to_mask(flag[0])]
     site.b.target.require(f"v_div_fmas_f{site.bits}")
     return site.b.compute(f"div_fmas_f{site.bits}", *operands, words=len(x))
@@ -226,15 +226,15 @@ def _input(name: str, context: Context, _: ir.Instruction) -> Value:
     return [context.inputs[name]]
 
 
-def _float_instruction(stem: str, site: Site, *operands: Words) -> Words:
+def _float_instruction(stem: str, site: Elementwise, *operands: Words) -> Words:
     return floats_of(site).op(stem, *operands)
 
 
-def _exponent(site: Site, x: Words) -> Words:
+def _exponent(site: Elementwise, x: Words) -> Words:
     return (floats_of(site).exponent(x),)
 
 
-def _clamped_inverse_root(site: Site, x: Words) -> Words:
+def _clamped_inverse_root(site: Elementwise, x: Words) -> Words:
     floats = floats_of(site)
     largest = {16: 65504.0, 32: float.fromhex("0x1.fffffep127"), 64: float.fromhex("0x1.fffffffffffffp1023")}[site.bits]
     return floats.op("max", floats.op("min", floats.op("rsq", x), largest), -largest)

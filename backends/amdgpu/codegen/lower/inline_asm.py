@@ -1,7 +1,6 @@
 """Inline asm: its constraints become register operands, and its clobbers implicit results."""
 
 import re
-from typing import NamedTuple
 
 from wavecheck.backends.amdgpu.codegen.convention import RESERVED
 from wavecheck.backends.amdgpu.codegen.lower.context import Context
@@ -14,6 +13,7 @@ from wavecheck.backends.amdgpu.codegen.mir import (
     SGPRS,
     VCC,
     VGPRS,
+    AsmTemplate,
     Bank,
     Effect,
     Operand,
@@ -23,9 +23,9 @@ from wavecheck.backends.amdgpu.codegen.mir import (
     Words,
     constant_of,
     operand_of,
-    signed,
 )
-from wavecheck.backends.amdgpu.codegen.target import Target
+from wavecheck.backends.amdgpu.codegen.target import Subtarget
+from wavecheck.backends.amdgpu.isa.constants import signed
 from wavecheck.backends.errors import Unsupported
 from wavecheck.backends.ir import model as ir
 from wavecheck.backends.ir.types import VOID, StructType, Type
@@ -36,18 +36,11 @@ IMMEDIATES = frozenset(("i", "n", "I", "J", "A", "B", "C", "DA", "DB"))
 PLACEHOLDER = re.compile(r"\$(?:(\d+)|\{(\d+)(?::(\w))?}|(.?))", re.DOTALL)
 
 
-class Template(NamedTuple):
-    """The detail of an `asm`. Its results and then its operands are $0, $1 and so on."""
-
-    text: str
-    ties: tuple[int | None, ...]  # for each operand, the result whose registers it shares
-
-
-def _registers(target: Target, name: str) -> Registers:
+def _registers(target: Subtarget, name: str) -> Registers:
     """None at all for a name such as `memory`."""
     found = NUMBERED.fullmatch(name.lower())
     if not found:
-        named = {**NAMED, "flat_scratch": FLAT_SCRATCH} if target.generation < 10 else NAMED
+        named = {**NAMED, "flat_scratch": FLAT_SCRATCH} if target.processor.flat_scratch_sgpr else NAMED
         return named.get(name.lower(), ())
     return (SGPRS[:106] if found[1] == "s" else VGPRS)[int(found[2]) : int(found[3] or found[2]) + 1]
 
@@ -89,7 +82,8 @@ def lower(context: Context, call: ir.Instruction, asm: ir.InlineAsm) -> Value:
         else:
             place = _place(context, outputs[int(code)].lstrip("=&") if code.isdigit() else code, operand.type)
             uses.append(operand_of(_fill(context, place, words)))
-    instruction = b.emit("asm", list(map(operand_of, results)), uses, Effect.ORDERED, Template(asm.text, ties))
+    instruction = b.emit("asm", list(map(operand_of, results)), uses, Effect.ORDERED)
+    instruction.template = AsmTemplate(asm.text, ties)
     instruction.early_clobber = any("&" in code for code in outputs)
     clobbers = (register for code in codes if code[0] == "~" for register in _registers(b.target, code[2:-1]))
     instruction.implicit_defs = tuple([register for register in clobbers if register not in RESERVED])

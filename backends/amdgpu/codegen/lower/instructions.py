@@ -18,10 +18,10 @@ from wavecheck.backends.amdgpu.codegen.lower import (
 )
 from wavecheck.backends.amdgpu.codegen.lower.context import Context
 from wavecheck.backends.amdgpu.codegen.lower.floats import Floats
-from wavecheck.backends.amdgpu.codegen.lower.rules import Rule, Site, each_element, on_floats, on_integers
+from wavecheck.backends.amdgpu.codegen.lower.rules import Elementwise, Rule, each_element, on_floats, on_integers
 from wavecheck.backends.amdgpu.codegen.lower.values import Value, length, pack, unpack
 from wavecheck.backends.amdgpu.codegen.mir import GLOBAL, Words
-from wavecheck.backends.amdgpu.codegen.survey import address_space
+from wavecheck.backends.amdgpu.codegen.module_info import address_space
 from wavecheck.backends.errors import Unsupported
 from wavecheck.backends.ir import model as ir
 from wavecheck.backends.ir.types import BFLOAT, FLOAT, Type
@@ -35,7 +35,7 @@ def lower_instruction(context: Context, instruction: ir.Instruction) -> Value:
     return RULES[instruction.opcode](context, instruction)
 
 
-def _logic(site: Site, left: Words, right: Words) -> Words:
+def _logic(site: Elementwise, left: Words, right: Words) -> Words:
     b, op = site.b, site.instruction.opcode
     if site.bits > 1:
         return integers.bitwise(b, op, left, right)
@@ -53,11 +53,11 @@ def _select(context: Context, instruction: ir.Instruction) -> Value:
     return [b.select_words(*choice) for choice in choices]
 
 
-def _compare_integers(site: Site, left: Words, right: Words) -> Words:
+def _compare_integers(site: Elementwise, left: Words, right: Words) -> Words:
     return (site.b.mask_to_word(integers.compare(site.b, site.instruction.operation, left, right, site.operand_bits)),)
 
 
-def _compare_floats(site: Site, x: Words, y: Words) -> Words:
+def _compare_floats(site: Elementwise, x: Words, y: Words) -> Words:
     type = FLOAT if site.operand_type == BFLOAT else site.operand_type
     x, y = (conversions.convert(site.b, value, site.operand_type, type) for value in (x, y))
     return (site.b.mask_to_word(Floats(site.b, site.context.bits(type)).compare(site.instruction.operation, x, y)),)
@@ -87,11 +87,11 @@ def _bitcast(context: Context, instruction: ir.Instruction) -> Value:
     return unpack(context.b, words, context.bits(result), length(result))
 
 
-def _cast_address(site: Site, address: Words) -> Words:
+def _cast_address(site: Elementwise, address: Words) -> Words:
     return pointers.cast(site.context, address, address_space(site.operand_type), address_space(site.type))
 
 
-def _access(context: Context, instruction: ir.Instruction, type: Type) -> memory.Pointer:
+def _access(context: Context, instruction: ir.Instruction, type: Type) -> memory.Reference:
     pointer = memory.pointer_to(context, instruction.operands[-1], instruction.align, "volatile" in instruction.flags)
     access = pointer.access
     if instruction.ordering:
@@ -99,7 +99,7 @@ def _access(context: Context, instruction: ir.Instruction, type: Type) -> memory
         access = access._replace(coherent=True, invariant=False)
     elif access.space == GLOBAL and not access.volatile and instruction.opcode == "load":
         access = access._replace(invariant=_never_changes(context, instruction))
-    return memory.Pointer(pointer.address, access)
+    return memory.Reference(pointer.address, access)
 
 
 def _never_changes(context: Context, load: ir.Instruction) -> bool:

@@ -3,7 +3,7 @@
 from functools import reduce
 from itertools import pairwise
 
-from wavecheck.backends.amdgpu.codegen.lower.builder import Builder
+from wavecheck.backends.amdgpu.codegen.lower.builder import MirBuilder
 from wavecheck.backends.amdgpu.codegen.lower.simplify import possible_ones, sign_bits
 from wavecheck.backends.amdgpu.codegen.mir import (
     ONES,
@@ -25,7 +25,7 @@ def constant(value: int, bits: int) -> Words:
     return split_constant(value, word_count(bits))
 
 
-def extend(b: Builder, value: Words, bits: int, is_signed: bool, words: int = 0) -> Words:
+def extend(b: MirBuilder, value: Words, bits: int, is_signed: bool, words: int = 0) -> Words:
     """Replace the garbage with zeros or copies of the sign, and widen or cut to `words` words if that is given."""
     if 0 < words < len(value):
         return value[:words]
@@ -35,16 +35,16 @@ def extend(b: Builder, value: Words, bits: int, is_signed: bool, words: int = 0)
     return (*value[:-1], top, *padding)
 
 
-def resize(b: Builder, value: Words, bits: int, new_bits: int, is_signed: bool = False) -> Words:
+def resize(b: MirBuilder, value: Words, bits: int, new_bits: int, is_signed: bool = False) -> Words:
     words = word_count(new_bits)
     return value[:words] if new_bits <= bits else extend(b, value, bits, is_signed, words)
 
 
-def bitwise(b: Builder, op: str, left: Words, right: Words) -> Words:
+def bitwise(b: MirBuilder, op: str, left: Words, right: Words) -> Words:
     return tuple([b.op(op, *pair) for pair in zip(left, right, strict=True)])
 
 
-def add(b: Builder, left: Words, right: Words) -> Words:
+def add(b: MirBuilder, left: Words, right: Words) -> Words:
     if len(left) == 1:
         return (b.op("add", left[0], right[0]),)
     if constant_of(left) is not None:
@@ -64,7 +64,7 @@ def add(b: Builder, left: Words, right: Words) -> Words:
     return b.compute("add64", left, right, words=2)
 
 
-def subtract(b: Builder, left: Words, right: Words) -> Words:
+def subtract(b: MirBuilder, left: Words, right: Words) -> Words:
     if (value := constant_of(right)) is not None:
         return add(b, left, split_constant(-value, len(left)))
     if len(left) == 1:
@@ -74,7 +74,7 @@ def subtract(b: Builder, left: Words, right: Words) -> Words:
     return _ripple(b, left, bitwise(b, "xor", right, (ONES,) * len(right)), 1)
 
 
-def _ripple(b: Builder, left: Words, right: Words, carry: Word) -> Words:
+def _ripple(b: MirBuilder, left: Words, right: Words, carry: Word) -> Words:
     """Add word by word, each sum in 64 bits."""
     total = []
     for first, second in zip(left, right, strict=True):
@@ -83,11 +83,11 @@ def _ripple(b: Builder, left: Words, right: Words, carry: Word) -> Words:
     return tuple(total)
 
 
-def negate(b: Builder, value: Words) -> Words:
+def negate(b: MirBuilder, value: Words) -> Words:
     return subtract(b, (0,) * len(value), value)
 
 
-def multiply_wide(b: Builder, left: Word, right: Word) -> Words:
+def multiply_wide(b: MirBuilder, left: Word, right: Word) -> Words:
     """The 64-bit product of two unsigned words."""
     if isinstance(left, int) and isinstance(right, int):
         return split_constant(left * right, 2)
@@ -107,7 +107,7 @@ def _is_sign_extended(value: Words) -> bool:
     )
 
 
-def multiply(b: Builder, left: Words, right: Words) -> Words:
+def multiply(b: MirBuilder, left: Words, right: Words) -> Words:
     if constant_of(left) is not None:
         left, right = right, left
     factor = constant_of(right)
@@ -129,7 +129,7 @@ def multiply(b: Builder, left: Words, right: Words) -> Words:
     return tuple(product)
 
 
-def multiply_high(b: Builder, left: Words, right: Words) -> Words:
+def multiply_high(b: MirBuilder, left: Words, right: Words) -> Words:
     """The upper half of the unsigned product."""
     if len(left) == 1:
         return (b.op("umulh", left[0], right[0]),)
@@ -137,7 +137,7 @@ def multiply_high(b: Builder, left: Words, right: Words) -> Words:
     return multiply(b, left + padding, right + padding)[len(left) :]
 
 
-def funnel(b: Builder, high: Word, low: Word, count: Word) -> Word:
+def funnel(b: MirBuilder, high: Word, low: Word, count: Word) -> Word:
     """The low word of `high:low >> count % 32`."""
     if count == 0:
         return low
@@ -148,7 +148,7 @@ def funnel(b: Builder, high: Word, low: Word, count: Word) -> Word:
     return b.op("fshr", high, low, count)
 
 
-def shift_by_constant(b: Builder, op: str, value: Words, count: int) -> Words:
+def shift_by_constant(b: MirBuilder, op: str, value: Words, count: int) -> Words:
     """Shift whole words: a right shift needs a value with no garbage."""
     size = len(value)
     whole, rest = divmod(min(count, 32 * size), 32)
@@ -166,7 +166,7 @@ def shift_by_constant(b: Builder, op: str, value: Words, count: int) -> Words:
     return (*shifted, *(b.op(op, top, rest) for top in kept[-1:]), *(fill,) * whole)
 
 
-def shift(b: Builder, op: str, value: Words, amount: Words, bits: int) -> Words:
+def shift(b: MirBuilder, op: str, value: Words, amount: Words, bits: int) -> Words:
     count = b.zero_extend(amount[0], bits) if bits < 5 or (isinstance(amount[0], int) and bits < 32) else amount[0]
     if op != "shl":
         value = extend(b, value, bits, op == "ashr")
@@ -182,7 +182,7 @@ def shift(b: Builder, op: str, value: Words, amount: Words, bits: int) -> Words:
     return value
 
 
-def compare_words(b: Builder, relation: str, left: Words, right: Words, is_signed: bool = False) -> Word:
+def compare_words(b: MirBuilder, relation: str, left: Words, right: Words, is_signed: bool = False) -> Word:
     """Compare values that have no garbage."""
     if len(left) == 1:
         return b.compare(relation, left[0], right[0], is_signed)
@@ -197,17 +197,17 @@ def compare_words(b: Builder, relation: str, left: Words, right: Words, is_signe
     return b.select_mask(compare_words(b, "eq", left[2:], right[2:]), low, high)
 
 
-def compare(b: Builder, predicate: str, left: Words, right: Words, bits: int) -> Word:
+def compare(b: MirBuilder, predicate: str, left: Words, right: Words, bits: int) -> Word:
     is_signed = predicate[0] == "s"
     left, right = extend(b, left, bits, is_signed), extend(b, right, bits, is_signed)
     return compare_words(b, predicate[-2:], left, right, is_signed)
 
 
-def is_negative(b: Builder, value: Words, bits: int) -> Word:
+def is_negative(b: MirBuilder, value: Words, bits: int) -> Word:
     return b.compare("lt", extend(b, value, bits, True)[-1], 0, is_signed=True)
 
 
-def extremum(b: Builder, op: str, left: Words, right: Words, bits: int) -> Words:
+def extremum(b: MirBuilder, op: str, left: Words, right: Words, bits: int) -> Words:
     """`op` is smin, smax, umin or umax."""
     is_signed = op[0] == "s"
     left, right = extend(b, left, bits, is_signed), extend(b, right, bits, is_signed)
@@ -216,13 +216,13 @@ def extremum(b: Builder, op: str, left: Words, right: Words, bits: int) -> Words
     return b.select_words(compare_words(b, "lt" if op.endswith("min") else "gt", left, right, is_signed), left, right)
 
 
-def negate_if(b: Builder, sign: Word, value: Words) -> Words:
+def negate_if(b: MirBuilder, sign: Word, value: Words) -> Words:
     """Negate where `sign` is all ones; it is zero elsewhere."""
     signs = (sign,) * len(value)
     return subtract(b, bitwise(b, "xor", value, signs), signs)
 
 
-def absolute(b: Builder, value: Words, bits: int) -> Words:
+def absolute(b: MirBuilder, value: Words, bits: int) -> Words:
     value = extend(b, value, bits, True)
     if len(value) == 1:
         return (b.op("smax", value[0], b.op("sub", 0, value[0])),)

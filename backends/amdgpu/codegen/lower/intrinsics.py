@@ -9,8 +9,8 @@ from wavecheck.backends.amdgpu.codegen.lower.context import Context
 from wavecheck.backends.amdgpu.codegen.lower.conversions import convert, float_operation
 from wavecheck.backends.amdgpu.codegen.lower.floats import FINITE, Floats
 from wavecheck.backends.amdgpu.codegen.lower.rules import (
+    Elementwise,
     Rule,
-    Site,
     each_element,
     each_element_of_pair,
     on_floats,
@@ -59,38 +59,38 @@ def _extremum(method: Callable[..., Words], stem: str) -> Callable[..., Words]:
     return lambda f, x, y: method(f, stem, x, y)
 
 
-def _with_overflow(op: str, site: Site, left: Words, right: Words) -> tuple[Words, Words]:
+def _with_overflow(op: str, site: Elementwise, left: Words, right: Words) -> tuple[Words, Words]:
     result, overflowed = bits.with_overflow(site.b, op, left, right, site.operand_bits)
     return result, (site.b.mask_to_word(overflowed),)
 
 
-def _three_way(sign: str, site: Site, left: Words, right: Words) -> Words:
+def _three_way(sign: str, site: Elementwise, left: Words, right: Words) -> Words:
     order = bits.three_way_compare(site.b, sign, left, right, site.operand_bits)
     return integers.resize(site.b, (order,), 32, site.bits, is_signed=True)
 
 
-def _saturate(is_signed: bool, site: Site, x: Words) -> Words:
+def _saturate(is_signed: bool, site: Elementwise, x: Words) -> Words:
     return conversions.float_to_saturated_integer(site.b, x, site.operand_type, site.bits, is_signed)
 
 
-def _round_to_integer(rounding: Callable[..., Words], site: Site, x: Words) -> Words:
+def _round_to_integer(rounding: Callable[..., Words], site: Elementwise, x: Words) -> Words:
     whole = float_operation(site.b, site.operand_type, rounding, x)
     return conversions.float_to_integer(site.b, whole, site.operand_type, site.bits, True)
 
 
-def _fused_multiply_add(site: Site, *operands: Words) -> Words:
+def _fused_multiply_add(site: Elementwise, *operands: Words) -> Words:
     if site.type == BFLOAT:
         raise Unsupported("fma on bfloat")  # through f32 it would round twice
     return float_operation(site.b, site.type, _instruction("fma"), *operands)
 
 
-def _is_class(site: Site, x: Words, classes: Words) -> Words:
+def _is_class(site: Elementwise, x: Words, classes: Words) -> Words:
     floats = Floats(site.b, 32) if site.operand_type == BFLOAT else site.sign_operations
     x = convert(site.b, x, BFLOAT, FLOAT) if site.operand_type == BFLOAT else x
     return (site.b.mask_to_word(floats.is_class(x, classes[0])),)  # LLVM numbers the classes as the hardware does
 
 
-def _scale(site: Site, x: Words, exponent: Words) -> Words:
+def _scale(site: Elementwise, x: Words, exponent: Words) -> Words:
     b, width = site.b, site.context.bits(site.instruction.operands[1].type)
     if width > 32:
         exponent = integers.extremum(b, "smin", exponent, integers.constant(1 << 30, width), width)
@@ -99,18 +99,18 @@ def _scale(site: Site, x: Words, exponent: Words) -> Words:
     return float_operation(b, site.type, lambda f, value: f.scale(value, power), x)
 
 
-def _split_exponent(site: Site, x: Words) -> tuple[Words, Words]:
+def _split_exponent(site: Elementwise, x: Words) -> tuple[Words, Words]:
     floats, width = hardware.floats_of(site), site.context.bits(member(site.instruction.type, 1))
     exponent = site.b.select(floats.is_class(x, FINITE), floats.exponent(x), 0)
     return floats.op("frexp_mant", x), integers.resize(site.b, (exponent,), 32, width, is_signed=True)
 
 
-def _integer_power(site: Site, x: Words, exponent: Words) -> Words:
+def _integer_power(site: Elementwise, x: Words, exponent: Words) -> Words:
     count = integers.resize(site.b, exponent, site.context.bits(site.instruction.operands[1].type), 32, is_signed=True)
     return float_operation(site.b, site.type, lambda f, base: f.integer_power(base, count[0]), x)
 
 
-def _sine_and_cosine(site: Site, x: Words) -> tuple[Words, Words]:
+def _sine_and_cosine(site: Elementwise, x: Words) -> tuple[Words, Words]:
     sine, cosine = (
         float_operation(site.b, site.operand_type, partial(elementary.trigonometric, stem=stem), x, in_f32=True)
         for stem in ("sin", "cos")
@@ -121,7 +121,7 @@ def _sine_and_cosine(site: Site, x: Words) -> tuple[Words, Words]:
 def _reduction(combine: Callable[..., Words], context: Context, call: ir.Instruction) -> Value:
     """`combine(site, x, y)` folds the elements in order, after the start value if there is one."""
     elements = [leaf for operand in call.operands for leaf in context.get(operand)]
-    return [reduce(partial(combine, Site(context, call)), elements)]
+    return [reduce(partial(combine, Elementwise(context, call)), elements)]
 
 
 FLOAT_PAIRS: dict[str, Callable[..., Words]] = {

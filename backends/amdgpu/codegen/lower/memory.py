@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from wavecheck.backends.amdgpu.codegen.lower import integers
-from wavecheck.backends.amdgpu.codegen.lower.builder import Builder
+from wavecheck.backends.amdgpu.codegen.lower.builder import MirBuilder
 from wavecheck.backends.amdgpu.codegen.lower.context import Context
 from wavecheck.backends.amdgpu.codegen.lower.values import Value, leaf_bits, length, pack, pieces, unpack
 from wavecheck.backends.amdgpu.codegen.mir import (
@@ -15,14 +15,14 @@ from wavecheck.backends.amdgpu.codegen.mir import (
     LOCAL,
     ONES,
     PRIVATE,
-    Access,
     Effect,
+    MemOperand,
     Word,
     Words,
     operand_of,
     split_constant,
 )
-from wavecheck.backends.amdgpu.codegen.survey import address_space
+from wavecheck.backends.amdgpu.codegen.module_info import address_space
 from wavecheck.backends.errors import Unsupported
 from wavecheck.backends.ir import model as ir
 from wavecheck.backends.ir.types import Type
@@ -30,25 +30,25 @@ from wavecheck.backends.ir.types import Type
 WIDEST = 16
 
 
-class Pointer(NamedTuple):
+class Reference(NamedTuple):
     address: Words
-    access: Access
+    access: MemOperand
 
-    def plus(self, b: Builder, offset: int) -> "Pointer":
+    def plus(self, b: MirBuilder, offset: int) -> "Reference":
         if not offset:
             return self
         address = integers.add(b, self.address, split_constant(offset, len(self.address)))
-        return Pointer(address, self.access._replace(align=min(self.access.align, offset & -offset)))
+        return Reference(address, self.access._replace(align=min(self.access.align, offset & -offset)))
 
 
-def pointer_to(context: Context, value: ir.Value, align: int, volatile: bool = False) -> Pointer:
+def pointer_to(context: Context, value: ir.Value, align: int, volatile: bool = False) -> Reference:
     space, address = address_space(value.type), context.scalar(value)
     if space == CONSTANT_32BIT:
         space, address = CONSTANT, (*address, high_bits_of_short_pointers(context))
     if space not in (FLAT, GLOBAL, LOCAL, CONSTANT, PRIVATE):
         raise Unsupported(f"memory in address space {space}")
-    return Pointer(
-        address, Access(space, max(align, 1), volatile=volatile, invariant=space == CONSTANT and not volatile)
+    return Reference(
+        address, MemOperand(space, max(align, 1), volatile=volatile, invariant=space == CONSTANT and not volatile)
     )
 
 
@@ -59,7 +59,7 @@ def high_bits_of_short_pointers(context: Context) -> int:
         raise Unsupported("cannot read the attribute amdgpu-32bit-address-high-bits") from None
 
 
-def _split(access: Access, size: int) -> Iterator[tuple[int, int]]:
+def _split(access: MemOperand, size: int) -> Iterator[tuple[int, int]]:
     """The offset and size of each access that it takes."""
     offset = 0
     while offset < size:
@@ -73,22 +73,19 @@ def _split(access: Access, size: int) -> Iterator[tuple[int, int]]:
         offset += step
 
 
-def _parts(b: Builder, pointer: Pointer, size: int) -> list[tuple[int, Words, Access]]:
-    steps = list(_split(pointer.access, size))
-    if pointer.access.space == PRIVATE and pointer.access.volatile:
-        steps[1:] = steps[:0:-1]  # the order that LLVM 12 gives them
-    parts = [(offset, step, pointer.plus(b, offset)) for offset, step in steps]
+def _parts(b: MirBuilder, pointer: Reference, size: int) -> list[tuple[int, Words, MemOperand]]:
+    parts = [(offset, step, pointer.plus(b, offset)) for offset, step in _split(pointer.access, size)]
     return [(offset, part.address, part.access._replace(size=step)) for offset, step, part in parts]
 
 
-def load(b: Builder, pointer: Pointer, size: int) -> Words:
+def load(b: MirBuilder, pointer: Reference, size: int) -> Words:
     if pointer.access.invariant and pointer.access.space == CONSTANT and pointer.access.align >= 4:
         size += -size % 4  # the scalar unit reads whole words
     words: list[Word] = [0] * integers.word_count(8 * size)
     for offset, address, access in _parts(b, pointer, size):
         is_ordered = access.volatile or access.coherent
         effect = Effect.ORDERED if is_ordered else Effect.PINNED if access.invariant else Effect.READS
-        loaded = b.compute("load", operand_of(address), words=(access.size + 3) // 4, effect=effect, detail=access)
+        loaded = b.compute("load", operand_of(address), words=(access.size + 3) // 4, effect=effect, access=access)
         if access.size < 4:
             loaded[0].zeros = ONES << 8 * access.size & ONES
         for index, word in enumerate(loaded, offset // 4):
@@ -96,15 +93,15 @@ def load(b: Builder, pointer: Pointer, size: int) -> Words:
     return tuple(words)
 
 
-def store(b: Builder, pointer: Pointer, words: Words, size: int) -> None:
+def store(b: MirBuilder, pointer: Reference, words: Words, size: int) -> None:
     for offset, address, access in _parts(b, pointer, size):
         first, *rest = words[offset // 4 : (offset + access.size + 3) // 4]
         data = operand_of((b.op("lshr", first, offset % 4 * 8), *rest))
         effect = Effect.ORDERED if access.volatile or access.coherent else Effect.WRITES
-        b.emit("store", uses=[operand_of(address), data], effect=effect, detail=access)
+        b.emit("store", uses=[operand_of(address), data], effect=effect, access=access)
 
 
-def load_value(context: Context, pointer: Pointer, type: Type) -> Value:
+def load_value(context: Context, pointer: Reference, type: Type) -> Value:
     b, value = context.b, []
     leaf_bits(context.layout, type)
     for piece, offset in pieces(context.layout, type):
@@ -113,7 +110,7 @@ def load_value(context: Context, pointer: Pointer, type: Type) -> Value:
     return value
 
 
-def store_value(context: Context, pointer: Pointer, type: Type, value: Value) -> None:
+def store_value(context: Context, pointer: Reference, type: Type, value: Value) -> None:
     b, leaves = context.b, iter(value)
     if pointer.access.space == CONSTANT:
         raise Unsupported("a store to the constant address space")

@@ -18,7 +18,7 @@ from wavecheck.backends.amdgpu.codegen.mir import (
     split_offset,
     words_of,
 )
-from wavecheck.backends.amdgpu.codegen.survey import address_space
+from wavecheck.backends.amdgpu.codegen.module_info import address_space
 from wavecheck.backends.errors import Unsupported
 from wavecheck.backends.ir import model as ir
 from wavecheck.backends.ir.types import StructType, member
@@ -58,7 +58,7 @@ def _offset(context: Context, instruction: ir.Instruction, operands: list[Words]
 
 def aperture(context: Context, space: int) -> Word:
     """The high word of the flat addresses that fall in a segment."""
-    if context.b.target.generation == 8:
+    if not context.b.target.processor.has("aperture-regs"):
         return context.read_constant(context.inputs["queue.ptr"], APERTURE_IN_QUEUE[space])
     return context.b.compute("s_mov_b64", APERTURE_REGISTER[space], words=2)[1]
 

@@ -17,7 +17,7 @@ Rule: TypeAlias = Callable[[Context, ir.Instruction], Value]
 WIDEST_INTEGER = 2048
 
 
-class Site:
+class Elementwise:
     """An instruction, with the scalar types of its result and of its first operand."""
 
     def __init__(self, context: Context, instruction: ir.Instruction) -> None:
@@ -45,7 +45,7 @@ def each_element(build: Callable[..., Words]) -> Rule:
     """`build(site, *operands)` makes one element."""
 
     def rule(context: Context, instruction: ir.Instruction) -> Value:
-        site = Site(context, instruction)
+        site = Elementwise(context, instruction)
         return [build(site, *operands) for operands in site.elements()]
 
     return rule
@@ -55,7 +55,7 @@ def each_element_of_pair(build: Callable[..., tuple[Words, Words]]) -> Rule:
     """For a result that is a struct of two scalars or two vectors."""
 
     def rule(context: Context, instruction: ir.Instruction) -> Value:
-        site = Site(context, instruction)
+        site = Elementwise(context, instruction)
         pairs = [build(site, *operands) for operands in site.elements()]
         return [pair[half] for half in range(2) for pair in pairs]
 

@@ -67,7 +67,7 @@ def byval_alignment(layout: DataLayout, parameter: ir.Argument) -> int:
     return int(parameter.attributes.get("align", 0)) or layout.alignment(parameter.pointee)
 
 
-class Signature:
+class ArgumentHomes:
     """Words take the VGPRs in order, and then the stack. A `byval` argument has one home, where its copy starts."""
 
     def __init__(self, layout: DataLayout, parameters: Sequence[ir.Argument], result: Type, item_ids: bool) -> None:

@@ -3,32 +3,16 @@
 import operator
 from collections.abc import Callable
 
-from wavecheck.backends.amdgpu.codegen.mir import ONES, Register, Word, signed
+from wavecheck.backends.amdgpu.codegen.mir import ONES, Register, Word
+from wavecheck.backends.amdgpu.isa.constants import signed
 
 COMPARISONS: dict[str, Callable[[int, int], bool]] = {
     name: getattr(operator, name) for name in ("eq", "ne", "lt", "le", "gt", "ge")
 }
+MASK_LOGIC = ("mask_and", "mask_or", "mask_xor")
 COMMUTATIVE = frozenset(
-    [
-        "add",
-        "mul",
-        "mul_u24",
-        "mul_i24",
-        "umulh",
-        "smulh",
-        "and",
-        "or",
-        "xor",
-        "smin",
-        "smax",
-        "umin",
-        "umax",
-        "mask_and",
-        "mask_or",
-        "mask_xor",
-        "add64",
-    ]
-)
+    ("add", "add64", "and", "or", "xor", *MASK_LOGIC, "mul", "mul_u24", "mul_i24", "umulh", "smulh")
+) | {"smin", "smax", "umin", "umax"}
 
 # Shift counts are taken modulo 32, as the hardware takes them.
 FOLDS: dict[str, Callable[..., int]] = {
@@ -36,7 +20,7 @@ FOLDS: dict[str, Callable[..., int]] = {
     "sub": operator.sub,
     "mul": operator.mul,
     "umulh": lambda a, b: a * b >> 32,
-    "smulh": lambda a, b: signed(a) * signed(b) >> 32,
+    "smulh": lambda a, b: signed(a, 32) * signed(b, 32) >> 32,
     "and": operator.and_,
     "or": operator.or_,
     "xor": operator.xor,
@@ -45,13 +29,13 @@ FOLDS: dict[str, Callable[..., int]] = {
     "mask_xor": operator.xor,
     "shl": lambda a, count: a << count % 32,
     "lshr": lambda a, count: a >> count % 32,
-    "ashr": lambda a, count: signed(a) >> count % 32,
+    "ashr": lambda a, count: signed(a, 32) >> count % 32,
     "fshr": lambda high, low, count: (high << 32 | low) >> count % 32,
     "sext": signed,
     "umin": min,
     "umax": max,
-    "smin": lambda a, b: min(a, b, key=signed),
-    "smax": lambda a, b: max(a, b, key=signed),
+    "smin": lambda a, b: min(signed(a, 32), signed(b, 32)),
+    "smax": lambda a, b: max(signed(a, 32), signed(b, 32)),
 }
 
 # The right operand that leaves the left as it is, and the one that is the result whatever the left.

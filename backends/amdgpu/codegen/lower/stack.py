@@ -5,8 +5,8 @@ from functools import partial
 from wavecheck.backends.amdgpu.codegen.lower import integers
 from wavecheck.backends.amdgpu.codegen.lower.context import Context
 from wavecheck.backends.amdgpu.codegen.lower.values import Value
-from wavecheck.backends.amdgpu.codegen.mir import FRAME_BASE, ONES, PRIVATE, SP, Effect, Word, Words, definition_of
-from wavecheck.backends.amdgpu.codegen.survey import address_space
+from wavecheck.backends.amdgpu.codegen.mir import FRAME_BASE, ONES, PRIVATE, SP, Effect, Word, Words
+from wavecheck.backends.amdgpu.codegen.module_info import address_space
 from wavecheck.backends.amdgpu.codegen.target import STACK_ALIGNMENT
 from wavecheck.backends.errors import Unsupported
 from wavecheck.backends.ir import model as ir
@@ -40,7 +40,7 @@ def _object_address(context: Context, offset: int, alignment: int) -> Value:
 def stack_pointer(context: Context) -> Word:
     """As a lane's address."""
     b = context.b
-    return b.op("lshr", b.compute("copy", SP, effect=Effect.READS, detail=b.block)[0], b.target.wave_shift)
+    return b.op("lshr", b.compute("copy", SP, effect=Effect.READS)[0], b.target.wave_shift)
 
 
 def allocate_dynamically(context: Context, alloca: ir.Instruction) -> Value:
@@ -69,15 +69,16 @@ def allocate_dynamically(context: Context, alloca: ir.Instruction) -> Value:
 
 
 def save(context: Context, _: ir.Instruction) -> Value:
-    return [(stack_pointer(context) if context.function.frame.is_dynamic else 0,)]
+    pointer = stack_pointer(context) if context.function.frame.is_dynamic else 0
+    context.stack_saves[pointer] = context.b.block
+    return [(pointer,)]
 
 
 def restore(context: Context, call: ir.Instruction) -> Value:
-    """Selection decides whether the wave can afford it. The detail is the block that saved the pointer, if known."""
+    """Selection decides whether the wave can afford it, from where the pointer was saved."""
     b, pointer = context.b, context.word(call.operands[0])
     if context.function.frame.is_dynamic:
-        shift = definition_of(pointer, "lshr")
-        saved = definition_of(shift.uses[0], "copy") if shift else None
         scaled = b.op("shl", b.first_lane(pointer), b.target.wave_shift)
-        b.emit("restore_stack", uses=[scaled], effect=Effect.ORDERED, detail=saved and saved.detail)
+        saving = context.stack_saves.get(pointer)
+        b.emit("restore_stack", uses=[scaled], effect=Effect.ORDERED).origins = (saving,) if saving else ()
     return []

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from typing import TypeAlias
 
 from wavecheck.backends.amdgpu.codegen.lower import integers
-from wavecheck.backends.amdgpu.codegen.lower.builder import Builder
+from wavecheck.backends.amdgpu.codegen.lower.builder import MirBuilder
 from wavecheck.backends.amdgpu.codegen.mir import Word, Words, definition_of
 from wavecheck.backends.errors import Unsupported
 from wavecheck.backends.ir.types import ArrayType, DataLayout, StructType, Type, VectorType, leaves, members
@@ -46,7 +46,7 @@ def length(type: Type) -> int:
     return type.count if isinstance(type, VectorType) else 1
 
 
-def pack(b: Builder, value: Value, bits: int) -> Words:
+def pack(b: MirBuilder, value: Value, bits: int) -> Words:
     """Lay elements of `bits` bits end to end."""
     if len(value) == 1 or bits % 32 == 0:
         return flatten(value)
@@ -60,7 +60,7 @@ def pack(b: Builder, value: Value, bits: int) -> Words:
     return tuple([_join(b, word_fields) for word_fields in fields])
 
 
-def _join(b: Builder, fields: list[tuple[Word, int, int]]) -> Word:
+def _join(b: MirBuilder, fields: list[tuple[Word, int, int]]) -> Word:
     """One word from its fields, each with a shift and a width."""
     whole = fields[0][0]
     if all((cut := definition_of(word, "lshr")) and cut.uses == [whole, shift] for word, shift, _ in fields[1:]):
@@ -71,7 +71,7 @@ def _join(b: Builder, fields: list[tuple[Word, int, int]]) -> Word:
     return joined
 
 
-def unpack(b: Builder, words: Words, bits: int, count: int) -> Value:
+def unpack(b: MirBuilder, words: Words, bits: int, count: int) -> Value:
     """The inverse of `pack`."""
 
     def field(position: int, width: int) -> Word:

@@ -8,7 +8,7 @@ from wavecheck.backends.amdgpu.codegen.mir import (
     ONES,
     Bank,
     Effect,
-    Instruction,
+    MachineInstr,
     Operand,
     Register,
     Word,
@@ -20,12 +20,14 @@ from wavecheck.backends.amdgpu.codegen.mir import (
     words_of,
 )
 from wavecheck.backends.amdgpu.codegen.select.selector import Selector
-from wavecheck.backends.amdgpu.codegen.target import Target
+from wavecheck.backends.amdgpu.codegen.target import Subtarget
+from wavecheck.backends.amdgpu.isa.units import Unit
 
 
 class Choice(NamedTuple):
     scalar: str
-    vector: str  # one with `rev` in its name takes the operands the other way round
+    vector: str
+    is_reversed: bool = False  # the vector instruction takes the operands the other way round
 
 
 CHOICES = {
@@ -39,12 +41,12 @@ CHOICES = {
     "and": Choice("s_and_b32", "v_and_b32"),
     "or": Choice("s_or_b32", "v_or_b32"),
     "xor": Choice("s_xor_b32", "v_xor_b32"),
-    "shl": Choice("s_lshl_b32", "v_lshlrev_b32"),
-    "lshr": Choice("s_lshr_b32", "v_lshrrev_b32"),
-    "ashr": Choice("s_ashr_i32", "v_ashrrev_i32"),
-    "shl64": Choice("s_lshl_b64", "v_lshlrev_b64"),
-    "lshr64": Choice("s_lshr_b64", "v_lshrrev_b64"),
-    "ashr64": Choice("s_ashr_i64", "v_ashrrev_i64"),
+    "shl": Choice("s_lshl_b32", "v_lshlrev_b32", is_reversed=True),
+    "lshr": Choice("s_lshr_b32", "v_lshrrev_b32", is_reversed=True),
+    "ashr": Choice("s_ashr_i32", "v_ashrrev_i32", is_reversed=True),
+    "shl64": Choice("s_lshl_b64", "v_lshlrev_b64", is_reversed=True),
+    "lshr64": Choice("s_lshr_b64", "v_lshrrev_b64", is_reversed=True),
+    "ashr64": Choice("s_ashr_i64", "v_ashrrev_i64", is_reversed=True),
     "smin": Choice("s_min_i32", "v_min_i32"),
     "smax": Choice("s_max_i32", "v_max_i32"),
     "umin": Choice("s_min_u32", "v_min_u32"),
@@ -71,15 +73,17 @@ FUSIONS = {
     "umax": {"umax": "v_max3_u32"},
 }
 WIDE_PRODUCTS = {"umul_wide": ("umulh", "v_mad_u64_u32"), "smul_wide": ("smulh", "v_mad_i64_i32")}
-VECTOR_ONLY = ("v_", "ds_", "div_fmas", "dpp", "atomic", "frame")  # a stack address is only of use in a VGPR
+VECTOR_ONLY = ("div_fmas_f32", "div_fmas_f64", "dpp", "atomic", "frame")  # a stack address is only of use in a VGPR
 
 
-def has_scalar_form(target: Target, instruction: Instruction) -> bool:
+def has_scalar_form(target: Subtarget, instruction: MachineInstr) -> bool:
     op = WIDE_PRODUCTS[instruction.op][0] if instruction.op in WIDE_PRODUCTS else instruction.op
-    return target.has(CHOICES[op].scalar) if op in CHOICES else not op.startswith(VECTOR_ONLY)
+    if op in CHOICES:
+        return target.has(CHOICES[op].scalar)
+    return op not in VECTOR_ONLY and target.unit(op) not in (Unit.VALU, Unit.LDS)
 
 
-def _plain(s: Selector, instruction: Instruction) -> None:
+def _plain(s: Selector, instruction: MachineInstr) -> None:
     op, result, sources = instruction.op, instruction.defs[0], instruction.uses
     if not is_vector(result):
         s.scalar(CHOICES[op].scalar, result, *sources)
@@ -90,18 +94,18 @@ def _plain(s: Selector, instruction: Instruction) -> None:
 def on_vector_unit(s: Selector, op: str, result: Operand, *sources: Operand) -> None:
     name = CHOICES[op].vector
     if s.target.has(name):
-        s.vector(name, [result], *(sources[::-1] if "rev_" in name else sources))
+        s.vector(name, [result], *(sources[::-1] if CHOICES[op].is_reversed else sources))
     elif op == "add" and not possible_ones(words_of(sources[0])[0]) & possible_ones(words_of(sources[1])[0]):
         s.vector("v_or_b32", [result], *sources)  # gfx8's addition would overwrite VCC
     else:
         s.vector(f"v_{op}_co_u32", [result, s.function.vcc], *sources)
 
 
-def _either_way(instruction: Instruction) -> list[list[Operand]]:
+def _either_way(instruction: MachineInstr) -> list[list[Operand]]:
     return [instruction.uses] if instruction.op == "shl" else [instruction.uses, instruction.uses[::-1]]
 
 
-def _fuse(s: Selector, outer: Instruction) -> bool:
+def _fuse(s: Selector, outer: MachineInstr) -> bool:
     for op, fused in FUSIONS.get(outer.op, {}).items():
         for first, other in _either_way(outer):
             if is_vector(first) and (inner := s.sole_source(first, op)) and s.target.has(fused):
@@ -110,7 +114,7 @@ def _fuse(s: Selector, outer: Instruction) -> bool:
     return False
 
 
-def _bit_field(s: Selector, instruction: Instruction) -> bool:
+def _bit_field(s: Selector, instruction: MachineInstr) -> bool:
     """`x >> offset & (1 << width) - 1`"""
     mask = instruction.uses[-1]
     if instruction.op != "and" or not isinstance(mask, int) or mask & mask + 1 or mask == ONES:
@@ -121,7 +125,7 @@ def _bit_field(s: Selector, instruction: Instruction) -> bool:
     return shift is not None
 
 
-def _bit_select(s: Selector, instruction: Instruction) -> bool:
+def _bit_select(s: Selector, instruction: MachineInstr) -> bool:
     """`(x ^ y) & mask ^ y`, and `x & mask | y & ~mask`"""
     for first, other in _either_way(instruction) if instruction.op in ("xor", "or") else ():
         masked = s.sole_source(first, "and")
@@ -137,7 +141,7 @@ def _bit_select(s: Selector, instruction: Instruction) -> bool:
     return False
 
 
-def _sign_extend(s: Selector, instruction: Instruction) -> None:
+def _sign_extend(s: Selector, instruction: MachineInstr) -> None:
     (result,), (source, bits) = instruction.defs, instruction.uses
     assert isinstance(bits, int)
     if is_vector(result):
@@ -148,14 +152,14 @@ def _sign_extend(s: Selector, instruction: Instruction) -> None:
         s.scalar("s_bfe_i32", result, source, bits << 16)
 
 
-def _population(s: Selector, instruction: Instruction) -> None:
+def _population(s: Selector, instruction: MachineInstr) -> None:
     if is_vector(instruction.defs[0]):
         s.vector("v_bcnt_u32_b32", instruction.defs, instruction.uses[0], 0)
     else:
         s.scalar("s_bcnt1_i32_b32", instruction.defs[0], instruction.uses[0])
 
 
-def _funnel(s: Selector, instruction: Instruction) -> None:
+def _funnel(s: Selector, instruction: MachineInstr) -> None:
     (result,), (high, low, count) = instruction.written(), instruction.uses
     if is_vector(result):
         s.vector("v_alignbit_b32", [result], high, low, count)
@@ -179,10 +183,10 @@ def wide_sum(s: Selector, stem: str, result: Words, left: Words, right: Words) -
         s.scalar(f"s_{with_carry}_u32", result[1], left[1], right[1])
 
 
-def _wide_sum(s: Selector, instruction: Instruction) -> None:
+def _wide_sum(s: Selector, instruction: MachineInstr) -> None:
     result = words_of(instruction.defs[0])
     if len([word for word in result if word in s.needed]) == 1 and result[0] in s.needed:
-        _plain(s, Instruction(instruction.op[:3], [result[0]], [words_of(use)[0] for use in instruction.uses]))
+        _plain(s, MachineInstr(instruction.op[:3], [result[0]], [words_of(use)[0] for use in instruction.uses]))
         return
     for first, other in _either_way(instruction) if instruction.op == "add64" and is_vector(result) else ():
         for op, (_, fused) in WIDE_PRODUCTS.items():
@@ -192,17 +196,17 @@ def _wide_sum(s: Selector, instruction: Instruction) -> None:
     wide_sum(s, instruction.op[:3], result, *map(words_of, instruction.uses))
 
 
-def _wide_product(s: Selector, instruction: Instruction) -> None:
+def _wide_product(s: Selector, instruction: MachineInstr) -> None:
     (low, high), (high_half, fused) = instruction.written(), WIDE_PRODUCTS[instruction.op]
     if is_vector(low) and low in s.needed and high in s.needed:
         s.vector(fused, [(low, high), s.new_mask()], *instruction.uses, (0, 0))
         return
     for op, word in (("mul", low), (high_half, high)):
         if word in s.needed:
-            _plain(s, Instruction(op, [word], instruction.uses))
+            _plain(s, MachineInstr(op, [word], instruction.uses))
 
 
-def _copy(s: Selector, instruction: Instruction) -> None:
+def _copy(s: Selector, instruction: MachineInstr) -> None:
     (result,), source = instruction.written(), words_of(instruction.uses[0])[0]
     if is_vector(source) and not is_vector(result):
         s.emit("v_readfirstlane_b32", [result], [source])
@@ -210,7 +214,7 @@ def _copy(s: Selector, instruction: Instruction) -> None:
         s.emit("copy", [result], [source], Effect.NONE if instruction.effect < Effect.ORDERED else instruction.effect)
 
 
-def _read_lane(s: Selector, instruction: Instruction) -> None:
+def _read_lane(s: Selector, instruction: MachineInstr) -> None:
     source, lane = instruction.uses
     if is_vector(source):
         s.emit(
@@ -222,15 +226,19 @@ def _read_lane(s: Selector, instruction: Instruction) -> None:
         _copy(s, instruction)
 
 
-def _dpp(s: Selector, instruction: Instruction) -> None:
+def _dpp(s: Selector, instruction: MachineInstr) -> None:
     """Lanes that it does not write keep the old value."""
     (result,), (old, source) = instruction.written(), instruction.uses
     moved = s.vgprs(source)
     s.code.append(copy(result, words_of(old)[0]))
-    s.emit("v_mov_b32_dpp", [result], [moved], modifiers=instruction.modifiers).implicit_uses = (result,)
+    s.code.append(
+        MachineInstr(
+            "v_mov_b32", [result], [moved], modifiers=instruction.modifiers, implicit_uses=(result,), is_dpp=True
+        )
+    )
 
 
-def _division_fma(s: Selector, instruction: Instruction) -> None:
+def _division_fma(s: Selector, instruction: MachineInstr) -> None:
     *sources, flag = instruction.uses
     mask: Operand = s.mask(flag)
     words: tuple[Word, ...] = mask if isinstance(mask, tuple) else words_of(flag) * s.target.mask_words
@@ -238,7 +246,7 @@ def _division_fma(s: Selector, instruction: Instruction) -> None:
     s.vector(f"v_{instruction.op}", instruction.defs, *sources, reads_vcc=True)
 
 
-RULES: dict[str, Callable[[Selector, Instruction], None]] = {
+RULES: dict[str, Callable[[Selector, MachineInstr], None]] = {
     **dict.fromkeys(CHOICES, _plain),
     "sext": _sign_extend,
     "popcount": _population,

@@ -4,9 +4,9 @@ from collections import defaultdict
 
 from wavecheck.backends.amdgpu.codegen.mir import (
     SCC,
-    Block,
     Effect,
-    Instruction,
+    MachineBlock,
+    MachineInstr,
     Operand,
     Register,
     Registers,
@@ -26,25 +26,27 @@ class Control:
         awaited = 0
         for block in self.blocks:
             awaited |= block.waiting
-        self.lanes: dict[Block, Registers] = {each: s.new_mask() for each in self.blocks if awaited >> each.index & 1}
+        self.lanes: dict[MachineBlock, Registers] = {
+            each: s.new_mask() for each in self.blocks if awaited >> each.index & 1
+        }
         s.function.waiting_lanes = self.lanes
         self.rejoins = _rejoining_blocks(self.blocks)
-        self.awaited_children: dict[Block | None, list[Block]] = defaultdict(list)
+        self.awaited_children: dict[MachineBlock | None, list[MachineBlock]] = defaultdict(list)
         for block in self.lanes:
             self.awaited_children[block.parent].append(block)
         self.splits = {block for block in self.blocks if block.diverges}
         # A phi becomes a copy at the end of each predecessor, and another at the start of its block.
         self.carried: dict[Register, Register] = {}
-        self.outgoing: dict[Block, list[Instruction]] = defaultdict(list)
+        self.outgoing: dict[MachineBlock, list[MachineInstr]] = defaultdict(list)
         for block in self.blocks:
             for phi in block.phis():
                 (result,) = phi.written()
                 carrier = self.carried[result] = Register(result.bank)
-                for origin, use in zip(phi.detail, phi.uses, strict=True):
+                for origin, use in phi.incoming.items():
                     self.outgoing[origin].append(copy(carrier, words_of(use)[0]))
                     s.needed.update(self.outgoing[origin][-1].read())
 
-    def enter(self, block: Block) -> None:
+    def enter(self, block: MachineBlock) -> None:
         is_last_of_kernel = self.s.function.is_kernel and len(block.instructions) == 1 and not block.successors
         if block in self.lanes and not is_last_of_kernel:
             self._set_exec("s_mov", self.lanes[block])
@@ -56,7 +58,7 @@ class Control:
             (result,) = phi.written()
             self.s.code.append(copy(result, self.carried[result]))
 
-    def leave(self, block: Block) -> None:
+    def leave(self, block: MachineBlock) -> None:
         s = self.s
         s.code += self.outgoing[block]
         for child in self.awaited_children[block]:
@@ -81,14 +83,14 @@ class Control:
         elif block.successors:
             self._go(block, self._next(block, block.successors[0]))
 
-    def _next(self, block: Block, *bound_for: Block) -> Block:
+    def _next(self, block: MachineBlock, *bound_for: MachineBlock) -> MachineBlock:
         return self.blocks[first_of(block.waiting | sum(1 << each.index for each in bound_for))]
 
-    def _lanes_for(self, block: Block, successor: Block) -> tuple[str, Operand, Operand]:
+    def _lanes_for(self, block: MachineBlock, successor: MachineBlock) -> tuple[str, Operand, Operand]:
         """The operation that gives the lanes that take an edge of a two-way branch."""
         return "s_and" if successor is block.successors[0] else "s_andn2", self.exec, self.s.mask(block.condition)
 
-    def _wait_at(self, block: Block, successor: Block) -> None:
+    def _wait_at(self, block: MachineBlock, successor: MachineBlock) -> None:
         s, waiting = self.s, self.lanes[successor]
         arriving = waiting if _has_one_origin(successor) else s.new_mask()
         if len(block.successors) > 1:
@@ -101,7 +103,7 @@ class Control:
         if arriving is not waiting:
             s.on_masks("s_or", waiting, waiting, arriving)
 
-    def _split(self, block: Block) -> None:
+    def _split(self, block: MachineBlock) -> None:
         following = self._next(block, *block.successors)
         if following not in self.lanes:
             self._set_exec(*self._lanes_for(block, following))
@@ -113,22 +115,22 @@ class Control:
     def _set_exec(self, stem: str, *sources: Operand) -> None:
         self.s.on_masks(stem, self.exec, *sources).effect = Effect.BOUNDARY
 
-    def _go(self, block: Block, target: Block) -> None:
+    def _go(self, block: MachineBlock, target: MachineBlock) -> None:
         if target.index != block.index + 1:
             self._jump("s_branch", target, ())
 
-    def _jump(self, op: str, target: Block, reads: Registers) -> None:
-        self.s.emit(op, effect=Effect.BOUNDARY, detail=target).implicit_uses = reads
+    def _jump(self, op: str, target: MachineBlock, reads: Registers) -> None:
+        self.s.code.append(MachineInstr(op, effect=Effect.BOUNDARY, destination=target, implicit_uses=reads))
 
 
-def _has_one_origin(block: Block) -> bool:
+def _has_one_origin(block: MachineBlock) -> bool:
     return block.predecessors == [block.parent]
 
 
-def _rejoining_blocks(blocks: list[Block]) -> set[Block]:
+def _rejoining_blocks(blocks: list[MachineBlock]) -> set[MachineBlock]:
     """Those that all the lanes of their parent reach. It is enough to remember the parent's EXEC for them."""
     furthest = [max((successor.index for successor in block.successors), default=0) for block in blocks]
-    children: dict[Block | None, list[Block]] = defaultdict(list)
+    children: dict[MachineBlock | None, list[MachineBlock]] = defaultdict(list)
     for block in blocks:
         children[block.parent].append(block)
     rejoining = set()

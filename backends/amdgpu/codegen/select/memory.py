@@ -9,10 +9,10 @@ from wavecheck.backends.amdgpu.codegen.mir import (
     M0,
     PRIVATE,
     SCRATCH_DESCRIPTOR,
-    Access,
     Bank,
     Effect,
-    Instruction,
+    MachineInstr,
+    MemOperand,
     Operand,
     Register,
     Words,
@@ -50,7 +50,6 @@ ATOMICS = {
 }
 SCALAR_OFFSETS, LDS_OFFSETS, LDS_PAIR_OFFSETS = range(0, 1 << 20, 4), range(1 << 16), range(0, 1020, 4)
 SCRATCH_OFFSETS = range(MAX_SCRATCH_OFFSET + 1)
-GLOBAL_OFFSETS = {9: range(-4096, 4096), 10: range(-2048, 2048)}  # by generation
 
 
 def _base_and_offset(address: Operand, allowed: range) -> tuple[Operand, int]:
@@ -62,27 +61,28 @@ def _offset_text(offset: int) -> str:
     return f" offset:{offset}" if offset else ""
 
 
-def _cache_bits(s: Selector, instruction: Instruction) -> str:
-    if instruction.op == "load" and (instruction.detail.coherent or instruction.detail.volatile):
-        return " glc dlc" if s.target.generation >= 10 else " glc"
+def _cache_bits(s: Selector, instruction: MachineInstr) -> str:
+    if instruction.op == "load" and (instruction.memory.coherent or instruction.memory.volatile):
+        return " glc dlc" if s.target.processor.has("gfx10-insts") else " glc"
     return ""
 
 
 def _emit(
-    s: Selector, generic: Instruction, op: str, defs: list[Operand], uses: list[Operand], modifiers: str
-) -> Instruction:
-    return s.emit(op, defs, uses, generic.effect, generic.detail, modifiers.strip())
+    s: Selector, generic: MachineInstr, op: str, defs: list[Operand], uses: list[Operand], modifiers: str
+) -> MachineInstr:
+    s.code.append(MachineInstr(op, defs, uses, generic.effect, modifiers.strip(), generic.access))
+    return s.code[-1]
 
 
-def _access(s: Selector, instruction: Instruction) -> None:
-    space = instruction.detail.space
+def _access(s: Selector, instruction: MachineInstr) -> None:
+    space = instruction.memory.space
     if instruction.op == "load" and not is_vector(instruction.defs[0]):
         _scalar_load(s, instruction)
     else:
         (_scratch if space == PRIVATE else _lds if space == LOCAL else _flat_or_global)(s, instruction)
 
 
-def _scalar_load(s: Selector, load: Instruction) -> None:
+def _scalar_load(s: Selector, load: MachineInstr) -> None:
     words = words_of(load.defs[0])
     base, offset = _base_and_offset(load.uses[0], SCALAR_OFFSETS[:-4])
     pointer = s.sgprs(base)
@@ -91,17 +91,19 @@ def _scalar_load(s: Selector, load: Instruction) -> None:
         offset += 4 * len(part)
 
 
-def scratch_access(op: str, data: Operand, index: Operand | None, base: Operand, offset: int) -> Instruction:
+def scratch_access(
+    direction: str, access: MemOperand, data: Operand, index: Operand | None, base: Operand, offset: int
+) -> MachineInstr:
     """`base` counts a wave's bytes; `index` and `offset` count a lane's."""
     operands = ["off" if index is None else index, SCRATCH_DESCRIPTOR, base]
     modifiers = f"{'' if index is None else 'offen'}{_offset_text(offset)}".strip()
-    if "load" in op:
-        return Instruction(op, [data], operands, Effect.READS, modifiers=modifiers)
-    return Instruction(op, [], [data, *operands], Effect.WRITES, modifiers=modifiers)
+    if direction == "load":
+        return MachineInstr(f"buffer_load_{LOADS[access.size]}", [data], operands, Effect.READS, modifiers, access)
+    return MachineInstr(f"buffer_store_{STORES[access.size]}", [], [data, *operands], Effect.WRITES, modifiers, access)
 
 
-def _scratch(s: Selector, instruction: Instruction) -> None:
-    address, size = instruction.uses[0], instruction.detail.size
+def _scratch(s: Selector, instruction: MachineInstr) -> None:
+    address = instruction.uses[0]
     index: Operand | None
     index, offset = (0, address) if isinstance(address, int) else split_offset(address)
     base: Operand = 0
@@ -110,19 +112,18 @@ def _scratch(s: Selector, instruction: Instruction) -> None:
         base, index, offset = frame.uses[0], 0, offset + frame.uses[1]
     if index == 0:
         index, offset = (None, offset) if offset in SCRATCH_OFFSETS else (s.vgprs(offset), 0)
-    elif offset in SCRATCH_OFFSETS and (s.target.generation > 8 or not possible_ones(words_of(index)[0]) >> 31):
+    elif offset in SCRATCH_OFFSETS and (
+        not s.target.processor.has("private-range-checked") or not possible_ones(words_of(index)[0]) >> 31
+    ):
         index = s.vgprs(index)  # gfx8 checks the range of the index alone, which so must not be negative
     else:
         index, offset = s.vgprs(address), 0
-    if instruction.op == "load":
-        access = scratch_access(f"buffer_load_{LOADS[size]}", instruction.defs[0], index, base, offset)
-    else:
-        access = scratch_access(f"buffer_store_{STORES[size]}", s.vgprs(instruction.uses[1]), index, base, offset)
-    access.effect, access.detail = instruction.effect, instruction.detail
-    s.code.append(access)
+    data = instruction.defs[0] if instruction.op == "load" else s.vgprs(instruction.uses[1])
+    s.code.append(scratch_access(instruction.op, instruction.memory, data, index, base, offset))
+    s.code[-1].effect = instruction.effect
 
 
-def _frame_address(s: Selector, instruction: Instruction) -> None:
+def _frame_address(s: Selector, instruction: MachineInstr) -> None:
     (result,), (base, offset) = instruction.defs, instruction.uses
     start = Register(Bank.VECTOR) if offset else result
     on_vector_unit(s, "lshr", start, base, s.target.wave_shift)
@@ -130,12 +131,12 @@ def _frame_address(s: Selector, instruction: Instruction) -> None:
         on_vector_unit(s, "add", result, start, offset)
 
 
-def _returns(s: Selector, atomic: Instruction) -> bool:
+def _returns(s: Selector, atomic: MachineInstr) -> bool:
     return any(register in s.needed for register in atomic.written())
 
 
-def _lds(s: Selector, instruction: Instruction) -> None:
-    access: Access = instruction.detail
+def _lds(s: Selector, instruction: MachineInstr) -> None:
+    access = instruction.memory
     address, *data = instruction.uses
     defs, is_pair = instruction.defs, access.size == 8 and access.align < 8
     base, offset = _base_and_offset(address, LDS_PAIR_OFFSETS if is_pair else LDS_OFFSETS)
@@ -151,13 +152,13 @@ def _lds(s: Selector, instruction: Instruction) -> None:
         defs = defs if _returns(s, instruction) or access.operation == "xchg" else []
         op, data = f"ds_{stem}{'_rtn' * len(defs)}_{type}{8 * access.size}", data[::-1]
     selected = _emit(s, instruction, op, defs, [s.vgprs(operand) for operand in (base, *data)], modifiers)
-    if s.target.generation == 8:
+    if s.target.processor.has("lds-requires-m0-init"):
         selected.implicit_uses = (M0,)  # the limit of its addresses
 
 
 def _global_address(s: Selector, address: Operand) -> tuple[Operand, Operand, int]:
     """A VGPR pair and `off`, or an unsigned 32-bit offset in a VGPR and an SGPR pair; then a constant."""
-    base, offset = _base_and_offset(address, GLOBAL_OFFSETS[s.target.generation])
+    base, offset = _base_and_offset(address, s.target.processor.global_offsets)
     if not is_vector(base):
         return s.vgprs(0), s.sgprs(base), offset
     addition = definition_of(base, "add64")
@@ -167,11 +168,11 @@ def _global_address(s: Selector, address: Operand) -> tuple[Operand, Operand, in
     return s.vgprs(base), "off", offset
 
 
-def _flat_or_global(s: Selector, instruction: Instruction) -> None:
-    access: Access = instruction.detail
+def _flat_or_global(s: Selector, instruction: MachineInstr) -> None:
+    access = instruction.memory
     address, *values = instruction.uses
     tail: list[Operand] = []
-    if access.space == FLAT or s.target.generation == 8:
+    if access.space == FLAT or not s.target.processor.has("flat-global-insts"):
         prefix, base, offset = "flat", s.vgprs(address), 0  # the address space is picked before an offset is added
     else:
         prefix, (base, *tail, offset) = "global", _global_address(s, address)
@@ -185,7 +186,7 @@ def _flat_or_global(s: Selector, instruction: Instruction) -> None:
     _emit(s, instruction, op, defs, [base, *([s.vgprs(operand_of(words))] if words else []), *tail], modifiers)
 
 
-RULES: dict[str, Callable[[Selector, Instruction], None]] = {
+RULES: dict[str, Callable[[Selector, MachineInstr], None]] = {
     **dict.fromkeys(("load", "store", "atomic"), _access),
     "frame": _frame_address,
 }

@@ -2,15 +2,14 @@
 
 from collections import Counter
 from collections.abc import Sequence
-from typing import Any
 
 from wavecheck.backends.amdgpu.codegen.constants import inline_text, is_inline
 from wavecheck.backends.amdgpu.codegen.mir import (
     SCC,
     Bank,
     Effect,
-    Function,
-    Instruction,
+    MachineFunction,
+    MachineInstr,
     Operand,
     Register,
     Registers,
@@ -25,15 +24,17 @@ from wavecheck.backends.amdgpu.codegen.mir import (
 from wavecheck.backends.amdgpu.codegen.select.sources import SWAPPED, can_be_short, take_float_modifiers
 from wavecheck.backends.amdgpu.isa.model import Slot, Type
 
-KEEPS_SCC = ("s_mov", "s_mul", "s_cselect", "s_brev", "s_ff1", "s_flbit", "s_sext")
-READS_SCC = ("s_addc", "s_subb", "s_cselect")
+# Of the scalar operations that are selected, those that do not write SCC, and those that read it.
+KEEPS_SCC = {"s_mov_b32", "s_mov_b64", "s_cselect_b32", "s_cselect_b64", "s_mul_i32", "s_mul_hi_u32", "s_mul_hi_i32"}
+KEEPS_SCC |= {"s_brev_b32", "s_ff1_i32_b32", "s_flbit_i32_b32", "s_sext_i32_i8", "s_sext_i32_i16"}
+READS_SCC = {"s_addc_u32", "s_subb_u32", "s_cselect_b32", "s_cselect_b64"}
 ONE_SCALAR_SOURCE = ("v_lshlrev_b64", "v_lshrrev_b64", "v_ashrrev_i64")  # even on gfx10
 
 
 class Selector:
-    def __init__(self, function: Function) -> None:
+    def __init__(self, function: MachineFunction) -> None:
         self.function, self.target = function, function.target
-        self.code: list[Instruction] = []
+        self.code: list[MachineInstr] = []
         self.needed: set[Register] = set()  # by the code selected so far, which is all that follows
         self.use_counts = Counter(register for each in function.instructions() for register in each.read())
         self._masks: dict[Register, Registers] = {}
@@ -44,16 +45,15 @@ class Selector:
         defs: Sequence[Operand] = (),
         uses: Sequence[Operand] = (),
         effect: Effect = Effect.NONE,
-        detail: Any = None,
         modifiers: str = "",
-    ) -> Instruction:
-        self.code.append(Instruction(op, list(defs), list(uses), effect, detail, modifiers))
+    ) -> MachineInstr:
+        self.code.append(MachineInstr(op, list(defs), list(uses), effect, modifiers))
         return self.code[-1]
 
     def is_needed(self, register: Register) -> bool:
         return (self._masks.get(register, (register,))[0] if register.bank is Bank.MASK else register) in self.needed
 
-    def sole_source(self, operand: Operand, op: str) -> Instruction | None:
+    def sole_source(self, operand: Operand, op: str) -> MachineInstr | None:
         """The `op` that makes the operand, if nothing else reads its result."""
         found = definition_of(operand, op)
         return found if found and all(self.use_counts[register] == 1 for register in found.written()) else None
@@ -86,7 +86,7 @@ class Selector:
 
     # The scalar unit
 
-    def scalar(self, op: str, result: Operand | None, *sources: Operand) -> Instruction:
+    def scalar(self, op: str, result: Operand | None, *sources: Operand) -> MachineInstr:
         uses: list[Operand] = []
         literal = None
         for source in sources:
@@ -97,30 +97,30 @@ class Selector:
                 source = source if source == literal else self.sgprs(source)
             uses.append(source)
         instruction = self.emit(op, [] if result is None else [result], uses)
-        instruction.implicit_defs = () if op.startswith(KEEPS_SCC) else (SCC,)
-        instruction.implicit_uses = (SCC,) if op.startswith(READS_SCC) else ()
+        instruction.implicit_defs = () if op in KEEPS_SCC else (SCC,)
+        instruction.implicit_uses = (SCC,) if op in READS_SCC else ()
         return instruction
 
-    def on_masks(self, stem: str, result: Operand, *sources: Operand) -> Instruction:
+    def on_masks(self, stem: str, result: Operand, *sources: Operand) -> MachineInstr:
         return self.scalar(self.target.mask_op(stem), result, *sources)
 
     # The vector unit
 
-    def vector(self, op: str, defs: Sequence[Operand], *operands: Operand, reads_vcc: bool = False) -> Instruction:
+    def vector(self, op: str, defs: Sequence[Operand], *operands: Operand, reads_vcc: bool = False) -> MachineInstr:
         """Only one source may be a scalar register or a literal, or two on gfx10: they share the constant bus."""
         sources = list(operands)
         if op in SWAPPED and is_vector(sources[0]) and not is_vector(sources[1]):
             op, sources[:2] = SWAPPED[op], sources[1::-1]
-        forms, instruction = self.target.forms(op), Instruction(op, list(defs), sources)
+        forms, instruction = self.target.forms(op), MachineInstr(op, list(defs), sources)
         take_float_modifiers(instruction, forms.sources)
-        is_gfx10 = self.target.generation >= 10
+        processor = self.target.processor
         bus = [source for source, slot in zip(sources, forms.sources, strict=True) if slot.type is Type.MASK]
-        room = 1 + (is_gfx10 and op not in ONE_SCALAR_SOURCE) - reads_vcc
+        room = (1 if op in ONE_SCALAR_SOURCE else processor.constant_bus_limit) - reads_vcc
         placed: dict[tuple[Operand, Type], Operand] = {}  # v_div_scale needs equal sources to be in one place
         for index, slot in enumerate(forms.sources):
             key = sources[index], slot.type
             if slot.type is not Type.MASK and key not in placed:
-                takes_literal = is_gfx10 or (index == 0 and can_be_short(instruction, forms))
+                takes_literal = processor.has("vop3-literal") or (index == 0 and can_be_short(instruction, forms))
                 placed[key] = self._place(sources[index], slot, bus, room, takes_literal)
             sources[index] = placed.get(key, sources[index])
         instruction.implicit_uses = self.function.vcc if reads_vcc else ()

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from wavecheck.backends.amdgpu.codegen.constants import inline_text
-from wavecheck.backends.amdgpu.codegen.mir import Instruction, definition_of, operand_of, registers_in, words_of
+from wavecheck.backends.amdgpu.codegen.mir import MachineInstr, definition_of, operand_of, registers_in, words_of
 from wavecheck.backends.amdgpu.codegen.target import Forms
 from wavecheck.backends.amdgpu.isa.model import Slot, Type
 
@@ -40,7 +40,7 @@ _PAIRS = [
 SWAPPED = {first: second for pair in _PAIRS for first, second in (pair, pair[::-1])}
 
 
-def take_float_modifiers(instruction: Instruction, slots: Sequence[Slot]) -> None:
+def take_float_modifiers(instruction: MachineInstr, slots: Sequence[Slot]) -> None:
     """A float source can be negated or made absolute on its way in."""
     for index, slot in enumerate(slots if instruction.op != "v_cndmask_b32" else ()):
         if "neg" in slot.input_modifiers and slot.type in SIGN_BITS:
@@ -54,7 +54,7 @@ def take_float_modifiers(instruction: Instruction, slots: Sequence[Slot]) -> Non
             instruction.uses[index] = operand_of((*low, top))
 
 
-def can_be_short(instruction: Instruction, forms: Forms) -> bool:
+def can_be_short(instruction: MachineInstr, forms: Forms) -> bool:
     """Before gfx10, only the 32-bit encoding has a literal. It has no modifiers, no mask but VCC, and a VGPR second."""
     if forms.short is None or instruction.negated or instruction.absolute:
         return False

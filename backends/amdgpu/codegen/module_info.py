@@ -7,7 +7,7 @@ from functools import cached_property
 
 from wavecheck.backends.amdgpu.codegen.convention import FUNCTION_INPUTS, WORKITEM_IDS
 from wavecheck.backends.amdgpu.codegen.mir import LOCAL, PRIVATE
-from wavecheck.backends.amdgpu.codegen.target import Target
+from wavecheck.backends.amdgpu.codegen.target import Subtarget
 from wavecheck.backends.ir import model as ir
 from wavecheck.backends.ir.types import PointerType, Type, align_up
 
@@ -32,7 +32,7 @@ class Needs:
 
 
 @dataclass
-class LdsLayout:
+class LdsAllocation:
     offsets: dict[ir.Global, int] = field(default_factory=dict)
     size: int = 0
 
@@ -67,8 +67,8 @@ def parts(values: Iterable[ir.Value]) -> Iterator[ir.Value]:
             yield from parts(value.instruction.operands)
 
 
-class Survey:
-    def __init__(self, module: ir.Module, target: Target, code_object_version: int) -> None:
+class ModuleInfo:
+    def __init__(self, module: ir.Module, target: Subtarget, code_object_version: int) -> None:
         self.module = module
         self.code_object_version = code_object_version
         self.target = target
@@ -82,7 +82,7 @@ class Survey:
         self._propagate_inputs()
         shared = {name for function, needs in self.needs.items() if not function.is_kernel for name in needs.mentions}
         shared_lds = self._in_lds(name for name in module.variables.values() if name in shared)
-        self._shared_lds = self._extend(LdsLayout(), shared_lds)
+        self._shared_lds = self._extend(LdsAllocation(), shared_lds)
         self._shared_unsized = [name for name in shared_lds if name not in self._shared_lds.offsets]
 
     def plain_symbol(self, item: ir.Global) -> str:
@@ -98,7 +98,7 @@ class Survey:
             return self.needs[callee].inputs if callee in self.needs else set()
         return self.indirect_inputs
 
-    def lds_layout(self, function: ir.Function) -> LdsLayout:
+    def lds_layout(self, function: ir.Function) -> LdsAllocation:
         """Variables that functions use have one address in all kernels. A kernel's own follow them.
 
         Those whose size is given at launch all start at the end. If a function uses one, the kernels agree on that too.
@@ -108,12 +108,12 @@ class Survey:
         end = align_up(layout.size, max(map(self.alignment, unsized), default=1))
         if self._shared_unsized and (not function.is_kernel or self.needs[function].has_calls):
             unsized, end = unsized + self._shared_unsized, self._common_lds_end
-        return LdsLayout(layout.offsets | dict.fromkeys(unsized, end), end)
+        return LdsAllocation(layout.offsets | dict.fromkeys(unsized, end), end)
 
-    def _sized_lds(self, function: ir.Function) -> LdsLayout:
+    def _sized_lds(self, function: ir.Function) -> LdsAllocation:
         needs = self.needs[function]
         shares = not function.is_kernel or needs.has_calls
-        return self._extend(self._shared_lds if shares else LdsLayout(), needs.mentions)
+        return self._extend(self._shared_lds if shares else LdsAllocation(), needs.mentions)
 
     @cached_property
     def _common_lds_end(self) -> int:
@@ -124,8 +124,8 @@ class Survey:
     def alignment(self, variable: ir.Variable) -> int:
         return variable.align or self.module.layout.alignment(variable.value_type)
 
-    def _extend(self, base: LdsLayout, names: Iterable[ir.Global]) -> LdsLayout:
-        layout = LdsLayout(dict(base.offsets), base.size)
+    def _extend(self, base: LdsAllocation, names: Iterable[ir.Global]) -> LdsAllocation:
+        layout = LdsAllocation(dict(base.offsets), base.size)
         for variable in self._in_lds(names):
             size = self.module.layout.size(variable.value_type)
             if size and variable not in layout.offsets:
@@ -151,7 +151,7 @@ class Survey:
                 elif isinstance(part, ir.Instruction) and part.opcode == "addrspacecast":
                     source = address_space(part.operands[0].type)
                     needs.casts_private_to_flat |= source == PRIVATE
-                    if source in (LOCAL, PRIVATE) and self.target.generation == 8:
+                    if source in (LOCAL, PRIVATE) and not self.target.processor.has("aperture-regs"):
                         needs.inputs.add("queue.ptr")  # which says where the apertures are
         return needs
 
@@ -162,7 +162,9 @@ class Survey:
             needs.callees[callee] = None
         elif callee.name in INPUT_INTRINSICS:
             needs.inputs.add(INPUT_INTRINSICS[callee.name])
-        elif callee.name == "llvm.trap" or (callee.name in APERTURE_TESTS and self.target.generation == 8):
+        elif callee.name == "llvm.trap" or (
+            callee.name in APERTURE_TESTS and not self.target.processor.has("aperture-regs")
+        ):
             needs.inputs.add("queue.ptr")
 
     def _propagate_inputs(self) -> None:
