@@ -1,4 +1,4 @@
-"""Correctly rounded IEEE 754 arithmetic on NumPy arrays of float16, float32 and float64.
+"""Correctly rounded IEEE 754 arithmetic on values of float16, float32 and float64: NumPy arrays, or terms.
 
 Operands have one dtype and broadcast against each other. Callers run under `np.errstate(all="ignore")`.
 A NaN result is quiet; its payload and sign are the host's, so targets that define them must set them.
@@ -14,9 +14,9 @@ from enum import IntEnum
 from typing import Any
 
 import numpy as np
-from numpy.typing import DTypeLike, NDArray
+from numpy.typing import DTypeLike
 
-Array = NDArray[Any]
+from wavecheck.backends.simt.terms import Primitive, Term, Value, cast, possibly, recording
 
 
 class Rounding(IntEnum):
@@ -42,102 +42,103 @@ with np.errstate(all="ignore", under="raise"):
     _RAISING_ON_UNDERFLOW = copy_context()  # much quicker to enter than `errstate` is
 
 
-def to_bits(value: Array) -> Array:
+def to_bits(value: Value) -> Value:
     return value.view(_UNSIGNED[value.dtype.itemsize])
 
 
-def is_subnormal(value: Array) -> Array:
-    result: Array = (np.abs(value) < np.finfo(value.dtype).smallest_normal) & (value != 0)
-    return result
+def is_subnormal(value: Value) -> Value:
+    return (np.abs(value) < np.finfo(value.dtype).smallest_normal) & (value != 0)
 
 
-def all_within(value: Array, low: float, high: float) -> bool:
-    """Whether `low <= value < high` throughout, which no NaN is. `argmin` is several times as quick as `min`."""
+def all_within(value: Value, low: float, high: float) -> bool:
+    """Whether `low <= value < high` is seen to hold throughout. `argmin` is several times as quick as `min`."""
+    if type(value) is Term:
+        return False
     return not value.size or bool(low <= value.item(value.argmin()) and value.item(value.argmax()) < high)
 
 
-def all_normal(value: Array) -> bool:
+def all_normal(value: Value) -> bool:
     return all_within(np.abs(value), _SMALLEST_NORMAL[value.itemsize], np.inf)
 
 
-def has_nan(value: Array) -> bool:
+def has_nan(value: Value) -> bool:
+    """False only if it is seen to have none."""
+    if type(value) is Term:
+        return True
     if value.itemsize == 2:  # NumPy compares halves one by one
         return bool(np.count_nonzero(to_bits(value) << 1 > 0xF800))
     largest = value.item(value.argmax()) if value.size else 0
     return bool(largest != largest)
 
 
-def _size_order(value: Array) -> Array:
+def _size_order(value: Value) -> Value:
     """Unsigned integers that rise with the magnitude, except that zeros come last."""
     bits = value.view(_UNSIGNED[value.itemsize])
-    order: Array = bits + bits - _ONE[value.itemsize]
-    return order
+    return bits + bits - _ONE[value.itemsize]
 
 
-def flush(value: Array) -> Array:
+def flush(value: Value) -> Value:
     """Subnormals become zeros of the same sign."""
     sizes, first_normal = _size_order(value), (2 << _FRACTION_BITS[value.itemsize]) - 1
-    if not sizes.size or sizes.item(sizes.argmin()) >= first_normal:
+    if type(sizes) is not Term and (not sizes.size or sizes.item(sizes.argmin()) >= first_normal):
         return value
     bits = to_bits(value)
-    result: Array = (bits ^ (bits & ~_SIGN_BIT[value.itemsize]) * (sizes < first_normal)).view(value.dtype)
-    return result
+    return (bits ^ (bits & ~_SIGN_BIT[value.itemsize]) * (sizes < first_normal)).view(value.dtype)
 
 
-def is_signalling(value: Array) -> Array:
-    result: Array = np.isnan(value) & (to_bits(value) & _QUIET_BIT[value.dtype.itemsize] == 0)
-    return result
+def is_signalling(value: Value) -> Value:
+    return np.isnan(value) & (to_bits(value) & _QUIET_BIT[value.dtype.itemsize] == 0)
 
 
-def quieted(value: Array) -> Array:
+def quieted(value: Value) -> Value:
     if not has_nan(value):
         return value
     return np.where(np.isnan(value), (to_bits(value) | _QUIET_BIT[value.dtype.itemsize]).view(value.dtype), value)
 
 
-def minimum_number(a: Array, b: Array) -> Array:
+def minimum_number(a: Value, b: Value) -> Value:
     """The smaller operand, with -0 below +0. A NaN loses to a number."""
     smaller = np.minimum(a, b)
     if has_nan(smaller):
         return np.where((a < b) | np.isnan(b) | ((a == b) & np.signbit(a)), a, b)
-    result: Array = (to_bits(smaller) | (to_bits(a) | to_bits(b)) & _SIGN_BIT[a.itemsize]).view(a.dtype)
-    return result
+    return (to_bits(smaller) | (to_bits(a) | to_bits(b)) & _SIGN_BIT[a.itemsize]).view(a.dtype)
 
 
-def maximum_number(a: Array, b: Array) -> Array:
+def maximum_number(a: Value, b: Value) -> Value:
     """The larger operand, with +0 above -0. A NaN loses to a number."""
     larger = np.maximum(a, b)
     if has_nan(larger):
         return np.where((a > b) | np.isnan(b) | ((a == b) & np.signbit(b)), a, b)
-    result: Array = (to_bits(larger) & (to_bits(a) & to_bits(b) | ~_SIGN_BIT[a.itemsize])).view(a.dtype)
-    return result
+    return (to_bits(larger) & (to_bits(a) & to_bits(b) | ~_SIGN_BIT[a.itemsize])).view(a.dtype)
 
 
-def add(a: Array, b: Array, rounding: Rounding = NEAREST) -> Array:
+def add(a: Value, b: Value, rounding: Rounding = NEAREST) -> Value:
     if rounding == NEAREST:
         return a + b
     return fma(a, np.ones((), a.dtype), b, rounding)
 
 
-def subtract(a: Array, b: Array, rounding: Rounding = NEAREST) -> Array:
+def subtract(a: Value, b: Value, rounding: Rounding = NEAREST) -> Value:
     return a - b if rounding == NEAREST else add(a, -b, rounding)
 
 
-def multiply(a: Array, b: Array, rounding: Rounding = NEAREST) -> Array:
+def multiply(a: Value, b: Value, rounding: Rounding = NEAREST) -> Value:
     if rounding == NEAREST:
         return a * b
     # A zero of the product's own sign changes nothing, in any rounding mode.
     return fma(a, b, np.where(np.signbit(a) ^ np.signbit(b), -0.0, 0.0).astype(a.dtype), rounding)
 
 
-def fma(a: Array, b: Array, c: Array, rounding: Rounding = NEAREST, scale: Array | None = None) -> Array:
+def fma(a: Value, b: Value, c: Value, rounding: Rounding = NEAREST, scale: Value | None = None) -> Value:
     """`(a * b + c) * 2**scale`, rounded once."""
+    if recording(a, b, c, scale):
+        return Term(Primitive.FMA, a.dtype, a, b, c, *([] if scale is None else [scale]), parameter=rounding)
     if rounding == NEAREST and scale is None and a.itemsize > 2:
         return _nearest_fma_single(a, b, c) if a.itemsize == 4 else _nearest_fma_double(a, b, c)
     return _general_fma(a, b, c, rounding, scale)
 
 
-def _general_fma(a: Array, b: Array, c: Array, rounding: Rounding = NEAREST, scale: Array | None = None) -> Array:
+def _general_fma(a: Value, b: Value, c: Value, rounding: Rounding = NEAREST, scale: Value | None = None) -> Value:
     if a.dtype == np.float64:
         return _fma_double(a, b, c, rounding, 0 if scale is None else scale)
     product = np.multiply(a, b, dtype=np.float64)
@@ -147,9 +148,11 @@ def _general_fma(a: Array, b: Array, c: Array, rounding: Rounding = NEAREST, sca
     return convert(total if scale is None else np.ldexp(total, scale), a.dtype, rounding)
 
 
-def divide(a: Array, b: Array, rounding: Rounding = NEAREST) -> Array:
+def divide(a: Value, b: Value, rounding: Rounding = NEAREST) -> Value:
     if rounding == NEAREST:
         return a / b
+    if recording(a, b):
+        return Term(Primitive.FLOAT_DIVIDE, a.dtype, a, b, parameter=rounding)
     if a.dtype != np.float64:  # a quotient of narrow values is never that close to one without being it
         return convert(np.divide(a, b, dtype=np.float64), a.dtype, rounding)
     (top, top_exponent), (bottom, bottom_exponent) = np.frexp(a), np.frexp(b)
@@ -158,10 +161,11 @@ def divide(a: Array, b: Array, rounding: Rounding = NEAREST) -> Array:
     return _scale_back(quotient, ((top - high) - low) * bottom, top_exponent - bottom_exponent, rounding)
 
 
-def square_root(value: Array, rounding: Rounding = NEAREST) -> Array:
+def square_root(value: Value, rounding: Rounding = NEAREST) -> Value:
     if rounding == NEAREST:
-        result: Array = np.sqrt(value)
-        return result
+        return np.sqrt(value)
+    if recording(value):
+        return Term(Primitive.SQUARE_ROOT, value.dtype, value, parameter=rounding)
     if value.dtype != np.float64:
         return convert(np.sqrt(value, dtype=np.float64), value.dtype, rounding)
     mantissa, exponent = np.frexp(value)
@@ -171,12 +175,13 @@ def square_root(value: Array, rounding: Rounding = NEAREST) -> Array:
     return _scale_back(root, (mantissa - high) - low, exponent >> 1, rounding)
 
 
-def scale_by_power_of_two(value: Array, exponent: Array, rounding: Rounding = NEAREST) -> Array:
+def scale_by_power_of_two(value: Value, exponent: Value, rounding: Rounding = NEAREST) -> Value:
+    if recording(value, exponent):
+        return Term(Primitive.SCALE, value.dtype, value, cast(exponent, np.int32), parameter=rounding)
     limits = np.finfo(value.dtype)
     if rounding == NEAREST and all_within(exponent, limits.minexp, limits.maxexp):  # the power is a normal number
         power = (exponent.astype(_UNSIGNED[value.itemsize]) + (limits.maxexp - 1)) << limits.nmant
-        product: Array = value * power.view(value.dtype)
-        return product
+        return value * power.view(value.dtype)
     reach = 2200 if value.dtype == np.float64 else 400  # enough to leave the type's range from either end
     exponent = np.clip(exponent.astype(np.int32), -reach, reach)
     if value.dtype != np.float64:
@@ -185,8 +190,10 @@ def scale_by_power_of_two(value: Array, exponent: Array, rounding: Rounding = NE
     return _scale_back(mantissa, np.zeros_like(mantissa), own_exponent + exponent, rounding)
 
 
-def convert(value: Array, dtype: DTypeLike, rounding: Rounding = NEAREST) -> Array:
-    """A float or integer array as the float type `dtype`."""
+def convert(value: Value, dtype: DTypeLike, rounding: Rounding = NEAREST) -> Value:
+    """A float or integer as the float type `dtype`."""
+    if type(value) is Term:
+        return Term(Primitive.CONVERT, dtype, value, parameter=rounding)
     if value.dtype.kind == "f":
         if value.dtype == np.float16 or np.dtype(dtype) == np.float16:  # NumPy leaves these NaNs signalling
             value = quieted(value)
@@ -208,17 +215,19 @@ def convert(value: Array, dtype: DTypeLike, rounding: Rounding = NEAREST) -> Arr
     return _direct(result, error, rounding)
 
 
-def round_to_integral(value: Array, rounding: Rounding) -> Array:
+def round_to_integral(value: Value, rounding: Rounding) -> Value:
     if rounding == Rounding.NEAREST_AWAY:
         whole = np.trunc(value)
-        return np.where(np.abs(value - whole) >= 0.5, whole + np.sign(value), whole)
-    result: Array = (np.rint, np.ceil, np.floor, np.trunc)[rounding](value)
-    return result
+        return np.where(np.abs(value - whole) >= 0.5, whole + np.copysign(1, value), whole)
+    return (np.rint, np.ceil, np.floor, np.trunc)[rounding](value)
 
 
-def to_integer(value: Array, dtype: DTypeLike, rounding: Rounding = Rounding.TOWARD_ZERO, nan: int = 0) -> Array:
-    """A float array as the integer type `dtype`, saturating."""
+def to_integer(value: Value, dtype: DTypeLike, rounding: Rounding = Rounding.TOWARD_ZERO, nan: int = 0) -> Value:
+    """A float as the integer type `dtype`, saturating."""
     kind: np.dtype[Any] = np.dtype(dtype)
+    if type(value) is Term:
+        whole = value if rounding == Rounding.TOWARD_ZERO else round_to_integral(value, rounding)
+        return np.where(np.isnan(value), kind.type(nan), whole.astype(kind)) if nan else whole.astype(kind)
     limits = np.iinfo(kind)
     if rounding == Rounding.TOWARD_ZERO and all_within(value, limits.min, limits.max):
         return value.astype(kind)
@@ -229,17 +238,34 @@ def to_integer(value: Array, dtype: DTypeLike, rounding: Rounding = Rounding.TOW
     return np.where(np.isnan(whole), kind.type(nan), result)
 
 
-def from_bfloat16(bits: Array) -> Array:
+def biased_exponent(value: Value) -> Value:
+    return (to_bits(np.abs(value)) >> _FRACTION_BITS[value.itemsize]).astype(np.int32)
+
+
+def split_exponent(value: Value) -> tuple[Value, Value]:
+    """As C's `frexp`. Zeros, infinities and NaNs stay as they are, with an exponent of 0."""
+    limits = np.finfo(value.dtype)
+    infinity, half = to_bits(np.array([np.inf, 0.5], value.dtype))
+    if all_normal(value):
+        return (to_bits(value) & ~infinity | half).view(value.dtype), biased_exponent(value) + int(limits.minexp)
+    tiny, ordinary = np.abs(value) < limits.smallest_normal, np.isfinite(value) & (value != 0)
+    normal = np.where(tiny, value * 2.0**limits.nmant, value)
+    exponent = biased_exponent(normal) + int(limits.minexp) - tiny * np.int32(limits.nmant)
+    mantissa = (to_bits(normal) & ~infinity | half).view(value.dtype)
+    return np.where(ordinary, mantissa, quieted(value)), exponent * ordinary
+
+
+def from_bfloat16(bits: Value) -> Value:
     return (bits.astype(np.uint32) << 16).view(np.float32)
 
 
-def to_bfloat16(value: Array) -> Array:
+def to_bfloat16(value: Value) -> Value:
     """The bits of the bfloat16 nearest to a float32."""
     bits = to_bits(quieted(value))
     return (np.where(np.isnan(value), bits, bits + 0x7FFF + ((bits >> 16) & 1)) >> 16).astype(np.uint16)
 
 
-def _nearest_fma_single(a: Array, b: Array, c: Array) -> Array:
+def _nearest_fma_single(a: Value, b: Value, c: Value) -> Value:
     """Rounding twice is harmless unless the float64 sum lies halfway between two float32s."""
     total = a.astype(_DOUBLE) * b.astype(_DOUBLE) + c.astype(_DOUBLE)
     tails = total.view(_INT64) << _TAIL_SHIFT
@@ -248,16 +274,16 @@ def _nearest_fma_single(a: Array, b: Array, c: Array) -> Array:
             return _RAISING_ON_UNDERFLOW.copy().run(total.astype, _SINGLE)
         except FloatingPointError:
             pass
-    result: Array = total.astype(_SINGLE)
+    result = total.astype(_SINGLE)
     return mended(result, (tails == _HALFWAY) | (_size_order(result) < 1 << 24), _general_fma, a, b, c)
 
 
-def _nearest_fma_double(a: Array, b: Array, c: Array) -> Array:
+def _nearest_fma_double(a: Value, b: Value, c: Value) -> Value:
     """The sum of the two errors is rounded, which is harmless unless that leaves it very few digits."""
     high, low = _two_product(a, b)
     total, error = _two_sum(c, high)
     shortfall = (0.0 - error) - low  # never -0, so that taking it away keeps the sign of a zero
-    result: Array = total - shortfall
+    result = total - shortfall
     doubtful = ~np.isfinite(result)
     if np.count_nonzero(short := to_bits(shortfall) & _LOW_48_BITS == 0):
         doubtful |= short & (error != 0) & (low != 0)
@@ -266,48 +292,47 @@ def _nearest_fma_double(a: Array, b: Array, c: Array) -> Array:
     return mended(result, doubtful, _general_fma, a, b, c)
 
 
-def mended(result: Array, doubtful: Array, exact: Callable[..., Array], *operands: Array) -> Array:
+def mended(result: Value, doubtful: Value, exact: Callable[..., Value], *operands: Value) -> Value:
     """A result with its doubtful elements computed again."""
-    if not np.count_nonzero(doubtful):
+    if not possibly(doubtful):
         return result
-    if result.size < 2048:
+    if recording(result, doubtful) or result.size < 2048:
         return exact(*operands)
     result[doubtful] = exact(*(np.broadcast_to(operand, result.shape)[doubtful] for operand in operands))
     return result
 
 
-def _two_sum(a: Array, b: Array) -> tuple[Array, Array]:
+def _two_sum(a: Value, b: Value) -> tuple[Value, Value]:
     """The nearest sum, and what it misses."""
     total = a + b
     b_part = total - a
     return total, (a - (total - b_part)) + (b - b_part)
 
 
-def _split(value: Array) -> tuple[Array, Array]:
+def _split(value: Value) -> tuple[Value, Value]:
     spread = value * (2.0**27 + 1)
     high = spread - (spread - value)
     return high, value - high
 
 
-def _two_product(a: Array, b: Array) -> tuple[Array, Array]:
+def _two_product(a: Value, b: Value) -> tuple[Value, Value]:
     """The nearest product, and what it misses."""
     product = a * b
     (a_high, a_low), (b_high, b_low) = _split(a), _split(b)
     return product, ((a_high * b_high - product) + a_high * b_low + a_low * b_high) + a_low * b_low
 
 
-def _to_odd(nearest: Array, error: Array) -> Array:
+def _to_odd(nearest: Value, error: Value) -> Value:
     inexact = np.abs(error) > 0  # false for the NaN that an infinite sum leaves
     overshot = inexact & (np.signbit(error) != np.signbit(nearest))
-    result: Array = ((nearest.view(np.uint64) - overshot) | inexact).view(np.float64)
-    return result
+    return ((nearest.view(np.uint64) - overshot) | inexact).view(np.float64)
 
 
-def _sum_to_odd(a: Array, b: Array) -> Array:
+def _sum_to_odd(a: Value, b: Value) -> Value:
     return _to_odd(*_two_sum(a, b))
 
 
-def _direct(nearest: Array, error: Array, rounding: Rounding) -> Array:
+def _direct(nearest: Value, error: Value, rounding: Rounding) -> Value:
     """Step from the nearest value to the one that `rounding` wants. Only the sign of `error` matters."""
     if rounding == NEAREST:
         return nearest
@@ -322,7 +347,7 @@ def _direct(nearest: Array, error: Array, rounding: Rounding) -> Array:
     return np.where(step, np.nextafter(nearest, nearest.dtype.type(toward)), nearest)
 
 
-def _scale_back(nearest: Array, error: Array, exponent: Array, rounding: Rounding) -> Array:
+def _scale_back(nearest: Value, error: Value, exponent: Value, rounding: Rounding) -> Value:
     """Round `(nearest + error) * 2**exponent` to float64, where it may overflow or be subnormal."""
     result = np.ldexp(nearest, exponent)
     lost = nearest - np.ldexp(result, -exponent)
@@ -331,7 +356,7 @@ def _scale_back(nearest: Array, error: Array, exponent: Array, rounding: Roundin
     return _direct(result, np.where(false_tie, -lost, np.where(lost != 0, lost, error)), rounding)
 
 
-def _fma_double(a: Array, b: Array, c: Array, rounding: Rounding, scale: Array | int) -> Array:
+def _fma_double(a: Value, b: Value, c: Value, rounding: Rounding, scale: Value | int) -> Value:
     """Boldo and Melquiond's emulation, on mantissas so that no step overflows or underflows."""
     (a_part, a_exponent), (b_part, b_exponent), (c_part, c_exponent) = np.frexp(a), np.frexp(b), np.frexp(c)
     high, low = _two_product(a_part, b_part)

@@ -9,7 +9,7 @@ import numpy as np
 
 from wavecheck.backends.amdgpu.isa.model import NULL, Kind, Operand
 from wavecheck.backends.amdgpu.machine import mode
-from wavecheck.backends.amdgpu.machine.alu import Denormals, FloatMode, Operation, Type
+from wavecheck.backends.amdgpu.machine.alu import DataType, Definition, Denormals, FloatMode
 from wavecheck.backends.amdgpu.machine.binding import Reader, Site
 from wavecheck.backends.amdgpu.machine.registers import number_of, uniform
 from wavecheck.backends.amdgpu.machine.wave_set import WaveSet
@@ -66,11 +66,13 @@ def filtered(site: Site, operand: Operand, dwords: int, filters: Iterable[Filter
     return Constant(value)
 
 
-def dwords_of(kind: Type) -> int:
+def dwords_of(kind: DataType) -> int:
     return 2 if kind.bits == 64 else 1
 
 
-def source_filters(site: Site, operation: Operation, kind: Type, operand: Operand, half: int = 0) -> Iterator[Filter]:
+def source_filters(
+    site: Site, operation: Definition, kind: DataType, operand: Operand, half: int = 0
+) -> Iterator[Filter]:
     """From an operand's uint32 or uint64 bits to a value of `kind`. A 16-bit one takes the given half."""
     if kind.bits == 16:
         yield high_half if half else low_half
@@ -85,7 +87,7 @@ def source_filters(site: Site, operation: Operation, kind: Type, operand: Operan
         yield floats.flush
 
 
-def plain_source(site: Site, operation: Operation, kind: Type, operand: Operand, half: int = 0) -> Reader:
+def plain_source(site: Site, operation: Definition, kind: DataType, operand: Operand, half: int = 0) -> Reader:
     filters = list(source_filters(site, operation, kind, operand, half))
     if (
         operand.kind in (Kind.VGPR, Kind.SGPR)
@@ -99,7 +101,7 @@ def plain_source(site: Site, operation: Operation, kind: Type, operand: Operand,
     return filtered(site, operand, dwords_of(kind), filters)
 
 
-def result_filters(site: Site, operation: Operation, kind: Type) -> Iterator[Filter]:
+def result_filters(site: Site, operation: Definition, kind: DataType) -> Iterator[Filter]:
     """From a value of `kind` to its uint32 or uint64 bits."""
     if kind.is_float:
         if kind.bits == 16 and site.mode & mode.FP16_OVERFLOW:
@@ -143,7 +145,7 @@ def _clamp_nan_to_zero(value: Array) -> Array:
     return np.where(value > 0, np.minimum(value, 1), 0)
 
 
-def _flushes(site: Site, operation: Operation, kind: Type, direction: int) -> bool:
+def _flushes(site: Site, operation: Definition, kind: DataType, direction: int) -> bool:
     rule = operation.denormals
     if rule is Denormals.NEVER or (rule is Denormals.RESULT_BY_MODE and direction == _KEEP_INPUTS):
         return False
@@ -156,11 +158,11 @@ def _flushes(site: Site, operation: Operation, kind: Type, direction: int) -> bo
     return _mode_flushes(site, kind, direction)
 
 
-def _mode_flushes(site: Site, kind: Type, direction: int) -> bool:
+def _mode_flushes(site: Site, kind: DataType, direction: int) -> bool:
     return not site.mode >> mode.DENORMALS_SHIFT + 2 * (kind.bits != 32) & direction
 
 
-def call(site: Site, operation: Operation, sources: Sequence[Reader], extras: dict[str, Reader]) -> Callable[..., Any]:
+def call(site: Site, operation: Definition, sources: Sequence[Reader], extras: dict[str, Reader]) -> Callable[..., Any]:
     """An ALU function applied to a wave set. `extras` reads those of its keyword arguments that are registers."""
     function: Callable[..., Any] = operation.function
     settings = {name: _setting(site, name) for name in operation.context if name not in extras}

@@ -8,8 +8,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from wavecheck.backends.amdgpu.machine.alu import FloatMode, find_operation
-from wavecheck.backends.amdgpu.machine.alu.convert import MINIFLOATS
 from wavecheck.backends.amdgpu.machine.alu.registry import OPERATIONS
+from wavecheck.backends.simt.floats import Rounding
+from wavecheck.backends.simt.replay import Replay
+from wavecheck.backends.simt.terms import variable
 
 WORD = st.sampled_from([0, 1, 31, 32, 2**31 - 1, 2**31, 2**32 - 1]) | st.integers(0, 2**32 - 1)
 
@@ -90,6 +92,42 @@ def test_a_lane_does_not_depend_on_its_neighbours(seed):
         )
         for one, other in zip(alone, among, strict=True) if isinstance(alone, tuple) else [(alone, among)]:
             assert np.resize(one, 32).tobytes() == other[:32].tobytes(), mnemonic
+
+
+def awkward(kind, rng, shape=(8, 64)):
+    """Noise, small numbers and the ends of the range."""
+    noise = np.frombuffer(rng.bytes(math.prod(shape) * kind.dtype.itemsize), kind.dtype).reshape(shape)
+    if kind.is_float:
+        info = np.finfo(kind.dtype)
+        edges = np.array([0, np.inf, np.nan, 0.5, 1, 2.5, info.max, info.tiny, info.smallest_subnormal], kind.dtype)
+        edges = np.concatenate([edges, -edges])
+    else:
+        edges = np.array([0, 1, 2**kind.bits - 1, 2 ** (kind.bits - 1), 2 ** (kind.bits - 1) - 1], np.uint64)
+    choices = [noise, rng.choice(edges, shape).astype(kind.dtype), rng.integers(-70, 70, shape).astype(kind.dtype)]
+    return np.choose(rng.integers(0, 3, shape), choices)
+
+
+@pytest.mark.parametrize("variant", range(3))
+def test_a_record_replays_to_the_same_results(variant):
+    rng = np.random.default_rng(variant)
+    mode = FloatMode(Rounding(variant), Rounding(3 * variant % 4), ieee=variant != 1)
+    settings = {"mode": mode, "clamp": variant == 1, "op_sel": 4 * variant, "neg_lo": variant}
+    for mnemonic, operation in OPERATIONS.items():
+        inputs = {n: awkward(kind, rng) for n, kind in enumerate(operation.sources)}
+        inputs |= {"flag": rng.random((8, 64)) < 0.5, "lane": np.arange(64, dtype=np.uint32)[None, :]}
+        inputs |= {"old": awkward(operation.result, rng)} if operation.result else {}
+        terms = {name: variable(name, value.dtype) for name, value in inputs.items()}
+        results = []
+        for values in (inputs, terms):
+            context = {name: (settings | values).get(name, 0) for name in operation.context}
+            with np.errstate(all="ignore"):
+                result = with_flag(operation.function(*map(values.get, range(len(operation.sources))), **context))
+            results.append(result if isinstance(result, tuple) else (result,))
+        for want, term in zip(*results, strict=True):
+            got = np.broadcast_to(Replay(inputs.get, 64)(term), want.shape)
+            assert got.dtype == term.dtype == want.dtype, mnemonic
+            same = got.view(f"u{got.itemsize}") == want.view(f"u{got.itemsize}")
+            assert (same | (got != got) & (want != want)).all(), mnemonic
 
 
 @given(WORD, WORD, st.lists(st.integers(0, 14), min_size=4, max_size=4))
@@ -177,12 +215,3 @@ def test_each_value_is_in_one_class():
 def test_segments_of_two_over_pi():
     assert apply("v_trig_preop_f64", 1.0, 0)[0].hex() == "0x1.45f306dc9c882p-1"
     assert 0 < apply("v_trig_preop_f64", 1.0, 1)[0] < 2.0**-53
-
-
-@pytest.mark.parametrize(("name", "largest"), [("fp8", 240), ("bf8", 57344)])
-def test_minifloats_round_trip(name, largest):
-    codes = np.arange(256, dtype=np.uint32)
-    values = MINIFLOATS[name].decode(codes)
-    assert np.nanmax(values) == largest
-    with np.errstate(all="ignore"):
-        np.testing.assert_array_equal(MINIFLOATS[name].encode(values), codes)

@@ -1,4 +1,4 @@
-"""What each ALU instruction computes, as pure NumPy functions of its operands. See `registry`."""
+"""What each ALU instruction computes, as pure functions of its operands. See `registry`."""
 
 from wavecheck.backends.amdgpu.machine.alu import (  # noqa: F401 (importing a module registers its instructions)
     bitwise,
@@ -11,6 +11,6 @@ from wavecheck.backends.amdgpu.machine.alu import (  # noqa: F401 (importing a m
     scalar,
     transcendental,
 )
-from wavecheck.backends.amdgpu.machine.alu.registry import Denormals, FloatMode, Operation, Type, find_operation
+from wavecheck.backends.amdgpu.machine.alu.registry import DataType, Definition, Denormals, FloatMode, find_operation
 
-__all__ = ["Denormals", "FloatMode", "Operation", "Type", "find_operation"]
+__all__ = ["DataType", "Definition", "Denormals", "FloatMode", "find_operation"]

@@ -13,16 +13,16 @@ from wavecheck.backends.amdgpu.machine.alu.registry import (
     U32,
     U64,
     Denormals,
-    Lanes,
     operation,
 )
 from wavecheck.backends.simt import floats
+from wavecheck.backends.simt.terms import Value
 
-Relations = dict[str, Callable[[Lanes, Lanes], Lanes]]
+Relations = dict[str, Callable[[Value, Value], Value]]
 
 RELATIONS: Relations = {
-    "f": lambda a, b: np.zeros(np.broadcast(a, b).shape, bool),
-    "t": lambda a, b: np.ones(np.broadcast(a, b).shape, bool),
+    "f": lambda a, b: (a < b) & False,
+    "t": lambda a, b: (a < b) | True,
     "lt": lambda a, b: a < b,
     "eq": lambda a, b: a == b,
     "le": lambda a, b: a <= b,
@@ -45,7 +45,7 @@ FLOAT_RELATIONS: Relations = {
 }
 
 
-def is_in_class(value: Lanes, classes: Lanes) -> Lanes:
+def is_in_class(value: Value, classes: Value) -> Value:
     """Bits 0 and 1 are the NaNs; 2 to 9 run from minus infinity through the zeros to infinity."""
     magnitude, limits = floats.to_bits(np.abs(value)), np.finfo(value.dtype)
     normal, infinity = 1 << limits.nmant, 2 * limits.maxexp - 1 << limits.nmant

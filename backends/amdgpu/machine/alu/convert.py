@@ -1,10 +1,7 @@
 """Conversions between number formats."""
 
-from typing import NamedTuple
-
 import numpy as np
 
-from wavecheck.backends.amdgpu.machine.alu import bits
 from wavecheck.backends.amdgpu.machine.alu.registry import (
     F16,
     F32,
@@ -14,16 +11,17 @@ from wavecheck.backends.amdgpu.machine.alu.registry import (
     U16,
     U32,
     U64,
+    DataType,
     FloatMode,
-    Lanes,
-    Type,
     operation,
 )
-from wavecheck.backends.simt import floats
+from wavecheck.backends.simt import bits, floats, minifloats
 from wavecheck.backends.simt.floats import Rounding
+from wavecheck.backends.simt.minifloats import Minifloat
+from wavecheck.backends.simt.terms import Value
 
 
-def define_conversion(source: Type, result: Type) -> None:
+def define_conversion(source: DataType, result: DataType) -> None:
     register = operation(f"v_cvt_{result.name}_{source.name}", source, result=result)
     if result.is_float:
         register(lambda value, *, mode: floats.convert(value, result.dtype, mode.rounding(result.dtype)))
@@ -47,22 +45,22 @@ operation("v_cvt_off_f32_i4", I32, result=F32)(lambda word: (word << 28 >> 28).a
 
 
 @operation("v_cvt_flr_i32_f32", F32, result=I32)
-def floor_to_integer(value: Lanes) -> Lanes:
+def floor_to_integer(value: Value) -> Value:
     return floats.to_integer(value, np.int32, Rounding.DOWN)
 
 
 @operation("v_cvt_rpi_i32_f32", F32, result=I32)
-def round_half_up_to_integer(value: Lanes) -> Lanes:
+def round_half_up_to_integer(value: Value) -> Value:
     return floor_to_integer(value + np.float32(0.5))
 
 
 @operation("v_cvt_pkrtz_f16_f32", F32, F32, result=U32)
-def pack_halves_toward_zero(*values: Lanes) -> Lanes:
+def pack_halves_toward_zero(*values: Value) -> Value:
     return bits.join([floats.to_bits(floats.convert(value, np.float16, Rounding.TOWARD_ZERO)) for value in values], 16)
 
 
-def define_short_packing(short: Type, word: Type) -> None:
-    def normalize(value: Lanes) -> Lanes:
+def define_short_packing(short: DataType, word: DataType) -> None:
+    def normalize(value: Value) -> Value:
         scaled = np.clip(value.astype(np.float64), -1, 1) * np.iinfo(short.dtype).max
         return floats.to_integer(scaled, short.dtype, Rounding.NEAREST_EVEN)
 
@@ -85,47 +83,23 @@ define_short_packing(U16, U32)
 
 
 @operation("v_sat_pk_u8_i16", U32, result=U16)
-def saturate_to_bytes(word: Lanes) -> Lanes:
+def saturate_to_bytes(word: Value) -> Value:
     return bits.join([bits.saturate(half, np.uint8) for half in bits.fields(word, 16, signed=True)], 8, np.uint16)
 
 
 @operation("v_cvt_pk_u8_f32", F32, U32, U32, result=U32)
-def insert_as_byte(value: Lanes, position: Lanes, word: Lanes, *, mode: FloatMode) -> Lanes:
+def insert_as_byte(value: Value, position: Value, word: Value, *, mode: FloatMode) -> Value:
     shift = (position & 3) * 8
     byte = floats.to_integer(value, np.uint8, mode.single_rounding).astype(np.uint32)
     return word & ~(np.uint32(0xFF) << shift) | byte << shift
 
 
 @operation("v_cvt_pkaccum_u8_f32", F32, U32, result=U32)
-def insert_as_byte_in_place(value: Lanes, position: Lanes, *, old: Lanes, mode: FloatMode) -> Lanes:
+def insert_as_byte_in_place(value: Value, position: Value, *, old: Value, mode: FloatMode) -> Value:
     return insert_as_byte(value, position, old, mode=mode)
 
 
-class Minifloat(NamedTuple):
-    """One of gfx942's 8-bit formats, which have no infinity and no -0. The only NaN is 0x80."""
-
-    fraction_bits: int
-    bias: int
-
-    def decode(self, byte: Lanes) -> Lanes:
-        code = byte.astype(np.int32) & 0xFF
-        exponent, fraction = (code & 0x7F) >> self.fraction_bits, code & ((1 << self.fraction_bits) - 1)
-        mantissa = (fraction + (np.minimum(exponent, 1) << self.fraction_bits)).astype(np.float32)
-        size = np.ldexp(mantissa, np.maximum(exponent, 1) - self.bias - self.fraction_bits)
-        return np.where(code == 0x80, np.float32(np.nan), np.where(code > 0x80, -size, size))
-
-    def encode(self, value: Lanes, noise: Lanes | None = None) -> Lanes:
-        """Round to nearest even, or add `noise` below the last place and truncate. Overflow gives NaN."""
-        size = np.abs(value).astype(np.float64)
-        exponent = np.maximum(np.frexp(size)[1] - 1, 1 - self.bias)
-        steps = np.ldexp(size, self.fraction_bits - exponent)
-        spare = 1 << (23 - self.fraction_bits)
-        steps = np.rint(steps) if noise is None else np.floor(steps + noise % spare / spare)
-        code = np.where(size == 0, 0, steps + ((exponent + self.bias - 1) << self.fraction_bits))
-        return np.where(code < 0x80, code + 0x80 * ((value < 0) & (code > 0)), 0x80).astype(np.uint16)
-
-
-MINIFLOATS = {"fp8": Minifloat(fraction_bits=3, bias=8), "bf8": Minifloat(fraction_bits=2, bias=16)}
+MINIFLOATS = {"fp8": minifloats.E4M3_FNUZ, "bf8": minifloats.E5M2_FNUZ}
 
 
 def define_minifloat(name: str, form: Minifloat) -> None:
@@ -135,14 +109,16 @@ def define_minifloat(name: str, form: Minifloat) -> None:
     )
 
     @operation(f"v_cvt_pk_{name}_f32", F32, F32, result=U32)
-    def into_half(low: Lanes, high: Lanes, *, old: Lanes, op_sel: int) -> Lanes:
+    def into_half(low: Value, high: Value, *, old: Value, op_sel: int) -> Value:
         shift = 16 * (op_sel >> 3 & 1)
         return old & ~np.uint32(0xFFFF << shift) | bits.join([form.encode(low), form.encode(high)], 8) << shift
 
     @operation(f"v_cvt_sr_{name}_f32", F32, U32, result=U32)
-    def into_byte(value: Lanes, noise: Lanes, *, old: Lanes, op_sel: int) -> Lanes:
+    def into_byte(value: Value, noise: Value, *, old: Value, op_sel: int) -> Value:
         shift = 8 * (op_sel >> 2 & 3)
-        return old & ~np.uint32(0xFF << shift) | form.encode(value, noise).astype(np.uint32) << shift
+        spare = 1 << 23 - form.fraction_bits
+        fraction = (noise & spare - 1).astype(np.float64) / spare
+        return old & ~np.uint32(0xFF << shift) | form.encode(value, noise=fraction) << shift
 
 
 for name, form in MINIFLOATS.items():

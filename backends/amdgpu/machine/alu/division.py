@@ -7,7 +7,6 @@ from functools import partial
 
 import numpy as np
 
-from wavecheck.backends.amdgpu.machine.alu.bits import biased_exponent
 from wavecheck.backends.amdgpu.machine.alu.registry import (
     F16,
     F32,
@@ -15,40 +14,43 @@ from wavecheck.backends.amdgpu.machine.alu.registry import (
     FLOATS,
     Denormals,
     FloatMode,
-    Lanes,
     family,
 )
 from wavecheck.backends.simt import floats
+from wavecheck.backends.simt.floats import biased_exponent
+from wavecheck.backends.simt.terms import Value, possibly, recording
 
 # By size in bytes: the exponent gap at which the quotient needs scaling, and the power of two that scales it.
 GAP = {2: 26, 4: 96, 8: 768}
 SCALE = {4: 64, 8: 128}
 
 
-def is_extreme(value: Lanes) -> Lanes:
+def is_extreme(value: Value) -> Value:
     """Whether it is zero, or so near an end of the range that a quotient may need care."""
     reach, limits = GAP[value.itemsize] // 2 - 1, np.finfo(value.dtype)
     doubled = floats.to_bits(value) << 1  # which drops the sign
     return doubled - (bias(value) - reach << limits.nmant + 1) >= 2 * reach << limits.nmant + 1
 
 
-def bias(value: Lanes) -> int:
+def bias(value: Value) -> int:
     return int(np.finfo(value.dtype).maxexp) - 1
 
 
 @family("v_div_scale_{}", (F32, F64), 3, sets_flag=True, costly=True)
-def scale_operand(value: Lanes, denominator: Lanes, numerator: Lanes) -> tuple[Lanes, Lanes]:
+def scale_operand(value: Value, denominator: Value, numerator: Value) -> tuple[Value, Value]:
     """Move `value`, which is one of the other two, away from the ends of the range. The flag asks for a rescale."""
     extreme = is_extreme(denominator) | is_extreme(numerator)
-    if not np.count_nonzero(extreme):
+    if not possibly(extreme):
         return value, extreme
+    if recording(value, extreme):
+        return scale_extreme_operand(value, denominator, numerator)
     extreme, *operands = np.broadcast_arrays(extreme, value, denominator, numerator)
     scaled, flag = operands[0].copy(), extreme.copy()
     scaled[extreme], flag[extreme] = scale_extreme_operand(*(each[extreme] for each in operands))
     return scaled, flag
 
 
-def scale_extreme_operand(value: Lanes, denominator: Lanes, numerator: Lanes) -> tuple[Lanes, Lanes]:
+def scale_extreme_operand(value: Value, denominator: Value, numerator: Value) -> tuple[Value, Value]:
     size = value.dtype.itemsize
     top, bottom = biased_exponent(numerator), biased_exponent(denominator)
     is_denominator = floats.to_bits(value) == floats.to_bits(denominator)
@@ -68,8 +70,8 @@ def scale_extreme_operand(value: Lanes, denominator: Lanes, numerator: Lanes) ->
 
 
 @family("v_div_fmas_{}", (F32, F64), 3, denormals=Denormals.RESULT_BY_MODE, costly=True)
-def fused_multiply_add_and_rescale(a: Lanes, b: Lanes, c: Lanes, *, flag: Lanes, mode: FloatMode) -> Lanes:
-    if not np.count_nonzero(flag):
+def fused_multiply_add_and_rescale(a: Value, b: Value, c: Value, *, flag: Value, mode: FloatMode) -> Value:
+    if not possibly(flag):
         return floats.fma(a, b, c, mode.rounding(c.dtype))
     scale = SCALE[c.dtype.itemsize]
     exponent = (np.where(biased_exponent(c) > bias(c), scale, -scale) * flag).astype(np.int32)
@@ -78,14 +80,14 @@ def fused_multiply_add_and_rescale(a: Lanes, b: Lanes, c: Lanes, *, flag: Lanes,
 
 @family("v_div_fixup_{}", FLOATS, 3, costly=True)
 @family("v_div_fixup_legacy_{}", (F16,), 3, costly=True)
-def fix_up_quotient(quotient: Lanes, denominator: Lanes, numerator: Lanes, *, mode: FloatMode) -> Lanes:
+def fix_up_quotient(quotient: Value, denominator: Value, numerator: Value, *, mode: FloatMode) -> Value:
     signs = (floats.to_bits(denominator) ^ floats.to_bits(numerator)).view(quotient.dtype)
     special = is_extreme(denominator) | is_extreme(numerator) | ~np.isfinite(quotient)
     exact = partial(fix_up_special_quotient, mode=mode)
     return floats.mended(np.copysign(quotient, signs), special, exact, quotient, denominator, numerator)
 
 
-def fix_up_special_quotient(quotient: Lanes, denominator: Lanes, numerator: Lanes, *, mode: FloatMode) -> Lanes:
+def fix_up_special_quotient(quotient: Value, denominator: Value, numerator: Value, *, mode: FloatMode) -> Value:
     number, limits, rounding = quotient.dtype.type, np.finfo(quotient.dtype), mode.rounding(quotient.dtype)
     sign = np.where(np.signbit(denominator) != np.signbit(numerator), number(-1), number(1))
     gap = biased_exponent(numerator) - biased_exponent(denominator)

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from wavecheck.backends.amdgpu.machine.alu import bits
+from wavecheck.backends.amdgpu.machine.alu.integer import fit
 from wavecheck.backends.amdgpu.machine.alu.registry import (
     BF16X2,
     F16,
@@ -12,28 +12,26 @@ from wavecheck.backends.amdgpu.machine.alu.registry import (
     I32,
     U16,
     U32,
+    DataType,
     Denormals,
-    Lanes,
-    Type,
     operation,
 )
-from wavecheck.backends.simt import floats
+from wavecheck.backends.simt import bits, floats
+from wavecheck.backends.simt.terms import Value
 
 
-def sum_of_products(left: list[Lanes], right: list[Lanes], addend: Lanes) -> Lanes:
+def sum_of_products(left: list[Value], right: list[Value], addend: Value) -> Value:
     return sum(x * y for x, y in zip(left, right, strict=True)) + addend
 
 
-def define_integer_dot(width: int, source: Type) -> None:
-    def dot(a: Lanes, b: Lanes, c: Lanes, *, clamp: bool) -> Lanes:
+def define_integer_dot(width: int, source: DataType) -> None:
+    def dot(a: Value, b: Value, c: Value, *, clamp: bool) -> Value:
         signed = c.dtype.kind == "i"
-        return bits.fit(
-            sum_of_products(bits.fields(a, width, signed), bits.fields(b, width, signed), c), c.dtype, clamp
-        )
+        return fit(sum_of_products(bits.fields(a, width, signed), bits.fields(b, width, signed), c), c.dtype, clamp)
 
-    def dot_of_either_sign(a: Lanes, b: Lanes, c: Lanes, *, clamp: bool, neg_lo: int) -> Lanes:
+    def dot_of_either_sign(a: Value, b: Value, c: Value, *, clamp: bool, neg_lo: int) -> Value:
         left, right = bits.fields(a, width, bool(neg_lo & 1)), bits.fields(b, width, bool(neg_lo & 2))
-        return bits.fit(sum_of_products(left, right, c), np.int32, clamp)
+        return fit(sum_of_products(left, right, c), np.int32, clamp)
 
     stem = f"v_dot{32 // width}"
     operation(f"{stem}_u32_u{width}", source, source, U32, result=U32)(dot)
@@ -47,36 +45,36 @@ define_integer_dot(8, U32)
 define_integer_dot(4, U32)
 
 
-def halves(word: Lanes) -> list[Lanes]:
+def halves(word: Value) -> list[Value]:
     return [half.astype(np.uint16).view(np.float16).astype(np.float64) for half in (word, word >> 16)]
 
 
-def brain_halves(word: Lanes) -> list[Lanes]:
+def brain_halves(word: Value) -> list[Value]:
     return [floats.flush(floats.from_bfloat16(half)).astype(np.float64) for half in (word, word >> 16)]
 
 
 # How hardware rounds the partial sums is not documented, so these count as approximate.
-@operation("v_dot2_f32_f16", F16X2, F16X2, F32, result=F32, denormals=Denormals.ALWAYS)
-@operation("v_dot2_f16_f16", F16X2, F16X2, F16, result=F16)
-def half_dot(a: Lanes, b: Lanes, c: Lanes) -> Lanes:
+@operation("v_dot2_f32_f16", F16X2, F16X2, F32, result=F32, denormals=Denormals.ALWAYS, approximate=True)
+@operation("v_dot2_f16_f16", F16X2, F16X2, F16, result=F16, approximate=True)
+def half_dot(a: Value, b: Value, c: Value) -> Value:
     return sum_of_products(halves(a), halves(b), c).astype(c.dtype)
 
 
-@operation("v_dot2c_f32_f16", F16X2, F16X2, result=F32, denormals=Denormals.ALWAYS)
-def half_dot_accumulate(a: Lanes, b: Lanes, *, old: Lanes) -> Lanes:
+@operation("v_dot2c_f32_f16", F16X2, F16X2, result=F32, denormals=Denormals.ALWAYS, approximate=True)
+def half_dot_accumulate(a: Value, b: Value, *, old: Value) -> Value:
     return half_dot(a, b, old)
 
 
-@operation("v_dot2_f32_bf16", BF16X2, BF16X2, F32, result=F32, denormals=Denormals.ALWAYS)
-def brain_dot(a: Lanes, b: Lanes, c: Lanes) -> Lanes:
+@operation("v_dot2_f32_bf16", BF16X2, BF16X2, F32, result=F32, denormals=Denormals.ALWAYS, approximate=True)
+def brain_dot(a: Value, b: Value, c: Value) -> Value:
     return sum_of_products(brain_halves(a), brain_halves(b), c).astype(np.float32)
 
 
-@operation("v_dot2c_f32_bf16", BF16X2, BF16X2, result=F32, denormals=Denormals.ALWAYS)
-def brain_dot_accumulate(a: Lanes, b: Lanes, *, old: Lanes) -> Lanes:
+@operation("v_dot2c_f32_bf16", BF16X2, BF16X2, result=F32, denormals=Denormals.ALWAYS, approximate=True)
+def brain_dot_accumulate(a: Value, b: Value, *, old: Value) -> Value:
     return brain_dot(a, b, old)
 
 
-@operation("v_dot2_bf16_bf16", BF16X2, BF16X2, U16, result=U16)
-def brain_dot_narrow(a: Lanes, b: Lanes, c: Lanes) -> Lanes:
+@operation("v_dot2_bf16_bf16", BF16X2, BF16X2, U16, result=U16, approximate=True)
+def brain_dot_narrow(a: Value, b: Value, c: Value) -> Value:
     return floats.to_bfloat16(floats.flush(brain_dot(a, b, floats.flush(floats.from_bfloat16(c)))))

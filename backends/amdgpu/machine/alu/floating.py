@@ -2,7 +2,6 @@
 
 import numpy as np
 
-from wavecheck.backends.amdgpu.machine.alu import bits
 from wavecheck.backends.amdgpu.machine.alu.registry import (
     F16,
     F32,
@@ -13,34 +12,34 @@ from wavecheck.backends.amdgpu.machine.alu.registry import (
     U32,
     Denormals,
     FloatMode,
-    Lanes,
     family,
     operation,
 )
 from wavecheck.backends.simt import floats
+from wavecheck.backends.simt.terms import Value
 
 NARROW = (F16, F32)
 
 
 @family("v_add_{}", FLOATS, 2, usual=np.add)
 @family("v_pk_add_{}", NARROW, 2, usual=np.add)
-def add(a: Lanes, b: Lanes, *, mode: FloatMode) -> Lanes:
+def add(a: Value, b: Value, *, mode: FloatMode) -> Value:
     return floats.add(a, b, mode.rounding(a.dtype))
 
 
 @family("v_sub_{}", NARROW, 2, usual=np.subtract)
-def subtract(a: Lanes, b: Lanes, *, mode: FloatMode) -> Lanes:
+def subtract(a: Value, b: Value, *, mode: FloatMode) -> Value:
     return floats.subtract(a, b, mode.rounding(a.dtype))
 
 
 @family("v_subrev_{}", NARROW, 2)
-def subtract_reversed(a: Lanes, b: Lanes, *, mode: FloatMode) -> Lanes:
+def subtract_reversed(a: Value, b: Value, *, mode: FloatMode) -> Value:
     return subtract(b, a, mode=mode)
 
 
 @family("v_mul_{}", FLOATS, 2, usual=np.multiply)
 @family("v_pk_mul_{}", NARROW, 2, usual=np.multiply)
-def multiply(a: Lanes, b: Lanes, *, mode: FloatMode) -> Lanes:
+def multiply(a: Value, b: Value, *, mode: FloatMode) -> Value:
     return floats.multiply(a, b, mode.rounding(a.dtype))
 
 
@@ -48,77 +47,77 @@ def multiply(a: Lanes, b: Lanes, *, mode: FloatMode) -> Lanes:
 @family("v_fmaak_{} v_fmamk_{} v_pk_fma_{}", NARROW, 3, usual=floats.fma)
 @family("v_fma_legacy_{}", (F16,), 3)
 @operation("v_fma_mix_f32", F32, F32, F32, result=F32, mixed=True)
-def fused_multiply_add(a: Lanes, b: Lanes, c: Lanes, *, mode: FloatMode) -> Lanes:
+def fused_multiply_add(a: Value, b: Value, c: Value, *, mode: FloatMode) -> Value:
     return floats.fma(a, b, c, mode.rounding(a.dtype))
 
 
 @family("v_fmac_{}", FLOATS, 2)
 @family("v_pk_fmac_{}", (F16,), 2)
-def fused_accumulate(a: Lanes, b: Lanes, *, old: Lanes, mode: FloatMode) -> Lanes:
+def fused_accumulate(a: Value, b: Value, *, old: Value, mode: FloatMode) -> Value:
     return fused_multiply_add(a, b, old, mode=mode)
 
 
 @family("v_mad_{} v_madak_{} v_madmk_{}", NARROW, 3, denormals=Denormals.ALWAYS)
 @family("v_mad_legacy_{}", (F16,), 3, denormals=Denormals.ALWAYS)
 @operation("v_mad_mix_f32", F32, F32, F32, result=F32, mixed=True, denormals=Denormals.ALWAYS)
-def multiply_add(a: Lanes, b: Lanes, c: Lanes, *, mode: FloatMode) -> Lanes:
+def multiply_add(a: Value, b: Value, c: Value, *, mode: FloatMode) -> Value:
     return add(floats.flush(multiply(a, b, mode=mode)), c, mode=mode)
 
 
 @family("v_mac_{}", NARROW, 2, denormals=Denormals.ALWAYS)
-def accumulate(a: Lanes, b: Lanes, *, old: Lanes, mode: FloatMode) -> Lanes:
+def accumulate(a: Value, b: Value, *, old: Value, mode: FloatMode) -> Value:
     return multiply_add(a, b, floats.flush(old), mode=mode)
 
 
 @operation("v_fma_mixlo_f16 v_fma_mixhi_f16", F32, F32, F32, result=F16, mixed=True)
-def fused_mix_to_half(a: Lanes, b: Lanes, c: Lanes, *, mode: FloatMode) -> Lanes:
+def fused_mix_to_half(a: Value, b: Value, c: Value, *, mode: FloatMode) -> Value:
     return floats.convert(fused_multiply_add(a, b, c, mode=mode), np.float16, mode.other_rounding)
 
 
 @operation("v_mad_mixlo_f16 v_mad_mixhi_f16", F32, F32, F32, result=F16, mixed=True)
-def mix_to_half(a: Lanes, b: Lanes, c: Lanes, *, mode: FloatMode) -> Lanes:
+def mix_to_half(a: Value, b: Value, c: Value, *, mode: FloatMode) -> Value:
     total = multiply_add(floats.flush(a), floats.flush(b), floats.flush(c), mode=mode)
     return floats.convert(total, np.float16, mode.other_rounding)
 
 
-def legacy_factors(a: Lanes, b: Lanes) -> tuple[Lanes, Lanes]:
+def legacy_factors(a: Value, b: Value) -> tuple[Value, Value]:
     """DirectX 9's rule: zero times anything, even infinity or NaN, is +0."""
     zero = (a == 0) | (b == 0)
     return np.where(zero, np.float32(0), a), np.where(zero, np.float32(0), b)
 
 
 @operation("v_mul_legacy_f32 v_mul_dx9_zero_f32", F32, F32, result=F32)
-def legacy_multiply(a: Lanes, b: Lanes, *, mode: FloatMode) -> Lanes:
+def legacy_multiply(a: Value, b: Value, *, mode: FloatMode) -> Value:
     return multiply(*legacy_factors(a, b), mode=mode)
 
 
 @operation("v_mullit_f32", F32, F32, F32, result=F32)
-def multiply_for_lighting(power: Lanes, logarithm: Lanes, facing: Lanes, *, mode: FloatMode) -> Lanes:
+def multiply_for_lighting(power: Value, logarithm: Value, facing: Value, *, mode: FloatMode) -> Value:
     lowest = np.finfo(np.float32).min
     return np.where((logarithm > lowest) & (facing > 0), legacy_multiply(power, logarithm, mode=mode), lowest)
 
 
 @operation("v_mad_legacy_f32", F32, F32, F32, result=F32, denormals=Denormals.ALWAYS)
-def legacy_multiply_add(a: Lanes, b: Lanes, c: Lanes, *, mode: FloatMode) -> Lanes:
+def legacy_multiply_add(a: Value, b: Value, c: Value, *, mode: FloatMode) -> Value:
     return multiply_add(*legacy_factors(a, b), c, mode=mode)
 
 
 @operation("v_mac_legacy_f32", F32, F32, result=F32, denormals=Denormals.ALWAYS)
-def legacy_accumulate(a: Lanes, b: Lanes, *, old: Lanes, mode: FloatMode) -> Lanes:
+def legacy_accumulate(a: Value, b: Value, *, old: Value, mode: FloatMode) -> Value:
     return accumulate(*legacy_factors(a, b), old=old, mode=mode)
 
 
 @operation("v_fma_legacy_f32", F32, F32, F32, result=F32)
-def legacy_fused_multiply_add(a: Lanes, b: Lanes, c: Lanes, *, mode: FloatMode) -> Lanes:
+def legacy_fused_multiply_add(a: Value, b: Value, c: Value, *, mode: FloatMode) -> Value:
     return fused_multiply_add(*legacy_factors(a, b), c, mode=mode)
 
 
 @operation("v_fmac_legacy_f32", F32, F32, result=F32)
-def legacy_fused_accumulate(a: Lanes, b: Lanes, *, old: Lanes, mode: FloatMode) -> Lanes:
+def legacy_fused_accumulate(a: Value, b: Value, *, old: Value, mode: FloatMode) -> Value:
     return legacy_fused_multiply_add(a, b, old, mode=mode)
 
 
-def with_signalling_rule(result: Lanes, a: Lanes, b: Lanes, mode: FloatMode) -> Lanes:
+def with_signalling_rule(result: Value, a: Value, b: Value, mode: FloatMode) -> Value:
     """In IEEE mode a signalling NaN wins a minimum or maximum, and comes out quiet."""
     if not mode.ieee or not (floats.has_nan(a) or floats.has_nan(b)):
         return result
@@ -127,38 +126,38 @@ def with_signalling_rule(result: Lanes, a: Lanes, b: Lanes, mode: FloatMode) -> 
 
 @family("v_min_{}", FLOATS, 2, denormals=Denormals.BY_MODE_FROM_GFX9)
 @family("v_pk_min_{}", (F16,), 2)
-def minimum(a: Lanes, b: Lanes, *, mode: FloatMode) -> Lanes:
+def minimum(a: Value, b: Value, *, mode: FloatMode) -> Value:
     return with_signalling_rule(floats.minimum_number(a, b), a, b, mode)
 
 
 @family("v_max_{}", FLOATS, 2, denormals=Denormals.BY_MODE_FROM_GFX9)
 @family("v_pk_max_{}", (F16,), 2)
-def maximum(a: Lanes, b: Lanes, *, mode: FloatMode) -> Lanes:
+def maximum(a: Value, b: Value, *, mode: FloatMode) -> Value:
     return with_signalling_rule(floats.maximum_number(a, b), a, b, mode)
 
 
 @family("v_min3_{}", NARROW, 3, denormals=Denormals.BY_MODE_FROM_GFX9)
-def minimum_of_three(a: Lanes, b: Lanes, c: Lanes, *, mode: FloatMode) -> Lanes:
+def minimum_of_three(a: Value, b: Value, c: Value, *, mode: FloatMode) -> Value:
     return minimum(minimum(a, b, mode=mode), c, mode=mode)
 
 
 @family("v_max3_{}", NARROW, 3, denormals=Denormals.BY_MODE_FROM_GFX9)
-def maximum_of_three(a: Lanes, b: Lanes, c: Lanes, *, mode: FloatMode) -> Lanes:
+def maximum_of_three(a: Value, b: Value, c: Value, *, mode: FloatMode) -> Value:
     return maximum(maximum(a, b, mode=mode), c, mode=mode)
 
 
 @family("v_minmax_{}", NARROW, 3)
-def minimum_then_maximum(a: Lanes, b: Lanes, c: Lanes, *, mode: FloatMode) -> Lanes:
+def minimum_then_maximum(a: Value, b: Value, c: Value, *, mode: FloatMode) -> Value:
     return maximum(minimum(a, b, mode=mode), c, mode=mode)
 
 
 @family("v_maxmin_{}", NARROW, 3)
-def maximum_then_minimum(a: Lanes, b: Lanes, c: Lanes, *, mode: FloatMode) -> Lanes:
+def maximum_then_minimum(a: Value, b: Value, c: Value, *, mode: FloatMode) -> Value:
     return minimum(maximum(a, b, mode=mode), c, mode=mode)
 
 
 @family("v_med3_{}", NARROW, 3, denormals=Denormals.BY_MODE_FROM_GFX9)
-def median(a: Lanes, b: Lanes, c: Lanes, *, mode: FloatMode) -> Lanes:
+def median(a: Value, b: Value, c: Value, *, mode: FloatMode) -> Value:
     low, high = floats.minimum_number(a, b), floats.maximum_number(a, b)
     middle = floats.maximum_number(low, floats.minimum_number(high, c))
     if not any(map(floats.has_nan, (a, b, c))):
@@ -172,26 +171,19 @@ family("v_ceil_{}", FLOATS, 1)(lambda a: floats.quieted(np.ceil(a)))
 family("v_rndne_{}", FLOATS, 1)(lambda a: floats.quieted(np.rint(a)))
 
 
-@family("v_frexp_mant_{}", FLOATS, 1, costly=True)
-def mantissa_of(value: Lanes) -> Lanes:
-    if not floats.all_normal(value):
-        return np.frexp(value)[0]
-    infinity, half = floats.to_bits(np.array([np.inf, 0.5], value.dtype))
-    return (floats.to_bits(value) & ~infinity | half).view(value.dtype)
+family("v_frexp_mant_{}", FLOATS, 1, costly=True)(lambda a: floats.split_exponent(a)[0])
 
 
 @family("v_fract_{}", FLOATS, 1)
-def fraction(value: Lanes, *, mode: FloatMode) -> Lanes:
+def fraction(value: Value, *, mode: FloatMode) -> Value:
     below_one = 1 - np.finfo(value.dtype).epsneg
     return np.minimum(subtract(value, np.floor(value), mode=mode), below_one)
 
 
 @operation("v_frexp_exp_i32_f32", F32, result=I32, costly=True)
 @operation("v_frexp_exp_i32_f64", F64, result=I32, costly=True)
-def exponent_of(value: Lanes) -> Lanes:
-    if floats.all_normal(value):
-        return bits.biased_exponent(value) + int(np.finfo(value.dtype).minexp)
-    return np.where(np.isfinite(value), np.frexp(value)[1], np.int32(0))
+def exponent_of(value: Value) -> Value:
+    return floats.split_exponent(value)[1]
 
 
 operation("v_frexp_exp_i16_f16", F16, result=I16)(lambda value: exponent_of(value).astype(np.int16))
@@ -200,16 +192,16 @@ operation("v_frexp_exp_i16_f16", F16, result=I16)(lambda value: exponent_of(valu
 @operation("v_ldexp_f16", F16, I16, result=F16, costly=True)
 @operation("v_ldexp_f32", F32, I32, result=F32, costly=True)
 @operation("v_ldexp_f64", F64, I32, result=F64, costly=True)
-def scale(value: Lanes, exponent: Lanes, *, mode: FloatMode) -> Lanes:
+def scale(value: Value, exponent: Value, *, mode: FloatMode) -> Value:
     return floats.scale_by_power_of_two(value, exponent, mode.rounding(value.dtype))
 
 
 @operation("v_pack_b32_f16", F16, F16, result=U32)
-def pack_halves(low: Lanes, high: Lanes) -> Lanes:
+def pack_halves(low: Value, high: Value) -> Value:
     return floats.to_bits(low) | floats.to_bits(high).astype(np.uint32) << 16
 
 
-def by_major_axis(x: Lanes, y: Lanes, z: Lanes, if_x: Lanes, if_y: Lanes, if_z: Lanes) -> Lanes:
+def by_major_axis(x: Value, y: Value, z: Value, if_x: Value, if_y: Value, if_z: Value) -> Value:
     """Choose by the face of a cube map that the vector points at. Ties go to z, then y."""
     x, y, z = np.abs(x), np.abs(y), np.abs(z)
     return np.where((z >= x) & (z >= y), if_z, np.where(y >= x, if_y, if_x)).astype(np.float32)

@@ -3,64 +3,82 @@
 from collections.abc import Callable
 
 import numpy as np
+from numpy.typing import DTypeLike
 
-from wavecheck.backends.amdgpu.machine.alu import bits
-from wavecheck.backends.amdgpu.machine.alu.registry import I16, I32, I64, U16, U32, U64, Lanes, family, operation
+from wavecheck.backends.amdgpu.machine.alu.registry import I16, I32, I64, U16, U32, U64, family, operation
+from wavecheck.backends.simt import bits
+from wavecheck.backends.simt.terms import Value
 
-WithCarry = tuple[Lanes, Lanes]
+WithCarry = tuple[Value, Value]
 SHORTS, WORDS = (I16, U16), (I32, U32)
 INTEGERS = SHORTS + WORDS
 
 
 @family("v_add_{}", INTEGERS, 2, usual=np.add)
 @family("v_pk_add_{}", SHORTS, 2, usual=np.add)
-def add(a: Lanes, b: Lanes, *, clamp: bool) -> Lanes:
+def add(a: Value, b: Value, *, clamp: bool) -> Value:
     return bits.saturate(a.astype(np.int64) + b, a.dtype) if clamp else a + b
 
 
 @family("v_sub_{}", INTEGERS, 2, usual=np.subtract)
 @family("v_pk_sub_{}", SHORTS, 2, usual=np.subtract)
-def subtract(a: Lanes, b: Lanes, *, clamp: bool) -> Lanes:
+def subtract(a: Value, b: Value, *, clamp: bool) -> Value:
     return bits.saturate(a.astype(np.int64) - b, a.dtype) if clamp else a - b
 
 
 @family("v_subrev_{}", (U16, U32), 2)
-def subtract_reversed(a: Lanes, b: Lanes, *, clamp: bool) -> Lanes:
+def subtract_reversed(a: Value, b: Value, *, clamp: bool) -> Value:
     return subtract(b, a, clamp=clamp)
 
 
-def saturate_on_carry(value: Lanes, carry: Lanes, limit: int, clamp: bool) -> WithCarry:
+def fit(value: Value, dtype: DTypeLike, clamp: bool) -> Value:
+    """An exact int64 result, saturated or wrapped."""
+    return bits.saturate(value, dtype) if clamp else value.astype(dtype)
+
+
+def sum_and_carry(a: Value, b: Value, carry: Value) -> WithCarry:
+    partial = a + b
+    total = partial + carry
+    return total, lambda: (partial < a) | (total < partial)
+
+
+def difference_and_borrow(a: Value, b: Value, borrow: Value) -> WithCarry:
+    partial = a - b
+    return partial - borrow, lambda: (a < b) | (partial < borrow)
+
+
+def saturate_on_carry(value: Value, carry: Value, limit: int, clamp: bool) -> WithCarry:
     return (np.where(carry(), value.dtype.type(limit), value) if clamp else value), carry
 
 
 @operation("v_add_co_u32", U32, U32, result=U32, sets_flag=True)
-def add_carry_out(a: Lanes, b: Lanes, *, clamp: bool) -> WithCarry:
+def add_carry_out(a: Value, b: Value, *, clamp: bool) -> WithCarry:
     total = a + b
     return saturate_on_carry(total, lambda: total < a, 0xFFFFFFFF, clamp)
 
 
 @operation("v_sub_co_u32", U32, U32, result=U32, sets_flag=True)
-def subtract_borrow_out(a: Lanes, b: Lanes, *, clamp: bool) -> WithCarry:
+def subtract_borrow_out(a: Value, b: Value, *, clamp: bool) -> WithCarry:
     return saturate_on_carry(a - b, lambda: a < b, 0, clamp)
 
 
 @operation("v_subrev_co_u32", U32, U32, result=U32, sets_flag=True)
-def subtract_reversed_borrow_out(a: Lanes, b: Lanes, *, clamp: bool) -> WithCarry:
+def subtract_reversed_borrow_out(a: Value, b: Value, *, clamp: bool) -> WithCarry:
     return subtract_borrow_out(b, a, clamp=clamp)
 
 
 @operation("v_addc_co_u32", U32, U32, result=U32, sets_flag=True)
-def add_with_carry(a: Lanes, b: Lanes, *, flag: Lanes, clamp: bool) -> WithCarry:
-    return saturate_on_carry(*bits.add_with_carry(a, b, flag), 0xFFFFFFFF, clamp)
+def add_with_carry(a: Value, b: Value, *, flag: Value, clamp: bool) -> WithCarry:
+    return saturate_on_carry(*sum_and_carry(a, b, flag), 0xFFFFFFFF, clamp)
 
 
 @operation("v_subb_co_u32", U32, U32, result=U32, sets_flag=True)
-def subtract_with_borrow(a: Lanes, b: Lanes, *, flag: Lanes, clamp: bool) -> WithCarry:
-    return saturate_on_carry(*bits.subtract_with_borrow(a, b, flag), 0, clamp)
+def subtract_with_borrow(a: Value, b: Value, *, flag: Value, clamp: bool) -> WithCarry:
+    return saturate_on_carry(*difference_and_borrow(a, b, flag), 0, clamp)
 
 
 @operation("v_subbrev_co_u32", U32, U32, result=U32, sets_flag=True)
-def subtract_reversed_with_borrow(a: Lanes, b: Lanes, *, flag: Lanes, clamp: bool) -> WithCarry:
+def subtract_reversed_with_borrow(a: Value, b: Value, *, flag: Value, clamp: bool) -> WithCarry:
     return subtract_with_borrow(b, a, flag=flag, clamp=clamp)
 
 
@@ -82,14 +100,14 @@ family("v_mul_lo_{}", (U16, U32, I32), 2)(family("v_pk_mul_lo_{}", (U16,), 2)(la
 family("v_mul_hi_{}", WORDS, 2)(bits.high_product)
 
 
-def low_24(value: Lanes) -> Lanes:
+def low_24(value: Value) -> Value:
     return (value << 8) >> 8
 
 
 @family("v_mad_{} v_mad_legacy_{} v_pk_mad_{}", SHORTS, 3)
 @operation("v_mad_u32_u16", U16, U16, U32, result=U32)
 @operation("v_mad_i32_i16", I16, I16, I32, result=I32)
-def multiply_add(a: Lanes, b: Lanes, c: Lanes, *, clamp: bool) -> Lanes:
+def multiply_add(a: Value, b: Value, c: Value, *, clamp: bool) -> Value:
     if clamp:
         return bits.saturate(a.astype(np.int64) * b + c, c.dtype)
     return np.multiply(a, b, dtype=c.dtype) + c
@@ -97,35 +115,35 @@ def multiply_add(a: Lanes, b: Lanes, c: Lanes, *, clamp: bool) -> Lanes:
 
 @operation("v_mad_u32_u24", U32, U32, U32, result=U32)
 @operation("v_mad_i32_i24", I32, I32, I32, result=I32)
-def multiply_add_24(a: Lanes, b: Lanes, c: Lanes, *, clamp: bool) -> Lanes:
+def multiply_add_24(a: Value, b: Value, c: Value, *, clamp: bool) -> Value:
     return multiply_add(low_24(a), low_24(b), c, clamp=clamp)
 
 
 @operation("v_mul_u32_u24", U32, U32, result=U32)
 @operation("v_mul_i32_i24", I32, I32, result=I32)
-def multiply_24(a: Lanes, b: Lanes, *, clamp: bool) -> Lanes:
+def multiply_24(a: Value, b: Value, *, clamp: bool) -> Value:
     return multiply_add_24(a, b, a.dtype.type(0), clamp=True) if clamp else low_24(a) * low_24(b)
 
 
 @operation("v_mul_hi_u32_u24", U32, U32, result=U32)
 @operation("v_mul_hi_i32_i24", I32, I32, result=I32)
-def multiply_high_24(a: Lanes, b: Lanes) -> Lanes:
+def multiply_high_24(a: Value, b: Value) -> Value:
     return bits.high_product(low_24(a), low_24(b))
 
 
 @operation("v_mad_u64_u32", U32, U32, U64, result=U64, sets_flag=True)
-def multiply_add_wide(a: Lanes, b: Lanes, c: Lanes, *, clamp: bool) -> WithCarry:
+def multiply_add_wide(a: Value, b: Value, c: Value, *, clamp: bool) -> WithCarry:
     total = np.multiply(a, b, dtype=np.uint64) + c
     return saturate_on_carry(total, lambda: total < c, (1 << 64) - 1, clamp)
 
 
 @operation("v_mad_i64_i32", I32, I32, I64, result=I64, sets_flag=True)
-def multiply_add_wide_signed(a: Lanes, b: Lanes, c: Lanes, *, clamp: bool) -> WithCarry:
+def multiply_add_wide_signed(a: Value, b: Value, c: Value, *, clamp: bool) -> WithCarry:
     """The carry-out is bit 64 of the 65-bit sum, which is its true sign."""
     product = a.astype(np.int64) * b.astype(np.int64)
     total = product + c
 
-    def is_negative() -> Lanes:
+    def is_negative() -> Value:
         return (total < 0) ^ (total < c) ^ (product < 0)
 
     if not clamp:
@@ -134,29 +152,27 @@ def multiply_add_wide_signed(a: Lanes, b: Lanes, c: Lanes, *, clamp: bool) -> Wi
     return np.where(is_negative() != (total < 0), limit, total), is_negative
 
 
-def distance(a: Lanes, b: Lanes, width: int) -> Lanes:
+def distance(a: Value, b: Value, width: int) -> Value:
     return sum(np.abs(x - y) for x, y in zip(bits.fields(a, width), bits.fields(b, width), strict=True))
 
 
-def masked_distance(a: Lanes, reference: Lanes) -> Lanes:
+def masked_distance(a: Value, reference: Value) -> Value:
     """Bytes that are zero in the reference do not count."""
     return sum(np.abs(x - y) * (y != 0) for x, y in zip(bits.fields(a, 8), bits.fields(reference, 8), strict=True))
 
 
-def define_sum_of_differences(mnemonic: str, measure: Callable[[Lanes, Lanes], Lanes]) -> None:
-    operation(mnemonic, U32, U32, U32, result=U32)(
-        lambda a, b, c, *, clamp: bits.fit(measure(a, b) + c, np.uint32, clamp)
-    )
+def define_sum_of_differences(mnemonic: str, measure: Callable[[Value, Value], Value]) -> None:
+    operation(mnemonic, U32, U32, U32, result=U32)(lambda a, b, c, *, clamp: fit(measure(a, b) + c, np.uint32, clamp))
 
 
-def define_sliding_differences(mnemonic: str, measure: Callable[[Lanes, Lanes], Lanes]) -> None:
+def define_sliding_differences(mnemonic: str, measure: Callable[[Value, Value], Value]) -> None:
     @operation(mnemonic, U64, U32, U64, result=U64)
-    def at_four_offsets(window: Lanes, reference: Lanes, totals: Lanes, *, clamp: bool) -> Lanes:
+    def at_four_offsets(window: Value, reference: Value, totals: Value, *, clamp: bool) -> Value:
         sums = [
             measure((window >> 8 * index).astype(np.uint32), reference) + (totals >> 16 * index).astype(np.uint16)
             for index in range(4)
         ]
-        return bits.join([bits.fit(total, np.uint16, clamp) for total in sums], 16, np.uint64)
+        return bits.join([fit(total, np.uint16, clamp) for total in sums], 16, np.uint64)
 
 
 define_sum_of_differences("v_sad_u8", lambda a, b: distance(a, b, 8))
@@ -169,6 +185,6 @@ define_sliding_differences("v_mqsad_pk_u16_u8", masked_distance)
 
 
 @operation("v_lerp_u8", U32, U32, U32, result=U32)
-def average_bytes(a: Lanes, b: Lanes, round_up: Lanes) -> Lanes:
+def average_bytes(a: Value, b: Value, round_up: Value) -> Value:
     columns = zip(bits.fields(a, 8), bits.fields(b, 8), bits.fields(round_up, 8), strict=True)
     return bits.join([(x + y + (carry & 1)) >> 1 for x, y, carry in columns], 8)

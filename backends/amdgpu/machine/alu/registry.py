@@ -1,11 +1,10 @@
-"""The table from mnemonic to semantics.
+"""The table from an opcode's operation to its definition.
 
-A function takes one array for each source, in assembly order, already of the source's dtype. Arrays
-broadcast against each other, are never written to, and may be returned as they are. The result has the
-result's dtype. Everything around the operation is the caller's job: operand fetch, float modifiers, op_sel,
-SDWA, DPP, flushing denormals, masking, and `np.errstate(all="ignore")`.
+A definition keeps to the vocabulary of `simt.terms`. It takes one value for each source, in assembly order, already
+of the source's dtype, and gives one of the result's dtype. Everything around it is the caller's job: operand fetch,
+float modifiers, op_sel, SDWA, DPP, flushing denormals, masking, and `np.errstate(all="ignore")`.
 
-A function asks for anything else by naming a keyword-only parameter:
+It asks for anything else by naming a keyword-only parameter:
 
     flag    SCC, or the lane's bit of the carry-in, select or VCC mask, as booleans
     old     the destination's value before the instruction, of the result's dtype
@@ -27,10 +26,8 @@ import numpy as np
 
 from wavecheck.backends.simt.floats import NEAREST, Rounding
 
-Lanes = Any  # a NumPy array or scalar; NumPy's stubs lose the dtype in nearly every operator
 
-
-class Type(NamedTuple):
+class DataType(NamedTuple):
     name: str
     dtype: np.dtype[Any]
 
@@ -43,11 +40,11 @@ class Type(NamedTuple):
         return self.dtype.kind == "f"
 
 
-U16, U32, U64 = (Type(f"u{bits}", np.dtype(f"uint{bits}")) for bits in (16, 32, 64))
-I16, I32, I64 = (Type(f"i{bits}", np.dtype(f"int{bits}")) for bits in (16, 32, 64))
-F16, F32, F64 = (Type(f"f{bits}", np.dtype(f"float{bits}")) for bits in (16, 32, 64))
+U16, U32, U64 = (DataType(f"u{bits}", np.dtype(f"uint{bits}")) for bits in (16, 32, 64))
+I16, I32, I64 = (DataType(f"i{bits}", np.dtype(f"int{bits}")) for bits in (16, 32, 64))
+F16, F32, F64 = (DataType(f"f{bits}", np.dtype(f"float{bits}")) for bits in (16, 32, 64))
 # Both halves of a register as one word, after op_sel and neg have been applied to each.
-F16X2, BF16X2, I16X2 = (Type(name, np.dtype(np.uint32)) for name in ("f16x2", "bf16x2", "i16x2"))
+F16X2, BF16X2, I16X2 = (DataType(name, np.dtype(np.uint32)) for name in ("f16x2", "bf16x2", "i16x2"))
 FLOATS = (F16, F32, F64)
 
 
@@ -74,10 +71,10 @@ class Denormals(Enum):
 
 
 @dataclass(frozen=True, slots=True)
-class Operation:
+class Definition:
     function: Callable[..., Any]
-    sources: tuple[Type, ...]
-    result: Type | None  # None for comparisons, whose function returns only the flag
+    sources: tuple[DataType, ...]
+    result: DataType | None  # None for comparisons, whose function returns only the flag
     context: tuple[str, ...]  # the keyword parameters that the function takes
     sets_flag: bool = False  # with a result, the function returns (result, flag): SCC or the carry-out
     flags_nonzero: bool = False  # SCC becomes whether the result is not zero
@@ -85,27 +82,30 @@ class Operation:
     mixed: bool = False  # each source is an f32, or an f16 that the caller widens, as op_sel_hi says
     denormals: Denormals = Denormals.BY_MODE
     costly: bool = False  # slow, or slow on the garbage in inactive lanes: the caller passes only the active ones
+    approximate: bool = False  # hardware's result may differ from ours in its last places
     usual: Callable[..., Any] | None = None  # the same without keywords, for the default mode and no clamp
 
 
-OPERATIONS: dict[str, Operation] = {}
+OPERATIONS: dict[str, Definition] = {}
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 
-def operation(mnemonics: str, *sources: Type, result: Type | None, **traits: Any) -> Callable[[Function], Function]:
+def operation(
+    mnemonics: str, *sources: DataType, result: DataType | None, **traits: Any
+) -> Callable[[Function], Function]:
     """Register a function under each of the space-separated mnemonics."""
 
     def register(function: Function) -> Function:
         code = function.__code__
         context = code.co_varnames[code.co_argcount : code.co_argcount + code.co_kwonlyargcount]
-        record = Operation(function, sources, result, context, **{"sets_flag": result is None, **traits})
+        record = Definition(function, sources, result, context, **{"sets_flag": result is None, **traits})
         OPERATIONS.update(dict.fromkeys(mnemonics.split(), record))
         return function
 
     return register
 
 
-def family(mnemonics: str, types: tuple[Type, ...], arity: int, **traits: Any) -> Callable[[Function], Function]:
+def family(mnemonics: str, types: tuple[DataType, ...], arity: int, **traits: Any) -> Callable[[Function], Function]:
     """Register a function whose sources and result share a type, for each type. `{}` stands for the type's name."""
 
     def register(function: Function) -> Function:
@@ -118,6 +118,6 @@ def family(mnemonics: str, types: tuple[Type, ...], arity: int, **traits: Any) -
     return register
 
 
-def find_operation(name: str) -> Operation | None:
+def find_operation(name: str) -> Definition | None:
     """The semantics of an `Opcode.operation`. A `v_cmpx_` form computes the same flag as the plain comparison."""
     return OPERATIONS.get(name.replace("v_cmpx_", "v_cmp_"))

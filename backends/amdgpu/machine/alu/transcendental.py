@@ -4,7 +4,8 @@ from functools import cache
 
 import numpy as np
 
-from wavecheck.backends.amdgpu.machine.alu.registry import F16, F32, F64, U32, Denormals, Lanes, family, operation
+from wavecheck.backends.amdgpu.machine.alu.registry import F16, F32, F64, U32, Denormals, family, operation
+from wavecheck.backends.simt.terms import Value, lookup
 
 APPROXIMATIONS = {
     "v_rcp_{}": lambda a: 1 / a,
@@ -15,25 +16,25 @@ APPROXIMATIONS = {
 }
 for mnemonics, function in APPROXIMATIONS.items():
     rule = Denormals.ALWAYS if mnemonics.startswith(("v_rcp", "v_exp")) else Denormals.SOURCES_ALWAYS
-    family(mnemonics, (F32,), 1, denormals=rule)(function)
-    family(mnemonics, (F16, F64), 1)(function)
-operation("v_rcp_iflag_f32", F32, result=F32, denormals=Denormals.ALWAYS)(lambda a: 1 / a)
+    family(mnemonics, (F32,), 1, denormals=rule, approximate=True)(function)
+    family(mnemonics, (F16, F64), 1, approximate=True)(function)
+operation("v_rcp_iflag_f32", F32, result=F32, denormals=Denormals.ALWAYS, approximate=True)(lambda a: 1 / a)
 
 
-def within_half_turn(turns: Lanes) -> Lanes:
+def within_half_turn(turns: Value) -> Value:
     wide = turns.astype(np.float64)
     return wide - np.rint(wide)
 
 
-@family("v_sin_{}", (F16, F32), 1, costly=True)
-def sine(turns: Lanes) -> Lanes:
+@family("v_sin_{}", (F16, F32), 1, costly=True, approximate=True)
+def sine(turns: Value) -> Value:
     angle = within_half_turn(turns)
     folded = np.where(np.abs(angle) > 0.25, np.copysign(0.5, angle) - angle, angle)  # so half a turn gives exactly 0
     return np.where(turns == 0, turns, np.sin(2 * np.pi * folded).astype(turns.dtype))
 
 
-@family("v_cos_{}", (F16, F32), 1, costly=True)
-def cosine(turns: Lanes) -> Lanes:
+@family("v_cos_{}", (F16, F32), 1, costly=True, approximate=True)
+def cosine(turns: Value) -> Value:
     return np.sin(2 * np.pi * (0.25 - np.abs(within_half_turn(turns)))).astype(turns.dtype)
 
 
@@ -41,7 +42,7 @@ TWO_OVER_PI_BITS = 1201
 
 
 @cache
-def two_over_pi_windows() -> Lanes:
+def two_over_pi_windows() -> Value:
     """For each bit position in the fraction of 2/pi, the 53 bits that start there."""
     one = 1 << (TWO_OVER_PI_BITS + 64)
 
@@ -55,9 +56,9 @@ def two_over_pi_windows() -> Lanes:
 
 
 @operation("v_trig_preop_f64", F64, U32, result=F64)
-def segment_of_two_over_pi(angle: Lanes, segment: Lanes) -> Lanes:
+def segment_of_two_over_pi(angle: Value, segment: Value) -> Value:
     """The bits of 2/pi that matter when reducing `angle`, scaled up for huge angles so that they stay normal."""
     exponent = ((angle.view(np.uint64) >> 52) & 0x7FF).astype(np.int32)
     start = (segment & 31).astype(np.int32) * 53 + np.maximum(exponent - 1077, 0)
-    window = two_over_pi_windows()[np.minimum(start, TWO_OVER_PI_BITS)]
+    window = lookup(two_over_pi_windows(), np.minimum(start, TWO_OVER_PI_BITS).astype(np.uint32))
     return np.ldexp(window, -53 - start + 128 * (exponent >= 1968))

@@ -4,7 +4,7 @@ import numpy as np
 
 from wavecheck.backends.amdgpu.isa.model import Kind, Operand
 from wavecheck.backends.amdgpu.machine import operands
-from wavecheck.backends.amdgpu.machine.alu import Operation, Type
+from wavecheck.backends.amdgpu.machine.alu import DataType, Definition
 from wavecheck.backends.amdgpu.machine.alu.registry import OPERATIONS
 from wavecheck.backends.amdgpu.machine.binding import Reader, Site, binds
 from wavecheck.backends.amdgpu.machine.instructions.dpp import Permutation
@@ -13,7 +13,7 @@ from wavecheck.backends.amdgpu.machine.wave_set import Action, WaveSet, settled
 _DEFAULT_SELECTORS = {"op_sel": 0, "op_sel_hi": 7}  # for v_pk_fmac_f16, which has no such fields
 
 
-def bind_packed(site: Site, operation: Operation) -> Action:
+def bind_packed(site: Site, operation: Definition) -> Action:
     assert operation.result
     extension = site.instruction.opcode.extension
     if extension == "sdwa":
@@ -59,7 +59,9 @@ def _write_both(target: int, low: Reader, high: Reader) -> Action:
     return run
 
 
-def _half_of_result(site: Site, operation: Operation, kind: Type, half: int, permutation: Permutation | None) -> Reader:
+def _half_of_result(
+    site: Site, operation: Definition, kind: DataType, half: int, permutation: Permutation | None
+) -> Reader:
     name = "op_sel_hi" if half else "op_sel"
     selectors = site.instruction.modifiers.get(name, _DEFAULT_SELECTORS[name])
     negations = site.modifier("neg_hi" if half else "neg_lo")

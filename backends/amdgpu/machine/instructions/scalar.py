@@ -1,7 +1,7 @@
 """Scalar ALU instructions, and those that change EXEC."""
 
 from wavecheck.backends.amdgpu.isa.model import EXEC, NULL, SCC, Kind, Operand
-from wavecheck.backends.amdgpu.machine.alu import Operation
+from wavecheck.backends.amdgpu.machine.alu import Definition
 from wavecheck.backends.amdgpu.machine.alu.registry import U32, U64
 from wavecheck.backends.amdgpu.machine.alu.scalar import LOGIC
 from wavecheck.backends.amdgpu.machine.binding import CONDITIONS, Reader, Site, binds
@@ -10,7 +10,7 @@ from wavecheck.backends.amdgpu.machine.registers import number_of
 from wavecheck.backends.amdgpu.machine.wave_set import Action, WaveSet
 
 
-def bind_arithmetic(site: Site, operation: Operation) -> Action:
+def bind_arithmetic(site: Site, operation: Definition) -> Action:
     instruction, kind = site.instruction, operation.result
     if instruction.opcode.encoding == "SOPK":  # the destination may be a source too
         operands = list(instruction.operands[-len(operation.sources) :])
@@ -49,7 +49,7 @@ def bind_arithmetic(site: Site, operation: Operation) -> Action:
     return run
 
 
-def _on_plain_registers(site: Site, operation: Operation, operands: list[Operand]) -> Action | None:
+def _on_plain_registers(site: Site, operation: Definition, operands: list[Operand]) -> Action | None:
     """Divergent code is mostly logic on lane masks, where the general way would cost several times the work itself."""
     kind = operation.result
     if not (operation.flags_nonzero and kind in (U32, U64) and operation.sources == (kind, kind)):

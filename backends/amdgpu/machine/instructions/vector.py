@@ -8,7 +8,7 @@ import numpy as np
 from wavecheck.backends.amdgpu.isa import model
 from wavecheck.backends.amdgpu.isa.model import EXEC, NULL, VCC, Kind, Operand
 from wavecheck.backends.amdgpu.machine import operands
-from wavecheck.backends.amdgpu.machine.alu import Operation, Type
+from wavecheck.backends.amdgpu.machine.alu import DataType, Definition
 from wavecheck.backends.amdgpu.machine.alu.registry import F16
 from wavecheck.backends.amdgpu.machine.binding import Reader, Site
 from wavecheck.backends.amdgpu.machine.instructions.dpp import Permutation
@@ -25,13 +25,13 @@ _DESTINATION = 3  # its bit of op_sel
 _INLINE_FLOATS = dict(zip(range(240, 249), (0.5, -0.5, 1, -1, 2, -2, 4, -4, 0.5 / np.pi), strict=True))
 
 
-def bind_arithmetic(site: Site, operation: Operation) -> Action:
+def bind_arithmetic(site: Site, operation: Definition) -> Action:
     if site.instruction.opcode.extension.startswith("dpp"):
         return settled(_bind(site, operation, Permutation(site)))
     return _bind(site, operation, None)
 
 
-def _bind(site: Site, operation: Operation, permutation: Permutation | None) -> Action:
+def _bind(site: Site, operation: Definition, permutation: Permutation | None) -> Action:
     written = permutation.written if permutation else _executing
     compute = _computation(site, operation, permutation)
     if operation.result is None:
@@ -73,7 +73,7 @@ def _comparison(site: Site, compute: Reader, written: Callable[[WaveSet], LaneMa
     return run
 
 
-def _computation(site: Site, operation: Operation, permutation: Permutation | None) -> Reader:
+def _computation(site: Site, operation: Definition, permutation: Permutation | None) -> Reader:
     inputs = site.instruction.sources
     values = [operand for slot, operand in inputs if slot.type != model.Type.MASK]
     sources = [
@@ -102,7 +102,7 @@ def _half(site: Site, operand: Operand, index: int) -> int:
 
 
 def _source(
-    site: Site, operation: Operation, index: int, kind: Type, operand: Operand, permutation: Permutation | None
+    site: Site, operation: Definition, index: int, kind: DataType, operand: Operand, permutation: Permutation | None
 ) -> Reader:
     selector, half = site.instruction.modifiers.get(f"src{index}_sel", SDWA_DWORD), _half(site, operand, index)
     before: list[Filter] = []
@@ -139,7 +139,7 @@ def _arrange_halves(site: Site, index: int) -> list[Filter]:
     return [lambda word: (word >> 16 * low & 0xFFFF | word >> 16 * high << 16) ^ signs]
 
 
-def _merge(site: Site, operation: Operation) -> Merge | None:
+def _merge(site: Site, operation: Definition) -> Merge | None:
     """How a result that is narrower than its register goes in; None if it replaces the whole."""
     if site.instruction.opcode.extension == "sdwa":
         selector = site.instruction.modifiers.get("dst_sel", SDWA_DWORD)

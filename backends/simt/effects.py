@@ -1,0 +1,32 @@
+"""What a record holds besides values: its accesses to memory."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from wavecheck.backends.simt.memory import UNSIGNED
+from wavecheck.backends.simt.terms import Primitive, Term, Value
+
+
+@dataclass(frozen=True, eq=False)
+class RecordedAccess:
+    """`count` consecutive little-endian elements of `size` bytes, at each active lane's address, in lane order.
+
+    A load has no `data`. A store has each element there, as an unsigned value. An atomic has its operands there, and
+    stores `combine(old, *data)`, which is a definition on unsigned values.
+    """
+
+    space: str  # "global", "shared" or "private". An address counts bytes from the start of its space
+    address: Term
+    active: Term
+    size: int
+    count: int = 1
+    data: tuple[Term, ...] = ()
+    combine: Callable[..., Value] | None = None
+
+    def loaded(self) -> list[Term]:
+        """What a load or an atomic finds. It is open in the lanes that are not active."""
+        varies = self.address.varies or (self.combine is not None and self.active.varies)
+        return [
+            Term(Primitive.LOADED, UNSIGNED[self.size], parameter=(self, element), varies=varies)
+            for element in range(self.count)
+        ]
