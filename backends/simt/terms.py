@@ -257,7 +257,7 @@ def _where(condition: Value, if_set: Value, if_clear: Value) -> Term:
 
 def _select(conditions: Iterable[Value], choices: Iterable[Value], default: Value = 0) -> Value:
     cases = reversed(list(zip(conditions, choices, strict=True)))
-    return reduce(lambda otherwise, case: np.where(*case, otherwise), cases, default)
+    return reduce(lambda otherwise, case: np.where(case[0], case[1], otherwise), cases, default)
 
 
 def _elementary(function: np.ufunc) -> Callable[..., Term]:

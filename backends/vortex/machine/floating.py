@@ -8,7 +8,7 @@ import numpy as np
 
 from wavecheck.backends.simt import floats
 from wavecheck.backends.simt.floats import Rounding
-from wavecheck.backends.simt.masks import Array
+from wavecheck.backends.simt.terms import Value
 
 # By their numbers in instructions and in `frm`.
 ROUNDINGS = (Rounding.NEAREST_EVEN, Rounding.TOWARD_ZERO, Rounding.DOWN, Rounding.UP, Rounding.NEAREST_AWAY)
@@ -20,24 +20,24 @@ _CANONICAL_NAN, _SIGN = np.array(0x7FC00000, np.uint32), np.array(1 << 31, np.ui
 class Operation(NamedTuple):
     """Both functions take the operands as float32 arrays, whichever registers they come from, and then the rounding."""
 
-    compute: Callable[..., Array]  # gives uint32
-    exceptions: Callable[..., Array] | None = None
+    compute: Callable[..., Value]  # gives uint32
+    exceptions: Callable[..., Value] | None = None
 
 
-def _canonical(value: Array) -> Array:
+def _canonical(value: Value) -> Value:
     nans = np.isnan(value)
     return np.where(nans, _CANONICAL_NAN, value.view(np.uint32)) if np.count_nonzero(nans) else value.view(np.uint32)
 
 
-def _any(test: Callable[[Array], Array], operands: tuple[Array, ...]) -> Array:
+def _any(test: Callable[[Value], Value], operands: tuple[Value, ...]) -> Value:
     return reduce(np.logical_or, map(test, operands))
 
 
-def _invalid_if(test: Callable[[Array], Array], *operands: Array, rounding: Rounding) -> Array:
+def _invalid_if(test: Callable[[Value], Value], *operands: Value, rounding: Rounding) -> Value:
     return _any(test, operands) * INVALID
 
 
-def _arithmetic_exceptions(function: Callable[..., Array], *operands: Array, rounding: Rounding) -> Array:
+def _arithmetic_exceptions(function: Callable[..., Value], *operands: Value, rounding: Rounding) -> Value:
     wide = [operand.astype(np.float64) for operand in operands]
     below, above = function(*wide, Rounding.DOWN), function(*wide, Rounding.UP)
     exact = np.where(floats.to_bits(below) & 1, below, above)  # rounded to odd, so as good as exact
@@ -51,11 +51,11 @@ def _arithmetic_exceptions(function: Callable[..., Array], *operands: Array, rou
         invalid |= np.isnan(wide[0] * wide[1]) & ~_any(np.isnan, operands[:2])
     pole = np.isinf(exact) & ~_any(np.isinf, operands)
     raised = {INEXACT: inexact, UNDERFLOW: tiny & inexact, OVERFLOW: huge, DIVIDE_BY_ZERO: pole, INVALID: invalid}
-    flags: Array = np.sum([lanes * flag for flag, lanes in raised.items()], axis=0)
+    flags: Value = np.sum([lanes * flag for flag, lanes in raised.items()], axis=0)
     return flags
 
 
-def _arithmetic(function: Callable[..., Array]) -> Operation:
+def _arithmetic(function: Callable[..., Value]) -> Operation:
     return Operation(
         lambda *operands, rounding: _canonical(function(*operands, rounding)), partial(_arithmetic_exceptions, function)
     )
@@ -64,10 +64,10 @@ def _arithmetic(function: Callable[..., Array]) -> Operation:
 def _to_integer(dtype: type[np.int32 | np.uint32]) -> Operation:
     limits = np.iinfo(dtype)
 
-    def compute(value: Array, rounding: Rounding) -> Array:
+    def compute(value: Value, rounding: Rounding) -> Value:
         return floats.to_integer(value, dtype, rounding, nan=limits.max).view(np.uint32)
 
-    def exceptions(value: Array, rounding: Rounding) -> Array:
+    def exceptions(value: Value, rounding: Rounding) -> Value:
         whole = floats.round_to_integral(value.astype(np.float64), rounding)
         return np.where((whole >= limits.min) & (whole <= limits.max), (whole != value) * INEXACT, INVALID)
 
@@ -75,7 +75,7 @@ def _to_integer(dtype: type[np.int32 | np.uint32]) -> Operation:
 
 
 def _from_integer(dtype: type[np.int32 | np.uint32]) -> Operation:
-    def convert(bits: Array, rounding: Rounding) -> Array:
+    def convert(bits: Value, rounding: Rounding) -> Value:
         return floats.convert(bits.view(dtype), np.float32, rounding)
 
     return Operation(
@@ -84,19 +84,19 @@ def _from_integer(dtype: type[np.int32 | np.uint32]) -> Operation:
     )
 
 
-def _comparison(compare: Callable[[Array, Array], Array], invalid: Callable[[Array], Array]) -> Operation:
+def _comparison(compare: Callable[[Value, Value], Value], invalid: Callable[[Value], Value]) -> Operation:
     return Operation(lambda a, b, rounding: compare(a, b).astype(np.uint32), partial(_invalid_if, invalid))
 
 
-def _choice(choose: Callable[[Array, Array], Array]) -> Operation:
+def _choice(choose: Callable[[Value, Value], Value]) -> Operation:
     return Operation(lambda a, b, rounding: _canonical(choose(a, b)), partial(_invalid_if, floats.is_signalling))
 
 
-def _on_bits(function: Callable[..., Array]) -> Operation:
+def _on_bits(function: Callable[..., Value]) -> Operation:
     return Operation(lambda *operands, rounding: function(*(operand.view(np.uint32) for operand in operands)))
 
 
-def _classify(value: Array, rounding: Rounding) -> Array:
+def _classify(value: Value, rounding: Rounding) -> Value:
     magnitude = np.select([value == 0, floats.is_subnormal(value), np.isfinite(value)], [0, 1, 2], 3)
     number = np.where(np.signbit(value), 3 - magnitude, 4 + magnitude)
     return np.left_shift(1, np.where(np.isnan(value), 9 - floats.is_signalling(value), number)).astype(np.uint32)
