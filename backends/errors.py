@@ -11,6 +11,14 @@ class Place(NamedTuple):
     column: int = 0
     text: str = ""  # the source line, shown above a caret
 
+    @classmethod
+    def of_offset(cls, text: str, path: str, offset: int) -> "Place":
+        """Where an offset into the text is. A negative one is nowhere."""
+        if offset < 0:
+            return cls(path)
+        start = text.rfind("\n", 0, offset) + 1
+        return cls(path, text.count("\n", 0, offset) + 1, offset - start + 1, text[start:].partition("\n")[0])
+
     def __str__(self) -> str:
         return ":".join(str(part) for part in (self.path, self.line, self.line and self.column) if part)
 

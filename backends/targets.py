@@ -40,7 +40,7 @@ BACKENDS = (
     Backend(
         "amdgpu",
         "amdgcn-amd-amdhsa",
-        architectures=r"amdgcn",
+        architectures=r"amdgcn|amdgpu.*",
         processors=r"gfx.*",
         assembler="assembler.architecture",
         verification="abi.target",

@@ -6,12 +6,13 @@ import shutil
 import subprocess
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
-from dataclasses import dataclass, field
-from functools import cached_property
+from dataclasses import dataclass, field, replace
+from functools import cached_property, partial
 from pathlib import Path
 
 from wavecheck.backends.errors import InputError, Place, Unsupported
 from wavecheck.backends.files import decode_text, encode_text
+from wavecheck.backends.llvm_main import FIRST_RELEASE, has_new_triple, read_either
 
 COMPILE_SECONDS = 120
 
@@ -34,6 +35,13 @@ class CompileOptions:
     def arguments(self) -> list[str]:
         named = {"mtriple": self.triple, "mcpu": self.mcpu, "mattr": self.mattr}
         return [*(f"-{name}={value}" for name, value in named.items() if value), *self.flags]
+
+    def resolved(self, source: str) -> "CompileOptions":
+        """With the module's triple if none is given, and with the processor that a subarch names."""
+        from wavecheck.backends.ir.llvm import target_of
+
+        triple, mcpu = target_of(source, self.triple, self.mcpu)
+        return replace(self, triple=triple, mcpu=mcpu)
 
 
 @dataclass(frozen=True)
@@ -161,6 +169,11 @@ class LlvmFolder(Toolchain):
         return {"llvm-tools", *asserts, *self._llvm_features(), *super().features}
 
     def compile(self, source: str, path: str, options: CompileOptions) -> Compiled:
+        if has_new_triple(source, options.triple) and self.release < FIRST_RELEASE:
+            options = options.resolved(source)
+        return read_either(partial(self._compile, path, options), source, path)
+
+    def _compile(self, path: str, options: CompileOptions, source: str) -> Compiled:
         done = self._run_llc([*options.arguments(), "-o", "-"], source)
         if done.returncode == 0:
             return Compiled(decode_text(done.stdout))

@@ -6,8 +6,9 @@ from pathlib import Path
 from wavecheck.backends.amdgpu.codegen import Compilation, Options, compile_module
 from wavecheck.backends.amdgpu.codegen.pipeline import PASS_NAMES
 from wavecheck.backends.errors import InputError, Unsupported
-from wavecheck.backends.files import display_name, read_text, write_output
+from wavecheck.backends.files import display_name, write_output
 from wavecheck.backends.ir import llvm
+from wavecheck.backends.ir.bitcode import read_ir
 from wavecheck.harness.llc_call import SAMPLE_IR, parse_llc
 
 SUFFIXES = {"asm": ".s", "obj": ".o", "null": ""}
@@ -38,7 +39,7 @@ def main(argv: list[str]) -> int:
     if call.input.endswith(".mir"):
         raise Unsupported("the built-in code generator does not read MIR")
     Options.from_flags("", "", "", call.named.flags)  # a bad flag is reported before standard input is read
-    source, path = read_text(call.input), display_name(call.input)
+    source, path = read_ir(call.input), display_name(call.input)
     asked = call.options(source)
     compiled = compile_module(source, path, Options.from_flags(asked.triple, asked.mcpu, asked.mattr, asked.flags))
     _report_refusals(compiled)

@@ -5,8 +5,9 @@ from pathlib import Path
 from llvmlite import binding
 
 from wavecheck.backends.errors import Unsupported
-from wavecheck.backends.files import display_name, read_text, write_output
+from wavecheck.backends.files import display_name, write_output
 from wavecheck.backends.ir import llvm
+from wavecheck.backends.ir.bitcode import read_ir
 from wavecheck.harness.llc_call import parse_llc
 from wavecheck.harness.toolchain import Llvmlite
 
@@ -17,9 +18,9 @@ def main(argv: list[str]) -> int:
     call = parse_llc(argv)
     if call.filetype not in _SUFFIXES or call.input.endswith(".mir"):
         raise Unsupported("the llvmlite toolchain only turns IR into assembly or an object file")
-    source = read_text(call.input)
+    source = read_ir(call.input)
     options = call.options(source)
-    if _lacks_back_end(triple := llvm.triple_of(source, options.triple)):
+    if _lacks_back_end(triple := options.resolved(source).triple):
         raise Unsupported(f"the llvmlite toolchain has no back end for '{triple}'")
     code = Llvmlite().emit(source, display_name(call.input), options, object_file=call.filetype == "obj")
     if call.filetype != "null":

@@ -7,6 +7,7 @@ from collections.abc import Sequence
 
 from wavecheck.backends.errors import InputError, Place, Refusal, Unsupported, diagnostic
 from wavecheck.backends.files import decode_text, display_name, read_bytes, write_output
+from wavecheck.backends.llvm_main import older_target
 from wavecheck.backends.mc.architecture import Selection, architecture_for
 from wavecheck.backends.mc.assembler import Options
 from wavecheck.backends.mc.dump.byte_lists import ByteList
@@ -52,8 +53,8 @@ def warm_up() -> None:
 def main(argv: list[str]) -> int:
     options = _flags().parse_as_stand_in(argv)
     name, dash, rest = options.triple.partition("-")
-    triple = (options.arch or name) + dash + rest
-    selection = Selection(triple, options.mcpu, ",".join(options.mattr), options.amdhsa_code_object_version)
+    triple, mcpu = older_target((options.arch or name) + dash + rest, options.mcpu)
+    selection = Selection(triple, mcpu, ",".join(options.mattr), options.amdhsa_code_object_version)
     architecture, path, data = architecture_for(selection), display_name(options.input), read_bytes(options.input)
     if is_binary_object(data):
         raise InputError("this is an object file, not text: `wavecheck objdump -d` disassembles it", Place(path))

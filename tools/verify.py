@@ -12,6 +12,7 @@ from functools import partial
 
 from wavecheck.backends.errors import InputError, Place, diagnostic
 from wavecheck.backends.files import display_name, read_text
+from wavecheck.backends.ir.bitcode import read_ir
 from wavecheck.harness.toolchain import CompileOptions, find_toolchain
 from wavecheck.harness.verify import report
 from wavecheck.harness.verify.module import Verifier, replay_command, verify_source
@@ -62,7 +63,7 @@ def _parse(argv: list[str]) -> tuple[argparse.Namespace, CompileOptions]:
 
 
 def _verify(given: argparse.Namespace, options: CompileOptions) -> list[Record]:
-    source, path = read_text(given.file), display_name(given.file)
+    source, path = read_ir(given.file), display_name(given.file)
     trace = partial(print, file=sys.stderr if given.json else sys.stdout) if given.trace else None
     effort = Effort(given.function, given.seed, given.trials, trace=trace)
     if not given.asm:

@@ -2,14 +2,16 @@
 
 import re
 from collections.abc import Sequence
+from functools import partial
 from typing import Any, NamedTuple
 
 from llvmlite import binding
 
-from wavecheck.backends.errors import InputError, Place, Unsupported
+from wavecheck.backends.errors import InputError, Place
 from wavecheck.backends.files import decode_text, encode_text
 from wavecheck.backends.ir.isolate import isolated
 from wavecheck.backends.ir.llvmlite_flags import LlvmliteFlags, llvmlite_flags
+from wavecheck.backends.llvm_main import older_target, read_either
 
 RELEASE: int = binding.llvm_version_info[0]
 DEFAULT_TRIPLE = "amdgcn-amd-amdhsa"
@@ -27,6 +29,22 @@ class Canonical(NamedTuple):
 def triple_of(text: str, requested: str | None = None, default: str = DEFAULT_TRIPLE) -> str:
     """The requested triple, else the module's, else the default."""
     return requested or dict(_TARGET_LINE.findall(text)).get("triple") or default
+
+
+def target_of(text: str, triple: str | None, mcpu: str = "") -> tuple[str, str]:
+    """The triple and the processor that a command line and a module name together, as this LLVM spells them."""
+    return older_target(triple_of(text, triple), mcpu)
+
+
+def disassemble(bitcode: bytes, path: str) -> str:
+    def work() -> str:
+        try:
+            return str(binding.parse_bitcode(bitcode))
+        except RuntimeError as error:
+            reason = str(error).strip().rpartition("\n")[2]
+            raise InputError(f"LLVM {RELEASE} cannot read this bitcode: {reason}", Place(path)) from None
+
+    return isolated(work, path)
 
 
 def canonicalize(text: str, path: str, triple: str) -> Canonical:
@@ -67,7 +85,8 @@ def compile_ir(
     object_file: bool = False,
 ) -> bytes:
     """What `llc -mtriple=triple -mcpu=cpu -mattr=features flags` gives. Flags that we have not listed are refused."""
-    options, triple = llvmlite_flags(flags), triple_of(text, triple)
+    triple, cpu = target_of(text, triple, cpu)
+    options = llvmlite_flags(flags)
 
     def work() -> bytes:
         for option in options.process_wide:
@@ -93,35 +112,30 @@ def warm_up() -> None:
     _target(DEFAULT_TRIPLE).create_target_machine()
 
 
-def place_in(text: str, path: str, offset: int) -> Place:
-    """Where an offset into the text is. A negative one is nowhere."""
-    if offset < 0:
-        return Place(path)
-    start = text.rfind("\n", 0, offset) + 1
-    return Place(path, text.count("\n", 0, offset) + 1, offset - start + 1, text[start:].partition("\n")[0])
-
-
 def _target(triple: str, text: str = "", path: str = "") -> Any:
     binding.initialize_all_targets()
     binding.initialize_all_asmprinters()
     try:
         return binding.Target.from_triple(triple)
     except RuntimeError:
-        place = place_in(text, path, text.find(f'"{triple}"'))
+        place = Place.of_offset(text, path, text.find(f'"{triple}"'))
         raise InputError(f"unknown target triple '{triple}'", place if place.line else None) from None
 
 
 def _parse(text: str, path: str, triple: str, machine: Any) -> Any:
     """As llc does, use the target's data layout whatever the text says. It decides default alignments."""
-    if text.startswith("BC\udcc0\udcde"):
-        raise Unsupported("this is LLVM bitcode; give the IR as text (llvm-dis writes it)", Place(path))
     if (nul := text.find("\0")) >= 0:
-        place = place_in(text, path, nul)._replace(text="")
+        place = Place.of_offset(text, path, nul)._replace(text="")
         raise InputError("NUL byte: the file is not LLVM IR, or is not UTF-8", place)
+    heading = f'target datalayout = "{machine.target_data}" target triple = "{triple}"\n'
+    return read_either(partial(_parse_under, heading, path), text, path)
+
+
+def _parse_under(heading: str, path: str, text: str) -> Any:
     body = _TARGET_LINE.sub(lambda found: " " * len(found[0]), text)
     body = re.sub("[\udc80-\udcff]", lambda found: f"\\{ord(found[0]) & 0xFF:02X}", body)
     try:
-        return binding.parse_assembly(f'target datalayout = "{machine.target_data}" target triple = "{triple}"\n{body}')
+        return binding.parse_assembly(heading + body)
     except (RuntimeError, UnicodeDecodeError) as error:
         raise _located(str(error), text, path) from None
 

@@ -17,7 +17,7 @@ _INTRINSIC = re.compile(r";.*|@(llvm\.[\w.]+)")  # or a comment
 
 def read_module(text: str, path: str, triple: str | None = None) -> Module:
     """The module in `text`, which came from `path`, for the given triple, else its own, else amdgcn-amd-amdhsa."""
-    triple = llvm.triple_of(text, triple)
+    triple, _ = llvm.target_of(text, triple)
     try:
         canonical = llvm.canonicalize(text, path, triple)
     except Crash as crash:
@@ -61,7 +61,7 @@ def _misused_intrinsic(text: str, path: str, triple: str) -> InputError | None:
     if not (count := bisect_left(range(len(names)), True, key=crashes)):
         return None
     culprit = next(use for use in uses if use[1] == names[count - 1])
-    return InputError(f"wrong arguments for the intrinsic {culprit[0]}", llvm.place_in(text, path, culprit.start()))
+    return InputError(f"wrong arguments for the intrinsic {culprit[0]}", Place.of_offset(text, path, culprit.start()))
 
 
 def _blame(module: Module, complaint: str) -> Place:
@@ -85,5 +85,5 @@ def _blame_metadata(module: Module, complaint: str) -> Place:
         words = re.findall(r"!\d+|\w+|\S", body)
         pattern = r"\s*".join(r"!\d+" if re.match(r"!\d", word) else re.escape(word) for word in words)
         if found := re.search(pattern, module.source):
-            return llvm.place_in(module.source, module.path, found.start())
+            return Place.of_offset(module.source, module.path, found.start())
     return Place(module.path)

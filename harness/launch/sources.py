@@ -5,13 +5,13 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import PurePath
 
-from wavecheck.backends.errors import InputError, Place, Unsupported
-from wavecheck.backends.files import AnyPath, decode_text, display_name, encode_text, read_bytes
+from wavecheck.backends.errors import InputError, Place
+from wavecheck.backends.files import AnyPath, display_name, encode_text, read_bytes
+from wavecheck.backends.ir.bitcode import decode_ir, is_bitcode
 from wavecheck.backends.mc.objects import ELF_MAGIC, is_binary_object
 from wavecheck.backends.simt.program import Source
 from wavecheck.backends.targets import BACKENDS, Backend, backend_for_processor, backend_for_triple
 
-_BITCODE_MAGIC = b"BC\xc0\xde"
 _LOOKS_LIKE_IR = re.compile(rb"^(?:define |declare |target (?:triple|datalayout) =)", re.MULTILINE)
 _BEFORE_TEXT = rb"(?:\xef\xbb\xbf)?(?:\s+|//[^\n]*|/\*.*?\*/)*+"
 _PROCESSOR = re.compile(r'"target-cpu"="([^"]+)"')
@@ -27,15 +27,15 @@ class Compiler:
     refused: dict[str, str] = field(default_factory=dict)  # the functions that were left out, and why
 
     def compile(self, text: str, path: str) -> Source:
-        from wavecheck.backends.ir.llvm import triple_of
+        from wavecheck.backends.ir.llvm import target_of, triple_of
         from wavecheck.harness.toolchain import CompileOptions, find_toolchain
 
         processors = set(_PROCESSOR.findall(text))
-        self.mcpu = self.mcpu or (processors.pop() if len(processors) == 1 else "")
+        self.mcpu = self.mcpu or (processors.pop() if len(processors) == 1 else "") or target_of(text, self.triple)[1]
         if not self.mcpu:
             raise InputError("the IR names no processor: give -mcpu", Place(path))
         target = choose_target((), self.mcpu)
-        triple = triple_of(text, self.triple, target.triple)
+        triple, _ = target_of(text, triple_of(text, self.triple, target.triple), self.mcpu)
         name, *modes = self.mcpu.split(":")
         name, features = target.compiled_as or (name, "")
         mattr = ",".join(filter(None, [features, self.mattr, *(mode[-1:] + mode[:-1] for mode in modes)]))
@@ -48,10 +48,8 @@ class Compiler:
 
 def read_source(path: AnyPath, compiler: Compiler) -> Source:
     data, name = read_bytes(path), display_name(path)
-    if data.startswith(_BITCODE_MAGIC):
-        raise Unsupported("LLVM bitcode is not supported: turn it into text with llvm-dis", Place(name))
-    if name.endswith(".ll") or (not is_binary_object(data) and _LOOKS_LIKE_IR.search(data)):
-        return compiler.compile(decode_text(data), name)
+    if is_bitcode(data) or name.endswith(".ll") or (not is_binary_object(data) and _LOOKS_LIKE_IR.search(data)):
+        return compiler.compile(decode_ir(data, name), name)
     return Source(name, data)
 
 

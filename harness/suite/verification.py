@@ -12,6 +12,7 @@ from lit.ShCommands import Command
 
 from wavecheck.backends.errors import Refusal
 from wavecheck.backends.files import decode_text, read_bytes
+from wavecheck.backends.ir.bitcode import decode_ir, read_ir
 from wavecheck.backends.ir.llc_flags import split_flags
 from wavecheck.backends.targets import backend_for_triple
 from wavecheck.harness.llc_call import DEFINITION, LlcCall
@@ -57,9 +58,9 @@ def compilation_at(pipeline: Any, index: int, shell: Shell) -> Compilation:
     path = redirected_input(command) if llc.input == "-" else llc.input
     if path is not None:
         path = os.path.join(shell.state.cwd, path)
-        return Compilation(decode_text(read_bytes(path)), path, toolchain, llc)
+        return Compilation(read_ir(path), path, toolchain, llc)
     piped = shell.output_of(pipeline.commands[:index]) if index else b""
-    return Compilation(decode_text(piped), "<stdin>", toolchain, llc)
+    return Compilation(decode_ir(piped, "<stdin>"), "<stdin>", toolchain, llc)
 
 
 def _flag_values(words: Sequence[str]) -> dict[str, str]:

@@ -37,7 +37,7 @@ class Verifier:
         self, source: str, path: str, options: CompileOptions, release: int, effort: Effort | None = None
     ) -> None:
         self.module = read_module(source, path, options.triple or None)
-        self.options = replace(options, triple=options.triple or self.module.triple)
+        self.options = options.resolved(source)
         self.release = release
         self.effort = effort or Effort()
         self.attributes = implied_attributes(options.flags)
@@ -104,7 +104,7 @@ class Verifier:
         options = self.options
         backend = backend_for_triple(options.triple)
         architecture = options.triple.partition("-")[0]
-        if backend is None or not backend.verification or architecture == "nvptx":  # its 32-bit pointers
+        if backend is None or not backend.verification:
             raise Unsupported(f"architecture {architecture} is not supported")
         build = Build(assembly, path, options.triple, options.mcpu, options.mattr, self.attributes, self.release)
         target: Target = backend.module(backend.verification).open_target(self.module, build)

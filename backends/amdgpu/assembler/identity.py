@@ -12,6 +12,7 @@ from wavecheck.backends.amdgpu.processors import (
     processor_for_elf_machine,
 )
 from wavecheck.backends.errors import InputError, Place, Unsupported
+from wavecheck.backends.llvm_main import older_target
 from wavecheck.backends.mc.objects import EM_AMDGPU, ObjectFile
 
 HSA_TRIPLE = "amdgcn-amd-amdhsa"
@@ -26,7 +27,7 @@ _SIGNS = {2: "-", 3: "+"}
 _XNACK_NAMES = {"gfx901": "gfx900", "gfx903": "gfx902", "gfx905": "gfx904", "gfx907": "gfx906"}  # in code object v2
 _DIRECTIVE = re.compile(r'\.amd(?:gcn_target|_amdgpu_isa)\s+"([^"\n]{0,200})"')
 _TARGET_ID = re.compile(
-    r"(?P<triple>amdgcn(?:-\w*){2,3}?)--?(?P<name>gfx[\w-]+|[a-z]+\d*)(?P<modes>(?::\w+[-+]|\+[\w-]+)*)"
+    r"(?P<triple>(?:amdgcn|amdgpu[\w.]*)(?:-\w*){2,3}?)--?(?P<name>gfx[\w-]+|[a-z]+\d*)(?P<modes>(?::\w+[-+]|\+[\w-]+)*)"
 )
 
 
@@ -42,9 +43,10 @@ class TargetId(NamedTuple):
         found = _TARGET_ID.fullmatch(text)
         if not found:
             return None
+        triple, _ = older_target(found["triple"], found["name"])
         if found["name"] in _XNACK_NAMES:
-            return TargetId(found["triple"], _XNACK_NAMES[found["name"]], "+xnack")
-        return TargetId(found["triple"], CODE_NAMES.get(found["name"], found["name"]), found["modes"])
+            return TargetId(triple, _XNACK_NAMES[found["name"]], "+xnack")
+        return TargetId(triple, CODE_NAMES.get(found["name"], found["name"]), found["modes"])
 
     @property
     def processor_id(self) -> str:

@@ -1,6 +1,7 @@
 """Compiles a module. A function that cannot be compiled is left out, with whatever refers to it."""
 
 from collections import defaultdict
+from dataclasses import replace
 from typing import NamedTuple
 
 from wavecheck.backends.amdgpu.codegen.emit import data
@@ -14,7 +15,7 @@ from wavecheck.backends.amdgpu.codegen.target import LDS_SIZE, Subtarget
 from wavecheck.backends.amdgpu.processors import Processor, find_processor
 from wavecheck.backends.errors import InputError, Place, Unsupported
 from wavecheck.backends.ir import model as ir
-from wavecheck.backends.ir.llvm import triple_of
+from wavecheck.backends.ir.llvm import target_of
 from wavecheck.backends.ir.reader import read_module, transform
 
 
@@ -28,7 +29,8 @@ class Compilation(NamedTuple):
 def compile_module(source: str, path: str, options: Options) -> Compilation:
     if unknown := set(options.print_after) - {"all", *PASS_NAMES}:
         raise InputError(f"there is no pass '{min(unknown)}': the passes are {', '.join(PASS_NAMES)}")
-    triple = triple_of(source, options.triple)
+    triple, mcpu = target_of(source, options.triple, options.mcpu)
+    options = replace(options, mcpu=mcpu)
     if triple.partition("-")[0] != "amdgcn":
         raise Unsupported(f"the built-in code generator has no back end for '{triple}'")
     module = read_module(source, path, triple)

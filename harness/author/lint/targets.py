@@ -7,6 +7,7 @@ from functools import cache
 
 from wavecheck.backends.amdgpu.processors import CODE_NAMES, PROCESSORS, find_processor
 from wavecheck.backends.errors import InputError, Place, Unsupported
+from wavecheck.backends.llvm_main import older_triple
 from wavecheck.harness.author.lint.findings import Finding
 from wavecheck.harness.author.testfile import TestFile
 from wavecheck.harness.suite.script import RunLine, call_of
@@ -30,7 +31,7 @@ def target_findings(file: TestFile) -> Iterator[Finding]:
     architectures = set()
     for line in file.run_lines:
         for named in _flags(line):
-            architecture = (named.get("arch") or named.get("triple") or own_triple).partition("-")[0]
+            architecture = older_triple(named.get("arch") or named.get("triple") or own_triple).partition("-")[0]
             architectures.add(architecture)
             for kind, value in named.items():
                 place = file.place_in_script(line, rf"{kind}[= ]+({re.escape(value)})(?!\S)")
@@ -53,7 +54,7 @@ def _flags(line: RunLine) -> Iterator[dict[str, str]]:
 def _judge(kind: str, value: str, architecture: str, place: Place) -> Iterator[Finding]:
     if "%" in value or value in _NOT_GIVEN:
         return
-    if kind != "cpu" and (complaint := _triple_complaint(value)):
+    if kind != "cpu" and (complaint := _triple_complaint(older_triple(value))):
         yield Finding(place, "unknown-triple", complaint)
     elif kind == "cpu" and not _is_processor(value, architecture):
         near = get_close_matches(value, [*PROCESSORS, *CODE_NAMES], n=1, cutoff=0.8)

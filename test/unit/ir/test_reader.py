@@ -76,10 +76,9 @@ def test_bad_ir_gets_one_located_message(text, message, capfd):
     [
         (f"@g = external global {'[1 x ' * 2000}i8{']' * 2000}", "nested too deeply"),
         ("@g = global <100000000 x i8> zeroinitializer", "more than 65536 elements"),
-        ("BC\udcc0\udcde", "bitcode"),
         ("@g = ifunc void (), ptr @pick\ndefine ptr @pick() { ret ptr null }", "an ifunc"),
     ],
-    ids=["nesting", "vector", "bitcode", "ifunc"],
+    ids=["nesting", "vector", "ifunc"],
 )
 def test_limits_are_refused_by_name(text, reason):
     with pytest.raises(Unsupported, match=reason):
