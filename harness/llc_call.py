@@ -50,3 +50,8 @@ def parse_llc(arguments: Sequence[str]) -> LlcCall:
     others = tuple(word for flag in flags if flag.name not in _NAMED for word in flag.words)
     named = CompileOptions(last["mtriple"], last["mcpu"], features, others)
     return LlcCall(last[""] or "-", last["o"] or None, last["filetype"] or "asm", last["march"], named)
+
+
+def defined_in(source: str) -> list[str]:
+    """The names of the functions, found without reading the IR."""
+    return [quoted or plain for quoted, plain in DEFINITION.findall(source)]

@@ -1,17 +1,21 @@
 """Who turns IR into assembly: our own code generator, the LLVM inside llvmlite, or a folder of LLVM binaries."""
 
+import io
 import os
 import re
 import shutil
+import signal
 import subprocess
 from abc import ABC, abstractmethod
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
+from contextlib import redirect_stderr
 from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
 from pathlib import Path
 
 from wavecheck.backends.errors import InputError, Place, Unsupported
 from wavecheck.backends.files import decode_text, encode_text
+from wavecheck.backends.ir.isolate import Crash, telling_line
 from wavecheck.backends.llvm_main import FIRST_RELEASE, has_new_triple, read_either
 
 COMPILE_SECONDS = 120
@@ -48,6 +52,7 @@ class CompileOptions:
 class Compiled:
     assembly: str
     refused: Mapping[str, str] = field(default_factory=dict)  # functions left out, with the reason for each
+    messages: str = ""  # what the compiler printed on standard error
 
 
 class Toolchain(ABC):
@@ -97,10 +102,11 @@ class Builtin(Toolchain):
     def compile(self, source: str, path: str, options: CompileOptions) -> Compiled:
         from wavecheck.backends.amdgpu.codegen import Options, compile_module
 
-        compiled = compile_module(
-            source, path, Options.from_flags(options.triple, options.mcpu, options.mattr, options.flags)
-        )
-        return Compiled(compiled.assembly, {name: refusal.message for name, refusal in compiled.refused.items()})
+        asked = Options.from_flags(options.triple, options.mcpu, options.mattr, options.flags)
+        with redirect_stderr(io.StringIO()) as messages:
+            compiled = compile_module(source, path, asked)
+        refused = {name: refusal.message for name, refusal in compiled.refused.items()}
+        return Compiled(compiled.assembly, refused, messages.getvalue())
 
 
 class Llvmlite(Toolchain):
@@ -121,12 +127,16 @@ class Llvmlite(Toolchain):
         return {"llvmlite", *self._llvm_features(), *super().features}
 
     def compile(self, source: str, path: str, options: CompileOptions) -> Compiled:
-        return Compiled(decode_text(self.emit(source, path, options)))
+        messages: list[str] = []
+        code = self.emit(source, path, options, listener=messages.append)
+        return Compiled(decode_text(code), messages="".join(messages))
 
-    def emit(self, source: str, path: str, options: CompileOptions, object_file: bool = False) -> bytes:
+    def emit(
+        self, source: str, path: str, asked: CompileOptions, listener: Callable[[str], object], as_object: bool = False
+    ) -> bytes:
         from wavecheck.backends.ir.llvm import compile_ir
 
-        return compile_ir(source, path, options.triple, options.mcpu, options.mattr, options.flags, object_file)
+        return compile_ir(source, path, asked.triple, asked.mcpu, asked.mattr, asked.flags, as_object, listener)
 
 
 class LlvmFolder(Toolchain):
@@ -159,6 +169,10 @@ class LlvmFolder(Toolchain):
         return int(found[1])
 
     @property
+    def default_triple(self) -> str:
+        return next(iter(re.findall(r"Default target: (\S+)", self._version_text)), "")
+
+    @property
     def targets(self) -> set[str]:
         architectures = re.findall(r"^ +(\S+) +- ", self._version_text, re.MULTILINE)
         return {_BACK_ENDS[name] for name in architectures if name in _BACK_ENDS}
@@ -175,15 +189,15 @@ class LlvmFolder(Toolchain):
 
     def _compile(self, path: str, options: CompileOptions, source: str) -> Compiled:
         done = self._run_llc([*options.arguments(), "-o", "-"], source)
+        complaint = decode_text(done.stderr)
         if done.returncode == 0:
-            return Compiled(decode_text(done.stdout))
-        complaint = decode_text(done.stderr).strip()
+            return Compiled(decode_text(done.stdout), messages=complaint)
         if done.returncode < 0:
-            raise Unsupported(f"llc crashed: {complaint.partition(os.linesep)[0]}", Place(path))
+            raise Crash(f"llc crashed: {telling_line(complaint) or signal.strsignal(-done.returncode)}", Place(path))
         located = re.search(r"<stdin>:(\d+):(\d+): (?:error: )?(.*)", complaint)
         if located:
             raise InputError(located[3], Place(path, int(located[1]), int(located[2])))
-        reason = complaint.partition("\n")[0].rpartition("error: ")[2].removeprefix("llc: ")
+        reason = telling_line(complaint).rpartition("error: ")[2].removeprefix("llc: ")
         raise InputError(f"llc failed: {reason}", Place(path))
 
     def _run_llc(self, arguments: list[str], source: str = "") -> subprocess.CompletedProcess[bytes]:

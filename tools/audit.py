@@ -14,6 +14,7 @@ from wavecheck.backends.errors import Place, Refusal, diagnostic
 from wavecheck.harness.author.audit import DEFAULT_MUTANTS, Audit, Survivor, audit_file
 from wavecheck.harness.author.testfile import find_test_files
 from wavecheck.tools.flags import Flags
+from wavecheck.tools.target_flags import TOOLCHAINS
 
 JSON_VERSION = 1
 
@@ -30,7 +31,7 @@ def main(argv: list[str]) -> int:
     flags = Flags("audit", __doc__)
     add = flags.add_argument
     add("files", nargs="+", metavar="FILE", help="tests, or folders of them")
-    add("--toolchain", default="builtin", metavar="T", help="builtin, llvmlite, or a folder of LLVM binaries")
+    add("--toolchain", default="builtin", metavar="T", help=TOOLCHAINS)
     add("--min-score", type=share, default=0.0, metavar="S", help="the least share to be caught: 0.8, 80 or 80%%")
     add("--mutants", type=int, default=DEFAULT_MUTANTS, metavar="N", help="to try for each file (default: %(default)s)")
     add("--seed", type=int, default=0, help="chooses the mutants and the inputs (default: 0)")

@@ -1,5 +1,6 @@
 """What `llc` means in RUN lines under the llvmlite toolchain."""
 
+import sys
 from pathlib import Path
 
 from llvmlite import binding
@@ -22,7 +23,7 @@ def main(argv: list[str]) -> int:
     options = call.options(source)
     if _lacks_back_end(triple := options.resolved(source).triple):
         raise Unsupported(f"the llvmlite toolchain has no back end for '{triple}'")
-    code = Llvmlite().emit(source, display_name(call.input), options, object_file=call.filetype == "obj")
+    code = Llvmlite().emit(source, display_name(call.input), options, sys.stderr.write, call.filetype == "obj")
     if call.filetype != "null":
         beside_input = "-" if call.input == "-" else Path(call.input).with_suffix(_SUFFIXES[call.filetype])
         write_output(call.output or beside_input, code)

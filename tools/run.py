@@ -18,6 +18,7 @@ from wavecheck.backends.targets import BACKENDS
 from wavecheck.harness.launch.api import load
 from wavecheck.harness.launch.notation import Labelled, format_buffer, npy_bytes, parse_argument
 from wavecheck.tools.flags import Flags
+from wavecheck.tools.target_flags import TOOLCHAINS
 
 PROGRESS_DELAY = 1.0  # seconds before the bar appears
 _TARGET_OPTIONS = {name: option for backend in BACKENDS for name, option in backend.options.items()}
@@ -51,7 +52,7 @@ def _flags() -> Flags:
     add("--mcpu", default="", help="the processor, where the file does not say it")
     add("--mattr", action="append", default=[], help="features, as for llc")
     add("--mtriple", default="", help="for IR (default: the module's, else amdgcn-amd-amdhsa)")
-    add("--toolchain", default="builtin", metavar="T", help="for IR: builtin, llvmlite, or a folder that holds llc")
+    add("--toolchain", default="builtin", metavar="T", help=f"for IR: {TOOLCHAINS}")
     add("--kernel", metavar="NAME", help="may be left out if there is only one")
     add("--grid", type=counts, default=[1], metavar="X,Y,Z", help="work-groups (default: 1)")
     add("--block", type=counts, default=[1], metavar="X,Y,Z", help="work-items in a work-group (default: 1)")

@@ -13,6 +13,7 @@ from wavecheck.backends.files import write_output
 from wavecheck.harness.author.testfile import TestFile, find_test_files
 from wavecheck.harness.author.update import Update, plan_update
 from wavecheck.tools.flags import Flags
+from wavecheck.tools.target_flags import TOOLCHAINS
 
 _NAMES_SHOWN = 8
 
@@ -21,7 +22,7 @@ def main(argv: list[str]) -> int:
     flags = Flags("update", __doc__)
     add = flags.add_argument
     add("files", nargs="+", metavar="FILE", help="tests, or folders of them")
-    add("--toolchain", default="builtin", metavar="T", help="builtin, llvmlite, or a folder of LLVM binaries")
+    add("--toolchain", default="builtin", metavar="T", help=TOOLCHAINS)
     add("--registers", action="store_true", default=None, help="capture registers as variables; the file remembers it")
     add("--no-registers", action="store_false", default=None, dest="registers", help="go back to plain registers")
     add("--force", action="store_true", help="replace hand-written CHECK lines too")

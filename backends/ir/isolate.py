@@ -14,6 +14,13 @@ from wavecheck.backends.errors import InputError, Place, Refusal, Unsupported
 from wavecheck.backends.files import decode_text
 
 SECONDS = 120
+_TELLING = (
+    r"\*\*\* (Bad machine code: .*) \*\*\*",
+    r"^(?:LLVM ERROR|.*?error): (?:<unknown>:0:0: )?(.*)",
+    r"(Assertion .* failed)",
+    r"^(.*)\nUNREACHABLE executed",
+    r"(Running pass ['\"].*?['\"])",
+)
 
 Result = TypeVar("Result")
 
@@ -22,8 +29,11 @@ class Crash(Unsupported):
     """A signal ended LLVM."""
 
 
-def isolated(work: Callable[[], Result], path: str) -> Result:
-    """The result of `work`, or its exception. If LLVM ends the process instead, a refusal with LLVM's words."""
+def isolated(work: Callable[[], Result], path: str, listener: Callable[[str], object] = len) -> Result:
+    """The result of `work`, or its exception. If LLVM ends the process instead, a refusal with LLVM's words.
+
+    `listener` gets what LLVM printed.
+    """
     with tempfile.TemporaryFile() as answer, tempfile.TemporaryFile() as messages:
         child = os.fork()
         if not child:
@@ -31,8 +41,9 @@ def isolated(work: Callable[[], Result], path: str) -> Result:
         status = os.waitstatus_to_exitcode(os.waitpid(child, 0)[1])
         answer.seek(0)
         messages.seek(0)
+        listener(printed := decode_text(messages.read()))
         if status:
-            raise _refusal(status, decode_text(messages.read()), Place(path))
+            raise _refusal(status, printed, Place(path))
         result: Result | Exception = pickle.load(answer)
     if isinstance(result, Exception):
         raise result
@@ -62,9 +73,15 @@ def _serve(work: Callable[[], object], answer: IO[bytes], messages: IO[bytes]) -
 def _refusal(status: int, messages: str, place: Place) -> Refusal:
     if status == -signal.SIGALRM:
         return Unsupported(f"LLVM ran for more than {SECONDS} s", place)
-    found = re.search(r"^(?:LLVM ERROR|.*?error): (?:<unknown>:0:0: )?(.*)", messages, re.MULTILINE)
-    found = found or re.search(r"(Assertion .* failed)", messages)
-    reason = found[1] if found else messages.strip().partition("\n")[0]
+    reason = telling_line(messages)
     if status > 0:
         return InputError(f"LLVM rejects the input: {reason}", place)
     return Crash(f"LLVM crashed: {reason or signal.strsignal(-status)}", place)
+
+
+def telling_line(messages: str) -> str:
+    """Why LLVM stopped, of all that it printed. A crash with no word of its own is known by its pass."""
+    for pattern in _TELLING:
+        if found := re.findall(pattern, messages, re.MULTILINE):
+            return str(found[-1 if pattern is _TELLING[-1] else 0])
+    return next((line for line in messages.strip().split("\n") if not line.startswith(("PLEASE", "BISECT"))), "")

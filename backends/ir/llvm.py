@@ -1,7 +1,7 @@
 """The LLVM inside llvmlite: it parses, verifies, transforms and compiles IR, always in a child process."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import partial
 from typing import Any, NamedTuple
 
@@ -83,6 +83,7 @@ def compile_ir(
     features: str = "",
     flags: Sequence[str] = (),
     object_file: bool = False,
+    listener: Callable[[str], object] = len,
 ) -> bytes:
     """What `llc -mtriple=triple -mcpu=cpu -mattr=features flags` gives. Flags that we have not listed are refused."""
     triple, cpu = target_of(text, triple, cpu)
@@ -104,7 +105,7 @@ def compile_ir(
         machine.set_asm_verbosity(options.verbose)
         return str(machine.emit_assembly(module)).encode()
 
-    return isolated(work, path)
+    return isolated(work, path, listener)
 
 
 def warm_up() -> None:

@@ -29,7 +29,7 @@ _PROCESS_WIDE: dict[str, tuple[str, ...] | None] = {
     **dict.fromkeys(
         ("amdgpu-max-memory-clause", "amdgpu-promote-alloca-to-vector-limit", "amdgpu-s-branch-bits"), _NUMBER
     ),
-    **dict.fromkeys(("stress-regalloc", "tail-dup-size", "tail-dup-placement-threshold"), _NUMBER),
+    **dict.fromkeys(("opt-bisect-limit", "stress-regalloc", "tail-dup-size", "tail-dup-placement-threshold"), _NUMBER),
     "amdgpu-atomic-optimizer-strategy": ("DPP", "Iterative", "None"),
     "amdhsa-code-object-version": ("4", "5", "6"),
     "global-isel-abort": ("0", "1", "2"),
@@ -72,7 +72,7 @@ def llvmlite_flags(words: Sequence[str]) -> LlvmliteFlags:
 def _apply(options: LlvmliteFlags, flag: Flag) -> None:
     name, value, _ = flag
     if name in _PROCESS_WIDE:
-        if _PROCESS_WIDE[name] is _NUMBER and not value.isdigit():
+        if _PROCESS_WIDE[name] is _NUMBER and not value.removeprefix("-").isdigit():
             raise InputError(f"invalid value '{value}' for '-{name}': it takes a number")
         options.process_wide.append(f"-{name}={value or 'true'}")
     elif name[0] == "O":
