@@ -29,3 +29,10 @@ class Flags(argparse.ArgumentParser):
         if unknown:
             raise Unsupported(f"{self.prog} does not support '{unknown[0]}'")
         return options
+
+
+def natural(word: str) -> int:
+    """The type of a flag whose value is a whole number that is not negative."""
+    if not word.isdecimal():
+        raise argparse.ArgumentTypeError(f"'{word}' is not a whole number from 0 up")
+    return int(word)

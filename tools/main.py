@@ -15,6 +15,8 @@ from wavecheck.backends.errors import Place, Refusal, Unsupported, diagnostic
 COMMANDS = {
     "test": "run lit tests",
     "verify": "execute machine code and compare it with the IR",
+    "reduce": "shrink a test that shows a fault",
+    "bisect": "find the pass or the releases that have a fault",
     "run": "launch a kernel and print its buffers",
     "update": "write or refresh CHECK lines",
     "lint": "find broken CHECK lines",
