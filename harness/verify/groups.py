@@ -58,14 +58,16 @@ def kernel_groups(survey: Survey, trial_count: int) -> Groups:
     large = [size for pair in zip(_LINES, _BOXES, strict=False) for size in pair] if boxes else _LINES
     differ = survey.tells_items_apart or survey.has_barriers
     sizes = np.resize(small if differ else [*small, *[(1, 1, 1)] * 10], (trial_count, 3))
-    # An odd stride, so that large groups meet every mood of inputs.
+    # An odd stride, so that large groups meet every mix of inputs.
     chosen = np.arange(
         2, trial_count, max(9, trial_count // MOST_LARGE | 1) if differ else max(101, trial_count // 10 | 1)
     )
     sizes[chosen] = np.resize(large, (len(chosen), 3))
-    crowded = survey.reach.opcodes & ATOMIC_OPCODES  # a compare-and-swap loop serves one work-item at a time
+    contended = survey.reach.opcodes & ATOMIC_OPCODES  # a compare-and-swap loop serves one work-item at a time
     huge = (
-        _HUGE[: 3 if boxes else 1] if survey.tells_items_apart and trial_count >= ROOM_FOR_HUGE and not crowded else []
+        _HUGE[: 3 if boxes else 1]
+        if survey.tells_items_apart and trial_count >= ROOM_FOR_HUGE and not contended
+        else []
     )
     sizes[7 : 7 + len(huge)] = np.reshape(huge, (-1, 3))
     sizes = _allowed(survey.function, sizes)

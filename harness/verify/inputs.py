@@ -1,4 +1,4 @@
-"""Makes trials: arguments and memory, in moods that range from all edge values to all noise."""
+"""Makes trials: arguments and memory, in mixes that range from all edge values to all noise."""
 
 from enum import Enum
 from itertools import combinations
@@ -16,7 +16,7 @@ from wavecheck.harness.verify.values import CHOICES, CORES, Style, Values
 
 CORE, EDGE, CONSTANTS, TINY, SMALL, SIGNED, SCALED, RANDOM, SPARSE = Style
 
-# A mood is the styles from which a trial draws its values.
+# A mix is the styles from which a trial draws its values.
 _PAIRS = [CORE] * 8
 _MIXED = [CORE, EDGE, CONSTANTS, SMALL, SIGNED, SCALED, RANDOM, SPARSE]
 _EDGES = [EDGE, EDGE, EDGE, EDGE, CORE, CORE, CONSTANTS, SPARSE]
@@ -36,7 +36,7 @@ _PALETTE_WORDS, _MOST_PALETTES = 12288, 512  # in all
 
 
 class Breadth(Enum):
-    """The moods of sixteen trials in turn. Narrower ones are for functions that are undefined on most inputs."""
+    """The mixes of sixteen trials in turn. Narrower ones are for functions that are undefined on most inputs."""
 
     WIDE = (
         *(_PAIRS, _MIXED, _INDICES, _ORDINARY, _PAIRS, _EDGES, _HALF_SMALL, _NOISE),
@@ -54,11 +54,11 @@ class Inputs:
         self.random = np.random.default_rng(seed)
         self.values = Values(survey, self.random)
         self.pointers = Pointers(survey, setting, self.random)
-        self.moods = np.array(Breadth.WIDE.value)
+        self.mixes = np.array(Breadth.WIDE.value)
 
     def trials(self, trial_count: int, breadth: Breadth) -> Trials:
         function = self.survey.function
-        self.moods = np.array(breadth.value)
+        self.mixes = np.array(breadth.value)
         if function.is_kernel:
             groups = kernel_groups(self.survey, trial_count)
         else:
@@ -85,7 +85,7 @@ class Inputs:
         ]
 
     def _styles(self, trial: Array, shape: tuple[int, ...]) -> Array:
-        styles: Array = self.moods[trial % len(self.moods), self.random.integers(self.moods.shape[1], size=shape)]
+        styles: Array = self.mixes[trial % len(self.mixes), self.random.integers(self.mixes.shape[1], size=shape)]
         return styles
 
     def _arguments(self, trial: Array, lane: Array) -> list[Leaves]:
@@ -105,7 +105,7 @@ class Inputs:
 
     def _numbers(self, types: list[Type], trial: Array) -> Leaves:
         drawn: dict[int, Array] = {}
-        paired = np.flatnonzero((self.moods == CORE).all(axis=1)[trial % len(self.moods)])
+        paired = np.flatnonzero((self.mixes == CORE).all(axis=1)[trial % len(self.mixes)])
         turn = np.arange(len(paired))
         for type in dict.fromkeys(types):
             columns = np.array([index for index, each in enumerate(types) if each == type])
@@ -143,9 +143,9 @@ class Inputs:
     def _palettes(self, trial_count: int) -> Array:
         """Words of memory. A row serves one of the types that the function loads, or all of them mixed."""
         loaded = [type for type, _ in self.survey.loaded.most_common(4)] or [I32]
-        rows = np.arange(min(align_up(trial_count, len(self.moods)), _MOST_PALETTES))[:, None]
+        rows = np.arange(min(align_up(trial_count, len(self.mixes)), _MOST_PALETTES))[:, None]
         words = np.stack([self._words(type, len(rows)) for type in loaded])
-        pure = (rows + rows // len(self.moods)) % (len(loaded) + 1)
+        pure = (rows + rows // len(self.mixes)) % (len(loaded) + 1)
         chosen = np.where(pure < len(loaded), pure, self.random.integers(len(loaded), size=words.shape[1:]))
         return np.asarray(words[chosen, rows, np.arange(words.shape[2])])
 

@@ -34,7 +34,7 @@ def volatile_differences(
     wanted, trial = reference.outcome.volatile_accesses, reference.trials.trial
     if not wanted or execution.accesses is None:
         return
-    stride = sum(each.data.size for each in wanted) // MAX_BYTES | 1  # odd, to meet every mood of inputs
+    stride = sum(each.data.size for each in wanted) // MAX_BYTES | 1  # odd, to meet every mix of inputs
     chosen = ran & (np.cumsum(ran) % stride == 1 % stride)
     made = [_events(_in_trials(each, chosen)).ravel() for each in execution.accesses]
     events = np.sort(np.concatenate([np.zeros(1, np.uint64), *made]))

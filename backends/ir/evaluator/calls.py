@@ -8,7 +8,7 @@ import numpy as np
 
 from wavecheck.backends.errors import Unsupported
 from wavecheck.backends.ir import model, types
-from wavecheck.backends.ir.evaluator.constants import lanes_of
+from wavecheck.backends.ir.evaluator.constants import elements_of
 from wavecheck.backends.ir.evaluator.encoding import decode
 from wavecheck.backends.ir.evaluator.frame import Frame
 from wavecheck.backends.ir.evaluator.interface import UNPLACED, ExternalCall
@@ -18,7 +18,7 @@ from wavecheck.backends.ir.evaluator.memory import Bytes
 from wavecheck.backends.ir.evaluator.promises import kept_attributes
 from wavecheck.backends.ir.evaluator.semantics.accesses import read_bytes, write_bytes
 from wavecheck.backends.ir.evaluator.semantics.pointers import allocate, space_of
-from wavecheck.backends.ir.evaluator.values import Datum, Lanes, flatten, merged, stretch, undefined
+from wavecheck.backends.ir.evaluator.values import Datum, Elements, flatten, merged, stretch, undefined
 from wavecheck.backends.simt.sparse import Array
 
 MAX_DEPTH = 24
@@ -38,7 +38,7 @@ def call(execute: Execute, frame: Frame, *operands: Datum) -> Datum:
         kept_attributes(frame, operand, parameter.type, parameter.attributes)
         for operand, parameter in zip(operands, site.parameters, strict=True)
     ]
-    pointer = lanes_of(frame, site.callee)
+    pointer = elements_of(frame, site.callee)
     frame.stop_where(pointer.is_open | (pointer.bits == 0), "call through a null or undefined pointer")
     addresses, arrived = stretch(pointer.bits, (1, frame.run.threads.count))[0], frame.arrived
     rest, result = frame.active, None
@@ -78,7 +78,7 @@ def _disagreement(instruction: model.Instruction, site: model.Call, function: mo
 
 def _pointee(frame: Frame, parameter: model.Argument, pointer: Datum) -> Bytes:
     assert parameter.pointee
-    assert isinstance(pointer, Lanes)
+    assert isinstance(pointer, Elements)
     size, align = frame.layout.store_size(parameter.pointee), int(parameter.attributes.get("align", 1))
     return read_bytes(frame, space_of(parameter.type), pointer, size, align, frame.active)
 

@@ -8,7 +8,7 @@ from wavecheck.backends.ir.evaluator.encoding import encode
 from wavecheck.backends.ir.evaluator.frame import OPERATIONS, Frame
 from wavecheck.backends.ir.evaluator.memory import Bytes
 from wavecheck.backends.ir.evaluator.objects import Region
-from wavecheck.backends.ir.evaluator.values import Datum, Lanes, concatenate, undefined, zeros
+from wavecheck.backends.ir.evaluator.values import Datum, Elements, concatenate, undefined, zeros
 
 UNSIZED_LOCAL_BYTES = 0x4000  # what a launch is taken to give a local variable of no stated size
 MAX_INITIALIZER_BYTES = 1 << 24
@@ -22,20 +22,20 @@ def value_of(frame: Frame, value: model.Value) -> Datum:
     return frame.run.constants[value]
 
 
-def lanes_of(frame: Frame, value: model.Value) -> Lanes:
+def elements_of(frame: Frame, value: model.Value) -> Elements:
     """The value of a scalar or a vector."""
-    lanes = value_of(frame, value)
-    assert isinstance(lanes, Lanes)
-    return lanes
+    elements = value_of(frame, value)
+    assert isinstance(elements, Elements)
+    return elements
 
 
 def _constant(frame: Frame, constant: model.Constant) -> Datum:
     layout, type = frame.layout, constant.type
     match constant:
         case model.Scalar(bits=bits):
-            return Lanes.of(layout.bits(type), bits)
+            return Elements.of(layout.bits(type), bits)
         case model.Aggregate(elements=elements) if isinstance(type, types.VectorType):
-            return concatenate([lanes_of(frame, element) for element in elements])
+            return concatenate([elements_of(frame, element) for element in elements])
         case model.Aggregate(elements=elements):
             return tuple(value_of(frame, element) for element in elements)
         case model.Zero():
@@ -45,7 +45,7 @@ def _constant(frame: Frame, constant: model.Constant) -> Datum:
         case model.Alias(target=model.Constant() as target):
             return value_of(frame, target)
         case model.Variable() | model.Function():
-            return Lanes.of(layout.bits(type), frame.run.addresses[constant])
+            return Elements.of(layout.bits(type), frame.run.addresses[constant])
         case model.Expression(instruction=expression):
             if expression.opcode not in OPERATIONS:
                 raise Unsupported(f"a {expression.opcode} constant")

@@ -9,11 +9,11 @@ import numpy as np
 from wavecheck.backends.errors import Unsupported
 from wavecheck.backends.ir import model
 from wavecheck.backends.ir.evaluator import calls
-from wavecheck.backends.ir.evaluator.constants import lanes_of, value_of
+from wavecheck.backends.ir.evaluator.constants import elements_of, value_of
 from wavecheck.backends.ir.evaluator.frame import OPERATIONS, Frame, Semantics, name_of
 from wavecheck.backends.ir.evaluator.promises import kept_attributes, kept_metadata
 from wavecheck.backends.ir.evaluator.semantics.latitude import loosened
-from wavecheck.backends.ir.evaluator.values import Datum, Lanes, merged, undefined
+from wavecheck.backends.ir.evaluator.values import Datum, Elements, merged, undefined
 from wavecheck.backends.ir.model import Block, Instruction
 from wavecheck.backends.simt.sparse import Array
 
@@ -132,7 +132,7 @@ class _Flow:
     def _note_divergence(self, some: Array) -> None:
         frame = self.frame
         these, others = (frame.run.threads.across_wave(np.logical_or, each) for each in (some, frame.active & ~some))
-        frame.has_unsure_company = frame.has_unsure_company | these & others
+        frame.has_unsure_convergence = frame.has_unsure_convergence | these & others
 
     def _return(self, value: Datum) -> None:
         frame, function = self.frame, self.frame.function
@@ -146,10 +146,10 @@ class _Flow:
         if not branch.operands:
             yield branch.blocks[0], frame.active
             return
-        condition = lanes_of(frame, branch.operands[0])
+        condition = elements_of(frame, branch.operands[0])
         frame.stop_where(condition.is_open, "branch on an undefined or inexact value")
         is_switch = branch.opcode == "switch"
-        cases = [lanes_of(frame, case) for case in branch.operands[1:]] if is_switch else [Lanes.of(1, 0)]
+        cases = [elements_of(frame, case) for case in branch.operands[1:]] if is_switch else [Elements.of(1, 0)]
         rest = frame.active
         for case, target in zip(cases, branch.blocks[1:], strict=True):
             matches = (condition.bits == case.bits)[0]

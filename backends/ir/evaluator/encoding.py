@@ -5,11 +5,11 @@ import numpy as np
 from wavecheck.backends.ir import types
 from wavecheck.backends.ir.evaluator.memory import ADDRESS, POISON, Bytes
 from wavecheck.backends.ir.evaluator.objects import AddressMap
-from wavecheck.backends.ir.evaluator.values import Datum, Lanes, build, flatten, regroup, spread, stretch
+from wavecheck.backends.ir.evaluator.values import Datum, Elements, build, flatten, regroup, spread, stretch
 from wavecheck.backends.simt.sparse import Array
 
 
-def _to_bytes(array: Array, value: Lanes) -> Array:
+def _to_bytes(array: Array, value: Elements) -> Array:
     """`[element, column]` as `[column, byte]`."""
     array = stretch(array, (len(value.bits), array.shape[1]))
     if value.width in (8, 16, 32, 64):
@@ -28,7 +28,7 @@ def encode(layout: types.DataLayout, address_map: AddressMap, type: types.Type, 
     encoded, parts = Bytes.blank(rows, layout.store_size(type)), flatten(datum)
     encoded.open[:] = 0xFF
 
-    def place(part_type: types.Type, offset: int) -> Lanes:
+    def place(part_type: types.Type, offset: int) -> Elements:
         part = next(parts)
         data, open, kind = (plane[:, offset : offset + layout.store_size(part_type)] for plane in encoded)
         data[:], open[:] = _to_bytes(part.bits, part), 0 if part.open is None else _to_bytes(part.open, part)
@@ -50,10 +50,10 @@ def encode(layout: types.DataLayout, address_map: AddressMap, type: types.Type, 
 
 
 def decode(layout: types.DataLayout, type: types.Type, loaded: Bytes) -> Datum:
-    def take(part_type: types.Type, offset: int) -> Lanes:
+    def take(part_type: types.Type, offset: int) -> Elements:
         width, count = layout.bits(part_type.scalar), types.element_count(part_type)
         data, open, kind = (plane[:, offset : offset + layout.store_size(part_type)] for plane in loaded)
-        part = Lanes(width, _from_bytes(data, width, count))
+        part = Elements(width, _from_bytes(data, width, count))
         if open.any():
             if isinstance(part_type.scalar, types.PointerType):
                 open = open * (kind != ADDRESS)

@@ -11,7 +11,7 @@ from wavecheck.backends.ir.evaluator.memory import Memory
 from wavecheck.backends.ir.evaluator.objects import AddressMap, Object
 from wavecheck.backends.ir.evaluator.plan import plan_of
 from wavecheck.backends.ir.evaluator.threads import Threads
-from wavecheck.backends.ir.evaluator.values import Datum, Lanes, union, wrap
+from wavecheck.backends.ir.evaluator.values import Datum, Elements, union, wrap
 from wavecheck.backends.ir.reach import Reach
 from wavecheck.backends.simt.sparse import Array
 
@@ -53,7 +53,9 @@ class Frame:
         self.locals: list[Object] = []
         self.arrived = entered  # the threads that began the current block
         # By thread: the IR does not say which lanes of its wave run with it.
-        self.has_unsure_company: Array = caller.has_unsure_company if caller else np.zeros(run.threads.count, bool)
+        self.has_unsure_convergence: Array = (
+            caller.has_unsure_convergence if caller else np.zeros(run.threads.count, bool)
+        )
         self.instruction = function.blocks[0].instructions[0]
 
     @property
@@ -79,7 +81,7 @@ class Frame:
     def metadata_arguments(self) -> list[model.Metadata]:
         return [each.content for each in self.instruction.operands if isinstance(each, model.MetadataOperand)]
 
-    def require_uniform(self, operand: Lanes, reason: str = "divergent operand") -> None:
+    def require_uniform(self, operand: Elements, reason: str = "divergent operand") -> None:
         """For an operand that travels in a register which all lanes share."""
         if operand.bits.shape[1] > 1:
             self.stop_where(operand.bits != operand.bits[:, self.leaders], reason)
@@ -119,12 +121,12 @@ def operation(*names: str) -> Callable[[Function], Function]:
 
 
 def elementwise(*names: str) -> Callable[[Function], Function]:
-    """Register `function(frame, *operands) -> Lanes`. An element of its result is poison if one of an operand is."""
+    """Register `function(frame, *operands) -> Elements`. An element of its result is poison if one of an operand is."""
 
     def register(function: Function) -> Function:
         @operation(*names)
-        def semantics(frame: Frame, *operands: Lanes) -> Lanes:
-            result: Lanes = function(frame, *operands)
+        def semantics(frame: Frame, *operands: Elements) -> Elements:
+            result: Elements = function(frame, *operands)
             return result.poison_where(union(operand.poison for operand in operands))
 
         return function
@@ -137,8 +139,8 @@ def opaque(*names: str) -> Callable[[Function], Function]:
 
     def register(function: Function) -> Function:
         @elementwise(*names)
-        def semantics(frame: Frame, *operands: Lanes) -> Lanes:
-            return Lanes(frame.width, wrap(function(*operands), frame.width)).open_where(any_open(*operands))
+        def semantics(frame: Frame, *operands: Elements) -> Elements:
+            return Elements(frame.width, wrap(function(*operands), frame.width)).open_where(any_open(*operands))
 
         return function
 
@@ -146,12 +148,12 @@ def opaque(*names: str) -> Callable[[Function], Function]:
 
 
 def mixing(*names: str) -> Callable[[Function], Function]:
-    """Register `function(frame, *operands) -> Lanes`, each of whose elements depends on all those of the operands."""
+    """Register `function(frame, *operands) -> Elements`, whose elements each depend on all the operands'."""
 
     def register(function: Function) -> Function:
         @operation(*names)
-        def semantics(frame: Frame, *operands: Lanes) -> Lanes:
-            result: Lanes = function(frame, *operands)
+        def semantics(frame: Frame, *operands: Elements) -> Elements:
+            result: Elements = function(frame, *operands)
             result = result.open_where(union(in_any_element(each.is_open) for each in operands))
             return result.poison_where(union(in_any_element(each.is_poison) for each in operands))
 
@@ -164,10 +166,10 @@ def in_any_element(condition: Array) -> Array:
     return np.asarray(condition.any(axis=0, keepdims=True))
 
 
-def any_open(*operands: Lanes) -> Array | None:
+def any_open(*operands: Elements) -> Array | None:
     return union(operand.is_open for operand in operands if operand.open is not None)
 
 
-def immediate(operand: Lanes) -> int:
+def immediate(operand: Elements) -> int:
     """The value of an argument that must be a constant."""
     return int(operand.bits[0, 0])

@@ -8,15 +8,15 @@ import numpy as np
 from wavecheck.backends.ir import types
 from wavecheck.backends.ir.evaluator.frame import Run
 from wavecheck.backends.ir.evaluator.interface import Expected
-from wavecheck.backends.ir.evaluator.values import Datum, Lanes, build, flatten, stretch, wrap
+from wavecheck.backends.ir.evaluator.values import Datum, Elements, build, flatten, stretch, wrap
 from wavecheck.backends.simt.sparse import Array
 
 
 def from_leaves(layout: types.DataLayout, type: types.Type, leaves: Sequence[Array]) -> Datum:
     remaining = iter(leaves)
 
-    def take(part: types.Type, _: int) -> Lanes:
-        return Lanes.of(layout.bits(part.scalar), np.stack([*islice(remaining, types.element_count(part))]))
+    def take(part: types.Type, _: int) -> Elements:
+        return Elements.of(layout.bits(part.scalar), np.stack([*islice(remaining, types.element_count(part))]))
 
     return build(layout, type, take)
 
@@ -25,7 +25,7 @@ def expected_leaves(run: Run, type: types.Type, datum: Datum, threads: Array) ->
     leaves: list[Expected] = []
     parts = flatten(datum)
 
-    def take(part_type: types.Type, _: int) -> Lanes:
+    def take(part_type: types.Type, _: int) -> Elements:
         part, scalar = next(parts), part_type.scalar
         if isinstance(scalar, types.PointerType):
             part = part.opened(run.address_map.chosen_bits(scalar.space, part))

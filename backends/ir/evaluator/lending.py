@@ -7,8 +7,8 @@ import numpy as np
 from wavecheck.backends.ir import model, types
 from wavecheck.backends.ir.evaluator.frame import Frame
 from wavecheck.backends.ir.evaluator.interface import LentObject
-from wavecheck.backends.ir.evaluator.memory import Access, Bytes
-from wavecheck.backends.ir.evaluator.values import Datum, Lanes, stretch
+from wavecheck.backends.ir.evaluator.memory import Bytes, Located
+from wavecheck.backends.ir.evaluator.values import Datum, Elements, stretch
 from wavecheck.backends.simt.sparse import LINE, Array
 
 LENT_BYTES = 64
@@ -29,7 +29,7 @@ def _permissions(call: model.Instruction, index: int) -> set[str]:
     return {right for right in ("read", "write") if all(right in limit for limit in limits)}
 
 
-def _reachable(frame: Frame, space: int, pointer: Lanes) -> Iterator[Access]:
+def _reachable(frame: Frame, space: int, pointer: Elements) -> Iterator[Located]:
     """The bytes from the pointer to the end of the alloca that it points into."""
     run, everyone = frame.run, (1, frame.run.threads.count)
     usable = frame.active & ~stretch(pointer.is_open, everyone)[0]
@@ -41,7 +41,7 @@ def _reachable(frame: Frame, space: int, pointer: Lanes) -> Iterator[Access]:
                 yield from run.memory.resolve(space, pointer, np.flatnonzero(lengths == length), length, 1)
 
 
-def _seeded(frame: Frame, access: Access, argument: int) -> Array:
+def _seeded(frame: Frame, access: Located, argument: int) -> Array:
     """The same for a work-item's nth call in any part of a batch."""
     run, lines = frame.run, LENT_BYTES // LINE
     key = run.threads.item[access.threads] << 40 | run.call_counts[access.threads] << 20 | argument << 8
@@ -55,7 +55,7 @@ def lend_objects(frame: Frame, arguments: Sequence[Datum]) -> list[LentObject]:
     memory, lent = frame.run.memory, []
     for index, pointer in enumerate(arguments):
         type = frame.operand_type(index)
-        if not (isinstance(type, types.PointerType) and isinstance(pointer, Lanes)):
+        if not (isinstance(type, types.PointerType) and isinstance(pointer, Elements)):
             continue
         if type.space in frame.run.address_map.spaces and (rights := _permissions(frame.instruction, index)):
             for access in _reachable(frame, type.space, pointer):

@@ -8,7 +8,7 @@ import numpy as np
 from wavecheck.backends.ir.evaluator.interface import Environment
 from wavecheck.backends.ir.evaluator.objects import WINDOW_SIZE, AddressMap, Object, Region
 from wavecheck.backends.ir.evaluator.threads import Threads
-from wavecheck.backends.ir.evaluator.values import Lanes, stretch
+from wavecheck.backends.ir.evaluator.values import Elements, stretch
 from wavecheck.backends.simt.sparse import LINE, Array, SparseMemory
 
 RACE = "data race"
@@ -17,7 +17,7 @@ RACE = "data race"
 PLAIN, POISON, ADDRESS = 0, 1, 2  # ADDRESS: part of a pointer that is open only when read as a number
 
 # Who has read or written a byte since the last barrier: nobody, work-item n as n + 1, or several.
-# A lower number is a crowd: the threads of one atomic instruction that hit the same address.
+# A lower number stands for the threads of one atomic instruction that hit the same address.
 _NOBODY, _SEVERAL = 0, -1
 
 
@@ -36,7 +36,7 @@ class Bytes(NamedTuple):
         return Bytes(*(part[rows] for part in self))
 
 
-class Access(NamedTuple):
+class Located(NamedTuple):
     """Accesses of one size to one memory, which are in bounds and aligned."""
 
     region: Region
@@ -53,10 +53,10 @@ class Memory:
         self.address_map = address_map
         self.stores = {name: SparseMemory(contents.copy()) for name, contents in environment.contents.items()}
         self._open_initializers: list[tuple[SparseMemory, int, Bytes]] = []
-        self._last_crowd = _SEVERAL
-        self._has_company = bool((np.diff(threads.trial) == 0).any())
+        self._last_contender_id = _SEVERAL
+        self._has_groups = bool((np.diff(threads.trial) == 0).any())
 
-    def resolve(self, space: int, pointer: Lanes, threads: Array, size: int, align: int) -> Iterator[Access]:
+    def resolve(self, space: int, pointer: Elements, threads: Array, size: int, align: int) -> Iterator[Located]:
         """Sort accesses by memory. Threads whose access is undefined are stopped and left out."""
         everyone = (1, self.threads.count)
         if pointer.open is not None:
@@ -79,20 +79,20 @@ class Memory:
         self.threads.stop(threads[~good], reason)
         return np.asarray(threads[good])
 
-    def _locate(self, region: Region, threads: Array, addresses: Array, owners: Array, size: int) -> Access:
+    def _locate(self, region: Region, threads: Array, addresses: Array, owners: Array, size: int) -> Located:
         items = self.threads.item[threads]
         places = items.astype(np.uint64) << 32 | addresses if region.name == "private" else addresses
         indices = self.stores[region.name].locate(self.threads.trial[threads], places, size)
-        return Access(region, threads, addresses, owners, indices, items[:, None].astype(np.int32) + 1)
+        return Located(region, threads, addresses, owners, indices, items[:, None].astype(np.int32) + 1)
 
-    def peek(self, access: Access) -> Bytes:
+    def peek(self, access: Located) -> Bytes:
         store, indices = self.stores[access.region.name], access.indices
         open = store.plane("open", np.uint8)[indices]
         if (undefined := access.region.columns.is_undefined[access.owners]).any():
             open[(undefined != 0)[:, None] & ~store.plane("written")[indices]] = 0xFF
         return Bytes(store.data[indices], open, store.plane("kind", np.uint8)[indices])
 
-    def read(self, access: Access, is_invariant: bool = False) -> Bytes:
+    def read(self, access: Located, is_invariant: bool = False) -> Bytes:
         store = self.stores[access.region.name]
         if is_invariant:
             self._forbid(access, store.plane("written")[access.indices], "store to constant memory")
@@ -102,7 +102,7 @@ class Memory:
             self._note(access, "reader")
         return self.peek(access)
 
-    def write(self, access: Access, new: Bytes) -> None:
+    def write(self, access: Located, new: Bytes) -> None:
         store, indices = self.stores[access.region.name], access.indices
         constant = store.plane("invariant")[indices] | (access.region.columns.is_read_only[access.owners] != 0)[:, None]
         self._forbid(access, constant, "store to constant memory")
@@ -141,9 +141,9 @@ class Memory:
         theirs = np.isin(trial_ids << 32 | (places >> 32).astype(np.intp), owners)
         store.plane("open", np.uint8)[written[theirs & ((places & 0xFFFF_FFFF) - local.start < local.size)]] = 0xFF
 
-    def new_crowd(self) -> int:
-        self._last_crowd -= 1
-        return self._last_crowd
+    def new_contender_id(self) -> int:
+        self._last_contender_id -= 1
+        return self._last_contender_id
 
     def synchronize(self, trial_ids: Array) -> None:
         """Order all accesses so far before all later ones, in the trials of a mask."""
@@ -157,22 +157,22 @@ class Memory:
     def _planes(store: SparseMemory) -> Bytes:
         return Bytes(store.data, store.plane("open", np.uint8), store.plane("kind", np.uint8))
 
-    def _is_shared(self, access: Access) -> bool:
-        return self._has_company and access.region.name != "private"
+    def _is_shared(self, access: Located) -> bool:
+        return self._has_groups and access.region.name != "private"
 
-    def _forbid(self, access: Access, faulty_bytes: Array, reason: str) -> None:
+    def _forbid(self, access: Located, faulty_bytes: Array, reason: str) -> None:
         if faulty_bytes.any():
             self.threads.stop(access.threads[faulty_bytes.any(axis=1)], reason)
 
-    def _differs(self, access: Access, new: Bytes) -> Array:
+    def _differs(self, access: Located, new: Bytes) -> Array:
         old = self.peek(access)
         return np.asarray((old.data != new.data) | (old.open != new.open) | (old.kind != new.kind))
 
-    def _by_another(self, access: Access, role: str) -> Array:
+    def _by_another(self, access: Located, role: str) -> Array:
         earlier = self.stores[access.region.name].plane(role, np.int32)[access.indices]
         return np.asarray((earlier != _NOBODY) & (earlier != access.who))
 
-    def _note(self, access: Access, role: str) -> bool:
+    def _note(self, access: Located, role: str) -> bool:
         """Record who made the accesses, and tell whether any byte now has several."""
         plane = self.stores[access.region.name].plane(role, np.int32)
         plane[access.indices] = np.where(self._by_another(access, role), _SEVERAL, access.who)

@@ -12,7 +12,7 @@ import numpy as np
 
 from wavecheck.backends.errors import Unsupported
 from wavecheck.backends.ir.evaluator.interface import UNPLACED, Environment
-from wavecheck.backends.ir.evaluator.values import Lanes, ones, union, wrap
+from wavecheck.backends.ir.evaluator.values import Elements, ones, union, wrap
 from wavecheck.backends.ir.model import Value
 from wavecheck.backends.simt.sparse import Array
 
@@ -143,7 +143,7 @@ class AddressMap:
                 rest &= ~inside
         return [*routes, Route(self.region(space), rest, pointers)] if rest.any() else routes
 
-    def chosen_bits(self, space: int, pointers: Lanes) -> Array | None:
+    def chosen_bits(self, space: int, pointers: Elements) -> Array | None:
         """The bits of pointers that depend on where the compiler puts an object."""
         chosen = None
         for region, taken, addresses in self.routes(space, pointers.bits) if space in self.spaces else ():
@@ -153,7 +153,7 @@ class AddressMap:
                 chosen = np.where(unplaced, above_alignment, 0 if chosen is None else chosen)
         return chosen
 
-    def unknown_order(self, space: int, left: Lanes, right: Lanes) -> Array | None:
+    def unknown_order(self, space: int, left: Elements, right: Elements) -> Array | None:
         """Where comparing pointers depends on where the compiler puts objects. None of them is at null."""
         chosen = union(self.chosen_bits(space, each) for each in (left, right))
         if chosen is None:

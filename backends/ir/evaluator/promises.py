@@ -8,11 +8,11 @@ from wavecheck.backends.ir import model, types
 from wavecheck.backends.ir.evaluator.formats import format_of
 from wavecheck.backends.ir.evaluator.frame import Frame
 from wavecheck.backends.ir.evaluator.semantics.classes import class_mask, in_classes
-from wavecheck.backends.ir.evaluator.values import NOWHERE, Datum, Lanes, flatten, ones, wrap
+from wavecheck.backends.ir.evaluator.values import NOWHERE, Datum, Elements, flatten, ones, wrap
 from wavecheck.backends.simt.sparse import Array
 
 
-def _outside(value: Lanes, bounds: list[int]) -> Array:
+def _outside(value: Elements, bounds: list[int]) -> Array:
     """`bounds` are the ends of half-open ranges, which may wrap around."""
     inside, full = NOWHERE, ones(value.width)
     for low, high in zip(bounds[::2], bounds[1::2], strict=True):
@@ -24,11 +24,11 @@ def numbers_in(node: model.Metadata) -> list[int]:
     return [each.bits for each in node if isinstance(each, model.Scalar)] if isinstance(node, list) else []
 
 
-def _is_misaligned(value: Lanes, alignment: int) -> Array:
+def _is_misaligned(value: Elements, alignment: int) -> Array:
     return np.asarray(value.bits % alignment != 0)
 
 
-def _is_null(frame: Frame, pointer: Lanes, type: types.Type) -> Array:
+def _is_null(frame: Frame, pointer: Elements, type: types.Type) -> Array:
     """By the IR's meaning, which is zero, or by the target's."""
     assert isinstance(type.scalar, types.PointerType)
     space = frame.run.address_map.spaces.get(type.scalar.space)
@@ -44,7 +44,7 @@ def kept_attributes(frame: Frame, datum: Datum, type: types.Type, attributes: mo
     """An argument or a result, under its attributes."""
     if not attributes:
         return datum
-    if isinstance(datum, Lanes):
+    if isinstance(datum, Elements):
         if "range" in attributes:  # `i32 0, 1024`
             bounds = [int(word) for word in attributes["range"].replace(",", " ").split()[1:]]
             datum = datum.poison_where(_outside(datum, bounds))
@@ -53,7 +53,7 @@ def kept_attributes(frame: Frame, datum: Datum, type: types.Type, attributes: mo
         if "align" in attributes and "byval" not in attributes:
             datum = datum.poison_where(_is_misaligned(datum, int(attributes["align"])))
         if "nofpclass" in attributes:
-            forbidden = in_classes(format_of(type), datum, Lanes.of(32, class_mask(attributes["nofpclass"])))
+            forbidden = in_classes(format_of(type), datum, Elements.of(32, class_mask(attributes["nofpclass"])))
             datum = datum.poison_where(forbidden.bits | forbidden.open_bits != 0)
     if "noundef" in attributes:
         _require_defined(frame, datum)
@@ -62,7 +62,7 @@ def kept_attributes(frame: Frame, datum: Datum, type: types.Type, attributes: mo
 
 def kept_metadata(frame: Frame, datum: Datum, metadata: Mapping[str, model.Metadata]) -> Datum:
     """The result of a load or a call, under its metadata."""
-    if isinstance(datum, Lanes):
+    if isinstance(datum, Elements):
         if "range" in metadata:
             datum = datum.poison_where(_outside(datum, numbers_in(metadata["range"])))
         if "nonnull" in metadata:

@@ -47,7 +47,7 @@ def union(masks: Iterable[Array | None]) -> Array | None:
 
 
 @dataclass(slots=True)
-class Lanes:
+class Elements:
     """A scalar or a vector. Arrays are `[element, thread]`, with a single column if all threads agree."""
 
     width: int  # of an element
@@ -57,14 +57,14 @@ class Lanes:
     interval: Interval | None = None  # of a float: finer than `open`, and kept while it is cheap to
 
     @staticmethod
-    def of(width: int, numbers: Array | int) -> "Lanes":
+    def of(width: int, numbers: Array | int) -> "Elements":
         """From integers of either sign: one for all threads, one for each, or `[element, thread]`."""
         array = np.array(numbers, object) if isinstance(numbers, int) else np.asarray(numbers)
-        return Lanes(width, wrap(np.atleast_2d(array), width))
+        return Elements(width, wrap(np.atleast_2d(array), width))
 
     @staticmethod
-    def of_floats(interval: Interval) -> "Lanes":
-        return Lanes(interval.format.width, *interval.to_bits(), interval=interval)
+    def of_floats(interval: Interval) -> "Elements":
+        return Elements(interval.format.width, *interval.to_bits(), interval=interval)
 
     def floats(self, format: Format) -> Interval:
         return self.interval or Interval.from_bits(format, self.bits, self.open)
@@ -92,57 +92,57 @@ class Lanes:
     def is_poison(self) -> Array:
         return NOWHERE if self.poison is None else self.poison
 
-    def opened(self, bits: Array | None) -> "Lanes":
+    def opened(self, bits: Array | None) -> "Elements":
         if bits is None or not bits.any():
             return self
-        return Lanes(self.width, self.bits, union((self.open, bits)), self.poison)
+        return Elements(self.width, self.bits, union((self.open, bits)), self.poison)
 
-    def open_where(self, condition: Array | None) -> "Lanes":
+    def open_where(self, condition: Array | None) -> "Elements":
         if condition is None or not condition.any():
             return self
         interval = self.interval and self.interval.or_anything(condition)
         return replace(self.opened(spread(condition, self.width)), interval=interval)
 
-    def poison_where(self, condition: Array | None) -> "Lanes":
+    def poison_where(self, condition: Array | None) -> "Elements":
         if condition is None or not condition.any():
             return self
         return replace(self.open_where(condition), poison=union((self.poison, condition)))
 
-    def rearranged(self, move: Callable[[Array], Array]) -> "Lanes":
+    def rearranged(self, move: Callable[[Array], Array]) -> "Elements":
         """With elements or threads moved about, as `move` does it to an array."""
         shape = np.broadcast_shapes(self.bits.shape, self.open_bits.shape, self.is_poison.shape)
         open, poison = (None if part is None else move(stretch(part, shape)) for part in (self.open, self.poison))
-        return Lanes(self.width, move(stretch(self.bits, shape)), open, poison)
+        return Elements(self.width, move(stretch(self.bits, shape)), open, poison)
 
-    def of_threads(self, threads: Array) -> "Lanes":
+    def of_threads(self, threads: Array) -> "Elements":
         return self.rearranged(lambda part: part if part.shape[1] == 1 else part[:, threads])
 
-    def element(self, index: int) -> "Lanes":
+    def element(self, index: int) -> "Elements":
         return self.rearranged(lambda part: part[index : index + 1])
 
 
 # An array or struct is a tuple of its members.
-Datum: TypeAlias = Lanes | tuple["Datum", ...]
+Datum: TypeAlias = Elements | tuple["Datum", ...]
 
 
 def stretch(array: Array, shape: tuple[int, ...]) -> Array:
     return array if array.shape == shape else np.broadcast_to(array, shape)
 
 
-def concatenate(parts: Sequence[Lanes]) -> Lanes:
+def concatenate(parts: Sequence[Elements]) -> Elements:
     """One vector of the elements of all the parts."""
     columns = max(array.shape[1] for part in parts for array in (part.bits, part.open_bits))
 
-    def joined(field: Callable[[Lanes], Array]) -> Array:
+    def joined(field: Callable[[Elements], Array]) -> Array:
         return np.concatenate([stretch(field(part), (len(part.bits), columns)) for part in parts])
 
     open = joined(lambda part: part.open_bits) if any(part.open is not None for part in parts) else None
     poison = joined(lambda part: part.is_poison) if any(part.poison is not None for part in parts) else None
-    return Lanes(parts[0].width, joined(lambda part: part.bits), open, poison)
+    return Elements(parts[0].width, joined(lambda part: part.bits), open, poison)
 
 
-def choose(condition: Array, first: Lanes, second: Lanes) -> Lanes:
-    chosen = Lanes(first.width, np.where(condition, first.bits, second.bits))
+def choose(condition: Array, first: Elements, second: Elements) -> Elements:
+    chosen = Elements(first.width, np.where(condition, first.bits, second.bits))
     if first.open is not None or second.open is not None:
         chosen.open = np.where(condition, first.open_bits, second.open_bits)
     if first.poison is not None or second.poison is not None:
@@ -152,7 +152,7 @@ def choose(condition: Array, first: Lanes, second: Lanes) -> Lanes:
     return chosen
 
 
-def either(first: Lanes, second: Lanes) -> Lanes:
+def either(first: Elements, second: Elements) -> Elements:
     """A value that may be the one or the other."""
     if known := first.interval or second.interval:
         hull = first.floats(known.format) | second.floats(known.format)
@@ -160,7 +160,7 @@ def either(first: Lanes, second: Lanes) -> Lanes:
     return first.opened(first.bits ^ second.bits | second.open_bits).poison_where(second.poison)
 
 
-def each_member(function: Callable[..., Lanes], *data: Datum) -> Datum:
+def each_member(function: Callable[..., Elements], *data: Datum) -> Datum:
     """Apply a function of scalars or vectors to the members of aggregates that have one shape."""
     aggregates = [datum for datum in data if isinstance(datum, tuple)]
     if not aggregates:
@@ -173,8 +173,8 @@ def merged(threads: Array, new: Datum, old: "Datum | None") -> Datum:
     return new if old is None or old is new else each_member(partial(choose, threads[None]), new, old)
 
 
-def flatten(datum: Datum) -> Iterator[Lanes]:
-    if isinstance(datum, Lanes):
+def flatten(datum: Datum) -> Iterator[Elements]:
+    if isinstance(datum, Elements):
         yield datum
     else:
         for member in datum:
@@ -182,7 +182,7 @@ def flatten(datum: Datum) -> Iterator[Lanes]:
 
 
 def build(
-    layout: types.DataLayout, type: types.Type, make: Callable[[types.Type, int], Lanes], offset: int = 0
+    layout: types.DataLayout, type: types.Type, make: Callable[[types.Type, int], Elements], offset: int = 0
 ) -> Datum:
     """A value of any type. `make` gives each scalar or vector in it, from its type and its offset in memory."""
     if isinstance(type, types.OpaqueType):
@@ -198,14 +198,14 @@ def build(
 
 
 def zeros(layout: types.DataLayout, type: types.Type) -> Datum:
-    def zero(part: types.Type, _: int) -> Lanes:
-        return Lanes.of(layout.bits(part.scalar), np.zeros((types.element_count(part), 1), np.uint64))
+    def zero(part: types.Type, _: int) -> Elements:
+        return Elements.of(layout.bits(part.scalar), np.zeros((types.element_count(part), 1), np.uint64))
 
     return build(layout, type, zero)
 
 
 def undefined(layout: types.DataLayout, type: types.Type, poison: bool = False) -> Datum:
-    spoil = Lanes.poison_where if poison else Lanes.open_where
+    spoil = Elements.poison_where if poison else Elements.open_where
     return each_member(lambda part: spoil(part, ~NOWHERE), zeros(layout, type))
 
 
@@ -224,11 +224,11 @@ def regroup(array: Array, width: int, new_width: int) -> Array:
     return wrap((array[:, None] >> shifts).reshape(-1, columns), new_width)
 
 
-def reinterpret(value: Lanes, width: int) -> Lanes:
+def reinterpret(value: Elements, width: int) -> Elements:
     """A bitcast. An element that overlaps poison is poison."""
 
     def regrouped(array: Array) -> Array:
         return regroup(stretch(array, (len(value.bits), array.shape[1])), value.width, width)
 
-    result = Lanes(width, regrouped(value.bits), None if value.open is None else regrouped(value.open))
+    result = Elements(width, regrouped(value.bits), None if value.open is None else regrouped(value.open))
     return result if value.poison is None else result.poison_where(regrouped(spread(value.poison, value.width)) != 0)

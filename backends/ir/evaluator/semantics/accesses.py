@@ -10,11 +10,11 @@ from wavecheck.backends.ir import types
 from wavecheck.backends.ir.evaluator.encoding import decode, encode
 from wavecheck.backends.ir.evaluator.frame import Frame, immediate, operation
 from wavecheck.backends.ir.evaluator.interface import UNPLACED, StackAccess, VolatileAccess
-from wavecheck.backends.ir.evaluator.memory import Access, Bytes
+from wavecheck.backends.ir.evaluator.memory import Bytes, Located
 from wavecheck.backends.ir.evaluator.objects import GENERIC
 from wavecheck.backends.ir.evaluator.promises import numbers_in
 from wavecheck.backends.ir.evaluator.semantics.pointers import space_of, widened
-from wavecheck.backends.ir.evaluator.values import Datum, Lanes, choose, concatenate, stretch
+from wavecheck.backends.ir.evaluator.values import Datum, Elements, choose, concatenate, stretch
 from wavecheck.backends.ir.model import Instruction, Scalar
 from wavecheck.backends.simt.sparse import Array
 
@@ -25,7 +25,7 @@ _MOVED_BYTES = 1 << 19  # likewise; the trials that would move more are dropped
 _TOO_LARGE = "block of memory too large to try"
 
 
-def _note_volatile(frame: Frame, access: Access, moved: Bytes, is_store: bool) -> None:
+def _note_volatile(frame: Frame, access: Located, moved: Bytes, is_store: bool) -> None:
     run, instruction, region = frame.run, frame.instruction, access.region
     is_volatile = "volatile" in instruction.flags
     if not is_volatile and not run.environment.logs_accesses:
@@ -43,7 +43,7 @@ def _note_volatile(frame: Frame, access: Access, moved: Bytes, is_store: bool) -
             run.stack_accesses.append(StackAccess(local.origin, instruction, is_store, *rows))
 
 
-def accesses(frame: Frame, space: int, pointer: Lanes, size: int, align: int, mask: Array) -> Iterator[Access]:
+def accesses(frame: Frame, space: int, pointer: Elements, size: int, align: int, mask: Array) -> Iterator[Located]:
     """What the threads of a mask access, by memory."""
     run, bounds = frame.run, numbers_in(frame.instruction.metadata.get("noalias.addrspace"))
     excluded = {
@@ -59,7 +59,7 @@ def accesses(frame: Frame, space: int, pointer: Lanes, size: int, align: int, ma
         yield access
 
 
-def read_bytes(frame: Frame, space: int, pointer: Lanes, size: int, align: int, mask: Array) -> Bytes:
+def read_bytes(frame: Frame, space: int, pointer: Elements, size: int, align: int, mask: Array) -> Bytes:
     """One row for each thread; it is zero for those outside the mask."""
     memory, loaded = frame.run.memory, Bytes.blank(len(mask), size)
     invariant = space in CONSTANT_SPACES or "invariant.load" in frame.instruction.metadata
@@ -71,7 +71,7 @@ def read_bytes(frame: Frame, space: int, pointer: Lanes, size: int, align: int, 
     return loaded
 
 
-def write_bytes(frame: Frame, space: int, pointer: Lanes, stored: Bytes, align: int, mask: Array) -> None:
+def write_bytes(frame: Frame, space: int, pointer: Elements, stored: Bytes, align: int, mask: Array) -> None:
     memory, size = frame.run.memory, stored.data.shape[1]
     if space in CONSTANT_SPACES:
         frame.stop_where(mask[None], "store to constant memory")
@@ -86,14 +86,14 @@ def encoded(frame: Frame, type: types.Type, value: Datum) -> Bytes:
 
 
 @operation("load")
-def load(frame: Frame, pointer: Lanes) -> Datum:
+def load(frame: Frame, pointer: Elements) -> Datum:
     type, space = frame.instruction.type, space_of(frame.operand_type(0))
     loaded = read_bytes(frame, space, pointer, frame.layout.store_size(type), frame.instruction.align, frame.active)
     return decode(frame.layout, type, loaded)
 
 
 @operation("store")
-def store(frame: Frame, value: Datum, pointer: Lanes) -> None:
+def store(frame: Frame, value: Datum, pointer: Elements) -> None:
     stored = encoded(frame, frame.operand_type(0), value)
     write_bytes(frame, space_of(frame.operand_type(1)), pointer, stored, frame.instruction.align, frame.active)
 
@@ -104,7 +104,7 @@ def _pointer_argument(frame: Frame, index: int) -> tuple[int, int]:
     return space_of(frame.operand_type(index)), int(frame.instruction.call.parameters[index].attributes.get("align", 1))
 
 
-def _by_length(frame: Frame, length: Lanes) -> list[tuple[int, Array]]:
+def _by_length(frame: Frame, length: Elements) -> list[tuple[int, Array]]:
     """The lengths of a block operation, each with the threads that have it."""
     if length.bits.shape[1] > 1 or length.open is not None:
         frame.stop_where((length.bits > _VARIABLE_LENGTH_BYTES) | length.is_open, _TOO_LARGE)
@@ -116,7 +116,7 @@ def _by_length(frame: Frame, length: Lanes) -> list[tuple[int, Array]]:
     return [(int(size), active & (lengths == size)) for size in np.unique(lengths[active])]
 
 
-def _copy(may_overlap: bool, frame: Frame, target: Lanes, source: Lanes, length: Lanes, _: Lanes) -> None:
+def _copy(may_overlap: bool, frame: Frame, target: Elements, source: Elements, length: Elements, _: Elements) -> None:
     (target_space, target_align), (source_space, source_align) = (
         _pointer_argument(frame, 0),
         _pointer_argument(frame, 1),
@@ -134,13 +134,15 @@ operation("llvm.memmove")(partial(_copy, True))
 
 
 @operation("llvm.memset", "llvm.memset.inline")
-def fill(frame: Frame, target: Lanes, byte: Lanes, length: Lanes, _: Lanes) -> None:
+def fill(frame: Frame, target: Elements, byte: Elements, length: Elements, _: Elements) -> None:
     (space, align), one = _pointer_argument(frame, 0), encoded(frame, types.I8, byte)
     for size, mask in _by_length(frame, length):
         write_bytes(frame, space, target, Bytes(*(np.repeat(part, size, axis=1) for part in one)), align, mask)
 
 
-def _masked_elements(frame: Frame, type: types.Type, pointers: Lanes, mask: Lanes) -> list[tuple[Lanes, Array]]:
+def _masked_elements(
+    frame: Frame, type: types.Type, pointers: Elements, mask: Elements
+) -> list[tuple[Elements, Array]]:
     """The address of each element of a masked access, and the threads that make it."""
     if frame.layout.bits(type.scalar) % 8:
         raise Unsupported(f"masked access to {type}")
@@ -148,30 +150,30 @@ def _masked_elements(frame: Frame, type: types.Type, pointers: Lanes, mask: Lane
     count, size = types.element_count(type), frame.layout.store_size(type.scalar)
     if len(pointers.bits) < count:
         offsets = np.arange(count, dtype=np.uint64)[:, None] * size
-        pointers = Lanes.of(pointers.width, pointers.bits + offsets).open_where(pointers.is_open)
+        pointers = Elements.of(pointers.width, pointers.bits + offsets).open_where(pointers.is_open)
     return [(pointers.element(index), frame.active & (mask.bits[index] != 0)) for index in range(count)]
 
 
 @operation("llvm.masked.load", "llvm.masked.gather")
-def masked_load(frame: Frame, pointers: Lanes, mask: Lanes, otherwise: Lanes) -> Lanes:
+def masked_load(frame: Frame, pointers: Elements, mask: Elements, otherwise: Elements) -> Elements:
     type, (space, align), elements = frame.instruction.type, _pointer_argument(frame, 0), []
     size = frame.layout.store_size(type.scalar)
     for pointer, threads in _masked_elements(frame, type, pointers, mask):
         element = decode(frame.layout, type.scalar, read_bytes(frame, space, pointer, size, min(align, size), threads))
-        assert isinstance(element, Lanes)
+        assert isinstance(element, Elements)
         elements.append(element)
     return choose(mask.bits != 0, concatenate(elements), otherwise)
 
 
 @operation("llvm.masked.store", "llvm.masked.scatter")
-def masked_store(frame: Frame, vector: Lanes, pointers: Lanes, mask: Lanes) -> None:
+def masked_store(frame: Frame, vector: Elements, pointers: Elements, mask: Elements) -> None:
     type, (space, align) = frame.operand_type(0), _pointer_argument(frame, 1)
     for index, (pointer, threads) in enumerate(_masked_elements(frame, type, pointers, mask)):
         stored = encoded(frame, type.scalar, vector.element(index))
         write_bytes(frame, space, pointer, stored, min(align, stored.data.shape[1]), threads)
 
 
-def _mark_lifetime(is_start: bool, frame: Frame, pointer: Lanes) -> None:
+def _mark_lifetime(is_start: bool, frame: Frame, pointer: Elements) -> None:
     """Outside its lifetime an alloca may share its bytes with another."""
     alloca = frame.instruction.operands[0]
     for local in frame.locals:

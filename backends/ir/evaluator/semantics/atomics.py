@@ -15,26 +15,26 @@ from wavecheck.backends.ir.evaluator.encoding import decode, encode
 from wavecheck.backends.ir.evaluator.formats import format_of
 from wavecheck.backends.ir.evaluator.frame import Frame, any_open, operation
 from wavecheck.backends.ir.evaluator.intervals import Interval
-from wavecheck.backends.ir.evaluator.memory import Access
+from wavecheck.backends.ir.evaluator.memory import Located
 from wavecheck.backends.ir.evaluator.semantics import contention, floats
 from wavecheck.backends.ir.evaluator.semantics.accesses import accesses
-from wavecheck.backends.ir.evaluator.semantics.contention import Crowds, Update
+from wavecheck.backends.ir.evaluator.semantics.contention import Contenders, Update
 from wavecheck.backends.ir.evaluator.semantics.float_functions import EXTREMA
 from wavecheck.backends.ir.evaluator.semantics.integer_functions import COMBINERS
 from wavecheck.backends.ir.evaluator.semantics.integers import bitwise_and, compared
 from wavecheck.backends.ir.evaluator.semantics.pointers import space_of
 from wavecheck.backends.ir.evaluator.semantics.vectors import selected
-from wavecheck.backends.ir.evaluator.values import Datum, Lanes, choose, union, wrap
+from wavecheck.backends.ir.evaluator.values import Datum, Elements, choose, union, wrap
 from wavecheck.backends.simt.sparse import Array
 
 
 def _from_bits(function: Callable[[Array, Array], Array]) -> Update:
-    return lambda old, value: Lanes.of(old.width, function(old.bits, value.bits)).open_where(any_open(old, value))
+    return lambda old, value: Elements.of(old.width, function(old.bits, value.bits)).open_where(any_open(old, value))
 
 
-def _nand(old: Lanes, value: Lanes) -> Lanes:
+def _nand(old: Elements, value: Elements) -> Elements:
     both = bitwise_and(old, value)
-    return Lanes(old.width, wrap(~both.bits, old.width), both.open)
+    return Elements(old.width, wrap(~both.bits, old.width), both.open)
 
 
 _INTEGER_UPDATES: dict[str, Update] = {
@@ -57,10 +57,10 @@ _FLOAT_UPDATES: dict[str, Callable[[Interval, Interval], Interval]] = {
 }
 
 
-def _float_update(name: str, type: types.Type, old: Lanes, value: Lanes) -> Lanes:
+def _float_update(name: str, type: types.Type, old: Elements, value: Elements) -> Elements:
     """The floating-point environment of an atomic need not be the thread's, so denormals may be flushed."""
     operands = (each.floats(format_of(type)).or_flushed() for each in (old, value))
-    return Lanes.of_floats(_FLOAT_UPDATES[name](*operands).or_flushed())
+    return Elements.of_floats(_FLOAT_UPDATES[name](*operands).or_flushed())
 
 
 def _contend(
@@ -68,38 +68,43 @@ def _contend(
     name: str,
     update: Update,
     type: types.Type,
-    access: Access,
-    crowds: Crowds,
-    old: Lanes,
-    values: list[Lanes],
-) -> tuple[Lanes, Lanes]:
+    access: Located,
+    contenders: Contenders,
+    old: Elements,
+    values: list[Elements],
+) -> tuple[Elements, Elements]:
     """What memory ends up with, and what a thread may find in it."""
     if name in contention.MERGES and old.width <= 64:
-        return contention.commuting(crowds, name, update, old, values[0])
+        return contention.commuting(contenders, name, update, old, values[0])
     if name in ("fadd", "fsub"):
         start, addend = (each.floats(format_of(type)) for each in (old, values[0]))
-        return contention.summed(crowds, start, addend if name == "fadd" else -addend)
-    frame.run.threads.stop(access.threads[crowds.dissenters(values)], "atomics whose order matters")
-    return contention.repeated(crowds, update, old, *values)
+        return contention.summed(contenders, start, addend if name == "fadd" else -addend)
+    frame.run.threads.stop(access.threads[contenders.dissenters(values)], "atomics whose order matters")
+    return contention.repeated(contenders, update, old, *values)
 
 
-def _modify(frame: Frame, name: str, update: Update, type: types.Type, pointer: Lanes, *operands: Lanes) -> Lanes:
+def _modify(
+    frame: Frame, name: str, update: Update, type: types.Type, pointer: Elements, *operands: Elements
+) -> Elements:
     """Update memory for the active threads, and give the old values."""
     run, size, align = frame.run, frame.layout.store_size(type), max(frame.instruction.align, 1)
     result = None
     for access in accesses(frame, space_of(frame.operand_type(0)), pointer, size, align, frame.active):
-        values, crowds = [operand.of_threads(access.threads) for operand in operands], Crowds(access.indices[:, 0])
-        contended = crowds.sizes > 1
+        values, contenders = (
+            [operand.of_threads(access.threads) for operand in operands],
+            Contenders(access.indices[:, 0]),
+        )
+        contended = contenders.sizes > 1
         if contended.any():  # the threads on one address act as one, which no other may have touched
-            access = access._replace(who=np.where(contended.T, run.memory.new_crowd(), access.who))
+            access = access._replace(who=np.where(contended.T, run.memory.new_contender_id(), access.who))
         old = decode(frame.layout, type, run.memory.read(access))
-        assert isinstance(old, Lanes)
+        assert isinstance(old, Elements)
         new = update(old, *values)
         if contended.any() and run.environment.pair_order and name in _INTEGER_UPDATES:
-            new, old = _in_turn(frame, update, access, crowds, old, values)
+            new, old = _in_turn(frame, update, access, contenders, old, values)
         elif contended.any():
-            final, seen = _contend(frame, name, update, type, access, crowds, old, values)
-            new, old = choose(contended, final.of_threads(crowds.first), new), choose(contended, seen, old)
+            final, seen = _contend(frame, name, update, type, access, contenders, old, values)
+            new, old = choose(contended, final.of_threads(contenders.first), new), choose(contended, seen, old)
         run.memory.write(access, encode(frame.layout, run.address_map, type, new, len(access.threads)))
         mine, places = run.threads.scatter(access.threads)
         result = old.of_threads(places) if result is None else choose(mine[None], old.of_threads(places), result)
@@ -107,15 +112,15 @@ def _modify(frame: Frame, name: str, update: Update, type: types.Type, pointer: 
 
 
 def _in_turn(
-    frame: Frame, update: Update, access: Access, crowds: Crowds, old: Lanes, values: list[Lanes]
-) -> tuple[Lanes, Lanes]:
+    frame: Frame, update: Update, access: Located, contenders: Contenders, old: Elements, values: list[Elements]
+) -> tuple[Elements, Elements]:
     """What memory ends with and what each thread sees, if two go in the order that the environment chose."""
-    run, contended, places = frame.run, crowds.sizes[0] > 1, np.arange(len(access.threads))
+    run, contended, places = frame.run, contenders.sizes[0] > 1, np.arange(len(access.threads))
     run.threads.stop(
-        access.threads[(crowds.sizes[0] > 2) | contended & run.has_contended[access.threads]], "contention"
+        access.threads[(contenders.sizes[0] > 2) | contended & run.has_contended[access.threads]], "contention"
     )
     run.has_contended[access.threads[contended]] = True
-    ends = [crowds.first, crowds.over(np.maximum, places[None])[0]]
+    ends = [contenders.first, contenders.over(np.maximum, places[None])[0]]
     earlier, later = ends[:: run.environment.pair_order]
     seen = choose((places == earlier)[None], old, update(old, *values).of_threads(earlier))
     return update(seen, *values).of_threads(later), seen
@@ -126,7 +131,7 @@ def _strict(update: Update) -> Update:
 
 
 @operation("atomicrmw")
-def read_modify_write(frame: Frame, pointer: Lanes, value: Lanes) -> Lanes:
+def read_modify_write(frame: Frame, pointer: Elements, value: Elements) -> Elements:
     name, type = frame.instruction.operation, frame.operand_type(1)
     if name == "xchg":
         return _modify(frame, name, lambda old, new: new, type, pointer, value)
@@ -138,22 +143,22 @@ def read_modify_write(frame: Frame, pointer: Lanes, value: Lanes) -> Lanes:
 
 
 @operation("cmpxchg")
-def compare_exchange(frame: Frame, pointer: Lanes, expected: Lanes, new: Lanes) -> Datum:
+def compare_exchange(frame: Frame, pointer: Elements, expected: Elements, new: Elements) -> Datum:
     """A weak exchange may fail for no reason, but does not on any target that we model."""
 
-    def update(old: Lanes, wanted: Lanes, replacement: Lanes) -> Lanes:
+    def update(old: Elements, wanted: Elements, replacement: Elements) -> Elements:
         return selected(compared("eq", old, wanted), replacement, old)
 
     old = _modify(frame, "cmpxchg", update, frame.operand_type(1), pointer, expected, new)
     return old, compared("eq", old, expected).poison_where(union((old.poison, expected.poison)))
 
 
-def _count_lanes(name: str, frame: Frame, pointer: Lanes, _: Lanes) -> Lanes:
+def _count_lanes(name: str, frame: Frame, pointer: Elements, _: Elements) -> Elements:
     """The wave adds or subtracts the number of its active lanes, and all of them get the old value."""
     threads, arrived, active = frame.run.threads, frame.arrived, frame.active
     leader = frame.leaders
     frame.require_uniform(pointer)
-    count = Lanes.of(32, threads.across_wave(np.add, active.astype(np.int64)))
+    count = Elements.of(32, threads.across_wave(np.add, active.astype(np.int64)))
     frame.arrived = active & (leader == np.arange(threads.count))
     old = _modify(frame, name, _strict(COMBINERS[name]), types.I32, pointer, count)
     frame.arrived = arrived

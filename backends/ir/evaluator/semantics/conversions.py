@@ -20,7 +20,7 @@ from wavecheck.backends.ir.evaluator.semantics.latitude import (
     flushed,
     forbidden,
 )
-from wavecheck.backends.ir.evaluator.values import Lanes
+from wavecheck.backends.ir.evaluator.values import Elements
 from wavecheck.backends.simt.sparse import Array
 
 Rounding = Callable[[Array], Array]
@@ -60,12 +60,12 @@ def truncate_in_direction(frame: Frame, numbers: Interval) -> Interval:
 
 
 @elementwise("llvm.convert.to.fp16")
-def to_half_bits(frame: Frame, value: Lanes) -> Lanes:
+def to_half_bits(frame: Frame, value: Elements) -> Elements:
     return replace(float_result(frame, converted(HALF, float_operand(frame, 0, value)), value), interval=None)
 
 
 @elementwise("llvm.convert.from.fp16")
-def from_half_bits(frame: Frame, value: Lanes) -> Lanes:
+def from_half_bits(frame: Frame, value: Elements) -> Elements:
     return float_result(frame, extend(frame, flushed(frame, value.floats(HALF))), value)
 
 
@@ -76,7 +76,7 @@ def _nearest_or_odd(format: Format, magnitude: int) -> float:
     return math.inf if excess > 1024 else float(np.ldexp(float(leading), excess))
 
 
-def _as_floats(format: Format, value: Lanes, signed: bool) -> Array:
+def _as_floats(format: Format, value: Elements, signed: bool) -> Array:
     integers = value.signed() if signed else value.bits
     if value.width <= 53 or (value.width <= 64 and format is DOUBLE):
         return format.round(integers.astype(np.float64))
@@ -90,7 +90,7 @@ def _as_floats(format: Format, value: Lanes, signed: bool) -> Array:
     return format.round(np.where(integers < 0, -1.0, 1.0) * nearby.astype(np.float64))
 
 
-def _from_integer(signed: bool, frame: Frame, value: Lanes) -> Lanes:
+def _from_integer(signed: bool, frame: Frame, value: Elements) -> Elements:
     format, sign = format_of(frame.instruction.type), 1 << (value.width - 1)
     if value.open is None:
         numbers = Interval.point(format, _as_floats(format, value, signed))
@@ -98,7 +98,7 @@ def _from_integer(signed: bool, frame: Frame, value: Lanes) -> Lanes:
         lowering = value.open & (sign * signed)  # the bits that make the number smaller by being set
         least, most = value.bits & ~value.open | lowering, (value.bits | value.open) & ~lowering
         low, high = (
-            Interval.point(format, _as_floats(format, Lanes(value.width, each), signed)) for each in (least, most)
+            Interval.point(format, _as_floats(format, Elements(value.width, each), signed)) for each in (least, most)
         )
         numbers = low | high
     result = float_result(frame, numbers, value)
@@ -120,21 +120,21 @@ def _clamped(whole: Array, width: int, signed: bool) -> Array:
     return np.asarray(np.where(np.isinf(whole), ends[(whole > 0).astype(int)], np.clip(exact, least, most)))
 
 
-def saturated(numbers: Interval, width: int, signed: bool, rounding: Rounding = np.trunc) -> Lanes:
-    low = Lanes.of(width, _clamped(rounding(numbers.low), width, signed))
+def saturated(numbers: Interval, width: int, signed: bool, rounding: Rounding = np.trunc) -> Elements:
+    low = Elements.of(width, _clamped(rounding(numbers.low), width, signed))
     if numbers.low is not numbers.high:
-        differing = low.bits ^ Lanes.of(width, _clamped(rounding(numbers.high), width, signed)).bits
+        differing = low.bits ^ Elements.of(width, _clamped(rounding(numbers.high), width, signed)).bits
         low = low.opened(smear(differing)) if width <= 64 else low.open_where(differing != 0)
     return low.open_where(numbers.nan & ~np.isnan(numbers.low))
 
 
-def _to_integer(signed: bool, rounding: Rounding, frame: Frame, value: Lanes) -> Lanes:
+def _to_integer(signed: bool, rounding: Rounding, frame: Frame, value: Elements) -> Elements:
     numbers, limit = float_operand(frame, 0, value), np.ldexp(1.0, frame.width - signed)
     fits = (rounding(numbers.low) >= (-limit if signed else 0)) & (rounding(numbers.high) < limit)
     return saturated(numbers, frame.width, signed, rounding).poison_where(numbers.nan | numbers.has_infinity | ~fits)
 
 
-def _to_integer_saturating(signed: bool, frame: Frame, value: Lanes) -> Lanes:
+def _to_integer_saturating(signed: bool, frame: Frame, value: Elements) -> Elements:
     numbers = float_operand(frame, 0, value)
     return saturated(numbers, frame.width, signed).poison_where(forbidden(frame, numbers))
 

@@ -25,7 +25,7 @@ from wavecheck.backends.ir.evaluator.semantics.latitude import (
     floating,
     forbidden,
 )
-from wavecheck.backends.ir.evaluator.values import Datum, Lanes, union
+from wavecheck.backends.ir.evaluator.values import Datum, Elements, union
 from wavecheck.backends.simt.sparse import Array
 
 _LIBRARY_ULPS = 4
@@ -111,7 +111,7 @@ for _name in EXTREMA:
     floating(f"llvm.{_name}")(partial(_extremum, _name))
 
 
-def _reduce(combine: Callable[[Frame, Interval, Interval], Interval], frame: Frame, *operands: Lanes) -> Lanes:
+def _reduce(combine: Callable[[Frame, Interval, Interval], Interval], frame: Frame, *operands: Elements) -> Elements:
     """Over a vector, which a start value may precede."""
     elements = [each.element(index) for each in operands for index in range(len(each.bits))]
     sets = [as_computed(frame, each.floats(format_of(frame.instruction.type))) for each in elements]
@@ -145,7 +145,7 @@ def scaled(numbers: Interval, exponent: Array) -> Interval:
 
 
 @floating("llvm.ldexp", "llvm.amdgcn.ldexp")
-def scale(frame: Frame, numbers: Interval, exponent: Lanes) -> Interval:
+def scale(frame: Frame, numbers: Interval, exponent: Elements) -> Interval:
     return scaled(numbers, exponent.signed())
 
 
@@ -153,13 +153,15 @@ def significand_of(numbers: Interval) -> Interval:
     return at_points(numbers.format, lambda each: np.frexp(each)[0], numbers)
 
 
-def exponent_of(numbers: Interval, width: int) -> Lanes:
+def exponent_of(numbers: Interval, width: int) -> Elements:
     """0 for infinity and NaN."""
-    return Lanes.of(width, np.where(np.isfinite(numbers.low), np.frexp(numbers.low)[1], 0)).open_where(numbers.is_wide)
+    return Elements.of(width, np.where(np.isfinite(numbers.low), np.frexp(numbers.low)[1], 0)).open_where(
+        numbers.is_wide
+    )
 
 
 @operation("llvm.frexp")
-def split_exponent(frame: Frame, value: Lanes) -> Datum:
+def split_exponent(frame: Frame, value: Elements) -> Datum:
     numbers = float_operand(frame, 0, value)
     exponent = exponent_of(numbers, frame.layout.bits(types.member(frame.instruction.type, 1).scalar))
     parts = float_result(frame, significand_of(numbers), value), exponent.open_where(numbers.nan | numbers.has_infinity)
@@ -214,20 +216,20 @@ def power(frame: Frame, base: Interval, exponent: Interval) -> Interval:
 
 
 @floating("llvm.powi")
-def integer_power(frame: Frame, base: Interval, exponent: Lanes) -> Interval:
+def integer_power(frame: Frame, base: Interval, exponent: Elements) -> Interval:
     """Repeated multiplication may overflow before a reciprocal is taken."""
     result = _power(base, Interval.point(base.format, exponent.signed().astype(np.float64)))
     return result.or_anything(result.has_zero | floats.is_extreme(base.format.max_exponent - 2, result))
 
 
 @operation("llvm.sincos")
-def sine_and_cosine(frame: Frame, value: Lanes) -> Datum:
+def sine_and_cosine(frame: Frame, value: Elements) -> Datum:
     results = (periodic(each, 2 * np.pi, frame, float_operand(frame, 0, value)) for each in (np.sin, np.cos))
     return tuple(float_result(frame, each, value).poison_where(value.poison) for each in results)
 
 
 @operation("llvm.modf")
-def split_fraction(frame: Frame, value: Lanes) -> Datum:
+def split_fraction(frame: Frame, value: Elements) -> Datum:
     numbers = float_operand(frame, 0, value)
     parts = at_points(numbers.format, lambda each: np.modf(each)[0], numbers), _monotonic(np.trunc, frame, numbers)
     return tuple(

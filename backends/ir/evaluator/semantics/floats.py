@@ -20,7 +20,7 @@ from wavecheck.backends.ir.evaluator.semantics.latitude import (
     forbidden,
     loosened,
 )
-from wavecheck.backends.ir.evaluator.values import Datum, Lanes, union
+from wavecheck.backends.ir.evaluator.values import Datum, Elements, union
 from wavecheck.backends.simt.sparse import Array
 
 _REGROUPING_ULPS = 4  # of the operands, for each operation that may be reassociated
@@ -177,29 +177,29 @@ def remainder(frame: Frame, left: Interval, right: Interval) -> Interval:
 
 
 def _on_sign(
-    frame: Frame, value: Lanes, bits: Array, open: Array | None, image: Callable[[Interval], Interval]
+    frame: Frame, value: Elements, bits: Array, open: Array | None, image: Callable[[Interval], Interval]
 ) -> Datum:
-    return loosened(frame, Lanes(value.width, bits, open, interval=value.interval and image(value.interval)))
+    return loosened(frame, Elements(value.width, bits, open, interval=value.interval and image(value.interval)))
 
 
 @elementwise("fneg")
-def negate(frame: Frame, value: Lanes) -> Datum:
+def negate(frame: Frame, value: Elements) -> Datum:
     return _on_sign(frame, value, value.bits ^ 1 << (value.width - 1), value.open, Interval.__neg__)
 
 
 @elementwise("llvm.fabs")
-def absolute(frame: Frame, value: Lanes) -> Datum:
+def absolute(frame: Frame, value: Elements) -> Datum:
     magnitude = (1 << (value.width - 1)) - 1
     return _on_sign(frame, value, value.bits & magnitude, None if value.open is None else value.open & magnitude, abs)
 
 
 @elementwise("llvm.copysign")
-def copy_sign(frame: Frame, value: Lanes, source: Lanes) -> Datum:
+def copy_sign(frame: Frame, value: Elements, source: Elements) -> Datum:
     sign = 1 << (value.width - 1)
     if fast_math(frame):
         numbers = float_operand(frame, 1, source)
         source = source.open_where(union((forbidden(frame, numbers), numbers.straddles_zero)))
-    result = Lanes(value.width, value.bits & (sign - 1) | source.bits & sign)
+    result = Elements(value.width, value.bits & (sign - 1) | source.bits & sign)
     return loosened(frame, result.opened(value.open_bits & (sign - 1) | source.open_bits & sign))
 
 
@@ -208,16 +208,16 @@ PREDICATES = ["false", "oeq", "ogt", "oge", "olt", "ole", "one", "ord"]
 PREDICATES += ["uno", "ueq", "ugt", "uge", "ult", "ule", "une", "true"]
 
 
-def compared(frame: Frame, predicate: int, first: Lanes, second: Lanes) -> Lanes:
+def compared(frame: Frame, predicate: int, first: Elements, second: Elements) -> Elements:
     left, right = float_operand(frame, 0, first), float_operand(frame, 1, second)
     overlap = (left.low <= right.high) & (left.high >= right.low)
     outcomes = overlap * 1 | (left.high > right.low) * 2 | (left.low < right.high) * 4 | (left.nan | right.nan) * 8
     may_hold, may_fail = outcomes & predicate != 0, outcomes & ~predicate != 0
-    return Lanes.of(1, may_hold).open_where(may_hold & may_fail).poison_where(forbidden(frame, left, right))
+    return Elements.of(1, may_hold).open_where(may_hold & may_fail).poison_where(forbidden(frame, left, right))
 
 
 @elementwise("fcmp", "llvm.experimental.constrained.fcmp", "llvm.experimental.constrained.fcmps")
-def compare(frame: Frame, left: Lanes, right: Lanes) -> Lanes:
+def compare(frame: Frame, left: Elements, right: Elements) -> Elements:
     return compared(
         frame, PREDICATES.index(frame.instruction.operation or str(frame.metadata_arguments[0])), left, right
     )

@@ -27,7 +27,7 @@ from wavecheck.backends.ir.evaluator.semantics.integers import (
     unbounded,
     wrapping,
 )
-from wavecheck.backends.ir.evaluator.values import Datum, Lanes, regroup, union, wrap
+from wavecheck.backends.ir.evaluator.values import Datum, Elements, regroup, union, wrap
 from wavecheck.backends.simt.sparse import Array
 
 _KEEPS_LEFT = {"smin": "slt", "smax": "sgt", "umin": "ult", "umax": "ugt"}
@@ -38,12 +38,14 @@ def bit_length(bits: Array) -> Array:
 
 
 @opaque("llvm.ctpop")
-def count_ones(value: Lanes) -> Array:
+def count_ones(value: Elements) -> Array:
     return np.asarray(np.bitwise_count(value.bits))
 
 
-def _count_zeros(count: Callable[[Lanes], Array], frame: Frame, value: Lanes, zero_is_poison: Lanes) -> Lanes:
-    result = Lanes.of(value.width, count(value)).open_where(any_open(value))
+def _count_zeros(
+    count: Callable[[Elements], Array], frame: Frame, value: Elements, zero_is_poison: Elements
+) -> Elements:
+    result = Elements.of(value.width, count(value)).open_where(any_open(value))
     return broken_promise(result, value.bits == 0, value) if immediate(zero_is_poison) else result
 
 
@@ -53,7 +55,7 @@ elementwise("llvm.cttz")(
 )
 
 
-def _reverse(unit: int, frame: Frame, value: Lanes) -> Lanes:
+def _reverse(unit: int, frame: Frame, value: Elements) -> Elements:
     def backwards(bits: Array) -> Array:
         units = regroup(bits, value.width, unit).reshape(len(bits), -1, bits.shape[1])
         return regroup(units[:, ::-1].reshape(-1, bits.shape[1]), unit, value.width)
@@ -65,7 +67,7 @@ elementwise("llvm.bswap")(partial(_reverse, 8))
 elementwise("llvm.bitreverse")(partial(_reverse, 1))
 
 
-def funnel_shift(leftward: bool, frame: Frame, high: Lanes, low: Lanes, amount: Lanes) -> Lanes:
+def funnel_shift(leftward: bool, frame: Frame, high: Elements, low: Elements, amount: Elements) -> Elements:
     width = high.width
     distance = amount.bits % width
     dropped = width - distance if leftward else distance  # from the bottom of high:low
@@ -73,7 +75,7 @@ def funnel_shift(leftward: bool, frame: Frame, high: Lanes, low: Lanes, amount: 
     def window(upper: Array, lower: Array) -> Array:
         return wrap(upper << (width - dropped) | lower >> dropped, width)
 
-    result = Lanes(width, window(high.bits, low.bits)).open_where(any_open(amount))
+    result = Elements(width, window(high.bits, low.bits)).open_where(any_open(amount))
     return result if high.open is None and low.open is None else result.opened(window(high.open_bits, low.open_bits))
 
 
@@ -82,35 +84,35 @@ elementwise("llvm.fshr")(partial(funnel_shift, False))
 
 
 @elementwise("llvm.abs")
-def absolute(frame: Frame, value: Lanes, least_is_poison: Lanes) -> Lanes:
-    result = Lanes.of(value.width, abs(value.signed())).open_where(any_open(value))
+def absolute(frame: Frame, value: Elements, least_is_poison: Elements) -> Elements:
+    result = Elements.of(value.width, abs(value.signed())).open_where(any_open(value))
     return broken_promise(result, value.bits == 1 << (value.width - 1), value) if immediate(least_is_poison) else result
 
 
-def extremum(name: str, left: Lanes, right: Lanes) -> Lanes:
+def extremum(name: str, left: Elements, right: Elements) -> Elements:
     bits = np.where(compared(_KEEPS_LEFT[name], left, right).bits, left.bits, right.bits)
-    return Lanes(left.width, bits).open_where(any_open(left, right))
+    return Elements(left.width, bits).open_where(any_open(left, right))
 
 
 # Operations on two integers that atomics and reductions share.
-COMBINERS: dict[str, Callable[[Lanes, Lanes], Lanes]] = {
+COMBINERS: dict[str, Callable[[Elements, Elements], Elements]] = {
     **{name: partial(wrapping, arithmetic) for name, arithmetic in WRAPPING.items()},
     **{name: partial(extremum, name) for name in _KEEPS_LEFT},
     **BITWISE,
 }
 
 
-def _combine(name: str, frame: Frame, left: Lanes, right: Lanes) -> Lanes:
+def _combine(name: str, frame: Frame, left: Elements, right: Elements) -> Elements:
     return COMBINERS[name](left, right)
 
 
-def _reduce(name: str, frame: Frame, vector: Lanes) -> Lanes:
+def _reduce(name: str, frame: Frame, vector: Elements) -> Elements:
     result = reduce(COMBINERS[name], map(vector.element, range(len(vector.bits))))
     return result.poison_where(in_any_element(vector.is_poison))
 
 
-def _with_overflow(arithmetic: Arithmetic, signed: bool, frame: Frame, left: Lanes, right: Lanes) -> Datum:
-    overflow = Lanes.of(1, overflows(unbounded(arithmetic, left, right, signed), left.width, signed))
+def _with_overflow(arithmetic: Arithmetic, signed: bool, frame: Frame, left: Elements, right: Elements) -> Datum:
+    overflow = Elements.of(1, overflows(unbounded(arithmetic, left, right, signed), left.width, signed))
     poison = union((left.poison, right.poison))
     result = wrapping(arithmetic, left, right).poison_where(poison)
     return result, overflow.open_where(any_open(left, right)).poison_where(poison)
@@ -121,24 +123,24 @@ def saturate(numbers: Array, width: int, signed: bool) -> Array:
     return np.asarray(np.minimum(np.maximum(numbers, least), most))
 
 
-def _saturating(arithmetic: Arithmetic, signed: bool, left: Lanes, right: Lanes) -> Array:
+def _saturating(arithmetic: Arithmetic, signed: bool, left: Elements, right: Elements) -> Array:
     return saturate(unbounded(arithmetic, left, right, signed), left.width, signed)
 
 
-def _saturating_shift(signed: bool, frame: Frame, value: Lanes, amount: Lanes) -> Lanes:
+def _saturating_shift(signed: bool, frame: Frame, value: Elements, amount: Elements) -> Elements:
     numbers = value.numbers(signed, 2 * value.width)
     exact = numbers << np.minimum(amount.bits, value.width - 1).astype(numbers.dtype)
-    result = Lanes.of(value.width, saturate(exact, value.width, signed)).open_where(any_open(value))
+    result = Elements.of(value.width, saturate(exact, value.width, signed)).open_where(any_open(value))
     return broken_promise(result, amount.bits >= value.width, amount)
 
 
-def _three_way(signed: bool, left: Lanes, right: Lanes) -> Array:
+def _three_way(signed: bool, left: Elements, right: Elements) -> Array:
     return np.asarray(np.sign(unbounded(operator.sub, left, right, signed)))
 
 
 def _fixed_point(
-    divides: bool, signed: bool, saturates: bool, frame: Frame, left: Lanes, right: Lanes, scale: Lanes
-) -> Lanes:
+    divides: bool, signed: bool, saturates: bool, frame: Frame, left: Elements, right: Elements, scale: Elements
+) -> Elements:
     """The direction of rounding is unspecified."""
     width, unit = left.width, 1 << immediate(scale)
     first, second = (each.numbers(signed, 2 * width) for each in (left, right))
@@ -150,11 +152,11 @@ def _fixed_point(
         outside = overflows(down, width, signed) | overflows(up, width, signed)
         frame.stop_where(outside | left.is_open | right.is_open, "fixed-point overflow")
     down, up = (wrap(saturate(each, width, signed), width) for each in (down, up))
-    return Lanes(width, down).opened(down ^ up).open_where(any_open(left, right))
+    return Elements(width, down).opened(down ^ up).open_where(any_open(left, right))
 
 
 @opaque("llvm.clmul")
-def carryless_product(left: Lanes, right: Lanes) -> Array:
+def carryless_product(left: Elements, right: Elements) -> Array:
     return reduce(operator.xor, ((left.bits << place) * (right.bits >> place & 1) for place in range(left.width)))
 
 

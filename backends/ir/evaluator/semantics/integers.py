@@ -8,7 +8,7 @@ import numpy as np
 
 from wavecheck.backends.ir import types
 from wavecheck.backends.ir.evaluator.frame import Frame, any_open, elementwise
-from wavecheck.backends.ir.evaluator.values import Lanes, ones, union, wrap
+from wavecheck.backends.ir.evaluator.values import Elements, ones, union, wrap
 from wavecheck.backends.simt.sparse import Array
 
 Arithmetic = Callable[[Array, Array], Array]
@@ -20,7 +20,7 @@ def bounds(width: int, signed: bool) -> tuple[int, int]:
     return (-(1 << (width - 1)), ones(width - 1)) if signed else (0, ones(width))
 
 
-def unbounded(arithmetic: Arithmetic, left: Lanes, right: Lanes, signed: bool) -> Array:
+def unbounded(arithmetic: Arithmetic, left: Elements, right: Elements, signed: bool) -> Array:
     """The result that integers of unlimited width would give."""
     room = 2 * left.width if arithmetic is operator.mul else left.width + 1
     return arithmetic(left.numbers(signed, room), right.numbers(signed, room))
@@ -31,19 +31,19 @@ def overflows(numbers: Array, width: int, signed: bool) -> Array:
     return np.asarray((numbers < least) | (numbers > most))
 
 
-def broken_promise(result: Lanes, broken: Array, *operands: Lanes) -> Lanes:
+def broken_promise(result: Elements, broken: Array, *operands: Elements) -> Elements:
     """Poison where a flag's promise is broken, or might be for some choice of the open bits."""
     return result.poison_where(union((broken, any_open(*operands))))
 
 
-def wrapping(arithmetic: Arithmetic, left: Lanes, right: Lanes) -> Lanes:
+def wrapping(arithmetic: Arithmetic, left: Elements, right: Elements) -> Elements:
     open = union((left.open, right.open))
     carried = None if open is None else wrap(open | -open, left.width)  # carries move only upward
-    return Lanes(left.width, wrap(arithmetic(left.bits, right.bits), left.width), carried)
+    return Elements(left.width, wrap(arithmetic(left.bits, right.bits), left.width), carried)
 
 
 @elementwise(*WRAPPING)
-def add_subtract_multiply(frame: Frame, left: Lanes, right: Lanes) -> Lanes:
+def add_subtract_multiply(frame: Frame, left: Elements, right: Elements) -> Elements:
     arithmetic = WRAPPING[frame.instruction.opcode]
     result = wrapping(arithmetic, left, right)
     for flag in frame.instruction.flags:
@@ -54,7 +54,7 @@ def add_subtract_multiply(frame: Frame, left: Lanes, right: Lanes) -> Lanes:
 
 
 @elementwise("udiv", "sdiv", "urem", "srem")
-def divide(frame: Frame, left: Lanes, right: Lanes) -> Lanes:
+def divide(frame: Frame, left: Elements, right: Elements) -> Elements:
     opcode, width = frame.instruction.opcode, left.width
     signed = opcode[0] == "s"
     frame.stop_where((right.bits == 0) | right.is_open, "division by zero")
@@ -67,33 +67,33 @@ def divide(frame: Frame, left: Lanes, right: Lanes) -> Lanes:
     if signed:
         negative = (left.bits if opcode == "srem" else left.bits ^ right.bits) >> (width - 1) != 0
         magnitude = np.where(negative, -magnitude, magnitude)
-    result = Lanes(width, wrap(magnitude, width)).open_where(any_open(left))
+    result = Elements(width, wrap(magnitude, width)).open_where(any_open(left))
     return broken_promise(result, dividend % divisor != 0, left) if "exact" in frame.instruction.flags else result
 
 
-def bitwise_and(left: Lanes, right: Lanes) -> Lanes:
+def bitwise_and(left: Elements, right: Elements) -> Elements:
     open = union((left.open, right.open))
     if open is not None:
         open = open & (left.bits | left.open_bits) & (right.bits | right.open_bits)
-    return Lanes(left.width, left.bits & right.bits, open)
+    return Elements(left.width, left.bits & right.bits, open)
 
 
-def bitwise_or(left: Lanes, right: Lanes) -> Lanes:
+def bitwise_or(left: Elements, right: Elements) -> Elements:
     open = union((left.open, right.open))
     if open is not None:
         open = open & ~(left.bits & ~left.open_bits | right.bits & ~right.open_bits)
-    return Lanes(left.width, left.bits | right.bits, open)
+    return Elements(left.width, left.bits | right.bits, open)
 
 
-def bitwise_xor(left: Lanes, right: Lanes) -> Lanes:
-    return Lanes(left.width, left.bits ^ right.bits, union((left.open, right.open)))
+def bitwise_xor(left: Elements, right: Elements) -> Elements:
+    return Elements(left.width, left.bits ^ right.bits, union((left.open, right.open)))
 
 
 BITWISE = {"and": bitwise_and, "or": bitwise_or, "xor": bitwise_xor}
 
 
 @elementwise(*BITWISE)
-def bitwise(frame: Frame, left: Lanes, right: Lanes) -> Lanes:
+def bitwise(frame: Frame, left: Elements, right: Elements) -> Elements:
     result = BITWISE[frame.instruction.opcode](left, right)
     if "disjoint" in frame.instruction.flags:
         return result.poison_where((left.bits | left.open_bits) & (right.bits | right.open_bits) != 0)
@@ -103,18 +103,18 @@ def bitwise(frame: Frame, left: Lanes, right: Lanes) -> Lanes:
 def shifted(opcode: str, width: int, bits: Array, amount: Array) -> Array:
     """For amounts below the width."""
     if opcode == "ashr":
-        signed = Lanes(width, bits).signed()
+        signed = Elements(width, bits).signed()
         return wrap(signed >> amount.astype(signed.dtype), width)
     return wrap(bits << amount, width) if opcode == "shl" else bits >> amount
 
 
-def moved(value: Lanes, width: int, move: Callable[[Array], Array]) -> Lanes:
+def moved(value: Elements, width: int, move: Callable[[Array], Array]) -> Elements:
     """The result of an operation that only moves or copies bits, and so moves the open ones too."""
-    return Lanes(width, move(value.bits), None if value.open is None else move(value.open))
+    return Elements(width, move(value.bits), None if value.open is None else move(value.open))
 
 
 @elementwise("shl", "lshr", "ashr")
-def shift(frame: Frame, value: Lanes, amount: Lanes) -> Lanes:
+def shift(frame: Frame, value: Elements, amount: Elements) -> Elements:
     width, distance = value.width, np.minimum(amount.bits, value.width - 1)
     result = moved(value, width, partial(shifted, frame.instruction.opcode, width, amount=distance))
     for flag in frame.instruction.flags:  # each promises that shifting back restores the value
@@ -123,12 +123,12 @@ def shift(frame: Frame, value: Lanes, amount: Lanes) -> Lanes:
     return result.open_where(any_open(amount)).poison_where(amount.bits | amount.open_bits >= width)
 
 
-def resized(value: Lanes, width: int, signed: bool = False) -> Lanes:
-    return moved(value, width, lambda bits: wrap(Lanes(value.width, bits).signed() if signed else bits, width))
+def resized(value: Elements, width: int, signed: bool = False) -> Elements:
+    return moved(value, width, lambda bits: wrap(Elements(value.width, bits).signed() if signed else bits, width))
 
 
 @elementwise("trunc", "zext", "sext")
-def resize(frame: Frame, value: Lanes) -> Lanes:
+def resize(frame: Frame, value: Elements) -> Elements:
     result = resized(value, frame.width, signed=frame.instruction.opcode == "sext")
     for flag in frame.instruction.flags:
         if flag == "nneg":
@@ -142,10 +142,10 @@ _RELATIONS = {"eq": operator.eq, "ne": operator.ne, "lt": operator.lt, "le": ope
 _RELATIONS |= {"gt": operator.gt, "ge": operator.ge}
 
 
-def compared(predicate: str, left: Lanes, right: Lanes) -> Lanes:
+def compared(predicate: str, left: Elements, right: Elements) -> Elements:
     relation, flip = _RELATIONS[predicate[-2:]], 1 << (left.width - 1) if predicate[0] == "s" else 0
     first, second = left.bits ^ flip, right.bits ^ flip
-    result = Lanes.of(1, relation(first, second))
+    result = Elements.of(1, relation(first, second))
     if (open := union((left.open, right.open))) is None:
         return result
     if predicate in ("eq", "ne"):
@@ -155,7 +155,7 @@ def compared(predicate: str, left: Lanes, right: Lanes) -> Lanes:
 
 
 @elementwise("icmp")
-def compare(frame: Frame, left: Lanes, right: Lanes) -> Lanes:
+def compare(frame: Frame, left: Elements, right: Elements) -> Elements:
     result, scalar = compared(frame.instruction.operation, left, right), frame.operand_type(0).scalar
     if isinstance(scalar, types.PointerType):
         result = result.open_where(frame.run.address_map.unknown_order(scalar.space, left, right))

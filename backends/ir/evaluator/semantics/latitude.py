@@ -7,7 +7,7 @@ from wavecheck.backends.ir import model, types
 from wavecheck.backends.ir.evaluator.formats import FLOAT, Format, format_of
 from wavecheck.backends.ir.evaluator.frame import Frame, Function, any_open, elementwise
 from wavecheck.backends.ir.evaluator.intervals import Interval
-from wavecheck.backends.ir.evaluator.values import NOWHERE, Datum, Lanes, union
+from wavecheck.backends.ir.evaluator.values import NOWHERE, Datum, Elements, union
 from wavecheck.backends.simt.sparse import Array
 
 _FLAGS_OF_ATTRIBUTES = {
@@ -35,7 +35,7 @@ def allowed_ulps(frame: Frame) -> float:
     """How far `!fpmath` lets a result be from the correctly rounded one, which is itself half a unit off."""
     match frame.instruction.metadata.get("fpmath"):
         case [model.Scalar(bits=bits)]:
-            return float(FLOAT.decode(Lanes.of(32, bits).bits)[0, 0]) + 0.5
+            return float(FLOAT.decode(Elements.of(32, bits).bits)[0, 0]) + 0.5
     return 0
 
 
@@ -72,35 +72,35 @@ def forbidden(frame: Frame, *sets: Interval) -> Array | None:
     return union([*nans, *(each.has_infinity for each in sets if "ninf" in flags)])
 
 
-def float_operand(frame: Frame, index: int, operand: Lanes) -> Interval:
+def float_operand(frame: Frame, index: int, operand: Elements) -> Interval:
     return as_computed(frame, operand.floats(format_of(frame.operand_type(index))))
 
 
 def loosened(frame: Frame, value: Datum) -> Datum:
     """The result of an operation that only moves bits, under fast-math flags. These may turn it into arithmetic."""
     type = frame.instruction.type
-    if not isinstance(value, Lanes) or not isinstance(type.scalar, types.FloatType) or not fast_math(frame):
+    if not isinstance(value, Elements) or not isinstance(type.scalar, types.FloatType) or not fast_math(frame):
         return value
     numbers = as_computed(frame, value.floats(format_of(type)))
-    loose = Lanes.of_floats(numbers)
+    loose = Elements.of_floats(numbers)
     return replace(loose, poison=value.poison).poison_where(forbidden(frame, numbers))
 
 
-def float_result(frame: Frame, result: Interval, *operands: Lanes) -> Lanes:
+def float_result(frame: Frame, result: Interval, *operands: Elements) -> Elements:
     result = as_computed(frame, result)
     if frame.run.exact_floats and result.low is not result.high:
         inherited = any_open(*operands)
         inexact = (result.low < result.high) & ~(NOWHERE if inherited is None else inherited)
         frame.run.exact_floats = not (inexact.any(axis=0) & frame.active).any()
-    return Lanes.of_floats(result).poison_where(forbidden(frame, result))
+    return Elements.of_floats(result).poison_where(forbidden(frame, result))
 
 
 def floating(*names: str) -> Callable[[Function], Function]:
-    """Register `function(frame, *operands) -> Interval`. Float operands come as intervals, and others as lanes."""
+    """Register `function(frame, *operands) -> Interval`. Float operands come as intervals, and others as they are."""
 
     def register(function: Function) -> Function:
         @elementwise(*names)
-        def semantics(frame: Frame, *operands: Lanes) -> Lanes:
+        def semantics(frame: Frame, *operands: Elements) -> Elements:
             given = [
                 float_operand(frame, index, each)
                 if isinstance(frame.operand_type(index).scalar, types.FloatType)
@@ -108,7 +108,7 @@ def floating(*names: str) -> Callable[[Function], Function]:
                 for index, each in enumerate(operands)
             ]
             result = float_result(frame, function(frame, *given), *operands)
-            result = result.open_where(any_open(*(each for each in given if isinstance(each, Lanes))))
+            result = result.open_where(any_open(*(each for each in given if isinstance(each, Elements))))
             return result.poison_where(forbidden(frame, *(each for each in given if isinstance(each, Interval))))
 
         return function

@@ -10,7 +10,7 @@ from wavecheck.backends.ir import types
 from wavecheck.backends.ir.evaluator.frame import Frame, any_open, elementwise, immediate, operation
 from wavecheck.backends.ir.evaluator.objects import GENERIC, WINDOW_SIZE
 from wavecheck.backends.ir.evaluator.semantics.integers import bitwise_and, resized
-from wavecheck.backends.ir.evaluator.values import NOWHERE, Lanes, ones, stretch, wrap
+from wavecheck.backends.ir.evaluator.values import NOWHERE, Elements, ones, stretch, wrap
 from wavecheck.backends.simt.sparse import Array
 
 _CONSTANT_32 = 6
@@ -22,28 +22,28 @@ def space_of(type: types.Type) -> int:
     return type.scalar.space
 
 
-def widened(frame: Frame, space: int, pointer: Lanes) -> Lanes:
+def widened(frame: Frame, space: int, pointer: Elements) -> Elements:
     """A 32-bit pointer to AMDGPU's constant memory takes its high word from an attribute of the function."""
     if space != _CONSTANT_32 or not (high := frame.attributes.get("amdgpu-32bit-address-high-bits")):
         return pointer
     try:
-        return Lanes(64, pointer.bits | (int(high, 0) & ones(32)) << 32, pointer.open, pointer.poison)
+        return Elements(64, pointer.bits | (int(high, 0) & ones(32)) << 32, pointer.open, pointer.poison)
     except ValueError:
         raise Unsupported("cannot read the attribute amdgpu-32bit-address-high-bits") from None
 
 
-def allocate(frame: Frame, pointer: types.Type, size: int, align: int) -> Lanes:
+def allocate(frame: Frame, pointer: types.Type, size: int, align: int) -> Elements:
     """A new object in private memory, which lives until the function returns."""
     address_map = frame.run.address_map
     local = address_map.regions["private"].add(frame.instruction, size, align)
     local.is_undefined = True
     frame.locals.append(local)
     base = address_map.windows["private"] if space_of(pointer) == GENERIC else 0
-    return Lanes.of(frame.layout.bits(pointer), base + local.start)
+    return Elements.of(frame.layout.bits(pointer), base + local.start)
 
 
 @operation("alloca")
-def alloca(frame: Frame, count: Lanes | None = None) -> Lanes:
+def alloca(frame: Frame, count: Elements | None = None) -> Elements:
     instruction = frame.instruction
     size = frame.layout.size(instruction.element_type)
     align = min(instruction.align, 4) if "no-realign-stack" in frame.attributes else instruction.align
@@ -60,7 +60,7 @@ def alloca(frame: Frame, count: Lanes | None = None) -> Lanes:
 
 
 @elementwise("getelementptr")
-def element_pointer(frame: Frame, base: Lanes, *indices: Lanes) -> Lanes:
+def element_pointer(frame: Frame, base: Elements, *indices: Elements) -> Elements:
     instruction, width = frame.instruction, base.width
     if frame.layout.index_bits(space_of(instruction.type)) != width or width > 64:
         raise Unsupported(f"address space {space_of(instruction.type)}")
@@ -79,11 +79,11 @@ def element_pointer(frame: Frame, base: Lanes, *indices: Lanes) -> Lanes:
         wraps = wraps | (np.abs(distance) >= 2.0 ** (width - 1)) | (reach < 0) | (reach >= 2.0**width)
         if "nuw" in instruction.flags:
             wraps = wraps | (distance < 0)
-    result = Lanes(width, wrap(pointers, width))
+    result = Elements(width, wrap(pointers, width))
     return result.poison_where(_strays(frame, base, result, wraps)).poison_where(any_open(base, *indices))
 
 
-def _strays(frame: Frame, base: Lanes, result: Lanes, wraps: Array) -> Array:
+def _strays(frame: Frame, base: Elements, result: Elements, wraps: Array) -> Array:
     """Where address arithmetic leaves its object, or breaks the promise of a flag."""
     flags, space, address_map = frame.instruction.flags, space_of(frame.instruction.type), frame.run.address_map
     strays = wraps if flags else NOWHERE
@@ -99,7 +99,7 @@ def _strays(frame: Frame, base: Lanes, result: Lanes, wraps: Array) -> Array:
 
 
 @elementwise("addrspacecast")
-def cast_address_space(frame: Frame, pointer: Lanes) -> Lanes:
+def cast_address_space(frame: Frame, pointer: Elements) -> Elements:
     address_map = frame.run.address_map
     source, target = space_of(frame.operand_type(0)), space_of(frame.instruction.type)
     memories = {address_map.region(space).name for space in (source, target)}
@@ -117,40 +117,40 @@ def cast_address_space(frame: Frame, pointer: Lanes) -> Lanes:
         old_null, new_null = (null, 0) if target == GENERIC else (0, null)
         is_null = pointer.bits == old_null
         bits, outside = np.where(is_null, np.uint64(new_null), bits), outside & ~is_null
-    return Lanes(frame.width, bits).poison_where(outside | pointer.is_open)
+    return Elements(frame.width, bits).poison_where(outside | pointer.is_open)
 
 
 @elementwise("llvm.amdgcn.addrspacecast.nonnull")
-def cast_other_than_null(frame: Frame, pointer: Lanes) -> Lanes:
+def cast_other_than_null(frame: Frame, pointer: Elements) -> Elements:
     null = frame.run.address_map.spaces[space_of(frame.operand_type(0))].null or 0
     return cast_address_space(frame, pointer).poison_where(pointer.bits == null)
 
 
-def as_number(frame: Frame, type: types.Type, pointer: Lanes) -> Lanes:
+def as_number(frame: Frame, type: types.Type, pointer: Elements) -> Elements:
     return pointer.opened(frame.run.address_map.chosen_bits(space_of(type), pointer))
 
 
 @elementwise("ptrtoint", "ptrtoaddr")
-def pointer_to_integer(frame: Frame, pointer: Lanes) -> Lanes:
+def pointer_to_integer(frame: Frame, pointer: Elements) -> Elements:
     return resized(as_number(frame, frame.operand_type(0), pointer), frame.width)
 
 
 @elementwise("inttoptr")
-def integer_to_pointer(frame: Frame, number: Lanes) -> Lanes:
+def integer_to_pointer(frame: Frame, number: Elements) -> Elements:
     return resized(number, frame.width)
 
 
 @elementwise("llvm.ptrmask")
-def mask_pointer(frame: Frame, pointer: Lanes, mask: Lanes) -> Lanes:
+def mask_pointer(frame: Frame, pointer: Elements, mask: Elements) -> Elements:
     chosen = as_number(frame, frame.instruction.type, replace(pointer, open=None)).open_bits
     return bitwise_and(pointer, resized(mask, pointer.width)).open_where(chosen & ~mask.bits != 0)
 
 
-def _points_into(memory: str, frame: Frame, pointer: Lanes) -> Lanes:
+def _points_into(memory: str, frame: Frame, pointer: Elements) -> Elements:
     inside = np.zeros(pointer.bits.shape, bool)
     for route in frame.run.address_map.routes(GENERIC, pointer.bits):
         inside |= route.taken & (route.region.name == memory)
-    return Lanes.of(1, inside).open_where(any_open(pointer))
+    return Elements.of(1, inside).open_where(any_open(pointer))
 
 
 elementwise("llvm.amdgcn.is.shared", "llvm.nvvm.isspacep.shared")(partial(_points_into, "local"))

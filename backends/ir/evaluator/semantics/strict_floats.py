@@ -4,7 +4,7 @@ from functools import partial
 
 from wavecheck.backends.errors import Unsupported
 from wavecheck.backends.ir.evaluator.frame import OPERATIONS, Frame, operation
-from wavecheck.backends.ir.evaluator.values import Datum, Lanes
+from wavecheck.backends.ir.evaluator.values import Datum, Elements
 
 _INSTRUCTIONS = "fadd fsub fmul fdiv frem fpext fptrunc fptosi fptoui sitofp uitofp"
 _INTRINSICS = """fma fmuladd sqrt ldexp pow powi sin cos exp exp2 log log2 log10 minnum maxnum minimum maximum
@@ -12,7 +12,7 @@ _INTRINSICS = """fma fmuladd sqrt ldexp pow powi sin cos exp exp2 log log2 log10
 _OTHER_ROUNDINGS = ("round.upward", "round.downward", "round.towardzero", "round.tonearestaway")
 
 
-def _constrained(ordinary: str, frame: Frame, *operands: Lanes) -> Datum | None:
+def _constrained(ordinary: str, frame: Frame, *operands: Elements) -> Datum | None:
     if frame.metadata_arguments[0] in _OTHER_ROUNDINGS:
         raise Unsupported("a constrained operation that assumes another rounding mode")
     return OPERATIONS[ordinary](frame, *operands)

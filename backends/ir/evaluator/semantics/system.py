@@ -4,7 +4,7 @@ import numpy as np
 
 from wavecheck.backends.errors import Unsupported
 from wavecheck.backends.ir.evaluator.frame import Frame, name_of, operation
-from wavecheck.backends.ir.evaluator.values import NOWHERE, Datum, Lanes, undefined
+from wavecheck.backends.ir.evaluator.values import NOWHERE, Datum, Elements, undefined
 
 
 def _prefixed(prefix: str, names: str) -> list[str]:
@@ -23,10 +23,10 @@ def _by_axis(prefix: str, names: str) -> list[str]:
     *_by_axis("llvm.r600.read.", "local.size global.size ngroups"),
     *_by_axis("llvm.nvvm.read.ptx.sreg.", "tid ntid ctaid nctaid"),
 )
-def read_launch(frame: Frame) -> Lanes:
+def read_launch(frame: Frame) -> Elements:
     name = name_of(frame.instruction).removeprefix("llvm.")
     if name == "amdgcn.kernarg.segment.ptr" and not frame.function.is_kernel:
-        return Lanes.of(frame.width, 0)
+        return Elements.of(frame.width, 0)
     value = frame.run.environment.launch_value(name)
     if value is None:
         raise Unsupported(f"intrinsic llvm.{name}")
@@ -34,21 +34,21 @@ def read_launch(frame: Frame) -> Lanes:
     always_on = name.endswith(".x")  # in a kernel, where LLVM writes the waiver whether the id is used or not
     if any(waiver in each.attributes and not (always_on and each.function.is_kernel) for each in frame.stack):
         frame.stop_where(~NOWHERE, "a function reads an input that its attributes waive")
-    return Lanes.of(frame.width, value)
+    return Elements.of(frame.width, value)
 
 
 @operation("llvm.amdgcn.wavefrontsize", "llvm.nvvm.read.ptx.sreg.warpsize")
-def wave_size(frame: Frame) -> Lanes:
-    return Lanes.of(32, frame.run.threads.wave_size)
+def wave_size(frame: Frame) -> Elements:
+    return Elements.of(32, frame.run.threads.wave_size)
 
 
 @operation("llvm.nvvm.read.ptx.sreg.laneid")
-def lane_id(frame: Frame) -> Lanes:
-    return Lanes.of(32, frame.run.threads.lane)
+def lane_id(frame: Frame) -> Elements:
+    return Elements.of(32, frame.run.threads.lane)
 
 
 @operation("llvm.amdgcn.s.barrier", "llvm.nvvm.barrier0", *_prefixed("llvm.nvvm.barrier.cta.sync.", "all aligned.all"))
-def barrier(frame: Frame, *_: Lanes) -> None:
+def barrier(frame: Frame, *_: Elements) -> None:
     threads, active = frame.run.threads, frame.active
     reached = threads.any_in_trial(active)
     threads.stop(np.flatnonzero(reached[threads.trial] & threads.running & ~active), "barrier in divergent code")
@@ -56,7 +56,7 @@ def barrier(frame: Frame, *_: Lanes) -> None:
 
 
 @operation("llvm.amdgcn.wave.barrier", "llvm.nvvm.bar.warp.sync")
-def wave_barrier(frame: Frame, *_: Lanes) -> None:
+def wave_barrier(frame: Frame, *_: Elements) -> None:
     """It orders all accesses only in a group that is one whole, converged wave."""
     threads = frame.run.threads
     first_wave = threads.wave[threads.trial.searchsorted(threads.trial)]
@@ -66,12 +66,12 @@ def wave_barrier(frame: Frame, *_: Lanes) -> None:
 @operation(
     "llvm.trap", "llvm.ubsantrap", "llvm.debugtrap", "llvm.amdgcn.endpgm", "llvm.amdgcn.unreachable", "llvm.nvvm.exit"
 )
-def trap(frame: Frame, *_: Lanes) -> None:
+def trap(frame: Frame, *_: Elements) -> None:
     frame.stop_where(~NOWHERE, "the function traps")
 
 
 @operation("llvm.assume")
-def assume(frame: Frame, condition: Lanes) -> None:
+def assume(frame: Frame, condition: Elements) -> None:
     if frame.instruction.call and "bundles" in frame.instruction.call.attributes:
         raise Unsupported("llvm.assume with operand bundles")
     frame.stop_where((condition.bits == 0) | condition.is_open, "an assumption does not hold")
@@ -111,6 +111,6 @@ def unpredictable(frame: Frame, *_: Datum) -> Datum:
 
 
 @operation("llvm.get.rounding")
-def rounding_mode(frame: Frame) -> Lanes:
+def rounding_mode(frame: Frame) -> Elements:
     """To nearest, as nothing that changes the mode is supported."""
-    return Lanes.of(32, 1)
+    return Elements.of(32, 1)

@@ -11,7 +11,7 @@ from wavecheck.backends.ir.evaluator.frame import Frame, immediate, operation
 from wavecheck.backends.ir.evaluator.semantics.latitude import fast_math, forbidden, loosened
 from wavecheck.backends.ir.evaluator.values import (
     Datum,
-    Lanes,
+    Elements,
     choose,
     concatenate,
     each_member,
@@ -24,7 +24,7 @@ from wavecheck.backends.ir.types import element_count
 from wavecheck.backends.simt.sparse import Array
 
 
-def selected(condition: Lanes, if_true: Lanes, if_false: Lanes) -> Lanes:
+def selected(condition: Elements, if_true: Elements, if_false: Elements) -> Elements:
     result = choose(condition.bits != 0, if_true, if_false)
     if condition.is_open.any():
         result = choose(condition.is_open, either(if_true, if_false), result)
@@ -34,17 +34,17 @@ def selected(condition: Lanes, if_true: Lanes, if_false: Lanes) -> Lanes:
 def _any_nan(frame: Frame, index: int, value: Datum) -> Datum:
     """`x < 0 ? NaN : sqrt(x)` is folded to the root, so a NaN constant stands for them all."""
     operand = frame.instruction.operands[index]
-    if isinstance(value, Lanes) and isinstance(operand, Constant) and operand.type.scalar in FORMATS:
+    if isinstance(value, Elements) and isinstance(operand, Constant) and operand.type.scalar in FORMATS:
         numbers = value.floats(FORMATS[operand.type.scalar])
-        return choose(numbers.nan & ~value.is_open, Lanes.of_floats(numbers), value) if numbers.nan.any() else value
+        return choose(numbers.nan & ~value.is_open, Elements.of_floats(numbers), value) if numbers.nan.any() else value
     return value
 
 
 @operation("select")
-def select(frame: Frame, condition: Lanes, if_true: Datum, if_false: Datum) -> Datum:
+def select(frame: Frame, condition: Elements, if_true: Datum, if_false: Datum) -> Datum:
     choices = _any_nan(frame, 1, if_true), _any_nan(frame, 2, if_false)
     result = loosened(frame, each_member(partial(selected, condition), *choices))
-    if isinstance(result, Lanes) and frame.instruction.type.scalar in FORMATS and fast_math(frame):
+    if isinstance(result, Elements) and frame.instruction.type.scalar in FORMATS and fast_math(frame):
         # LLVM takes `nnan` and `ninf` to speak for the operand that is not chosen too.
         operands = (each.floats(format_of(frame.instruction.type)) for each in flatten(choices))
         return result.poison_where(forbidden(frame, *operands))
@@ -57,23 +57,23 @@ def freeze(frame: Frame, value: Datum) -> Datum:
 
 
 @operation("bitcast")
-def bitcast(frame: Frame, value: Lanes) -> Lanes:
+def bitcast(frame: Frame, value: Elements) -> Elements:
     return reinterpret(value, frame.width)
 
 
-def _out_of_range(vector: Lanes, index: Lanes) -> Array:
+def _out_of_range(vector: Elements, index: Elements) -> Array:
     return np.asarray(index.bits | index.open_bits >= len(vector.bits))
 
 
 @operation("extractelement")
-def extract_element(frame: Frame, vector: Lanes, index: Lanes) -> Lanes:
+def extract_element(frame: Frame, vector: Elements, index: Elements) -> Elements:
     position = np.minimum(index.bits, len(vector.bits) - 1).astype(np.intp)
     result = vector.rearranged(lambda part: np.take_along_axis(part, position, axis=0))
     return result.poison_where(_out_of_range(vector, index) | index.is_open)
 
 
 @operation("insertelement")
-def insert_element(frame: Frame, vector: Lanes, element: Lanes, index: Lanes) -> Lanes:
+def insert_element(frame: Frame, vector: Elements, element: Elements, index: Elements) -> Elements:
     if not isinstance(frame.instruction.operands[2], Constant):
         # By the IR this is only poison, but GPU back ends index registers with no bound, and their tests rely on it.
         frame.stop_where(_out_of_range(vector, index), "insertelement with a variable index out of range")
@@ -82,40 +82,40 @@ def insert_element(frame: Frame, vector: Lanes, element: Lanes, index: Lanes) ->
 
 
 @operation("shufflevector")
-def shuffle(frame: Frame, first: Lanes, second: Lanes) -> Lanes:
+def shuffle(frame: Frame, first: Elements, second: Elements) -> Elements:
     mask = np.array(frame.instruction.indices)
     return concatenate([first, second]).rearranged(lambda part: part[mask]).poison_where(mask[:, None] < 0)
 
 
 @operation("llvm.vector.reverse")
-def reverse(frame: Frame, vector: Lanes) -> Lanes:
+def reverse(frame: Frame, vector: Elements) -> Elements:
     return vector.rearranged(lambda part: part[::-1])
 
 
 @operation("llvm.stepvector")
-def steps(frame: Frame) -> Lanes:
-    return Lanes.of(frame.width, np.arange(element_count(frame.instruction.type))[:, None])
+def steps(frame: Frame) -> Elements:
+    return Elements.of(frame.width, np.arange(element_count(frame.instruction.type))[:, None])
 
 
 @operation("llvm.vector.extract")
-def extract_run(frame: Frame, vector: Lanes, start: Lanes) -> Lanes:
+def extract_run(frame: Frame, vector: Elements, start: Elements) -> Elements:
     return vector.rearranged(lambda part: part[immediate(start) :][: element_count(frame.instruction.type)])
 
 
 @operation("llvm.vector.insert")
-def insert_run(frame: Frame, vector: Lanes, run: Lanes, start: Lanes) -> Lanes:
+def insert_run(frame: Frame, vector: Elements, run: Elements, start: Elements) -> Elements:
     order, count = np.arange(len(vector.bits)), len(run.bits)
     order[immediate(start) :][:count] = len(order) + np.arange(count)
     return concatenate([vector, run]).rearranged(lambda part: part[order])
 
 
 @operation(*(f"llvm.vector.interleave{factor}" for factor in range(2, 9)))
-def interleave(frame: Frame, *vectors: Lanes) -> Lanes:
+def interleave(frame: Frame, *vectors: Elements) -> Elements:
     order = np.arange(element_count(frame.instruction.type)).reshape(len(vectors), -1).T.ravel()
     return concatenate(vectors).rearranged(lambda part: part[order])
 
 
-def _deinterleave(factor: int, frame: Frame, vector: Lanes) -> Datum:
+def _deinterleave(factor: int, frame: Frame, vector: Elements) -> Datum:
     return tuple(vector.rearranged(itemgetter(slice(start, None, factor))) for start in range(factor))
 
 

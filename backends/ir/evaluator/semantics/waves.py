@@ -3,7 +3,7 @@
 import numpy as np
 
 from wavecheck.backends.ir.evaluator.frame import Frame
-from wavecheck.backends.ir.evaluator.values import Lanes, stretch, wrap
+from wavecheck.backends.ir.evaluator.values import Elements, stretch, wrap
 from wavecheck.backends.simt.sparse import Array
 
 # For atomics too. Only `min` and `max` care that their operands are signed.
@@ -16,7 +16,7 @@ def by_thread(frame: Frame, array: Array) -> Array:
     return np.asarray(stretch(array, (1, frame.run.threads.count))[0])
 
 
-def numbers_of(frame: Frame, value: Lanes) -> Array:
+def numbers_of(frame: Frame, value: Elements) -> Array:
     return by_thread(frame, value.bits).astype(np.int64)
 
 
@@ -30,19 +30,19 @@ def is_whole_wave(frame: Frame) -> Array:
     return np.asarray(threads.across_wave(np.add, frame.active.astype(np.int64)) == threads.wave_size)[None]
 
 
-def fetch(frame: Frame, value: Lanes, lanes: Array) -> tuple[Lanes, Array]:
+def fetch(frame: Frame, value: Elements, lanes: Array) -> tuple[Elements, Array]:
     """The value in a lane that each thread names, and where there is no such active lane."""
     sources = frame.run.threads.in_lane(lanes)
     return value.of_threads(sources), ((sources < 0) | ~frame.active[sources])[None]
 
 
-def read_lanes(frame: Frame, value: Lanes, lanes: Array) -> Lanes:
+def read_lanes(frame: Frame, value: Elements, lanes: Array) -> Elements:
     """The IR has no values in inactive lanes."""
     fetched, missing = fetch(frame, value, lanes)
     return fetched.open_where(missing)
 
 
-def ballot(frame: Frame, condition: Lanes, width: int) -> Lanes:
+def ballot(frame: Frame, condition: Elements, width: int) -> Elements:
     """A bit for each active lane in which the condition holds."""
     threads = frame.run.threads
 
@@ -50,7 +50,7 @@ def ballot(frame: Frame, condition: Lanes, width: int) -> Lanes:
         own = (by_thread(frame, bits) * frame.active) << threads.lane.astype(np.uint64)
         return wrap(threads.across_wave(np.bitwise_or, own)[None], width)
 
-    return Lanes(width, gathered(condition.bits), None if condition.open is None else gathered(condition.open))
+    return Elements(width, gathered(condition.bits), None if condition.open is None else gathered(condition.open))
 
 
 def over_active_lanes(frame: Frame, combine: np.ufunc, values: Array) -> Array:
@@ -61,6 +61,6 @@ def over_active_lanes(frame: Frame, combine: np.ufunc, values: Array) -> Array:
     return np.asarray(totals.take(waves[active[starts]].searchsorted(waves), mode="clip"))[None]
 
 
-def reduce_lanes(frame: Frame, name: str, value: Lanes) -> Lanes:
+def reduce_lanes(frame: Frame, name: str, value: Elements) -> Elements:
     total = over_active_lanes(frame, REDUCTIONS[name], value.bits if name[0] == "u" else value.signed())
-    return Lanes.of(value.width, total).open_where(in_any_lane(frame, value.is_open))
+    return Elements.of(value.width, total).open_where(in_any_lane(frame, value.is_open))

@@ -11,7 +11,7 @@ from wavecheck.backends.ir.evaluator.intervals import Interval, at_points
 from wavecheck.backends.ir.evaluator.semantics import floats
 from wavecheck.backends.ir.evaluator.semantics.float_functions import scaled
 from wavecheck.backends.ir.evaluator.semantics.latitude import float_result, floating, flushed
-from wavecheck.backends.ir.evaluator.values import Datum, Lanes, ones, union
+from wavecheck.backends.ir.evaluator.values import Datum, Elements, ones, union
 from wavecheck.backends.simt.sparse import Array
 
 _WIDE_GAP = {FLOAT: 96, DOUBLE: 768}  # between the operands' exponents
@@ -24,7 +24,7 @@ def _exponent_field(format: Format, numbers: Array) -> Array:
 
 
 @operation("llvm.amdgcn.div.scale")
-def scale_operand(frame: Frame, numerator: Lanes, denominator: Lanes, wants_numerator: Lanes) -> Datum:
+def scale_operand(frame: Frame, numerator: Elements, denominator: Elements, wants_numerator: Elements) -> Datum:
     """Scales both operands away from the ends of the range. The flag says that only one of them was."""
     format = format_of(types.member(frame.instruction.type, 0))
     top, bottom = (flushed(frame, each.floats(format)) for each in (numerator, denominator))
@@ -36,12 +36,12 @@ def scale_operand(frame: Frame, numerator: Lanes, denominator: Lanes, wants_nume
     value = scaled(top if immediate(wants_numerator) else bottom, np.select(cases, directions) * _SCALE[format])
     # Sources disagree on infinity and NaN, and on the flag beside a zero.
     special = union(each.is_wide | each.nan | each.has_infinity | each.has_zero for each in (top, bottom))
-    parts = float_result(frame, value), Lanes.of(1, overflows | underflows)
+    parts = float_result(frame, value), Elements.of(1, overflows | underflows)
     return tuple(part.open_where(special).poison_where(union((numerator.poison, denominator.poison))) for part in parts)
 
 
 @floating("llvm.amdgcn.div.fmas")
-def scaled_product_sum(frame: Frame, left: Interval, right: Interval, addend: Interval, scales: Lanes) -> Interval:
+def scaled_product_sum(frame: Frame, left: Interval, right: Interval, addend: Interval, scales: Elements) -> Interval:
     """It rounds once, after scaling. That differs from scaling the rounded sum only near the ends of the range."""
     format, total = left.format, floats.fused(left, right, addend)
     upward = _exponent_field(format, addend.low) > format.max_exponent
@@ -80,7 +80,7 @@ def _two_over_pi() -> int:
 
 
 @floating("llvm.amdgcn.trig.preop")
-def segment_of_two_over_pi(frame: Frame, angle: Interval, segment: Lanes) -> Interval:
+def segment_of_two_over_pi(frame: Frame, angle: Interval, segment: Elements) -> Interval:
     """53 bits of 2/pi. They start further on for a larger angle, whose product with earlier bits is whole turns."""
     field = _exponent_field(DOUBLE, angle.low)
     skipped = segment.numbers(False) % 32 * 53 + np.maximum(field - 1077, 0)

@@ -15,7 +15,7 @@ from wavecheck.backends.ir.evaluator.intervals import Interval, at_points, over_
 from wavecheck.backends.ir.evaluator.semantics import float_functions as functions
 from wavecheck.backends.ir.evaluator.semantics import floats
 from wavecheck.backends.ir.evaluator.semantics.latitude import float_operand, float_result, floating
-from wavecheck.backends.ir.evaluator.values import Lanes
+from wavecheck.backends.ir.evaluator.values import Elements
 from wavecheck.backends.simt.sparse import Array
 
 
@@ -69,7 +69,7 @@ def significand(frame: Frame, numbers: Interval) -> Interval:
 
 
 @elementwise("llvm.amdgcn.frexp.exp")
-def exponent(frame: Frame, value: Lanes) -> Lanes:
+def exponent(frame: Frame, value: Elements) -> Elements:
     return functions.exponent_of(float_operand(frame, 0, value), frame.width)
 
 
@@ -126,11 +126,11 @@ for _part in ("id", "ma", "sc", "tc"):
 
 
 @mixing(*(f"llvm.amdgcn.fdot2{types}" for types in ("", ".f16.f16", ".bf16.bf16", ".f32.bf16")))
-def dot(frame: Frame, left: Lanes, right: Lanes, addend: Lanes, clamp: Lanes | None = None) -> Lanes:
+def dot(frame: Frame, left: Elements, right: Elements, addend: Elements, clamp: Elements | None = None) -> Elements:
     """Neither the order of the sum nor its rounding is specified, and denormals may be flushed."""
     format = format_of(frame.instruction.type)
 
-    def exactly(index: int, value: Lanes) -> Interval:
+    def exactly(index: int, value: Elements) -> Interval:
         return replace(float_operand(frame, index, value).or_flushed(), format=DOUBLE)
 
     terms = [floats.multiply(exactly(0, left.element(at)), exactly(1, right.element(at))) for at in range(2)]

@@ -7,16 +7,16 @@ import numpy as np
 from wavecheck.backends.ir.evaluator.frame import Frame, any_open, elementwise, immediate, mixing, opaque
 from wavecheck.backends.ir.evaluator.semantics.integer_functions import bit_length, saturate
 from wavecheck.backends.ir.evaluator.semantics.integers import moved, resized, shifted
-from wavecheck.backends.ir.evaluator.values import Lanes, concatenate, regroup, wrap
+from wavecheck.backends.ir.evaluator.values import Elements, concatenate, regroup, wrap
 from wavecheck.backends.simt.sparse import Array
 
 
-def fields(value: Lanes, width: int, signed: bool = False) -> Array:
+def fields(value: Elements, width: int, signed: bool = False) -> Array:
     """The value cut into numbers of a width, the lowest first: int64 `[field, thread]`."""
-    return Lanes(width, regroup(value.bits, value.width, width)).numbers(signed)
+    return Elements(width, regroup(value.bits, value.width, width)).numbers(signed)
 
 
-def _bit_field(signed: bool, frame: Frame, value: Lanes, offset: Lanes, length: Lanes) -> Lanes:
+def _bit_field(signed: bool, frame: Frame, value: Elements, offset: Elements, length: Elements) -> Elements:
     width, shift_right = value.width, "ashr" if signed else "lshr"
     spare = width - length.bits % width
 
@@ -28,24 +28,26 @@ def _bit_field(signed: bool, frame: Frame, value: Lanes, offset: Lanes, length: 
     return moved(value, width, extract).open_where(any_open(offset, length)).open_where(length.bits >= width)
 
 
-def _narrow_product(signed: bool, dropped: int, left: Lanes, right: Lanes) -> Array:
+def _narrow_product(signed: bool, dropped: int, left: Elements, right: Elements) -> Array:
     return np.asarray(resized(left, 24).numbers(signed) * resized(right, 24).numbers(signed) >> dropped)
 
 
-def _packed_pair(signed: bool, frame: Frame, low: Lanes, high: Lanes) -> Lanes:
-    return concatenate([Lanes.of(16, saturate(each.numbers(signed), 16, signed)) for each in (low, high)])
+def _packed_pair(signed: bool, frame: Frame, low: Elements, high: Elements) -> Elements:
+    return concatenate([Elements.of(16, saturate(each.numbers(signed), 16, signed)) for each in (low, high)])
 
 
-def _dot(left: Array, right: Array, addend: Lanes, clamp: Lanes, signed: bool) -> Lanes:
+def _dot(left: Array, right: Array, addend: Elements, clamp: Elements, signed: bool) -> Elements:
     total = (left * right).sum(axis=0) + addend.numbers(signed)
-    return Lanes.of(32, saturate(total, 32, signed) if immediate(clamp) else total)
+    return Elements.of(32, saturate(total, 32, signed) if immediate(clamp) else total)
 
 
-def _plain_dot(width: int, signed: bool, frame: Frame, left: Lanes, right: Lanes, addend: Lanes, clamp: Lanes) -> Lanes:
+def _plain_dot(
+    width: int, signed: bool, frame: Frame, left: Elements, right: Elements, addend: Elements, clamp: Elements
+) -> Elements:
     return _dot(fields(left, width, signed), fields(right, width, signed), addend, clamp, signed)
 
 
-def _mixed_dot(width: int, frame: Frame, *operands: Lanes) -> Lanes:
+def _mixed_dot(width: int, frame: Frame, *operands: Elements) -> Elements:
     left_signed, left, right_signed, right, addend, clamp = operands
     factors = fields(left, width, bool(immediate(left_signed))), fields(right, width, bool(immediate(right_signed)))
     return _dot(*factors, addend, clamp, signed=True)
@@ -63,18 +65,18 @@ for _count in (4, 8):
 
 
 @opaque("llvm.amdgcn.sffbh")
-def leading_sign_bits(value: Lanes) -> Array:
+def leading_sign_bits(value: Elements) -> Array:
     significant = bit_length(np.where(value.signed() < 0, ~value.signed(), value.signed()))
     return np.where(significant == 0, -1, value.width - significant)
 
 
 @opaque("llvm.amdgcn.alignbyte")
-def align_bytes(high: Lanes, low: Lanes, count: Lanes) -> Array:
+def align_bytes(high: Elements, low: Elements, count: Elements) -> Array:
     return np.asarray((high.bits << 32 | low.bits) >> 8 * (count.bits % 4))
 
 
 @opaque("llvm.amdgcn.perm")
-def permute_bytes(high: Lanes, low: Lanes, selectors: Lanes) -> Array:
+def permute_bytes(high: Elements, low: Elements, selectors: Elements) -> Array:
     pool, choice = high.bits << 32 | low.bits, regroup(selectors.bits, 32, 8)
     byte, sign = pool >> 8 * (choice % 8), pool >> 16 * (choice % 4) + 15 & 1
     chosen = np.where(choice < 8, byte, np.where(choice < 12, sign, choice > 12) * np.uint64(0xFF))
@@ -82,7 +84,7 @@ def permute_bytes(high: Lanes, low: Lanes, selectors: Lanes) -> Array:
 
 
 @opaque("llvm.amdgcn.lerp")
-def average_bytes(left: Lanes, right: Lanes, rounding: Lanes) -> Array:
+def average_bytes(left: Elements, right: Elements, rounding: Elements) -> Array:
     return regroup(wrap((fields(left, 8) + fields(right, 8) + fields(rounding, 8) % 2) // 2, 8), 8, 32)
 
 
@@ -91,15 +93,19 @@ def _distance(values: Array, references: Array, masked: bool) -> Array:
     return np.asarray((np.abs(values - references) * ((references != 0) | (not masked))).sum(axis=0, keepdims=True))
 
 
-def _sum_of_differences(width: int, masked: bool, scale: int, values: Lanes, references: Lanes, addend: Lanes) -> Array:
+def _sum_of_differences(
+    width: int, masked: bool, scale: int, values: Elements, references: Elements, addend: Elements
+) -> Array:
     return np.asarray(_distance(fields(values, width), fields(references, width), masked) * scale + addend.signed())
 
 
-def _sliding_sums(width: int, masked: bool, frame: Frame, values: Lanes, references: Lanes, addends: Lanes) -> Lanes:
+def _sliding_sums(
+    width: int, masked: bool, frame: Frame, values: Elements, references: Elements, addends: Elements
+) -> Elements:
     """Four sums, one for each place of a window of four bytes."""
     windows = (fields(values, 8)[start : start + 4] for start in range(4))
     sums = np.concatenate([_distance(window, fields(references, 8), masked) for window in windows])
-    return Lanes(frame.width, regroup(wrap(sums + fields(addends, width), width), width, frame.width))
+    return Elements(frame.width, regroup(wrap(sums + fields(addends, width), width), width, frame.width))
 
 
 opaque("llvm.amdgcn.sad.u8")(partial(_sum_of_differences, 8, False, 1))
@@ -111,11 +117,11 @@ mixing("llvm.amdgcn.mqsad.pk.u16.u8")(partial(_sliding_sums, 16, True))
 mixing("llvm.amdgcn.mqsad.u32.u8")(partial(_sliding_sums, 32, True))
 
 
-def _regroup_mask(group: int, copies: int, frame: Frame, mask: Lanes) -> Lanes:
+def _regroup_mask(group: int, copies: int, frame: Frame, mask: Elements) -> Elements:
     """Each group of bits gives `copies` bits, set if any of it is. Only the scalar unit can do this."""
     frame.require_uniform(mask)
     bits = np.repeat(fields(mask, group) != 0, copies, axis=0).astype(np.uint64)
-    return Lanes(frame.width, regroup(bits, 1, frame.width))
+    return Elements(frame.width, regroup(bits, 1, frame.width))
 
 
 mixing("llvm.amdgcn.s.bitreplicate")(partial(_regroup_mask, 1, 2))

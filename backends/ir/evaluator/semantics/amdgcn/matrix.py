@@ -12,7 +12,7 @@ from wavecheck.backends.ir.evaluator.semantics import waves
 from wavecheck.backends.ir.evaluator.semantics.amdgcn.conversions import small_floats
 from wavecheck.backends.ir.evaluator.semantics.floats import sum_in_any_order
 from wavecheck.backends.ir.evaluator.semantics.latitude import float_result
-from wavecheck.backends.ir.evaluator.values import NOWHERE, Lanes, reinterpret, stretch
+from wavecheck.backends.ir.evaluator.values import NOWHERE, Elements, reinterpret, stretch
 from wavecheck.backends.simt.sparse import Array
 
 _FORMATS = {"f16": HALF, "bf16": BFLOAT, "f32": FLOAT, "f64": DOUBLE}
@@ -40,7 +40,7 @@ class Factor(NamedTuple):
         return np.asarray(self.numbers[self.items[k, 0, 0]].take(sources, mode="clip"))
 
 
-def _numbers(frame: Frame, kind: str, value: Lanes, signed: bool = True) -> Array:
+def _numbers(frame: Frame, kind: str, value: Elements, signed: bool = True) -> Array:
     width = int(re.sub(r"\D", "", kind))
     parts = reinterpret(value, width)
     if kind in _FORMATS:
@@ -55,7 +55,7 @@ def _has_denormals(frame: Frame, kind: str, numbers: Array) -> Array:
     return waves.in_any_lane(frame, in_any_element((numbers != 0) & (np.abs(numbers) < tiny)))
 
 
-def _is_open(frame: Frame, left: Lanes, right: Lanes) -> Array:
+def _is_open(frame: Frame, left: Elements, right: Elements) -> Array:
     return waves.in_any_lane(frame, in_any_element(left.is_open) | in_any_element(right.is_open))
 
 
@@ -64,7 +64,7 @@ def _require_whole_wave(frame: Frame) -> None:
     frame.stop_where(~waves.is_whole_wave(frame), "matrix product in part of a wave")
 
 
-def _product_sum(frame: Frame, format: Format | None, rows: Factor, columns: Factor, addend: Lanes) -> Lanes:
+def _product_sum(frame: Frame, format: Format | None, rows: Factor, columns: Factor, addend: Elements) -> Elements:
     """For floats, neither the order of the sum nor its rounding is specified."""
     total = addend.signed() if format is None else format.decode(addend.bits)
     scale, depth = np.abs(total), len(rows.lanes)
@@ -72,7 +72,7 @@ def _product_sum(frame: Frame, format: Format | None, rows: Factor, columns: Fac
         term = rows.gathered(frame, k) * columns.gathered(frame, k)
         total, scale = total + term, scale + np.abs(term)
     if format is None:
-        return Lanes.of(addend.width, total)
+        return Elements.of(addend.width, total)
     return float_result(frame, sum_in_any_order(format, total, total, scale, depth + 1))
 
 
@@ -95,7 +95,7 @@ def _regrouped_lanes(lanes: Array, pattern: int) -> Array:
     ]
 
 
-def _mfma(name: str, frame: Frame, left: Lanes, right: Lanes, addend: Lanes, *modifiers: Lanes) -> Lanes:
+def _mfma(name: str, frame: Frame, left: Elements, right: Elements, addend: Elements, *modifiers: Elements) -> Elements:
     _require_whole_wave(frame)
     found = re.fullmatch(r"(\w+)\.(\d+)x\d+x(\d+)\.?(\w+)(?:\.1k|\.(\w+))?", name)
     assert found
@@ -114,7 +114,7 @@ def _mfma(name: str, frame: Frame, left: Lanes, right: Lanes, addend: Lanes, *mo
     return product.open_where(flushes | _is_open(frame, left, right) | addend.is_open)
 
 
-def _wmma(frame: Frame, kind: str, format: Format | None, a: Array, b: Array, addend: Lanes) -> Lanes:
+def _wmma(frame: Frame, kind: str, format: Format | None, a: Array, b: Array, addend: Elements) -> Elements:
     """Each sixteen lanes must hold the same rows and columns."""
     _require_whole_wave(frame)
     threads = frame.run.threads
@@ -127,7 +127,9 @@ def _wmma(frame: Frame, kind: str, format: Format | None, a: Array, b: Array, ad
     return _product_sum(frame, format, rows, columns, addend).open_where(waves.in_any_lane(frame, differs) | flushes)
 
 
-def _float_wmma(kind: str, frame: Frame, left: Lanes, right: Lanes, addend: Lanes, half: Lanes | None = None) -> Lanes:
+def _float_wmma(
+    kind: str, frame: Frame, left: Elements, right: Elements, addend: Elements, half: Elements | None = None
+) -> Elements:
     a, b = _numbers(frame, kind, left), _numbers(frame, kind, right)
     if half is None:
         result = _wmma(frame, kind, FLOAT, a, b, addend)
@@ -138,7 +140,7 @@ def _float_wmma(kind: str, frame: Frame, left: Lanes, right: Lanes, addend: Lane
     return result.open_where(_is_open(frame, left, right) | addend.is_open)
 
 
-def _integer_wmma(kind: str, frame: Frame, *operands: Lanes) -> Lanes:
+def _integer_wmma(kind: str, frame: Frame, *operands: Elements) -> Elements:
     left_signed, left, right_signed, right, addend, clamp = operands
     a, b = (
         _numbers(frame, kind, each, bool(immediate(signed)))

@@ -8,7 +8,7 @@ from wavecheck.backends.errors import Unsupported
 from wavecheck.backends.ir.evaluator.frame import Frame, any_open, immediate, operation
 from wavecheck.backends.ir.evaluator.semantics import waves
 from wavecheck.backends.ir.evaluator.semantics.amdgcn.votes import across_lanes
-from wavecheck.backends.ir.evaluator.values import NOWHERE, Datum, Lanes, choose, each_member, zeros
+from wavecheck.backends.ir.evaluator.values import NOWHERE, Datum, Elements, choose, each_member, zeros
 from wavecheck.backends.simt.sparse import Array
 
 ROW = 16
@@ -20,18 +20,18 @@ def read_first_lane(frame: Frame, value: Datum) -> Datum:
 
 
 @across_lanes("wave.shuffle")
-def shuffle(frame: Frame, value: Lanes, lane: Lanes) -> Lanes:
+def shuffle(frame: Frame, value: Elements, lane: Elements) -> Elements:
     return waves.read_lanes(frame, value, waves.numbers_of(frame, lane)).open_where(any_open(lane))
 
 
 @across_lanes("readlane")
-def read_lane(frame: Frame, value: Lanes, lane: Lanes) -> Lanes:
+def read_lane(frame: Frame, value: Elements, lane: Elements) -> Elements:
     frame.require_uniform(lane)
     return shuffle(frame, value, lane)
 
 
 @operation("llvm.amdgcn.writelane")
-def write_lane(frame: Frame, value: Lanes, lane: Lanes, old: Lanes) -> Lanes:
+def write_lane(frame: Frame, value: Elements, lane: Elements, old: Elements) -> Elements:
     """The instruction ignores the mask, so aimed at an inactive lane it would destroy a caller's value."""
     frame.require_uniform(value)
     frame.require_uniform(lane)
@@ -40,7 +40,7 @@ def write_lane(frame: Frame, value: Lanes, lane: Lanes, old: Lanes) -> Lanes:
     return choose((lanes == frame.run.threads.lane)[None], value, old)
 
 
-def _addressed_lanes(frame: Frame, address: Lanes) -> tuple[Array, Array]:
+def _addressed_lanes(frame: Frame, address: Elements) -> tuple[Array, Array]:
     """The lanes that byte addresses name, and where that is unsure: from gfx10 a half wave cannot reach the other."""
     threads = frame.run.threads
     lanes = waves.numbers_of(frame, address) // 4 % threads.wave_size
@@ -49,19 +49,19 @@ def _addressed_lanes(frame: Frame, address: Lanes) -> tuple[Array, Array]:
 
 
 @across_lanes("ds.bpermute")
-def gather(frame: Frame, address: Lanes, value: Lanes) -> Lanes:
+def gather(frame: Frame, address: Elements, value: Elements) -> Elements:
     lanes, unsure = _addressed_lanes(frame, address)
     return waves.read_lanes(frame, value, lanes).open_where(unsure)
 
 
 @across_lanes("ds.permute")
-def scatter(frame: Frame, address: Lanes, value: Lanes) -> Lanes:
+def scatter(frame: Frame, address: Elements, value: Elements) -> Elements:
     """Of lanes that aim at one place the highest wins, and a lane at which none aims gets 0."""
     (lanes, unsure), threads = _addressed_lanes(frame, address), frame.run.threads
     targets, senders = threads.in_lane(lanes), np.full(threads.count, -1)
     sending = np.flatnonzero(frame.active & (targets >= 0))
     np.maximum.at(senders, targets[sending], sending)
-    received = choose(senders[None] >= 0, value.of_threads(senders), Lanes.of(32, 0))
+    received = choose(senders[None] >= 0, value.of_threads(senders), Elements.of(32, 0))
     return received.open_where(waves.in_any_lane(frame, unsure))
 
 
@@ -70,7 +70,7 @@ def _within_quad(lane: Array, selectors: int) -> Array:
 
 
 @across_lanes("ds.swizzle")
-def swizzle(frame: Frame, value: Lanes, control: Lanes) -> Lanes:
+def swizzle(frame: Frame, value: Elements, control: Elements) -> Elements:
     lane, pattern = frame.run.threads.lane, immediate(control) & 0xFFFF
     if pattern >= 0xC000:
         raise Unsupported("the rotating and FFT modes of ds.swizzle")
@@ -102,29 +102,31 @@ def _dpp_sources(lane: Array, control: int) -> tuple[Array, Array]:
 
 @across_lanes("update.dpp")
 def update_dpp(
-    frame: Frame, old: Lanes, value: Lanes, control: Lanes, rows: Lanes, banks: Lanes, zeroes: Lanes
-) -> Lanes:
+    frame: Frame, old: Elements, value: Elements, control: Elements, rows: Elements, banks: Elements, zeroes: Elements
+) -> Elements:
     lane = frame.run.threads.lane
     sources, unsure = _dpp_sources(lane, immediate(control))
     fetched, missing = waves.fetch(frame, value, sources)
     substitute = zeros(frame.layout, frame.instruction.type) if immediate(zeroes) else old
-    assert isinstance(substitute, Lanes)
+    assert isinstance(substitute, Elements)
     enabled = immediate(rows) >> lane // ROW & immediate(banks) >> lane % ROW // 4 & 1
     return choose(enabled[None] != 0, choose(missing, substitute, fetched).open_where(unsure), old)
 
 
 @across_lanes("mov.dpp")
-def move_dpp(frame: Frame, value: Lanes, *controls: Lanes) -> Lanes:
+def move_dpp(frame: Frame, value: Elements, *controls: Elements) -> Elements:
     return update_dpp(frame, value.open_where(~NOWHERE), value, *controls)
 
 
 @across_lanes("mov.dpp8")
-def move_within_eight(frame: Frame, value: Lanes, selectors: Lanes) -> Lanes:
+def move_within_eight(frame: Frame, value: Elements, selectors: Elements) -> Elements:
     lane = frame.run.threads.lane
     return waves.read_lanes(frame, value, lane & ~7 | immediate(selectors) >> 3 * (lane & 7) & 7)
 
 
-def _permute_rows(flip: int, frame: Frame, old: Lanes, value: Lanes, low: Lanes, high: Lanes, *_: Lanes) -> Lanes:
+def _permute_rows(
+    flip: int, frame: Frame, old: Elements, value: Elements, low: Elements, high: Elements, *_: Elements
+) -> Elements:
     frame.require_uniform(low)
     frame.require_uniform(high)
     lane = frame.run.threads.lane
@@ -137,6 +139,6 @@ across_lanes("permlanex16")(partial(_permute_rows, ROW))
 
 
 @across_lanes("permlane64")
-def swap_halves(frame: Frame, value: Lanes) -> Lanes:
+def swap_halves(frame: Frame, value: Elements) -> Elements:
     threads = frame.run.threads
     return waves.read_lanes(frame, value, (threads.lane ^ 32) % threads.wave_size)

@@ -9,7 +9,7 @@ from wavecheck.backends.ir.evaluator.frame import Frame, Function, any_open, ele
 from wavecheck.backends.ir.evaluator.intervals import Interval
 from wavecheck.backends.ir.evaluator.semantics import floats, integers, waves
 from wavecheck.backends.ir.evaluator.semantics.latitude import float_operand, float_result
-from wavecheck.backends.ir.evaluator.values import Datum, Lanes, each_member, undefined, union
+from wavecheck.backends.ir.evaluator.values import Datum, Elements, each_member, undefined, union
 from wavecheck.backends.ir.types import FloatType
 
 # These switch lanes on for the computation of their operand, and the IR says nothing of the values in those lanes.
@@ -24,7 +24,7 @@ def across_lanes(*names: str) -> Callable[[Function], Function]:
         @operation(*(f"llvm.amdgcn.{name}" for name in names))
         def semantics(frame: Frame, *operands: Datum) -> Datum:
             result: Datum = function(frame, *operands)
-            unsure = frame.has_unsure_company[None]
+            unsure = frame.has_unsure_convergence[None]
             if not frame.run.reach.intrinsics.isdisjoint(_WIDER_MODES):
                 unsure = unsure | ~waves.is_whole_wave(frame)
             return each_member(lambda part: part.open_where(unsure), result)
@@ -39,10 +39,10 @@ def in_active_lanes(frame: Frame, value: Datum, *_: Datum) -> Datum:
     return value
 
 
-def _lanes_below(first: int, frame: Frame, mask: Lanes, addend: Lanes) -> Lanes:
+def _lanes_below(first: int, frame: Frame, mask: Elements, addend: Elements) -> Elements:
     """Counts the bits of the mask, which stands for 32 lanes from `first`, that are below this lane."""
     below = (1 << np.clip(frame.run.threads.lane - first, 0, 32)) - 1
-    count = Lanes.of(32, np.bitwise_count(mask.bits & below.astype(np.uint64))).open_where(any_open(mask))
+    count = Elements.of(32, np.bitwise_count(mask.bits & below.astype(np.uint64))).open_where(any_open(mask))
     return integers.wrapping(np.add, count, addend)
 
 
@@ -51,12 +51,12 @@ elementwise("llvm.amdgcn.mbcnt.hi")(partial(_lanes_below, 32))
 
 
 @across_lanes("ballot")
-def ballot(frame: Frame, condition: Lanes) -> Lanes:
+def ballot(frame: Frame, condition: Elements) -> Elements:
     return waves.ballot(frame, condition, frame.width)
 
 
 @across_lanes("icmp", "fcmp")
-def compare(frame: Frame, left: Lanes, right: Lanes, predicate: Lanes) -> Datum:
+def compare(frame: Frame, left: Elements, right: Elements, predicate: Elements) -> Datum:
     """The number is that of LLVM's predicate. Any other gives an undefined result."""
     number, is_float = immediate(predicate), isinstance(frame.operand_type(0), FloatType)
     if is_float and 0 < number < len(floats.PREDICATES) - 1:
@@ -69,12 +69,12 @@ def compare(frame: Frame, left: Lanes, right: Lanes, predicate: Lanes) -> Datum:
 
 
 @elementwise("llvm.amdgcn.inverse.ballot")
-def own_bit(frame: Frame, mask: Lanes) -> Lanes:
+def own_bit(frame: Frame, mask: Elements) -> Elements:
     frame.require_uniform(mask)
     return integers.moved(mask, 1, lambda bits: bits >> frame.run.threads.lane.astype(np.uint64) & 1)
 
 
-def _reduce(name: str, frame: Frame, value: Lanes, strategy: Lanes) -> Lanes:
+def _reduce(name: str, frame: Frame, value: Elements, strategy: Elements) -> Elements:
     return waves.reduce_lanes(frame, name, value)
 
 
@@ -83,18 +83,18 @@ for _name in waves.REDUCTIONS:
 
 
 @across_lanes("wave.reduce.sub")
-def negated_sum(frame: Frame, value: Lanes, strategy: Lanes) -> Lanes:
-    return integers.wrapping(np.subtract, Lanes.of(value.width, 0), waves.reduce_lanes(frame, "add", value))
+def negated_sum(frame: Frame, value: Elements, strategy: Elements) -> Elements:
+    return integers.wrapping(np.subtract, Elements.of(value.width, 0), waves.reduce_lanes(frame, "add", value))
 
 
-def _float_extremum(combine: np.ufunc, frame: Frame, value: Lanes, strategy: Lanes) -> Lanes:
+def _float_extremum(combine: np.ufunc, frame: Frame, value: Elements, strategy: Elements) -> Elements:
     numbers = float_operand(frame, 0, value)
     low, high = (waves.over_active_lanes(frame, combine, end) for end in (numbers.low, numbers.high))
     result = (Interval.point(numbers.format, low) | Interval.point(numbers.format, high)).or_either_zero()
     return float_result(frame, result.or_anything(waves.in_any_lane(frame, numbers.nan)))
 
 
-def _float_sum(sign: int, frame: Frame, value: Lanes, strategy: Lanes) -> Lanes:
+def _float_sum(sign: int, frame: Frame, value: Elements, strategy: Elements) -> Elements:
     numbers = float_operand(frame, 0, value)
     low, high, scale = (
         waves.over_active_lanes(frame, np.add, each) for each in (numbers.low, numbers.high, numbers.magnitude)
@@ -116,5 +116,5 @@ def read_register(frame: Frame) -> Datum:
     known = [["exec_lo"], ["exec_hi"], ["exec"]] if frame.run.threads.wave_size == 64 else [["exec_lo"]]
     if name not in known or len(frame.function.blocks) > 1:
         return undefined(frame.layout, frame.instruction.type)
-    mask = waves.ballot(frame, Lanes.of(1, 1), 64)
-    return Lanes.of(frame.width, mask.bits >> 32 * (name == ["exec_hi"]))
+    mask = waves.ballot(frame, Elements.of(1, 1), 64)
+    return Elements.of(frame.width, mask.bits >> 32 * (name == ["exec_hi"]))

@@ -14,7 +14,7 @@ from wavecheck.backends.ir.evaluator.semantics import floats
 from wavecheck.backends.ir.evaluator.semantics.conversions import Rounding, converted, saturated
 from wavecheck.backends.ir.evaluator.semantics.integers import resized, unbounded
 from wavecheck.backends.ir.evaluator.semantics.latitude import float_operand, floating
-from wavecheck.backends.ir.evaluator.values import Lanes, concatenate, regroup, reinterpret, wrap
+from wavecheck.backends.ir.evaluator.values import Elements, concatenate, regroup, reinterpret, wrap
 from wavecheck.backends.simt.sparse import Array
 
 Function = Callable[..., Interval]
@@ -75,7 +75,7 @@ _register("cos.approx", partial(functions.periodic, np.cos, 2 * np.pi))
 _register("fabs", lambda frame, numbers: abs(numbers), ("",))
 
 
-def _to_integer(signed: bool, rounding: Rounding, frame: Frame, value: Lanes) -> Lanes:
+def _to_integer(signed: bool, rounding: Rounding, frame: Frame, value: Elements) -> Elements:
     """What a NaN gives depends on the widths."""
     numbers = float_operand(frame, 0, value)
     return saturated(numbers, frame.width, signed, rounding).open_where(numbers.nan)
@@ -92,15 +92,15 @@ for _direction, _rounding in _DIRECTIONS.items():
         elementwise(*_names)(partial(_to_integer, _type[0] != "u", _rounding))
 
 
-def _high_product(signed: bool, left: Lanes, right: Lanes) -> Array:
+def _high_product(signed: bool, left: Elements, right: Elements) -> Array:
     return np.asarray(unbounded(operator.mul, left, right, signed) >> left.width)
 
 
-def _narrow_product(signed: bool, left: Lanes, right: Lanes) -> Array:
+def _narrow_product(signed: bool, left: Elements, right: Elements) -> Array:
     return unbounded(operator.mul, resized(left, 24), resized(right, 24), signed)
 
 
-def _distance(signed: bool, left: Lanes, right: Lanes, addend: Lanes) -> Array:
+def _distance(signed: bool, left: Elements, right: Elements, addend: Elements) -> Array:
     return np.asarray(wrap(abs(unbounded(operator.sub, left, right, signed)), left.width) + addend.bits)
 
 
@@ -111,14 +111,14 @@ for _types, _signed in ((("s", "i", "ll"), True), (("us", "ui", "ull"), False)):
 
 
 @opaque("llvm.nvvm.prmt")
-def permute_bytes(low: Lanes, high: Lanes, selectors: Lanes) -> Array:
+def permute_bytes(low: Elements, high: Elements, selectors: Elements) -> Array:
     choice = regroup(selectors.bits, 32, 4)[:4]
     byte = (high.bits << 32 | low.bits) >> 8 * (choice % 8) & 0xFF
     return regroup(np.where(choice < 8, byte, (byte >> 7) * 0xFF), 8, 32)
 
 
 @elementwise("llvm.nvvm.lohi.i2d")
-def join_words(frame: Frame, low: Lanes, high: Lanes) -> Lanes:
+def join_words(frame: Frame, low: Elements, high: Elements) -> Elements:
     return reinterpret(concatenate([low, high]), 64)
 
 

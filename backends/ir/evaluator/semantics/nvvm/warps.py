@@ -8,15 +8,15 @@ from wavecheck.backends.ir.evaluator.frame import Frame, any_open, operation
 from wavecheck.backends.ir.evaluator.semantics import waves
 from wavecheck.backends.ir.evaluator.semantics.integers import compared
 from wavecheck.backends.ir.evaluator.semantics.system import barrier
-from wavecheck.backends.ir.evaluator.values import Datum, Lanes
+from wavecheck.backends.ir.evaluator.values import Datum, Elements
 from wavecheck.backends.simt.sparse import Array
 
-_EVERYWHERE = Lanes.of(1, 1)
+_EVERYWHERE = Elements.of(1, 1)
 _LANE_MASKS = {"eq": np.equal, "lt": np.less, "le": np.less_equal, "gt": np.greater, "ge": np.greater_equal}
 
 
-def _require_members(frame: Frame, members: Lanes) -> None:
-    """Lanes that the mask names must run the instruction together, unless they do not exist."""
+def _require_members(frame: Frame, members: Elements) -> None:
+    """Elements that the mask names must run the instruction together, unless they do not exist."""
     active, arrived = waves.ballot(frame, _EVERYWHERE, 32), frame.arrived
     frame.arrived = np.ones_like(arrived)
     existing = waves.ballot(frame, _EVERYWHERE, 32)
@@ -27,23 +27,23 @@ def _require_members(frame: Frame, members: Lanes) -> None:
 
 
 @operation("llvm.nvvm.activemask")
-def active_mask(frame: Frame) -> Lanes:
+def active_mask(frame: Frame) -> Elements:
     """Threads that the IR has together may be scheduled apart once any have diverged."""
     return waves.ballot(frame, _EVERYWHERE, 32).open_where(np.array([[len(frame.function.blocks) > 1]]))
 
 
-def _lane_mask(relation: np.ufunc, frame: Frame) -> Lanes:
+def _lane_mask(relation: np.ufunc, frame: Frame) -> Elements:
     lanes = np.arange(32)[:, None]
-    return Lanes.of(32, (relation(lanes, frame.run.threads.lane) << lanes).sum(axis=0))
+    return Elements.of(32, (relation(lanes, frame.run.threads.lane) << lanes).sum(axis=0))
 
 
-def _vote(kind: str, frame: Frame, *operands: Lanes) -> Lanes:
+def _vote(kind: str, frame: Frame, *operands: Elements) -> Elements:
     if len(operands) > 1:
         _require_members(frame, operands[0])
     votes = waves.ballot(frame, operands[-1], 32)
     everyone, nobody = compared("eq", votes, waves.ballot(frame, _EVERYWHERE, 32)), votes.bits == 0
     answers = {"all": everyone.bits, "any": ~nobody, "uni": everyone.bits | nobody}
-    return votes if kind == "ballot" else Lanes.of(1, answers[kind]).open_where(any_open(votes))
+    return votes if kind == "ballot" else Elements.of(1, answers[kind]).open_where(any_open(votes))
 
 
 def _shuffle_sources(mode: str, lane: Array, offset: Array, bounds: Array) -> tuple[Array, Array]:
@@ -59,7 +59,7 @@ def _shuffle_sources(mode: str, lane: Array, offset: Array, bounds: Array) -> tu
     return np.where(inside, sources[mode], lane), inside
 
 
-def _shuffle(mode: str, tells_inside: bool, frame: Frame, *operands: Lanes) -> Datum:
+def _shuffle(mode: str, tells_inside: bool, frame: Frame, *operands: Elements) -> Datum:
     *members, value, offset, bounds = operands
     if members:
         _require_members(frame, members[0])
@@ -68,15 +68,15 @@ def _shuffle(mode: str, tells_inside: bool, frame: Frame, *operands: Lanes) -> D
         mode, lane, waves.numbers_of(frame, offset) & 31, waves.numbers_of(frame, bounds)
     )
     result = waves.read_lanes(frame, value, sources).open_where(unsure)
-    return (result, Lanes.of(1, inside).open_where(unsure)) if tells_inside else result
+    return (result, Elements.of(1, inside).open_where(unsure)) if tells_inside else result
 
 
-def _reduce(name: str, frame: Frame, value: Lanes, members: Lanes) -> Lanes:
+def _reduce(name: str, frame: Frame, value: Elements, members: Elements) -> Elements:
     _require_members(frame, members)
     return waves.reduce_lanes(frame, name, value)
 
 
-def _reducing_barrier(kind: str, frame: Frame, _: Lanes, condition: Lanes) -> Lanes:
+def _reducing_barrier(kind: str, frame: Frame, _: Elements, condition: Elements) -> Elements:
     barrier(frame)
     threads = frame.run.threads
 
@@ -88,7 +88,7 @@ def _reducing_barrier(kind: str, frame: Frame, _: Lanes, condition: Lanes) -> La
         "or": count(condition.bits != 0) > 0,
         "and": count(condition.bits == 0) == 0,
     }
-    return Lanes.of(frame.width, answers[kind]).open_where(count(condition.is_open)[None] > 0)
+    return Elements.of(frame.width, answers[kind]).open_where(count(condition.is_open)[None] > 0)
 
 
 for _name, _relation in _LANE_MASKS.items():
