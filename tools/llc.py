@@ -24,6 +24,7 @@ USAGE = f"""usage: wavecheck llc [FILE.ll] -mcpu=PROCESSOR [FLAG...]
   -denormal-fp-math=MODE -denormal-fp-math-f32=MODE
   -amdhsa-code-object-version=4|5|6
   -verify-machineinstrs            check the machine code after each pass
+  -opt-bisect-limit=N              run only the first N optional passes
   -print-after=PASS,...            show it on standard error; or -print-after-all
 
 passes: {" ".join(PASS_NAMES)}"""
@@ -42,6 +43,8 @@ def main(argv: list[str]) -> int:
     source, path = read_ir(call.input), display_name(call.input)
     asked = call.options(source)
     compiled = compile_module(source, path, Options.from_flags(asked.triple, asked.mcpu, asked.mattr, asked.flags))
+    for warning in compiled.warnings:
+        print(warning, file=sys.stderr)
     _report_refusals(compiled)
     if call.filetype != "null":
         beside_input = "-" if call.input == "-" else Path(call.input).with_suffix(SUFFIXES[call.filetype])

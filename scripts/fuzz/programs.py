@@ -37,10 +37,26 @@ class Variable(NamedTuple):
     is_uniform: bool  # is only ever computed from its like, so that the scalar unit gets work
 
 
+class Parameter(NamedTuple):
+    type: Type
+    attribute: str = ""  # signext or zeroext
+    copies: int = 0  # if it is passed `byval`: it is the last of an array of so many
+    align: int = 4
+
+    def __str__(self) -> str:
+        if self.copies:
+            return f"ptr addrspace(5) byval({self.array}) align {self.align}"
+        return f"{self.type} {self.attribute}"
+
+    @property
+    def array(self) -> str:
+        return f"[{self.copies} x {self.type}]"
+
+
 class Callee(NamedTuple):
     name: str
     result: Type
-    parameters: list[Type]
+    parameters: list[Parameter]
 
 
 TRIPLE = "amdgcn-amd-amdhsa"
@@ -63,6 +79,8 @@ BUDGETS = (
     '"amdgpu-waves-per-eu"="10"',
     '"frame-pointer"="all"',
 )
+FRAMES = (*[""] * 6, '"stackrealign"', "alignstack(8)", "noinline")
+ALIGNMENTS = (4, 4, 8, 16, 16, 32, 64, 256, 1024)
 ROW = 64  # the bytes of each memory that a work-item has to itself
 GROUP = 128
 
@@ -105,17 +123,47 @@ class Body:
     # Functions
 
     def function(self, name: str, linkage: str) -> str:
-        parameters = self.rng.choices(self.types, k=self.rng.choice((1, 2, 2, 3, 3, 4, 4, 5, 36)))
+        parameters = [self.parameter() for _ in range(self.rng.choice((1, 2, 2, 3, 3, 4, 4, 5, 36)))]
         self.callee = Callee(name, self.rng.choice(self.types), parameters)
-        self.fill([(f"%a{index}", type, False) for index, type in enumerate(parameters)])
+        self.fill([(self.receive(f"%a{index}", each), each.type, False) for index, each in enumerate(parameters)])
         result = self.operand(self.callee.result, False)
         for variable in self.variables:
             other = self.convert(self.read(variable), variable.type, self.callee.result)
             result = self.emit(
                 f"{'fadd' if self.callee.result.is_float else 'xor'} {self.callee.result} {result}, {other}"
             )
-        listed = ", ".join(f"{type} %a{index}" for index, type in enumerate(parameters))
+        listed = ", ".join(f"{parameter} %a{index}" for index, parameter in enumerate(parameters))
         return self.define(f"{linkage}{self.callee.result} @{name}({listed})", f"ret {self.callee.result} {result}", "")
+
+    def parameter(self) -> Parameter:
+        rng, type = self.rng, self.rng.choice(self.types)
+        if rng.random() < 0.15:
+            return Parameter(type, copies=rng.choice((1, 1, 2, 9)), align=rng.choice(ALIGNMENTS))
+        is_narrow = not type.is_float and not type.count and type.bits < 32
+        return Parameter(type, rng.choice(("", "signext", "zeroext")) if is_narrow else "")
+
+    def last_element(self, parameter: Parameter, pointer: str) -> str:
+        place = self.emit(f"getelementptr {parameter.type}, ptr addrspace(5) {pointer}, i32 {parameter.copies - 1}")
+        return f"ptr addrspace(5) {place}, align 1"
+
+    def receive(self, name: str, parameter: Parameter) -> str:
+        """A `byval` argument's value, or 0 if its address is not aligned as promised."""
+        if not parameter.copies:
+            return name
+        value = self.emit(f"load {parameter.type}, {self.last_element(parameter, name)}")
+        is_aligned = self.emit(f"icmp eq i32 {self.misalignment(name, parameter.align)}, 0")
+        return self.emit(f"select i1 {is_aligned}, {parameter.type} {value}, {parameter.type} zeroinitializer")
+
+    def argument(self, parameter: Parameter) -> str:
+        value = self.operand(parameter.type, False, 0.2)
+        if parameter.copies:
+            stored, value = value, self.name("%lent")
+            self.entry.append(f"{value} = alloca {parameter.array}, align {parameter.align}, addrspace(5)")
+            self.lines.append(f"store {parameter.type} {stored}, {self.last_element(parameter, value)}")
+        return f"{parameter} {value}"
+
+    def misalignment(self, pointer: str, align: int) -> str:
+        return self.emit(f"and i32 {self.emit(f'ptrtoint ptr addrspace(5) {pointer} to i32')}, {align - 1}")
 
     def kernel(self, name: str) -> str:
         parameters = self.rng.choices(self.types, k=self.rng.randint(1, 6))
@@ -140,13 +188,12 @@ class Body:
 
     def define(self, heading: str, last: str, attributes: str) -> str:
         code = "\n".join([*self.entry, *self.lines, last])
-        return f"define {heading} {attributes} {self.rng.choice(BUDGETS)} {{\n{code}\n}}"
+        return f"define {heading} {attributes} {self.rng.choice(BUDGETS)} {self.rng.choice(FRAMES)} {{\n{code}\n}}"
 
     def fill(self, inputs: list[tuple[str, Type, bool]]) -> None:
         rng = self.rng
-        if rng.random() < 0.35:
-            self.entry.append(f"%stack = alloca [{ROW} x i8], align {rng.choice((16, 16, 64))}, addrspace(5)")
-            self.add_memory(5, "%stack")
+        for _ in range(rng.choice((0, 0, 0, 0, 1, 1, 2, 3))):
+            inputs = [*inputs, (self.add_stack_object(), I32, False)]
         for value, type, is_uniform in inputs:
             self.assign(self.declare(type, is_uniform), value)
         for _ in range(rng.choice((1, 1, 2, 2, 3, 4, 6, 24))):
@@ -156,6 +203,18 @@ class Body:
         self.statements(self.size, depth=0)
         for label in self.promised:
             self.place(label)
+
+    def add_stack_object(self) -> str:
+        """A row at the end of an alloca, which may be dynamic or beyond an offset's reach. Returns its misalignment."""
+        rng, name = self.rng, self.name("%stack")
+        align, rows = max(rng.choice(ALIGNMENTS), 16), rng.choice((1, 1, 1, 2, 3, 70))
+        if rng.random() < 0.15:
+            self.place(self.name("b"))
+            self.lines.append(f"{name} = alloca [{ROW} x i8], i32 {rows}, align {align}, addrspace(5)")
+        else:
+            self.entry.append(f"{name} = alloca [{rows} x [{ROW} x i8]], align {align}, addrspace(5)")
+        self.add_memory(5, self.emit(f"getelementptr [{ROW} x i8], ptr addrspace(5) {name}, i32 {rows - 1}"))
+        return self.misalignment(name, align)
 
     def add_memory(self, space: int, row: str) -> None:
         pointer = f"ptr addrspace({space}) {row}"
@@ -343,7 +402,7 @@ class Body:
         target = f"@{callee.name}"
         if self.rng.random() < 0.2:
             target = self.emit(f"select i1 {self.condition()}, ptr {target}, ptr {target}")
-        arguments = ", ".join(f"{type} {self.operand(type, False, 0.2)}" for type in callee.parameters)
+        arguments = ", ".join(map(self.argument, callee.parameters))
         result = self.emit(f"call {callee.result} {target}({arguments})")
         self.assign(variable, self.convert(result, callee.result, variable.type))
 

@@ -92,6 +92,7 @@ class CalleeSubject(AmdgpuSubject):
         batch, processor = run.batch, self.unit.processor
         steps = scramble(run.trial_ids.astype(np.uint64) + np.uint64(run.trials.seed)) % np.uint64(STACK_POINTERS)
         stack = self.private_room.stop + RESULT_ROOM + steps.astype(np.int64) * releases.STACK_ALIGNMENT
+        stack += -stack % self.signature.stack_alignment
         run.frame_start, run.frame_size = stack, min(max(self.frame_size, self.signature.stack_size), NO_LIMIT)
         if self.signature.result_pointer:
             run.room = range(self.private_room.stop + self.unit.module.layout.size(self.function.return_type))

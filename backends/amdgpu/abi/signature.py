@@ -106,6 +106,7 @@ class Signature:
         self._sgprs = [] if convention.inreg is Inreg.VGPRS else list(free_sgprs)
         self._vgprs = list(range(VGPR, VGPR + convention.argument_vgprs))
         self.stack_size = 0
+        self.stack_alignment = 4  # that the arguments need of SP, which a caller provides (LLVM's CCState::HandleByVal)
         dwords = dwords_of(layout, result.type)
         self.result = Passed(
             result.type, result.attributes, dwords, [Home(False, VGPR + n) for n in range(len(dwords))]
@@ -121,7 +122,7 @@ class Signature:
 
     def _reserve(self, size: int, alignment: int) -> Home:
         offset = align_up(self.stack_size, alignment)
-        self.stack_size = offset + align_up(size, 4)
+        self.stack_size, self.stack_alignment = offset + align_up(size, 4), max(self.stack_alignment, alignment)
         return Home(True, offset)
 
     def _pass(self, parameter: Argument) -> Passed:

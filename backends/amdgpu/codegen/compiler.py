@@ -1,17 +1,21 @@
 """Compiles a module. A function that cannot be compiled is left out, with whatever refers to it."""
 
 from collections import defaultdict
+from collections.abc import Iterator
 from dataclasses import replace
+from itertools import count
 from typing import NamedTuple
 
-from wavecheck.backends.amdgpu.codegen.emit import data
+from wavecheck.backends.amdgpu.codegen.emit import data, kernels
 from wavecheck.backends.amdgpu.codegen.emit.module import module_text
+from wavecheck.backends.amdgpu.codegen.emit.resources import ResourceUsage, own_resources, with_callees
 from wavecheck.backends.amdgpu.codegen.lower.function import Refused, lower
 from wavecheck.backends.amdgpu.codegen.mir import MachineFunction
 from wavecheck.backends.amdgpu.codegen.module_info import ModuleInfo, parts
 from wavecheck.backends.amdgpu.codegen.options import Options
 from wavecheck.backends.amdgpu.codegen.pipeline import PASS_NAMES, run_passes
-from wavecheck.backends.amdgpu.codegen.target import LDS_SIZE, Subtarget
+from wavecheck.backends.amdgpu.codegen.target import Subtarget
+from wavecheck.backends.amdgpu.occupancy import request_of
 from wavecheck.backends.amdgpu.processors import Processor, find_processor
 from wavecheck.backends.errors import InputError, Place, Unsupported
 from wavecheck.backends.ir import model as ir
@@ -24,6 +28,7 @@ class Compilation(NamedTuple):
     processor: Processor
     triple: str
     refused: dict[str, Unsupported]  # by the name of the function or variable; each has the place at fault
+    warnings: list[str]
 
 
 def compile_module(source: str, path: str, options: Options) -> Compilation:
@@ -71,6 +76,7 @@ class _Compiler:
     def __init__(self, info: ModuleInfo, options: Options) -> None:
         self.info, self.module, self.target, self.options = info, info.module, info.target, options
         self.refused: dict[ir.Global, Unsupported] = {}
+        self.optional_passes = count(1)  # numbers them for -opt-bisect-limit
 
     def run(self) -> Compilation:
         module, functions, others = self.module, {}, {}
@@ -88,7 +94,24 @@ class _Compiler:
         functions = {source: function for source, function in functions.items() if source not in self.refused}
         lines = [line for symbol, text in others.items() if symbol not in self.refused for line in text]
         refused = {symbol.name: refusal for symbol, refusal in self.refused.items()}
-        return Compilation(module_text(self.info, functions, lines), self.target.processor, module.triple, refused)
+        totals = with_callees({source: own_resources(function) for source, function in functions.items()}, self.info)
+        warnings = [text for each in functions for text in self._missed_requests(each, functions[each], totals[each])]
+        assembly = module_text(self.info, functions, totals, lines)
+        return Compilation(assembly, self.target.processor, module.triple, refused, warnings)
+
+    def _missed_requests(self, source: ir.Function, function: MachineFunction, used: ResourceUsage) -> Iterator[str]:
+        """Spilling cannot give back what arguments, callees, inline asm and LDS take. The first is llc's warning."""
+        request, heading = function.request, f"{self.module.place(source)}: warning: failed to meet"
+        waves = kernels.waves_per_simd(source, function, used, self.info) if function.is_kernel else request.waves[0]
+        if waves < request.waves[0]:
+            yield (
+                f"{heading} occupancy target given by 'amdgpu-waves-per-eu' in '{source.name}': "
+                f"desired occupancy was {request.waves[0]}, final occupancy is {waves}"
+            )
+        counts = {"vgpr": (request.vgprs, used.vgprs), "sgpr": (request.sgprs, kernels.total_sgprs(function, used))}
+        for file, (asked, taken) in counts.items():
+            if asked and taken > asked:
+                yield f"{heading} the limit of {asked} given by 'amdgpu-num-{file}' in '{source.name}': it uses {taken}"
 
     def _declare(self, symbol: ir.Global) -> list[str]:
         if isinstance(symbol, ir.Variable):
@@ -109,13 +132,13 @@ class _Compiler:
             raise Unsupported(f"a kernel for {target.system}")
         if info.needs[source].casts_private_to_flat and not target.is_hsa:
             raise Unsupported("a flat pointer to private memory, with no runtime to set that up")
-        if (lds := info.lds_layout(source).size) > LDS_SIZE:
-            raise Unsupported(f"{lds} bytes of LDS (the limit is {LDS_SIZE})")
-        attributes = {**self.options.attributes, **source.attributes}
-        function = MachineFunction(source.name, target, source.is_kernel, attributes, target.budget(attributes))
+        if (lds := info.lds_layout(source).size) > target.processor.lds_bytes:
+            raise Unsupported(f"{lds} bytes of LDS (the limit is {target.processor.lds_bytes})")
+        attributes, request = {**self.options.attributes, **source.attributes}, request_of(source, target.processor)
+        function = MachineFunction(source.name, target, source.is_kernel, attributes, request, target.budget(request))
         function.has_calls = info.needs[source].has_calls
         lower(source, function, info)
-        run_passes(function, self.options)
+        run_passes(function, self.options, self.optional_passes)
         return function
 
     def _refuse_dependents(self) -> None:

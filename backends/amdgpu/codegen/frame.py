@@ -110,7 +110,7 @@ def _check_size(function: MachineFunction, size: int) -> None:
 
 
 def lay_out_frame(function: MachineFunction) -> None:
-    _check_size(function, function.frame.alignment)
+    _check_size(function, max(function.frame.alignment, function.frame.call_alignment))
     saved = sgprs_to_save(function)
     lanes = SpillLanes(function, function.spill_lanes + len(saved))
     bases: dict[Register, Word] = {FRAME_BASE: 0}
@@ -145,7 +145,9 @@ class _Callee:
         self.saved_sgprs = {register: lane for lane, register in enumerate(saved_sgprs, function.spill_lanes)}
         self.realigns = function.realigns_stack
         pointers = [FP] if self.realigns or function.asks_for_frame_pointer else []
-        if self.realigns and (self.frame.arguments_size or self.frame.is_dynamic):
+        self.aligns_calls = self.frame.call_alignment > STACK_ALIGNMENT
+        self.moves_freely = self.frame.is_dynamic or self.aligns_calls  # SP, by an amount that only the run decides
+        if self.realigns and (self.frame.arguments_size or self.moves_freely):
             pointers.append(BP)
         self.inputs = {register for registers in function.inputs.values() for register in registers}
         mentioned = _mentioned(function)
@@ -190,6 +192,7 @@ class _Callee:
         frame.size = align_up(frame.size, max(frame.alignment, STACK_ALIGNMENT if is_a_stack or self.realigns else 1))
         if self.realigns:
             frame.size = align_up(frame.size + frame.alignment, STACK_ALIGNMENT if is_a_stack else 1)
+        frame.size += frame.call_alignment - STACK_ALIGNMENT  # which the prologue may round away
 
     def add_code(self) -> dict[Register, Word]:
         entry, last = self.function.blocks[0], self.function.blocks[-1]
@@ -218,6 +221,8 @@ class _Callee:
             code += [*self._copy_aside(FP), copy(FP, SP)]
         if FP in self.homes and self.frame.size:
             code.append(sets_scc("s_add_u32", SP, SP, self.frame.size * self.wave_size))
+        if self.aligns_calls:
+            code.append(sets_scc("s_and_b32", SP, SP, -self.frame.call_alignment * self.wave_size & ONES))
         return code + [self.lanes.write(register, lane) for register, lane in self.saved_sgprs.items()]
 
     def _copy_aside(self, pointer: Register) -> list[MachineInstr]:
@@ -230,7 +235,7 @@ class _Callee:
             destination = _aligned_run(self._free_sgprs(()), 2)
         moved = dict(zip(RETURN_ADDRESS, destination, strict=True))
         code = [self.lanes.read(moved.get(register, register), lane) for register, lane in self.saved_sgprs.items()]
-        if self.frame.is_dynamic:
+        if self.moves_freely:
             code.append(copy(SP, BP if BP in self.homes else FP))
         elif FP in self.homes and self.frame.size:
             code.append(sets_scc("s_sub_u32", SP, SP, self.frame.size * self.wave_size))

@@ -15,7 +15,6 @@ from wavecheck.backends.amdgpu.codegen.mir import (
     fixed,
     sets_scc,
 )
-from wavecheck.backends.amdgpu.codegen.target import STACK_ALIGNMENT
 from wavecheck.backends.ir.types import align_up
 
 # The last word of a descriptor that interleaves the words of the lanes, by family and wave size.
@@ -30,7 +29,7 @@ SCRATCH_FORMATS = {
 def enter_kernel(function: MachineFunction) -> None:
     frame, target = function.frame, function.target
     has_stack = function.has_calls or frame.is_dynamic
-    frame.size = align_up(frame.size, STACK_ALIGNMENT if has_stack else frame.alignment)
+    frame.size = align_up(frame.size, frame.call_alignment if has_stack else frame.alignment)
     uses_scratch = has_stack or frame.size or any(SCRATCH_DESCRIPTOR in each.uses for each in function.instructions())
     (wave_offset,) = function.inputs["wave.offset"]
     if not uses_scratch and not function.uses_flat_scratch:

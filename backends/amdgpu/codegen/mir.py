@@ -11,6 +11,7 @@ from typing import Any, NamedTuple, TypeAlias
 
 from wavecheck.backends.amdgpu.codegen.target import STACK_ALIGNMENT, RegisterBudget, Subtarget
 from wavecheck.backends.amdgpu.isa.constants import signed
+from wavecheck.backends.amdgpu.occupancy import Request
 from wavecheck.backends.ir.types import align_up
 
 ONES = 0xFFFFFFFF
@@ -303,6 +304,7 @@ class FrameInfo:
     alignment: int = 4
     objects: list[range] = field(default_factory=list)
     is_dynamic: bool = False  # has an alloca of unknown size
+    call_alignment: int = STACK_ALIGNMENT  # of SP at a call, which is more if a `byval` argument asks for it
     has_spare_word: bool = False
 
     def allocate(self, size: int, alignment: int = 4) -> int:
@@ -323,6 +325,7 @@ class MachineFunction:
     target: Subtarget
     is_kernel: bool
     attributes: dict[str, str]
+    request: Request  # the occupancy that its attributes ask for
     budget: RegisterBudget
     blocks: list[MachineBlock] = field(default_factory=list)  # in the order of the code: the entry first
     loops: list[MachineLoop] = field(default_factory=list)  # outer before inner

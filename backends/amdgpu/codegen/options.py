@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
+from wavecheck.backends.errors import InputError
 from wavecheck.backends.ir.llc_flags import DENORMAL_MODES, SWITCH, Flag, known_flags
 
 # Flags that stand for a function attribute, which a function's own overrides.
@@ -27,6 +28,7 @@ FLAGS: dict[str, Sequence[str] | None] = {
     "verify-machineinstrs": SWITCH,
     "print-after-all": SWITCH,
     "print-after": None,
+    "opt-bisect-limit": None,
     "amdhsa-code-object-version": ("4", "5", "6"),
 }
 
@@ -39,6 +41,7 @@ class Options:
     optimize: bool = True
     verify: bool = False  # check the machine code after each pass
     print_after: list[str] = field(default_factory=list)  # names of passes, or "all"
+    bisect_limit: int | None = None  # how many optional passes run, counted over all functions; -1 is all
     code_object_version: int = 5  # unless the module says
     attributes: dict[str, str] = field(default_factory=dict)
 
@@ -59,5 +62,9 @@ class Options:
             self.verify = enabled
         elif name == "print-after" or (name == "print-after-all" and enabled):
             self.print_after += value.split(",") if name == "print-after" else ["all"]
+        elif name == "opt-bisect-limit":
+            if not value.removeprefix("-").isdecimal():
+                raise InputError(f"invalid value '{value}' for '-{name}': it takes a number")
+            self.bisect_limit = int(value)
         elif name == "amdhsa-code-object-version":
             self.code_object_version = int(value)

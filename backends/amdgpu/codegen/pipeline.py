@@ -1,7 +1,7 @@
 """The passes, in order."""
 
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
 from wavecheck.backends.amdgpu.codegen.allocate.driver import allocate_registers
@@ -48,15 +48,24 @@ PIPELINE = (
 PASS_NAMES = ("lower", *(each.name for each in PIPELINE))
 
 
-def run_passes(function: MachineFunction, options: Options) -> None:
+def run_passes(function: MachineFunction, options: Options, numbers: Iterator[int]) -> None:
     """On a function that has just been lowered."""
     _show(function, "lower", options)
     for name, run, stage, is_optional in PIPELINE:
-        if options.optimize or not is_optional:
+        if not is_optional or (options.optimize and _is_within_limit(function, name, options, next(numbers))):
             run(function)
             _show(function, name, options)
             if options.verify:
                 check(function, stage, name)
+
+
+def _is_within_limit(function: MachineFunction, name: str, options: Options, number: int) -> bool:
+    if options.bisect_limit is None:
+        return True
+    runs = options.bisect_limit < 0 or number <= options.bisect_limit
+    verb = "running" if runs else "NOT running"
+    print(f"BISECT: {verb} pass ({number}) {name} on function ({function.name})", file=sys.stderr)
+    return runs
 
 
 def _show(function: MachineFunction, name: str, options: Options) -> None:

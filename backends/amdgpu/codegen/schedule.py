@@ -2,6 +2,7 @@
 
 import heapq
 from dataclasses import dataclass, field
+from itertools import groupby
 
 from wavecheck.backends.amdgpu.codegen.convention import RESERVED
 from wavecheck.backends.amdgpu.codegen.mir import SCC, Effect, MachineFunction, MachineInstr, Register
@@ -29,15 +30,15 @@ class DagNode:
 
 def schedule(function: MachineFunction) -> None:
     for block in function.blocks:
-        code: list[MachineInstr] = []
-        region: list[MachineInstr] = []
-        for instruction in block.instructions:
-            if instruction.effect is Effect.BOUNDARY:
-                code += [*_schedule_region(region, function.target), instruction]
-                region = []
-            else:
-                region.append(instruction)
-        block.instructions = code + _schedule_region(region, function.target)
+        block.instructions = schedule_block(block.instructions, function.target)
+
+
+def schedule_block(code: list[MachineInstr], target: Subtarget) -> list[MachineInstr]:
+    scheduled: list[MachineInstr] = []
+    for is_boundary, run in groupby(code, lambda each: each.effect is Effect.BOUNDARY):
+        region = list(run)
+        scheduled += region if is_boundary else _schedule_region(region, target)
+    return scheduled
 
 
 def _dependences(region: list[MachineInstr], target: Subtarget) -> list[DagNode]:

@@ -1,20 +1,20 @@
 """What the passes need to know of a processor: its instructions' forms, and how many registers a function may use."""
 
-from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import NamedTuple
 
 from wavecheck.backends.amdgpu.isa.instruction_set import instruction_set
 from wavecheck.backends.amdgpu.isa.model import Opcode, Slot
+from wavecheck.backends.amdgpu.isa.registers import VECTOR_REGISTERS
 from wavecheck.backends.amdgpu.isa.units import Unit, unit_of
+from wavecheck.backends.amdgpu.occupancy import Request, most_sgprs, most_vgprs, waves_for_group
 from wavecheck.backends.amdgpu.processors import Processor
 from wavecheck.backends.errors import Unsupported
 
 STACK_ALIGNMENT = 16
 MAX_SCRATCH_OFFSET = 4095  # the 12-bit field of a buffer instruction
 SYSTEMS = ("amdhsa", "amdpal", "mesa3d")
-LDS_SIZE = 65536
-SIMDS = 4  # that share one work-group's waves
+FIXED_SGPRS = 96  # what every wave takes under sgpr-init-bug
 
 
 class RegisterBudget(NamedTuple):
@@ -52,11 +52,6 @@ class Subtarget:
         self.wave_shift = processor.wave_size.bit_length() - 1
         self.isa = instruction_set(processor)
         self.may_replay = processor.has("xnack-support") and processor.xnack is not False
-        self.max_waves, self.vgpr_file, self.vgpr_granule = (
-            processor.max_waves,
-            processor.vgpr_file,
-            processor.vgpr_granule,
-        )
         self.max_scratch = processor.max_wave_scratch // self.wave_size  # bytes for each lane
         self._units: dict[str, Unit] = {}
         self._forms: dict[str, Forms] = {}
@@ -100,36 +95,11 @@ class Subtarget:
             return 2 * vcc
         return 6 if flat_scratch else 4 if self.may_replay else 2 * vcc
 
-    def budget(self, attributes: Mapping[str, str]) -> RegisterBudget:
+    def budget(self, request: Request) -> RegisterBudget:
         """The registers that still let the largest work-group, and the waves that were asked for, fit."""
-        group_waves = -(-largest_work_group(attributes) // self.wave_size)
-        waves = max(-(-group_waves // SIMDS), min(integers(attributes, "amdgpu-waves-per-eu", 1)[0], self.max_waves))
-        vgprs = min(256, self.vgpr_file // waves // self.vgpr_granule * self.vgpr_granule)
-        extra = self.extra_sgprs(vcc=True, flat_scratch=True)
-        sgprs = self.processor.addressable_sgprs
-        if self.processor.sgpr_file:
-            sgprs = min(sgprs, (96 if self.processor.has("sgpr-init-bug") else 800 // waves // 16 * 16) - extra)
-        asked_sgprs = integers(attributes, "amdgpu-num-sgpr", 0)[0] - extra
-        asked_vgprs = integers(attributes, "amdgpu-num-vgpr", 0)[0]
-        return RegisterBudget(
-            asked_sgprs if 0 < asked_sgprs < sgprs else sgprs, asked_vgprs if 0 < asked_vgprs < vgprs else vgprs
-        )
-
-    def occupancy(self, sgprs: int, vgprs: int) -> int:
-        """How many waves with these registers fit on one SIMD."""
-        waves = min(self.max_waves, self.vgpr_file // self.vgpr_granule // max(1, -(-vgprs // self.vgpr_granule)))
-        return min(waves, 800 // max(sgprs, 1)) if self.processor.sgpr_file else waves
-
-
-def integers(attributes: Mapping[str, str], name: str, *default: int) -> tuple[int, ...]:
-    """The numbers in an attribute such as `"amdgpu-waves-per-eu"="2,4"`."""
-    if name not in attributes:
-        return default
-    try:
-        return tuple(int(part) for part in attributes[name].split(","))
-    except ValueError:
-        raise Unsupported(f"cannot read the attribute {name}") from None
-
-
-def largest_work_group(attributes: Mapping[str, str]) -> int:
-    return min(max(integers(attributes, "amdgpu-flat-work-group-size", 1024)[-1], 1), 1024)
+        processor, extra = self.processor, self.extra_sgprs(vcc=True, flat_scratch=True)
+        waves = max(waves_for_group(processor, request.group_sizes[1]), request.waves[0])
+        vgprs = min(most_vgprs(processor, waves), VECTOR_REGISTERS, request.vgprs or VECTOR_REGISTERS)
+        sgprs = FIXED_SGPRS - extra if processor.has("sgpr-init-bug") else processor.addressable_sgprs
+        sgprs, asked = min(sgprs, most_sgprs(processor, waves, extra)), (request.sgprs or 0) - extra
+        return RegisterBudget(asked if 0 < asked < sgprs else sgprs, vgprs)

@@ -9,7 +9,9 @@ from wavecheck.backends.amdgpu.codegen.kernel_arguments import KernelArguments
 from wavecheck.backends.amdgpu.codegen.lower.floats import denormal_modes
 from wavecheck.backends.amdgpu.codegen.mir import LOCAL, SCRATCH_DESCRIPTOR, MachineFunction
 from wavecheck.backends.amdgpu.codegen.module_info import ModuleInfo
-from wavecheck.backends.amdgpu.codegen.target import largest_work_group
+from wavecheck.backends.amdgpu.codegen.target import FIXED_SGPRS
+from wavecheck.backends.amdgpu.isa.registers import VECTOR_REGISTERS
+from wavecheck.backends.amdgpu.occupancy import most_vgprs, occupancy
 from wavecheck.backends.ir import model as ir
 from wavecheck.backends.ir.types import PointerType
 
@@ -46,6 +48,20 @@ def total_sgprs(function: MachineFunction, resources: ResourceUsage) -> int:
     return resources.sgprs + function.target.extra_sgprs(resources.uses_vcc, resources.uses_flat_scratch)
 
 
+def _allocated_vgprs(function: MachineFunction, resources: ResourceUsage) -> int:
+    """As llc does, take VGPRs that nothing uses if that keeps the waves down to the most that were asked for."""
+    processor, most = function.target.processor, function.request.waves[1]
+    enough = most_vgprs(processor, most + 1) + 1 if most < processor.max_waves else 1
+    return max(resources.vgprs, min(enough, most_vgprs(processor, most), VECTOR_REGISTERS))
+
+
+def waves_per_simd(source: ir.Function, function: MachineFunction, resources: ResourceUsage, info: ModuleInfo) -> int:
+    processor = function.target.processor
+    sgprs = FIXED_SGPRS if processor.has("sgpr-init-bug") else total_sgprs(function, resources)
+    vgprs, lds_bytes = _allocated_vgprs(function, resources), info.lds_layout(source).size
+    return occupancy(processor, vgprs, sgprs, lds_bytes, function.request.group_sizes)
+
+
 def descriptor(
     source: ir.Function, function: MachineFunction, resources: ResourceUsage, info: ModuleInfo
 ) -> dict[str, int]:
@@ -67,7 +83,7 @@ def descriptor(
         "system_sgpr_private_segment_wavefront_offset": "wave.offset" in inputs,
         **{f"system_sgpr_workgroup_id_{axis}": f"workgroup.id.{axis}" in inputs for axis in "xyz"},
         "system_vgpr_workitem_id": max((index for index, name in enumerate(WORKITEM_IDS) if name in inputs), default=0),
-        "next_free_vgpr": max(resources.vgprs, 1),
+        "next_free_vgpr": _allocated_vgprs(function, resources),
         "next_free_sgpr": resources.sgprs,
         "reserve_vcc": resources.uses_vcc,
         "reserve_flat_scratch": resources.uses_flat_scratch,
@@ -94,7 +110,7 @@ def _packed(
     packed.granulated_lds_size = -(-fields["group_segment_fixed_size"] // LDS_GRANULE)
     packed.granulated_workitem_vgpr_count = (fields["next_free_vgpr"] - 1) // target.processor.vgpr_encoding_granule
     if target.processor.sgpr_file:
-        sgprs = 96 if target.processor.has("sgpr-init-bug") else total_sgprs(function, resources)
+        sgprs = FIXED_SGPRS if target.processor.has("sgpr-init-bug") else total_sgprs(function, resources)
         packed.granulated_wavefront_sgpr_count = (sgprs - 1) // 8
     packed.memory_ordered = target.processor.has("gfx10-insts")
     return packed
@@ -122,7 +138,7 @@ def comments(
         "LDSByteSize": f"{info.lds_layout(source).size} bytes/workgroup (compile time only)",
         "SGPRBlocks": packed.granulated_wavefront_sgpr_count,
         "VGPRBlocks": packed.granulated_workitem_vgpr_count,
-        "Occupancy": function.target.occupancy(total_sgprs(function, resources), resources.vgprs),
+        "Occupancy": waves_per_simd(source, function, resources, info),
         "COMPUTE_PGM_RSRC2:SCRATCH_EN": packed.enable_private_segment,
         "COMPUTE_PGM_RSRC2:USER_SGPR": packed.user_sgpr_count,
         "COMPUTE_PGM_RSRC2:TGID_X_EN": packed.system_sgpr_workgroup_id_x,
@@ -144,7 +160,7 @@ def metadata(
         ".group_segment_fixed_size": info.lds_layout(source).size,
         ".kernarg_segment_align": arguments.alignment,
         ".kernarg_segment_size": arguments.size,
-        ".max_flat_workgroup_size": largest_work_group(function.attributes),
+        ".max_flat_workgroup_size": function.request.group_sizes[1],
         ".name": name,
         ".private_segment_fixed_size": resources.stack,
         ".sgpr_count": total_sgprs(function, resources),

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping
 from wavecheck.backends.amdgpu.assembler.metadata_text import format_yaml
 from wavecheck.backends.amdgpu.codegen.emit import data, kernels
 from wavecheck.backends.amdgpu.codegen.emit.instructions import Printer
-from wavecheck.backends.amdgpu.codegen.emit.resources import ResourceUsage, own_resources, with_callees
+from wavecheck.backends.amdgpu.codegen.emit.resources import ResourceUsage
 from wavecheck.backends.amdgpu.codegen.mir import MachineFunction
 from wavecheck.backends.amdgpu.codegen.module_info import ModuleInfo, quoted
 from wavecheck.backends.ir import model as ir
@@ -14,7 +14,12 @@ METADATA_VERSIONS = {4: [1, 1], 5: [1, 2], 6: [1, 2]}  # by code object version
 END_OF_CODE = ("\t.text", "\t.p2alignl 6, 3214868480", "\t.fill 48, 4, 3214868480")  # s_code_end, for the prefetcher
 
 
-def module_text(info: ModuleInfo, functions: Mapping[ir.Function, MachineFunction], others: list[str]) -> str:
+def module_text(
+    info: ModuleInfo,
+    functions: Mapping[ir.Function, MachineFunction],
+    totals: Mapping[ir.Function, ResourceUsage],
+    others: list[str],
+) -> str:
     """`others` are the lines for all symbols but the functions that are defined."""
     module, target = info.module, info.target
     target_id = f"{'-'.join([*module.triple.split('-'), '', '', ''][:4])}-{target.processor.target_id}"
@@ -22,7 +27,6 @@ def module_text(info: ModuleInfo, functions: Mapping[ir.Function, MachineFunctio
     if target.is_hsa:
         lines += [f'\t.amdgcn_target "{target_id}"', f"\t.amdhsa_code_object_version {info.code_object_version}"]
     lines += module.assembly.splitlines()
-    totals = with_callees({source: own_resources(function) for source, function in functions.items()}, info)
     for number, (source, function) in enumerate(functions.items()):
         lines += _function_lines(source, function, number, totals[source], info)
     lines += END_OF_CODE if target.has("s_code_end") else ()

@@ -74,7 +74,7 @@ def _call_once(context: Context, instruction: ir.Instruction, address: Words) ->
     assert site
     callee = resolve_aliases(site.callee)
     needed = context.info.inputs_of(callee)
-    parameters = _parameters(site, callee)
+    parameters = signature.parameters_of(site)
     homes = signature.ArgumentHomes(layout, parameters, instruction.type, convention.needs_workitem_ids(needed))
     passed: dict[signature.Home, Word] = {}
     for parameter, operand, places in zip(parameters, instruction.operands, homes.arguments, strict=True):
@@ -111,16 +111,6 @@ def _call_once(context: Context, instruction: ir.Instruction, address: Words) ->
     returned = tuple([b.compute("copy", register, effect=Effect.PINNED)[0] for register in results])
     b.forget()
     return returned
-
-
-def _parameters(site: ir.Call, callee: ir.Value) -> list[ir.Argument]:
-    """A direct call also has the attributes of the function's own parameters."""
-    if not isinstance(callee, ir.Function) or [a.type for a in callee.arguments] != [a.type for a in site.parameters]:
-        return site.parameters
-    return [
-        ir.Argument(given.type, "", {**declared.attributes, **given.attributes}, given.pointee or declared.pointee)
-        for given, declared in zip(site.parameters, callee.arguments, strict=True)
-    ]
 
 
 def _outgoing(context: Context, offset: int) -> Reference:

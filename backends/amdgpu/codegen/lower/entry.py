@@ -19,7 +19,7 @@ from wavecheck.backends.amdgpu.codegen.mir import (
     Word,
     Words,
 )
-from wavecheck.backends.amdgpu.codegen.target import STACK_ALIGNMENT, largest_work_group
+from wavecheck.backends.amdgpu.codegen.target import STACK_ALIGNMENT
 from wavecheck.backends.errors import Unsupported
 from wavecheck.backends.ir import model as ir
 
@@ -54,7 +54,7 @@ def _start_kernel(context: Context) -> None:
         if name in needed:
             function.inputs[name] = (register,)
             item_id = _take(context, register)
-            item_id.zeros = ONES << (largest_work_group(function.attributes) - 1).bit_length() & ONES
+            item_id.zeros = ONES << (function.request.group_sizes[1] - 1).bit_length() & ONES
             context.inputs[name] = (item_id,)
     segment = context.inputs.setdefault("kernarg.segment.ptr", (0, 0))
     context.inputs["implicitarg.ptr"] = integers.add(context.b, segment, (arguments.hidden_offset, 0))

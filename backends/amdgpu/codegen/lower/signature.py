@@ -17,6 +17,7 @@ from wavecheck.backends.amdgpu.codegen.lower.values import (
     unpack,
 )
 from wavecheck.backends.amdgpu.codegen.mir import Register, Word, Words
+from wavecheck.backends.amdgpu.codegen.module_info import resolve_aliases
 from wavecheck.backends.errors import Unsupported
 from wavecheck.backends.ir import model as ir
 from wavecheck.backends.ir.types import VOID, DataLayout, IntType, Type, align_up
@@ -60,6 +61,17 @@ def from_words(context: Context, type: Type, words: Words) -> Value:
         value += unpack(context.b, words[:size], bits, count) if bits == 16 else regroup(words, [bits] * count)
         words = words[size:]
     return value
+
+
+def parameters_of(site: ir.Call) -> list[ir.Argument]:
+    """A direct call also has the attributes of the function's own parameters."""
+    callee = resolve_aliases(site.callee)
+    if not isinstance(callee, ir.Function) or [a.type for a in callee.arguments] != [a.type for a in site.parameters]:
+        return site.parameters
+    return [
+        ir.Argument(given.type, "", {**declared.attributes, **given.attributes}, given.pointee or declared.pointee)
+        for given, declared in zip(site.parameters, callee.arguments, strict=True)
+    ]
 
 
 def byval_alignment(layout: DataLayout, parameter: ir.Argument) -> int:

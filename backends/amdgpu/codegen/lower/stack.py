@@ -2,7 +2,7 @@
 
 from functools import partial
 
-from wavecheck.backends.amdgpu.codegen.lower import integers
+from wavecheck.backends.amdgpu.codegen.lower import integers, signature
 from wavecheck.backends.amdgpu.codegen.lower.context import Context
 from wavecheck.backends.amdgpu.codegen.lower.values import Value
 from wavecheck.backends.amdgpu.codegen.mir import FRAME_BASE, ONES, PRIVATE, SP, Effect, Word, Words
@@ -20,6 +20,11 @@ def allocate_objects(context: Context) -> None:
     in_entry = set(context.source.blocks[0].instructions)
     fixed = [each for each in allocas if each in in_entry and all(isinstance(n, ir.Scalar) for n in each.operands)]
     frame.is_dynamic = len(fixed) < len(allocas)
+    copies = (
+        each for call in context.source.instructions() if call.call for each in signature.parameters_of(call.call)
+    )
+    alignments = [signature.byval_alignment(context.layout, each) for each in copies if "byval" in each.attributes]
+    frame.call_alignment = max([STACK_ALIGNMENT, *alignments])
     may_realign = function.is_kernel or "no-realign-stack" not in function.attributes
     alignments = [each.align if may_realign else min(each.align, STACK_ALIGNMENT) for each in fixed]
     frame.alignment = max([frame.alignment, *alignments])
@@ -45,7 +50,7 @@ def stack_pointer(context: Context) -> Word:
 
 def allocate_dynamically(context: Context, alloca: ir.Instruction) -> Value:
     """The wave has one stack pointer, so it moves by the largest size of any lane."""
-    b, alignment = context.b, max(alloca.align, STACK_ALIGNMENT)
+    b, stack_alignment = context.b, context.function.frame.call_alignment
     count: Word = 1
     if alloca.operands:
         count = integers.resize(b, context.scalar(alloca.operands[0]), context.bits(alloca.operands[0].type), 32)[0]
@@ -53,8 +58,8 @@ def allocate_dynamically(context: Context, alloca: ir.Instruction) -> Value:
     def aligned(word: Word, boundary: int) -> Word:
         return b.op("and", b.op("add", word, boundary - 1), -boundary & ONES)
 
-    start = aligned(stack_pointer(context), alignment)
-    size = aligned(b.op("mul", count, context.layout.size(alloca.element_type)), STACK_ALIGNMENT)
+    start = aligned(stack_pointer(context), max(alloca.align, stack_alignment))
+    size = aligned(b.op("mul", count, context.layout.size(alloca.element_type)), stack_alignment)
 
     def grow(_: Words) -> tuple[Words, Word]:
         tried = b.first_lane(size)
