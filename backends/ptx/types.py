@@ -6,6 +6,8 @@ from typing import Any
 
 import numpy as np
 
+from wavecheck.backends.simt.terms import known
+
 # One value for each thread of a batch: an array that broadcasts to [block, thread], or a NumPy scalar
 # where all threads agree. Values are never changed in place, so registers and thread sets share them freely.
 Value = Any
@@ -58,7 +60,8 @@ _ALL = [
     *(Type(f"s{bits}", "s", bits, signed(bits)) for bits in (8, 16, 32, 64)),
     *(Type(f"f{bits}", "f", bits, np.dtype(f"f{bits // 8}")) for bits in (16, 32, 64)),
     Type("b128", "b", 128, unsigned(64)),  # held as two halves
-    *(Type(name, "x", 16, unsigned(16)) for name in ("bf16", "e4m3x2", "e5m2x2")),
+    *(Type(name, "x", 16, unsigned(16)) for name in ("bf16", "e4m3x2", "e5m2x2", "e2m3x2", "e3m2x2", "ue8m0x2")),
+    Type("e2m1x2", "x", 8, unsigned(8)),
     *(Type(name, "x", 32, unsigned(32)) for name in ("f16x2", "bf16x2", "tf32", "u16x2", "s16x2")),
     Type("f32x2", "x", 64, unsigned(64)),
 ]
@@ -102,6 +105,6 @@ def join(*parts: Value) -> Value:
 
 def select(a: Value, b: Value, condition: Value) -> Value:
     """Unsigned `a` where the condition holds, else `b`. Unlike `np.where`, it has no branch to mispredict."""
-    if not condition.ndim:
-        return a if condition else b
+    if (holds := known(condition)) is not None:
+        return a if holds else b
     return (a ^ b) * condition ^ b

@@ -8,11 +8,11 @@ from wavecheck.backends.errors import Unsupported
 from wavecheck.backends.ptx.binding.binder import Binder
 from wavecheck.backends.ptx.machine import collectives
 from wavecheck.backends.ptx.machine.collectives import Barrier, WarpCollective
-from wavecheck.backends.ptx.semantics import warp
+from wavecheck.backends.ptx.semantics import find_operation, warp
 from wavecheck.backends.ptx.semantics.registry import Compute
 from wavecheck.backends.ptx.suffixes import Suffixes
 from wavecheck.backends.ptx.syntax.model import Operand
-from wavecheck.backends.ptx.types import B32, PRED, U32
+from wavecheck.backends.ptx.types import B32, F32, PRED, U32
 from wavecheck.backends.simt.garbage import garbage
 
 _BLOCK_VOTES: dict[str, Compute] = {
@@ -89,12 +89,14 @@ def _match(binder: Binder, suffixes: Suffixes) -> None:
 @Binder.handles("redux")
 def _reduce(binder: Binder, suffixes: Suffixes) -> None:
     suffixes.one_of(("sync",))
-    if "f32" in suffixes.rest:
-        raise Unsupported("redux.sync on .f32 is not supported")
-    name, (result, value, mask) = suffixes.one_of(warp.REDUCTIONS), binder.operands(3)
-    type = suffixes.type(("u32", "s32") if name in ("add", "min", "max") else ("b32",))
-    collective = WarpCollective(f"redux.sync.{name}{type}", warp.reduction(name, type))
-    _collective(binder, collective, [binder.source(value, type)], [mask], [binder.destination(result, type)])
+    type, (result, value, mask) = suffixes.type(("u32", "s32", "b32", "f32")), binder.operands(3)
+    name = suffixes.one_of({"b": ("and", "or", "xor"), "f": ("min", "max")}.get(type.kind, ("add", "min", "max")))
+    source, modifiers = binder.source(value, type), ".NaN" * (type is F32 and suffixes.flag("NaN"))
+    if type is F32 and suffixes.flag("abs"):
+        source = binder.compute(abs, (source, type))
+    combine = find_operation(f"{name}{modifiers}{type}").compute
+    collective = WarpCollective(f"redux.sync.{name}{type}", warp.reduction(combine, type))
+    _collective(binder, collective, [source], [mask], [binder.destination(result, type)])
 
 
 @Binder.handles("activemask")

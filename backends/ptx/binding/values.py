@@ -7,7 +7,7 @@ import numpy as np
 from wavecheck.backends.ptx.binding.binder import Binder
 from wavecheck.backends.ptx.binding.operands import SPACES, resizing
 from wavecheck.backends.ptx.machine.spaces import CONSTANTS, GLOBAL, WINDOWS
-from wavecheck.backends.ptx.semantics import Operation, find_operation, pure_names
+from wavecheck.backends.ptx.semantics import Operation, find_operation, pure_instructions
 from wavecheck.backends.ptx.semantics.formats import FULL
 from wavecheck.backends.ptx.semantics.registry import BITS, INTEGERS
 from wavecheck.backends.ptx.suffixes import Suffixes
@@ -18,7 +18,7 @@ VECTORS = {"v2": 2, "v4": 4, "v8": 8}
 _MOVABLE = ("pred", *BITS, "b128", *INTEGERS, *FULL)
 
 
-@Binder.handles(" ".join(pure_names()))
+@Binder.handles(" ".join(pure_instructions()))
 def bind_pure(binder: Binder, suffixes: Suffixes) -> None:
     operation = find_operation(".".join([suffixes.name, *suffixes.rest]))
     suffixes.rest.clear()

@@ -6,21 +6,19 @@ import numpy as np
 
 from wavecheck.backends.ptx.semantics.registry import BITS, INTEGERS, WORDS, Operation, instruction, plain
 from wavecheck.backends.ptx.suffixes import Suffixes
-from wavecheck.backends.ptx.types import B32, S32, U32, Value, bits_of, join
+from wavecheck.backends.ptx.types import B32, S32, U32, Value, join
+from wavecheck.backends.simt import bits
+from wavecheck.backends.simt.terms import known, lookup
 
 _LOGICAL = ("pred", *BITS)
 _WIDE_BITS = ("b32", "b64")
 _NOT_FOUND = np.uint32(0xFFFFFFFF)
 
 
-def _width(value: Value) -> int:
-    return int(value.dtype.itemsize) * 8
-
-
 def _amount(amount: Value, value: Value) -> Value:
     """A shift amount that keeps the value's type. NumPy, like PTX, shifts everything out at the width."""
-    if not amount.ndim:
-        return min(int(amount), 64)
+    if (count := known(amount)) is not None:
+        return min(count, 64)
     return np.minimum(amount, 64).astype(value.dtype, copy=False)
 
 
@@ -65,44 +63,26 @@ def lookup_logic(a: Value, b: Value, c: Value, table: Value) -> Value:
     return rows[0]
 
 
-def _bit_length(value: Value) -> Value:
-    for step in range(_width(value).bit_length() - 1):
-        value = value | (value >> (1 << step))
-    return count_ones(value)
-
-
-def count_ones(value: Value) -> Value:
-    return np.bitwise_count(value).astype(np.uint32)
-
-
 @instruction("bfind", WORDS)
 def _find_top_bit(suffixes: Suffixes) -> Operation:
     type, as_shift = suffixes.type(WORDS), suffixes.flag("shiftamt")
 
     def compute(value: Value) -> Value:
-        length = _bit_length(bits_of(value ^ (value >> type.bits - 1)) if type.kind == "s" else value)
-        return np.where(length == 0, _NOT_FOUND, type.bits - length) if as_shift else length - 1
+        zeros = bits.leading_zeros(value ^ (value >> type.bits - 1) if type.kind == "s" else value)
+        return np.where(zeros == type.bits, _NOT_FOUND, zeros) if as_shift else type.bits - 1 - zeros
 
     return Operation(compute, U32, (type,))
 
 
 def find_nth_set(mask: Value, base: Value, offset: Value) -> Value:
     found: Value = _NOT_FOUND
-    remaining = abs(offset)
+    remaining, step = abs(offset), np.clip(offset, -1, 1).view(np.uint32)
     for distance in range(32):
-        position = base + np.sign(offset).view(np.uint32) * distance
+        position = base + step * distance
         is_set = (shift_right(mask, position) & 1) != 0
         found = np.where(is_set & ((remaining == 1) | (offset == 0)), position, found)
         remaining = remaining - is_set
     return found
-
-
-def reverse_bits(value: Value) -> Value:
-    ones = (1 << _width(value)) - 1
-    for step in (1 << power for power in range(_width(value).bit_length() - 1)):
-        mask = ones // ((1 << step) + 1)
-        value = ((value >> step) & mask) | ((value & mask) << step)
-    return value
 
 
 def extract_field(value: Value, start: Value, length: Value) -> Value:
@@ -160,7 +140,7 @@ def _permute(suffixes: Suffixes) -> Operation:
     type = suffixes.type(("b32",))
     if mode := suffixes.optional(_PERMUTE_MODES):
         selectors = np.array(_PERMUTE_MODES[mode], np.uint32)
-        return Operation(lambda a, b, c: permute(a, b, selectors[c & 3]), type, (type,) * 3)
+        return Operation(lambda a, b, c: permute(a, b, lookup(selectors, c & 3)), type, (type,) * 3)
     return Operation(permute, type, (type,) * 3)
 
 
@@ -172,9 +152,9 @@ plain("cnot", BITS, lambda value: (value == 0).astype(value.dtype), None)
 plain("lop3", ("b32",), lookup_logic, None, None, None, None)
 plain("shl", BITS, shift_left, None, U32)
 plain("shr", BITS + INTEGERS, shift_right, None, U32)
-plain("popc", _WIDE_BITS, count_ones, None, result=U32)
-plain("clz", _WIDE_BITS, lambda value: _width(value) - _bit_length(value), None, result=U32)
-plain("brev", _WIDE_BITS, reverse_bits, None)
+plain("popc", _WIDE_BITS, bits.population, None, result=U32)
+plain("clz", _WIDE_BITS, bits.leading_zeros, None, result=U32)
+plain("brev", _WIDE_BITS, bits.reverse, None)
 plain("fns", ("b32",), find_nth_set, None, U32, S32)
 plain("bfe", WORDS, extract_field, None, U32, U32)
 plain("bfi", _WIDE_BITS, insert_field, None, None, U32, U32)

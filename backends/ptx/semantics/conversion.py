@@ -8,34 +8,52 @@ from wavecheck.backends.ptx.semantics import formats
 from wavecheck.backends.ptx.semantics.formats import ROUNDINGS, as_float, element_of
 from wavecheck.backends.ptx.semantics.registry import INTEGERS, Compute, Operation, instruction
 from wavecheck.backends.ptx.suffixes import Suffixes
-from wavecheck.backends.ptx.types import BF16, F32, F64, S32, U32, Type, Value, bits_of, join, split
+from wavecheck.backends.ptx.types import BF16, F32, F64, S32, TYPES, U32, Type, Value, bits_of, join, split
 from wavecheck.backends.simt import floats
 from wavecheck.backends.simt.floats import NEAREST, Rounding
+from wavecheck.backends.simt.minifloats import E2M1, E2M3, E3M2, E4M3, E5M2, Minifloat
 
 _SCALARS = ("u8", "s8", *INTEGERS, "f16", "bf16", "f32", "f64")
-_BYTE_PAIRS = ("e4m3x2", "e5m2x2")
+_MINIFLOATS = {"e4m3x2": E4M3, "e5m2x2": E5M2, "e2m3x2": E2M3, "e3m2x2": E3M2, "e2m1x2": E2M1}
+_SCALES = "ue8m0x2"  # powers of two, as the exponent fields of floats
 _TO_INTEGRAL = {f"{name}i": rounding for name, rounding in ROUNDINGS.items()}
 _DROPPED_BITS = {"bf16": 16, "tf32": 13}
 _LARGEST = {"f16": 65504.0, "bf16": (2 - 2**-7) * 2.0**127, "tf32": (2 - 2**-10) * 2.0**127}
 _PACKED_WIDTHS = [f"{kind}{bits}" for kind in "us" for bits in (2, 4, 8, 16)]
 
 
-@instruction("cvt", (*_SCALARS, "f16x2", "b32", *_BYTE_PAIRS))
+@instruction("cvt", (*_SCALARS, "f16x2", "bf16x2", "b32", *_MINIFLOATS, _SCALES))
 def _convert(suffixes: Suffixes) -> Operation:
     if suffixes.flag("pack"):
         return _pack(suffixes)
-    result = suffixes.type((*_SCALARS, "f16x2", "bf16x2", "tf32", *_BYTE_PAIRS))
-    if result.name in _BYTE_PAIRS:
-        return _to_byte_floats(suffixes, result, suffixes.type(("f32", "f16x2")))
-    if result.name == "f16x2" and suffixes.last_type() in _BYTE_PAIRS:
-        return _from_byte_floats(suffixes, result, suffixes.type(_BYTE_PAIRS))
+    result = suffixes.type((*_SCALARS, "f16x2", "bf16x2", "tf32", *_MINIFLOATS, _SCALES))
+    if result.name in _MINIFLOATS:
+        return _pair(_to_minifloat(suffixes, _MINIFLOATS[result.name]), result, suffixes.type(("f32", "f16x2")))
+    if result.name == _SCALES:
+        return _pair(_to_scale(suffixes), result, suffixes.type(("f32", "bf16x2")))
+    if result.name == "f16x2" and suffixes.last_type() in _MINIFLOATS:
+        return _from_minifloats(suffixes, result, suffixes.type(_MINIFLOATS))
+    if result.name == "bf16x2" and suffixes.flag(_SCALES):
+        suffixes.one_of(("rn",))
+        return Operation(lambda pair: join(*map(_from_scale, split(pair, 2))), result, (TYPES[_SCALES],))
     source = suffixes.type(_SCALARS if result.name in _SCALARS else ("f32",))
     if (element := element_of(result)) is not result:
-        one = _to_float(suffixes, element, source)
-        return Operation(lambda high, low: join(one(low), one(high)), result, (source, source))
+        return _pair(_to_float(suffixes, element, source), result, source)
     build = _to_float if not result.is_integer else _between_integers if source.is_integer else _to_integer
     compute = build(suffixes, result, source)
     return Operation(compute, result, (source,), wide_registers=True)
+
+
+def _pair(convert: Compute, result: Type, source: Type) -> Operation:
+    """From a pair of floats, or from two, of which the first becomes the upper half."""
+    element = element_of(source)
+
+    def compute(*operands: Value) -> Value:
+        halves = operands[::-1] if element is source else [each.view(element.dtype) for each in split(operands[0], 2)]
+        low, high = (convert(as_float(each, element)) for each in halves)
+        return high << 4 | low if result.bits == 8 else join(low, high)
+
+    return Operation(compute, result, (source,) * (1 + (element is source)))
 
 
 def _between_integers(suffixes: Suffixes, result: Type, source: Type) -> Compute:
@@ -102,28 +120,42 @@ def _round(value: Value, result: Type, rounding: Rounding) -> Value:
     return formats.drop_bits(single, _DROPPED_BITS[result.name], rounding)
 
 
-def _to_byte_floats(suffixes: Suffixes, result: Type, source: Type) -> Operation:
+def _to_minifloat(suffixes: Suffixes, format: Minifloat) -> Compute:
     suffixes.one_of(("rn",))
     suffixes.one_of(("satfinite",))
     rectifies = suffixes.flag("relu")
 
-    def compute(*operands: Value) -> Value:
-        low_first = operands[::-1] if source is F32 else [half.view(np.float16) for half in split(operands[0], 2)]
-        values = map(formats.rectify, low_first) if rectifies else low_first
-        return join(*(formats.to_byte_float(value, result.name[:4]) for value in values))
+    def compute(value: Value) -> Value:
+        code = format.encode(formats.rectify(value) if rectifies else value, saturate=True)
+        return np.where(np.isnan(value), format.sign - 1, code).astype(np.uint8)
 
-    return Operation(compute, result, (source,) * (2 if source is F32 else 1))
+    return compute
 
 
-def _from_byte_floats(suffixes: Suffixes, result: Type, source: Type) -> Operation:
+def _from_minifloats(suffixes: Suffixes, result: Type, source: Type) -> Operation:
     suffixes.one_of(("rn",))
-    rectifies = suffixes.flag("relu")
+    format, rectifies = _MINIFLOATS[source.name], suffixes.flag("relu")
 
     def compute(pair: Value) -> Value:
-        values = [formats.from_byte_float(code, source.name[:4]) for code in split(pair, 2)]
+        values = [format.decode(code).astype(np.float16) for code in (pair, pair >> source.bits // 2)]
         return join(*(map(formats.rectify, values) if rectifies else values))
 
     return Operation(compute, result, (source,))
+
+
+def _to_scale(suffixes: Suffixes) -> Compute:
+    upwards, largest = suffixes.one_of(("rz", "rp")) == "rp", 0xFF - suffixes.flag("satfinite")
+
+    def compute(value: Value) -> Value:
+        size = bits_of(abs(value))
+        code = (size >> 23) + ((size & 0x7F_FFFF != 0) & (size > 0x40_0000) & upwards)
+        return np.where(np.isnan(value), 0xFF, np.minimum(code, largest)).astype(np.uint8)
+
+    return compute
+
+
+def _from_scale(code: Value) -> Value:
+    return np.where(code == 0xFF, 0x7FFF, np.maximum(code.astype(np.uint16) << 7, 0x40))
 
 
 def _pack(suffixes: Suffixes) -> Operation:

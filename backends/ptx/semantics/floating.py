@@ -12,6 +12,7 @@ from wavecheck.backends.ptx.suffixes import Suffixes
 from wavecheck.backends.ptx.types import BF16, F32, F64, PRED, Type, Value, bits_of, constant
 from wavecheck.backends.simt import floats
 from wavecheck.backends.simt.floats import NEAREST
+from wavecheck.backends.simt.terms import possibly
 
 _ROUNDED: dict[str, Compute] = {
     "add": floats.add,
@@ -132,7 +133,7 @@ def _reciprocal_root(suffixes: Suffixes) -> Operation:
     suffixes.one_of(("approx",))
 
     def compute(value: Value) -> Value:
-        return np.reciprocal(np.sqrt(value))
+        return 1 / np.sqrt(value)
 
     return _on_high_word(compute, type) if type is F64 and flush else _operation(compute, type, 1, flush)
 
@@ -172,7 +173,7 @@ def _extreme(suffixes: Suffixes) -> Operation:
         if xor_signs:
             chosen = np.where(np.signbit(a) ^ np.signbit(b), -chosen, chosen)
         invalid = np.isnan(a) | np.isnan(b) if keeps_nan else np.isnan(chosen)
-        return np.where(invalid, formats.canonical_nan(chosen), chosen) if invalid.any() else chosen
+        return np.where(invalid, formats.canonical_nan(chosen), chosen) if possibly(invalid) else chosen
 
     third = type is F32
     return _operation(lambda *operands: reduce(of_two, operands), type, 2 + third, flushes(suffixes, type), third)

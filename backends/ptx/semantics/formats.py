@@ -1,7 +1,6 @@
 """The float formats that NumPy lacks, and the modifiers that all float instructions share."""
 
 from collections.abc import Callable
-from functools import cache
 
 import numpy as np
 
@@ -63,30 +62,6 @@ def drop_bits(value: Value, count: int, rounding: Rounding) -> Value:
 def bfloat_bits(value: Value) -> Value:
     """Of an f32 that is a bf16 already."""
     return (bits_of(value) >> 16).astype(np.uint16)
-
-
-@cache
-def _byte_floats(name: str) -> Value:
-    """The f16 value of each of the 256 codes of e4m3 or e5m2."""
-    codes = np.arange(256, dtype=np.uint16)
-    if name == "e5m2":
-        return (codes << 8).view(np.float16)
-    values = ((codes & 0x80) << 8 | (codes & 0x7F) << 7).view(np.float16) * 256
-    return np.where(codes & 0x7F == 0x7F, canonical_nan(values), values)
-
-
-def from_byte_float(code: Value, name: str) -> Value:
-    return _byte_floats(name)[code]
-
-
-def to_byte_float(value: Value, name: str) -> Value:
-    """The code of the nearest finite value; ties go to the even code."""
-    table = _byte_floats(name)[:128].astype(np.float32)
-    table = table[np.isfinite(table)]
-    midpoints, size = (table[1:] + table[:-1]) / 2, abs(value).astype(np.float32)
-    lower, upper = midpoints.searchsorted(size, "left"), midpoints.searchsorted(size, "right")
-    code = np.where(lower & 1, upper, lower) | np.signbit(value) * 0x80
-    return np.where(np.isnan(value), 0x7F, code).astype(np.uint8)
 
 
 def as_float(value: Value, type: Type) -> Value:

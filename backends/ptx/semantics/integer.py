@@ -16,14 +16,11 @@ from wavecheck.backends.ptx.semantics.registry import (
 )
 from wavecheck.backends.ptx.suffixes import Suffixes
 from wavecheck.backends.ptx.types import S32, TYPES, U32, Type, Value, bits_of, split
+from wavecheck.backends.simt import bits
+from wavecheck.backends.simt.terms import possibly
 
 _PAIRS = ("u16x2", "s16x2")
 _WORD = ("u32", "s32")
-_WIDER = {TYPES[name].dtype: TYPES[name].resized(2 * TYPES[name].bits).dtype for name in ("u16", "s16", *_WORD)}
-
-
-def _saturate(wide: Value) -> Value:
-    return np.clip(wide, -(2**31), 2**31 - 1).astype(np.int32)
 
 
 def _elementwise(compute: Compute, type: Type) -> Operation:
@@ -63,25 +60,15 @@ def _add_or_subtract(suffixes: Suffixes) -> Operation:
         return _add_or_subtract_carrying(suffixes)
     type, combine = suffixes.type(INTEGERS + _PAIRS), getattr(operator, suffixes.name)
     if type is S32 and suffixes.flag("sat"):
-        return _elementwise(lambda a, b: _saturate(combine(a.astype(np.int64), b)), type)
+        return _elementwise(lambda a, b: bits.saturate(combine(a.astype(np.int64), b), np.int32), type)
     return _elementwise(combine, type) if type.name in _PAIRS else Operation(combine, type, (type, type), on_bits=True)
 
 
 def multiply_wide(a: Value, b: Value) -> Value:
-    return np.multiply(a, b, dtype=_WIDER[a.dtype])
+    return np.multiply(a, b, dtype=f"{a.dtype.kind}{2 * a.itemsize}")
 
 
-def multiply_high(a: Value, b: Value) -> Value:
-    if a.dtype.itemsize < 8:
-        return (multiply_wide(a, b) >> a.dtype.itemsize * 8).astype(a.dtype)
-    (a_low, a_high), (b_low, b_high) = ((bits_of(x) & 0xFFFFFFFF, bits_of(x) >> 32) for x in (a, b))
-    inner = a_high * b_low + (a_low * b_low >> 32)
-    outer = a_low * b_high + (inner & 0xFFFFFFFF)
-    high = (a_high * b_high + (inner >> 32) + (outer >> 32)).view(a.dtype)
-    return high - ((a >> 63) & b) - ((b >> 63) & a) if a.dtype.kind == "i" else high
-
-
-PRODUCTS: dict[str, Compute] = {"lo": operator.mul, "hi": multiply_high, "wide": multiply_wide}
+PRODUCTS: dict[str, Compute] = {"lo": operator.mul, "hi": bits.high_product, "wide": multiply_wide}
 
 
 def _product_24(half: str) -> Compute:
@@ -104,7 +91,7 @@ def _multiply(suffixes: Suffixes) -> Operation:
     if suffixes.name.startswith("mul"):
         return Operation(multiply, result, (type, type), on_bits=on_bits)
     if half == "hi" and type is S32 and suffixes.flag("sat"):
-        return Operation(lambda a, b, c: _saturate(multiply(a, b).astype(np.int64) + c), type, (type,) * 3)
+        return Operation(lambda a, b, c: bits.saturate(multiply(a, b).astype(np.int64) + c, np.int32), type, (S32,) * 3)
     return Operation(lambda a, b, c: multiply(a, b) + c, result, (type, type, result), on_bits=on_bits)
 
 
@@ -116,14 +103,14 @@ def _multiply_add_carrying(suffixes: Suffixes) -> Operation:
 
 def _all_ones_if_zero(divisor: Value, result: Value) -> Value:
     """PTX leaves division by zero to the machine."""
-    return result if divisor.all() else np.where(divisor == 0, ~result.dtype.type(0), result)
+    return np.where(divisor == 0, ~result.dtype.type(0), result) if possibly(divisor == 0) else result
 
 
 def divide(a: Value, b: Value) -> Value:
     if a.dtype.kind == "u":
         return _all_ones_if_zero(b, a // b)
     quotient = (bits_of(abs(a)) // bits_of(abs(b))).view(a.dtype)
-    sign = (a ^ b) >> (a.dtype.itemsize * 8 - 1)
+    sign = (a ^ b) >> bits.width_of(a) - 1
     return _all_ones_if_zero(b, (quotient ^ sign) - sign)
 
 

@@ -57,8 +57,9 @@ def plain(
         return Operation(compute, result or type, tuple(source or type for source in sources))
 
 
-def pure_names() -> list[str]:
-    return list(_BUILDERS)
+def pure_instructions() -> dict[str, list[str]]:
+    """The last types that each name takes."""
+    return {name: list(builders) for name, builders in _BUILDERS.items()}
 
 
 @functools.lru_cache(maxsize=4096)

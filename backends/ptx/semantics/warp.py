@@ -8,12 +8,12 @@ from functools import cache, partial
 
 import numpy as np
 
-from wavecheck.backends.ptx.semantics.bitwise import count_ones
 from wavecheck.backends.ptx.semantics.registry import Compute
 from wavecheck.backends.ptx.syntax.constants import WARP_SIZE
 from wavecheck.backends.ptx.types import Type, Value
-from wavecheck.backends.simt import masks
+from wavecheck.backends.simt import bits, cross_lane, masks
 from wavecheck.backends.simt.memory import expand
+from wavecheck.backends.simt.terms import possibly, recording
 
 _LANE = np.arange(WARP_SIZE, dtype=np.uint32).reshape(1, 1, -1)
 _ALL = np.uint32(0xFFFF_FFFF)
@@ -25,16 +25,26 @@ def _by_lane(value: Value) -> Value:
 
 def ballot(lanes: Value) -> Value:
     """A bit for each lane, by warp."""
+    if recording(lanes):
+        return cross_lane.ballot(lanes, WARP_SIZE)
     if not lanes.ndim:
         return _ALL * lanes
     return masks.pack(_by_lane(lanes).reshape(-1, WARP_SIZE)).reshape(*lanes.shape[:2], 1)
 
 
+def _in_lane(value: Value, lane: Value) -> Value:
+    if recording(value, lane):
+        return cross_lane.shuffle(value, lane)
+    if np.size(lane) <= WARP_SIZE and np.shape(lane)[:2] in ((), (1, 1)):
+        return _by_lane(value).take(np.ravel(lane), axis=2) if value.ndim else value
+    return np.take_along_axis(_by_lane(value), lane, axis=2)
+
+
 def peers(values: Value) -> Value:
     """For each lane, a bit for each lane of its warp that has the same value."""
-    if not values.ndim or (values == values[..., :1]).all():
+    if not possibly(values != _in_lane(values, 0)):
         return _ALL
-    return np.packbits(values[..., None] == values[:, :, None], axis=3, bitorder="little").view(np.uint32)[..., 0]
+    return sum((_in_lane(values, lane) == values) * np.uint32(1 << lane) for lane in range(WARP_SIZE))
 
 
 def _shuffle(mode: str, here: Value, value: Value, step: Value, limits: Value, undefined: Value) -> list[Value]:
@@ -43,11 +53,9 @@ def _shuffle(mode: str, here: Value, value: Value, step: Value, limits: Value, u
     bound = first | limits & 31 & ~segment
     source = {"up": _LANE - step, "down": _LANE + step, "bfly": _LANE ^ step, "idx": first | step & ~segment}[mode]
     inside = source.view(np.int32) >= bound.view(np.int32) if mode == "up" else source <= bound
-    source, value = np.where(inside, source, _LANE), _by_lane(value)
-    found = (
-        value.take(source.ravel(), axis=2) if source.size == WARP_SIZE else np.take_along_axis(value, source, axis=2)
-    )
-    return [found if (here == _ALL).all() else np.where(here >> source & 1, found, undefined), inside]
+    source = np.where(inside, source, _LANE)
+    found = _in_lane(value, source)
+    return [np.where(here >> source & 1, found, undefined) if possibly(here != _ALL) else found, inside]
 
 
 def _match_all(here: Value, value: Value) -> list[Value]:
@@ -56,20 +64,19 @@ def _match_all(here: Value, value: Value) -> list[Value]:
 
 
 @cache
-def reduction(name: str, type: Type) -> Compute:
-    combine, limits = REDUCTIONS[name], np.iinfo(type.dtype)
-    identity = {"min": limits.max, "max": limits.min, "and": limits.max}.get(name, 0)
-
+def reduction(combine: Compute, type: Type) -> Compute:
     def compute(here: Value, value: Value) -> list[Value]:
-        takes_part = np.atleast_3d(here)[..., None] >> _LANE & 1
-        terms = np.where(takes_part, _by_lane(value).view(type.dtype)[:, :, None], identity)
-        return [combine.reduce(terms, axis=3, dtype=type.dtype)]
+        value, first = value.view(type.dtype), bits.trailing_zeros(here) & WARP_SIZE - 1
+        total = _in_lane(value, first)
+        for lane in range(1, WARP_SIZE):
+            total = np.where((here >> lane & 1 != 0) & (first != lane), combine(total, _in_lane(value, lane)), total)
+        return [total]
 
     return compute
 
 
 def elect(here: Value) -> list[Value]:
-    leader = count_ones(~here & here - 1)
+    leader = bits.trailing_zeros(here)
     return [leader, leader == _LANE]
 
 
@@ -89,11 +96,3 @@ VOTES: dict[str, Compute] = {
     "ballot": lambda here, votes: [ballot(votes) & here],
 }
 MATCHES: dict[str, Compute] = {"any": lambda here, value: [peers(value) & here], "all": _match_all}
-REDUCTIONS: dict[str, np.ufunc] = {
-    "add": np.add,
-    "min": np.minimum,
-    "max": np.maximum,
-    "and": np.bitwise_and,
-    "or": np.bitwise_or,
-    "xor": np.bitwise_xor,
-}
