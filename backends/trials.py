@@ -5,13 +5,14 @@ trial. A value is a list of *leaves*, one for each scalar in its type, and a lea
 an entry for each thread: uint64, or Python integers if the scalar is wider.
 """
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from enum import StrEnum
 from typing import NamedTuple, Protocol
 
 import numpy as np
 
+from wavecheck.backends.errors import Unsupported
 from wavecheck.backends.ir.evaluator.interface import AddressSpace
 from wavecheck.backends.ir.model import Function, Instruction
 from wavecheck.backends.simt.sparse import Array, Contents, SparseMemory
@@ -37,8 +38,6 @@ class Setting:
     local_room: range  # the offsets at which pointer arguments may aim
     private_room: range
     addresses: Mapping[str, int]  # of the functions and variables within reach; the evaluator places any others
-    guessed: frozenset[str] = frozenset()  # addresses that may be wrong: a mismatch is retried without them
-    doubt: str = ""  # why the conventions may be misjudged: a mismatch then becomes a skip, with this reason
     extends_to: int = 0  # `signext` and `zeroext` results and arguments come back this wide, for checking
 
 
@@ -101,6 +100,25 @@ class Failure(NamedTuple):
     thread: int | None = None
 
 
+class WrongCode(Exception):
+    """A mismatch that shows with no trial: the code is illegal or missing, or a claim about it is false."""
+
+    def __init__(self, reason: str, *details: str) -> None:
+        super().__init__(reason, *details)
+        self.reason, self.details = reason, details
+
+
+ILLEGAL_CODE = "the code is not valid on the processor"
+_DISCARDABLE = ("internal", "private", "linkonce", "linkonce_odr")
+
+
+def no_code_for(function: Function) -> Exception:
+    """What a target raises for a function that the assembly lacks."""
+    if function.linkage in _DISCARDABLE:
+        return Unsupported("the compiler dropped it, as its linkage allows")
+    return WrongCode("the assembly has no code for it")
+
+
 class StackAccess(NamedTuple):
     is_store: bool
     threads: Array
@@ -145,9 +163,13 @@ class Subject(Protocol):
 
     setting: Setting
     resources: dict[str, int]  # those known of: vgprs, sgprs, scratch, code_size, instructions
+    warnings: Sequence[str]  # requests of the IR that the compiler openly missed
 
-    def without_guesses(self) -> "Subject":
-        """The same code, with the guessed addresses left to the evaluator. Asked only if there are some."""
+    def alternatives(self) -> Iterable["Subject"]:
+        """The same code under each other choice that the compiler may have made and does not state."""
+
+    def variants(self) -> Mapping[str, "Subject"]:
+        """The same code in each other place where it must be right too, by a name for that place."""
 
     def prepare(self, trials: Trials) -> None:
         """Add what both sides must agree on: presets, and pointers for `byval` and `byref`."""
@@ -170,7 +192,7 @@ class Target(Protocol):
     processor: str
 
     def subject(self, function: Function) -> Subject:
-        """Raises Unsupported, with a reason that does not name the function, if it cannot be run."""
+        """Raises WrongCode, or Unsupported with a reason that does not name the function."""
 
 
 @dataclass(frozen=True)
@@ -184,3 +206,5 @@ class Build:
     mattr: str
     attributes: Mapping[str, str]  # that llc's flags gave to every function that does not set them
     release: int  # of the LLVM whose conventions the code follows
+    compile: Callable[[str, str], str] | None = None  # (IR, mcpu) -> assembly by the same compiler, if it is at hand
+    is_builtin: bool = False  # made by our own code generator

@@ -1,19 +1,21 @@
 """The library's way in: verifies the functions of one IR file, against a toolchain or against given assembly."""
 
 import shlex
-from collections.abc import Collection, Mapping
+from collections.abc import Callable, Collection, Mapping
+from contextlib import suppress
 from dataclasses import replace
+from functools import cache
 from pathlib import PurePath
 
 import numpy as np
 
 from wavecheck.backends.errors import InputError, Place, Refusal, Unsupported
 from wavecheck.backends.ir.llc_flags import implied_attributes
-from wavecheck.backends.ir.model import Function
+from wavecheck.backends.ir.model import Function, Module
 from wavecheck.backends.ir.reader import read_module
 from wavecheck.backends.simt.sparse import OutOfRoom
 from wavecheck.backends.targets import backend_for_triple
-from wavecheck.backends.trials import Build, Subject, Target
+from wavecheck.backends.trials import Build, Subject, Target, WrongCode
 from wavecheck.harness.toolchain import CompileOptions, Toolchain
 from wavecheck.harness.verify.function import Verification
 from wavecheck.harness.verify.isolation import FUNCTION_SECONDS, compile_apart, time_limit, with_only
@@ -24,10 +26,21 @@ KEPT_ROUNDS = 16
 KEPT_BYTES = 8 << 20  # of trial memory; the evaluator holds a dozen more for each
 FEW_TRIALS = 8  # for a function whose trials do not fit in memory
 INTERNAL_ERROR = "internal error"
+BUILTIN_AUTHOR = "built-in codegen"
+_PROBE_TRIPLE = "amdgcn-amd-amdhsa"
 
 
 def _skipped(function: Function, reason: str) -> Record:
     return Record(function.name, "skipped", reason, function.line)
+
+
+def _declare_what_is_elsewhere(module: Module) -> set[Function]:
+    """Code reaches an `available_externally` function as it does a declared one, unless it had to inline it."""
+    elsewhere = {function for function in module.definitions if function.linkage == "available_externally"}
+    for function in elsewhere:
+        if "alwaysinline" not in function.attributes:
+            function.blocks = []
+    return elsewhere
 
 
 class Verifier:
@@ -43,14 +56,16 @@ class Verifier:
         self.attributes = implied_attributes(options.flags)
         self.author = f"LLVM {release}"  # of the code, as a witness names it
         self._rounds: dict[str, Rounds] = {}
+        self._compile_probe: Callable[[str, str], str] | None = None
+        self._defined = {function.name: function for function in self.module.definitions}
+        self._elsewhere = _declare_what_is_elsewhere(self.module)
         self.functions = self._select(self.effort.functions)
 
     def _select(self, names: Collection[str] | None) -> list[Function]:
-        defined = {function.name: function for function in self.module.definitions}
         for name in names or ():
-            if name not in defined:
+            if name not in self._defined:
                 raise InputError(f"no function @{name} is defined", Place(self.module.path))
-        return [function for name, function in defined.items() if names is None or name in names]
+        return [function for name, function in self._defined.items() if names is None or name in names]
 
     def check(
         self,
@@ -65,6 +80,8 @@ class Verifier:
             target = self._open(assembly, assembly_path)
         except Unsupported as obstacle:
             return [_skipped(function, obstacle.message) for function in chosen]
+        except WrongCode as wrong:
+            return [self._wrong(function, self.options.mcpu, wrong) for function in chosen]
         return [
             _skipped(function, f"not compiled: {refused[function.name]}")
             if function.name in refused
@@ -72,9 +89,16 @@ class Verifier:
             for function in chosen
         ]
 
+    def use(self, toolchain: Toolchain) -> None:
+        """Name the compiler whose code is to be checked, so that a target can ask it about its conventions."""
+        self.author = BUILTIN_AUTHOR if toolchain.name == "builtin" else self.author
+        self._compile_probe = cache(
+            lambda source, mcpu: toolchain.compile(source, "probe.ll", CompileOptions(_PROBE_TRIPLE, mcpu)).assembly
+        )
+
     def compile_and_check(self, toolchain: Toolchain) -> list[Record]:
         """If the compiler fails on some functions, those alone are skipped."""
-        self.author = "built-in codegen" if toolchain.name == "builtin" else self.author
+        self.use(toolchain)
         module, path = self.module, PurePath(self.module.path).with_suffix(".s").name
         try:
             compiled = toolchain.compile(module.source, module.path, self.options)
@@ -107,6 +131,7 @@ class Verifier:
         if backend is None or not backend.verification:
             raise Unsupported(f"architecture {architecture} is not supported")
         build = Build(assembly, path, options.triple, options.mcpu, options.mattr, self.attributes, self.release)
+        build = replace(build, compile=self._compile_probe, is_builtin=self.author == BUILTIN_AUTHOR)
         target: Target = backend.module(backend.verification).open_target(self.module, build)
         return target
 
@@ -114,26 +139,48 @@ class Verifier:
         try:
             with time_limit(FUNCTION_SECONDS), np.errstate(all="ignore"):
                 return self._verify(target, function)
+        except WrongCode as wrong:
+            return self._wrong(function, target.processor, wrong)
         except Refusal as refusal:
             return _skipped(function, refusal.message)
         except Exception as error:  # a fault of ours: say so, and go on to the next function
             if self.effort.trace:
                 raise
-            return _skipped(function, f"{INTERNAL_ERROR}: {type(error).__name__}: {error}")
+            return Record(function.name, "error", f"{INTERNAL_ERROR}: {type(error).__name__}: {error}", function.line)
+
+    def _heading(self, function: Function, place: str) -> str:
+        return f"{self.module.path}:{function.line}: mismatch in @{function.name} ({place}, {self.author})"
+
+    def _wrong(self, function: Function, processor: str, wrong: WrongCode) -> Record:
+        witness = "\n  ".join([f"{self._heading(function, processor)}: {wrong.reason}", *wrong.details])
+        return Record(function.name, "mismatch", wrong.reason, function.line, witness)
 
     def _verify(self, target: Target, function: Function) -> Record:
-        heading = (
-            f"{self.module.path}:{function.line}: mismatch in @{function.name} ({target.processor}, {self.author})"
-        )
-        subject = target.subject(function)
+        if function in self._elsewhere:
+            raise Unsupported("it is available externally, so the compiler emits no code for it")
+        subject, heading = target.subject(function), self._heading(function, target.processor)
         record = self._verdict(function, subject, heading)
-        if record.verdict == "mismatch" and subject.setting.doubt:
-            return _skipped(function, subject.setting.doubt)
-        if record.verdict == "mismatch" and subject.setting.guessed:
-            record = self._verdict(function, subject.without_guesses(), heading)
-            if record.verdict == "skipped":
-                return _skipped(function, "the layout of LDS variables is not known")
-        return record
+        if record.verdict == "mismatch":
+            subject, record = self._alternative_that_fits(function, subject) or (subject, record)
+        for place, variant in subject.variants().items() if record.verdict == "verified" else ():
+            other = self._verdict(function, variant, self._heading(function, place))
+            if other.verdict != "verified":
+                return other
+        return replace(record, warnings=list(subject.warnings))
+
+    def _alternative_that_fits(self, function: Function, subject: Subject) -> tuple[Subject, Record] | None:
+        """Nothing but a full verification clears the mismatch that was seen. A few trials first sift the choices."""
+        quiet = replace(self.effort, explain=False, trace=None)
+        with suppress(Refusal):
+            for other in subject.alternatives():
+                for effort in (replace(quiet, trials=FEW_TRIALS), quiet):
+                    rounds = Rounds(self.module, function, other, self.attributes, effort)
+                    record = Verification(rounds, other, effort, "").verdict()
+                    if record.verdict == "mismatch":
+                        break
+                if record.verdict == "verified":
+                    return other, record
+        return None
 
     def _verdict(self, function: Function, subject: Subject, heading: str) -> Record:
         try:

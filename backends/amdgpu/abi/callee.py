@@ -1,11 +1,12 @@
 """An ordinary function as a subject of verification. We play its caller, and check what it must preserve."""
 
 from collections.abc import Callable, Iterator
-from functools import partial
+from functools import cached_property, partial
 
 import numpy as np
 
 from wavecheck.backends.amdgpu.abi import implicit, launch, releases
+from wavecheck.backends.amdgpu.abi.lds import LDS_POINTER, kernel_id
 from wavecheck.backends.amdgpu.abi.run import NO_LIMIT, Run
 from wavecheck.backends.amdgpu.abi.signature import Home
 from wavecheck.backends.amdgpu.abi.stubs import CONVENTIONS, saved_registers
@@ -72,6 +73,11 @@ class CalleeSubject(AmdgpuSubject):
         self._entry_values: dict[int, Array] = {}
         self._failures: dict[int, Failure] = {}  # of the current run, by trial
 
+    @cached_property
+    def host(self) -> Function | None:
+        uses_lds = any(each.type == LDS_POINTER for each in self.reach.variables)
+        return self.unit.lds_allocator.kernel_that_calls(self.function) if uses_lds else None
+
     def _inputs_used(self) -> set[str]:
         """Functions that may be called through a pointer all take the same inputs."""
         unit, reaches = self.unit, [self.reach]
@@ -117,6 +123,8 @@ class CalleeSubject(AmdgpuSubject):
             value = self.launch_value(run.trials, each.intrinsic)
             assert value is not None
             run.batch.set(register, value if isinstance(value, int) else value[leaders], each.dwords)
+        if self.host and self.unit.convention.fixed_inputs:
+            run.batch.set(implicit.KERNEL_ID.fixed_sgpr, kernel_id(self.unit.text(self.host)))
         if self.item_ids:
             run.put(self.item_ids, launch.packed_item_ids(run.trials), 0xFFFF_FFFF)
 

@@ -18,7 +18,7 @@ from wavecheck.backends.ir.model import Function, Scalar
 from wavecheck.backends.ir.packing import to_bytes
 from wavecheck.backends.ir.types import PointerType, align_up, leaves
 from wavecheck.backends.simt.sparse import Array
-from wavecheck.backends.trials import Space, Trials
+from wavecheck.backends.trials import Setting, Space, Trials
 
 _KERNARG_POINTER = "amdgcn.kernarg.segment.ptr"
 _USER_SGPRS = {DISPATCH: "dispatch_ptr", QUEUE: "queue_ptr", DISPATCH_ID: "dispatch_id"}
@@ -39,7 +39,7 @@ class KernelSubject(AmdgpuSubject):
         unsized = any(not unit.module.layout.size(each.value_type) for each in self.lds.offsets)
         if unit.system == "amdhsa" and not unsized and not self._is_given(LDS_POINTER):
             self.lds_limit = self.descriptor.group_segment_fixed_size
-            self.setting = replace(self.setting, local_room=range(self.setting.local_room.start, 0))
+            self.setting = self._setting()
         # Tests pass private pointers to kernels, which ask for no scratch unless they own some. We grant it.
         if self._is_given(PointerType(5)):
             self.descriptor = copy(self.descriptor)
@@ -58,6 +58,12 @@ class KernelSubject(AmdgpuSubject):
             end = offset + layout.size(type)
         self.hidden_address = self.kernarg + start + align_up(end, 8 if unit.system == "amdhsa" else 4)
 
+    def _setting(self) -> Setting:
+        setting = super()._setting()
+        return (
+            setting if self.lds_limit == NO_LIMIT else replace(setting, local_room=range(setting.local_room.start, 0))
+        )
+
     def _is_given(self, pointer: PointerType) -> bool:
         """Whether such a pointer can come from anything but the kernel's own objects."""
         instructions = self.reach.instructions
@@ -69,6 +75,8 @@ class KernelSubject(AmdgpuSubject):
     def _completed_descriptor(self) -> KernelDescriptor:
         """`.AMDGPU.config` counts the user SGPRs and does not say which they are, so repeat LLVM's choice."""
         unit, descriptor = self.unit, copy(self.kernel.descriptor)
+        if unit.processor.has("gfx90a-insts"):  # where the AGPRs start is left to the driver
+            descriptor.granulated_accum_offset = max(self.resources.get("vgprs", 256) - 1, 0) // 4
         offered = {each for each in _USER_SGPRS if each != QUEUE or unit.passes_queue}
         allowed = {each for each in offered if each.waiver not in self.function.attributes}
         used = inputs_used(self.reach, unit.processor)

@@ -20,6 +20,8 @@ class Convention:
     fixed_inputs: bool  # implicit inputs have registers of their own; otherwise those in use are packed
     all_inputs_by_pointer: bool  # if not fixed: a function that is called through a pointer takes them all
     saved_sgprs: frozenset[int]
+    saved_vgprs: frozenset[int]
+    saved_agprs: frozenset[int]  # from gfx90a on
     inreg: Inreg
     passes_bfloat: bool  # as it does half
     packs_vectors: bool  # a vector is aligned for its bits, rather than for its elements' padded sizes
@@ -38,6 +40,8 @@ _LLVM_12 = Convention(
     fixed_inputs=False,
     all_inputs_by_pointer=False,
     saved_sgprs=frozenset(range(32, 106)),
+    saved_vgprs=frozenset(n for n in range(40, 256) if n % 16 >= 8),
+    saved_agprs=frozenset(range(32, 256)),
     inreg=Inreg.VGPRS,
     passes_bfloat=False,
     packs_vectors=False,
@@ -69,12 +73,10 @@ SCRATCH_DESCRIPTOR = range(4)  # unless scratch is reached through flat instruct
 ARGUMENT_SGPRS = 30
 RESULT_VGPRS = 32
 STACK_ALIGNMENT = 16
-SAVED_VGPRS = frozenset(n for n in range(40, 256) if n % 16 >= 8)
-SAVED_AGPRS = frozenset(range(32, 256))  # from gfx90a on
 
 
 def convention_of(release: int) -> Convention:
-    """A release that is newer than the table is taken to have changed nothing."""
+    """A release that is newer than the table gets its last row; `probes` can do better."""
     if release < min(_CHANGES):
         raise Unsupported(f"the conventions of LLVM {release} are not known (only {min(_CHANGES)} to {LATEST})")
     changes = {name: value for each, row in _CHANGES.items() if each <= release for name, value in row.items()}

@@ -1,7 +1,10 @@
 """A graphics or compute shader as a subject of verification. Its arguments and results are all in registers."""
 
 import re
-from itertools import count
+from collections.abc import Iterator
+from copy import copy
+from itertools import combinations, count, islice
+from typing import Self
 
 from wavecheck.backends.amdgpu.abi.callee import mode_of
 from wavecheck.backends.amdgpu.abi.run import Run
@@ -22,6 +25,12 @@ CONVENTIONS = tuple(f"amdgpu_{stage}" for stage in ("ps", "vs", "gs", "cs", "es"
 PIXEL_INPUTS = 16  # a pixel shader's first vector arguments get registers only if they are enabled
 _INTERPOLATIONS, _PERSPECTIVES, _POSITION_W = 0x7F, 0xF, 1 << 11
 _SPI_PS_INPUT_ADDR = 0x286D0
+_MOST_DEAD_INPUTS = 3
+
+
+def _lacks_interpolation(enabled: int) -> bool:
+    """Hardware needs one to be on, so LLVM then enables the first."""
+    return not enabled & _INTERPOLATIONS or bool(enabled & _POSITION_W and not enabled & _PERSPECTIVES)
 
 
 class ShaderSubject(AmdgpuSubject):
@@ -37,7 +46,7 @@ class ShaderSubject(AmdgpuSubject):
             raise Unsupported("a shader with aggregate arguments")
         if any(BFLOAT in leaves(type) for type in (function.return_type, *(each.type for each in function.arguments))):
             raise Unsupported("a shader with bfloat arguments")
-        self.arguments = self._arguments()
+        self.arguments = self._arguments(next(self._pixel_input_choices()) if self.is_pixel else 0)
         types, dwords = leaves(function.return_type), dwords_of(unit.module.layout, function.return_type)
         sgprs, vgprs = count(), count(VGPR)
         in_vgprs = (isinstance(type := types[parts[0].leaf], FloatType) and type.bits <= 32 for parts in dwords)
@@ -52,22 +61,36 @@ class ShaderSubject(AmdgpuSubject):
         stated = re.findall(rf"\.long\s+{_SPI_PS_INPUT_ADDR}\s+\.long\s+(\d+)", config)
         return int(stated[0]) if stated else None
 
-    def _doubt(self) -> str:
-        unknown = self.is_pixel and self._stated_inputs() is None
-        return "the pixel shader's enabled inputs are not known" if unknown else super()._doubt()
+    def _pixel_input_choices(self) -> Iterator[int]:
+        """Masks of the inputs that get registers. LLVM leaves out those that are unused when it selects code."""
+        inputs = self._pixel_inputs()
+        asked = int(self.function.attributes.get("InitialPSInputAddr", "0"), 0)
+        operands = {operand for each in self.reach.instructions for operand in each.operands}
+        used = [1 << index for index, each in enumerate(inputs) if each in operands and not asked >> index & 1]
+        stated = self._stated_inputs()
+        if stated is not None:
+            used = [bit for bit in used if stated & bit]
+        for count_dead in range(min(len(used), _MOST_DEAD_INPUTS) + 1):
+            for dead in combinations(used, count_dead):
+                mask = asked + sum(used) - sum(dead)
+                if stated is None or not dead or stated == mask | _lacks_interpolation(mask):
+                    yield mask
 
-    def _arguments(self) -> list[Passed]:
+    def _pixel_inputs(self) -> list[Argument]:
+        return [each for each in self.function.arguments if "inreg" not in each.attributes][:PIXEL_INPUTS]
+
+    def alternatives(self) -> Iterator[Self]:
+        yield from super().alternatives()
+        for enabled in islice(self._pixel_input_choices(), 1, None) if self.is_pixel else ():
+            other = copy(self)
+            other.arguments = self._arguments(enabled)
+            yield other
+
+    def _arguments(self, enabled: int) -> list[Passed]:
         function, absent, first_vgpr = self.function, set[Argument](), VGPR
         if self.is_pixel:
-            inputs = [each for each in function.arguments if "inreg" not in each.attributes][:PIXEL_INPUTS]
-            used = {operand for each in self.reach.instructions for operand in each.operands}
-            enabled = int(function.attributes.get("InitialPSInputAddr", "0"), 0)
-            enabled |= sum(1 << index for index, each in enumerate(inputs) if each in used)
-            absent = {each for index, each in enumerate(inputs) if not enabled >> index & 1}
-            if not enabled & _INTERPOLATIONS or (enabled & _POSITION_W and not enabled & _PERSPECTIVES):
-                enabled, first_vgpr = enabled | 1, VGPR + 2  # hardware needs some interpolation to be on
-            if self._stated_inputs() not in (None, enabled):
-                raise Unsupported("the pixel shader's enabled inputs are not known")
+            absent = {each for index, each in enumerate(self._pixel_inputs()) if not enabled >> index & 1}
+            first_vgpr += 2 * _lacks_interpolation(enabled)
         first_sgpr = 2 if self.unit.system == "mesa3d" else 0  # after the pointer to Mesa's buffer descriptors
         sgprs, vgprs, passed = count(first_sgpr), count(first_vgpr), []
         for each in function.arguments:

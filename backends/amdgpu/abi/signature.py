@@ -10,7 +10,7 @@ from wavecheck.backends.amdgpu.abi.releases import RESULT_VGPRS, Convention, Inr
 from wavecheck.backends.amdgpu.machine.registers import VGPR
 from wavecheck.backends.errors import Unsupported
 from wavecheck.backends.ir.model import Argument, Attributes
-from wavecheck.backends.ir.types import BFLOAT, DataLayout, Type, VectorType, align_up, leaves, members
+from wavecheck.backends.ir.types import BFLOAT, DataLayout, IntType, Type, VectorType, align_up, leaves, members
 from wavecheck.backends.simt.sparse import Array
 from wavecheck.backends.trials import Leaves
 
@@ -67,6 +67,11 @@ class Passed:
     def join(self, words: Sequence[Array]) -> Leaves:
         """The inverse of `cut`. A narrow scalar keeps the bits above it, so that its extension can be checked."""
         value: dict[int, Array] = {}
+        if isinstance(self.type, IntType) and self.type.bits <= 16 and self.homes[0].on_stack:
+            # Callees load at most 16 bits from the slot, and GlobalISel's callers store no more.
+            unused = 31 if self.type.bits == 1 else 16
+            raised = words[0] << unused
+            words = [((raised.view(np.int32) if "signext" in self.attributes else raised) >> unused).view(np.uint32)]
         for parts, word in zip(self.dwords, words, strict=True):
             for leaf, first_bit, _, shift in parts:
                 wide = word.astype(object if first_bit >= 64 else np.uint64) >> shift << first_bit

@@ -29,8 +29,8 @@ CALLEE_FRAME = 64  # bytes that a stub overwrites beyond its stack arguments
 @cache
 def _saved(convention: Convention, processor: Processor, flat_scratch: bool) -> frozenset[int]:
     sgprs = {each for each in convention.saved_sgprs if each < processor.addressable_sgprs}
-    agprs = releases.SAVED_AGPRS if processor.has("gfx90a-insts") else ()
-    vectors = {VGPR + each for each in releases.SAVED_VGPRS} | {AGPR + each for each in agprs}
+    agprs = convention.saved_agprs if processor.has("gfx90a-insts") else ()
+    vectors = {VGPR + each for each in convention.saved_vgprs} | {AGPR + each for each in agprs}
     masks = range(EXEC, EXEC + processor.wave_size // 32)
     return frozenset({*sgprs, *vectors, *masks, *(() if flat_scratch else releases.SCRATCH_DESCRIPTOR)})
 

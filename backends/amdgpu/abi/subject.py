@@ -1,19 +1,18 @@
 """What kernels and ordinary functions share as subjects of verification."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable
+from collections.abc import Callable, Iterator, Sequence
 from copy import copy
-from dataclasses import replace
-from functools import partial
-from itertools import chain, pairwise
+from functools import cached_property, partial
+from itertools import chain, islice, pairwise
 from typing import Self
 
 import numpy as np
 
 from wavecheck.backends.amdgpu.abi import launch
 from wavecheck.backends.amdgpu.abi.inline_asm import clobbers_by_address
-from wavecheck.backends.amdgpu.abi.lds import LDS_POINTER, lds_layout
-from wavecheck.backends.amdgpu.abi.releases import LATEST, STACK_ALIGNMENT
+from wavecheck.backends.amdgpu.abi.lds import LDS_POINTER, LdsLayout, absolute_address
+from wavecheck.backends.amdgpu.abi.releases import STACK_ALIGNMENT
 from wavecheck.backends.amdgpu.abi.run import NO_LIMIT, Run
 from wavecheck.backends.amdgpu.abi.signature import Passed
 from wavecheck.backends.amdgpu.abi.stagger import Stagger
@@ -25,7 +24,7 @@ from wavecheck.backends.errors import Unsupported
 from wavecheck.backends.ir.evaluator.interface import AMDGPU_SPACES
 from wavecheck.backends.ir.model import Function, Instruction, Variable, intrinsic_name
 from wavecheck.backends.ir.reach import Reach
-from wavecheck.backends.ir.types import VOID, ArrayType, Type, VectorType, align_up, members
+from wavecheck.backends.ir.types import VOID, align_up
 from wavecheck.backends.simt.sparse import Array
 from wavecheck.backends.trials import Callees, Culprits, Execution, Failure, Leaves, Setting, Space, Trials
 
@@ -41,13 +40,13 @@ def _publishes_lds(instruction: Instruction) -> bool:
 class AmdgpuSubject(ABC):
     private_room: range
     hidden_address: int
+    warnings: Sequence[str] = ()
     result: Passed | None = None  # if it comes back in registers
 
     def __init__(self, unit: Unit, function: Function) -> None:
         self.unit, self.function, self.reach = unit, function, Reach(function)
-        self._refuse_broken_code()
         self.flat_scratch = unit.has_flat_scratch(function)
-        self.lds = lds_layout(unit, function, self.reach)
+        self.lds = next(self._lds_layouts())
         self.clobbers = clobbers_by_address(unit, self.reach)
         self.setting = self._setting()
         figures = unit.figures.get(unit.symbol(function), {})
@@ -57,15 +56,43 @@ class AmdgpuSubject(ABC):
         self.resources["code_size"] = len(unit.extent(function))
         self.resources["instructions"] = unit.instruction_count(self.reach.definitions)
 
-    def _refuse_broken_code(self) -> None:
-        unit = self.unit
-        for each in self.reach.globals:
-            if error := unit.object.broken.get(unit.symbol(each)):
-                raise Unsupported(f"not assembled: {error.message}", error.place)
-            if isinstance(each, Function) and each.is_intrinsic and each.name in unit.image.addresses:
-                raise Unsupported("an intrinsic that the compiler does not know")
-        if not unit.extent(self.function):
-            raise Unsupported("the assembly has no code for it")
+    def _lds_layouts(self) -> Iterator[LdsLayout]:
+        """A function that is called has the layout of some kernel that calls it."""
+        unit, used = self.unit, [each for each in self.reach.variables if each.type == LDS_POINTER]
+        symbol = unit.symbol(self.host or self.function)
+        size = unit.figures.get(symbol, {}).get("lds", 0)
+        if symbol in unit.kernels:
+            size = size or unit.kernels[symbol].descriptor.group_segment_fixed_size
+        stated = {
+            each: offset
+            for each in used
+            for offset in (
+                unit.image.addresses.get(each.name),
+                unit.lds_offsets.get(symbol, {}).get(each.name),
+                absolute_address(each),
+            )
+            if offset is not None
+        }
+        if len(stated) < len(used) and not self.host:
+            raise Unsupported("an LDS variable that no kernel allocates")
+        if not used:
+            return iter([LdsLayout(size, {})])
+        return unit.lds_allocator.layouts(self.host or self.function, size, stated)
+
+    @cached_property
+    def host(self) -> Function | None:
+        """The kernel or shader whose LDS it uses."""
+        return self.function
+
+    def alternatives(self) -> Iterator[Self]:
+        for lds in islice(self._lds_layouts(), 1, None):
+            other = copy(self)
+            other.lds = lds
+            other.setting = other._setting()
+            yield other
+
+    def variants(self) -> dict[str, Self]:
+        return {}
 
     def _setting(self) -> Setting:
         unit, addresses = self.unit, {each.name: offset for each, offset in self.lds.offsets.items()}
@@ -86,37 +113,8 @@ class AmdgpuSubject(ABC):
             range(lds_start, layout.MAX_LDS),
             self.private_room,
             addresses,
-            guessed=frozenset(() if self.lds.certain else (each.name for each in self.lds.offsets)),
-            doubt=self._doubt(),
             extends_to=32,
         )
-
-    def _doubt(self) -> str:
-        if self.unit.build.release > LATEST and (self.reach.open_calls or not self.function.is_kernel):
-            return f"differs from the IR under LLVM {LATEST}'s calling convention, which may have changed"
-        if any(each.linkage == "available_externally" for each in self.reach.globals):
-            return "a definition that is only available externally"
-        laid_out = [each.type for each in self.function.arguments if self.function.is_kernel]
-        for each in self.reach.instructions:  # an access with no stated alignment gets that of its type
-            laid_out += [each.element_type, *(operand.type for operand in each.operands if each.opcode == "store")]
-        if not self.unit.convention.packs_vectors and any(map(self._has_odd_vector, set(laid_out))):
-            return "vectors of odd-sized elements, which LLVM laid out differently before release 14"
-        return ""
-
-    def _has_odd_vector(self, type: Type) -> bool:
-        if isinstance(type, VectorType):
-            return self.unit.module.layout.bits(type.element) != 8 * self.unit.module.layout.size(type.element)
-        inner = [type.element] if isinstance(type, ArrayType) else members(type)
-        return any(map(self._has_odd_vector, inner))
-
-    def without_guesses(self) -> Self:
-        other, setting = copy(self), self.setting
-        addresses = {name: address for name, address in setting.addresses.items() if name not in setting.guessed}
-        other.setting, other.lds = (
-            replace(setting, addresses=addresses, guessed=frozenset()),
-            self.lds._replace(offsets={}),
-        )
-        return other
 
     @property
     def frame_size(self) -> int:

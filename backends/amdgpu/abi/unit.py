@@ -7,7 +7,9 @@ from dataclasses import replace
 from functools import cached_property
 
 from wavecheck.backends.amdgpu.abi.implicit import INPUTS, KERNEL_ID, QUEUE, address_taken
-from wavecheck.backends.amdgpu.abi.releases import ARGUMENT_SGPRS, SCRATCH_DESCRIPTOR, Inreg, convention_of
+from wavecheck.backends.amdgpu.abi.lds import LdsAllocator
+from wavecheck.backends.amdgpu.abi.probes import learn_convention
+from wavecheck.backends.amdgpu.abi.releases import ARGUMENT_SGPRS, LATEST, SCRATCH_DESCRIPTOR, Inreg, convention_of
 from wavecheck.backends.amdgpu.abi.signature import Signature
 from wavecheck.backends.amdgpu.assembler import assemble
 from wavecheck.backends.amdgpu.assembler.code_object import find_kernels, load_image
@@ -16,10 +18,10 @@ from wavecheck.backends.amdgpu.machine import layout
 from wavecheck.backends.amdgpu.machine.code import Code
 from wavecheck.backends.amdgpu.machine.entry import driver_symbols
 from wavecheck.backends.amdgpu.processors import Processor, find_processor
-from wavecheck.backends.errors import Unsupported
+from wavecheck.backends.errors import InputError, Place, Unsupported
 from wavecheck.backends.ir.model import Argument, Attributes, Function, Global, Module
 from wavecheck.backends.mc.objects import Symbol
-from wavecheck.backends.trials import Build
+from wavecheck.backends.trials import ILLEGAL_CODE, Build, WrongCode
 
 EXTERNAL_BASE = 0x5800_0000_0000  # undefined functions and variables follow, a stride apart
 EXTERNAL_STRIDE = 1 << 32
@@ -61,13 +63,17 @@ class Unit:
     def __init__(self, module: Module, build: Build) -> None:
         self.module, self.build = module, build
         self.convention = convention_of(build.release)
+        if build.release > LATEST and build.compile:
+            self.convention = learn_convention(self.convention, build.compile)
         if build.attributes.get("amdgpu-fixed-function-abi") == "true":
             self.convention = replace(self.convention, fixed_inputs=True)
         self.processor = _processor(module, build)
         self.system = next((name for name in ("amdhsa", "mesa3d", "amdpal") if name in build.triple.split("-")), "")
         self.object = assemble(build.assembly, build.path, self.processor, build.triple, keep_going=True)
         if self.object.errors and not self.object.broken:
-            raise self.object.errors[0]
+            error = self.object.errors[0]
+            is_compilers_fault = build.compile and isinstance(error, InputError) and not module.assembly
+            raise WrongCode(ILLEGAL_CODE, *str(error).splitlines()) if is_compilers_fault else error
         self._externals = driver_symbols(self.processor)
         self.image = load_image(self.object, layout.IMAGE_BASE, self._resolve)
         self.kernels = find_kernels(self.object, self.image)
@@ -100,6 +106,10 @@ class Unit:
     @cached_property
     def address_taken(self) -> set[Function]:
         return address_taken(self.module)
+
+    @cached_property
+    def lds_allocator(self) -> LdsAllocator:
+        return LdsAllocator(self.module, self.address_taken, by_first_use=self.convention.lds_by_first_use)
 
     @cached_property
     def _unnamed(self) -> list[Global]:
@@ -135,6 +145,15 @@ class Unit:
     def instruction_count(self, functions: Sequence[Function]) -> int:
         starts, extents = self._instruction_addresses, map(self.extent, functions)
         return sum(bisect_left(starts, each.stop) - bisect_left(starts, each.start) for each in extents)
+
+    def places(self, function: Function) -> dict[int, Place]:
+        """The line of each of a function's instructions, by address."""
+        starts, extent = self._instruction_addresses, self.extent(function)
+        inside = starts[bisect_left(starts, extent.start) : bisect_left(starts, extent.stop)]
+        return {address: place for address in inside if (place := self.image.place_of(address))}
+
+    def text(self, function: Function) -> str:
+        return "\n".join(place.text for place in self.places(function).values())
 
     def cite(self, address: int) -> str:
         place = self.image.place_of(address)

@@ -1,7 +1,7 @@
 """A function of a PTX module as a subject of verification."""
 
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 from typing import Self
 
@@ -27,7 +27,7 @@ from wavecheck.backends.ptx.verification import passing
 from wavecheck.backends.ptx.verification.run import Blame, Run
 from wavecheck.backends.simt.faults import Fault, FaultKind
 from wavecheck.backends.simt.masks import Array
-from wavecheck.backends.trials import Build, Callees, Culprits, Execution, Failure, Setting, Space, Trials
+from wavecheck.backends.trials import Build, Callees, Culprits, Execution, Failure, Setting, Space, Trials, no_code_for
 
 _PRIVATE_ROOM = range(0x1000, 0x5000)  # frames lie above it
 _OPEN_STACK = 1 << 30  # sparse memory costs only what is touched
@@ -81,6 +81,8 @@ class PtxTarget:
 
 
 class PtxSubject:
+    warnings: Sequence[str] = ()
+
     def __init__(self, target: PtxTarget, function: ir.Function) -> None:
         self._loaded, self._layout, self._function = target.loaded, target.module.layout, function
         self._reach, code = Reach(function), target.symbol(function)
@@ -91,7 +93,7 @@ class PtxSubject:
         for call in self._reach.open_calls:
             passing.check_passable(call.type, *(operand.type for operand in call.operands))
         if not isinstance(code, Function) or code.body is None:
-            raise Unsupported("the assembly has no code for it")
+            raise no_code_for(function)
         self._code, self._linkage = code, target.loaded.link(code)
         linkage, symbols = self._linkage, {each.name: target.symbol(each) for each in self._reach.globals}
         if linkage.stack_start:
@@ -113,8 +115,11 @@ class PtxSubject:
         if not linkage.has_open_stack:
             self.resources["scratch"] = linkage.local_size
 
-    def without_guesses(self) -> Self:
-        return self
+    def alternatives(self) -> list[Self]:
+        return []
+
+    def variants(self) -> dict[str, Self]:
+        return {}
 
     def prepare(self, trials: Trials) -> None:
         """A `byval` argument is copied from wherever its pointer aims, so there is nothing to agree on."""

@@ -2,9 +2,11 @@
 
 from collections import deque
 from collections.abc import Iterator, Mapping
+from dataclasses import replace
 
 from wavecheck.backends.errors import Refusal
 from wavecheck.backends.ir.reach import Reach
+from wavecheck.backends.trials import ILLEGAL_CODE
 from wavecheck.harness.author.audit.mutations import Mutant, mutate
 from wavecheck.harness.suite.verification import Compilation
 from wavecheck.harness.verify.module import Verifier
@@ -51,4 +53,6 @@ class Executor:
             for mutant in mutants if len(mutants) > 1 else ():
                 yield from self._try([mutant])
         else:
-            yield from ((by_name[record.name], record) for record in records)
+            for record in records:
+                is_illegal = record.reason == ILLEGAL_CODE
+                yield by_name[record.name], replace(record, verdict="skipped") if is_illegal else record

@@ -104,13 +104,6 @@ def test_a_compiler_crash_loses_one_function_only():
     assert records[1].reason.startswith("not compiled")
 
 
-def test_a_newer_release_may_have_another_convention():
-    source, right = function("i32 @f(i32 %a)", "ret i32 %a"), "f: s_setpc_b64 s[30:31]"
-    verifier = Verifier(source, "f.ll", OPTIONS, 99)
-    verdicts = [verifier.check(code)[0].verdict for code in (right, right.replace("f:", "f: s_mov_b32 s35, 0\n"))]
-    assert verdicts == ["verified", "skipped"]
-
-
 @pytest.mark.parametrize(("mcpu", "mattr"), [("gfx1030", "+wavefrontsize64"), ("gfx900", "+enable-flat-scratch")])
 def test_assembly_shows_the_features_that_made_it(mcpu, mattr):
     source = function(

@@ -1,0 +1,51 @@
+"""Whether a function has code that the processor takes, and who is to blame where it has not."""
+
+import re
+
+from wavecheck.backends.amdgpu.abi.unit import Unit
+from wavecheck.backends.errors import Refusal, Unsupported
+from wavecheck.backends.ir.model import Function, InlineAsm
+from wavecheck.backends.ir.reach import Reach
+from wavecheck.backends.ir.types import ArrayType, DataLayout, Type, VectorType, members
+from wavecheck.backends.trials import ILLEGAL_CODE, WrongCode, no_code_for
+
+
+def require_valid_code(unit: Unit, function: Function) -> None:
+    reach = Reach(function)
+    for each in reach.globals:
+        if error := unit.object.broken.get(unit.symbol(each)):
+            raise _blamed(unit, reach, error)
+        if isinstance(each, Function) and each.is_intrinsic and each.name in unit.image.addresses:
+            raise Unsupported("an intrinsic that the compiler does not know")
+    symbol = unit.image.symbols.get(unit.symbol(function))
+    if symbol is None or symbol.section is None:
+        raise no_code_for(function)
+    if not unit.convention.packs_vectors and not unit.build.is_builtin and _lays_out_odd_vectors(unit, reach):
+        raise Unsupported("vectors of odd-sized elements, which LLVM laid out differently before release 14")
+
+
+def _blamed(unit: Unit, reach: Reach, error: Refusal) -> Exception:
+    if isinstance(error, Unsupported) or not error.place:
+        return Unsupported(f"not assembled: {error.message}", error.place)
+    before = "\n".join(unit.build.assembly.split("\n")[: error.place.line])
+    statements = (each.call.callee for each in reach.instructions if each.call)
+    constraints = ",".join(each.constraints for each in statements if isinstance(each, InlineAsm))
+    named = any(f"{{{register}}}" in constraints for register in re.findall(r"\b[sva](?:\d+|\[.*?])", error.place.text))
+    if named or before.rfind("#ASMSTART") > before.rfind("#ASMEND"):
+        return Unsupported("the test's inline asm is not valid on the processor", error.place)
+    return WrongCode(ILLEGAL_CODE, *str(error).splitlines())
+
+
+def _lays_out_odd_vectors(unit: Unit, reach: Reach) -> bool:
+    laid_out = {argument.type for each in reach.definitions if each.is_kernel for argument in each.arguments}
+    for each in reach.instructions:  # an access with no stated alignment gets that of its type
+        laid_out |= {each.element_type, *(operand.type for operand in each.operands if each.opcode == "store")}
+    return any(_has_odd_vector(unit.module.layout, type) for type in laid_out)
+
+
+def _has_odd_vector(layout: DataLayout, type: Type) -> bool:
+    if isinstance(type, VectorType):
+        return layout.bits(type.element) != 8 * layout.size(type.element)
+    return any(
+        _has_odd_vector(layout, each) for each in ([type.element] if isinstance(type, ArrayType) else members(type))
+    )
