@@ -1,9 +1,11 @@
 """What an llc command line asks for."""
 
+import os
 import re
 from collections.abc import Sequence
 from typing import NamedTuple
 
+from wavecheck.backends.files import refuse_to_overwrite
 from wavecheck.backends.ir.llc_flags import split_flags
 from wavecheck.harness.toolchain import CompileOptions
 
@@ -15,6 +17,8 @@ SAMPLE_IR = """define amdgpu_kernel void @sample(ptr addrspace(1) %data, i32 %st
   ret void
 }
 """  # for warming a compiler up
+
+SUFFIXES = {"asm": ".s", "obj": ".o", "null": ""}  # by -filetype
 
 _NAMED = ("", "o", "filetype", "mtriple", "march", "mcpu", "mattr")
 _TRIPLE_LINE = re.compile(r'^\s*target\s+triple\s*=\s*"([^"]*)"', re.MULTILINE)
@@ -36,6 +40,16 @@ class LlcCall(NamedTuple):
         _, dash, rest = triple.partition("-")
         triple = f"{_ARCHITECTURES.get(self.march, self.march)}{dash}{rest}"
         return CompileOptions(triple, self.named.mcpu, self.named.mattr, self.named.flags)
+
+    def destination(self) -> str | None:
+        """Where the code goes, or None for nowhere. Refuses to overwrite the input."""
+        if self.filetype == "null":
+            return None
+        output = self.output or (
+            "-" if self.input == "-" else os.path.splitext(self.input)[0] + SUFFIXES[self.filetype]
+        )
+        refuse_to_overwrite([self.input], output, "-o")
+        return output
 
     def describe(self) -> str:
         """The flags alone, which stay the same when the test moves or grows."""

@@ -6,7 +6,7 @@ import sys
 from pathlib import Path
 
 from wavecheck.backends.errors import InputError, Place, Unsupported
-from wavecheck.backends.files import read_bytes, write_output
+from wavecheck.backends.files import read_bytes, refuse_to_overwrite, write_output
 from wavecheck.tools.flags import Flags
 
 _PART = re.compile(rb"^(?:.|//)--- (.*)\n?", re.MULTILINE)
@@ -55,6 +55,8 @@ def split_file(argv: list[str]) -> int:
         line += body.count(b"\n")
     if not parts:
         raise InputError("no part separator was found", Place(options.file))
+    for name in parts:
+        refuse_to_overwrite([options.file], options.folder / name, f"the part '{name}'")
     for name, body in parts.items():
         (options.folder / name).parent.mkdir(parents=True, exist_ok=True)
         write_output(options.folder / name, body)

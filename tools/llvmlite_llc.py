@@ -1,7 +1,6 @@
 """What `llc` means in RUN lines under the llvmlite toolchain."""
 
 import sys
-from pathlib import Path
 
 from llvmlite import binding
 
@@ -9,24 +8,21 @@ from wavecheck.backends.errors import Unsupported
 from wavecheck.backends.files import display_name, write_output
 from wavecheck.backends.ir import llvm
 from wavecheck.backends.ir.bitcode import read_ir
-from wavecheck.harness.llc_call import parse_llc
+from wavecheck.harness.llc_call import SUFFIXES, parse_llc
 from wavecheck.harness.toolchain import Llvmlite
-
-_SUFFIXES = {"asm": ".s", "obj": ".o", "null": ""}
 
 
 def main(argv: list[str]) -> int:
     call = parse_llc(argv)
-    if call.filetype not in _SUFFIXES or call.input.endswith(".mir"):
+    if call.filetype not in SUFFIXES or call.input.endswith(".mir"):
         raise Unsupported("the llvmlite toolchain only turns IR into assembly or an object file")
-    source = read_ir(call.input)
+    output, source = call.destination(), read_ir(call.input)
     options = call.options(source)
     if _lacks_back_end(triple := options.resolved(source).triple):
         raise Unsupported(f"the llvmlite toolchain has no back end for '{triple}'")
     code = Llvmlite().emit(source, display_name(call.input), options, sys.stderr.write, call.filetype == "obj")
-    if call.filetype != "null":
-        beside_input = "-" if call.input == "-" else Path(call.input).with_suffix(_SUFFIXES[call.filetype])
-        write_output(call.output or beside_input, code)
+    if output:
+        write_output(output, code)
     return 0
 
 

@@ -6,7 +6,7 @@ import sys
 from collections.abc import Sequence
 
 from wavecheck.backends.errors import InputError, Place, Refusal, Unsupported, diagnostic
-from wavecheck.backends.files import decode_text, display_name, read_bytes, write_output
+from wavecheck.backends.files import decode_text, display_name, read_bytes, refuse_to_overwrite, write_output
 from wavecheck.backends.llvm_main import older_target
 from wavecheck.backends.mc.architecture import Selection, architecture_for
 from wavecheck.backends.mc.assembler import Options
@@ -52,6 +52,7 @@ def warm_up() -> None:
 
 def main(argv: list[str]) -> int:
     options = _flags().parse_as_stand_in(argv)
+    refuse_to_overwrite([options.input], options.o, "-o")
     name, dash, rest = options.triple.partition("-")
     triple, mcpu = older_target((options.arch or name) + dash + rest, options.mcpu)
     selection = Selection(triple, mcpu, ",".join(options.mattr), options.amdhsa_code_object_version)
@@ -62,11 +63,11 @@ def main(argv: list[str]) -> int:
     result: ByteList | ObjectFile
     if options.disassemble:
         assert listing
-        result = ByteList(decode_text(data), path)
+        result = ByteList(decode_text(data, path), path)
         result.disassemble(architecture.disassembler(selection), listing)
     else:
         settings = Options(True, listing, options.I, dict(options.defsym))
-        result = architecture.assemble(decode_text(data), path, selection, settings)
+        result = architecture.assemble(decode_text(data, path), path, selection, settings)
         try:
             result.complete()
         except Refusal as error:
