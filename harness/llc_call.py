@@ -45,9 +45,8 @@ class LlcCall(NamedTuple):
         """Where the code goes, or None for nowhere. Refuses to overwrite the input."""
         if self.filetype == "null":
             return None
-        output = self.output or (
-            "-" if self.input == "-" else os.path.splitext(self.input)[0] + SUFFIXES[self.filetype]
-        )
+        beside_input = "-" if self.input == "-" else os.path.splitext(self.input)[0] + SUFFIXES[self.filetype]
+        output = self.output or beside_input
         refuse_to_overwrite([self.input], output, "-o")
         return output
 

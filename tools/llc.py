@@ -1,7 +1,6 @@
 """Compile LLVM IR for AMDGPU with the built-in code generator, like llc."""
 
 import sys
-from pathlib import Path
 
 from wavecheck.backends.amdgpu.codegen import Compilation, Options, compile_module
 from wavecheck.backends.amdgpu.codegen.pipeline import PASS_NAMES
@@ -9,9 +8,8 @@ from wavecheck.backends.errors import InputError, Unsupported
 from wavecheck.backends.files import display_name, write_output
 from wavecheck.backends.ir import llvm
 from wavecheck.backends.ir.bitcode import read_ir
-from wavecheck.harness.llc_call import SAMPLE_IR, parse_llc
+from wavecheck.harness.llc_call import SAMPLE_IR, SUFFIXES, parse_llc
 
-SUFFIXES = {"asm": ".s", "obj": ".o", "null": ""}
 USAGE = f"""usage: wavecheck llc [FILE.ll] -mcpu=PROCESSOR [FLAG...]
 
 {__doc__}
@@ -40,17 +38,14 @@ def main(argv: list[str]) -> int:
     if call.input.endswith(".mir"):
         raise Unsupported("the built-in code generator does not read MIR")
     Options.from_flags("", "", "", call.named.flags)  # a bad flag is reported before standard input is read
-    source, path = read_ir(call.input), display_name(call.input)
+    output, source, path = call.destination(), read_ir(call.input), display_name(call.input)
     asked = call.options(source)
     compiled = compile_module(source, path, Options.from_flags(asked.triple, asked.mcpu, asked.mattr, asked.flags))
     for warning in compiled.warnings:
         print(warning, file=sys.stderr)
     _report_refusals(compiled)
-    if call.filetype != "null":
-        beside_input = "-" if call.input == "-" else Path(call.input).with_suffix(SUFFIXES[call.filetype])
-        write_output(
-            call.output or beside_input, _object(compiled, path) if call.filetype == "obj" else compiled.assembly
-        )
+    if output:
+        write_output(output, _object(compiled, path) if call.filetype == "obj" else compiled.assembly)
     return 0
 
 

@@ -12,7 +12,7 @@ def is_bitcode(data: bytes) -> bool:
 def decode_ir(data: bytes, path: str) -> str:
     """Bitcode has no lines, so messages count those that `llvm-dis` would write."""
     if not is_bitcode(data):
-        return decode_text(data)
+        return decode_text(data, path)
     from wavecheck.backends.ir.llvm import disassemble  # which loads LLVM
 
     return disassemble(data, path)

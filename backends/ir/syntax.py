@@ -8,7 +8,6 @@ import struct
 from decimal import Decimal
 
 from wavecheck.backends.errors import Unsupported
-from wavecheck.backends.files import decode_text
 from wavecheck.backends.ir import model, types
 from wavecheck.backends.ir.model import Constant, Metadata, Value
 from wavecheck.backends.ir.types import Type
@@ -41,7 +40,7 @@ def unquote(token: str) -> bytes:
 
 
 def string_of(token: str) -> str:
-    return decode_text(unquote(token))
+    return unquote(token).decode(errors="surrogateescape")
 
 
 def name_of(token: str) -> str:

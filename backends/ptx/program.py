@@ -56,7 +56,7 @@ def load(
         raise Unsupported("NVIDIA machine code is not supported: give PTX, as `nvcc -ptx` writes it", Place(path))
     if semantics not in (HARDWARE, SIMULATOR):
         raise InputError(f"the semantics are {HARDWARE} or {SIMULATOR}, not '{semantics}'")
-    module = parse_module(decode_text(data), path)
+    module = parse_module(decode_text(data, path), path)
     if semantics == SIMULATOR and not module.is_plus:
         raise InputError(f"the semantics {SIMULATOR} are for PTXPlus, which has a + after its .version", Place(path))
     return PtxProgram(Loaded(module, semantics == SIMULATOR, stack_bytes))

@@ -93,7 +93,7 @@ def _pass_arguments(memory: Memory, args: Sequence[Argument]) -> dict[int, np.nd
 
 def _open(source: Source, dialect: str, mattr: str) -> ObjectFile:
     if not is_binary_object(source.data):
-        return assemble(decode_text(source.data), source.path, dialect, mattr)
+        return assemble(decode_text(source.data, source.path), source.path, dialect, mattr)
     file = read_elf(source.data, source.path)
     if (file.machine, file.bits) != (EM_RISCV, 32):
         raise InputError("this is not a 32-bit RISC-V file", Place(source.path))

@@ -1,10 +1,10 @@
 """The library's way in: verifies the functions of one IR file, against a toolchain or against given assembly."""
 
 import shlex
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
-from functools import cache
+from functools import cache, lru_cache
 from pathlib import PurePath
 
 import numpy as np
@@ -17,6 +17,7 @@ from wavecheck.backends.simt.sparse import OutOfRoom
 from wavecheck.backends.targets import backend_for_triple
 from wavecheck.backends.trials import Build, Subject, Target, WrongCode
 from wavecheck.harness.toolchain import CompileOptions, Toolchain
+from wavecheck.harness.verify.excerpt import with_excerpt
 from wavecheck.harness.verify.function import Verification
 from wavecheck.harness.verify.isolation import FUNCTION_SECONDS, compile_apart, time_limit, with_only
 from wavecheck.harness.verify.records import Effort, Record
@@ -34,13 +35,19 @@ def _skipped(function: Function, reason: str) -> Record:
     return Record(function.name, "skipped", reason, function.line)
 
 
-def _declare_what_is_elsewhere(module: Module) -> set[Function]:
-    """Code reaches an `available_externally` function as it does a declared one, unless it had to inline it."""
+@lru_cache(maxsize=2)  # a test's RUN lines share their IR
+def _read(source: str, path: str, triple: str) -> tuple[Module, dict[str, Function], set[Function]]:
+    """With the functions that it defines, and those of them that are `available_externally`.
+
+    Code reaches one of those as it does a declared one, unless it had to inline it.
+    """
+    module = read_module(source, path, triple or None)
+    defined = {function.name: function for function in module.definitions}
     elsewhere = {function for function in module.definitions if function.linkage == "available_externally"}
     for function in elsewhere:
         if "alwaysinline" not in function.attributes:
             function.blocks = []
-    return elsewhere
+    return module, defined, elsewhere
 
 
 class Verifier:
@@ -49,16 +56,15 @@ class Verifier:
     def __init__(
         self, source: str, path: str, options: CompileOptions, release: int, effort: Effort | None = None
     ) -> None:
-        self.module = read_module(source, path, options.triple or None)
+        self.module, self._defined, self._elsewhere = _read(source, path, options.triple)
         self.options = options.resolved(source)
         self.release = release
         self.effort = effort or Effort()
         self.attributes = implied_attributes(options.flags)
         self.author = f"LLVM {release}"  # of the code, as a witness names it
+        self.assembly_name = PurePath(path).with_suffix(".s").name  # for code that is in no file
         self._rounds: dict[str, Rounds] = {}
         self._compile_probe: Callable[[str, str], str] | None = None
-        self._defined = {function.name: function for function in self.module.definitions}
-        self._elsewhere = _declare_what_is_elsewhere(self.module)
         self.functions = self._select(self.effort.functions)
 
     def _select(self, names: Collection[str] | None) -> list[Function]:
@@ -73,8 +79,12 @@ class Verifier:
         assembly_path: str = "<llc output>",
         refused: Mapping[str, str] | None = None,
         functions: Collection[str] | None = None,
+        each: Callable[[Callable[[Function], Record], Sequence[Function]], Iterable[Record]] = map,
     ) -> list[Record]:
-        """One record for each function. `refused` has the compiler's reason for each that it left out."""
+        """One record for each function. `refused` has the compiler's reason for each that it left out.
+
+        `each` does what `map` does, perhaps on several cores.
+        """
         chosen, refused = self.functions if functions is None else self._select(functions), refused or {}
         try:
             target = self._open(assembly, assembly_path)
@@ -82,12 +92,17 @@ class Verifier:
             return [_skipped(function, obstacle.message) for function in chosen]
         except WrongCode as wrong:
             return [self._wrong(function, self.options.mcpu, wrong) for function in chosen]
-        return [
-            _skipped(function, f"not compiled: {refused[function.name]}")
-            if function.name in refused
-            else self._guarded(target, function)
-            for function in chosen
-        ]
+
+        def judge(function: Function) -> Record:
+            if function.name in refused:
+                return _skipped(function, f"not compiled: {refused[function.name]}")
+            record = self._guarded(target, function)
+            if self._compile_probe is None:  # the assembly is the user's own file
+                return record
+            is_saved = assembly_path != self.assembly_name
+            return replace(record, witness=with_excerpt(record.witness, assembly, assembly_path, is_saved))
+
+        return list(each(judge, chosen))
 
     def use(self, toolchain: Toolchain) -> None:
         """Name the compiler whose code is to be checked, so that a target can ask it about its conventions."""
@@ -99,7 +114,7 @@ class Verifier:
     def compile_and_check(self, toolchain: Toolchain) -> list[Record]:
         """If the compiler fails on some functions, those alone are skipped."""
         self.use(toolchain)
-        module, path = self.module, PurePath(self.module.path).with_suffix(".s").name
+        module, path = self.module, self.assembly_name
         try:
             compiled = toolchain.compile(module.source, module.path, self.options)
         except Refusal as refusal:
@@ -204,12 +219,21 @@ def replay_command(path: str, options: CompileOptions, *extra: str) -> str:
     return shlex.join(["wavecheck", "verify", "-" if path == "<stdin>" else path, *options.arguments(), *extra])
 
 
-def verify_source(
+def verifier_for(
     source: str, path: str, toolchain: Toolchain, options: CompileOptions, effort: Effort | None = None
-) -> list[Record]:
-    """Compile the IR text `source`, read from `path`, and verify what comes out."""
+) -> Verifier:
+    """For what a toolchain makes of the IR text `source`, read from `path`."""
     effort = effort or Effort()
     if not effort.replay:
         chosen = ("--toolchain", toolchain.name) if toolchain.name != "builtin" else ()
         effort = replace(effort, replay=replay_command(path, options, *chosen))
-    return Verifier(source, path, options, toolchain.release, effort).compile_and_check(toolchain)
+    verifier = Verifier(source, path, options, toolchain.release, effort)
+    verifier.use(toolchain)
+    return verifier
+
+
+def verify_source(
+    source: str, path: str, toolchain: Toolchain, options: CompileOptions, effort: Effort | None = None
+) -> list[Record]:
+    """Compile the IR, and verify what comes out."""
+    return verifier_for(source, path, toolchain, options, effort).compile_and_check(toolchain)

@@ -33,7 +33,7 @@ class Kernel(NamedTuple):
 
 def open_code_object(data: bytes, path: str, mcpu: str | None = None, mattr: str = "") -> tuple[ObjectFile, Processor]:
     if not is_binary_object(data):
-        return assemble_source(decode_text(data), path, mcpu or "", mattr)
+        return assemble_source(decode_text(data, path), path, mcpu or "", mattr)
     from wavecheck.backends.mc.elf_reader import read_elf  # slow to import
 
     file = read_elf(data if data.startswith(ELF_MAGIC) else _unbundle(data, path, mcpu, mattr), path)
