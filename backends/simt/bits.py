@@ -1,6 +1,6 @@
 """Bit manipulation that targets have in common, in the vocabulary of `terms`."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from functools import cache, reduce
 from typing import Any
 
@@ -85,6 +85,33 @@ def join(parts: Iterable[Value], width: int, dtype: Any = np.uint32) -> Value:
     """The inverse of `fields`."""
     mask = (1 << width) - 1
     return reduce(np.bitwise_or, ((part.astype(dtype) & mask) << index * width for index, part in enumerate(parts)))
+
+
+def insert(word: Value, field: Value, offset: int, width: int) -> Value:
+    """A uint32 with `width` of its bits replaced by the low ones of `field`."""
+    mask = np.uint32((1 << width) - 1 << offset)
+    return word & ~mask | field.astype(np.uint32) << offset & mask
+
+
+def unpack_words(words: Sequence[Value], width: int) -> list[Value]:
+    """The `width`-bit fields of some uint32s, lowest first. A field may lie across two."""
+    parts = []
+    for start in range(0, 32 * len(words) - width + 1, width):
+        index, offset = divmod(start, 32)
+        part = words[index] >> offset
+        parts.append((part | words[index + 1] << 32 - offset if offset + width > 32 else part) & (1 << width) - 1)
+    return parts
+
+
+def pack_words(parts: Sequence[Value], width: int) -> list[Value]:
+    """The inverse of `unpack_words`, for parts that have no higher bits."""
+    words: list[Value] = [np.uint32(0)] * -(-len(parts) * width // 32)
+    for number, part in enumerate(parts):
+        index, offset = divmod(number * width, 32)
+        words[index] = words[index] | part.astype(np.uint32) << offset
+        if offset + width > 32:
+            words[index + 1] = part.astype(np.uint32) >> 32 - offset
+    return words
 
 
 def saturate(value: Value, dtype: Any) -> Value:

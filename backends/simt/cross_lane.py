@@ -63,6 +63,25 @@ def shuffle(values: Value, lanes: Value) -> Value:
     return values.take(lanes + _row_starts(values.shape))
 
 
+def read_lane(values: Value, lane: Value) -> Value:
+    """As `shuffle`, for one lane of each wave. The result is often the same in all waves."""
+    return shuffle(values, lane) if recording(values, lane) else masks.collapse(shuffle(values, lane))
+
+
+def scatter(values: Value, lanes: Value, active: Value, wave_size: int) -> Value:
+    """Each active lane sends its value to the one that it names. The highest sender wins, and with none it is 0."""
+    if recording(values, lanes, active):
+        received: Value = np.uint32(0)
+        for sender in lane_numbers(wave_size).reshape(-1, 1, 1):
+            sends = shuffle(active, sender) & (shuffle(lanes, sender) == lane_numbers(wave_size))
+            received = np.where(sends, shuffle(values, sender), received)
+        return received
+    values, lanes, active = np.broadcast_arrays(values, lanes, active)
+    result = np.zeros(values.shape, values.dtype)
+    result.ravel()[(lanes + _row_starts(values.shape))[active]] = values[active]
+    return result
+
+
 @lru_cache(maxsize=8)
 def _row_starts(shape: tuple[int, int]) -> Value:
     return np.arange(shape[0])[:, None] * shape[1]

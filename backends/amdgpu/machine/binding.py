@@ -1,10 +1,11 @@
 """Binding turns an instruction into an `Action`, with everything decided that does not depend on registers."""
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
-from functools import cache
-from typing import TypeVar
+from functools import cache, partial
+from itertools import product
+from typing import Any, TypeVar
 
 import numpy as np
 
@@ -15,10 +16,12 @@ from wavecheck.backends.amdgpu.machine.registers import FIRST_OF_KIND, number_of
 from wavecheck.backends.amdgpu.machine.wave_set import Action, WaveSet
 from wavecheck.backends.amdgpu.processors import Processor
 from wavecheck.backends.errors import Unsupported
-from wavecheck.backends.simt.masks import Array
+from wavecheck.backends.simt.terms import Value
 
-Reader = Callable[[WaveSet], Array]
+Reader = Callable[[WaveSet], Value]
 Binder = TypeVar("Binder", bound=Callable[..., Action])
+
+WORDS = {"b32": 1, "b64": 2}
 
 _APERTURE_SOURCES = {
     model.SHARED_BASE: SHARED_APERTURE,
@@ -81,6 +84,12 @@ class Site:
         constant = uniform(bits % (1 << 32 * dwords), dtype)
         return lambda waves: constant
 
+    def word_readers(self, operand: Operand) -> list[Reader]:
+        """One for each dword of an operand. A constant stands for each."""
+        if operand.kind not in FIRST_OF_KIND:
+            return [self.reader_of(operand)] * operand.dwords
+        return [self.reader_of(operand._replace(value=operand.value + index)) for index in range(operand.dwords)]
+
     def unsupported(self, detail: str = "") -> Unsupported:
         return Unsupported(f"instruction {self.instruction.opcode.mnemonic} is not implemented {detail}".rstrip())
 
@@ -90,6 +99,31 @@ CONDITIONS: dict[int, Reader] = {
     model.VCCZ: lambda waves: np.logical_not(waves.read_mask(model.VCC)),
     model.EXECZ: lambda waves: np.logical_not(waves.read_mask(model.EXEC)),
 }
+
+BINDERS: dict[str, Callable[[Site], Action]] = {}  # by the operation that the instruction table gives an opcode
+
+
+def defines(operations: str, **arguments: object) -> Callable[[Binder], Binder]:
+    """Register `binder(site, **arguments)` for each of the space-separated operations.
+
+    An argument that they name in braces lists its choices, or maps each spelling to the value to pass.
+    """
+
+    def register(binder: Binder) -> Binder:
+        for template in operations.split():
+            choices = {name: _spellings(each) for name, each in arguments.items() if f"{{{name}}}" in template}
+            for spelling in product(*choices.values()):
+                words = dict(zip(choices, spelling, strict=True))
+                chosen = arguments | {name: choices[name][word] for name, word in words.items()}
+                BINDERS[template.format_map(words)] = partial(binder, **chosen)
+        return binder
+
+    return register
+
+
+def _spellings(choices: Any) -> Mapping[object, object]:
+    return choices if isinstance(choices, Mapping) else {each: each for each in choices}
+
 
 _BINDERS: list[tuple[str, Callable[..., Action]]] = []
 
@@ -106,6 +140,8 @@ def binds(pattern: str) -> Callable[[Binder], Binder]:
 
 @cache
 def find_binder(operation: str) -> Callable[[Site], Action] | None:
+    if operation in BINDERS:
+        return BINDERS[operation]
     for pattern, binder in _BINDERS:
         if (pattern[0] == "(" or pattern[0] == operation[0]) and (match := re.fullmatch(pattern, operation)):
             return _with_groups(binder, match.groups())

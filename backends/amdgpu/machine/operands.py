@@ -7,20 +7,22 @@ from typing import Any
 
 import numpy as np
 
+from wavecheck.backends.amdgpu.isa.constants import LITERAL
 from wavecheck.backends.amdgpu.isa.model import NULL, Kind, Operand
 from wavecheck.backends.amdgpu.machine import mode
 from wavecheck.backends.amdgpu.machine.alu import DataType, Definition, Denormals, FloatMode
 from wavecheck.backends.amdgpu.machine.binding import Reader, Site
 from wavecheck.backends.amdgpu.machine.registers import number_of, uniform
 from wavecheck.backends.amdgpu.machine.wave_set import WaveSet
-from wavecheck.backends.simt import floats
-from wavecheck.backends.simt.masks import Array
+from wavecheck.backends.simt import cross_lane, floats
 from wavecheck.backends.simt.memory import UNSIGNED
+from wavecheck.backends.simt.terms import Value
 
-Filter = Callable[[Array], Array]
+Filter = Callable[[Value], Value]
 
 SDWA_DWORD = 6
 SDWA_FIELDS = ((0, 8), (8, 8), (16, 8), (24, 8), (0, 16), (16, 16))  # offset and width, by selector
+INLINE_REALS = dict(enumerate((0.5, -0.5, 1, -1, 2, -2, 4, -4, 0.5 / np.pi), start=240))  # by their codes
 _KEEP_INPUTS, _KEEP_OUTPUTS = 1, 2
 _OUTPUT_FACTORS = (1, 2, 4, 0.5)
 
@@ -28,10 +30,10 @@ _OUTPUT_FACTORS = (1, 2, 4, 0.5)
 class Constant:
     """A reader that always gives one value."""
 
-    def __init__(self, value: Array) -> None:
+    def __init__(self, value: Value) -> None:
         self.value = value
 
-    def __call__(self, waves: WaveSet) -> Array:
+    def __call__(self, waves: WaveSet) -> Value:
         return self.value
 
 
@@ -46,13 +48,13 @@ def _always(value: Any) -> Reader:
     return lambda waves: value
 
 
-def chain(first: Callable[[Any], Array], filters: Iterable[Filter]) -> Callable[[Any], Array]:
+def chain(first: Callable[[Any], Value], filters: Iterable[Filter]) -> Callable[[Any], Value]:
     for each in filters:
         first = _then(first, each)
     return first
 
 
-def _then(first: Callable[[Any], Array], second: Filter) -> Callable[[Any], Array]:
+def _then(first: Callable[[Any], Value], second: Filter) -> Callable[[Any], Value]:
     return lambda argument: second(first(argument))
 
 
@@ -71,24 +73,24 @@ def dwords_of(kind: DataType) -> int:
 
 
 def source_filters(
-    site: Site, operation: Definition, kind: DataType, operand: Operand, half: int = 0
+    site: Site, definition: Definition, kind: DataType, operand: Operand, half: int = 0
 ) -> Iterator[Filter]:
     """From an operand's uint32 or uint64 bits to a value of `kind`. A 16-bit one takes the given half."""
     if kind.bits == 16:
         yield high_half if half else low_half
-    sign = 0x8000_8000 if kind.name.endswith("x2") else 1 << kind.bits - 1
+    sign = 0x8000_8000 if kind.is_pair else 1 << kind.bits - 1
     if operand.abs:
         yield partial(np.bitwise_and, ~UNSIGNED[kind.bits // 8].type(sign))
     if operand.neg:
         yield partial(np.bitwise_xor, UNSIGNED[kind.bits // 8].type(sign))
     if kind.dtype.kind != "u":
         yield methodcaller("view", kind.dtype)
-    if kind.is_float and _flushes(site, operation, kind, _KEEP_INPUTS):
+    if kind.is_float and _flushes(site, definition, kind, _KEEP_INPUTS):
         yield floats.flush
 
 
-def plain_source(site: Site, operation: Definition, kind: DataType, operand: Operand, half: int = 0) -> Reader:
-    filters = list(source_filters(site, operation, kind, operand, half))
+def plain_source(site: Site, definition: Definition, kind: DataType, operand: Operand, half: int = 0) -> Reader:
+    filters = list(source_filters(site, definition, kind, operand, half))
     if (
         operand.kind in (Kind.VGPR, Kind.SGPR)
         and operand.value != NULL
@@ -101,59 +103,60 @@ def plain_source(site: Site, operation: Definition, kind: DataType, operand: Ope
     return filtered(site, operand, dwords_of(kind), filters)
 
 
-def result_filters(site: Site, operation: Definition, kind: DataType) -> Iterator[Filter]:
+def result_filters(site: Site, definition: Definition, kind: DataType) -> Iterator[Filter]:
     """From a value of `kind` to its uint32 or uint64 bits."""
     if kind.is_float:
         if kind.bits == 16 and site.mode & mode.FP16_OVERFLOW:
             raise site.unsupported("with FP16_OVFL set in MODE")
-        scales = site.modifier("omod") and _mode_flushes(site, kind, _KEEP_OUTPUTS) and not site.mode & mode.IEEE
+        scales = site.modifier("omod") and _mode_flushes(site, kind, _KEEP_OUTPUTS) and not float_mode(site).ieee
         if scales:
             yield partial(_scale, kind.dtype.type(_OUTPUT_FACTORS[site.modifier("omod")]))
-        if scales or _flushes(site, operation, kind, _KEEP_OUTPUTS):
+        if scales or _flushes(site, definition, kind, _KEEP_OUTPUTS):
             yield floats.flush
         if site.modifier("clamp"):
-            yield _clamp_nan_to_zero if site.mode & mode.DX10_CLAMP else _clamp
+            keeps_nan = site.processor.has("ieee-mode") and not site.mode & mode.DX10_CLAMP
+            yield _clamp if keeps_nan else _clamp_nan_to_zero
     if kind.dtype.kind != "u":
         yield methodcaller("view", UNSIGNED[kind.bits // 8])
     if kind.bits == 16:
         yield methodcaller("astype", np.uint32)
 
 
-def low_half(word: Array) -> Array:
+def low_half(word: Value) -> Value:
     return word.astype(np.uint16)
 
 
-def high_half(word: Array) -> Array:
+def high_half(word: Value) -> Value:
     return (word >> 16).astype(np.uint16)
 
 
-def extract_field(offset: int, width: int, signed: bool, word: Array) -> Array:
+def extract_field(offset: int, width: int, signed: bool, word: Value) -> Value:
     if signed:
-        return np.asarray((word.view(np.int32) << 32 - offset - width >> 32 - width).view(np.uint32))
-    return np.asarray(word >> offset & (1 << width) - 1)
+        return (word.view(np.int32) << 32 - offset - width >> 32 - width).view(np.uint32)
+    return word >> offset & (1 << width) - 1
 
 
-def _scale(factor: Any, value: Array) -> Array:
-    return np.asarray(value * factor + 0)  # hardware loses the sign of zero
+def _scale(factor: Any, value: Value) -> Value:
+    return value * factor + 0  # hardware loses the sign of zero
 
 
-def _clamp(value: Array) -> Array:
-    return np.asarray(np.clip(value, 0, 1) + 0)
+def _clamp(value: Value) -> Value:
+    return np.clip(value, 0, 1) + 0
 
 
-def _clamp_nan_to_zero(value: Array) -> Array:
+def _clamp_nan_to_zero(value: Value) -> Value:
     return np.where(value > 0, np.minimum(value, 1), 0)
 
 
-def _flushes(site: Site, operation: Definition, kind: DataType, direction: int) -> bool:
-    rule = operation.denormals
+def _flushes(site: Site, definition: Definition, kind: DataType, direction: int) -> bool:
+    rule = definition.denormals
     if rule is Denormals.NEVER or (rule is Denormals.RESULT_BY_MODE and direction == _KEEP_INPUTS):
         return False
     if rule is Denormals.SOURCES_ALWAYS:
         return direction == _KEEP_INPUTS
-    if rule is Denormals.BY_MODE_FROM_GFX9 and site.processor.generation < 9:
+    if rule is Denormals.MIN_MAX and not site.processor.has("min-max-denorm-modes"):
         return False
-    if rule is Denormals.ALWAYS and not (operation.mixed and kind.bits == 16):
+    if rule is Denormals.ALWAYS and not (definition.mixed and kind.bits == 16 and direction == _KEEP_INPUTS):
         return True
     return _mode_flushes(site, kind, direction)
 
@@ -162,15 +165,17 @@ def _mode_flushes(site: Site, kind: DataType, direction: int) -> bool:
     return not site.mode >> mode.DENORMALS_SHIFT + 2 * (kind.bits != 32) & direction
 
 
-def call(site: Site, operation: Definition, sources: Sequence[Reader], extras: dict[str, Reader]) -> Callable[..., Any]:
+def call(
+    site: Site, definition: Definition, sources: Sequence[Reader], extras: dict[str, Reader]
+) -> Callable[..., Any]:
     """An ALU function applied to a wave set. `extras` reads those of its keyword arguments that are registers."""
-    function: Callable[..., Any] = operation.function
-    settings = {name: _setting(site, name) for name in operation.context if name not in extras}
-    if operation.usual and all(value in (0, FloatMode()) for value in settings.values()):
-        function = operation.usual
+    function: Callable[..., Any] = definition.function
+    settings = {name: _setting(site, name) for name in definition.context if name not in extras}
+    if definition.usual and all(map(_is_usual, settings.values())):
+        function = definition.usual
     elif settings:
         function = partial(function, **settings)
-    if operation.costly:
+    if definition.costly:
         return partial(_on_active_lanes, function, sources, extras)
     sources = _as_scalars(sources)
     if len(extras) == 1 and len(sources) == 2:
@@ -198,11 +203,35 @@ def _on_active_lanes(
     return tuple(map(lanes.spread, result)) if isinstance(result, tuple) else lanes.spread(result)
 
 
+def _is_usual(setting: object) -> bool:
+    return setting.single_rounding == setting.other_rounding == 0 if isinstance(setting, FloatMode) else setting == 0
+
+
 def _setting(site: Site, name: str) -> object:
-    if name == "mode":
-        return FloatMode(
-            floats.Rounding(site.mode & 3), floats.Rounding(site.mode >> 2 & 3), bool(site.mode & mode.IEEE)
-        )
     if name == "lane":
-        return np.arange(site.processor.wave_size, dtype=np.uint32)[None, :]
-    return site.modifier(name)
+        return cross_lane.lane_numbers(site.processor.wave_size)
+    return float_mode(site) if name == "mode" else site.modifier(name)
+
+
+def float_mode(site: Site) -> FloatMode:
+    processor = site.processor
+    return FloatMode(
+        floats.Rounding(site.mode & 3),
+        floats.Rounding(site.mode >> 2 & 3),
+        ieee=bool(site.mode & mode.IEEE) and processor.has("ieee-mode"),
+        saturates=bool(site.mode & mode.FP16_OVERFLOW),
+        has_fnuz_bytes=processor.has("gfx940-insts") and not processor.has("gfx950-insts"),
+    )
+
+
+def half_selectors(site: Site, half: int) -> int:
+    """Bit n says which half of source n goes into that half of a packed operation, which may lack the field."""
+    return site.instruction.modifiers.get("op_sel_hi", 7) if half else site.modifier("op_sel")
+
+
+def as_packed(site: Site, definition: Definition, operand: Operand) -> Operand:
+    """Where an inline constant fills both halves: the RDNA3 manual's dot products, and LLVM's issue 94116."""
+    is_inline = operand.kind == Kind.CONSTANT and operand.code != LITERAL
+    if is_inline and definition.splats_constants and site.processor.has("gfx11-insts"):
+        return operand._replace(value=(operand.value & 0xFFFF) * 0x1_0001)
+    return operand

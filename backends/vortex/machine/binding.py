@@ -8,6 +8,7 @@ import numpy as np
 from wavecheck.backends.simt.display import format_ranges
 from wavecheck.backends.simt.faults import Fault, FaultKind
 from wavecheck.backends.simt.masks import Array
+from wavecheck.backends.simt.terms import Value
 from wavecheck.backends.vortex.isa.names import DYNAMIC_ROUNDING
 from wavecheck.backends.vortex.isa.opcodes import Instruction
 from wavecheck.backends.vortex.machine import floating, integer
@@ -97,7 +98,7 @@ class Binder:
         written = operands.get("rm", 0)
         compute, exceptions = operation.compute, operation.exceptions if self._float_flags_are_read else None
 
-        def run(warp: Warp, registers: Registers) -> Array:
+        def run(warp: Warp, registers: Registers) -> Value:
             mode = warp.fcsr >> 5 if written == DYNAMIC_ROUNDING else written
             if mode >= len(floating.ROUNDINGS):
                 illegal(f"frm holds {mode}, which is no rounding mode")

@@ -40,7 +40,7 @@ def _invalid_if(test: Callable[[Value], Value], *operands: Value, rounding: Roun
 def _arithmetic_exceptions(function: Callable[..., Value], *operands: Value, rounding: Rounding) -> Value:
     wide = [operand.astype(np.float64) for operand in operands]
     below, above = function(*wide, Rounding.DOWN), function(*wide, Rounding.UP)
-    exact = np.where(floats.to_bits(below) & 1, below, above)  # rounded to odd, so as good as exact
+    exact: Value = np.where(floats.to_bits(below) & 1 != 0, below, above)  # rounded to odd, so as good as exact
     finite = np.isfinite(exact)
     inexact = finite & (floats.convert(exact, np.float32, rounding) != exact)
     # Scaled first, the result is rounded as if the exponent had no bounds.

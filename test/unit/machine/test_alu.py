@@ -7,18 +7,19 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from wavecheck.backends.amdgpu.machine.alu import FloatMode, find_operation
+from wavecheck.backends.amdgpu.machine.alu import FloatMode
 from wavecheck.backends.amdgpu.machine.alu.registry import OPERATIONS
 from wavecheck.backends.simt.floats import Rounding
 from wavecheck.backends.simt.replay import Replay
 from wavecheck.backends.simt.terms import variable
 
 WORD = st.sampled_from([0, 1, 31, 32, 2**31 - 1, 2**31, 2**32 - 1]) | st.integers(0, 2**32 - 1)
+DISTINCT = {each: name for name, each in OPERATIONS.items() if not each.writes_exec}
 
 
 def apply(mnemonic, *values, **context):
-    operation = find_operation(mnemonic)
-    context = {"mode": FloatMode(), "clamp": False, "neg_lo": 0, "op_sel": 0, **context}
+    operation = OPERATIONS[mnemonic]
+    context = {"mode": FloatMode(), "clamp": False, "neg_lo": 0, "op_sel": 0, "byte_sel": 0, "bitop3": 0, **context}
     sources = [np.atleast_1d(v).astype(kind.dtype) for v, kind in zip(values, operation.sources, strict=True)]
     with np.errstate(all="ignore"):
         return with_flag(operation.function(*sources, **{name: context[name] for name in operation.context}))
@@ -35,7 +36,7 @@ def test_results_have_the_declared_type_and_broadcast(uniform):
     def noise(kind, shape=(2, 4)):
         return np.frombuffer(rng.bytes(math.prod(shape) * kind.dtype.itemsize), kind.dtype).reshape(shape)
 
-    for mnemonic, operation in OPERATIONS.items():
+    for operation, mnemonic in DISTINCT.items():
         sources = [noise(kind, (1, 1) if n == uniform else (2, 4)) for n, kind in enumerate(operation.sources)]
         old = operation.result and noise(operation.result)
         lane, flag = np.arange(4, dtype=np.uint32), rng.random((2, 4)) < 0.5
@@ -51,7 +52,7 @@ def test_results_have_the_declared_type_and_broadcast(uniform):
 @pytest.mark.parametrize("register", range(3))
 def test_constants_may_be_scalars(register):
     rng = np.random.default_rng(register)
-    for mnemonic, operation in OPERATIONS.items():
+    for operation, mnemonic in DISTINCT.items():
         if operation.costly or register >= len(operation.sources):
             continue
         sources = [np.frombuffer(rng.bytes(8), kind.dtype)[None, :1] for kind in operation.sources]
@@ -82,7 +83,7 @@ def test_a_lane_does_not_depend_on_its_neighbours(seed):
         awkward = [np.nan, 0, np.inf] if values.dtype.kind == "f" else [1 << 14, 0, 1]
         return np.append(values, np.array(awkward).astype(values.dtype))
 
-    for mnemonic, operation in OPERATIONS.items():
+    for operation, mnemonic in DISTINCT.items():
         sources = [ordinary(kind) for kind in operation.sources]
         context = {"flag": np.zeros(32, bool), "lane": np.arange(32, dtype=np.uint32)}
         context |= {"old": ordinary(operation.result)} if operation.result else {}
@@ -111,8 +112,8 @@ def awkward(kind, rng, shape=(8, 64)):
 def test_a_record_replays_to_the_same_results(variant):
     rng = np.random.default_rng(variant)
     mode = FloatMode(Rounding(variant), Rounding(3 * variant % 4), ieee=variant != 1)
-    settings = {"mode": mode, "clamp": variant == 1, "op_sel": 4 * variant, "neg_lo": variant}
-    for mnemonic, operation in OPERATIONS.items():
+    settings = {"mode": mode, "clamp": variant == 1, "op_sel": 4 * variant, "neg_lo": variant, "bitop3": 0x5C * variant}
+    for operation, mnemonic in DISTINCT.items():
         inputs = {n: awkward(kind, rng) for n, kind in enumerate(operation.sources)}
         inputs |= {"flag": rng.random((8, 64)) < 0.5, "lane": np.arange(64, dtype=np.uint32)[None, :]}
         inputs |= {"old": awkward(operation.result, rng)} if operation.result else {}
@@ -158,7 +159,7 @@ def test_integer_operations_match_python(a, b, c):
         "v_ffbl_b32": (a & -a).bit_length() - 1,
     }
     for mnemonic, want in expected.items():
-        sources = (a, b, c)[: len(find_operation(mnemonic).sources)]
+        sources = (a, b, c)[: len(OPERATIONS[mnemonic].sources)]
         assert int(apply(mnemonic, *sources)[0]) % 2**32 == want % 2**32, mnemonic
 
 

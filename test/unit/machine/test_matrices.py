@@ -34,7 +34,7 @@ DOUBLE_PLACES = {
     (4, 4): lambda block, i, j: (i * 16 + block * 4 + j, 0 * i),
 }
 SMALL_FLOATS = {"fp8": [0x00, 0x40, 0x48, 0x4C, 0x50], "bf8": [0x00, 0x40, 0x44, 0x46, 0x48]}  # 0 to 4
-DTYPES = {"f64": "<f8", "f32": "<f4", "f16": "<f2", "i32": "<i4", "i8": "i1", "iu8": "i1"}
+DTYPES = {"xf32": "<f4", "f64": "<f8", "f32": "<f4", "f16": "<f2", "i32": "<i4", "i8": "i1", "iu8": "i1"}
 
 
 def packed(items, kind):
@@ -47,7 +47,7 @@ def packed(items, kind):
         nibbles = items.astype(int) & 15
         items = (nibbles[..., ::2] | nibbles[..., 1::2] << 4).astype(np.uint8)
     else:
-        items = (items if kind.startswith("f") else items.astype(np.int64)).astype(DTYPES[kind])
+        items = (items if "f" in kind else items.astype(np.int64)).astype(DTYPES[kind])
     return np.ascontiguousarray(items).view(np.uint32)
 
 
@@ -106,7 +106,7 @@ class Mfma:
 def dense_mfmas(mcpu):
     isa = instruction_set(find_processor(mcpu))
     names = {isa.opcodes(name)[0].mnemonic for name in isa.mnemonics if name.startswith("v_mfma")}
-    return [(mcpu, name) for name in sorted(names) if "xf32" not in name]
+    return [(mcpu, name) for name in sorted(names) if "f8f6f4" not in name]
 
 
 @pytest.mark.parametrize(("mcpu", "mnemonic"), [*dense_mfmas("gfx908"), *dense_mfmas("gfx90a"), *dense_mfmas("gfx942")])
@@ -172,17 +172,15 @@ def test_negated_doubles():
     assert np.array_equal(mfma.multiply(a, b, c, "neg:[1,0,1]"), -a @ b - c)
 
 
-@pytest.mark.parametrize(
-    "line",
-    [
-        "v_smfmac_f32_16x16x32_f16 v[0:3], v[4:5], v[8:11], v12",
-        "v_mfma_f32_16x16x8_xf32 v[0:3], v[4:5], v[8:9], 0",
-        "v_mfma_f32_16x16x4_f32 v[0:3], v4, v5, 0 cbsz:1",
-    ],
-)
-def test_what_is_left_out_is_refused(line):
-    with pytest.raises(Unsupported, match=line.split()[0]):
-        run(find_processor("gfx942"), line, {}, VGPR, 4)
+def test_a_broadcast_beyond_the_blocks_is_refused():
+    with pytest.raises(Unsupported, match="v_mfma_f32_16x16x4_f32"):
+        run(find_processor("gfx942"), "v_mfma_f32_16x16x4_f32 v[0:3], v4, v5, 0 cbsz:1", {}, VGPR, 4)
+
+
+def test_xf32_drops_the_low_bits():
+    mfma = Mfma("gfx942", "v_mfma_f32_16x16x8_xf32")
+    a, b, c = mfma.random(lambda rng, shape: np.ones(shape))
+    assert (mfma.multiply(a + 2.0**-10 + 3 * 2.0**-12, b, 0 * c) == 8 + 2.0**-7).all()
 
 
 def wmma(wave_size, result, kind, a, b, c, modifiers="", half=0, constant=None):

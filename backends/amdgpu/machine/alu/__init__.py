@@ -9,8 +9,9 @@ from wavecheck.backends.amdgpu.machine.alu import (  # noqa: F401 (importing a m
     floating,
     integer,
     scalar,
+    scalar_float,
     transcendental,
 )
-from wavecheck.backends.amdgpu.machine.alu.registry import DataType, Definition, Denormals, FloatMode, find_operation
+from wavecheck.backends.amdgpu.machine.alu.registry import OPERATIONS, DataType, Definition, Denormals, FloatMode
 
-__all__ = ["DataType", "Definition", "Denormals", "FloatMode", "find_operation"]
+__all__ = ["OPERATIONS", "DataType", "Definition", "Denormals", "FloatMode"]

@@ -1,6 +1,8 @@
 """Vector moves, logic, shifts and byte shuffles."""
 
 from collections import defaultdict
+from functools import reduce
+from itertools import product
 
 import numpy as np
 
@@ -74,6 +76,26 @@ def shift_left(count: Value, value: Value) -> Value:
 @operation("v_ashrrev_i64", U32, I64, result=I64)
 def shift_right(count: Value, value: Value) -> Value:
     return value >> bits.shift_count(count, value)
+
+
+for kind in (U32, U64):
+    operation(f"v_lshl_b{kind.bits}", kind, U32, result=kind)(lambda value, count: shift_left(count, value))
+for name, kind in (("v_lshr_b32", U32), ("v_lshr_b64", U64), ("v_ashr_i32", I32), ("v_ashr_i64", I64)):
+    operation(name, kind, U32, result=kind)(lambda value, count: shift_right(count, value))
+
+
+@operation("v_bitop3_b16", U16, U16, U16, result=U16)
+@operation("v_bitop3_b32", U32, U32, U32, result=U32)
+def by_truth_table(a: Value, b: Value, c: Value, *, bitop3: int) -> Value:
+    """Bit `4a + 2b + c` of the table is the result."""
+    rows = product((~a, a), (~b, b), (~c, c))
+    terms = [x & y & z for row, (x, y, z) in enumerate(rows) if bitop3 >> row & 1]
+    return reduce(np.bitwise_or, terms or [a & b & c & 0])
+
+
+@operation("v_prng_b32", U32, result=U32)
+def next_random(state: Value) -> Value:
+    return state << 1 ^ (state >> 31) * 197
 
 
 @operation("v_bfe_u32", U32, U32, U32, result=U32)

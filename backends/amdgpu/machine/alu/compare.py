@@ -5,6 +5,7 @@ from collections.abc import Callable
 import numpy as np
 
 from wavecheck.backends.amdgpu.machine.alu.registry import (
+    F16,
     FLOATS,
     I16,
     I32,
@@ -12,6 +13,7 @@ from wavecheck.backends.amdgpu.machine.alu.registry import (
     U16,
     U32,
     U64,
+    DataType,
     Denormals,
     operation,
 )
@@ -55,10 +57,15 @@ def is_in_class(value: Value, classes: Value) -> Value:
     return (classes.astype(np.uint16) >> index) & 1 != 0
 
 
+def define_comparison(name: str, compare: Callable[..., Value], *sources: DataType, **traits: object) -> None:
+    """gfx6's signalling forms differ only in the exceptions that they raise."""
+    operation(f"v_cmp_{name} v_cmps_{name}", *sources, result=None, **traits)(compare)
+    operation(f"v_cmpx_{name} v_cmpsx_{name}", *sources, result=None, writes_exec=True, **traits)(compare)
+
+
 for types, relations in (((I16, U16, I32, U32, I64, U64), INTEGER_RELATIONS), (FLOATS, FLOAT_RELATIONS)):
     for kind in types:
         for relation, compare in relations.items():
-            operation(f"v_cmp_{relation}_{kind.name}", kind, kind, result=None)(compare)
+            define_comparison(f"{relation}_{kind.name}", compare, kind, kind)
 for kind in FLOATS:
-    mask = U16 if kind.bits == 16 else U32
-    operation(f"v_cmp_class_{kind.name}", kind, mask, result=None, denormals=Denormals.NEVER)(is_in_class)
+    define_comparison(f"class_{kind.name}", is_in_class, kind, U16 if kind is F16 else U32, denormals=Denormals.NEVER)

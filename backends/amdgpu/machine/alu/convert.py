@@ -1,6 +1,7 @@
 """Conversions between number formats."""
 
 import numpy as np
+from numpy.typing import DTypeLike
 
 from wavecheck.backends.amdgpu.machine.alu.registry import (
     F16,
@@ -99,27 +100,79 @@ def insert_as_byte_in_place(value: Value, position: Value, *, old: Value, mode: 
     return insert_as_byte(value, position, old, mode=mode)
 
 
-MINIFLOATS = {"fp8": minifloats.E4M3_FNUZ, "bf8": minifloats.E5M2_FNUZ}
+@operation("v_cvt_pk_f16_f32", F32, F32, result=U32)
+def pack_nearest_halves(*values: Value) -> Value:
+    return bits.join([floats.to_bits(floats.convert(value, np.float16)) for value in values], 16)
 
 
-def define_minifloat(name: str, form: Minifloat) -> None:
-    operation(f"v_cvt_f32_{name}", U32, result=F32)(lambda word: form.decode(word))
-    operation(f"v_cvt_pk_f32_{name}", U32, result=U64)(
-        lambda word: bits.join([floats.to_bits(form.decode(byte)) for byte in (word, word >> 8)], 32, np.uint64)
+@operation("v_cvt_pk_bf16_f32", F32, F32, result=U32)
+def pack_bfloats(*values: Value) -> Value:
+    return bits.join(map(floats.to_bfloat16, values), 16)
+
+
+operation("v_cvt_f32_bf16", U16, result=F32)(floats.from_bfloat16)
+
+
+@operation("v_cvt_sr_f16_f32", F32, U32, result=U16)
+def half_with_noise(value: Value, noise: Value) -> Value:
+    return floats.to_bits(floats.convert(with_noise(value, noise, 13), np.float16, Rounding.TOWARD_ZERO))
+
+
+@operation("v_cvt_sr_bf16_f32", F32, U32, result=U16)
+def bfloat_with_noise(value: Value, noise: Value) -> Value:
+    return (floats.to_bits(with_noise(value, noise, 16)) >> 16).astype(np.uint16)
+
+
+def with_noise(value: Value, noise: Value, places: int) -> Value:
+    """A float32 with the top bits of `noise` added to its last places."""
+    noisy = (floats.to_bits(value) + (noise >> 32 - places)).view(np.float32)
+    return np.where(np.isfinite(value), noisy, floats.quieted(value))
+
+
+def define_shift_and_pack(name: str, byte: DTypeLike) -> None:
+    operation(f"v_ashr_pk_{name}_i32", I32, I32, I32, result=U16)(
+        lambda a, b, count: bits.join([bits.saturate(each >> (count & 31), byte) for each in (a, b)], 8, np.uint16)
     )
 
-    @operation(f"v_cvt_pk_{name}_f32", F32, F32, result=U32)
-    def into_half(low: Value, high: Value, *, old: Value, op_sel: int) -> Value:
-        shift = 16 * (op_sel >> 3 & 1)
-        return old & ~np.uint32(0xFFFF << shift) | bits.join([form.encode(low), form.encode(high)], 8) << shift
+
+define_shift_and_pack("i8", np.int8)
+define_shift_and_pack("u8", np.uint8)
+
+
+def byte_float(name: str, mode: FloatMode) -> Minifloat:
+    """What fp8 or bf8 means."""
+    forms = (minifloats.E4M3_FNUZ, minifloats.E5M2_FNUZ) if mode.has_fnuz_bytes else (minifloats.E4M3, minifloats.E5M2)
+    return forms[name == "bf8"]
+
+
+def noise_below(form: Minifloat, random: Value) -> Value:
+    """For stochastic rounding: the top bits, as many as a float32 has beyond the format, as a fraction."""
+    spare = 23 - form.fraction_bits
+    return (random >> 32 - spare).astype(np.float64) / 2**spare
+
+
+def define_byte_float(name: str) -> None:
+    """gfx12 chooses a byte with byte_sel, where gfx942 has SDWA for a source and op_sel for the destination."""
+
+    @operation(f"v_cvt_f32_{name}", U32, result=F32)
+    def from_byte(word: Value, *, mode: FloatMode, byte_sel: int) -> Value:
+        return byte_float(name, mode).decode(word >> 8 * byte_sel)
+
+    @operation(f"v_cvt_pk_f32_{name}", U16, result=U64)
+    def from_half(half: Value, *, mode: FloatMode) -> Value:
+        values = (byte_float(name, mode).decode(byte) for byte in (half, half >> 8))
+        return bits.join(map(floats.to_bits, values), 32, np.uint64)
+
+    @operation(f"v_cvt_pk_{name}_f32", F32, F32, result=U16, keeps_half=True)
+    def into_half(*values: Value, mode: FloatMode) -> Value:
+        return bits.join([byte_float(name, mode).encode(value, mode.saturates) for value in values], 8, np.uint16)
 
     @operation(f"v_cvt_sr_{name}_f32", F32, U32, result=U32)
-    def into_byte(value: Value, noise: Value, *, old: Value, op_sel: int) -> Value:
-        shift = 8 * (op_sel >> 2 & 3)
-        spare = 1 << 23 - form.fraction_bits
-        fraction = (noise & spare - 1).astype(np.float64) / spare
-        return old & ~np.uint32(0xFF << shift) | form.encode(value, noise=fraction) << shift
+    def into_byte(value: Value, random: Value, *, old: Value, mode: FloatMode, op_sel: int, byte_sel: int) -> Value:
+        form = byte_float(name, mode)
+        code = form.encode(value, mode.saturates, noise_below(form, random))
+        return bits.insert(old, code, 8 * (byte_sel or op_sel >> 2 & 3), 8)
 
 
-for name, form in MINIFLOATS.items():
-    define_minifloat(name, form)
+define_byte_float("fp8")
+define_byte_float("bf8")

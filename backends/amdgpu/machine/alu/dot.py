@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from wavecheck.backends.amdgpu.machine.alu.convert import byte_float
 from wavecheck.backends.amdgpu.machine.alu.integer import fit
 from wavecheck.backends.amdgpu.machine.alu.registry import (
     BF16X2,
@@ -14,6 +15,7 @@ from wavecheck.backends.amdgpu.machine.alu.registry import (
     U32,
     DataType,
     Denormals,
+    FloatMode,
     operation,
 )
 from wavecheck.backends.simt import bits, floats
@@ -55,26 +57,54 @@ def brain_halves(word: Value) -> list[Value]:
 
 # How hardware rounds the partial sums is not documented, so these count as approximate.
 @operation("v_dot2_f32_f16", F16X2, F16X2, F32, result=F32, denormals=Denormals.ALWAYS, approximate=True)
-@operation("v_dot2_f16_f16", F16X2, F16X2, F16, result=F16, approximate=True)
+@operation("v_dot2_f16_f16", F16X2, F16X2, F16, result=F16, approximate=True, splats_constants=True)
 def half_dot(a: Value, b: Value, c: Value) -> Value:
     return sum_of_products(halves(a), halves(b), c).astype(c.dtype)
 
 
-@operation("v_dot2c_f32_f16", F16X2, F16X2, result=F32, denormals=Denormals.ALWAYS, approximate=True)
+@operation(
+    "v_dot2c_f32_f16", F16X2, F16X2, result=F32, denormals=Denormals.ALWAYS, approximate=True, splats_constants=True
+)
 def half_dot_accumulate(a: Value, b: Value, *, old: Value) -> Value:
     return half_dot(a, b, old)
 
 
-@operation("v_dot2_f32_bf16", BF16X2, BF16X2, F32, result=F32, denormals=Denormals.ALWAYS, approximate=True)
+@operation(
+    "v_dot2_f32_bf16",
+    BF16X2,
+    BF16X2,
+    F32,
+    result=F32,
+    denormals=Denormals.ALWAYS,
+    approximate=True,
+    splats_constants=True,
+)
 def brain_dot(a: Value, b: Value, c: Value) -> Value:
     return sum_of_products(brain_halves(a), brain_halves(b), c).astype(np.float32)
 
 
-@operation("v_dot2c_f32_bf16", BF16X2, BF16X2, result=F32, denormals=Denormals.ALWAYS, approximate=True)
+@operation(
+    "v_dot2c_f32_bf16", BF16X2, BF16X2, result=F32, denormals=Denormals.ALWAYS, approximate=True, splats_constants=True
+)
 def brain_dot_accumulate(a: Value, b: Value, *, old: Value) -> Value:
     return brain_dot(a, b, old)
 
 
-@operation("v_dot2_bf16_bf16", BF16X2, BF16X2, U16, result=U16, approximate=True)
+@operation("v_dot2_bf16_bf16", BF16X2, BF16X2, U16, result=U16, approximate=True, splats_constants=True)
 def brain_dot_narrow(a: Value, b: Value, c: Value) -> Value:
     return floats.to_bfloat16(floats.flush(brain_dot(a, b, floats.flush(floats.from_bfloat16(c)))))
+
+
+def define_byte_float_dot(left: str, right: str) -> None:
+    @operation(f"v_dot4_f32_{left}_{right}", U32, U32, F32, result=F32, approximate=True, absolute_addend=True)
+    def dot(a: Value, b: Value, c: Value, *, mode: FloatMode) -> Value:
+        factors = (
+            [byte_float(name, mode).decode(byte).astype(np.float64) for byte in bits.unpack_words([word], 8)]
+            for name, word in ((left, a), (right, b))
+        )
+        return sum_of_products(next(factors), next(factors), c).astype(np.float32)
+
+
+for left in ("fp8", "bf8"):
+    for right in ("fp8", "bf8"):
+        define_byte_float_dot(left, right)

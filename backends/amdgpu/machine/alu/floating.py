@@ -1,5 +1,7 @@
 """Vector float arithmetic whose results are exactly defined."""
 
+from collections.abc import Callable
+
 import numpy as np
 
 from wavecheck.backends.amdgpu.machine.alu.registry import (
@@ -9,6 +11,7 @@ from wavecheck.backends.amdgpu.machine.alu.registry import (
     FLOATS,
     I16,
     I32,
+    OPERATIONS,
     U32,
     Denormals,
     FloatMode,
@@ -52,32 +55,34 @@ def fused_multiply_add(a: Value, b: Value, c: Value, *, mode: FloatMode) -> Valu
 
 
 @family("v_fmac_{}", FLOATS, 2)
-@family("v_pk_fmac_{}", (F16,), 2)
+@family("v_pk_fmac_{}", (F16,), 2, splats_constants=True)
 def fused_accumulate(a: Value, b: Value, *, old: Value, mode: FloatMode) -> Value:
     return fused_multiply_add(a, b, old, mode=mode)
 
 
-@family("v_mad_{} v_madak_{} v_madmk_{}", NARROW, 3, denormals=Denormals.ALWAYS)
+@family("v_mad_{} v_madak_{} v_madmk_{}", NARROW, 3, denormals=Denormals.ALWAYS, keeps_half=True)
 @family("v_mad_legacy_{}", (F16,), 3, denormals=Denormals.ALWAYS)
 @operation("v_mad_mix_f32", F32, F32, F32, result=F32, mixed=True, denormals=Denormals.ALWAYS)
 def multiply_add(a: Value, b: Value, c: Value, *, mode: FloatMode) -> Value:
     return add(floats.flush(multiply(a, b, mode=mode)), c, mode=mode)
 
 
-@family("v_mac_{}", NARROW, 2, denormals=Denormals.ALWAYS)
+@family("v_mac_{}", NARROW, 2, denormals=Denormals.ALWAYS, keeps_half=True)
 def accumulate(a: Value, b: Value, *, old: Value, mode: FloatMode) -> Value:
     return multiply_add(a, b, floats.flush(old), mode=mode)
 
 
-@operation("v_fma_mixlo_f16 v_fma_mixhi_f16", F32, F32, F32, result=F16, mixed=True)
+@operation("v_fma_mixlo_f16", F32, F32, F32, result=F16, mixed=True)
+@operation("v_fma_mixhi_f16", F32, F32, F32, result=F16, mixed=True, high_half=True)
 def fused_mix_to_half(a: Value, b: Value, c: Value, *, mode: FloatMode) -> Value:
     return floats.convert(fused_multiply_add(a, b, c, mode=mode), np.float16, mode.other_rounding)
 
 
-@operation("v_mad_mixlo_f16 v_mad_mixhi_f16", F32, F32, F32, result=F16, mixed=True)
+@operation("v_mad_mixlo_f16", F32, F32, F32, result=F16, mixed=True, denormals=Denormals.ALWAYS)
+@operation("v_mad_mixhi_f16", F32, F32, F32, result=F16, mixed=True, denormals=Denormals.ALWAYS, high_half=True)
 def mix_to_half(a: Value, b: Value, c: Value, *, mode: FloatMode) -> Value:
-    total = multiply_add(floats.flush(a), floats.flush(b), floats.flush(c), mode=mode)
-    return floats.convert(total, np.float16, mode.other_rounding)
+    """A subnormal result is flushed whatever MODE says (LLVM's pull request 224911)."""
+    return floats.convert(multiply_add(a, b, c, mode=mode), np.float16, mode.other_rounding)
 
 
 def legacy_factors(a: Value, b: Value) -> tuple[Value, Value]:
@@ -124,46 +129,66 @@ def with_signalling_rule(result: Value, a: Value, b: Value, mode: FloatMode) -> 
     return floats.quieted(np.where(floats.is_signalling(a), a, np.where(floats.is_signalling(b), b, result)))
 
 
-@family("v_min_{}", FLOATS, 2, denormals=Denormals.BY_MODE_FROM_GFX9)
+@family("v_min_{}", FLOATS, 2, denormals=Denormals.MIN_MAX)
 @family("v_pk_min_{}", (F16,), 2)
 def minimum(a: Value, b: Value, *, mode: FloatMode) -> Value:
     return with_signalling_rule(floats.minimum_number(a, b), a, b, mode)
 
 
-@family("v_max_{}", FLOATS, 2, denormals=Denormals.BY_MODE_FROM_GFX9)
+@family("v_max_{}", FLOATS, 2, denormals=Denormals.MIN_MAX)
 @family("v_pk_max_{}", (F16,), 2)
 def maximum(a: Value, b: Value, *, mode: FloatMode) -> Value:
     return with_signalling_rule(floats.maximum_number(a, b), a, b, mode)
 
 
-@family("v_min3_{}", NARROW, 3, denormals=Denormals.BY_MODE_FROM_GFX9)
-def minimum_of_three(a: Value, b: Value, c: Value, *, mode: FloatMode) -> Value:
-    return minimum(minimum(a, b, mode=mode), c, mode=mode)
-
-
-@family("v_max3_{}", NARROW, 3, denormals=Denormals.BY_MODE_FROM_GFX9)
-def maximum_of_three(a: Value, b: Value, c: Value, *, mode: FloatMode) -> Value:
-    return maximum(maximum(a, b, mode=mode), c, mode=mode)
-
-
-@family("v_minmax_{}", NARROW, 3)
-def minimum_then_maximum(a: Value, b: Value, c: Value, *, mode: FloatMode) -> Value:
-    return maximum(minimum(a, b, mode=mode), c, mode=mode)
-
-
-@family("v_maxmin_{}", NARROW, 3)
-def maximum_then_minimum(a: Value, b: Value, c: Value, *, mode: FloatMode) -> Value:
-    return minimum(maximum(a, b, mode=mode), c, mode=mode)
-
-
-@family("v_med3_{}", NARROW, 3, denormals=Denormals.BY_MODE_FROM_GFX9)
-def median(a: Value, b: Value, c: Value, *, mode: FloatMode) -> Value:
+def median(a: Value, b: Value, c: Value, if_nan: Callable[[], Value]) -> Value:
     low, high = floats.minimum_number(a, b), floats.maximum_number(a, b)
     middle = floats.maximum_number(low, floats.minimum_number(high, c))
     if not any(map(floats.has_nan, (a, b, c))):
         return middle
-    return np.where(np.isnan(a) | np.isnan(b) | np.isnan(c), minimum_of_three(a, b, c, mode=mode), middle)
+    return np.where(np.isnan(a) | np.isnan(b) | np.isnan(c), if_nan(), middle)
 
+
+def define_nested_choices(low: str, high: str, suffix: str = "") -> None:
+    """The instructions of three sources that are made of the two with these names."""
+    lower, higher = (OPERATIONS[f"v_{name}{suffix}_f32"].function for name in (low, high))
+
+    def nested(inner: Callable[..., Value], outer: Callable[..., Value]) -> Callable[..., Value]:
+        return lambda a, b, c, *, mode: outer(inner(a, b, mode=mode), c, mode=mode)
+
+    lowest = nested(lower, lower)
+    for names, function in (
+        (f"v_{low}3 v_pk_{low}3", lowest),
+        (f"v_{high}3 v_pk_{high}3", nested(higher, higher)),
+        (f"v_{low}{high}", nested(lower, higher)),
+        (f"v_{high}{low}", nested(higher, lower)),
+        ("v_med3" * (low == "min"), lambda a, b, c, *, mode: median(a, b, c, lambda: lowest(a, b, c, mode=mode))),
+    ):
+        for name in names.split():
+            family(f"{name}{suffix}_{{}}", NARROW, 3, denormals=Denormals.MIN_MAX)(function)
+
+
+def with_nan_rule(choose: Callable[[Value, Value], Value], nan_wins: bool) -> Callable[..., Value]:
+    """IEEE 754-2019's operations, in which a signalling NaN is like any other."""
+
+    def apply(a: Value, b: Value, *, mode: FloatMode) -> Value:
+        chosen = choose(a, b)
+        if nan_wins and (floats.has_nan(a) or floats.has_nan(b)):
+            chosen = np.where(np.isnan(a), a, np.where(np.isnan(b), b, chosen))
+        return floats.quieted(chosen)
+
+    return apply
+
+
+for name, choose in (("min", floats.minimum_number), ("max", floats.maximum_number)):
+    family(f"v_{name}_num_{{}} v_pk_{name}_num_{{}}", FLOATS, 2)(with_nan_rule(choose, nan_wins=False))
+    family(f"v_{name}imum_{{}} v_pk_{name}imum_{{}}", FLOATS, 2)(with_nan_rule(choose, nan_wins=True))
+define_nested_choices("min", "max")
+define_nested_choices("min", "max", "_num")
+define_nested_choices("minimum", "maximum")
+# As LLVM's FMIN_LEGACY and FMAX_LEGACY: a NaN makes the comparison fail.
+family("v_min_legacy_{}", (F32,), 2, denormals=Denormals.MIN_MAX)(lambda a, b: np.where(a < b, a, b))
+family("v_max_legacy_{}", (F32,), 2, denormals=Denormals.MIN_MAX)(lambda a, b: np.where(a >= b, a, b))
 
 family("v_trunc_{}", FLOATS, 1)(lambda a: floats.quieted(np.trunc(a)))
 family("v_floor_{}", FLOATS, 1)(lambda a: floats.quieted(np.floor(a)))

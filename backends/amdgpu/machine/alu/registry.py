@@ -11,8 +11,7 @@ It asks for anything else by naming a keyword-only parameter:
     mode    the FloatMode
     clamp   whether the clamp bit is set, for integer results, which saturate
     lane    lane numbers, as uint32
-    neg_lo  the neg_lo bits as an integer, for the instructions that read them as signedness
-    op_sel  the op_sel bits as encoded, for the instructions that pick a byte of the destination with them
+    others  the modifier of that name, as an integer: op_sel, neg_lo, bitop3, byte_sel
 
 A flag that comes beside a result is seldom read, so it may be a function of no arguments that computes it.
 """
@@ -39,6 +38,10 @@ class DataType(NamedTuple):
     def is_float(self) -> bool:
         return self.dtype.kind == "f"
 
+    @property
+    def is_pair(self) -> bool:
+        return self.name.endswith("x2")
+
 
 U16, U32, U64 = (DataType(f"u{bits}", np.dtype(f"uint{bits}")) for bits in (16, 32, 64))
 I16, I32, I64 = (DataType(f"i{bits}", np.dtype(f"int{bits}")) for bits in (16, 32, 64))
@@ -54,6 +57,8 @@ class FloatMode(NamedTuple):
     single_rounding: Rounding = NEAREST
     other_rounding: Rounding = NEAREST  # f16 follows f64
     ieee: bool = True
+    saturates: bool = False  # FP16_OVFL
+    has_fnuz_bytes: bool = False  # not in MODE: fp8 and bf8 are gfx942's own formats, and not OCP's
 
     def rounding(self, dtype: Any) -> Rounding:
         return self.single_rounding if dtype.itemsize == 4 else self.other_rounding
@@ -67,7 +72,7 @@ class Denormals(Enum):
     NEVER = auto()
     SOURCES_ALWAYS = auto()  # and the result is never subnormal
     RESULT_BY_MODE = auto()  # sources are kept
-    BY_MODE_FROM_GFX9 = auto()  # min and max keep them on gfx8
+    MIN_MAX = auto()  # by MODE on processors with min-max-denorm-modes, and else never
 
 
 @dataclass(frozen=True, slots=True)
@@ -80,10 +85,15 @@ class Definition:
     flags_nonzero: bool = False  # SCC becomes whether the result is not zero
     packed: bool = False  # the function is applied to the low halves, and again to the high halves
     mixed: bool = False  # each source is an f32, or an f16 that the caller widens, as op_sel_hi says
+    writes_exec: bool = False  # a comparison's flag goes there too
+    high_half: bool = False  # of a mix instruction's destination, or of a scalar one's source
+    keeps_half: bool = False  # it leaves the other half of its destination from gfx9 on, and not just from gfx10 on
+    splats_constants: bool = False  # from gfx11 on, an inline constant fills both halves of a source
+    absolute_addend: bool = False  # the addend's bit of neg_hi means abs
     denormals: Denormals = Denormals.BY_MODE
     costly: bool = False  # slow, or slow on the garbage in inactive lanes: the caller passes only the active ones
     approximate: bool = False  # hardware's result may differ from ours in its last places
-    usual: Callable[..., Any] | None = None  # the same without keywords, for the default mode and no clamp
+    usual: Callable[..., Any] | None = None  # the same without keywords, for rounding to nearest and no clamp
 
 
 OPERATIONS: dict[str, Definition] = {}
@@ -116,8 +126,3 @@ def family(mnemonics: str, types: tuple[DataType, ...], arity: int, **traits: An
         return function
 
     return register
-
-
-def find_operation(name: str) -> Definition | None:
-    """The semantics of an `Opcode.operation`. A `v_cmpx_` form computes the same flag as the plain comparison."""
-    return OPERATIONS.get(name.replace("v_cmpx_", "v_cmp_"))

@@ -1,10 +1,21 @@
 """Instructions that hardware approximates. We compute them in float64, well within its stated error."""
 
+from dataclasses import replace
 from functools import cache
 
 import numpy as np
 
-from wavecheck.backends.amdgpu.machine.alu.registry import F16, F32, F64, U32, Denormals, family, operation
+from wavecheck.backends.amdgpu.machine.alu.registry import (
+    F16,
+    F32,
+    F64,
+    OPERATIONS,
+    U32,
+    DataType,
+    Denormals,
+    family,
+    operation,
+)
 from wavecheck.backends.simt.terms import Value, lookup
 
 APPROXIMATIONS = {
@@ -19,6 +30,24 @@ for mnemonics, function in APPROXIMATIONS.items():
     family(mnemonics, (F32,), 1, denormals=rule, approximate=True)(function)
     family(mnemonics, (F16, F64), 1, approximate=True)(function)
 operation("v_rcp_iflag_f32", F32, result=F32, denormals=Denormals.ALWAYS, approximate=True)(lambda a: 1 / a)
+
+
+def define_bounded(name: str, kind: DataType, bound: float) -> None:
+    """gfx6's forms that give `bound`, with the sign, in place of an infinity."""
+    plain = OPERATIONS[f"v_{name.partition('_')[0]}_{kind.name}"]
+
+    def bounded(a: Value) -> Value:
+        result = plain.function(a)
+        return np.where(np.isinf(result), np.copysign(bound, result), result)
+
+    OPERATIONS[f"v_{name}_{kind.name}"] = replace(plain, function=bounded)
+
+
+for kind in (F32, F64):
+    for name in ("rcp_clamp", "rsq_clamp", "log_clamp"):
+        define_bounded(name, kind, float(np.finfo(kind.dtype).max))
+define_bounded("rcp_legacy", F32, 0.0)
+define_bounded("rsq_legacy", F32, 0.0)
 
 
 def within_half_turn(turns: Value) -> Value:

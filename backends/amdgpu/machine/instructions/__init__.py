@@ -1,7 +1,8 @@
 """How each kind of instruction acts on a wave set. What ALU instructions compute is in `alu`."""
 
+from wavecheck.backends.amdgpu.isa.model import Kind
 from wavecheck.backends.amdgpu.machine import mode
-from wavecheck.backends.amdgpu.machine.alu import find_operation
+from wavecheck.backends.amdgpu.machine.alu import OPERATIONS
 from wavecheck.backends.amdgpu.machine.binding import Site, find_binder
 from wavecheck.backends.amdgpu.machine.instructions import (  # noqa: F401 (importing a module registers its binders)
     control,
@@ -12,6 +13,7 @@ from wavecheck.backends.amdgpu.machine.instructions import (  # noqa: F401 (impo
     packed,
     scalar,
     scalar_memory,
+    scaled,
     vector,
     vector_memory,
     wave_sync,
@@ -27,13 +29,15 @@ def bind(site: Site) -> Action:
     if site.mode & mode.GPR_INDEXING and instruction.opcode.encoding.startswith("VOP"):
         return indexing.bind_indexed(site, bind)
     if binder := find_binder(site.operation):
-        return settled(binder(site)) if site.operation.startswith("v_") else binder(site)
-    operation = find_operation(site.operation)
-    if operation is None:
+        return settled(binder(site)) if instruction.opcode.encoding.startswith("VOP") else binder(site)
+    definition = OPERATIONS.get(site.operation)
+    if definition is None:
         raise site.unsupported()
-    if instruction.opcode.encoding.startswith("SOP"):
-        return scalar.bind_arithmetic(site, operation)
-    return (packed.bind_packed if operation.packed else vector.bind_arithmetic)(site, operation)
+    if instruction.opcode.encoding.startswith("SOP") or (
+        definition.result and instruction.operands[0].kind == Kind.SGPR
+    ):
+        return scalar.bind_arithmetic(site, definition)
+    return (packed.bind_packed if definition.packed else vector.bind_arithmetic)(site, definition)
 
 
 def _bind_dual(site: Site) -> Action:

@@ -7,7 +7,8 @@ import numpy as np
 from wavecheck.backends.amdgpu.machine.binding import Reader, Site
 from wavecheck.backends.amdgpu.machine.lanes import LaneMask
 from wavecheck.backends.amdgpu.machine.wave_set import WaveSet
-from wavecheck.backends.simt.masks import Array
+from wavecheck.backends.simt.cross_lane import shuffle
+from wavecheck.backends.simt.terms import Value
 
 _NO_LANE = -1
 
@@ -16,19 +17,19 @@ class Permutation:
     def __init__(self, site: Site) -> None:
         lane = np.arange(site.processor.wave_size)
         if site.instruction.opcode.extension == "dpp8":
-            self._sources = lane & ~7 | site.modifier("dpp8") >> 3 * (lane & 7) & 7
+            sources = lane & ~7 | site.modifier("dpp8") >> 3 * (lane & 7) & 7
             enabled, self._reads_zero = np.ones_like(lane), True
         else:
-            self._sources = _source_lanes(site, lane)
+            sources = _source_lanes(site, lane)
             enabled = site.modifier("row_mask") >> (lane >> 4) & site.modifier("bank_mask") >> (lane >> 2 & 3) & 1
             self._reads_zero = bool(site.modifier("bound_ctrl"))
-        self._enabled, self._in_range = enabled[None, :] != 0, self._sources[None, :] != _NO_LANE
+        self._enabled, self._in_range = enabled[None, :] != 0, sources[None, :] != _NO_LANE
+        self._sources = sources[None, :] % len(lane)
         self._fetches_inactive = bool(site.modifier("fi"))
 
     def reader(self, read: Reader) -> Reader:
-        def read_across(waves: WaveSet) -> Array:
-            values = read(waves)
-            moved = values if values.shape[1] == 1 else values.take(self._sources, axis=1)
+        def read_across(waves: WaveSet) -> Value:
+            moved = shuffle(read(waves), self._sources)
             return moved * self._valid(waves) if self._reads_zero else moved
 
         return read_across
@@ -36,18 +37,18 @@ class Permutation:
     def written(self, waves: WaveSet) -> LaneMask:
         return waves.lanes.where(self._enabled if self._reads_zero else self._enabled & self._valid(waves))
 
-    def _valid(self, waves: WaveSet) -> Array:
+    def _valid(self, waves: WaveSet) -> Value:
         if self._fetches_inactive or waves.lanes.full:
-            return np.asarray(self._in_range)
-        return np.asarray(self._in_range & waves.lanes.active.take(self._sources, axis=1))
+            return self._in_range
+        return self._in_range & shuffle(waves.lanes.active, self._sources)
 
 
-def _source_lanes(site: Site, lane: Array) -> Array:
+def _source_lanes(site: Site, lane: Value) -> Value:
     control = site.modifier("dpp_ctrl")
     if control < 0x100:
-        return np.asarray(lane & ~3 | control >> 2 * (lane & 3) & 3)
+        return lane & ~3 | control >> 2 * (lane & 3) & 3
     row, column, count = lane & ~15, lane & 15, control & 15
-    patterns: dict[int, Callable[[], Array]] = {
+    patterns: dict[int, Callable[[], Value]] = {
         0x100: lambda: np.where(column + count < 16, lane + count, _NO_LANE),  # row_shl
         0x110: lambda: np.where(column >= count, lane - count, _NO_LANE),  # row_shr
         0x120: lambda: row | column - count & 15,  # row_ror

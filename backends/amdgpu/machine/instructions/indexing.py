@@ -9,7 +9,7 @@ from functools import cache
 
 from wavecheck.backends.amdgpu.isa.model import M0, Kind, Operand
 from wavecheck.backends.amdgpu.machine import mode
-from wavecheck.backends.amdgpu.machine.binding import Site, binds
+from wavecheck.backends.amdgpu.machine.binding import WORDS, Site, defines
 from wavecheck.backends.amdgpu.machine.instructions.control import change_mode
 from wavecheck.backends.amdgpu.machine.instructions.cross_lane import exchange
 from wavecheck.backends.amdgpu.machine.registers import FIRST_OF_KIND, name_of, number_of, register_set
@@ -45,23 +45,23 @@ def _indices(waves: WaveSet, form: str) -> tuple[int, int]:
     return index * ("s" in form), index * ("d" in form)
 
 
-@binds("([sv])_movrel(s|d|sd|sd_2)_b(32|64)")
-def move_relative(site: Site, unit: str, form: str, bits: str) -> Action:
+@defines("{unit}_movrel{form}_{dwords}", unit="sv", form=("s", "d", "sd", "sd_2"), dwords=WORDS)
+def move_relative(site: Site, unit: str, form: str, dwords: int) -> Action:
     if site.instruction.opcode.extension:
         raise site.unsupported(f"with {site.instruction.opcode.extension}")
     source, target = site.operand("src0"), site.instruction.operands[0]
-    write = WaveSet.write if unit == "s" else WaveSet.write_active
 
     def run(waves: WaveSet) -> None:
         source_index, target_index = _indices(waves, form)
         origin = _shifted_source(source, source_index) if source.kind in FIRST_OF_KIND and source_index else source
-        value = site.reader_of(origin, int(bits) // 32)(waves)
-        write(waves, number_of(_shifted_target(waves, target, target_index) if target_index else target), value)
+        value = site.reader_of(origin, dwords)(waves)
+        write = waves.write if unit == "s" else waves.write_active
+        write(number_of(_shifted_target(waves, target, target_index) if target_index else target), value)
 
     return run
 
 
-@binds("v_swaprel_b32")
+@defines("v_swaprel_b32")
 def swap_relative(site: Site) -> Action:
     def run(waves: WaveSet) -> None:
         pairs = zip((site.operand("src0"), site.operand("vdst")), _indices(waves, "sd_2"), strict=True)
@@ -70,7 +70,7 @@ def swap_relative(site: Site) -> Action:
     return run
 
 
-@binds("s_set_gpr_idx_(on|off|idx|mode)")
+@defines("s_set_gpr_idx_{form}", form=("on", "off", "idx", "mode"))
 def control_indexing(site: Site, form: str) -> Action:
     index = site.reader("src0") if form in ("on", "idx") else None
     slots = (site.instruction.operands[-1].value & 15) << 12 if form in ("on", "mode") else None

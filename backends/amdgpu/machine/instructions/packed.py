@@ -6,36 +6,34 @@ from wavecheck.backends.amdgpu.isa.model import Kind, Operand
 from wavecheck.backends.amdgpu.machine import operands
 from wavecheck.backends.amdgpu.machine.alu import DataType, Definition
 from wavecheck.backends.amdgpu.machine.alu.registry import OPERATIONS
-from wavecheck.backends.amdgpu.machine.binding import Reader, Site, binds
+from wavecheck.backends.amdgpu.machine.binding import Reader, Site, defines
 from wavecheck.backends.amdgpu.machine.instructions.dpp import Permutation
 from wavecheck.backends.amdgpu.machine.wave_set import Action, WaveSet, settled
 
-_DEFAULT_SELECTORS = {"op_sel": 0, "op_sel_hi": 7}  # for v_pk_fmac_f16, which has no such fields
 
-
-def bind_packed(site: Site, operation: Definition) -> Action:
-    assert operation.result
+def bind_packed(site: Site, definition: Definition) -> Action:
+    assert definition.result
     extension = site.instruction.opcode.extension
     if extension == "sdwa":
         raise site.unsupported("with sdwa")
     permutation = Permutation(site) if extension else None
-    low, high = (_half_of_result(site, operation, operation.result, half, permutation) for half in (0, 1))
+    low, high = (_half_of_result(site, definition, definition.result, half, permutation) for half in (0, 1))
     target = site.register("vdst")
     if permutation:
         written = permutation.written
         return settled(lambda waves: waves.write_active(target, low(waves) | high(waves) << 16, written(waves)))
-    if operation.result.bits == 16:
+    if definition.result.bits == 16:
         return lambda waves: waves.write_active(target, low(waves) | high(waves) << 16)
     return _write_both(target, low, high)
 
 
-@binds("v_pk_mov_b32")
+@defines("v_pk_mov_b32")
 def move_pair(site: Site) -> Action:
     words = (_word(site.operand(f"src{index}"), site.modifier("op_sel") >> index & 1) for index in (0, 1))
     return _write_both(site.register("vdst"), *map(site.reader_of, words))
 
 
-@binds("v_mqsad_u32_u8")
+@defines("v_mqsad_u32_u8")
 def sum_masked_differences(site: Site) -> Action:
     """v_msad_u8 at four offsets of the first source, into four registers."""
     window, reference, clamp = site.reader("src0", 2), site.reader("src1"), site.modifier("clamp")
@@ -60,25 +58,24 @@ def _write_both(target: int, low: Reader, high: Reader) -> Action:
 
 
 def _half_of_result(
-    site: Site, operation: Definition, kind: DataType, half: int, permutation: Permutation | None
+    site: Site, definition: Definition, kind: DataType, half: int, permutation: Permutation | None
 ) -> Reader:
-    name = "op_sel_hi" if half else "op_sel"
-    selectors = site.instruction.modifiers.get(name, _DEFAULT_SELECTORS[name])
+    selectors = operands.half_selectors(site, half)
     negations = site.modifier("neg_hi" if half else "neg_lo")
     sources = []
-    for index, (source, (_, operand)) in enumerate(zip(operation.sources, site.instruction.sources, strict=False)):
+    for index, (source, (_, operand)) in enumerate(zip(definition.sources, site.instruction.sources, strict=False)):
         selected, operand = selectors >> index & 1, operand._replace(neg=bool(negations >> index & 1))
-        operand = _word(operand, selected) if source.bits == 32 else operand
+        operand = _word(operand, selected) if source.bits == 32 else operands.as_packed(site, definition, operand)
         if permutation and index == 0:
-            filters = operands.source_filters(site, operation, source, operand, selected)
+            filters = operands.source_filters(site, definition, source, operand, selected)
             sources.append(operands.chain(permutation.reader(site.reader_of(operand)), filters))
         else:
-            sources.append(operands.plain_source(site, operation, source, operand, selected))
+            sources.append(operands.plain_source(site, definition, source, operand, selected))
     extras = {}
-    if "old" in operation.context:
-        extras["old"] = operands.plain_source(site, operation, kind, site.operand("vdst"), half)
+    if "old" in definition.context:
+        extras["old"] = operands.plain_source(site, definition, kind, site.operand("vdst"), half)
     return operands.chain(
-        operands.call(site, operation, sources, extras), operands.result_filters(site, operation, kind)
+        operands.call(site, definition, sources, extras), operands.result_filters(site, definition, kind)
     )
 
 

@@ -13,36 +13,36 @@ from wavecheck.backends.amdgpu.machine.alu.registry import F16
 from wavecheck.backends.amdgpu.machine.binding import Reader, Site
 from wavecheck.backends.amdgpu.machine.instructions.dpp import Permutation
 from wavecheck.backends.amdgpu.machine.lanes import LaneMask
-from wavecheck.backends.amdgpu.machine.operands import SDWA_DWORD, SDWA_FIELDS, Filter, chain, filtered
+from wavecheck.backends.amdgpu.machine.operands import INLINE_REALS, SDWA_DWORD, SDWA_FIELDS, Filter, chain, filtered
 from wavecheck.backends.amdgpu.machine.wave_set import Action, WaveSet, settled
-from wavecheck.backends.simt import floats, masks
-from wavecheck.backends.simt.masks import Array
+from wavecheck.backends.simt import cross_lane, floats
+from wavecheck.backends.simt.terms import Value
 
-Merge = Callable[[Array, Array], Array]  # the destination's new value, from the result's bits and its old value
+Merge = Callable[[Value, Value], Value]  # the destination's new value, from the result's bits and its old value
 
 _SDWA_PAD, _SDWA_SIGN_EXTEND, _SDWA_PRESERVE = range(3)
 _DESTINATION = 3  # its bit of op_sel
-_INLINE_FLOATS = dict(zip(range(240, 249), (0.5, -0.5, 1, -1, 2, -2, 4, -4, 0.5 / np.pi), strict=True))
 
 
-def bind_arithmetic(site: Site, operation: Definition) -> Action:
+def bind_arithmetic(site: Site, definition: Definition) -> Action:
     if site.instruction.opcode.extension.startswith("dpp"):
-        return settled(_bind(site, operation, Permutation(site)))
-    return _bind(site, operation, None)
+        return settled(_bind(site, definition, Permutation(site)))
+    return _bind(site, definition, None)
 
 
-def _bind(site: Site, operation: Definition, permutation: Permutation | None) -> Action:
+def _bind(site: Site, definition: Definition, permutation: Permutation | None) -> Action:
     written = permutation.written if permutation else _executing
-    compute = _computation(site, operation, permutation)
-    if operation.result is None:
-        return _comparison(site, compute, written)
+    compute = _computation(site, definition, permutation)
+    if definition.result is None:
+        targets = [site.register("sdst")] if site.has("sdst") else []
+        return _comparison(targets + [EXEC] * definition.writes_exec, compute, written)
 
-    target, merge = site.register("vdst"), _merge(site, operation)
-    filters = list(operands.result_filters(site, operation, operation.result))
-    if not (operation.sets_flag or merge or permutation):
+    target, merge = site.register("vdst"), _merge(site, definition)
+    filters = list(operands.result_filters(site, definition, definition.result))
+    if not (definition.sets_flag or merge or permutation):
         compute_bits = chain(compute, filters)
         return lambda waves: waves.write_active(target, compute_bits(waves))
-    carry = site.register("sdst") if operation.sets_flag else None
+    carry = site.register("sdst") if definition.sets_flag else None
 
     def run(waves: WaveSet) -> None:
         value, lanes = compute(waves), written(waves)
@@ -60,11 +60,7 @@ def _executing(waves: WaveSet) -> LaneMask:
     return waves.lanes
 
 
-def _comparison(site: Site, compute: Reader, written: Callable[[WaveSet], LaneMask]) -> Action:
-    targets = [site.register(slot) for slot in ("sdst",) if site.has(slot)] + [EXEC] * site.operation.startswith(
-        "v_cmpx"
-    )
-
+def _comparison(targets: list[int], compute: Reader, written: Callable[[WaveSet], LaneMask]) -> Action:
     def run(waves: WaveSet) -> None:
         flags, lanes = compute(waves), written(waves)
         for target in targets:
@@ -73,26 +69,26 @@ def _comparison(site: Site, compute: Reader, written: Callable[[WaveSet], LaneMa
     return run
 
 
-def _computation(site: Site, operation: Definition, permutation: Permutation | None) -> Reader:
+def _computation(site: Site, definition: Definition, permutation: Permutation | None) -> Reader:
     inputs = site.instruction.sources
     values = [operand for slot, operand in inputs if slot.type != model.Type.MASK]
     sources = [
-        _source(site, operation, index, kind, operand, permutation if index == 0 else None)
-        for index, (kind, operand) in enumerate(zip(operation.sources, values, strict=False))
+        _source(site, definition, index, kind, operand, permutation if index == 0 else None)
+        for index, (kind, operand) in enumerate(zip(definition.sources, values, strict=False))
     ]
     extras: dict[str, Reader] = {}
-    if "flag" in operation.context:
+    if "flag" in definition.context:
         mask = next((operand for slot, operand in inputs if slot.type == model.Type.MASK), Operand(Kind.SGPR, VCC))
         extras["flag"] = _flags_reader(site, mask)
-    if operation.result and "old" in operation.context:
+    if definition.result and "old" in definition.context:
         half = _half(site, site.operand("vdst"), _DESTINATION)
-        extras["old"] = operands.plain_source(site, operation, operation.result, site.operand("vdst"), half)
-    return operands.call(site, operation, sources, extras)
+        extras["old"] = operands.plain_source(site, definition, definition.result, site.operand("vdst"), half)
+    return operands.call(site, definition, sources, extras)
 
 
 def _flags_reader(site: Site, mask: Operand) -> Reader:
     if mask.kind != Kind.SGPR or mask.value == NULL:
-        return filtered(site, mask, site.processor.wave_size // 32, [masks.unpack])
+        return filtered(site, mask, site.processor.wave_size // 32, [cross_lane.lane_bit])
     register = mask.value
     return lambda waves: waves.registers.flags(register, waves.lanes)
 
@@ -102,55 +98,62 @@ def _half(site: Site, operand: Operand, index: int) -> int:
 
 
 def _source(
-    site: Site, operation: Definition, index: int, kind: DataType, operand: Operand, permutation: Permutation | None
+    site: Site, definition: Definition, index: int, kind: DataType, operand: Operand, permutation: Permutation | None
 ) -> Reader:
     selector, half = site.instruction.modifiers.get(f"src{index}_sel", SDWA_DWORD), _half(site, operand, index)
+    operand = operands.as_packed(site, definition, operand) if kind.is_pair else operand
     before: list[Filter] = []
     after: list[Filter] = []
     if selector < SDWA_DWORD:
         before.append(partial(operands.extract_field, *SDWA_FIELDS[selector], operand.sext))
-    elif operation.mixed:
+    elif definition.mixed:
         if site.modifier("op_sel_hi") >> index & 1:
             kind, after = F16, [partial(floats.convert, dtype=np.float32)]
-        if operand.kind == Kind.CONSTANT and operand.code in _INLINE_FLOATS:
-            operand = operand._replace(value=int(floats.to_bits(np.array(_INLINE_FLOATS[operand.code], kind.dtype))))
+        if operand.kind == Kind.CONSTANT and operand.code in INLINE_REALS:
+            operand = operand._replace(value=int(floats.to_bits(np.array(INLINE_REALS[operand.code], kind.dtype))))
     elif site.instruction.opcode.encoding == "VOP3P":  # a dot product
-        if kind.name.endswith("x2"):
+        if kind.is_pair:
             before += _arrange_halves(site, index)
         elif kind.is_float:
-            operand = operand._replace(neg=bool(site.modifier("neg_lo") >> index & 1))
+            negate, absolute = (bool(site.modifier(name) >> index & 1) for name in ("neg_lo", "neg_hi"))
+            operand = operand._replace(neg=negate, abs=absolute and definition.absolute_addend)
     elif half and kind.bits == 32 and operand.half is not None:
         before.append(partial(operands.extract_field, 16, 16, False))
     if not (before or after or permutation):
-        return operands.plain_source(site, operation, kind, operand, half)
-    filters = [*before, *operands.source_filters(site, operation, kind, operand, half), *after]
+        return operands.plain_source(site, definition, kind, operand, half)
+    filters = [*before, *operands.source_filters(site, definition, kind, operand, half), *after]
     if permutation:
         return chain(permutation.reader(site.reader_of(operand, operands.dwords_of(kind))), filters)
     return filtered(site, operand, operands.dwords_of(kind), filters)
 
 
 def _arrange_halves(site: Site, index: int) -> list[Filter]:
-    low, high, negate_low, negate_high = (
-        site.modifier(name) >> index & 1 for name in ("op_sel", "op_sel_hi", "neg_lo", "neg_hi")
-    )
-    signs = negate_low << 15 | negate_high << 31
+    low, high = (operands.half_selectors(site, half) >> index & 1 for half in (0, 1))
+    signs = (site.modifier("neg_lo") >> index & 1) << 15 | (site.modifier("neg_hi") >> index & 1) << 31
     if (low, high, signs) == (0, 1, 0):
         return []
     return [lambda word: (word >> 16 * low & 0xFFFF | word >> 16 * high << 16) ^ signs]
 
 
-def _merge(site: Site, operation: Definition) -> Merge | None:
+def _merge(site: Site, definition: Definition) -> Merge | None:
     """How a result that is narrower than its register goes in; None if it replaces the whole."""
     if site.instruction.opcode.extension == "sdwa":
         selector = site.instruction.modifiers.get("dst_sel", SDWA_DWORD)
         return partial(_insert, *SDWA_FIELDS[selector], site.modifier("dst_unused")) if selector < SDWA_DWORD else None
-    keeps_other_half = site.processor.generation >= 10 or "op_sel" in site.instruction.modifiers
-    if not (operation.result and operation.result.bits == 16 and keeps_other_half):
+    if not (definition.result and definition.result.bits == 16 and _keeps_other_half(site, definition)):
         return None
-    half = "_mixhi_" in site.operation if operation.mixed else _half(site, site.operand("vdst"), _DESTINATION)
+    half = definition.high_half if definition.mixed else _half(site, site.operand("vdst"), _DESTINATION)
     return partial(_insert, 16 * half, 16, _SDWA_PRESERVE)
 
 
-def _insert(offset: int, width: int, unused: int, value: Array, old: Array) -> Array:
+def _keeps_other_half(site: Site, definition: Definition) -> bool:
+    """LLVM's GCNSubtarget::zeroesHigh16BitsOfDest."""
+    processor = site.processor
+    if processor.has("16-bit-insts") and not processor.has("zeroes-high-16-bits"):
+        return True
+    return "op_sel" in site.instruction.modifiers or (definition.keeps_half and processor.has("gfx9-insts"))
+
+
+def _insert(offset: int, width: int, unused: int, value: Value, old: Value) -> Value:
     field = operands.extract_field(0, width, unused == _SDWA_SIGN_EXTEND, value) << offset
-    return np.asarray(field | old & ~np.uint32((1 << width) - 1 << offset) if unused == _SDWA_PRESERVE else field)
+    return field | old & ~np.uint32((1 << width) - 1 << offset) if unused == _SDWA_PRESERVE else field
