@@ -230,7 +230,7 @@ def half_selectors(site: Site, half: int) -> int:
 
 
 def as_packed(site: Site, definition: Definition, operand: Operand) -> Operand:
-    """Where an inline constant fills both halves: the RDNA3 manual's dot products, and LLVM's issue 94116."""
+    """Where an inline constant fills both halves, as the RDNA3 manual says for some dot products."""
     is_inline = operand.kind == Kind.CONSTANT and operand.code != LITERAL
     if is_inline and definition.splats_constants and site.processor.has("gfx11-insts"):
         return operand._replace(value=(operand.value & 0xFFFF) * 0x1_0001)

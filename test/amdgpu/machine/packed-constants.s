@@ -6,7 +6,7 @@
 v_mov_b32 v0, 0
 v_mov_b32 v1, 0
 v_mov_b32 v2, 0x3c003c00
-v_pk_fmac_f16 v0, 2.0, v2
+.long 0x780004f4 // v_pk_fmac_f16 v0, 2.0, v2, for which llvm-mc would write a literal on gfx11
 v_dot2c_f32_f16 v1, 2.0, v2
 v_dot2_f32_f16 v4, 2.0, v2, 0
 s_endpgm

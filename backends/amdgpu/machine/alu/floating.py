@@ -55,7 +55,7 @@ def fused_multiply_add(a: Value, b: Value, c: Value, *, mode: FloatMode) -> Valu
 
 
 @family("v_fmac_{}", FLOATS, 2)
-@family("v_pk_fmac_{}", (F16,), 2, splats_constants=True)
+@family("v_pk_fmac_{}", (F16,), 2)
 def fused_accumulate(a: Value, b: Value, *, old: Value, mode: FloatMode) -> Value:
     return fused_multiply_add(a, b, old, mode=mode)
 

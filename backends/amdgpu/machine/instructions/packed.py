@@ -65,7 +65,7 @@ def _half_of_result(
     sources = []
     for index, (source, (_, operand)) in enumerate(zip(definition.sources, site.instruction.sources, strict=False)):
         selected, operand = selectors >> index & 1, operand._replace(neg=bool(negations >> index & 1))
-        operand = _word(operand, selected) if source.bits == 32 else operands.as_packed(site, definition, operand)
+        operand = _word(operand, selected) if source.bits == 32 else operand
         if permutation and index == 0:
             filters = operands.source_filters(site, definition, source, operand, selected)
             sources.append(operands.chain(permutation.reader(site.reader_of(operand)), filters))
