@@ -45,3 +45,13 @@ def blend(words: Array, new: Array, old: Array) -> Array:
     blended: Array = (new ^ old) & words
     blended ^= old
     return blended
+
+
+def to_integer(flags: Array) -> int:
+    """Any number of booleans as the bits of a Python integer."""
+    return int.from_bytes(np.packbits(flags, bitorder="little").tobytes(), "little")
+
+
+def from_integer(bits: int, count: int) -> Array:
+    packed = np.frombuffer(bits.to_bytes(-(-count // 8), "little"), np.uint8)
+    return np.unpackbits(packed, count=count, bitorder="little").view(np.bool_)

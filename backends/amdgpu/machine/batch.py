@@ -8,39 +8,25 @@
 Each wave belongs to a trial. Trials share nothing, and a fault ends only its own.
 """
 
-from collections.abc import Callable
-from functools import partial
-
 import numpy as np
-from numpy.typing import ArrayLike
 
-from wavecheck.backends.amdgpu.isa.model import EXEC, SCC
-from wavecheck.backends.amdgpu.machine.code import Code, Step
-from wavecheck.backends.amdgpu.machine.device import Device
-from wavecheck.backends.amdgpu.machine.in_flight import StoresInFlight
-from wavecheck.backends.amdgpu.machine.mode import DEFAULT_MODE
-from wavecheck.backends.amdgpu.machine.register_file import Registers, split
-from wavecheck.backends.amdgpu.machine.registers import VGPR, Budget, uniform
-from wavecheck.backends.amdgpu.machine.scheduler import Scheduler
-from wavecheck.backends.amdgpu.machine.wave_set import Action, WaveSet
-from wavecheck.backends.simt.faults import Fault
-from wavecheck.backends.simt.garbage import garbage
+from wavecheck.backends.amdgpu.machine.checkers import Checker
+from wavecheck.backends.amdgpu.machine.checkers.lds_in_flight import LoadsIntoLds, StoresInFlight
+from wavecheck.backends.amdgpu.machine.code import Code
+from wavecheck.backends.amdgpu.machine.scheduler import Attachments, Observer, WaveScheduler
+from wavecheck.backends.amdgpu.machine.state import BatchState
+from wavecheck.backends.amdgpu.machine.wave_set import Action, Jump, WaveSet
+from wavecheck.backends.simt.faults import Fault, FaultKind
 from wavecheck.backends.simt.masks import Array
-from wavecheck.backends.simt.memory import Memory, expand
-from wavecheck.backends.simt.races import RaceDetector
-
-DEFAULT_MAX_STEPS = 2_000_000
-
-# Called after each instruction. `changes` has the old value of each register that was written.
-Observer = Callable[[Step, WaveSet, dict[int, Array]], object]
+from wavecheck.backends.simt.memory import Memory
 
 
-class Batch:
-    """`trial_ids` and `groups` number each wave's trial (by default 0) and work-group (by default its trial).
+def leave_code(waves: WaveSet) -> Jump:
+    raise Fault(FaultKind.ILLEGAL, "the wave has left the code")
 
-    An access's owner is its trial in `memory`, its work-group in `lds`, and `wave * wave_size + lane` in
-    `scratch`, whose addresses are private ones. Every register starts as garbage, except that EXEC is full.
-    """
+
+class Batch(BatchState):
+    code: Code
 
     def __init__(
         self,
@@ -53,78 +39,28 @@ class Batch:
         groups: Array | None = None,
         seed: int = 0,
     ) -> None:
-        self.code, self.processor, self.count, self.seed = code, code.processor, waves, seed
-        self.memory, self.lds, self.scratch = memory, lds, scratch
-        self.wave_numbers = np.arange(waves)[:, None]
-        self.trial_ids = uniform(0, np.intp) if trial_ids is None else trial_ids.astype(np.intp).reshape(-1, 1)
-        self.groups = self.trial_ids if groups is None else groups.astype(np.intp).reshape(-1, 1)
-        # Not a method: with no cycle of references, a batch's arrays are freed, and used again, as soon as it is done.
-        self.garbage = partial(_garbage, seed, (waves, self.processor.wave_size))
-        self.registers = Registers(self.garbage)
-        self.registers[EXEC] = uniform(0xFFFF_FFFF)
-        self.registers[EXEC + 1] = uniform(0xFFFF_FFFF if self.processor.wave_size == 64 else 0)
-        self.unshared: dict[int, Array] = {}  # values that only `registers` refers to, and that can change in place
-
-        # What to set before `run`
-        self.mode = DEFAULT_MODE
-        self.budget = Budget()
-        self.max_steps = DEFAULT_MAX_STEPS
+        super().__init__(code, waves, memory, lds, scratch, trial_ids, groups, seed)
         self.hooks: dict[int, Action] = {}  # each runs before the instruction at its address; a jump skips that
-        self.outside: Action | None = None  # runs in place of an instruction, at any address that is not in the code
+        self.outside: Action = leave_code  # runs in place of an instruction, at any address that is not in the code
         self.observer: Observer | None = None
-        self.races: RaceDetector | None = None  # for LDS
+        self.checkers: list[Checker] = [LoadsIntoLds()]
         self.stores_in_flight: StoresInFlight | None = StoresInFlight()  # None if barriers need not order LDS
-        self.device: Device | None = None  # for GDS and GWS, which only a batch with one trial can have
-        self.heartbeat: Callable[[], object] | None = None  # called now and then, while the batch runs
-        self.keeps_registers = True  # False if nobody will look at those of a wave that has ended
-        self.resumes_halted_waves = False
-        self.describe: Callable[[int], str] = "wave {}".format
+        self._scheduler: WaveScheduler | None = None
 
-        # What `run` leaves
-        self.faults: dict[int, Fault] = {}  # by trial
-        self.executed = np.zeros(waves, np.int64)  # instructions, by wave
-        self.waves: WaveSet | None = None  # the one that is running, for a `Memory` that wants to know its `pc`
-        self.forbidden = 0  # the set of registers beyond the budget
-        self.clock = 0
-        self.may_spin = False  # a wave has run an instruction with which it could wait for another work-group
-
-    def set(self, register: int, values: ArrayLike, dwords: int = 1) -> None:
-        """Give a register, or a pair, one value, one for each wave, or `[wave, lane]`. The array is not copied."""
-        array = np.asarray(values, np.bool_ if register == SCC else np.uint32 if dwords == 1 else np.uint64)
-        array = array if array.ndim == 2 else array.reshape(-1, 1)
-        self.registers.update(enumerate(split(array) if dwords == 2 else [array], register))
-
-    def get(self, register: int) -> Array:
-        """`[wave]` for an SGPR and `[wave, lane]` for a VGPR; not to be written to."""
-        if register >= VGPR:
-            return expand(self.registers[register], (self.count, self.processor.wave_size))
-        return expand(self.registers[register], (self.count, 1))[:, 0]
-
-    def update(self, register: int, rows: Array, value: Array) -> None:
-        """Change a register in some waves."""
-        old = self.registers[register]
-        if old.size == 1 == value.size and old.item() == value.item():
-            return
-        if old is not self.unshared.get(register) or value.shape[1] > old.shape[1]:
-            new = np.empty((self.count, max(old.shape[1], value.shape[1])), old.dtype)
-            new[...] = old
-            old = self.registers[register] = self.unshared[register] = new
-        old[rows] = value
+    @property
+    def waves(self) -> WaveSet | None:
+        """Those that are running, for a `Memory` that wants to know their `pc` or their latest access."""
+        return self._scheduler.running if self._scheduler else None
 
     def run(self, entry: int) -> None:
         """Run until every wave has ended or lost its trial. An instruction that we lack raises `Unsupported`."""
         self.forbidden = self.budget.beyond(self.processor)
-        with np.errstate(all="ignore"):
-            Scheduler(self).run(entry)
-            if self.keeps_registers:
+        checkers = [*self.checkers, *filter(None, [self.stores_in_flight])]
+        attachments = Attachments(self.hooks, self.outside, self.observer, checkers)
+        self._scheduler = WaveScheduler(self, self.code, attachments, entry)
+        self._scheduler.run()
+        if self.keeps_registers:
+            with np.errstate(all="ignore"):
                 self.registers.spell_out()
         self.unshared.clear()
-        self.waves = None
-
-
-def _garbage(seed: int, shape: tuple[int, int], register: int) -> Array:
-    """What a register holds if it is neither set nor written."""
-    if register >= VGPR:
-        return garbage(seed, register, shape[0] * shape[1]).reshape(shape)
-    words = garbage(seed, register, shape[0])[:, None]
-    return (words & 1).astype(np.bool_) if register == SCC else words
+        self._scheduler = None

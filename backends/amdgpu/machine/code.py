@@ -1,22 +1,26 @@
-"""A loaded image's instructions, each decoded and bound the first time that a wave gets to it."""
+"""A loaded image's basic blocks, each decoded and bound the first time that a wave gets to it."""
 
+import re
+from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import lru_cache, partial
 
-from wavecheck.backends.amdgpu.isa.instruction_set import instruction_set
 from wavecheck.backends.amdgpu.isa.model import Instruction
 from wavecheck.backends.amdgpu.machine.binding import Site
 from wavecheck.backends.amdgpu.machine.instructions import bind
-from wavecheck.backends.amdgpu.machine.scoreboard import Queue
-from wavecheck.backends.amdgpu.machine.usage import Usage, hears_other_groups, usage_of
-from wavecheck.backends.amdgpu.machine.wave_set import Action, Jump, WaveSet, run_foreign
+from wavecheck.backends.amdgpu.machine.listing import Listing
+from wavecheck.backends.amdgpu.machine.scoreboard import SILENT, Operation, Queue
+from wavecheck.backends.amdgpu.machine.usage import Usage, usage_of
+from wavecheck.backends.amdgpu.machine.wave_set import Action, Jump, WaveSet
 from wavecheck.backends.amdgpu.processors import Processor
 from wavecheck.backends.errors import Unsupported
 from wavecheck.backends.mc.link import Image
 from wavecheck.backends.simt.faults import Fault, FaultKind
 
-_LONGEST_INSTRUCTION = 12
+LONGEST_BLOCK = 128
 _MOST_REMEMBERED = 1 << 14
+_BRANCHES = re.compile(r"s_c?branch(?!_[gi]_fork|_join)")
+_ENDS_BLOCK = re.compile(r"s_(c?branch|setpc|swappc|call|endpgm|barrier|trap|setreg|set_gpr_idx|(round|denorm)_mode)")
 
 _Bound = tuple[Instruction, Action, Usage]
 
@@ -25,63 +29,65 @@ _Bound = tuple[Instruction, Action, Usage]
 class Step:
     address: int
     next: int
-    instruction: Instruction | None  # None where there is no valid one
+    instruction: Instruction | None  # None where there is none that we can run
     run: Action
-    reads: int = 0  # sets of registers
-    writes: int = 0
-    touches: int = 0
-    ordered_after: Queue = Queue.NONE  # earlier loads in these queues write their results before it does
+    usage: Usage
+    touches: int = 0  # the set of registers that it reads or writes
+    operations: tuple[tuple[Queue, Operation], ...] = ()  # for the scoreboard
+    is_event: bool = False  # for checkers
 
 
-class Code:
+class Code(Listing):
     """It holds no state of any run, so batches can share one."""
 
     def __init__(self, processor: Processor, image: Image) -> None:
-        self.processor, self.image = processor, image
-        self._isa = instruction_set(processor)
-        self._steps: dict[int, _Steps] = {}
+        super().__init__(processor, image)
+        self._blocks: dict[tuple[int, int], list[Step]] = {}
+        self._leaders: set[int] = set()  # addresses at which blocks begin
 
-    def steps(self, mode: int) -> dict[int, Step]:
-        """By address, as bound for a value of MODE."""
-        if mode not in self._steps:
-            self._steps[mode] = _Steps(self, mode)
-        return self._steps[mode]
+    def block(self, address: int, mode: int) -> list[Step]:
+        """The instructions from an address up to the next branch or target of one, as bound for a value of MODE.
 
-    def fetch(self, address: int) -> bytes:
-        """Enough bytes for the instruction at an address; none if that is not in the code."""
-        segment = self.image.segment_at(address)
-        if segment is None or not segment.executable:
-            return b""
-        start = address - segment.address
-        return bytes(segment.data[start : start + _LONGEST_INSTRUCTION])
+        It is empty outside the code. A loop's header is found late, and stays part of the block before it too.
+        """
+        steps = self._blocks.get((address, mode))
+        if steps is None:
+            steps = self._blocks[address, mode] = []
+            while len(steps) < LONGEST_BLOCK and not (steps and address in self._leaders) and self.fetch(address):
+                steps.append(step := self._step(address, mode))
+                address, instruction = step.next, step.instruction
+                if instruction is None or _ENDS_BLOCK.match(instruction.opcode.operation):
+                    if instruction and _BRANCHES.match(instruction.opcode.operation):
+                        self._leaders.add(address + 4 * ((instruction.operands[0].value + 0x8000 & 0xFFFF) - 0x8000))
+                    break
+        return steps
 
-    def text(self, address: int) -> str:
-        """The instruction at an address, as in `saxpy+0x1c: s_endpgm`."""
-        instruction = self._isa.decode(self.fetch(address))
-        return self.image.label(address) + (f": {self._isa.format(instruction)}" if instruction else "")
+    def split_at(self, addresses: Iterable[int]) -> None:
+        """Have no block run past these addresses."""
+        if not self._leaders.issuperset(addresses):
+            self._leaders.update(addresses)
+            self._blocks.clear()
 
-    def cite(self, address: int) -> str:
-        """The instruction at an address, for the middle of a sentence."""
-        instruction, place = self._isa.decode(self.fetch(address)), self.image.place_of(address)
-        where = f"line {place.line}" if place else self.image.label(address)
-        return f"`{self._isa.format(instruction)}` ({where})" if instruction else where
-
-    def make_step(self, address: int, mode: int) -> Step:
-        data = self.fetch(address)
-        if not data:
-            return Step(address, address, None, _leave_code)
+    def _step(self, address: int, mode: int) -> Step:
         try:
-            bound = self._bind(data, mode) if address % 4 == 0 else None
+            bound = self._bind(self.fetch(address), mode) if address % 4 == 0 else None
         except Unsupported as error:
-            raise Unsupported(error.message, self.image.place_of(address)) from None
+            return Step(address, address, None, partial(_refuse, error.message), Usage())
         if bound is None:
-            return Step(address, address, None, _reject_word)
-        instruction, run, (reads, writes, ordered_after) = bound
-        return Step(address, address + instruction.size, instruction, run, reads, writes, reads | writes, ordered_after)
+            return Step(address, address, None, _reject_word, Usage())
+        instruction, run, usage = bound
+        step = Step(address, address + instruction.size, instruction, run, usage, usage.reads | usage.writes)
+        if usage.is_event:
+            step.is_event = True
+            step.operations = tuple(
+                (queue, Operation(writes, address, reads) if writes or reads else SILENT)
+                for queue, writes, reads in usage.issues
+            )
+        return step
 
     def _bind(self, data: bytes, mode: int) -> _Bound | None:
         known = _bound_instructions(self.processor, mode)
-        if found := known.get(data[:4]) or known.get(data[:8]) or known.get(data):
+        if found := known.get(data[:4]) or known.get(data[:8]) or known.get(data[:12]):
             return found
         instruction = self._isa.decode(data)
         if instruction is None:
@@ -89,20 +95,8 @@ class Code:
         if len(known) > _MOST_REMEMBERED:
             known.clear()
         action = bind(Site(self.processor, mode, instruction))
-        if hears_other_groups(instruction):
-            action = partial(_listen, action)
         bound = known[data[: instruction.size]] = instruction, action, usage_of(instruction, self.processor)
         return bound
-
-
-class _Steps(dict[int, Step]):
-    def __init__(self, code: Code, mode: int) -> None:
-        super().__init__()
-        self._code, self._mode = code, mode
-
-    def __missing__(self, address: int) -> Step:
-        step = self[address] = self._code.make_step(address, self._mode)
-        return step
 
 
 @lru_cache(maxsize=16)
@@ -111,15 +105,8 @@ def _bound_instructions(processor: Processor, mode: int) -> dict[bytes, _Bound]:
     return {}
 
 
-def _listen(action: Action, waves: WaveSet) -> Jump:
-    waves.batch.may_spin = True
-    return action(waves)
-
-
-def _leave_code(waves: WaveSet) -> Jump:
-    if waves.batch.outside is None:
-        raise Fault(FaultKind.ILLEGAL, "the wave has left the code")
-    return run_foreign(waves.batch.outside, waves)
+def _refuse(reason: str, waves: WaveSet) -> Jump:
+    raise Unsupported(reason, waves.batch.code.image.place_of(waves.pc))
 
 
 def _reject_word(waves: WaveSet) -> Jump:

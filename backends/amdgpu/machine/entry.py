@@ -65,8 +65,8 @@ def place_waves(group_ids: Sequence[Array], block: Dimensions, wave_size: int) -
 
 def register_budget(processor: Processor, descriptor: KernelDescriptor) -> Budget:
     unified = processor.has("gfx90a-insts")
-    vgprs = (descriptor.granulated_workitem_vgpr_count + 1) * (8 if unified or processor.wave_size == 32 else 4)
-    sgprs = (descriptor.granulated_wavefront_sgpr_count + 1) * 8 if processor.generation < 10 else 106
+    vgprs = (descriptor.granulated_workitem_vgpr_count + 1) * processor.vgpr_encoding_granule
+    sgprs = (descriptor.granulated_wavefront_sgpr_count + 1) * 8 if processor.sgpr_file else processor.addressable_sgprs
     if not unified:
         return Budget(sgprs, vgprs, vgprs)
     first_agpr = (descriptor.granulated_accum_offset + 1) * 4
@@ -117,7 +117,7 @@ def _set_user_sgprs(batch: Batch, descriptor: KernelDescriptor, pointers: Pointe
     offset_and_size = size << 32 | layout.SCRATCH_BASE & 0xFFFF_FFFF
     values = pointers._asdict() | {
         "private_segment_buffer": sum(word << 32 * index for index, word in enumerate(buffer)),
-        "flat_scratch_init": offset_and_size if batch.processor.generation == 8 else layout.SCRATCH_BASE,
+        "flat_scratch_init": layout.SCRATCH_BASE if batch.processor.has("flat-scratch-is-pointer") else offset_and_size,
         "private_segment_size": size,
     }
     words = [

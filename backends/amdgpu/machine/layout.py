@@ -18,12 +18,12 @@ ADD_THREAD_ID = 1 << 23  # in word 3 of a buffer descriptor
 
 def scratch_descriptor(processor: Processor, base: int = WAVE_SCRATCH) -> tuple[int, int, int, int]:
     """The buffer descriptor of a wave's scratch, as a callee finds it in s[0:3]."""
-    swizzled = 1 << (30 if processor.generation >= 11 else 31)
+    swizzled = 1 << (30 if processor.has("gfx11-insts") else 31)
     index_stride = (3 if processor.wave_size == 64 else 2) << 21
-    element_size = 1 << 19 if processor.generation == 8 else 0
+    element_size = 1 << 19 if processor.has("swizzle-element-size") else 0
     return base & 0xFFFF_FFFF, base >> 32 | swizzled, 0xFFFF_FFFF, ADD_THREAD_ID | index_stride | element_size
 
 
 def flat_scratch_value(processor: Processor, size: int = 0) -> int:
     """What FLAT_SCRATCH must hold for a wave to reach its scratch, with `size` bytes for each lane."""
-    return (WAVE_SCRATCH & 0xFFFF_FFFF) >> 8 << 32 | size if processor.generation == 8 else WAVE_SCRATCH
+    return WAVE_SCRATCH if processor.has("flat-scratch-is-pointer") else (WAVE_SCRATCH & 0xFFFF_FFFF) >> 8 << 32 | size

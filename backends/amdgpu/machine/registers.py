@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from wavecheck.backends.amdgpu.isa.model import EXEC, FLAT_SCRATCH, M0, SCC, TTMP, VCC, XNACK_MASK, Kind, Operand
+from wavecheck.backends.amdgpu.isa.model import EXEC, M0, SCC, TTMP, VCC, XNACK_MASK, Kind, Operand
 from wavecheck.backends.amdgpu.processors import Processor
 from wavecheck.backends.simt.masks import Array
 
@@ -22,7 +22,7 @@ def number_of(operand: Operand) -> int:
 
 
 def flat_scratch(processor: Processor) -> int:
-    return HIDDEN_FLAT_SCRATCH if processor.generation >= 10 else FLAT_SCRATCH
+    return processor.flat_scratch_sgpr or HIDDEN_FLAT_SCRATCH
 
 
 def name_of(register: int, processor: Processor) -> str:
@@ -30,7 +30,7 @@ def name_of(register: int, processor: Processor) -> str:
         return f"v{register - VGPR}" if register < AGPR else f"a{register - AGPR}"
     if register < processor.addressable_sgprs:
         return f"s{register}"
-    first_ttmp = TTMP + 4 * (processor.generation == 8)
+    first_ttmp = M0 - processor.ttmps
     if first_ttmp <= register < M0:
         return f"ttmp{register - first_ttmp}"
     pairs = {VCC: "vcc", EXEC: "exec", XNACK_MASK: "xnack_mask", TTMP: "tba", TTMP + 2: "tma"}

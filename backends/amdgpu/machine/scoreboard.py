@@ -2,77 +2,116 @@
 
 The machine completes every access at once. A scoreboard only records what hardware would not have
 promised yet. It is immutable, so waves with the same history share one, and the check costs nothing per lane.
+The rules are those of LLVM's SIInsertWaitcnts.cpp.
 """
 
-from enum import IntFlag
+from collections.abc import Collection, Iterator, Mapping
+from enum import IntEnum
 from typing import NamedTuple
 
-from wavecheck.backends.amdgpu.machine.in_flight import LdsAccess
+from wavecheck.backends.amdgpu.machine.access import MemoryAccess
+from wavecheck.backends.amdgpu.processors import Counter, Event, Processor
 
-_LONGEST_QUEUE = 63  # hardware stalls rather than let a counter overflow
+NO_WAIT = 63  # hardware stalls rather than let a counter overflow, so no queue is longer
 
 
-class Queue(IntFlag):
-    NONE = 0
-    VECTOR = 1  # vmcnt; in order
-    LDS = 2  # lgkmcnt; in order
-    SCALAR = 4  # lgkmcnt; in any order
+class Queue(IntEnum):
+    """The operations in one queue end in order, except in SCALAR. Queues that share a counter overtake each other."""
+
+    LOAD = 0
+    STORE = 1
+    SAMPLE = 2
+    BVH = 3
+    LDS = 4
+    GDS = 5
+    SCALAR = 6
+    EXPORT = 7
+    STORE_DATA = 8  # on gfx6, a store that has yet to read its data
+    GDS_DATA = 9  # likewise, everywhere
+
+
+_EVENTS: tuple[Event, ...] = ("load", "store", "sample", "bvh", "lds", "gds", "smem", "export", "export", "export")
+_ENDS_WITH = {Queue.STORE_DATA: Queue.STORE, Queue.GDS_DATA: Queue.GDS}
+
+Limits = tuple[int, ...]  # by queue: how many operations a wait may leave outstanding
+EVERYTHING: Limits = (0,) * len(Queue)
+
+
+def counter_of(processor: Processor, queue: Queue) -> Counter:
+    return processor.counter_for(_EVENTS[queue])
+
+
+def queue_on(processor: Processor, queue: Queue) -> Queue:
+    """Vector memory operations that share the counter of loads share their queue."""
+    return Queue.LOAD if counter_of(processor, queue) == counter_of(processor, Queue.LOAD) else queue
+
+
+def limits_of(processor: Processor, counts: Mapping[str, int]) -> Limits:
+    """What a wait for some counters, by name, means for each queue."""
+    limits = []
+    for queue in Queue:
+        counter = counter_of(processor, queue)
+        count = counts.get(counter.name, counter.limit)
+        if queue in _ENDS_WITH and limits[_ENDS_WITH[queue]] == 0:
+            count = 0
+        limits.append(NO_WAIT if count >= counter.limit or (count and queue is Queue.SCALAR) else count)
+    return tuple(limits)
+
+
+def spell_wait(processor: Processor, queue: Queue, count: int = 0) -> str:
+    name = counter_of(processor, queue).name
+    if processor.has("split-counters"):
+        return f"s_wait_{name} {count}"
+    return f"s_waitcnt_{name} null, {count}" if name == "vscnt" else f"s_waitcnt {name}({count})"
 
 
 class Operation(NamedTuple):
-    registers: int  # the set that it will write
-    address: int  # of its instruction
-    lds_stores: tuple[LdsAccess, ...] = ()
+    writes: int = 0  # the set of registers that it will write
+    address: int = 0  # of its instruction
+    reads: int = 0  # those that it has yet to read
+    lds_stores: tuple[MemoryAccess, ...] = ()
 
 
-_SILENT = Operation(0, 0)
+SILENT = Operation()  # nothing depends on it but the counter
 
 
 class Scoreboard(NamedTuple):
-    vector: tuple[Operation, ...] = ()
-    lds: tuple[Operation, ...] = ()
-    scalar: tuple[Operation, ...] = ()
-    busy: int = 0  # all the registers that are yet to be written
+    queues: tuple[tuple[Operation, ...], ...] = ((),) * len(Queue)
+    busy: int = 0  # all the registers that are yet to be written or read
 
     def issue(self, queue: Queue, operation: Operation) -> "Scoreboard":
-        vector, lds, scalar, busy = self
-        if queue is Queue.SCALAR:
-            scalar = scalar if operation in scalar else (*scalar, operation)
-        elif queue is Queue.LDS:
-            lds = _append(lds, operation)
-        else:
-            vector = _append(vector, operation)
-        return Scoreboard(vector, lds, scalar, busy | operation.registers)
+        queues, earlier = list(self.queues), self.queues[queue]
+        if operation in earlier if queue is Queue.SCALAR else operation is SILENT and earlier == (SILENT,):
+            return self
+        queues[queue] = (*earlier, operation) if queue is Queue.SCALAR else (*earlier[1 - NO_WAIT :], operation)
+        return Scoreboard(tuple(queues), self.busy | operation.writes | operation.reads)
 
-    def wait(self, vmcnt: int, lgkmcnt: int) -> "Scoreboard":
-        """What may be left once at most so many operations are outstanding."""
-        if not (vmcnt and self.vector) and not (lgkmcnt and (self.lds or self.scalar)):
-            return IDLE
-        vector = self.vector[-vmcnt:] if vmcnt else ()
-        lds, scalar = (self.lds[-lgkmcnt:], self.scalar) if lgkmcnt else ((), ())
-        busy = 0
-        for operation in vector + lds + scalar:
-            busy |= operation.registers
-        return Scoreboard(vector, lds, scalar, busy) if busy or lds else IDLE
+    def wait(self, limits: Limits) -> "Scoreboard":
+        queues, busy = list(self.queues), 0
+        for queue, operations in enumerate(queues):
+            if operations:
+                if limits[queue] != NO_WAIT:
+                    operations = queues[queue] = operations[-limits[queue] :] if limits[queue] else ()
+                for operation in operations:
+                    busy |= operation.writes | operation.reads
+        return Scoreboard(tuple(queues), busy) if any(queues) else IDLE
 
-    def conflict(self, reads: int, writes: int, ordered_after: Queue) -> tuple[int, Operation, str] | None:
-        """The registers that an instruction may not touch yet, the operation in the way, and the wait that it needs."""
-        for queue, operations in ((Queue.VECTOR, self.vector), (Queue.LDS, self.lds), (Queue.SCALAR, self.scalar)):
-            touched = reads if queue & ordered_after else reads | writes
-            for later, operation in enumerate(reversed(operations)):
-                if operation.registers & touched:
-                    count = 0 if queue is Queue.SCALAR else later
-                    counter = "vmcnt" if queue is Queue.VECTOR else "lgkmcnt"
-                    return operation.registers & touched, operation, f"s_waitcnt {counter}({count})"
+    def outstanding(self) -> Iterator[tuple[Queue, Operation, int]]:
+        """Each operation, with its queue and the largest count that waits for it."""
+        for queue in Queue:
+            for later, operation in enumerate(reversed(self.queues[queue])):
+                yield queue, operation, 0 if queue is Queue.SCALAR else later
+
+    def conflict(self, reads: int, writes: int, follows: Collection[Queue]) -> tuple[int, Queue, Operation, int] | None:
+        """Registers that an instruction may not touch yet, and the entry of `outstanding` that is in the way.
+
+        Earlier operations in the queues that it `follows` write their results before it does.
+        """
+        for queue, operation, count in self.outstanding():
+            touched = reads if queue in follows else reads | writes
+            if registers := operation.writes & touched | operation.reads & writes:
+                return registers, queue, operation, count
         return None
 
 
 IDLE = Scoreboard()
-
-
-def _append(queue: tuple[Operation, ...], operation: Operation) -> tuple[Operation, ...]:
-    if not operation.registers and not operation.lds_stores:
-        if not queue:
-            return queue  # it matters only as something that follows a load
-        operation = _SILENT
-    return (*queue[1 - _LONGEST_QUEUE :], operation)

@@ -5,19 +5,19 @@ from collections.abc import Callable
 import numpy as np
 
 from wavecheck.backends.amdgpu.isa.model import SCC
-from wavecheck.backends.amdgpu.machine.batch import Batch
+from wavecheck.backends.amdgpu.machine.access import MemoryAccess
 from wavecheck.backends.amdgpu.machine.code import Step
-from wavecheck.backends.amdgpu.machine.instructions.transfer import Stored
 from wavecheck.backends.amdgpu.machine.registers import name_of
+from wavecheck.backends.amdgpu.machine.state import BatchState
 from wavecheck.backends.amdgpu.machine.wave_set import WaveSet
 from wavecheck.backends.simt.display import format_lanes
 from wavecheck.backends.simt.masks import Array
-from wavecheck.backends.simt.memory import expand
+from wavecheck.backends.simt.memory import AccessKind, expand
 
 _EFFECTS_COLUMN = 64
 
 
-def show_register(batch: Batch, register: int, values: Array, wave: int) -> str:
+def show_register(batch: BatchState, register: int, values: Array, wave: int) -> str:
     """One wave's value of a register. A lane that still holds its garbage shows as `?`."""
     if register == SCC:
         return str(int(values.item()))
@@ -43,18 +43,19 @@ class Tracer:
                 effects.append(
                     f"{name_of(register, batch.processor)} = {show_register(batch, register, new, self._wave)}"
                 )
-        effects += filter(None, (_show_store(waves, store, row) for store in waves.stores))
+        effects += filter(None, (_show_store(access, row) for access in waves.accesses))
         if step.address not in self._texts:
             self._texts[step.address] = batch.code.text(step.address)
         text = self._texts[step.address]
         self._show(f"{text:<{_EFFECTS_COLUMN}} ; {', '.join(effects)}" if effects else text)
 
 
-def _show_store(waves: WaveSet, store: Stored, row: int) -> str:
-    (memory, _, addresses, lanes), batch = store.target, waves.batch
-    active = expand(lanes.active, lanes.shape)[row]
-    if not active.any():
+def _show_store(access: MemoryAccess, row: int) -> str:
+    lanes = access.lanes
+    if not (access.values and lanes and (active := expand(lanes.active, lanes.shape)[row]).any()):
         return ""
-    places, *values = (format_lanes(expand(each, lanes.shape)[row], active) for each in (addresses, *store.values))
-    space = "lds" if memory is batch.lds else "scratch" if memory is batch.scratch else "global"
-    return f"{space}({places}) {'updated with' if store.is_atomic else '='} {' : '.join(values)}"
+    arrays = (access.addresses, *access.values)
+    places, *values = (format_lanes(expand(each, lanes.shape)[row], active) for each in arrays)
+    return (
+        f"{access.segment}({places}) {'updated with' if access.kind is AccessKind.ATOMIC else '='} {' : '.join(values)}"
+    )

@@ -1,49 +1,128 @@
-"""What an instruction uses, for the checks on waits, on the register budget and on endless loops."""
+"""What an instruction uses and what it counts in, for the checks on waits, registers and endless loops."""
 
 import re
+from collections.abc import Iterator
 from typing import NamedTuple
 
-from wavecheck.backends.amdgpu.isa.model import NULL, VCC, Instruction
+from wavecheck.backends.amdgpu.isa.counters import unpack_waitcnt
+from wavecheck.backends.amdgpu.isa.model import EXEC, NULL, VCC, Instruction, Kind
+from wavecheck.backends.amdgpu.isa.units import Unit, unit_of
 from wavecheck.backends.amdgpu.machine.registers import FIRST_OF_KIND, number_of, register_set
-from wavecheck.backends.amdgpu.machine.scoreboard import Queue
+from wavecheck.backends.amdgpu.machine.scoreboard import EVERYTHING, Limits, Queue, limits_of, queue_on
 from wavecheck.backends.amdgpu.processors import Processor
 
-_ORDERED_AFTER = {
-    "DS": Queue.LDS,
-    "FLAT": Queue.VECTOR | Queue.LDS,
-    **dict.fromkeys(("GLOBAL", "SCRATCH", "MUBUF", "MTBUF"), Queue.VECTOR),
-}
 _READS_VCC = ("v_div_fmas", "s_cbranch_vcc")
-_INVALIDATES = re.compile(r"(buffer|s_dcache|s_gl1)_(?!gl0)\w*inv")
+_WRITES_EXEC = re.compile(r"saveexec|wrexec|v_cmpx")
+_INVALIDATES = re.compile(r"(buffer|global|s_dcache|s_gl1)_(?!gl0)\w*inv")
 _MOVES_A_HALF = re.compile(r"(byte|short|[ui]8|u16)_d16|_store_(byte|short)|ds_write_b(8|16)")
+_WAITS = re.compile(r"s_wait(?:cnt)?_(\w+?cnt)(_dscnt)?")
+_UNCOUNTED = re.compile(r"ds_nop|buffer_gl[01]_inv|s_(buffer_)?prefetch")
+_EXEC = register_set(EXEC, 2)
+
+
+class Issue(NamedTuple):
+    queue: Queue
+    writes: int = 0
+    reads: int = 0  # the registers that it reads only later
 
 
 class Usage(NamedTuple):
-    reads: int
-    writes: int
-    ordered_after: Queue
-
-
-def hears_other_groups(instruction: Instruction) -> bool:
-    """Whether it is a way to wait for another work-group. A plain load may hit a stale cache for ever."""
-    coherent = any(map(instruction.modifiers.get, ("glc", "slc", "scc", "dlc", "gds")))
-    return coherent or bool(_INVALIDATES.match(instruction.opcode.operation))
+    reads: int = 0  # sets of registers
+    writes: int = 0
+    follows: tuple[Queue, ...] = ()  # earlier loads in these queues write their results before it does
+    issues: tuple[Issue, ...] = ()
+    waits: Limits | None = None
+    is_flat: bool = False  # then its addresses say which of its two issues are real
+    is_event: bool = False  # it accesses memory, controls a cache, waits or is a barrier
+    polls: bool = False  # it is a way to wait for another work-group. A plain load may hit a stale cache for ever
 
 
 def usage_of(instruction: Instruction, processor: Processor) -> Usage:
-    opcode = instruction.opcode
-    data_half = int(opcode.operation.endswith("_hi")) if _MOVES_A_HALF.search(opcode.operation) else None
-    reads = register_set(VCC, processor.wave_size // 32) if opcode.operation.startswith(_READS_VCC) else 0
-    writes = 0
-    for slot, operand in zip(opcode.slots, instruction.operands, strict=True):
+    opcode, modifiers = instruction.opcode, instruction.modifiers
+    reads, writes = _registers(instruction, processor)
+    unit, follows = unit_of(opcode), tuple[Queue, ...]()
+    issues = tuple(_issues(instruction, processor, reads, writes))
+    if unit is Unit.LDS or (unit is Unit.VMEM and processor.has("vmem-write-vgpr-in-order")):
+        follows = tuple(issue.queue for issue in issues if issue.writes)
+    if processor.has("true16"):  # a load of one half may put back the old value of the other (D16Writes32BitVgpr)
+        halves = (1 << 2 * -(-writes.bit_length() // 2)) // 3
+        writes = ((writes | writes >> 1) & halves) * 3
+    is_coherent = any(map(modifiers.get, ("glc", "slc", "scc", "dlc", "gds", "scope", "th")))
+    polls = is_coherent or bool(_INVALIDATES.match(opcode.operation))
+    waits, is_flat = _waits(instruction, processor), opcode.operation.startswith("flat_")
+    is_event = bool(issues or waits) or unit in Unit.SMEM | Unit.VMEM or opcode.operation.startswith("s_barrier")
+    return Usage(reads, writes, follows, issues, waits, is_flat, is_event, polls)
+
+
+def _registers(instruction: Instruction, processor: Processor) -> tuple[int, int]:
+    operation = instruction.opcode.operation
+    data_half = int(operation.endswith("_hi")) if _MOVES_A_HALF.search(operation) else None
+    reads = register_set(VCC, processor.wave_size // 32) if operation.startswith(_READS_VCC) else 0
+    writes = _EXEC if _WRITES_EXEC.search(operation) else 0
+    for slot, operand in zip(instruction.opcode.slots, instruction.operands, strict=True):
         if operand.kind in FIRST_OF_KIND and number_of(operand) != NULL:
-            half = data_half if data_half is not None and slot.name in ("vdst", "vdata", "data0") else operand.half
+            is_data = slot.name in ("vdst", "vdata", "data0")
+            half = operand.half or data_half if data_half is not None and is_data else operand.half
             registers = register_set(number_of(operand), operand.dwords, half)
             if slot.is_destination:
                 writes |= registers
             else:
                 reads |= registers
+            if slot.name in ("vdata", "sdata") and _returns_in_place(instruction):
+                writes |= register_set(number_of(operand), operand.dwords // (1 + ("cmpswap" in operation)))
     if instruction.dual:
-        other = usage_of(instruction.dual, processor)
-        reads, writes = reads | other.reads, writes | other.writes
-    return Usage(reads, writes, _ORDERED_AFTER.get(opcode.encoding, Queue.NONE))
+        more_reads, more_writes = _registers(instruction.dual, processor)
+        return reads | more_reads, writes | more_writes
+    return reads, writes
+
+
+def _returns_in_place(instruction: Instruction) -> bool:
+    returns = instruction.modifiers.get("glc") or instruction.modifiers.get("th", 0) & 1
+    return bool(returns) and "_atomic_" in instruction.opcode.operation and not instruction.destinations
+
+
+def _issues(instruction: Instruction, processor: Processor, reads: int, writes: int) -> Iterator[Issue]:
+    operation, unit = instruction.opcode.operation, unit_of(instruction.opcode)
+    vgprs = reads & -register_set(FIRST_OF_KIND[Kind.VGPR], half=0)
+    if _UNCOUNTED.match(operation):
+        return
+    if unit is Unit.SMEM or operation.startswith(("s_sendmsg_rtn", "s_get_barrier_state")):
+        yield from [Issue(Queue.SCALAR, writes)] * bool(writes)
+    elif unit is Unit.LDS and instruction.modifiers.get("gds"):
+        yield from (Issue(Queue.GDS, writes), Issue(Queue.GDS_DATA, reads=vgprs | _EXEC))
+    elif unit is Unit.LDS:
+        yield Issue(Queue.LDS, writes)
+    elif unit is Unit.EXPORT:
+        yield Issue(Queue.EXPORT, reads=vgprs | _EXEC)
+    elif unit is Unit.LDS_DIRECT:
+        yield Issue(Queue.EXPORT, writes)
+    elif unit is Unit.VMEM:
+        yield Issue(queue_on(processor, _vector_queue(operation, writes)), writes)
+        if operation.startswith("flat_"):
+            yield Issue(Queue.LDS, writes)
+        data = instruction.operand("vdata") if "_store" in operation or writes else None
+        if data and not processor.has("ci-insts"):  # GCNSubtarget.h, `vmemWriteNeedsExpWaitcnt`
+            yield Issue(Queue.STORE_DATA, reads=register_set(number_of(data), data.dwords))
+
+
+def _vector_queue(operation: str, writes: int) -> Queue:
+    if operation.startswith(("image_sample", "image_gather", "image_get_lod", "image_msaa_load")):
+        return Queue.SAMPLE
+    if operation.startswith("image_bvh"):
+        return Queue.BVH
+    return Queue.LOAD if writes or "_load" in operation or operation == "global_inv" else Queue.STORE
+
+
+def _waits(instruction: Instruction, processor: Processor) -> Limits | None:
+    operation, operand = instruction.opcode.operation, instruction.operand("simm16")
+    if operation == "s_wait_idle" or (operation == "s_barrier" and processor.has("auto-waitcnt-before-barrier")):
+        return EVERYTHING
+    if operation == "s_waitcnt" and operand:
+        if processor.has("split-counters"):  # it is left as another name for s_wait_idle
+            return EVERYTHING
+        return limits_of(processor, unpack_waitcnt(processor, operand.value))
+    if operand and (match := _WAITS.fullmatch(operation)):
+        counts = {match[1]: operand.value >> 8, "dscnt": operand.value} if match[2] else {match[1]: operand.value}
+        limits = {counter.name: counter.limit for counter in processor.counters}
+        return limits_of(processor, {name: count & limits[name] for name, count in counts.items()})
+    return None

@@ -4,29 +4,21 @@ Most instructions cannot see a lane that is off, so a write takes all lanes and 
 puts the inactive lanes back, once for each register: when EXEC changes, or before anything else looks at them.
 """
 
-from __future__ import annotations
-
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import partial
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
 from wavecheck.backends.amdgpu.isa.model import EXEC, NULL
-from wavecheck.backends.amdgpu.machine.in_flight import LdsAccess
+from wavecheck.backends.amdgpu.machine.access import MemoryAccess, Segment
 from wavecheck.backends.amdgpu.machine.lanes import LaneMask
 from wavecheck.backends.amdgpu.machine.register_file import Condition, Flag, Registers, split
 from wavecheck.backends.amdgpu.machine.registers import VGPR
-from wavecheck.backends.amdgpu.machine.scoreboard import IDLE, Operation, Queue, Scoreboard
+from wavecheck.backends.amdgpu.machine.scoreboard import EVERYTHING, IDLE, Limits, Operation, Queue, Scoreboard
+from wavecheck.backends.amdgpu.machine.state import BatchState, Scoreboards
 from wavecheck.backends.simt.masks import Array, collapse
-
-if TYPE_CHECKING:
-    from wavecheck.backends.amdgpu.machine.batch import Batch
-    from wavecheck.backends.amdgpu.machine.instructions.transfer import Stored
-
-Scoreboards = list[
-    tuple[Scoreboard, int]
-]  # some waves of a batch: a bit for each, beside the scoreboard that they share
+from wavecheck.backends.simt.memory import AccessKind, Memory
 
 
 class Fork(NamedTuple):
@@ -54,7 +46,7 @@ class NotUniform(Exception):
 class WaveSet:
     """All the waves of a batch, or those in `rows`. Then it works on copies, made as needed, until `commit`."""
 
-    def __init__(self, batch: Batch, rows: Array | None = None) -> None:
+    def __init__(self, batch: BatchState, rows: Array | None = None) -> None:
         self.batch, self.rows = batch, rows
         self.numbers = batch.wave_numbers if rows is None else rows[:, None]  # `[wave, 1]`
         self.shape = (len(self.numbers), batch.processor.wave_size)
@@ -66,7 +58,7 @@ class WaveSet:
         self.mode = 0
         self.scoreboards: Scoreboards = []
         self.guarded = 0  # the set of registers that need a closer look: awaited, or beyond the budget
-        self.stores: list[Stored] = []  # those of the latest instruction, while the batch has an observer
+        self.accesses: list[MemoryAccess] = []  # those of the instruction that is running
         self._lanes: LaneMask | None = None
         self._items: Array | None = None
         self._unsettled: dict[int, Array] = {}  # the values whose inactive lanes are the true ones
@@ -165,22 +157,41 @@ class WaveSet:
                 registers[register] = blend(registers[register], old)
             self._unsettled.clear()
 
-    # Outstanding memory operations
+    # Memory
 
-    def issue(self, queue: Queue, registers: int = 0, lds_stores: tuple[LdsAccess, ...] = ()) -> None:
-        if not registers and not lds_stores and self.scoreboards[0][0] is IDLE and len(self.scoreboards) == 1:
-            return
-        operation = Operation(registers, self.pc, lds_stores)
-        self.scoreboards = [(board.issue(queue, operation), members) for board, members in self.scoreboards]
-        self.guarded |= registers
+    def record(
+        self,
+        kind: AccessKind,
+        memory: Memory,
+        addresses: Array,
+        lanes: LaneMask | None,
+        size: int,
+        values: Sequence[Array] = (),
+    ) -> None:
+        """An instruction reports each access just before it makes it. A scalar one has no `lanes`."""
+        batch = self.batch
+        if memory is batch.memory:
+            segment = Segment.GLOBAL
+        else:
+            segment = (
+                Segment.LDS if memory is batch.lds else Segment.SCRATCH if memory is batch.scratch else Segment.GDS
+            )
+        self.accesses.append(MemoryAccess(kind, segment, self.numbers, lanes, addresses, size, values))
 
-    def wait(self, vmcnt: int = 0, lgkmcnt: int = 0) -> None:
-        """As s_waitcnt does. By default, for everything."""
+    def issue(self, queue: Queue, operation: Operation, members: int | None = None) -> None:
+        """Have an operation outstanding, in all our waves or in a set of them."""
+        boards, others = self.scoreboards, []
+        if members is not None:
+            boards, others = only(boards, members), only(boards, ~members)
+        self.scoreboards = [(board.issue(queue, operation), each) for board, each in boards] + others
+        self.guarded |= operation.writes | operation.reads
+
+    def wait(self, limits: Limits = EVERYTHING) -> None:
         if len(self.scoreboards) > 1 or self.scoreboards[0][0] is not IDLE:
-            self.regroup([(board.wait(vmcnt, lgkmcnt), members) for board, members in self.scoreboards])
+            self.regroup([(board.wait(limits), members) for board, members in self.scoreboards])
 
     def regroup(self, boards: Scoreboards) -> None:
-        """Become `boards`, with equal scoreboards merged."""
+        """Take these scoreboards, with equal ones merged."""
         if len(boards) > 1:
             merged: dict[Scoreboard, int] = {}
             for board, members in boards:
@@ -189,6 +200,10 @@ class WaveSet:
         self.scoreboards, self.guarded = boards, self.batch.forbidden
         for board, _ in boards:
             self.guarded |= board.busy
+
+
+def only(boards: Scoreboards, members: int) -> Scoreboards:
+    return [(board, each & members) for board, each in boards if each & members]
 
 
 def _rows_of(values: Array, rows: Array) -> Array:

@@ -12,7 +12,7 @@ import numpy as np
 from wavecheck.backends.ptx.syntax.constants import WARP_SIZE
 from wavecheck.backends.ptx.types import Value
 from wavecheck.backends.simt.faults import Fault, FaultKind
-from wavecheck.backends.simt.masks import Array
+from wavecheck.backends.simt.masks import Array, to_integer
 from wavecheck.backends.simt.memory import expand, flatten
 
 T = TypeVar("T")
@@ -27,10 +27,6 @@ class _lazy(Generic[T]):
     def __get__(self, owner: object, _: type) -> T:
         value = owner.__dict__[self._compute.__name__] = self._compute(owner)
         return value
-
-
-def _as_integer(bits: Array) -> int:
-    return int.from_bytes(np.packbits(bits, bitorder="little").tobytes(), "little")
 
 
 class LaneLayout:
@@ -84,7 +80,7 @@ class LaneLayout:
     def warp_ends(self) -> int:
         """A bit for each lane, set for the last of each warp."""
         warps = self.warps.ravel()
-        return _as_integer(warps[1:] != warps[:-1]) | 1 << self.size - 1
+        return to_integer(warps[1:] != warps[:-1]) | 1 << self.size - 1
 
 
 class Subset(LaneLayout):
@@ -223,5 +219,5 @@ class ActiveMask:
         if self.mask is None:
             return ends.bit_count()
         # Adding ones carries any active lane up into the last bit of its warp.
-        active, others = _as_integer(expand(self.mask, self.lanes.shape)), ends ^ (1 << self.lanes.size) - 1
+        active, others = to_integer(expand(self.mask, self.lanes.shape)), ends ^ (1 << self.lanes.size) - 1
         return (((active & others) + others | active) & ends).bit_count()

@@ -2,17 +2,14 @@
 
 import numpy as np
 
-from wavecheck.backends.amdgpu.isa.counters import unpack_waitcnt, waitcnt_limits
 from wavecheck.backends.amdgpu.isa.model import EXEC, NULL, VCC
 from wavecheck.backends.amdgpu.machine import layout, mode
 from wavecheck.backends.amdgpu.machine.binding import Reader, Site, binds
 from wavecheck.backends.amdgpu.machine.registers import HIDDEN_FLAT_SCRATCH, TRAP_STATUS, uniform
-from wavecheck.backends.amdgpu.machine.scoreboard import Queue
 from wavecheck.backends.amdgpu.machine.wave_set import BARRIER, END, Action, Fork, Jump, WaveSet
 from wavecheck.backends.simt.faults import Fault, FaultKind
 from wavecheck.backends.simt.masks import Array
 
-_NO_WAIT = 1 << 16
 _DEBUG_TRAP = 3
 _HARDWARE_MODE, _HARDWARE_MEMORY_BASES = 1, 15
 _HARDWARE_IDS = (4, 23, 24)
@@ -24,18 +21,13 @@ _MEMORY_BASES = layout.SHARED_APERTURE >> 48 << 16 | layout.PRIVATE_APERTURE >> 
 
 @binds(
     r"(?:s_(?:nop|sleep|wakeup|setprio|version|clause|delay_alu|inst_prefetch|set_inst_prefetch_distance|icache_inv"
-    r"|(?:inc|dec)perflevel|ttracedata\w*|waitcnt_(?:depctr|expcnt|vscnt)|wait_event|cbranch_cdbg\w+|sendmsg"
-    r"|dcache_\w+|gl1_inv|atc_probe\w*)|v_(?:nop|clrexcp|pipeflush)|ds_nop|buffer_gl[01]_inv)"
+    r"|(?:inc|dec)perflevel|ttracedata\w*|wait\w+|cbranch_cdbg\w+|sendmsg"
+    r"|dcache_\w+|gl1_inv|atc_probe\w*)|v_(?:nop|clrexcp|pipeflush)|ds_nop"
+    r"|buffer_(?:gl[01]_inv|wbinvl1\w*|inv|invl2|wbl2)|global_(?:inv|wb|wbinv))"
 )
 def do_nothing(site: Site) -> Action:
-    """Hints, cache control, and what only a debugger or the host would notice."""
+    """Hints, and what only a debugger or the host would notice. Waits and cache control matter only to checkers."""
     return lambda waves: None
-
-
-@binds(r"buffer_(?:wbinvl1\w*|inv|invl2|wbl2)")
-def control_caches(site: Site) -> Action:
-    """There are no caches, but these count as accesses."""
-    return lambda waves: waves.issue(Queue.VECTOR)
 
 
 @binds(r"s_endpgm\w*")
@@ -116,21 +108,6 @@ def jump_and_link(site: Site, form: str) -> Action:
     return run
 
 
-@binds("s_waitcnt(?:_(vmcnt|lgkmcnt))?")
-def wait(site: Site, counter: str | None) -> Action:
-    immediate, limits = site.operand("simm16").value, waitcnt_limits(site.processor)
-    counts = {counter: immediate & limits[counter]} if counter else unpack_waitcnt(site.processor, immediate)
-    vmcnt, lgkmcnt = (
-        counts[name] if counts.get(name, _NO_WAIT) < limits[name] else _NO_WAIT for name in ("vmcnt", "lgkmcnt")
-    )
-    return lambda waves: waves.wait(vmcnt, lgkmcnt)
-
-
-@binds("s_wait_idle")
-def wait_for_all(site: Site) -> Action:
-    return lambda waves: waves.wait()
-
-
 def _clock(waves: WaveSet) -> Array:
     """It rises with every reading, so that a loop which waits for time to pass ends."""
     waves.batch.clock += 64
@@ -141,13 +118,7 @@ def _clock(waves: WaveSet) -> Array:
 def ask_the_system(site: Site, question: str) -> Action:
     """Of the messages, one asks for the time and the others for ids, which are arbitrary."""
     target, dtype = site.register("sdst"), np.uint32 if question.endswith("b32") else np.uint64
-    written = site.register_set("sdst")
-
-    def run(waves: WaveSet) -> None:
-        waves.write(target, _clock(waves).astype(dtype))
-        waves.issue(Queue.SCALAR, written)
-
-    return run
+    return lambda waves: waves.write(target, _clock(waves).astype(dtype))
 
 
 def _hardware_field(site: Site) -> tuple[int, int, int]:

@@ -6,7 +6,6 @@ import numpy as np
 
 from wavecheck.backends.amdgpu.machine.binding import Reader, Site, defines
 from wavecheck.backends.amdgpu.machine.lanes import LaneMask
-from wavecheck.backends.amdgpu.machine.scoreboard import Queue
 from wavecheck.backends.amdgpu.machine.wave_set import Action, WaveSet
 from wavecheck.backends.simt.cross_lane import lane_numbers, read_lane, scatter, shuffle
 from wavecheck.backends.simt.terms import Value
@@ -29,11 +28,9 @@ def read_first_lane(site: Site) -> Action:
 def write_lane(site: Site) -> Action:
     source, lane, target = site.reader("src0"), site.reader("src1"), site.register("vdst")
     numbers, last = lane_numbers(site.processor.wave_size), site.processor.wave_size - 1
-
-    def run(waves: WaveSet) -> None:
-        waves.write(target, np.where(numbers == lane(waves) & last, source(waves), waves.registers[target]))
-
-    return run
+    return lambda waves: waves.write(
+        target, np.where(numbers == lane(waves) & last, source(waves), waves.registers[target])
+    )
 
 
 @defines("v_swap_b32")
@@ -108,13 +105,8 @@ def swap_wave_halves(site: Site) -> Action:
 
 
 def _through_lds_unit(site: Site, permute: Reader) -> Action:
-    target, written = site.register("vdst"), site.register_set("vdst")
-
-    def run(waves: WaveSet) -> None:
-        waves.write_active(target, permute(waves))
-        waves.issue(Queue.LDS, written)
-
-    return run
+    target = site.register("vdst")
+    return lambda waves: waves.write_active(target, permute(waves))
 
 
 def _from_active_lanes(waves: WaveSet, values: Value, lanes: Value) -> Value:

@@ -8,7 +8,6 @@ import numpy as np
 from wavecheck.backends.amdgpu.isa.model import M0
 from wavecheck.backends.amdgpu.machine.binding import Reader, Site, binds
 from wavecheck.backends.amdgpu.machine.device import Device
-from wavecheck.backends.amdgpu.machine.in_flight import LdsAccess
 from wavecheck.backends.amdgpu.machine.instructions.cross_lane import from_lanes
 from wavecheck.backends.amdgpu.machine.instructions.transfer import (
     ATOMICS,
@@ -18,44 +17,17 @@ from wavecheck.backends.amdgpu.machine.instructions.transfer import (
     plain_transfer,
 )
 from wavecheck.backends.amdgpu.machine.registers import uniform
-from wavecheck.backends.amdgpu.machine.scoreboard import Queue
 from wavecheck.backends.amdgpu.machine.wave_set import Action, WaveSet
 from wavecheck.backends.simt.faults import Fault, FaultKind
 from wavecheck.backends.simt.masks import Array
-from wavecheck.backends.simt.memory import AccessKind, expand
+from wavecheck.backends.simt.memory import AccessKind
 
 _KINDS = {"read": AccessKind.LOAD, "write": AccessKind.STORE}
 _ATOMIC_NAMES = {"write": "swap", "wrxchg": "swap", "cmpst": "cmpswap", "cmpstore": "cmpswap"}
 
 
-def check_order(waves: WaveSet, transfer: Transfer, target: Target) -> LdsAccess | None:
-    """Look for races with other waves. For a store, return what the scoreboard should remember of it."""
-    batch, lanes, size = waves.batch, target.lanes, transfer.size * transfer.count
-    if batch.races and not lanes.empty:
-        addresses = lanes.take(expand(target.addresses, lanes.shape))
-        try:
-            batch.races.record(
-                transfer.kind, lanes.take(waves.groups), lanes.take(waves.numbers), addresses, size, waves.pc
-            )
-        except Fault as error:
-            raise Fault(error.kind, error.message, *lanes.locate(error.index or 0, addresses.shape)) from None
-    if transfer.kind is not AccessKind.LOAD:
-        return LdsAccess(lanes, waves.numbers, waves.groups, target.addresses, size)
-    if batch.stores_in_flight:
-        early = batch.stores_in_flight.overtaken_by(
-            LdsAccess(lanes, waves.numbers, waves.groups, target.addresses, size)
-        )
-        if early:
-            index, store = early
-            message = (
-                f"another wave passed the barrier with no s_waitcnt for {batch.code.cite(store)}, which this reads"
-            )
-            raise Fault(FaultKind.WAIT, message, *lanes.locate(index, lanes.shape))
-    return None
-
-
 def _check_m0(waves: WaveSet, addresses: Array, size: int) -> None:
-    """On gfx8, M0 is a limit too."""
+    """Before gfx9, M0 is a limit too."""
     limit = waves.registers[M0]
     if limit.size > 1 or limit.item() != 0xFFFF_FFFF:
         beyond = waves.lanes.where(addresses.astype(np.uint64) + size > limit)
@@ -79,33 +51,28 @@ def _in_gds(site: Site, waves: WaveSet, offsets: Array) -> Target:
 
 def _bind_accesses(site: Site, parts: Sequence[tuple[Transfer, int]], base: Reader | None = None) -> Action:
     """Each part is a transfer and its offset from the address."""
-    read_base, limited = base or site.reader("addr"), site.processor.generation == 8
+    read_base, limited = base or site.reader("addr"), site.processor.has("lds-requires-m0-init")
     offsets = [(transfer, np.uint32(offset)) for transfer, offset in parts]
-    written = sum(transfer.written for transfer, _ in parts)
 
     def run_in_gds(waves: WaveSet) -> None:
         start = read_base(waves)
         for transfer, offset in offsets:
             transfer.run(waves, [_in_gds(site, waves, start + offset)])
-        waves.issue(Queue.LDS, written)
 
     def run(waves: WaveSet) -> None:
         start, lanes, memory = read_base(waves), waves.lanes, waves.batch.lds
-        results, stores = [], []
+        results = []
         for transfer, offset in offsets:
             target = Target(memory, waves.groups, start + offset if offset else start, lanes)
             if limited:
                 _check_m0(waves, target.addresses, transfer.size * transfer.count)
-            whole = transfer.load_all_lanes(target)
+            whole = transfer.load_all_lanes(waves, target)
             results.append((transfer, whole, [] if whole else transfer.perform(waves, target)))
-            if store := check_order(waves, transfer, target):
-                stores.append(store)
         for transfer, whole, taken in results:
             if whole:
                 transfer.deliver_active(waves, whole)
             else:
                 transfer.deliver(waves, lanes, taken)
-        waves.issue(Queue.LDS, written, tuple(stores))
 
     return run_in_gds if site.modifier("gds") else run
 
@@ -188,6 +155,5 @@ def count_lanes(site: Site, direction: str) -> Action:
         in_lds = Target(waves.batch.lds, waves.groups, (waves.registers[M0] & 0xFFFF) + offset, lanes)
         transfer.run(waves, [_in_gds(site, waves, offset) if site.modifier("gds") else in_lds])
         waves.write_active(register, from_lanes(waves.registers[register], lanes.first))
-        waves.issue(Queue.LDS, site.register_set("vdst"))
 
     return run

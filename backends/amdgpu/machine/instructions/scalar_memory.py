@@ -6,12 +6,11 @@ from wavecheck.backends.amdgpu.isa.model import Kind
 from wavecheck.backends.amdgpu.machine.binding import Reader, Site, binds
 from wavecheck.backends.amdgpu.machine.instructions.transfer import atomic_transfer
 from wavecheck.backends.amdgpu.machine.registers import uniform
-from wavecheck.backends.amdgpu.machine.scoreboard import Queue
 from wavecheck.backends.amdgpu.machine.wave_set import Action, WaveSet
 from wavecheck.backends.simt import atomics
 from wavecheck.backends.simt.faults import Fault
 from wavecheck.backends.simt.masks import Array
-from wavecheck.backends.simt.memory import expand
+from wavecheck.backends.simt.memory import AccessKind, expand
 
 _DWORD_ALIGNED = ~np.uint64(3)
 
@@ -32,24 +31,20 @@ def _address(site: Site, is_buffer: bool) -> Reader:
     return lambda waves: (waves.read_pair(base) + offset(waves)) & _DWORD_ALIGNED
 
 
-def _fault(error: Fault) -> Fault:
-    return Fault(error.kind, error.message, error.index)
-
-
 @binds(r"s_load_dword(?:x(\d+))?")
 def load(site: Site, dwords: str | None) -> Action:
     address, count = _address(site, is_buffer=False), int(dwords or 1)
-    target, written = site.register("sdst"), site.register_set("sdst")
+    target = site.register("sdst")
 
     def run(waves: WaveSet) -> None:
         addresses = address(waves)
+        waves.record(AccessKind.LOAD, waves.batch.memory, addresses, None, 4 * count)
         try:
             words = waves.batch.memory.load(waves.trial_ids, addresses, 4, count)
         except Fault as error:
             words = _load_overhanging(waves, addresses, count, error)
         for register, word in enumerate(words, target):
             waves.write(register, word)
-        waves.issue(Queue.SCALAR, written)
 
     return run
 
@@ -79,7 +74,7 @@ def _load_overhanging(waves: WaveSet, addresses: Array, count: int, error: Fault
 def load_from_buffer(site: Site, dwords: str | None) -> Action:
     """Dwords past the end of the buffer read as zero."""
     address, count = _address(site, is_buffer=True), int(dwords or 1)
-    target, written = site.register("sdst"), site.register_set("sdst")
+    target = site.register("sdst")
     steps = np.arange(0, 4 * count, 4, dtype=np.uint64)
     is_inside = _in_buffer(site, steps + 1)
 
@@ -95,7 +90,6 @@ def load_from_buffer(site: Site, dwords: str | None) -> Action:
                 raise Fault(error.kind, error.message, int(inside.nonzero()[0][error.index or 0])) from None
         for index in range(count):
             waves.write(target + index, words[:, index : index + 1])
-        waves.issue(Queue.SCALAR, written)
 
     return run
 
@@ -119,11 +113,9 @@ def store(site: Site, buffer: str | None, dwords: str | None) -> Action:
     def run(waves: WaveSet) -> None:
         inside = sum(waves.same(is_inside(waves)) for is_inside in ranges) if buffer else count
         words = [waves.registers[first + index] for index in range(inside)]
-        try:
-            if words:
-                waves.batch.memory.store(waves.trial_ids, expand(address(waves), waves.numbers.shape), words)
-        except Fault as error:
-            raise _fault(error) from None
+        if words:
+            waves.record(AccessKind.STORE, waves.batch.memory, address(waves), None, 4 * inside, words)
+            waves.batch.memory.store(waves.trial_ids, expand(address(waves), waves.numbers.shape), words)
 
     return run
 
@@ -137,13 +129,10 @@ def update(site: Site, buffer: str | None, name: str, wide: str | None) -> Actio
         assert transfer.atomic
         addresses, operands = expand(address(waves), waves.numbers.shape), [read(waves) for read in transfer.data]
         old = np.zeros_like(operands[0])
-        try:
-            if not buffer or waves.same(_in_buffer(site, size)(waves)):
-                old = atomics.apply(waves.batch.memory, waves.trial_ids, addresses, transfer.atomic, operands)
-        except Fault as error:
-            raise _fault(error) from None
+        if not buffer or waves.same(_in_buffer(site, size)(waves)):
+            waves.record(AccessKind.ATOMIC, waves.batch.memory, addresses, None, size, operands)
+            old = atomics.apply(waves.batch.memory, waves.trial_ids, addresses, transfer.atomic, operands)
         if site.modifier("glc"):
             waves.write(data, old)
-            waves.issue(Queue.SCALAR, transfer.written)
 
     return run

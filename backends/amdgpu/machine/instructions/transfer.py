@@ -10,7 +10,6 @@ import numpy as np
 from wavecheck.backends.amdgpu.machine.binding import Reader, Site
 from wavecheck.backends.amdgpu.machine.lanes import LaneMask
 from wavecheck.backends.amdgpu.machine.register_file import join, split
-from wavecheck.backends.amdgpu.machine.registers import register_set
 from wavecheck.backends.amdgpu.machine.wave_set import WaveSet
 from wavecheck.backends.simt import atomics, floats
 from wavecheck.backends.simt.atomics import Atomic
@@ -32,14 +31,6 @@ class Target(NamedTuple):
     lanes: LaneMask
 
 
-class Stored(NamedTuple):
-    """What an instruction wrote to memory, for an observer."""
-
-    target: Target
-    values: list[Array]
-    is_atomic: bool
-
-
 @dataclass(frozen=True)
 class Transfer:
     kind: AccessKind
@@ -48,7 +39,6 @@ class Transfer:
     data: Sequence[Reader] = ()  # each element of a store, or each operand of an atomic
     atomic: Atomic | None = None
     destination: int | None = None  # the first register that gets the result
-    written: int = 0  # and the set of them
     signed: bool = False
     half: int | None = None  # of the register, for a d16 load
 
@@ -57,10 +47,9 @@ class Transfer:
         memory, owners, addresses, lanes = target
         if lanes.empty:
             return []
-        owners, addresses = lanes.take(owners), lanes.take(addresses)
-        data = [lanes.take(read(waves)) for read in self.data]
-        if data and waves.batch.observer:
-            waves.stores.append(Stored(target, [read(waves) for read in self.data], self.atomic is not None))
+        values = [read(waves) for read in self.data]
+        waves.record(self.kind, memory, addresses, lanes, self.size * self.count, values)
+        owners, addresses, data = lanes.take(owners), lanes.take(addresses), [lanes.take(each) for each in values]
         if self.atomic:
             addresses = expand(addresses, lanes.shape if lanes.full else lanes.indices.shape)
         try:
@@ -77,18 +66,21 @@ class Transfer:
 
     def complete(self, waves: WaveSet, target: Target) -> None:
         """As `run`, for one target whose lanes are those of EXEC."""
-        values = self.load_all_lanes(target)
+        values = self.load_all_lanes(waves, target)
         if values is None:
             self.deliver(waves, target.lanes, self.perform(waves, target))
         else:
             self.deliver_active(waves, values)
 
-    def load_all_lanes(self, target: Target) -> list[Array] | None:
+    def load_all_lanes(self, waves: WaveSet, target: Target) -> list[Array] | None:
         """Inactive lanes often hold valid addresses too, and then it is quicker not to leave them out."""
         memory, owners, addresses, lanes = target
         if self.kind is not AccessKind.LOAD or self.half is not None or not isinstance(memory, _PLAIN_MEMORIES):
             return None
-        return None if not lanes.full and lanes.sparse else memory.try_load(owners, addresses, self.size, self.count)
+        values = None if not lanes.full and lanes.sparse else memory.try_load(owners, addresses, self.size, self.count)
+        if values:
+            waves.record(self.kind, memory, addresses, lanes, self.size * self.count)
+        return values
 
     def deliver_active(self, waves: WaveSet, values: list[Array]) -> None:
         """Write what `load_all_lanes` gave."""
@@ -147,8 +139,7 @@ def load_transfer(site: Site, width: str, first: int, half: int | None = None) -
     sign, narrow, dwords, letter, bits = match.groups()
     total = int(bits) // 8 if bits else {"byte": 1, "short": 2}[narrow] if narrow else 4 * int(dwords or 1)
     size, count, signed = min(total, 4), max(total // 4, 1), sign == "s" or letter == "i"
-    written = register_set(first, count, half)
-    return Transfer(AccessKind.LOAD, size, count, destination=first, written=written, signed=signed, half=half)
+    return Transfer(AccessKind.LOAD, size, count, destination=first, signed=signed, half=half)
 
 
 def _store_data(register: int, size: int, half: int) -> Reader:
@@ -161,9 +152,8 @@ def atomic_transfer(site: Site, name: str, size: int, operands: Sequence[int], d
     """`operands` are the first registers of each, in the order that the entry of `ATOMICS` takes them."""
     if name not in ATOMICS:
         raise site.unsupported()
-    written = 0 if destination is None else register_set(destination, size // 4)
     data = [_atomic_data(register, size) for register in operands]
-    return Transfer(AccessKind.ATOMIC, size, 1, data, ATOMICS[name], destination, written)
+    return Transfer(AccessKind.ATOMIC, size, 1, data, ATOMICS[name], destination)
 
 
 def _atomic_data(register: int, size: int) -> Reader:

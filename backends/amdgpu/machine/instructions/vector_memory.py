@@ -8,7 +8,6 @@ import numpy as np
 from wavecheck.backends.amdgpu.isa.model import M0
 from wavecheck.backends.amdgpu.machine import layout
 from wavecheck.backends.amdgpu.machine.binding import Reader, Site, binds
-from wavecheck.backends.amdgpu.machine.instructions.lds import check_order
 from wavecheck.backends.amdgpu.machine.instructions.transfer import (
     Target,
     Transfer,
@@ -18,7 +17,6 @@ from wavecheck.backends.amdgpu.machine.instructions.transfer import (
 )
 from wavecheck.backends.amdgpu.machine.lanes import LaneMask
 from wavecheck.backends.amdgpu.machine.registers import TRAP_STATUS, flat_scratch, uniform
-from wavecheck.backends.amdgpu.machine.scoreboard import Queue
 from wavecheck.backends.amdgpu.machine.wave_set import Action, WaveSet
 from wavecheck.backends.simt.faults import Fault, FaultKind
 from wavecheck.backends.simt.masks import Array
@@ -46,7 +44,6 @@ def _then_into_lds(site: Site, load: Action) -> Action:
         load(waves)
         target = Target(waves.batch.lds, waves.groups, (waves.registers[M0] & 0xFFFF) + places, waves.lanes)
         store.perform(waves, target)
-        check_order(waves, store, target)
         waves.settle()
         waves.registers.pop(_STAGING, None)
 
@@ -68,19 +65,8 @@ def _transfer(site: Site, action: str, rest: str) -> Transfer:
     return atomic_transfer(site, _FLOAT_ATOMICS.get(name, name), size, operands, destination)
 
 
-def _counts_in_vmcnt(site: Site, transfer: Transfer) -> bool:
-    return transfer.destination is not None or not site.processor.has("vscnt")
-
-
-def _in_one_space(site: Site, transfer: Transfer, addressing: Addressing) -> Action:
-    counts = _counts_in_vmcnt(site, transfer)
-
-    def run(waves: WaveSet) -> None:
-        transfer.complete(waves, addressing(waves))
-        if counts:
-            waves.issue(Queue.VECTOR, transfer.written)
-
-    return run
+def _in_one_space(transfer: Transfer, addressing: Addressing) -> Action:
+    return lambda waves: transfer.complete(waves, addressing(waves))
 
 
 def _plus(read: Reader, offset: int, dtype: type[np.unsignedinteger]) -> Reader:
@@ -101,7 +87,7 @@ def global_access(site: Site, action: str, rest: str) -> Action:
         addresses = base(waves) + index(waves) if index else base(waves)
         return Target(waves.batch.memory, waves.trial_ids, addresses, waves.lanes)
 
-    return _then_into_lds(site, _in_one_space(site, _transfer(site, action, rest), addressing))
+    return _then_into_lds(site, _in_one_space(_transfer(site, action, rest), addressing))
 
 
 @binds(r"scratch_(load|store)_(\w+)")
@@ -113,12 +99,12 @@ def scratch_access(site: Site, action: str, rest: str) -> Action:
     def addressing(waves: WaveSet) -> Target:
         return _through_flat_scratch(waves, reduce(np.add, [read(waves) for read in reversed(parts)]), waves.lanes)
 
-    return _then_into_lds(site, _in_one_space(site, _transfer(site, action, rest), addressing))
+    return _then_into_lds(site, _in_one_space(_transfer(site, action, rest), addressing))
 
 
 def _through_flat_scratch(waves: WaveSet, addresses: Array, lanes: LaneMask) -> Target:
     processor = waves.batch.processor
-    size_bits = 32 if processor.generation == 8 else 0
+    size_bits = 0 if processor.has("flat-scratch-is-pointer") else 32
     held, right = waves.read_pair(flat_scratch(processor)), layout.flat_scratch_value(processor) >> size_bits
     is_right = held.size == 1 and held.item() >> size_bits == right
     if not is_right and not (failing := lanes.where(held >> size_bits != right)).empty:
@@ -131,38 +117,27 @@ def _through_flat_scratch(waves: WaveSet, addresses: Array, lanes: LaneMask) -> 
 def flat_access(site: Site, action: str, rest: str) -> Action:
     """The register alone picks the space, before the offset is added."""
     transfer, pointer, offset = _transfer(site, action, rest), site.register("vaddr"), site.modifier("offset")
-    full_address, counts = _plus(site.reader("vaddr", 2), offset, np.uint64), _counts_in_vmcnt(site, transfer)
+    full_address = _plus(site.reader("vaddr", 2), offset, np.uint64)
     segment_address = _plus(site.reader("vaddr"), offset, np.uint32)
 
-    def route(waves: WaveSet) -> tuple[Target | None, list[Target]]:
-        """The accesses to LDS, if any, and the others."""
+    def route(waves: WaveSet) -> list[Target]:
         batch, lanes, high = waves.batch, waves.lanes, waves.registers[pointer + 1]
         if lanes.empty or lanes.take(high).max() < _SHARED:
-            return None, [Target(batch.memory, waves.trial_ids, full_address(waves), lanes)]
+            return [Target(batch.memory, waves.trial_ids, full_address(waves), lanes)]
         shared, private = high == _SHARED, high == _PRIVATE
-        others = [
+        return [
+            Target(batch.lds, waves.groups, segment_address(waves), lanes.where(shared)),
             Target(batch.memory, waves.trial_ids, full_address(waves), lanes.where(~(shared | private))),
             _through_flat_scratch(waves, segment_address(waves), lanes.where(private)),
         ]
-        lds = Target(batch.lds, waves.groups, segment_address(waves), lanes.where(shared))
-        return None if lds.lanes.empty else lds, [target for target in others if not target.lanes.empty]
 
-    def run(waves: WaveSet) -> None:
-        lds, others = route(waves)
-        transfer.run(waves, [lds, *others] if lds else others)
-        store = check_order(waves, transfer, lds) if lds else None
-        waves.issue(Queue.LDS, transfer.written if lds else 0, (store,) if store else ())
-        if counts:
-            waves.issue(Queue.VECTOR, transfer.written if others else 0)
-
-    return run
+    return lambda waves: transfer.run(waves, route(waves))
 
 
 @binds(r"buffer_(load|store|atomic)_(\w+)")
 def buffer_access(site: Site, action: str, rest: str) -> Action:
     transfer, buffer = _transfer(site, action, rest), _BufferOperands(site)
-    to_scratch = _in_one_space(site, transfer, buffer.in_scratch)
-    counts = _counts_in_vmcnt(site, transfer)
+    to_scratch = _in_one_space(transfer, buffer.in_scratch)
 
     def run(waves: WaveSet) -> None:
         flags = waves.registers[buffer.descriptor + 3]
@@ -170,8 +145,6 @@ def buffer_access(site: Site, action: str, rest: str) -> Action:
             to_scratch(waves)
         else:
             _access_in_range(waves, transfer, *buffer.in_memory(waves))
-            if counts:
-                waves.issue(Queue.VECTOR, transfer.written)
 
     return _then_into_lds(site, run)
 

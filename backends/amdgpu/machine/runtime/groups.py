@@ -9,6 +9,7 @@ import numpy as np
 
 from wavecheck.backends.amdgpu.machine import layout
 from wavecheck.backends.amdgpu.machine.batch import Batch
+from wavecheck.backends.amdgpu.machine.checkers.races import Races
 from wavecheck.backends.amdgpu.machine.code import Code
 from wavecheck.backends.amdgpu.machine.device import Device
 from wavecheck.backends.amdgpu.machine.entry import Waves, place_waves
@@ -90,7 +91,7 @@ class Launch:
         batch.describe = partial(self._describe_wave, first_wave)
         batch.device = self._device
         if settings.races:
-            batch.races = RaceDetector(len(groups), self.lds_size, self._describe_rival)
+            batch.checkers.append(Races(RaceDetector(len(groups), self.lds_size, self._describe_rival)))
         if settings.trace is not None and 0 <= settings.trace - first_wave < waves:
             batch.observer = Tracer(settings.trace - first_wave, settings.print)
         if settings.progress:

@@ -7,7 +7,7 @@ import numpy as np
 from wavecheck.backends.amdgpu.assembler.code_object import load_image
 from wavecheck.backends.amdgpu.assembler.descriptor import KernelDescriptor
 from wavecheck.backends.amdgpu.machine import layout
-from wavecheck.backends.amdgpu.machine.batch import Batch
+from wavecheck.backends.amdgpu.machine.batch import Batch, leave_code
 from wavecheck.backends.amdgpu.machine.code import Code
 from wavecheck.backends.amdgpu.machine.entry import driver_symbols
 from wavecheck.backends.amdgpu.machine.wave_set import Jump, WaveSet
@@ -15,7 +15,7 @@ from wavecheck.backends.amdgpu.processors import Processor
 from wavecheck.backends.errors import InputError, Place
 from wavecheck.backends.mc.objects import Binding, ObjectFile, Symbol
 from wavecheck.backends.simt.buffers import Buffers
-from wavecheck.backends.simt.faults import Fault, FaultKind
+from wavecheck.backends.simt.faults import FaultKind
 from wavecheck.backends.simt.program import Settings
 
 _UNDEFINED_BASE, _UNDEFINED_STRIDE = 0x5800_0000_0000, 1 << 32
@@ -32,7 +32,7 @@ class Loaded:
 
     def code_for(self, descriptor: KernelDescriptor) -> Code:
         """The kernels of one file may differ in their wave size."""
-        wave_size = 32 if descriptor.wavefront_size32 and self.processor.generation >= 10 else 64
+        wave_size = 32 if descriptor.wavefront_size32 and self.processor.has("wave32") else 64
         if wave_size == self.processor.wave_size:
             return self.code
         return Code(replace(self.processor, wave_size=wave_size), self.image)
@@ -75,4 +75,4 @@ class Loaded:
             raise InputError(
                 f"the kernel calls '{self._undefined[waves.pc]}', which is not defined", Place(self.file.path)
             )
-        raise Fault(FaultKind.ILLEGAL, "the wave has left the code")
+        return leave_code(waves)

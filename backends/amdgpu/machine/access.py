@@ -1,0 +1,43 @@
+"""What an instruction reports of the memory that it has touched."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from enum import StrEnum
+
+import numpy as np
+
+from wavecheck.backends.amdgpu.machine.lanes import LaneMask
+from wavecheck.backends.simt.masks import Array
+from wavecheck.backends.simt.memory import AccessKind, expand
+
+
+class Segment(StrEnum):
+    GLOBAL = "global"
+    LDS = "lds"
+    GDS = "gds"
+    SCRATCH = "scratch"
+
+
+@dataclass(eq=False, slots=True)
+class MemoryAccess:
+    """It holds what the instruction had at hand, as it is seldom looked at again. The arrays have all lanes."""
+
+    kind: AccessKind
+    segment: Segment
+    waves: Array  # their numbers in the batch, `[wave, 1]`
+    lanes: LaneMask | None  # None for a scalar instruction
+    addresses: Array
+    size: int  # bytes from each address
+    values: Sequence[Array]  # the elements of a store, or the operands of an atomic
+
+    def listed(self, values: Array) -> Array:
+        """One entry for each lane that took part, from an array that broadcasts to `[wave, lane]`."""
+        if self.lanes is None:
+            return expand(values, self.waves.shape).ravel()
+        return expand(values, self.lanes.shape).take(self.lanes.indices)
+
+    def bytes_touched(self, groups: Array) -> tuple[Array, Array]:
+        """The wave of each byte, and a key for its work-group and address. `groups` has that of each wave."""
+        waves = self.listed(self.waves)
+        starts = groups[waves] << 32 | self.listed(self.addresses).astype(np.intp)
+        return waves.repeat(self.size), (starts[:, None] + np.arange(self.size)).ravel()

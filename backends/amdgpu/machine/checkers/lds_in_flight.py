@@ -1,0 +1,81 @@
+"""Finds a wave that reads LDS while it is still being written: by another wave, or by a load into LDS."""
+
+import numpy as np
+
+from wavecheck.backends.amdgpu.machine.access import MemoryAccess, Segment
+from wavecheck.backends.amdgpu.machine.checkers import Checker
+from wavecheck.backends.amdgpu.machine.code import Step
+from wavecheck.backends.amdgpu.machine.scoreboard import Queue, spell_wait
+from wavecheck.backends.amdgpu.machine.state import BatchState, Scoreboards
+from wavecheck.backends.amdgpu.machine.wave_set import WaveSet
+from wavecheck.backends.simt.faults import Fault, FaultKind
+from wavecheck.backends.simt.masks import Array
+from wavecheck.backends.simt.memory import AccessKind
+
+
+def _missing_wait(access: MemoryAccess, byte: int, message: str) -> Fault:
+    assert access.lanes
+    return Fault(
+        FaultKind.WAIT, message, *divmod(int(access.lanes.indices[byte // access.size]), access.lanes.shape[1])
+    )
+
+
+class LoadsIntoLds(Checker):
+    """They count as vector loads, so even the wave's own LDS instructions overtake them."""
+
+    def __init__(self) -> None:
+        self._has_seen_one = False
+
+    def executed(self, step: Step, waves: WaveSet) -> None:
+        if len(waves.accesses) > 1 and waves.accesses[0].kind is not waves.accesses[-1].kind:
+            self._has_seen_one = True
+        elif self._has_seen_one:
+            for access in waves.accesses:
+                if access.segment is Segment.LDS:
+                    self._check(access, waves)
+
+    def _check(self, access: MemoryAccess, waves: WaveSet) -> None:
+        batch = waves.batch
+        for board, members in waves.scoreboards:
+            loads = list(enumerate(reversed(board.queues[Queue.LOAD])))
+            if any(operation.lds_stores for _, operation in loads):
+                readers, keys = access.bytes_touched(batch.wave_numbers[:, 0])
+                on_board = np.isin(readers, batch.rows(members))
+                for later, operation in loads:
+                    for store in operation.lds_stores:
+                        early = on_board & np.isin(keys, store.bytes_touched(batch.wave_numbers[:, 0])[1])
+                        if early.any():
+                            wait, load = spell_wait(batch.processor, Queue.LOAD, later), operation.address
+                            message = f"LDS is accessed before the {wait} that covers {batch.code.cite(load)}"
+                            raise _missing_wait(access, int(early.argmax()), message)
+
+
+class StoresInFlight(Checker):
+    """Knows the bytes whose stores nothing had waited for at their work-group's latest barrier."""
+
+    def __init__(self) -> None:
+        self._table: Array = np.empty((3, 0), np.intp)  # rows: keys (sorted), waves, instruction addresses
+
+    def passed_barrier(self, batch: BatchState, scoreboards: Scoreboards) -> None:
+        groups, parts = batch.group_of_wave, [self._table]
+        if self._table.size:
+            passing = groups[batch.rows(sum(members for _, members in scoreboards))]
+            parts = [self._table[:, ~np.isin(self._table[0] >> 32, passing)]]
+        for board, members in scoreboards:
+            for operation in (*board.queues[Queue.LDS], *board.queues[Queue.LOAD]):
+                for store in operation.lds_stores:
+                    writers, keys = store.bytes_touched(groups)
+                    rows = np.stack([keys, writers, np.full(len(keys), operation.address)])
+                    parts.append(rows[:, np.isin(writers, batch.rows(members))])
+        table = np.concatenate(parts, axis=1)
+        self._table = table[:, table[0].argsort(kind="stable")]
+
+    def executed(self, step: Step, waves: WaveSet) -> None:
+        for access in waves.accesses if self._table.size else ():
+            if access.segment is Segment.LDS and access.kind is AccessKind.LOAD:
+                readers, keys = access.bytes_touched(waves.batch.group_of_wave)
+                found, writers, addresses = self._table.take(self._table[0].searchsorted(keys), axis=1, mode="clip")
+                for byte in np.flatnonzero((found == keys) & (writers != readers))[:1].tolist():
+                    store = waves.batch.code.cite(int(addresses[byte]))
+                    message = f"another wave passed the barrier with no s_waitcnt for {store}, which this reads"
+                    raise _missing_wait(access, byte, message)
