@@ -23,9 +23,8 @@ _REFUSED = {
     for kind, names in {
         "texture": "tex tld4 txq istypep",
         "surface": "suld sust sured suq",
-        "tensor": "mma wmma wgmma ldmatrix stmatrix movmatrix tcgen05 tensormap",
-        "cluster": "mapa getctarank clusterlaunchcontrol multimem",
-        "asynchronous barrier": "mbarrier",
+        "tensor": "wmma tcgen05 tensormap",
+        "cluster": "clusterlaunchcontrol multimem",
         "video": "vmad",
     }.items()
     for name in names.split()

@@ -4,7 +4,6 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from wavecheck.backends.errors import Unsupported
 from wavecheck.backends.ptx.binding.binder import Binder
 from wavecheck.backends.ptx.machine import collectives
 from wavecheck.backends.ptx.machine.collectives import Barrier, WarpCollective
@@ -32,7 +31,8 @@ def _collective(
 @Binder.handles("bar barrier")
 def bind_barrier(binder: Binder, suffixes: Suffixes) -> None:
     if suffixes.flag("cluster"):
-        raise Unsupported("cluster instruction 'barrier.cluster' is not supported")
+        _cluster_barrier(binder, suffixes)
+        return
     suffixes.ignore(("cta", "aligned"))
     in_warp, form = suffixes.flag("warp"), suffixes.one_of(("sync", "arrive", "red"))
     if in_warp:
@@ -52,6 +52,14 @@ def bind_barrier(binder: Binder, suffixes: Suffixes) -> None:
     number, count = [*(binder.source(each, U32) for each in operands), binder.constant(np.uint32(0))][:2]
     reads = (number, count, binder.constant(np.bool_(form != "arrive")), *votes)
     binder.pause(lambda threads, _: collectives.at_barrier(threads, barrier), reads, results)
+
+
+def _cluster_barrier(binder: Binder, suffixes: Suffixes) -> None:
+    """Each block is a cluster of its own."""
+    suffixes.ignore(("aligned", "release", "acquire", "relaxed"))
+    if suffixes.one_of(("arrive", "wait")) == "wait":
+        reads = [binder.constant(each) for each in (np.uint32(0), np.uint32(0), np.True_)]
+        binder.pause(lambda threads, _: collectives.at_barrier(threads, Barrier("barrier.cluster")), reads)
 
 
 @Binder.handles("shfl")

@@ -1,6 +1,5 @@
-"""Loads, stores, atomics and copies."""
+"""Loads, stores, atomics and the stack."""
 
-import operator
 from collections.abc import Sequence
 from functools import partial
 
@@ -8,7 +7,6 @@ import numpy as np
 
 from wavecheck.backends.errors import Unsupported
 from wavecheck.backends.ptx.binding.binder import Binder
-from wavecheck.backends.ptx.binding.builder import new_block
 from wavecheck.backends.ptx.binding.frames import aligned
 from wavecheck.backends.ptx.binding.operands import SPACES, resizing
 from wavecheck.backends.ptx.binding.values import VECTORS
@@ -21,7 +19,7 @@ from wavecheck.backends.ptx.semantics.formats import BFLOATS, FULL, HALVES, elem
 from wavecheck.backends.ptx.semantics.registry import BITS, INTEGERS, WORDS
 from wavecheck.backends.ptx.suffixes import Suffixes
 from wavecheck.backends.ptx.syntax.model import Address, Number, Operand, Variable
-from wavecheck.backends.ptx.types import PRED, TYPES, U32, U64, Type, Value, join, split
+from wavecheck.backends.ptx.types import U32, U64, Type, Value, join, split
 from wavecheck.backends.simt import atomics
 from wavecheck.backends.simt.memory import AccessKind
 from wavecheck.backends.simt.ordering import Ordering, Scope
@@ -85,7 +83,7 @@ def _fence(binder: Binder, suffixes: Suffixes) -> None:
     binder.emit(run)
 
 
-def _qualifiers(suffixes: Suffixes) -> tuple[str, Ordering, int]:
+def qualifiers(suffixes: Suffixes) -> tuple[str, Ordering, int]:
     """The state space as it is spelled, the ordering of the access, and how many operands are only hints."""
     if "async" in suffixes.rest or "bulk" in suffixes.rest:
         raise Unsupported(f"asynchronous and bulk forms of '{suffixes.name}' are not supported")
@@ -136,7 +134,7 @@ def _store_parameter(binder: Binder, words: list[int], offset: int, type: Type, 
 
 @Binder.handles("ld ldu st")
 def bind_transfer(binder: Binder, suffixes: Suffixes) -> None:
-    spelling, ordering, hints = _qualifiers(suffixes)
+    spelling, ordering, hints = qualifiers(suffixes)
     count, type = VECTORS.get(suffixes.optional(VECTORS), 1), suffixes.type(_STORABLE)
     stores, operands = suffixes.name == "st", binder.operands(2 + hints)
     place, data = operands[:2] if stores else operands[1::-1]
@@ -162,7 +160,7 @@ def _atomic(name: str, element: Type) -> atomics.Atomic:
 
 @Binder.handles("atom red")
 def bind_atomic(binder: Binder, suffixes: Suffixes) -> None:
-    spelling, ordering, hints = _qualifiers(suffixes)
+    spelling, ordering, hints = qualifiers(suffixes)
     if SPACES.get(spelling, GLOBAL) not in (GLOBAL, SHARED) or spelling == "const":
         binder.fail(f"there are no atomics in .{spelling}")
     if suffixes.flag("b128"):
@@ -192,55 +190,6 @@ def _halves(binder: Binder, slots: Sequence[int], type: Type) -> Sequence[int]:
     for index, slot in enumerate(slots):
         binder.compute_several(partial(split, count=2), [(slot, U32)], halves[2 * index :][:2])
     return halves
-
-
-@Binder.handles("cp")
-def _copy(binder: Binder, suffixes: Suffixes) -> None:
-    """`cp.async`, which here is done at once."""
-    if not suffixes.flag("async") or {"bulk", "mbarrier", "reduce"} & set(suffixes.rest):
-        raise Unsupported("bulk, tensor and mbarrier forms of 'cp' are not supported")
-    if suffixes.optional(("commit_group", "wait_group", "wait_all")):
-        return
-    destination_space, _ = suffixes.one_of(("shared", "shared::cta")), suffixes.one_of(("global",))
-    hints = _qualifiers(suffixes)[2]
-    target, origin, size, *rest = binder.operands(4 + hints, 1)
-    if not isinstance(size, Number) or size.value not in (4, 8, 16):
-        binder.fail("cp.async copies 4, 8 or 16 bytes", size)
-    site, total = binder.instruction.at, int(size.value)
-    words = [binder.temporary() for _ in range(total // WORD)]
-    if len(rest) > hints:
-        _load_some(binder, origin, rest[0], words)
-    else:
-        binder.access(
-            MemoryOperation(AccessKind.LOAD, GLOBAL, WORD, len(words), site),
-            binder.address(origin, "global"),
-            (),
-            words,
-        )
-    binder.access(
-        MemoryOperation(AccessKind.STORE, SHARED, WORD, len(words), site),
-        binder.address(target, destination_space),
-        words,
-    )
-
-
-def _load_some(binder: Binder, origin: Operand, amount: Operand, words: list[int]) -> None:
-    """As many bytes as `amount` says, or none if it is a true predicate. The rest are zero."""
-    register = binder.register_named(amount)
-    if register and register.type is PRED:
-        size = binder.compute(lambda ignored: ~ignored * np.uint32(16), (binder.source(amount, PRED), PRED))
-    else:
-        size = binder.source(amount, U32)
-    parts = [binder.temporary() for _ in range(WORD * len(words))]
-    for part in parts:
-        binder.copy(binder.constant(np.uint8(0)), part)
-    done = new_block()
-    for offset, part in enumerate(parts):
-        binder.branch(binder.compute(partial(operator.ge, offset), (size, U32)), done, new_block())
-        binder.access(MemoryOperation(AccessKind.LOAD, GLOBAL, 1), binder.address(origin, "global", offset), (), [part])
-    binder.enter(done)
-    for index, word in enumerate(words):
-        binder.compute(join, *((part, TYPES["u8"]) for part in parts[WORD * index :][:WORD]), into=word)
 
 
 @Binder.handles("alloca")

@@ -101,3 +101,13 @@ def _is_in_space(binder: Binder, suffixes: Suffixes) -> None:
         return is_constant if spelling == "const" else windows.masks(address)[SPACES[spelling]] & ~is_constant
 
     binder.compute(test, (address, U64), into=binder.destination(result, PRED))
+
+
+@Binder.handles("mapa getctarank")
+def _in_cluster(binder: Binder, suffixes: Suffixes) -> None:
+    """Each block is a cluster of its own, in which its rank is 0."""
+    suffixes.flag("shared::cluster")
+    type, maps = suffixes.type(("u32", "u64")), suffixes.name == "mapa"
+    result, address, *_ = binder.operands(2 + maps)
+    source = binder.source(address, type) if maps else binder.constant(np.uint32(0))
+    binder.copy(source, binder.destination(result, type if maps else U32))
