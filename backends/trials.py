@@ -30,7 +30,7 @@ class Space(StrEnum):
 class Setting:
     """What a target fixes about the place in which one function runs."""
 
-    processor: str
+    traits: frozenset[str]  # the processor's features by name, and `trap-handler` if a trap must be raised
     wave_size: int
     spaces: Mapping[int, AddressSpace]
     local_base: int  # the flat address of local offset 0
@@ -79,11 +79,49 @@ class Stack(Protocol):
     def write_stack(self, threads: Array, offsets: Array, data: Array) -> None: ...
 
 
-class Callees(Protocol):
-    """The functions that the module does not define. A target's stub asks here what to do."""
+class StandIns(Protocol):
+    """What neither side computes, as `evaluator/stand_ins.py` describes. Operands are uint32 `[dword, thread]`."""
 
-    def site(self, thread: int) -> Instruction | None:
-        """The call that the thread should make next, which gives the signature; None if there is none."""
+    def ask(self, name: str, threads: Array, operands: Array) -> Array:
+        """The keys that a pure stand-in gives."""
+
+    def site(self, channel: str, thread: int) -> Instruction | None:
+        """The effect that the thread should have next in a channel."""
+
+    def perform(self, channel: str, name: str, threads: Array, operands: Array) -> Array:
+        """Record an effect, and give its keys."""
+
+    def drawn(self, threads: Array, keys: Array, size: int) -> Array:
+        """The results of some keys: uint8 `[thread, size]`."""
+
+
+class MachineAccess(NamedTuple):
+    space: Space
+    is_store: bool
+    threads: Array
+    addresses: Array  # as the sparse memory has them
+    data: Array  # uint8 [thread, byte]; zeros for a load
+    is_own: bool  # to the compiler's frame or LDS, or to what the launch set up
+    may_be_volatile: bool
+
+
+class Volatiles(Protocol):
+    def observe(self, access: MachineAccess) -> Array | None:
+        """Called before each load and store. Gives data in its place if it must not be made."""
+
+
+class Callees(Protocol):
+    """What lies outside the code: above all the functions that the module does not define, for which a stub asks."""
+
+    @property
+    def stand_ins(self) -> StandIns: ...
+
+    @property
+    def volatiles(self) -> Volatiles | None:
+        """None if the IR makes no volatile access outside its stack. See `watched_memory.py`."""
+
+    def site(self, thread: int, address: int) -> Instruction | None:
+        """The call that the thread may make to an address, which gives the signature; None if there is none."""
 
     def answer(self, threads: Array, addresses: Array, arguments: list[Leaves], stack: Stack) -> Leaves:
         """Record a call, use the stack objects that it is given, and give its result.
@@ -108,6 +146,7 @@ class WrongCode(Exception):
         self.reason, self.details = reason, details
 
 
+NEVER_RETURNS = "the function ends its wave and does not return"
 ILLEGAL_CODE = "the code is not valid on the processor"
 _DISCARDABLE = ("internal", "private", "linkonce", "linkonce_odr")
 
@@ -119,18 +158,10 @@ def no_code_for(function: Function) -> Exception:
     return WrongCode("the assembly has no code for it")
 
 
-class StackAccess(NamedTuple):
+class FrameAccess(NamedTuple):
     is_store: bool
     threads: Array
     offsets: Array
-    data: Array  # uint8 [access, byte]
-
-
-class Access(NamedTuple):
-    space: Space
-    is_store: bool
-    trial_ids: Array
-    addresses: Array  # as the sparse memory has them
     data: Array  # uint8 [access, byte]
 
 
@@ -144,10 +175,10 @@ class Execution:
     executed: int  # instructions, summed over all waves
     # The compiler's own bytes, which are not compared: (space, trials, addresses) -> mask.
     is_scratch: Callable[[Space, Array, Array], Array]
-    stack_accesses: list[StackAccess] | None = None  # in order; None if the target does not show its stack
+    stack_accesses: list[FrameAccess] | None = None  # in order; None if the target does not show its stack
     stack_alignment: int = 16  # what an object gets where the function may not realign
-    accesses: list[Access] | None = None  # all of them, if the IR has volatile ones and the target shows them
     shared_results: frozenset[int] = frozenset()  # leaves of which a wave returns only one lane's
+    unchecked: frozenset[str] = frozenset()  # promises that the target could not hold the code to
 
 
 class Culprits(Protocol):

@@ -54,14 +54,22 @@ class Contents:
     def copy(self) -> "Contents":
         return Contents(self.seed, self.palettes, list(self.presets))
 
-    def lines(self, trial_ids: Array, addresses: Array) -> Array:
-        """uint8 `[line, LINE]` for line-aligned addresses."""
+    def drawn(self, trial_ids: Array, keys: Array, size: int) -> Array:
+        """uint8 `[key, size]`: bytes of the same kind as the memory's, which depend on a key and not on an address."""
+        words = self._words(trial_ids, scramble(keys), np.arange(-(-size // 8), dtype=np.uint64))
+        return words.view(np.uint8)[:, :size]
+
+    def _words(self, trial_ids: Array, starts: Array, steps: Array) -> Array:
         salts = scramble(trial_ids.astype(np.uint64) + np.uint64((self.seed << 24) % 2**64 + 1))
-        words = scramble((addresses + salts)[:, None] + _WORDS_IN_LINE)
+        words = scramble((starts + salts)[:, None] + steps)
         if self.palettes is not None:
             rows, choices = self.palettes.shape
             words = self.palettes[(trial_ids % rows)[:, None], (words % np.uint64(choices)).astype(np.intp)]
-        data: Array = words.view(np.uint8)
+        return words
+
+    def lines(self, trial_ids: Array, addresses: Array) -> Array:
+        """uint8 `[line, LINE]` for line-aligned addresses."""
+        data: Array = self._words(trial_ids, addresses, _WORDS_IN_LINE).view(np.uint8)
         for start, fixed in self.presets:
             size = fixed.shape[1]
             near = np.flatnonzero(addresses - np.uint64((start - LINE + 1) % 2**64) < size + LINE - 1)
@@ -91,7 +99,7 @@ class SparseMemory:
         self._addresses: Array = np.empty(0, np.uint64)  # of each slot
 
     def plane(self, name: str, dtype: DTypeLike = np.bool_, fill: int = 0) -> Array:
-        """An array beside `data`, made on first use. `written` is the one that `write` sets."""
+        """An array beside `data`, made on first use. `read` sets the one called `read`, and `write` `written`."""
         if name not in self._planes:
             self._planes[name] = (np.full(len(self.data), fill, dtype), fill)
         return self._planes[name][0]
@@ -114,6 +122,7 @@ class SparseMemory:
     def read(self, trial_ids: Array, addresses: Array, size: int) -> Array:
         """uint8 `[access, size]`."""
         indices = self.locate(trial_ids, addresses, size)
+        self.plane("read")[indices] = True
         data: Array = self.data[indices]
         return data
 

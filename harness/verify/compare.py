@@ -6,23 +6,18 @@ import numpy as np
 
 from wavecheck.backends.ir.evaluator.interface import UNPLACED, Expected
 from wavecheck.backends.ir.types import DataLayout
-from wavecheck.backends.simt.sparse import LINE, Array, SparseMemory
-from wavecheck.backends.trials import Execution, Space
+from wavecheck.backends.simt.sparse import LINE, Array
+from wavecheck.backends.trials import Execution, Setting, Space
 from wavecheck.harness.verify.calls import Calls
 from wavecheck.harness.verify.differences import Difference, extended, show_expected, show_value
+from wavecheck.harness.verify.footprint import WIDENED_STORE, marked_lines, stray_loads
 from wavecheck.harness.verify.reference import Reference
 from wavecheck.harness.verify.stack_objects import StackObjects
 from wavecheck.harness.verify.survey import Survey
-from wavecheck.harness.verify.volatiles import volatile_differences
+from wavecheck.harness.verify.traps import unexpected_endings
 
 WRONG_RESULT = "wrong result"
 WRONG_MEMORY = "wrong value in memory"
-
-
-def _written_lines(memory: SparseMemory) -> tuple[Array, Array]:
-    trial_ids, addresses = memory.lines()
-    written = memory.plane("written")[: len(trial_ids) * LINE].reshape(-1, LINE).any(axis=1)
-    return trial_ids[written], addresses[written]
 
 
 def _bit_changes(leaf: Array) -> Array:
@@ -35,17 +30,25 @@ class Comparison:
     """`threads` are those of the reference's trials that were run."""
 
     def __init__(
-        self, survey: Survey, layout: DataLayout, reference: Reference, execution: Execution, calls: Calls
+        self,
+        survey: Survey,
+        layout: DataLayout,
+        setting: Setting,
+        reference: Reference,
+        execution: Execution,
+        calls: Calls,
     ) -> None:
         self.survey, self.layout, self.reference = survey, layout, reference
-        self.execution, self.calls = execution, calls
+        self.setting, self.execution, self.calls = setting, execution, calls
         self.threads, self.trials = calls.threads, reference.trials
         self.sizes = np.bincount(self.trials.trial[self.threads], minlength=self.trials.trial_count)
         self.compared = np.zeros(self.trials.trial_count, int)  # by trial
         self.has_output = np.zeros(self.trials.trial_count, bool)
-        touched = reference.outcome.memories
-        self.memories = {space: touched.get(space) or SparseMemory(self.trials.contents[space]) for space in Space}
+        self.memories, self.unchecked = calls.memories, reference.outcome.unchecked | execution.unchecked
         self.difference = next(self._differences(), None)
+        if self.difference:  # a stand-in that was given other operands may be the cause
+            causes = [each for each in calls.stand_ins.surprises if each.trial == self.difference.trial]
+            self.difference.lines[:0] = causes[0].lines if causes else []
 
     @property
     def counted(self) -> int:
@@ -56,22 +59,38 @@ class Comparison:
         )
 
     def _differences(self) -> Iterator[Difference]:
-        yield from self.calls.differences
-        for trial in sorted(self.execution.failures, key=lambda trial: self.sizes[trial]):
-            failure = self.execution.failures[trial]
-            thread = None if failure.thread is None else int(self.threads[failure.thread])
-            yield Difference(failure.reason, trial, thread, list(failure.details))
-        self.calls.finish()
-        yield from self.calls.differences
-        self._count(self.trials.trial, self.calls.compared)
-        yield from self._results()
+        calls, outcome = self.calls, self.reference.outcome
+        yield from calls.differences + calls.stand_ins.differences
+        yield from self._failures()
+        calls.finish()
+        yield from calls.differences
+        yield from calls.stand_ins.missed()
+        self._count(self.trials.trial, calls.compared + calls.stand_ins.compared)
+        if not self.reference.follows_traps:
+            yield from self._results()
         for space in Space:
             yield from self._memory(space)
-        yield from volatile_differences(self.reference, self.execution, self.sizes > 0, self.compared)
-        if self.reference.outcome.stack_accesses and self.execution.stack_accesses is not None:
+        if calls.volatiles:
+            yield from calls.volatiles.differences()
+            self._count(self.trials.trial, calls.volatiles.compared)
+        if outcome.stack_accesses and self.execution.stack_accesses is not None:
             objects = StackObjects(self.survey, self.reference, self.execution, self.threads)
             yield from objects.differences()
             self._count(self.trials.trial, objects.compared)
+            self.unchecked |= objects.unchecked
+        if not outcome.reads_anywhere:
+            yield from stray_loads(outcome, self.memories[Space.GLOBAL], self.execution.memory[Space.GLOBAL])
+
+    def _failures(self) -> Iterator[Difference]:
+        failures = self.execution.failures
+        if self.reference.follows_traps:
+            trial = int(self.trials.trial[0])
+            failures = unexpected_endings(self.survey, self.setting, self.reference, failures.get(trial))
+            self.compared[trial] += 1
+        for trial in sorted(failures, key=lambda trial: self.sizes[trial]):
+            failure = failures[trial]
+            thread = None if failure.thread is None else int(self.threads[failure.thread])
+            yield Difference(failure.reason, trial, thread, list(failure.details))
 
     def _count(self, trial_ids: Array, amounts: Array) -> None:
         self.compared += np.bincount(trial_ids, amounts, len(self.compared)).astype(int)
@@ -110,8 +129,8 @@ class Comparison:
     def _memory(self, space: Space) -> Iterator[Difference]:
         """Every byte that either side wrote must end the same."""
         expected, actual = self.memories[space], self.execution.memory[space]
-        trial_ids, starts = _written_lines(actual)
-        theirs = _written_lines(expected)
+        trial_ids, starts = marked_lines(actual, "written")
+        theirs = marked_lines(expected, "written")
         slots = np.union1d(expected.locate(trial_ids, starts, 1), expected.locate(*theirs, 1))
         trial_ids, starts = expected.places(slots)
         offsets = starts & np.uint64(0xFFFF_FFFF)
@@ -133,3 +152,8 @@ class Comparison:
             first = np.lexsort((addresses[lines, columns], trial_ids[lines], self.sizes[trial_ids[lines]]))[0]
             trial, address = int(trial_ids[lines[first]]), int(addresses[lines[first], columns[first]])
             yield Difference(WRONG_MEMORY, trial, None, [], byte=(space, address))
+        if space != Space.PRIVATE and not self.survey.has_narrow_atomics:
+            for line, column in np.argwhere(actual.plane("written")[there] & visible & ~stored)[:1]:
+                yield Difference(
+                    WIDENED_STORE, int(trial_ids[line]), None, [], byte=(space, int(addresses[line, column]))
+                )

@@ -3,15 +3,15 @@
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from itertools import chain
 
 import numpy as np
 
-from wavecheck.backends.errors import Unsupported
 from wavecheck.backends.ir.evaluator.control import STEP_LIMIT
 from wavecheck.backends.simt.faults import FaultKind
 from wavecheck.backends.simt.sparse import Array
 from wavecheck.backends.trials import Subject
-from wavecheck.harness.verify.calls import WRONG_ARGUMENT, WRONG_CALLS, Calls
+from wavecheck.harness.verify.calls import Calls
 from wavecheck.harness.verify.compare import Comparison
 from wavecheck.harness.verify.inputs import Breadth
 from wavecheck.harness.verify.records import Effort, Record
@@ -44,7 +44,7 @@ class Verification:
         record = Record(function.name, "verified", line=function.line, resources=dict(self.subject.resources))
         obstacles: Counter[str] = Counter()
         executed = waves = 0
-        for reference in self._references(obstacles):
+        for reference in chain(self._references(obstacles), self.rounds.trapping()):
             threads = reference.defined
             if not threads.size:
                 continue
@@ -55,6 +55,7 @@ class Verification:
             self._telling += int(np.count_nonzero(found.compared))
             record.compared += int(found.compared.sum())
             record.exact &= reference.outcome.exact_floats
+            record.unchecked = sorted({*record.unchecked, *found.unchecked})
             obstacles["every result is undefined"] += int((found.sizes > 0).sum()) - found.counted
             executed += found.execution.executed
             wave_of = reference.trials.trial << 16 | reference.trials.item // self.subject.setting.wave_size
@@ -62,23 +63,29 @@ class Verification:
         # That nothing happened says little if the trials in which something might have were lost.
         if not record.compared and obstacles.total():
             reason = f"no trial counted: {obstacles.most_common(1)[0][0]}"
-            return replace(record, verdict="skipped", reason=reason, trials=0)
+            return replace(record, verdict="skipped", reason=reason, trials=0, unchecked=[])
         if not record.compared and self.rounds.survey.is_entry_point:
-            return replace(record, verdict="skipped", reason=NO_EFFECT, trials=0)
-        if found_in_pairs := self._contend_in_pairs():
+            return replace(record, verdict="skipped", reason=NO_EFFECT, trials=0, unchecked=[])
+        if (pairs := self.rounds.pairs) and (found_in_pairs := self._wrong_in_both_orders(pairs, pairs.defined)):
             return self._mismatch(record, found_in_pairs)
         record.resources["executed"] = round(executed / waves)
         return record
 
-    def _contend_in_pairs(self) -> Comparison | None:
-        """What many lanes get from one atomic is open. Two have only two orders, so we can try both."""
-        pairs = self.rounds.pairs
-        found = self._compare(pairs, pairs.defined) if pairs and pairs.defined.size else None
-        if not pairs or not found or not found.difference:
+    def _wrong_in_both_orders(self, pairs: Reference, threads: Array) -> Comparison | None:
+        """What many lanes get from one atomic is open. Two have only two orders, and each trial must follow one."""
+        ascending = self._retry(pairs, threads) if threads.size else None
+        if not ascending or not ascending.difference:
             return None
-        pair = np.flatnonzero(pairs.trials.trial == found.difference.trial)
-        ascending, descending = (self._retry(replace(pairs, pair_order=order), pair) for order in (1, -1))
-        return ascending if ascending and ascending.difference and descending and descending.difference else None
+        descending = self.rounds.oracle.again(replace(pairs, pair_order=-1), threads)
+        # The compiler may count on the other order, if the IR is undefined in it.
+        if not descending.defined.size or not self._compare(descending, descending.defined).difference:
+            return None
+        trial_ids = pairs.trials.trial[threads]
+        if trial_ids[0] == trial_ids[-1]:
+            return ascending
+        is_early = trial_ids <= (trial_ids[0] + trial_ids[-1]) // 2
+        halves = threads[is_early], threads[~is_early]
+        return next(filter(None, (self._wrong_in_both_orders(pairs, half) for half in halves)), None)
 
     def _references(self, obstacles: Counter[str]) -> Iterator[Reference]:
         trial_count, survey = self.rounds.trial_count, self.rounds.survey
@@ -101,11 +108,11 @@ class Verification:
         return limit + (HIDDEN_LOOP_STEPS + 20 * survey.traffic) * survey.hides_loops * (1 + 9 * patient)
 
     def _run(self, reference: Reference, threads: Array, *, patient: bool = False) -> Comparison:
-        layout = self.rounds.oracle.module.layout
-        calls = Calls(layout, reference, threads, self.subject.setting.extends_to)
+        survey, layout, setting = self.rounds.survey, self.rounds.oracle.module.layout, self.subject.setting
+        calls = Calls(survey, layout, setting, reference, threads)
         limit = self._step_limit(reference, threads, patient=patient)
         execution = self.subject.run(reference.trials.only(threads), calls, limit)
-        return Comparison(self.rounds.survey, layout, reference, execution, calls)
+        return Comparison(survey, layout, setting, reference, execution, calls)
 
     def _compare(self, reference: Reference, threads: Array) -> Comparison:
         """Code is called endless only after some trial has had all the time that it could need."""
@@ -125,13 +132,11 @@ class Verification:
 
     def _retry(self, reference: Reference, threads: Array) -> Comparison | None:
         again = self.rounds.oracle.again(reference, threads)
-        return self._run(again, again.defined) if again.defined.size else None
+        return self._compare(again, again.defined) if again.defined.size else None
 
     def _mismatch(self, record: Record, found: Comparison) -> Record:
         assert found.difference
         reason = found.difference.reason
-        if reason in (WRONG_CALLS, WRONG_ARGUMENT) and self.rounds.survey.has_pure_calls:
-            raise Unsupported("calls to a pure external function were merged, dropped or expanded")
         try:
             witness = self._witness(found) if self.effort.explain else ""
         except Exception as error:  # the mismatch stands, whatever goes wrong in explaining it
@@ -151,7 +156,7 @@ class Verification:
         logged = oracle.again(reference, np.arange(len(reference.trials.trial)), logged=True)
         witness = Witness(oracle.function, layout, self.subject.setting, found, logged.outcome.volatile_accesses)
         threads = np.array(witness.threads)
-        calls = Calls(layout, reference, threads, self.subject.setting.extends_to)
+        calls = Calls(self.rounds.survey, layout, self.subject.setting, reference, threads)
         limit = self._step_limit(reference, threads, patient=witness.difference.reason not in _OUT_OF_STEPS)
         execution, culprits = self.subject.investigate(reference.trials.only(threads), calls, limit, self.effort.trace)
         failure = execution.failures.get(witness.difference.trial)

@@ -15,7 +15,6 @@ from wavecheck.backends.simt.sparse import Array, scramble
 from wavecheck.backends.trials import Leaves, Space, Subject, Trials
 from wavecheck.harness.verify.inputs import Inputs
 
-GLOBAL_ROOM = range(4096, 1 << 64)
 WORTH_NARROWING = 0.15  # the share of threads lost with their trials
 
 
@@ -48,6 +47,7 @@ class Reference:
     answers: Answers
     step_limit: int  # of the evaluation
     pair_order: int = 0  # likewise
+    follows_traps: bool = False  # likewise
     avoided: Counter[str] = field(default_factory=Counter)  # the obstacles for which lanes were switched off
 
     @property
@@ -70,7 +70,14 @@ class Oracle:
     attributes: Mapping[str, str]  # that compiler flags give to every function
 
     def consult(
-        self, trials: Trials, answers: Answers, step_limit: int, pair_order: int = 0, *, logged: bool = False
+        self,
+        trials: Trials,
+        answers: Answers,
+        step_limit: int,
+        pair_order: int = 0,
+        *,
+        follows_traps: bool = False,
+        logged: bool = False,
     ) -> Reference:
         setting = self.subject.setting
         environment = Environment(
@@ -81,22 +88,30 @@ class Oracle:
             launch_value=partial(self.subject.launch_value, trials),
             addresses=setting.addresses,
             windows={Space.LOCAL: setting.local_base, Space.PRIVATE: setting.private_base},
-            valid={Space.GLOBAL: GLOBAL_ROOM, Space.LOCAL: setting.local_room, Space.PRIVATE: setting.private_room},
+            valid={Space.LOCAL: setting.local_room, Space.PRIVATE: setting.private_room},
             spaces=setting.spaces,
             wave_size=setting.wave_size,
-            processor=setting.processor,
+            traits=setting.traits,
             attributes=self.attributes,
             step_limit=step_limit,
             pair_order=pair_order,
+            follows_traps=follows_traps,
             logs_accesses=logged,
         )
         outcome = evaluate(self.module, self.function, trials.arguments, environment)
-        return Reference(trials, outcome, answers, step_limit, pair_order)
+        return Reference(trials, outcome, answers, step_limit, pair_order, follows_traps)
 
     def again(self, reference: Reference, threads: Array, *, logged: bool = False) -> Reference:
         """The same evaluation, with only some of its threads."""
         trials = reference.trials.only(threads)
-        return self.consult(trials, reference.answers, reference.step_limit, reference.pair_order, logged=logged)
+        return self.consult(
+            trials,
+            reference.answers,
+            reference.step_limit,
+            reference.pair_order,
+            follows_traps=reference.follows_traps,
+            logged=logged,
+        )
 
     def in_pairs(self, reference: Reference) -> Reference | None:
         """Two lanes of one wave from each trial, whose atomics go in ascending order."""

@@ -1,9 +1,13 @@
 """The IR's side of verifying one function: how many trials it gets, and what they should give."""
 
-from collections.abc import Mapping
+from collections import defaultdict
+from collections.abc import Iterator, Mapping
+from dataclasses import replace
 from functools import cached_property
 
-from wavecheck.backends.ir.model import Function, Module
+import numpy as np
+
+from wavecheck.backends.ir.model import Function, Instruction, Module
 from wavecheck.backends.trials import Subject
 from wavecheck.harness.verify.inputs import Breadth, Inputs
 from wavecheck.harness.verify.records import Effort
@@ -16,6 +20,7 @@ FUNCTION_TRIALS = {60: 256, 200: 128, 600: 64, 2500: 32}
 CORNER_FACTOR = 3  # more trials for code that can go wrong on a few inputs only
 LOOP_FACTOR = 4  # by which code with a loop or a call counts as larger
 FEWEST_TRIALS = 16
+THREADS_A_TRAP = 8
 
 
 def trial_count_for(survey: Survey, subject: Subject) -> int:
@@ -33,10 +38,12 @@ class Rounds:
         self, module: Module, function: Function, subject: Subject, attributes: Mapping[str, str], effort: Effort
     ) -> None:
         self.survey, self.effort = Survey(function), effort
+        self.survey.check_pure_calls(subject.setting.addresses)
         self.oracle = Oracle(module, function, subject, attributes)
         self.inputs = Inputs(self.survey, module.layout, subject.setting, effort.seed)
         self.trial_count = effort.trials or trial_count_for(self.survey, subject)
         self._references: dict[tuple[Breadth, int], Reference] = {}
+        self._with_traps: list[Reference] = []  # as they were before any lane was switched off
 
     @property
     def touched(self) -> int:
@@ -48,6 +55,17 @@ class Rounds:
         widest = next(iter(self._references.values()))
         return self.oracle.in_pairs(widest) if "atomicrmw" in self.survey.reach.opcodes else None
 
+    def trapping(self) -> Iterator[Reference]:
+        """A few threads that reach each trap, one at a time."""
+        chosen: dict[Instruction, list[tuple[Reference, int]]] = defaultdict(list)
+        for reference in self._with_traps:
+            for trap, threads in reference.outcome.traps.items():
+                chosen[trap] += [(reference, each) for each in threads[:: len(threads) // THREADS_A_TRAP + 1]]
+        for reference, thread in (each for found in chosen.values() for each in found[:THREADS_A_TRAP]):
+            alone = self.oracle.again(replace(reference, follows_traps=True), np.array([thread]))
+            if alone.defined.size and alone.outcome.traps:
+                yield alone
+
     def suits(self, subject: Subject) -> bool:
         trial_count = self.effort.trials or trial_count_for(self.survey, subject)
         return (self.inputs.setting, self.trial_count) == (subject.setting, trial_count)
@@ -58,5 +76,6 @@ class Rounds:
             self.oracle.subject.prepare(trials)
             limit = steps + 2 * len(self.survey.reach.instructions)
             reference = self.oracle.consult(trials, Answers(self.inputs, trials), limit)
+            self._with_traps += [reference] * bool(reference.outcome.traps)
             self._references[breadth, steps] = self.oracle.narrowed(reference)
         return self._references[breadth, steps]

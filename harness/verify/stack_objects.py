@@ -4,6 +4,7 @@ An object's address is the compiler's choice, but its volatile accesses must all
 each as one or more pieces. So we search for an address for each object that explains them.
 """
 
+from collections import Counter
 from collections.abc import Iterator
 from typing import NamedTuple
 
@@ -19,8 +20,10 @@ from wavecheck.harness.verify.survey import Survey
 
 MISSING = "a volatile stack access is missing or wrong"
 MISALIGNED = "a stack object is misaligned"
+UNDECIDED = "volatile stack accesses, which are too many to match"
 SAMPLED_THREADS = 48
-MAX_ACCESSES = 64  # of one thread; later ones are not looked for
+MAX_ACCESSES = 400  # of one thread
+MAX_REPEATS = 16  # of one instruction in one thread; later ones are not looked for
 SEARCH_STEPS = 20_000
 
 
@@ -122,6 +125,7 @@ class StackObjects:
             for instruction in function.instructions()
             if instruction.opcode == "alloca"
         }
+        self.unchecked: set[str] = set()
         self._whole: dict[Instruction, bool] = {}
 
     def differences(self) -> Iterator[Difference]:
@@ -133,6 +137,7 @@ class StackObjects:
             try:
                 complaint = self._complaint(wanted, pieces)
             except _Undecided:
+                self.unchecked.add(UNDECIDED)
                 return
             if complaint:
                 yield Difference(complaint[0], int(trial_ids[index]), thread, [complaint[1]])
@@ -156,13 +161,16 @@ class StackObjects:
 
     def _wanted(self, thread: int) -> list[_Wanted]:
         found: list[_Wanted] = []
+        repeats: Counter[Instruction] = Counter()
         for access in self.reference.outcome.stack_accesses:
-            for index in np.flatnonzero(access.threads == thread):
+            for index in np.flatnonzero(access.threads == thread) if repeats[access.instruction] < MAX_REPEATS else ():
+                repeats[access.instruction] += 1
                 offset, pinned = int(access.offsets[index]), access.pinned[index].tobytes()
                 if any(pinned):
                     key, alignment = self._identity(access, offset, len(found))
                     found.append(_Wanted(access, key, alignment, offset, access.data[index].tobytes(), pinned))
-            if len(found) >= MAX_ACCESSES:
+            if len(found) > MAX_ACCESSES:
+                self.unchecked.add(UNDECIDED)
                 break
         return found
 

@@ -2,8 +2,11 @@
 
 import re
 from collections import Counter
+from collections.abc import Collection
 from functools import cached_property
 
+from wavecheck.backends.errors import Unsupported
+from wavecheck.backends.ir.evaluator import purity
 from wavecheck.backends.ir.model import Aggregate, Argument, Function, Instruction, Scalar, Value
 from wavecheck.backends.ir.reach import Reach
 from wavecheck.backends.ir.types import I8, FloatType, IntType, PointerType, Type, VectorType, leaves
@@ -16,6 +19,10 @@ _TELLS_ITEMS_APART = re.compile(
 )
 _READS_LAUNCH = re.compile(r"\.id\b|\.ptr\b|sreg")
 _CORNER_OPCODES = {"icmp", "fcmp", "switch", "fdiv", "frem", "fptrunc", "fptosi", "fptoui", "sitofp", "uitofp"}
+# What SelectionDAGBuilder::visitCall may turn into instructions.
+_MATH_LIBRARY = re.compile(
+    r"(copysign|fabs|fmin|fmax|sin|cos|sqrt|floor|ceil|nearbyint|rint|round|trunc|log2|exp2|exp10|ldexp)[fl]?"
+)
 # Metadata by which the IR promises that some accesses do not meet.
 _ALIAS_PROMISES = ("tbaa", "noalias", "invariant.load", "amdgpu.noclobber")
 
@@ -34,7 +41,7 @@ class Survey:
 
     def _note(self, instruction: Instruction) -> None:
         self.types.add(instruction.type.scalar)
-        if instruction.opcode == "load" or instruction.opcode in ATOMIC_OPCODES:
+        if instruction.opcode == "load" or instruction.opcode in ATOMIC_OPCODES or self._is_drawn(instruction):
             type = instruction.type
             packed = isinstance(type, VectorType) and isinstance(type.element, IntType) and type.element.bits < 8
             self.loaded.update(dict.fromkeys([I8] if packed else leaves(type)[:64], 1))
@@ -46,6 +53,10 @@ class Survey:
             self.types.add(operand.type.scalar)
             for constant in operand.elements if isinstance(operand, Aggregate) else [operand]:
                 self._note_constant(constant)
+
+    def _is_drawn(self, instruction: Instruction) -> bool:
+        """Whether a stand-in gives the result, which is then drawn as memory is."""
+        return instruction in self.pure_calls
 
     def _note_constant(self, value: Value) -> None:
         if isinstance(value, Scalar) and isinstance(value.type, IntType):
@@ -138,15 +149,24 @@ class Survey:
             for each in self.reach.instructions
         )
 
+    @cached_property
+    def pure_calls(self) -> list[Instruction]:
+        return [each for each in self.reach.open_calls if purity.is_pure(each)]
+
+    def check_pure_calls(self, known: Collection[str]) -> None:
+        """A stub tells a pure call by its address alone. `known` are the functions that the code refers to."""
+        for call in self.pure_calls:
+            alike = (each for each in self.reach.open_calls if each.callee is call.callee)
+            if len({(purity.is_pure(each), purity.stand_in_name(each)) for each in alike}) > 1:
+                raise Unsupported("calls of a pure external function that cannot be told apart")
+            if call.callee and call.callee.name not in known and _MATH_LIBRARY.fullmatch(call.callee.name):
+                raise Unsupported("a function of the C library that the compiler expands")
+
     @property
-    def has_pure_calls(self) -> bool:
-        """Whether some external callee has no side effects, so that a compiler may merge, drop or expand its calls."""
-        for each in self.reach.open_calls:
-            assert each.call
-            attributes = {**(each.callee.attributes if each.callee else {}), **each.call.attributes}
-            if "write" not in attributes.get("memory", "write"):
-                return True
-        return False
+    def has_narrow_atomics(self) -> bool:
+        """A GPU's atomics take whole dwords, so these must rewrite their neighbours."""
+        values = (each.operands[1].type for each in self.reach.instructions if each.opcode in ATOMIC_OPCODES)
+        return any(isinstance(each, IntType | FloatType) and each.bits < 32 for each in values)
 
     def may_alias(self, argument: Argument) -> bool:
         """Whether a pointer argument may be aimed at the same bytes as another."""

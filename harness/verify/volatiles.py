@@ -1,60 +1,159 @@
-"""Checks that volatile accesses outside the stack happen. Final memory shows only the last store to each byte."""
+"""Follows the machine code's accesses, to check that each volatile one outside the stack happens once and in order.
 
-from collections.abc import Iterator
+Code may split an access, and make plain ones in between. A volatile access at an undefined pointer goes *anywhere*.
+The code then uses whatever some register holds, so we recognize that access and keep it away from memory.
+"""
+
+from collections.abc import Iterator, Mapping
 
 import numpy as np
 
 from wavecheck.backends.ir.evaluator.interface import VolatileAccess
-from wavecheck.backends.simt.sparse import Array, scramble
-from wavecheck.backends.trials import Access, Execution, Space
+from wavecheck.backends.simt.sparse import Array, SparseMemory
+from wavecheck.backends.trials import MachineAccess, Space
 from wavecheck.harness.verify.differences import Difference
 from wavecheck.harness.verify.reference import Reference
+from wavecheck.harness.verify.schedule import Schedule
 
 MISSING = "a volatile access is missing or wrong"
-MAX_BYTES = 1 << 17  # of the IR's accesses; beyond that, only some trials are checked
+REPEATED = "a volatile access is repeated or out of order"
+_ANY_SPACE = -1
 
 
-def _events(access: Access) -> Array:
-    """A hash for each byte, `[access, byte]`. Code may split an access, and what a load gives is compared elsewhere."""
-    kind = 2 * list(Space).index(access.space) + access.is_store
-    starts = scramble(access.trial_ids.astype(np.uint64) * np.uint64(8) + np.uint64(kind + 1)) + access.addresses
-    places = starts[:, None] + np.arange(access.data.shape[1], dtype=np.uint64)
-    return np.asarray(places + (access.data.astype(np.uint64) << np.uint64(56)) if access.is_store else places)
+def _with_some_bits(access: VolatileAccess) -> VolatileAccess:
+    """The code may leave out a store of nothing but undefined bits."""
+    rows = access.pinned.any(axis=1)
+    return access._replace(**{name: getattr(access, name)[rows] for name in ("threads", "addresses", "data", "pinned")})
 
 
-def _in_trials(access: Access, chosen: Array) -> Access:
-    rows = chosen[access.trial_ids]
-    return access._replace(trial_ids=access.trial_ids[rows], addresses=access.addresses[rows], data=access.data[rows])
+def _describe(access: VolatileAccess, row: int) -> str:
+    value = int.from_bytes(access.data[row], "little")
+    action = f"stores {value:#x} to" if access.is_store else "loads from"
+    place = "an undefined address" if access.is_anywhere else f"{access.memory} {access.addresses[row]:#x}"
+    return f"line {access.instruction.line} {action} {place}"
 
 
-def volatile_differences(
-    reference: Reference, execution: Execution, ran: Array, compared: Array
-) -> Iterator[Difference]:
-    """`ran` marks the trials that were run, and `compared` counts the accesses checked in each."""
-    wanted, trial = reference.outcome.volatile_accesses, reference.trials.trial
-    if not wanted or execution.accesses is None:
-        return
-    stride = sum(each.data.size for each in wanted) // MAX_BYTES | 1  # odd, to meet every mix of inputs
-    chosen = ran & (np.cumsum(ran) % stride == 1 % stride)
-    made = [_events(_in_trials(each, chosen)).ravel() for each in execution.accesses]
-    events = np.sort(np.concatenate([np.zeros(1, np.uint64), *made]))
-    for source in wanted:
-        rows = np.flatnonzero(chosen[trial[source.threads]])
-        trial_ids, addresses = trial[source.threads[rows]], source.addresses[rows]
-        due = _events(Access(Space(source.memory), source.is_store, trial_ids, addresses, source.data[rows]))
-        checked = (source.pinned[rows] == 0xFF) & ~execution.is_scratch(Space(source.memory), trial_ids, addresses)[
-            :, None
-        ]
-        missing = checked & (events.take(events.searchsorted(due), mode="clip") != due)
-        compared += np.bincount(trial_ids[checked.any(axis=1)], minlength=len(compared))
-        if missing.any():
-            row = rows[missing.any(axis=1).argmax()]
-            thread = int(source.threads[row])
-            yield Difference(MISSING, int(trial[thread]), thread, [_complaint(source, row)])
+class Volatiles:
+    """For one run of `threads`, which are indices into the reference's trials."""
 
+    def __init__(self, reference: Reference, threads: Array, memories: Mapping[Space, SparseMemory]) -> None:
+        self._trial, self._threads, self._memories = reference.trials.trial, threads, memories
+        given, count = reference.outcome.volatile_accesses, len(self._trial)
+        self._wanted = wanted = [_with_some_bits(each) for each in given]
+        self._schedule = Schedule([each.threads for each in wanted], count)
 
-def _complaint(source: VolatileAccess, row: int) -> str:
-    value = int.from_bytes(source.data[row], "little")
-    action = f"stores {value:#x} to" if source.is_store else "loads from"
-    place = f"{source.memory} {source.addresses[row]:#x}"
-    return f"line {source.instruction.line} {action} {place}, and the machine code does not"
+        def by_entry(values: list[int], last: int = 0) -> Array:
+            return np.asarray(np.array([*values, last], np.int64)[self._schedule.record])
+
+        # Entry -1 stands for none, and has no bytes.
+        self._space = by_entry(
+            [list(Space).index(Space(each.memory)) if each.memory else _ANY_SPACE for each in wanted]
+        )
+        self._is_store = by_entry([each.is_store for each in wanted], -1)
+        self._is_anywhere = by_entry([each.is_anywhere for each in wanted]) != 0
+        self._size = by_entry([each.data.shape[1] for each in wanted])
+        self._address = np.concatenate([*(each.addresses for each in wanted), np.zeros(1, np.uint64)])
+        self._first_byte = self._size.cumsum() - self._size
+        self._data = np.concatenate([*(each.data.ravel() for each in wanted), np.zeros(1, np.uint8)])
+        self._pinned = np.concatenate([*(each.pinned.ravel() for each in wanted), np.zeros(1, np.uint8)])
+        self._missing = self._pinned != 0
+        self._missing_count = np.concatenate([*(np.count_nonzero(each.pinned, axis=1) for each in wanted), [0]])
+        self._bytes_for_anywhere = np.zeros(count, np.int64)  # that each thread may still store at any address
+        for each in (each for each in given if each.is_anywhere and each.is_store):
+            self._bytes_for_anywhere[each.threads] += each.data.shape[1]
+        self._repeats: list[Difference] = []
+
+    def observe(self, access: MachineAccess) -> Array | None:
+        threads = self._threads[access.threads]
+        entries = self._schedule.due(threads)
+        fits = (self._is_store[entries] == access.is_store) & access.may_be_volatile
+        fits &= (self._space[entries] == list(Space).index(access.space)) | (self._space[entries] == _ANY_SPACE)
+        placed, anywhere = (np.where(fits & (self._is_anywhere[entries] == kind), entries, -1) for kind in (0, 1))
+        offsets = (access.addresses - self._address[placed]).astype(np.int64)
+        met = self._meet(access, threads, placed, offsets)
+        if not met.all() and (diverted := self._divert(access, threads, anywhere)) is not None:
+            return diverted
+        if not met.all() and not self._repeats:
+            self._look_for_repeats(access, threads, ~met)
+        return None
+
+    def _bytes(self, entries: Array, offsets: Array, size: int) -> Array:
+        """Where the entries' bytes are from some offsets on: `[access, size]`, with -1 outside them."""
+        columns = offsets[:, None] + np.arange(size)
+        inside = (columns >= 0) & (columns < self._size[entries, None])
+        return np.where(inside, self._first_byte[entries, None] + columns, -1)
+
+    def _agrees(self, access: MachineAccess, places: Array) -> Array:
+        differs = (access.data ^ self._data[places]) & self._pinned[places] * access.is_store
+        return np.asarray((places >= 0).any(axis=1) & ~differs.any(axis=1))
+
+    def _meet(self, access: MachineAccess, threads: Array, entries: Array, offsets: Array) -> Array:
+        """Take the access as a piece of each entry that it agrees with, and tell which those are."""
+        places = self._bytes(entries, offsets, access.data.shape[1])
+        met = self._agrees(access, places) & self._missing[places].any(axis=1)
+        self._missing_count[entries[met]] -= self._missing[places[met]].sum(axis=1)
+        self._missing[places[met]] = False
+        self._schedule.advance(threads[met & (self._missing_count[entries] == 0)])
+        return np.asarray(met)
+
+    def _best_offsets(self, access: MachineAccess, entries: Array) -> Array:
+        """A piece that goes anywhere shows by its value alone which part it is."""
+        size = access.data.shape[1]
+
+        def merit(offset: int) -> tuple[int, int]:
+            places = self._bytes(entries, np.full(len(entries), offset), size)
+            agrees = self._agrees(access, places) & self._missing[places].any(axis=1)
+            return int(agrees.sum()), int(self._missing[places[agrees]].sum())
+
+        choices = range(0, max(int(self._size[entries].max()) - size, 0) + 1, min(size, 4))
+        return np.full(len(entries), max(choices, key=merit))
+
+    def _divert(self, access: MachineAccess, threads: Array, entries: Array) -> Array | None:
+        """The data of an access that goes anywhere. One that the IR or the frame accounts for is left alone."""
+        size = access.data.shape[1]
+        if access.is_store and (self._bytes_for_anywhere[threads] >= size).all():
+            met = self._meet(access, threads, entries, self._best_offsets(access, entries))
+            if access.is_own or self._is_in_ir(access, threads, by_value=bool(met.all())):
+                return None
+            self._bytes_for_anywhere[threads] -= size
+            return access.data
+        if access.is_store or (entries < 0).any() or access.is_own or self._is_in_ir(access, threads, by_value=False):
+            return None
+        places = self._first_byte[entries, None] + np.arange(size) % self._size[entries, None]
+        self._meet(access, threads, entries, self._best_offsets(access, entries))
+        return np.asarray(self._data[places])
+
+    def _located(self, access: MachineAccess, threads: Array) -> tuple[SparseMemory, Array, Array]:
+        """The IR's memory, the access's bytes in it, and whether the IR touches each in the same way."""
+        memory = self._memories[access.space]
+        indices = memory.locate(self._trial[threads], access.addresses, access.data.shape[1])
+        return memory, indices, memory.plane("written" if access.is_store else "read")[indices]
+
+    def _is_in_ir(self, access: MachineAccess, threads: Array, *, by_value: bool) -> bool:
+        memory, indices, touched = self._located(access, threads)
+        differs = by_value and ((memory.data[indices] ^ access.data) & ~memory.plane("open", np.uint8)[indices]).any()
+        return bool(touched.any(axis=1).all()) and not differs
+
+    def _look_for_repeats(self, access: MachineAccess, threads: Array, unmet: Array) -> None:
+        memory, indices, touched = self._located(access, threads)
+        only_volatile = (touched & ~memory.plane("plain")[indices]).all(axis=1)
+        for row in np.flatnonzero(unmet & only_volatile & access.may_be_volatile)[:1]:
+            action = f"stores {int.from_bytes(access.data[row], 'little'):#x} to" if access.is_store else "loads from"
+            due = self._next(threads[row]) or "it has no volatile access left"
+            lines = [f"machine code {action} {access.space} {access.addresses[row]:#x}", f"in the IR, {due}"]
+            self._repeats.append(Difference(REPEATED, int(self._trial[threads[row]]), int(threads[row]), lines))
+
+    def _next(self, thread: int) -> str:
+        entry, schedule = self._schedule.due(np.array([thread]))[0], self._schedule
+        return _describe(self._wanted[schedule.record[entry]], schedule.row[entry]) if entry >= 0 else ""
+
+    @property
+    def compared(self) -> Array:
+        """By thread."""
+        return self._schedule.done
+
+    def differences(self) -> Iterator[Difference]:
+        for thread in self._threads[self._schedule.due(self._threads) >= 0][:1].tolist():
+            complaint = f"{self._next(thread)}, and the machine code does not, or not in that order"
+            yield Difference(MISSING, int(self._trial[thread]), thread, [complaint])
+        yield from self._repeats

@@ -62,7 +62,7 @@ class Witness:
         """`accesses` are all of the IR's loads and stores."""
         assert found.difference
         self.function, self.layout, self.setting = function, layout, setting
-        self.trials, self.accesses = found.trials, accesses
+        self.trials, self.accesses = found.trials, [each for each in accesses if not each.is_anywhere]
         self.in_order = bool(found.reference.pair_order)
         self.memories, self.execution = found.memories, found.execution
         self.difference: Difference = found.difference

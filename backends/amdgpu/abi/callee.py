@@ -17,13 +17,13 @@ from wavecheck.backends.amdgpu.machine import layout, mode
 from wavecheck.backends.amdgpu.machine.registers import AGPR, VGPR, flat_scratch, lowest_member, name_of
 from wavecheck.backends.amdgpu.machine.wave_set import END, Jump, WaveSet
 from wavecheck.backends.errors import Unsupported
-from wavecheck.backends.ir.model import Argument, Attributes, Function
+from wavecheck.backends.ir.model import Argument, Attributes, Function, Instruction, intrinsic_name
 from wavecheck.backends.ir.packing import from_bytes
 from wavecheck.backends.ir.reach import Reach
 from wavecheck.backends.simt import masks
 from wavecheck.backends.simt.faults import Fault, FaultKind
 from wavecheck.backends.simt.sparse import Array, scramble
-from wavecheck.backends.trials import Failure, Leaves, Trials
+from wavecheck.backends.trials import NEVER_RETURNS, Failure, Leaves, Trials
 
 CALLER = 0x4400_8000_4000  # the address to return to
 RESULT_ROOM = 0x4000  # bytes below the frame, for a result that is too large for registers
@@ -49,6 +49,12 @@ def mode_of(attributes: Attributes) -> int:
     return denormals << mode.DENORMALS_SHIFT | sum(
         bit for name, bit in switches.items() if attributes.get(name) != "false"
     )
+
+
+def _restores_foreign_stack(call: Instruction) -> bool:
+    """It sets SP for the whole wave, even in a branch that no lane takes."""
+    restores = call.callee is not None and intrinsic_name(call.callee) == "stackrestore"
+    return restores and not isinstance(call.operands[0], Instruction)
 
 
 class CalleeSubject(AmdgpuSubject):
@@ -159,7 +165,7 @@ class CalleeSubject(AmdgpuSubject):
         batch, result = run.batch, self.signature.result
         failures = self._failures
         for wave in np.flatnonzero(batch.get(releases.RETURN_ADDRESS + 1)):
-            failures[int(run.trial_ids[wave])] = Failure("the function ends its wave and does not return")
+            failures[int(run.trial_ids[wave])] = Failure(NEVER_RETURNS)
         for trial, failure in self._breaches(run):
             failures.setdefault(trial, failure)
         if self.signature.result_pointer:
@@ -172,9 +178,13 @@ class CalleeSubject(AmdgpuSubject):
         """Callers that are all known, and learn what it clobbers, let a function skip its saves."""
         function, unit = self.function, self.unit
         private = function.linkage in ("internal", "private") and function not in unit.address_taken
+        preserved = saved_registers(unit, self.flat_scratch)
         if private and "norecurse" in function.attributes:
-            return frozenset({releases.STACK_POINTER, EXEC, EXEC + 1})
-        return saved_registers(unit, self.flat_scratch)
+            preserved = frozenset({releases.STACK_POINTER, EXEC, EXEC + 1})
+        if any(map(_restores_foreign_stack, self.reach.instructions)):
+            self.unchecked.add("SP, which llvm.stackrestore sets to a pointer that no llvm.stacksave gave")
+            return preserved - {releases.STACK_POINTER}
+        return preserved
 
     def _breaches(self, run: Run) -> Iterator[tuple[int, Failure]]:
         batch, preserved = run.batch, self._preserved()

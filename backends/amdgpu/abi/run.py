@@ -5,37 +5,36 @@ from functools import partial
 
 import numpy as np
 
+from wavecheck.backends.amdgpu.abi.launch import KERNARG_ADDRESS
 from wavecheck.backends.amdgpu.abi.signature import Home
 from wavecheck.backends.amdgpu.abi.unit import Unit
 from wavecheck.backends.amdgpu.machine.batch import Batch
 from wavecheck.backends.amdgpu.machine.code import Step
+from wavecheck.backends.amdgpu.machine.layout import IMAGE_BASE
 from wavecheck.backends.amdgpu.machine.registers import VGPR
 from wavecheck.backends.amdgpu.machine.wave_set import WaveSet
 from wavecheck.backends.ir.packing import leaf_bytes
 from wavecheck.backends.simt.faults import Fault, FaultKind
-from wavecheck.backends.simt.memory import ByteMemory, expand
+from wavecheck.backends.simt.memory import AccessKind, ByteMemory, expand
 from wavecheck.backends.simt.sparse import Array, SparseMemory
-from wavecheck.backends.trials import Access, Failure, Space, StackAccess, Trials
+from wavecheck.backends.trials import Failure, FrameAccess, Space, Trials, Volatiles
+from wavecheck.backends.watched_memory import Accessors, WatchedMemory
 
 NO_LIMIT = 1 << 32
+_NEAR = 1 << 28
 
 
 class _Watched:
-    """Notes accesses while volatile ones are looked for, and each byte's writer while a witness is explained."""
+    """Notes each byte's writer while a witness is explained."""
 
     def __init__(self, run: "Run", space: Space) -> None:
         self.run, self.space, self.memory = run, space, run.memory[space]
 
     def read(self, owners: Array, addresses: Array, size: int) -> Array:
-        data = self.memory.read(owners, addresses, size)
-        if self.run.accesses is not None:
-            self.run.accesses.append(Access(self.space, False, owners, addresses, data))
-        return data
+        return self.memory.read(owners, addresses, size)
 
     def write(self, owners: Array, addresses: Array, data: Array) -> None:
         indices = self.memory.write(owners, addresses, data)
-        if self.run.accesses is not None:
-            self.run.accesses.append(Access(self.space, True, owners, addresses, data))
         if self.run.writers is not None and self.run.batch.waves:
             self.memory.plane("writer", np.int64)[indices] = self.run.batch.waves.pc
 
@@ -73,7 +72,7 @@ class _Stack(_Watched):
 
     def _log(self, is_store: bool, owners: Array, addresses: Array, data: Array) -> None:
         if self.run.stack_accesses is not None:
-            self.run.stack_accesses.append(StackAccess(is_store, self.run.thread_of.ravel()[owners], addresses, data))
+            self.run.stack_accesses.append(FrameAccess(is_store, self.run.thread_of.ravel()[owners], addresses, data))
 
 
 class Run:
@@ -88,8 +87,7 @@ class Run:
         self.active = self.thread_of >= 0
         self.frame_start: Array = np.zeros(len(waves), np.int64)  # by wave, in a lane's bytes
         self.frame_size = self.lds_size = NO_LIMIT
-        self.accesses: list[Access] | None = None
-        self.stack_accesses: list[StackAccess] | None = None
+        self.stack_accesses: list[FrameAccess] | None = None
         self.writers: dict[int, Array] | None = None  # by register: the address of the last to write each lane
 
         loaded = trials.contents[Space.GLOBAL].copy()
@@ -100,6 +98,31 @@ class Run:
         spaces = _Watched(self, Space.GLOBAL), _Lds(self, Space.LOCAL), _Stack(self, Space.PRIVATE)
         memory, lds, scratch = map(ByteMemory, spaces)
         self.batch = Batch(unit.code, len(waves), memory, lds, scratch, self.trial_ids, seed=trials.seed)
+
+    def watch_volatiles(self, volatiles: Volatiles, is_scratch: Callable[[Space, Array, Array], Array]) -> None:
+        def in_frame(threads: Array, offsets: Array) -> Array:
+            inside = offsets - self.frame_start[self.wave[threads]].astype(np.uint64) < self.frame_size
+            return np.asarray(is_scratch(Space.PRIVATE, threads, offsets) & (inside | (offsets < self.room.stop)))
+
+        def in_launch(threads: Array, addresses: Array) -> Array:
+            """A function has pointers to the launch's other records in registers whether it uses them or not."""
+            return np.asarray(
+                (addresses - np.uint64(KERNARG_ADDRESS - _NEAR) < 2 * _NEAR)
+                | (addresses - np.uint64(IMAGE_BASE) < _NEAR)
+            )
+
+        batch, owned = self.batch, (in_launch, partial(is_scratch, Space.LOCAL), in_frame)
+        batch.memory, batch.lds, batch.scratch = (
+            WatchedMemory(memory, space, self.trials, volatiles, self._accessors, is_own)
+            for memory, space, is_own in zip((batch.memory, batch.lds, batch.scratch), Space, owned, strict=True)
+        )
+
+    def _accessors(self) -> Accessors | None:
+        waves = self.batch.waves
+        if not waves or not waves.accesses or waves.accesses[-1].kind is AccessKind.ATOMIC:
+            return None
+        lanes, threads = waves.accesses[-1].lanes, self.thread_of[waves.numbers[:, 0]]
+        return Accessors(lanes.take(threads)) if lanes else Accessors(np.where(waves.lanes.active, threads, -1), True)
 
     def private(self, owners: Array, offsets: Array) -> tuple[Array, Array]:
         """The trials and sparse addresses of some lanes' private bytes."""

@@ -103,7 +103,8 @@ class Stubs:
             return self._fail(waves, "a call is made with lanes on that were inactive", f"to address {waves.pc:#x}")
         # Waves that meet at one address may come from calls of different types.
         sites = [
-            self.callees.site(thread) for thread in call.threads[np.diff(self.run.wave[call.threads], prepend=-1) != 0]
+            self.callees.site(thread, waves.pc)
+            for thread in call.threads[np.diff(self.run.wave[call.threads], prepend=-1) != 0]
         ]
         if len(set(sites)) > 1:
             numbers = np.full((len(waves.numbers), 1), -1)

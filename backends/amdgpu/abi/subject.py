@@ -45,6 +45,7 @@ class AmdgpuSubject(ABC):
 
     def __init__(self, unit: Unit, function: Function) -> None:
         self.unit, self.function, self.reach = unit, function, Reach(function)
+        self.unchecked: set[str] = set()
         self.flat_scratch = unit.has_flat_scratch(function)
         self.lds = next(self._lds_layouts())
         self.clobbers = clobbers_by_address(unit, self.reach)
@@ -105,7 +106,7 @@ class AmdgpuSubject(ABC):
         unsized = any(not unit.module.layout.size(each.value_type) for each in self.lds.offsets)
         lds_start = min(align_up(self.lds.size, 256) + DYNAMIC_LDS * unsized, layout.MAX_LDS)
         return Setting(
-            unit.processor.name,
+            unit.processor.features - {"trap-handler"} | ({"trap-handler"} if self._has_trap_handler() else set()),
             unit.processor.wave_size,
             AMDGPU_SPACES,
             layout.SHARED_APERTURE,
@@ -115,6 +116,10 @@ class AmdgpuSubject(ABC):
             addresses,
             extends_to=32,
         )
+
+    def _has_trap_handler(self) -> bool:
+        features = f"{self.unit.build.mattr},{self.function.attributes.get('target-features', '')}"
+        return self.unit.system == "amdhsa" and "-trap-handler" not in features.split(",")
 
     @property
     def frame_size(self) -> int:
@@ -150,7 +155,9 @@ class AmdgpuSubject(ABC):
         if not self._barriers_publish_lds():
             batch.stores_in_flight = None
         if any("volatile" in each.flags for each in self.reach.instructions):
-            run.accesses, run.stack_accesses = [], [] if "alloca" in self.reach.opcodes else None
+            run.stack_accesses = [] if "alloca" in self.reach.opcodes else None
+        if callees.volatiles:
+            run.watch_volatiles(callees.volatiles, self._is_scratch)
         stubs = Stubs(run, self.reach, callees, self.flat_scratch, partial(self.launch_value, run.trials))
         batch.outside = stubs.call
         entry = self.enter(run)
@@ -169,8 +176,8 @@ class AmdgpuSubject(ABC):
             self._is_scratch,
             run.stack_accesses,
             STACK_ALIGNMENT,
-            run.accesses,
             self.result.in_scalars() if self.result else frozenset(),
+            frozenset(self.unchecked),
         )
 
     def _barriers_publish_lds(self) -> bool:

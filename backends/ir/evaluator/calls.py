@@ -8,8 +8,10 @@ import numpy as np
 
 from wavecheck.backends.errors import Unsupported
 from wavecheck.backends.ir import model, types
+from wavecheck.backends.ir.evaluator import outside, purity
 from wavecheck.backends.ir.evaluator.constants import elements_of
 from wavecheck.backends.ir.evaluator.encoding import decode
+from wavecheck.backends.ir.evaluator.formats import FORMATS
 from wavecheck.backends.ir.evaluator.frame import Frame
 from wavecheck.backends.ir.evaluator.interface import UNPLACED, ExternalCall
 from wavecheck.backends.ir.evaluator.leaves import expected_leaves, from_leaves
@@ -17,8 +19,10 @@ from wavecheck.backends.ir.evaluator.lending import lend_objects
 from wavecheck.backends.ir.evaluator.memory import Bytes
 from wavecheck.backends.ir.evaluator.promises import kept_attributes
 from wavecheck.backends.ir.evaluator.semantics.accesses import read_bytes, write_bytes
+from wavecheck.backends.ir.evaluator.semantics.latitude import forbidden, loosened
 from wavecheck.backends.ir.evaluator.semantics.pointers import allocate, space_of
-from wavecheck.backends.ir.evaluator.values import Datum, Elements, flatten, merged, stretch, undefined
+from wavecheck.backends.ir.evaluator.stand_ins import dwords_of
+from wavecheck.backends.ir.evaluator.values import NOWHERE, Datum, Elements, flatten, merged, stretch, undefined
 from wavecheck.backends.simt.sparse import Array
 
 MAX_DEPTH = 24
@@ -26,6 +30,7 @@ MAX_DEPTH = 24
 Execute = Callable[[Frame, Sequence[Datum]], Datum]
 
 _PASSING = ("byval", "inreg", "signext", "zeroext")  # attributes on which a call and its callee must agree
+_TAIL = {"tail", "musttail"}
 _SILENT_ASM = re.compile(r"(?:\s|(?:;|//).*+|s_nop +\d+)*+")
 
 
@@ -35,7 +40,7 @@ def call(execute: Execute, frame: Frame, *operands: Datum) -> Datum:
     if isinstance(site.callee, model.InlineAsm):
         return _inline_asm(frame, site.callee, operands)
     arguments = [
-        kept_attributes(frame, operand, parameter.type, parameter.attributes)
+        _under_flags(frame, parameter.type, kept_attributes(frame, operand, parameter.type, parameter.attributes))
         for operand, parameter in zip(operands, site.parameters, strict=True)
     ]
     pointer = elements_of(frame, site.callee)
@@ -53,7 +58,17 @@ def call(execute: Execute, frame: Frame, *operands: Datum) -> Datum:
     frame.arrived = arrived
     if "noreturn" in site.attributes:
         frame.stop_where(arrived[None], "a noreturn function returns")
-    return undefined(frame.layout, frame.instruction.type) if result is None else result
+    if result is None:
+        return undefined(frame.layout, frame.instruction.type)
+    return loosened(frame, result) if frame.instruction.flags & {"nnan", "ninf", "nsz"} else result
+
+
+def _under_flags(frame: Frame, type: types.Type, argument: Datum) -> Datum:
+    """`nnan` and `ninf` on a call speak of its arguments too, and make the result poison. We drop such a trial."""
+    if frame.instruction.flags & {"nnan", "ninf"} and isinstance(argument, Elements) and type.scalar in FORMATS:
+        broken = forbidden(frame, argument.floats(FORMATS[type.scalar]))
+        frame.stop_where(NOWHERE if broken is None else broken, "a call's argument breaks its fast-math flags")
+    return argument
 
 
 def _signature(parameters: list[model.Argument]) -> list[types.Type]:
@@ -94,7 +109,7 @@ def _call_definition(
     callee = Frame(frame.run, function, frame.active, frame)
     given = list(map(partial(passed_to, frame, callee), function.arguments, arguments))
     # A tail call promises to leave the caller's allocas alone.
-    hidden = {each: each.sizes for each in frame.locals if frame.instruction.flags & {"tail", "musttail"}}
+    hidden = {each: each.sizes for each in frame.locals if frame.instruction.flags & _TAIL}
     for local in hidden:
         local.sizes = np.zeros(frame.run.threads.count, np.int64)
     result = execute(callee, given)
@@ -141,6 +156,8 @@ def _call_external(frame: Frame, site: model.Call, addresses: Array, arguments: 
     threads = np.flatnonzero(frame.active)
     if not threads.size:
         return undefined(run.layout, instruction.type)
+    if purity.is_pure(instruction):
+        return _kept_by_callee(frame, _call_pure(frame, addresses, passed, arguments))
     ordinals = run.call_counts[threads]
     run.call_counts[threads] += 1
     callees = np.where(addresses[threads] - UNPLACED.start < len(UNPLACED), 0, addresses[threads])
@@ -148,8 +165,34 @@ def _call_external(frame: Frame, site: model.Call, addresses: Array, arguments: 
     run.calls.append(ExternalCall(instruction, threads, callees, ordinals, leaves, lend_objects(frame, arguments)))
     places = run.threads.scatter(threads)[1]
     answer = [leaf[places] for leaf in run.environment.external(instruction, threads, ordinals)]
-    result = from_leaves(run.layout, instruction.type, answer)
-    return kept_attributes(frame, result, instruction.type, declared.return_attributes) if declared else result
+    return _kept_by_callee(frame, from_leaves(run.layout, instruction.type, answer))
+
+
+def _kept_by_callee(frame: Frame, result: Datum) -> Datum:
+    declared = frame.instruction.callee
+    return kept_attributes(frame, result, frame.instruction.type, declared.return_attributes) if declared else result
+
+
+def _call_pure(frame: Frame, addresses: Array, passed: list[tuple[types.Type, Datum]], arguments: list[Datum]) -> Datum:
+    """The result is a seeded function of the callee, the arguments and the stack objects that it can read."""
+    run, instruction, count = frame.run, frame.instruction, frame.run.threads.count
+    leaves = [leaf for type, datum in passed for leaf in expected_leaves(run, type, datum, np.arange(count))]
+    widths = [run.layout.bits(leaf.type) for leaf in leaves]
+    bits = dwords_of([leaf.bits for leaf in leaves], widths, count)
+    open = dwords_of([~leaf.pinned for leaf in leaves], widths, count)
+    operands = [Elements.of(32, bits).opened(open.astype(np.uint64))]
+    if not instruction.callee:
+        operands.append(outside.packed(Elements.of(64, addresses)))
+    lent = lend_objects(frame, arguments)
+    for index in purity.read_arguments(instruction):
+        data, pinned = np.zeros((2, count, purity.LENT_BYTES), np.uint8)
+        for each in (each for each in lent if each.argument == index):
+            size = each.data.shape[1]
+            data[each.threads, :size], pinned[each.threads, :size] = each.data, each.pinned
+        operands.append(Elements.of(32, data.view(np.uint32).T).opened((~pinned).view(np.uint32).T.astype(np.uint64)))
+    may_unwind = "nounwind" not in purity.call_attributes(instruction)
+    keys = outside.ask(frame, purity.stand_in_name(instruction), operands, is_required=may_unwind)
+    return outside.drawn(frame, keys, instruction.type)
 
 
 def _inline_asm(frame: Frame, asm: model.InlineAsm, operands: Sequence[Datum]) -> Datum:

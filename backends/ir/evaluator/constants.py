@@ -69,6 +69,8 @@ def place_globals(frame: Frame) -> None:
             run.addresses[symbol] = given or run.address_map.regions["global"].add(symbol, 0, 1).start
     for variable in run.reach.variables:
         region, size = _region(frame, variable), frame.layout.size(variable.value_type)
+        if region.name == "global":
+            frame.note_dereferenceable(Elements.of(64, run.addresses[variable]), size)
         if variable.initializer and not isinstance(variable.initializer, model.Undefined) and region.name == "global":
             if size > MAX_INITIALIZER_BYTES:
                 raise Unsupported(f"an initializer of more than {MAX_INITIALIZER_BYTES >> 20} MiB")

@@ -50,6 +50,8 @@ def execute(frame: Frame, arguments: Sequence[Datum]) -> Datum:
     """Run the frame's function in the threads that entered it, and give its result."""
     for parameter, argument in zip(frame.function.arguments, arguments, strict=True):
         frame.values[parameter] = kept_attributes(frame, argument, parameter.type, parameter.attributes)
+        if parameter.pointee and isinstance(argument, Elements):
+            frame.note_dereferenceable(argument, frame.layout.size(parameter.pointee))
     result = _Flow(frame).run()
     for local in frame.locals:
         frame.run.address_map.regions["private"].remove(local)

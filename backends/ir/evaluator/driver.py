@@ -11,6 +11,7 @@ from wavecheck.backends.ir.evaluator.frame import Frame, Run
 from wavecheck.backends.ir.evaluator.interface import UNPLACED, Environment, Outcome
 from wavecheck.backends.ir.evaluator.leaves import expected_leaves, from_leaves
 from wavecheck.backends.ir.evaluator.semantics import register_all
+from wavecheck.backends.ir.evaluator.values import each_member
 from wavecheck.backends.ir.model import Function, Module, Variable
 from wavecheck.backends.simt.sparse import Array
 
@@ -28,6 +29,7 @@ def evaluate(
         given = zip(function.arguments, arguments, strict=True)
         values = [passed_to(frame, frame, each, from_leaves(run.layout, each.type, leaves)) for each, leaves in given]
         result = execute(frame, values)
+        result = each_member(lambda part: part.open_where(~run.threads.running[None]), result)
         returned = expected_leaves(run, function.return_type, result, everyone)
     unplaced = {
         symbol.name: address
@@ -40,10 +42,15 @@ def evaluate(
         run.threads.culprits,
         returned,
         run.calls,
+        run.uses,
         run.stack_accesses,
         run.volatile_accesses,
         run.memory.stores,
         unplaced,
         run.steps,
         run.exact_floats,
+        run.traps,
+        run.dereferenceable,
+        run.reads_anywhere,
+        run.unchecked,
     )

@@ -49,7 +49,7 @@ def encode(layout: types.DataLayout, address_map: AddressMap, type: types.Type, 
     return encoded
 
 
-def decode(layout: types.DataLayout, type: types.Type, loaded: Bytes) -> Datum:
+def decode(layout: types.DataLayout, type: types.Type, loaded: Bytes, *, any_spare_bits: bool = False) -> Datum:
     def take(part_type: types.Type, offset: int) -> Elements:
         width, count = layout.bits(part_type.scalar), types.element_count(part_type)
         data, open, kind = (plane[:, offset : offset + layout.store_size(part_type)] for plane in loaded)
@@ -59,7 +59,8 @@ def decode(layout: types.DataLayout, type: types.Type, loaded: Bytes) -> Datum:
                 open = open * (kind != ADDRESS)
             part = part.opened(_from_bytes(open, width, count))
             part = part.poison_where(_from_bytes((kind == POISON) * np.uint8(0xFF), width, count) != 0)
-        if used := width * count % 8:  # defined only if a store of the same type wrote it, which zero-extends
+        # A load is defined only if a store of the same type wrote it, which zero-extends.
+        if (used := width * count % 8) and not any_spare_bits:
             part = part.poison_where((data[:, -1] >> used != 0)[None])
         return part
 

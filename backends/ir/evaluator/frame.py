@@ -6,12 +6,19 @@ from typing import Any, TypeVar
 import numpy as np
 
 from wavecheck.backends.ir import model, types
-from wavecheck.backends.ir.evaluator.interface import Environment, ExternalCall, StackAccess, VolatileAccess
+from wavecheck.backends.ir.evaluator.interface import (
+    Dereferenceable,
+    Environment,
+    ExternalCall,
+    StackAccess,
+    VolatileAccess,
+)
 from wavecheck.backends.ir.evaluator.memory import Memory
 from wavecheck.backends.ir.evaluator.objects import AddressMap, Object
 from wavecheck.backends.ir.evaluator.plan import plan_of
+from wavecheck.backends.ir.evaluator.stand_ins import PureUses, Use
 from wavecheck.backends.ir.evaluator.threads import Threads
-from wavecheck.backends.ir.evaluator.values import Datum, Elements, union, wrap
+from wavecheck.backends.ir.evaluator.values import Datum, Elements, stretch, union, wrap
 from wavecheck.backends.ir.reach import Reach
 from wavecheck.backends.simt.sparse import Array
 
@@ -34,6 +41,14 @@ class Run:
         self.calls: list[ExternalCall] = []
         self.stack_accesses: list[StackAccess] = []
         self.volatile_accesses: list[VolatileAccess] = []
+        self.has_volatiles = any("volatile" in each.flags for each in self.reach.instructions)
+        self.uses: list[Use] = []
+        self.pure_uses = PureUses()
+        self.fresh_counts = np.zeros(self.threads.count, np.int64)
+        self.traps: dict[model.Instruction, Array] = {}
+        self.dereferenceable: list[Dereferenceable] = []
+        self.reads_anywhere = False
+        self.unchecked: set[str] = set()
         self.exact_floats = True
         self.work = 0  # instructions, each counted once for all the threads that ran it together
 
@@ -51,6 +66,7 @@ class Frame:
         self.may_be_in_loop: bool = bool(self.plan.loops or (caller and caller.may_be_in_loop))
         self.values: dict[model.Value, Datum] = {}
         self.locals: list[Object] = []
+        self.saved_stacks: list[int] = []  # how many locals there were at each `llvm.stacksave`
         self.arrived = entered  # the threads that began the current block
         # By thread: the IR does not say which lanes of its wave run with it.
         self.has_unsure_convergence: Array = (
@@ -80,6 +96,11 @@ class Frame:
     @property
     def metadata_arguments(self) -> list[model.Metadata]:
         return [each.content for each in self.instruction.operands if isinstance(each, model.MetadataOperand)]
+
+    def note_dereferenceable(self, pointer: Elements, size: int) -> None:
+        if (active := self.active).any() and pointer.width <= 64:
+            starts = stretch(pointer.bits[:1], (1, len(active)))[0, active]
+            self.run.dereferenceable.append(Dereferenceable(self.run.threads.trial[active], starts, size))
 
     def require_uniform(self, operand: Elements, reason: str = "divergent operand") -> None:
         """For an operand that travels in a register which all lanes share."""

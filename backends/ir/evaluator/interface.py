@@ -5,12 +5,13 @@ memory of its own. A value crosses this interface as a flat list of its scalar l
 order, each an array with one entry a thread: uint64, or Python ints where it is wider than that.
 """
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
 import numpy as np
 
+from wavecheck.backends.ir.evaluator.stand_ins import Use
 from wavecheck.backends.ir.model import Instruction
 from wavecheck.backends.ir.types import Type
 from wavecheck.backends.simt.sparse import Array, Contents, SparseMemory
@@ -55,13 +56,14 @@ class Environment:
     valid: Mapping[str, range] = field(default_factory=dict)  # by memory: what may be accessed besides objects
     spaces: Mapping[int, AddressSpace] = field(default_factory=lambda: AMDGPU_SPACES)
     wave_size: int = 64
-    processor: str = ""
+    traits: Collection[str] = ()  # of the target, by name
     # Options of the compiler that act as attributes of all functions, such as {"unsafe-fp-math": "true"}.
     attributes: Mapping[str, str] = field(default_factory=dict)
     step_limit: int = 2000  # instructions for one thread
     trial_count: int = 0  # if the last trials have no threads
     # 1 or -1: two threads that meet in an integer atomic go in ascending or descending order. They may meet once.
     pair_order: int = 0
+    follows_traps: bool = False  # a trap ends its thread, and the trial still counts
     logs_accesses: bool = False  # puts plain loads and stores among the volatile ones, for a witness to show
 
 
@@ -123,6 +125,15 @@ class VolatileAccess(NamedTuple):
     addresses: Array  # as the sparse memory has them, for each of `threads`
     data: Array  # uint8 [thread, byte], as stored or loaded
     pinned: Array  # likewise
+    is_anywhere: bool = False  # the addresses mean nothing, and `memory` is empty if it may be any
+
+
+class Dereferenceable(NamedTuple):
+    """Global memory that the code may load from, whether the IR does or not."""
+
+    trial_ids: Array
+    starts: Array
+    size: int
 
 
 @dataclass
@@ -133,12 +144,18 @@ class Outcome:
     reasons: list[str]  # by trial: the first kind of undefined behaviour, race or limit, or ""
     culprits: Array  # bool, by thread: those that made their trial invalid (all of them, not only the first)
     returned: list[Expected]
-    calls: list[ExternalCall]
+    calls: list[ExternalCall]  # that have side effects
+    uses: list[Use]  # of stand-ins, in each thread's program order
     stack_accesses: list[StackAccess]  # in each thread's program order
     volatile_accesses: list[VolatileAccess]  # likewise. None is in UNPLACED.
-    # The memories that were touched. Plane `written` marks stores, and plane `open` (uint8) the bits of
-    # each byte that are not pinned. Bytes in UNPLACED (bits 31:0 of a private address) belong to `unplaced`.
+    # The memories that were touched. Planes `read` and `written` mark accesses, `plain` those that are not volatile,
+    # and `open` (uint8) the bits of each byte that are not pinned.
+    # Bytes in UNPLACED (bits 31:0 of a private address) belong to `unplaced`.
     memories: dict[str, SparseMemory]
     unplaced: dict[str, int]  # where the evaluator put each variable that had no address
     steps: Array  # by thread: the instructions that it ran
     exact_floats: bool  # no float had more than one right value, NaN payloads aside
+    traps: dict[Instruction, Array]  # the threads that reached each
+    dereferenceable: list[Dereferenceable]
+    reads_anywhere: bool  # the code may rightly load from memory that no plane marks
+    unchecked: set[str]  # what the function promises and this outcome does not tell

@@ -8,10 +8,10 @@ from wavecheck.backends.ir import model, types
 from wavecheck.backends.ir.evaluator.frame import Frame
 from wavecheck.backends.ir.evaluator.interface import LentObject
 from wavecheck.backends.ir.evaluator.memory import Bytes, Located
+from wavecheck.backends.ir.evaluator.purity import LENT_BYTES
 from wavecheck.backends.ir.evaluator.values import Datum, Elements, stretch
-from wavecheck.backends.simt.sparse import LINE, Array
+from wavecheck.backends.simt.sparse import Array
 
-LENT_BYTES = 64
 _LIMITS = {"readnone": "", "byval": "", "byref": "read", "readonly": "read", "writeonly": "write"}
 _LIMITS |= dict.fromkeys(("sret", "dead_on_unwind", "initializes"), "write")
 
@@ -43,11 +43,9 @@ def _reachable(frame: Frame, space: int, pointer: Elements) -> Iterator[Located]
 
 def _seeded(frame: Frame, access: Located, argument: int) -> Array:
     """The same for a work-item's nth call in any part of a batch."""
-    run, lines = frame.run, LENT_BYTES // LINE
-    key = run.threads.item[access.threads] << 40 | run.call_counts[access.threads] << 20 | argument << 8
-    addresses = (key[:, None] + LINE * np.arange(lines)).astype(np.uint64).ravel()
-    data = run.environment.contents["private"].lines(run.threads.trial[access.threads].repeat(lines), addresses)
-    return data.reshape(-1, LENT_BYTES)[:, : access.indices.shape[1]]
+    run = frame.run
+    keys = (run.threads.item[access.threads] << 40 | run.call_counts[access.threads] << 20 | argument).astype(np.uint64)
+    return run.environment.contents["private"].drawn(run.threads.trial[access.threads], keys, access.indices.shape[1])
 
 
 def lend_objects(frame: Frame, arguments: Sequence[Datum]) -> list[LentObject]:

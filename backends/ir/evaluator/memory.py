@@ -6,12 +6,13 @@ from typing import NamedTuple
 import numpy as np
 
 from wavecheck.backends.ir.evaluator.interface import Environment
-from wavecheck.backends.ir.evaluator.objects import WINDOW_SIZE, AddressMap, Object, Region
+from wavecheck.backends.ir.evaluator.objects import GENERIC, WINDOW_SIZE, AddressMap, Object, Region
 from wavecheck.backends.ir.evaluator.threads import Threads
 from wavecheck.backends.ir.evaluator.values import Elements, stretch
 from wavecheck.backends.simt.sparse import LINE, Array, SparseMemory
 
 RACE = "data race"
+NULL_PAGE = 4096  # null is a good address in any space but the generic one, and for a volatile access
 
 # What a byte holds besides its bits.
 PLAIN, POISON, ADDRESS = 0, 1, 2  # ADDRESS: part of a pointer that is open only when read as a number
@@ -56,7 +57,9 @@ class Memory:
         self._last_contender_id = _SEVERAL
         self._has_groups = bool((np.diff(threads.trial) == 0).any())
 
-    def resolve(self, space: int, pointer: Elements, threads: Array, size: int, align: int) -> Iterator[Located]:
+    def resolve(
+        self, space: int, pointer: Elements, threads: Array, size: int, align: int, *, is_volatile: bool = False
+    ) -> Iterator[Located]:
         """Sort accesses by memory. Threads whose access is undefined are stopped and left out."""
         everyone = (1, self.threads.count)
         if pointer.open is not None:
@@ -66,6 +69,8 @@ class Memory:
             some, addresses = threads[taken], addresses[taken]
             owners = region.owner(addresses)
             inside, aligned = region.holds_for(some, addresses, owners, size), addresses & (max(align, 1) - 1) == 0
+            if space == GENERIC and region.name == "global" and not is_volatile:
+                inside &= addresses >= NULL_PAGE
             for base in self.address_map.windows.values() if region.name == "global" else ():
                 inside &= addresses - base >= WINDOW_SIZE  # no global memory lies behind a window
             if not (good := inside & aligned).all():
@@ -94,6 +99,7 @@ class Memory:
 
     def read(self, access: Located, is_invariant: bool = False) -> Bytes:
         store = self.stores[access.region.name]
+        store.plane("read")[access.indices] = True
         if is_invariant:
             self._forbid(access, store.plane("written")[access.indices], "store to constant memory")
             store.plane("invariant")[access.indices] = True

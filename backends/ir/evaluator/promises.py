@@ -11,6 +11,8 @@ from wavecheck.backends.ir.evaluator.semantics.classes import class_mask, in_cla
 from wavecheck.backends.ir.evaluator.values import NOWHERE, Datum, Elements, flatten, ones, wrap
 from wavecheck.backends.simt.sparse import Array
 
+_DEREFERENCEABLE = {"dereferenceable", "dereferenceable_or_null"}
+
 
 def _outside(value: Elements, bounds: list[int]) -> Array:
     """`bounds` are the ends of half-open ranges, which may wrap around."""
@@ -50,6 +52,8 @@ def kept_attributes(frame: Frame, datum: Datum, type: types.Type, attributes: mo
             datum = datum.poison_where(_outside(datum, bounds))
         if "nonnull" in attributes or "dereferenceable" in attributes:
             datum = datum.poison_where(_is_null(frame, datum, type))
+        for name in attributes.keys() & _DEREFERENCEABLE:
+            frame.note_dereferenceable(datum, int(attributes[name]))
         if "align" in attributes and "byval" not in attributes:
             datum = datum.poison_where(_is_misaligned(datum, int(attributes["align"])))
         if "nofpclass" in attributes:
@@ -67,6 +71,8 @@ def kept_metadata(frame: Frame, datum: Datum, metadata: Mapping[str, model.Metad
             datum = datum.poison_where(_outside(datum, numbers_in(metadata["range"])))
         if "nonnull" in metadata:
             datum = datum.poison_where(_is_null(frame, datum, frame.instruction.type))
+        for size in (size for name in _DEREFERENCEABLE for size in numbers_in(metadata.get(name))):
+            frame.note_dereferenceable(datum, size)
         for alignment in numbers_in(metadata.get("align")):
             datum = datum.poison_where(_is_misaligned(datum, alignment))
     if "noundef" in metadata:

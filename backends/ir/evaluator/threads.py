@@ -32,6 +32,11 @@ class Threads:
             self.reasons[trial] = reason
         self.invalid[trial_ids] = True
 
+    def end(self, threads: Array) -> None:
+        """End threads early, with their trials still valid."""
+        self.stop_count += len(threads)
+        self.running[threads] = False
+
     def scatter(self, some: Array) -> tuple[Array, Array]:
         """By thread: whether it is one of some, given in order by index, and its place among them."""
         everyone = np.arange(self.count)

@@ -19,7 +19,8 @@ from wavecheck.backends.simt.faults import Fault, FaultKind
 from wavecheck.backends.simt.masks import Array
 from wavecheck.backends.simt.memory import ByteMemory, Memory, flatten
 from wavecheck.backends.simt.sparse import SparseMemory
-from wavecheck.backends.trials import Access, Space, StackAccess, Trials
+from wavecheck.backends.trials import FrameAccess, Space, Trials, Volatiles
+from wavecheck.backends.watched_memory import Accessors, WatchedMemory
 
 # The harness uses OpenCL's names.
 SPACES = {GLOBAL: Space.GLOBAL, SHARED: Space.LOCAL, LOCAL: Space.PRIVATE}
@@ -54,11 +55,20 @@ class _Backing:
 
     def _log(self, is_store: bool, owners: Array, addresses: Array, data: Array) -> None:
         run = self._run
-        if run.accesses is not None:
-            trial_ids, places = self._places(owners, addresses)
-            run.accesses.append(Access(self._space, is_store, trial_ids, places, data))
-            if self._space == Space.PRIVATE:
-                run.stack_accesses.append(StackAccess(is_store, run.thread_of[owners], addresses, data))
+        if run.stack_accesses is not None and self._space == Space.PRIVATE:
+            run.stack_accesses.append(FrameAccess(is_store, run.thread_of[owners], addresses, data))
+
+
+class _NamingSpaces(Spaces):
+    """Tells a memory whose access it is serving."""
+
+    current: tuple[MemoryOperation, LaneLayout]
+
+    def _transfer(
+        self, access: MemoryOperation, lanes: LaneLayout, addresses: Array, operands: Sequence[Value]
+    ) -> list[Array]:
+        self.current = access, lanes
+        return super()._transfer(access, lanes, addresses, operands)
 
 
 class Run:
@@ -80,21 +90,35 @@ class Run:
         shape = (len(self.trial_ids), int(trials.item.max()) + 1)
         self.thread_of = np.full(shape[0] * shape[1], -1)  # by the machine's number for it
         self.thread_of[blocks * shape[1] + trials.item] = np.arange(len(blocks))
-        self.accesses: list[Access] | None = None
-        self.stack_accesses: list[StackAccess] = []
+        self.stack_accesses: list[FrameAccess] | None = None
 
         contents = trials.contents | {Space.GLOBAL: trials.contents[Space.GLOBAL].copy()}
         for address, data in presets.items():
             contents[Space.GLOBAL].preset(address, data)
         self.memory = {space: SparseMemory(contents[space]) for space in Space}
         memories: dict[str, Memory] = {name: ByteMemory(_Backing(self, space)) for name, space in SPACES.items()}
+        self._spaces = _NamingSpaces(memories, WINDOWS[64], apart=True)
         triples = (trials.group_id, trials.group_size, trials.group_count)
         ids, sizes, counts = (list(each[:, self.trial_ids, None].astype(np.uint32)) for each in triples)
         geometry = Geometry(shape, ids, sizes, counts, linkage.static_shared)
-        self.batch = Batch(
-            linkage.linked, geometry, Spaces(memories, WINDOWS[64], apart=True), partial(outside, self), trials.seed
-        )
+        self.batch = Batch(linkage.linked, geometry, self._spaces, partial(outside, self), trials.seed)
         self.lanes = Subset(self.batch.lanes, self.thread_of.reshape(shape) >= 0)
+
+    def watch_volatiles(self, volatiles: Volatiles) -> None:
+        def is_own(space: Space, threads: Array, addresses: Array) -> Array:
+            return np.asarray(
+                (space == Space.PRIVATE) & (addresses >= self.stack.start) & (addresses < self.stack.stop)
+            )
+
+        memories = self._spaces.memories
+        for name, space in SPACES.items():
+            memories[name] = WatchedMemory(
+                memories[name], space, self.trials, volatiles, self._accessors, partial(is_own, space)
+            )
+
+    def _accessors(self) -> Accessors | None:
+        access, lanes = self._spaces.current
+        return None if access.atomic else Accessors(self.thread_of[lanes.numbers])
 
     def threads(self, lanes: LaneLayout) -> Array:
         return self.thread_of[lanes.numbers.ravel()]

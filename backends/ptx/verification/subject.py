@@ -101,7 +101,7 @@ class PtxSubject:
         unsized = any(each.space == SHARED and not each.size for each in linkage.variables)
         room = aligned(linkage.dynamic_start + _DYNAMIC_SHARED * unsized, 256)
         self.setting = Setting(
-            target.processor,
+            frozenset({"trap-handler"}),
             WARP_SIZE,
             NVPTX_SPACES,
             WINDOWS[64].bases[SHARED],
@@ -152,7 +152,9 @@ class PtxSubject:
         start = aligned(_PRIVATE_ROOM.stop, max(each.frame_alignment for each in linkage.routines.values()))
         run = Run(linkage, trials, presets, range(start, start + linkage.local_size), partial(self._call, callees))
         if any("volatile" in each.flags for each in self._reach.instructions):
-            run.accesses = []
+            run.stack_accesses = []
+        if callees.volatiles:
+            run.watch_volatiles(callees.volatiles)
         return run
 
     def _execute(self, run: Run, linkage: Linkage, step_limit: int) -> Execution:
@@ -175,10 +177,7 @@ class PtxSubject:
             thread = int(run.thread_of[block * batch.lanes.shape[1] + (fault.lane or 0)])
             failures[int(run.trial_ids[block])] = Failure(str(fault.kind), details, thread)
         returned = passing.decode(self._layout, type, passing.from_words(list(result))) if result.size else []
-        stack_accesses = None if run.accesses is None else run.stack_accesses
-        return Execution(
-            returned, run.memory, failures, batch.executed, _is_scratch, stack_accesses, accesses=run.accesses
-        )
+        return Execution(returned, run.memory, failures, batch.executed, _is_scratch, run.stack_accesses)
 
     def _arguments(self, run: Run) -> Words:
         trials, layout = run.trials, self._layout
@@ -205,7 +204,7 @@ class PtxSubject:
         address = self._linkage.addresses[callee] if isinstance(callee, Function) else callee
         passed = [passing.from_words([active.listed(word) for word in words]) for words in arguments]
         result = np.zeros((len(threads.block.end.writes), len(numbers)), np.uint32)
-        sites = [callees.site(thread) for thread in numbers.tolist()]
+        sites = [callees.site(thread, address) for thread in numbers.tolist()]
         for site in dict.fromkeys(sites):
             among = np.flatnonzero([each is site for each in sites])
             parameters = site.call.parameters if site and site.call else []

@@ -9,10 +9,10 @@ from wavecheck.backends.errors import Unsupported
 from wavecheck.backends.ir import types
 from wavecheck.backends.ir.evaluator.encoding import decode, encode
 from wavecheck.backends.ir.evaluator.frame import Frame, immediate, operation
-from wavecheck.backends.ir.evaluator.interface import UNPLACED, StackAccess, VolatileAccess
 from wavecheck.backends.ir.evaluator.memory import Bytes, Located
 from wavecheck.backends.ir.evaluator.objects import GENERIC
 from wavecheck.backends.ir.evaluator.promises import numbers_in
+from wavecheck.backends.ir.evaluator.semantics import volatiles
 from wavecheck.backends.ir.evaluator.semantics.pointers import space_of, widened
 from wavecheck.backends.ir.evaluator.values import Datum, Elements, choose, concatenate, stretch
 from wavecheck.backends.ir.model import Instruction, Scalar
@@ -25,24 +25,6 @@ _MOVED_BYTES = 1 << 19  # likewise; the trials that would move more are dropped
 _TOO_LARGE = "block of memory too large to try"
 
 
-def _note_volatile(frame: Frame, access: Located, moved: Bytes, is_store: bool) -> None:
-    run, instruction, region = frame.run, frame.instruction, access.region
-    is_volatile = "volatile" in instruction.flags
-    if not is_volatile and not run.environment.logs_accesses:
-        return
-    placed = access.addresses - UNPLACED.start >= len(UNPLACED)
-    if placed.any():
-        addresses = run.memory.stores[region.name].places(access.indices[placed, 0])[1]
-        rows = access.threads[placed], addresses, moved.data[placed], ~moved.open[placed]
-        run.volatile_accesses.append(VolatileAccess(instruction, region.name, is_store, *rows))
-    for owner in np.unique(access.owners[access.owners > 0]) if is_volatile and region.name == "private" else ():
-        local, inside = region.objects[owner - 1], access.owners == owner
-        if isinstance(local.origin, Instruction) and local.origin.opcode == "alloca":
-            offsets = access.addresses[inside] - local.start
-            rows = access.threads[inside], offsets, moved.data[inside], ~moved.open[inside]
-            run.stack_accesses.append(StackAccess(local.origin, instruction, is_store, *rows))
-
-
 def accesses(frame: Frame, space: int, pointer: Elements, size: int, align: int, mask: Array) -> Iterator[Located]:
     """What the threads of a mask access, by memory."""
     run, bounds = frame.run, numbers_in(frame.instruction.metadata.get("noalias.addrspace"))
@@ -51,9 +33,11 @@ def accesses(frame: Frame, space: int, pointer: Elements, size: int, align: int,
         for number, each in run.address_map.spaces.items()
         if any(low <= number < high for low, high in zip(bounds[::2], bounds[1::2], strict=True))
     }
-    for access in (
-        run.memory.resolve(space, widened(frame, space, pointer), np.flatnonzero(mask), size, align) if size else ()
-    ):
+    volatile, address = volatiles.is_volatile(frame.instruction), widened(frame, space, pointer)
+    threads = np.flatnonzero(mask)
+    for access in run.memory.resolve(space, address, threads, size, align, is_volatile=volatile) if size else ():
+        if run.has_volatiles and not volatile:
+            run.memory.stores[access.region.name].plane("plain")[access.indices] = True
         if space == GENERIC and access.region.name in excluded:
             run.threads.stop(access.threads, "access to an address space that the IR rules out")
         yield access
@@ -65,7 +49,7 @@ def read_bytes(frame: Frame, space: int, pointer: Elements, size: int, align: in
     invariant = space in CONSTANT_SPACES or "invariant.load" in frame.instruction.metadata
     for access in accesses(frame, space, pointer, size, align, mask):
         found = memory.read(access, invariant)
-        _note_volatile(frame, access, found, is_store=False)
+        volatiles.note_access(frame, access, found, is_store=False)
         for whole, part in zip(loaded, found, strict=True):
             whole[access.threads] = part
     return loaded
@@ -78,7 +62,7 @@ def write_bytes(frame: Frame, space: int, pointer: Elements, stored: Bytes, alig
     for access in accesses(frame, space, pointer, size, align, mask):
         rows = stored.rows(access.threads)
         memory.write(access, rows)
-        _note_volatile(frame, access, rows, is_store=True)
+        volatiles.note_access(frame, access, rows, is_store=True)
 
 
 def encoded(frame: Frame, type: types.Type, value: Datum) -> Bytes:
@@ -88,14 +72,19 @@ def encoded(frame: Frame, type: types.Type, value: Datum) -> Bytes:
 @operation("load")
 def load(frame: Frame, pointer: Elements) -> Datum:
     type, space = frame.instruction.type, space_of(frame.operand_type(0))
-    loaded = read_bytes(frame, space, pointer, frame.layout.store_size(type), frame.instruction.align, frame.active)
-    return decode(frame.layout, type, loaded)
+    size = frame.layout.store_size(type)
+    if size and volatiles.goes_anywhere(frame):
+        return decode(frame.layout, type, volatiles.load_from_anywhere(frame, size))
+    return decode(frame.layout, type, read_bytes(frame, space, pointer, size, frame.instruction.align, frame.active))
 
 
 @operation("store")
 def store(frame: Frame, value: Datum, pointer: Elements) -> None:
     stored = encoded(frame, frame.operand_type(0), value)
-    write_bytes(frame, space_of(frame.operand_type(1)), pointer, stored, frame.instruction.align, frame.active)
+    if volatiles.goes_anywhere(frame):
+        volatiles.note_anywhere(frame, stored)
+    else:
+        write_bytes(frame, space_of(frame.operand_type(1)), pointer, stored, frame.instruction.align, frame.active)
 
 
 def _pointer_argument(frame: Frame, index: int) -> tuple[int, int]:

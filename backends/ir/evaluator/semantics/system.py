@@ -5,6 +5,11 @@ import numpy as np
 from wavecheck.backends.errors import Unsupported
 from wavecheck.backends.ir.evaluator.frame import Frame, name_of, operation
 from wavecheck.backends.ir.evaluator.values import NOWHERE, Datum, Elements, undefined
+from wavecheck.backends.ir.model import Function, Instruction, Scalar
+
+TRAPS = "the function traps"
+EXITS = ("llvm.amdgcn.endpgm", "llvm.nvvm.exit")  # which end a thread and raise nothing
+_SAVED_STACK = 0x7100_0000
 
 
 def _prefixed(prefix: str, names: str) -> list[str]:
@@ -63,11 +68,44 @@ def wave_barrier(frame: Frame, *_: Elements) -> None:
     frame.run.memory.synchronize(~threads.any_in_trial(~frame.active | (threads.wave != first_wave)))
 
 
-@operation(
-    "llvm.trap", "llvm.ubsantrap", "llvm.debugtrap", "llvm.amdgcn.endpgm", "llvm.amdgcn.unreachable", "llvm.nvvm.exit"
-)
+@operation("llvm.trap", "llvm.ubsantrap", *EXITS)
 def trap(frame: Frame, *_: Elements) -> None:
-    frame.stop_where(~NOWHERE, "the function traps")
+    """It ends a wave or a whole launch, so what the other threads of a trial do is open."""
+    run, threads = frame.run, np.flatnonzero(frame.active)
+    run.traps[frame.instruction] = np.union1d(run.traps.get(frame.instruction, threads), threads)
+    if run.environment.follows_traps:
+        run.threads.end(threads)
+    else:
+        run.threads.stop(threads, TRAPS)
+
+
+@operation("llvm.amdgcn.unreachable")
+def unreachable(frame: Frame) -> None:
+    frame.stop_where(~NOWHERE, "unreachable code is reached")
+
+
+def _is_static(function: Function, alloca: Instruction) -> bool:
+    return alloca in function.blocks[0].instructions and all(isinstance(each, Scalar) for each in alloca.operands)
+
+
+@operation("llvm.stacksave")
+def save_stack(frame: Frame) -> Datum:
+    """The value is open. Its bits tell `llvm.stackrestore` which call saved it."""
+    frame.saved_stacks.append(len(frame.locals))
+    token = _SAVED_STACK + (len(frame.stack) << 16) + len(frame.saved_stacks) - 1
+    return Elements.of(frame.width, token).open_where(~NOWHERE)
+
+
+@operation("llvm.stackrestore")
+def restore_stack(frame: Frame, pointer: Elements) -> None:
+    """The allocas that were made since the save are freed."""
+    saves = (pointer.bits - np.uint64(_SAVED_STACK + (len(frame.stack) << 16))).astype(np.int64)
+    is_saved = pointer.is_open & ~pointer.is_poison & (saves >= 0) & (saves < len(frame.saved_stacks))
+    frame.stop_where(~is_saved, "llvm.stackrestore of a pointer that no llvm.stacksave gave")
+    kept, count = np.take([*frame.saved_stacks, 0], saves[0], mode="clip"), frame.run.threads.count
+    for index, local in enumerate(frame.locals):
+        if isinstance(local.origin, Instruction) and not _is_static(frame.function, local.origin):
+            local.sizes = np.where(frame.active & (index >= kept), 0, local.sizes_for(count))
 
 
 @operation("llvm.assume")
@@ -80,7 +118,7 @@ def assume(frame: Frame, condition: Elements) -> None:
 @operation(
     "fence",
     *_prefixed("llvm.", "donothing sideeffect prefetch invariant.end experimental.noalias.scope.decl fake.use"),
-    *_prefixed("llvm.", "var.annotation stackrestore pseudoprobe"),
+    *_prefixed("llvm.", "var.annotation pseudoprobe debugtrap"),
     *_prefixed("llvm.experimental.convergence.", "entry anchor"),
     *_prefixed("llvm.amdgcn.", "sched.barrier sched.group.barrier iglp.opt"),
     *_prefixed("llvm.amdgcn.s.", "sleep nop setprio incperflevel decperflevel waitcnt icache.inv"),
@@ -101,7 +139,7 @@ def first_operand(frame: Frame, value: Datum, *_: Datum) -> Datum:
 
 
 @operation(
-    *_prefixed("llvm.", "readcyclecounter readsteadycounter is.constant objectsize invariant.start stacksave"),
+    *_prefixed("llvm.", "readcyclecounter readsteadycounter is.constant objectsize invariant.start"),
     *_prefixed("llvm.", "returnaddress frameaddress allow.runtime.check allow.ubsan.check"),
     *_prefixed("llvm.amdgcn.s.", "memtime memrealtime getreg getpc get.waveid.in.workgroup"),
     *_prefixed("llvm.nvvm.read.ptx.sreg.", "clock clock64 smid warpid"),

@@ -57,7 +57,7 @@ def sixteenths(frame: Frame, value: Elements) -> Elements:
 
 def _small_magnitudes(frame: Frame, kind: str) -> Array:
     """Of each code without its sign. These formats have no infinity, and a NaN in the place of -0."""
-    if not frame.run.environment.processor.startswith("gfx94"):
+    if "fp8-insts" not in frame.run.environment.traits:
         raise Unsupported("8-bit floats on this processor")
     places = _FRACTION_BITS[kind]
     exponent, fraction = np.divmod(np.arange(128), 1 << places)

@@ -41,10 +41,10 @@ def write_lane(frame: Frame, value: Elements, lane: Elements, old: Elements) -> 
 
 
 def _addressed_lanes(frame: Frame, address: Elements) -> tuple[Array, Array]:
-    """The lanes that byte addresses name, and where that is unsure: from gfx10 a half wave cannot reach the other."""
+    """The lanes that byte addresses name, and where that is unsure: some half waves cannot reach the other."""
     threads = frame.run.threads
     lanes = waves.numbers_of(frame, address) // 4 % threads.wave_size
-    has_halves = len(frame.run.environment.processor) > len("gfx900")
+    has_halves = "wave-wide-bpermute" not in frame.run.environment.traits
     return lanes, address.is_open | has_halves & (lanes // 32 != threads.lane // 32)
 
 

@@ -1,0 +1,82 @@
+"""Volatile accesses are observable, so each is noted. Tests often make them at a pointer that means nothing."""
+
+import numpy as np
+
+from wavecheck.backends.ir import model, types
+from wavecheck.backends.ir.evaluator.frame import Frame
+from wavecheck.backends.ir.evaluator.interface import UNPLACED, StackAccess, VolatileAccess
+from wavecheck.backends.ir.evaluator.memory import Bytes, Located
+from wavecheck.backends.ir.evaluator.objects import GENERIC
+from wavecheck.backends.ir.evaluator.outside import drawn_bytes, fresh_keys
+from wavecheck.backends.ir.evaluator.semantics.pointers import space_of
+
+_GLOBAL, _CONSTANT_SPACES = 1, (4, 6)
+_WIDEST_LOAD = 16
+
+
+def is_volatile(instruction: model.Instruction) -> bool:
+    return "volatile" in instruction.flags and instruction.opcode in ("load", "store")
+
+
+def note_access(frame: Frame, access: Located, moved: Bytes, is_store: bool) -> None:
+    run, instruction, region = frame.run, frame.instruction, access.region
+    if not is_volatile(instruction) and not run.environment.logs_accesses:
+        return
+    store, placed = run.memory.stores[region.name], access.addresses - UNPLACED.start >= len(UNPLACED)
+    store.plane("plain")[access.indices[moved.open == 0xFF]] = True  # the code may move such a byte, or not
+    if placed.any():
+        addresses = store.places(access.indices[placed, 0])[1]
+        rows = access.threads[placed], addresses, moved.data[placed], ~moved.open[placed]
+        run.volatile_accesses.append(VolatileAccess(instruction, region.name, is_store, *rows))
+    for owner in np.unique(access.owners[access.owners > 0]) if is_volatile(instruction) else ():
+        local, inside = region.objects[owner - 1], access.owners == owner
+        if isinstance(local.origin, model.Instruction) and local.origin.opcode == "alloca":
+            offsets = access.addresses[inside] - local.start
+            rows = access.threads[inside], offsets, moved.data[inside], ~moved.open[inside]
+            run.stack_accesses.append(StackAccess(local.origin, instruction, is_store, *rows))
+
+
+def _base(pointer: model.Value) -> model.Value:
+    source = pointer.instruction if isinstance(pointer, model.Expression) else pointer
+    derived = isinstance(source, model.Instruction) and source.opcode in ("getelementptr", "bitcast", "addrspacecast")
+    return _base(source.operands[0]) if derived and isinstance(source, model.Instruction) else pointer
+
+
+def goes_anywhere(frame: Frame) -> bool:
+    """Whether a load or store is volatile, and its pointer is undefined or a null that has no memory behind it."""
+    if not is_volatile(frame.instruction):
+        return False
+    pointer = frame.instruction.operands[-1]
+    base, region = _base(pointer), frame.run.address_map.region(space_of(pointer.type))
+    is_null = isinstance(base, model.Scalar) and base.type == pointer.type
+    return isinstance(base, model.Undefined) or (is_null and region.name == "private" and 0 not in region.room)
+
+
+def note_anywhere(frame: Frame, moved: Bytes) -> None:
+    instruction, threads = frame.instruction, np.flatnonzero(frame.active)
+    space = space_of(instruction.operands[-1].type)
+    memory = "" if space == GENERIC else frame.run.address_map.region(space).name
+    rows = threads, np.zeros(len(threads), np.uint64), moved.data[threads], ~moved.open[threads]
+    frame.run.volatile_accesses.append(VolatileAccess(instruction, memory, instruction.opcode == "store", *rows, True))
+
+
+def _narrowest_piece(frame: Frame, size: int) -> int:
+    """The fewest bytes that one of the code's loads may fetch of the instruction's value."""
+    load = frame.instruction
+    if isinstance(load.type, types.StructType | types.ArrayType):
+        return 1
+    is_whole = space_of(load.operands[0].type) == _GLOBAL and load.align >= 4 and size <= _WIDEST_LOAD
+    return min(size & -size, _WIDEST_LOAD if is_whole else min(load.align, 4))
+
+
+def load_from_anywhere(frame: Frame, size: int) -> Bytes:
+    """Seeded bytes. They repeat, as nothing tells the pieces of a split load apart."""
+    piece = _narrowest_piece(frame, size)
+    loaded = Bytes(*(np.tile(part, size // piece) for part in drawn_bytes(frame, fresh_keys(frame), piece)))
+    if space_of(frame.instruction.operands[0].type) in _CONSTANT_SPACES and frame.stack[0].function.is_kernel:
+        frame.run.unchecked.add("a volatile load from anywhere, which looks like that of a kernel argument")
+        frame.run.reads_anywhere = True
+        loaded.open[:] = 0xFF
+    else:
+        note_anywhere(frame, loaded)
+    return loaded
