@@ -5,11 +5,14 @@ from functools import cached_property
 from typing import Any
 
 from wavecheck.backends.amdgpu.assembler.code_object import find_kernels, kernel_metadata, open_code_object
+from wavecheck.backends.amdgpu.hazards.check import find_hazard
 from wavecheck.backends.amdgpu.machine.runtime.bare import launch_bare
 from wavecheck.backends.amdgpu.machine.runtime.kernels import launch_kernel
 from wavecheck.backends.amdgpu.machine.runtime.loaded import Loaded
 from wavecheck.backends.amdgpu.machine.runtime.signature import stated_signature
+from wavecheck.backends.amdgpu.processors import Processor
 from wavecheck.backends.errors import InputError, Place
+from wavecheck.backends.simt.faults import Fault
 from wavecheck.backends.simt.program import Argument, Dimensions, Outcome, Settings, Source
 
 MAX_VGPRS = 256
@@ -23,6 +26,7 @@ class AmdgpuProgram:
         self._loaded, self._vgprs, self._stack_bytes = loaded, vgprs, stack_bytes
         self.warnings = loaded.file.warnings
         self._kernels = find_kernels(loaded.file, loaded.image)
+        self._checked: set[int] = set()  # entry points that lead to no hazard
 
     @property
     def kernels(self) -> Sequence[str]:
@@ -45,11 +49,21 @@ class AmdgpuProgram:
                 raise InputError(
                     "the file has no kernel, and a bare program takes no arguments", Place(self._loaded.file.path)
                 )
+            for segment in [each for each in self._loaded.image.segments if each.executable][:1]:
+                self._require_no_hazard(self._loaded.processor, segment.address)
             return launch_bare(self._loaded, self._vgprs, grid, block, settings)
         if self._vgprs:
             raise InputError("a kernel has the VGPRs that its descriptor asks for; `vgprs` is for bare programs")
         kernel, metadata = self._kernels[name], self._metadata.get(name)
+        self._require_no_hazard(self._loaded.code_for(kernel.descriptor).processor, kernel.entry)
         return launch_kernel(self._loaded, kernel, metadata, self._stack_bytes, grid, block, args, settings)
+
+    def _require_no_hazard(self, processor: Processor, entry: int) -> None:
+        image = self._loaded.image
+        if entry not in self._checked and (found := find_hazard(processor, image, entry, is_compiled=False)):
+            message = "\n  ".join([found.rule, *found.lines])
+            raise Fault(found.kind, message, address=found.address, place=image.place_of(found.address))
+        self._checked.add(entry)
 
 
 def load(

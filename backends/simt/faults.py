@@ -10,6 +10,7 @@ class FaultKind(StrEnum):
     BOUNDS = "out-of-bounds access"
     ALIGNMENT = "misaligned access"
     WAIT = "missing wait"
+    HAZARD = "missing wait states"
     REGISTER = "register out of range"
     RACE = "data race"
     UNWRITTEN = "dependence on unwritten state"

@@ -1,22 +1,25 @@
 """The AMDGPU target of `verify`."""
 
 import re
+from dataclasses import replace
 
 from wavecheck.backends.amdgpu.abi import shader
 from wavecheck.backends.amdgpu.abi.callee import CalleeSubject
 from wavecheck.backends.amdgpu.abi.kernel import KernelSubject
 from wavecheck.backends.amdgpu.abi.unit import Unit
 from wavecheck.backends.amdgpu.abi.validity import require_valid_code
+from wavecheck.backends.amdgpu.hazards.check import find_hazard
 from wavecheck.backends.amdgpu.processors import find_processor
 from wavecheck.backends.errors import Unsupported
 from wavecheck.backends.ir.model import Function, Module
-from wavecheck.backends.trials import Build, Subject
+from wavecheck.backends.trials import Build, Subject, WrongCode
 
 
 class AmdgpuTarget:
     def __init__(self, module: Module, build: Build) -> None:
         self.unit = Unit(module, build)
         self.processor = self.unit.processor.name
+        self._has_xnack_off = bool(re.search(r'\.(amdgcn_target|amd_amdgpu_isa) ".*:xnack-', build.assembly))
 
     def subject(self, function: Function) -> Subject:
         processor, attributes = self.unit.processor, function.attributes
@@ -25,9 +28,18 @@ class AmdgpuTarget:
         if own.name != processor.name or any(int(size) != processor.wave_size for size in sizes):
             raise Unsupported("its processor or wave size is not the module's")
         require_valid_code(self.unit, function)
+        self._require_no_hazard(function)
         if function.convention in shader.CONVENTIONS:
             return shader.ShaderSubject(self.unit, function)
         return (KernelSubject if function.is_kernel else CalleeSubject)(self.unit, function)
+
+    def _require_no_hazard(self, function: Function) -> None:
+        unit, processor = self.unit, self.unit.processor
+        if self._has_xnack_off or "-xnack" in function.attributes.get("target-features", ""):
+            processor = replace(processor, xnack=False)
+        extent = unit.extent(function)
+        if extent and (found := find_hazard(processor, unit.image, extent.start, extent.stop)):
+            raise WrongCode(found.kind, *found.lines, f"rule: {found.rule}")
 
 
 def open_target(module: Module, build: Build) -> AmdgpuTarget:

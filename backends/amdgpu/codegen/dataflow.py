@@ -1,38 +1,45 @@
-"""Rewrites finished code while tracking, along every path of the wave, how long ago some things happened.
+"""Rewrites finished code while tracking some state along every path of the wave."""
 
-Where paths meet, the youngest counts.
-"""
-
-from collections.abc import Callable, Hashable
-from typing import TypeVar
+from collections.abc import Callable
+from typing import Protocol, Self, TypeVar
 
 from wavecheck.backends.amdgpu.codegen.mir import MachineBlock, MachineFunction, MachineInstr
 
-Key = TypeVar("Key", bound=Hashable)
+
+class PathState(Protocol):
+    def copy(self) -> Self: ...
+
+    def absorb(self, other: Self) -> bool:
+        """Where paths meet. Returns whether that has changed anything."""
 
 
-def rewrite(function: MachineFunction, visit: Callable[[dict[Key, int], MachineInstr], list[MachineInstr]]) -> None:
-    """`visit` updates the ages, and returns the code that replaces the instruction."""
+State = TypeVar("State", bound=PathState)
+
+
+def rewrite(
+    function: MachineFunction, start: State, visit: Callable[[State, MachineInstr], list[MachineInstr]]
+) -> None:
+    """`visit` updates the state, and returns the code that replaces the instruction."""
     blocks = function.blocks
-    entering: dict[MachineBlock, dict[Key, int]] = {blocks[0]: {}}
+    entering: dict[MachineBlock, State] = {blocks[0]: start}
     rewritten: dict[MachineBlock, list[MachineInstr]] = {}
 
-    def flow(ages: dict[Key, int], block: MachineBlock) -> bool:
-        known = entering.setdefault(block, dict(ages))
-        younger = {key: age for key, age in ages.items() if age < known.get(key, age + 1)}
-        known.update(younger)
-        return bool(younger)
+    def flow(state: State, block: MachineBlock) -> bool:
+        if block in entering:
+            return entering[block].absorb(state)
+        entering[block] = state.copy()
+        return False
 
     index = 0
     while index < len(blocks):
         block, index = blocks[index], index + 1
-        ages, code = dict(entering.setdefault(block, {})), []
+        state, code = entering.setdefault(block, start.copy()).copy(), []
         for instruction in block.instructions:
-            code += visit(ages, instruction)
-            if instruction.destination and flow(ages, instruction.destination):
+            code += visit(state, instruction)
+            if instruction.destination and flow(state, instruction.destination):
                 index = min(index, instruction.destination.index)
         if block is not blocks[-1] and not (code and code[-1].op == "s_branch"):
-            flow(ages, blocks[block.index + 1])
+            flow(state, blocks[block.index + 1])
         rewritten[block] = code
     for block, code in rewritten.items():
         block.instructions = code

@@ -1,88 +1,103 @@
-"""Inserts s_nop where the hardware does not wait by itself. gfx10.3 has no such places in the code that we emit."""
+"""Inserts s_nop, and waits on dependency counters, where the table of hazards asks for them.
 
-from collections.abc import Hashable, Iterable, Iterator
+A function leaves no hazard open for its caller or its callee, except that a caller waits for results to be forwarded.
+"""
+
+import re
+from collections.abc import Iterable
+from contextlib import suppress
+from dataclasses import replace
+from functools import lru_cache
 
 from wavecheck.backends.amdgpu.codegen import dataflow
-from wavecheck.backends.amdgpu.codegen.convention import CALL, CALLER_SAVED
-from wavecheck.backends.amdgpu.codegen.mir import SGPRS, Bank, MachineFunction, MachineInstr, Register, registers_in
+from wavecheck.backends.amdgpu.codegen.convention import CALL, CALLEE_SAVED, RESERVED
+from wavecheck.backends.amdgpu.codegen.emit.instructions import Printer
+from wavecheck.backends.amdgpu.codegen.mir import Effect, MachineFunction, MachineInstr, Register
+from wavecheck.backends.amdgpu.hazards.facts import SCALARS, VGPRS
+from wavecheck.backends.amdgpu.hazards.tracker import Roles, Tracker, Violation, rule_book
+from wavecheck.backends.amdgpu.isa.instruction_set import instruction_set
+from wavecheck.backends.amdgpu.processors import Processor
+from wavecheck.backends.errors import Refusal
 
-VECTOR_MEMORY = ("buffer_", "global_", "flat_")
-LONGEST = 5  # wait states
-# What an instruction may have done to a register.
-VALU_WROTE, STORE_READ, MODE_SET = "written by the vector unit", "read by a wide store", "hardware register set"
-LASTING_WRITES = frozenset((VALU_WROTE, register) for register in SGPRS if register not in CALLER_SAVED)
+LONGEST_NOP = 8
+FORWARDING = 2  # the wait states after which any VALU instruction can read a plain VALU result
+INSIDE = 1  # stands for the address of a line of the same inline asm, between whose lines nothing can be put
 
 
 def avoid_hazards(function: MachineFunction) -> None:
-    if not function.target.processor.has("no-data-dep-hazard"):
-        dataflow.rewrite(function, _visit)
-    if function.target.may_replay:
-        _break_clauses(function)
+    if rule_book(function.target.processor).hazards:
+        start = Tracker()
+        if not function.is_kernel:
+            start.assume_unknown_past(rule_book(function.target.processor))
+        dataflow.rewrite(function, start, _Hazards(function).visit)
 
 
-def _needs(instruction: MachineInstr, recent: Iterable[Hashable]) -> Iterator[tuple[Hashable, int]]:
-    """Events, each with the number of instructions that must stand between it and this one."""
-    op = instruction.op
-    if op.startswith(VECTOR_MEMORY) or op == "asm":
-        yield from (((VALU_WROTE, each), 5) for each in instruction.read() if each.bank is Bank.SCALAR)
-    if op.startswith("v_") or op == "asm":
-        yield from (((STORE_READ, each), 1) for each in instruction.written())
-    if op in ("v_readlane_b32", "v_writelane_b32"):
-        yield (VALU_WROTE, instruction.uses[1]), 4
-    elif op.startswith("v_div_fmas"):
-        yield from (((VALU_WROTE, each), 4) for each in instruction.implicit_uses)
-    elif instruction.is_dpp:
-        yield from (((VALU_WROTE, each), 2) for each in instruction.read())
-    elif op.startswith("s_setreg"):
-        yield MODE_SET, 2
-    elif op in ("s_setpc_b64", CALL):  # the code there may access memory through them at once
-        passed = {(VALU_WROTE, each) for each in instruction.implicit_uses if each.bank is Bank.SCALAR}
-        yield from ((event, 4) for event in recent if event in LASTING_WRITES or event in passed)
+@lru_cache(maxsize=1 << 13)
+def _roles(processor: Processor, line: str) -> Roles:
+    return rule_book(processor).roles(instruction_set(processor).parse(line))
 
 
-def _events(instruction: MachineInstr) -> list[Hashable]:
-    op = instruction.op
-    if op.startswith("v_") or op == "asm":
-        return [(VALU_WROTE, register) for register in registers_in(instruction.defs)]
-    if op.startswith(("flat_", "global_")) and "_load_" not in op and isinstance(data := instruction.uses[1], tuple):
-        return [(STORE_READ, register) for register in data] if len(data) > 2 else []
-    return [MODE_SET] if op.startswith("s_setreg") else []
+def _set_of(registers: Iterable[Register]) -> int:
+    return sum({1 << register.number for register in registers})
 
 
-def _visit(ages: dict[Hashable, int], instruction: MachineInstr) -> list[MachineInstr]:
-    needs = _needs(instruction, ages) if ages else ()
-    missing = max((states - ages[event] for event, states in needs if event in ages), default=0)
-    passed = max(missing, 0) + (instruction.op != "asm")
-    for event, age in list(ages.items()):
-        if age + passed >= LONGEST:
-            del ages[event]
-        else:
-            ages[event] = age + passed
-    ages.update(dict.fromkeys(_events(instruction), 0))
-    return [_nop(missing), instruction] if missing > 0 else [instruction]
+LASTING_SGPRS = _set_of(CALLEE_SAVED | RESERVED) & SCALARS
 
 
-def _nop(states: int) -> MachineInstr:
-    return MachineInstr("s_nop", uses=[str(states - 1)])
+class _Hazards:
+    def __init__(self, function: MachineFunction) -> None:
+        self.processor, self.printer = function.target.processor, Printer(function, 0)
 
+    def visit(self, tracker: Tracker, instruction: MachineInstr) -> list[MachineInstr]:
+        lines, code = self._lines(instruction), []
+        while tracker.open and (remedy := self._remedy(tracker, instruction, lines)):
+            op, _, operands = remedy.partition(" ")
+            code.append(MachineInstr(op, uses=[operands] if operands else [], effect=Effect.BOUNDARY))
+            tracker.step(_roles(self.processor, remedy))
+        for roles in lines:
+            tracker.step(roles)
+        if instruction.op == CALL:
+            self._come_back(tracker, _set_of(instruction.implicit_defs) & VGPRS)
+        return [*code, instruction]
 
-def _break_clauses(function: MachineFunction) -> None:
-    """After a page fault, a run of memory instructions is replayed whole, so it must not overwrite what it reads."""
-    kind, written, read = "", set[Register](), set[Register]()
-    for block in function.blocks:
-        code = []
-        for instruction in block.instructions:
-            op = instruction.op
-            own = "scalar" if op.startswith("s_load") else "vector" if op.startswith(VECTOR_MEMORY) else ""
-            if own and own == kind and written:
-                overlaps = not (written | set(instruction.written())).isdisjoint(read | set(instruction.read()))
-                if overlaps or "_load_" not in op:
-                    code.append(_nop(1))
-                    kind = ""
-            if own != kind:
-                kind, written, read = own, set(), set()
-            if own:
-                written.update(instruction.written())
-                read.update(instruction.read())
-            code.append(instruction)
-        block.instructions = code
+    def _lines(self, instruction: MachineInstr) -> list[Roles]:
+        if instruction.op == "address":  # only the assembler can read a relocation
+            lines = self.printer.lines(replace(instruction, uses=["symbol"]))[0]
+            return [_roles(self.processor, re.sub(r"symbol@.*", "0", line)) for line in lines]
+        found = []
+        for line in self.printer.lines(instruction)[0]:
+            with suppress(Refusal):  # inline asm has labels, directives and comments too
+                found.append(_roles(self.processor, line.partition(";")[0].strip()))
+        return found
+
+    def _remedy(self, tracker: Tracker, instruction: MachineInstr, lines: list[Roles]) -> str:
+        """One instruction that must come first, if any."""
+        leaves = instruction.op in (CALL, "s_setpc_b64")
+        violations = list(tracker.violations(lines[0])) if lines else []
+        if leaves or len(lines) > 1:
+            ahead = tracker.copy()
+            for roles in lines:
+                violations += (each for each in ahead.violations(roles) if each.history.addresses[-1] != INSIDE)
+                ahead.step(roles, INSIDE * (not leaves))
+            violations += self._left_open(ahead, instruction) if leaves else ()
+        for hazard in (each.hazard for each in violations if each.hazard.remedy):
+            return hazard.remedy
+        missing = max(((each.needed or 0) - each.history.distance for each in violations), default=0)
+        return f"s_nop {min(missing, LONGEST_NOP) - 1}" if missing else ""
+
+    def _left_open(self, tracker: Tracker, jump: MachineInstr) -> list[Violation]:
+        if jump.op == CALL:
+            tracker.step(_roles(self.processor, "s_nop 0"))  # for the wait with which a function starts
+        live = LASTING_SGPRS | _set_of(jump.implicit_uses)
+        return [
+            each
+            for each in tracker.unsettled(_roles(self.processor, "v_nop").facts)
+            if each.hazard.remedy or each.registers & live & (SCALARS if (each.needed or 0) <= FORWARDING else live)
+        ]
+
+    def _come_back(self, tracker: Tracker, results: int) -> None:
+        """The callee may have written the results just before it returned."""
+        book, move = rule_book(self.processor), _roles(self.processor, "v_mov_b32 v0, 0")
+        tracker.step(replace(move, opens=[(stage, results) for stage, _ in move.opens if results]))
+        tracker.step(_roles(self.processor, "s_setpc_b64 s[30:31]"))
+        tracker.assume_unknown_past(book)

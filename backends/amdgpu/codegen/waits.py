@@ -5,7 +5,6 @@ when the counter is down to the number issued after it: its age.
 """
 
 from collections.abc import Iterable
-from typing import TypeAlias
 
 from wavecheck.backends.amdgpu.codegen import dataflow
 from wavecheck.backends.amdgpu.codegen.mir import LOCAL, Effect, MachineFunction, MachineInstr, Register
@@ -17,12 +16,20 @@ from wavecheck.backends.amdgpu.processors import Counter, Event
 ANY, UNORDERED, VOLATILE, SCALAR_LOAD = "any", "unordered", "volatile", "scalar load"
 MARKERS = ("drain", "order")  # which have no code of their own
 
-Ages: TypeAlias = dict[tuple[Counter, Register | str], int]
+
+class Ages(dict[tuple[Counter, Register | str], int]):
+    def copy(self) -> "Ages":
+        return Ages(self)
+
+    def absorb(self, other: "Ages") -> bool:
+        younger = {key: age for key, age in other.items() if age < self.get(key, age + 1)}
+        self.update(younger)
+        return bool(younger)
 
 
 def insert_waits(function: MachineFunction) -> None:
     waits = _Waits(function.target)
-    dataflow.rewrite(function, waits.visit)
+    dataflow.rewrite(function, Ages(), waits.visit)
     if not function.is_kernel:  # a caller may leave anything under way
         function.blocks[0].instructions[:0] = waits.instructions(dict.fromkeys(waits.processor.counters, 0))
 

@@ -48,7 +48,7 @@ _HARDWARE_REGISTERS = (
 _VERSIONS = {"UC_VERSION_GFX7": 0, "UC_VERSION_GFX10": 4, "UC_VERSION_GFX11": 6, "UC_VERSION_GFX12": 9}
 _VERSION_BITS = {"UC_VERSION_W64_BIT": 0x2000, "UC_VERSION_W32_BIT": 0x4000, "UC_VERSION_MDP_BIT": 0x8000}
 _INDEX_MODES = ("SRC0", "SRC1", "SRC2", "DST")
-_DEPENDENCY_COUNTERS = {
+DEPENDENCY_COUNTERS = {
     "depctr_hold_cnt": Field("7"),
     "depctr_sa_sdst": Field("0"),
     "depctr_va_vdst": Field("15:12"),
@@ -107,7 +107,7 @@ def _format_waitcnt(processor: Processor, value: int) -> str:
 
 def _dependency_fields(processor: Processor) -> dict[str, Field]:
     absent = "" if processor.has("gfx10-3-insts") else "depctr_hold_cnt"
-    return {name: field for name, field in _DEPENDENCY_COUNTERS.items() if name != absent}
+    return {name: field for name, field in DEPENDENCY_COUNTERS.items() if name != absent}
 
 
 def _read_dependencies(processor: Processor, cursor: Cursor) -> int:

@@ -5,11 +5,17 @@ v_mbcnt_hi_u32_b32 v0, -1, v0
 
 // An inclusive scan of ones.
 v_mov_b32 v1, 1
+s_nop 1
 v_add_u32 v1, v1, v1 row_shr:1 bound_ctrl:0
+s_nop 1
 v_add_u32 v1, v1, v1 row_shr:2 bound_ctrl:0
+s_nop 1
 v_add_u32 v1, v1, v1 row_shr:4 bound_ctrl:0
+s_nop 1
 v_add_u32 v1, v1, v1 row_shr:8 bound_ctrl:0
+s_nop 1
 v_add_u32 v1, v1, v1 row_bcast:15 row_mask:0xa
+s_nop 1
 v_add_u32 v1, v1, v1 row_bcast:31 row_mask:0xc
 // CHECK: v1 = 0x1 + 1*lane
 

@@ -9,8 +9,9 @@ v_accvgpr_write_b32 a0, v2
 v_mov_b32 v4, 0
 v_cvt_pk_fp8_f32 v4, v0, v1 op_sel:[0,0,1]
 // CHECK: v4 = 0x48400000
+s_nop 0
 v_cvt_f32_fp8 v5, v4 src0_sel:BYTE_3
-// CHECK-NEXT: v5 = 0x40000000
+// CHECK: v5 = 0x40000000
 v_mov_b32 v6, 0x01ff0203
 v_dot4_i32_i8 v7, v6, v6, 1
 // CHECK: v7 = 0x10

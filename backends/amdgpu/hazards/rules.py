@@ -1,0 +1,123 @@
+"""The terms in which hazards are stated."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from typing import Self, TypeAlias
+
+from wavecheck.backends.amdgpu.hazards.facts import ANYTHING, Facts
+from wavecheck.backends.amdgpu.isa.model import Opcode
+from wavecheck.backends.amdgpu.isa.units import Unit, unit_of
+
+LONGEST_WAIT = 20  # wait states, after a matrix instruction of 16 passes on gfx950
+
+Select: TypeAlias = Callable[[Facts], int]
+
+
+@dataclass(frozen=True, eq=False)
+class Event:
+    """Something that an instruction of some class does to a set of registers. If the set is empty, it does not."""
+
+    applies_to: Callable[[Opcode], bool]
+    registers: Select
+    verb: str
+    ended_by: tuple["Event", ...] = ()  # each takes its own registers out of danger
+    is_interlude: bool = False  # stands between two others, and leaves their registers as they are
+    keeps_counting: bool = False  # the distance to the next event counts from the one before this
+    may_coincide: bool = False  # one instruction may be both the event before and this one
+
+    def until(self, *events: "Event") -> Self:
+        return replace(self, ended_by=events)
+
+    def when(self, condition: Callable[[Facts], object]) -> Self:
+        return replace(self, registers=lambda each: self.registers(each) if condition(each) else 0)
+
+    def between(self, keeps_counting: bool = False) -> Self:
+        return replace(self, is_interlude=True, keeps_counting=keeps_counting)
+
+    def even_at_once(self) -> Self:
+        return replace(self, may_coincide=True)
+
+
+@dataclass(frozen=True)
+class Opcodes:
+    """A class of instructions. `|` joins two, and `-` takes one from another."""
+
+    includes: Callable[[Opcode], bool]
+
+    def __or__(self, other: Self) -> "Opcodes":
+        return Opcodes(lambda opcode: self.includes(opcode) or other.includes(opcode))
+
+    def __sub__(self, other: Self) -> "Opcodes":
+        return Opcodes(lambda opcode: self.includes(opcode) and not other.includes(opcode))
+
+    def does(self, verb: str, registers: Select) -> Event:
+        return Event(self.includes, registers, verb)
+
+    def reads(self, registers: int, slot: str = "") -> Event:
+        return self.does("reads", lambda each: (each.slots.get(slot, 0) if slot else each.reads) & registers)
+
+    def writes(self, registers: int) -> Event:
+        return self.does("writes", lambda each: each.writes & registers)
+
+    def touches(self, registers: int) -> Event:
+        return self.does("uses", lambda each: (each.reads | each.writes) & registers)
+
+    def needs(self, registers: int) -> Event:
+        """It depends on registers that are not among its operands."""
+        return self.does("reads", lambda _: registers)
+
+    @property
+    def runs(self) -> Event:
+        return self.does("", lambda _: ANYTHING)
+
+
+def in_unit(unit: Unit) -> Opcodes:
+    return Opcodes(lambda opcode: unit_of(opcode) is unit)
+
+
+def encoded_as(*encodings: str) -> Opcodes:
+    return Opcodes(lambda opcode: opcode.encoding in encodings)
+
+
+def named(*stems: str) -> Opcodes:
+    """The operations whose names start so."""
+    return Opcodes(lambda opcode: opcode.operation.startswith(stems))
+
+
+class Hazard:
+    """Events that are dangerous if they come in this order on the same registers.
+
+    The last two are the producer and the consumer. Distance is in wait states, unless `counts` says what each
+    instruction adds to it. With no `wait_states`, no distance is enough, and only what ends the producer helps.
+    `remedy` is such an instruction. `on` lists the features that a processor must have, or with `!` lack.
+    A compiler must keep to a disputed rule, but a program that does not may be run.
+    """
+
+    def __init__(
+        self,
+        name: str,
+        *events: Event,
+        on: str,
+        wait_states: int | Callable[[Facts, Facts], int] | None = None,
+        counts: Select | None = None,
+        within: int | None = None,  # the distance that ends each event before the producer
+        remedy: str = "",
+        is_disputed: bool = False,
+    ) -> None:
+        self.name, self.events, self.features, self.is_disputed = name, events, on.split(), is_disputed
+        self.wait_states, self.counts, self.remedy = wait_states, counts, remedy
+        longest = LONGEST_WAIT if callable(wait_states) else wait_states
+        self.lifetimes = [longest if each.keeps_counting and not within else within for each in events[1:-1]] + [
+            longest
+        ]
+
+
+@dataclass(frozen=True, eq=False)
+class Restriction:
+    """What one instruction must not do. No wait helps."""
+
+    name: str
+    opcodes: Opcodes
+    is_broken_by: Callable[[Facts], object]
+    on: str
+    is_disputed: bool = False
