@@ -64,7 +64,7 @@ def write_output(path: AnyPath, content: bytes | str) -> None:
             sys.stdout.flush()
             with open(descriptor, "wb", closefd=False) as stream:
                 stream.write(data)
-        elif os.path.exists(path) and not os.path.isfile(path):  # a device or a pipe cannot be replaced
+        elif is_stream(path):
             Path(path).write_bytes(data)
         else:
             _replace(Path(os.path.realpath(path)), data)
@@ -76,12 +76,17 @@ def write_output(path: AnyPath, content: bytes | str) -> None:
 
 def discard_output(path: AnyPath) -> None:
     """Remove what an earlier run left, so that a run that fails leaves nothing stale. Refuses what is not writable."""
-    target = Path(os.path.realpath(path))
-    if path == "-" or _descriptor(path) is not None or (os.path.exists(path) and not target.is_file()):
+    if is_stream(path) and not os.path.isdir(path):
         return
     write_output(path, b"")
+    target = Path(os.path.realpath(path))
     if target.stat().st_nlink == 1 and os.access(target.parent, os.W_OK):
         target.unlink()
+
+
+def is_stream(path: AnyPath) -> bool:
+    """A device, a pipe or an open stream, which is written to and never replaced."""
+    return path == "-" or _descriptor(path) is not None or (os.path.exists(path) and not os.path.isfile(path))
 
 
 def _descriptor(path: AnyPath) -> int | None:

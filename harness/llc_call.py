@@ -21,7 +21,7 @@ SAMPLE_IR = """define amdgpu_kernel void @sample(ptr addrspace(1) %data, i32 %st
 SUFFIXES = {"asm": ".s", "obj": ".o", "null": ""}  # by -filetype
 
 _NAMED = ("", "o", "filetype", "mtriple", "march", "mcpu", "mattr")
-_TRIPLE_LINE = re.compile(r'^\s*target\s+triple\s*=\s*"([^"]*)"', re.MULTILINE)
+_TRIPLE_LINE = re.compile(r'^[ \t]*target\s+triple\s*=\s*"([^"]*)"', re.MULTILINE)
 _ARCHITECTURES = {"x86-64": "x86_64", "x86": "i386"}  # where -march and triples differ
 
 
@@ -36,7 +36,7 @@ class LlcCall(NamedTuple):
         """With -march folded into the triple, as llc does: it replaces the architecture alone."""
         if not self.march:
             return self.named
-        triple = self.named.triple or next(iter(_TRIPLE_LINE.findall(source)), "--")
+        triple = self.named.triple or stated_triple(source) or "--"
         _, dash, rest = triple.partition("-")
         triple = f"{_ARCHITECTURES.get(self.march, self.march)}{dash}{rest}"
         return CompileOptions(triple, self.named.mcpu, self.named.mattr, self.named.flags)
@@ -68,3 +68,8 @@ def parse_llc(arguments: Sequence[str]) -> LlcCall:
 def defined_in(source: str) -> list[str]:
     """The names of the functions, found without reading the IR."""
     return [quoted or plain for quoted, plain in DEFINITION.findall(source)]
+
+
+def stated_triple(source: str) -> str:
+    found = _TRIPLE_LINE.search(source) if "triple" in source else None
+    return found[1] if found else ""

@@ -29,6 +29,7 @@ class Worker(Generic[Request, Answer]):
     """A child that answers one request at a time. It ends when it is closed, or when its parent has gone."""
 
     _children: ClassVar[set["Worker[Any, Any]"]] = set()
+    _to_parent: ClassVar[Connection | None] = None
 
     def __init__(self, answer: Callable[[Request], Answer]) -> None:
         self.connection, theirs = Pipe()
@@ -70,7 +71,7 @@ class Worker(Generic[Request, Answer]):
         self.close()
 
     def _serve(self, answer: Callable[[Request], Answer], connection: Connection) -> NoReturn:
-        status = 1
+        status, Worker._to_parent = 1, connection
         try:
             gc.freeze()  # or a collection would copy every page
             for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
@@ -89,7 +90,9 @@ class Worker(Generic[Request, Answer]):
 
     @classmethod
     def disown(cls) -> None:
-        """In a new fork, which would otherwise keep the workers from seeing their parent go."""
+        """In a new fork, which would otherwise keep each side of a connection from seeing the other go."""
+        if cls._to_parent:
+            cls._to_parent.close()
         while cls._children:
             cls._children.pop().connection.close()
 
@@ -151,6 +154,14 @@ class Cores:
             os.close(self._own)
             self._own = None
 
+    @contextlib.contextmanager
+    def occupied(self) -> Iterator[None]:
+        self.occupy()
+        try:
+            yield
+        finally:
+            self.vacate()
+
     def map(self, work: Callable[[Request], Answer], items: Sequence[Request]) -> list[Answer]:
         """In order. Whenever a core is idle and enough is left, a fork takes half of that."""
         answers: list[Answer] = []
@@ -175,9 +186,8 @@ class Cores:
     ) -> Worker[None, list[Answer]]:
         def help_out(_: None) -> list[Answer]:
             self._own = core
-            answers = self.map(work, items)
-            self.vacate()
-            return answers
+            with self.occupied():
+                return self.map(work, items)
 
         helper = Worker(help_out)
         helper.send(None)

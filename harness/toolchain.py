@@ -1,5 +1,6 @@
 """Who turns IR into assembly: our own code generator, the LLVM inside llvmlite, or a folder of LLVM binaries."""
 
+import hashlib
 import io
 import os
 import re
@@ -67,6 +68,15 @@ class Toolchain(ABC):
     @abstractmethod
     def targets(self) -> set[str]:
         """Its back ends, as LLVM's build names them."""
+
+    @property
+    def compiler(self) -> str:
+        """What it is, wherever it lies."""
+        return self.name
+
+    def fingerprint(self) -> str:
+        """What tells it from another build of the same compiler, if that is not part of wavecheck."""
+        return ""
 
     @property
     def features(self) -> set[str]:
@@ -167,6 +177,14 @@ class LlvmFolder(Toolchain):
         if not found:
             raise InputError("`llc --version` names no LLVM release", Place(str(self.llc)))
         return int(found[1])
+
+    @property
+    def compiler(self) -> str:
+        return f"LLVM {self.release}"
+
+    def fingerprint(self) -> str:
+        with self.llc.open("rb") as file:
+            return hashlib.file_digest(file, "sha256").hexdigest()
 
     @property
     def default_triple(self) -> str:

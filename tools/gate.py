@@ -6,7 +6,7 @@ import os
 from argparse import ArgumentTypeError, Namespace
 
 from wavecheck.backends.errors import InputError, Place
-from wavecheck.backends.files import write_output
+from wavecheck.backends.files import is_stream, refuse_to_overwrite, write_output
 from wavecheck.harness.gate.baseline import Baseline, empty_baseline, read_baseline, write_baseline
 from wavecheck.harness.gate.compare import DEFAULT_THRESHOLD, RESOURCES, compare
 from wavecheck.harness.gate.reports import terminal
@@ -34,6 +34,7 @@ def parse(argv: list[str]) -> Namespace:
     )
     flags.add_argument("--baseline", required=True, metavar="FILE")
     flags.add_argument("--accept", action="store_true", help="make this run the baseline")
+    flags.add_argument("--any-toolchain", action="store_true", help="compare with a baseline of another toolchain")
     flags.add_argument(
         "--threshold",
         type=threshold,
@@ -55,6 +56,13 @@ def previous_baseline(options: Namespace) -> Baseline:
     return empty_baseline()
 
 
+def differ(accepted: str | None, compiler: str) -> bool:
+    """Files of version 1 name no compiler, or an LLVM with no release."""
+    if accepted is None:
+        return False
+    return any(ours != theirs for ours, theirs in zip(accepted.split(), compiler.split(), strict=False))
+
+
 def main(argv: list[str]) -> int:
     gc.disable()  # results are a million small objects with no cycles, which it would scan again and again
     try:
@@ -65,22 +73,24 @@ def main(argv: list[str]) -> int:
 
 def gate(options: Namespace) -> int:
     reports = {name: path for name in REPORTS if (path := getattr(options, name))}
-    inputs = {os.path.realpath(path) for path in (options.baseline, *options.results)}
     for name, path in reports.items():
-        if os.path.realpath(path) in inputs:
-            raise InputError(f"--{name} would overwrite this input", Place(path))
+        refuse_to_overwrite([options.baseline, *options.results], path, f"--{name}")
+    outputs = [os.path.realpath(path) for path in (options.baseline, *reports.values()) if not is_stream(path)]
+    if len(set(outputs)) < len(outputs):
+        raise InputError("the baseline and the reports must each have a file of their own")
 
-    run = read_run(options.results)
+    (run, compiler), baseline = read_run(options.results), previous_baseline(options)
+    if not (options.accept or options.any_toolchain) and differ(accepted := baseline.get("compiler"), compiler):
+        message = f"it was accepted with the toolchain {accepted}, and this run used {compiler}"
+        raise InputError(f"{message}; --any-toolchain compares them all the same", Place(options.baseline))
     given = {resource: percent for choice in options.threshold for resource, percent in choice.items()}
     thresholds = {resource: given.get(resource, given.get("", DEFAULT_THRESHOLD)) for resource in RESOURCES}
-    comparison = compare(run, previous_baseline(options), thresholds)
-    if (comparison.holds or options.accept) and all(test["code"] == "UNSUPPORTED" for test in run.values()):
-        raise InputError("no test ran: all are unsupported", Place(options.results[0]))
+    comparison = compare(run, baseline, thresholds)
 
     for name, path in reports.items():
         write_output(path, importlib.import_module(f"wavecheck.harness.gate.reports.{name}").render(comparison))
     if options.accept:
-        write_baseline(options.baseline, run)
+        write_baseline(options.baseline, run, compiler)
     verdict = f"Accepted as {options.baseline}" if options.accept else headline(comparison)
     write_output("-", f"{terminal.render(comparison)}{verdict} ({comparison.tally()})\n")
     return 0 if options.accept or comparison.holds else 1

@@ -3,17 +3,17 @@
 import argparse
 import os
 import sys
-from collections import Counter
 from typing import Any
 
 from lit import Test
 
+from wavecheck.backends.errors import diagnostic
+from wavecheck.harness.suite import summary
 from wavecheck.harness.suite.discovery import run_afresh
-from wavecheck.harness.suite.run import run_lit
+from wavecheck.harness.suite.run import SuiteRun, clear_report, run_lit
 from wavecheck.harness.suite.toolbox import Toolbox
 from wavecheck.harness.toolchain import find_toolchain
-
-_REASONS_SHOWN = 20
+from wavecheck.tools.target_flags import TOOLCHAINS
 
 
 def main(argv: list[str]) -> int:
@@ -21,24 +21,40 @@ def main(argv: list[str]) -> int:
         "wavecheck test",
         usage="%(prog)s [PATH...] [FLAG...]",
         description=__doc__,
-        epilog="Every other flag is lit's: -j, --filter, -a, --num-shards, --run-shard, -o, ... (see `lit --help`).",
+        epilog="Every other flag is lit's: -j, --filter, -a, --num-shards, --run-shard, ... (see `lit --help`).",
         allow_abbrev=False,
     )
-    flags.add_argument("--toolchain", help="builtin (the default), llvmlite, or a folder of LLVM binaries")
-    flags.add_argument("--filecheck", help="builtin (the default), pypi, or the path of LLVM's FileCheck")
-    flags.add_argument("--verify", action="store_true", help="also execute what each llc command produces")
-    flags.add_argument("--update", action="store_true", help="refresh the CHECK lines of the tests that fail")
+    add = flags.add_argument
+    add("--toolchain", help=TOOLCHAINS)
+    add("--filecheck", help="builtin (the default), pypi, or the path of LLVM's FileCheck")
+    add("--verify", action="store_true", help="also execute what each llc command produces")
+    add("--strict", action="store_true", help="verify, and fail a test in which anything is skipped or not compared")
+    add("--no-cache", action="store_true", dest="no-cache", help="neither read nor keep verdicts of other runs")
+    add("--update", action="store_true", help="refresh the CHECK lines of the tests that fail")
+    add("-o", "--output", metavar="FILE", help="write the results, for `wavecheck gate`")
     options, lit_arguments = flags.parse_known_args(argv)
+    if options.output:
+        clear_report(options.output)
+        lit_arguments.insert(0, f"--output={options.output}")
     Toolbox(find_toolchain(options.toolchain or "builtin"), options.filecheck or "builtin")  # refuse bad choices early
-    params = {name: str(value) for name in ("toolchain", "filecheck", "verify") if (value := getattr(options, name))}
+    params = {name: str(value) for name, value in vars(options).items() if value and name not in ("update", "output")}
     display = ["--succinct", "--verbose"] if sys.stdout.isatty() else ["--verbose"]
     run = run_lit([*display, *lit_arguments], params)
-    _print_unsupported(run.tests)
-    if options.verify and run.tests:
-        _print_verdicts(run.tests)
-    if options.update and run.status == 1:
-        return _update_failures(run.tests)
-    return run.status
+    sys.stdout.writelines(summary.unsupported(run.tests))
+    if run.verify and run.tests:
+        sys.stdout.writelines(summary.verdicts(run.tests))
+    status = _update_failures(run.tests) if options.update and run.status == 1 else run.status
+    if status == 0 and _verified_nothing(run):
+        sys.stdout.flush()
+        print(diagnostic("error", "no function was verified"), file=sys.stderr)
+        return 1
+    return status
+
+
+def _verified_nothing(run: SuiteRun) -> bool:
+    """A shard may well have no llc test."""
+    verdicts = {function["verdict"] for _, function in summary.functions_of(run.tests)}
+    return run.verify and bool(verdicts if run.is_shard else run.tests) and not verdicts & {"verified", "mismatch"}
 
 
 def _update_failures(tests: list[Any]) -> int:
@@ -57,26 +73,3 @@ def _update_failures(tests: list[Any]) -> int:
                 print(f"{path}: still fails")
     print(f"{mended} of {len(failures)} pass now")
     return int(mended < len(failures))
-
-
-def _print_unsupported(tests: list[Any]) -> None:
-    reasons = Counter(test.result.output.partition("\n")[0] for test in tests if test.result.code is Test.UNSUPPORTED)
-    _print_counts("Unsupported tests", reasons)
-
-
-def _print_verdicts(tests: list[Any]) -> None:
-    functions = [function for test in tests for function in getattr(test.result, "functions", None) or ()]
-    verdicts = Counter(function["verdict"] for function in functions)
-    counts = f"{verdicts['verified']} verified, {verdicts['mismatch']} mismatched, {verdicts['skipped']} skipped"
-    print(f"\nFunctions: {counts}")
-    _print_counts("Skipped functions", Counter(each["reason"] for each in functions if each["verdict"] == "skipped"))
-
-
-def _print_counts(title: str, reasons: Counter[str]) -> None:
-    if reasons:
-        print(f"\n{title}:")
-    ranked = sorted(reasons.items(), key=lambda entry: (-entry[1], entry[0]))
-    for reason, count in ranked[:_REASONS_SHOWN]:
-        print(f"{count:6}  {reason}")
-    if rest := ranked[_REASONS_SHOWN:]:
-        print(f"{sum(count for _, count in rest):6}  for {len(rest)} other reasons (-o FILE lists them all)")

@@ -11,9 +11,9 @@ from wavecheck.backends.errors import InputError, Place, Refusal
 from wavecheck.backends.files import decode_text, read_bytes
 from wavecheck.harness.author.testfile import CheckCall, TestFile, check_calls_in
 from wavecheck.harness.filecheck import Options, Report, match_checks, read_checks
+from wavecheck.harness.suite.compilation import Compilation, compilation_at
 from wavecheck.harness.suite.script import Call, RunLine, call_of
 from wavecheck.harness.suite.shell import Observer, Shell
-from wavecheck.harness.suite.verification import Compilation, compilation_at
 
 _FILTERS = ("cat", "sed", "grep", "tr", "tee", "head", "tail")
 

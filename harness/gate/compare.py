@@ -20,8 +20,10 @@ class Kind(Enum):
     """A kind of change, and whether it fails the gate. Reports list them in this order."""
 
     NEW_MISMATCH = "new mismatch", True
+    INTERNAL_ERROR = "internal error", True
     NEW_FAILURE = "new failure", True
     NO_LONGER_VERIFIED = "no longer verified", True
+    LESS_COMPARED = "less compared", True
     VANISHED = "vanished", True
     NOW_UNSUPPORTED = "now unsupported", True
     GREW = "grew", True
@@ -135,6 +137,9 @@ def _compare_functions(
             )
         if before is None or after is None:
             continue
+        gaps = [gap for gap in after.get("unchecked", ()) if gap not in before.get("unchecked", ())]
+        if gaps and before["verdict"] == "verified" and comparison.baseline["version"] > 1:  # 1 did not list them
+            comparison.findings.append(Finding(Kind.LESS_COMPARED, test["name"], f"{title}: {'; '.join(gaps)}"))
         old, new = cast(dict[str, int], before), cast(dict[str, int], after["resources"])
         for resource in RESOURCES:
             if resource in old and resource in new and old[resource] != new[resource]:
@@ -157,6 +162,8 @@ def _pair_up(
 
 
 def _verdict_change(before: str | None, after: str | None) -> Kind | None:
+    if after == "error":  # nothing was judged, so there is nothing that a baseline could have accepted
+        return Kind.INTERNAL_ERROR
     if after == before:
         return None
     if after == "mismatch":

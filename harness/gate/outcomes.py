@@ -16,4 +16,4 @@ OUTCOMES = {
     "XFAIL": Outcome.EXPECTED_FAILURE,
     "UNSUPPORTED": Outcome.UNSUPPORTED,
 }
-VERDICTS = ("verified", "mismatch", "skipped")
+VERDICTS = ("verified", "mismatch", "skipped", "error")

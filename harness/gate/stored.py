@@ -1,7 +1,8 @@
 """Reads the versioned JSON files that users keep, refusing any that is damaged or too new."""
 
 import json
-from typing import TypeVar
+from collections import Counter
+from typing import NoReturn, TypeVar
 
 import msgspec
 
@@ -11,11 +12,28 @@ from wavecheck.backends.files import read_text
 Shape = TypeVar("Shape")
 
 
+class _Damage(Exception):
+    pass
+
+
+def _each_key_once(pairs: list[tuple[str, object]]) -> dict[str, object]:
+    """A badly merged file has two, and JSON's readers take the last in silence."""
+    if len(members := dict(pairs)) < len(pairs):
+        raise _Damage(f"'{Counter(key for key, _ in pairs).most_common(1)[0][0]}' appears twice")
+    return members
+
+
+def _no_constant(name: str) -> NoReturn:
+    raise _Damage(f"{name} is not a number")
+
+
 def read_stored(path: str, shape: type[Shape], newest_version: int, kind: str) -> Shape:
     try:
-        document = json.loads(read_text(path))
+        document = json.loads(read_text(path), object_pairs_hook=_each_key_once, parse_constant=_no_constant)
     except json.JSONDecodeError as error:
         raise InputError(f"damaged {kind}: {error.msg}", Place(path, error.lineno, error.colno)) from None
+    except _Damage as damage:
+        raise InputError(f"damaged {kind}: {damage}", Place(path)) from None
     except (RecursionError, ValueError):
         raise InputError(f"damaged {kind}: a value is too deeply nested or too long", Place(path)) from None
     version = document.get("version") if isinstance(document, dict) else None

@@ -13,11 +13,14 @@ from pathlib import Path
 from typing import Any
 
 from lit.formats import ShTest
+from lit.util import usable_core_count
 
 from wavecheck.backends.errors import InputError, Place, Refusal
-from wavecheck.harness.suite.format import WavecheckTest
+from wavecheck.harness.suite.format import Mode, WavecheckTest
 from wavecheck.harness.suite.toolbox import Toolbox
+from wavecheck.harness.suite.verification import Settings
 from wavecheck.harness.toolchain import find_toolchain
+from wavecheck.harness.verify.cache import default_folder
 
 SUFFIXES = {".ll", ".mir", ".s", ".sp3", ".ptx", ".ptxplus", ".test"}
 EXCLUDES = {"Inputs", "build", "venv", ".venv", ".tox", "node_modules", "site-packages"}
@@ -32,9 +35,11 @@ def configure(config: Any, lit_config: Any) -> None:
         toolbox, folder = _toolbox(params.get("toolchain", "builtin"), params.get("filecheck", "builtin"))
     except Refusal as refusal:
         lit_config.fatal(refusal.message)
-    config.test_format = WavecheckTest(
-        toolbox, warm=params.get("shell") != "lit", verify="verify" in params, guess_tests=not config.suffixes
-    )
+    verify = "verify" in params or "strict" in params
+    mode = Mode(params.get("shell") != "lit", verify, "strict" in params, guess_tests=not config.suffixes)
+    cores = int(params.get("cores", usable_core_count()))
+    settings = Settings(_lock_folder(), cores, None if "no-cache" in params else default_folder())
+    config.test_format = WavecheckTest(toolbox, mode, settings)
     if config.name == "<unnamed>":
         config.name = "tests"
     config.suffixes = config.suffixes or set(SUFFIXES)
@@ -48,8 +53,8 @@ def configure(config: Any, lit_config: Any) -> None:
     config.environment["PATH"] = os.pathsep.join((str(folder), config.environment["PATH"]))
     for environment in (config.environment, os.environ):
         environment.setdefault("OPENBLAS_NUM_THREADS", "1")  # NumPy's threads would be lost in a fork
-    if "PYTHONPATH" in os.environ:
-        config.environment.setdefault("PYTHONPATH", os.environ["PYTHONPATH"])
+    for name in os.environ.keys() & {"PYTHONPATH", "XDG_CACHE_HOME"}:
+        config.environment.setdefault(name, os.environ[name])
 
 
 def adopt(config: Any, lit_config: Any, root: str, own_config: str | None) -> None:
@@ -108,6 +113,11 @@ def _toolbox(toolchain: str, filecheck: str) -> tuple[Toolbox, Path]:
     toolbox, folder = Toolbox(find_toolchain(toolchain), filecheck), _scratch_folder()
     toolbox.install(folder)
     return toolbox, folder
+
+
+@cache
+def _lock_folder() -> Path:
+    return _scratch_folder()
 
 
 def _scratch_folder() -> Path:

@@ -2,7 +2,8 @@
 
 import re
 from collections.abc import Iterator
-from typing import Any
+from contextlib import nullcontext
+from typing import Any, NamedTuple
 
 from lit import Test, TestRunner
 from lit.formats import ShTest
@@ -10,10 +11,10 @@ from lit.formats import ShTest
 from wavecheck.backends.errors import InputError, Refusal, Unsupported
 from wavecheck.backends.files import read_bytes, read_text
 from wavecheck.harness.suite.results import FailedCheck, FunctionResult
-from wavecheck.harness.suite.script import RunLine, call_of, expand_script
+from wavecheck.harness.suite.script import RunLine, call_of, expand_script, refuse_unreadable
 from wavecheck.harness.suite.shell import OUTPUT_LIMIT, Shell, TimedOut
 from wavecheck.harness.suite.toolbox import Toolbox
-from wavecheck.harness.suite.verification import Verification
+from wavecheck.harness.suite.verification import Settings, Verification, cores_of
 
 DISCOVERED = "wavecheck-discovered"  # a lit parameter: a list that receives each test found
 _SOMETIMES_TESTS = (".txt", ".yaml", ".c", ".cl")  # only with a RUN line
@@ -26,14 +27,22 @@ class Result(Test.Result):  # type: ignore[misc]
     functions: list[FunctionResult] | None = None
 
 
+class Mode(NamedTuple):
+    warm: bool
+    verify: bool
+    strict: bool
+    guess_tests: bool
+
+
 class WavecheckTest(ShTest):  # type: ignore[misc]
-    def __init__(self, toolbox: Toolbox, warm: bool, verify: bool, guess_tests: bool) -> None:
+    def __init__(self, toolbox: Toolbox, mode: Mode, settings: Settings) -> None:
         super().__init__()
-        self.toolbox, self.warm, self.verify, self.guess_tests = toolbox, warm, verify, guess_tests
+        self.toolbox, self.mode, self.settings = toolbox, mode, settings
 
     def getTestsForPath(self, suite: Any, path: tuple[str, ...], lit_config: Any, config: Any) -> Iterator[Any]:
         tests = list(super().getTestsForPath(suite, path, lit_config, config))
-        guessed = self.guess_tests and path[-1].endswith(_SOMETIMES_TESTS) and path[-1] not in config.excludes
+        may_be_one = path[-1].lower().endswith((*config.suffixes, *_SOMETIMES_TESTS))
+        guessed = self.mode.guess_tests and may_be_one and path[-1] not in config.excludes and path[-1][0] != "."
         if guessed and not tests and b"RUN:" in read_bytes(suite.getSourcePath(path)):
             tests = [Test.Test(suite, path, config)]
         lit_config.params.get(DISCOVERED, []).extend(tests)
@@ -42,32 +51,41 @@ class WavecheckTest(ShTest):  # type: ignore[misc]
     def execute(self, test: Any, lit_config: Any) -> Any:
         if test.config.unsupported:
             return Result(Test.UNSUPPORTED, "Test is unsupported")
-        directives = TestRunner.parseIntegratedTestScript(test)
-        if isinstance(directives, Test.Result):
-            return directives
-        if lit_config.noExecute:
-            return Result(Test.PASS)
         try:
+            refuse_unreadable(read_bytes(test.getSourcePath()), test.getSourcePath())
+            directives = TestRunner.parseIntegratedTestScript(test)
+            if isinstance(directives, Test.Result):
+                return directives
+            if lit_config.noExecute:
+                return Result(Test.PASS)
             lines = expand_script(test, directives)
         except InputError as error:
             return Result(Test.UNRESOLVED, f"{error}\n")
         output_limit = int(lit_config.params.get("output_limit", OUTPUT_LIMIT))
+        # lit 23 moved this from the run to the suite.
+        time_limit = getattr(test.config, "maxIndividualTestTime", lit_config.maxIndividualTestTime)
         for attempt in range(1, test.allowed_retries + 2):
-            result = self._run(test, lines, Shell(test, self.toolbox, self.warm, output_limit))
+            result = self._run(test, lines, Shell(test, self.toolbox, self.mode.warm, output_limit, time_limit))
             result.attempts, result.max_allowed_attempts = attempt, test.allowed_retries + 1
-            if result.code is not Test.FAIL:
+            if result.code is not Test.FAIL or _failing(result.functions or [], self.mode.strict):
                 break
         if result.attempts > 1 and result.code is Test.PASS:
             result.code = Test.FLAKYPASS
         return result
 
     def _run(self, test: Any, lines: list[RunLine], shell: Shell) -> Result:
-        verification = Verification(test, shell) if self.verify else None
-        result = _run_lines(lines, shell, verification)
+        verification = Verification(test, shell, self.settings) if self.mode.verify else None
+        with cores_of(self.settings).occupied() if verification else nullcontext():
+            result = _run_lines(lines, shell, verification)
         if result.code is Test.FAIL:
             result.failed_check = _failed_check(test.getSourcePath(), shell.results)
         if verification and result.code not in (Test.TIMEOUT, Test.UNRESOLVED):
             _finish_verification(verification, lines, result)
+        if failing := _failing(result.functions or [], self.mode.strict):
+            test.xfail_not = True  # XFAIL is about the RUN lines, and excuses no verdict
+            has_error = any(function["verdict"] == "error" for function in failing)
+            result.code = Test.UNRESOLVED if has_error else result.code if result.code.isFailure else Test.FAIL
+            result.output += "".join(dict.fromkeys(f"\n{_complaint(test, function)}\n" for function in failing))
         return result
 
 
@@ -88,12 +106,28 @@ def _finish_verification(verification: Verification, lines: list[RunLine], resul
         for line in lines:
             for pipeline in line.pipelines():
                 verification.after_pipeline(line, pipeline)
+        result.functions = verification.functions(apart=True)
     except Refusal as refusal:
         result.code, result.output = _code_for(refusal), f"{refusal.message}\n\n{result.output}"
-    result.functions = verification.functions
-    if witnesses := [function["witness"] for function in result.functions if function["verdict"] == "mismatch"]:
-        result.code = result.code if result.code.isFailure else Test.FAIL
-        result.output += "".join(f"\n{witness}\n" for witness in witnesses)
+
+
+def _failing(functions: list[FunctionResult], strict: bool) -> list[FunctionResult]:
+    return [
+        function
+        for function in functions
+        if function["verdict"] in ("mismatch", "error")
+        or (strict and (function["verdict"] == "skipped" or "unchecked" in function))
+    ]
+
+
+def _complaint(test: Any, function: FunctionResult) -> str:
+    if function["verdict"] == "mismatch":
+        return function["witness"]
+    start = f"{test.getSourcePath()}:{function['line']}: error:"
+    if function["verdict"] == "error":
+        return f"{start} {function['reason']}\n{function['witness'] or 'in @' + function['name']}"
+    gaps = "; ".join(function.get("unchecked", [function["reason"]]))
+    return f"{start} @{function['name']} was not {'wholly ' * ('unchecked' in function)}verified: {gaps}"
 
 
 def _code_for(refusal: Refusal) -> Any:

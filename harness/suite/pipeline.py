@@ -7,8 +7,7 @@ from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import lit.util
-from lit.ShellEnvironment import ShellCommandResult, expand_glob_expressions, processRedirects
-from lit.TestRunner import TimeoutHelper
+from lit.TestRunner import ShellCommandResult, TimeoutHelper, expand_glob_expressions, processRedirects
 
 from wavecheck.harness.suite.fork import Fork, Program, load_tool
 from wavecheck.harness.suite.toolbox import PythonTool, Toolbox

@@ -2,7 +2,7 @@
 
 from typing import NotRequired, TypedDict
 
-RESULTS_VERSION = 1
+RESULTS_VERSION = 2  # which added the verdict `error`, `unchecked`, `compiler` and `fingerprints`
 
 
 class Shard(TypedDict):
@@ -34,10 +34,11 @@ class FunctionResult(TypedDict):
     name: str
     run: str  # llc's flags, which unlike a line number survive edits to the test
     line: int  # of the RUN line
-    verdict: str  # verified, mismatch or skipped
+    verdict: str  # verified, mismatch, skipped or error
     reason: str
     witness: str  # a mismatch as `wavecheck verify` prints it, else empty
     resources: Resources
+    unchecked: NotRequired[list[str]]  # the parts of a verified function that were not compared
 
 
 class TestResult(TypedDict):
@@ -54,6 +55,8 @@ class Results(TypedDict):
     shard: Shard  # 1 of 1 for a whole run. A shard with no tests still writes its file.
     selected: int  # tests in all the shards together
     toolchain: str
+    compiler: NotRequired[str]  # the toolchain wherever it lies: builtin, llvmlite, or as in `LLVM 22`
+    fingerprints: NotRequired[dict[str, str]]  # of all that the shards of one run have in common
     verify: bool
     elapsed: float
     tests: list[TestResult]

@@ -10,12 +10,15 @@ from lit.ShCommands import GlobItem, Seq
 from lit.ShUtil import ShParser
 
 from wavecheck.backends.errors import InputError, Place
+from wavecheck.backends.files import decode_text
 from wavecheck.backends.ir.llc_flags import Flag, split_flags
 from wavecheck.harness.llc_call import LlcCall, parse_llc
 
 # lit pastes paths into a line unquoted. Characters that its shell would act on cross the parser in disguise.
 _DISGUISE = {ord(character): 0xF0000 + ord(character) for character in " \t'\"\\|&;<>*?!%"}
 _UNDISGUISE = {disguised: plain for plain, disguised in _DISGUISE.items()}
+_WRAPPERS = ("timeout", "time", "nice", "ionice", "nohup", "stdbuf", "taskset", "valgrind")
+_WRAPPER_ARGUMENT = re.compile(r"-.*|\d.*|[A-Z]+")  # a flag, a number or a signal
 _LLVM_NAMES = {"filecheck": "FileCheck", "mc": "llvm-mc", "objdump": "llvm-objdump", "readobj": "llvm-readobj"}
 
 
@@ -26,11 +29,11 @@ class RunLine(NamedTuple):
     tree: Any  # a lit Pipeline or Seq; None where substitution leaves no command
 
     def pipelines(self) -> Iterator[Any]:
-        return _pipelines(self.tree)
+        return pipelines_in(self.tree)
 
 
 class Call(NamedTuple):
-    """A command of a pipeline, without the `not` and `env` before it."""
+    """A command of a pipeline, without the `not`, `env`, `timeout` and the like before it."""
 
     program: str
     arguments: list[str]
@@ -82,6 +85,13 @@ class _Unconditional(Test.Test):  # type: ignore[misc]
         return True
 
 
+def refuse_unreadable(data: bytes, path: str) -> None:
+    """Say why lit would misread a test."""
+    decode_text(data[:2], path)
+    if b"\r" in (body := data.rstrip()) and b"\n" not in body:
+        raise InputError("lines end in CR alone, which lit does not take for a line end", Place(path))
+
+
 def read_script(test: Any) -> list[RunLine]:
     """Whether or not the test is supported here."""
     parsed = TestRunner.parseIntegratedTestScript(
@@ -109,9 +119,11 @@ def expand_script(test: Any, directives: list[Any]) -> list[RunLine]:
 
 def call_of(command: Any) -> Call:
     words, negated = [str(word) for word in command.args], False
-    while len(words) > 1 and words[0] in ("not", "!", "env"):
-        wrapper = words.pop(0)
-        negated ^= wrapper != "env"
+    while len(words) > 1 and os.path.basename(words[0]) in ("not", "!", "env", *_WRAPPERS):
+        wrapper = os.path.basename(words.pop(0))
+        negated ^= wrapper in ("not", "!")
+        while len(words) > 1 and wrapper in _WRAPPERS and _WRAPPER_ARGUMENT.fullmatch(words[0]):
+            del words[0]
         while len(words) > 1 and (words[0].startswith("-") or (wrapper == "env" and "=" in words[0])):
             del words[: 2 if words[0] == "-u" and len(words) > 2 else 1]
     return Call(words[0], words[1:], negated)
@@ -128,17 +140,17 @@ def _parse(line: str, test: Any) -> RunLine:
         tree = ShParser(command, False, test.config.pipefail).parse() if command else None
     except (ValueError, IndexError) as error:
         raise InputError(f"cannot parse this RUN line: {error}", Place(test.getSourcePath(), number)) from None
-    for pipeline in _pipelines(tree):
+    for pipeline in pipelines_in(tree):
         for stage in pipeline.commands:
             stage.args = [_undisguised(word) for word in stage.args]
             stage.redirects = [(operator, _undisguised(target)) for operator, target in stage.redirects]
     return RunLine(number, label, command.translate(_UNDISGUISE), tree)
 
 
-def _pipelines(tree: Any) -> Iterator[Any]:
+def pipelines_in(tree: Any) -> Iterator[Any]:
     if isinstance(tree, Seq):
-        yield from _pipelines(tree.lhs)
-        yield from _pipelines(tree.rhs)
+        yield from pipelines_in(tree.lhs)
+        yield from pipelines_in(tree.rhs)
     elif tree is not None:
         yield tree
 

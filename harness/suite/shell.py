@@ -3,12 +3,13 @@
 import shlex
 import time
 from collections.abc import Callable
+from itertools import pairwise
 from pathlib import Path
 from typing import Any
 
 from lit import TestRunner
 from lit.ShCommands import Command, Pipeline, Seq
-from lit.ShellEnvironment import InternalShellError, ShellEnvironment
+from lit.TestRunner import InternalShellError, ShellEnvironment
 
 from wavecheck.backends.errors import InputError, Refusal, Unsupported
 from wavecheck.backends.files import read_bytes
@@ -33,7 +34,9 @@ class Crashed(Refusal):
 class Shell:
     """The state of one test's run: its folder, its environment, its time limit and its log."""
 
-    def __init__(self, test: Any, toolbox: Toolbox, warm: bool = True, output_limit: int = OUTPUT_LIMIT) -> None:
+    def __init__(
+        self, test: Any, toolbox: Toolbox, warm: bool = True, output_limit: int = OUTPUT_LIMIT, time_limit: int = 0
+    ) -> None:
         self.toolbox, self.warm, self.output_limit = toolbox, warm, output_limit
         self.scratch = Path(TestRunner.getTempPaths(test)[1])  # the stem of this test's temporary files
         self.scratch.parent.mkdir(parents=True, exist_ok=True)
@@ -41,10 +44,12 @@ class Shell:
         self.notice_file.unlink(missing_ok=True)
         self.state = ShellEnvironment(str(self.scratch.parent.parent), test.config.environment)
         self.state.env |= {"LIT_CURRENT_TESTCASE": test.getFullName(), notices.NOTICE_FILE: str(self.notice_file)}
-        self.time_limit = test.config.maxIndividualTestTime
+        self.time_limit = time_limit
         self.started = time.monotonic()
         self.log: list[str] = []
         self.results: list[Any] = []  # lit's, for each command so far
+        self.keeps_llc = False  # whether to keep what is piped into llc and out of it
+        self.kept: dict[int, bytes] = {}  # by the id of the command that wrote it, if that succeeded
 
     def run_line(self, line: RunLine, after_pipeline: Observer | None = None) -> int:
         """Raises Unsupported, Crashed, TimedOut, or InputError for a redirection that cannot be opened."""
@@ -56,13 +61,9 @@ class Shell:
 
     def output_of(self, commands: list[Any]) -> bytes:
         """What the start of a pipeline sends to the command after it."""
-        captured = f"{self.scratch}.captured"
-        *earlier, last = commands
-        merges = any(redirect == ((">&", 2), "1") for redirect in last.redirects)
-        redirects = [*last.redirects, ((">",), captured), *[((">&", 2), "1")] * merges]
-        if self.run_pipeline(Pipeline([*earlier, Command(last.args, redirects)], pipe_err=True)):
+        if self.run_pipeline(Pipeline(commands, pipe_err=True), keep=True):
             raise self.failure()
-        return read_bytes(captured)
+        return self.kept[id(commands[-1])]
 
     def failure(self) -> InputError:
         """About the last command that failed."""
@@ -72,12 +73,13 @@ class Shell:
         )
         return InputError(f"`{call_of(failed.command).tool}` failed: {complaint}")
 
-    def run_pipeline(self, pipeline: Any) -> int:
+    def run_pipeline(self, pipeline: Any, keep: bool = False) -> int:
+        """With `keep`, what it prints is kept."""
         for command in pipeline.commands:
             if complaint := self.toolbox.complaint_about(call_of(command).program):
                 raise Unsupported(complaint)
         try:
-            status, results = self._execute(pipeline)
+            status, results = self._execute_in_parts(pipeline, keep)
         except OSError as error:
             raise InputError(f"{error.filename}: {error.strerror}") from None
         except InternalShellError as error:
@@ -108,6 +110,27 @@ class Shell:
         status = self._run_tree(line, tree.lhs, after_pipeline)
         decided = status == 0 if tree.op == "||" else status != 0 and tree.op == "&&"
         return status if decided else self._run_tree(line, tree.rhs, after_pipeline)
+
+    def _execute_in_parts(self, pipeline: Any, keep: bool) -> tuple[int, list[Any]]:
+        """A file takes the place of each pipe whose contents are kept. A command's own redirections win over it."""
+        commands, last = pipeline.commands, len(pipeline.commands) - 1
+        compiles = [self.keeps_llc and call.tool == "llc" and not call.negated for call in map(call_of, commands)]
+        kept = [index for index in range(last + 1) if any(compiles[index : index + 2]) or (keep and index == last)]
+        if not kept:
+            return self._execute(pipeline)
+        status, results, pipe = 0, list[Any](), None
+        for start, end in pairwise([-1, *sorted({*kept, last})]):
+            part = [Command(command.args, list(command.redirects)) for command in commands[start + 1 : end + 1]]
+            part[0].redirects[:0] = [(("<",), str(pipe))] if pipe else []
+            pipe = Path(f"{self.scratch}.pipe{end}")
+            if end in kept:
+                pipe.write_bytes(b"")
+                part[-1].redirects.insert(0, ((">",), str(pipe)))
+            own_status, own_results = self._execute(Pipeline(part, pipe_err=pipeline.pipe_err))
+            status, results = own_status or status * pipeline.pipe_err, results + own_results
+            if end in kept and not own_status:
+                self.kept[id(commands[end])] = read_bytes(pipe)
+        return status, results
 
     def _execute(self, pipeline: Any) -> tuple[int, list[Any]]:
         stages = plan_stages(pipeline, self.toolbox, self.state) if self.warm else None

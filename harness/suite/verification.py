@@ -1,150 +1,169 @@
 """`--verify`: executing the code that each llc command of a test produces."""
 
-import json
 import os
 import re
-import shlex
-import sys
-from collections.abc import Sequence
+import resource
+from collections.abc import Iterator, Sequence
+from functools import cache
+from pathlib import Path
 from typing import Any, NamedTuple, cast
 
-from lit.ShCommands import Command
+from lit.ShUtil import ShParser
 
 from wavecheck.backends.errors import Refusal
-from wavecheck.backends.files import decode_text, read_bytes
-from wavecheck.backends.ir.bitcode import decode_ir, read_ir
-from wavecheck.backends.ir.llc_flags import split_flags
-from wavecheck.backends.targets import backend_for_triple
-from wavecheck.harness.llc_call import DEFINITION, LlcCall
-from wavecheck.harness.suite.pipeline import Stage, run_stages
+from wavecheck.backends.files import read_text
+from wavecheck.harness.processes import Cores, Died, Worker
+from wavecheck.harness.suite.compilation import compilation_at
 from wavecheck.harness.suite.results import FunctionResult, Resources
-from wavecheck.harness.suite.script import RunLine, call_of, redirected_input
+from wavecheck.harness.suite.script import Call, RunLine, call_of, pipelines_in, redirected_input
 from wavecheck.harness.suite.shell import Crashed, Shell, TimedOut
-from wavecheck.harness.toolchain import CompileOptions, LlvmFolder, Toolchain, find_toolchain
+from wavecheck.harness.verify.cache import Cache
+from wavecheck.harness.verify.records import Effort, Record
+from wavecheck.harness.verify.session import Job, Session, all_with
 
-_PARTIAL_RUN = re.compile(r"--?(run-pass|(stop|start)-(after|before)|passes)(=|$)")
-
-
-class Compilation(NamedTuple):
-    """An llc command of a test, ready to be repeated."""
-
-    source: str
-    path: str
-    toolchain: Toolchain
-    call: LlcCall
-
-    @property
-    def options(self) -> CompileOptions:
-        return self.call.options(self.source)
-
-    @property
-    def obstacle(self) -> str | None:
-        if self.path.endswith(".mir") or self.source.startswith("BC\udcc0\udcde"):
-            return "llc's input is not IR text"
-        return "llc runs only some passes" if any(map(_PARTIAL_RUN.match, self.call.named.flags)) else None
+VERIFIER_MEMORY = 1 << 30  # bytes, past which the next test gets a new process
+_LLC_AS_A_WORD = re.compile(r"(?:^|[\s/|;&(])llc(?:-\d+)?(?:\s|$)")
+_ONLY_MENTION = ("echo", "grep", "sed", "FileCheck", "rm", "cp", "ln", "chmod")
 
 
-def compilation_at(pipeline: Any, index: int, shell: Shell) -> Compilation:
-    command = pipeline.commands[index]
-    call = call_of(command)
-    llc = call.llc
-    assert llc
-    if call.name == "wavecheck":
-        toolchain = find_toolchain(_flag_values(call.arguments).get("toolchain", "builtin"))
-    else:
-        toolchain = (
-            LlvmFolder(os.path.dirname(call.program)) if os.path.isabs(call.program) else shell.toolbox.toolchain
-        )
-    path = redirected_input(command) if llc.input == "-" else llc.input
-    if path is not None:
-        path = os.path.join(shell.state.cwd, path)
-        return Compilation(read_ir(path), path, toolchain, llc)
-    piped = shell.output_of(pipeline.commands[:index]) if index else b""
-    return Compilation(decode_ir(piped, "<stdin>"), "<stdin>", toolchain, llc)
+class Settings(NamedTuple):
+    folder: Path  # for the locks on the cores
+    cores: int
+    cache: Path | None
+    effort: Effort = Effort()
 
 
-def _flag_values(words: Sequence[str]) -> dict[str, str]:
-    return {flag.name: flag.value for flag in split_flags(words)}
+class _Run(NamedTuple):
+    line: int
+    flags: str
+    work: Job | list[Record]  # the verdicts, where an obstacle settles them
 
 
 class Verification:
-    def __init__(self, test: Any, shell: Shell, launches: bool = False) -> None:
+    def __init__(self, test: Any, shell: Shell, settings: Settings, launches: bool = False) -> None:
         """With `launches`, the IR that `wavecheck run` compiles is verified too."""
-        self.shell, self.path, self.launches = shell, test.getSourcePath(), launches
-        self.functions: list[FunctionResult] = []
+        self.shell, self.path, self.settings = shell, test.getSourcePath(), settings
+        self._tools = ("llc", "run") if launches else ("llc",)
         self._visited: set[int] = set()
-        self._inputs: dict[str, list[str]] = {}  # the sources compiled under each set of flags
+        self._runs: list[_Run] = []
+        self._seen: dict[str, list[tuple[str, str | None]]] = {}  # sources and their code, under each set of flags
+        shell.keeps_llc = True
 
     def after_pipeline(self, line: RunLine, pipeline: Any) -> None:
-        """Verify a pipeline's llc commands, unless that has been done."""
-        if id(pipeline) in self._visited:
-            return
-        self._visited.add(id(pipeline))
+        """Note a pipeline's llc commands, unless that has been done."""
+        if id(pipeline) not in self._visited:
+            self._visited.add(id(pipeline))
+            self._note(line, pipeline)
+
+    def functions(self, apart: bool) -> list[FunctionResult]:
+        """Verify what has been noted. `apart` does so in a child, to which the test's time limit applies."""
+        jobs = [run.work for run in self._runs if isinstance(run.work, Job)]
+        verdicts = iter(self._verify_apart(jobs) if apart and jobs else _session(self.settings).verify(jobs))
+        return [
+            _result(run, record)
+            for run in self._runs
+            for record in (next(verdicts) if isinstance(run.work, Job) else run.work)
+        ]
+
+    def _note(self, line: RunLine, pipeline: Any) -> None:
         for index, call in enumerate(map(call_of, pipeline.commands)):
-            if call.negated or not call.llc or call.tool not in ("llc", "run" * self.launches):
+            if call.negated:
                 continue
-            run = call.llc.describe()
-            try:
-                compilation = compilation_at(pipeline, index, self.shell)
-            except (TimedOut, Crashed):
-                raise
-            except Refusal:
-                source = decode_text(read_bytes(self.path))
-                self._record(line, run, _skipped(source, "llc's input could not be made"))
-                continue
-            sources = self._inputs.setdefault(run, [])
-            if compilation.source not in sources:
-                sources.append(compilation.source)
-                self._record(line, run if len(sources) == 1 else f"{run} ({len(sources)})", self._verify(compilation))
+            if call.tool in self._tools and (llc := call.llc):
+                self._note_llc(line, llc.describe(), pipeline, index)
+            elif call.tool not in _ONLY_MENTION and any(map(_LLC_AS_A_WORD.search, call.arguments)):
+                inner = list(_inner_pipelines(call))
+                for each in inner:
+                    self._note(line, each)
+                if not inner and call.name != "wavecheck":
+                    self._skip(line, f"inside {call.name}", f"llc runs inside `{call.name}`, out of sight")
 
-    def _record(self, line: RunLine, run: str, records: list[dict[str, Any]]) -> None:
-        self.functions += (
-            FunctionResult(
-                name=record["name"],
-                run=run,
-                line=line.line,
-                verdict=record["verdict"],
-                reason=record["reason"],
-                witness=record.get("witness", ""),
-                resources=_resources(record.get("resources", {})),
-            )
-            for record in records
-        )
+    def _note_llc(self, line: RunLine, flags: str, pipeline: Any, index: int) -> None:
+        try:
+            made = compilation_at(pipeline, index, self.shell)
+        except (TimedOut, Crashed):
+            raise
+        except Refusal:
+            self._skip(line, flags, "llc's input could not be made")
+            return
+        seen = self._seen.setdefault(flags, [])
+        if any(source == made.source and (made.assembly in (None, code) or not code) for source, code in seen):
+            return
+        seen.append((made.source, made.assembly))
+        job = Job(made.source, made.path, made.toolchain, made.options, made.assembly, made.feed)
+        work = all_with(made.source, "skipped", made.obstacle) if made.obstacle else job
+        self._runs.append(_Run(line.line, flags if len(seen) == 1 else f"{flags} ({len(seen)})", work))
 
-    def _verify(self, compilation: Compilation) -> list[dict[str, Any]]:
-        """In a child, so that the test's time limit applies and the worker stays small."""
-        from wavecheck.harness.verify.module import verify_source
+    def _skip(self, line: RunLine, flags: str, reason: str) -> None:
+        if not any(run.flags == flags for run in self._runs):
+            self._runs.append(_Run(line.line, flags, all_with(read_text(self.path), "skipped", reason)))
 
-        backend = backend_for_triple(compilation.options.triple or "amdgcn")
-        if backend and backend.verification:
-            backend.module(backend.verification)  # here, and so only once
-
-        def program() -> int:
-            try:
-                records = verify_source(
-                    compilation.source, compilation.path, compilation.toolchain, compilation.options
-                )
-                json.dump([vars(record) for record in records], sys.stdout)
-            except Refusal as refusal:
-                json.dump(_skipped(compilation.source, refusal.message), sys.stdout)
-            return 0
-
-        if compilation.obstacle:
-            return _skipped(compilation.source, compilation.obstacle)
-        (result,) = run_stages([Stage(Command(["verify"], []), program)], self.shell.state, self.shell.seconds_left())
-        if result.timeoutReached:
+    def _verify_apart(self, jobs: Sequence[Job]) -> list[list[Record]]:
+        """The child lives on from test to test, with its tables warm, and the lit worker stays small."""
+        if not _verifier().is_running:
+            _verifier.cache_clear()
+        verifier = _verifier()
+        verifier.send((self.settings, jobs))
+        if not verifier.connection.poll(self.shell.seconds_left() or None):
+            verifier.kill()
             raise self.shell.timeout()
-        if result.exitCode:
-            raise Crashed(
-                f"internal error in verifying `llc {shlex.join(compilation.options.arguments())}`\n{result.stderr}"
-            )
-        return cast(list[dict[str, Any]], json.loads(result.stdout))
+        try:
+            verdicts, is_bloated = verifier.receive()
+        except Died as death:
+            raise Crashed(f"internal error: the process that verifies has died: {death}") from None
+        if is_bloated:
+            verifier.close()
+        return verdicts
 
 
-def _skipped(source: str, reason: str) -> list[dict[str, Any]]:
-    names = (quoted or plain for quoted, plain in DEFINITION.findall(source))
-    return [{"name": name, "verdict": "skipped", "reason": reason} for name in names]
+@cache
+def _session(settings: Settings) -> Session:
+    return Session(settings.effort, settings.cache and Cache(settings.cache), cores_of(settings))
 
 
-def _resources(known: dict[str, int]) -> Resources:
-    return cast(Resources, {name: known[name] for name in Resources.__annotations__ if name in known})
+@cache
+def cores_of(settings: Settings) -> Cores:
+    return Cores(settings.folder, settings.cores)
+
+
+@cache
+def _verifier() -> Worker[tuple[Settings, Sequence[Job]], tuple[list[list[Record]], bool]]:
+    def answer(request: tuple[Settings, Sequence[Job]]) -> tuple[list[list[Record]], bool]:
+        verdicts = _session(request[0]).verify(request[1])
+        unit = 1 if os.uname().sysname == "Darwin" else 1024
+        return verdicts, resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * unit > VERIFIER_MEMORY
+
+    return Worker(answer)
+
+
+def _inner_pipelines(call: Call) -> Iterator[Any]:
+    """Those of `sh -c SCRIPT`, if lit's shell reads it as a real one does and llc's input is inside it."""
+    if (
+        call.name not in ("sh", "bash", "dash")
+        or len(call.arguments) != 2
+        or re.search(r"[$`(]|\bcd ", call.arguments[1])
+    ):
+        return
+    try:
+        pipelines = list(pipelines_in(ShParser(call.arguments[1], False, True).parse()))
+    except (ValueError, IndexError):
+        return
+    starts = [(call_of(each.commands[0]).llc, redirected_input(each.commands[0])) for each in pipelines]
+    if not any(llc and llc.input == "-" and not source for llc, source in starts):
+        yield from pipelines
+
+
+def _result(run: _Run, record: Record) -> FunctionResult:
+    known = {name: record.resources[name] for name in Resources.__annotations__ if name in record.resources}
+    result = FunctionResult(
+        name=record.name,
+        run=run.flags,
+        line=run.line,
+        verdict=record.verdict,
+        reason=record.reason,
+        witness=record.witness,
+        resources=cast(Resources, known),
+    )
+    if record.unchecked:
+        result["unchecked"] = record.unchecked
+    return result

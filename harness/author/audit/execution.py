@@ -8,7 +8,7 @@ from wavecheck.backends.errors import Refusal
 from wavecheck.backends.ir.reach import Reach
 from wavecheck.backends.trials import ILLEGAL_CODE
 from wavecheck.harness.author.audit.mutations import Mutant, mutate
-from wavecheck.harness.suite.verification import Compilation
+from wavecheck.harness.suite.compilation import Compilation
 from wavecheck.harness.verify.module import Verifier
 from wavecheck.harness.verify.records import Effort, Record
 

@@ -35,14 +35,14 @@ class Update:
 def plan_update(file: TestFile, force: bool = False, registers: bool | None = None, verify: bool = True) -> Update:
     """`registers` is None to do as the last update did. Raises a refusal where the test cannot be run."""
     recorder = Recorder(file)
-    verification = Verification(file.test, recorder.shell, launches=True)
+    verification = Verification(file.test, recorder.shell, file.test.config.test_format.settings, launches=True)
     recordings = recorder.record(verification.after_pipeline if verify else None)
     ours = list(filter(can_describe, recordings))
     if not ours:
         raise Unsupported(
             "no RUN line sends the text of llc, llvm-mc or `wavecheck run` to FileCheck", Place(file.path)
         )
-    update = Update(functions=verification.functions)
+    update = Update(functions=verification.functions(apart=False))
     passed_over = (recording.line for recording in recordings if not can_describe(recording))
     update.notes += ((line, "the CHECK lines of this command stay as they are") for line in passed_over)
     if not update.mismatches:

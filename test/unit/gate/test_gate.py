@@ -3,6 +3,7 @@
 import json
 import shutil
 from pathlib import Path
+from unittest.mock import ANY
 
 import pytest
 
@@ -51,6 +52,8 @@ def test_a_change_of_status(project, before, after, status, finding):
         ("mismatch", "verified", 0, "fixed"),
         ("mismatch", "skipped", 0, "known mismatch no longer checked"),
         ("skipped", "verified", 0, None),
+        ("skipped", "error", 1, "internal error"),
+        ("mismatch", "error", 1, "internal error"),
     ],
 )
 def test_a_change_of_verdict_counts_even_in_a_known_failure(project, before, after, status, finding):
@@ -100,7 +103,7 @@ def test_shards_join_in_any_order_and_all_must_be_there(project):
 @pytest.mark.parametrize(
     ("code", "fields", "message"),
     [
-        ("PASS", {"version": 2}, "has version 2"),
+        ("PASS", {"version": 3}, "has version 3"),
         ("PASS", {"version": None}, "has no version"),
         ("PASS", {"tests": [], "selected": 0}, "no tests"),
         ("PASS", {"selected": 2}, "selected 2 tests"),
@@ -108,6 +111,8 @@ def test_shards_join_in_any_order_and_all_must_be_there(project):
         ("SKIPPED", {}, "cut short"),
         ("FINE", {}, "unknown status"),
         ("UNSUPPORTED", {}, "no test ran"),
+        ("UNRESOLVED", {}, "no test ran"),
+        ("PASS", {"elapsed": float("nan")}, "NaN is not a number"),
     ],
 )
 def test_a_bad_run_is_never_accepted(project, code, fields, message):
@@ -121,11 +126,13 @@ def test_a_bad_run_is_never_accepted(project, code, fields, message):
     ("text", "message"),
     [
         ('{"version": 1,\n<<<<<<<', "base line.json:2:1: error: damaged baseline"),
-        ('{"version": 2}', "upgrade"),
+        ('{"version": 3}', "upgrade"),
+        ('{"version": 1, "tests": {"a": "PASS", "a": "FAIL"}, "functions": {}}', "'a' appears twice"),
+        ('{"version": 1, "tests": {}, "functions": {}}', "no tests"),
         ('{"version": 1, "tests": {"a": "OK"}, "functions": {}}', "unknown status"),
         ("[" * 100_000, "damaged baseline"),
     ],
-    ids=["conflict", "newer", "status", "nesting"],
+    ids=["conflict", "newer", "merged", "emptied", "status", "nesting"],
 )
 def test_a_bad_baseline_is_left_alone(project, text, message):
     project.baseline.write_text(text)
@@ -152,4 +159,51 @@ def test_version_1_files_open_whole(project):
         "Gate passed (tests: 2, known failure: 1)\n",
     )
     project.gate(STORED / "results-v1.json", "--accept")
-    assert project.baseline.read_text() == (STORED / "baseline-v1.json").read_text()
+    old = json.loads((STORED / "baseline-v1.json").read_text())
+    assert json.loads(project.baseline.read_text()) == {**old, "version": 2, "compiler": ANY}
+
+
+def test_version_2_files_open_whole(project):
+    shutil.copy(STORED / "baseline-v2.json", project.baseline)
+    _, output = project.gate(STORED / "results-v2.json", "--threshold=0")
+    assert output.endswith("Gate failed (tests: 2, internal error: 1, known failure: 1)\n")
+    project.gate(STORED / "results-v2.json", "--accept")
+    assert project.baseline.read_text() == (STORED / "baseline-v2.json").read_text()
+
+
+def test_a_run_in_which_nothing_ran_is_refused_whatever_the_baseline(project):
+    project.accept(project.test("a.ll"))
+    assert project.gate(project.results(project.test("a.ll", "UNSUPPORTED")))[0] == 2
+
+
+@pytest.mark.parametrize(
+    ("accepted", "run", "status"),
+    [
+        ({"compiler": "llvmlite"}, {"compiler": "builtin"}, 2),
+        ({"compiler": "LLVM 21"}, {"compiler": "LLVM 22"}, 2),
+        ({"compiler": "LLVM 22", "toolchain": "/a"}, {"compiler": "LLVM 22", "toolchain": "/b"}, 0),
+        ({"toolchain": "/version/1"}, {"compiler": "LLVM 22"}, 0),
+        ({"toolchain": "/version/1"}, {"compiler": "builtin"}, 2),
+    ],
+)
+def test_a_baseline_belongs_to_its_toolchain(project, accepted, run, status):
+    project.gate(project.results(project.test("a.ll"), **accepted), "--accept")
+    results = project.results(project.test("a.ll"), **run)
+    assert project.gate(results)[0] == status
+    assert project.gate(results, "--any-toolchain")[0] == 0
+
+
+def test_comparing_less_of_a_function_fails(project):
+    partly = project.test("a.ll", "PASS", project.function() | {"unchecked": ["its stack"]})
+    project.accept(project.test("a.ll", "PASS", project.function()))
+    status, output = project.gate(project.results(partly))
+    assert (status, output.partition("\n")[0]) == (1, "less compared: s :: a.ll: @f (-mcpu=gfx900): its stack")
+    project.accept(partly)
+    assert project.gate(project.results(partly))[0] == 0
+
+
+def test_a_report_cannot_replace_a_new_baseline_or_another_report(project):
+    results, report = project.results(project.test("a.ll")), project.folder / "report"
+    assert project.gate(results, "--accept", "--html", project.baseline)[0] == 2
+    assert project.gate(results, "--accept", "--html", report, "--junit", report)[0] == 2
+    assert project.gate(results, "--accept", "--html", "/dev/null", "--junit", "/dev/null")[0] == 0

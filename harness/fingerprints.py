@@ -1,0 +1,45 @@
+"""Digests that change whenever what they stand for does."""
+
+import hashlib
+import json
+import platform
+from functools import cache
+from pathlib import Path
+
+from wavecheck import backends, harness
+
+_LIBRARIES = ("llvmlite", "numpy")  # whose arithmetic or reading of IR a verdict rests on
+
+
+def digest(*parts: object) -> str:
+    """Of texts, bytes and what JSON can hold."""
+    hasher = hashlib.sha256()
+    for part in parts:
+        text = part if isinstance(part, str | bytes) else json.dumps(part)
+        data = text.encode(errors="surrogatepass") if isinstance(text, str) else text
+        hasher.update(len(data).to_bytes(8, "little"))
+        hasher.update(data)
+    return hasher.hexdigest()
+
+
+def digest_of_folders(*folders: Path) -> str:
+    parts: list[object] = []
+    for folder in folders:
+        for path in sorted(folder.rglob("*.*")):
+            if path.suffix != ".pyc" and path.is_file():
+                parts += [str(path.relative_to(folder)), path.read_bytes()]
+    return digest(*parts)
+
+
+@cache
+def own_source() -> str:
+    return digest_of_folders(*(Path(package.__path__[0]) for package in (backends, harness)))
+
+
+@cache
+def own_code() -> str:
+    """wavecheck's source and tables, with what they run on."""
+    from importlib import metadata
+
+    versions = [platform.machine(), *platform.python_version_tuple()[:2], *map(metadata.version, _LIBRARIES)]
+    return digest(own_source(), versions)

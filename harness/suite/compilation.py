@@ -1,0 +1,98 @@
+"""What an llc command of a test read, and what it wrote."""
+
+import os
+import shlex
+import shutil
+from functools import cache
+from typing import Any, NamedTuple
+
+from wavecheck.backends.files import decode_text, is_stream, read_bytes
+from wavecheck.backends.ir.bitcode import decode_ir, read_ir
+from wavecheck.backends.ir.llc_flags import split_flags
+from wavecheck.harness.llc_call import LlcCall, stated_triple
+from wavecheck.harness.suite.script import Call, call_of, redirected_input
+from wavecheck.harness.suite.shell import Shell
+from wavecheck.harness.toolchain import CompileOptions, LlvmFolder, Toolchain, find_toolchain
+
+_PARTIAL_RUN = ("run-pass", "passes", "stop-after", "stop-before", "start-after", "start-before")
+_toolchain_named = cache(find_toolchain)
+
+
+class Compilation(NamedTuple):
+    """An llc command of a test, ready to be repeated."""
+
+    source: str
+    path: str
+    toolchain: Toolchain
+    call: LlcCall
+    assembly: str | None = None  # if the command has run, and wrote nothing else with it
+    feed: str = ""  # the commands that piped the source to it
+
+    @property
+    def options(self) -> CompileOptions:
+        options = self.call.options(self.source)
+        if isinstance(self.toolchain, LlvmFolder) and not (options.triple or stated_triple(self.source)):
+            return CompileOptions(self.toolchain.default_triple, options.mcpu, options.mattr, options.flags)
+        return options
+
+    @property
+    def reads_mir(self) -> bool:
+        return self.path.lower().endswith(".mir") or ("x", "mir") in (flag[:2] for flag in self._flags)
+
+    @property
+    def obstacle(self) -> str | None:
+        if self.reads_mir:
+            return "llc's input is MIR"
+        return "llc runs only some passes" if any(flag.name in _PARTIAL_RUN for flag in self._flags) else None
+
+    @property
+    def _flags(self) -> list[Any]:
+        return list(split_flags(self.call.named.flags))
+
+
+def compilation_at(pipeline: Any, index: int, shell: Shell) -> Compilation:
+    """Runs the commands before it, unless the shell has kept their output."""
+    command, upstream = pipeline.commands[index], pipeline.commands[:index]
+    call = call_of(command)
+    llc = call.llc
+    assert llc
+    toolchain, assembly = _toolchain_of(call, shell), _assembly_of(command, llc, shell)
+    path = redirected_input(command) if llc.input == "-" else llc.input
+    if path is not None:
+        path = os.path.join(shell.state.cwd, path)
+        return Compilation(read_ir(path), path, toolchain, llc, assembly)
+    kept = shell.kept.get(id(upstream[-1])) if upstream else b""
+    piped = shell.output_of(upstream) if kept is None else kept
+    return Compilation(decode_ir(piped, "<stdin>"), "<stdin>", toolchain, llc, assembly, _spelling(upstream))
+
+
+def _toolchain_of(call: Call, shell: Shell) -> Toolchain:
+    if call.name == "wavecheck":
+        named = {flag.name: flag.value for flag in split_flags(call.arguments)}
+        return _toolchain_named(named.get("toolchain", "builtin"))
+    if call.program == "llc":
+        return shell.toolbox.toolchain
+    on_path = shutil.which(call.program, path=shell.state.env.get("PATH")) if os.sep not in call.program else None
+    return _toolchain_named(on_path or os.path.join(shell.state.cwd, call.program))
+
+
+def _assembly_of(command: Any, llc: LlcCall, shell: Shell) -> str | None:
+    written = shell.kept.get(id(command))
+    operators = {operator: str(target) for operator, target in command.redirects if operator != ("<",)}
+    operators.pop((">", 2), None)
+    if written is None or call_of(command).tool != "llc" or llc.filetype != "asm" or operators.keys() - {(">",)}:
+        return None
+    if llc.output != "-" and (llc.output or llc.input != "-"):
+        file = llc.output or ""
+    elif (file := operators.get((">",), "")) == "":
+        return decode_text(written)
+    path = os.path.join(shell.state.cwd, file)
+    return decode_text(read_bytes(path)) if os.path.exists(path) and not is_stream(path) else None
+
+
+def _spelling(commands: list[Any]) -> str:
+    def spelt(command: Any) -> str:
+        source = redirected_input(command)
+        return shlex.join(map(str, command.args)) + (f" < {shlex.quote(source)}" if source else "")
+
+    return " | ".join(map(spelt, commands))
