@@ -14,6 +14,7 @@ _ATTRIBUTE_SWITCHES = {
         f"enable-{kind}-fp-math": f"{kind}-fp-math"
         for kind in ("unsafe", "no-nans", "no-infs", "no-signed-zeros", "approx-func")
     },
+    "nvptx-short-ptr": "nvptx-short-ptr",
     "amdgpu-fixed-function-abi": "amdgpu-fixed-function-abi",
     "amdgpu-enable-flat-scratch": "amdgpu-enable-flat-scratch",
 }
@@ -69,4 +70,9 @@ def implied_attributes(words: Sequence[str]) -> dict[str, str]:
             attributes[_ATTRIBUTE_SWITCHES[flag.name]] = str(flag.is_on).lower()
         elif flag.name in _ATTRIBUTE_VALUES:
             attributes[flag.name] = flag.value
+        elif flag.name == "nvvm-reflect-add":
+            pairs = (each.partition("=") for each in flag.value.split(","))
+            attributes |= {f"nvvm.reflect.{name}": value for name, _, value in pairs}
+        elif flag[:2] == ("target-abi", "shortptr"):
+            attributes["nvptx-short-ptr"] = "true"
     return attributes

@@ -18,6 +18,7 @@ Attributes: TypeAlias = Mapping[str, str]
 Metadata: TypeAlias = "str | Value | list[Metadata] | None"
 
 KERNEL_CONVENTIONS = frozenset({"amdgpu_kernel", "spir_kernel", "ptx_kernel"})
+REFLECTIONS = ("__nvvm_reflect", "__nvvm_reflect_ocl")  # intrinsics in all but name: NVPTX's compiler answers them
 
 
 @dataclass(eq=False, slots=True)
@@ -211,7 +212,7 @@ class Function(Global):
 
     @property
     def is_intrinsic(self) -> bool:
-        return self.name.startswith("llvm.")
+        return self.name.startswith("llvm.") or (self.name in REFLECTIONS and not self.blocks)
 
     def instructions(self) -> Iterator[Instruction]:
         for block in self.blocks:

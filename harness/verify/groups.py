@@ -1,5 +1,6 @@
 """The shape of each trial: its work-group, and which of the group's lanes are active."""
 
+from math import prod
 from typing import NamedTuple
 
 import numpy as np
@@ -26,7 +27,13 @@ class Groups(NamedTuple):
     item: Array
 
 
+def _numbers(text: str) -> list[int]:
+    return [min(max(int(each), 1), MAX_GROUP) for each in text.split(",") if each.strip().isdigit()]
+
+
 def _required_size(function: Function) -> tuple[int, ...] | None:
+    if "nvvm.reqntid" in function.attributes:
+        return (*_numbers(function.attributes["nvvm.reqntid"]), 1, 1, 1)[:3]
     sizes = function.metadata.get("reqd_work_group_size")
     if not isinstance(sizes, list):
         return None
@@ -37,7 +44,7 @@ def _size_limits(function: Function) -> tuple[int, int]:
     low, _, high = function.attributes.get("amdgpu-flat-work-group-size", "").partition(",")
     if low.strip().isdigit() and high.strip().isdigit() and 0 < int(low) <= int(high) <= MAX_GROUP:
         return int(low), int(high)
-    return 1, MAX_GROUP
+    return 1, min(prod(_numbers(function.attributes.get("nvvm.maxntid", "")) or [MAX_GROUP]), MAX_GROUP)
 
 
 def _allowed(function: Function, sizes: Array) -> Array:

@@ -10,6 +10,7 @@ from wavecheck.harness.verify.survey import Survey
 
 FLAT, GLOBAL, LOCAL, CONSTANT, PRIVATE, CONSTANT_32 = 0, 1, 3, 4, 5, 6
 _REGIONS = 48  # of 2^40 bytes, which no 32-bit index can leave
+_NARROW_REGIONS = range(0x2000_0000, 0x5000_0000, 1 << 24)
 _LANE_STRIDE = 0x1000
 _LOW_WORDS = np.array([0x1000_0000, 0x8000_0000, 0xC000_0000, 1 << 32])
 
@@ -26,6 +27,8 @@ class Pointers:
 
     def draw(self, type: PointerType, trial: Array, lane: Array, *, argument: bool = False) -> Array:
         """One pointer for each sample. Those of one trial lie a stride apart, by `lane`."""
+        if self.setting.spaces.get(type.space) == self.setting.spaces[LOCAL]:  # as NVPTX's cluster space is
+            type = PointerType(LOCAL)
         if type.space in (LOCAL, PRIVATE):
             pointers = self._inside(type.space, trial, lane)
         elif type.space == CONSTANT_32:
@@ -65,8 +68,11 @@ class Pointers:
     def _global(self, trial: Array, lane: Array) -> Array:
         trial_count = trial[-1] + 1
         self.dealt[GLOBAL] += 1
-        region = (self.dealt[GLOBAL] % _REGIONS + 16) << 40
-        starts = region + self.random.choice(_LOW_WORDS, trial_count) - self._offsets(trial_count, 96)
+        if self.setting.private_base >> 32:
+            starts = ((self.dealt[GLOBAL] % _REGIONS + 16) << 40) + self.random.choice(_LOW_WORDS, trial_count)
+        else:  # all addresses have 32 bits
+            starts = np.full(trial_count, _NARROW_REGIONS[self.dealt[GLOBAL] % _REGIONS])
+        starts = starts - self._offsets(trial_count, 96)
         pointers: Array = starts[trial] + lane * max(_LANE_STRIDE, self.alignments[-1])
         return pointers
 

@@ -15,7 +15,7 @@ _USUAL_BLOCK = 256  # bytes
 ATOMIC_OPCODES = {"atomicrmw", "cmpxchg"}
 # Intrinsics whose result or effect differs between the work-items of a group.
 _TELLS_ITEMS_APART = re.compile(
-    r"workitem|mbcnt|\.tid\.|laneid|atomic|\.ds\.|dpp|ballot|[if]cmp|lane|shfl|vote|mfma|wmma"
+    r"workitem|mbcnt|\.tid\.|laneid|atomic|\.ds\.|dpp|ballot|[if]cmp|lane|shfl|vote|match|redux|elect|matrix|mfma|wmma"
 )
 _READS_LAUNCH = re.compile(r"\.id\b|\.ptr\b|sreg")
 _CORNER_OPCODES = {"icmp", "fcmp", "switch", "fdiv", "frem", "fptrunc", "fptosi", "fptoui", "sitofp", "uitofp"}

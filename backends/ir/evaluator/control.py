@@ -10,7 +10,7 @@ from wavecheck.backends.errors import Unsupported
 from wavecheck.backends.ir import model
 from wavecheck.backends.ir.evaluator import calls
 from wavecheck.backends.ir.evaluator.constants import elements_of, value_of
-from wavecheck.backends.ir.evaluator.frame import OPERATIONS, Frame, Semantics, name_of
+from wavecheck.backends.ir.evaluator.frame import FAMILIES, OPERATIONS, Frame, Semantics, name_of
 from wavecheck.backends.ir.evaluator.promises import kept_attributes, kept_metadata
 from wavecheck.backends.ir.evaluator.semantics.latitude import loosened
 from wavecheck.backends.ir.evaluator.values import Datum, Elements, merged, undefined
@@ -33,9 +33,9 @@ def _bind(instruction: Instruction) -> _Step:
     operands = [each for each in instruction.operands if not isinstance(each, model.MetadataOperand)]
     if name == "call":
         return _Step(instruction, partial(calls.call, execute), operands)
-    if name not in OPERATIONS:
+    if not (semantics := OPERATIONS.get(name) or next(filter(None, (find(instruction) for find in FAMILIES)), None)):
         raise Unsupported(f"intrinsic {name}" if instruction.call else f"instruction {name}")
-    return _Step(instruction, OPERATIONS[name], operands)
+    return _Step(instruction, semantics, operands)
 
 
 @lru_cache(maxsize=256)

@@ -118,6 +118,8 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 
 # By opcode, or by the name of an intrinsic with `llvm.` and without its type suffixes.
 OPERATIONS: dict[str, Semantics] = {}
+# For intrinsics that are too many to list: each finds the semantics of a call that is one of its own.
+FAMILIES: list[Callable[[model.Instruction], Semantics | None]] = []
 
 
 def name_of(instruction: model.Instruction) -> str:

@@ -33,7 +33,7 @@ AMDGPU_SPACES = {
 }
 NVPTX_SPACES = {
     **dict.fromkeys((0, 1, 4), AddressSpace("global")),
-    3: AddressSpace("local"),
+    **dict.fromkeys((3, 7), AddressSpace("local")),  # a block is a cluster of its own
     5: AddressSpace("private"),
 }
 

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from wavecheck.backends.ir.evaluator.interface import Environment
-from wavecheck.backends.ir.evaluator.objects import GENERIC, WINDOW_SIZE, AddressMap, Object, Region
+from wavecheck.backends.ir.evaluator.objects import GENERIC, AddressMap, Object, Region, window_size
 from wavecheck.backends.ir.evaluator.threads import Threads
 from wavecheck.backends.ir.evaluator.values import Elements, stretch
 from wavecheck.backends.simt.sparse import LINE, Array, SparseMemory
@@ -72,7 +72,7 @@ class Memory:
             if space == GENERIC and region.name == "global" and not is_volatile:
                 inside &= addresses >= NULL_PAGE
             for base in self.address_map.windows.values() if region.name == "global" else ():
-                inside &= addresses - base >= WINDOW_SIZE  # no global memory lies behind a window
+                inside &= addresses - base >= window_size(base)  # no global memory lies behind a window
             if not (good := inside & aligned).all():
                 self._keep(some, inside, f"access out of bounds in {region.name} memory")
                 self._keep(some, aligned, "misaligned access")

@@ -17,10 +17,14 @@ from wavecheck.backends.ir.model import Value
 from wavecheck.backends.simt.sparse import Array
 
 GENERIC = 0
-WINDOW_SIZE = 1 << 32
 _SLOT = 1 << 18  # the territory of an unplaced object
 _MARGIN = 1 << 16
 LARGEST_UNPLACED = _SLOT - _MARGIN - 1
+
+
+def window_size(base: int) -> int:
+    """A window is as large as its base is aligned, up to 4 GiB."""
+    return min(base & -base, 1 << 32)
 
 
 @dataclass(eq=False)
@@ -137,7 +141,7 @@ class AddressMap:
         """Where pointers lead. Only generic pointers can lead to more than one memory."""
         routes, rest = [], np.ones(pointers.shape, bool)
         for name, base in self.windows.items() if space == GENERIC else ():
-            inside = pointers - base < WINDOW_SIZE
+            inside = pointers - base < window_size(base)
             if inside.any():
                 routes.append(Route(self.regions[name], inside, pointers - base))
                 rest &= ~inside

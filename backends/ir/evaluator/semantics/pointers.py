@@ -8,7 +8,7 @@ import numpy as np
 from wavecheck.backends.errors import Unsupported
 from wavecheck.backends.ir import types
 from wavecheck.backends.ir.evaluator.frame import Frame, any_open, elementwise, immediate, operation
-from wavecheck.backends.ir.evaluator.objects import GENERIC, WINDOW_SIZE
+from wavecheck.backends.ir.evaluator.objects import GENERIC, window_size
 from wavecheck.backends.ir.evaluator.semantics.integers import bitwise_and, resized
 from wavecheck.backends.ir.evaluator.values import NOWHERE, Elements, ones, stretch, wrap
 from wavecheck.backends.simt.sparse import Array
@@ -104,15 +104,15 @@ def cast_address_space(frame: Frame, pointer: Elements) -> Elements:
     source, target = space_of(frame.operand_type(0)), space_of(frame.instruction.type)
     memories = {address_map.region(space).name for space in (source, target)}
     result, segment = resized(widened(frame, source, pointer), frame.width), target if source == GENERIC else source
-    if memories == {"global"}:
+    if len(memories) == 1:
         return result
     if GENERIC not in (source, target):
         return result.poison_where(~NOWHERE)
     base, null = address_map.windows[address_map.region(segment).name], address_map.spaces[segment].null
     if target == GENERIC:
-        bits, outside = result.bits + base, pointer.bits >= WINDOW_SIZE
+        bits, outside = result.bits + base, pointer.bits >= window_size(base)
     else:
-        bits, outside = wrap(pointer.bits - base, frame.width), pointer.bits - base >= WINDOW_SIZE
+        bits, outside = wrap(pointer.bits - base, frame.width), pointer.bits - base >= window_size(base)
     if null is not None:
         old_null, new_null = (null, 0) if target == GENERIC else (0, null)
         is_null = pointer.bits == old_null
@@ -153,6 +153,8 @@ def _points_into(memory: str, frame: Frame, pointer: Elements) -> Elements:
     return Elements.of(1, inside).open_where(any_open(pointer))
 
 
-elementwise("llvm.amdgcn.is.shared", "llvm.nvvm.isspacep.shared")(partial(_points_into, "local"))
+elementwise("llvm.amdgcn.is.shared", "llvm.nvvm.isspacep.shared", "llvm.nvvm.isspacep.shared.cluster")(
+    partial(_points_into, "local")
+)
 elementwise("llvm.amdgcn.is.private", "llvm.nvvm.isspacep.local")(partial(_points_into, "private"))
 elementwise("llvm.nvvm.isspacep.global")(partial(_points_into, "global"))

@@ -26,7 +26,6 @@ def _by_axis(prefix: str, names: str) -> list[str]:
         "llvm.amdgcn.", "dispatch.ptr dispatch.id queue.ptr implicitarg.ptr kernarg.segment.ptr groupstaticsize"
     ),
     *_by_axis("llvm.r600.read.", "local.size global.size ngroups"),
-    *_by_axis("llvm.nvvm.read.ptx.sreg.", "tid ntid ctaid nctaid"),
 )
 def read_launch(frame: Frame) -> Elements:
     name = name_of(frame.instruction).removeprefix("llvm.")
@@ -47,12 +46,7 @@ def wave_size(frame: Frame) -> Elements:
     return Elements.of(32, frame.run.threads.wave_size)
 
 
-@operation("llvm.nvvm.read.ptx.sreg.laneid")
-def lane_id(frame: Frame) -> Elements:
-    return Elements.of(32, frame.run.threads.lane)
-
-
-@operation("llvm.amdgcn.s.barrier", "llvm.nvvm.barrier0", *_prefixed("llvm.nvvm.barrier.cta.sync.", "all aligned.all"))
+@operation("llvm.amdgcn.s.barrier", "llvm.nvvm.barrier0")
 def barrier(frame: Frame, *_: Elements) -> None:
     threads, active = frame.run.threads, frame.active
     reached = threads.any_in_trial(active)
@@ -60,7 +54,7 @@ def barrier(frame: Frame, *_: Elements) -> None:
     frame.run.memory.synchronize(reached)
 
 
-@operation("llvm.amdgcn.wave.barrier", "llvm.nvvm.bar.warp.sync")
+@operation("llvm.amdgcn.wave.barrier")
 def wave_barrier(frame: Frame, *_: Elements) -> None:
     """It orders all accesses only in a group that is one whole, converged wave."""
     threads = frame.run.threads
@@ -124,7 +118,7 @@ def assume(frame: Frame, condition: Elements) -> None:
     *_prefixed("llvm.amdgcn.s.", "sleep nop setprio incperflevel decperflevel waitcnt icache.inv"),
     *_prefixed("llvm.amdgcn.s.dcache.", "inv inv.vol wb wb.vol"),
     *_prefixed("llvm.amdgcn.buffer.", "wbinvl1 wbinvl1.vol wbinvl1.sc"),
-    *_prefixed("llvm.nvvm.membar.", "cta gl sys"),
+    *_prefixed("llvm.nvvm.", "membar.cta membar.gl membar.sys fence.sc.cluster"),
 )
 def no_effect(frame: Frame, *_: Datum) -> None:
     """These change only timing, caches or what the compiler knows."""
@@ -142,7 +136,6 @@ def first_operand(frame: Frame, value: Datum, *_: Datum) -> Datum:
     *_prefixed("llvm.", "readcyclecounter readsteadycounter is.constant objectsize invariant.start"),
     *_prefixed("llvm.", "returnaddress frameaddress allow.runtime.check allow.ubsan.check"),
     *_prefixed("llvm.amdgcn.s.", "memtime memrealtime getreg getpc get.waveid.in.workgroup"),
-    *_prefixed("llvm.nvvm.read.ptx.sreg.", "clock clock64 smid warpid"),
 )
 def unpredictable(frame: Frame, *_: Datum) -> Datum:
     return undefined(frame.layout, frame.instruction.type)
