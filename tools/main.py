@@ -17,6 +17,7 @@ COMMANDS = {
     "verify": "execute machine code and compare it with the IR",
     "reduce": "shrink a test that shows a fault",
     "bisect": "find the pass or the releases that have a fault",
+    "fuzz": "look for faults in random programs",
     "run": "launch a kernel and print its buffers",
     "update": "write or refresh CHECK lines",
     "lint": "find broken CHECK lines",

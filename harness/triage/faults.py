@@ -36,7 +36,7 @@ class Case:
 
 
 class Outcome(NamedTuple):
-    kind: Literal["mismatch", "crash", "right", "unknown"]
+    kind: Literal["mismatch", "crash", "right", "unknown", "error"]  # an error is a failure of ours
     reason: str = ""
     function: str | None = None  # that has the mismatch
     witness: str = ""
@@ -53,7 +53,7 @@ class Outcome(NamedTuple):
     def __str__(self) -> str:
         if self.kind == "mismatch":
             return f"mismatch in @{self.function}: {self.reason}"
-        return {"crash": self.reason, "right": "verified", "unknown": f"no verdict: {self.reason}"}[self.kind]
+        return {"crash": self.reason, "right": "verified"}.get(self.kind, f"no verdict: {self.reason}")
 
 
 def examine(case: Case, *, explain: bool = False) -> Outcome:
@@ -66,8 +66,9 @@ def examine(case: Case, *, explain: bool = False) -> Outcome:
     reasons = [record.reason for record in records if record.verdict != "verified"]
     if reasons and (crash := crash_of(case)):  # `verify` steps round a crash, to judge the other functions
         return crash
-    verdicts = {record.verdict for record in records}
-    if "verified" in verdicts and "error" not in verdicts:
+    if errors := [record.reason for record in records if record.verdict == "error"]:
+        return Outcome("error", errors[0])
+    if len(reasons) < len(records):
         return Outcome("right")
     return Outcome("unknown", reasons[0] if reasons else "no function is defined")
 
@@ -110,4 +111,4 @@ def first_fault(cases: Sequence[Case]) -> tuple[Case, Outcome]:
         if outcome.is_fault:
             return replace(case, function=outcome.function), outcome
         seen.append((case, outcome))
-    return min(seen, key=lambda pair: pair[1].kind == "unknown")
+    return min(seen, key=lambda pair: pair[1].kind != "right")

@@ -74,3 +74,15 @@ def remove_unused_entities(draft: Draft) -> None:
         live |= reached
         work += reached
     draft.others = [each for each in draft.others if each in live]
+
+
+def alone(draft: Draft, name: str) -> Draft:
+    """One function, with all that it or the module's variables and metadata reach."""
+    kept, work = {name}, [str(draft.definitions[name]), *draft.others]
+    while work:
+        reached = (set(GLOBAL.findall(work.pop())) & draft.definitions.keys()) - kept
+        kept |= reached
+        work += [str(draft.definitions[each]) for each in reached]
+    result = Draft({each: body for each, body in draft.definitions.items() if each in kept}, draft.others).copy()
+    remove_unused_entities(result)
+    return result

@@ -3,38 +3,13 @@
 Statements work on variables in allocas, so that any jump is legal. LLVM's SROA then turns those into phis.
 """
 
-import random
-import struct
-from collections.abc import Callable
+import re
+from functools import partial
+from random import Random
 from typing import NamedTuple
 
-from llvmlite import binding
-
-
-class Type(NamedTuple):
-    element: str
-    count: int = 0  # of a vector
-
-    def __str__(self) -> str:
-        return f"<{self.count} x {self.element}>" if self.count else self.element
-
-    @property
-    def is_float(self) -> bool:
-        return self.element in FLOAT_BITS
-
-    @property
-    def bits(self) -> int:
-        return FLOAT_BITS.get(self.element) or int(self.element[1:])
-
-    @property
-    def suffix(self) -> str:
-        return f"{f'v{self.count}' if self.count else ''}{'f' if self.is_float else 'i'}{self.bits}"
-
-
-class Variable(NamedTuple):
-    name: str
-    type: Type
-    is_uniform: bool  # is only ever computed from its like, so that the scalar unit gets work
+from wavecheck.backends.ir import llvm
+from wavecheck.harness.fuzz.expressions import I32, TYPES, Expressions, Type, Variable
 
 
 class Parameter(NamedTuple):
@@ -59,17 +34,6 @@ class Callee(NamedTuple):
     parameters: list[Parameter]
 
 
-TRIPLE = "amdgcn-amd-amdhsa"
-FLOAT_BITS = {"half": 16, "float": 32, "double": 64}
-I1, I32 = Type("i1"), Type("i32")
-TYPES = [
-    *[I32] * 6,
-    *map(Type, "i64 i64 i64 i16 i8 i1 i1 i24 i33 i48 i65 i128 float float half double".split()),  # noqa: SIM905
-    *(Type(*shape) for shape in (("i16", 2), ("i8", 4), ("i32", 3), ("i64", 2), ("i1", 3), ("float", 2), ("half", 3))),
-]
-FLOATS = (0.0, -0.0, 1.0, -1.0, 0.5, 2.0, -4.0, 3.0, 0.375, 255.0, -1000.0)
-INTEGER_INTRINSICS = "smin smax umin umax sadd.sat uadd.sat ssub.sat usub.sat".split()  # noqa: SIM905
-FLOAT_INTRINSICS = {"fabs": 1, "sqrt": 1, "floor": 1, "rint": 1, "round": 1, "minimum": 2, "maximum": 2, "fma": 3}
 ATOMICS = "add sub and or xor nand xchg max umin uinc_wrap udec_wrap".split()  # noqa: SIM905
 BUDGETS = (
     *[""] * 4,
@@ -83,46 +47,78 @@ FRAMES = (*[""] * 6, '"stackrealign"', "alignstack(8)", "noinline")
 ALIGNMENTS = (4, 4, 8, 16, 16, 32, 64, 256, 1024)
 ROW = 64  # the bytes of each memory that a work-item has to itself
 GROUP = 128
+# Programs are written for AMDGPU.
+_FOR_NVPTX = (
+    (r",? addrspace\(5\)", ""),
+    (r"addrspacecast (ptr %\w+ to)", r"bitcast \1"),
+    (r"memset\.p5", "memset.p0"),
+    (r"amdgpu_kernel", "ptx_kernel"),
+    (r"amdgcn\.workitem\.id", "nvvm.read.ptx.sreg.tid"),
+    (r'"amdgpu-flat-work-group-size"="1,', '"nvvm.maxntid"="'),
+    (r' "amdgpu-[^"]*"="[^"]*"', ""),
+)
 
 
-def program(seed: int) -> str:
-    """A module whose function `@p<seed>` is the one to verify."""
-    rng, declarations, callees, texts = random.Random(seed), set[str](), list[Callee](), []
-    for number in range(rng.choice((0, 0, 0, 1, 2))):
+def program(rng: Random, name: str, triple: str) -> str:
+    """A module in which the function of this name is the one to verify."""
+    declarations, callees, texts = set[str](), list[Callee](), []
+    kind = rng.choice(("formula", "formula", "function", "kernel"))
+    for number in range(0 if kind == "formula" else rng.choice((0, 0, 0, 1, 2))):
         body = Body(rng, declarations, callees, size=rng.randint(2, 8))
-        texts.append(body.function(f"p{seed}.helper{number}", "internal "))
+        texts.append(body.function(f"helper{number}", "internal "))
         callees.append(body.callee)
-    body = Body(rng, declarations, callees, size=rng.choice((3, 5, 8, 12, 18, 30)))
-    texts.append(body.kernel(f"p{seed}") if rng.random() < 0.6 else body.function(f"p{seed}", ""))
-    return _promoted("\n".join([*sorted(declarations), *texts]))
+    body = Body(rng, declarations, callees, size=rng.choice((3, 3, 5, 8, 12, 18, 30)))
+    texts.append({"formula": body.formula, "function": body.function, "kernel": body.kernel}[kind](name))
+    text = "\n".join([*sorted(declarations), *texts])
+    for pattern, replacement in _FOR_NVPTX if triple.startswith("nvptx") else ():
+        text = re.sub(pattern, replacement, text)
+    return _portable(llvm.run_passes(llvm.canonicalize(text, name, triple).text, name, ["sroa"]))
 
 
-def _promoted(text: str) -> str:
-    binding.initialize_all_targets()
-    machine = binding.Target.from_triple(TRIPLE).create_target_machine()
-    module = binding.parse_assembly(f'target datalayout = "{machine.target_data}"\ntarget triple = "{TRIPLE}"\n{text}')
-    module.verify()
-    passes = binding.create_new_module_pass_manager()
-    passes.add_sroa_pass()
-    passes.run(module, binding.create_pass_builder(machine, binding.create_pipeline_tuning_options(speed_level=0)))
-    return str(module)
+def _portable(text: str) -> str:
+    """Without what LLVM adds as it prints, and releases from 15 on cannot all read."""
+
+    def bare(declaration: re.Match[str]) -> str:
+        return re.sub(r" (\w+\((none|\w+ -?\d+, -?\d+)\)|#\d+|noundef|writeonly|immarg)", "", declaration[0])
+
+    text = re.sub(r"^declare .*", bare, text, flags=re.MULTILINE)
+    text = re.sub(r"^(target datalayout|source_filename|;).*\n|(?<=inbounds) nuw", "", text, flags=re.MULTILINE)
+    text = re.sub(r"^attributes (#\d+) .*\n", lambda at: at[0] * (text.count(f"{at[1]} ") > 1), text, flags=re.MULTILINE)
+    return re.sub(r"splat \((\w+) ([^)]*)\)", partial(_spelt_out, text), text)
 
 
-class Body:
-    def __init__(self, rng: random.Random, declarations: set[str], callees: list[Callee], size: int) -> None:
-        self.rng, self.declarations, self.callees, self.size = rng, declarations, list(callees), size
-        self.types = [I32, *rng.sample(TYPES, rng.randint(0, 3))]
-        self.lines: list[str] = []
-        self.entry: list[str] = []
-        self.variables: list[Variable] = []
+def _spelt_out(text: str, splat: re.Match[str]) -> str:
+    """The nearest vector type before a splat gives its length."""
+    start = text.rindex(f" x {splat[1]}>", 0, splat.start())
+    length = int(text[text.rindex("<", 0, start) + 1 : start])
+    return f"<{', '.join([f'{splat[1]} {splat[2]}'] * length)}>"
+
+
+class Body(Expressions):
+    def __init__(self, rng: Random, declarations: set[str], callees: list[Callee], size: int) -> None:
+        super().__init__(rng, declarations)
+        self.callees, self.size = list(callees), size
         self.memories: list[str] = []  # typed pointers to this work-item's rows
         self.labels: list[str] = []  # already placed
         self.promised: list[str] = []  # jumped to, and not yet placed
-        self.names = 0
 
     # Functions
 
-    def function(self, name: str, linkage: str) -> str:
+    def formula(self, name: str) -> str:
+        """A few operations in a row, where a selector's patterns meet, and a fault is quickly reduced."""
+        self.types = self.rng.choices(TYPES, k=self.rng.choice((1, 1, 2)))
+        parameters = self.rng.choices(self.types, k=self.rng.randint(1, 3))
+        for index, type in enumerate(parameters):
+            self.assign(self.declare(type, False), f"%a{index}")
+        for _ in range(self.rng.randint(1, 4)):
+            value = self.expression(type := self.rng.choice(self.types), False)
+            self.variables = self.variables[-3:]
+            self.assign(self.declare(type, False), value)
+        listed = ", ".join(f"{each} %a{index}" for index, each in enumerate(parameters))
+        flushes = '"denormal-fp-math-f32"="preserve-sign,preserve-sign"' * (self.rng.random() < 0.15)
+        return self.define(f"{type} @{name}({listed})", f"ret {type} {value}", flushes)
+
+    def function(self, name: str, linkage: str = "") -> str:
         parameters = [self.parameter() for _ in range(self.rng.choice((1, 2, 2, 3, 3, 4, 4, 5, 36)))]
         self.callee = Callee(name, self.rng.choice(self.types), parameters)
         self.fill([(self.receive(f"%a{index}", each), each.type, False) for index, each in enumerate(parameters)])
@@ -133,7 +129,7 @@ class Body:
                 f"{'fadd' if self.callee.result.is_float else 'xor'} {self.callee.result} {result}, {other}"
             )
         listed = ", ".join(f"{parameter} %a{index}" for index, parameter in enumerate(parameters))
-        return self.define(f"{linkage}{self.callee.result} @{name}({listed})", f"ret {self.callee.result} {result}", "")
+        return self.define(f"{linkage}{self.callee.result} @{name}({listed})", f"ret {self.callee.result} {result}", self.limits())
 
     def parameter(self) -> Parameter:
         rng, type = self.rng, self.rng.choice(self.types)
@@ -184,11 +180,14 @@ class Body:
         listed = "".join(f", {type} %a{index}" for index, type in enumerate(parameters))
         buffers = "ptr addrspace(1) noalias align 16 %rows, ptr addrspace(1) noalias %out"
         heading = f"amdgpu_kernel void @{name}({buffers}{listed})"
-        return self.define(heading, "ret void", f'"amdgpu-flat-work-group-size"="1,{GROUP}"')
+        return self.define(heading, "ret void", f'"amdgpu-flat-work-group-size"="1,{GROUP}" {self.limits()}')
+
+    def limits(self) -> str:
+        return f"{self.rng.choice(BUDGETS)} {self.rng.choice(FRAMES)}"
 
     def define(self, heading: str, last: str, attributes: str) -> str:
         code = "\n".join([*self.entry, *self.lines, last])
-        return f"define {heading} {attributes} {self.rng.choice(BUDGETS)} {self.rng.choice(FRAMES)} {{\n{code}\n}}"
+        return f"define {heading} {attributes} {{\n{code}\n}}"
 
     def fill(self, inputs: list[tuple[str, Type, bool]]) -> None:
         rng = self.rng
@@ -225,141 +224,6 @@ class Body:
         self.memories.append(
             f"ptr {self.emit(f'addrspacecast {pointer} to ptr')}" if self.rng.random() < 0.2 else pointer
         )
-
-    # Values
-
-    def name(self, prefix: str) -> str:
-        self.names += 1
-        return f"{prefix}{self.names}"
-
-    def emit(self, text: str) -> str:
-        self.lines.append(f"{(result := self.name('%t'))} = {text}")
-        return result
-
-    def call(self, result: Type, intrinsic: str, *arguments: tuple[Type, str]) -> str:
-        self.declarations.add(f"declare {result} @llvm.{intrinsic}({', '.join(str(type) for type, _ in arguments)})")
-        return self.emit(
-            f"call {result} @llvm.{intrinsic}({', '.join(f'{type} {value}' for type, value in arguments)})"
-        )
-
-    def declare(self, type: Type, is_uniform: bool) -> Variable:
-        self.variables.append(self.slot(type, is_uniform))
-        return self.variables[-1]
-
-    def slot(self, type: Type, is_uniform: bool) -> Variable:
-        name = self.name("%x")
-        self.entry += [
-            f"{name} = alloca {type}, addrspace(5)",
-            f"store {type} zeroinitializer, ptr addrspace(5) {name}",
-        ]
-        return Variable(name, type, is_uniform)
-
-    def read(self, variable: Variable) -> str:
-        return self.emit(f"load {variable.type}, ptr addrspace(5) {variable.name}")
-
-    def assign(self, variable: Variable, value: str) -> None:
-        self.lines.append(f"store {variable.type} {value}, ptr addrspace(5) {variable.name}")
-
-    def constant(self, type: Type, number: int | None = None) -> str:
-        rng, bits = self.rng, type.bits
-        if type.count:
-            elements = (f"{type.element} {self.constant(Type(type.element), number)}" for _ in range(type.count))
-            return f"<{', '.join(elements)}>"
-        if type.is_float:
-            return "0x" + struct.pack(">d", rng.choice(FLOATS)).hex()
-        power = 1 << rng.randrange(bits)
-        choices = (rng.randint(-16, 64), rng.getrandbits(bits), power, power - 1, -power, 0xFF00, 1000)
-        return str((rng.choice(choices) if number is None else number) % (1 << bits))
-
-    def operand(self, type: Type, is_uniform: bool, constants: float = 0.0) -> str:
-        allowed = [each for each in self.variables if each.is_uniform or not is_uniform]
-        if not allowed or self.rng.random() < constants:
-            return self.constant(type)
-        fitting = [each for each in allowed if each.type == type]
-        variable = self.rng.choice(fitting if fitting and self.rng.random() < 0.8 else allowed)
-        return self.convert(self.read(variable), variable.type, type)
-
-    def convert(self, value: str, source: Type, type: Type) -> str:
-        if source == type:
-            return value
-        sizes = {each.bits * max(each.count, 1) for each in (source, type)}
-        if len(sizes) == 1 and not source.is_float:  # the bits of a NaN are not defined
-            return self.emit(f"bitcast {source} {value} to {type}")
-        if source.count and source.count != type.count:
-            element = self.emit(f"extractelement {source} {value}, i32 {self.index(source.count)}")
-            return self.convert(element, Type(source.element), type)
-        if type.count != source.count:
-            element = f"{type.element} {self.convert(value, source, Type(type.element))}"
-            return self.emit(f"insertelement {type} {self.constant(type)}, {element}, i32 {self.index(type.count)}")
-        sign = self.rng.choice("su")
-        if source.is_float and not type.is_float:
-            return self.call(type, f"fpto{sign}i.sat.{type.suffix}.{source.suffix}", (source, value))
-        if source.is_float or type.is_float:
-            op = f"{sign}itofp" if not source.is_float else "fpext" if source.bits < type.bits else "fptrunc"
-        else:
-            op = "trunc" if source.bits > type.bits else "sext" if sign == "s" else "zext"
-        return self.emit(f"{op} {source} {value} to {type}")
-
-    def index(self, count: int) -> str:
-        words = [each for each in self.variables if each.type == I32]
-        if not words or self.rng.random() < 0.6:
-            return str(self.rng.randrange(count))
-        return self.emit(f"urem i32 {self.read(self.rng.choice(words))}, {count}")
-
-    def comparison(self, type: Type, is_uniform: bool) -> str:
-        left, right = self.operand(type, is_uniform), self.operand(type, is_uniform, 0.5)
-        if type.is_float:
-            return self.emit(
-                f"fcmp {self.rng.choice(('oeq', 'olt', 'oge', 'une', 'ugt', 'ule', 'ord'))} {type} {left}, {right}"
-            )
-        return self.emit(
-            f"icmp {self.rng.choice(('eq', 'ne', 'slt', 'sge', 'sgt', 'ult', 'ule', 'ugt'))} {type} {left}, {right}"
-        )
-
-    def condition(self) -> str:
-        is_uniform = self.rng.random() < 0.4
-        if self.rng.random() < 0.5:
-            return self.operand(I1, is_uniform)
-        return self.comparison(Type(self.rng.choice(self.types).element), is_uniform)
-
-    def expression(self, type: Type, is_uniform: bool, depth: int = 0) -> str:
-        def part(constants: float = 0.0) -> str:
-            nests = depth < 2 and self.rng.random() < 0.25
-            return self.expression(type, is_uniform, depth + 1) if nests else self.operand(type, is_uniform, constants)
-
-        chance = self.rng.random()
-        if chance < 0.1:
-            condition = f"{Type('i1', type.count)} {self.comparison(type, is_uniform)}"
-            return self.emit(f"select {condition}, {type} {part()}, {type} {part(0.4)}")
-        if type.bits == 1 and chance < 0.5:
-            return self.comparison(Type(self.rng.choice(self.types).element, type.count), is_uniform)
-        return self.float_expression(type, part) if type.is_float else self.integer_expression(type, part)
-
-    def float_expression(self, type: Type, part: Callable[..., str]) -> str:
-        op = self.rng.choice(("fadd", "fadd", "fsub", "fmul", "fmul", "fdiv", "fneg", *FLOAT_INTRINSICS))
-        if op in FLOAT_INTRINSICS:
-            return self.call(type, f"{op}.{type.suffix}", *[(type, part(0.2 * n)) for n in range(FLOAT_INTRINSICS[op])])
-        return self.emit(f"fneg {type} {part()}" if op == "fneg" else f"{op} {type} {part(0.1)}, {part(0.3)}")
-
-    def integer_expression(self, type: Type, part: Callable[..., str]) -> str:
-        rng, chance = self.rng, self.rng.random()
-        if chance < 0.6 or type.bits == 1:
-            return self.emit(
-                f"{rng.choice(('add', 'add', 'sub', 'mul', 'and', 'or', 'xor'))} {type} {part(0.1)}, {part(0.4)}"
-            )
-        if chance < 0.8:
-            count = self.emit(f"and {type} {part()}, {self.constant(type, (1 << type.bits.bit_length() - 1) - 1)}")
-            count = rng.choice((count, self.constant(type, rng.randrange(type.bits))))
-            return self.emit(f"{rng.choice(('shl', 'lshr', 'ashr'))} {type} {part(0.1)}, {count}")
-        if chance < 0.86 and type.bits <= 64:
-            op, divisor = rng.choice(("udiv", "urem", "sdiv", "srem")), part(0.5)
-            if op[0] == "s":  # an even divisor is not -1
-                divisor = self.emit(f"and {type} {divisor}, {self.constant(type, -2)}")
-            return self.emit(f"{op} {type} {part()}, {self.emit(f'or {type} {divisor}, {self.constant(type, 2)}')}")
-        name = rng.choice((*INTEGER_INTRINSICS, "ctpop", "bitreverse", "ctlz", "cttz", "abs", "fshl", "fshr"))
-        count_of = {"ctpop": 1, "bitreverse": 1, "ctlz": 1, "cttz": 1, "abs": 1, "fshl": 3, "fshr": 3}.get(name, 2)
-        flags = [(I1, "false")] if name in ("ctlz", "cttz", "abs") else []
-        return self.call(type, f"{name}.{type.suffix}", *[(type, part(0.25 * n)) for n in range(count_of)], *flags)
 
     # Statements
 

@@ -1,0 +1,149 @@
+"""Runs numbered cases on all cores. A case, and what becomes of it, depend on the seed and its number alone."""
+
+import contextlib
+import itertools
+import time
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from multiprocessing.connection import wait
+from pathlib import Path
+from random import Random
+from typing import NamedTuple
+
+from wavecheck.backends.errors import Refusal
+from wavecheck.harness.fuzz.findings import Signature, known_cause, signature_of, signature_of_crash
+from wavecheck.harness.fuzz.mutations import mutant
+from wavecheck.harness.fuzz.programs import program
+from wavecheck.harness.processes import Died, Worker
+from wavecheck.harness.toolchain import CompileOptions, Toolchain
+from wavecheck.harness.triage.draft import Draft
+from wavecheck.harness.triage.faults import Case, Outcome, attempt, shows
+from wavecheck.harness.triage.lit_test import lit_test
+from wavecheck.harness.triage.reduce import Reducer
+from wavecheck.harness.triage.tidy import alone
+
+# A case knows the faults of those that are at least this far before it, however many cores there are.
+WINDOW = 32
+GRACE_SECONDS = 60  # for the reductions that are under way when the time is up
+_LEVELS = ((), (), (), (), ("-O0",), ("-O1",), ("-O3",))
+# What GlobalISel cannot select yet is no fault, and falls back.
+_SELECTORS = ((), (), (), ("-global-isel", "-global-isel-abort=0"))
+
+
+class Test(NamedTuple):
+    """A given file, and the ways in which it is compiled."""
+
+    draft: Draft
+    ways: Sequence[CompileOptions]
+
+
+@dataclass(frozen=True)
+class Campaign:
+    toolchain: Toolchain
+    options: CompileOptions
+    seed: int
+    folder: Path
+    tests: Sequence[Test] = ()  # to mutate, in place of generating programs
+
+    def case(self, number: int) -> tuple[Case, list[tuple[str, ...]]]:
+        """With the groups of flags that chance added."""
+        rng = Random(f"{self.seed}/{number}")
+        if self.tests:
+            draft, ways = rng.choice(self.tests)
+            symbol, options = rng.choice(list(draft.definitions)), rng.choice(ways)
+            source, function = str(mutant(alone(draft, symbol), symbol, rng)), symbol[1:].strip('"')
+        else:
+            options, function = self.options, "fuzzed"
+            source = program(rng, function, options.triple)
+        varied = [rng.choice(_LEVELS)] * all(not flag.startswith("-O") for flag in options.flags)
+        if self.toolchain.name != "builtin" and "nvptx" not in options.triple:
+            varied += [rng.choice(_SELECTORS)] * all("global-isel" not in flag for flag in options.flags)
+        return Case(source, f"case-{number}.ll", self.toolchain, options, function), [each for each in varied if each]
+
+
+class Result(NamedTuple):
+    number: int
+    outcome: Outcome
+    signature: Signature | None = None
+    path: Path | None = None  # with `test`, unless the fault was known
+    test: str = ""
+
+
+_Worker = Worker[tuple[int, list[Signature]], Result]
+
+
+class _OutOfTime(Exception):
+    pass
+
+
+def run_case(campaign: Campaign, number: int, known: Sequence[Signature], deadline: float) -> Result:
+    plain, varied = campaign.case(number)
+    fault = attempt(plain.with_flags(*itertools.chain(*varied)))
+    if not fault.is_fault:
+        return Result(number, fault)
+    if fault.kind == "crash" and signature_of_crash(fault) in known:
+        return Result(number, fault, signature_of_crash(fault))
+
+    def watch_clock(*_: object) -> None:
+        if time.monotonic() > deadline + GRACE_SECONDS:
+            raise _OutOfTime
+
+    plain = replace(plain, function=fault.function)
+    varied = _needed_flags(plain, varied, fault)
+    try:
+        reducer = Reducer(plain.with_flags(*itertools.chain(*varied)), fault, watch_clock)
+    except Refusal as refusal:
+        return Result(number, Outcome("unknown", refusal.message))
+    with contextlib.suppress(_OutOfTime):
+        if fault.kind == "mismatch" and (cause := known_cause(reducer, [each[0] for each in varied], known)):
+            return Result(number, fault, cause)
+        reducer.run()
+    plain = replace(reducer.case, options=replace(reducer.case.options, flags=plain.options.flags))
+    varied = _needed_flags(plain, varied, fault)
+    signature = signature_of(reducer, [each[0] for each in varied])
+    if signature in known:
+        return Result(number, fault, signature)
+    path = campaign.folder / f"{signature.slug}-{campaign.seed}-{number}.ll"
+    return Result(number, fault, signature, path, lit_test(plain.with_flags(*itertools.chain(*varied)), fault, str(path)))
+
+
+def _needed_flags(plain: Case, varied: list[tuple[str, ...]], fault: Outcome) -> list[tuple[str, ...]]:
+    for group in varied:
+        others = [each for each in varied if each != group]
+        if shows(plain.with_flags(*itertools.chain(*others)), fault):
+            varied = others
+    return varied
+
+
+def run(campaign: Campaign, seconds: float, cases: int | None, jobs: int) -> Iterator[tuple[Result, bool]]:
+    """Results in the order of their numbers, each with whether its fault is new."""
+    deadline = time.monotonic() + seconds
+
+    def answer(request: tuple[int, list[Signature]]) -> Result:
+        return run_case(campaign, *request, deadline)
+
+    idle = [Worker(answer) for _ in range(jobs)]
+    busy: dict[object, tuple[_Worker, int]] = {}
+    finished: dict[int, Result] = {}
+    found_at: dict[Signature, int] = {}
+    started = reported = 0
+    while True:
+        while idle and started < reported + WINDOW and started != cases and time.monotonic() < deadline:
+            worker = idle.pop()
+            worker.send((started, [each for each, at in found_at.items() if at <= started - WINDOW]))
+            busy[worker.connection], started = (worker, started), started + 1
+        if not busy:
+            break
+        for connection in wait([worker.connection for worker, _ in busy.values()]):
+            worker, number = busy.pop(connection)
+            try:
+                finished[number] = worker.receive()
+            except Died as death:
+                finished[number] = Result(number, Outcome("error", f"its worker died: {death}"))
+                worker = Worker(answer)
+            idle.append(worker)
+        while result := finished.pop(reported, None):
+            yield result, result.signature is not None and found_at.setdefault(result.signature, reported) == reported
+            reported += 1
+    for worker in idle:
+        worker.close()

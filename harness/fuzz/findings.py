@@ -1,0 +1,78 @@
+"""Tells one fault from another, so that a campaign leaves one test for each."""
+
+import re
+from collections import Counter
+from collections.abc import Iterable
+from dataclasses import dataclass
+from functools import partial
+
+from wavecheck.harness.triage.draft import Definition, Draft, Line
+from wavecheck.harness.triage.edits import edited, make_parameter
+from wavecheck.harness.triage.faults import Outcome
+from wavecheck.harness.triage.reduce import Reducer
+
+# These carry a value to where it is seen, and are seldom to blame.
+_PLUMBING = {"ret", "load", "store", "getelementptr", "bitcast", "extractelement", "insertelement", "extractvalue"}
+_WRONG_VALUE = ("wrong result", "wrong memory")
+_CONTROL = {"br", "switch", "phi"}
+
+
+@dataclass(frozen=True)
+class Signature:
+    """What is left of a fault once it is reduced. Types are left out, since most faults hold for several."""
+
+    symptom: str
+    flags: frozenset[str] = frozenset()  # that it needs
+    operations: frozenset[str] = frozenset()
+
+    @property
+    def slug(self) -> str:
+        words = [*sorted(self.flags), *sorted(self.operations)[:4]] if self.operations else ["crash", self.symptom]
+        return "-".join(re.findall(r"[A-Za-z0-9]+", " ".join(words)))[:60].rstrip("-").lower()
+
+
+def _operation(line: Line) -> str:
+    intrinsic = re.search(r"@llvm\.((?:\.?(?!(?:v\d+)?(?:[ifp]|bf)\d+\b)\w+)+)", line.text)
+    return intrinsic[1] if intrinsic else line.opcode
+
+
+def _lines(draft: Draft) -> list[Line]:
+    return [line for definition in draft.definitions.values() for line in definition.lines()]
+
+
+def signature_of_crash(fault: Outcome) -> Signature:
+    return Signature(fault.symptom[1].partition("crashed: ")[2])
+
+
+def signature_of(reducer: Reducer, flags: Iterable[str]) -> Signature:
+    if reducer.fault.kind == "crash":
+        return signature_of_crash(reducer.fault)
+    operations = frozenset(map(_operation, _lines(reducer.draft)))
+    symptom = _WRONG_VALUE[0] if reducer.fault.reason.startswith(_WRONG_VALUE) else reducer.fault.reason
+    return Signature(symptom, frozenset(flags), operations - _PLUMBING or operations)
+
+
+def known_cause(reducer: Reducer, flags: Iterable[str], known: Iterable[Signature]) -> Signature | None:
+    """A known fault that the program could hold, and without whose rarest operation it is compiled right.
+
+    That takes one attempt, where a reduction takes a hundred. If the fault stays, the reducer goes on from there.
+    """
+    for signature in known:
+        counts = Counter(map(_operation, _lines(reducer.draft)))
+        operations = signature.operations
+        if operations and operations <= counts.keys() - _CONTROL - _PLUMBING and signature.flags <= set(flags):
+            rarest = min(sorted(operations), key=counts.__getitem__)
+            if not reducer.accepts(_without(reducer.draft, rarest)):
+                return signature
+    return None
+
+
+def _without(draft: Draft, operation: str) -> Draft:
+    for name, definition in draft.definitions.items():
+        lines = [line for line in definition.lines() if line.result and _operation(line) == operation]
+        if draft.is_mentioned(definition):
+            changes = [partial(Definition.substitute, names={line.result: "zeroinitializer" for line in lines})]
+        else:
+            changes = [partial(make_parameter, line) for line in lines]
+        draft = edited(draft, name, [*changes])
+    return draft
