@@ -15,7 +15,7 @@ from pathlib import Path
 from tqdm import tqdm
 
 from wavecheck.backends.errors import InputError, Place, Refusal, diagnostic
-from wavecheck.backends.files import write_output
+from wavecheck.backends.files import refuse_to_overwrite, write_output
 from wavecheck.backends.ir.bitcode import read_ir
 from wavecheck.backends.ir.llvm import DEFAULT_TRIPLE
 from wavecheck.backends.ir.reader import read_module
@@ -36,13 +36,19 @@ _SMALLEST = "define i32 @f(i32 %x) {\n  ret i32 %x\n}\n"
 def _flags() -> Flags:
     flags = Flags("fuzz", __doc__)
     add_target_flags(flags)
-    flags.add_argument("tests", nargs="*", metavar="TEST.ll", help="to vary; with no target flags, as their RUN lines say")
+    flags.add_argument(
+        "tests", nargs="*", metavar="TEST.ll", help="to vary; with no target flags, as their RUN lines say"
+    )
     flags.add_argument("-o", dest="output", metavar="DIR", required=True, help="where reduced tests go")
     flags.add_argument("--toolchain", metavar="T", default="builtin", help=TOOLCHAINS)
-    flags.add_argument("--seconds", type=natural, metavar="N", help=f"start no case after this (default: {DEFAULT_SECONDS})")
+    flags.add_argument(
+        "--seconds", type=natural, metavar="N", help=f"start no case after this (default: {DEFAULT_SECONDS})"
+    )
     flags.add_argument("--cases", type=natural, metavar="N", help="stop after so many, however long they take")
     flags.add_argument("--seed", type=natural, default=0, metavar="N", help="chooses the cases (default: 0)")
-    flags.add_argument("-j", "--jobs", type=natural, default=0, metavar="N", help="workers (default: one for each core)")
+    flags.add_argument(
+        "-j", "--jobs", type=natural, default=0, metavar="N", help="workers (default: one for each core)"
+    )
     return flags
 
 
@@ -90,6 +96,7 @@ def main(argv: list[str]) -> int:
                 skips[result.outcome.reason] += result.outcome.kind == "unknown"
                 sightings[result.signature] += 1
                 if is_new and result.path:
+                    refuse_to_overwrite(given.tests, result.path, "-o")
                     write_output(result.path, result.test)
                     findings.append(result)
                     progress.write(f"{result.path}: {result.outcome}")

@@ -10,7 +10,7 @@ import sys
 from tqdm import tqdm
 
 from wavecheck.backends.errors import Place, diagnostic
-from wavecheck.backends.files import display_name, write_output
+from wavecheck.backends.files import display_name, refuse_to_overwrite, write_output
 from wavecheck.backends.ir.bitcode import read_ir
 from wavecheck.harness.toolchain import find_toolchain
 from wavecheck.harness.triage.faults import Case, first_fault
@@ -33,6 +33,7 @@ def _flags() -> Flags:
 
 def main(argv: list[str]) -> int:
     given, options = parse_with_llc_flags(_flags(), argv)
+    refuse_to_overwrite([given.file], given.output, "-o")
     source, path, toolchain = read_ir(given.file), display_name(given.file), find_toolchain(given.toolchain)
     ways = ways_to_compile(given.file, options, given.toolchain)
     case, fault = first_fault([Case(source, path, toolchain, way, given.function, given.seed) for way in ways])

@@ -3,7 +3,7 @@
 import contextlib
 import itertools
 import time
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from multiprocessing.connection import wait
 from pathlib import Path
@@ -104,7 +104,9 @@ def run_case(campaign: Campaign, number: int, known: Sequence[Signature], deadli
     if signature in known:
         return Result(number, fault, signature)
     path = campaign.folder / f"{signature.slug}-{campaign.seed}-{number}.ll"
-    return Result(number, fault, signature, path, lit_test(plain.with_flags(*itertools.chain(*varied)), fault, str(path)))
+    return Result(
+        number, fault, signature, path, lit_test(plain.with_flags(*itertools.chain(*varied)), fault, str(path))
+    )
 
 
 def _needed_flags(plain: Case, varied: list[tuple[str, ...]], fault: Outcome) -> list[tuple[str, ...]]:

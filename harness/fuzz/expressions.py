@@ -166,7 +166,9 @@ class Expressions:
         if chance < 0.16:  # as minima, maxima and clamps are written
             left, right = part(), part(0.5)
             condition = f"{Type('i1', type.count)} {self.compare(type, left, right)}"
-            return self.emit(f"select {condition}, {', '.join(f'{type} {x}' for x in self.rng.sample((left, right), 2))}")
+            return self.emit(
+                f"select {condition}, {', '.join(f'{type} {x}' for x in self.rng.sample((left, right), 2))}"
+            )
         if type.bits == 1 and chance < 0.5:
             return self.comparison(Type(self.rng.choice(self.types).element, type.count), is_uniform)
         return self.float_expression(type, part) if type.is_float else self.integer_expression(type, part)

@@ -83,7 +83,9 @@ def _portable(text: str) -> str:
 
     text = re.sub(r"^declare .*", bare, text, flags=re.MULTILINE)
     text = re.sub(r"^(target datalayout|source_filename|;).*\n|(?<=inbounds) nuw", "", text, flags=re.MULTILINE)
-    text = re.sub(r"^attributes (#\d+) .*\n", lambda at: at[0] * (text.count(f"{at[1]} ") > 1), text, flags=re.MULTILINE)
+    text = re.sub(
+        r"^attributes (#\d+) .*\n", lambda at: at[0] * (text.count(f"{at[1]} ") > 1), text, flags=re.MULTILINE
+    )
     return re.sub(r"splat \((\w+) ([^)]*)\)", partial(_spelt_out, text), text)
 
 
@@ -129,7 +131,9 @@ class Body(Expressions):
                 f"{'fadd' if self.callee.result.is_float else 'xor'} {self.callee.result} {result}, {other}"
             )
         listed = ", ".join(f"{parameter} %a{index}" for index, parameter in enumerate(parameters))
-        return self.define(f"{linkage}{self.callee.result} @{name}({listed})", f"ret {self.callee.result} {result}", self.limits())
+        return self.define(
+            f"{linkage}{self.callee.result} @{name}({listed})", f"ret {self.callee.result} {result}", self.limits()
+        )
 
     def parameter(self) -> Parameter:
         rng, type = self.rng, self.rng.choice(self.types)
