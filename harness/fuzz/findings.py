@@ -14,6 +14,7 @@ from wavecheck.harness.triage.reduce import Reducer
 # These carry a value to where it is seen, and are seldom to blame.
 _PLUMBING = {"ret", "load", "store", "getelementptr", "bitcast", "extractelement", "insertelement", "extractvalue"}
 _WRONG_VALUE = ("wrong result", "wrong memory")
+_TYPE = r"\b(?:v\d+)?(?:[ifp]|bf)\d+\b"
 _CONTROL = {"br", "switch", "phi"}
 
 
@@ -32,7 +33,7 @@ class Signature:
 
 
 def _operation(line: Line) -> str:
-    intrinsic = re.search(r"@llvm\.((?:\.?(?!(?:v\d+)?(?:[ifp]|bf)\d+\b)\w+)+)", line.text)
+    intrinsic = re.search(rf"@llvm\.((?:\.?(?!{_TYPE})\w+\b)+)", line.text)
     return intrinsic[1] if intrinsic else line.opcode
 
 
@@ -41,7 +42,7 @@ def _lines(draft: Draft) -> list[Line]:
 
 
 def signature_of_crash(fault: Outcome) -> Signature:
-    return Signature(fault.symptom[1].partition("crashed: ")[2])
+    return Signature(re.sub(_TYPE, "", fault.symptom[1].partition("crashed: ")[2]))
 
 
 def signature_of(reducer: Reducer, flags: Iterable[str]) -> Signature:

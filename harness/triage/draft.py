@@ -68,7 +68,7 @@ class Definition:
         listed = [f"{kind} {name}" for name, kind in self.parameters.items()] + ["..."] * self.is_variadic
         rows = [f"{self.before} {self.name}({', '.join(listed)}) {self.after}".rstrip() + " {"]
         for label, lines in self.blocks.items():
-            rows += [f"{label[1:]}:"] * (len(self.blocks) > 1) + [str(line) for line in lines] + [""]
+            rows += [f"{label[1:]}:"] * (len(self.blocks) > 1) + [*map(str, lines), ""]
         return "\n".join([*rows[:-1], "}"])
 
     @property

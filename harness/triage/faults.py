@@ -64,7 +64,8 @@ def examine(case: Case, *, explain: bool = False) -> Outcome:
         record = min(wrong, key=lambda each: each.resources.get("instructions", 0))
         return Outcome("mismatch", record.reason, record.name, record.witness)
     reasons = [record.reason for record in records if record.verdict != "verified"]
-    if reasons and (crash := crash_of(case)):  # `verify` steps round a crash, to judge the other functions
+    # `verify` steps round a crash, to judge the other functions.
+    if any("crashed" in reason for reason in reasons) and (crash := crash_of(case)):
         return crash
     if errors := [record.reason for record in records if record.verdict == "error"]:
         return Outcome("error", errors[0])

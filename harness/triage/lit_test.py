@@ -9,9 +9,8 @@ from wavecheck.harness.triage.faults import Case, Outcome, attempt
 
 def lit_test(case: Case, fault: Outcome, path: str, *, explain: bool = True) -> str:
     """The witness comes last, so that it can cite the test's own lines."""
-    verb = "crashes on" if fault.kind == "crash" else "miscompiles"
-    subject = "this module" if fault.kind == "crash" else f"@{case.function}"
-    summary = f"{case.compiler[0].upper()}{case.compiler[1:]} {verb} {subject}: {fault.reason}"
+    deed = "crashes" if fault.kind == "crash" else f"miscompiles @{case.function}"
+    summary = f"{case.compiler[0].upper()}{case.compiler[1:]} {deed}: {fault.reason.rpartition('crashed: ')[2]}"
     command = shlex.join(["llc", *case.options.arguments()]).replace("%", "%%")
     text = f"{_comment(summary)}\n; RUN: {command} < %s\n\n{case.source}"
     witness = attempt(replace(case, source=text, path=path), explain=True).witness if explain else ""
