@@ -10,6 +10,7 @@ from wavecheck.backends.simt.faults import Fault
 from wavecheck.backends.simt.masks import Array
 from wavecheck.backends.simt.memory import Memory, flatten
 from wavecheck.backends.simt.segments import Segments
+from wavecheck.backends.simt.terms import Value
 
 
 @dataclass(frozen=True)
@@ -19,6 +20,10 @@ class Atomic:
     combine: Callable[..., Array]
     kind: str = "u"
     associative: bool = False
+
+    def on_bits(self, *values: Value) -> Value:
+        """As `combine`, from unsigned values to one."""
+        return self.combine(*(value.view(f"{self.kind}{value.itemsize}") for value in values)).view(values[0].dtype)
 
 
 def _compare_and_swap(old: Array, expected: Array, new: Array) -> Array:

@@ -1,4 +1,4 @@
-"""What a record holds besides values: its accesses to memory."""
+"""What a record holds besides values: its accesses to memory, and the conditions on which it is right."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -15,9 +15,10 @@ class RecordedAccess:
     stores `combine(old, *data)`, which is a definition on unsigned values.
     """
 
-    space: str  # "global", "shared" or "private". An address counts bytes from the start of its space
+    instruction: int  # its address
+    segment: str  # as the target names them. An address counts bytes from the start of the segment
     address: Term
-    active: Term
+    active: Term | None  # None for an access that the wave makes once, whichever lanes are active
     size: int
     count: int = 1
     data: tuple[Term, ...] = ()
@@ -25,8 +26,16 @@ class RecordedAccess:
 
     def loaded(self) -> list[Term]:
         """What a load or an atomic finds. It is open in the lanes that are not active."""
-        varies = self.address.varies or (self.combine is not None and self.active.varies)
+        varies = self.address.varies or (self.combine is not None and self.active is not None)
         return [
             Term(Primitive.LOADED, UNSIGNED[self.size], parameter=(self, element), varies=varies)
             for element in range(self.count)
         ]
+
+
+@dataclass(frozen=True, eq=False)
+class Guard:
+    """Unless the condition holds in every lane, the instruction faults or does what only the interpreter can."""
+
+    instruction: int
+    condition: Term

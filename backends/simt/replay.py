@@ -26,6 +26,7 @@ _PLAIN: dict[Primitive, Callable[..., Value]] = {
     Primitive.SHIFT_LEFT: operator.lshift,
     Primitive.SHIFT_RIGHT: operator.rshift,
     Primitive.FLOAT_ADD: operator.add,
+    Primitive.FLOAT_SUBTRACT: operator.sub,
     Primitive.FLOAT_MULTIPLY: operator.mul,
     Primitive.LANE_BIT: cross_lane.lane_bit,
     Primitive.SHUFFLE: cross_lane.shuffle,

@@ -27,6 +27,10 @@ BOOL = np.dtype(np.bool_)
 _NEAREST_EVEN, _UP, _DOWN, _TOWARD_ZERO = range(4)  # as `floats.Rounding` numbers them
 
 
+class OutsideVocabulary(TypeError):
+    """Something was asked of a term that only an array can do."""
+
+
 class Primitive(Enum):
     """Operands have the result's type, unless it says otherwise. A type is bool, an integer of 8 to 64 bits, or a
     float of 16 to 64. Where the sign matters, the type gives it. In brackets is a term's `parameter`."""
@@ -55,7 +59,8 @@ class Primitive(Enum):
     LEADING_ZEROS = auto()
 
     # Floats, with subnormals. A NaN that arithmetic gives is quiet, and its other bits are open.
-    FLOAT_ADD = auto()  # this and the next round to nearest even; FMA serves for the other modes
+    FLOAT_ADD = auto()  # this and the next two round to nearest even; FMA serves for the other modes
+    FLOAT_SUBTRACT = auto()
     FLOAT_MULTIPLY = auto()
     FLOAT_DIVIDE = auto()  # [a `floats.Rounding`], as for the next five
     SQUARE_ROOT = auto()
@@ -99,10 +104,10 @@ class Term(NDArrayOperatorsMixin):
         return f"<{self.dtype} {self.primitive.name}{'' if self.parameter is None else f' {self.parameter}'}>"
 
     def __bool__(self) -> NoReturn:
-        raise TypeError("a definition may not branch on data")
+        raise OutsideVocabulary("a definition may not branch on data")
 
     def __array__(self, *_: object, **__: object) -> NoReturn:
-        raise TypeError("a term is not an array")
+        raise OutsideVocabulary("a term is not an array")
 
     @property
     def itemsize(self) -> int:
@@ -110,7 +115,7 @@ class Term(NDArrayOperatorsMixin):
 
     def view(self, dtype: DTypeLike) -> "Term":
         if np.dtype(dtype).itemsize != self.itemsize or (self.dtype == BOOL) != (np.dtype(dtype) == BOOL):
-            raise TypeError(f"{self.dtype} cannot be viewed as {np.dtype(dtype)}")
+            raise OutsideVocabulary(f"{self.dtype} cannot be viewed as {np.dtype(dtype)}")
         source = self.operands[0] if self.primitive is Primitive.BITCAST else self
         return source if source.dtype == dtype else Term(Primitive.BITCAST, dtype, source)
 
@@ -127,13 +132,15 @@ class Term(NDArrayOperatorsMixin):
 
     def __array_ufunc__(self, ufunc: np.ufunc, method: str, *inputs: Value, **options: Any) -> Value:
         if method != "__call__" or ufunc not in _NUMPY:
-            return NotImplemented
+            raise OutsideVocabulary(f"{ufunc.__name__} takes no terms")
         if ufunc is np.ldexp:
             return _NUMPY[ufunc](as_term(inputs[0]), cast(inputs[1], np.int32))
         return _NUMPY[ufunc](*_promoted(inputs, options.get("dtype")))
 
     def __array_function__(self, function: Any, _: object, arguments: Any, options: Mapping[str, Any]) -> Value:
-        return _NUMPY[function](*arguments, **options) if function in _NUMPY else NotImplemented
+        if function not in _NUMPY:
+            raise OutsideVocabulary(f"{function.__name__} takes no terms")
+        return _NUMPY[function](*arguments, **options)
 
 
 def variable(name: object, dtype: DTypeLike, varies: bool = True) -> Term:
@@ -205,7 +212,7 @@ def _by_kind(**primitives: Primitive) -> Callable[..., Term]:
         for kinds, primitive in primitives.items():
             if first.dtype.kind in kinds:
                 return Term(primitive, first.dtype, first, *others)
-        raise TypeError(f"{next(iter(primitives.values())).name} is not defined for {first.dtype}")
+        raise OutsideVocabulary(f"{next(iter(primitives.values())).name} is not defined for {first.dtype}")
 
     return apply
 
@@ -213,7 +220,7 @@ def _by_kind(**primitives: Primitive) -> Callable[..., Term]:
 def _on_floats(primitive: Primitive, parameter: object) -> Callable[..., Term]:
     def apply(first: Term, *others: Term) -> Term:
         if first.dtype.kind != "f":
-            raise TypeError(f"{primitive.name} is not defined for {first.dtype}")
+            raise OutsideVocabulary(f"{primitive.name} is not defined for {first.dtype}")
         return Term(primitive, first.dtype, first, *others, parameter=parameter)
 
     return apply
@@ -264,7 +271,6 @@ def _elementary(function: np.ufunc) -> Callable[..., Term]:
     return _on_floats(Primitive.ELEMENTARY, function.__name__)
 
 
-_integer_difference = _by_kind(iu=Primitive.SUBTRACT)
 _NUMPY: dict[Any, Callable[..., Value]] = {
     np.bitwise_and: _by_kind(biu=Primitive.AND),
     np.bitwise_or: _by_kind(biu=Primitive.OR),
@@ -275,7 +281,7 @@ _NUMPY: dict[Any, Callable[..., Value]] = {
     np.right_shift: _by_kind(iu=Primitive.SHIFT_RIGHT),
     np.bitwise_count: lambda a: _by_kind(u=Primitive.POPULATION)(a).astype(np.uint8),
     np.add: _by_kind(iu=Primitive.ADD, f=Primitive.FLOAT_ADD, b=Primitive.OR),
-    np.subtract: lambda a, b: a + -b if a.dtype.kind == "f" else _integer_difference(a, b),
+    np.subtract: _by_kind(iu=Primitive.SUBTRACT, f=Primitive.FLOAT_SUBTRACT),
     np.multiply: _by_kind(iu=Primitive.MULTIPLY, f=Primitive.FLOAT_MULTIPLY, b=Primitive.AND),
     np.floor_divide: _by_kind(u=Primitive.DIVIDE),
     np.remainder: lambda a, b: np.where(b == 0, b, a - a // b * b),

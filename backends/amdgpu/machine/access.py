@@ -1,14 +1,16 @@
-"""What an instruction reports of the memory that it has touched."""
+"""Where an instruction touches memory, and what is kept of that for checkers."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
 from enum import StrEnum
+from typing import NamedTuple
 
 import numpy as np
 
 from wavecheck.backends.amdgpu.machine.lanes import LaneMask
 from wavecheck.backends.simt.masks import Array
 from wavecheck.backends.simt.memory import AccessKind, expand
+from wavecheck.backends.simt.terms import Value
 
 
 class Segment(StrEnum):
@@ -16,6 +18,15 @@ class Segment(StrEnum):
     LDS = "lds"
     GDS = "gds"
     SCRATCH = "scratch"
+
+
+class Place(NamedTuple):
+    """Where an instruction accesses memory."""
+
+    segment: Segment
+    addresses: Value
+    lanes: LaneMask | None  # None for a scalar instruction
+    owners: Array | None = None  # where that is not the wave's or the lane's own part of the segment
 
 
 @dataclass(eq=False, slots=True)

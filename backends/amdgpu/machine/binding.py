@@ -1,9 +1,8 @@
 """Binding turns an instruction into an `Action`, with everything decided that does not depend on registers."""
 
-import re
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
-from functools import cache, partial
+from functools import partial
 from itertools import product
 from typing import Any, TypeVar
 
@@ -12,7 +11,7 @@ import numpy as np
 from wavecheck.backends.amdgpu.isa import model
 from wavecheck.backends.amdgpu.isa.model import Instruction, Kind, Operand
 from wavecheck.backends.amdgpu.machine.layout import PRIVATE_APERTURE, SHARED_APERTURE
-from wavecheck.backends.amdgpu.machine.registers import FIRST_OF_KIND, number_of, register_set, uniform
+from wavecheck.backends.amdgpu.machine.registers import FIRST_OF_KIND, number_of, uniform
 from wavecheck.backends.amdgpu.machine.wave_set import Action, WaveSet
 from wavecheck.backends.amdgpu.processors import Processor
 from wavecheck.backends.errors import Unsupported
@@ -57,9 +56,6 @@ class Site:
         if operand.kind not in FIRST_OF_KIND:
             raise self.unsupported(f"with this {slot}")
         return number_of(operand)
-
-    def register_set(self, slot: str) -> int:
-        return register_set(self.register(slot), self.operand(slot).dwords)
 
     def modifier(self, name: str) -> int:
         return self.instruction.modifiers.get(name, 0)
@@ -123,30 +119,3 @@ def defines(operations: str, **arguments: object) -> Callable[[Binder], Binder]:
 
 def _spellings(choices: Any) -> Mapping[object, object]:
     return choices if isinstance(choices, Mapping) else {each: each for each in choices}
-
-
-_BINDERS: list[tuple[str, Callable[..., Action]]] = []
-
-
-def binds(pattern: str) -> Callable[[Binder], Binder]:
-    """Register `binder(site, *groups)` for the operations that a regular expression matches in full."""
-
-    def register(binder: Binder) -> Binder:
-        _BINDERS.append((pattern, binder))
-        return binder
-
-    return register
-
-
-@cache
-def find_binder(operation: str) -> Callable[[Site], Action] | None:
-    if operation in BINDERS:
-        return BINDERS[operation]
-    for pattern, binder in _BINDERS:
-        if (pattern[0] == "(" or pattern[0] == operation[0]) and (match := re.fullmatch(pattern, operation)):
-            return _with_groups(binder, match.groups())
-    return None
-
-
-def _with_groups(binder: Callable[..., Action], groups: tuple[str | None, ...]) -> Callable[[Site], Action]:
-    return lambda site: binder(site, *groups)

@@ -6,19 +6,29 @@ puts the inactive lanes back, once for each register: when EXEC changes, or befo
 
 from collections.abc import Callable, Sequence
 from functools import partial
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from wavecheck.backends.amdgpu.isa.model import EXEC, NULL
-from wavecheck.backends.amdgpu.machine.access import MemoryAccess, Segment
+from wavecheck.backends.amdgpu.machine.access import MemoryAccess, Place, Segment
+from wavecheck.backends.amdgpu.machine.device import Device
 from wavecheck.backends.amdgpu.machine.lanes import LaneMask
 from wavecheck.backends.amdgpu.machine.register_file import Condition, Flag, Registers, split
 from wavecheck.backends.amdgpu.machine.registers import VGPR
 from wavecheck.backends.amdgpu.machine.scoreboard import EVERYTHING, IDLE, Limits, Operation, Queue, Scoreboard
 from wavecheck.backends.amdgpu.machine.state import BatchState, Scoreboards
+from wavecheck.backends.errors import Unsupported
+from wavecheck.backends.simt import atomics
+from wavecheck.backends.simt.atomics import Atomic
+from wavecheck.backends.simt.buffers import Buffers
+from wavecheck.backends.simt.faults import Fault, FaultKind
 from wavecheck.backends.simt.masks import Array, collapse
-from wavecheck.backends.simt.memory import AccessKind, Memory
+from wavecheck.backends.simt.memory import UNSIGNED, AccessKind, Memory, expand
+from wavecheck.backends.simt.segments import Segments
+from wavecheck.backends.simt.terms import Value
+
+_PLAIN_MEMORIES = (Buffers, Segments)  # a load leaves no trace in these
 
 
 class Fork(NamedTuple):
@@ -90,6 +100,15 @@ class WaveSet:
             raise NotUniform(values)
         return int(values.item(0))
 
+    def assume(self, condition: Value) -> bool:
+        """Whether what usually holds does so throughout. A record covers only that case."""
+        return bool(condition.all())
+
+    def require(self, condition: Value, lanes: LaneMask, message: str) -> None:
+        """An access is out of bounds in any of the lanes where this does not hold."""
+        if not condition.all() and not (failing := lanes.where(~condition)).empty:
+            raise Fault(FaultKind.BOUNDS, message, *divmod(int(failing.indices[0]), self.shape[1]))
+
     # Registers
 
     @property
@@ -159,24 +178,61 @@ class WaveSet:
 
     # Memory
 
-    def record(
-        self,
-        kind: AccessKind,
-        memory: Memory,
-        addresses: Array,
-        lanes: LaneMask | None,
-        size: int,
-        values: Sequence[Array] = (),
-    ) -> None:
-        """An instruction reports each access just before it makes it. A scalar one has no `lanes`."""
-        batch = self.batch
-        if memory is batch.memory:
-            segment = Segment.GLOBAL
-        else:
-            segment = (
-                Segment.LDS if memory is batch.lds else Segment.SCRATCH if memory is batch.scratch else Segment.GDS
-            )
-        self.accesses.append(MemoryAccess(kind, segment, self.numbers, lanes, addresses, size, values))
+    def load(self, place: Place, size: int, count: int = 1) -> list[Value]:
+        """Unsigned elements, which are right for the place's lanes."""
+        lanes = place.lanes
+        if lanes and lanes.empty:
+            return [np.zeros((1, 1), UNSIGNED[size])] * count
+        memory, owners = self._reach(AccessKind.LOAD, place, size * count)
+        if lanes is None:
+            return memory.load(owners, place.addresses, size, count)
+        # Inactive lanes often hold valid addresses too, and then it is quicker not to leave them out.
+        if isinstance(memory, _PLAIN_MEMORIES) and (lanes.full or not lanes.sparse):
+            values = memory.try_load(owners, place.addresses, size, count)
+            if values:
+                return values
+        found = _on_lanes(lanes, partial(memory.load, size=size, count=count), owners, place.addresses)
+        return [lanes.spread(value) for value in found]
+
+    def store(self, place: Place, values: Sequence[Value]) -> None:
+        if not (place.lanes and place.lanes.empty):
+            memory, owners = self._reach(AccessKind.STORE, place, values[0].itemsize * len(values), values)
+            addresses = place.addresses if place.lanes else expand(place.addresses, self.numbers.shape)
+            _on_lanes(place.lanes, lambda who, where, *data: memory.store(who, where, data), owners, addresses, *values)
+
+    def update(self, place: Place, atomic: Atomic, operands: Sequence[Value], returns: bool = True) -> Value:
+        """An atomic. With `returns`, it gives what each lane found."""
+        lanes = place.lanes
+        if lanes and lanes.empty:
+            return operands[0]
+        memory, owners = self._reach(AccessKind.ATOMIC, place, operands[0].itemsize, operands)
+        addresses = expand(place.addresses, self.shape if lanes else self.numbers.shape)
+
+        def apply(who: Array, where: Array, *data: Array) -> Array:
+            return atomics.apply(memory, who, where, atomic, data, returns)
+
+        found = _on_lanes(lanes, apply, owners, addresses, *operands)
+        return operands[0] if not returns else lanes.spread(found) if lanes else found
+
+    def _reach(self, kind: AccessKind, place: Place, size: int, values: Sequence[Array] = ()) -> tuple[Memory, Array]:
+        """Note an access, and find its memory and owners."""
+        batch, segment = self.batch, place.segment
+        self.accesses.append(MemoryAccess(kind, segment, self.numbers, place.lanes, place.addresses, size, values))
+        if segment is Segment.GLOBAL:
+            return batch.memory, self.trial_ids
+        if segment is Segment.LDS:
+            return batch.lds, self.groups
+        if segment is Segment.SCRATCH:
+            return batch.scratch, self.items if place.owners is None else place.owners
+        return self.device.gds, self.trial_ids
+
+    @property
+    def device(self) -> Device:
+        if self.batch.device is None:
+            raise Unsupported("GDS is not implemented outside a launch", self.batch.code.image.place_of(self.pc))
+        return self.batch.device
+
+    # Outstanding operations
 
     def issue(self, queue: Queue, operation: Operation, members: int | None = None) -> None:
         """Have an operation outstanding, in all our waves or in a set of them."""
@@ -200,6 +256,17 @@ class WaveSet:
         self.scoreboards, self.guarded = boards, self.batch.forbidden
         for board, _ in boards:
             self.guarded |= board.busy
+
+
+def _on_lanes(lanes: LaneMask | None, access: Callable[..., Any], *operands: Array) -> Any:
+    """Access memory with the chosen lanes' operands. A fault learns its wave and lane."""
+    if lanes is None:
+        return access(*operands)
+    taken = [lanes.take(each) for each in operands]
+    try:
+        return access(*taken)
+    except Fault as error:
+        raise Fault(error.kind, error.message, *lanes.locate(error.index or 0, np.broadcast(*taken).shape)) from None
 
 
 def only(boards: Scoreboards, members: int) -> Scoreboards:

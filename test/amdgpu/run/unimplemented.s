@@ -4,7 +4,7 @@
 
 s_cmp_eq_u32 s0, 0
 s_cbranch_scc1 done
-tbuffer_load_format_x v0, off, s[0:3], 0
-// CHECK: unimplemented.s:7:1: error: instruction tbuffer_load_format_x is not implemented
+s_setkill 0
+// CHECK: unimplemented.s:7:1: error: instruction s_setkill is not implemented
 done:
 s_endpgm

@@ -3,8 +3,9 @@
 from wavecheck.backends.amdgpu.isa.model import Kind
 from wavecheck.backends.amdgpu.machine import mode
 from wavecheck.backends.amdgpu.machine.alu import OPERATIONS
-from wavecheck.backends.amdgpu.machine.binding import Site, find_binder
+from wavecheck.backends.amdgpu.machine.binding import BINDERS, Site
 from wavecheck.backends.amdgpu.machine.instructions import (  # noqa: F401 (importing a module registers its binders)
+    buffers,
     control,
     cross_lane,
     indexing,
@@ -28,7 +29,7 @@ def bind(site: Site) -> Action:
         return _bind_dual(site)
     if site.mode & mode.GPR_INDEXING and instruction.opcode.encoding.startswith("VOP"):
         return indexing.bind_indexed(site, bind)
-    if binder := find_binder(site.operation):
+    if binder := BINDERS.get(site.operation):
         return settled(binder(site)) if instruction.opcode.encoding.startswith("VOP") else binder(site)
     definition = OPERATIONS.get(site.operation)
     if definition is None:

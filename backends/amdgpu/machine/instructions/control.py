@@ -4,11 +4,12 @@ import numpy as np
 
 from wavecheck.backends.amdgpu.isa.model import EXEC, NULL, VCC
 from wavecheck.backends.amdgpu.machine import layout, mode
-from wavecheck.backends.amdgpu.machine.binding import Reader, Site, binds
+from wavecheck.backends.amdgpu.machine.binding import Reader, Site, defines
 from wavecheck.backends.amdgpu.machine.registers import HIDDEN_FLAT_SCRATCH, TRAP_STATUS, uniform
 from wavecheck.backends.amdgpu.machine.wave_set import BARRIER, END, Action, Fork, Jump, WaveSet
 from wavecheck.backends.simt.faults import Fault, FaultKind
 from wavecheck.backends.simt.masks import Array
+from wavecheck.backends.simt.terms import known, possibly, recording
 
 _DEBUG_TRAP = 3
 _HARDWARE_MODE, _HARDWARE_MEMORY_BASES = 1, 15
@@ -19,28 +20,36 @@ _HARDWARE_SHADER_CYCLES = 29
 _MEMORY_BASES = layout.SHARED_APERTURE >> 48 << 16 | layout.PRIVATE_APERTURE >> 48
 
 
-@binds(
-    r"(?:s_(?:nop|sleep|wakeup|setprio|version|clause|delay_alu|inst_prefetch|set_inst_prefetch_distance|icache_inv"
-    r"|(?:inc|dec)perflevel|ttracedata\w*|wait\w+|cbranch_cdbg\w+|sendmsg"
-    r"|dcache_\w+|gl1_inv|atc_probe\w*)|v_(?:nop|clrexcp|pipeflush)|ds_nop"
-    r"|buffer_(?:gl[01]_inv|wbinvl1\w*|inv|invl2|wbl2)|global_(?:inv|wb|wbinv))"
+@defines(
+    "s_nop s_sleep s_sleep_var s_wakeup s_setprio s_version s_clause s_delay_alu v_nop v_clrexcp v_pipeflush ds_nop"
 )
+@defines("s_sendmsg s_incperflevel s_decperflevel s_ttracedata s_ttracedata_imm s_atc_probe s_atc_probe_buffer")
+@defines("s_cbranch_cdbgsys s_cbranch_cdbguser s_cbranch_cdbgsys_or_user s_cbranch_cdbgsys_and_user")
+@defines("s_inst_prefetch s_set_inst_prefetch_distance s_buffer_prefetch_data s_icache_inv s_gl1_inv")
+@defines("s_prefetch_inst s_prefetch_inst_pc_rel s_prefetch_data s_prefetch_data_pc_rel")
+@defines("s_dcache_inv s_dcache_inv_vol s_dcache_wb s_dcache_wb_vol s_dcache_discard s_dcache_discard_x2")
+@defines("buffer_wbinvl1 buffer_wbinvl1_vol buffer_wbinvl1_sc buffer_inv buffer_invl2 buffer_wbl2")
+@defines("buffer_gl0_inv buffer_gl1_inv global_inv global_wb global_wbinv s_barrier_signal")
+@defines("s_waitcnt s_waitcnt_vmcnt s_waitcnt_vscnt s_waitcnt_lgkmcnt s_waitcnt_expcnt s_waitcnt_depctr")
+@defines("s_wait_loadcnt s_wait_storecnt s_wait_samplecnt s_wait_bvhcnt s_wait_expcnt s_wait_dscnt s_wait_kmcnt")
+@defines("s_wait_loadcnt_dscnt s_wait_storecnt_dscnt s_wait_alu s_wait_event s_wait_idle")
 def do_nothing(site: Site) -> Action:
     """Hints, and what only a debugger or the host would notice. Waits and cache control matter only to checkers."""
     return lambda waves: None
 
 
-@binds(r"s_endpgm\w*")
+@defines("s_endpgm s_endpgm_saved s_endpgm_ordered_ps_done")
 def end(site: Site) -> Action:
     return lambda waves: END
 
 
-@binds("s_barrier")
+@defines("s_barrier s_barrier_wait")
 def barrier(site: Site) -> Action:
+    """Where the barrier is split, waves meet at the wait."""
     return lambda waves: BARRIER
 
 
-@binds("s_(trap|code_end|sethalt|sendmsghalt)")
+@defines("s_{how}", how=("trap", "code_end", "sethalt", "sendmsghalt"))
 def stop(site: Site, how: str) -> Action:
     code = site.operand("simm16").value if site.has("simm16") else 0
     if (how, code) in (("trap", _DEBUG_TRAP), ("sethalt", 0)):
@@ -57,7 +66,7 @@ def stop(site: Site, how: str) -> Action:
     return run
 
 
-@binds("v_illegal")
+@defines("v_illegal")
 def reject(site: Site) -> Action:
     def run(waves: WaveSet) -> None:
         raise Fault(FaultKind.ILLEGAL, "the wave has reached v_illegal, a word of zeros")
@@ -69,30 +78,31 @@ def _distance(site: Site) -> int:
     return site.instruction.size + 4 * ((site.operand("simm16").value + 0x8000 & 0xFFFF) - 0x8000)
 
 
-@binds("s_branch")
+@defines("s_branch")
 def branch(site: Site) -> Action:
     distance = _distance(site)
     return lambda waves: waves.pc + distance
 
 
-@binds("s_cbranch_(scc|vcc|exec)([01]|n?z)")
-def branch_if(site: Site, source: str, test: str) -> Action:
-    mask, if_set, distance = {"vcc": VCC, "exec": EXEC}.get(source), test in ("1", "nz"), _distance(site)
+@defines("s_cbranch_scc{if_set}", mask=None, if_set={0: False, 1: True})
+@defines("s_cbranch_{mask}{if_set}", mask={"vcc": VCC, "exec": EXEC}, if_set={"z": False, "nz": True})
+def branch_if(site: Site, mask: int | None, if_set: bool) -> Action:
+    distance = _distance(site)
 
     def run(waves: WaveSet) -> Jump:
         values = waves.registers.scc() if mask is None else waves.read_mask(mask)
-        count = bool(values.item()) if values.size == 1 else np.count_nonzero(values)
-        if 0 < count < len(values):
-            idle = waves.pc + (4 if if_set else distance) if mask == EXEC else None
-            return Fork(
-                values[:, 0].astype(np.bool_) if if_set else np.logical_not(values[:, 0]), waves.pc + distance, idle
-            )
-        return waves.pc + distance if bool(count) == if_set else None
+        if (value := known(values)) is None:
+            taken = values != 0 if if_set else values == 0
+            if possibly(taken) and possibly(~taken):
+                idle = waves.pc + (4 if if_set else distance) if mask == EXEC else None
+                return Fork(taken if recording(taken) else taken[:, 0], waves.pc + distance, idle)
+            value = values.item(0)
+        return waves.pc + distance if bool(value) == if_set else None
 
     return run
 
 
-@binds("s_(getpc|setpc|swappc|call)_b64")
+@defines("s_{form}_b64", form=("getpc", "setpc", "swappc", "call"))
 def jump_and_link(site: Site, form: str) -> Action:
     link = site.register("sdst") if site.has("sdst") else NULL
     address = site.reader("src0", 2) if site.has("src0") else None
@@ -103,7 +113,8 @@ def jump_and_link(site: Site, form: str) -> Action:
         waves.write(link, uniform(waves.pc + size, np.uint64))
         if targets is None:
             return None if distance is None else waves.pc + distance
-        return targets if (targets != targets.item(0)).any() else int(targets.item(0))
+        jump: Jump = targets if recording(targets) or (targets != targets.item(0)).any() else int(targets.item(0))
+        return jump
 
     return run
 
@@ -114,10 +125,10 @@ def _clock(waves: WaveSet) -> Array:
     return uniform(waves.batch.clock, np.uint64)
 
 
-@binds("s_(memtime|memrealtime|sendmsg_rtn_b32|sendmsg_rtn_b64)")
-def ask_the_system(site: Site, question: str) -> Action:
+@defines("s_memtime s_memrealtime s_sendmsg_rtn_b32 s_sendmsg_rtn_b64")
+def ask_the_system(site: Site) -> Action:
     """Of the messages, one asks for the time and the others for ids, which are arbitrary."""
-    target, dtype = site.register("sdst"), np.uint32 if question.endswith("b32") else np.uint64
+    target, dtype = site.register("sdst"), np.uint32 if site.operand("sdst").dwords == 1 else np.uint64
     return lambda waves: waves.write(target, _clock(waves).astype(dtype))
 
 
@@ -128,7 +139,7 @@ def _hardware_field(site: Site) -> tuple[int, int, int]:
     return immediate & 63, offset, (2 << (immediate >> 11 & 31)) - 1 << offset & 0xFFFF_FFFF
 
 
-@binds("s_getreg_b32")
+@defines("s_getreg_b32")
 def read_hardware_register(site: Site) -> Action:
     number, offset, mask = _hardware_field(site)
     readers: dict[int, Reader] = {
@@ -146,7 +157,7 @@ def read_hardware_register(site: Site) -> Action:
     return lambda waves: waves.write(target, (read(waves) & mask) >> offset)
 
 
-@binds("s_setreg_(?:imm32_)?b32")
+@defines("s_setreg_b32 s_setreg_imm32_b32")
 def write_hardware_register(site: Site) -> Action:
     number, offset, mask = _hardware_field(site)
     source = site.reader("imm32" if site.has("imm32") else "src0")
@@ -158,9 +169,8 @@ def write_hardware_register(site: Site) -> Action:
     return lambda waves: waves.write(target, waves.registers[target] & others | source(waves) << offset & mask)
 
 
-@binds("s_(round|denorm)_mode")
-def set_float_mode(site: Site, field: str) -> Action:
-    shift = mode.DENORMALS_SHIFT if field == "denorm" else 0
+@defines("s_{shift}_mode", shift={"round": 0, "denorm": mode.DENORMALS_SHIFT})
+def set_float_mode(site: Site, shift: int) -> Action:
     bits = (site.operand("simm16").value & 15) << shift
     return lambda waves: change_mode(site, waves, 15 << shift, bits)
 

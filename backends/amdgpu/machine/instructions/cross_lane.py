@@ -169,6 +169,3 @@ def _swizzle_by_rotation(pattern: int, lane: Value) -> Value:
 def _swizzle_for_fft(pattern: int, lane: Value) -> Value:
     kept, mirrored = pattern & 31, sum((lane >> bit & 1) << 4 - bit for bit in range(5))
     return mirrored >> kept.bit_count() | lane & kept
-
-
-from_lanes = shuffle

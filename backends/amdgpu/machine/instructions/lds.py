@@ -6,154 +6,159 @@ from dataclasses import replace
 import numpy as np
 
 from wavecheck.backends.amdgpu.isa.model import M0
-from wavecheck.backends.amdgpu.machine.binding import Reader, Site, binds
-from wavecheck.backends.amdgpu.machine.device import Device
-from wavecheck.backends.amdgpu.machine.instructions.cross_lane import from_lanes
+from wavecheck.backends.amdgpu.machine.access import Place, Segment
+from wavecheck.backends.amdgpu.machine.alu.atomics import ATOMICS
+from wavecheck.backends.amdgpu.machine.binding import WORDS, Reader, Site, defines
 from wavecheck.backends.amdgpu.machine.instructions.transfer import (
-    ATOMICS,
-    Target,
     Transfer,
+    Width,
     atomic_transfer,
-    plain_transfer,
+    load,
+    store,
+    with_halves,
 )
+from wavecheck.backends.amdgpu.machine.instructions.vector_memory import transposed
 from wavecheck.backends.amdgpu.machine.registers import uniform
 from wavecheck.backends.amdgpu.machine.wave_set import Action, WaveSet
-from wavecheck.backends.simt.faults import Fault, FaultKind
-from wavecheck.backends.simt.masks import Array
-from wavecheck.backends.simt.memory import AccessKind
+from wavecheck.backends.simt.cross_lane import lane_numbers, shuffle
+from wavecheck.backends.simt.terms import Value, known
 
-_KINDS = {"read": AccessKind.LOAD, "write": AccessKind.STORE}
-_ATOMIC_NAMES = {"write": "swap", "wrxchg": "swap", "cmpst": "cmpswap", "cmpstore": "cmpswap"}
-
-
-def _check_m0(waves: WaveSet, addresses: Array, size: int) -> None:
-    """Before gfx9, M0 is a limit too."""
-    limit = waves.registers[M0]
-    if limit.size > 1 or limit.item() != 0xFFFF_FFFF:
-        beyond = waves.lanes.where(addresses.astype(np.uint64) + size > limit)
-        if not beyond.empty:
-            row, lane = divmod(int(beyond.indices[0]), waves.shape[1])
-            message = f"LDS access beyond the limit of {limit.item(row % limit.size):#x} bytes in M0"
-            raise Fault(FaultKind.BOUNDS, message, row, lane)
-
-
-def device_of(site: Site, waves: WaveSet) -> Device:
-    if waves.batch.device is None:
-        raise site.unsupported("for GDS outside a launch")
-    return waves.batch.device
+_DWORDS = {f"b{32 * count}": Width(4, count) for count in (1, 2, 3, 4)}
+_NARROW = {"u8": Width(1), "i8": Width(1, signed=True), "u16": Width(2), "i16": Width(2, signed=True)}
+_STORES = {**_DWORDS, "b8": Width(1), "b16": Width(2), "b8_d16_hi": Width(1, half=1), "b16_d16_hi": Width(2, half=1)}
+# The name in `ATOMICS`, for the stem of a mnemonic and the letter of its type.
+_ATOMIC_NAMES = {
+    **{(name, "u"): name for name in ("add", "sub", "rsub", "inc", "dec", "cond_sub")},
+    **{(name, "b"): name for name in ("and", "or", "xor", "mskor", "wrap")},
+    **{(name, kind): sign + name for name in ("min", "max") for kind, sign in zip("iuf", "suf", strict=True)},
+    **{(name, kind): sign + "cmpswap" for name in ("cmpst", "cmpstore") for kind, sign in (("b", ""), ("f", "f"))},
+    ("write", "b"): "swap",
+    ("wrxchg", "b"): "swap",
+    ("add", "f"): "fadd",
+    ("sub_clamp", "u"): "csub",
+}
 
 
-def _in_gds(site: Site, waves: WaveSet, offsets: Array) -> Target:
-    """The high half of M0 is where the launch's part of GDS starts."""
-    addresses = (waves.registers[M0] >> 16) + offsets
-    return Target(device_of(site, waves).gds, waves.trial_ids, addresses, waves.lanes)
+def _atomics(*infixes: str) -> dict[str, tuple[str, int]]:
+    return {
+        f"{stem}{infix}_{kind}{8 * size}": (name, size)
+        for (stem, kind), name in _ATOMIC_NAMES.items()
+        for infix in infixes
+        for size in (4, 8)
+        if stem + infix != "write"
+    }
+
+
+def _locate(site: Site, waves: WaveSet, base: Value, offset: int, size: int) -> Place:
+    """The high half of M0 is where the launch's part of GDS starts. Before gfx9, M0 is a limit for LDS."""
+    addresses, has = base + np.uint32(offset) if offset else base, site.processor.has
+    if site.modifier("gds"):
+        return Place(Segment.GDS, (waves.registers[M0] >> 16) + addresses, waves.lanes)
+    if has("lds-requires-m0-init"):
+        if known(limit := waves.registers[M0]) != 0xFFFF_FFFF:
+            waves.require(addresses.astype(np.uint64) + size <= limit, waves.lanes, "LDS access beyond the limit in M0")
+        if offset and not has("usable-ds-offset") and not has("unsafe-ds-offset-folding"):
+            waves.require(base >> 31 == 0, waves.lanes, "a negative LDS address is out of range, whatever is added")
+    return Place(Segment.LDS, addresses, waves.lanes)
 
 
 def _bind_accesses(site: Site, parts: Sequence[tuple[Transfer, int]], base: Reader | None = None) -> Action:
-    """Each part is a transfer and its offset from the address."""
-    read_base, limited = base or site.reader("addr"), site.processor.has("lds-requires-m0-init")
-    offsets = [(transfer, np.uint32(offset)) for transfer, offset in parts]
-
-    def run_in_gds(waves: WaveSet) -> None:
-        start = read_base(waves)
-        for transfer, offset in offsets:
-            transfer.run(waves, [_in_gds(site, waves, start + offset)])
+    """Each part is a transfer and its offset from the address. No register changes until all have succeeded."""
+    read_base = base or site.reader("addr")
 
     def run(waves: WaveSet) -> None:
-        start, lanes, memory = read_base(waves), waves.lanes, waves.batch.lds
-        results = []
-        for transfer, offset in offsets:
-            target = Target(memory, waves.groups, start + offset if offset else start, lanes)
-            if limited:
-                _check_m0(waves, target.addresses, transfer.size * transfer.count)
-            whole = transfer.load_all_lanes(waves, target)
-            results.append((transfer, whole, [] if whole else transfer.perform(waves, target)))
-        for transfer, whole, taken in results:
-            if whole:
-                transfer.deliver_active(waves, whole)
-            else:
-                transfer.deliver(waves, lanes, taken)
+        start = read_base(waves)
+        found = [each.access(waves, _locate(site, waves, start, at, each.size * each.count)) for each, at in parts]
+        for (transfer, _), values in zip(parts, found, strict=True):
+            if transfer.deliver:
+                transfer.deliver(waves, values)
 
-    return run_in_gds if site.modifier("gds") else run
+    return run
 
 
-@binds(r"ds_(read|write)_([biu]\d+(?:_d16)?(?:_hi)?)")
-def access_one(site: Site, direction: str, width: str) -> Action:
-    transfer = plain_transfer(site, _KINDS[direction], width, "vdst" if direction == "read" else "data0")
-    return _bind_accesses(site, [(transfer, site.modifier("offset"))])
+@defines("ds_read_{width}", width=_DWORDS | _NARROW | with_halves(**_NARROW))
+def read(site: Site, width: Width) -> Action:
+    return _bind_accesses(site, [(load(site, width), site.modifier("offset"))])
 
 
-@binds(r"ds_(read|write|wrxchg)2(st64)?(?:_rtn)?_b(32|64)")
-def access_two(site: Site, direction: str, strided: str | None, bits: str) -> Action:
-    size, parts = int(bits) // 8, []
-    for index in (0, 1):
-        if direction == "read":
-            transfer = plain_transfer(site, AccessKind.LOAD, f"b{bits}", "vdst", index * size // 4)
-        elif direction == "write":
-            transfer = plain_transfer(site, AccessKind.STORE, f"b{bits}", f"data{index}")
-        else:
-            destination = site.register("vdst") + index * size // 4
-            transfer = atomic_transfer(site, "swap", size, [site.register(f"data{index}")], destination)
-        parts.append((transfer, site.modifier(f"offset{index}") * size * (64 if strided else 1)))
-    return _bind_accesses(site, parts)
+@defines("ds_write_{width}", width=_STORES)
+def write(site: Site, width: Width) -> Action:
+    return _bind_accesses(site, [(store(site, width, "data0"), site.modifier("offset"))])
 
 
-@binds(r"ds_(read|write)_addtid_b32")
-def access_by_lane(site: Site, direction: str) -> Action:
-    transfer = plain_transfer(site, _KINDS[direction], "b32", "vdst" if direction == "read" else "data0")
-    places = np.arange(site.processor.wave_size, dtype=np.uint32)[None, :] * 4
+@defines("ds_{action}2{stride}_{dwords}", action=("read", "write"), stride={"": 1, "st64": 64}, dwords=WORDS)
+@defines("ds_wrxchg2{stride}_rtn_{dwords}", action="swap", stride={"": 1, "st64": 64}, dwords=WORDS)
+def access_two(site: Site, action: str, stride: int, dwords: int) -> Action:
+    def part(index: int) -> Transfer:
+        if action == "read":
+            return load(site, Width(4, dwords), index * dwords)
+        if action == "write":
+            return store(site, Width(4, dwords), f"data{index}")
+        return atomic_transfer(
+            action, 4 * dwords, [site.register(f"data{index}")], site.register("vdst") + index * dwords
+        )
+
+    return _bind_accesses(site, [(part(n), site.modifier(f"offset{n}") * 4 * dwords * stride) for n in (0, 1)])
+
+
+@defines("ds_{reads}_addtid_b32", reads={"read": True, "write": False})
+def access_by_lane(site: Site, reads: bool) -> Action:
+    transfer = load(site, Width(4)) if reads else store(site, Width(4), "data0")
+    places = lane_numbers(site.processor.wave_size) * 4
     return _bind_accesses(
         site, [(transfer, site.modifier("offset"))], lambda waves: (waves.registers[M0] & 0xFFFF) + places
     )
 
 
-def _atomic_name(stem: str, kind: str, bits: str) -> str:
-    name = _ATOMIC_NAMES.get(stem, stem)
-    if stem == "pk_add":
-        return f"pk_add_{kind}{bits}"
-    return kind.replace("i", "s") + name if kind == "f" or stem in ("min", "max") else name
+@defines("ds_read_b64_tr_b{width} ds_read_b96_tr_b{width}", width=(4, 6, 8, 16))
+def read_transposed(site: Site, width: int) -> Action:
+    """Each 16 lanes load a matrix of 16 columns, row after row, and each gets a column."""
+    transfer, lane = load(site, Width(4, site.operand("vdst").dwords)), lane_numbers(site.processor.wave_size)
+    count, deliver = 32 * transfer.count // width, transfer.deliver
+    sources = [(lane & 48) + (16 * row + (lane & 15)) // count for row in range(count)]
+    assert deliver
+    turned = replace(
+        transfer, deliver=lambda waves, rows: deliver(waves, transposed(rows, width, sources, lane % count))
+    )
+    return _bind_accesses(site, [(turned, site.modifier("offset"))])
 
 
-@binds(r"ds_(pk_add|add|r?sub|inc|dec|wrap|min|max|and|x?or|mskor|wrxchg|cmpst|cmpstore)(?:_rtn)?_([biuf]|bf)(\d+)")
-def update(site: Site, stem: str, kind: str, bits: str) -> Action:
-    name, size = _atomic_name(stem, kind, bits), 4 if stem == "pk_add" else int(bits) // 8
+@defines("ds_{atomic}", atomic=_atomics("", "_rtn"))
+@defines("ds_pk_add_{atomic} ds_pk_add_rtn_{atomic}", atomic={kind: (f"pk_add_{kind}", 4) for kind in ("f16", "bf16")})
+def update(site: Site, atomic: tuple[str, int]) -> Action:
+    """ds_cmpstore has the new value first, and ds_cmpst has it second."""
     operands = [site.register(slot) for slot in ("data0", "data1") if site.has(slot)]
-    destination = site.register("vdst") if site.has("vdst") else None
-    transfer = atomic_transfer(site, name, size, operands[:: -1 if stem == "cmpstore" else 1], destination)
+    operands = operands[::-1] if site.operation.startswith("ds_cmpstore") else operands
+    transfer = atomic_transfer(*atomic, operands, site.register("vdst") if site.has("vdst") else None)
     return _bind_accesses(site, [(transfer, site.modifier("offset"))])
 
 
-@binds(r"ds_(\w+)_src2_([biuf])(\d+)")
-def update_from_lds(site: Site, stem: str, kind: str, bits: str) -> Action:
+@defines("ds_{atomic}", atomic=_atomics("_src2"))
+def update_from_lds(site: Site, atomic: tuple[str, int]) -> Action:
     """The operand is in LDS too. Its distance, in dwords, is in the offset or else in the top of the address."""
     if site.modifier("gds"):
         raise site.unsupported("for GDS")
-    address, offset, size = site.reader("addr"), site.modifier("offset"), int(bits) // 8
-    load = Transfer(AccessKind.LOAD, size)
+    address, offset, (name, size) = site.reader("addr"), site.modifier("offset"), atomic
 
-    def own_address(waves: WaveSet) -> Array:
+    def own_address(waves: WaveSet) -> Value:
         return address(waves) & 0xFFFF if offset & 0x8000 else address(waves)
 
-    def operand(waves: WaveSet) -> Array:
+    def operand(waves: WaveSet) -> Value:
         packed = address(waves) if offset & 0x8000 else uniform(offset << 17)
         other = own_address(waves) + (packed.view(np.int32) >> 17 << 2).view(np.uint32)
-        (values,) = load.perform(waves, Target(waves.batch.lds, waves.groups, other, waves.lanes))
-        return waves.lanes.spread(values)
+        return waves.load(Place(Segment.LDS, other, waves.lanes), size)[0]
 
-    transfer = replace(atomic_transfer(site, _atomic_name(stem, kind, bits), size, (), None), data=[operand])
-    return _bind_accesses(site, [(transfer, 0)], own_address)
+    return _bind_accesses(site, [(Transfer(size, 1, [operand], ATOMICS[name]), 0)], own_address)
 
 
-@binds(r"ds_(append|consume)")
-def count_lanes(site: Site, direction: str) -> Action:
+@defines("ds_{name}", name={"append": "add", "consume": "sub"})
+def count_lanes(site: Site, name: str) -> Action:
     """Adds or subtracts the number of active lanes. All of them get the old value."""
-    atomic, register = ATOMICS["add" if direction == "append" else "sub"], site.register("vdst")
-    transfer = Transfer(AccessKind.ATOMIC, 4, 1, [lambda waves: uniform(1)], atomic, register)
+    target, in_gds = site.register("vdst"), site.modifier("gds")
 
     def run(waves: WaveSet) -> None:
-        lanes, offset = waves.lanes, uniform(site.modifier("offset"))
-        in_lds = Target(waves.batch.lds, waves.groups, (waves.registers[M0] & 0xFFFF) + offset, lanes)
-        transfer.run(waves, [_in_gds(site, waves, offset) if site.modifier("gds") else in_lds])
-        waves.write_active(register, from_lanes(waves.registers[register], lanes.first))
+        start = (waves.registers[M0] >> 16 * in_gds & 0xFFFF) + site.modifier("offset")
+        place = Place(Segment.GDS if in_gds else Segment.LDS, start, waves.lanes)
+        waves.write_active(target, shuffle(waves.update(place, ATOMICS[name], [uniform(1)]), waves.lanes.first))
 
     return run

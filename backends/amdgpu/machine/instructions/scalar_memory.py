@@ -3,63 +3,85 @@
 import numpy as np
 
 from wavecheck.backends.amdgpu.isa.model import Kind
-from wavecheck.backends.amdgpu.machine.binding import Reader, Site, binds
-from wavecheck.backends.amdgpu.machine.instructions.transfer import atomic_transfer
+from wavecheck.backends.amdgpu.machine.access import Place, Segment
+from wavecheck.backends.amdgpu.machine.binding import Reader, Site, defines
+from wavecheck.backends.amdgpu.machine.instructions.buffers import ADDRESS_MASK
+from wavecheck.backends.amdgpu.machine.instructions.transfer import ATOMIC_SUFFIXES, DWORDS, Width, atomic, extended
 from wavecheck.backends.amdgpu.machine.registers import uniform
 from wavecheck.backends.amdgpu.machine.wave_set import Action, WaveSet
-from wavecheck.backends.simt import atomics
 from wavecheck.backends.simt.faults import Fault
-from wavecheck.backends.simt.masks import Array
-from wavecheck.backends.simt.memory import AccessKind, expand
+from wavecheck.backends.simt.memory import expand
+from wavecheck.backends.simt.terms import Value
 
-_DWORD_ALIGNED = ~np.uint64(3)
+_BUFFER = {"": False, "buffer_": True}
+_LOADS = {
+    **DWORDS,
+    **{f"dwordx{count}": Width(4, count) for count in (8, 16)},
+    **{f"{sign}{8 * size}": Width(size, signed=sign == "i") for sign in "iu" for size in (1, 2)},
+}
 
 
 def _offset(site: Site) -> Reader:
     operand, immediate = site.operand("soffset"), site.modifier("offset")
     if operand.kind == Kind.IMMEDIATE:
-        constant = uniform((operand.value + immediate) % (1 << 64), np.uint64)
+        constant = uniform((operand.value * site.processor.smem_offsets.step + immediate) % (1 << 64), np.uint64)
         return lambda waves: constant
     register, addend = site.reader_of(operand), uniform(immediate % (1 << 64), np.uint64)
     return lambda waves: register(waves) + addend
 
 
-def _address(site: Site, is_buffer: bool) -> Reader:
-    base, offset = site.register("sbase"), _offset(site)
-    if is_buffer:
-        return lambda waves: ((waves.read_pair(base) & (1 << 48) - 1) + offset(waves)) & _DWORD_ALIGNED
-    return lambda waves: (waves.read_pair(base) + offset(waves)) & _DWORD_ALIGNED
+class _Addressing:
+    def __init__(self, site: Site, is_buffer: bool, size: int, count: int) -> None:
+        self._base, self._offset, self._is_buffer = site.register("sbase"), _offset(site), is_buffer
+        self._size, self._count, self._aligned = size, count, ~np.uint64(min(size, 4) - 1)
+
+    def place(self, waves: WaveSet) -> Place:
+        base = waves.read_pair(self._base)
+        addresses = ((base & ADDRESS_MASK if self._is_buffer else base) + self._offset(waves)) & self._aligned
+        return Place(Segment.GLOBAL, addresses, None)
+
+    def in_range(self, waves: WaveSet) -> int:
+        """How many of the elements. Each counts if it starts before the end of the buffer."""
+        if not self._is_buffer:
+            return self._count
+        stride, records = waves.registers[self._base + 1] >> 16 & 0x3FFF, waves.registers[self._base + 2]
+        end = np.maximum(stride, 1).astype(np.uint64) * records
+        room = end - np.minimum(self._offset(waves) & self._aligned, end)
+        if waves.assume(room > self._size * (self._count - 1)):
+            return self._count
+        return waves.same(np.minimum((room + self._size - 1) // self._size, self._count))
 
 
-@binds(r"s_load_dword(?:x(\d+))?")
-def load(site: Site, dwords: str | None) -> Action:
-    address, count = _address(site, is_buffer=False), int(dwords or 1)
-    target = site.register("sdst")
+@defines("s_{is_buffer}load_{width}", is_buffer=_BUFFER, width=_LOADS)
+def load(site: Site, is_buffer: bool, width: Width) -> Action:
+    """What lies past the end of a buffer reads as zero."""
+    addressing, target = _Addressing(site, is_buffer, width.size, width.count), site.register("sdst")
 
     def run(waves: WaveSet) -> None:
-        addresses = address(waves)
-        waves.record(AccessKind.LOAD, waves.batch.memory, addresses, None, 4 * count)
+        place, count = addressing.place(waves), addressing.in_range(waves)
         try:
-            words = waves.batch.memory.load(waves.trial_ids, addresses, 4, count)
+            words = waves.load(place, width.size, count) if count else []
         except Fault as error:
-            words = _load_overhanging(waves, addresses, count, error)
-        for register, word in enumerate(words, target):
-            waves.write(register, word)
+            words = _load_overhanging(waves, place.addresses, width.size * count, error)
+        for register, word in enumerate(words + [uniform(0)] * (width.count - count), target):
+            waves.write(register, word if width.size == 4 else extended(word, width.signed))
 
     return run
 
 
-def _load_overhanging(waves: WaveSet, addresses: Array, count: int, error: Fault) -> list[Array]:
+def _load_overhanging(waves: WaveSet, addresses: Value, total: int, error: Fault) -> list[Value]:
     """Compilers widen aligned scalar loads, of a byte to a dword and of three dwords to four. The excess is garbage."""
+    if total < 4:
+        raise error
     memory, trial_ids = waves.batch.memory, expand(waves.trial_ids, waves.numbers.shape)
     addresses = expand(addresses, waves.numbers.shape)
-    data = np.tile(waves.batch.garbage(0)[:1].view(np.uint8), (len(addresses), count))
+    data = np.tile(waves.batch.garbage(0)[:1].view(np.uint8), (len(addresses), total // 4))
     for row in range(len(addresses)):
         if row and (trial_ids[row], addresses[row]) == (trial_ids[row - 1], addresses[row - 1]):
             data[row] = data[row - 1]
             continue
-        needed = 4 * count if addresses.item(row) % (4 * count) else 2 * count + 1 if count > 1 else 1
-        for size in range(4 * count, needed - 1, -1):
+        needed = total if addresses.item(row) % total else total // 2 + 1 if total > 4 else 1
+        for size in range(total, needed - 1, -1):
             try:
                 data[row, :size] = np.concatenate(memory.load(trial_ids[row], addresses[row], 1, size))
                 break
@@ -70,69 +92,25 @@ def _load_overhanging(waves: WaveSet, addresses: Array, count: int, error: Fault
     return list(data.view(np.uint32).T[:, :, None])
 
 
-@binds(r"s_buffer_load_dword(?:x(\d+))?")
-def load_from_buffer(site: Site, dwords: str | None) -> Action:
-    """Dwords past the end of the buffer read as zero."""
-    address, count = _address(site, is_buffer=True), int(dwords or 1)
-    target = site.register("sdst")
-    steps = np.arange(0, 4 * count, 4, dtype=np.uint64)
-    is_inside = _in_buffer(site, steps + 1)
+@defines("s_{is_buffer}store_{width}", is_buffer=_BUFFER, width=DWORDS)
+def store(site: Site, is_buffer: bool, width: Width) -> Action:
+    addressing, first = _Addressing(site, is_buffer, 4, width.count), site.register("sdata")
 
     def run(waves: WaveSet) -> None:
-        shape = (waves.shape[0], count)
-        inside = expand(is_inside(waves), shape)
-        words = np.zeros(shape, np.uint32)
-        if inside.any():
-            trial_ids, addresses = expand(waves.trial_ids, shape)[inside], expand(address(waves) + steps, shape)[inside]
-            try:
-                words[inside] = waves.batch.memory.load(trial_ids, addresses, 4)[0]
-            except Fault as error:
-                raise Fault(error.kind, error.message, int(inside.nonzero()[0][error.index or 0])) from None
-        for index in range(count):
-            waves.write(target + index, words[:, index : index + 1])
+        if count := addressing.in_range(waves):
+            waves.store(addressing.place(waves), [waves.registers[first + index] for index in range(count)])
 
     return run
 
 
-def _in_buffer(site: Site, size: int | Array) -> Reader:
-    """Whether `size` bytes at the offset are in range."""
-    offset, descriptor = _offset(site), site.register("sbase")
-
-    def is_inside(waves: WaveSet) -> Array:
-        stride, records = waves.registers[descriptor + 1] >> 16 & 0x3FFF, waves.registers[descriptor + 2]
-        return np.asarray(offset(waves) + size <= np.maximum(stride, 1).astype(np.uint64) * records)
-
-    return is_inside
-
-
-@binds(r"s_(buffer_)?store_dword(?:x(\d+))?")
-def store(site: Site, buffer: str | None, dwords: str | None) -> Action:
-    address, first, count = _address(site, bool(buffer)), site.register("sdata"), int(dwords or 1)
-    ranges = [_in_buffer(site, 4 * index + 4) for index in range(count)]
+@defines("s_{is_buffer}atomic_{kind}", is_buffer=_BUFFER, kind=ATOMIC_SUFFIXES)
+def update(site: Site, is_buffer: bool, kind: tuple[str, int]) -> Action:
+    transfer, data = atomic(site, *kind, slot="sdata"), site.register("sdata")
+    addressing, zero = _Addressing(site, is_buffer, transfer.size, 1), np.zeros((1, 1), f"u{transfer.size}")
 
     def run(waves: WaveSet) -> None:
-        inside = sum(waves.same(is_inside(waves)) for is_inside in ranges) if buffer else count
-        words = [waves.registers[first + index] for index in range(inside)]
-        if words:
-            waves.record(AccessKind.STORE, waves.batch.memory, address(waves), None, 4 * inside, words)
-            waves.batch.memory.store(waves.trial_ids, expand(address(waves), waves.numbers.shape), words)
-
-    return run
-
-
-@binds(r"s_(buffer_)?atomic_([a-z]+)(_x2)?")
-def update(site: Site, buffer: str | None, name: str, wide: str | None) -> Action:
-    address, data, size = _address(site, bool(buffer)), site.register("sdata"), 8 if wide else 4
-    transfer = atomic_transfer(site, name, size, [data + size // 4, data] if name == "cmpswap" else [data], data)
-
-    def run(waves: WaveSet) -> None:
-        assert transfer.atomic
-        addresses, operands = expand(address(waves), waves.numbers.shape), [read(waves) for read in transfer.data]
-        old = np.zeros_like(operands[0])
-        if not buffer or waves.same(_in_buffer(site, size)(waves)):
-            waves.record(AccessKind.ATOMIC, waves.batch.memory, addresses, None, size, operands)
-            old = atomics.apply(waves.batch.memory, waves.trial_ids, addresses, transfer.atomic, operands)
-        if site.modifier("glc"):
+        (old,) = transfer.access(waves, addressing.place(waves)) if addressing.in_range(waves) else [zero]
+        if transfer.deliver:
             waves.write(data, old)
 
     return run

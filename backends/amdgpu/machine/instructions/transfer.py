@@ -1,197 +1,147 @@
-"""What a vector memory or LDS instruction does at its addresses, whichever space they lie in."""
+"""What a vector memory or LDS instruction does at its addresses, whichever segment they lie in."""
 
-import re
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 
+from wavecheck.backends.amdgpu.isa.model import M0
+from wavecheck.backends.amdgpu.machine.access import Place, Segment
+from wavecheck.backends.amdgpu.machine.alu.atomics import ATOMICS
 from wavecheck.backends.amdgpu.machine.binding import Reader, Site
-from wavecheck.backends.amdgpu.machine.lanes import LaneMask
-from wavecheck.backends.amdgpu.machine.register_file import join, split
 from wavecheck.backends.amdgpu.machine.wave_set import WaveSet
-from wavecheck.backends.simt import atomics, floats
 from wavecheck.backends.simt.atomics import Atomic
-from wavecheck.backends.simt.buffers import Buffers
-from wavecheck.backends.simt.faults import Fault
-from wavecheck.backends.simt.masks import Array
-from wavecheck.backends.simt.memory import UNSIGNED, AccessKind, Memory, expand
-from wavecheck.backends.simt.segments import Segments
+from wavecheck.backends.simt.cross_lane import lane_numbers
+from wavecheck.backends.simt.memory import UNSIGNED
+from wavecheck.backends.simt.terms import Value
 
-_PLAIN_MEMORIES = (Buffers, Segments)  # a load leaves no trace in these
+Delivery = Callable[[WaveSet, list[Value]], None]
 
 
-class Target(NamedTuple):
-    """The accesses that some lanes make to one memory. The arrays have all lanes."""
-
-    memory: Memory
-    owners: Array
-    addresses: Array
-    lanes: LaneMask
+class Width(NamedTuple):
+    size: int  # bytes in an element
+    count: int = 1
+    signed: bool = False
+    half: int | None = None  # of the register, for a d16 access
 
 
 @dataclass(frozen=True)
 class Transfer:
-    kind: AccessKind
-    size: int  # bytes in an element
+    size: int
     count: int = 1
     data: Sequence[Reader] = ()  # each element of a store, or each operand of an atomic
     atomic: Atomic | None = None
-    destination: int | None = None  # the first register that gets the result
-    signed: bool = False
-    half: int | None = None  # of the register, for a d16 load
+    deliver: Delivery | None = None  # takes the elements that were found
 
-    def perform(self, waves: WaveSet, target: Target) -> list[Array]:
-        """Access memory, and return the registers' worth that it gives, in the form of `LaneMask.take`."""
-        memory, owners, addresses, lanes = target
-        if lanes.empty:
-            return []
-        values = [read(waves) for read in self.data]
-        waves.record(self.kind, memory, addresses, lanes, self.size * self.count, values)
-        owners, addresses, data = lanes.take(owners), lanes.take(addresses), [lanes.take(each) for each in values]
+    def access(self, waves: WaveSet, place: Place, element: int | None = None) -> list[Value]:
+        """Access all elements or one, and return what was there."""
+        data = [read(waves) for read in self.data]
         if self.atomic:
-            addresses = expand(addresses, lanes.shape if lanes.full else lanes.indices.shape)
-        try:
-            if self.atomic:
-                old = atomics.apply(memory, owners, addresses, self.atomic, data, self.destination is not None)
-                return [old] if self.size == 4 else [half.reshape(old.shape) for half in split(old.reshape(1, -1))]
-            if self.kind is AccessKind.LOAD:
-                return memory.load(owners, addresses, self.size, self.count)
-            memory.store(owners, addresses, data)
-        except Fault as error:
-            row, lane = lanes.locate(error.index or 0, np.broadcast(owners, addresses, *data).shape)
-            raise Fault(error.kind, error.message, row, lane) from None
+            return [waves.update(place, self.atomic, data, returns=self.deliver is not None)]
+        if not data:
+            return waves.load(place, self.size, self.count if element is None else 1)
+        waves.store(place, data if element is None else [data[element]])
         return []
 
-    def complete(self, waves: WaveSet, target: Target) -> None:
-        """As `run`, for one target whose lanes are those of EXEC."""
-        values = self.load_all_lanes(waves, target)
-        if values is None:
-            self.deliver(waves, target.lanes, self.perform(waves, target))
-        else:
-            self.deliver_active(waves, values)
-
-    def load_all_lanes(self, waves: WaveSet, target: Target) -> list[Array] | None:
-        """Inactive lanes often hold valid addresses too, and then it is quicker not to leave them out."""
-        memory, owners, addresses, lanes = target
-        if self.kind is not AccessKind.LOAD or self.half is not None or not isinstance(memory, _PLAIN_MEMORIES):
-            return None
-        values = None if not lanes.full and lanes.sparse else memory.try_load(owners, addresses, self.size, self.count)
-        if values:
-            waves.record(self.kind, memory, addresses, lanes, self.size * self.count)
-        return values
-
-    def deliver_active(self, waves: WaveSet, values: list[Array]) -> None:
-        """Write what `load_all_lanes` gave."""
-        assert self.destination is not None
-        for register, value in enumerate(values, self.destination):
-            waves.write_active(register, value if self.size == 4 else self._extend(value))
-
-    def _extend(self, value: Array) -> Array:
-        return (value.view(f"i{self.size}") if self.signed else value).astype(np.uint32)
-
-    def deliver(self, waves: WaveSet, lanes: LaneMask, values: list[Array]) -> None:
-        if self.destination is None:
-            return
-        registers = waves.registers
-        for register, value in enumerate(values, self.destination):
-            if self.size < 4:
-                value = self._extend(value)
-            if self.half is not None:
-                shift = 16 * self.half
-                kept = 0 if waves.batch.processor.sramecc else 0xFFFF_0000 >> shift  # ECC covers whole dwords
-                value = (value & 0xFFFF) << shift | lanes.take(registers[register]) & kept
-            registers[register] = value if lanes.full else lanes.put(value, registers[register])
-
-    def element(self, index: int) -> "Transfer":
-        if self.count == 1:
-            return self
-        destination = None if self.destination is None else self.destination + index
-        return replace(self, count=1, data=self.data[index : index + 1], destination=destination)
-
-    def run(self, waves: WaveSet, targets: Sequence[Target]) -> None:
-        """No register changes until every access has succeeded."""
-        results = [self.perform(waves, target) for target in targets]
-        for target, values in zip(targets, results, strict=True):
-            self.deliver(waves, target.lanes, values)
+    def run(self, waves: WaveSet, place: Place) -> None:
+        found = self.access(waves, place)
+        if self.deliver:
+            self.deliver(waves, found)
 
 
-_WIDTH = re.compile(r"(?:([us]?)(byte|short)|dword(?:x(\d))?|([biu])(\d+))(?:_d16)?(?:_hi)?")
+def with_halves(**widths: Width) -> dict[str, Width]:
+    """The d16 forms of some loads."""
+    return {
+        f"{name}_d16{suffix}": width._replace(half=half)
+        for name, width in widths.items()
+        for half, suffix in enumerate(("", "_hi"))
+    }
 
 
-def plain_transfer(site: Site, kind: AccessKind, width: str, slot: str, first_dword: int = 0) -> Transfer:
-    """A load to, or a store from, the registers in `slot`. `width` ends a mnemonic: `sbyte_d16`, `dwordx2`, `b96`."""
-    if not (_WIDTH.fullmatch(width) and site.has(slot)):
-        raise site.unsupported()
-    first, half = site.register(slot) + first_dword, int(width.endswith("_hi") or bool(site.operand(slot).half))
-    load = load_transfer(site, width, first, half if "_d16" in width else None)
-    if kind is AccessKind.LOAD:
-        return load
-    data = [_store_data(first + element, load.size, half) for element in range(load.count)]
-    return Transfer(kind, load.size, load.count, data)
+def extended(value: Value, signed: bool) -> Value:
+    return (value.view(f"i{value.itemsize}") if signed else value).astype(np.uint32)
 
 
-def load_transfer(site: Site, width: str, first: int, half: int | None = None) -> Transfer:
-    match = _WIDTH.fullmatch(width)
-    if match is None:
-        raise site.unsupported()
-    sign, narrow, dwords, letter, bits = match.groups()
-    total = int(bits) // 8 if bits else {"byte": 1, "short": 2}[narrow] if narrow else 4 * int(dwords or 1)
-    size, count, signed = min(total, 4), max(total // 4, 1), sign == "s" or letter == "i"
-    return Transfer(AccessKind.LOAD, size, count, destination=first, signed=signed, half=half)
+def load(site: Site, width: Width, first_dword: int = 0) -> Transfer:
+    if site.modifier("lds"):
+        return load_into_lds(site, width)
+    first = site.register("vdst") + first_dword
+
+    def deliver(waves: WaveSet, values: list[Value]) -> None:
+        for register, value in enumerate(values, first):
+            waves.write_active(register, value if width.size == 4 else extended(value, width.signed))
+
+    def deliver_half(waves: WaveSet, values: list[Value]) -> None:
+        write_half(site, waves, extended(values[0], width.signed), width.half or 0)
+
+    return Transfer(width.size, width.count, deliver=deliver if width.half is None else deliver_half)
 
 
-def _store_data(register: int, size: int, half: int) -> Reader:
+def write_half(site: Site, waves: WaveSet, value: Value, half: int, first_dword: int = 0) -> None:
+    register, shift = site.register("vdst") + first_dword, 16 * (half or site.operand("vdst").half or 0)
+    kept = 0 if site.processor.sramecc else 0xFFFF_0000 >> shift  # ECC covers whole dwords
+    waves.write_active(register, (value & 0xFFFF) << shift | waves.registers[register] & kept)
+
+
+def load_into_lds(site: Site, width: Width) -> Transfer:
+    """From the address in M0 on, each lane has a dword of LDS, or four if it loads several."""
+    places = lane_numbers(site.processor.wave_size) * (16 if width.count > 1 else 4) + site.modifier("offset") % 2**32
+    reach = (1 << (site.processor.lds_bytes - 1).bit_length()) - 1
+
+    def deliver(waves: WaveSet, values: list[Value]) -> None:
+        place = Place(Segment.LDS, (waves.registers[M0] & reach) + places, waves.lanes)
+        waves.store(place, [extended(value, width.signed) for value in values])
+
+    return Transfer(width.size, width.count, deliver=deliver)
+
+
+def store(site: Site, width: Width, slot: str = "vdata") -> Transfer:
+    first, shift = site.register(slot), 16 * (width.half or site.operand(slot).half or 0)
+    if width.size < 4:
+        return Transfer(width.size, 1, [lambda waves: (waves.registers[first] >> shift).astype(UNSIGNED[width.size])])
+    return Transfer(4, width.count, [_register_reader(first + element, 4) for element in range(width.count)])
+
+
+def _register_reader(register: int, size: int) -> Reader:
     if size == 4:
         return lambda waves: waves.registers[register]
-    return lambda waves: (waves.registers[register] >> 16 * half).astype(UNSIGNED[size])
+    return lambda waves: waves.registers.pair(register)
 
 
-def atomic_transfer(site: Site, name: str, size: int, operands: Sequence[int], destination: int | None) -> Transfer:
+def atomic_transfer(name: str, size: int, operands: Sequence[int], destination: int | None) -> Transfer:
     """`operands` are the first registers of each, in the order that the entry of `ATOMICS` takes them."""
-    if name not in ATOMICS:
-        raise site.unsupported()
-    data = [_atomic_data(register, size) for register in operands]
-    return Transfer(AccessKind.ATOMIC, size, 1, data, ATOMICS[name], destination)
+    data = [_register_reader(register, size) for register in operands]
+    if destination is None:
+        return Transfer(size, 1, data, ATOMICS[name])
+    return Transfer(size, 1, data, ATOMICS[name], lambda waves, values: waves.write_active(destination, values[0]))
 
 
-def _atomic_data(register: int, size: int) -> Reader:
-    if size == 4:
-        return lambda waves: waves.registers[register]
-    return lambda waves: join(waves.registers[register], waves.registers[register + 1])
+def atomic(site: Site, name: str, size: int, slot: str = "vdata") -> Transfer:
+    """A compare-and-swap has the new value first. With no destination of its own, an atomic returns in its data."""
+    data = site.register(slot)
+    returns = site.modifier("glc") or site.modifier("th") & 1
+    destination = site.register("vdst") if site.has("vdst") else data if returns else None
+    return atomic_transfer(name, size, [data + size // 4, data] if name.endswith("cmpswap") else [data], destination)
 
 
-def _on_halves(add: Callable[[Array, Array], Array]) -> Atomic:
-    def combine(old: Array, addend: Array) -> Array:
-        low, high = (add((old >> shift).astype(np.uint16), (addend >> shift).astype(np.uint16)) for shift in (0, 16))
-        return np.asarray(low | high.astype(np.uint32) << 16)
-
-    return Atomic(combine)
-
-
-ATOMICS = {
-    "add": atomics.ADD,
-    "sub": atomics.SUBTRACT,
-    "rsub": Atomic(lambda old, value: value - old),
-    "csub": Atomic(lambda old, value: old - np.minimum(old, value)),
-    "inc": atomics.INCREMENT,
-    "dec": atomics.DECREMENT,
-    "wrap": Atomic(lambda old, step, span: np.where(old >= step, old - step, old + span)),
-    "and": atomics.AND,
-    "or": atomics.OR,
-    "xor": atomics.XOR,
-    "mskor": Atomic(lambda old, mask, bits: old & ~mask | bits),
-    "smin": atomics.SIGNED_MIN,
-    "smax": atomics.SIGNED_MAX,
-    "umin": atomics.UNSIGNED_MIN,
-    "umax": atomics.UNSIGNED_MAX,
-    "swap": atomics.SWAP,
-    "cmpswap": atomics.COMPARE_AND_SWAP,
-    "fcmpswap": Atomic(atomics.COMPARE_AND_SWAP.combine, "f"),
-    "fadd": atomics.FLOAT_ADD,
-    "fmin": Atomic(floats.minimum_number, "f", associative=True),
-    "fmax": Atomic(floats.maximum_number, "f", associative=True),
-    "pk_add_f16": _on_halves(lambda a, b: floats.to_bits(a.view(np.float16) + b.view(np.float16))),
-    "pk_add_bf16": _on_halves(lambda a, b: floats.to_bfloat16(floats.from_bfloat16(a) + floats.from_bfloat16(b))),
+DWORDS = {"dword": Width(4), **{f"dwordx{count}": Width(4, count) for count in (2, 3, 4)}}
+_BYTES = {"ubyte": Width(1), "sbyte": Width(1, signed=True)}
+_LOADS = {**DWORDS, **_BYTES, "ushort": Width(2), "sshort": Width(2, signed=True)}
+_STORES = {**DWORDS, "byte": Width(1), "short": Width(2)}
+ATOMIC_SUFFIXES = {
+    **{name + suffix: (name, size) for name in ATOMICS for suffix, size in (("", 4), ("_x2", 8))},
+    **{f"{name}_f{8 * size}": (f"f{name}", size) for name in ("add", "min", "max") for size in (4, 8)},
+}
+# What follows `global_`, `scratch_`, `flat_` or `buffer_`.
+TRANSFERS: dict[str, Callable[[Site], Transfer]] = {
+    **{
+        f"load_{name}": partial(load, width=each)
+        for name, each in (_LOADS | with_halves(**_BYTES, short=Width(2))).items()
+    },
+    **{f"load_lds_{name}": partial(load_into_lds, width=each) for name, each in _LOADS.items()},
+    **{f"store_{name}": partial(store, width=each) for name, each in _STORES.items()},
+    **{f"store_{name}_d16_hi": partial(store, width=_STORES[name]._replace(half=1)) for name in ("byte", "short")},
+    **{f"atomic_{suffix}": partial(atomic, name=name, size=size) for suffix, (name, size) in ATOMIC_SUFFIXES.items()},
 }

@@ -3,22 +3,21 @@
 import numpy as np
 
 from wavecheck.backends.amdgpu.isa.model import M0
-from wavecheck.backends.amdgpu.machine.binding import Site, binds
+from wavecheck.backends.amdgpu.machine.binding import Site, defines
 from wavecheck.backends.amdgpu.machine.device import Device, SyncResource
-from wavecheck.backends.amdgpu.machine.instructions.cross_lane import from_lanes
-from wavecheck.backends.amdgpu.machine.instructions.lds import device_of
 from wavecheck.backends.amdgpu.machine.wave_set import BLOCKED, Action, Jump, WaveSet
+from wavecheck.backends.simt.cross_lane import shuffle
 from wavecheck.backends.simt.memory import flatten
 
 
-@binds("ds_gws_(init|barrier|sema_v|sema_br|sema_p|sema_release_all)")
+@defines("ds_gws_{request}", request=("init", "barrier", "sema_v", "sema_br", "sema_p", "sema_release_all"))
 def synchronize(site: Site, request: str) -> Action:
     operand = site.reader("addr") if site.has("addr") else None
 
     def run(waves: WaveSet) -> Jump:
-        device, shape = device_of(site, waves), waves.numbers.shape
+        device, shape = waves.device, waves.numbers.shape
         resources = flatten((waves.registers[M0] >> 16) + site.modifier("offset") & 63, shape).tolist()
-        values = from_lanes(operand(waves), waves.lanes.first) if operand else np.ones((1, 1), np.uint32)
+        values = shuffle(operand(waves), waves.lanes.first) if operand else np.ones((1, 1), np.uint32)
         numbers = waves.numbers[:, 0].tolist()
         for wave, number, value in zip(numbers, resources, flatten(values, shape).tolist(), strict=True):
             if wave not in device.released and wave not in device.resources[number].waiting:
