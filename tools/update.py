@@ -6,12 +6,12 @@ Exits 1 where a file is left alone: for a mismatch, a conflict between RUN lines
 import difflib
 import sys
 from collections import defaultdict
-from collections.abc import Sequence
 
 from wavecheck.backends.errors import Place, Refusal, diagnostic
 from wavecheck.backends.files import write_output
 from wavecheck.harness.author.testfile import TestFile, find_test_files
 from wavecheck.harness.author.update import Update, plan_update
+from wavecheck.harness.suite.summary import listed
 from wavecheck.tools.flags import Flags
 from wavecheck.tools.target_flags import TOOLCHAINS
 
@@ -47,7 +47,7 @@ def update_file(
             write_output("-", _diff(file, update.data))
             return 0
         if update.data != file.data:
-            write_output(file.path, update.data)
+            file.save(update.data)
     except Refusal as refusal:
         print(refusal, file=sys.stderr)
         return 2
@@ -60,20 +60,17 @@ def update_file(
 def _report(file: TestFile, update: Update) -> None:
     skipped = defaultdict(list)
     for function in update.functions:
-        if function["verdict"] == "skipped":
-            skipped[function["line"], function["reason"]].append(f"@{function['name']}")
-    notes = [(line, f"could not verify {_listed(names)}: {reason}") for (line, reason), names in skipped.items()]
-    for line, text in sorted(notes + update.notes):
+        for reason in [function["reason"]] if function["verdict"] == "skipped" else function.get("unchecked", ()):
+            skipped[function["line"], reason].append(f"{'all of ' * ('unchecked' in function)}@{function['name']}")
+    notes = [
+        (line, f"could not verify {listed(names, _NAMES_SHOWN)}: {reason}") for (line, reason), names in skipped.items()
+    ]
+    for line, text in sorted({*notes, *update.notes}):
         print(diagnostic("warning", text, Place(file.path, line)), file=sys.stderr)
-    for function in update.mismatches:
-        print(function["witness"], flush=True)
+    for function in update.failures:
+        print(function["witness"] or f"@{function['name']}: {function['reason']}", flush=True)
     for objection in update.objections:
         print(objection, file=sys.stderr)
-
-
-def _listed(names: Sequence[str]) -> str:
-    rest = len(names) - _NAMES_SHOWN
-    return ", ".join(names[:_NAMES_SHOWN]) + (f" and {rest} more" if rest > 0 else "")
 
 
 def _diff(file: TestFile, data: bytes) -> bytes:

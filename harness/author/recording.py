@@ -25,9 +25,13 @@ class Recording(NamedTuple):
     options: Options
     output: str
     producer: Call | None  # the last command before any filters
-    compilation: Compilation | None  # where the producer is llc, and prints assembly
+    compilation: Compilation | None  # where the producer is llc, and prints assembly or MIR
     reads_test: bool  # whether the producer's input is the test itself
     errors: str  # the producer's, wherever they were sent
+
+    @property
+    def prints_mir(self) -> bool:
+        return bool(self.compilation and self.compilation.stops_early)
 
     def match(self, checks: str, path: str, output: str | None = None) -> Report:
         """Raises InputError where FileCheck refuses the checks."""
@@ -84,7 +88,7 @@ class Recorder:
         compilation, errors = None, ""
         if producer and producer.tool == "llc" and not producer.negated:
             compilation = compilation_at(pipeline, stage, self.shell)
-            compilation = compilation if compilation.call.filetype == "asm" and not compilation.obstacle else None
+            compilation = compilation if compilation.call.filetype == "asm" else None
         elif producer and producer.tool == "llvm-mc":
             errors = _errors_of(pipeline.commands[: stage + 1], self.shell)
         return Recording(check.line.line, check.options, decode_text(output), producer, compilation, reads_test, errors)

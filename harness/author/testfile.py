@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 from lit import Test, TestRunner
 
 from wavecheck.backends.errors import InputError, Place, Unsupported
-from wavecheck.backends.files import decode_text, read_bytes
+from wavecheck.backends.files import decode_text, read_bytes, write_output
 from wavecheck.harness.filecheck import Options, parse_options
 from wavecheck.harness.suite.discovery import Finder
 from wavecheck.harness.suite.format import WavecheckTest
@@ -85,6 +85,12 @@ class TestFile:
     def leader(self) -> str:
         """What starts a comment here."""
         return self.lines[self.run_lines[0].line - 1].partition("RUN:")[0].strip()
+
+    def save(self, data: bytes) -> None:
+        """Replace what was read, unless someone else has done so since."""
+        if read_bytes(self.path) != self.data:
+            raise InputError("the file has changed since it was read, so it is left alone: try again", Place(self.path))
+        write_output(self.path, data)
 
     def comment(self, text: str) -> str:
         return f"{self.leader} {text}".lstrip()

@@ -3,18 +3,20 @@
 import os
 import shlex
 import shutil
+from collections.abc import Iterator
 from functools import cache
 from typing import Any, NamedTuple
 
 from wavecheck.backends.files import decode_text, is_stream, read_bytes
 from wavecheck.backends.ir.bitcode import decode_ir, read_ir
-from wavecheck.backends.ir.llc_flags import split_flags
+from wavecheck.backends.ir.llc_flags import Flag, split_flags
 from wavecheck.harness.llc_call import LlcCall, stated_triple
 from wavecheck.harness.suite.script import Call, call_of, redirected_input
 from wavecheck.harness.suite.shell import Shell
 from wavecheck.harness.toolchain import CompileOptions, LlvmFolder, Toolchain, find_toolchain
 
-_PARTIAL_RUN = ("run-pass", "passes", "stop-after", "stop-before", "start-after", "start-before")
+_STOPS_EARLY = ("run-pass", "passes", "stop-after", "stop-before")
+_STARTS_LATE = ("start-after", "start-before")
 _toolchain_named = cache(find_toolchain)
 
 
@@ -36,18 +38,24 @@ class Compilation(NamedTuple):
         return options
 
     @property
+    def stops_early(self) -> bool:
+        """Then it prints MIR."""
+        return any(flag.name in _STOPS_EARLY for flag in self._flags())
+
+    @property
     def reads_mir(self) -> bool:
-        return self.path.lower().endswith(".mir") or ("x", "mir") in (flag[:2] for flag in self._flags)
+        return self.path.lower().endswith(".mir") or any(flag[:2] == ("x", "mir") for flag in self._flags())
 
     @property
     def obstacle(self) -> str | None:
+        """Why its output cannot be compared with IR."""
         if self.reads_mir:
             return "llc's input is MIR"
-        return "llc runs only some passes" if any(flag.name in _PARTIAL_RUN for flag in self._flags) else None
+        starts_late = any(flag.name in _STARTS_LATE for flag in self._flags())
+        return "llc runs only some passes" if starts_late or self.stops_early else None
 
-    @property
-    def _flags(self) -> list[Any]:
-        return list(split_flags(self.call.named.flags))
+    def _flags(self) -> Iterator[Flag]:
+        return split_flags(self.call.named.flags)
 
 
 def compilation_at(pipeline: Any, index: int, shell: Shell) -> Compilation:

@@ -60,7 +60,7 @@ def audit_file(
         if not (report := recording.match(file.text, file.path)).passed:
             failure = first_failure(report)
             raise InputError(f"the test fails as it is: {failure.message}", failure.place)
-        if recording.compilation:
+        if recording.compilation and not recording.compilation.obstacle:
             by_output.setdefault((recording.output, recording.compilation.source), []).append(recording)
     if not by_output:
         raise Unsupported("no RUN line sends llc's assembly to FileCheck", Place(file.path))

@@ -3,7 +3,6 @@
 from collections.abc import Collection, Iterator
 
 from wavecheck.backends.errors import InputError
-from wavecheck.backends.files import write_output
 from wavecheck.harness.author.lint.calls import CallRules, place_in_file
 from wavecheck.harness.author.lint.findings import RULES, Finding, apply_fixes
 from wavecheck.harness.author.lint.prefixes import enabled_prefixes, parked_prefixes
@@ -29,7 +28,7 @@ def fix_file(file: TestFile, ignored: Collection[str] = ()) -> tuple[int, list[F
         fixes = {finding.fix.line: finding.fix for finding in findings if finding.fix}
         if not fixes:
             break
-        write_output(file.path, apply_fixes(file.data, fixes.values()))
+        file.save(apply_fixes(file.data, fixes.values()))
         file, fixed = TestFile(file.test, file.path), fixed + len(fixes)
         findings = lint_file(file, ignored)
     return fixed, findings

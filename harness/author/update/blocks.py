@@ -3,17 +3,20 @@
 import os
 import re
 from collections.abc import Iterator
+from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from wavecheck.harness.author.assembly import find_bodies
 from wavecheck.harness.author.recording import Recording
 from wavecheck.harness.author.testfile import TestFile
+from wavecheck.harness.author.update import mir
 from wavecheck.harness.author.update.registers import with_variables
-from wavecheck.harness.llc_call import DEFINITION
+from wavecheck.harness.llc_call import DEFINITION, defined_in
 
 END_OF_LINE = "{{$}}"
 OWN_LINE = "[[@LINE-]]"  # completed when the directive has its place
 
+_GAPS = {"": 7, "-NEXT": 2}  # as LLVM's script aligns a function
 _BLANKS = re.compile(r"(?!^(|  \w))[ \t]+")  # as LLVM's scripts squeeze them: the indent stays
 _BRACKETS = re.compile(r"\{\{|\[\[")
 _DIAGNOSTIC = re.compile(r"^.*?:(\d+):(\d+): ((?:error|warning): .*)", re.MULTILINE)
@@ -33,9 +36,14 @@ class Topic(NamedTuple):
 class Line(NamedTuple):
     suffix: str  # as in "-NEXT"
     pattern: str
+    gap: int = 1  # spaces after the colon
+    leader: str = ""  # what starts the comment, where that is not the file's own
 
 
-Block = tuple[Line, ...]
+@dataclass(frozen=True)
+class Block:
+    lines: tuple[Line, ...]
+    sequel: str = field(default="", compare=False)  # the line of output after it, which a user may check too
 
 
 def can_describe(recording: Recording) -> bool:
@@ -44,6 +52,8 @@ def can_describe(recording: Recording) -> bool:
 
 def describe(recording: Recording, file: TestFile, registers: bool) -> dict[Topic, Block]:
     """In the order of the output."""
+    if recording.prints_mir:
+        return dict(_machine_functions(recording.output, file))
     if recording.compilation:
         return dict(_functions(recording, recording.compilation.source, file, registers))
     assert recording.producer
@@ -56,10 +66,15 @@ def escape(text: str) -> str:
     return _BRACKETS.sub(lambda found: "{{\\[\\[}}" if found[0] == "[[" else "{{[{][{]}}", text)
 
 
+def label_of(pattern: str) -> str:
+    """A function's label, however it was escaped or anchored."""
+    return " ".join(pattern.split()).replace("{{^}}", "").replace("{{:}}", ":")
+
+
 def _functions(recording: Recording, source: str, file: TestFile, registers: bool) -> Iterator[tuple[Topic, Block]]:
-    lines, defined_at = recording.output.split("\n"), _definitions(file)
+    lines, defined_at = recording.output.split("\n"), definitions(file)
     searched = 0
-    for body in find_bodies(lines, {quoted or plain for quoted, plain in DEFINITION.findall(source)}):
+    for body in find_bodies(lines, set(defined_in(source))):
         texts = [escape(_BLANKS.sub(" ", lines[index]).expandtabs(2).rstrip()) for index in body.lines]
         while texts and not texts[-1]:
             texts.pop()
@@ -68,15 +83,32 @@ def _functions(recording: Recording, source: str, file: TestFile, registers: boo
         is_ambiguous = body.label[-1] == ":" and any(body.label in line for line in lines[searched : body.start])
         label = Line("-LABEL", "{{^}}" * is_ambiguous + escape(body.label))
         searched = body.start + 1
-        yield (
-            Topic("function", body.name, defined_at.get(body.name, 0)),
-            (label, *_in_sequence(with_variables(texts) if registers else texts)),
-        )
+        checks = _in_sequence(with_variables(texts) if registers else texts)
+        aligned = (line._replace(gap=_GAPS.get(line.suffix, 1)) for line in checks)
+        sequel = " ".join("".join(lines[body.lines.stop : body.lines.stop + 1]).split())
+        yield Topic("function", body.name, defined_at.get(body.name, 0)), Block((label, *aligned), sequel)
 
 
-def _definitions(file: TestFile) -> dict[str, int]:
-    lines = ((DEFINITION.match(line), number) for number, line in enumerate(file.lines, 1))
-    return {found[1] or found[2]: number for found, number in lines if found}
+def _machine_functions(output: str, file: TestFile) -> Iterator[tuple[Topic, Block]]:
+    defined_at = definitions(file)
+    for name, body in mir.functions_in(output):
+        line = defined_at.get(name, 0)
+        texts = mir.with_variables([escape(text) for text in body])[mir.has_one_block(file.lines, line) :]
+        if texts:
+            indent = len(texts[0]) - len(texts[0].lstrip(" "))
+            # A blank line has spaces in it, so EMPTY would not match.
+            patterns = [text[indent:].rstrip() or f"{{{{{text}$}}}}" for text in texts]
+            lines = [Line("-LABEL", f"name: {name}"), *_in_sequence(patterns)]
+            yield (
+                Topic("function", name, line),
+                Block(tuple(each._replace(leader=f"{' ' * indent};") for each in lines)),
+            )
+
+
+def definitions(file: TestFile) -> dict[str, int]:
+    """The line at which each function starts. In MIR, that is its name, and not the IR that it came from."""
+    lines = ((DEFINITION.match(line) or mir.NAME.match(line), number) for number, line in enumerate(file.lines, 1))
+    return {found[found.lastindex or 0]: number for found, number in lines if found}
 
 
 def _in_sequence(patterns: list[str]) -> Iterator[Line]:
@@ -89,15 +121,14 @@ def _whole(output: str, file: TestFile) -> dict[Topic, Block]:
     place = re.compile(re.escape(os.path.dirname(file.test.getSourcePath())) + r"/(\S*?:\d+)?")  # these would not last
     texts = [place.sub("{{.*}}", escape(" ".join(line.split()))) for line in output.strip().splitlines()]
     patterns = [text + END_OF_LINE if text else "" for text in texts]
-    return {Topic("output"): tuple(_in_sequence(patterns))} if patterns else {}
+    return {Topic("output"): Block(tuple(_in_sequence(patterns)))} if patterns else {}
 
 
 def _messages(output: str) -> dict[Topic, Block]:
-    blocks: dict[Topic, Block] = {}
+    checks: dict[int, list[Line]] = {}
     for line, column, text in _DIAGNOSTIC.findall(output):
-        topic = Topic("message", line=int(line))
-        blocks[topic] = (*blocks.get(topic, ()), Line("", f":{OWN_LINE}:{column}: {escape(text)}"))
-    return blocks
+        checks.setdefault(int(line), []).append(Line("", f":{OWN_LINE}:{column}: {escape(text)}"))
+    return {Topic("message", line=number): Block(tuple(lines)) for number, lines in checks.items()}
 
 
 def _instructions(recording: Recording, file: TestFile) -> dict[Topic, Block]:
@@ -107,17 +138,17 @@ def _instructions(recording: Recording, file: TestFile) -> dict[Topic, Block]:
         for line, _, text in _DIAGNOSTIC.findall(recording.errors)
         if "invalid instruction encoding" in text or text.startswith("error")
     }
-    given = [number for number, _ in _instruction_lines(file.lines) if number not in refused]
-    printed = [text for _, text in _instruction_lines(recording.output.split("\n"))]
+    given = [number for number, _ in instruction_lines(file.lines) if number not in refused]
+    printed = [text for _, text in instruction_lines(recording.output.split("\n"))]
     if len(given) != len(printed) or re.search(r"(?m)^\s*\.(macro|rept|irpc?|if\w*|include)\b", file.text):
         return {}
     return {
-        Topic("line", line=number): (Line("", escape(text.strip().replace("\t", " "))),)
+        Topic("line", line=number): Block((Line("", escape(text.strip().replace("\t", " "))),))
         for number, text in zip(given, printed, strict=True)
     }
 
 
-def _instruction_lines(lines: list[str]) -> Iterator[tuple[int, str]]:
+def instruction_lines(lines: list[str]) -> Iterator[tuple[int, str]]:
     in_metadata = False
     for number, line in enumerate(lines, 1):
         if metadata := _METADATA.match(line):

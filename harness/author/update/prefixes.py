@@ -11,6 +11,7 @@ class Prefixes:
         """`enabled` lists the prefixes of each run. `taken` ones also serve RUN lines that are not updated."""
         names = dict.fromkeys(name for own in enabled for name in own if name not in taken)
         self.runs_of = {name: frozenset(run for run, own in enumerate(enabled) if name in own) for name in names}
+        self.enabled = [[name for name in own if name in names] for own in enabled]
         self.cover = cache(self._cover)
 
     def _cover(self, runs: Runs) -> tuple[str, ...] | None:
@@ -22,3 +23,17 @@ class Prefixes:
             if (rest := self.cover(runs - self.runs_of[name])) is not None:
                 return (name, *rest)
         return None
+
+    def first_listed(self, runs: Runs) -> tuple[str, ...]:
+        """As LLVM's scripts choose: for each run, the first that no other output shares. Some may be left without."""
+        chosen: list[str] = []
+        for run in sorted(runs):
+            left = runs - self.runs_under(chosen)
+            chosen += [name for name in self.enabled[run] if self.runs_of[name] <= left][:1]
+        return tuple(chosen)
+
+    def runs_under(self, names: Collection[str]) -> Runs:
+        return frozenset[int]().union(*(self.runs_of[name] for name in names))
+
+    def are_apart(self, names: Collection[str]) -> bool:
+        return len(self.runs_under(names)) == sum(len(self.runs_of[name]) for name in names)
