@@ -67,8 +67,8 @@ def _flags() -> Flags:
     add("--print", action="append", metavar="LABEL", help="print only this buffer; may be repeated")
     add("--save", type=assignment, action="append", default=[], metavar="LABEL=FILE.npy", help="save, and do not print")
     add("--hex", action="store_true", help="print the bits of each element")
-    add("--races", action="store_true", help="find races in shared memory")
-    add("--unwritten", action="store_true", help="find results that depend on unwritten registers or memory")
+    add("--races", action=argparse.BooleanOptionalAction, help="look for races in all work-groups, not a sample")
+    add("--unwritten", action=argparse.BooleanOptionalAction, help="likewise, for results from unwritten state")
     add("--trace", type=count, nargs="?", const=0, metavar="WAVE", help="print each instruction of a wave (default: 0)")
     add("--dump", action="store_true", help="print the final registers and shared memory")
     add("--max-steps", type=count, metavar="N", help="instructions that one wave may execute")
@@ -153,8 +153,10 @@ def main(argv: list[str]) -> int:
     for label in given.print or (() if saved else buffers):
         for line in format_buffer(label, buffers[label], given.hex):
             print(line)
+    sys.stdout.flush()
+    for note in outcome.notes:
+        print(diagnostic("note", note), file=sys.stderr)
     if outcome.status:
-        sys.stdout.flush()
         print(diagnostic("error", f"the program ended with status {outcome.status}"), file=sys.stderr)
     return int(outcome.status != 0)
 

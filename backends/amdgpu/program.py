@@ -4,15 +4,18 @@ from collections.abc import Mapping, Sequence
 from functools import cached_property
 from typing import Any
 
+import numpy as np
+
 from wavecheck.backends.amdgpu.assembler.code_object import find_kernels, kernel_metadata, open_code_object
 from wavecheck.backends.amdgpu.hazards.check import find_hazard
-from wavecheck.backends.amdgpu.machine.runtime.bare import launch_bare
-from wavecheck.backends.amdgpu.machine.runtime.kernels import launch_kernel
+from wavecheck.backends.amdgpu.machine.runtime.bare import BareDispatch
+from wavecheck.backends.amdgpu.machine.runtime.kernels import KernelDispatch
 from wavecheck.backends.amdgpu.machine.runtime.loaded import Loaded
 from wavecheck.backends.amdgpu.machine.runtime.signature import stated_signature
 from wavecheck.backends.amdgpu.processors import Processor
 from wavecheck.backends.errors import InputError, Place
 from wavecheck.backends.simt.faults import Fault
+from wavecheck.backends.simt.masks import Array
 from wavecheck.backends.simt.program import Argument, Dimensions, Outcome, Settings, Source
 
 MAX_VGPRS = 256
@@ -31,6 +34,10 @@ class AmdgpuProgram:
     @property
     def kernels(self) -> Sequence[str]:
         return list(self._kernels)
+
+    @property
+    def state(self) -> Sequence[Array]:
+        return [np.frombuffer(each.data, np.uint8) for each in self._loaded.image.segments if each.writable]
 
     @cached_property
     def _metadata(self) -> Mapping[str, Mapping[str, Any]]:
@@ -51,12 +58,12 @@ class AmdgpuProgram:
                 )
             for segment in [each for each in self._loaded.image.segments if each.executable][:1]:
                 self._require_no_hazard(self._loaded.processor, segment.address)
-            return launch_bare(self._loaded, self._vgprs, grid, block, settings)
+            return BareDispatch(self._loaded, self._vgprs, grid, block, settings).launch()
         if self._vgprs:
             raise InputError("a kernel has the VGPRs that its descriptor asks for; `vgprs` is for bare programs")
         kernel, metadata = self._kernels[name], self._metadata.get(name)
         self._require_no_hazard(self._loaded.code_for(kernel.descriptor).processor, kernel.entry)
-        return launch_kernel(self._loaded, kernel, metadata, self._stack_bytes, grid, block, args, settings)
+        return KernelDispatch(self._loaded, kernel, metadata, self._stack_bytes, grid, block, args, settings).launch()
 
     def _require_no_hazard(self, processor: Processor, entry: int) -> None:
         image = self._loaded.image

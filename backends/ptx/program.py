@@ -6,10 +6,12 @@ from contextlib import suppress
 from wavecheck.backends.errors import InputError, Place, Unsupported
 from wavecheck.backends.files import decode_text
 from wavecheck.backends.mc.objects import is_binary_object
-from wavecheck.backends.ptx.runtime.launch import Launch
+from wavecheck.backends.ptx.runtime.launch import PtxDispatch
 from wavecheck.backends.ptx.runtime.linking import DEFAULT_STACK_BYTES
 from wavecheck.backends.ptx.runtime.loaded import Loaded
+from wavecheck.backends.ptx.syntax.model import Variable
 from wavecheck.backends.ptx.syntax.parser import parse_module
+from wavecheck.backends.simt.masks import Array
 from wavecheck.backends.simt.program import Argument, Dimensions, Outcome, Settings, Source
 
 HARDWARE, SIMULATOR = "hardware", "gpgpu-sim"
@@ -28,6 +30,13 @@ class PtxProgram:
     def kernels(self) -> Sequence[str]:
         return list(self._kernels)
 
+    @property
+    def state(self) -> Sequence[Array]:
+        image = self._loaded.image
+        return [
+            image.contents(each) for each in image.addresses if isinstance(each, Variable) and each.space == "global"
+        ]
+
     def parameter_names(self, name: str | None) -> Sequence[str]:
         """Compilers only number them, which says no more than `argN` does."""
         names = [each.name for each in self._kernels[name].parameters] if name else []
@@ -42,7 +51,7 @@ class PtxProgram:
         if settings.registers or settings.residue:
             raise InputError("start values for registers, and residue, are for bare AMDGPU programs")
         linkage = loaded.link(self._kernels[name], observed=settings.dump or settings.trace is not None)
-        return Outcome(Launch(loaded.image, linkage, grid, block, args, settings).run())
+        return PtxDispatch(loaded.image, linkage, grid, block, args, settings).launch()
 
 
 def load(

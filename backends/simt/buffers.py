@@ -40,6 +40,7 @@ class Buffers:
         self._watch, self._watched_address = watch, 0
         self.buffers: list[Buffer] = []  # by address
         self._addresses: list[int] = []
+        self._passed: dict[int, int] = {}
         self._next, self._gap = first, gap
 
     def add(self, name: str, array: Array, address: int | None = None, writable: bool = True) -> int:
@@ -54,6 +55,12 @@ class Buffers:
         self._addresses.insert(position, address)
         self.buffers.insert(position, Buffer(name, address, data, writable and array.flags.writeable))
         return address
+
+    def address_of(self, name: str, array: Array) -> int:
+        """As `add`, but an array that is passed twice is mapped once."""
+        if id(array) not in self._passed:
+            self._passed[id(array)] = self.add(name, array)
+        return self._passed[id(array)]
 
     def remove(self, address: int) -> None:
         """Unmap the buffer that starts at an address. Its addresses are not used again."""
@@ -134,6 +141,11 @@ class Buffers:
         for position in np.flatnonzero(np.bincount(positions)):
             accesses = np.flatnonzero(positions == position)
             yield self.buffers[position - 1], accesses, offsets[accesses, None].astype(np.intp) + np.arange(size)
+
+    def name_address(self, address: int) -> str:
+        """One that is in a buffer."""
+        buffer = self.buffers[max(bisect_right(self._addresses, address) - 1, 0)]
+        return f"offset {address - buffer.address} of {buffer.name}"
 
     def _describe(self, address: int) -> str:
         def distance(buffer: Buffer) -> int:

@@ -10,6 +10,17 @@ _SPREAD = 4093  # how many different starts there are in the pool; a prime
 _LARGEST_POOL = 1 << 17
 
 
+class Seed(int):
+    """One that tells whether a run has drawn on it. If not, no other seed could change the result."""
+
+    is_used = False
+
+
+def note_use(seed: int) -> None:
+    if isinstance(seed, Seed):
+        seed.is_used = True
+
+
 @lru_cache(maxsize=16)
 def _pool(seed: int, size: int) -> Array:
     words = np.arange(1, size + _SPREAD + 1, dtype=np.uint32)
@@ -23,6 +34,7 @@ def _pool(seed: int, size: int) -> Array:
 
 def garbage(seed: int, name: int, count: int) -> Array:
     """`count` uint32 words, not to be written to. Each `name` (a register's number, say) gets different ones."""
+    note_use(seed)
     size = min(1 << max(count - 1, 0).bit_length(), _LARGEST_POOL)
     start = name * 67 % _SPREAD
     words = _pool(seed, size)[start : start + min(count, size)]

@@ -47,9 +47,10 @@ class Settings:
     max_steps: int | None = None  # instructions that one wave may execute; None is the target's default
     seed: int = 0  # of the garbage in unwritten registers and memory
     shared_bytes: int = 0  # dynamic shared memory (LDS) for each work-group
-    races: bool = False  # look for races in shared memory
+    races: bool | None = None  # look for races: in all work-groups, in none, or by default in a sample
+    unwritten: bool | None = None  # likewise, for results that depend on unwritten state
     watch: Watch | None = None  # for `Buffers`
-    rehearsal: bool = False  # leave the program's own global variables as they were
+    only_sample: bool = False  # run just the work-groups of `dispatch.sample_of`
     trace: int | None = None  # the wave to trace, counted through the whole launch
     dump: bool = False  # print the final registers and shared memory
     registers: Mapping[str, Sequence[int]] = field(default_factory=dict)  # for a bare program: start values, by wave
@@ -62,6 +63,7 @@ class Settings:
 class Outcome(NamedTuple):
     instructions: int  # summed over waves
     status: int = 0  # the exit status, where a program has one
+    notes: tuple[str, ...] = ()  # what was checked only in part, and what hardware would have ignored
 
 
 class Program(Protocol):
@@ -72,6 +74,10 @@ class Program(Protocol):
     @property
     def kernels(self) -> Sequence[str]:
         """The names that can be launched; none if the program has just a start address."""
+
+    @property
+    def state(self) -> Sequence[Array]:
+        """The memory that lasts from one launch to the next."""
 
     def launch(
         self, name: str | None, grid: Dimensions, block: Dimensions, args: Sequence[Argument], settings: Settings

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from wavecheck.backends.simt.faults import Fault, FaultKind
-from wavecheck.backends.simt.garbage import garbage_bytes
+from wavecheck.backends.simt.garbage import Seed, garbage_bytes, note_use
 from wavecheck.backends.simt.masks import Array
 from wavecheck.backends.simt.memory import UNSIGNED, ByteMemory, expand
 
@@ -23,6 +23,7 @@ class Segments:
         self._stride = -(-size // 8) * 8
         self._reach = 0  # addresses below this have room in `_data`
         self._data: Array = np.empty(0, np.uint8)
+        self._owes_notice = isinstance(seed, Seed)  # of whether a load may see garbage
 
     def contents(self) -> Array:
         """uint8 `[owner, address]`. Unless the segments are interleaved, writing to it changes them."""
@@ -39,6 +40,8 @@ class Segments:
         indices = self._locate(owners, addresses, size, count)
         if indices is None:
             return None
+        if self._owes_notice:
+            self._give_notice()
         elements, step = self._data.view(UNSIGNED[size]), self.count if self._interleaved else 1
         if count == 1:
             return [elements.take(indices, mode="wrap")]
@@ -46,6 +49,8 @@ class Segments:
 
     def store(self, owners: Array, addresses: Array, values: Sequence[Array]) -> None:
         indices = self._locate(owners, addresses, values[0].itemsize, len(values))
+        if indices is None or values[0].itemsize < 4:
+            note_use(self._seed)  # it may leave garbage in part of a word
         if indices is None:
             ByteMemory(self).store(owners, addresses, values)
             return
@@ -58,16 +63,29 @@ class Segments:
     def words_at(self, owners: Array, addresses: Array, size: int) -> tuple[Array, Array] | None:
         """An array to update in place, and the index of each access in it, if there is such an array."""
         indices = self._locate(owners, addresses, size, 1)
+        self._give_notice()
         return None if indices is None else (self._data.view(UNSIGNED[size]), indices)
 
     def read(self, owners: Array, addresses: Array, size: int) -> Array:
         indices = self._locate_bytes(owners, addresses, size, "load")
+        self._give_notice()
         data: Array = self._data[indices]
         return data
 
     def write(self, owners: Array, addresses: Array, data: Array) -> None:
         indices = self._locate_bytes(owners, addresses, data.shape[1], "store")
         self._data[indices] = data
+
+    def _garbage(self, start: int, size: int) -> Array:
+        return garbage_bytes(int(self._seed), 1021 + start, size)
+
+    def _give_notice(self) -> None:
+        """At the first load. Most kernels have filled their shared memory by then."""
+        if self._owes_notice:
+            self._owes_notice = False
+            words, unwritten = (each.view(np.uint32) for each in (self._data, self._garbage(0, len(self._data))))
+            if self._interleaved or (words == unwritten).reshape(self.count, -1)[:, : -(-self.size // 4)].any():
+                note_use(self._seed)
 
     def _locate(self, owners: Array, addresses: Array, size: int, count: int) -> Array | None:
         """Element indices, in the usual case that all accesses are aligned and in bounds."""
@@ -108,6 +126,18 @@ class Segments:
         if end <= self._reach:
             return
         room = min(max(-(-end // 8) * 8, 2 * self._reach), self._stride) if self._interleaved else self._stride
-        more = garbage_bytes(self._seed, 1021 + self._reach, room * self.count - len(self._data))
+        more = self._garbage(self._reach, room * self.count - len(self._data))
         self._data = np.concatenate([self._data, more]) if self._reach else more
         self._reach = min(room, self.size)
+
+
+class LenientSegments(Segments):
+    """As LDS does, these drop the bytes of a store that lie past their end."""
+
+    furthest = 0  # the end of any such store
+
+    def write(self, owners: Array, addresses: Array, data: Array) -> None:
+        self.furthest = max(self.furthest, int(addresses.max(initial=0)) + data.shape[1])
+        places = addresses[:, None] + np.arange(data.shape[1], dtype=np.uint64)
+        rows, columns = np.nonzero(places < self.size)
+        super().write(owners[rows], places[rows, columns], data[rows, columns, None])

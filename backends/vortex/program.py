@@ -32,7 +32,7 @@ _EXITS = {"vortex1": _EXIT.format(""), "vortex2": _EXIT.format(f"sw a0, {EXIT_ST
 class VortexProgram:
     """Each launch is a reset: memory is loaded afresh, and warp 0 of each core starts with one thread."""
 
-    kernels = ()
+    kernels = state = ()
 
     def __init__(self, image: Image, entry: int, dialect: str, shape: Shape) -> None:
         self._image, self._entry, self._dialect, self._shape = image, entry, dialect, shape
@@ -47,7 +47,7 @@ class VortexProgram:
         if args:
             for core in dialect.cores:
                 core.cells[MSCRATCH] = _ARGUMENTS
-        instructions = machine.run(self._entry)
+        instructions = machine.start(self._entry)
         for address, array in buffers.items():
             if array.flags.writeable:
                 array.flat[:] = np.frombuffer(machine.memory.read(address, array.nbytes), array.dtype)
@@ -62,8 +62,6 @@ class VortexProgram:
             raise InputError("a vortex1 program takes no arguments")
         if settings.races or settings.shared_bytes or settings.registers or settings.residue:
             raise Unsupported("Vortex has no race check, dynamic shared memory, start registers or residue report")
-        if settings.rehearsal and not any(isinstance(argument, np.ndarray) for argument in args):
-            raise Unsupported("the check for unwritten state compares buffers, and there is none")
         warps = self._shape.cores * self._shape.warps
         if settings.trace is not None and not 0 <= settings.trace < warps:
             raise InputError(f"there is no warp {settings.trace} to trace: they are 0 to {warps - 1}")

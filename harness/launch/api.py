@@ -15,7 +15,7 @@ from wavecheck.backends.files import AnyPath, display_name
 from wavecheck.backends.simt.faults import Fault
 from wavecheck.backends.simt.program import Argument, Dimensions, Local, Outcome, Program, Settings
 from wavecheck.harness.launch.sources import Compiler, choose_target, read_source
-from wavecheck.harness.launch.unwritten import launch_rehearsed
+from wavecheck.harness.launch.unwritten import launch_and_rerun
 
 __all__ = ["Fault", "InputError", "LoadedProgram", "Local", "Unsupported", "load"]
 
@@ -79,8 +79,6 @@ class LoadedProgram:
         grid: Extent = 1,
         block: Extent = 1,
         args: Sequence[Argument] = (),
-        *,
-        unwritten: bool = False,
         **settings: Any,
     ) -> Outcome:
         """Run a kernel to its end, or raise `Fault`. Arrays are updated in place.
@@ -92,9 +90,7 @@ class LoadedProgram:
         for unknown in settings.keys() - {each.name for each in fields(Settings)}:
             raise InputError(f"a launch has no setting '{unknown}'")
         with _contiguous(args) as buffers:
-            if unwritten:
-                return launch_rehearsed(self._program, name, *shape, buffers, Settings(**settings))
-            return self._program.launch(name, *shape, buffers, Settings(**settings))
+            return launch_and_rerun(self._program, name, *shape, buffers, Settings(**settings))
 
     def _choose(self, name: str | None) -> str | None:
         kernels = self.kernels

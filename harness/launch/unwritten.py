@@ -1,20 +1,27 @@
 """Finds results that depend on unwritten state: they change when the garbage in it does."""
 
-from collections.abc import Sequence
-from dataclasses import replace
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+from math import prod
 
 import numpy as np
 
+from wavecheck.backends.errors import Unsupported
 from wavecheck.backends.simt.buffers import Watch
+from wavecheck.backends.simt.dispatch import sample_of
 from wavecheck.backends.simt.faults import Fault, FaultKind
+from wavecheck.backends.simt.garbage import Seed
 from wavecheck.backends.simt.masks import Array
 from wavecheck.backends.simt.program import Argument, Dimensions, Outcome, Program, Settings
 
-# A result that hangs on one unwritten bit, in one lane, goes unnoticed once in 2 ** REHEARSALS times.
-REHEARSALS = 3
+# A result that hangs on one unwritten bit, in one lane, goes unnoticed once in 2 ** RERUNS times.
+RERUNS = 3
+SHORT_LAUNCH = 2000  # instructions. By default, a longer one is run again only once
+MAX_BYTES = 1 << 28  # of buffers that are copied by default
 
 
-def launch_rehearsed(
+def launch_and_rerun(
     program: Program,
     name: str | None,
     grid: Dimensions,
@@ -22,35 +29,115 @@ def launch_rehearsed(
     args: Sequence[Argument],
     settings: Settings,
 ) -> Outcome:
-    """Launch as usual, after rehearsals that must all give one result."""
-    quiet = replace(
-        settings, rehearsal=True, trace=None, dump=False, residue=False, progress=None, print=len, console=len
-    )
+    """Launch as usual, then again with other garbage, on copies. By default that takes a sample of the work-groups."""
+    buffers = {id(each): each for each in args if isinstance(each, np.ndarray) and each.flags.writeable}
+    if settings.unwritten and not buffers and name is None:
+        raise Unsupported("the check for unwritten state compares buffers, and there is none")
+    if settings.unwritten is False or not buffers:
+        return program.launch(name, grid, block, args, settings)
+    if not settings.unwritten and sum(each.nbytes for each in (*buffers.values(), *program.state)) > MAX_BYTES:
+        note = f"buffers of over {MAX_BYTES >> 20} MiB were not checked for unwritten state; --unwritten does that"
+        return _noting(program.launch(name, grid, block, args, settings), note)
+    inputs = {key: each.copy() for key, each in buffers.items()}
+    state = [each.copy() for each in program.state]
+    seed = Seed(settings.seed)
+    outcome = program.launch(name, grid, block, args, replace(settings, seed=seed))
+    if not seed.is_used:
+        return outcome
 
-    def rehearse(seed: int, watch: Watch | None = None, index: int = 0) -> list[Argument]:
-        copies = {id(each): each.copy() for each in args if isinstance(each, np.ndarray)}
-        own = [copies.get(id(each), each) for each in args]
-        watch = watch and watch._replace(array=copies[id(args[index])])
-        program.launch(name, grid, block, own, replace(quiet, seed=seed, watch=watch))
+    groups, sampled = prod(grid), prod(grid) if settings.unwritten else len(sample_of(grid, block))
+    quiet = replace(settings, races=False, trace=None, dump=False, residue=False, progress=None, print=len, console=len)
+    if sampled < groups:  # some may wait for a work-group that is left out
+        quiet = replace(quiet, only_sample=True, max_steps=8 * outcome.instructions // groups + 20_000)
+    rerun = _Rerun(program, name, grid, block, args, quiet, inputs, state)
+    for step in range(RERUNS if settings.unwritten or outcome.instructions <= SHORT_LAUNCH else 1):
+        if not rerun.compare(settings.seed + 1 + step):
+            return _noting(outcome, "unwritten state was not looked for, as a sample of the grid cannot run alone")
+    if sampled < groups:
+        return _noting(outcome, f"unwritten state was looked for in {sampled} of {groups}; --unwritten takes all")
+    return outcome
+
+
+def _noting(outcome: Outcome, note: str) -> Outcome:
+    return outcome._replace(notes=(*outcome.notes, note))
+
+
+@dataclass
+class _Rerun:
+    program: Program
+    name: str | None
+    grid: Dimensions
+    block: Dimensions
+    args: Sequence[Argument]  # as the launch has left them
+    settings: Settings
+    inputs: dict[int, Array]  # what the buffers held before, by the `id` of each
+    state: list[Array]  # likewise, the program's own
+
+    def compare(self, seed: int) -> bool:
+        """Raises `Fault` if another seed gives another result. False if a sample cannot tell."""
+        is_sample, fault = self.settings.only_sample, None
+        try:
+            theirs = self._run(seed)
+        except Fault as raised:
+            theirs, fault = [], raised
+        if not fault and all(map(self._agrees, self.args, theirs)):
+            return True
+        try:
+            ours = self._run(self.settings.seed) if is_sample else self.args
+        except Fault:
+            return False
+        if fault:
+            message = f"with other garbage there (--seed {seed}), the launch fails by {fault.kind}: {fault.message}"
+            raise replace(fault, kind=FaultKind.UNWRITTEN, message=message)
+        for index, (one, other) in enumerate(zip(ours, theirs, strict=True)):
+            if (
+                isinstance(one, np.ndarray)
+                and isinstance(other, np.ndarray)
+                and (watch := _difference(index, one, other))
+            ):
+                self._run(self.settings.seed, watch, index)  # raises the fault at the store, if this run makes one
+                self._run(seed, watch._replace(value=int(_bytes(other)[watch.offset])), index)
+                raise Fault(watch.kind, watch.message)
+        return True
+
+    def _agrees(self, launched: Argument, rerun: Argument) -> bool:
+        """With the launch itself, wherever the rerun can speak for it."""
+        if not isinstance(launched, np.ndarray) or not isinstance(rerun, np.ndarray) or launched is rerun:
+            return True
+        before, after, again = (_words(each) for each in (self.inputs[id(launched)], launched, rerun))
+        places = np.flatnonzero(again != before) if self.settings.only_sample else slice(None)
+        return bool((again[places] == after[places]).all())
+
+    def _run(self, seed: int, watch: Watch | None = None, index: int = 0) -> list[Argument]:
+        copies = {key: each.copy() for key, each in self.inputs.items()}
+        own = [copies.get(id(each), each) for each in self.args]
+        settings = replace(self.settings, seed=seed, watch=watch and watch._replace(array=copies[id(self.args[index])]))
+        with _holding(self.program.state, self.state):
+            self.program.launch(self.name, self.grid, self.block, own, settings)
         return own
 
-    first = rehearse(settings.seed)
-    for seed in range(settings.seed + 1, settings.seed + 1 + REHEARSALS):
-        for index, (ours, theirs) in enumerate(zip(first, rehearse(seed), strict=True)):
-            if isinstance(ours, np.ndarray) and isinstance(theirs, np.ndarray):
-                watch = _first_difference(index, ours, theirs)
-                if watch:
-                    rehearse(settings.seed, watch, index)  # raises the fault at the store, if this run makes one
-                    rehearse(seed, watch._replace(value=int(_bytes(theirs)[watch.offset])), index)
-                    raise Fault(watch.kind, watch.message)
-    return program.launch(name, grid, block, args, settings)
+
+@contextmanager
+def _holding(arrays: Sequence[Array], contents: Sequence[Array]) -> Iterator[None]:
+    saved = [each.copy() for each in arrays]
+    try:
+        for array, content in zip(arrays, contents, strict=True):
+            array[...] = content
+        yield
+    finally:
+        for array, content in zip(arrays, saved, strict=True):
+            array[...] = content
 
 
 def _bytes(array: Array) -> Array:
     return array.reshape(-1).view(np.uint8)
 
 
-def _first_difference(index: int, ours: Array, theirs: Array) -> Watch | None:
+def _words(array: Array) -> Array:
+    return _bytes(array) if array.nbytes % 8 else _bytes(array).view(np.uint64)
+
+
+def _difference(index: int, ours: Array, theirs: Array) -> Watch | None:
     differs = _bytes(ours) != _bytes(theirs)
     if not differs.any():
         return None

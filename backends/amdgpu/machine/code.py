@@ -35,6 +35,7 @@ class Step:
     touches: int = 0  # the set of registers that it reads or writes
     operations: tuple[tuple[Queue, Operation], ...] = ()  # for the scoreboard
     is_event: bool = False  # for checkers
+    target: int | None = None  # of a branch
 
 
 class Code(Listing):
@@ -57,10 +58,15 @@ class Code(Listing):
                 steps.append(step := self._step(address, mode))
                 address, instruction = step.next, step.instruction
                 if instruction is None or _ENDS_BLOCK.match(instruction.opcode.operation):
-                    if instruction and _BRANCHES.match(instruction.opcode.operation):
-                        self._leaders.add(address + 4 * ((instruction.operands[0].value + 0x8000 & 0xFFFF) - 0x8000))
                     break
         return steps
+
+    def steps_from(self, address: int, mode: int, count: int) -> list[Step]:
+        """In the order of their addresses, as far as there are any."""
+        steps: list[Step] = []
+        while len(steps) < count and (block := self.block(address, mode)) and block[0].instruction:
+            steps, address = steps + block, block[-1].next
+        return steps[:count]
 
     def split_at(self, addresses: Iterable[int]) -> None:
         """Have no block run past these addresses."""
@@ -77,6 +83,9 @@ class Code(Listing):
             return Step(address, address, None, _reject_word, Usage())
         instruction, run, usage = bound
         step = Step(address, address + instruction.size, instruction, run, usage, usage.reads | usage.writes)
+        if _BRANCHES.match(instruction.opcode.operation):
+            step.target = step.next + 4 * ((instruction.operands[0].value + 0x8000 & 0xFFFF) - 0x8000)
+            self._leaders.add(step.target)
         if usage.is_event:
             step.is_event = True
             step.operations = tuple(

@@ -347,8 +347,7 @@ class WaveScheduler(Scheduler[Position, tuple[Scoreboard, int]]):
         failed, firsts = np.unique(trial_ids[numbers], return_index=True)
         text, place = self.code.text(pc), self.code.image.place_of(pc)
         for trial, wave in zip(failed.tolist(), numbers[firsts].tolist(), strict=True):
-            who = batch.describe(wave) + ("" if lane is None else f", lane {lane}")
-            batch.faults.setdefault(trial, Fault(fault.kind, fault.message, wave, lane, who, text, pc, place))
+            batch.faults.setdefault(trial, Fault(fault.kind, fault.message, wave, lane, "", text, pc, place))
         self.alive &= ~batch.members(np.isin(trial_ids, failed))
 
 

@@ -62,7 +62,6 @@ class BatchState:
         self.heartbeat: Callable[[], object] | None = None  # called now and then, while the batch runs
         self.keeps_registers = True  # False if nobody will look at those of a wave that has ended
         self.resumes_halted_waves = False
-        self.describe: Callable[[int], str] = "wave {}".format
 
         # What `run` leaves
         self.faults: dict[int, Fault] = {}  # by trial

@@ -34,6 +34,7 @@ class Usage(NamedTuple):
     waits: Limits | None = None
     is_flat: bool = False  # then its addresses say which of its two issues are real
     is_event: bool = False  # it accesses memory, controls a cache, waits or is a barrier
+    is_coherent: bool = False  # it goes past a cache to see what others have stored
     polls: bool = False  # it is a way to wait for another work-group. A plain load may hit a stale cache for ever
 
 
@@ -47,11 +48,11 @@ def usage_of(instruction: Instruction, processor: Processor) -> Usage:
     if processor.has("true16"):  # a load of one half may put back the old value of the other (D16Writes32BitVgpr)
         halves = (1 << 2 * -(-writes.bit_length() // 2)) // 3
         writes = ((writes | writes >> 1) & halves) * 3
-    is_coherent = any(map(modifiers.get, ("glc", "slc", "scc", "dlc", "gds", "scope", "th")))
-    polls = is_coherent or bool(_INVALIDATES.match(opcode.operation))
+    is_coherent = any(map(modifiers.get, ("glc", "scc", "dlc", "scope")))
+    polls = is_coherent or any(map(modifiers.get, ("slc", "gds", "th"))) or bool(_INVALIDATES.match(opcode.operation))
     waits, is_flat = _waits(instruction, processor), opcode.operation.startswith("flat_")
     is_event = bool(issues or waits) or unit in Unit.SMEM | Unit.VMEM or opcode.operation.startswith("s_barrier")
-    return Usage(reads, writes, follows, issues, waits, is_flat, is_event, polls)
+    return Usage(reads, writes, follows, issues, waits, is_flat, is_event, is_coherent, polls)
 
 
 def _registers(instruction: Instruction, processor: Processor) -> tuple[int, int]:

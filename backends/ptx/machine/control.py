@@ -13,6 +13,7 @@ from wavecheck.backends.simt.faults import FaultKind
 from wavecheck.backends.simt.garbage import garbage
 
 MAX_CALL_DEPTH = 1024
+_HEARTBEAT = 4096  # instructions
 # Trips around a loop, with no thread leaving it, after which the other threads get a turn.
 _PATIENCE_WHILE_POLLING, _PATIENCE = 256, 16384
 
@@ -38,6 +39,9 @@ def partition(threads: ThreadSet, selector: Value) -> list[tuple[int, ThreadSet]
 def repeat(threads: ThreadSet) -> Block | None:
     """Go around a loop again. One that may be waiting for other threads steps aside for them."""
     batch, header = threads.batch, threads.block.successors[0]
+    if batch.heartbeat and threads.steps >= batch.next_heartbeat:
+        batch.next_heartbeat = threads.steps + _HEARTBEAT
+        batch.heartbeat()
     if batch.is_alone:
         return header
     loop = batch.loops.get(header) or batch.loops.setdefault(header, LoopHistory())

@@ -146,9 +146,11 @@ class Batch:
         self.max_steps = DEFAULT_MAX_STEPS
         self.observers: list[Observer] = []  # of routines that were bound to be observed
         self.on_return: Callable[[ThreadSet, Words], object] | None = None  # from the routine that was started
+        self.heartbeat: Callable[[], object] | None = None  # called now and then, while the batch runs
 
         self.executed = 0  # instructions, summed over warps
         self.failed_instruction: Instruction | None = None
+        self.next_heartbeat = 0
         self.polls = 0  # reads of memory that other threads are expected to change
         self.alive: Value = np.True_
         self.ready = ReadyQueue[Position, ThreadSet]()

@@ -15,7 +15,7 @@ from wavecheck.backends.vortex.machine import floating, integer
 from wavecheck.backends.vortex.machine.dialect import Dialect, illegal
 from wavecheck.backends.vortex.machine.memory import AccessWidth
 from wavecheck.backends.vortex.machine.stacks import Stacks
-from wavecheck.backends.vortex.machine.state import FIRST_FLOAT, Registers, Warp
+from wavecheck.backends.vortex.machine.state import FIRST_FLOAT, Registers, Warp, splat
 
 Compute = Callable[[Warp, Registers], Array]  # gives the destination's new value, in every thread
 Transfer = Callable[[Warp], None]  # ends a block; the warp's pc is already past it
@@ -34,9 +34,7 @@ def register_in(operands: dict[str, int], field: str) -> int:
 class Binder:
     def __init__(self, dialect: Dialect, stacks: Stacks, float_flags_are_read: bool) -> None:
         self._dialect, self._stacks, self._float_flags_are_read = dialect, stacks, float_flags_are_read
-
-    def _constant(self, value: int) -> Array:
-        return np.full(self._dialect.shape.threads, value & _WORD, np.uint32)
+        self._constant = partial(splat, threads=dialect.shape.threads)
 
     def compute(self, instruction: Instruction, address: int) -> Compute | None:
         """None for an instruction that is a `Transfer`."""

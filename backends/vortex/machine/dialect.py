@@ -76,7 +76,7 @@ class Dialect(ABC):
         else:
             self.write_own_csr(warp, number, value)
 
-    def meet(self, warp: Warp, barrier: int, count: int) -> None:
+    def wait_at_barrier(self, warp: Warp, barrier: int, count: int) -> None:
         """Wait until `count` warps of the core have come to a barrier."""
         arrived = self._barriers[warp.core, barrier]
         arrived[:] = [*(each for each in arrived if each.waiting.startswith(f"barrier {barrier} ")), warp]

@@ -10,6 +10,7 @@ from wavecheck.backends.mc.link import Image
 from wavecheck.backends.mc.objects import SymbolType
 from wavecheck.backends.simt.display import format_lanes, format_memory
 from wavecheck.backends.simt.program import Settings
+from wavecheck.backends.simt.trace import Tracer
 from wavecheck.backends.vortex.isa.names import FLOAT_NAMES, INTEGER_NAMES
 from wavecheck.backends.vortex.machine.binding import STORES, register_in
 from wavecheck.backends.vortex.machine.code import Block, Code
@@ -18,7 +19,6 @@ from wavecheck.backends.vortex.machine.memory import PAGE_BITS, PAGE_BYTES, Memo
 from wavecheck.backends.vortex.machine.state import Registers, Warp
 
 _NAMES = (*INTEGER_NAMES, *FLOAT_NAMES)
-_EFFECTS_COLUMN = 48
 
 
 def _registers(warp: Warp, before: Registers, seed: int) -> Iterator[str]:
@@ -29,9 +29,10 @@ def _registers(warp: Warp, before: Registers, seed: int) -> Iterator[str]:
             yield f"{name} = {format_lanes(value, value != garbage)}"
 
 
-class Tracer:
+class WarpTracer(Tracer):
     def __init__(self, code: Code, settings: Settings) -> None:
-        self._settings = settings
+        super().__init__(settings.print)
+        self._seed = settings.seed
         self._look_up = cache(lambda address: (code.text(address), code.instruction(address)))
 
     def execute(self, warp: Warp, block: Block, address: int) -> None:
@@ -44,15 +45,15 @@ class Tracer:
             warp.write(destination, compute(warp, warp.registers))
         elif block.transfer:
             block.transfer(warp)
-        effects = list(_registers(warp, before, self._settings.seed))
+        effects = list(_registers(warp, before, self._seed))
         if instruction and instruction.opcode.name in STORES:
             operands = instruction.operands
             addresses = before[operands["rs1"]] + warp.splat(operands["offset"])
             values = before[register_in(operands, "s2")].astype(STORES[instruction.opcode.name])
-            effects.append(f"memory({format_lanes(addresses, mask.lanes)}) = {format_lanes(values, mask.lanes)}")
+            self.note_store("memory", mask.lanes, addresses, values)
         if warp.mask.bits != mask.bits:
             effects.append(f"mask = {warp.mask.bits:#x}")
-        self._settings.print(f"{text:<{_EFFECTS_COLUMN}} ; {', '.join(effects)}" if effects else text)
+        self.print(text, effects)
 
 
 def dump(image: Image, dialect: Dialect, seed: int) -> Iterator[str]:

@@ -6,17 +6,21 @@ from wavecheck.backends.mc.link import Image
 from wavecheck.backends.simt.display import format_ranges
 from wavecheck.backends.simt.faults import Fault, FaultKind
 from wavecheck.backends.simt.program import Settings
+from wavecheck.backends.simt.scheduler import ReadyQueue, Scheduler, past_step_limit
 from wavecheck.backends.vortex.machine.code import Code
 from wavecheck.backends.vortex.machine.dialect import Dialect
 from wavecheck.backends.vortex.machine.memory import Memory
-from wavecheck.backends.vortex.machine.report import Tracer
+from wavecheck.backends.vortex.machine.report import WarpTracer
 from wavecheck.backends.vortex.machine.state import Core, Warp
 
 DEFAULT_MAX_STEPS = 4_000_000
 
 
-class Machine:
+class Machine(Scheduler[tuple[int], Warp]):
+    """Each warp follows a program of its own, so all stand at one position, and take turns there."""
+
     def __init__(self, image: Image, dialect: Dialect, settings: Settings) -> None:
+        super().__init__(ReadyQueue())
         self.image, self.dialect = image, dialect
         for number in range(dialect.shape.cores):
             core = Core(number, Memory(dialect.pool, number, dialect.local_page, dialect.device_page))
@@ -30,16 +34,14 @@ class Machine:
         self._max_steps = DEFAULT_MAX_STEPS if settings.max_steps is None else settings.max_steps
         self._last_addresses: dict[Warp, int] = {}  # of the instruction that each warp executed last
         self._traced = None if settings.trace is None else self.warps[settings.trace]
-        self._tracer = Tracer(self._code, settings)
+        self._tracer = WarpTracer(self._code, settings)
 
-    def run(self, entry: int) -> int:
-        """Returns the number of warp instructions executed."""
+    def start(self, entry: int) -> int:
+        """Run to the end. The result is the number of warp instructions executed."""
         for core in self.dialect.cores:
             core.warps[0].restart(entry)
         try:
-            with np.errstate(all="ignore"):
-                while self._round():
-                    pass
+            self.run()
         finally:
             self.dialect.flush_console()
         for warp in self.warps:
@@ -48,21 +50,24 @@ class Machine:
                 raise self._fault(Fault(FaultKind.DEADLOCK, message), warp, warp.pc - 4)
         return sum(warp.steps for warp in self.warps)
 
-    def _round(self) -> bool:
+    def wake(self) -> bool:
         self.dialect.before_round()
-        ready = [warp for warp in self.warps if warp.mask.bits and not warp.waiting]
-        for warp in ready:
+        if ready := [warp for warp in self.warps if warp.mask.bits and not warp.waiting]:
+            self.ready.at((0,)).extend(ready)
+        return bool(ready)
+
+    def advance(self, position: tuple[int], runnables: list[Warp]) -> None:
+        for warp in runnables:
             if warp.mask.bits:  # another may have stopped it
                 self._take_turn(warp)
-        return bool(ready)
 
     def _take_turn(self, warp: Warp) -> None:
         address = self._last_addresses.get(warp, warp.pc)
         try:
             block = self._code.blocks.get(warp.pc) or self._code.block(warp.pc)
             if warp.steps + block.length > self._max_steps:
-                address, message = warp.pc, f"the warp has reached the step limit of {self._max_steps} instructions"
-                raise Fault(FaultKind.STEP_LIMIT, message)
+                address = warp.pc
+                raise past_step_limit("warp", self._max_steps)
             warp.steps += block.length
             registers, mask = warp.registers, warp.mask
             if warp is self._traced:

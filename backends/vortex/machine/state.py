@@ -48,8 +48,8 @@ def make_mask(bits: int, threads: int) -> Mask:
     return Mask(bits, lanes, bits.bit_count() == threads, lowest, highest, np.where(lanes, numbers, highest))
 
 
-def bits_of(lanes: Array) -> int:
-    return int.from_bytes(np.packbits(lanes, bitorder="little").tobytes(), "little")
+def splat(value: int, threads: int) -> Array:
+    return np.full(threads, value & 0xFFFFFFFF, np.uint32)
 
 
 @dataclass(slots=True)
@@ -98,7 +98,7 @@ class Warp:
         self.set_mask(bits)
 
     def splat(self, value: int) -> Array:
-        return np.full(self.threads, value & 0xFFFFFFFF, np.uint32)
+        return splat(value, self.threads)
 
     def write(self, register: int, values: Array) -> None:
         """For the rare instructions; the scheduler has its own copy inline."""

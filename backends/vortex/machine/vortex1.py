@@ -4,10 +4,10 @@ from collections.abc import Callable
 
 import numpy as np
 
-from wavecheck.backends.simt.masks import Array
+from wavecheck.backends.simt.masks import Array, to_integer
 from wavecheck.backends.vortex.machine.dialect import Dialect, illegal
 from wavecheck.backends.vortex.machine.memory import PAGE_BITS
-from wavecheck.backends.vortex.machine.state import Shape, Split, Warp, bits_of
+from wavecheck.backends.vortex.machine.state import Shape, Split, Warp
 
 CONSOLE = 0x00010000
 BARRIERS = 4
@@ -70,10 +70,10 @@ class Vortex1(Dialect):
         barrier = int(warp.registers[rs1][0])
         if barrier >= BARRIERS:
             illegal(f"there is no barrier {barrier}: they are 0 to {BARRIERS - 1}")
-        self.meet(warp, barrier, int(warp.registers[rs2][0]))
+        self.wait_at_barrier(warp, barrier, int(warp.registers[rs2][0]))
 
     def _split(self, warp: Warp, rs1: int) -> None:
         whole = warp.mask.bits
-        first = bits_of(warp.registers[rs1] == 1) & whole or whole
+        first = to_integer(warp.registers[rs1] == 1) & whole or whole
         warp.splits.append(Split(whole, whole & ~first, warp.pc))
         warp.set_mask(first)

@@ -7,10 +7,10 @@ from functools import partial
 import numpy as np
 
 from wavecheck.backends.simt.faults import Fault, FaultKind
-from wavecheck.backends.simt.masks import Array
+from wavecheck.backends.simt.masks import Array, to_integer
 from wavecheck.backends.vortex.machine.dialect import Dialect, illegal
 from wavecheck.backends.vortex.machine.memory import PAGE_BITS
-from wavecheck.backends.vortex.machine.state import Core, Shape, Split, Warp, bits_of
+from wavecheck.backends.vortex.machine.state import Core, Shape, Split, Warp
 
 CONSOLE, CONSOLE_SLOTS, EXIT_STATUS = 0x40, 64, 0x88
 LOCAL_MEMORY, LOCAL_BYTES = 0xFFFF0000, 16 << 10
@@ -35,7 +35,7 @@ _SHUFFLES: dict[str, Callable[[Array, Array, Array], Array]] = {
 
 
 def _true_threads(warp: Warp, register: int, negated: bool = False) -> int:
-    return (bits_of(warp.registers[register] & 1) ^ -negated) & warp.mask.bits
+    return (to_integer(warp.registers[register] & 1) ^ -negated) & warp.mask.bits
 
 
 def _vote(decide: Callable[[int, int], int], warp: Warp, rd: int, rs1: int) -> None:
@@ -165,11 +165,11 @@ class Vortex2(Dialect):
     def _barrier(self, warp: Warp, rs1: int, rs2: int) -> None:
         barrier, count = self.uniform(warp, rs1), self.uniform(warp, rs2)
         if barrier & _ACROSS_CORES and count > 1:
-            self._meet_across_cores(warp, barrier - _ACROSS_CORES, count)
+            self._wait_across_cores(warp, barrier - _ACROSS_CORES, count)
         elif count > 1:
-            self.meet(warp, barrier, count)
+            self.wait_at_barrier(warp, barrier, count)
 
-    def _meet_across_cores(self, warp: Warp, barrier: int, count: int) -> None:
+    def _wait_across_cores(self, warp: Warp, barrier: int, count: int) -> None:
         arrived = self._global_barriers[barrier]
         arrived.add(warp)
         warp.waiting = f"global barrier {barrier} waits for all warps of {count} cores"

@@ -5,7 +5,7 @@ import tracemalloc
 import numpy as np
 import pytest
 
-from wavecheck.backends.amdgpu.machine.runtime import groups
+from wavecheck.backends.simt import dispatch
 from wavecheck.backends.simt.program import Source
 from wavecheck.harness import Fault, InputError, Local, load
 from wavecheck.harness.launch.sources import choose_target
@@ -110,7 +110,7 @@ def test_a_wrong_launch_is_refused(program, launch, complaint):
 
 
 def test_chunks_cover_the_grid_and_report_progress(program, monkeypatch):
-    monkeypatch.setattr(groups, "BATCH_LANES", 512)
+    monkeypatch.setattr(dispatch, "BATCH_LANES", 512)
     data, done = np.ones(1100, np.int32), []
     program.launch("scale", 11, 100, [data, 7], progress=lambda *counts: done.append(counts))
     assert (data == 7).all() and done == [(4, 11), (8, 11), (11, 11)]

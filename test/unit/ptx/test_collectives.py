@@ -93,11 +93,11 @@ EXCHANGE = """mov.u32 %r1, cells; mad.lo.u32 %r2, %t, 4, %r1; st.shared.u32 [%r2
     ("distance", "between", "rival"),
     [(32, "", "warp"), (32, "bar.warp.sync -1;", "warp"), (32, "membar.cta;", "warp"), (1, "", "thread")],
 )
-def test_races_are_found_on_request(run, distance, between, rival):
+def test_races_are_found(run, distance, between, rival):
     arguments = (EXCHANGE.format(distance=distance, between=between), 2, 64, ".shared .u32 cells[64];")
-    run(*arguments)
+    run(*arguments, races=False, unwritten=False)
     with pytest.raises(Fault, match=f"data race: no barrier orders this load .* the store by {rival}"):
-        run(*arguments, races=True)
+        run(*arguments)
 
 
 @pytest.mark.parametrize(("distance", "between"), [(32, "bar.sync 0;"), (1, "bar.warp.sync -1;"), (0, "")])

@@ -1,29 +1,69 @@
-"""Races between the waves of a work-group."""
+"""Tells the race detector of the accesses to LDS and global memory, and of barriers."""
+
+from functools import cache, partial
 
 import numpy as np
 
-from wavecheck.backends.amdgpu.machine.access import Segment
+from wavecheck.backends.amdgpu.machine.access import MemoryAccess, Segment
 from wavecheck.backends.amdgpu.machine.checkers import Checker
-from wavecheck.backends.amdgpu.machine.code import Step
+from wavecheck.backends.amdgpu.machine.code import Code, Step
 from wavecheck.backends.amdgpu.machine.state import BatchState, Scoreboards
 from wavecheck.backends.amdgpu.machine.wave_set import WaveSet
-from wavecheck.backends.simt.faults import Fault
-from wavecheck.backends.simt.races import RaceDetector
+from wavecheck.backends.simt.masks import Array
+from wavecheck.backends.simt.memory import AccessKind
+from wavecheck.backends.simt.races import RaceDetector, Role
+
+_LONGEST_SPIN = 24  # instructions in a loop that only waits
 
 
 class Races(Checker):
-    def __init__(self, detector: RaceDetector) -> None:
+    def __init__(self, detector: RaceDetector, code: Code, waves_in_group: int) -> None:
         self._detector = detector
+        wave_size = code.processor.wave_size
+        self._items = np.arange(waves_in_group * wave_size, dtype=np.int16).reshape(-1, wave_size)
+        self._known: tuple[Array | None, Array] = None, self._items  # the waves that ran last, and their items
+        self._spins = cache(partial(_is_in_spin_loop, code))
 
     def passed_barrier(self, batch: BatchState, scoreboards: Scoreboards) -> None:
         self._detector.barrier(np.unique(batch.group_of_wave[batch.rows(sum(each for _, each in scoreboards))]))
 
     def executed(self, step: Step, waves: WaveSet) -> None:
-        for access in waves.accesses:
-            if access.segment is Segment.LDS and access.lanes:
-                groups, numbers, addresses = map(access.listed, (waves.groups, waves.numbers, access.addresses))
-                try:
-                    self._detector.record(access.kind, groups, numbers, addresses, access.size, step.address)
-                except Fault as fault:
-                    fault.index, fault.lane = divmod(int(access.lanes.indices[fault.index]), waves.shape[1])
-                    raise
+        for access in waves.accesses if not self._detector.is_full else ():
+            if access.segment in (Segment.GLOBAL, Segment.LDS):
+                if self._known[0] is not waves.numbers:
+                    self._known = waves.numbers, self._items.take(waves.numbers[:, 0], axis=0, mode="wrap")
+                lanes, items = access.lanes, self._known[1]
+                self._detector.record(
+                    self._role(step, access, waves.mode),
+                    access.segment is Segment.LDS,
+                    step.address,
+                    access.size,
+                    waves.groups,
+                    items if lanes else items[:, :1],
+                    access.addresses,
+                    access.values,
+                    None if lanes is None or lanes.full else lanes.active,
+                )
+
+    def _role(self, step: Step, access: MemoryAccess, mode: int) -> Role:
+        if access.kind is AccessKind.ATOMIC:
+            return Role.EXCHANGE if step.usage.writes else Role.ATOMIC
+        if access.kind is AccessKind.STORE:
+            return Role.STORE
+        return Role.POLL if step.usage.is_coherent or self._spins(step.address, mode) else Role.LOAD
+
+
+def _is_in_spin_loop(code: Code, address: int, mode: int) -> bool:
+    """Within a work-group, an atomic load looks like any other. But no other is repeated in place to no end."""
+    ahead = code.steps_from(address, mode, _LONGEST_SPIN)
+    latch = next((each for each in ahead if each.target is not None and each.target <= address), None)
+    if latch is None or latch.target is None:
+        return False
+    loop = [each for each in code.steps_from(latch.target, mode, _LONGEST_SPIN) if each.address < latch.next]
+    others = (each for each in loop if each.address != address)
+    moves_on = any(each.usage.writes & ahead[0].usage.reads for each in loop)
+    return (
+        loop[-1].next == latch.next
+        and not moves_on
+        and all(each.usage.waits or each.usage.polls or not each.is_event for each in others)
+    )

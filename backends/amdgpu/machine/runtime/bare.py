@@ -1,17 +1,15 @@
 """Runs a program that has no descriptor, over dirty registers and LDS, and reports what it left of them."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import replace
 from itertools import groupby
 
 import numpy as np
 
 from wavecheck.backends.amdgpu.isa.model import EXEC, M0, TTMP, VCC
-from wavecheck.backends.amdgpu.machine import layout
 from wavecheck.backends.amdgpu.machine.batch import Batch
+from wavecheck.backends.amdgpu.machine.entry import Waves
 from wavecheck.backends.amdgpu.machine.registers import AGPR, REGISTERS, VGPR, Budget, flat_scratch, name_of
-from wavecheck.backends.amdgpu.machine.runtime.dump import by_file, dump, name_waves
-from wavecheck.backends.amdgpu.machine.runtime.groups import Launch
+from wavecheck.backends.amdgpu.machine.runtime.dispatch import AmdgpuDispatch, by_file
 from wavecheck.backends.amdgpu.machine.runtime.loaded import Loaded
 from wavecheck.backends.amdgpu.processors import Processor
 from wavecheck.backends.errors import InputError, Place
@@ -19,7 +17,7 @@ from wavecheck.backends.simt import masks
 from wavecheck.backends.simt.display import format_ranges, runs_of
 from wavecheck.backends.simt.masks import Array
 from wavecheck.backends.simt.program import Dimensions, Outcome, Settings
-from wavecheck.backends.simt.segments import Segments
+from wavecheck.backends.simt.segments import LenientSegments, Segments
 
 STATES = ("cleared", "holds new data", "holds old data")
 _CLEARED, _NEW, _OLD = range(3)
@@ -27,41 +25,63 @@ _CLEARED, _NEW, _OLD = range(3)
 Final = tuple[Batch, Segments]  # registers and LDS, after a run
 
 
-def launch_bare(loaded: Loaded, vgprs: int | None, grid: Dimensions, block: Dimensions, settings: Settings) -> Outcome:
-    code = [segment for segment in loaded.image.segments if segment.executable]
-    if not code:
-        raise InputError("there is no code to run", Place(loaded.file.path))
-    lds_size = settings.shared_bytes or layout.MAX_LDS
-    launch = Launch("the bare program", loaded.code, loaded.memory(settings), grid, block, lds_size, 0, settings)
-    quiet = replace(settings, trace=None, rehearsal=True)
-    inverse, reseeded = (
-        replace(launch, memory=loaded.memory(quiet), settings=replace(quiet, seed=settings.seed + step))
-        for step in (0, 1)
-    )
-    budget = _budget(loaded.processor, vgprs)
+class BareDispatch(AmdgpuDispatch):
+    title = "the bare program"
 
-    def run(launch: Launch, groups: range, inverted: bool = False) -> Final:
-        batch, lds, waves = launch.batch(groups)
-        batch.budget, batch.resumes_halted_waves = budget, True
+    def __init__(
+        self, loaded: Loaded, vgprs: int | None, grid: Dimensions, block: Dimensions, settings: Settings
+    ) -> None:
+        code = [segment for segment in loaded.image.segments if segment.executable]
+        if not code:
+            raise InputError("there is no code to run", Place(loaded.file.path))
+        super().__init__(loaded, loaded.code, grid, block, loaded.memory(settings), settings)
+        self.lds_size = settings.shared_bytes or loaded.processor.lds_bytes
+        self.lds_type = LenientSegments if settings.residue else Segments
+        self._start, self._budget = code[0].address, _budget(loaded.processor, vgprs)
+        self._furthest_store = 0
+
+    def enter(self, batch: Batch, waves: Waves) -> int:
+        batch.budget, batch.resumes_halted_waves = self._budget, True
+        batch.set(EXEC, masks.pack(waves.active), self.wave_size // 32)
+        _set_registers(batch, self.settings.registers, self.waves_in_group)
+        return self._start
+
+    def launch(self) -> Outcome:
+        outcome, excess = super().launch(), self._furthest_store - self.lds_size
+        dropped = (
+            f"stores went up to {excess} bytes past the end of LDS, and were dropped there, as hardware drops them"
+        )
+        return outcome._replace(notes=(*outcome.notes, dropped)) if excess > 0 else outcome
+
+    def report(self, groups: Array, batch: Batch, lds: Segments) -> None:
+        super().report(groups, batch, lds)
+        if isinstance(lds, LenientSegments):
+            self._furthest_store = max(self._furthest_store, lds.furthest)
+            self._print_residue(groups, [(batch, lds), self._rerun(groups, inverted=True), self._rerun(groups, False)])
+
+    def _rerun(self, groups: Array, inverted: bool) -> Final:
+        """Over the inverse of the old data, or over other data."""
+        batch, lds = self.prepare(groups, self.settings.seed + (not inverted))
         if inverted:
             batch.registers.initial = lambda register: ~batch.garbage(register)
             np.invert(lds.contents(), out=lds.contents())
-        batch.set(EXEC, masks.pack(waves.active), loaded.processor.wave_size // 32)
-        _set_registers(batch, settings.registers, launch.waves_in_group)
-        loaded.run(batch, code[0].address, settings)
+        self.execute(batch, groups)
         return batch, lds
 
-    executed = 0
-    for groups in launch.chunks():
-        batch, lds = run(launch, groups)
-        executed += int(batch.executed.sum())
-        if settings.dump:
-            dump(launch, groups, batch, lds)
-        if settings.residue:
-            runs = (batch, lds), run(inverse, groups, inverted=True), run(reseeded, groups)
-            for line in _residue(launch, groups, runs):
-                settings.print(line)
-    return Outcome(executed)
+    def _print_residue(self, groups: Array, runs: Sequence[Final]) -> None:
+        size, first = self.waves_in_group, runs[0][0]
+        states = {
+            name_of(register, first.processor): _states(*(batch.get(register) for batch, _ in runs))
+            for register in _visible_registers(first.processor, first.budget)
+        }
+        lds_states = _states(*(lds.contents() for _, lds in runs))
+        for index, group in enumerate(groups.tolist()):
+            rows = range(index * size, (index + 1) * size)
+            self.print_waves(
+                group, [list(_wave_residue({name: each[row] for name, each in states.items()})) for row in rows]
+            )
+            lines = (f"{title}: {_byte_ranges(lds_states[index] == state)}" for state, title in enumerate(STATES))
+            self.print_section(group, "LDS", lines)
 
 
 def _budget(processor: Processor, vgprs: int | None) -> Budget:
@@ -97,28 +117,6 @@ def _states(one: Array, *others: Array) -> Array:
     return np.where(differs, _OLD, np.where(one != 0, _NEW, _CLEARED))
 
 
-def _residue(launch: Launch, groups: range, runs: Sequence[Final]) -> Iterator[str]:
-    size, first = launch.waves_in_group, runs[0][0]
-    states = {
-        name_of(register, first.processor): _states(*(batch.get(register) for batch, _ in runs)).reshape(
-            first.count, -1
-        )
-        for register in _visible_registers(first.processor, first.budget)
-    }
-    lds_states = _states(*(lds.contents() for _, lds in runs))
-    for index, group in enumerate(groups):
-        reports = [
-            list(_wave_residue({name: each[index * size + wave] for name, each in states.items()}))
-            for wave in range(size)
-        ]
-        for lines, same in groupby(range(size), reports.__getitem__):
-            yield f"{launch.describe_group(group)}, {name_waves(list(same))}:"
-            yield from lines
-        yield f"{launch.describe_group(group)}, LDS:"
-        for state, title in enumerate(STATES):
-            yield f"  {title}: {_byte_ranges(lds_states[index] == state)}"
-
-
 def _wave_residue(states: dict[str, Array]) -> Iterator[str]:
     """A register is in the worst state of any of its lanes. Old data in just some of them is listed by lane."""
     partly_old = {name: lanes == _OLD for name, lanes in states.items() if lanes.max() == _OLD != lanes.min()}
@@ -128,7 +126,7 @@ def _wave_residue(states: dict[str, Array]) -> Iterator[str]:
         if state == _OLD:
             lanes = {name: format_ranges(np.flatnonzero(old).tolist()) for name, old in partly_old.items()}
             parts += [f"{_name_ranges(list(same))} (lanes {text})" for text, same in groupby(lanes, lanes.__getitem__)]
-        yield f"  {title}: {', '.join(parts) or 'nothing'}"
+        yield f"{title}: {', '.join(parts) or 'nothing'}"
 
 
 def _name_ranges(names: list[str]) -> str:

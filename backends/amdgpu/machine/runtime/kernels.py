@@ -8,8 +8,8 @@ import numpy as np
 
 from wavecheck.backends.amdgpu.assembler.code_object import Kernel
 from wavecheck.backends.amdgpu.machine import entry
-from wavecheck.backends.amdgpu.machine.runtime.dump import dump
-from wavecheck.backends.amdgpu.machine.runtime.groups import Launch
+from wavecheck.backends.amdgpu.machine.batch import Batch
+from wavecheck.backends.amdgpu.machine.runtime.dispatch import AmdgpuDispatch
 from wavecheck.backends.amdgpu.machine.runtime.loaded import Loaded
 from wavecheck.backends.amdgpu.machine.runtime.signature import (
     MAX_KERNARG_BYTES,
@@ -20,60 +20,46 @@ from wavecheck.backends.amdgpu.machine.runtime.signature import (
 from wavecheck.backends.errors import InputError, Place, Unsupported
 from wavecheck.backends.mc.objects import align_up
 from wavecheck.backends.simt.buffers import Buffers
-from wavecheck.backends.simt.masks import Array
-from wavecheck.backends.simt.program import Argument, Dimensions, Outcome, Settings
+from wavecheck.backends.simt.program import Argument, Dimensions, Settings
 
 _KERNARG_ADDRESS, _DISPATCH_ADDRESS, _QUEUE_ADDRESS = 0x4000_0000_0000, 0x4100_0000_0000, 0x4200_0000_0000
 _KERNARG_GRANULE = 64  # compilers widen loads of arguments
 
 
-def launch_kernel(
-    loaded: Loaded,
-    kernel: Kernel,
-    metadata: Mapping[str, Any] | None,
-    stack_bytes: int,
-    grid: Dimensions,
-    block: Dimensions,
-    args: Sequence[Argument],
-    settings: Settings,
-) -> Outcome:
-    if kernel.form == "config":
-        raise Unsupported(
-            "a kernel needs a descriptor to be launched: compile it for amdgcn-amd-amdhsa", Place(loaded.file.path)
-        )
-    if settings.registers or settings.residue:
-        raise InputError("initial registers and the residue report are for bare programs, which have no descriptor")
-    descriptor, memory = kernel.descriptor, loaded.memory(settings)
-    signature = _signature(kernel, metadata, args)
-    _check_block(signature, metadata or {}, block)
-    mapped: dict[int, int] = {}
+class KernelDispatch(AmdgpuDispatch):
+    def __init__(
+        self,
+        loaded: Loaded,
+        kernel: Kernel,
+        metadata: Mapping[str, Any] | None,
+        stack_bytes: int,
+        grid: Dimensions,
+        block: Dimensions,
+        args: Sequence[Argument],
+        settings: Settings,
+    ) -> None:
+        if kernel.form == "config":
+            message = "a kernel needs a descriptor to be launched: compile it for amdgcn-amd-amdhsa"
+            raise Unsupported(message, Place(loaded.file.path))
+        if settings.registers or settings.residue:
+            raise InputError("initial registers and the residue report are for bare programs, which have no descriptor")
+        descriptor, memory = kernel.descriptor, loaded.memory(settings)
+        signature = _signature(kernel, metadata, args)
+        _check_block(signature, metadata or {}, block)
+        super().__init__(loaded, loaded.code_for(descriptor), grid, block, memory, settings)
+        self.title, self._kernel = f"kernel {kernel.name}", kernel
+        kernarg, self.lds_size = signature.pack(args, memory.address_of, kernel.lds_size + settings.shared_bytes)
+        dynamic_stack = descriptor.uses_dynamic_stack or (metadata or {}).get(".uses_dynamic_stack")
+        self.scratch_size = descriptor.private_segment_fixed_size + stack_bytes * bool(dynamic_stack)
+        _add_hidden_arguments(kernarg, signature, self, self.lds_size - kernel.lds_size)
+        _map_records(memory, kernel, self, kernarg)
 
-    def map_buffer(name: str, array: Array) -> int:
-        if id(array) not in mapped:
-            mapped[id(array)] = memory.add(name, array)
-        return mapped[id(array)]
-
-    kernarg, lds_size = signature.pack(args, map_buffer, kernel.lds_size + settings.shared_bytes)
-    dynamic_stack = descriptor.uses_dynamic_stack or (metadata or {}).get(".uses_dynamic_stack")
-    scratch_size = descriptor.private_segment_fixed_size + stack_bytes * bool(dynamic_stack)
-    launch = Launch(
-        f"kernel {kernel.name}", loaded.code_for(descriptor), memory, grid, block, lds_size, scratch_size, settings
-    )
-    _add_hidden_arguments(kernarg, signature, launch, lds_size - kernel.lds_size)
-    _map_records(memory, kernel, launch, kernarg)
-
-    pointers, executed = entry.Pointers(_KERNARG_ADDRESS, _DISPATCH_ADDRESS, _QUEUE_ADDRESS), 0
-    for groups in launch.chunks():
-        batch, lds, waves = launch.batch(groups)
-        batch.keeps_registers = settings.dump
-        loaded.run(batch, entry.enter_kernel(batch, descriptor, kernel.entry, pointers, waves), settings)
-        executed += int(batch.executed.sum())
-        if settings.dump:
-            dump(launch, groups, batch, lds)
-    return Outcome(executed)
+    def enter(self, batch: Batch, waves: entry.Waves) -> int:
+        pointers = entry.Pointers(_KERNARG_ADDRESS, _DISPATCH_ADDRESS, _QUEUE_ADDRESS)
+        return entry.enter_kernel(batch, self._kernel.descriptor, self._kernel.entry, pointers, waves)
 
 
-def _map_records(memory: Buffers, kernel: Kernel, launch: Launch, kernarg: bytearray) -> None:
+def _map_records(memory: Buffers, kernel: Kernel, launch: AmdgpuDispatch, kernarg: bytearray) -> None:
     size = max(len(kernarg), min(kernel.descriptor.kernarg_size, MAX_KERNARG_BYTES))
     arguments = kernarg.ljust(align_up(size + 1, _KERNARG_GRANULE), b"\xa5")
     packet = entry.dispatch_packet(
@@ -112,7 +98,7 @@ def _check_block(signature: Signature, metadata: Mapping[str, Any], block: Dimen
         raise signature.refuse(f"the kernel was compiled for at most {most} work-items in a block, not {prod(block)}")
 
 
-def _add_hidden_arguments(kernarg: bytearray, signature: Signature, launch: Launch, dynamic_lds: int) -> None:
+def _add_hidden_arguments(kernarg: bytearray, signature: Signature, launch: AmdgpuDispatch, dynamic_lds: int) -> None:
     shape = launch.grid, launch.block, _QUEUE_ADDRESS, dynamic_lds
     if signature.hidden is None:
         kernarg += bytes(-len(kernarg) % 8) + entry.hidden_block(*shape)

@@ -7,7 +7,7 @@ import numpy as np
 from wavecheck.backends.amdgpu.assembler.code_object import load_image
 from wavecheck.backends.amdgpu.assembler.descriptor import KernelDescriptor
 from wavecheck.backends.amdgpu.machine import layout
-from wavecheck.backends.amdgpu.machine.batch import Batch, leave_code
+from wavecheck.backends.amdgpu.machine.batch import leave_code
 from wavecheck.backends.amdgpu.machine.code import Code
 from wavecheck.backends.amdgpu.machine.entry import driver_symbols
 from wavecheck.backends.amdgpu.machine.wave_set import Jump, WaveSet
@@ -15,7 +15,6 @@ from wavecheck.backends.amdgpu.processors import Processor
 from wavecheck.backends.errors import InputError, Place
 from wavecheck.backends.mc.objects import Binding, ObjectFile, Symbol
 from wavecheck.backends.simt.buffers import Buffers
-from wavecheck.backends.simt.faults import FaultKind
 from wavecheck.backends.simt.program import Settings
 
 _UNDEFINED_BASE, _UNDEFINED_STRIDE = 0x5800_0000_0000, 1 << 32
@@ -50,27 +49,12 @@ class Loaded:
         memory = Buffers(watch=settings.watch)
         for segment in self.image.segments:
             data = np.frombuffer(segment.data, np.uint8)
-            data = data.copy() if settings.rehearsal else data
             memory.add(f"section {segment.section.name}", data, segment.address, segment.writable)
         for address, name in self._undefined.items():
             memory.add(f"the undefined symbol '{name}'", np.empty(0, np.uint8), address)
         return memory
 
-    def run(self, batch: Batch, entry: int, settings: Settings) -> None:
-        """Raises the batch's fault, if it has one."""
-        batch.outside = self._leave_code
-        if settings.max_steps is not None:
-            batch.max_steps = settings.max_steps
-        batch.run(entry)
-        for fault in batch.faults.values():
-            from wavecheck.backends.amdgpu.machine.runtime.source_lines import source_line  # slow to import
-
-            if fault.kind is FaultKind.STEP_LIMIT:
-                fault.message += "; --max-steps raises it"
-            fault.origin = source_line(self.file, self.image, fault.address or 0)
-            raise fault
-
-    def _leave_code(self, waves: WaveSet) -> Jump:
+    def leave_code(self, waves: WaveSet) -> Jump:
         if waves.pc in self._undefined:
             raise InputError(
                 f"the kernel calls '{self._undefined[waves.pc]}', which is not defined", Place(self.file.path)

@@ -1,10 +1,10 @@
-// Races and dependence on unwritten state are found only on request.
+// Races and dependence on unwritten state are found unless the checks are switched off.
 // DEFINE: %{run} = wavecheck run %s -mcpu=gfx900 --block 128 --arg 'u8[128]' --kernel
-// RUN: %{run} racy
-// RUN: not %{run} racy --races 2>&1 | FileCheck %s --check-prefix=RACE
+// RUN: %{run} racy --no-races
+// RUN: not %{run} racy 2>&1 | FileCheck %s --check-prefix=RACE
 // RUN: %{run} ordered --races --unwritten | FileCheck %s --check-prefix=ORDERED
-// RUN: %{run} forgetful
-// RUN: not %{run} forgetful --unwritten 2>&1 | FileCheck %s --check-prefix=UNWRITTEN
+// RUN: %{run} forgetful --no-unwritten
+// RUN: not %{run} forgetful 2>&1 | FileCheck %s --check-prefix=UNWRITTEN
 .include "Inputs/kernel.inc"
 
 .macro store_and_end
@@ -18,7 +18,7 @@ kernel racy, lds=128
   ds_write_b8 v0, v0
   v_xor_b32 v1, 64, v0
   ds_read_u8 v1, v1
-// RACE:      on-request.s:20:3: error: data race: no barrier orders this load at 0x40
+// RACE:      races-and-garbage.s:20:3: error: data race: no barrier orders this load at 0x40
 // RACE-SAME: and the store by wave 1 in `ds_write_b8 v0, v0`
 // RACE-NEXT: wave 0, lane 0
   store_and_end
