@@ -163,19 +163,30 @@ class RaceDetector:
         """Note who signalled and who listened, and leave out the cells that are polled."""
         if cells.role.max(initial=0) <= Role.STORE:
             return cells
+        self._pair_with_exchanges(cells)
         is_flag = np.isin(cells.cell, cells.cell[cells.role == Role.POLL])
         signals = (cells.role == Role.ATOMIC) | (cells.role == Role.EXCHANGE) | is_flag & (cells.role == Role.STORE)
         for events, chosen in ((self._signals, signals), (self._listens, cells.role >= Role.EXCHANGE)):
             events.add(cells.group[chosen], cells.time[chosen])
-        # The load that begins a compare-and-swap loop is as good as atomic.
-        order = np.lexsort((cells.item // self._wave_size, cells.group, cells.cell))
-        load, following = order[:-1], order[1:]
-        same = (cells.cell[load] == cells.cell[following]) & self._in_one_wave(cells, load, following)
-        runs = np.cumsum(~same | (cells.role[load] != Role.LOAD) | (cells.role[following] != Role.LOAD))
-        last = np.flatnonzero(same & (cells.role[load] == Role.LOAD) & (cells.role[following] == Role.EXCHANGE))
-        starts = np.append(0, runs[:-1])
-        cells.role[load[np.isin(starts, starts[last]) & (cells.role[load] == Role.LOAD)]] = Role.ATOMIC
         return _Cells(*(column[~is_flag] for column in cells))
+
+    def _pair_with_exchanges(self, cells: _Cells) -> None:
+        """A wave's load before its exchange begins a compare-and-swap loop, and its store after one frees a lock.
+
+        Machine code spells both as plain accesses, and they are as good as atomic.
+        """
+        near = np.flatnonzero(np.isin(cells.cell, cells.cell[cells.role == Role.EXCHANGE]))
+        pairs, role, time = self._by_wave(cells, near, cells.cell[near]), cells.role[near], cells.time[near]
+        exchanges = _Events()
+        exchanges.add(pairs[role == Role.EXCHANGE], time[role == Role.EXCHANGE])
+        begins = (role == Role.LOAD) & (exchanges.first_from(pairs, time) != _NEVER)
+        frees = (role == Role.STORE) & (exchanges.first_from(pairs, np.zeros_like(time)) < time)
+        cells.role[near[begins | frees]] = Role.ATOMIC
+
+    def _by_wave(self, cells: _Cells, chosen: Array, keys: Array) -> Array:
+        """For some accesses, a number for each pair of a key and a wave."""
+        waves = np.unique(cells.group[chosen] << 5 | cells.item[chosen] // self._wave_size, return_inverse=True)[1]
+        return np.unique(np.unique(keys, return_inverse=True)[1] << 31 | waves, return_inverse=True)[1]
 
     def _races(self, cells: _Cells, unit: int, is_shared: bool) -> Iterator[tuple[tuple[int, ...], Race]]:
         """It is enough to compare each access with the nearest writes to its cell, before and after."""
@@ -232,8 +243,7 @@ class RaceDetector:
     ) -> tuple[Array, Array]:
         """A load may race with a store that only repeats a value, if it is ordered after another store of that."""
         run = np.cumsum(stores & ~is_silent | np.append(True, cells.cell[1:] != cells.cell[:-1]))
-        ranks = np.unique(cells.group, return_inverse=True)[1]
-        keys = (run * (ranks.max() + 1) + ranks) * 32 + cells.item // self._wave_size
+        keys = self._by_wave(cells, np.arange(len(run)), run)
         has_own = np.isin(keys[second], keys[stores])
         harmless = is_silent[first] & (cells.role[second] == Role.LOAD)
         origins = np.flatnonzero(np.append(True, run[1:] != run[:-1]))[run[first] - 1]

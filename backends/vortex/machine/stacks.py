@@ -9,10 +9,10 @@ from enum import Enum, auto
 import numpy as np
 
 from wavecheck.backends.simt.faults import Fault, FaultKind
-from wavecheck.backends.simt.masks import Array
+from wavecheck.backends.simt.masks import Array, to_integer
 from wavecheck.backends.vortex.isa.names import SP
 from wavecheck.backends.vortex.isa.opcodes import Instruction
-from wavecheck.backends.vortex.machine.state import Shape, Warp, bits_of, make_mask
+from wavecheck.backends.vortex.machine.state import Shape, Warp, make_mask
 
 _FARTHEST_MOVE = 1 << 16  # of a copy into sp that stays on one stack
 
@@ -44,7 +44,7 @@ class Stacks:
 
     def end_set_up(self, warp: Warp) -> None:
         if warp.mask.bits & ~self._in_use[warp.index]:
-            self._in_use[warp.index] |= warp.mask.bits & bits_of(self._tops[warp.index] != 0)
+            self._in_use[warp.index] |= warp.mask.bits & to_integer(self._tops[warp.index] != 0)
             self._floors.pop(warp.index, None)
 
     def move(self, warp: Warp, move: Move, new: Array) -> None:
@@ -55,7 +55,7 @@ class Stacks:
             self._in_use[index] &= ~mask.bits
         elif move is Move.COPY:
             far = np.abs((new - warp.registers[SP]).view(np.int32)) > _FARTHEST_MOVE
-            self._in_use[index] &= ~(mask.bits & bits_of(far))
+            self._in_use[index] &= ~(mask.bits & to_integer(far))
         if setting_up := mask.bits & ~self._in_use[index]:
             np.copyto(self._tops[index], new, where=make_mask(setting_up, warp.threads).lanes)
             self._floors.clear()

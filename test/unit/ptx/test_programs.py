@@ -80,10 +80,10 @@ def test_fault(run, before, body, complaint):
 def test_variables_last_from_one_launch_to_the_next(load, kernel):
     program = load(kernel("atom.global.add.u32 %r0, [n], 1; st.global.u32 [%out], %r0;", ".global .u32 n = 5;"))
     out, found = np.zeros(1, np.uint32), []
-    for rehearsal in (False, True, False):
-        program.launch("k", (1, 1, 1), (1, 1, 1), [out], Settings(rehearsal=rehearsal))
+    for _ in range(3):
+        program.launch("k", (1, 1, 1), (1, 1, 1), [out], Settings())
         found.append(int(out[0]))
-    assert found == [5, 6, 6]
+    assert found == [5, 6, 7]
 
 
 def test_a_grid_larger_than_a_batch(run):

@@ -46,11 +46,14 @@ class Races(Checker):
                 )
 
     def _role(self, step: Step, access: MemoryAccess, mode: int) -> Role:
-        if access.kind is AccessKind.ATOMIC:
-            return Role.EXCHANGE if step.usage.writes else Role.ATOMIC
+        usage = step.usage
         if access.kind is AccessKind.STORE:
-            return Role.STORE
-        return Role.POLL if step.usage.is_coherent or self._spins(step.address, mode) else Role.LOAD
+            return Role.ATOMIC if usage.is_coherent else Role.STORE
+        if usage.writes and self._spins(step.address, mode):
+            return Role.POLL
+        if access.kind is AccessKind.ATOMIC:
+            return Role.EXCHANGE if usage.writes else Role.ATOMIC
+        return Role.POLL if usage.is_coherent else Role.LOAD
 
 
 def _is_in_spin_loop(code: Code, address: int, mode: int) -> bool:
@@ -60,10 +63,7 @@ def _is_in_spin_loop(code: Code, address: int, mode: int) -> bool:
     if latch is None or latch.target is None:
         return False
     loop = [each for each in code.steps_from(latch.target, mode, _LONGEST_SPIN) if each.address < latch.next]
-    others = (each for each in loop if each.address != address)
     moves_on = any(each.usage.writes & ahead[0].usage.reads for each in loop)
-    return (
-        loop[-1].next == latch.next
-        and not moves_on
-        and all(each.usage.waits or each.usage.polls or not each.is_event for each in others)
-    )
+    accesses = [each for each in loop if each.is_event and each.touches]
+    has_barrier = any(each.instruction and "barrier" in each.instruction.opcode.operation for each in loop)
+    return loop[-1].next == latch.next and len(accesses) == 1 and not (moves_on or has_barrier)

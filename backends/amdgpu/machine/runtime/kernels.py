@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from wavecheck.backends.amdgpu.assembler.code_object import Kernel
+from wavecheck.backends.amdgpu.isa.model import SCC
 from wavecheck.backends.amdgpu.machine import entry
 from wavecheck.backends.amdgpu.machine.batch import Batch
 from wavecheck.backends.amdgpu.machine.runtime.dispatch import AmdgpuDispatch
@@ -55,6 +56,7 @@ class KernelDispatch(AmdgpuDispatch):
         _map_records(memory, kernel, self, kernarg)
 
     def enter(self, batch: Batch, waves: entry.Waves) -> int:
+        batch.set(SCC, False)  # it is part of STATUS, which is made afresh for each wave
         pointers = entry.Pointers(_KERNARG_ADDRESS, _DISPATCH_ADDRESS, _QUEUE_ADDRESS)
         return entry.enter_kernel(batch, self._kernel.descriptor, self._kernel.entry, pointers, waves)
 
