@@ -6,17 +6,18 @@ from functools import cached_property, partial
 import numpy as np
 
 from wavecheck.backends.amdgpu.abi import implicit, launch, releases
+from wavecheck.backends.amdgpu.abi.call_state import may_set_mode
 from wavecheck.backends.amdgpu.abi.lds import LDS_POINTER, kernel_id
-from wavecheck.backends.amdgpu.abi.run import NO_LIMIT, Run
-from wavecheck.backends.amdgpu.abi.signature import Home
-from wavecheck.backends.amdgpu.abi.stubs import CONVENTIONS, saved_registers
+from wavecheck.backends.amdgpu.abi.resources import ResourceUsage
+from wavecheck.backends.amdgpu.abi.run import CALL_SITE, CALLER, Run
+from wavecheck.backends.amdgpu.abi.signature import Home, Signature
 from wavecheck.backends.amdgpu.abi.subject import AmdgpuSubject
-from wavecheck.backends.amdgpu.abi.unit import Unit
 from wavecheck.backends.amdgpu.isa.model import EXEC
 from wavecheck.backends.amdgpu.machine import layout, mode
-from wavecheck.backends.amdgpu.machine.registers import AGPR, VGPR, flat_scratch, lowest_member, name_of
+from wavecheck.backends.amdgpu.machine.registers import AGPR, VGPR, flat_scratch, lowest_member, name_of, register_set
+from wavecheck.backends.amdgpu.machine.scoreboard import Operation, Queue, spell_wait
 from wavecheck.backends.amdgpu.machine.wave_set import END, Jump, WaveSet
-from wavecheck.backends.errors import Unsupported
+from wavecheck.backends.amdgpu.processors import Processor
 from wavecheck.backends.ir.model import Argument, Attributes, Function, Instruction, intrinsic_name
 from wavecheck.backends.ir.packing import from_bytes
 from wavecheck.backends.ir.reach import Reach
@@ -25,13 +26,14 @@ from wavecheck.backends.simt.faults import Fault, FaultKind
 from wavecheck.backends.simt.sparse import Array, scramble
 from wavecheck.backends.trials import NEVER_RETURNS, Failure, Leaves, Trials
 
-CALLER = 0x4400_8000_4000  # the address to return to
 RESULT_ROOM = 0x4000  # bytes below the frame, for a result that is too large for registers
 STACK_POINTERS = 256  # different ones, a stack alignment apart
 
 INACTIVE_LANES = "inactive lanes are not preserved"
 SAVED_REGISTER = "a callee-saved register is not preserved"
 FLOAT_MODE = "the floating-point mode is not preserved"
+_VGPRS = register_set(VGPR, AGPR - VGPR)
+_LEFT_OUTSTANDING = {Queue.LOAD: _VGPRS, Queue.LDS: _VGPRS, Queue.SCALAR: register_set(0, releases.RETURN_ADDRESS)}
 _ROLES = {releases.STACK_POINTER: " (SP)", releases.FRAME_POINTER: " (FP)", releases.BASE_POINTER: " (BP)"}
 
 
@@ -41,13 +43,13 @@ def _denormal_field(setting: str) -> int:
     return ((inputs or outputs) in kept) | (outputs in kept) << 1
 
 
-def mode_of(attributes: Attributes) -> int:
+def mode_of(processor: Processor, attributes: Attributes) -> int:
     """The MODE that a function may count on."""
     general = attributes.get("denormal-fp-math", "")
     denormals = _denormal_field(attributes.get("denormal-fp-math-f32", general)) | _denormal_field(general) << 2
     switches = {"amdgpu-ieee": mode.IEEE, "amdgpu-dx10-clamp": mode.DX10_CLAMP}
     return denormals << mode.DENORMALS_SHIFT | sum(
-        bit for name, bit in switches.items() if attributes.get(name) != "false"
+        bit for name, bit in switches.items() if attributes.get(name) != "false" and processor.has("ieee-mode")
     )
 
 
@@ -61,18 +63,17 @@ class CalleeSubject(AmdgpuSubject):
     private_room = range(0x8000)  # the caller's frame
     hidden_address = launch.CALLERS_HIDDEN_ADDRESS
 
-    def __init__(self, unit: Unit, function: Function) -> None:
-        if function.convention not in CONVENTIONS or function.is_variadic:
-            raise Unsupported(
-                "variadic functions" if function.is_variadic else f"calling convention {function.convention}"
-            )
-        super().__init__(unit, function)
-        result = Argument(function.return_type, attributes=function.return_attributes)
-        self.signature = unit.signature(function.arguments, result, function.attributes, self.flat_scratch)
+    def __init__(self, usage: ResourceUsage, function: Function) -> None:
+        super().__init__(usage, function)
+        unit, result = self.unit, Argument(function.return_type, attributes=function.return_attributes)
+        self.convention = unit.calling_convention(function.convention, function.attributes, function)
+        self.signature = Signature(unit.passing, self.convention, function.arguments, result)
         self.result = None if self.signature.result_pointer else self.signature.result
         self.inputs = {each: each.fixed_sgpr for each in implicit.INPUTS}
         self.item_ids: Home | None = Home(False, VGPR + implicit.FIXED_ITEM_VGPR)
-        if not unit.convention.fixed_inputs:
+        if not self.convention.is_ordinary:
+            self.inputs, self.item_ids = {}, None
+        elif not unit.convention.fixed_inputs:
             used = self._inputs_used()
             self.inputs = implicit.packed_sgprs(used)
             self.item_ids = self.signature.next_home() if used.intersection(implicit.ITEM_IDS) else None
@@ -95,6 +96,9 @@ class CalleeSubject(AmdgpuSubject):
             reaches += map(Reach, unit.address_taken)
         return set().union(*(implicit.inputs_used(reach, unit.processor) for reach in reaches))
 
+    def launch_value(self, trials: Trials, intrinsic: str) -> Array | int | None:
+        return super().launch_value(trials, intrinsic) if self.convention.is_ordinary else None
+
     def prepare(self, trials: Trials) -> None:
         launch.preset_launch(trials, self.hidden_address)
 
@@ -105,22 +109,30 @@ class CalleeSubject(AmdgpuSubject):
         steps = scramble(run.trial_ids.astype(np.uint64) + np.uint64(run.trials.seed)) % np.uint64(STACK_POINTERS)
         stack = self.private_room.stop + RESULT_ROOM + steps.astype(np.int64) * releases.STACK_ALIGNMENT
         stack += -stack % self.signature.stack_alignment
-        run.frame_start, run.frame_size = stack, min(max(self.frame_size, self.signature.stack_size), NO_LIMIT)
+        run.frame_start, run.frame_size = stack, max(run.frame_size, self.signature.stack_size)
         if self.signature.result_pointer:
             run.room = range(self.private_room.stop + self.unit.module.layout.size(self.function.return_type))
-        batch.mode = mode_of(self.unit.attributes(self.function))
+        batch.mode = mode_of(processor, self.unit.attributes(self.function))
         batch.set(EXEC, masks.pack(run.active), processor.wave_size // 32)
-        batch.set(releases.STACK_POINTER, stack if self.flat_scratch else stack * run.wave_size)
+        batch.set(releases.STACK_POINTER, stack * run.stack_scale)
         batch.set(releases.RETURN_ADDRESS, CALLER, 2)
         batch.set(flat_scratch(processor), layout.flat_scratch_value(processor, 1 << 17), 2)
-        if not self.flat_scratch:
-            for register, word in zip(releases.SCRATCH_DESCRIPTOR, layout.scratch_descriptor(processor), strict=True):
-                batch.set(register, word)
+        for register, word in zip(
+            self.convention.scratch_descriptor, layout.scratch_descriptor(processor), strict=False
+        ):
+            batch.set(register, word)
         self._pass_implicit_inputs(run)
         self._pass_arguments(run)
         assert batch.outside
         batch.outside = partial(self._come_back, batch.outside)
         self._entry_values, self._failures = dict(batch.registers), {}
+        batch.hooks[CALL_SITE] = self._jump_with_loads_outstanding
+        return CALL_SITE
+
+    def _jump_with_loads_outstanding(self, waves: WaveSet) -> Jump:
+        """A caller does not wait for its loads, into any register: LLVM leaves that to the callee."""
+        for queue, registers in _LEFT_OUTSTANDING.items():
+            waves.issue(queue, Operation(registers, CALL_SITE))
         return self.unit.extent(self.function).start
 
     def _pass_implicit_inputs(self, run: Run) -> None:
@@ -129,7 +141,7 @@ class CalleeSubject(AmdgpuSubject):
             value = self.launch_value(run.trials, each.intrinsic)
             assert value is not None
             run.batch.set(register, value if isinstance(value, int) else value[leaders], each.dwords)
-        if self.host and self.unit.convention.fixed_inputs:
+        if self.host and self.inputs and self.unit.convention.fixed_inputs:
             run.batch.set(implicit.KERNEL_ID.fixed_sgpr, kernel_id(self.unit.text(self.host)))
         if self.item_ids:
             run.put(self.item_ids, launch.packed_item_ids(run.trials), 0xFFFF_FFFF)
@@ -152,10 +164,16 @@ class CalleeSubject(AmdgpuSubject):
             return call(waves)
         processor, batch = self.unit.processor, waves.batch
         for board, _ in waves.scoreboards:
-            if board.busy:
-                name = name_of(lowest_member(board.busy), processor)
-                raise Fault(FaultKind.WAIT, f"the function returns while a load into {name} is outstanding")
-        if waves.mode != batch.mode and not any("set" in name for name in self.reach.intrinsics):
+            for queue, operation, _ in board.outstanding():  # which the caller takes to be done
+                what = (
+                    f"a load into {name_of(lowest_member(operation.writes), processor)}"
+                    if operation.writes
+                    else "a store"
+                )
+                raise Fault(
+                    FaultKind.WAIT, f"the function returns before the {spell_wait(processor, queue)} that covers {what}"
+                )
+        if waves.mode != batch.mode and not may_set_mode(self.reach):
             detail = f"MODE was {batch.mode:#x} at entry, and is {waves.mode:#x} at return"
             self._failures |= dict.fromkeys(waves.trial_ids.ravel().tolist(), Failure(FLOAT_MODE, (detail,)))
         waves.write(releases.RETURN_ADDRESS, np.zeros((1, 1), np.uint64))  # marks the waves that came back
@@ -178,7 +196,7 @@ class CalleeSubject(AmdgpuSubject):
         """Callers that are all known, and learn what it clobbers, let a function skip its saves."""
         function, unit = self.function, self.unit
         private = function.linkage in ("internal", "private") and function not in unit.address_taken
-        preserved = saved_registers(unit, self.flat_scratch)
+        preserved = self.signature.preserved
         if private and "norecurse" in function.attributes:
             preserved = frozenset({releases.STACK_POINTER, EXEC, EXEC + 1})
         if any(map(_restores_foreign_stack, self.reach.instructions)):

@@ -27,6 +27,7 @@ KERNEL_ID = Input("amdgcn.lds.kernel.id", "amdgpu-no-lds-kernel-id", 15, 1)
 INPUTS = [DISPATCH, QUEUE, HIDDEN, DISPATCH_ID, *GROUP_IDS]
 ITEM_IDS = [f"amdgcn.workitem.id.{axis}" for axis in "xyz"]  # packed into one VGPR, ten bits each
 FIXED_ITEM_VGPR = 31
+KERNARG_POINTER = "amdgcn.kernarg.segment.ptr"
 
 _APERTURE_TESTS = {"amdgcn.is.shared", "amdgcn.is.private"}
 

@@ -29,6 +29,11 @@ class Convention:
     infers_inputs: bool  # llc works out which inputs a kernel needs, rather than trust its `amdgpu-no-*` attributes
     queue_in_v5: bool  # the queue pointer is an input even where hidden arguments hold it
     lds_by_first_use: bool  # LDS variables are laid out as they are met, rather than sorted
+    gfx_saves_arguments: bool  # `amdgpu_gfx` has callee-saved SGPRs of its own, among them those of its arguments
+    call_alignment: int  # of SP at a call
+    limits_results: bool  # a result goes through memory if it needs more VGPRs than the function may have
+    occupancy_counts_groups: bool  # the comment takes account of how work-groups and their LDS fill a compute unit
+    loads_what_is_not_preloaded: bool  # a kernel with preloaded arguments can also run on firmware that lacks them
 
     @property
     def argument_vgprs(self) -> int:
@@ -49,19 +54,24 @@ _LLVM_12 = Convention(
     infers_inputs=True,
     queue_in_v5=False,
     lds_by_first_use=True,
+    gfx_saves_arguments=False,
+    call_alignment=16,
+    limits_results=False,
+    occupancy_counts_groups=False,
+    loads_what_is_not_preloaded=False,
 )
 
 # What each release changed.
 _CHANGES: dict[int, dict[str, Any]] = {
     12: {},
     13: {"all_inputs_by_pointer": True, "code_object": 4, "lds_by_first_use": False},
-    14: {"fixed_inputs": True, "packs_vectors": True},
+    14: {"fixed_inputs": True, "packs_vectors": True, "gfx_saves_arguments": True},
     15: {},
-    16: {},
-    17: {},
+    16: {"occupancy_counts_groups": True},
+    17: {"limits_results": True},
     18: {"inreg": Inreg.ANY_SGPRS, "passes_bfloat": True, "code_object": 5},
     19: {"inreg": Inreg.FREE_SGPRS, "infers_inputs": False},
-    20: {"queue_in_v5": True},
+    20: {"queue_in_v5": True, "loads_what_is_not_preloaded": True},
     21: {"saved_sgprs": _STRIPED, "code_object": 6},
     22: {},
 }
@@ -70,8 +80,6 @@ LATEST = max(_CHANGES)
 # In every release
 RETURN_ADDRESS, STACK_POINTER, FRAME_POINTER, BASE_POINTER = 30, 32, 33, 34
 SCRATCH_DESCRIPTOR = range(4)  # unless scratch is reached through flat instructions
-ARGUMENT_SGPRS = 30
-RESULT_VGPRS = 32
 STACK_ALIGNMENT = 16
 
 

@@ -16,11 +16,14 @@ from wavecheck.backends.amdgpu.machine.wave_set import WaveSet
 from wavecheck.backends.ir.packing import leaf_bytes
 from wavecheck.backends.simt.faults import Fault, FaultKind
 from wavecheck.backends.simt.memory import AccessKind, ByteMemory, expand
-from wavecheck.backends.simt.sparse import Array, SparseMemory
+from wavecheck.backends.simt.sparse import LINE, Array, SparseMemory
 from wavecheck.backends.trials import Failure, FrameAccess, Space, Trials, Volatiles
 from wavecheck.backends.watched_memory import Accessors, WatchedMemory
 
 NO_LIMIT = 1 << 32
+STACK_FILLER = 0xA5  # what a callee leaves on the stack
+CALLER = 0x4400_8000_4000  # where a function under test returns to
+CALL_SITE = CALLER - 4
 _NEAR = 1 << 28
 
 
@@ -60,13 +63,16 @@ class _Stack(_Watched):
     def write(self, owners: Array, addresses: Array, data: Array) -> None:
         run, offsets = self.run, addresses.astype(np.int64)
         bottom = run.frame_start[owners // run.wave_size]
-        astray = (offsets < bottom) | (offsets + data.shape[1] > bottom + run.frame_size)
-        astray &= (offsets < run.room.start) | (offsets >= run.room.stop)
+        in_frame = (offsets < run.room.start) | (offsets >= run.room.stop)
+        astray = in_frame & (
+            (offsets < bottom) | (offsets + data.shape[1] > bottom + run.frame_size + run.argument_size)
+        )
         if astray.any():
             index = int(astray.argmax())
-            size = f" and is declared to take {run.frame_size} bytes" * (run.frame_size != NO_LIMIT)
+            size = f", and {run.frame_claim}" * bool(run.frame_claim)
             message = f"store to private address {offsets[index]:#x}; the frame starts at {bottom[index]:#x}{size}"
             raise Fault(FaultKind.BOUNDS, message, index)
+        run.stack_depth = int((offsets - bottom + data.shape[1]).max(initial=run.stack_depth, where=in_frame))
         super().write(*run.private(owners, addresses), data)
         self._log(True, owners, addresses, data)
 
@@ -76,7 +82,7 @@ class _Stack(_Watched):
 
 
 class Run:
-    def __init__(self, unit: Unit, trials: Trials, room: range) -> None:
+    def __init__(self, unit: Unit, trials: Trials, room: range, *, flat_scratch: bool) -> None:
         self.unit, self.trials, self.room = unit, trials, room
         self.wave_size = unit.processor.wave_size
         waves, self.wave = np.unique(trials.trial << 16 | trials.item // self.wave_size, return_inverse=True)
@@ -86,7 +92,11 @@ class Run:
         self.thread_of[self.wave, self.lane] = np.arange(len(self.lane))
         self.active = self.thread_of >= 0
         self.frame_start: Array = np.zeros(len(waves), np.int64)  # by wave, in a lane's bytes
+        self.stack_scale = 1 if flat_scratch else self.wave_size  # SP counts the bytes of one lane, or of them all
         self.frame_size = self.lds_size = NO_LIMIT
+        self.frame_claim = ""  # who states the frame's size
+        self.argument_size = 0  # of stack arguments, which lie past the frame, in that of an external callee
+        self.stack_depth = 0  # the most of its frame that any lane has written
         self.stack_accesses: list[FrameAccess] | None = None
         self.writers: dict[int, Array] | None = None  # by register: the address of the last to write each lane
 
@@ -137,6 +147,18 @@ class Run:
     def write_stack(self, threads: Array, offsets: Array, data: Array) -> None:
         owners = self.wave[threads] * self.wave_size + self.lane[threads]
         self.memory[Space.PRIVATE].write(*self.private(owners, offsets), data)
+
+    def overwrite_stack(self, threads: Array, offsets: Array) -> None:
+        """Spoil all that some threads have stored in their frames from these offsets up."""
+        if self.stack_depth <= (offsets - self.frame_start[self.wave[threads]]).min():
+            return
+        memory, keys = self.memory[Space.PRIVATE], self.trials.trial[threads] << 32 | self.trials.item[threads]
+        trial_ids, addresses = memory.lines()
+        items, starts = np.divmod(addresses.astype(np.int64), 1 << 32)
+        owners = keys.searchsorted(trial_ids << 32 | items).clip(max=len(keys) - 1)
+        is_above = (keys[owners] == trial_ids << 32 | items) & (starts >= offsets[owners])
+        lines = np.flatnonzero(is_above & ((starts < self.room.start) | (starts >= self.room.stop)))
+        memory.data.reshape(-1, LINE)[lines] = STACK_FILLER
 
     def spread(self, values: Array, others: Array | int = 0) -> Array:
         """uint32 `[wave, lane]` from a value for each thread."""
@@ -189,4 +211,5 @@ class Run:
 
     def failure_of(self, fault: Fault) -> Failure:
         where = self.unit.cite(fault.address) if fault.place and fault.address else fault.instruction
-        return Failure(str(fault.kind), (fault.message, f"at {where}"))
+        message = fault.message.replace(f"{CALL_SITE:#x}", "the loads that a caller leaves outstanding")
+        return Failure(str(fault.kind), (message, f"at {where}"))

@@ -6,11 +6,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from wavecheck.backends.amdgpu.abi.releases import RESULT_VGPRS, Convention, Inreg
+from wavecheck.backends.amdgpu.abi.calling import CallingConvention
 from wavecheck.backends.amdgpu.machine.registers import VGPR
 from wavecheck.backends.errors import Unsupported
 from wavecheck.backends.ir.model import Argument, Attributes
-from wavecheck.backends.ir.types import BFLOAT, DataLayout, IntType, Type, VectorType, align_up, leaves, members
+from wavecheck.backends.ir.types import BFLOAT, HALF, DataLayout, IntType, Type, VectorType, align_up, members
 from wavecheck.backends.simt.sparse import Array
 from wavecheck.backends.trials import Leaves
 
@@ -22,9 +22,29 @@ class Part(NamedTuple):
     first_bit: int  # in the leaf
     width: int
     shift: int = 0  # in the dword
+    widened: Type | None = None  # a 16-bit float that travels as a 32-bit one
 
 
 Dword = list[Part]
+
+
+class Passing(NamedTuple):
+    """How values are cut into dwords."""
+
+    layout: DataLayout
+    passes_bfloat: bool
+    packs_pairs: bool  # of 16-bit elements
+    widens_floats: bool  # SelectionDAG's way with half and bfloat, where there is no 16-bit arithmetic
+
+
+def _widen(bits: Array, type: Type) -> Array:
+    if type == BFLOAT:
+        return bits.astype(np.uint32) << 16
+    return bits.astype(np.uint16).view(np.float16).astype(np.float32).view(np.uint32)
+
+
+def _narrow(word: Array, type: Type) -> Array:
+    return word >> 16 if type == BFLOAT else word.view(np.float32).astype(np.float16).view(np.uint16)
 
 
 class Home(NamedTuple):
@@ -43,6 +63,7 @@ class Passed:
     dwords: list[Dword]
     homes: list[Home]
     copy: Type | None = None  # `byval`: what lies at the one home
+    lent: Type | None = None  # `byval` in a convention that makes no copy: what the pointer points at
 
     def homes_of(self, leaf: int) -> list[Home]:
         pairs = zip(self.homes, self.dwords, strict=True)
@@ -57,7 +78,10 @@ class Passed:
         """Each dword, with the mask of its bits that mean something."""
         for parts in self.dwords:
             word, mask = np.zeros(len(value[0]), np.uint32), 0
-            for leaf, first_bit, width, shift in parts:
+            if parts[0].widened:
+                yield _widen(value[parts[0].leaf], parts[0].widened), 0xFFFF_FFFF
+                continue
+            for leaf, first_bit, width, shift, _ in parts:
                 word |= (value[leaf] >> first_bit & (1 << width) - 1).astype(np.uint32) << shift
                 mask |= (1 << width) - 1 << shift
             if "signext" in self.attributes:
@@ -73,14 +97,23 @@ class Passed:
             raised = words[0] << unused
             words = [((raised.view(np.int32) if "signext" in self.attributes else raised) >> unused).view(np.uint32)]
         for parts, word in zip(self.dwords, words, strict=True):
-            for leaf, first_bit, _, shift in parts:
-                wide = word.astype(object if first_bit >= 64 else np.uint64) >> shift << first_bit
+            for leaf, first_bit, _, shift, widened in parts:
+                wide = (
+                    (_narrow(word, widened) if widened else word).astype(object if first_bit >= 64 else np.uint64)
+                    >> shift
+                    << first_bit
+                )
                 value[leaf] = value[leaf].astype(wide.dtype) | wide if first_bit else wide
         return list(value.values())
 
 
-def dwords_of(layout: DataLayout, type: Type, first_leaf: int = 0) -> list[Dword]:
-    if isinstance(type, VectorType) and layout.bits(type.element) == 16:
+def dwords_of(passing: Passing, type: Type, first_leaf: int = 0) -> list[Dword]:
+    layout = passing.layout
+    if type.scalar == BFLOAT and not passing.passes_bfloat:
+        raise Unsupported("bfloat arguments before LLVM 18")
+    if passing.widens_floats and type in (HALF, BFLOAT):
+        return [[Part(first_leaf, 0, 16, widened=type)]]
+    if isinstance(type, VectorType) and layout.bits(type.element) == 16 and passing.packs_pairs:
         return [
             [Part(first_leaf + index, 0, 16, index % 2 * 16) for index in range(pair, min(pair + 2, type.count))]
             for pair in range(0, type.count, 2)
@@ -89,41 +122,38 @@ def dwords_of(layout: DataLayout, type: Type, first_leaf: int = 0) -> list[Dword
         raise Unsupported("vector arguments whose elements fill no whole number of registers")
     found: list[Dword] = []
     for member in members(type):
-        found += dwords_of(layout, member, found[-1][-1].leaf + 1 if found else first_leaf)
+        found += dwords_of(passing, member, found[-1][-1].leaf + 1 if found else first_leaf)
     bits = 0 if members(type) else layout.bits(type)
     return found + [[Part(first_leaf, start, min(bits - start, 32))] for start in range(0, bits, 32)]
 
 
 class Signature:
-    """`free_sgprs` are those that `inreg` arguments may take."""
-
     def __init__(
-        self,
-        layout: DataLayout,
-        convention: Convention,
-        parameters: Sequence[Argument],
-        result: Argument,
-        free_sgprs: Sequence[int],
+        self, passing: Passing, convention: CallingConvention, parameters: Sequence[Argument], result: Argument
     ) -> None:
-        if not convention.passes_bfloat and any(BFLOAT in leaves(each.type) for each in (*parameters, result)):
-            raise Unsupported("bfloat arguments before LLVM 18")
-        self._layout = layout
-        self._sgprs = [] if convention.inreg is Inreg.VGPRS else list(free_sgprs)
-        self._vgprs = list(range(VGPR, VGPR + convention.argument_vgprs))
+        self._passing, self.convention = passing, convention
+        self._sgprs, self._vgprs = list(convention.sgprs), list(convention.vgprs)
         self.stack_size = 0
         self.stack_alignment = 4  # that the arguments need of SP, which a caller provides (LLVM's CCState::HandleByVal)
-        dwords = dwords_of(layout, result.type)
+        dwords = dwords_of(passing, result.type)
         self.result = Passed(
             result.type, result.attributes, dwords, [Home(False, VGPR + n) for n in range(len(dwords))]
         )
         # A result that does not fit in registers is stored through a hidden first argument.
-        self.result_pointer = self.next_home() if len(dwords) > RESULT_VGPRS else None
+        self.result_pointer = self.next_home() if len(dwords) > convention.result_vgprs else None
         self.arguments = [self._pass(parameter) for parameter in parameters]
+
+    @property
+    def preserved(self) -> frozenset[int]:
+        """The convention's callee-saved registers, but for those that hold the result."""
+        return self.convention.saved.difference(home.number for home in self.result.homes if not self.result_pointer)
 
     def next_home(self, *, uniform: bool = False) -> Home:
         if uniform and self._sgprs:
             return Home(False, self._sgprs.pop(0))
-        return Home(False, self._vgprs.pop(0)) if self._vgprs else self._reserve(4, 4)
+        if self._vgprs and (self.convention.is_ordinary or not uniform):
+            return Home(False, self._vgprs.pop(0))
+        return self._reserve(4, 4)
 
     def _reserve(self, size: int, alignment: int) -> Home:
         offset = align_up(self.stack_size, alignment)
@@ -131,12 +161,14 @@ class Signature:
         return Home(True, offset)
 
     def _pass(self, parameter: Argument) -> Passed:
-        attributes, pointee = parameter.attributes, parameter.pointee
-        if "byval" in attributes and pointee:
-            alignment = int(attributes.get("align", 0)) or self._layout.alignment(pointee)
-            home = self._reserve(max(self._layout.size(pointee), 4), max(alignment, 4))
+        attributes, layout, is_ordinary = parameter.attributes, self._passing.layout, self.convention.is_ordinary
+        pointee = parameter.pointee if "byval" in attributes else None
+        if pointee and is_ordinary:
+            alignment = int(attributes.get("align", 0)) or layout.alignment(pointee)
+            home = self._reserve(max(layout.size(pointee), 4), max(alignment, 4))
             return Passed(parameter.type, attributes, [], [home], pointee)
-        dwords = dwords_of(self._layout, parameter.type)
-        return Passed(
-            parameter.type, attributes, dwords, [self.next_home(uniform="inreg" in attributes) for _ in dwords]
-        )
+        dwords = dwords_of(self._passing, parameter.type)
+        if parameter.type == IntType(1) and not is_ordinary:
+            return Passed(parameter.type, attributes, dwords, [self._reserve(4, 4)])
+        homes = [self.next_home(uniform="inreg" in attributes) for _ in dwords]
+        return Passed(parameter.type, attributes, dwords, homes, lent=pointee)

@@ -10,16 +10,19 @@ from typing import Self
 import numpy as np
 
 from wavecheck.backends.amdgpu.abi import launch
+from wavecheck.backends.amdgpu.abi.call_state import CallState
 from wavecheck.backends.amdgpu.abi.inline_asm import clobbers_by_address
 from wavecheck.backends.amdgpu.abi.lds import LDS_POINTER, LdsLayout, absolute_address
 from wavecheck.backends.amdgpu.abi.releases import STACK_ALIGNMENT
-from wavecheck.backends.amdgpu.abi.run import NO_LIMIT, Run
+from wavecheck.backends.amdgpu.abi.resources import ResourceUsage
+from wavecheck.backends.amdgpu.abi.run import CALL_SITE, Run
 from wavecheck.backends.amdgpu.abi.signature import Passed
 from wavecheck.backends.amdgpu.abi.stagger import Stagger
-from wavecheck.backends.amdgpu.abi.stubs import Stubs, trash
-from wavecheck.backends.amdgpu.abi.unit import Unit
+from wavecheck.backends.amdgpu.abi.stubs import Stubs, signature_at, trash
 from wavecheck.backends.amdgpu.machine import layout
+from wavecheck.backends.amdgpu.machine.code import Code
 from wavecheck.backends.amdgpu.machine.trace import Tracer
+from wavecheck.backends.amdgpu.processors import Processor, find_processor
 from wavecheck.backends.errors import Unsupported
 from wavecheck.backends.ir.evaluator.interface import AMDGPU_SPACES
 from wavecheck.backends.ir.model import Function, Instruction, Variable, intrinsic_name
@@ -29,6 +32,8 @@ from wavecheck.backends.simt.sparse import Array
 from wavecheck.backends.trials import Callees, Culprits, Execution, Failure, Leaves, Setting, Space, Trials
 
 DYNAMIC_LDS = 0x4000  # bytes kept for LDS variables of no stated size
+ROOM_ABOVE_FRAMES = range(0x8_0000, 0x8_4000)  # where the private pointers that an entry point is given aim
+_REPORTED = {"NumVgprs": "vgprs", "NumSgprs": "sgprs", "TotalNumSgprs": "sgprs", "ScratchSize": "scratch"}
 _GROUP_SCOPES = ("", "agent", "workgroup")
 
 
@@ -40,28 +45,33 @@ def _publishes_lds(instruction: Instruction) -> bool:
 class AmdgpuSubject(ABC):
     private_room: range
     hidden_address: int
-    warnings: Sequence[str] = ()
     result: Passed | None = None  # if it comes back in registers
 
-    def __init__(self, unit: Unit, function: Function) -> None:
-        self.unit, self.function, self.reach = unit, function, Reach(function)
+    def __init__(self, usage: ResourceUsage, function: Function) -> None:
+        unit = self.unit = usage.unit
+        self.usage, self.function, self.reach = usage, function, Reach(function)
         self.unchecked: set[str] = set()
-        self.flat_scratch = unit.has_flat_scratch(function)
         self.lds = next(self._lds_layouts())
         self.clobbers = clobbers_by_address(unit, self.reach)
         self.setting = self._setting()
-        figures = unit.figures.get(unit.symbol(function), {})
-        self.resources: dict[str, int] = {
-            name: figures[name] for name in ("vgprs", "sgprs", "scratch") if name in figures
+        calls = set(self.reach.open_calls)
+        self.signatures = {
+            site: signature_at(unit, site, caller)
+            for caller in self.reach.definitions
+            for site in caller.instructions()
+            if site in calls
         }
+        self.stack_limit = usage.stack_limit(function, self.reach)
+        self.warnings: Sequence[str] = list(usage.missed_requests(function))
+        self.resources = {_REPORTED[name]: value for name, value in unit.figures(function).items() if name in _REPORTED}
         self.resources["code_size"] = len(unit.extent(function))
-        self.resources["instructions"] = unit.instruction_count(self.reach.definitions)
+        self.resources["instructions"] = sum(len(unit.instruction_addresses(each)) for each in self.reach.definitions)
 
     def _lds_layouts(self) -> Iterator[LdsLayout]:
         """A function that is called has the layout of some kernel that calls it."""
         unit, used = self.unit, [each for each in self.reach.variables if each.type == LDS_POINTER]
         symbol = unit.symbol(self.host or self.function)
-        size = unit.figures.get(symbol, {}).get("lds", 0)
+        size = unit.comments.figures[symbol].get("LDSByteSize", 0)
         if symbol in unit.kernels:
             size = size or unit.kernels[symbol].descriptor.group_segment_fixed_size
         stated = {
@@ -69,7 +79,7 @@ class AmdgpuSubject(ABC):
             for each in used
             for offset in (
                 unit.image.addresses.get(each.name),
-                unit.lds_offsets.get(symbol, {}).get(each.name),
+                unit.comments.lds_offsets[symbol].get(each.name),
                 absolute_address(each),
             )
             if offset is not None
@@ -86,6 +96,8 @@ class AmdgpuSubject(ABC):
         return self.function
 
     def alternatives(self) -> Iterator[Self]:
+        if self.unit.passing.widens_floats:  # which GlobalISel does not
+            yield self._with_unit(passing=self.unit.passing._replace(widens_floats=False))
         for lds in islice(self._lds_layouts(), 1, None):
             other = copy(self)
             other.lds = lds
@@ -93,7 +105,18 @@ class AmdgpuSubject(ABC):
             yield other
 
     def variants(self) -> dict[str, Self]:
-        return {}
+        """Code for a generic target runs on each member. Of those that differ only in name, one is enough."""
+        unit, found = self.unit, dict[frozenset[str], Processor]()
+        for name in unit.processor.members:
+            member = find_processor(name, f"+wavefrontsize{unit.processor.wave_size}")
+            found.setdefault(member.features, member)
+        return {member.name: self._with_unit(code=Code(member, unit.image)) for member in found.values()}
+
+    def _with_unit(self, **changes: object) -> Self:
+        usage = copy(self.usage)
+        usage.unit = copy(self.unit)
+        vars(usage.unit).update(changes)
+        return type(self)(usage, self.function)
 
     def _setting(self) -> Setting:
         unit, addresses = self.unit, {each.name: offset for each, offset in self.lds.offsets.items()}
@@ -121,32 +144,26 @@ class AmdgpuSubject(ABC):
         features = f"{self.unit.build.mattr},{self.function.attributes.get('target-features', '')}"
         return self.unit.system == "amdhsa" and "-trap-handler" not in features.split(",")
 
-    @property
-    def frame_size(self) -> int:
-        """The declared ScratchSize, unless the stack can grow past it."""
-        entries = {each for function in self.reach.definitions for each in function.blocks[0].instructions}
-        dynamic = any(
-            each.opcode == "alloca" and (each.operands or each not in entries) for each in self.reach.instructions
-        )
-        recursive = any(
-            each.callee and each.callee.blocks and function in Reach(each.callee).globals
-            for function in self.reach.definitions
-            for each in function.instructions()
-        )
-        return NO_LIMIT if dynamic or recursive or self.reach.open_calls else self.resources.get("scratch", NO_LIMIT)
-
     def launch_value(self, trials: Trials, intrinsic: str) -> Array | int | None:
         return launch.launch_value(trials, intrinsic, self.hidden_address)
 
     def run(self, trials: Trials, callees: Callees, step_limit: int) -> Execution:
-        return self._execute(Run(self.unit, trials, self.private_room), callees, step_limit)
+        return self._execute(self._start(trials), callees, step_limit)
 
     def investigate(
         self, trials: Trials, callees: Callees, step_limit: int, trace: Callable[[str], None] | None
     ) -> tuple[Execution, Culprits]:
-        run = Run(self.unit, trials, self.private_room)
+        run = self._start(trials)
         run.watch(Tracer(0, trace) if trace else None)
         return self._execute(run, callees, step_limit), _Culprits(self, run)
+
+    def _start(self, trials: Trials) -> Run:
+        run = Run(self.unit, trials, self.private_room, flat_scratch=self.unit.has_flat_scratch(self.function))
+        if self.stack_limit:
+            run.frame_size = self.stack_limit.amount
+            run.frame_claim = f"{self.stack_limit.source} says {self.stack_limit.amount} bytes"
+        run.argument_size = max((each.stack_size for each in self.signatures.values()), default=0)
+        return run
 
     def _execute(self, run: Run, callees: Callees, step_limit: int) -> Execution:
         batch = run.batch
@@ -158,7 +175,7 @@ class AmdgpuSubject(ABC):
             run.stack_accesses = [] if "alloca" in self.reach.opcodes else None
         if callees.volatiles:
             run.watch_volatiles(callees.volatiles, self._is_scratch)
-        stubs = Stubs(run, self.reach, callees, self.flat_scratch, partial(self.launch_value, run.trials))
+        stubs = Stubs(run, callees, self.signatures, CallState(run, self.reach, partial(self.launch_value, run.trials)))
         batch.outside = stubs.call
         entry = self.enter(run)
         if "amdgcn.s.barrier" in self.reach.intrinsics:
@@ -166,7 +183,7 @@ class AmdgpuSubject(ABC):
         batch.run(entry)
         returned, failures = self.leave(run)
         failures |= {trial: run.failure_of(fault) for trial, fault in batch.faults.items()} | stubs.failures
-        executed = int(batch.executed.sum())
+        executed = int(batch.executed.sum()) - batch.count * (entry == CALL_SITE)
         del run.batch  # which refers back to the run, and would keep its arrays alive until a collection
         return Execution(
             returned,

@@ -3,9 +3,11 @@
 import re
 from dataclasses import replace
 
-from wavecheck.backends.amdgpu.abi import shader
 from wavecheck.backends.amdgpu.abi.callee import CalleeSubject
+from wavecheck.backends.amdgpu.abi.claims import is_entry_point
 from wavecheck.backends.amdgpu.abi.kernel import KernelSubject
+from wavecheck.backends.amdgpu.abi.resources import ResourceUsage
+from wavecheck.backends.amdgpu.abi.shader import ShaderSubject
 from wavecheck.backends.amdgpu.abi.unit import Unit
 from wavecheck.backends.amdgpu.abi.validity import require_valid_code
 from wavecheck.backends.amdgpu.hazards.check import find_hazard
@@ -18,6 +20,7 @@ from wavecheck.backends.trials import Build, Subject, WrongCode
 class AmdgpuTarget:
     def __init__(self, module: Module, build: Build) -> None:
         self.unit = Unit(module, build)
+        self.usage = ResourceUsage(self.unit)
         self.processor = self.unit.processor.name
         self._has_xnack_off = bool(re.search(r'\.(amdgcn_target|amd_amdgpu_isa) ".*:xnack-', build.assembly))
 
@@ -29,9 +32,10 @@ class AmdgpuTarget:
             raise Unsupported("its processor or wave size is not the module's")
         require_valid_code(self.unit, function)
         self._require_no_hazard(function)
-        if function.convention in shader.CONVENTIONS:
-            return shader.ShaderSubject(self.unit, function)
-        return (KernelSubject if function.is_kernel else CalleeSubject)(self.unit, function)
+        self.usage.require_true_claims(function)
+        if function.is_kernel:
+            return KernelSubject(self.usage, function)
+        return (ShaderSubject if is_entry_point(function) else CalleeSubject)(self.usage, function)
 
     def _require_no_hazard(self, function: Function) -> None:
         unit, processor = self.unit, self.unit.processor

@@ -6,38 +6,34 @@ from collections.abc import Sequence
 from dataclasses import replace
 from functools import cached_property
 
-from wavecheck.backends.amdgpu.abi.implicit import INPUTS, KERNEL_ID, QUEUE, address_taken
+from wavecheck.backends.amdgpu.abi.calling import CallingConvention, calling_convention
+from wavecheck.backends.amdgpu.abi.comments import Comments
+from wavecheck.backends.amdgpu.abi.implicit import GROUP_IDS, INPUTS, QUEUE, Input, address_taken
 from wavecheck.backends.amdgpu.abi.lds import LdsAllocator
 from wavecheck.backends.amdgpu.abi.probes import learn_convention
-from wavecheck.backends.amdgpu.abi.releases import ARGUMENT_SGPRS, LATEST, SCRATCH_DESCRIPTOR, Inreg, convention_of
-from wavecheck.backends.amdgpu.abi.signature import Signature
+from wavecheck.backends.amdgpu.abi.releases import LATEST, convention_of
+from wavecheck.backends.amdgpu.abi.signature import Passing
 from wavecheck.backends.amdgpu.assembler import assemble
 from wavecheck.backends.amdgpu.assembler.code_object import find_kernels, load_image
 from wavecheck.backends.amdgpu.isa.instruction_set import instruction_set
+from wavecheck.backends.amdgpu.isa.model import VCC
 from wavecheck.backends.amdgpu.machine import layout
 from wavecheck.backends.amdgpu.machine.code import Code
 from wavecheck.backends.amdgpu.machine.entry import driver_symbols
+from wavecheck.backends.amdgpu.machine.registers import name_of
+from wavecheck.backends.amdgpu.occupancy import most_vgprs, request_of, waves_for_group
 from wavecheck.backends.amdgpu.processors import Processor, find_processor
-from wavecheck.backends.errors import InputError, Place, Unsupported
-from wavecheck.backends.ir.model import Argument, Attributes, Function, Global, Module
+from wavecheck.backends.errors import InputError, Unsupported
+from wavecheck.backends.ir.model import Attributes, Function, Global, Module
 from wavecheck.backends.mc.objects import Symbol
 from wavecheck.backends.trials import ILLEGAL_CODE, Build, WrongCode
 
+IMAGE_ADDRESS = (
+    layout.IMAGE_BASE + 0x3A5C_0000
+)  # no likely argument has these low bits, which would aim PAL's table at it
 EXTERNAL_BASE = 0x5800_0000_0000  # undefined functions and variables follow, a stride apart
 EXTERNAL_STRIDE = 1 << 32
 
-_COMMENTS = {
-    "ScratchSize": "scratch",
-    "NumVgprs": "vgprs",
-    "NumSgprs": "sgprs",
-    "TotalNumSgprs": "sgprs",
-    "LDSByteSize": "lds",
-}
-_LABEL_OR_COMMENT = re.compile(
-    r'^(?:"(?P<quoted>.*)":|(?P<label>[^\s;:"]+):|; LDSVariable: (?P<variable>.*) (?P<offset>\d+)$'
-    rf"|; (?P<figure>{'|'.join(_COMMENTS)}): (?P<value>\d+)(?!\S))",
-    re.MULTILINE,
-)
 # Given assembly need not come with the flags that made it, so these are read from its instructions too.
 _WAVE64 = re.compile(
     r"^\s*(?:\.amdhsa_wavefront_size32 0|s_\w+saveexec_b64 |s_\w+_b64 exec,|v_cmp\w+ vcc,)", re.MULTILINE
@@ -49,7 +45,7 @@ def _processor(module: Module, build: Build) -> Processor:
     """As llc does, prefer the functions' own attributes to the command line, where they all agree."""
     names = {each.attributes.get("target-cpu", build.mcpu) for each in module.definitions}
     features = {each.attributes.get("target-features", "") for each in module.definitions}
-    stated = re.search(r'^\s*\.(?:amdgcn_target|amd_amdgpu_isa) ".*-(gfx\w+)', build.assembly, re.MULTILINE)
+    stated = re.search(r'^\s*\.(?:amdgcn_target|amd_amdgpu_isa) ".*-(gfx[\w-]+)', build.assembly, re.MULTILINE)
     name = (names.pop() if len(names) == 1 else build.mcpu) or (stated[1] if stated else "")
     if not name:
         raise Unsupported("no processor is named: give -mcpu")
@@ -57,6 +53,12 @@ def _processor(module: Module, build: Build) -> Processor:
     if not sizes and "wavefrontsize" not in build.mattr and _WAVE64.search(build.assembly):
         sizes = ["+wavefrontsize64"]
     return find_processor(name, ",".join([build.mattr, *sizes]))
+
+
+def _with_their_names(assembly: str, special_sgprs: Sequence[int], processor: Processor) -> str:
+    for number in special_sgprs:
+        assembly = re.sub(rf"(?<=lane_b32 )(v\d+, )?s{number}\b", rf"\g<1>{name_of(number, processor)}", assembly)
+    return assembly
 
 
 class Unit:
@@ -69,21 +71,25 @@ class Unit:
             self.convention = replace(self.convention, fixed_inputs=True)
         self.processor = _processor(module, build)
         self.system = next((name for name in ("amdhsa", "mesa3d", "amdpal") if name in build.triple.split("-")), "")
-        self.object = assemble(build.assembly, build.path, self.processor, build.triple, keep_going=True)
+        # Inline asm may clobber SGPRs past the last. llc then saves them, and their numbers encode special ones.
+        beyond = range(self.processor.addressable_sgprs, VCC)
+        self.borrowed_sgprs = [number for number in beyond if f"{{s{number}}}" in module.text]
+        assembly = _with_their_names(build.assembly, self.borrowed_sgprs, self.processor)
+        self.object = assemble(assembly, build.path, self.processor, build.triple, keep_going=True)
         if self.object.errors and not self.object.broken:
             error = self.object.errors[0]
             is_compilers_fault = build.compile and isinstance(error, InputError) and not module.assembly
             raise WrongCode(ILLEGAL_CODE, *str(error).splitlines()) if is_compilers_fault else error
         self._externals = driver_symbols(self.processor)
-        self.image = load_image(self.object, layout.IMAGE_BASE, self._resolve)
+        self.image = load_image(self.object, IMAGE_ADDRESS, self._resolve)
         self.kernels = find_kernels(self.object, self.image)
         self.code = Code(self.processor, self.image)
         version = module.flag("amdhsa_code_object_version") or module.flag("amdgpu_code_object_version")
         stated = re.search(r"^\s*\.amdhsa_code_object_version (\d)", build.assembly, re.MULTILINE)
         self.code_object = int(stated[1]) if stated else version // 100 if version else self.convention.code_object
-        self.figures: dict[str, dict[str, int]] = {}  # by symbol
-        self.lds_offsets: dict[str, dict[str, int]] = {}  # by symbol: what the built-in codegen states
-        self._read_comments()
+        self.comments = Comments(build.assembly, {self.symbol(each) for each in module.definitions})
+        has_pairs = self.processor.has("16-bit-insts")
+        self.passing = Passing(module.layout, self.convention.passes_bfloat, has_pairs, widens_floats=not has_pairs)
 
     def _resolve(self, symbol: Symbol) -> int | None:
         return None if symbol.defined else self.external_address(symbol.name)
@@ -91,17 +97,9 @@ class Unit:
     def external_address(self, name: str) -> int:
         return self._externals.setdefault(name, EXTERNAL_BASE + len(self._externals) * EXTERNAL_STRIDE)
 
-    def _read_comments(self) -> None:
-        functions, current = {self.symbol(each) for each in self.module.definitions}, ""
-        for found in _LABEL_OR_COMMENT.finditer(self.build.assembly):
-            if found["figure"]:
-                self.figures.setdefault(current, {})[_COMMENTS[found["figure"]]] = int(found["value"])
-            elif found["variable"]:
-                self.lds_offsets.setdefault(current, {})[found["variable"]] = int(found["offset"])
-            elif found["quoted"]:
-                current = re.sub(r"\\(.)", r"\1", found["quoted"])
-            elif found["label"] in functions:
-                current = found["label"]
+    def figures(self, function: Function) -> dict[str, int]:
+        """By their names in the comments."""
+        return self.comments.figures[self.symbol(function)]
 
     @cached_property
     def address_taken(self) -> set[Function]:
@@ -142,18 +140,14 @@ class Unit:
             each + len(barrier) for each in self._instruction_addresses if self.code.fetch(each).startswith(barrier)
         ]
 
-    def instruction_count(self, functions: Sequence[Function]) -> int:
-        starts, extents = self._instruction_addresses, map(self.extent, functions)
-        return sum(bisect_left(starts, each.stop) - bisect_left(starts, each.start) for each in extents)
-
-    def places(self, function: Function) -> dict[int, Place]:
-        """The line of each of a function's instructions, by address."""
+    def instruction_addresses(self, function: Function) -> list[int]:
         starts, extent = self._instruction_addresses, self.extent(function)
-        inside = starts[bisect_left(starts, extent.start) : bisect_left(starts, extent.stop)]
-        return {address: place for address in inside if (place := self.image.place_of(address))}
+        return starts[bisect_left(starts, extent.start) : bisect_left(starts, extent.stop)]
 
     def text(self, function: Function) -> str:
-        return "\n".join(place.text for place in self.places(function).values())
+        """Its instructions, as they were written."""
+        places = map(self.image.place_of, self.instruction_addresses(function))
+        return "\n".join(place.text for place in places if place)
 
     def cite(self, address: int) -> str:
         place = self.image.place_of(address)
@@ -178,16 +172,29 @@ class Unit:
         asked = asked or attributes.get("amdgpu-enable-flat-scratch") == "true" or self._only_flat_scratch
         return self.processor.has("architected-flat-scratch") or (asked and self.processor.has("flat-scratch-insts"))
 
-    def signature(
-        self, parameters: Sequence[Argument], result: Argument, attributes: Attributes, flat_scratch: bool
-    ) -> Signature:
-        taken = set() if flat_scratch else set(SCRATCH_DESCRIPTOR)
-        if self.convention.inreg is Inreg.FREE_SGPRS:
-            for each in (*INPUTS, KERNEL_ID):
-                if each.waiver not in attributes and (each != QUEUE or self.passes_queue):
-                    taken.update(range(each.fixed_sgpr, each.fixed_sgpr + each.dwords))
-        free = [register for register in range(ARGUMENT_SGPRS) if register not in taken]
-        return Signature(self.module.layout, self.convention, parameters, result, free)
+    def is_given_flat_scratch_init(self, entry_point: Function) -> bool:
+        """Outside amdhsa, whose descriptor says so."""
+        is_set_up = self.processor.has("architected-flat-scratch") or self.system == "amdpal"
+        return self.has_flat_scratch(entry_point) and not is_set_up
+
+    def calling_convention(self, name: str, attributes: Attributes, within: Function) -> CallingConvention:
+        """As it is for a callee with these attributes, in the code of a function: the callee itself, or its caller."""
+        flat, processor = self.has_flat_scratch(within), self.processor
+        found = calling_convention(
+            name, self.convention, processor, attributes, flat=flat, passes_queue=self.passes_queue
+        )
+        if not self.convention.limits_results:
+            return found
+        request = request_of(within, processor)
+        most = most_vgprs(processor, max(request.waves[0], waves_for_group(processor, request.group_sizes[1])))
+        asked = (request.vgprs or most) * (1 + processor.has("gfx90a-insts"))
+        return found._replace(result_vgprs=min(found.result_vgprs, most, asked))
+
+    @property
+    def implicit_inputs(self) -> list[Input]:
+        """Those that a caller passes in SGPRs."""
+        in_ttmps = GROUP_IDS if self.processor.has("architected-sgprs") else []
+        return [each for each in INPUTS if each not in in_ttmps and (each != QUEUE or self.passes_queue)]
 
     @property
     def passes_queue(self) -> bool:

@@ -35,20 +35,22 @@ def declared_kernels(file: ObjectFile) -> dict[str, Declaration]:
     return found or {each.name: each for each in _configured_kernels(file)}
 
 
-def _configured_kernels(file: ObjectFile) -> Iterator[Declaration]:
-    """The section has one list of register settings for each function, in order. Only a kernel's sets anything."""
+def configured_registers(file: ObjectFile) -> list[tuple[Symbol, dict[int, int]]]:
+    """`.AMDGPU.config` has one list of register settings for each function, in order."""
     section = file.section(".AMDGPU.config")
     if section is None:
-        return
+        return []
     records: list[dict[int, int]] = [{}]
     for register, value in struct.iter_unpack("<2I", section.data[: len(section.data) // 8 * 8]):
         records[-1][register] = value
         if register == _LAST_REGISTER:
             records.append({})
     functions = _functions_in_order(file)
-    if len(functions) != len(records) - 1:
-        return
-    for symbol, record in zip(functions, records, strict=False):
+    return list(zip(functions, records, strict=False)) if len(functions) == len(records) - 1 else []
+
+
+def _configured_kernels(file: ObjectFile) -> Iterator[Declaration]:
+    for symbol, record in configured_registers(file):
         if record.get(_RSRC2):
             descriptor = KernelDescriptor()
             descriptor.compute_pgm_rsrc1, descriptor.compute_pgm_rsrc2 = record.get(_RSRC1, 0), record[_RSRC2]
@@ -60,14 +62,14 @@ def _configured_kernels(file: ObjectFile) -> Iterator[Declaration]:
 def _functions_in_order(file: ObjectFile) -> list[Symbol]:
     """By their lines where those are known, else by address. An alias does not count."""
     order = {section: index for index, section in enumerate(file.sections)}
-    starts: dict[tuple[Section, int], Symbol] = {}
+    starts: dict[tuple[Section, int, int], Symbol] = {}  # an empty function starts where the next one does
     for symbol in file.symbols:
         if symbol.section and symbol.type == SymbolType.FUNC:
-            starts.setdefault((symbol.section, symbol.value), symbol)
+            starts.setdefault((symbol.section, symbol.value, symbol.size), symbol)
 
-    def position(start: tuple[Section, int]) -> tuple[int, int, int]:
-        section, offset = start
-        return section.places[offset].line if offset in section.places else 0, order[section], offset
+    def position(start: tuple[Section, int, int]) -> tuple[int, ...]:
+        section, offset, size = start
+        return section.places[offset].line if offset in section.places else 0, order[section], offset, size
 
-    by_line = all(offset in section.places for section, offset in starts)
+    by_line = all(offset in section.places for section, offset, _ in starts)
     return [starts[start] for start in sorted(starts, key=lambda start: position(start)[not by_line :])]

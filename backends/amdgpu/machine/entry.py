@@ -114,10 +114,9 @@ def _set_user_sgprs(batch: Batch, descriptor: KernelDescriptor, pointers: Pointe
         descriptor.private_segment_fixed_size,
         layout.scratch_descriptor(batch.processor, layout.SCRATCH_BASE),
     )
-    offset_and_size = size << 32 | layout.SCRATCH_BASE & 0xFFFF_FFFF
     values = pointers._asdict() | {
         "private_segment_buffer": sum(word << 32 * index for index, word in enumerate(buffer)),
-        "flat_scratch_init": layout.SCRATCH_BASE if batch.processor.has("flat-scratch-is-pointer") else offset_and_size,
+        "flat_scratch_init": flat_scratch_init(batch.processor, size),
         "private_segment_size": size,
     }
     words = [
@@ -125,6 +124,12 @@ def _set_user_sgprs(batch: Batch, descriptor: KernelDescriptor, pointers: Pointe
     ]
     batch.registers.update(enumerate(map(uniform, words)))
     return len(words)
+
+
+def flat_scratch_init(processor: Processor, size: int) -> int:
+    """The pair of user SGPRs from which code sets FLAT_SCRATCH."""
+    is_pointer = processor.has("flat-scratch-is-pointer")
+    return layout.SCRATCH_BASE if is_pointer else size << 32 | layout.SCRATCH_BASE & 0xFFFF_FFFF
 
 
 def driver_symbols(processor: Processor) -> dict[str, int]:

@@ -132,7 +132,9 @@ def test_a_newer_release_is_held_to_its_own_convention(saves_it, verdict):
         def compile(self, source, path, options):
             result = super().compile(source, path, options)
             if path == "f.ll":
-                return type(result)(result.assembly.replace("s_setpc", "s_mov_b32 s35, 0\ns_setpc"))
+                return type(result)(
+                    result.assembly.replace("s_setpc", "s_mov_b32 s35, 0\ns_setpc").partition(".set")[0]
+                )
             return result if saves_it else type(result)(re.sub(r"v_writelane_b32 v\d+, s35.*", "", result.assembly))
 
     assert [record.verdict for record in verify_source(IDENTITY, "f.ll", Newer(), OPTIONS)] == [verdict]

@@ -158,7 +158,7 @@ FAULTS = {
     "inactive lane": (ADD, *before_return("v_writelane_b32 v9, s4, 1"), "inactive lanes are not preserved"),
     "exec": (ADD, *before_return("s_mov_b64 exec, -1"), "a callee-saved register is not preserved"),
     "beyond the frame": (ADD, *before_return("buffer_store_dword v0, off, s[0:3], s32"), "out-of-bounds access"),
-    "stray store": (ADD, *before_return("global_store_dword v[2:3], v0, off"), "wrong value in memory"),
+    "stray store": (ADD, *before_return("global_store_dword v[2:3], v0, off\ns_waitcnt 0"), "wrong value in memory"),
     "no return": (ADD, RETURN, "s_endpgm", "the function ends its wave and does not return"),
     "endless": (ADD, RETURN, "again: s_branch again", "endless loop"),
     "no wait": (LOAD, r"s_waitcnt vmcnt\(0\)\n", "\n", "missing wait"),
@@ -186,7 +186,12 @@ FAULTS = {
     "loop ends with its first lane": (COUNT_BITS, r"s_cbranch_execnz.*", "", "wrong result"),
     "kernel argument": (KERNEL, "s_sext_i32_i16", "s_sext_i32_i8", "wrong value in memory"),
     "no store": (KERNEL, r"global_store.*", "", "wrong value in memory"),
-    "too few registers declared": (KERNEL, r"next_free_sgpr \d+", "next_free_sgpr 1", "register out of range"),
+    "too few registers declared": (
+        KERNEL,
+        r"next_free_sgpr \d+",
+        "next_free_sgpr 1",
+        "a claim about resources is false",
+    ),
     "no wait before a barrier": (EXCHANGE, r"s_waitcnt lgkmcnt\(0\)\n\ts_barrier", "s_barrier", "missing wait"),
     "no barrier": (EXCHANGE, r"s_barrier", "", "wrong value in memory"),
     "tickets not rebuilt by lane": (TICKET, r"v_add_u32_e32 v0, (s\d+), v\d+", r"v_mov_b32 v0, \1", "wrong result"),
@@ -204,6 +209,11 @@ FAULTS = {
 }
 
 
+def without_register_counts(assembly):
+    """So that an edit may use other registers."""
+    return re.sub(r"; \w*Num[SV]gprs: .*|\.set f\.(num_vgpr|numbered_sgpr).*", "", assembly)
+
+
 def compiled(source, triple="amdgcn-amd-amdhsa", mcpu="gfx900", flags=()):
     toolchain, options = Llvmlite(), CompileOptions(triple, mcpu, flags=flags)
     verifier = Verifier(source, "f.ll", options, toolchain.release, Effort(["f"]))
@@ -215,7 +225,7 @@ def test_a_fault_is_found(source, old, new, reason):
     verifier, assembly = compiled(source)
     (right,) = verifier.check(assembly)
     assert (right.verdict, right.reason) == ("verified", "")
-    edited, edits = re.subn(old, new, assembly)
+    edited, edits = re.subn(old, new, without_register_counts(assembly))
     assert edits
     (wrong,) = verifier.check(edited)
     assert (wrong.verdict, wrong.reason) == ("mismatch", reason)

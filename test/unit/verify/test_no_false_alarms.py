@@ -9,7 +9,7 @@ OPTIONS = CompileOptions("amdgcn-amd-amdhsa", "gfx900")
 
 
 def judge(source, *instructions):
-    assembly = "\n".join(["f:", *instructions, "s_setpc_b64 s[30:31]", ""])
+    assembly = "\n".join(["f:", "s_waitcnt 0", *instructions, "s_setpc_b64 s[30:31]", ""])
     (record,) = Verifier(source, "f.ll", OPTIONS, 22).check(assembly)
     return record
 
@@ -86,7 +86,10 @@ def test_a_kernel_with_no_effect_is_skipped_unless_its_code_has_one():
 
 
 def test_the_release_decides_which_registers_are_saved():
-    source, assembly = function("i32 @f(i32 %a)", "ret i32 %a"), "f: s_mov_b32 s40, 0\n s_setpc_b64 s[30:31]"
+    source, assembly = (
+        function("i32 @f(i32 %a)", "ret i32 %a"),
+        "f: s_waitcnt 0\n s_mov_b32 s40, 0\n s_setpc_b64 s[30:31]",
+    )
     verdicts = [Verifier(source, "f.ll", OPTIONS, release).check(assembly)[0].verdict for release in (19, 22)]
     assert verdicts == ["mismatch", "verified"]
 

@@ -1,0 +1,85 @@
+"""The registers that a function's code names, and the functions that it calls."""
+
+import re
+from functools import lru_cache, reduce
+from typing import NamedTuple
+
+from wavecheck.backends.amdgpu.abi.unit import Unit
+from wavecheck.backends.amdgpu.isa.instruction_set import instruction_set
+from wavecheck.backends.amdgpu.isa.model import VCC, Kind, Operand
+from wavecheck.backends.amdgpu.processors import Processor
+from wavecheck.backends.ir.model import Function
+
+
+class Footprint(NamedTuple):
+    """A count is one more than the highest register."""
+
+    vgprs: int = 0
+    agprs: int = 0
+    sgprs: int = 0  # the numbered ones
+    vcc: int = 0  # 1 if it is used
+    flat_scratch: int = 0
+
+    def beside(self, other: "Footprint") -> "Footprint":
+        return Footprint(*map(max, self, other))
+
+
+def _of_operand(operand: Operand, processor: Processor) -> Footprint:
+    end = operand.value + operand.dwords
+    match operand.kind:
+        case Kind.VGPR:
+            return Footprint(vgprs=end)
+        case Kind.AGPR:
+            return Footprint(agprs=end)
+        case Kind.SGPR if end <= processor.addressable_sgprs:
+            return Footprint(sgprs=end)
+        case Kind.SGPR:
+            pair = operand.value & -2
+            return Footprint(vcc=int(pair == VCC), flat_scratch=int(pair == processor.flat_scratch_sgpr))
+    return Footprint()
+
+
+@lru_cache(maxsize=1 << 14)
+def _of_instruction(data: bytes, processor: Processor) -> Footprint:
+    instruction = instruction_set(processor).decode(data)
+    halves = filter(None, (instruction, instruction and instruction.dual))
+    operands = (_of_operand(operand, processor) for half in halves for operand in half.operands)
+    return reduce(Footprint.beside, operands, Footprint())
+
+
+class Footprints:
+    def __init__(self, unit: Unit) -> None:
+        self._unit = unit
+        self._own: dict[Function, Footprint] = {}
+        self._callees: dict[Function, list[Function]] = {}
+
+    def own(self, function: Function) -> Footprint:
+        """The compiler does not read inline asm, so what that names is not counted."""
+        if function not in self._own:
+            unit, extent = self._unit, self._unit.extent(function)
+            spans = (range(start, end, 4) for start, end in unit.image.inline_asm() if start in extent)
+            inline, starts = set().union(*spans), unit.instruction_addresses(function)
+            code = {
+                unit.code.fetch(start)[: end - start]
+                for start, end in zip(starts, [*starts[1:], extent.stop], strict=False)
+                if start not in inline
+            }
+            found = reduce(Footprint.beside, {_of_instruction(data, unit.processor) for data in code}, Footprint())
+            self._own[function] = found._replace(flat_scratch=0) if unit.borrowed_sgprs else found
+        return self._own[function]
+
+    def callees(self, function: Function) -> list[Function]:
+        """Those that the IR calls by name and that the code names too, so that they were not inlined or dropped."""
+        if function not in self._callees:
+            called = dict.fromkeys(each.callee for each in function.instructions())
+            candidates = [each for each in called if each and not each.is_intrinsic]
+            named = re.findall(r"([\w.$]+)@", self._unit.text(function)) if candidates else ()
+            self._callees[function] = [each for each in candidates if self._unit.symbol(each) in named]
+        return self._callees[function]
+
+    def called_from(self, function: Function) -> list[Function]:
+        """Directly or not. It is among them if it is recursive."""
+        found = list(self.callees(function))
+        for caller in found:  # grows as we go
+            found += (each for each in self.callees(caller) if each not in found)
+        return found
