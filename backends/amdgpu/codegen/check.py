@@ -26,6 +26,7 @@ from wavecheck.backends.amdgpu.codegen.mir import (
     registers_in,
     substitute,
 )
+from wavecheck.backends.amdgpu.codegen.target import Subtarget
 from wavecheck.backends.errors import InputError
 
 
@@ -82,7 +83,8 @@ def _machine_faults(function: MachineFunction, stage: MirForm) -> Iterator[tuple
             if not undefined.isdisjoint(reads) or (SCC in reads and not has_scc and stage < MirForm.FINAL):
                 yield instruction, "a register is read that not every path has written"
             has_scc |= SCC in writes
-            if stage >= MirForm.ALLOCATED and not all(map(_is_physical_run, (*instruction.defs, *instruction.uses))):
+            operands = (*instruction.defs, *instruction.uses)
+            if stage >= MirForm.ALLOCATED and not all(_is_physical_run(each, function.target) for each in operands):
                 yield instruction, "an operand is not a run of aligned physical registers"
             if instruction.op == "copy":
                 if stage is MirForm.FINAL or (is_vector(instruction.uses[0]) and not is_vector(instruction.defs[0])):
@@ -94,14 +96,14 @@ def _machine_faults(function: MachineFunction, stage: MirForm) -> Iterator[tuple
                         yield instruction, complaint
 
 
-def _is_physical_run(operand: Operand) -> bool:
+def _is_physical_run(operand: Operand, target: Subtarget) -> bool:
     words = tuple(registers_in([operand]))
     numbers = [word.number for word in words]
     if not numbers:
         return True
     return (
         numbers[0] >= 0
-        and numbers[0] % alignment_of(words) == 0
+        and numbers[0] % alignment_of(words, target) == 0
         and numbers == list(range(numbers[0], numbers[-1] + 1))
     )
 

@@ -126,11 +126,14 @@ class _Compiler:
         asked = find_processor(name or target.processor.name, size or f"+wavefrontsize{target.wave_size}")
         if (asked.name, asked.wave_size) != (target.processor.name, target.wave_size):
             raise Unsupported("a processor or wave size that differs from the module's")
-        if "+enable-flat-scratch" in source.attributes.get("target-features", ""):
+        features = source.attributes.get("target-features", "")
+        if "+enable-flat-scratch" in features and not target.has_flat_scratch:
             raise Unsupported("the feature enable-flat-scratch")
+        if "+tgsplit" in features:
+            raise Unsupported("the feature tgsplit")
         if source.is_kernel and target.system not in ("amdhsa", ""):
             raise Unsupported(f"a kernel for {target.system}")
-        if info.needs[source].casts_private_to_flat and not target.is_hsa:
+        if info.needs[source].casts_private_to_flat and not (target.is_hsa or target.has_flat_scratch):
             raise Unsupported("a flat pointer to private memory, with no runtime to set that up")
         if (lds := info.lds_layout(source).size) > target.processor.lds_bytes:
             raise Unsupported(f"{lds} bytes of LDS (the limit is {target.processor.lds_bytes})")

@@ -149,7 +149,7 @@ def _may_publish(instruction: MachineInstr) -> bool:
     """Whether global memory may look different afterwards."""
     if instruction.op in ("load", "store"):
         access = instruction.memory
-        return bool(access.coherent or (instruction.op == "store" and access.space not in (LOCAL, PRIVATE)))
+        return access.scope is not None or (instruction.op == "store" and access.space not in (LOCAL, PRIVATE))
     return instruction.effect > Effect.READS and instruction.op not in ("branch", "copy")
 
 

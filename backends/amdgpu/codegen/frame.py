@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from wavecheck.backends.amdgpu.codegen.allocate.spill import frame_word
-from wavecheck.backends.amdgpu.codegen.convention import ARGUMENT_VGPRS, CALLEE_SAVED, CALLER_SAVED, RESERVED
+from wavecheck.backends.amdgpu.codegen.convention import ARGUMENT_VGPRS, CALLEE_SAVED, CALLER_SAVED
 from wavecheck.backends.amdgpu.codegen.kernel_entry import enter_kernel
 from wavecheck.backends.amdgpu.codegen.mir import (
     ARGUMENT_BASE,
@@ -31,13 +31,12 @@ from wavecheck.backends.amdgpu.codegen.mir import (
     Operand,
     Register,
     Registers,
-    Word,
     copy,
     fixed,
     operand_of,
-    replaced,
     sets_scc,
 )
+from wavecheck.backends.amdgpu.codegen.select.memory import no_base
 from wavecheck.backends.amdgpu.codegen.target import MAX_SCRATCH_OFFSET, STACK_ALIGNMENT
 from wavecheck.backends.errors import Unsupported
 from wavecheck.backends.ir.types import align_up
@@ -113,7 +112,7 @@ def lay_out_frame(function: MachineFunction) -> None:
     _check_size(function, max(function.frame.alignment, function.frame.call_alignment))
     saved = sgprs_to_save(function)
     lanes = SpillLanes(function, function.spill_lanes + len(saved))
-    bases: dict[Register, Word] = {FRAME_BASE: 0}
+    bases: dict[Operand, Operand] = {FRAME_BASE: no_base(function.target)}
     if function.is_kernel:
         enter_kernel(function)
     else:
@@ -126,7 +125,7 @@ def lay_out_frame(function: MachineFunction) -> None:
             elif instruction.op == "load_lane":
                 block.instructions[position] = lanes.read(*instruction.defs, *instruction.uses)
             elif FRAME_BASE in instruction.uses or ARGUMENT_BASE in instruction.uses:
-                instruction.uses = replaced(instruction.uses, bases)
+                instruction.uses = [bases.get(use, use) for use in instruction.uses]
 
 
 @dataclass
@@ -141,7 +140,7 @@ class Home:
 class _Callee:
     def __init__(self, function: MachineFunction, saved_sgprs: list[Register], lanes: SpillLanes) -> None:
         self.function, self.frame, self.lanes = function, function.frame, lanes
-        self.wave_size = function.target.wave_size
+        self.scale = function.target.stack_scale
         self.saved_sgprs = {register: lane for lane, register in enumerate(saved_sgprs, function.spill_lanes)}
         self.realigns = function.realigns_stack
         pointers = [FP] if self.realigns or function.asks_for_frame_pointer else []
@@ -194,7 +193,7 @@ class _Callee:
             frame.size = align_up(frame.size + frame.alignment, STACK_ALIGNMENT if is_a_stack else 1)
         frame.size += frame.call_alignment - STACK_ALIGNMENT  # which the prologue may round away
 
-    def add_code(self) -> dict[Register, Word]:
+    def add_code(self) -> dict[Operand, Operand]:
         entry, last = self.function.blocks[0], self.function.blocks[-1]
         last.instructions[-1:] = self._epilogue(last.instructions[-1])
         entry.instructions[:0] = self._prologue()
@@ -214,15 +213,15 @@ class _Callee:
         if BP in self.homes:
             code += [*self._copy_aside(BP), copy(BP, SP)]
         if self.realigns:
-            alignment = self.frame.alignment * self.wave_size
-            code += [sets_scc("s_add_u32", free[0], SP, alignment - self.wave_size), *self._copy_aside(FP)]
+            alignment = self.frame.alignment * self.scale
+            code += [sets_scc("s_add_u32", free[0], SP, alignment - self.scale), *self._copy_aside(FP)]
             code.append(sets_scc("s_and_b32", FP, free[0], -alignment & ONES))
         elif FP in self.homes:
             code += [*self._copy_aside(FP), copy(FP, SP)]
         if FP in self.homes and self.frame.size:
-            code.append(sets_scc("s_add_u32", SP, SP, self.frame.size * self.wave_size))
+            code.append(sets_scc("s_add_u32", SP, SP, self.frame.size * self.scale))
         if self.aligns_calls:
-            code.append(sets_scc("s_and_b32", SP, SP, -self.frame.call_alignment * self.wave_size & ONES))
+            code.append(sets_scc("s_and_b32", SP, SP, -self.frame.call_alignment * self.scale & ONES))
         return code + [self.lanes.write(register, lane) for register, lane in self.saved_sgprs.items()]
 
     def _copy_aside(self, pointer: Register) -> list[MachineInstr]:
@@ -238,7 +237,7 @@ class _Callee:
         if self.moves_freely:
             code.append(copy(SP, BP if BP in self.homes else FP))
         elif FP in self.homes and self.frame.size:
-            code.append(sets_scc("s_sub_u32", SP, SP, self.frame.size * self.wave_size))
+            code.append(sets_scc("s_sub_u32", SP, SP, self.frame.size * self.scale))
         for release in code[len(self.saved_sgprs) :]:
             release.effect = Effect.ORDERED  # the frame outlasts every access to it
         carrier, _ = self._free_vgprs(leave.implicit_uses)
@@ -258,7 +257,7 @@ class _Callee:
         ]
 
     def _free_sgprs(self, busy: Iterable[Register]) -> list[Register]:
-        taken = {*busy, *RESERVED, *(home.sgpr for home in self.homes.values())}
+        taken = {*busy, *(home.sgpr for home in self.homes.values())}
         return [register for register in SCRATCH_SGPRS if register not in taken]
 
     def _free_vgprs(self, busy: Iterable[Register]) -> list[Register]:
@@ -267,18 +266,18 @@ class _Callee:
 
     def _slot_through_vgpr(self, direction: str, data: Register, index: Register, slot: int) -> list[MachineInstr]:
         if slot <= MAX_SCRATCH_OFFSET:
-            return [frame_word(direction, data, None, SP, slot)]
-        return [copy(index, slot), frame_word(direction, data, index, SP, 0)]
+            return [frame_word(self.function.target, direction, data, None, SP, slot)]
+        return [copy(index, slot), frame_word(self.function.target, direction, data, index, SP, 0)]
 
     def _transfer(self, direction: str, slots: dict[Register, int], base: Register) -> list[MachineInstr]:
         """A far slot is reached through an SGPR, since no VGPR is free in every lane."""
         code = []
         for register, slot in slots.items():
             if slot <= MAX_SCRATCH_OFFSET:
-                code.append(frame_word(direction, register, None, SP, slot))
+                code.append(frame_word(self.function.target, direction, register, None, SP, slot))
             else:
-                code.append(sets_scc("s_add_u32", base, SP, slot * self.wave_size))
-                code.append(frame_word(direction, register, None, base, 0))
+                code.append(sets_scc("s_add_u32", base, SP, slot * self.scale))
+                code.append(frame_word(self.function.target, direction, register, None, base, 0))
         return code
 
     def _active_lanes(self, direction: str, free: list[Register]) -> list[MachineInstr]:

@@ -10,7 +10,7 @@ from dataclasses import replace
 from functools import lru_cache
 
 from wavecheck.backends.amdgpu.codegen import dataflow
-from wavecheck.backends.amdgpu.codegen.convention import CALL, CALLEE_SAVED, RESERVED
+from wavecheck.backends.amdgpu.codegen.convention import CALL, CALLEE_SAVED, STACK_POINTERS
 from wavecheck.backends.amdgpu.codegen.emit.instructions import Printer
 from wavecheck.backends.amdgpu.codegen.mir import Effect, MachineFunction, MachineInstr, Register
 from wavecheck.backends.amdgpu.hazards.facts import SCALARS, VGPRS
@@ -41,7 +41,7 @@ def _set_of(registers: Iterable[Register]) -> int:
     return sum({1 << register.number for register in registers})
 
 
-LASTING_SGPRS = _set_of(CALLEE_SAVED | RESERVED) & SCALARS
+LASTING_SGPRS = _set_of(CALLEE_SAVED | STACK_POINTERS) & SCALARS
 
 
 class _Hazards:

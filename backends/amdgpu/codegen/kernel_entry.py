@@ -3,6 +3,7 @@
 from wavecheck.backends.amdgpu.codegen.mir import (
     FLAT_SCRATCH,
     ONES,
+    PRIVATE,
     SCRATCH_DESCRIPTOR,
     SGPRS,
     SP,
@@ -30,19 +31,22 @@ def enter_kernel(function: MachineFunction) -> None:
     frame, target = function.frame, function.target
     has_stack = function.has_calls or frame.is_dynamic
     frame.size = align_up(frame.size, frame.call_alignment if has_stack else frame.alignment)
-    uses_scratch = has_stack or frame.size or any(SCRATCH_DESCRIPTOR in each.uses for each in function.instructions())
-    (wave_offset,) = function.inputs["wave.offset"]
-    if not uses_scratch and not function.uses_flat_scratch:
+    uses_stack = any(each.access and each.access.space == PRIVATE for each in function.instructions())
+    if not (has_stack or frame.size or uses_stack or function.uses_flat_scratch):
         del function.inputs["wave.offset"]
-    code = [] if target.is_hsa else _make_descriptor(function)
-    if function.uses_flat_scratch:
-        code += fixed(_set_flat_scratch(function, wave_offset))
-    if "wave.offset" in function.inputs:
+    code = [] if target.has_flat_scratch else _set_up_scratch(function)  # otherwise the hardware has done it
+    if has_stack:
+        code.append(copy(SP, frame.size * target.stack_scale))
+    function.blocks[0].instructions[:0] = code
+
+
+def _set_up_scratch(function: MachineFunction) -> list[MachineInstr]:
+    code = [] if function.target.is_hsa else _make_descriptor(function)
+    for wave_offset in function.inputs.get("wave.offset", ()):
+        code += fixed(_set_flat_scratch(function, wave_offset)) if function.uses_flat_scratch else ()
         low, high = SCRATCH_DESCRIPTOR[:2]
         code += [sets_scc("s_add_u32", low, low, wave_offset), sets_scc("s_addc_u32", high, high, 0)]
-    if has_stack:
-        code.append(copy(SP, frame.size * target.wave_size))
-    function.blocks[0].instructions[:0] = code
+    return code
 
 
 def _make_descriptor(function: MachineFunction) -> list[MachineInstr]:

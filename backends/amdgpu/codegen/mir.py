@@ -9,6 +9,7 @@ from dataclasses import dataclass, field
 from enum import Enum, IntEnum
 from typing import Any, NamedTuple, TypeAlias
 
+from wavecheck.backends.amdgpu.codegen.caches import Scope
 from wavecheck.backends.amdgpu.codegen.target import STACK_ALIGNMENT, RegisterBudget, Subtarget
 from wavecheck.backends.amdgpu.isa.constants import signed
 from wavecheck.backends.amdgpu.occupancy import Request
@@ -75,9 +76,13 @@ class MemOperand(NamedTuple):
     align: int = 4
     size: int = 4  # in bytes
     volatile: bool = False
-    coherent: bool = False  # bypasses the caches that other compute units cannot see
+    scope: Scope | None = None  # within which it is atomic, if it is
     invariant: bool = False  # the memory does not change while the kernel runs
     operation: str = ""  # of an atomic
+
+    @property
+    def is_ordered(self) -> bool:
+        return self.volatile or self.scope is not None
 
 
 class AsmTemplate(NamedTuple):

@@ -4,7 +4,7 @@ import heapq
 from dataclasses import dataclass, field
 from itertools import groupby
 
-from wavecheck.backends.amdgpu.codegen.convention import RESERVED
+from wavecheck.backends.amdgpu.codegen.convention import reserved
 from wavecheck.backends.amdgpu.codegen.mir import SCC, Effect, MachineFunction, MachineInstr, Register
 from wavecheck.backends.amdgpu.codegen.target import Subtarget
 from wavecheck.backends.amdgpu.isa.units import Unit
@@ -45,11 +45,12 @@ def _dependences(region: list[MachineInstr], target: Subtarget) -> list[DagNode]
     nodes = [DagNode(each, position, LATENCIES.get(target.unit(each.op), 1)) for position, each in enumerate(region)]
     writers: dict[Register | None, DagNode] = {}  # None stands for memory
     readers: dict[Register | None, list[DagNode]] = {}
+    never_awaited = reserved(target) | {SCC}
     for node in nodes:
         instruction = node.instruction
         reads: list[Register | None] = [*instruction.read()]
         writes: list[Register | None] = [*instruction.written()]
-        if any(register not in RESERVED and register is not SCC for register in writes):
+        if any(register not in never_awaited for register in writes):
             node.height = node.latency  # the code after the region may be waiting for it
         for register in reads:
             if register in writers:

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from typing import NamedTuple
 
+from wavecheck.backends.amdgpu.codegen.caches import cache_control
 from wavecheck.backends.amdgpu.isa.instruction_set import instruction_set
 from wavecheck.backends.amdgpu.isa.model import Opcode, Slot
 from wavecheck.backends.amdgpu.isa.registers import VECTOR_REGISTERS
@@ -35,21 +36,22 @@ class Forms:
 
 class Subtarget:
     def __init__(self, processor: Processor, triple: str) -> None:
-        if (
-            processor.has("mai-insts")
-            or processor.has("gfx10-1-insts")
-            or processor.has("gfx11-insts")
-            or not processor.has("gfx8-insts")
-        ):
+        if processor.members or processor.has("gfx10-1-insts") or not processor.has("gfx8-insts"):
             raise Unsupported(f"the built-in code generator does not support {processor.name}")
-        if processor.has("enable-flat-scratch"):
-            raise Unsupported("the built-in code generator does not support the feature enable-flat-scratch")
+        self.has_flat_scratch = processor.has("architected-flat-scratch")  # so s[0:3] hold no descriptor
+        for feature in ("tgsplit",) if self.has_flat_scratch else ("tgsplit", "enable-flat-scratch"):
+            if processor.has(feature):
+                raise Unsupported(f"the built-in code generator does not support the feature {feature}")
         self.processor = processor
         self.system = next((name for name in SYSTEMS if name in triple.split("-")), "")
         self.is_hsa = self.system == "amdhsa"
         self.wave_size = processor.wave_size
         self.mask_words = processor.wave_size // 32
-        self.wave_shift = processor.wave_size.bit_length() - 1
+        self.stack_scale = 1 if self.has_flat_scratch else processor.wave_size  # how far SP moves for a lane's byte
+        self.stack_shift = self.stack_scale.bit_length() - 1
+        self.vgpr_alignment = 2 if processor.has("gfx90a-insts") else 1  # of a tuple
+        self.pads_user_sgprs = processor.has("user-sgpr-init16-bug") and processor.wave_size == 32
+        self.caches = cache_control(processor)
         self.isa = instruction_set(processor)
         self.may_replay = processor.has("xnack-support") and processor.xnack is not False
         self.max_scratch = processor.max_wave_scratch // self.wave_size  # bytes for each lane
@@ -93,7 +95,7 @@ class Subtarget:
         """The SGPRs that the hardware adds to a wave's allocation for VCC, XNACK_MASK and FLAT_SCRATCH."""
         if not self.processor.flat_scratch_sgpr:
             return 2 * vcc
-        return 6 if flat_scratch else 4 if self.may_replay else 2 * vcc
+        return 6 if flat_scratch or self.has_flat_scratch else 4 if self.may_replay else 2 * vcc
 
     def budget(self, request: Request) -> RegisterBudget:
         """The registers that still let the largest work-group, and the waves that were asked for, fit."""

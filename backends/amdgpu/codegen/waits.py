@@ -15,6 +15,7 @@ from wavecheck.backends.amdgpu.processors import Counter, Event
 # Besides the registers that loads will write, each counter tracks the latest operation of these kinds.
 ANY, UNORDERED, VOLATILE, SCALAR_LOAD = "any", "unordered", "volatile", "scalar load"
 MARKERS = ("drain", "order")  # which have no code of their own
+CACHE_EVENTS: dict[str, Event] = {"buffer_wbl2": "store", "global_wb": "store", "global_inv": "load"}  # that count
 
 
 class Ages(dict[tuple[Counter, Register | str], int]):
@@ -46,6 +47,8 @@ class _Waits:
 
     def instructions(self, counts: dict[Counter, int]) -> list[MachineInstr]:
         named = {counter.name: count for counter, count in counts.items()}
+        if self.processor.has("split-counters"):
+            return [MachineInstr(f"s_wait_{name}", uses=[f"{count:#x}"]) for name, count in named.items()]
         fields = " ".join(f"{name}({count})" for name, count in named.items() if name != "vscnt")
         code = [MachineInstr("s_waitcnt", uses=[fields])] if fields else []
         if "vscnt" in named:
@@ -88,6 +91,8 @@ class _Waits:
             if self.target.forms(instruction.op).general.encoding == "FLAT":
                 events.append("lds")
                 items.append(UNORDERED)
+        elif instruction.op in CACHE_EVENTS:
+            events = [CACHE_EVENTS[instruction.op]]
         else:
             return
         if access and access.volatile and access.space != LOCAL:

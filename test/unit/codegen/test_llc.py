@@ -39,7 +39,7 @@ def test_a_refusal_names_each_function_and_its_instruction(tmp_path, capsys):
 @pytest.mark.parametrize(
     ("flags", "message"),
     [
-        (["-mcpu=gfx1100"], "does not support gfx1100"),
+        (["-mcpu=gfx1010"], "does not support gfx1010"),
         (["-mcpu=gfx900", "-global-isel"], "does not support '-global-isel'"),
         (["-mcpu=gfx900", "-march=x86-64"], "no back end for 'x86_64"),
         ([], "give -mcpu"),

@@ -7,7 +7,7 @@ from wavecheck.backends.amdgpu.codegen.allocate.coalesce import coalesce
 from wavecheck.backends.amdgpu.codegen.allocate.groups import RegisterGroups, form_groups
 from wavecheck.backends.amdgpu.codegen.allocate.liveness import live_ranges
 from wavecheck.backends.amdgpu.codegen.allocate.spill import spill
-from wavecheck.backends.amdgpu.codegen.convention import ARGUMENT_VGPRS, RESERVED
+from wavecheck.backends.amdgpu.codegen.convention import ARGUMENT_VGPRS, reserved
 from wavecheck.backends.amdgpu.codegen.frame import sgprs_to_save, vgprs_for_lanes
 from wavecheck.backends.amdgpu.codegen.mir import RETURN_ADDRESS, SGPRS, VGPRS, Bank, MachineFunction, Register
 from wavecheck.backends.errors import Unsupported
@@ -15,7 +15,8 @@ from wavecheck.backends.errors import Unsupported
 
 def allocate_registers(function: MachineFunction) -> None:
     groups = form_groups(function)
-    sgprs = [each for each in SGPRS[: function.budget.sgprs] if each not in RESERVED and each not in RETURN_ADDRESS]
+    taken = reserved(function.target).union(RETURN_ADDRESS)
+    sgprs = [each for each in SGPRS[: function.budget.sgprs] if each not in taken]
     _allocate(function, Bank.SCALAR, groups, [*sgprs, *function.vcc])
     _fit_arguments(function)
     lanes = function.spill_lanes + len(sgprs_to_save(function))

@@ -13,6 +13,7 @@ from wavecheck.backends.amdgpu.codegen.mir import (
     fresh,
     registers_in,
 )
+from wavecheck.backends.amdgpu.codegen.target import Subtarget
 
 
 @dataclass(eq=False, slots=True)
@@ -22,8 +23,10 @@ class RegisterGroup:
     is_temporary: bool = False  # made by a spill, so that spilling it would not help
 
 
-def alignment_of(words: Registers) -> int:
-    return 1 if words[0].bank is Bank.VECTOR or len(words) == 1 else 2 if len(words) == 2 else 4
+def alignment_of(words: Registers, target: Subtarget) -> int:
+    if len(words) == 1:
+        return 1
+    return target.vgpr_alignment if words[0].bank is Bank.VECTOR else 2 if len(words) == 2 else 4
 
 
 class RegisterGroups(dict[Register, RegisterGroup]):
@@ -37,15 +40,15 @@ class RegisterGroups(dict[Register, RegisterGroup]):
             self[word] = group
         return group
 
-    def hold_together(self, words: Registers) -> bool:
+    def hold_together(self, words: Registers, target: Subtarget) -> bool:
         """Whether the words are, or can become, a run of one group."""
         if not any(word in self for word in words) and len(set(words)) == len(words):
-            self.add(RegisterGroup(list(words), alignment_of(words)))
+            self.add(RegisterGroup(list(words), alignment_of(words, target)))
             return True
         group = self.get(words[0])
         if group is None:
             return False
-        start, alignment = group.words.index(words[0]), alignment_of(words)
+        start, alignment = group.words.index(words[0]), alignment_of(words, target)
         return (
             tuple(group.words[start : start + len(words)]) == words
             and start % alignment == 0
@@ -61,10 +64,10 @@ def form_groups(function: MachineFunction) -> RegisterGroups:
         if not isinstance(operand, tuple) or len(operand) == 1:
             return operand
         words = tuple(registers_in([operand]))
-        if words[0].number >= 0 or groups.hold_together(words):
+        if words[0].number >= 0 or groups.hold_together(words, function.target):
             return operand
         copies = fresh(words[0].bank, len(words))
-        groups.hold_together(copies)
+        groups.hold_together(copies, function.target)
         code += map(copy, copies, words)
         return copies
 

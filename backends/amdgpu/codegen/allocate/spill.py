@@ -19,7 +19,7 @@ from wavecheck.backends.amdgpu.codegen.mir import (
     fresh,
 )
 from wavecheck.backends.amdgpu.codegen.select.memory import scratch_access
-from wavecheck.backends.amdgpu.codegen.target import MAX_SCRATCH_OFFSET
+from wavecheck.backends.amdgpu.codegen.target import MAX_SCRATCH_OFFSET, Subtarget
 
 
 def spill(
@@ -37,10 +37,10 @@ def spill(
             stand_ins = _stand_ins([*reads, *writes], groups)
             instruction.rename(stand_ins)
             for register in reads:
-                code += _transfer("load", stand_ins[register], slots[register], groups)
+                code += _transfer(function.target, "load", stand_ins[register], slots[register], groups)
             code.append(instruction)
             for register in writes:
-                code += _transfer("store", stand_ins[register], slots[register], groups)
+                code += _transfer(function.target, "store", stand_ins[register], slots[register], groups)
         block.instructions = code
 
 
@@ -75,17 +75,21 @@ def _stand_ins(words: list[Register], groups: RegisterGroups) -> dict[Register, 
     return stand_ins
 
 
-def _transfer(direction: str, register: Register, slot: int, groups: RegisterGroups) -> list[MachineInstr]:
+def _transfer(
+    target: Subtarget, direction: str, register: Register, slot: int, groups: RegisterGroups
+) -> list[MachineInstr]:
     if register.bank is Bank.SCALAR:
         defs, uses = ([register], []) if direction == "load" else ([], [register])
         return [MachineInstr(f"{direction}_lane", [*defs], [*uses, slot])]
     if slot <= MAX_SCRATCH_OFFSET:
-        return [frame_word(direction, register, None, FRAME_BASE, slot)]
+        return [frame_word(target, direction, register, None, FRAME_BASE, slot)]
     index = groups.add(RegisterGroup([Register(Bank.VECTOR)], is_temporary=True)).words[0]
-    return [copy(index, slot), frame_word(direction, register, index, FRAME_BASE, 0)]
+    return [copy(index, slot), frame_word(target, direction, register, index, FRAME_BASE, 0)]
 
 
-def frame_word(direction: str, register: Register, index: Register | None, base: Register, offset: int) -> MachineInstr:
-    access = scratch_access(direction, MemOperand(PRIVATE), register, index, base, offset)
+def frame_word(
+    target: Subtarget, direction: str, register: Register, index: Register | None, base: Register, offset: int
+) -> MachineInstr:
+    access = scratch_access(target, direction, MemOperand(PRIVATE), register, index, base, offset)
     access.comment = "4-byte Folded Reload" if direction == "load" else "4-byte Folded Spill"
     return access

@@ -15,6 +15,7 @@ from wavecheck.backends.amdgpu.codegen.mir import (
     registers_in,
 )
 from wavecheck.backends.amdgpu.isa.model import Opcode, Type
+from wavecheck.backends.amdgpu.isa.units import Unit, unit_of
 
 NAMED_PAIRS = {106: "vcc", 126: "exec"}
 WORD_ENCODINGS = ("SOP1", "SOP2", "SOPC", "SOPK", "SOPP", "VOP1", "VOP2", "VOPC")  # the others take two words
@@ -49,31 +50,46 @@ class Printer:
     def lines(self, instruction: MachineInstr) -> tuple[list[str], int]:
         """Its lines, and their size in bytes. That of inline asm is a generous guess."""
         if instruction.op == "address":
-            low, high = (self.operand(word) for word in registers_in(instruction.defs))
-            return [
-                f"s_getpc_b64 {self.operand(instruction.defs[0])}",
-                f"s_add_u32 {low}, {low}, {instruction.uses[0]}@lo+4",
-                f"s_addc_u32 {high}, {high}, {instruction.uses[0]}@hi+12",
-            ], 20
+            return self._address(instruction)
         if template := instruction.template:
             body = self._fill_in(template.text, instruction).split("\n") if template.text else []
             statements = [line for line in body if line.partition(";")[0].strip()]
             return [";;#ASMSTART", *body, ";;#ASMEND"], LONGEST_INSTRUCTION * len(statements)
         opcode, is_dpp = self._encoding(instruction), instruction.is_dpp
-        operands = [
-            *map(self.operand, instruction.defs),
-            *(self._source(instruction, n) for n in range(len(instruction.uses))),
-        ]
+        halves = iter(["h" in slot.accepts for slot in opcode.slots])
+        operands = [self._part(each, next(halves, False)) for each in instruction.defs]
+        operands += [self._source(instruction, index, next(halves, False)) for index in range(len(instruction.uses))]
         if instruction.destination:
             operands.append(self.label(instruction.destination))
         parts = (opcode.mnemonic + ("_dpp" if is_dpp else opcode.suffix), ", ".join(operands), instruction.modifiers)
         text = " ".join(filter(None, parts)) + (f" ; {instruction.comment}" if instruction.comment else "")
         has_literal = opcode.encoding in HAVE_LITERALS and any(map(_is_literal, instruction.uses))
         is_longer = has_literal or is_dpp or instruction.op == "s_setreg_imm32_b32"
+        is_longer |= unit_of(opcode) is Unit.VMEM and self.target.processor.has("gfx12-insts")
         return [text], (4 if opcode.encoding in WORD_ENCODINGS else 8) + 4 * is_longer
 
-    def _source(self, instruction: MachineInstr, index: int) -> str:
-        text = self.operand(instruction.uses[index])
+    def _address(self, instruction: MachineInstr) -> tuple[list[str], int]:
+        """Its relocations count from the end of s_getpc, so whatever waits it may need are part of it."""
+        processor, symbol = self.target.processor, instruction.uses[0]
+        low, high = (self.operand(word) for word in registers_in(instruction.defs))
+        has_hazard = processor.has("gfx12-insts") or (processor.has("gfx11-insts") and processor.wave_size == 64)
+        wait = [f"{self.target.require('s_waitcnt_depctr')} 0xfffe"] if has_hazard else []
+        start = [*wait, f"s_sext_i32_i16 {high}, {high}"] if processor.has("gfx12-insts") else wait  # a PC of 48 bits
+        lines = [
+            f"s_getpc_b64 {self.operand(instruction.defs[0])}",
+            *start,
+            f"{self.target.require('s_add_u32')} {low}, {low}, {symbol}@lo+{4 + 4 * len(start)}",
+            *wait,
+            f"{self.target.require('s_addc_u32')} {high}, {high}, {symbol}@hi+{12 + 4 * len(start + wait)}",
+        ]
+        return lines, 4 * len(lines) + 8
+
+    def _part(self, operand: Operand, is_half: bool) -> str:
+        """A 16-bit value lies in the low half of its register."""
+        return self.operand(operand) + ".l" * (is_half and is_vector(operand))
+
+    def _source(self, instruction: MachineInstr, index: int, is_half: bool) -> str:
+        text = self._part(instruction.uses[index], is_half)
         if instruction.absolute >> index & 1:
             text = f"|{text}|"
         if instruction.negated >> index & 1:
@@ -89,6 +105,8 @@ class Printer:
             if slot.type is Type.MASK and registers_in([operand]) != list(self.function.vcc):
                 return forms.general
             if slot.name == "src1" and not is_vector(operand):
+                return forms.general
+            if "u" in slot.accepts and any(each.number >= FIRST_VGPR + 128 for each in registers_in([operand])):
                 return forms.general
         return forms.short
 

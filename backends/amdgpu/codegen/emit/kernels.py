@@ -13,10 +13,10 @@ from wavecheck.backends.amdgpu.codegen.target import FIXED_SGPRS
 from wavecheck.backends.amdgpu.isa.registers import VECTOR_REGISTERS
 from wavecheck.backends.amdgpu.occupancy import most_vgprs, occupancy
 from wavecheck.backends.ir import model as ir
-from wavecheck.backends.ir.types import PointerType
+from wavecheck.backends.ir.types import PointerType, align_up
 
 RSRC1, RSRC2, SCRATCH_RING, SPILLED_SGPRS, SPILLED_VGPRS = 0xB848, 0xB84C, 0xB860, 4, 8  # in .AMDGPU.config
-LDS_GRANULE, SCRATCH_GRANULE = 512, 1024
+LDS_GRANULE = 512
 SPACE_NAMES = {0: "generic", 1: "global", 2: "region", 3: "local", 4: "constant", 5: "private"}
 QUALIFIERS = {"const": ".is_const", "restrict": ".is_restrict", "volatile": ".is_volatile"}
 
@@ -62,35 +62,48 @@ def waves_per_simd(source: ir.Function, function: MachineFunction, resources: Re
     return occupancy(processor, vgprs, sgprs, lds_bytes, function.request.group_sizes)
 
 
+def _user_sgprs(function: MachineFunction) -> int:
+    """With the descriptor that the runtime gives, and any padding."""
+    target, inputs = function.target, function.inputs
+    if target.pads_user_sgprs:
+        return inputs["workgroup.id.x"][0].number
+    count = sum(len(registers) for name, registers in inputs.items() if name in USER_SGPRS)
+    return count + len(SCRATCH_DESCRIPTOR) * (target.is_hsa and not target.has_flat_scratch)
+
+
 def descriptor(
     source: ir.Function, function: MachineFunction, resources: ResourceUsage, info: ModuleInfo
 ) -> dict[str, int]:
     """The `.amdhsa_` directives."""
     inputs, target, attributes = function.inputs, function.target, function.attributes
     single, double = denormal_modes(attributes)
+    sets_up_scratch, has_ieee_mode = not target.has_flat_scratch, target.processor.has("ieee-mode")
     fields = {
         "group_segment_fixed_size": info.lds_layout(source).size,
         "private_segment_fixed_size": resources.stack,
         "kernarg_size": KernelArguments(source, info).size,
-        "user_sgpr_private_segment_buffer": 1,
+        "user_sgpr_count": _user_sgprs(function) if target.pads_user_sgprs else None,
+        "user_sgpr_private_segment_buffer": 1 if sets_up_scratch else None,
         "user_sgpr_dispatch_ptr": "dispatch.ptr" in inputs,
         "user_sgpr_queue_ptr": "queue.ptr" in inputs,
         "user_sgpr_kernarg_segment_ptr": "kernarg.segment.ptr" in inputs,
         "user_sgpr_dispatch_id": "dispatch.id" in inputs,
-        "user_sgpr_flat_scratch_init": "flat.scratch.init" in inputs,
+        "user_sgpr_flat_scratch_init": "flat.scratch.init" in inputs if sets_up_scratch else None,
         "wavefront_size32": target.wave_size == 32 if target.processor.has("wave32") else None,
         "uses_dynamic_stack": resources.is_unbounded if info.code_object_version >= 5 else None,
-        "system_sgpr_private_segment_wavefront_offset": "wave.offset" in inputs,
+        "system_sgpr_private_segment_wavefront_offset" if sets_up_scratch else "enable_private_segment": "wave.offset"
+        in inputs,
         **{f"system_sgpr_workgroup_id_{axis}": f"workgroup.id.{axis}" in inputs for axis in "xyz"},
         "system_vgpr_workitem_id": max((index for index, name in enumerate(WORKITEM_IDS) if name in inputs), default=0),
         "next_free_vgpr": _allocated_vgprs(function, resources),
         "next_free_sgpr": resources.sgprs,
+        "accum_offset": align_up(max(resources.vgprs, 1), 4) if target.processor.has("gfx90a-insts") else None,
         "reserve_vcc": resources.uses_vcc,
-        "reserve_flat_scratch": resources.uses_flat_scratch,
+        "reserve_flat_scratch": resources.uses_flat_scratch if sets_up_scratch else None,
         "float_denorm_mode_32": single,
         "float_denorm_mode_16_64": double,
-        "dx10_clamp": attributes.get("amdgpu-dx10-clamp") != "false",
-        "ieee_mode": attributes.get("amdgpu-ieee") != "false",
+        "dx10_clamp": attributes.get("amdgpu-dx10-clamp") != "false" if has_ieee_mode else None,
+        "ieee_mode": attributes.get("amdgpu-ieee") != "false" if has_ieee_mode else None,
         "workgroup_processor_mode": not target.processor.has("cumode") if target.processor.has("wgp-mode") else None,
     }
     return {name: int(value) for name, value in fields.items() if value is not None}
@@ -105,8 +118,7 @@ def _packed(
         if name.startswith(("system_sgpr_workgroup", "system_vgpr", "float_", "dx10", "ieee", "workgroup_processor")):
             setattr(packed, name, value)
     packed.enable_private_segment = "wave.offset" in function.inputs
-    user_sgprs = sum(len(registers) for name, registers in function.inputs.items() if name in USER_SGPRS)
-    packed.user_sgpr_count = user_sgprs + len(SCRATCH_DESCRIPTOR) * target.is_hsa
+    packed.user_sgpr_count = _user_sgprs(function)
     packed.granulated_lds_size = -(-fields["group_segment_fixed_size"] // LDS_GRANULE)
     packed.granulated_workitem_vgpr_count = (fields["next_free_vgpr"] - 1) // target.processor.vgpr_encoding_granule
     if target.processor.sgpr_file:
@@ -124,7 +136,8 @@ def settings(
     if not function.is_kernel:
         return spills
     packed = _packed(source, function, resources, info)
-    scratch = -(-resources.stack * function.target.wave_size // SCRATCH_GRANULE) << 12
+    granule = 256 if function.target.processor.has("gfx11-insts") else 1024
+    scratch = -(-resources.stack * function.target.wave_size // granule) << 12
     return [(RSRC1, packed.compute_pgm_rsrc1), (RSRC2, packed.compute_pgm_rsrc2), (SCRATCH_RING, scratch), *spills]
 
 

@@ -11,7 +11,9 @@ from wavecheck.backends.amdgpu.codegen.module_info import ModuleInfo, quoted
 from wavecheck.backends.ir import model as ir
 
 METADATA_VERSIONS = {4: [1, 1], 5: [1, 2], 6: [1, 2]}  # by code object version
-END_OF_CODE = ("\t.text", "\t.p2alignl 6, 3214868480", "\t.fill 48, 4, 3214868480")  # s_code_end, for the prefetcher
+S_CODE_END, S_NOP = 0xBF9F0000, 0xBF800000
+# What pads the code for the prefetcher, by feature: log2 of its alignment, the number of words, and the word.
+PADDING = {"gfx11-insts": (7, 96, S_CODE_END), "gfx10-insts": (6, 48, S_CODE_END), "gfx90a-insts": (6, 256, S_NOP)}
 
 
 def module_text(
@@ -29,7 +31,10 @@ def module_text(
     lines += module.assembly.splitlines()
     for number, (source, function) in enumerate(functions.items()):
         lines += _function_lines(source, function, number, totals[source], info)
-    lines += END_OF_CODE if target.has("s_code_end") else ()
+    for alignment, count, word in [padding for feature, padding in PADDING.items() if target.processor.has(feature)][
+        :1
+    ]:
+        lines += ["\t.text", f"\t.p2alignl {alignment}, {word}", f"\t.fill {count}, 4, {word}"]
     lines += [*others, '\t.section\t".note.GNU-stack","",@progbits']
     if target.is_hsa:
         records = [kernels.metadata(each, functions[each], totals[each], info) for each in functions if each.is_kernel]

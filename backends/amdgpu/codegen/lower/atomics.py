@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 
+from wavecheck.backends.amdgpu.codegen.caches import Scope
 from wavecheck.backends.amdgpu.codegen.lower import bits as bit_operations
 from wavecheck.backends.amdgpu.codegen.lower import integers, memory
 from wavecheck.backends.amdgpu.codegen.lower.builder import MirBuilder
@@ -10,12 +11,13 @@ from wavecheck.backends.amdgpu.codegen.lower.conversions import float_operation
 from wavecheck.backends.amdgpu.codegen.lower.floats import Floats
 from wavecheck.backends.amdgpu.codegen.lower.memory import Reference
 from wavecheck.backends.amdgpu.codegen.lower.values import Value, length, pack, unpack
-from wavecheck.backends.amdgpu.codegen.mir import CONSTANT, LOCAL, ONES, PRIVATE, Effect, Word, Words, operand_of
+from wavecheck.backends.amdgpu.codegen.mir import CONSTANT, FLAT, LOCAL, ONES, PRIVATE, Effect, Word, Words, operand_of
 from wavecheck.backends.errors import Unsupported
 from wavecheck.backends.ir import model as ir
 
 NATIVE = frozenset(("xchg", "add", "sub", "and", "or", "xor", "max", "min", "umax", "umin", "uinc_wrap", "udec_wrap"))
 RELEASING, ACQUIRING = ("release", "acq_rel", "seq_cst"), ("acquire", "acq_rel", "seq_cst")
+SCOPES = {"singlethread": Scope.WAVE, "wavefront": Scope.WAVE, "workgroup": Scope.WORKGROUP, "agent": Scope.AGENT}
 FLOAT_UPDATES: dict[str, Callable[[Floats, Words, Words], Words]] = {
     "fadd": lambda f, x, y: f.op("add", x, y),
     "fsub": Floats.subtract,
@@ -26,29 +28,38 @@ FLOAT_UPDATES: dict[str, Callable[[Floats, Words, Words], Words]] = {
 }
 
 
-def _leaves_wave(instruction: ir.Instruction) -> bool:
-    return not instruction.scope.startswith(("singlethread", "wavefront"))
+def scope_of(instruction: ir.Instruction) -> Scope:
+    return SCOPES.get(instruction.scope.removesuffix("-one-as"), Scope.SYSTEM)
 
 
-def leaves_first_cache(b: MirBuilder, instruction: ir.Instruction) -> bool:
-    """The waves of a work-group share their first cache, unless it may span two compute units."""
-    is_shared = instruction.scope.startswith("workgroup") and not b.target.processor.has("wgp-mode")
-    return _leaves_wave(instruction) and not is_shared
+def _cache_scope(instruction: ir.Instruction, space: int) -> Scope:
+    """Through LDS only a work-group can synchronize. With `one-as`, that orders no other memory."""
+    if space == PRIVATE or (space == LOCAL and instruction.scope.endswith("one-as")):
+        return Scope.WAVE
+    return min(scope_of(instruction), Scope.WORKGROUP if space == LOCAL else Scope.SYSTEM)
 
 
-def release(b: MirBuilder, instruction: ir.Instruction) -> None:
+def _drain(b: MirBuilder, instruction: ir.Instruction) -> None:
+    b.emit("drain" if scope_of(instruction) > Scope.WAVE else "order", effect=Effect.ORDERED)
+
+
+def _control_caches(b: MirBuilder, text: str) -> None:
+    for op, _, modifiers in (each.partition(" ") for each in text.split(";") if each):
+        b.emit(op, effect=Effect.ORDERED, modifiers=modifiers)
+
+
+def release(b: MirBuilder, instruction: ir.Instruction, space: int = FLAT) -> None:
     if instruction.ordering in RELEASING or instruction.failure_ordering == "seq_cst":
-        b.emit("drain" if _leaves_wave(instruction) else "order", effect=Effect.ORDERED)
+        _drain(b, instruction)
+        if write_back := b.target.caches.write_back[_cache_scope(instruction, space)]:
+            _control_caches(b, write_back)
+            _drain(b, instruction)
 
 
-def acquire(b: MirBuilder, instruction: ir.Instruction, space: int = 0) -> None:
+def acquire(b: MirBuilder, instruction: ir.Instruction, space: int = FLAT) -> None:
     if instruction.ordering in ACQUIRING or instruction.failure_ordering in ACQUIRING:
-        b.emit("drain" if _leaves_wave(instruction) else "order", effect=Effect.ORDERED)
-        if leaves_first_cache(b, instruction) and space not in (LOCAL, PRIVATE):
-            for op in (
-                ("buffer_gl1_inv", "buffer_gl0_inv") if b.target.has("buffer_gl0_inv") else ("buffer_wbinvl1_vol",)
-            ):
-                b.emit(op, effect=Effect.ORDERED)
+        _drain(b, instruction)
+        _control_caches(b, b.target.caches.invalidate[_cache_scope(instruction, space)])
 
 
 def fence(context: Context, instruction: ir.Instruction) -> Value:
@@ -63,7 +74,7 @@ def _pointer(context: Context, instruction: ir.Instruction) -> tuple[Reference, 
     check_size(size, instruction.align)
     if pointer.access.space == CONSTANT:
         raise Unsupported("an atomic operation on the constant address space")
-    return pointer, size
+    return Reference(pointer.address, pointer.access._replace(scope=scope_of(instruction))), size
 
 
 def check_size(size: int, align: int) -> None:
@@ -99,7 +110,7 @@ def _update(b: MirBuilder, pointer: Reference, size: int, change: Callable[[Word
         found = _native(b, "cmpxchg", pointer, change(expected), expected)
         return found, integers.compare_words(b, "ne", found, expected)
 
-    return b.repeat(memory.load(b, Reference(pointer.address, pointer.access._replace(coherent=True)), size), attempt)
+    return b.repeat(memory.load(b, pointer, size), attempt)
 
 
 def _integer_update(b: MirBuilder, operation: str, old: Words, value: Words, bits: int) -> Words:
@@ -141,7 +152,7 @@ def read_modify_write(context: Context, instruction: ir.Instruction) -> Value:
             return pack(b, [float_operation(b, type.scalar, FLOAT_UPDATES[operation], *pair) for pair in pairs], bits)
         return pack(b, [_integer_update(b, operation, *pair, bits) for pair in pairs], bits)
 
-    release(b, instruction)
+    release(b, instruction, pointer.access.space)
     if operation in NATIVE and size >= 4 and pointer.access.space != PRIVATE and len(value) == 1:
         old = _native(b, operation, pointer, value[0])
     else:
@@ -158,7 +169,7 @@ def compare_exchange(context: Context, instruction: ir.Instruction) -> Value:
     def matches(old: Words) -> Word:
         return integers.compare(b, "eq", old, expected, 8 * size)
 
-    release(b, instruction)
+    release(b, instruction, pointer.access.space)
     if size >= 4 and pointer.access.space != PRIVATE:
         old = _native(b, "cmpxchg", pointer, new, expected)
     else:

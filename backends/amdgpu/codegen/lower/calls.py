@@ -92,8 +92,8 @@ def _call_once(context: Context, instruction: ir.Instruction, address: Words) ->
         )
     if homes.item_ids is not None:
         passed[homes.item_ids] = _packed_item_ids(context)
-    for name, registers in convention.input_sgprs(convention.FUNCTION_INPUTS, needed).items():
-        passed.update(zip(registers, context.inputs[name], strict=True))
+    for name, registers in convention.input_sgprs(b.target, False, needed).items():
+        passed.update(zip(registers, context.inputs[name], strict=False))
     address = address or context.scalar(callee)
     for home, word in passed.items():
         if isinstance(home, int):

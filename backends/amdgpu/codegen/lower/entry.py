@@ -24,6 +24,12 @@ from wavecheck.backends.errors import Unsupported
 from wavecheck.backends.ir import model as ir
 
 ITEM_ID_BITS = 10
+# From gfx12 on, the register that holds each id, with its shift and width.
+ARCHITECTED_IDS = {
+    "workgroup.id.x": ("ttmp9", 0, 32),
+    "workgroup.id.y": ("ttmp7", 0, 16),
+    "workgroup.id.z": ("ttmp7", 16, 16),
+}
 
 
 def receive(context: Context) -> None:
@@ -34,28 +40,48 @@ def _take(context: Context, register: Register) -> Register:
     return context.b.compute("copy", register, effect=Effect.PINNED)[0]
 
 
-def _take_inputs(context: Context, order: dict[str, int], needed: set[str]) -> None:
-    context.function.inputs = convention.input_sgprs(order, needed)
-    for name, registers in context.function.inputs.items():
+def _take_inputs(context: Context, needed: set[str]) -> None:
+    function = context.function
+    function.inputs = convention.input_sgprs(function.target, function.is_kernel, needed)
+    for name, registers in function.inputs.items():
         context.inputs[name] = tuple([_take(context, register) for register in registers])
+        if not registers and name in ARCHITECTED_IDS:
+            source, shift, bits = ARCHITECTED_IDS[name]
+            context.inputs[name] = (_field(context, context.b.compute("s_mov_b32", source)[0], shift, bits),)
+
+
+def _field(context: Context, word: Word, shift: int, bits: int) -> Word:
+    return context.b.zero_extend(context.b.op("lshr", word, shift), bits)
+
+
+def _unpack_item_ids(context: Context, packed: Word) -> None:
+    context.inputs["workitem.ids"] = (packed,)
+    for index, name in enumerate(WORKITEM_IDS):
+        context.inputs[name] = (_field(context, packed, ITEM_ID_BITS * index, ITEM_ID_BITS),)
 
 
 def _start_kernel(context: Context) -> None:
     function, source = context.function, context.source
     needs, arguments = context.info.needs[source], KernelArguments(source, context.info)
-    function.uses_flat_scratch = function.target.is_hsa and (needs.has_calls or needs.casts_private_to_flat)
+    function.uses_flat_scratch = (function.target.is_hsa or function.target.has_flat_scratch) and (
+        needs.has_calls or needs.casts_private_to_flat
+    )
     needed = {*needs.inputs, "workgroup.id.x", "wave.offset"}
     if arguments.size:
         needed.add("kernarg.segment.ptr")
-    if function.uses_flat_scratch:
+    if function.uses_flat_scratch and not function.target.has_flat_scratch:
         needed.add("flat.scratch.init")
-    _take_inputs(context, convention.KERNEL_INPUTS, needed)
-    for name, register in zip(WORKITEM_IDS, VGPRS, strict=False):
+    _take_inputs(context, needed)
+    is_packed = function.target.processor.has("packed-tid")
+    for name, register in zip(WORKITEM_IDS, VGPRS[:1] * 3 if is_packed else VGPRS, strict=False):
         if name in needed:
             function.inputs[name] = (register,)
             item_id = _take(context, register)
-            item_id.zeros = ONES << (function.request.group_sizes[1] - 1).bit_length() & ONES
-            context.inputs[name] = (item_id,)
+            if is_packed:
+                _unpack_item_ids(context, item_id)
+            else:
+                item_id.zeros = ONES << (function.request.group_sizes[1] - 1).bit_length() & ONES
+                context.inputs[name] = (item_id,)
     segment = context.inputs.setdefault("kernarg.segment.ptr", (0, 0))
     context.inputs["implicitarg.ptr"] = integers.add(context.b, segment, (arguments.hidden_offset, 0))
     for argument, slot in zip(source.arguments, arguments.slots, strict=True):
@@ -79,12 +105,12 @@ def _read_argument(context: Context, argument: ir.Argument, segment: Words, star
 
 
 def _start_function(context: Context) -> None:
-    b, source, frame = context.b, context.source, context.function.frame
+    source, frame = context.source, context.function.frame
     signature.check_convention(source.convention)
     if source.is_variadic:
         raise Unsupported("a variadic function")
     needed = context.info.needs[source].inputs
-    _take_inputs(context, convention.FUNCTION_INPUTS, needed)
+    _take_inputs(context, needed)
     context.inputs["kernarg.segment.ptr"] = (0, 0)
     homes = signature.ArgumentHomes(
         context.layout, source.arguments, source.return_type, convention.needs_workitem_ids(needed)
@@ -104,10 +130,7 @@ def _start_function(context: Context) -> None:
     if homes.result_pointer is not None:
         context.inputs["result"] = (take(homes.result_pointer),)
     if homes.item_ids is not None:
-        packed = take(homes.item_ids)
-        context.inputs["workitem.ids"] = (packed,)
-        for index, name in enumerate(WORKITEM_IDS):
-            context.inputs[name] = (b.zero_extend(b.op("lshr", packed, ITEM_ID_BITS * index), ITEM_ID_BITS),)
+        _unpack_item_ids(context, take(homes.item_ids))
 
 
 def _byval_address(context: Context, offset: int, alignment: int) -> Value:

@@ -113,7 +113,11 @@ def _statement(op: str, context: Context, call: ir.Instruction) -> Value:
 
 def _barrier(context: Context, _: ir.Instruction) -> Value:
     context.b.emit("drain", effect=Effect.ORDERED)
-    context.b.emit("s_barrier", effect=Effect.ORDERED)
+    if context.b.target.processor.has("split-barriers"):
+        for op in ("s_barrier_signal", "s_barrier_wait"):
+            context.b.emit(op, uses=["-1"], effect=Effect.ORDERED)
+    else:
+        context.b.emit("s_barrier", effect=Effect.ORDERED)
     return []
 
 

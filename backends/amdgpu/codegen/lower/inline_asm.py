@@ -2,7 +2,7 @@
 
 import re
 
-from wavecheck.backends.amdgpu.codegen.convention import RESERVED
+from wavecheck.backends.amdgpu.codegen.convention import reserved
 from wavecheck.backends.amdgpu.codegen.lower.context import Context
 from wavecheck.backends.amdgpu.codegen.lower.integers import word_count
 from wavecheck.backends.amdgpu.codegen.lower.values import Value, leaf_bits, length, pack, unpack
@@ -54,7 +54,7 @@ def _place(context: Context, code: str, type: Type) -> Registers:
         is_vector = code == "v"
         return tuple([Register(Bank.VECTOR if is_vector else Bank.SCALAR, divergent=is_vector) for _ in range(count)])
     registers = _registers(target, code.strip("{}")) if code.startswith("{") else ()
-    if len(registers) != count or SCC in registers or not RESERVED.isdisjoint(registers):
+    if len(registers) != count or SCC in registers or not reserved(target).isdisjoint(registers):
         raise Unsupported(f"the inline asm constraint '{code}' for {type}")
     return registers
 
@@ -86,7 +86,7 @@ def lower(context: Context, call: ir.Instruction, asm: ir.InlineAsm) -> Value:
     instruction.template = AsmTemplate(asm.text, ties)
     instruction.early_clobber = any("&" in code for code in outputs)
     clobbers = (register for code in codes if code[0] == "~" for register in _registers(b.target, code[2:-1]))
-    instruction.implicit_defs = tuple([register for register in clobbers if register not in RESERVED])
+    instruction.implicit_defs = tuple([register for register in clobbers if register not in reserved(b.target)])
     taken = [tuple([_take(context, register) for register in registers]) for registers in results]
     shapes = zip(taken, types, strict=True)
     return [leaf for words, type in shapes for leaf in unpack(b, words, context.bits(type), length(type))]

@@ -96,7 +96,7 @@ def _access(context: Context, instruction: ir.Instruction, type: Type) -> memory
     access = pointer.access
     if instruction.ordering:
         atomics.check_size(context.layout.store_size(type), instruction.align)
-        access = access._replace(coherent=True, invariant=False)
+        access = access._replace(scope=atomics.scope_of(instruction), invariant=False)
     elif access.space == GLOBAL and not access.volatile and instruction.opcode == "load":
         access = access._replace(invariant=_never_changes(context, instruction))
     return memory.Reference(pointer.address, access)
@@ -113,7 +113,7 @@ def _never_changes(context: Context, load: ir.Instruction) -> bool:
 
 def _load(context: Context, instruction: ir.Instruction) -> Value:
     pointer = _access(context, instruction, instruction.type)
-    atomics.release(context.b, instruction)
+    atomics.release(context.b, instruction, pointer.access.space)
     value = memory.load_value(context, pointer, instruction.type)
     atomics.acquire(context.b, instruction, pointer.access.space)
     return value
@@ -122,7 +122,7 @@ def _load(context: Context, instruction: ir.Instruction) -> Value:
 def _store(context: Context, instruction: ir.Instruction) -> Value:
     stored = instruction.operands[0]
     pointer, value = _access(context, instruction, stored.type), context.get(stored)
-    atomics.release(context.b, instruction)
+    atomics.release(context.b, instruction, pointer.access.space)
     memory.store_value(context, pointer, stored.type, value)
     return []
 

@@ -174,7 +174,9 @@ def shift(b: MirBuilder, op: str, value: Words, amount: Words, bits: int) -> Wor
         return shift_by_constant(b, op, value, count)
     if len(value) == 1:
         return (b.op(op, value[0], count),)
-    if len(value) == 2:
+    # gfx90a misreads a count from the last VGPR of a wave's allocation (hasShift64HighRegBug in LLVM).
+    misreads_count = b.target.processor.has("gfx90a-insts") and not b.target.processor.has("gfx940-insts")
+    if len(value) == 2 and not misreads_count:
         return b.compute(f"{op}64", value, count, words=2)
     for step in range((bits - 1).bit_length()):
         taken = b.compare("ne", b.op("and", count, 1 << step), 0)

@@ -59,7 +59,7 @@ def high_bits_of_short_pointers(context: Context) -> int:
         raise Unsupported("cannot read the attribute amdgpu-32bit-address-high-bits") from None
 
 
-def _split(access: MemOperand, size: int) -> Iterator[tuple[int, int]]:
+def _split(access: MemOperand, size: int, has_flat_scratch: bool) -> Iterator[tuple[int, int]]:
     """The offset and size of each access that it takes."""
     offset = 0
     while offset < size:
@@ -67,14 +67,16 @@ def _split(access: MemOperand, size: int) -> Iterator[tuple[int, int]]:
         if align < 4 or size - offset < 4:
             step = 2 if min(align, size - offset) >= 2 else 1
         else:
-            widest = {PRIVATE: 4, LOCAL: align, FLAT: align}.get(access.space, WIDEST)  # a flat address may be in LDS
+            limits = {PRIVATE: WIDEST if has_flat_scratch else 4, LOCAL: align, FLAT: align}  # flat may be in LDS
+            widest = limits.get(access.space, WIDEST)
             step = min(widest, WIDEST, (size - offset) // 4 * 4)
         yield offset, step
         offset += step
 
 
 def _parts(b: MirBuilder, pointer: Reference, size: int) -> list[tuple[int, Words, MemOperand]]:
-    parts = [(offset, step, pointer.plus(b, offset)) for offset, step in _split(pointer.access, size)]
+    steps = _split(pointer.access, size, b.target.has_flat_scratch)
+    parts = [(offset, step, pointer.plus(b, offset)) for offset, step in steps]
     return [(offset, part.address, part.access._replace(size=step)) for offset, step, part in parts]
 
 
@@ -83,8 +85,7 @@ def load(b: MirBuilder, pointer: Reference, size: int) -> Words:
         size += -size % 4  # the scalar unit reads whole words
     words: list[Word] = [0] * integers.word_count(8 * size)
     for offset, address, access in _parts(b, pointer, size):
-        is_ordered = access.volatile or access.coherent
-        effect = Effect.ORDERED if is_ordered else Effect.PINNED if access.invariant else Effect.READS
+        effect = Effect.ORDERED if access.is_ordered else Effect.PINNED if access.invariant else Effect.READS
         loaded = b.compute("load", operand_of(address), words=(access.size + 3) // 4, effect=effect, access=access)
         if access.size < 4:
             loaded[0].zeros = ONES << 8 * access.size & ONES
@@ -97,7 +98,7 @@ def store(b: MirBuilder, pointer: Reference, words: Words, size: int) -> None:
     for offset, address, access in _parts(b, pointer, size):
         first, *rest = words[offset // 4 : (offset + access.size + 3) // 4]
         data = operand_of((b.op("lshr", first, offset % 4 * 8), *rest))
-        effect = Effect.ORDERED if access.volatile or access.coherent else Effect.WRITES
+        effect = Effect.ORDERED if access.is_ordered else Effect.WRITES
         b.emit("store", uses=[operand_of(address), data], effect=effect, access=access)
 
 

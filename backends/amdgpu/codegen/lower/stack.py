@@ -45,7 +45,7 @@ def _object_address(context: Context, offset: int, alignment: int) -> Value:
 def stack_pointer(context: Context) -> Word:
     """As a lane's address."""
     b = context.b
-    return b.op("lshr", b.compute("copy", SP, effect=Effect.READS)[0], b.target.wave_shift)
+    return b.op("lshr", b.compute("copy", SP, effect=Effect.READS)[0], b.target.stack_shift)
 
 
 def allocate_dynamically(context: Context, alloca: ir.Instruction) -> Value:
@@ -63,7 +63,7 @@ def allocate_dynamically(context: Context, alloca: ir.Instruction) -> Value:
 
     def grow(_: Words) -> tuple[Words, Word]:
         tried = b.first_lane(size)
-        b.emit("copy", [SP], [b.op("shl", b.op("add", start, tried), b.target.wave_shift)], Effect.ORDERED)
+        b.emit("copy", [SP], [b.op("shl", b.op("add", start, tried), b.target.stack_shift)], Effect.ORDERED)
         return (), b.compare("gt", size, tried)
 
     if isinstance(size, int):
@@ -83,7 +83,7 @@ def restore(context: Context, call: ir.Instruction) -> Value:
     """Selection decides whether the wave can afford it, from where the pointer was saved."""
     b, pointer = context.b, context.word(call.operands[0])
     if context.function.frame.is_dynamic:
-        scaled = b.op("shl", b.first_lane(pointer), b.target.wave_shift)
+        scaled = b.op("shl", b.first_lane(pointer), b.target.stack_shift)
         saving = context.stack_saves.get(pointer)
         b.emit("restore_stack", uses=[scaled], effect=Effect.ORDERED).origins = (saving,) if saving else ()
     return []

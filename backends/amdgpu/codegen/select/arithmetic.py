@@ -183,6 +183,10 @@ def wide_sum(s: Selector, stem: str, result: Words, left: Words, right: Words) -
         s.scalar(f"s_{with_carry}_u32", result[1], left[1], right[1])
 
 
+def _multiply_add(s: Selector, op: str, result: Words, *sources: Operand) -> None:
+    s.vector(op, [result, s.new_mask()], *sources).early_clobber = s.target.processor.has("mad-intra-fwd-bug")
+
+
 def _wide_sum(s: Selector, instruction: MachineInstr) -> None:
     result = words_of(instruction.defs[0])
     if len([word for word in result if word in s.needed]) == 1 and result[0] in s.needed:
@@ -191,7 +195,7 @@ def _wide_sum(s: Selector, instruction: MachineInstr) -> None:
     for first, other in _either_way(instruction) if instruction.op == "add64" and is_vector(result) else ():
         for op, (_, fused) in WIDE_PRODUCTS.items():
             if is_vector(first) and (product := s.sole_source(first, op)):
-                s.vector(fused, [result, s.new_mask()], *product.uses, other)
+                _multiply_add(s, fused, result, *product.uses, other)
                 return
     wide_sum(s, instruction.op[:3], result, *map(words_of, instruction.uses))
 
@@ -199,7 +203,7 @@ def _wide_sum(s: Selector, instruction: MachineInstr) -> None:
 def _wide_product(s: Selector, instruction: MachineInstr) -> None:
     (low, high), (high_half, fused) = instruction.written(), WIDE_PRODUCTS[instruction.op]
     if is_vector(low) and low in s.needed and high in s.needed:
-        s.vector(fused, [(low, high), s.new_mask()], *instruction.uses, (0, 0))
+        _multiply_add(s, fused, (low, high), *instruction.uses, (0, 0))
         return
     for op, word in (("mul", low), (high_half, high)):
         if word in s.needed:

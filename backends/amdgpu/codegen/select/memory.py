@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 
+from wavecheck.backends.amdgpu.codegen.caches import Scope
 from wavecheck.backends.amdgpu.codegen.lower.simplify import possible_ones
 from wavecheck.backends.amdgpu.codegen.mir import (
     FLAT,
@@ -24,7 +25,7 @@ from wavecheck.backends.amdgpu.codegen.mir import (
 )
 from wavecheck.backends.amdgpu.codegen.select.arithmetic import on_vector_unit
 from wavecheck.backends.amdgpu.codegen.select.selector import Selector
-from wavecheck.backends.amdgpu.codegen.target import MAX_SCRATCH_OFFSET
+from wavecheck.backends.amdgpu.codegen.target import MAX_SCRATCH_OFFSET, Subtarget
 
 # By size in bytes.
 LOADS = {1: "ubyte", 2: "ushort", 4: "dword", 8: "dwordx2", 12: "dwordx3", 16: "dwordx4"}
@@ -62,9 +63,10 @@ def _offset_text(offset: int) -> str:
 
 
 def _cache_bits(s: Selector, instruction: MachineInstr) -> str:
-    if instruction.op == "load" and (instruction.memory.coherent or instruction.memory.volatile):
-        return " glc dlc" if s.target.processor.has("gfx10-insts") else " glc"
-    return ""
+    caches, access = s.target.caches, instruction.memory
+    scope = Scope.SYSTEM if access.volatile else access.scope
+    by_scope = {"load": caches.load, "store": caches.store, "atomic": caches.atomic}[instruction.op]
+    return "" if scope is None else by_scope[scope]
 
 
 def _emit(
@@ -91,42 +93,58 @@ def _scalar_load(s: Selector, load: MachineInstr) -> None:
         offset += 4 * len(part)
 
 
+def no_base(target: Subtarget) -> Operand:
+    """What stands for the start of the stack, in the place of a stack pointer."""
+    return "off" if target.has_flat_scratch else 0
+
+
 def scratch_access(
-    direction: str, access: MemOperand, data: Operand, index: Operand | None, base: Operand, offset: int
+    target: Subtarget,
+    direction: str,
+    access: MemOperand,
+    data: Operand,
+    index: Operand | None,
+    base: Operand,
+    offset: int,
 ) -> MachineInstr:
-    """`base` counts a wave's bytes; `index` and `offset` count a lane's."""
-    operands = ["off" if index is None else index, SCRATCH_DESCRIPTOR, base]
-    modifiers = f"{'' if index is None else 'offen'}{_offset_text(offset)}".strip()
+    """`base` counts as SP does; `index` and `offset` count a lane's bytes."""
+    is_flat, address = target.has_flat_scratch, "off" if index is None else index
+    op = f"{'scratch' if is_flat else 'buffer'}_{direction}_{(LOADS if direction == 'load' else STORES)[access.size]}"
+    modifiers = f"{'' if index is None or is_flat else 'offen'}{_offset_text(offset)}".strip()
+    operands = [address, base] if is_flat else [address, SCRATCH_DESCRIPTOR, base]
     if direction == "load":
-        return MachineInstr(f"buffer_load_{LOADS[access.size]}", [data], operands, Effect.READS, modifiers, access)
-    return MachineInstr(f"buffer_store_{STORES[access.size]}", [], [data, *operands], Effect.WRITES, modifiers, access)
+        return MachineInstr(op, [data], operands, Effect.READS, modifiers, access)
+    operands.insert(1 if is_flat else 0, data)
+    return MachineInstr(op, [], operands, Effect.WRITES, modifiers, access)
 
 
 def _scratch(s: Selector, instruction: MachineInstr) -> None:
     address = instruction.uses[0]
     index: Operand | None
     index, offset = (0, address) if isinstance(address, int) else split_offset(address)
-    base: Operand = 0
+    base = no_base(s.target)
+    needs_positive_index = s.target.has_flat_scratch or s.target.processor.has("private-range-checked")
     frame = definition_of(index, "frame")
     if frame and isinstance(frame.uses[1], int) and offset >= -frame.uses[1]:
         base, index, offset = frame.uses[0], 0, offset + frame.uses[1]
     if index == 0:
         index, offset = (None, offset) if offset in SCRATCH_OFFSETS else (s.vgprs(offset), 0)
-    elif offset in SCRATCH_OFFSETS and (
-        not s.target.processor.has("private-range-checked") or not possible_ones(words_of(index)[0]) >> 31
-    ):
-        index = s.vgprs(index)  # gfx8 checks the range of the index alone, which so must not be negative
+    elif offset in SCRATCH_OFFSETS and not (needs_positive_index and possible_ones(words_of(index)[0]) >> 31):
+        index = s.vgprs(index)
     else:
         index, offset = s.vgprs(address), 0
     data = instruction.defs[0] if instruction.op == "load" else s.vgprs(instruction.uses[1])
-    s.code.append(scratch_access(instruction.op, instruction.memory, data, index, base, offset))
+    s.code.append(scratch_access(s.target, instruction.op, instruction.memory, data, index, base, offset))
     s.code[-1].effect = instruction.effect
 
 
 def _frame_address(s: Selector, instruction: MachineInstr) -> None:
     (result,), (base, offset) = instruction.defs, instruction.uses
     start = Register(Bank.VECTOR) if offset else result
-    on_vector_unit(s, "lshr", start, base, s.target.wave_shift)
+    if s.target.stack_shift:
+        on_vector_unit(s, "lshr", start, base, s.target.stack_shift)
+    else:
+        s.vector("v_mov_b32", [start], base)
     if offset:
         on_vector_unit(s, "add", result, start, offset)
 
@@ -150,7 +168,9 @@ def _lds(s: Selector, instruction: MachineInstr) -> None:
     else:
         _, stem, type = ATOMICS[access.operation]
         defs = defs if _returns(s, instruction) or access.operation == "xchg" else []
-        op, data = f"ds_{stem}{'_rtn' * len(defs)}_{type}{8 * access.size}", data[::-1]
+        if stem == "cmpst":  # which takes the expected value first, unlike the cmpstore of gfx11
+            stem, data = (stem, data[::-1]) if s.target.has("ds_cmpst_b32") else ("cmpstore", data)
+        op = f"ds_{stem}{'_rtn' * len(defs)}_{type}{8 * access.size}"
     selected = _emit(s, instruction, op, defs, [s.vgprs(operand) for operand in (base, *data)], modifiers)
     if s.target.processor.has("lds-requires-m0-init"):
         selected.implicit_uses = (M0,)  # the limit of its addresses
@@ -176,10 +196,11 @@ def _flat_or_global(s: Selector, instruction: MachineInstr) -> None:
         prefix, base, offset = "flat", s.vgprs(address), 0  # the address space is picked before an offset is added
     else:
         prefix, (base, *tail, offset) = "global", _global_address(s, address)
-    defs, modifiers = instruction.defs, _offset_text(offset) + _cache_bits(s, instruction)
+    defs = instruction.defs if _returns(s, instruction) or instruction.op == "load" else []
+    returns = s.target.caches.returns if defs and instruction.op == "atomic" else ""
+    modifiers = " ".join(filter(None, (_offset_text(offset), returns, _cache_bits(s, instruction))))
     if instruction.op == "atomic":
         op = f"{prefix}_atomic_{ATOMICS[access.operation][0]}{'_x2' * (access.size == 8)}"
-        defs, modifiers = (defs, f"{modifiers} glc") if _returns(s, instruction) else ([], modifiers)
     else:
         op = f"{prefix}_{instruction.op}_{(LOADS if instruction.op == 'load' else STORES)[access.size]}"
     words: Words = tuple([word for value in values for word in words_of(value)])
