@@ -50,3 +50,7 @@ class InputError(Refusal):
 
 class Unsupported(Refusal):
     """The input may be right, but wavecheck cannot handle it. Never a pass."""
+
+
+def out_of_memory(error: MemoryError) -> Unsupported:
+    return Unsupported(f"out of memory: {str(error) or 'the input is too large for this machine'}")

@@ -9,7 +9,7 @@ import sys
 from collections.abc import Callable
 from typing import NoReturn
 
-from wavecheck.backends.errors import Place, Refusal, Unsupported, diagnostic
+from wavecheck.backends.errors import Place, Refusal, Unsupported, diagnostic, out_of_memory
 
 # Each command is the module of that name, imported only when it runs. It has `main(argv) -> int`.
 COMMANDS = {
@@ -85,7 +85,8 @@ def _dispatch(argv: list[str]) -> int:
         status = _load(command)(arguments)
         sys.stdout.flush()
         return status
-    except Refusal as refusal:
+    except (Refusal, MemoryError) as cause:
+        refusal = out_of_memory(cause) if isinstance(cause, MemoryError) else cause
         print(refusal, file=sys.stderr)
         if isinstance(refusal, Unsupported):
             from wavecheck.harness.notices import Notice, post

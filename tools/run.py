@@ -4,19 +4,21 @@ Other flags that start with one dash, such as -O0, go to the compiler. Exits 1 i
 """
 
 import argparse
+import os
 import sys
+import warnings
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 
 import numpy as np
 
 from wavecheck.backends.errors import InputError, diagnostic
-from wavecheck.backends.files import write_output
+from wavecheck.backends.files import is_stream, refuse_to_overwrite, write_output
 from wavecheck.backends.simt.faults import Fault
 from wavecheck.backends.simt.masks import Array
 from wavecheck.backends.targets import BACKENDS
 from wavecheck.harness.launch.api import load
-from wavecheck.harness.launch.notation import Labelled, format_buffer, npy_bytes, parse_argument
+from wavecheck.harness.launch.notation import Labelled, format_buffer, npy_bytes, parse_argument, split_label
 from wavecheck.tools.flags import Flags
 from wavecheck.tools.target_flags import TOOLCHAINS
 
@@ -55,7 +57,7 @@ def _flags() -> Flags:
     add("--toolchain", default="builtin", metavar="T", help=f"for IR: {TOOLCHAINS}")
     add("--kernel", metavar="NAME", help="may be left out if there is only one")
     add("--grid", type=counts, default=[1], metavar="X,Y,Z", help="work-groups (default: 1)")
-    add("--block", type=counts, default=[1], metavar="X,Y,Z", help="work-items in a work-group (default: 1)")
+    add("--block", type=counts, metavar="X,Y,Z", help="work-items in a work-group (default: 1)")
     add(
         "--arg",
         action="append",
@@ -90,6 +92,15 @@ def _parse(argv: list[str]) -> tuple[argparse.Namespace, list[str]]:
     return given, others
 
 
+def _check_outputs(given: argparse.Namespace) -> None:
+    arrays = [split_label(text)[1] for text in given.arg if text.endswith(".npy")]
+    for _, path in given.save:
+        refuse_to_overwrite([*given.files, *arrays], path, "--save")
+    files = [os.path.realpath(path) for _, path in given.save if not is_stream(path)]
+    if len(set(files)) < len(files):
+        raise InputError("--save names one file twice")
+
+
 def _buffers(arguments: Sequence[Labelled], names: Sequence[str]) -> dict[str, Array]:
     """By the user's label, else the parameter's name, else `argN`."""
     buffers: dict[str, Array] = {}
@@ -120,6 +131,7 @@ def _progress_bar() -> Iterator[Callable[[int, int], None] | None]:
 
 def main(argv: list[str]) -> int:
     given, llc_flags = _parse(argv)
+    _check_outputs(given)
     arguments = [parse_argument(text, position) for position, text in enumerate(given.arg)]
     options = {name: getattr(given, name) for name in _TARGET_OPTIONS if getattr(given, name) is not None}
     program = load(
@@ -139,7 +151,8 @@ def main(argv: list[str]) -> int:
             raise InputError(f"no buffer has the label '{label}'; there are {', '.join(buffers) or 'none'}")
     settings = {name: getattr(given, name) for name in _SETTINGS}
     try:
-        with _progress_bar() as progress:
+        with _progress_bar() as progress, warnings.catch_warnings(record=True) as doubts:
+            warnings.simplefilter("always", UserWarning)
             values = [argument.value for argument in arguments]
             outcome = program.launch(
                 given.kernel, given.grid, given.block, values, registers=dict(given.reg), progress=progress, **settings
@@ -148,6 +161,8 @@ def main(argv: list[str]) -> int:
         sys.stdout.flush()
         print(fault, file=sys.stderr)
         return 1
+    for doubt in doubts:
+        print(diagnostic("warning", str(doubt.message)), file=sys.stderr)
     for label, path in saved.items():
         write_output(path, npy_bytes(buffers[label]))
     for label in given.print or (() if saved else buffers):

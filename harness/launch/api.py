@@ -2,7 +2,8 @@
 
 import os
 import re
-from collections.abc import Iterator, Mapping, Sequence
+import warnings
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import fields
 from numbers import Integral
@@ -10,20 +11,24 @@ from typing import Any
 
 import numpy as np
 
-from wavecheck.backends.errors import InputError, Place, Unsupported, diagnostic
-from wavecheck.backends.files import AnyPath, display_name
+from wavecheck.backends.errors import InputError, Place, Unsupported, diagnostic, out_of_memory
+from wavecheck.backends.files import AnyPath, encode_text
 from wavecheck.backends.simt.faults import Fault
 from wavecheck.backends.simt.program import Argument, Dimensions, Local, Outcome, Program, Settings
-from wavecheck.harness.launch.sources import Compiler, choose_target, read_source
+from wavecheck.harness.launch.arguments import adopted, contiguous, of_stated_kinds
+from wavecheck.harness.launch.sources import Compiler, Origin, choose_target, read_source
 from wavecheck.harness.launch.unwritten import launch_and_rerun
 
 __all__ = ["Fault", "InputError", "LoadedProgram", "Local", "Unsupported", "load"]
 
 Extent = int | Sequence[int]
 
+# IR or PTX that asks which work-item it is, or machine code with a compiler's metadata.
+_FOR_MANY_WORK_ITEMS = re.compile(rb"workitem\.id|sreg\.tid|%tid|amdhsa\.kernels")
+
 
 def load(
-    path: AnyPath | Sequence[AnyPath],
+    path: Origin | Sequence[Origin],
     mcpu: str | None = None,
     *,
     mattr: str = "",
@@ -32,12 +37,12 @@ def load(
     llc_flags: Sequence[str] = (),
     **options: int | str,
 ) -> "LoadedProgram":
-    """Load IR, assembly, an object, a code object or an offload bundle.
+    """Load IR, assembly, an object, a code object or an offload bundle: a file, bytes, or text of several lines.
 
     `mcpu` may be left out where the file says it. `triple`, `toolchain` and `llc_flags` say how to compile IR.
     `options` are a target's own.
     """
-    paths = [path] if isinstance(path, str | os.PathLike) else path
+    paths = [path] if isinstance(path, str | os.PathLike | bytes | bytearray | memoryview) else path
     if not paths:
         raise InputError("there is no file to load")
     compiler = Compiler(os.fspath(toolchain), triple, mcpu or "", mattr, tuple(llc_flags))
@@ -47,17 +52,20 @@ def load(
     target = choose_target(sources, compiler.mcpu)
     for name in options.keys() - target.options.keys():
         raise InputError(f"{target.name} programs have no option '{name}'")
-    program = target.module("program").load(sources, compiler.mcpu, mattr, **options)
+    with _within_memory():
+        program = target.module("program").load(sources, compiler.mcpu, mattr, **options)
+    place = Place(compiler.modules[0][1] if sources[0].triple else sources[0].path)
     if sources[0].triple and target.has_kernels and not (program.kernels or compiler.refused):
-        raise InputError("the IR defines no kernel", Place(display_name(paths[0])))
-    return LoadedProgram(program, display_name(paths[0]), compiler.refused)
+        raise InputError("the IR defines no kernel", place)
+    texts = [encode_text(text) for text, _, _ in compiler.modules] or [source.data for source in sources]
+    return LoadedProgram(program, place, compiler, any(map(_FOR_MANY_WORK_ITEMS.search, texts)))
 
 
 class LoadedProgram:
     """Its global variables keep their values from one launch to the next."""
 
-    def __init__(self, program: Program, path: str, refused: Mapping[str, str]) -> None:
-        self._program, self._place, self._refused = program, Place(path), refused
+    def __init__(self, program: Program, place: Place, compiler: Compiler, is_parallel: bool) -> None:
+        self._program, self._place, self._compiler, self._is_parallel = program, place, compiler, is_parallel
 
     @property
     def kernels(self) -> list[str]:
@@ -77,8 +85,8 @@ class LoadedProgram:
         self,
         name: str | None = None,
         grid: Extent = 1,
-        block: Extent = 1,
-        args: Sequence[Argument] = (),
+        block: Extent | None = None,
+        args: Sequence[Any] = (),
         **settings: Any,
     ) -> Outcome:
         """Run a kernel to its end, or raise `Fault`. Arrays are updated in place.
@@ -86,11 +94,24 @@ class LoadedProgram:
         `grid` counts work-groups. `name` may be left out if there is only one, and a C++ kernel may go by its plain
         name. `settings` are the fields of `Settings`.
         """
-        name, shape = self._choose(name), (_dimensions("grid", grid), _dimensions("block", block))
+        name = self._choose(name)
+        shape = _dimensions("grid", grid), _dimensions("block", 1 if block is None else block)
         for unknown in settings.keys() - {each.name for each in fields(Settings)}:
             raise InputError(f"a launch has no setting '{unknown}'")
-        with _contiguous(args) as buffers:
-            return launch_and_rerun(self._program, name, *shape, buffers, Settings(**settings))
+        values = self._typed(name, adopted(args))
+        with _within_memory(), contiguous(values) as buffers:
+            outcome = launch_and_rerun(self._program, name, *shape, buffers, Settings(**settings))
+        has_much_data = any(each.size > 1 for each in values if isinstance(each, np.ndarray))
+        if block is None and self._is_parallel and has_much_data:
+            warnings.warn("no block was given, so each work-group had one work-item", stacklevel=2)
+        return outcome
+
+    def _typed(self, name: str | None, args: list[Argument]) -> list[Argument]:
+        has_numbers = any(isinstance(each, int | float | np.generic) for each in args)
+        kernel = self._compiler.kernels.get(name) if name and has_numbers and self._compiler.modules else None
+        if kernel is None:
+            return args
+        return of_stated_kinds(args, [each.type for each in kernel.arguments], [each.name for each in kernel.arguments])
 
     def _choose(self, name: str | None) -> str | None:
         kernels = self.kernels
@@ -99,7 +120,7 @@ class LoadedProgram:
         mangled = [each for each in kernels if name and re.match(rf"_ZL?{len(name)}{re.escape(name)}", each)]
         if len(mangled) == 1:
             return mangled[0]
-        for refused, reason in self._refused.items():
+        for refused, reason in self._compiler.refused.items():
             if name in (refused, None) and (name or not kernels):
                 raise Unsupported(f"@{refused} was not compiled: {reason}", self._place)
         if name is None and len(kernels) <= 1:
@@ -117,20 +138,8 @@ def _dimensions(what: str, extent: Extent) -> Dimensions:
 
 
 @contextmanager
-def _contiguous(args: Sequence[Argument]) -> Iterator[list[Argument]]:
-    """The arguments, with a copy for each array whose bytes are not in order. Copies are written back."""
-    copies: dict[int, tuple[Any, Any]] = {}
-    for index, array in enumerate(args):
-        if isinstance(array, np.ndarray):
-            if array.dtype.hasobject:
-                raise InputError(f"argument {index} is an array of Python objects")
-            if not (array.flags.c_contiguous and array.dtype.isnative) and id(array) not in copies:
-                copy = np.array(array, array.dtype.newbyteorder("="), order="C")
-                copy.flags.writeable = array.flags.writeable
-                copies[id(array)] = array, copy
+def _within_memory() -> Iterator[None]:
     try:
-        yield [copies[id(each)][1] if id(each) in copies else each for each in args]
-    finally:
-        for array, copy in copies.values():
-            if array.flags.writeable:
-                array[...] = copy
+        yield
+    except MemoryError as error:
+        raise out_of_memory(error) from None

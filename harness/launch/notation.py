@@ -28,11 +28,15 @@ class Labelled(NamedTuple):
     value: Argument
 
 
-def parse_argument(text: str, position: int) -> Labelled:
-    """`[LABEL:]` and then `TYPE=VALUE`, `TYPE[COUNT]`, `TYPE[COUNT]=VALUES`, `local[BYTES]` or `FILE.npy`."""
+def split_label(text: str) -> tuple[str, str]:
     labelled = _LABELLED.fullmatch(text)
     assert labelled
-    label, rest = labelled[1] or "", labelled[2]
+    return labelled[1] or "", labelled[2]
+
+
+def parse_argument(text: str, position: int) -> Labelled:
+    """`[LABEL:]` and then `TYPE=VALUE`, `TYPE[COUNT]`, `TYPE[COUNT]=VALUES`, `local[BYTES]` or `FILE.npy`."""
+    label, rest = split_label(text)
     if rest.endswith(".npy"):
         return Labelled(label, _read_array(rest))
     try:

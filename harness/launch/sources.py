@@ -2,17 +2,27 @@
 
 import re
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
+from functools import cached_property
 from pathlib import PurePath
+from typing import TYPE_CHECKING
 
-from wavecheck.backends.errors import InputError, Place
+from wavecheck.backends.errors import InputError, Place, Refusal
 from wavecheck.backends.files import AnyPath, display_name, encode_text, read_bytes
 from wavecheck.backends.ir.bitcode import decode_ir, is_bitcode
 from wavecheck.backends.mc.objects import ELF_MAGIC, is_binary_object
 from wavecheck.backends.simt.program import Source
 from wavecheck.backends.targets import BACKENDS, Backend, backend_for_processor, backend_for_triple
 
-_LOOKS_LIKE_IR = re.compile(rb"^(?:define |declare |target (?:triple|datalayout) =)", re.MULTILINE)
+if TYPE_CHECKING:
+    from wavecheck.backends.ir.model import Function
+
+Origin = AnyPath | bytes | bytearray | memoryview  # a file, or its contents
+
+_LOOKS_LIKE_IR = re.compile(
+    rb"^(?:\xef\xbb\xbf)?[ \t]*(?:define |declare |target (?:triple|datalayout) =)", re.MULTILINE
+)
 _BEFORE_TEXT = rb"(?:\xef\xbb\xbf)?(?:\s+|//[^\n]*|/\*.*?\*/)*+"
 _PROCESSOR = re.compile(r'"target-cpu"="([^"]+)"')
 
@@ -25,6 +35,7 @@ class Compiler:
     mattr: str
     flags: tuple[str, ...]
     refused: dict[str, str] = field(default_factory=dict)  # the functions that were left out, and why
+    modules: list[tuple[str, str, str]] = field(default_factory=list)  # the text, path and triple of each
 
     def compile(self, text: str, path: str) -> Source:
         from wavecheck.backends.ir.llvm import target_of, triple_of
@@ -42,13 +53,30 @@ class Compiler:
         # The built-in compiler knows only AMDGPU.
         toolchain = "llvmlite" if self.toolchain == "builtin" and not triple.startswith("amdgcn") else self.toolchain
         compiled = find_toolchain(toolchain).compile(text, path, CompileOptions(triple, name, mattr, self.flags))
+        self.modules.append((text, path, triple))
         self.refused |= compiled.refused
         return Source(f"{path} (assembly)", encode_text(compiled.assembly), triple)
 
+    @cached_property
+    def kernels(self) -> dict[str, "Function"]:
+        """As the IR has them, where our reader takes what the compiler did."""
+        from wavecheck.backends.ir.reader import read_module
 
-def read_source(path: AnyPath, compiler: Compiler) -> Source:
-    data, name = read_bytes(path), display_name(path)
-    if is_bitcode(data) or name.endswith(".ll") or (not is_binary_object(data) and _LOOKS_LIKE_IR.search(data)):
+        kernels = {}
+        for module in self.modules:
+            with suppress(Refusal):
+                kernels |= {each.name: each for each in read_module(*module).definitions if each.is_kernel}
+        return kernels
+
+
+def read_source(origin: Origin, compiler: Compiler) -> Source:
+    if isinstance(origin, bytes | bytearray | memoryview):
+        data, name = bytes(origin), "<bytes>"
+    elif isinstance(origin, str) and "\n" in origin:
+        data, name = encode_text(origin), "<text>"
+    else:
+        data, name = read_bytes(origin), display_name(origin)
+    if is_bitcode(data) or name.lower().endswith(".ll") or (not is_binary_object(data) and _LOOKS_LIKE_IR.search(data)):
         return compiler.compile(decode_ir(data, name), name)
     return Source(name, data)
 

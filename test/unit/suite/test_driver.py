@@ -1,11 +1,19 @@
 """`wavecheck test`: discovery, lit's flags, reports, `--verify`, and adoption by other projects."""
 
+import json
 import os
 import pty
+import signal
 import subprocess
 import sys
 from pathlib import Path
 from xml.etree import ElementTree
+
+import psutil
+import pytest
+
+from wavecheck.backends.errors import InputError
+from wavecheck.harness.gate.shards import read_run
 
 EXAMPLES = Path(__file__).parents[3] / "examples"
 BIN = Path(sys.executable).parent
@@ -112,3 +120,61 @@ def test_pytest_collects_lit_tests_only_when_asked(suite):
 
     assert summary().startswith("1 passed in")
     assert summary("-p", "wavecheck.harness.suite.pytest_plugin").startswith("1 failed, 2 passed, 1 skipped in")
+
+
+def test_two_lines_adopt_it_under_llvms_own_lit(suite, llvm):
+    files = {**FIVE, "lit.cfg.py": ADOPTION, "f.ll": (EXAMPLES / "miscompile/attenuate.ll").read_text()}
+    flags = ["-Dtoolchain=llvmlite", "-Dverify", "--timeout=100", "-v", "-j1"]
+    done = subprocess.run([sys.executable, llvm("lit"), suite(files), *flags], capture_output=True, text=True)
+    assert "Passed: 5" in done.stdout
+    assert "mismatch in @attenuate" in done.stdout
+
+
+def test_files_that_lit_would_miss_or_misread(suite, wavecheck_test):
+    folder = suite({"LOUD.LL": "; RUN: true\n", "mac.test": "RUN: true\rRUN: false\r"})
+    (folder / "wide.test").write_text("RUN: true\n", encoding="utf-16")
+    run = wavecheck_test(folder, "-j1")
+    assert run.codes == {"LOUD.LL": "PASS", "mac.test": "UNRESOLVED", "wide.test": "UNRESOLVED"}
+    assert "lines end in CR alone" in run.tests["mac.test"]["output"]
+    assert "is UTF-16" in run.tests["wide.test"]["output"]
+
+
+def test_shards_of_different_runs_do_not_join(suite, wavecheck_test, tmp_path):
+    def shard(index):
+        path = tmp_path / f"shard-{index}.json"
+        path.write_text(json.dumps(wavecheck_test(folder, "-j1", "--num-shards=2", "--run-shard", index).results))
+        return str(path)
+
+    folder = suite({"a.test": "RUN: true\n", "b.test": "RUN: true\n"})
+    first, second = shard(1), shard(2)
+    assert len(read_run([first, second])[0]) == 2
+    suite({"a.test": "RUN: false\n"})
+    with pytest.raises(InputError, match="the text of the tests differs"):
+        read_run([first, shard(2)])
+
+
+@pytest.mark.parametrize("trouble", [["absent.ll"], ["--toolchain=absent"], ["--no-such-flag"], ["--filter=nothing"]])
+def test_a_run_that_fails_leaves_no_earlier_results(suite, tmp_path, trouble):
+    (results := tmp_path / "results.json").write_text("{}")
+    done = subprocess.run([BIN / "wavecheck", "test", suite(FIVE), "-o", results, *trouble], capture_output=True)
+    assert (done.returncode, results.exists()) == (2, False)
+
+
+def test_a_dry_run_is_no_result(suite, wavecheck_test):
+    assert wavecheck_test(suite({"a.test": "RUN: false\n"}), "--no-execute").codes == {"a.test": "SKIPPED"}
+
+
+def test_a_killed_worker_costs_its_test_alone(suite, wavecheck_test):
+    run = wavecheck_test(suite({**FIVE, "b.test": "RUN: sh -c 'kill -KILL $PPID'\n"}), "-j1")
+    assert (run.status, run.codes) == (1, {**dict.fromkeys(FIVE, "PASS"), "b.test": "UNRESOLVED"})
+
+
+@pytest.mark.parametrize("cause", [signal.SIGINT, signal.SIGTERM])
+def test_a_signal_leaves_no_command_running(suite, tmp_path, cause):
+    os.mkfifo(pipe := tmp_path / "pid")
+    folder = suite({"a.test": f"RUN: timeout 600 sh -c 'trap \"\" INT TERM; echo $$ > {pipe}; exec sleep 600'\n"})
+    with subprocess.Popen([BIN / "wavecheck", "test", folder], stdout=subprocess.DEVNULL) as process:
+        command = psutil.Process(int(pipe.read_text()))
+        process.send_signal(cause)
+        assert process.wait(timeout=120) == 128 + cause
+    assert not command.is_running() or command.status() == psutil.STATUS_ZOMBIE
