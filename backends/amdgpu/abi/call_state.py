@@ -6,15 +6,17 @@ from functools import partial
 import numpy as np
 
 from wavecheck.backends.amdgpu.abi import implicit, launch, releases
-from wavecheck.backends.amdgpu.abi.calling import CHAINS
+from wavecheck.backends.amdgpu.abi.calling import CHAINS, VARIADIC_BUFFER
 from wavecheck.backends.amdgpu.abi.run import Run
 from wavecheck.backends.amdgpu.abi.signature import Home, Passed, Signature
+from wavecheck.backends.amdgpu.isa.model import EXEC
 from wavecheck.backends.amdgpu.machine import layout
 from wavecheck.backends.amdgpu.machine.registers import VGPR, flat_scratch
 from wavecheck.backends.amdgpu.machine.wave_set import WaveSet
 from wavecheck.backends.ir.model import Instruction
 from wavecheck.backends.ir.packing import from_bytes
 from wavecheck.backends.ir.reach import Reach
+from wavecheck.backends.ir.types import IntType
 from wavecheck.backends.simt.memory import expand
 from wavecheck.backends.simt.sparse import Array
 from wavecheck.backends.trials import Failure, Leaves
@@ -53,9 +55,13 @@ class Call:
 
     def argument(self, passed: Passed) -> Leaves:
         pointee, types = passed.copy or passed.lent, self.run.unit.module.layout
+        if passed.type == IntType(1) and passed.homes[0] == Home(False, EXEC):  # that the lane is active
+            return [np.ones(len(self.threads), np.uint64)]
         if not pointee:
             return passed.join([self.read(home) for home in passed.homes])
         address = self.stack + passed.homes[0].number if passed.copy else self.read(passed.homes[0])
+        if VARIADIC_BUFFER in passed.attributes:  # a flat pointer, which finds other bytes if its aperture is wrong
+            address = address ^ self.read(passed.homes[1]) ^ layout.PRIVATE_APERTURE >> 32
         return from_bytes(types, pointee, self.run.read_stack(self.threads, address, types.size(pointee)))
 
     def give(self, result: Passed, value: Leaves) -> None:
@@ -84,7 +90,9 @@ class CallState:
         assert site.call
         waived = self._waived.union(site.call.attributes, site.callee.attributes if site.callee else ())
         checks = {
-            WRONG_STACK: partial(self._stack, call, signature, waived, has_pointer=site.call.convention not in CHAINS),
+            WRONG_STACK: partial(
+                self._stack, call, signature, waived, has_pointer=signature.convention.name not in CHAINS
+            ),
             WRONG_INPUT: partial(self._inputs, call, signature, waived),
             WRONG_MODE: partial(self._mode, call),
         }

@@ -7,8 +7,10 @@ import numpy as np
 
 from wavecheck.backends.amdgpu.abi import implicit, launch, releases
 from wavecheck.backends.amdgpu.abi.call_state import may_set_mode
+from wavecheck.backends.amdgpu.abi.calling import WHOLE_WAVE
 from wavecheck.backends.amdgpu.abi.lds import LDS_POINTER, kernel_id
 from wavecheck.backends.amdgpu.abi.resources import ResourceUsage
+from wavecheck.backends.amdgpu.abi.rewrites import LDS_TRAP
 from wavecheck.backends.amdgpu.abi.run import CALL_SITE, CALLER, Run
 from wavecheck.backends.amdgpu.abi.signature import Home, Signature
 from wavecheck.backends.amdgpu.abi.subject import AmdgpuSubject
@@ -62,12 +64,15 @@ def _restores_foreign_stack(call: Instruction) -> bool:
 class CalleeSubject(AmdgpuSubject):
     private_room = range(0x8000)  # the caller's frame
     hidden_address = launch.CALLERS_HIDDEN_ADDRESS
+    kept_when_inactive = range(VGPR, AGPR)  # no promise covers the inactive lanes of AGPRs
 
     def __init__(self, usage: ResourceUsage, function: Function) -> None:
         super().__init__(usage, function)
         unit, result = self.unit, Argument(function.return_type, attributes=function.return_attributes)
         self.convention = unit.calling_convention(function.convention, function.attributes, function)
-        self.signature = Signature(unit.passing, self.convention, function.arguments, result)
+        self.signature = Signature(
+            unit.passing, self.convention, function.arguments, result, first_in_exec=function.convention == WHOLE_WAVE
+        )
         self.result = None if self.signature.result_pointer else self.signature.result
         self.inputs = {each: each.fixed_sgpr for each in implicit.INPUTS}
         self.item_ids: Home | None = Home(False, VGPR + implicit.FIXED_ITEM_VGPR)
@@ -77,13 +82,16 @@ class CalleeSubject(AmdgpuSubject):
             used = self._inputs_used()
             self.inputs = implicit.packed_sgprs(used)
             self.item_ids = self.signature.next_home() if used.intersection(implicit.ITEM_IDS) else None
+        if LDS_TRAP in self.reach.globals:
+            self.warnings = [*self.warnings, "traps where it uses an LDS variable, as no kernel calls it"]
         self._entry_values: dict[int, Array] = {}
         self._failures: dict[int, Failure] = {}  # of the current run, by trial
 
     @cached_property
     def host(self) -> Function | None:
         uses_lds = any(each.type == LDS_POINTER for each in self.reach.variables)
-        return self.unit.lds_allocator.kernel_that_calls(self.function) if uses_lds else None
+        kernel = self.unit.lds_allocator.kernel_that_calls(self.function) if uses_lds else None
+        return kernel if kernel and self.unit.extent(kernel) else None
 
     def _inputs_used(self) -> set[str]:
         """Functions that may be called through a pointer all take the same inputs."""
@@ -106,16 +114,12 @@ class CalleeSubject(AmdgpuSubject):
 
     def enter(self, run: Run) -> int:
         batch, processor = run.batch, self.unit.processor
-        steps = scramble(run.trial_ids.astype(np.uint64) + np.uint64(run.trials.seed)) % np.uint64(STACK_POINTERS)
-        stack = self.private_room.stop + RESULT_ROOM + steps.astype(np.int64) * releases.STACK_ALIGNMENT
-        stack += -stack % self.signature.stack_alignment
-        run.frame_start, run.frame_size = stack, max(run.frame_size, self.signature.stack_size)
+        run.frame_start, run.frame_size = self._stack(run), max(run.frame_size, self.signature.stack_size)
         if self.signature.result_pointer:
             run.room = range(self.private_room.stop + self.unit.module.layout.size(self.function.return_type))
         batch.mode = mode_of(processor, self.unit.attributes(self.function))
         batch.set(EXEC, masks.pack(run.active), processor.wave_size // 32)
-        batch.set(releases.STACK_POINTER, stack * run.stack_scale)
-        batch.set(releases.RETURN_ADDRESS, CALLER, 2)
+        self._link(run)
         batch.set(flat_scratch(processor), layout.flat_scratch_value(processor, 1 << 17), 2)
         for register, word in zip(
             self.convention.scratch_descriptor, layout.scratch_descriptor(processor), strict=False
@@ -128,6 +132,17 @@ class CalleeSubject(AmdgpuSubject):
         self._entry_values, self._failures = dict(batch.registers), {}
         batch.hooks[CALL_SITE] = self._jump_with_loads_outstanding
         return CALL_SITE
+
+    def _stack(self, run: Run) -> Array:
+        """Where each wave's frame starts."""
+        steps = scramble(run.trial_ids.astype(np.uint64) + np.uint64(run.trials.seed)) % np.uint64(STACK_POINTERS)
+        stack = self.private_room.stop + RESULT_ROOM + steps.astype(np.int64) * releases.STACK_ALIGNMENT
+        stack += -stack % self.signature.stack_alignment
+        return np.asarray(stack)
+
+    def _link(self, run: Run) -> None:
+        run.batch.set(releases.STACK_POINTER, run.frame_start * run.stack_scale)
+        run.batch.set(releases.RETURN_ADDRESS, CALLER, 2)
 
     def _jump_with_loads_outstanding(self, waves: WaveSet) -> Jump:
         """A caller does not wait for its loads, into any register: LLVM leaves that to the callee."""
@@ -155,7 +170,8 @@ class CalleeSubject(AmdgpuSubject):
                 data = run.read_stack(everyone, value[0], self.unit.module.layout.size(passed.copy))
                 run.write_stack(everyone, run.frame_start[run.wave] + passed.homes[0].number, data)
             for home, (word, mask) in zip(passed.homes, passed.cut(value), strict=False):
-                run.put(home, word, 0xFF if home.on_stack and mask == 1 else mask)  # an i1 in memory is a byte
+                if home != Home(False, EXEC):
+                    run.put(home, word, 0xFF if home.on_stack and mask == 1 else mask)  # an i1 in memory is a byte
 
     # The return
 
@@ -207,7 +223,7 @@ class CalleeSubject(AmdgpuSubject):
     def _breaches(self, run: Run) -> Iterator[tuple[int, Failure]]:
         batch, preserved = run.batch, self._preserved()
         for register in sorted(batch.registers):
-            if register not in preserved and not VGPR <= register < AGPR:  # no promise covers inactive lanes of AGPRs
+            if register not in preserved and register not in self.kept_when_inactive:
                 continue
             before = self._entry_values.get(register)
             before = np.broadcast_to(batch.garbage(register) if before is None else before, run.active.shape)

@@ -17,16 +17,22 @@ ORDINARY = ("ccc", "fastcc", "coldcc")
 GFX, WHOLE_WAVE = "amdgpu_gfx", "amdgpu_gfx_whole_wave"
 CHAINS = ("amdgpu_cs_chain", "amdgpu_cs_chain_preserve")
 FIRST_CHAIN_VGPR = 8
+VARIADIC_BUFFER = "wavecheck-variadic-buffer"  # marks the parameter that `rewrites` adds
 _GFX_SAVED_SGPRS = frozenset((*range(4, 30), releases.STACK_POINTER, releases.FRAME_POINTER, *range(64, 106)))
 
 
 class CallingConvention(NamedTuple):
+    name: str
     sgprs: Sequence[int]  # for `inreg` arguments
     vgprs: Sequence[int]  # for the others
     result_vgprs: int
     saved: frozenset[int]  # what a function gives back as it found it
     scratch_descriptor: Sequence[int]  # empty where scratch is reached through flat instructions
-    is_ordinary: bool = False  # with implicit inputs, `byval` copies, and booleans and surplus `inreg`s in VGPRs
+
+    @property
+    def is_ordinary(self) -> bool:
+        """It has implicit inputs, copies `byval` arguments, and puts booleans and surplus `inreg`s in VGPRs."""
+        return self.name in ORDINARY
 
 
 def calling_convention(
@@ -35,11 +41,13 @@ def calling_convention(
     """`attributes` are the callee's, and `flat` tells how scratch is reached."""
     descriptor = () if flat else range(48, 52) if name in CHAINS else releases.SCRATCH_DESCRIPTOR
     if name in CHAINS:
-        return CallingConvention(range(105), range(VGPR + FIRST_CHAIN_VGPR, VGPR + 255), 0, frozenset(), descriptor)
+        return CallingConvention(
+            name, range(105), range(VGPR + FIRST_CHAIN_VGPR, VGPR + 255), 0, frozenset(), descriptor
+        )
     if name in (GFX, WHOLE_WAVE):
         sgprs = _GFX_SAVED_SGPRS if release.gfx_saves_arguments else release.saved_sgprs
         return CallingConvention(
-            range(4, 30), range(VGPR, VGPR + 32), 136, _saved(sgprs, release, processor, descriptor), descriptor
+            name, range(4, 30), range(VGPR, VGPR + 32), 136, _saved(sgprs, release, processor, descriptor), descriptor
         )
     if name not in ORDINARY:
         raise Unsupported(f"calling convention {name}")
@@ -49,7 +57,7 @@ def calling_convention(
             taken.update(range(each.fixed_sgpr, each.fixed_sgpr + each.dwords))
     free = [] if release.inreg is Inreg.VGPRS else [register for register in range(30) if register not in taken]
     saved = _saved(release.saved_sgprs, release, processor, descriptor)
-    return CallingConvention(free, range(VGPR, VGPR + release.argument_vgprs), 32, saved, descriptor, is_ordinary=True)
+    return CallingConvention(name, free, range(VGPR, VGPR + release.argument_vgprs), 32, saved, descriptor)
 
 
 @cache

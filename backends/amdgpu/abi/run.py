@@ -96,6 +96,7 @@ class Run:
         self.frame_size = self.lds_size = NO_LIMIT
         self.frame_claim = ""  # who states the frame's size
         self.argument_size = 0  # of stack arguments, which lie past the frame, in that of an external callee
+        self.chained: set[int] = set()  # the trials that ended in a chain call
         self.stack_depth = 0  # the most of its frame that any lane has written
         self.stack_accesses: list[FrameAccess] | None = None
         self.writers: dict[int, Array] | None = None  # by register: the address of the last to write each lane

@@ -6,7 +6,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from wavecheck.backends.amdgpu.abi.calling import CallingConvention
+from wavecheck.backends.amdgpu.abi.calling import VARIADIC_BUFFER, CallingConvention
+from wavecheck.backends.amdgpu.isa.model import EXEC
 from wavecheck.backends.amdgpu.machine.registers import VGPR
 from wavecheck.backends.errors import Unsupported
 from wavecheck.backends.ir.model import Argument, Attributes
@@ -129,7 +130,13 @@ def dwords_of(passing: Passing, type: Type, first_leaf: int = 0) -> list[Dword]:
 
 class Signature:
     def __init__(
-        self, passing: Passing, convention: CallingConvention, parameters: Sequence[Argument], result: Argument
+        self,
+        passing: Passing,
+        convention: CallingConvention,
+        parameters: Sequence[Argument],
+        result: Argument,
+        *,
+        first_in_exec: bool = False,
     ) -> None:
         self._passing, self.convention = passing, convention
         self._sgprs, self._vgprs = list(convention.sgprs), list(convention.vgprs)
@@ -141,7 +148,12 @@ class Signature:
         )
         # A result that does not fit in registers is stored through a hidden first argument.
         self.result_pointer = self.next_home() if len(dwords) > convention.result_vgprs else None
-        self.arguments = [self._pass(parameter) for parameter in parameters]
+        self.arguments = [self._in_exec(parameters[0])] if first_in_exec else []
+        self.arguments += map(self._pass, parameters[first_in_exec:])
+
+    def _in_exec(self, parameter: Argument) -> Passed:
+        dwords = dwords_of(self._passing, parameter.type)
+        return Passed(parameter.type, parameter.attributes, dwords, [Home(False, EXEC + n) for n in range(len(dwords))])
 
     @property
     def preserved(self) -> frozenset[int]:
@@ -163,7 +175,7 @@ class Signature:
     def _pass(self, parameter: Argument) -> Passed:
         attributes, layout, is_ordinary = parameter.attributes, self._passing.layout, self.convention.is_ordinary
         pointee = parameter.pointee if "byval" in attributes else None
-        if pointee and is_ordinary:
+        if pointee and is_ordinary and VARIADIC_BUFFER not in attributes:
             alignment = int(attributes.get("align", 0)) or layout.alignment(pointee)
             home = self._reserve(max(layout.size(pointee), 4), max(alignment, 4))
             return Passed(parameter.type, attributes, [], [home], pointee)

@@ -6,12 +6,15 @@ import numpy as np
 
 from wavecheck.backends.amdgpu.abi import releases
 from wavecheck.backends.amdgpu.abi.call_state import WRONG_STACK, Call, CallState
+from wavecheck.backends.amdgpu.abi.calling import CHAINS, WHOLE_WAVE
+from wavecheck.backends.amdgpu.abi.rewrites import is_variadic_call
 from wavecheck.backends.amdgpu.abi.run import STACK_FILLER, Run
 from wavecheck.backends.amdgpu.abi.signature import Signature
 from wavecheck.backends.amdgpu.abi.unit import Unit
 from wavecheck.backends.amdgpu.isa.model import M0, SCC, VCC
 from wavecheck.backends.amdgpu.machine.registers import VGPR
 from wavecheck.backends.amdgpu.machine.wave_set import END, Jump, WaveSet
+from wavecheck.backends.errors import Unsupported
 from wavecheck.backends.ir.model import Argument, Function, Instruction
 from wavecheck.backends.ir.packing import to_bytes
 from wavecheck.backends.simt.sparse import LINE
@@ -40,7 +43,10 @@ def signature_at(unit: Unit, site: Instruction, caller: Function) -> Signature:
     result = Argument(site.type, attributes={**declared, **site.call.return_attributes})
     attributes = {**(site.callee.attributes if site.callee else {}), **site.call.attributes}
     convention = unit.calling_convention(site.call.convention, attributes, caller)
-    return Signature(unit.passing, convention, site.call.parameters, result)
+    if not site.callee and is_variadic_call(site):
+        raise Unsupported("a variadic call through a pointer")
+    first_in_exec = convention.name in (*CHAINS, WHOLE_WAVE)
+    return Signature(unit.passing, convention, site.call.parameters, result, first_in_exec=first_in_exec)
 
 
 class Stubs:
@@ -51,10 +57,13 @@ class Stubs:
     ) -> None:
         self.run, self.callees, self.signatures, self.state = run, callees, signatures, state
         self.failures: dict[int, Failure] = {}
+        self._chain_calls = {site for site, signature in signatures.items() if signature.convention.name in CHAINS}
 
     def call(self, waves: WaveSet) -> Jump:
         waves.wait()
-        back, call = waves.read_pair(releases.RETURN_ADDRESS), Call(self.run, waves, waves.lanes.active)
+        is_chain = self._is_chain_call(waves)
+        lanes = self.run.active[waves.numbers[:, 0]] if is_chain else waves.lanes.active
+        back, call = END if is_chain else waves.read_pair(releases.RETURN_ADDRESS), Call(self.run, waves, lanes)
         if (call.threads < 0).any():
             detail = f"to address {waves.pc:#x}"
             return self._fail(waves, Failure("a call is made with lanes on that were inactive", (detail,)))
@@ -71,7 +80,16 @@ class Stubs:
             detail = f"machine code goes to {self._name(waves.pc)}, IR does not"
             return self._fail(waves, Failure("wrong sequence of calls", (detail,)))
         failure = self._answer(call, sites[0]) if sites and sites[0] else None
+        self.run.chained.update(waves.trial_ids.ravel().tolist() if is_chain else ())
         return self._fail(waves, failure) if failure else back
+
+    def _is_chain_call(self, waves: WaveSet) -> bool:
+        """EXEC is the callee's by now, and does not tell which threads call. A chain call is the last of them all."""
+        if not self._chain_calls:
+            return False
+        rows = self.run.thread_of[waves.numbers[:, 0]].tolist()
+        due = [all(self.callees.site(each, waves.pc) in self._chain_calls for each in row if each >= 0) for row in rows]
+        return bool(waves.same(np.array(due)[:, None]))
 
     def _name(self, address: int) -> str:
         return next(
@@ -89,10 +107,14 @@ class Stubs:
             return breach._replace(details=(f"in the call on line {site.line} of the IR:", *breach.details))
         arguments = [call.argument(passed) for passed in signature.arguments]
         result_pointer = call.read(signature.result_pointer) if signature.result_pointer else None
+        addresses = np.full(len(call.threads), waves.pc, np.uint64)
+        if site in self._chain_calls:  # which leaves nothing to return to
+            self.callees.answer(call.threads, addresses, arguments, call)
+            return None
         frame = np.full((len(call.threads), signature.stack_size + CALLEE_FRAME), STACK_FILLER, np.uint8)
         run.write_stack(call.threads, call.stack, frame)
         run.overwrite_stack(call.threads, call.stack + frame.shape[1] // LINE * LINE)
-        result = self.callees.answer(call.threads, np.full(len(call.threads), waves.pc, np.uint64), arguments, call)
+        result = self.callees.answer(call.threads, addresses, arguments, call)
         if call.is_lent_above_stack:
             return Failure(
                 WRONG_STACK, (f"the call on line {site.line} of the IR is lent an object that lies above SP",)

@@ -4,22 +4,29 @@ import re
 from dataclasses import replace
 
 from wavecheck.backends.amdgpu.abi.callee import CalleeSubject
+from wavecheck.backends.amdgpu.abi.calling import CHAINS, WHOLE_WAVE
+from wavecheck.backends.amdgpu.abi.chain import ChainSubject
 from wavecheck.backends.amdgpu.abi.claims import is_entry_point
 from wavecheck.backends.amdgpu.abi.kernel import KernelSubject
 from wavecheck.backends.amdgpu.abi.resources import ResourceUsage
+from wavecheck.backends.amdgpu.abi.rewrites import spell_out_abi
 from wavecheck.backends.amdgpu.abi.shader import ShaderSubject
 from wavecheck.backends.amdgpu.abi.unit import Unit
 from wavecheck.backends.amdgpu.abi.validity import require_valid_code
+from wavecheck.backends.amdgpu.abi.whole_wave import WholeWaveSubject
 from wavecheck.backends.amdgpu.hazards.check import find_hazard
 from wavecheck.backends.amdgpu.processors import find_processor
 from wavecheck.backends.errors import Unsupported
 from wavecheck.backends.ir.model import Function, Module
 from wavecheck.backends.trials import Build, Subject, WrongCode
 
+_SPECIAL_CALLEES: dict[str, type[CalleeSubject]] = {WHOLE_WAVE: WholeWaveSubject, **dict.fromkeys(CHAINS, ChainSubject)}
+
 
 class AmdgpuTarget:
     def __init__(self, module: Module, build: Build) -> None:
         self.unit = Unit(module, build)
+        spell_out_abi(self.unit)
         self.usage = ResourceUsage(self.unit)
         self.processor = self.unit.processor.name
         self._has_xnack_off = bool(re.search(r'\.(amdgcn_target|amd_amdgpu_isa) ".*:xnack-', build.assembly))
@@ -35,7 +42,9 @@ class AmdgpuTarget:
         self.usage.require_true_claims(function)
         if function.is_kernel:
             return KernelSubject(self.usage, function)
-        return (ShaderSubject if is_entry_point(function) else CalleeSubject)(self.usage, function)
+        if is_entry_point(function):
+            return ShaderSubject(self.usage, function)
+        return _SPECIAL_CALLEES.get(function.convention, CalleeSubject)(self.usage, function)
 
     def _require_no_hazard(self, function: Function) -> None:
         unit, processor = self.unit, self.unit.processor

@@ -1,0 +1,156 @@
+"""Spells out, in plain IR, what only the ABI gives a meaning: variadic calls, chain calls and LDS with no kernel.
+
+The module is changed in place, and a second pass changes nothing.
+"""
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+from wavecheck.backends.amdgpu.abi.calling import CHAINS, VARIADIC_BUFFER, WHOLE_WAVE
+from wavecheck.backends.amdgpu.abi.claims import is_entry_point
+from wavecheck.backends.amdgpu.abi.lds import LDS_POINTER, absolute_address
+from wavecheck.backends.amdgpu.abi.unit import Unit
+from wavecheck.backends.ir.model import (
+    Argument,
+    Block,
+    Call,
+    Expression,
+    Function,
+    Instruction,
+    Scalar,
+    Undefined,
+    Value,
+    Variable,
+)
+from wavecheck.backends.ir.types import VOID, ArrayType, DataLayout, IntType, PointerType, StructType, align_up
+
+_FLAT, _PRIVATE, _BYTE, _INDEX = PointerType(0), PointerType(5), IntType(8), IntType(32)
+_SLOT_ALIGNMENT = 4
+LDS_TRAP = Function(_FLAT, "llvm.trap")  # stands only where we put it
+
+
+def spell_out_abi(unit: Unit) -> None:
+    module = unit.module
+    for function in module.definitions:
+        if function.is_variadic:  # as LLVM's ExpandVariadics.cpp does, here and below
+            function.arguments.append(Argument(_FLAT, "varargs", {VARIADIC_BUFFER: ""}))
+            function.is_variadic = False
+    for function in module.definitions:
+        for block in function.blocks:
+            rewritten = [
+                new for old in list(block.instructions) for new in _rewritten(module.layout, function, block, old)
+            ]
+            block.instructions[:] = rewritten
+    if any(each.type == LDS_POINTER for each in module.variables.values()):
+        for function in module.definitions:
+            _trap_at_unallocated_lds(unit, function)
+
+
+def _rewritten(layout: DataLayout, function: Function, block: Block, old: Instruction) -> Iterator[Instruction]:
+    callee, line = old.callee, old.line
+    name = callee.name if callee else ""
+    if name.startswith("llvm.va_start"):
+        yield Instruction(VOID, "store", [function.arguments[-1], old.operands[0]], align=_SLOT_ALIGNMENT, line=line)
+    elif name.startswith("llvm.va_copy"):
+        yield (pointer := Instruction(_FLAT, "load", old.operands[1:], align=_SLOT_ALIGNMENT, line=line))
+        yield Instruction(VOID, "store", [pointer, old.operands[0]], align=_SLOT_ALIGNMENT, line=line)
+    elif name.startswith("llvm.amdgcn.cs.chain"):
+        yield _chain_call(block, old)
+    elif name.startswith("llvm.amdgcn.call.whole.wave"):
+        yield _whole_wave_call(old)
+    elif callee and not callee.is_intrinsic and _takes_buffer(callee) and is_variadic_call(old):
+        yield from _variadic_call(layout, old, callee)
+    elif not name.startswith("llvm.va_end"):
+        yield old
+
+
+def is_variadic_call(site: Instruction) -> bool:
+    """By the type that the call states, in the one convention that LLVM expands."""
+    return bool(site.call and site.call.convention == "ccc" and "...)" in site.text)
+
+
+def _takes_buffer(function: Function) -> bool:
+    return function.is_variadic or any(VARIADIC_BUFFER in each.attributes for each in function.arguments)
+
+
+def _variadic_call(layout: DataLayout, site: Instruction, callee: Function) -> Iterator[Instruction]:
+    """The arguments past the named ones go into a buffer on the caller's stack, and the callee gets a flat pointer."""
+    assert site.call
+    if not any(VARIADIC_BUFFER in each.attributes for each in site.call.parameters):
+        named, line = len(callee.arguments) - (not callee.is_variadic), site.line
+        buffer = Instruction(_PRIVATE, "alloca", align=_SLOT_ALIGNMENT, line=line)
+        fields, end = [], 0
+        yield buffer
+        for parameter, value in zip(site.call.parameters[named:], site.operands[named:], strict=True):
+            if "byval" in parameter.attributes and parameter.pointee:
+                yield (value := Instruction(parameter.pointee, "load", [value], align=1, line=line))
+            start = align_up(end, _SLOT_ALIGNMENT)
+            fields += [ArrayType(_BYTE, start - end)] * (start > end) + [value.type]
+            end = start + layout.size(value.type)
+            yield (slot := Instruction(_PRIVATE, "getelementptr", [buffer, Scalar(_INDEX, start)], element_type=_BYTE))
+            yield Instruction(VOID, "store", [value, slot], align=1, line=line)
+        buffer.element_type = StructType(tuple(fields or [_BYTE]), packed=True)
+        yield (pointer := Instruction(_FLAT, "addrspacecast", [buffer], line=line))
+        # An external callee is taken to read all of it, as it would a `byval` argument.
+        attributes = {VARIADIC_BUFFER: ""} | ({} if callee.blocks else {"byval": ""})
+        site.operands[named:] = [pointer]
+        site.call.parameters[named:] = [Argument(_FLAT, attributes=attributes, pointee=buffer.element_type)]
+        site.flags -= {"tail"}
+    yield site
+
+
+def _chain_call(block: Block, old: Instruction) -> Instruction:
+    """It becomes the last call of the function, with the new EXEC as its first argument."""
+    assert old.call
+    callee, *arguments, flags = old.operands[:5]
+    if not isinstance(flags, Scalar) or flags.bits or (isinstance(callee, Function) and callee.blocks):
+        return old
+    if isinstance(callee, Function):  # whose declaration has no such argument
+        callee = Expression(_FLAT, Instruction(_FLAT, "bitcast", [callee]))
+    parameters = [
+        Argument(each.type, attributes={"inreg": ""} if index < 2 else {}) for index, each in enumerate(arguments)
+    ]
+    block.terminator.opcode = "ret"
+    return replace(old, operands=arguments, call=Call(callee, CHAINS[0], parameters, {}, {}), flags=frozenset())
+
+
+def is_lane_local(function: Function) -> bool:
+    """Whether it can run in lanes that hold garbage, to no effect on the others."""
+    return len(function.blocks) == 1 and all(
+        each.callee.is_intrinsic
+        and "speculatable" in each.callee.attributes
+        and "convergent" not in each.callee.attributes
+        if each.callee
+        else each.opcode not in ("load", "store", "atomicrmw", "cmpxchg", "call")
+        for each in function.instructions()
+    )
+
+
+def _whole_wave_call(site: Instruction) -> Instruction:
+    callee = site.operands[0]
+    if site.call and isinstance(callee, Function) and (not callee.blocks or is_lane_local(callee)):
+        site.operands[0] = Scalar(IntType(1), 1)  # that the lane was active
+        site.call = Call(callee, WHOLE_WAVE, [Argument(IntType(1)), *site.call.parameters[1:]], {}, {})
+    return site
+
+
+def _trap_at_unallocated_lds(unit: Unit, function: Function) -> None:
+    """LLVM takes a function that uses LDS and that no kernel calls for dead code: it warns, and emits a trap."""
+    stated = unit.comments.lds_offsets[unit.symbol(function)]
+
+    def is_unallocated(value: Value) -> bool:
+        if isinstance(value, Expression):
+            return any(map(is_unallocated, value.instruction.operands))
+        if not isinstance(value, Variable) or value.type != LDS_POINTER or absolute_address(value) is not None:
+            return False
+        return value.name not in stated and value.name not in unit.image.addresses
+
+    if is_entry_point(function):
+        return
+    for block in function.blocks:
+        uses = [each for each in block.instructions if each.opcode != "phi" and any(map(is_unallocated, each.operands))]
+        if uses and not unit.lds_allocator.kernel_that_calls(function):
+            for use in uses:
+                use.operands = [Undefined(each.type) if is_unallocated(each) else each for each in use.operands]
+            trap = Instruction(VOID, "call", call=Call(LDS_TRAP, "ccc", [], {}, {}), line=uses[0].line)
+            block.instructions.insert(block.instructions.index(uses[0]), trap)
