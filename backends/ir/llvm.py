@@ -47,10 +47,12 @@ def disassemble(bitcode: bytes, path: str) -> str:
     return isolated(work, path)
 
 
-def canonicalize(text: str, path: str, triple: str) -> Canonical:
+def canonicalize(text: str, path: str, triple: str, options: Sequence[str] = ()) -> Canonical:
     """The module as LLVM prints it, with old syntax and intrinsics upgraded."""
 
     def work() -> Canonical:
+        for option in options:
+            binding.set_option("llc", option)
         machine = _target(triple, text, path).create_target_machine()
         # With this flag, LLVM's parser runs the verifier itself and aborts. The text keeps its length.
         module = _parse(text.replace(_DEBUG_VERSION, _DEBUG_VERSION.upper()), path, triple, machine)

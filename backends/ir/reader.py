@@ -11,15 +11,19 @@ from wavecheck.backends.ir.lines import assign_lines
 from wavecheck.backends.ir.model import Module
 from wavecheck.backends.ir.parser import parse
 from wavecheck.backends.ir.types import DataLayout
+from wavecheck.backends.ir.upgrades import upgrade
 
 _INTRINSIC = re.compile(r";.*|@(llvm\.[\w.]+)")  # or a comment
 
 
-def read_module(text: str, path: str, triple: str | None = None) -> Module:
-    """The module in `text`, which came from `path`, for the given triple, else its own, else amdgcn-amd-amdhsa."""
+def read_module(text: str, path: str, triple: str | None = None, short_pointers: bool = False) -> Module:
+    """The module in `text`, which came from `path`, for the given triple, else its own, else amdgcn-amd-amdhsa.
+
+    With `short_pointers`, the data layout is that of `llc -nvptx-short-ptr`.
+    """
     triple, _ = llvm.target_of(text, triple)
     try:
-        canonical = llvm.canonicalize(text, path, triple)
+        canonical = llvm.canonicalize(text, path, triple, ["-nvptx-short-ptr"] * short_pointers)
     except Crash as crash:
         raise _misused_intrinsic(text, path, triple) or crash from None
     module = Module(path, triple, DataLayout(canonical.layout), text, canonical.text)
@@ -42,6 +46,7 @@ def _built(module: Module) -> Module:
     except RecursionError:
         raise Unsupported("types, constants or metadata are nested too deeply", Place(module.path)) from None
     assign_lines(module)
+    upgrade(module)
     return module
 
 

@@ -36,12 +36,14 @@ def _skipped(function: Function, reason: str) -> Record:
 
 
 @lru_cache(maxsize=2)  # a test's RUN lines share their IR
-def _read(source: str, path: str, triple: str) -> tuple[Module, dict[str, Function], set[Function]]:
+def _read(
+    source: str, path: str, triple: str, short_pointers: bool
+) -> tuple[Module, dict[str, Function], set[Function]]:
     """With the functions that it defines, and those of them that are `available_externally`.
 
     Code reaches one of those as it does a declared one, unless it had to inline it.
     """
-    module = read_module(source, path, triple or None)
+    module = read_module(source, path, triple or None, short_pointers)
     defined = {function.name: function for function in module.definitions}
     elsewhere = {function for function in module.definitions if function.linkage == "available_externally"}
     for function in elsewhere:
@@ -56,11 +58,12 @@ class Verifier:
     def __init__(
         self, source: str, path: str, options: CompileOptions, release: int, effort: Effort | None = None
     ) -> None:
-        self.module, self._defined, self._elsewhere = _read(source, path, options.triple)
+        self.attributes = implied_attributes(options.flags)
+        short_pointers = self.attributes.get("nvptx-short-ptr") == "true"
+        self.module, self._defined, self._elsewhere = _read(source, path, options.triple, short_pointers)
         self.options = options.resolved(source)
         self.release = release
         self.effort = effort or Effort()
-        self.attributes = implied_attributes(options.flags)
         self.author = f"LLVM {release}"  # of the code, as a witness names it
         self.assembly_name = PurePath(path).with_suffix(".s").name  # for code that is in no file
         self._rounds: dict[str, Rounds] = {}

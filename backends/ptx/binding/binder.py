@@ -18,7 +18,7 @@ from wavecheck.backends.ptx.types import PRED
 
 Handler = Callable[[Any, Suffixes], None]  # takes the binder
 
-_REFUSED = {
+REFUSED = {
     name: kind
     for kind, names in {
         "texture": "tex tld4 txq istypep",
@@ -84,8 +84,8 @@ class Binder(Frames):
             self.enter(skipped)
 
     def dispatch(self, suffixes: Suffixes) -> None:
-        if suffixes.name in _REFUSED:
-            raise Unsupported(f"{_REFUSED[suffixes.name]} instruction '{suffixes.name}' is not supported")
+        if suffixes.name in REFUSED:
+            raise Unsupported(f"{REFUSED[suffixes.name]} instruction '{suffixes.name}' is not supported")
         if suffixes.name not in self.handlers:
             self.fail(f"unknown instruction '{suffixes.name}'")
         self.handlers[suffixes.name](self, suffixes)

@@ -13,7 +13,7 @@ from wavecheck.backends.ptx.machine.access import MemoryOperation
 from wavecheck.backends.ptx.machine.code import WORD, Registers
 from wavecheck.backends.ptx.machine.copies import AsyncCopies
 from wavecheck.backends.ptx.machine.lanes import ActiveMask
-from wavecheck.backends.ptx.machine.spaces import GLOBAL, SHARED, WINDOWS
+from wavecheck.backends.ptx.machine.spaces import GLOBAL, SHARED
 from wavecheck.backends.ptx.machine.thread_set import ThreadSet
 from wavecheck.backends.ptx.semantics import mbarriers
 from wavecheck.backends.ptx.suffixes import Suffixes
@@ -132,7 +132,7 @@ def _copy_in_bulk(binder: Binder, suffixes: Suffixes) -> None:
 def _mbarrier(binder: Binder, operand: Operand, spelling: str) -> int:
     """Its address in shared memory."""
     address = binder.address(operand, spelling)
-    window = binder.constant(np.uint64(WINDOWS[binder.module.address_bits].bases[SHARED]))
+    window = binder.constant(np.uint64(binder.windows.bases[SHARED]))
     return address if spelling else binder.compute(np.subtract, (address, U64), (window, U64))
 
 

@@ -5,7 +5,7 @@ from functools import partial
 
 import numpy as np
 
-from wavecheck.backends.errors import Unsupported
+from wavecheck.backends.errors import InputError, Unsupported
 from wavecheck.backends.ptx.binding.binder import Binder
 from wavecheck.backends.ptx.binding.frames import aligned
 from wavecheck.backends.ptx.binding.operands import SPACES, resizing
@@ -83,6 +83,10 @@ def _fence(binder: Binder, suffixes: Suffixes) -> None:
     binder.emit(run)
 
 
+class OutsideParameter(InputError):
+    pass
+
+
 def qualifiers(suffixes: Suffixes) -> tuple[str, Ordering, int]:
     """The state space as it is spelled, the ordering of the access, and how many operands are only hints."""
     if "async" in suffixes.rest or "bulk" in suffixes.rest:
@@ -101,9 +105,8 @@ def _parameter_words(binder: Binder, operand: Operand, spelling: str, size: int)
     if not isinstance(named, Variable) or named.space != "param" or named in binder.frame_offsets:
         return None
     if not 0 <= operand.offset <= named.size - size:
-        binder.fail(
-            f"{size} bytes at offset {operand.offset} are outside '{named.name}', which has {named.size}", operand
-        )
+        message = f"{size} bytes at offset {operand.offset} are outside '{named.name}', which has {named.size}"
+        raise OutsideParameter(message, binder.module.source.place(operand.at))
     if operand.offset % min(size, WORD):
         binder.fail(f"{size} bytes at offset {operand.offset} of '{named.name}' are misaligned", operand)
     return binder.words(named), operand.offset

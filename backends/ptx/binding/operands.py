@@ -62,7 +62,7 @@ def number_as(number: Number, type: Type) -> Value | None:
 class Operands(Builder):
     def __init__(self, module: Module, function: Function) -> None:
         super().__init__(function)
-        self.module = module
+        self.module, self.windows = module, WINDOWS[module.address_bits]
         self.afterwards: list[Callable[[], object]] = []  # emit the steps that finish the instruction's writes
         self.written: dict[int, str] = {}  # the registers that it writes, by slot
         self.frame = self.slot(U64)  # the address of the function's local variables
@@ -179,7 +179,7 @@ class Operands(Builder):
         if isinstance(named, Variable) and named.space != "reg":
             if spelling and named.space != spelling.partition(":")[0]:
                 self.fail(f"'{named.name}' is in .{named.space}, not .{spelling}", operand.base)
-            window = 0 if spelling else WINDOWS[self.module.address_bits].bases.get(SPACES[named.space], 0)
+            window = 0 if spelling else self.windows.bases.get(SPACES[named.space], 0)
             return self.address_of(named, offset + window)
         type = self.address_type(named)
         slot = self.source(operand.base, type)

@@ -6,7 +6,7 @@ import numpy as np
 
 from wavecheck.backends.ptx.binding.binder import Binder
 from wavecheck.backends.ptx.binding.operands import SPACES, resizing
-from wavecheck.backends.ptx.machine.spaces import CONSTANTS, GLOBAL, WINDOWS
+from wavecheck.backends.ptx.machine.spaces import CONSTANTS, GLOBAL
 from wavecheck.backends.ptx.semantics import Operation, find_operation, pure_instructions
 from wavecheck.backends.ptx.semantics.formats import FULL
 from wavecheck.backends.ptx.semantics.registry import BITS, INTEGERS
@@ -85,13 +85,13 @@ def _convert_address(binder: Binder, suffixes: Suffixes) -> None:
     if space == GLOBAL:
         binder.copy(source, slot)
         return
-    base = binder.constant(np.uint64(WINDOWS[binder.module.address_bits].bases[space]).astype(type.dtype))
+    base = binder.constant(np.uint64(binder.windows.bases[space]).astype(type.dtype))
     binder.compute(np.subtract if to_space else np.add, (source, type), (base, type), into=slot)
 
 
 @Binder.handles("isspacep")
 def _is_in_space(binder: Binder, suffixes: Suffixes) -> None:
-    spelling, windows = suffixes.one_of(SPACES), WINDOWS[binder.module.address_bits]
+    spelling, windows = suffixes.one_of(SPACES), binder.windows
     result, operand = binder.operands(2)
     type = U64 if binder.module.address_bits == 64 else U32
     address = binder.compute(resizing(U64), (binder.source(operand, type), type))

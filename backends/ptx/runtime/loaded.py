@@ -1,5 +1,6 @@
 """A module with its variables in place, whose functions are bound when they are first needed."""
 
+from collections.abc import Callable
 from functools import partial
 
 from wavecheck.backends.ptx.binding import Binder
@@ -14,9 +15,15 @@ from wavecheck.backends.ptx.syntax.model import Function, Module
 class Loaded:
     """With `simulated`, PTXPlus means what it does in GPGPU-Sim."""
 
-    def __init__(self, module: Module, simulated: bool = False, stack_bytes: int = DEFAULT_STACK_BYTES) -> None:
+    def __init__(
+        self,
+        module: Module,
+        simulated: bool = False,
+        stack_bytes: int = DEFAULT_STACK_BYTES,
+        binder: Callable[..., Binder] = Binder,
+    ) -> None:
         self.module, self.image, self._stack_bytes = module, Image(module), stack_bytes
-        self._binder = partial(PlusBinder, simulated=simulated) if module.is_plus else Binder
+        self._binder = partial(PlusBinder, simulated=simulated) if module.is_plus else binder
         self._routines: dict[tuple[Function, bool], Routine] = {}
 
     def bind(self, function: Function, observed: bool = False) -> Routine:

@@ -81,7 +81,7 @@ class InstructionParser:
         base = Name(tokens.at, tokens.take()) if _is_symbol(tokens.next) else None
         if tokens.accept(","):  # a texture and its coordinates
             tokens.descend()
-            coordinates = Group(at, "[", self._list("]"))
+            coordinates = Group(at, "[", [*filter(None, [base]), *self._list("]")])
             tokens.ascend()
             return coordinates
         address = Address(at, base, bank=bank)

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
+from functools import cached_property
 from itertools import accumulate
 
 from wavecheck.backends.errors import Place, Refusal
@@ -165,6 +166,7 @@ class Function:
 class Module:
     source: Source
     is_plus: bool = False
+    version: tuple[int, ...] = ()
     target: str = ""
     address_bits: int = 32
     scope: Scope = field(default_factory=Scope)
@@ -174,6 +176,12 @@ class Module:
     files: dict[int, str] = field(default_factory=dict)
     broken: dict[str, Refusal] = field(default_factory=dict)  # definitions that were passed over, by name
     label_addresses: dict[str, int] = field(default_factory=dict)  # in PTXPlus, where labels are numbers too
+
+    @cached_property
+    def symbols(self) -> dict[str, Variable | Function]:
+        """With the variables that functions declare."""
+        variables = (*self.variables, *(each for function in self.functions.values() for each in function.variables))
+        return {each.name: each for each in variables} | self.functions
 
     def origin_of(self, instruction: Instruction) -> Place | None:
         number, line, column = instruction.origin or (0, 0, 0)

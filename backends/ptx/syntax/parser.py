@@ -56,9 +56,9 @@ class _Parser:
     def _header(self) -> None:
         tokens, module = self.tokens, self.module
         tokens.expect(".version")
-        if not re.fullmatch(r"\d+\.\d+", tokens.next):
+        if not re.fullmatch(r"\d{1,4}\.\d{1,4}", tokens.next):
             tokens.expected("a version such as 7.0")
-        tokens.take()
+        module.version = tuple(map(int, tokens.take().split(".")))
         module.is_plus = tokens.accept("+")
         tokens.expect(".target")
         module.target = self._names()[0].text

@@ -1,5 +1,5 @@
 """The NVPTX target of `verify`."""
 
-from wavecheck.backends.ptx.verification.subject import open_target
+from wavecheck.backends.ptx.verification.target import open_target
 
 __all__ = ["open_target"]

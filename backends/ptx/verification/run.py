@@ -5,11 +5,12 @@ from functools import partial
 
 import numpy as np
 
+from wavecheck.backends.ptx.machine import spaces
 from wavecheck.backends.ptx.machine.access import MemoryObserver, MemoryOperation
 from wavecheck.backends.ptx.machine.code import Words
 from wavecheck.backends.ptx.machine.geometry import Geometry
 from wavecheck.backends.ptx.machine.lanes import LaneLayout, Subset
-from wavecheck.backends.ptx.machine.spaces import GLOBAL, LOCAL, SHARED, WINDOWS, Spaces
+from wavecheck.backends.ptx.machine.spaces import GLOBAL, LOCAL, SHARED, Spaces, Windows
 from wavecheck.backends.ptx.machine.thread_set import Batch, ThreadSet
 from wavecheck.backends.ptx.runtime.linking import Linkage
 from wavecheck.backends.ptx.syntax.model import Address, Instruction, Variable
@@ -18,12 +19,15 @@ from wavecheck.backends.ptx.types import Value
 from wavecheck.backends.simt.faults import Fault, FaultKind
 from wavecheck.backends.simt.masks import Array
 from wavecheck.backends.simt.memory import ByteMemory, Memory, flatten
+from wavecheck.backends.simt.ordering import WEAK
 from wavecheck.backends.simt.sparse import SparseMemory
-from wavecheck.backends.trials import FrameAccess, Space, Trials, Volatiles
+from wavecheck.backends.trials import FrameAccess, Space, StandIns, Trials, Volatiles
 from wavecheck.backends.watched_memory import Accessors, WatchedMemory
 
 # The harness uses OpenCL's names.
 SPACES = {GLOBAL: Space.GLOBAL, SHARED: Space.LOCAL, LOCAL: Space.PRIVATE}
+# In 32 bits, the evaluator needs the upper half for private memory, and `UNPLACED` for global.
+WINDOWS = spaces.WINDOWS | {32: Windows(28, {SHARED: 0x7000_0000, LOCAL: 0x8000_0000})}
 
 
 class _Backing:
@@ -71,6 +75,14 @@ class _NamingSpaces(Spaces):
         return super()._transfer(access, lanes, addresses, operands)
 
 
+class TrialBatch(Batch):
+    stand_ins: StandIns
+    thread_of: Array  # the index into the trials, by the machine's number for a thread
+
+    def threads(self, lanes: LaneLayout) -> Array:
+        return self.thread_of[lanes.numbers.ravel()]
+
+
 class Run:
     """`presets` are the contents of the module's variables, and `stack` is the local memory for frames.
 
@@ -83,7 +95,9 @@ class Run:
         trials: Trials,
         presets: Mapping[int, Array],
         stack: range,
+        windows: Windows,
         outside: Callable[..., Words],
+        stand_ins: StandIns,
     ) -> None:
         self.trials, self.stack = trials, stack
         self.trial_ids, blocks = np.unique(trials.trial, return_inverse=True)
@@ -97,11 +111,12 @@ class Run:
             contents[Space.GLOBAL].preset(address, data)
         self.memory = {space: SparseMemory(contents[space]) for space in Space}
         memories: dict[str, Memory] = {name: ByteMemory(_Backing(self, space)) for name, space in SPACES.items()}
-        self._spaces = _NamingSpaces(memories, WINDOWS[64], apart=True)
+        self._spaces = _NamingSpaces(memories, windows, apart=True)
         triples = (trials.group_id, trials.group_size, trials.group_count)
         ids, sizes, counts = (list(each[:, self.trial_ids, None].astype(np.uint32)) for each in triples)
         geometry = Geometry(shape, ids, sizes, counts, linkage.static_shared)
-        self.batch = Batch(linkage.linked, geometry, self._spaces, partial(outside, self), trials.seed)
+        self.batch = TrialBatch(linkage.linked, geometry, self._spaces, partial(outside, self), trials.seed)
+        self.batch.stand_ins, self.batch.thread_of, self.threads = stand_ins, self.thread_of, self.batch.threads
         self.lanes = Subset(self.batch.lanes, self.thread_of.reshape(shape) >= 0)
 
     def watch_volatiles(self, volatiles: Volatiles) -> None:
@@ -118,10 +133,9 @@ class Run:
 
     def _accessors(self) -> Accessors | None:
         access, lanes = self._spaces.current
-        return None if access.atomic else Accessors(self.thread_of[lanes.numbers])
-
-    def threads(self, lanes: LaneLayout) -> Array:
-        return self.thread_of[lanes.numbers.ravel()]
+        # Local memory has no qualifier for it, and a strong access is as good as a volatile one.
+        may_be_volatile = access.space == LOCAL or access.ordering != WEAK
+        return None if access.atomic else Accessors(self.thread_of[lanes.numbers], may_be_volatile=may_be_volatile)
 
     def private(self, threads: Array, offsets: Array) -> tuple[Array, Array]:
         items = self.trials.item[threads].astype(np.uint64)
@@ -135,11 +149,12 @@ class Run:
 
     def read_at(self, pointers: Array, space: str, size: int) -> Array:
         """What a pointer of each thread's points to, with no need of alignment."""
-        inside = WINDOWS[64].masks(pointers) if space == GLOBAL else {space: np.ones(len(pointers), bool)}
+        windows = self._spaces.windows
+        inside = windows.masks(pointers) if space == GLOBAL else {space: np.ones(len(pointers), bool)}
         data = np.empty((len(pointers), size), np.uint8)
         for name, mask in inside.items():
             threads = np.flatnonzero(mask)
-            offsets = pointers[threads] - np.uint64(WINDOWS[64].bases.get(name, 0) if space == GLOBAL else 0)
+            offsets = pointers[threads] - np.uint64(windows.bases.get(name, 0) if space == GLOBAL else 0)
             trial_ids, places = (
                 self.private(threads, offsets) if name == LOCAL else (self.trials.trial[threads], offsets)
             )

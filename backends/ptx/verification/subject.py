@@ -1,13 +1,14 @@
 """A function of a PTX module as a subject of verification."""
 
 import re
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import partial
+from itertools import zip_longest
 from typing import Self
 
 import numpy as np
 
-from wavecheck.backends.errors import InputError, Unsupported
+from wavecheck.backends.errors import Unsupported
 from wavecheck.backends.ir import model as ir
 from wavecheck.backends.ir.evaluator.interface import NVPTX_SPACES
 from wavecheck.backends.ir.reach import Reach
@@ -15,32 +16,35 @@ from wavecheck.backends.ir.types import VOID, DataLayout, PointerType, Type, mem
 from wavecheck.backends.ptx.binding.frames import aligned, word_count
 from wavecheck.backends.ptx.machine import scheduler
 from wavecheck.backends.ptx.machine.code import Words
-from wavecheck.backends.ptx.machine.spaces import GLOBAL, LOCAL, SHARED, WINDOWS
+from wavecheck.backends.ptx.machine.spaces import GLOBAL, LOCAL, SHARED
 from wavecheck.backends.ptx.machine.thread_set import ThreadSet
 from wavecheck.backends.ptx.runtime.linking import Linkage
 from wavecheck.backends.ptx.runtime.loaded import Loaded
 from wavecheck.backends.ptx.runtime.observers import Tracer, watch
 from wavecheck.backends.ptx.syntax.constants import WARP_SIZE
-from wavecheck.backends.ptx.syntax.model import Function, Variable
-from wavecheck.backends.ptx.syntax.parser import parse_module
+from wavecheck.backends.ptx.syntax.model import Function, Module, Variable
 from wavecheck.backends.ptx.verification import passing
-from wavecheck.backends.ptx.verification.run import Blame, Run
+from wavecheck.backends.ptx.verification.run import WINDOWS, Blame, Run
+from wavecheck.backends.ptx.verification.stand_ins import FIXED_REGISTERS
 from wavecheck.backends.simt.faults import Fault, FaultKind
 from wavecheck.backends.simt.masks import Array
-from wavecheck.backends.trials import Build, Callees, Culprits, Execution, Failure, Setting, Space, Trials, no_code_for
+from wavecheck.backends.trials import (
+    Callees,
+    Culprits,
+    Execution,
+    Failure,
+    Setting,
+    Space,
+    Trials,
+    WrongCode,
+    no_code_for,
+)
 
 _PRIVATE_ROOM = range(0x1000, 0x5000)  # frames lie above it
-_OPEN_STACK = 1 << 30  # sparse memory costs only what is touched
 _SHARED_ROOM = 0xC000  # bytes at which pointer arguments may aim
 _DYNAMIC_SHARED = 0x4000  # bytes kept for variables of no stated size
 _BY_ADDRESS_SPACE = {3: SHARED, 5: LOCAL}
 _LAUNCH_VALUE = re.compile(r"nvvm\.read\.ptx\.sreg\.(tid|ntid|ctaid|nctaid)\.([xyz])")
-
-
-def _invalid(error: InputError) -> Unsupported:
-    """A skip's reason holds no names or numbers, so that equal obstacles can be counted."""
-    general = re.sub(r"'[%\w$][^']*'", "NAME", re.sub(r"(?<![\w.])\d+\b", "N", error.message))
-    return Unsupported(f"not valid PTX: {general}", error.place)
 
 
 def _leaf_offsets(layout: DataLayout, type: Type, start: int = 0) -> Iterator[int]:
@@ -50,42 +54,36 @@ def _leaf_offsets(layout: DataLayout, type: Type, start: int = 0) -> Iterator[in
         yield from _leaf_offsets(layout, member, start + layout.offset(type, index))
 
 
-class PtxTarget:
-    def __init__(self, module: ir.Module, build: Build) -> None:
-        try:
-            self.loaded = Loaded(parse_module(build.assembly, build.path, keep_going=True), stack_bytes=_OPEN_STACK)
-        except InputError as error:
-            raise _invalid(error) from None
-        ptx = self.loaded.module
-        if ptx.address_bits != 64 or module.layout.pointer_bits(3) != 64:
-            raise Unsupported("pointers of 32 bits")
-        self.module, self.processor = module, ptx.target
-        variables = (*ptx.variables, *(each for function in ptx.functions.values() for each in function.variables))
-        self._symbols: dict[str, Variable | Function] = {each.name: each for each in variables} | ptx.functions
+def _symbol(ptx: Module, value: ir.Global) -> Variable | Function | None:
+    if error := ptx.broken.get(value.name):
+        raise error
+    if value.name.isdigit():
+        unnamed = [each for name, each in ptx.symbols.items() if name.startswith("__unnamed_")]
+        if len(unnamed) > 1:
+            raise Unsupported("globals with no name cannot be told apart")
+        return next(iter(unnamed), None)
+    return ptx.symbols.get(value.name) or ptx.symbols.get(re.sub(r"[^\w$]", "_$_", value.name))
 
-    def symbol(self, value: ir.Global) -> Variable | Function | None:
-        if error := self.loaded.module.broken.get(value.name):
-            raise error
-        if value.name.isdigit():
-            unnamed = [each for name, each in self._symbols.items() if name.startswith("__unnamed_")]
-            if len(unnamed) > 1:
-                raise Unsupported("globals with no name cannot be told apart")
-            return next(iter(unnamed), None)
-        return self._symbols.get(value.name) or self._symbols.get(re.sub(r"[^\w$]", "_$_", value.name))
 
-    def subject(self, function: ir.Function) -> "PtxSubject":
-        try:
-            return PtxSubject(self, function)
-        except InputError as error:
-            raise _invalid(error) from None
+def _passed_types(call: ir.Instruction) -> list[Type]:
+    """A `byval` argument is its pointee, and a direct call inherits that attribute."""
+    parameters = call.call.parameters if call.call else []
+    declared = call.callee.arguments if call.callee else []
+    return [
+        next((each.pointee for each in both if each and each.pointee and "byval" in each.attributes), both[0].type)
+        for both in zip_longest(parameters, declared[: len(parameters)])
+    ]
 
 
 class PtxSubject:
+    """`constants` has what intrinsics give that is the same in all trials."""
+
     warnings: Sequence[str] = ()
 
-    def __init__(self, target: PtxTarget, function: ir.Function) -> None:
-        self._loaded, self._layout, self._function = target.loaded, target.module.layout, function
-        self._reach, code = Reach(function), target.symbol(function)
+    def __init__(self, loaded: Loaded, module: ir.Module, function: ir.Function, constants: Mapping[str, int]) -> None:
+        self._loaded, self._layout, self._function, self._constants = loaded, module.layout, function, constants
+        self._reach, code = Reach(function), _symbol(loaded.module, function)
+        self._windows = WINDOWS[loaded.module.address_bits]
         if function.is_variadic or any(each.callee and each.callee.is_variadic for each in self._reach.open_calls):
             raise Unsupported("variadic functions")
         for each in self._reach.definitions:
@@ -94,8 +92,10 @@ class PtxSubject:
             passing.check_passable(call.type, *(operand.type for operand in call.operands))
         if not isinstance(code, Function) or code.body is None:
             raise no_code_for(function)
-        self._code, self._linkage = code, target.loaded.link(code)
-        linkage, symbols = self._linkage, {each.name: target.symbol(each) for each in self._reach.globals}
+        if sum(map(bool, map(self._layout.size, (each.type for each in function.arguments)))) != len(code.parameters):
+            raise WrongCode("its parameters in PTX are not those in the IR")
+        self._code, self._linkage = code, loaded.link(code)
+        linkage, symbols = self._linkage, {each.name: _symbol(loaded.module, each) for each in self._reach.globals}
         if linkage.stack_start:
             raise Unsupported("variables in local memory")
         unsized = any(each.space == SHARED and not each.size for each in linkage.variables)
@@ -104,8 +104,8 @@ class PtxSubject:
             frozenset({"trap-handler"}),
             WARP_SIZE,
             NVPTX_SPACES,
-            WINDOWS[64].bases[SHARED],
-            WINDOWS[64].bases[LOCAL],
+            self._windows.bases[SHARED],
+            self._windows.bases[LOCAL],
             range(room, room + _SHARED_ROOM),
             _PRIVATE_ROOM,
             {name: linkage.addresses[each] for name, each in symbols.items() if each and each in linkage.addresses},
@@ -126,7 +126,10 @@ class PtxSubject:
 
     def launch_value(self, trials: Trials, intrinsic: str) -> Array | int | None:
         if not (match := _LAUNCH_VALUE.fullmatch(intrinsic)):
-            return None
+            register = "%" + intrinsic.removeprefix("nvvm.").removeprefix("read.ptx.sreg.").replace(
+                "cluster.", "cluster_"
+            )
+            return 0 if register.endswith(".w") else FIXED_REGISTERS.get(register, self._constants.get(intrinsic))
         by_trial = {"ntid": trials.group_size, "ctaid": trials.group_id, "nctaid": trials.group_count}.get(match[1])
         return np.asarray((trials.local_id if by_trial is None else by_trial[:, trials.trial])["xyz".index(match[2])])
 
@@ -150,7 +153,8 @@ class PtxSubject:
         defined = (each for each in linkage.variables if each.space in (GLOBAL, "const") and not each.external)
         presets = {linkage.addresses[each]: self._loaded.image.contents(each) for each in defined}
         start = aligned(_PRIVATE_ROOM.stop, max(each.frame_alignment for each in linkage.routines.values()))
-        run = Run(linkage, trials, presets, range(start, start + linkage.local_size), partial(self._call, callees))
+        stack = range(start, start + linkage.local_size)
+        run = Run(linkage, trials, presets, stack, self._windows, partial(self._call, callees), callees.stand_ins)
         if any("volatile" in each.flags for each in self._reach.instructions):
             run.stack_accesses = []
         if callees.volatiles:
@@ -184,8 +188,6 @@ class PtxSubject:
         given = [
             pair for pair in zip(self._function.arguments, trials.arguments, strict=True) if layout.size(pair[0].type)
         ]
-        if len(given) != len(self._code.parameters):
-            raise Unsupported("its parameters in PTX are not those in the IR")
         words = []
         for (argument, leaves), parameter in zip(given, self._code.parameters, strict=True):
             if "byval" in argument.attributes and argument.pointee and isinstance(argument.type, PointerType):
@@ -207,8 +209,7 @@ class PtxSubject:
         sites = [callees.site(thread, address) for thread in numbers.tolist()]
         for site in dict.fromkeys(sites):
             among = np.flatnonzero([each is site for each in sites])
-            parameters = site.call.parameters if site and site.call else []
-            types = [each.pointee if "byval" in each.attributes and each.pointee else each.type for each in parameters]
+            types = _passed_types(site) if site else []
             fits = len(types) == len(passed) and all(
                 layout.store_size(type) <= data.shape[1] for type, data in zip(types, passed, strict=True)
             )
@@ -227,7 +228,3 @@ class PtxSubject:
 def _is_scratch(space: Space, trial_ids: Array, addresses: Array) -> Array:
     offsets = addresses & np.uint64(0xFFFF_FFFF)
     return np.asarray((space == Space.PRIVATE) & (offsets >= _PRIVATE_ROOM.stop))
-
-
-def open_target(module: ir.Module, build: Build) -> PtxTarget:
-    return PtxTarget(module, build)

@@ -1,0 +1,32 @@
+"""Intrinsics that LLVM keeps, and that are ordinary instructions in all but name. They become those."""
+
+import re
+from dataclasses import replace
+
+from wavecheck.backends.ir.model import Block, Instruction, Module, Scalar
+from wavecheck.backends.ir.types import I1, DataLayout, StructType
+
+_SCOPED_ATOMIC = re.compile(r"llvm\.nvvm\.atomic\.(\w+)\.gen\.([if])\.(cta|sys)\b")
+_UPDATES = {"exch": "xchg", "inc": "uinc_wrap", "dec": "udec_wrap"}
+
+
+def upgrade(module: Module) -> None:
+    if any(name.startswith("llvm.nvvm.") for name in module.functions):
+        for block in (block for function in module.definitions for block in function.blocks):
+            for call in list(block.instructions):
+                _upgrade(module.layout, block, call, call.callee.name if call.callee else "")
+
+
+def _upgrade(layout: DataLayout, block: Block, call: Instruction, name: str) -> None:
+    if name.startswith("llvm.nvvm.ldu.global.") and isinstance(align := call.operands[1], Scalar):
+        call.opcode, call.call, call.element_type, call.align = "load", None, call.type, align.bits
+        call.operands, call.metadata = call.operands[:1], {**call.metadata, "invariant.load": []}
+    elif found := _SCOPED_ATOMIC.match(name):
+        call.opcode, call.call, call.align = "atomicrmw", None, layout.store_size(call.type)
+        call.ordering, call.scope = "monotonic", "block" * (found[3] == "cta")
+        if found[1] != "cas":
+            call.operation = "fadd" if found[2] == "f" and found[1] == "add" else _UPDATES.get(found[1], found[1])
+            return
+        pair = replace(call, type=StructType((call.type, I1)), opcode="cmpxchg", failure_ordering="monotonic", name="")
+        block.instructions.insert(block.instructions.index(call), pair)
+        call.opcode, call.operands, call.indices, call.ordering = "extractvalue", [pair], (0,), ""

@@ -1,0 +1,112 @@
+"""Binds code for `verify`, in which some instructions and special registers give seeded values."""
+
+from collections.abc import Iterator, Mapping
+
+import numpy as np
+
+from wavecheck.backends.ir.nvvm_instructions import CHANNEL, stand_in_name
+from wavecheck.backends.ptx.binding import Binder
+from wavecheck.backends.ptx.binding.binder import REFUSED
+from wavecheck.backends.ptx.binding.memory import OutsideParameter
+from wavecheck.backends.ptx.binding.operands import SINK
+from wavecheck.backends.ptx.machine.code import Registers
+from wavecheck.backends.ptx.machine.geometry import SPECIAL_REGISTERS
+from wavecheck.backends.ptx.machine.thread_set import ThreadSet
+from wavecheck.backends.ptx.suffixes import Suffixes
+from wavecheck.backends.ptx.syntax.model import Address, Function, Group, Module, Name, Number, Operand
+from wavecheck.backends.ptx.types import B64, PRED, TYPES, U64, Type, bits_of, constant
+from wavecheck.backends.ptx.verification.legality import check_target
+from wavecheck.backends.ptx.verification.run import WINDOWS, TrialBatch
+from wavecheck.backends.simt.faults import FaultKind
+
+# The registers that a trial does not set. Each has a number of its own, so that reading another shows.
+_OF_THE_MACHINE = ("%cluster", "%ncluster", "%envreg", "%pm", "%smid", "%nsmid", "%gridid", "%warpid", "%nwarpid")
+FIXED_REGISTERS = {
+    name: 0 if name.endswith(".w") else number
+    for number, name in enumerate((each for each in SPECIAL_REGISTERS if each.startswith(_OF_THE_MACHINE)), 1)
+} | {"%is_explicit_cluster": 1}
+_WITH_RESULT = ("tex", "tld4", "txq", "suld", "suq", "mapa", "getctarank")
+
+
+def _flattened(operands: list[Operand]) -> Iterator[Operand]:
+    for operand in operands:
+        yield from _flattened(operand.items) if isinstance(operand, Group) else [operand]
+
+
+class StandInBinder(Binder):
+    """`stand_ins` has those that the IR uses, by name, and whether each is pure."""
+
+    def __init__(self, module: Module, function: Function, observed: bool, stand_ins: Mapping[str, bool]) -> None:
+        super().__init__(module, function, observed)
+        self.windows, self._stand_ins = WINDOWS[module.address_bits], stand_ins
+
+    def _named_value(self, name: Name, type: Type) -> int:
+        if name.text in FIXED_REGISTERS:
+            return self.constant(constant(FIXED_REGISTERS[name.text], type))
+        return super()._named_value(name, type)
+
+    def dispatch(self, suffixes: Suffixes) -> None:
+        check_target(self.module, self.instruction)
+        if not (self._stand_ins or suffixes.name in REFUSED) or not self._stands_in(suffixes):
+            try:
+                super().dispatch(suffixes)
+            except OutsideParameter as error:  # the IR may be as wrong, and then no trial comes here
+                self._fault(error.message)
+
+    def _fault(self, message: str) -> None:
+        def run(threads: ThreadSet, _: Registers) -> None:
+            raise threads.active.exact.fault(FaultKind.BOUNDS, message)
+
+        self.end(run, (), [])
+
+    def _stands_in(self, suffixes: Suffixes) -> bool:
+        operands = self.instruction.operands
+        gives = suffixes.name in _WITH_RESULT or not {"ld", "query_cancel", "pending_count"}.isdisjoint(suffixes.rest)
+        gives |= suffixes.name == "mbarrier" and not isinstance(operands[0], Address)
+        sources = list(_flattened(operands[gives:]))
+        name = stand_in_name(self.instruction.mnemonic, sum(1 + (self._type_of(each).bits > 64) for each in sources))
+        if name not in self._stand_ins and suffixes.name not in REFUSED:
+            return False
+        suffixes.rest.clear()
+        reads = [slot for each in sources for slot in self._slots(each)]
+        results = [each for each in _flattened(operands[:gives]) if isinstance(each, Name) and each.text != SINK]
+        self._emit_stand_in(
+            name, reads, [(self.destination(each, self._type_of(each)), self._type_of(each)) for each in results]
+        )
+        return True
+
+    def _type_of(self, operand: Operand) -> Type:
+        if isinstance(operand, Number) and operand.float_bits:
+            return TYPES[f"f{operand.float_bits}"]
+        register = self.register_named(operand)
+        return register.type if register else U64
+
+    def _slots(self, operand: Operand) -> list[int]:
+        if isinstance(operand, Address):
+            named = operand.base and self.find(operand.base)
+            space = getattr(named, "space", "reg")
+            return [self.address(operand, "" if space == "reg" else space)]
+        return self.vector(operand, self._type_of(operand), 1)
+
+    def _emit_stand_in(self, name: str, reads: list[int], results: list[tuple[int, Type]]) -> None:
+        is_pure = self._stand_ins.get(name, False)
+
+        def run(threads: ThreadSet, registers: Registers) -> None:
+            batch, active = threads.batch, threads.active
+            assert isinstance(batch, TrialBatch)
+            numbers, stand_ins = batch.threads(active.exact), batch.stand_ins
+            wide = np.array([active.listed(bits_of(registers[slot])) for slot in reads], np.uint64).reshape(
+                -1, len(numbers)
+            )
+            dwords = np.stack([wide, wide >> 32], axis=1).astype(np.uint32).reshape(-1, len(numbers))
+            keys = (
+                stand_ins.ask(name, numbers, dwords) if is_pure else stand_ins.perform(CHANNEL, name, numbers, dwords)
+            )
+            if results:
+                keys = keys + active.listed(active.lanes.threads).astype(np.uint64)
+                drawn = stand_ins.drawn(numbers, keys, B64.size * len(results)).view(np.uint64)
+                for (slot, type), value in zip(results, drawn.T, strict=True):
+                    own = value & 1 != 0 if type is PRED else value.astype(type.unsigned.dtype)
+                    registers[slot] = active.widen(own.reshape(active.exact.shape))
+
+        self.emit(run, reads, [slot for slot, _ in results])

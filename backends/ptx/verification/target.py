@@ -1,0 +1,56 @@
+"""A PTX module as the code of an IR module."""
+
+import re
+from functools import partial
+
+from wavecheck.backends.errors import InputError, Unsupported
+from wavecheck.backends.ir import model as ir
+from wavecheck.backends.ir.nvvm_instructions import ptx_instruction
+from wavecheck.backends.ptx.runtime.loaded import Loaded
+from wavecheck.backends.ptx.syntax.parser import parse_module
+from wavecheck.backends.ptx.verification.legality import architecture
+from wavecheck.backends.ptx.verification.stand_ins import StandInBinder
+from wavecheck.backends.ptx.verification.subject import PtxSubject
+from wavecheck.backends.trials import ILLEGAL_CODE, Build, WrongCode
+
+_OPEN_STACK = 1 << 30  # sparse memory costs only what is touched
+
+
+class PtxTarget:
+    def __init__(self, module: ir.Module, build: Build) -> None:
+        self._module = module
+        calls = (ptx_instruction(each) for function in module.definitions for each in function.instructions())
+        binder = partial(StandInBinder, stand_ins={each.name: each.is_pure for each in calls if each})
+        try:
+            ptx = parse_module(build.assembly, build.path, keep_going=True)
+            self._loaded = Loaded(ptx, stack_bytes=_OPEN_STACK, binder=binder)
+        except InputError as error:
+            raise self._invalid(error) from None
+        if 0 < architecture(build.mcpu) < architecture(ptx.target):
+            raise WrongCode(ILLEGAL_CODE, f"its .target is {ptx.target}")
+        if ptx.address_bits != module.layout.pointer_bits(0):
+            raise WrongCode(ILLEGAL_CODE, f"its addresses have {ptx.address_bits} bits, and the triple's do not")
+        self.processor = ptx.target
+        # What `__nvvm_reflect` gives, as LLVM's NVVMReflect pass has it.
+        self._reflected = {
+            "nvvm.reflect.__CUDA_ARCH": 10 * architecture(ptx.target),
+            "nvvm.reflect.__CUDA_FTZ": module.flag("nvvm-reflect-ftz") or 0,
+            "nvvm.reflect.__CUDA_PREC_SQRT": module.flag("nvvm-reflect-prec-sqrt") or 0,
+            **{name: int(value) for name, value in build.attributes.items() if re.fullmatch(r"\d{1,9}", value)},
+        }
+
+    def subject(self, function: ir.Function) -> PtxSubject:
+        try:
+            return PtxSubject(self._loaded, self._module, function, self._reflected)
+        except InputError as error:
+            raise self._invalid(error) from None
+
+    def _invalid(self, error: InputError) -> Exception:
+        line = error.place.text.strip() if error.place else ""
+        if line and line in self._module.assembly:
+            return Unsupported("the module's own asm is not valid PTX", error.place)
+        return WrongCode(ILLEGAL_CODE, f"{error.place}: {error.message}", line)
+
+
+def open_target(module: ir.Module, build: Build) -> PtxTarget:
+    return PtxTarget(module, build)
