@@ -19,6 +19,11 @@ _ATTRIBUTE_SWITCHES = {
     "amdgpu-enable-flat-scratch": "amdgpu-enable-flat-scratch",
 }
 _ATTRIBUTE_VALUES = ("denormal-fp-math", "denormal-fp-math-f32", "fp-contract")
+_ATTRIBUTE_SETTINGS = {
+    "target-abi=shortptr": {"nvptx-short-ptr": "true"},
+    **{f"nvptx-fma-level={level}": {"fp-contract": "fast"} for level in "12"},
+    **{f"nvptx-prec-{each}": {"approx-func-fp-math": "true"} for each in ("divf32=0", "divf32=1", "sqrtf32=0")},
+}
 _ALWAYS_VALUED = ("o", "filetype", "mtriple", "march", "mcpu", "mattr", "toolchain")
 _INPUT_SUFFIXES = (".ll", ".bc", ".mir")
 
@@ -73,6 +78,6 @@ def implied_attributes(words: Sequence[str]) -> dict[str, str]:
         elif flag.name == "nvvm-reflect-add":
             pairs = (each.partition("=") for each in flag.value.split(","))
             attributes |= {f"nvvm.reflect.{name}": value for name, _, value in pairs}
-        elif flag[:2] == ("target-abi", "shortptr"):
-            attributes["nvptx-short-ptr"] = "true"
+        else:
+            attributes |= _ATTRIBUTE_SETTINGS.get(f"{flag.name}={flag.value}", {})
     return attributes

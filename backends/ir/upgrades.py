@@ -3,10 +3,11 @@
 import re
 from dataclasses import replace
 
-from wavecheck.backends.ir.model import Block, Instruction, Module, Scalar
-from wavecheck.backends.ir.types import I1, DataLayout, StructType
+from wavecheck.backends.ir.model import Block, Instruction, Metadata, Module, Scalar
+from wavecheck.backends.ir.types import I1, I32, DataLayout, StructType
 
 _SCOPED_ATOMIC = re.compile(r"llvm\.nvvm\.atomic\.(\w+)\.gen\.([if])\.(cta|sys)\b")
+_NOT_GLOBAL: Metadata = [Scalar(I32, bound) for bound in (3, 4, 5, 6)]
 _UPDATES = {"exch": "xchg", "inc": "uinc_wrap", "dec": "udec_wrap"}
 
 
@@ -20,7 +21,10 @@ def upgrade(module: Module) -> None:
 def _upgrade(layout: DataLayout, block: Block, call: Instruction, name: str) -> None:
     if name.startswith("llvm.nvvm.ldu.global.") and isinstance(align := call.operands[1], Scalar):
         call.opcode, call.call, call.element_type, call.align = "load", None, call.type, align.bits
-        call.operands, call.metadata = call.operands[:1], {**call.metadata, "invariant.load": []}
+        call.operands, call.metadata = (
+            call.operands[:1],
+            {**call.metadata, "invariant.load": [], "noalias.addrspace": _NOT_GLOBAL},
+        )
     elif found := _SCOPED_ATOMIC.match(name):
         call.opcode, call.call, call.align = "atomicrmw", None, layout.store_size(call.type)
         call.ordering, call.scope = "monotonic", "block" * (found[3] == "cta")

@@ -67,11 +67,14 @@ class _NamingSpaces(Spaces):
     """Tells a memory whose access it is serving."""
 
     current: tuple[MemoryOperation, LaneLayout]
+    has_undefined_pointers = False  # at which a volatile access goes anywhere, and so need not be aligned
 
     def _transfer(
         self, access: MemoryOperation, lanes: LaneLayout, addresses: Array, operands: Sequence[Value]
     ) -> list[Array]:
         self.current = access, lanes
+        if self.has_undefined_pointers and access.ordering.volatile:
+            addresses = addresses - addresses % (access.size * access.elements)
         return super()._transfer(access, lanes, addresses, operands)
 
 
@@ -119,13 +122,13 @@ class Run:
         self.batch.stand_ins, self.batch.thread_of, self.threads = stand_ins, self.thread_of, self.batch.threads
         self.lanes = Subset(self.batch.lanes, self.thread_of.reshape(shape) >= 0)
 
-    def watch_volatiles(self, volatiles: Volatiles) -> None:
+    def watch_volatiles(self, volatiles: Volatiles, has_undefined_pointers: bool) -> None:
         def is_own(space: Space, threads: Array, addresses: Array) -> Array:
             return np.asarray(
                 (space == Space.PRIVATE) & (addresses >= self.stack.start) & (addresses < self.stack.stop)
             )
 
-        memories = self._spaces.memories
+        memories, self._spaces.has_undefined_pointers = self._spaces.memories, has_undefined_pointers
         for name, space in SPACES.items():
             memories[name] = WatchedMemory(
                 memories[name], space, self.trials, volatiles, self._accessors, partial(is_own, space)

@@ -47,6 +47,10 @@ class StandInBinder(Binder):
 
     def dispatch(self, suffixes: Suffixes) -> None:
         check_target(self.module, self.instruction)
+        if suffixes.name == "brkpt":  # with no debugger, as `llvm.debugtrap` is taken
+            return
+        if suffixes.name == "ld" and "const" in suffixes.rest:  # which has no qualifier for a volatile load
+            suffixes.rest.append("volatile")
         if not (self._stand_ins or suffixes.name in REFUSED) or not self._stands_in(suffixes):
             try:
                 super().dispatch(suffixes)

@@ -158,7 +158,9 @@ class PtxSubject:
         if any("volatile" in each.flags for each in self._reach.instructions):
             run.stack_accesses = []
         if callees.volatiles:
-            run.watch_volatiles(callees.volatiles)
+            operands = (operand for each in self._reach.instructions for operand in each.operands)
+            pointers = (each for each in operands if isinstance(each.type, PointerType))
+            run.watch_volatiles(callees.volatiles, any(isinstance(each, ir.Undefined) for each in pointers))
         return run
 
     def _execute(self, run: Run, linkage: Linkage, step_limit: int) -> Execution:

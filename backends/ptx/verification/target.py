@@ -1,12 +1,15 @@
 """A PTX module as the code of an IR module."""
 
 import re
+from dataclasses import replace
 from functools import partial
 
 from wavecheck.backends.errors import InputError, Unsupported
 from wavecheck.backends.ir import model as ir
 from wavecheck.backends.ir.nvvm_instructions import ptx_instruction
+from wavecheck.backends.ir.reach import functions_in
 from wavecheck.backends.ptx.runtime.loaded import Loaded
+from wavecheck.backends.ptx.syntax.model import Module
 from wavecheck.backends.ptx.syntax.parser import parse_module
 from wavecheck.backends.ptx.verification.legality import architecture
 from wavecheck.backends.ptx.verification.stand_ins import StandInBinder
@@ -16,6 +19,18 @@ from wavecheck.backends.trials import ILLEGAL_CODE, Build, WrongCode
 _OPEN_STACK = 1 << 30  # sparse memory costs only what is touched
 
 
+def _cut_endless_recursion(function: ir.Function, ptx: Module) -> None:
+    """Tests of the convention have functions that always call themselves. On both sides, that call becomes external."""
+    name, code = f"{function.name} again", ptx.functions.get(function.name)
+    calls = [each for each in function.instructions() if each.callee and each.callee.name in (function.name, name)]
+    takes_address = any(function in functions_in(each.operands) for each in function.instructions())
+    if code and calls and calls[0] in function.blocks[0].instructions and not takes_address:
+        declaration = replace(function, name=name, blocks=[])
+        for each in filter(None, (each.call for each in calls)):
+            each.callee = declaration
+        code.scope.names[code.name] = ptx.functions[name] = replace(code, name=name, body=None, variables=[])
+
+
 class PtxTarget:
     def __init__(self, module: ir.Module, build: Build) -> None:
         self._module = module
@@ -23,6 +38,8 @@ class PtxTarget:
         binder = partial(StandInBinder, stand_ins={each.name: each.is_pure for each in calls if each})
         try:
             ptx = parse_module(build.assembly, build.path, keep_going=True)
+            for function in module.definitions:
+                _cut_endless_recursion(function, ptx)
             self._loaded = Loaded(ptx, stack_bytes=_OPEN_STACK, binder=binder)
         except InputError as error:
             raise self._invalid(error) from None

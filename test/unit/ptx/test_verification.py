@@ -5,6 +5,7 @@ from pathlib import Path
 
 import pytest
 
+from wavecheck.backends.trials import ILLEGAL_CODE
 from wavecheck.harness.toolchain import CompileOptions, find_toolchain
 from wavecheck.harness.verify.module import Verifier
 
@@ -47,7 +48,7 @@ def test_a_planted_fault_is_a_mismatch(check, function, pattern, replacement, wi
 
 
 @pytest.mark.parametrize(("pattern", "replacement"), [(r"\.param \.b32", ".param .u24"), (r"%r1\b", "%r99")])
-def test_invalid_ptx_skips_its_own_function(check, pattern, replacement):
+def test_invalid_ptx_is_a_mismatch_of_its_own_function(check, pattern, replacement):
     broken, other = check("narrow", pattern, replacement, ["narrow", "wide"])
-    assert (broken.verdict, other.verdict) == ("skipped", "verified")
-    assert broken.reason.startswith("not valid PTX: ")
+    assert (broken.verdict, other.verdict) == ("mismatch", "verified")
+    assert broken.reason == ILLEGAL_CODE
