@@ -17,6 +17,8 @@ from wavecheck.tools.flags import Flags
 from wavecheck.tools.target_flags import TOOLCHAINS
 
 JSON_VERSION = 1
+LINES_SHOWN = 5  # of advice, for each file
+SURVIVORS_SHOWN = 3  # for each of those
 
 
 def share(text: str) -> float:
@@ -35,6 +37,7 @@ def main(argv: list[str]) -> int:
     add("--min-score", type=share, default=0.0, metavar="S", help="the least share to be caught: 0.8, 80 or 80%%")
     add("--mutants", type=int, default=DEFAULT_MUTANTS, metavar="N", help="to try for each file (default: %(default)s)")
     add("--seed", type=int, default=0, help="chooses the mutants and the inputs (default: 0)")
+    add("--all", action="store_true", help="show every survivor, and not just those that matter most")
     add("--json", action="store_true", help="print the counts and the survivors as JSON")
     given = flags.parse_intermixed_args(argv)
     if given.seed < 0 or given.mutants < 1:
@@ -49,7 +52,7 @@ def main(argv: list[str]) -> int:
             status = 2
             continue
         if not given.json:
-            print(*_describe(file.path, audit), sep="\n", flush=True)
+            print(*_describe(file.path, audit, given.all), sep="\n", flush=True)
         if complaint := _complaint(audit, given.min_score):
             print(diagnostic("error", complaint, Place(file.path)), file=sys.stderr)
             status = status or 1
@@ -59,18 +62,20 @@ def main(argv: list[str]) -> int:
 
 
 def _complaint(audit: Audit, least: float) -> str | None:
+    if audit.errors:
+        return audit.errors[0]
     if not audit.mutants:
         return "nothing was measured: no mutant was seen to change behaviour"
     score = audit.caught / audit.mutants
     return f"the score of {score:.1%} is below {least:.1%}" if score < least else None
 
 
-def _describe(path: str, audit: Audit) -> Iterator[str]:
-    groups: dict[object, list[Survivor]] = {}
-    for survivor in audit.survivors:
-        groups.setdefault((survivor.run, survivor.function, survivor.advice), []).append(survivor)
-    for survivors in groups.values():
-        yield from _describe_survivors(path, survivors)
+def _describe(path: str, audit: Audit, everything: bool) -> Iterator[str]:
+    groups = audit.ranked()
+    for survivors in groups if everything else groups[:LINES_SHOWN]:
+        yield from _describe_survivors(path, survivors, None if everything else SURVIVORS_SHOWN)
+    if rest := sum(map(len, () if everything else groups[LINES_SHOWN:])):
+        yield f"{path}: {rest} more survive; --all shows them"
     for run, function, reason in audit.unaudited:
         yield f"{path}:{run}: not audited: {f'@{function}' if function else 'this RUN line'}: {reason}"
     score = f" ({audit.caught / audit.mutants:.1%})" if audit.mutants else ""
@@ -79,12 +84,12 @@ def _describe(path: str, audit: Audit) -> Iterator[str]:
     yield f"  {audit.tried} tried: {audit.equivalent} changed nothing, and {unrunnable} could not be assembled or run"
 
 
-def _describe_survivors(path: str, survivors: list[Survivor]) -> Iterator[str]:
+def _describe_survivors(path: str, survivors: list[Survivor], most: int | None) -> Iterator[str]:
     """Those that the same line would catch."""
     first, count = survivors[0], len(survivors)
     subject = f"{count} mutants survive" if count > 1 else "a mutant survives"
     yield f"{path}:{first.line}: {subject} in @{first.function} (RUN line {first.run})"
-    for survivor in survivors:
+    for survivor in survivors[:most]:
         original = " / ".join(survivor.original)
         change = {"drop": f"without {original}", "swap": f"{original} swapped"}
         yield f"  {change.get(survivor.kind) or f'{original} -> {survivor.mutated[0]}'}  ({survivor.effect})"

@@ -1,57 +1,74 @@
-"""What `update` and `audit` need to know of AMDGPU assembly, as text, so that any processor will do."""
+"""Lines of AMDGPU assembly as text to be edited. The assembler's parser says what each one writes."""
 
 import re
+from collections.abc import Iterator
+from contextlib import suppress
 from typing import NamedTuple
+
+from wavecheck.backends.amdgpu.isa.instruction_set import instruction_set
+from wavecheck.backends.amdgpu.isa.model import Instruction, Kind
+from wavecheck.backends.amdgpu.processors import find_processor
+from wavecheck.backends.errors import Refusal, Unsupported
+from wavecheck.harness.suite.compilation import Compilation
 
 REGISTER = re.compile(r"(?<![\w.$@])([vsa])(?:(\d+)|\[(\d+):(\d+)\])(?![\w@])")
 
-_INSTRUCTION = re.compile(r"(\s+)([a-z]+_\w+)(\s*)([^;]*?)(\s*(?:;.*)?)")
+_LETTERS = {Kind.SGPR: "s", Kind.VGPR: "v", Kind.AGPR: "a"}
 _OPERAND_END = re.compile(r",\s*(?![^\[(]*[\])])")
-_WRITES_NOTHING = re.compile(
-    r"\w*_store|ds_write|ds_gws|s_(bit)?cmp|s_set(pc|reg|_gpr)|s_c?branch|s_waitcnt|s_dcache|v_cmpx\w*_e32|s_rfe"
-    r"|ds_(?!\w*rtn|read|load|\w*permute|swizzle|append|consume|ordered)|(buffer|image|s_buffer|s)_atomic"
-)
-_WRITES_TWO = re.compile(r"v_(addc|subb|subbrev)_|v_\w+_co_|v_div_scale|v_mad_[iu]64|v_swap")
-_KEEPS_OLD_VALUE = re.compile(r"v_(pk_)?f?mac_|v_dot\dc|v_writelane|\w*_d16|s_(addk|mulk|cmov|bitset)|v_swap")
+_WRITES_IN_PART = re.compile(r"v_writelane|\w*_d16|s_(addk|mulk|cmov|bitset)|v_swap")
 
 
 class Statement(NamedTuple):
-    """An instruction. Modifiers stay with the last operand."""
+    """Modifiers stay with the last operand."""
 
     indent: str
     mnemonic: str
     operands: tuple[str, ...]
+    instruction: Instruction  # as it was before any edit
 
     def __str__(self) -> str:
         return f"{self.indent}{self.mnemonic} {', '.join(self.operands)}".rstrip()
 
-    @property
-    def destinations(self) -> int:
-        """How many operands at the start are written."""
-        mnemonic = self.mnemonic
-        if re.match(r"(flat|global)_atomic", mnemonic):
-            return int(bool(re.search(r"\b(glc|sc0|TH_ATOMIC_RETURN)\b", self.operands[-1])))
-        if _WRITES_NOTHING.match(mnemonic) or not self.operands:
-            return 0
-        has_carry = re.match(r"v_(add|sub|subrev)_[iu]32", mnemonic) and len(self.operands) == 4  # before gfx9
-        return 2 if has_carry or _WRITES_TWO.match(mnemonic) else 1
-
-    @property
-    def keeps_old_value(self) -> bool:
-        return bool(_KEEPS_OLD_VALUE.match(self.mnemonic))
+    def results(self) -> Iterator[tuple[str, int, bool]]:
+        """The letter and the first number of each register that it writes, and whether the old value counts too."""
+        for half in filter(None, (self.instruction, self.instruction.dual)):
+            is_tied = "accumulates" in half.opcode.traits or bool(_WRITES_IN_PART.match(half.opcode.operation))
+            written = (operand for _, operand in half.destinations if operand.kind in _LETTERS)
+            yield from ((_LETTERS[operand.kind], operand.value, is_tied) for operand in written)
 
 
-def parse_statement(line: str) -> Statement | None:
-    """None for a label, a directive or a comment."""
-    found = _INSTRUCTION.fullmatch(line)
-    if not found or not (found[3] or not found[4]):
+class Reader:
+    def __init__(self, mcpu: str, mattr: str = "") -> None:
+        """A function may have a wave size of its own, so both are tried."""
+        processors = (find_processor(mcpu, f"{mattr},{size}") for size in ("", "-wavefrontsize32,+wavefrontsize64"))
+        self._sets = [instruction_set(processor) for processor in processors]
+
+    @classmethod
+    def of(cls, compilation: Compilation) -> "Reader":
+        """Raises a refusal for another target, or a processor that we do not know."""
+        options = compilation.options.resolved(compilation.source)
+        if not options.triple.startswith("amdgcn") or compilation.stops_early:
+            raise Unsupported("it is not AMDGPU assembly")
+        stated = re.search(r'"target-cpu"="([^"]+)"', compilation.source)
+        return cls(options.mcpu or (stated[1] if stated else "gfx600"), options.mattr)
+
+    def statement(self, line: str) -> Statement | None:
+        """None for a label, a directive or a comment."""
+        code = line.partition(";")[0].strip()
+        mnemonic, _, operands = code.partition(" ")
+        for instructions in self._sets if code else ():
+            with suppress(Refusal):
+                instruction = instructions.parse(code, _read_expression)
+                split = tuple(_OPERAND_END.split(operands.strip())) if operands else ()
+                return Statement(line[: line.index(code)], mnemonic, split, instruction)
         return None
-    return Statement(found[1], found[2], tuple(_OPERAND_END.split(found[4])) if found[4] else ())
+
+
+def _read_expression(text: str, position: int, primary: bool = False, /) -> tuple[object, int]:
+    """Its value does not matter here."""
+    end = len(text[:position] + text[position:].partition(",")[0])
+    return text[position:end], end
 
 
 def numbers_of(register: re.Match[str]) -> range:
     return range(int(register[2] or register[3]), int(register[2] or register[4]) + 1)
-
-
-def is_amdgpu(assembly: str) -> bool:
-    return bool(re.search(r"^\s+s_(endpgm|set_?pc|wait)", assembly, re.MULTILINE))

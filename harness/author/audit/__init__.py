@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from wavecheck.backends.errors import InputError, Place, Refusal, Unsupported
 from wavecheck.backends.files import encode_text
-from wavecheck.harness.author.amdgpu import is_amdgpu
+from wavecheck.harness.author.amdgpu import Reader
 from wavecheck.harness.author.assembly import find_bodies
 from wavecheck.harness.author.audit.advice import Advice, Adviser
 from wavecheck.harness.author.audit.execution import Executor
@@ -17,6 +17,7 @@ from wavecheck.harness.author.testfile import TestFile
 from wavecheck.harness.filecheck import match_checks, read_checks
 
 DEFAULT_MUTANTS = 300
+_KINDS = ("opcode", "constant", "drop", "operand", "swap")  # the easiest to read first
 
 
 class Survivor(NamedTuple):
@@ -28,6 +29,10 @@ class Survivor(NamedTuple):
     mutated: list[str]
     effect: str  # how its execution differs from the IR
     advice: Advice | None
+
+    @property
+    def is_wrong_value(self) -> bool:
+        return self.effect.startswith("wrong")
 
 
 class Unaudited(NamedTuple):
@@ -43,11 +48,25 @@ class Audit:
     caught: int = 0
     survivors: list[Survivor] = field(default_factory=list)
     unaudited: list[Unaudited] = field(default_factory=list)
+    errors: list[str] = field(default_factory=list)  # failures of ours, which leave the score in doubt
 
     @property
     def mutants(self) -> int:
         """Those that change behaviour. No others count."""
         return self.caught + len(self.survivors)
+
+    def ranked(self) -> list[list[Survivor]]:
+        """The survivors by the line that would catch them, those that matter most first.
+
+        A line matters by the wrong values that it would catch. Waits and conventions are seldom a test's subject.
+        """
+        groups: dict[object, list[Survivor]] = {}
+        for each in sorted(self.survivors, key=lambda each: (not each.is_wrong_value, _KINDS.index(each.kind))):
+            groups.setdefault((each.run, each.function, each.advice), []).append(each)
+        return sorted(
+            groups.values(),
+            key=lambda group: (not group[0].advice, -sum(each.is_wrong_value for each in group), -len(group)),
+        )
 
 
 def audit_file(
@@ -83,9 +102,7 @@ class _Output:
     def __init__(self, file: TestFile, readers: list[Recording], everyone: list[Recording], seed: int) -> None:
         first = readers[0]
         assert first.compilation
-        if not is_amdgpu(first.output):
-            raise Unsupported("only AMDGPU code can be mutated")
-        self.run, self.seed = first.line, seed
+        self.run, self.seed, self.reader = first.line, seed, Reader.of(first.compilation)
         self.executor = Executor(first.compilation, first.output, file.path, seed)
         self.lines = self.executor.lines
         self.checks = [read_checks(file.text, file.path, reader.options) for reader in readers]
@@ -93,13 +110,12 @@ class _Output:
 
     def audit(self, audit: Audit, most: int, progress: Callable[[], object]) -> None:
         bodies = list(find_bodies(self.lines, set(self.executor.functions)))
-        pools = {body.name: mutants_of(body, self.lines, self.seed) for body in bodies}
+        pools = {body.name: mutants_of(body, self.lines, self.reader, self.seed) for body in bodies}
         for batch in self.executor.batches(list(pools)):
             for record in self.executor.unchanged(batch):
                 if record.verdict != "verified":
-                    reason = (
-                        record.reason if record.verdict == "skipped" else f"its code is wrong already: {record.reason}"
-                    )
+                    reason = "its code is wrong already: " * (record.verdict == "mismatch") + record.reason
+                    audit.errors += [reason] * (record.verdict == "error")
                     audit.unaudited.append(Unaudited(self.run, record.name, reason))
                     del pools[record.name]
         chosen: dict[str, list[Mutant]] = {}
@@ -108,6 +124,7 @@ class _Output:
         for batch in self.executor.batches(list(chosen)):
             for mutant, record in self.executor.verdicts({name: chosen[name] for name in batch}):
                 audit.tried += 1
+                audit.errors += [record.reason] * (record.verdict == "error")
                 audit.equivalent += record.verdict == "verified"
                 if record.verdict == "mismatch":
                     self._judge(audit, mutant, record.reason, record.line)

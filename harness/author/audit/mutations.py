@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from itertools import zip_longest
 from typing import NamedTuple
 
-from wavecheck.harness.author.amdgpu import REGISTER, Statement, numbers_of, parse_statement
+from wavecheck.harness.author.amdgpu import REGISTER, Reader, Statement, numbers_of
 from wavecheck.harness.author.assembly import Body
 
 # Words of a mnemonic that are easily taken for each other. A result that does not assemble is never counted.
@@ -36,10 +36,10 @@ def mutate(lines: list[str], mutants: list[Mutant]) -> str:
     return "\n".join(lines)
 
 
-def mutants_of(body: Body, lines: list[str], seed: int) -> list[Mutant]:
+def mutants_of(body: Body, lines: list[str], reader: Reader, seed: int) -> list[Mutant]:
     """In a seeded order in which the kinds take turns, so that any first few are a fair sample."""
     rng = random.Random(f"{seed} {body.name}")
-    statements = {index: statement for index in body.lines if (statement := parse_statement(lines[index]))}
+    statements = {index: statement for index in body.lines if (statement := reader.statement(lines[index]))}
     registers: dict[tuple[str, int], list[str]] = {}
     for register in (found for each in statements.values() for found in REGISTER.finditer(str(each))):
         registers.setdefault(_shape(register), []).append(register[0])
@@ -50,10 +50,10 @@ def mutants_of(body: Body, lines: list[str], seed: int) -> list[Mutant]:
             *(("operand", each) for each in _other_operands(statement, registers, rng)),
             *(("constant", each) for each in _other_constants(statement)),
         ]
-        for kind, changed in dict.fromkeys(changes):
-            kinds.setdefault(kind, []).append(Mutant(body.name, kind, range(index, index + 1), (str(changed),)))
+        for kind, changed in dict.fromkeys((kind, str(each)) for kind, each in changes):
+            kinds.setdefault(kind, []).append(Mutant(body.name, kind, range(index, index + 1), (changed,)))
         kinds.setdefault("drop", []).append(Mutant(body.name, "drop", range(index, index + 1), ()))
-        if statements.get(index + 1, statement) != statement:
+        if str(statements.get(index + 1, statement)) != str(statement):
             swapped = Mutant(body.name, "swap", range(index, index + 2), (lines[index + 1], lines[index]))
             kinds.setdefault("swap", []).append(swapped)
     pools = list(kinds.values())
@@ -82,7 +82,7 @@ def _other_opcodes(statement: Statement) -> Iterator[Statement]:
 def _other_operands(
     statement: Statement, registers: dict[tuple[str, int], list[str]], rng: random.Random
 ) -> Iterator[Statement]:
-    operands, first = statement.operands, statement.destinations
+    operands, first = statement.operands, len(statement.instruction.destinations)
     for index, operand in enumerate(operands):
         if found := REGISTER.search(operand):
             drawn = (rng.choice(registers[_shape(found)]) for _ in range(8))

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
+from wavecheck.harness.author.amdgpu import Reader
 from wavecheck.harness.author.assembly import find_bodies
 from wavecheck.harness.author.recording import Recording
 from wavecheck.harness.author.testfile import TestFile
@@ -50,12 +51,12 @@ def can_describe(recording: Recording) -> bool:
     return bool(recording.compilation or (recording.producer and recording.producer.tool in ("llvm-mc", "run")))
 
 
-def describe(recording: Recording, file: TestFile, registers: bool) -> dict[Topic, Block]:
-    """In the order of the output."""
+def describe(recording: Recording, file: TestFile, reader: Reader | None) -> dict[Topic, Block]:
+    """In the order of the output. With a reader, registers become variables."""
     if recording.prints_mir:
         return dict(_machine_functions(recording.output, file))
     if recording.compilation:
-        return dict(_functions(recording, recording.compilation.source, file, registers))
+        return dict(_functions(recording, recording.compilation.source, file, reader))
     assert recording.producer
     is_assembled_here = recording.producer.tool == "llvm-mc" and recording.reads_test
     by_line = is_assembled_here and (_messages(recording.output) or _instructions(recording, file))
@@ -71,7 +72,9 @@ def label_of(pattern: str) -> str:
     return " ".join(pattern.split()).replace("{{^}}", "").replace("{{:}}", ":")
 
 
-def _functions(recording: Recording, source: str, file: TestFile, registers: bool) -> Iterator[tuple[Topic, Block]]:
+def _functions(
+    recording: Recording, source: str, file: TestFile, reader: Reader | None
+) -> Iterator[tuple[Topic, Block]]:
     lines, defined_at = recording.output.split("\n"), definitions(file)
     searched = 0
     for body in find_bodies(lines, set(defined_in(source))):
@@ -83,7 +86,7 @@ def _functions(recording: Recording, source: str, file: TestFile, registers: boo
         is_ambiguous = body.label[-1] == ":" and any(body.label in line for line in lines[searched : body.start])
         label = Line("-LABEL", "{{^}}" * is_ambiguous + escape(body.label))
         searched = body.start + 1
-        checks = _in_sequence(with_variables(texts) if registers else texts)
+        checks = _in_sequence(with_variables(texts, reader) if reader else texts)
         aligned = (line._replace(gap=_GAPS.get(line.suffix, 1)) for line in checks)
         sequel = " ".join("".join(lines[body.lines.stop : body.lines.stop + 1]).split())
         yield Topic("function", body.name, defined_at.get(body.name, 0)), Block((label, *aligned), sequel)

@@ -8,7 +8,7 @@ from collections import Counter
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from wavecheck.harness.author.amdgpu import REGISTER, numbers_of, parse_statement
+from wavecheck.harness.author.amdgpu import REGISTER, Reader, Statement, numbers_of
 
 _IN_COMMENT = re.compile(r"(?<=[$_][sva]gpr)\d+")
 
@@ -30,9 +30,9 @@ class _Mention(NamedTuple):
     defines: bool
 
 
-def with_variables(lines: list[str]) -> list[str]:
+def with_variables(lines: list[str], reader: Reader) -> list[str]:
     tracker = _Tracker()
-    mentions = [tracker.read(index, line) for index, line in enumerate(lines)]
+    mentions = [tracker.read(index, line, reader.statement(line)) for index, line in enumerate(lines)]
     return [_IN_COMMENT.sub("{{[0-9]+}}", _rewritten(line, each)) for line, each in zip(lines, mentions, strict=True)]
 
 
@@ -41,18 +41,19 @@ class _Tracker:
         self.held: dict[tuple[str, int], _Value] = {}
         self.counts: Counter[str] = Counter()
 
-    def read(self, index: int, line: str) -> list[_Mention]:
-        written: list[re.Match[str]] = []
-        read: list[re.Match[str]] = []
-        for half in re.finditer(r"(?:(?! :: )[^;])+", line.partition(";")[0].replace(" :: ", " ;; ")):  # v_dual has two
-            statement = parse_statement(f" {half[0]}")
-            operands = statement.operands[: statement.destinations] if statement else ()
-            count = sum(len(REGISTER.findall(operand)) for operand in operands)
-            for position, register in enumerate(REGISTER.finditer(line, *half.span()) if statement else ()):
-                is_tied = (
-                    statement and statement.keeps_old_value and (register[1], numbers_of(register)[0]) in self.held
-                )
-                (written if position < count and not is_tied else read).append(register)
+    def read(self, index: int, line: str, statement: Statement | None) -> list[_Mention]:
+        if statement is None:
+            return []
+        read, written = list(REGISTER.finditer(line.partition(";")[0])), []
+        starts = iter((0, line.find(" :: ")) if statement.instruction.dual else ())  # of a v_dual's halves
+        for letter, number, is_tied in statement.results():
+            start = next(starts, 0)
+            spelt = [
+                each for each in read if (each[1], numbers_of(each)[0]) == (letter, number) and each.start() > start
+            ]
+            if spelt and not (is_tied and (letter, number) in self.held):
+                written.append(spelt[0])
+                read.remove(spelt[0])
         mentions = [self._use(register) for register in read] + [self._define(register, index) for register in written]
         return sorted(mentions, key=lambda mention: mention.register.start())
 

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 
 from wavecheck.backends.errors import InputError, Place, Refusal
 from wavecheck.backends.files import decode_text
-from wavecheck.harness.author.amdgpu import is_amdgpu
+from wavecheck.harness.author.amdgpu import Reader
 from wavecheck.harness.author.recording import Recording, first_failure
 from wavecheck.harness.author.testfile import TestFile
 from wavecheck.harness.author.update.blocks import Block, Topic, describe, label_of
@@ -136,10 +136,12 @@ class Writer:
 
     def _describe(self, recording: Recording, registers: bool) -> dict[Topic, Block]:
         place = self.file.place_of_run(recording.line)
-        if registers and recording.compilation and (recording.prints_mir or not is_amdgpu(recording.output)):
-            registers = False
-            self.update.notes.append((recording.line, "registers stay as they are: only AMDGPU's can be captured"))
-        blocks = describe(recording, self.file, registers)
+        try:
+            reader = Reader.of(recording.compilation) if registers and recording.compilation else None
+        except Refusal as refusal:
+            reader = None
+            self.update.notes.append((recording.line, f"registers stay as they are: {refusal.message}"))
+        blocks = describe(recording, self.file, reader)
         if not blocks:
             raise InputError(f"this RUN line prints {'no function' if recording.compilation else 'nothing'}", place)
         return blocks

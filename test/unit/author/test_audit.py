@@ -85,10 +85,10 @@ def test_advice_that_would_break_another_run_line_says_so(audit, write):
 
 
 def test_nothing_measured_is_no_pass(audit, write):
-    write(WEAK.replace("gfx900", "gfx1200").replace("v_add_u32", "v_add_nc_u32"))
+    write(WEAK.replace("gfx900", "gfx1250").replace("v_add_u32", "v_add_nc_u32"))
     done = audit()
     assert done.status == 1
-    assert "not audited: @mask: processor gfx1200 is not supported" in done.out
+    assert "not audited: this RUN line: processor gfx1250 is not supported" in done.out
 
 
 def test_a_failing_test_is_refused(audit, write):
@@ -96,3 +96,19 @@ def test_a_failing_test_is_refused(audit, write):
     done = audit()
     assert done.status == 2
     assert done.err.startswith("t.ll:3:10: error: the test fails as it is")
+
+
+def test_the_survivors_that_matter_come_first_and_the_rest_on_request(audit, write, monkeypatch):
+    monkeypatch.setattr("wavecheck.tools.audit.LINES_SHOWN", 1)
+    write(WEAK)
+    few, everything = audit("--mutants=20").out, audit("--mutants=20", "--all").out
+    assert few.split("\n")[1].endswith("(wrong result)")
+    assert (few.count("to catch"), "--all shows them" in few) == (1, True)
+    assert everything.count("to catch") > 1
+
+
+def test_an_internal_error_is_no_pass(audit, write, monkeypatch):
+    monkeypatch.setattr("wavecheck.harness.verify.function.Verification.verdict", lambda self: 1 / 0)
+    write(WEAK)
+    done = audit()
+    assert (done.status, "ZeroDivisionError" in done.err) == (1, True)

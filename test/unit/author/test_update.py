@@ -5,6 +5,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from wavecheck.harness.author.amdgpu import Reader
 from wavecheck.harness.author.update.blocks import escape
 from wavecheck.harness.author.update.registers import with_variables
 from wavecheck.harness.filecheck import Options, match_checks, read_checks
@@ -80,10 +81,10 @@ def test_a_miscompile_is_never_recorded(update, write):
 
 
 def test_says_what_it_could_not_verify(update, write):
-    write(run_line("gfx1200") + ADD + XOR)
+    write(run_line("gfx1250") + ADD + XOR)
     done = update()
     assert done.status == 0
-    assert done.err == "t.ll:1: warning: could not verify @add, @xor: processor gfx1200 is not supported\n"
+    assert done.err == "t.ll:1: warning: could not verify @add, @xor: processor gfx1250 is not supported\n"
 
 
 def test_hand_written_lines_need_force(update, write):
@@ -302,12 +303,20 @@ def allocated(s, a, b):
 
 @given(st.integers(8, 90), st.lists(st.integers(1, 255), min_size=2, max_size=2, unique=True))
 def test_registers_survive_reallocation_but_not_other_data_flow(s, vgprs):
-    patterns = with_variables(allocated(0, 1, 2).split("\n"))
+    patterns = with_variables(allocated(0, 1, 2).split("\n"), Reader("gfx900"))
     checks = read_checks("".join(f"CHECK: {line}{{{{$}}}}\n" for line in patterns), "t", Options())
     code, (a, b) = allocated(s, *vgprs), vgprs
     assert match_checks(checks, code.encode()).passed
     for old, new in ((f"v{a}, v{b}, s", f"v{b}, v{a}, s"), (f"s{s + 2}\n", f"s{s + 3}\n"), (", v0\n", ", v9\n")):
         assert not match_checks(checks, code.replace(old, new).encode()).passed
+
+
+def test_registers_of_a_dual_instruction_and_beside_a_symbol():
+    lines = ["  v_dual_mov_b32 v1, v2 :: v_dual_mov_b32 v2, v1", "  s_add_u32 s4, s4, f@rel32@lo+4"]
+    assert with_variables(lines, Reader("gfx1100")) == [
+        "  v_dual_mov_b32 [[V1:v[0-9]+]], v2 :: v_dual_mov_b32 [[V2:v[0-9]+]], v1",
+        "  s_add_u32 [[S1:s[0-9]+]], s4, f@rel32@lo+4",
+    ]
 
 
 @given(st.text("[]{}a\\", min_size=1))
