@@ -3,6 +3,7 @@
 import os
 import sys
 import tempfile
+from functools import partial
 from pathlib import Path
 
 WAVECHECK = str(Path(sys.executable).with_name("wavecheck"))
@@ -14,6 +15,18 @@ STYLES = {
     "a regex a line": "v_add_u32_e32 v{{{{[0-9]+}}}}, {number}, v{previous}",
     "two variables a line": "v_add_u32_e32 [[R{register}:v[0-9]+]], {number}, [[R{previous}]]",
 }
+# For one group of DAG lines: the directive, and the line of input, for each number.
+GROUPS = {
+    "identical DAG": ("v_mov_b32 v{{{{[0-9]+}}}}, 0", "v_mov_b32 v{0}, 0"),
+    "reversed DAG": ("v_mov_b32 v0, {0} ;", "v_mov_b32 v0, {0} ;"),
+    "reversed DAG, a regex": ("v_mov_b32 [[R:v[0-9]+]], {0} ;", "v_mov_b32 v0, {0} ;"),
+}
+
+
+def write_group(folder: Path, style: tuple[str, str], size: int) -> None:
+    directive, line = style
+    (folder / "check").write_text("".join(f"; CHECK-DAG: {directive.format(each)}\n" for each in range(size, 0, -1)))
+    (folder / "input").write_text("".join(f"\t{line.format(each)}\n" for each in range(size + 1)))
 
 
 def write_case(folder: Path, style: str, size: int) -> None:
@@ -40,9 +53,11 @@ def measure(folder: Path) -> tuple[float, float]:
 
 def main() -> None:
     with tempfile.TemporaryDirectory() as folder:
-        for name, style in STYLES.items():
+        cases = {name: partial(write_case, Path(folder), style) for name, style in STYLES.items()}
+        cases |= {name: partial(write_group, Path(folder), style) for name, style in GROUPS.items()}
+        for name, write in cases.items():
             for size in SIZES:
-                write_case(Path(folder), style, size)
+                write(size)
                 seconds, megabytes = measure(Path(folder))
                 print(f"{name:22} {size:7,} lines {seconds:6.2f} s {megabytes:5.0f} MB")
 

@@ -10,9 +10,11 @@ from typing import NamedTuple
 
 from wavecheck.backends.errors import InputError, Place
 from wavecheck.harness.filecheck.directives import BLANKS, CheckFile, Directive, Kind
+from wavecheck.harness.filecheck.numeric import variables_in
 from wavecheck.harness.filecheck.pattern import Pattern
 from wavecheck.harness.filecheck.posix.search import Captures, search
 from wavecheck.harness.filecheck.posix.window import STEP_LIMIT, TooCostly
+from wavecheck.harness.filecheck.shortcuts import Shortcuts
 from wavecheck.harness.filecheck.variables import PatternError
 
 MOST_DISCARDS = 2_000_000
@@ -106,6 +108,15 @@ def match_checks(checks: CheckFile, data: bytes, path: str = "<stdin>") -> Repor
     return Report(matcher.run(), matcher.attempts, text)
 
 
+def _redefines_its_input(directive: Directive) -> bool:
+    """As `[[#N:]] [[#N+1]]` may, which makes each of its searches another one."""
+    pattern = directive.pattern
+    if isinstance(pattern, bytes) or not (pattern.definitions and pattern.substitutions):
+        return False
+    used = (variable.name for each in pattern.substitutions for variable in variables_in(each.expression))
+    return not pattern.definitions.keys().isdisjoint(used)
+
+
 class _Failed(Exception):
     """The rest of the block is not tried."""
 
@@ -179,28 +190,44 @@ class _Matcher:
             if kind is Kind.NOT:
                 forbidden = list(group)
                 continue
-            spans: list[tuple[int, int]] = []
-            resume: dict[bytes | Pattern, int] = {}  # a fixed string's next free match lies past its last
-            for directive in group:
-                found = self._match_dag(directive, spans, resume.get(directive.pattern, start), end)
-                if isinstance(directive.pattern, bytes) and not self.options.vv:
-                    resume[directive.pattern] = found.start
+            spans = self._match_group(list(group), start, end)
             self._forbid(forbidden, start, min(span[0] for span in spans))
             start, forbidden = max(span[1] for span in spans), []
         return start, forbidden
 
-    def _match_dag(self, directive: Directive, spans: list[tuple[int, int]], start: int, end: int) -> Attempt:
-        """Add the first match that overlaps none of `spans`, which are in order."""
-        index = 0
+    def _match_group(self, group: list[Directive], start: int, end: int) -> list[tuple[int, int]]:
+        """A failure, and all that -vv shows, is told as a search from the top meets it."""
+        spans: list[tuple[int, int]] = []
+        shortcuts = Shortcuts(group, self.data, start, end, self.options.ignore_case)
+        for directive in group:
+            if not (self.options.vv or _redefines_its_input(directive)):
+                key, resumed = shortcuts.plan(directive, self.values)
+                try:
+                    shortcuts.resume[key] = self._match_dag(directive, spans, resumed, end)
+                    continue
+                except _Failed:
+                    self.attempts.pop()
+            self._match_dag(directive, spans, start, end)
+        return spans
+
+    def _match_dag(self, directive: Directive, spans: list[tuple[int, int]], start: int, end: int) -> int:
+        """Add the first match that overlaps none of `spans`, which are in order.
+
+        Returns where the same search can start next time. A discarded match that began before the span that it
+        overlaps may meet another span first by then, and lead elsewhere.
+        """
+        index, settled, is_settled = 0, start, True
         while True:
             found = self._expect(directive, start, end)
             if self.options.allow_deprecated_dag_overlap:
                 spans.append((found.start, found.end))
-                return found
+                return settled
             index = bisect_right(spans, found.start, index, key=lambda span: span[1])
             if index == len(spans) or spans[index][0] >= found.end:
                 spans.insert(index, (found.start, found.end))
-                return found
+                return settled
+            is_settled &= spans[index][0] <= found.start or isinstance(directive.pattern, bytes)
+            settled = spans[index][1] if is_settled else settled
             self.attempts.pop()
             self.discards += 1
             if self.discards > MOST_DISCARDS + 2 * len(self.directives):
