@@ -13,6 +13,8 @@ from pathlib import Path
 from wavecheck.backends.amdgpu.codegen import Options, compile_module
 from wavecheck.backends.ir.reader import read_module
 
+INNER = "<inner>"  # in a step: where the later steps go, if not after it
+
 
 def arithmetic(n: int) -> str:
     """One block, with loads and stores."""
@@ -77,11 +79,36 @@ def calls(n: int) -> str:
   %x{n + 1} = add i32 %a{n}, %x{n}"""
 
 
+def all_live(n: int) -> str:
+    """Each value is needed until the end, across every branch."""
+    return f"""
+  %x{n + 1} = mul i32 %x{n}, %x0
+  %c{n} = icmp ult i32 %x{n + 1}, {n}
+  br i1 %c{n}, label %then{n}, label %join{n}
+then{n}:
+  store i32 %x{n}, ptr addrspace(1) %memory
+  br label %join{n}
+join{n}:{INNER}
+  store volatile i32 %x{n}, ptr addrspace(1) %memory"""
+
+
+def nested(n: int) -> str:
+    return f"""
+  %x{n + 1} = mul i32 %x{n}, %x0
+  %c{n} = icmp ult i32 %x{n + 1}, {7 * n}
+  br i1 %c{n}, label %then{n}, label %join{n}
+then{n}:{INNER}
+  br label %join{n}
+join{n}:
+  store volatile i32 %x{n}, ptr addrspace(1) %memory"""
+
+
 def function(step: Callable[[int], str], instructions: int) -> str:
     steps = instructions // step(0).count("\n  ")
-    body = "".join(map(step, range(steps)))
+    parts = [step(n).partition(INNER) for n in range(steps)]
+    body = "".join([*(before for before, _, _ in parts), *(after for _, _, after in reversed(parts))])
     heading = "declare i32 @other(i32, i32)\ndefine i32 @f(i32 %x0, ptr addrspace(1) %memory)"
-    return f"{heading} {{{body}\n  ret i32 %x{steps}\n}}"
+    return f"{heading} {{{body}\n  ret i32 %x{1 if INNER in step(0) else steps}\n}}"
 
 
 def measure(source: str) -> tuple[int, float]:
@@ -95,7 +122,7 @@ def measure(source: str) -> tuple[int, float]:
 def main(size: str = "2000", *files: str) -> None:
     measure(function(arithmetic, 10))  # loads the instruction table
     print(f"{'shape':14} {'instructions a second':>24} {'time at 10x':>12}")
-    for step in (arithmetic, pressure, branches, loops, early_returns, calls):
+    for step in (arithmetic, pressure, branches, loops, early_returns, calls, all_live, nested):
         (few, short), (many, long) = measure(function(step, int(size))), measure(function(step, 10 * int(size)))
         print(f"{step.__name__:14} {few / short:12.0f} {many / long:11.0f} {long / short:11.1f}x")
     if files:

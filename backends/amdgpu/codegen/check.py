@@ -5,7 +5,7 @@ from dataclasses import replace
 from enum import IntEnum
 
 from wavecheck.backends.amdgpu.codegen.allocate.groups import alignment_of
-from wavecheck.backends.amdgpu.codegen.allocate.liveness import live_on_entry
+from wavecheck.backends.amdgpu.codegen.allocate.liveness import Liveness
 from wavecheck.backends.amdgpu.codegen.dump import Dumper
 from wavecheck.backends.amdgpu.codegen.emit.instructions import Printer
 from wavecheck.backends.amdgpu.codegen.mir import (
@@ -75,7 +75,8 @@ def _machine_faults(function: MachineFunction, stage: MirForm) -> Iterator[tuple
     printer, assembled = Printer(function, 0), set[str]()
     undefined: set[Register] = set()
     for bank in (Bank.SCALAR, Bank.VECTOR) if stage is MirForm.SELECTED else ():
-        undefined |= live_on_entry(function, bank)[function.blocks[0]]
+        liveness = Liveness(function, bank)
+        undefined.update(liveness.listed(liveness.entering[function.blocks[0]]))
     for block in function.blocks:
         has_scc = False
         for instruction in block.instructions:

@@ -5,6 +5,8 @@ GCNHazardRecognizer.cpp and AMDGPUWaitSGPRHazards.cpp. Where LLVM says that it w
 is needed stands here.
 """
 
+from functools import partial
+
 from wavecheck.backends.amdgpu.hazards.classes import (
     BRANCH,
     CMPX,
@@ -274,9 +276,12 @@ def _replay_differs(first: Facts, second: Facts) -> int:
 
 
 def _address(each: Facts) -> tuple[int, ...]:
-    return *(each.slots.get(name, 0) for name in ("vaddr", "saddr", "srsrc", "sbase", "soffset")), each.modifier(
-        "offset"
-    )
+    registers = [each.slots.get(name, 0) for name in ("vaddr", "saddr", "srsrc", "sbase", "soffset")]
+    return *registers, each.modifier("offset")
+
+
+def _ends_clause(unit: Unit, each: Facts) -> int:
+    return 0 if each.unit is unit else LONGEST_WAIT
 
 
 _CLAUSE_HAZARDS = tuple(
@@ -285,7 +290,7 @@ _CLAUSE_HAZARDS = tuple(
         opcodes.writes(ANYTHING),
         opcodes.runs,
         wait_states=_replay_differs,
-        counts=lambda each, unit=unit: 0 if each.unit is unit else LONGEST_WAIT,
+        counts=partial(_ends_clause, unit),
         on=on,
     )
     for opcodes, unit, on in ((SMEM, Unit.SMEM, "xnack"), (VMEM, Unit.VMEM, f"xnack {GCN}"))

@@ -42,7 +42,7 @@ class RuleBook:
         self._candidates = cache(self._events_of)
 
     def _events_of(self, opcode: Opcode) -> tuple[list[tuple[Stage, Select]], ...]:
-        opens, consumes, ends = found = list[tuple[Stage, Select]](), list[tuple[Stage, Select]](), []
+        opens, consumes, ends = (list[tuple[Stage, Select]]() for _ in range(3))
         for hazard in self.hazards:
             *earlier, consumer = hazard.events
             if consumer.applies_to(opcode):
@@ -51,7 +51,7 @@ class RuleBook:
                 if event.applies_to(opcode):
                     opens.append(((hazard, position), event.registers))
                 ends += [((hazard, position), end.registers) for end in event.ended_by if end.applies_to(opcode)]
-        return found
+        return opens, consumes, ends
 
     def roles(self, instruction: Instruction) -> Roles:
         facts = facts_of(instruction, self.processor)

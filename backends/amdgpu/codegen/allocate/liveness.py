@@ -5,11 +5,13 @@ leaves the other lanes alone. An SGPR that waiting lanes will need also lives th
 """
 
 from bisect import bisect_left, bisect_right
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Iterator
+from functools import reduce
 from itertools import accumulate
+from operator import or_
 
-from wavecheck.backends.amdgpu.codegen.mir import Bank, MachineBlock, MachineFunction, Register, members
+from wavecheck.backends.amdgpu.codegen.mir import Bank, MachineBlock, MachineFunction, Register, first_of, members
 
 
 class Range(list[int]):
@@ -40,30 +42,46 @@ class Range(list[int]):
         return sum(self[1::2]) - sum(self[::2])
 
 
-def live_on_entry(function: MachineFunction, bank: Bank) -> dict[MachineBlock, set[Register]]:
-    """Along the paths of one lane. Physical registers carry nothing from one block to the next."""
-    live: dict[MachineBlock, set[Register]] = {}
-    written: dict[MachineBlock, set[Register]] = {}
-    for block in function.blocks:
-        live[block], written[block] = exposed, killed = set[Register](), set[Register]()
-        for instruction in block.instructions:
-            exposed.update(
-                [each for each in instruction.read() if each.number < 0 and each.bank is bank and each not in killed]
-            )
-            killed.update(instruction.written())
-    changed = True
-    while changed:
-        changed = False
-        for block in reversed(function.blocks):
-            size = len(live[block])
-            for successor in block.successors:
-                live[block] |= live[successor] - written[block]
-            changed |= len(live[block]) != size and block.loop is not None
-    return live
+class Liveness:
+    """Which virtual registers are live at the edges of each block, along the paths of one lane.
+
+    Physical ones carry nothing from one block to the next. A set of registers is an integer with a bit for each.
+    """
+
+    def __init__(self, function: MachineFunction, bank: Bank) -> None:
+        exposed: dict[MachineBlock, dict[Register, None]] = {}
+        killed: dict[MachineBlock, set[Register]] = {}
+        for block in function.blocks:
+            exposed[block], killed[block] = reads, writes = dict[Register, None](), set[Register]()
+            for instruction in block.instructions:
+                for register in instruction.read():
+                    if register.number < 0 and register.bank is bank and register not in writes:
+                        reads[register] = None
+                writes.update(instruction.written())
+        self.registers = list({register: None for reads in exposed.values() for register in reads})
+        positions = {register: position for position, register in enumerate(self.registers)}
+        self.entering, written = (
+            {block: sum(1 << positions[each] for each in sets[block] if each in positions) for block in function.blocks}
+            for sets in (exposed, killed)
+        )
+        changed = True
+        while changed:
+            changed = False
+            for block in reversed(function.blocks):
+                before = self.entering[block]
+                self.entering[block] |= self.leaving(block) & ~written[block]
+                changed |= block.loop is not None and self.entering[block] != before
+
+    def leaving(self, block: MachineBlock) -> int:
+        return reduce(or_, [self.entering[successor] for successor in block.successors], 0)
+
+    def listed(self, registers: int) -> list[Register]:
+        return [self.registers[position] for position in members(registers)]
 
 
 def live_ranges(function: MachineFunction, bank: Bank) -> dict[Register, Range]:
-    entering = live_on_entry(function, bank) if len(function.blocks) > 1 else {}
+    """Goes backwards. At the edge of a block, only the registers that start or stop being live there cost time."""
+    liveness = Liveness(function, bank) if len(function.blocks) > 1 else None
     ranges: dict[Register, Range] = defaultdict(Range)  # backwards until the end
 
     def add(register: Register, start: int, end: int) -> None:
@@ -73,39 +91,66 @@ def live_ranges(function: MachineFunction, bank: Bank) -> dict[Register, Range]:
         elif start < end:
             points.extend((end, start))
 
-    waiting, awaited = 0, Counter[Register]()  # by how many of the blocks at which lanes wait
-    point = 2 * sum(len(block.instructions) for block in function.blocks)
+    virtual: dict[Register, int] = {}  # for each that is live, the end of its segment
+    live, point = 0, 2 * sum(len(block.instructions) for block in function.blocks)
     for block in reversed(function.blocks):
-        start = point - 2 * len(block.instructions)
-        if bank is Bank.SCALAR:
-            for index in members(block.waiting & ~waiting):
-                awaited.update(entering[function.blocks[index]])
-            for index in members(waiting & ~block.waiting):
-                awaited -= Counter(entering[function.blocks[index]])
-            waiting = block.waiting
-        for register in awaited:
-            add(register, start, point)
-        ends = {register: point for successor in block.successors for register in entering[successor]}
+        if liveness:
+            for register in liveness.listed(live ^ liveness.leaving(block)):
+                if register in virtual:
+                    add(register, point, virtual.pop(register))
+                else:
+                    virtual[register] = point
+            live = liveness.entering[block]
+        physical: dict[Register, int] = {}
         for instruction in reversed(block.instructions):
             point -= 2
             for register in instruction.written():
                 if register.bank is bank:
-                    add(register, point + (not instruction.early_clobber), ends.pop(register, point + 2))
+                    end = (virtual if register.number < 0 else physical).pop(register, point + 2)
+                    add(register, point + (not instruction.early_clobber), end)
             for register in instruction.read():
                 if register.bank is bank:
-                    ends.setdefault(register, point + 1)
-        for register, end in ends.items():
-            add(register, start, end)
+                    (virtual if register.number < 0 else physical).setdefault(register, point + 1)
+        for register, end in physical.items():
+            add(register, point, end)
+    for register, end in virtual.items():
+        add(register, 0, end)
     for points in ranges.values():
         points.reverse()
-    if bank is Bank.SCALAR:
-        _keep_masks(function, ranges)
+    if liveness and bank is Bank.SCALAR:
+        starts = list(accumulate((2 * len(block.instructions) for block in function.blocks), initial=0))
+        _keep_for_waiting_lanes(function, liveness, starts, ranges)
+        _keep_masks(function, starts, ranges)
     return ranges
 
 
-def _keep_masks(function: MachineFunction, ranges: dict[Register, Range]) -> None:
+def _keep_for_waiting_lanes(
+    function: MachineFunction, liveness: Liveness, starts: list[int], ranges: dict[Register, Range]
+) -> None:
+    needed = {0: 0}  # by the blocks at which lanes wait. Such sets mostly grow and shrink at their first block
+
+    def needed_at(waiting: int) -> int:
+        unknown = []
+        while waiting not in needed:
+            unknown.append(waiting)
+            waiting &= waiting - 1
+        for larger in reversed(unknown):
+            needed[larger], waiting = needed[waiting] | liveness.entering[function.blocks[first_of(larger)]], larger
+        return needed[waiting]
+
+    since: dict[Register, int] = {}
+    before = 0
+    for point, kept in zip(starts, [*(needed_at(block.waiting) for block in function.blocks), 0], strict=True):
+        for register in liveness.listed(before ^ kept):
+            if register not in since:
+                since[register] = point
+            elif (start := since.pop(register)) < point:
+                ranges[register].absorb(Range((start, point)))
+        before = kept
+
+
+def _keep_masks(function: MachineFunction, starts: list[int], ranges: dict[Register, Range]) -> None:
     """The wave may look at a block's mask after paths on which no lane can reach the block. It must still be empty."""
-    starts = list(accumulate((2 * len(block.instructions) for block in function.blocks), initial=0))
     for block, mask in function.waiting_lanes.items():
         assert block.parent
         start, end = starts[block.parent.index + 1], starts[block.index]

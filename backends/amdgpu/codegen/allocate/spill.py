@@ -3,6 +3,7 @@
 A VGPR goes to a word of the frame. An SGPR goes to one lane of a VGPR, which frame.py chooses.
 """
 
+import heapq
 from collections import defaultdict
 
 from wavecheck.backends.amdgpu.codegen.allocate.groups import RegisterGroup, RegisterGroups
@@ -47,16 +48,17 @@ def spill(
 def _share_slots(
     function: MachineFunction, words: list[Register], ranges: dict[Register, Range]
 ) -> dict[Register, int]:
-    """Words that never live at the same time may have the same slot."""
-    taken: dict[int, Range] = {}
+    """A word may take the slot of one whose life is over before its own begins."""
+    taken: list[tuple[int, int]] = []  # a heap of slots, by the point at which each is free again
     slots = {}
-    for word in words:
-        slot = next((slot for slot, points in taken.items() if not points.overlaps(ranges[word])), None)
-        if slot is None and word.bank is Bank.SCALAR:
+    for word in sorted((each for each in words if ranges[each]), key=lambda each: ranges[each][0]):
+        if taken and taken[0][0] <= ranges[word][0]:
+            _, slot = heapq.heappop(taken)
+        elif word.bank is Bank.SCALAR:
             slot, function.spill_lanes = function.spill_lanes, function.spill_lanes + 1
-        elif slot is None:
+        else:
             slot, function.spilled_vgprs = function.frame.allocate(4), function.spilled_vgprs + 1
-        taken.setdefault(slot, Range()).absorb(ranges[word])
+        heapq.heappush(taken, (ranges[word][-1], slot))
         slots[word] = slot
     return slots
 
