@@ -8,7 +8,6 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
-from wavecheck.backends.amdgpu.codegen.allocate.spill import frame_word
 from wavecheck.backends.amdgpu.codegen.convention import ARGUMENT_VGPRS, CALLEE_SAVED, CALLER_SAVED
 from wavecheck.backends.amdgpu.codegen.kernel_entry import enter_kernel
 from wavecheck.backends.amdgpu.codegen.mir import (
@@ -36,7 +35,7 @@ from wavecheck.backends.amdgpu.codegen.mir import (
     operand_of,
     sets_scc,
 )
-from wavecheck.backends.amdgpu.codegen.select.memory import no_base
+from wavecheck.backends.amdgpu.codegen.select.memory import frame_word, no_base
 from wavecheck.backends.amdgpu.codegen.target import MAX_SCRATCH_OFFSET, STACK_ALIGNMENT
 from wavecheck.backends.errors import Unsupported
 from wavecheck.backends.ir.types import align_up

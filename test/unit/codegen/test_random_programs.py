@@ -1,12 +1,19 @@
-import subprocess
-import sys
-from pathlib import Path
+from random import Random
 
-FUZZER = Path(__file__).parents[3] / "scripts" / "fuzz" / "run.py"
+import pytest
+
+from wavecheck.harness.fuzz.programs import program
+from wavecheck.harness.toolchain import Builtin, CompileOptions
+from wavecheck.harness.verify.module import verify_source
+from wavecheck.harness.verify.records import Effort
+
+TRIPLE = "amdgcn-amd-amdhsa"
+TARGETS = [(mcpu, "") for mcpu in ("gfx803", "gfx900", "gfx90a", "gfx942", "gfx1030", "gfx1100")]
+TARGETS += [("gfx1030", "+wavefrontsize64"), ("gfx1100", "+wavefrontsize64")]
 
 
-def test_the_first_random_programs_verify():
-    done = subprocess.run(
-        [sys.executable, FUZZER, "--count", "24", "--trials", "16", "--check"], capture_output=True, text=True
-    )
-    assert done.stdout == "24 verified, 0 mismatch, 0 skipped, 0 crashed\n", done.stderr
+@pytest.mark.parametrize(("seed", "target"), enumerate(TARGETS * 2))
+def test_the_first_random_programs_verify(seed, target):
+    options = CompileOptions(TRIPLE, *target, ("-verify-machineinstrs", *["-O0"] * (seed % 7 == 0)))
+    (record,) = verify_source(program(Random(seed), "f", TRIPLE), "f.ll", Builtin(), options, Effort(["f"], trials=16))
+    assert record.verdict == "verified", f"{record.reason}\n{record.witness}"

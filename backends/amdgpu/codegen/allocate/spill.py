@@ -10,16 +10,14 @@ from wavecheck.backends.amdgpu.codegen.allocate.groups import RegisterGroup, Reg
 from wavecheck.backends.amdgpu.codegen.allocate.liveness import Range
 from wavecheck.backends.amdgpu.codegen.mir import (
     FRAME_BASE,
-    PRIVATE,
     Bank,
     MachineFunction,
     MachineInstr,
-    MemOperand,
     Register,
     copy,
     fresh,
 )
-from wavecheck.backends.amdgpu.codegen.select.memory import scratch_access
+from wavecheck.backends.amdgpu.codegen.select.memory import frame_word
 from wavecheck.backends.amdgpu.codegen.target import MAX_SCRATCH_OFFSET, Subtarget
 
 
@@ -87,11 +85,3 @@ def _transfer(
         return [frame_word(target, direction, register, None, FRAME_BASE, slot)]
     index = groups.add(RegisterGroup([Register(Bank.VECTOR)], is_temporary=True)).words[0]
     return [copy(index, slot), frame_word(target, direction, register, index, FRAME_BASE, 0)]
-
-
-def frame_word(
-    target: Subtarget, direction: str, register: Register, index: Register | None, base: Register, offset: int
-) -> MachineInstr:
-    access = scratch_access(target, direction, MemOperand(PRIVATE), register, index, base, offset)
-    access.comment = "4-byte Folded Reload" if direction == "load" else "4-byte Folded Spill"
-    return access

@@ -118,6 +118,14 @@ def scratch_access(
     return MachineInstr(op, [], operands, Effect.WRITES, modifiers, access)
 
 
+def frame_word(
+    target: Subtarget, direction: str, register: Register, index: Register | None, base: Register, offset: int
+) -> MachineInstr:
+    access = scratch_access(target, direction, MemOperand(PRIVATE), register, index, base, offset)
+    access.comment = "4-byte Folded Reload" if direction == "load" else "4-byte Folded Spill"
+    return access
+
+
 def _scratch(s: Selector, instruction: MachineInstr) -> None:
     address = instruction.uses[0]
     index: Operand | None
