@@ -1,0 +1,29 @@
+"""Keeps what the check of the memory model needs of a run."""
+
+from collections.abc import Callable
+
+from wavecheck.backends.amdgpu.abi.run import Run
+from wavecheck.backends.amdgpu.machine.checkers.memory_model import Log, Situation, WaveHistory
+from wavecheck.backends.amdgpu.occupancy import request_of
+from wavecheck.backends.history import History
+from wavecheck.backends.ir.model import Function
+
+_MODES = ("cumode", "tgsplit")
+
+
+def record_history(run: Run, function: Function) -> Callable[[int], History]:
+    """Call it before the run. The result gives a thread's history after it."""
+    unit, log, wave, lane = run.unit, Log(), run.wave, run.lane
+    run.batch.checkers.append(log)
+    processor, kernel = unit.processor, unit.kernels.get(unit.symbol(function))
+    words = function.attributes.get("target-features", "").split(",")
+    modes = {word[1:]: word[0] == "+" for word in words if word[1:] in _MODES}
+    if kernel and kernel.form != "config":
+        modes = {"cumode": not kernel.descriptor.workgroup_processor_mode, "tgsplit": bool(kernel.descriptor.tg_split)}
+        modes["tgsplit"] &= processor.has("gfx90a-insts")
+    for mode, is_on in modes.items():
+        processor = processor.plus(mode) if is_on else processor.plus(without=mode)
+    is_called = not function.is_kernel and function.convention in ("", "ccc", "fastcc", "coldcc", "amdgpu_gfx")
+    is_one_wave = request_of(function, processor).group_sizes[1] <= processor.wave_size
+    situation = Situation(processor, is_called, is_one_wave, unit.cite)
+    return lambda thread: WaveHistory(log, int(wave[thread]), int(lane[thread]), situation)

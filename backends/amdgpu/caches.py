@@ -1,0 +1,55 @@
+"""The caches between a wave and memory, and how far an instruction reaches past them (AMDGPUUsage, "Memory Model")."""
+
+from typing import NamedTuple
+
+from wavecheck.backends.amdgpu.isa.model import Instruction
+from wavecheck.backends.amdgpu.processors import Processor
+from wavecheck.backends.simt.ordering import Scope
+
+_SCOPE_BITS = (Scope.WAVE, Scope.WORKGROUP, Scope.AGENT, Scope.SYSTEM)
+
+
+class Cache(NamedTuple):
+    name: str
+    stale_at: Scope  # the narrowest scope whose threads do not all share it
+    invalidated_by: str  # how the mnemonics begin
+    written_back_by: str = ""  # empty if stores go straight through
+
+
+def caches_of(processor: Processor) -> list[Cache]:
+    """From the inside out. `cumode` and `tgsplit` must be the modes in which the code runs."""
+    first = Scope.WORKGROUP if spans_compute_units(processor) else Scope.AGENT
+    if processor.has("gfx12-insts"):
+        inner = [Cache("L0", first, "global_inv"), Cache("L1", Scope.AGENT, "global_inv")]
+        return [*inner, Cache("L2", Scope.SYSTEM, "global_inv", "global_wb")]
+    if processor.has("gfx10-insts"):
+        return [Cache("GL0", first, "buffer_gl0_inv"), Cache("GL1", Scope.AGENT, "buffer_gl1_inv")]
+    if processor.has("gfx940-insts"):  # an agent has several L2 caches, and each holds remote memory apart
+        outer = (Cache("L2", scope, "buffer_inv", "buffer_wbl2") for scope in (Scope.AGENT, Scope.SYSTEM))
+        return [Cache("L1", first, "buffer_inv"), *outer]
+    remote = [Cache("L2", Scope.SYSTEM, "buffer_invl2", "buffer_wbl2")] * processor.has("gfx90a-insts")
+    return [Cache("L1", first, "buffer_wbinvl1"), *remote]
+
+
+def spans_compute_units(processor: Processor) -> bool:
+    """Whether the waves of a work-group may have different first caches, and so no common order of accesses."""
+    is_split = processor.has("tgsplit") and processor.has("gfx90a-insts")
+    return is_split or (processor.has("wgp-mode") and not processor.has("cumode"))
+
+
+def reach_of(processor: Processor, instruction: Instruction) -> Scope:
+    """The widest scope for which a vector access, or cache control, does its work."""
+    modifiers, operation = instruction.modifiers, instruction.opcode.operation
+    least = Scope.WAVE if spans_compute_units(processor) else Scope.WORKGROUP
+    if processor.has("gfx12-insts"):
+        return max(_SCOPE_BITS[modifiers.get("scope", 0)], least)
+    if processor.has("gfx940-insts"):
+        if "_atomic_" in operation:  # where sc0 asks for the result
+            return Scope.SYSTEM if modifiers.get("scc") else Scope.AGENT
+        return max(_SCOPE_BITS[modifiers.get("glc", 0) + 2 * modifiers.get("scc", 0)], least)
+    if "_load" not in operation:
+        return Scope.SYSTEM
+    if not modifiers.get("glc"):
+        return least
+    needs_dlc = processor.has("gfx10-insts") and not processor.has("gfx11-insts")
+    return Scope.WORKGROUP if needs_dlc and not modifiers.get("dlc") else Scope.SYSTEM
