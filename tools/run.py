@@ -16,9 +16,17 @@ from wavecheck.backends.errors import InputError, diagnostic
 from wavecheck.backends.files import is_stream, refuse_to_overwrite, write_output
 from wavecheck.backends.simt.faults import Fault
 from wavecheck.backends.simt.masks import Array
+from wavecheck.backends.simt.program import Argument
 from wavecheck.backends.targets import BACKENDS
-from wavecheck.harness.launch.api import load
-from wavecheck.harness.launch.notation import Labelled, format_buffer, npy_bytes, parse_argument, split_label
+from wavecheck.harness.launch.api import LoadedProgram, load
+from wavecheck.harness.launch.notation import (
+    Labelled,
+    format_buffer,
+    npy_bytes,
+    parse_argument,
+    split_label,
+    structure_members,
+)
 from wavecheck.tools.flags import Flags
 from wavecheck.tools.target_flags import TOOLCHAINS
 
@@ -65,6 +73,13 @@ def _flags() -> Flags:
         metavar="[LABEL:]SPEC",
         help="the next argument: i32=5, f32[64], f32[64]=iota, f32[64]=random, u8[]=1,2,3, local[256] or FILE.npy",
     )
+    add(
+        "--variable",
+        action="append",
+        default=[],
+        metavar="NAME:SPEC",
+        help="set the start of a global or constant variable, and print it like a buffer; NAME:f32[0] only prints",
+    )
     add("--shared-bytes", type=count, default=0, metavar="N", help="dynamic shared memory (LDS) for each work-group")
     add("--print", action="append", metavar="LABEL", help="print only this buffer; may be repeated")
     add("--save", type=assignment, action="append", default=[], metavar="LABEL=FILE.npy", help="save, and do not print")
@@ -93,7 +108,8 @@ def _parse(argv: list[str]) -> tuple[argparse.Namespace, list[str]]:
 
 
 def _check_outputs(given: argparse.Namespace) -> None:
-    arrays = [split_label(text)[1] for text in given.arg if text.endswith(".npy")]
+    texts = [*given.arg, *given.variable, *(word for text in given.arg for word in structure_members(text))]
+    arrays = [split_label(text)[1] for text in texts if text.endswith(".npy")]
     for _, path in given.save:
         refuse_to_overwrite([*given.files, *arrays], path, "--save")
     files = [os.path.realpath(path) for _, path in given.save if not is_stream(path)]
@@ -104,13 +120,25 @@ def _check_outputs(given: argparse.Namespace) -> None:
 def _buffers(arguments: Sequence[Labelled], names: Sequence[str]) -> dict[str, Array]:
     """By the user's label, else the parameter's name, else `argN`."""
     buffers: dict[str, Array] = {}
-    for index, (label, value) in enumerate(arguments):
-        if isinstance(value, np.ndarray):
-            label = label or (names[index] if index < len(names) else "") or f"arg{index}"
-            if label in buffers:
-                raise InputError(f"two buffers have the label '{label}'")
-            buffers[label] = value
+    for index, argument in enumerate(arguments):
+        name = argument.label or (names[index] if index < len(names) else "") or f"arg{index}"
+        members = [(each.label or f"{name}.{number}", each.value) for number, each in enumerate(argument.members)]
+        for label, value in members or [(name, argument.value)]:
+            if isinstance(value, np.ndarray):
+                if label in buffers:
+                    raise InputError(f"two buffers have the label '{label}'")
+                buffers[label] = value
     return buffers
+
+
+def _set_variable(program: LoadedProgram, name: str, value: Argument) -> Array:
+    if not isinstance(value, np.ndarray | np.generic):
+        raise InputError(f"--variable {name}: expected NAME:TYPE=VALUE, or NAME: and a buffer")
+    variable = program.variable(name, value.dtype)
+    if value.size > len(variable):
+        raise InputError(f"--variable {name}: {value.size} values do not fit in {len(variable)} elements")
+    variable[: value.size] = value.ravel()
+    return variable
 
 
 @contextmanager
@@ -146,6 +174,8 @@ def main(argv: list[str]) -> int:
     for warning in program.warnings:
         print(warning, file=sys.stderr)
     buffers, saved = _buffers(arguments, program.parameter_names(given.kernel)), dict(given.save)
+    for label, value, _ in (parse_argument(text, len(arguments) + index) for index, text in enumerate(given.variable)):
+        buffers[label] = _set_variable(program, label, value)
     for label in (*(given.print or ()), *saved):
         if label not in buffers:
             raise InputError(f"no buffer has the label '{label}'; there are {', '.join(buffers) or 'none'}")

@@ -14,6 +14,7 @@ from wavecheck.backends.amdgpu.machine.runtime.loaded import Loaded
 from wavecheck.backends.amdgpu.machine.runtime.signature import stated_signature
 from wavecheck.backends.amdgpu.processors import Processor
 from wavecheck.backends.errors import InputError, Place
+from wavecheck.backends.mc.objects import SymbolType
 from wavecheck.backends.simt.faults import Fault
 from wavecheck.backends.simt.masks import Array
 from wavecheck.backends.simt.program import Argument, Dimensions, Outcome, Settings, Source
@@ -38,6 +39,16 @@ class AmdgpuProgram:
     @property
     def state(self) -> Sequence[Array]:
         return [np.frombuffer(each.data, np.uint8) for each in self._loaded.image.segments if each.writable]
+
+    def variables(self) -> Mapping[str, Array]:
+        image, found = self._loaded.image, {}
+        for name, symbol in image.symbols.items():
+            segment = image.segment_at(image.addresses[name])
+            if segment and symbol.type == SymbolType.OBJECT and not name.endswith(".kd"):
+                found[name] = np.frombuffer(segment.data, np.uint8)[image.addresses[name] - segment.address :][
+                    : symbol.size
+                ]
+        return found
 
     @cached_property
     def _metadata(self) -> Mapping[str, Mapping[str, Any]]:

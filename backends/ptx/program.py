@@ -1,6 +1,6 @@
 """PTX and PTXPlus programs, for `wavecheck run` and `harness.load`."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 
 from wavecheck.backends.errors import InputError, Place, Unsupported
@@ -36,6 +36,14 @@ class PtxProgram:
         return [
             image.contents(each) for each in image.addresses if isinstance(each, Variable) and each.space == "global"
         ]
+
+    def variables(self) -> Mapping[str, Array]:
+        image = self._loaded.image
+        return {
+            each.name: image.contents(each)
+            for each in image.addresses
+            if isinstance(each, Variable) and not each.external
+        }
 
     def parameter_names(self, name: str | None) -> Sequence[str]:
         """Compilers only number them, which says no more than `argN` does."""

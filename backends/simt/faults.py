@@ -1,5 +1,6 @@
 """What a running program can do wrong."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from enum import StrEnum
 
@@ -36,15 +37,15 @@ class Fault(Exception):
     instruction: str = ""
     address: int | None = None  # of the instruction
     place: Place | None = None  # of the instruction's line of assembly
-    origin: Place | None = None  # of the line that it was compiled from
+    origins: Sequence[Place] = ()  # the line that it was compiled from, then each call through which that was inlined
 
     def __str__(self) -> str:
-        place = self.place or self.origin
+        place = self.place or next(reversed(self.origins), None)
         lines = [diagnostic("error", f"{self.kind}: {self.message}", place and place._replace(text=""))]
         if self.who:
             lines.append(f"  in {self.who}")
         if self.instruction:
             lines.append(f"  at {self.instruction}")
-        if self.place and self.origin:
-            lines.append(f"  compiled from {self.origin}")
+        if self.origins and (self.place or len(self.origins) > 1):
+            lines += [f"  compiled from {self.origins[0]}", *(f"  inlined at {each}" for each in self.origins[1:])]
         return "\n".join(lines)

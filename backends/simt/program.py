@@ -5,12 +5,13 @@ A target's `program` module has `load(sources, mcpu, mattr, **options) -> Progra
 blocks for form, and made every buffer C-contiguous. `mcpu` is empty if the user gave none.
 """
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any, NamedTuple, Protocol
+from typing import Any, NamedTuple, Protocol, TypeGuard
 
 import numpy as np
 
+from wavecheck.backends.errors import InputError
 from wavecheck.backends.files import write_output
 from wavecheck.backends.simt.buffers import Watch
 from wavecheck.backends.simt.masks import Array
@@ -33,7 +34,8 @@ class Local(NamedTuple):
 
 
 # An array is a buffer. A Python number takes the size of its parameter, and bytes are passed by value.
-Argument = Array | np.generic | int | float | bytes | Local
+# So is a tuple, as a C structure of its members.
+Argument = Array | np.generic | int | float | bytes | Local | tuple[Any, ...]
 
 
 def _to_standard_output(data: bytes) -> None:
@@ -79,6 +81,9 @@ class Program(Protocol):
     def state(self) -> Sequence[Array]:
         """The memory that lasts from one launch to the next."""
 
+    def variables(self) -> Mapping[str, Array]:
+        """The bytes of each global or constant variable, by its symbol."""
+
     def launch(
         self, name: str | None, grid: Dimensions, block: Dimensions, args: Sequence[Argument], settings: Settings
     ) -> Outcome:
@@ -94,6 +99,46 @@ def scalar_bytes(argument: Any, size: int) -> bytes | None:
     elif isinstance(argument, int) and -(1 << 8 * size - 1) <= argument < 1 << 8 * size:
         argument = argument.to_bytes(size, "little", signed=argument < 0)
     return argument if isinstance(argument, bytes) and len(argument) == size else None
+
+
+def is_structure(argument: object) -> TypeGuard[tuple[Any, ...]]:
+    return isinstance(argument, tuple) and not isinstance(argument, Local)
+
+
+def members_of(args: Sequence[Argument]) -> Iterator[tuple[int, Argument]]:
+    """All that is no structure, at any depth, with the number of its argument."""
+    for index, argument in enumerate(args):
+        inner = (each for _, each in members_of(argument)) if is_structure(argument) else [argument]
+        yield from ((index, each) for each in inner)
+
+
+def replace_members(args: Sequence[Any], replacements: Mapping[int, Argument]) -> list[Argument]:
+    """At any depth, and by the `id` of each."""
+    return [
+        tuple(replace_members(each, replacements)) if is_structure(each) else replacements.get(id(each), each)
+        for each in args
+    ]
+
+
+def with_structures(
+    args: Sequence[Argument], address_of: Callable[[str, Array], int], pointer_size: int
+) -> list[Argument]:
+    """With the bytes of each structure. A Python number in one takes 4."""
+
+    def lay_out(member: Argument, name: str) -> tuple[bytes, int]:
+        if isinstance(member, np.ndarray):
+            return address_of(name, member).to_bytes(pointer_size, "little"), pointer_size
+        if not is_structure(member):
+            size = len(member) if isinstance(member, bytes) else getattr(member, "itemsize", 4)
+            if not (data := scalar_bytes(member, size)):
+                raise InputError(f"{name} is {describe_argument(member)}, which a structure cannot hold")
+            return data, 1 if isinstance(member, bytes) else size
+        whole, most = b"", 1
+        for data, alignment in (lay_out(each, f"member {index} of {name}") for index, each in enumerate(member)):
+            whole, most = whole + bytes(-len(whole) % alignment) + data, max(most, alignment)
+        return whole + bytes(-len(whole) % most), most
+
+    return [lay_out(each, f"argument {index}")[0] if is_structure(each) else each for index, each in enumerate(args)]
 
 
 def describe_argument(argument: object) -> str:

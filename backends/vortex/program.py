@@ -1,6 +1,6 @@
 """Vortex programs, for `wavecheck run` and `harness.load`."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 
@@ -9,6 +9,7 @@ from wavecheck.backends.files import decode_text
 from wavecheck.backends.mc.elf_reader import read_elf
 from wavecheck.backends.mc.link import Image
 from wavecheck.backends.mc.objects import EM_RISCV, ET_REL, Binding, ObjectFile, align_up, is_binary_object
+from wavecheck.backends.simt.masks import Array
 from wavecheck.backends.simt.program import Argument, Dimensions, Outcome, Settings, Source, scalar_bytes
 from wavecheck.backends.vortex.assembler import assemble
 from wavecheck.backends.vortex.assembler.attributes import NO_COMPRESSION
@@ -36,6 +37,9 @@ class VortexProgram:
 
     def __init__(self, image: Image, entry: int, dialect: str, shape: Shape) -> None:
         self._image, self._entry, self._dialect, self._shape = image, entry, dialect, shape
+
+    def variables(self) -> Mapping[str, Array]:
+        raise Unsupported("a Vortex program's memory is loaded afresh for each launch: pass buffers, or use `dump`")
 
     def launch(
         self, name: str | None, grid: Dimensions, block: Dimensions, args: Sequence[Argument], settings: Settings

@@ -3,19 +3,22 @@
 import os
 import re
 import warnings
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import fields
 from numbers import Integral
 from typing import Any
 
 import numpy as np
+from numpy.typing import DTypeLike
 
 from wavecheck.backends.errors import InputError, Place, Unsupported, diagnostic, out_of_memory
 from wavecheck.backends.files import AnyPath, encode_text
 from wavecheck.backends.simt.faults import Fault
+from wavecheck.backends.simt.masks import Array
 from wavecheck.backends.simt.program import Argument, Dimensions, Local, Outcome, Program, Settings
 from wavecheck.harness.launch.arguments import adopted, contiguous, of_stated_kinds
+from wavecheck.harness.launch.names import demangled, symbols_named
 from wavecheck.harness.launch.sources import Compiler, Origin, choose_target, read_source
 from wavecheck.harness.launch.unwritten import launch_and_rerun
 
@@ -81,6 +84,17 @@ class LoadedProgram:
         names = getattr(self._program, "parameter_names", None)
         return names(self._choose(name)) if names else ()
 
+    def variable(self, name: str, dtype: DTypeLike = np.uint8) -> Array:
+        """A global or constant variable, as an array over its memory: what is assigned to it, kernels see."""
+        variables = self._program.variables()
+        symbols = [name] if name in variables else symbols_named(name, variables)
+        if len(symbols) != 1:
+            raise InputError(f"there is no one variable '{name}'; the file has {_listed(variables)}", self._place)
+        data, size = variables[symbols[0]], np.dtype(dtype).itemsize
+        if len(data) % size:
+            raise InputError(f"'{name}' has {len(data)} bytes, which are no whole elements of {np.dtype(dtype)}")
+        return data.view(dtype)
+
     def launch(
         self,
         name: str | None = None,
@@ -91,8 +105,8 @@ class LoadedProgram:
     ) -> Outcome:
         """Run a kernel to its end, or raise `Fault`. Arrays are updated in place.
 
-        `grid` counts work-groups. `name` may be left out if there is only one, and a C++ kernel may go by its plain
-        name. `settings` are the fields of `Settings`.
+        `grid` counts work-groups. `name` may be left out if there is only one, and a C++ kernel may go by its name in
+        the source. `settings` are the fields of `Settings`.
         """
         name = self._choose(name)
         shape = _dimensions("grid", grid), _dimensions("block", 1 if block is None else block)
@@ -117,7 +131,7 @@ class LoadedProgram:
         kernels = self.kernels
         if name in kernels:
             return name
-        mangled = [each for each in kernels if name and re.match(rf"_ZL?{len(name)}{re.escape(name)}", each)]
+        mangled = symbols_named(name, kernels) if name else []
         if len(mangled) == 1:
             return mangled[0]
         for refused, reason in self._compiler.refused.items():
@@ -126,7 +140,13 @@ class LoadedProgram:
         if name is None and len(kernels) <= 1:
             return kernels[0] if kernels else None
         complaint = "name a kernel" if name is None else f"there is no kernel '{name}'"
-        raise InputError(f"{complaint}; the file has {', '.join(kernels) or 'none'}", self._place)
+        if mangled:
+            raise InputError(f"'{name}' may mean {' or '.join(map(demangled, mangled))}", self._place)
+        raise InputError(f"{complaint}; the file has {_listed(kernels)}", self._place)
+
+
+def _listed(symbols: Iterable[str]) -> str:
+    return ", ".join(f"{each} ({demangled(each)})" if each.startswith("_Z") else each for each in symbols) or "none"
 
 
 def _dimensions(what: str, extent: Extent) -> Dimensions:

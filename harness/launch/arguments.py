@@ -10,17 +10,17 @@ import numpy as np
 from wavecheck.backends.errors import InputError
 from wavecheck.backends.ir.types import FloatType, IntType, Type
 from wavecheck.backends.simt.masks import Array
-from wavecheck.backends.simt.program import Argument, Local, describe_argument
+from wavecheck.backends.simt.program import Argument, Local, describe_argument, members_of, replace_members
 from wavecheck.harness.launch.dlpack import view_of
 
 
 def adopted(args: Sequence[Any]) -> list[Argument]:
     """With an array over the memory of each object that shares it. One that is given twice gives one array."""
     known: dict[int, Argument] = {}
-    for index, argument in enumerate(args):
+    for index, argument in members_of(args):
         if id(argument) not in known:
             known[id(argument)] = _adopt(argument, f"argument {index}")
-    return [known[id(argument)] for argument in args]
+    return replace_members(args, known)
 
 
 def _adopt(argument: Any, what: str) -> Any:
@@ -64,7 +64,7 @@ def _of_kind(index: int, argument: Argument, type: Type, name: str) -> Argument:
 @contextmanager
 def contiguous(args: Sequence[Argument]) -> Iterator[list[Argument]]:
     """With a copy for each array whose bytes are not in order. Copies are written back."""
-    arrays = {id(each): (index, each) for index, each in enumerate(args) if isinstance(each, np.ndarray)}
+    arrays = {id(each): (index, each) for index, each in members_of(args) if isinstance(each, np.ndarray)}
     copies: dict[int, Array] = {}
     for index, array in arrays.values():
         if array.dtype.hasobject:
@@ -74,7 +74,7 @@ def contiguous(args: Sequence[Argument]) -> Iterator[list[Argument]]:
             copies[id(array)].flags.writeable = array.flags.writeable
             _refuse_aliases(index, array, list(arrays.values()))
     try:
-        yield [copies.get(id(each), each) for each in args]
+        yield replace_members(args, copies)
     finally:
         for key, copy in copies.items():
             if copy.flags.writeable:

@@ -26,6 +26,7 @@ _TYPED = re.compile(r"(\w+)(?:\[(\d{0,18})\])?(?:=(.+))?")
 class Labelled(NamedTuple):
     label: str
     value: Argument
+    members: tuple["Labelled", ...] = ()  # of a structure
 
 
 def split_label(text: str) -> tuple[str, str]:
@@ -34,9 +35,20 @@ def split_label(text: str) -> tuple[str, str]:
     return labelled[1] or "", labelled[2]
 
 
+def structure_members(text: str) -> list[str]:
+    rest = split_label(text)[1]
+    return rest[1:-1].split() if rest.startswith("{") and rest.endswith("}") else []
+
+
 def parse_argument(text: str, position: int) -> Labelled:
-    """`[LABEL:]` and then `TYPE=VALUE`, `TYPE[COUNT]`, `TYPE[COUNT]=VALUES`, `local[BYTES]` or `FILE.npy`."""
+    """`[LABEL:]` and then `TYPE=VALUE`, `TYPE[COUNT]`, `TYPE[COUNT]=VALUES`, `local[BYTES]` or `FILE.npy`.
+
+    A structure is some of those in braces, with spaces between.
+    """
     label, rest = split_label(text)
+    if texts := structure_members(text):
+        members = tuple(parse_argument(each, position << 8 | index) for index, each in enumerate(texts))
+        return Labelled(label, tuple(each.value for each in members), members)
     if rest.endswith(".npy"):
         return Labelled(label, _read_array(rest))
     try:

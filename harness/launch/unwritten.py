@@ -1,6 +1,6 @@
 """Finds results that depend on unwritten state: they change when the garbage in it does."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from math import prod
@@ -13,7 +13,15 @@ from wavecheck.backends.simt.dispatch import sample_of
 from wavecheck.backends.simt.faults import Fault, FaultKind
 from wavecheck.backends.simt.garbage import Seed
 from wavecheck.backends.simt.masks import Array
-from wavecheck.backends.simt.program import Argument, Dimensions, Outcome, Program, Settings
+from wavecheck.backends.simt.program import (
+    Argument,
+    Dimensions,
+    Outcome,
+    Program,
+    Settings,
+    members_of,
+    replace_members,
+)
 
 # A result that hangs on one unwritten bit, in one lane, goes unnoticed once in 2 ** RERUNS times.
 RERUNS = 3
@@ -30,7 +38,7 @@ def launch_and_rerun(
     settings: Settings,
 ) -> Outcome:
     """Launch as usual, then again with other garbage, on copies. By default that takes a sample of the work-groups."""
-    buffers = {id(each): each for each in args if isinstance(each, np.ndarray) and each.flags.writeable}
+    buffers = {id(each): each for _, each in members_of(args) if isinstance(each, np.ndarray) and each.flags.writeable}
     if settings.unwritten and not buffers and name is None:
         raise Unsupported("the check for unwritten state compares buffers, and there is none")
     if settings.unwritten is False or not buffers:
@@ -46,7 +54,9 @@ def launch_and_rerun(
         return outcome
 
     groups, sampled = prod(grid), prod(grid) if settings.unwritten else len(sample_of(grid, block))
-    quiet = replace(settings, races=False, trace=None, dump=False, residue=False, progress=None, print=len, console=len)
+    quiet = replace(
+        settings, races=False, trace=None, dump=False, residue=False, progress=_still(settings), print=len, console=len
+    )
     if sampled < groups:  # some may wait for a work-group that is left out
         quiet = replace(quiet, only_sample=True, max_steps=8 * outcome.instructions // groups + 20_000)
     rerun = _Rerun(program, name, grid, block, args, quiet, inputs, state)
@@ -56,6 +66,12 @@ def launch_and_rerun(
     if sampled < groups:
         return _noting(outcome, f"unwritten state was looked for in {sampled} of {groups}; --unwritten takes all")
     return outcome
+
+
+def _still(settings: Settings) -> Callable[[int, int], object] | None:
+    """The launch has ended, but its progress bar should show signs of life."""
+    progress = settings.progress
+    return progress and (lambda _, total: progress(total, total))
 
 
 def _noting(outcome: Outcome, note: str) -> Outcome:
@@ -75,46 +91,40 @@ class _Rerun:
 
     def compare(self, seed: int) -> bool:
         """Raises `Fault` if another seed gives another result. False if a sample cannot tell."""
-        is_sample, fault = self.settings.only_sample, None
+        launched = {id(each): each for _, each in members_of(self.args) if isinstance(each, np.ndarray)}
+        theirs, fault = {}, None
         try:
             theirs = self._run(seed)
         except Fault as raised:
-            theirs, fault = [], raised
-        if not fault and all(map(self._agrees, self.args, theirs)):
+            fault = raised
+        if not fault and all(self._agrees(self.inputs[key], launched[key], each) for key, each in theirs.items()):
             return True
         try:
-            ours = self._run(self.settings.seed) if is_sample else self.args
+            ours = self._run(self.settings.seed) if self.settings.only_sample else launched
         except Fault:
             return False
         if fault:
             message = f"with other garbage there (--seed {seed}), the launch fails by {fault.kind}: {fault.message}"
             raise replace(fault, kind=FaultKind.UNWRITTEN, message=message)
-        for index, (one, other) in enumerate(zip(ours, theirs, strict=True)):
-            if (
-                isinstance(one, np.ndarray)
-                and isinstance(other, np.ndarray)
-                and (watch := _difference(index, one, other))
-            ):
-                self._run(self.settings.seed, watch, index)  # raises the fault at the store, if this run makes one
-                self._run(seed, watch._replace(value=int(_bytes(other)[watch.offset])), index)
+        for index, key in ((index, id(each)) for index, each in members_of(self.args) if id(each) in theirs):
+            if watch := _difference(index, ours[key], theirs[key]):
+                self._run(self.settings.seed, watch, key)  # raises the fault at the store, if this run makes one
+                self._run(seed, watch._replace(value=int(_bytes(theirs[key])[watch.offset])), key)
                 raise Fault(watch.kind, watch.message)
         return True
 
-    def _agrees(self, launched: Argument, rerun: Argument) -> bool:
+    def _agrees(self, *arrays: Array) -> bool:
         """With the launch itself, wherever the rerun can speak for it."""
-        if not isinstance(launched, np.ndarray) or not isinstance(rerun, np.ndarray) or launched is rerun:
-            return True
-        before, after, again = (_words(each) for each in (self.inputs[id(launched)], launched, rerun))
-        places = np.flatnonzero(again != before) if self.settings.only_sample else slice(None)
-        return bool((again[places] == after[places]).all())
+        before, launched, rerun = map(_words, arrays)
+        places = np.flatnonzero(rerun != before) if self.settings.only_sample else slice(None)
+        return bool((rerun[places] == launched[places]).all())
 
-    def _run(self, seed: int, watch: Watch | None = None, index: int = 0) -> list[Argument]:
+    def _run(self, seed: int, watch: Watch | None = None, watched: int = 0) -> dict[int, Array]:
         copies = {key: each.copy() for key, each in self.inputs.items()}
-        own = [copies.get(id(each), each) for each in self.args]
-        settings = replace(self.settings, seed=seed, watch=watch and watch._replace(array=copies[id(self.args[index])]))
+        settings = replace(self.settings, seed=seed, watch=watch and watch._replace(array=copies[watched]))
         with _holding(self.program.state, self.state):
-            self.program.launch(self.name, self.grid, self.block, own, settings)
-        return own
+            self.program.launch(self.name, self.grid, self.block, replace_members(self.args, copies), settings)
+        return copies
 
 
 @contextmanager

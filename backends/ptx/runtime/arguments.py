@@ -45,15 +45,15 @@ def pack(
     """The bytes of each parameter, and the size of shared memory once each `Local` has its part."""
     if len(args) != (count := len(kernel.parameters)):
         raise _refusal(kernel, f"the kernel takes {count} argument{'s' * (count != 1)}, not {len(args)}")
-    packed, addresses = [], dict[int, int]()
+    packed = []
     for index, (parameter, argument) in enumerate(zip(kernel.parameters, args, strict=True)):
         data, space = None, parameter.pointee_space
         if isinstance(argument, np.ndarray):
             if _holds_address(parameter, address_bits // 8) and space != SHARED:
-                address = addresses.get(id(argument)) or memory.add(f"argument {index}", argument)
+                address = memory.address_of(f"argument {index}", argument)
                 if address + argument.nbytes > WINDOWS[32].bases[SHARED] and address_bits == 32:
                     raise InputError("the buffers do not fit in 32-bit addresses")
-                addresses[id(argument)], data = address, scalar_bytes(address, parameter.size)
+                data = scalar_bytes(address, parameter.size)
         elif isinstance(argument, Local):
             if _holds_address(parameter, 4) and space in ("", GENERIC, SHARED) and 0 <= argument.size < 1 << 31:
                 start = aligned(shared_size, _LOCAL_ALIGNMENT)

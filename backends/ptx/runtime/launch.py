@@ -26,7 +26,7 @@ from wavecheck.backends.simt.buffers import Buffers
 from wavecheck.backends.simt.dispatch import Dispatch, Vocabulary, coordinates
 from wavecheck.backends.simt.faults import Fault
 from wavecheck.backends.simt.masks import Array
-from wavecheck.backends.simt.program import Argument, Dimensions, Outcome, Settings
+from wavecheck.backends.simt.program import Argument, Dimensions, Outcome, Settings, with_structures
 from wavecheck.backends.simt.segments import Segments
 
 MAX_SHARED = 228 << 10
@@ -53,6 +53,7 @@ class PtxDispatch(Dispatch):
         super().__init__(grid, block, WARP_SIZE, lockstep, self._map_variables(settings), settings)
         self._library = Library(self.module, self.memory, settings.console)
         shared_size = linkage.dynamic_start + settings.shared_bytes if settings.shared_bytes else linkage.static_shared
+        args = with_structures(args, self.memory.address_of, self.module.address_bits // 8)
         self.parameters, self.shared_size = arguments.pack(
             self.kernel, args, self.memory, self.module.address_bits, shared_size
         )
@@ -142,4 +143,5 @@ class PtxDispatch(Dispatch):
         fault.place = self.module.source.place(site)
         statements = (each for function in self.linkage.routines for each in function.body or ())
         for instruction in (each for each in statements if isinstance(each, Instruction) and each.at == site):
-            fault.instruction, fault.origin = self.module.source.excerpt(site), self.module.origin_of(instruction)
+            fault.instruction = self.module.source.excerpt(site)
+            fault.origins = list(filter(None, [self.module.origin_of(instruction)]))

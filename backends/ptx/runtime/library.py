@@ -1,6 +1,5 @@
 """The functions that the CUDA driver supplies: `vprintf`, `__assertfail`, `malloc` and `free`."""
 
-import re
 from collections.abc import Callable, Iterator, Sequence
 from typing import NoReturn
 
@@ -20,12 +19,11 @@ from wavecheck.backends.simt.faults import FaultKind
 from wavecheck.backends.simt.garbage import garbage_bytes
 from wavecheck.backends.simt.masks import Array
 from wavecheck.backends.simt.memory import AccessKind
+from wavecheck.backends.simt.printf import Conversion, assertion_message, split_format
 
 HEAP_SIZE = 8 << 20  # as in CUDA
 _HEAP_START = {32: WINDOWS[32].bases["shared"] - (1 << 28), 64: 0x6900_0000_0000}
 _HEAP_GAP = 256
-_CONVERSION = re.compile(rb"%([-+ #0]*\d{0,4}(?:\.\d{0,4})?)(hh|h|ll|l|z|j|t|)([diouxXcspeEfFgG%])")
-_INTEGER_SIZES = {b"hh": 1, b"h": 2, b"": 4, b"ll": 8, b"j": 8}  # the others are of an address's size
 
 
 class Library:
@@ -66,40 +64,26 @@ class Library:
             columns = list(self._pieces(reader, template, buffers, users.reshape(formats.shape)))
             for row, thread in enumerate(np.flatnonzero(users)):
                 texts[thread] = b"".join(column[row] for column in columns)
-            counts[users] = sum(match[3] != b"%" for match in _CONVERSION.finditer(template))
+            counts[users] = sum(isinstance(each, Conversion) for each in split_format(template, self._address_size))
         self._console(b"".join(texts))
         return counts
 
     def _pieces(self, reader: "_Reader", template: bytes, buffers: Array, users: Array) -> Iterator[Sequence[bytes]]:
         """Each piece of the text, for each of the threads that use the template."""
-        count, position, offset = int(users.sum()), 0, 0
-        for match in _CONVERSION.finditer(template):
-            (flags, length, letter), literal, position = match.groups(), template[position : match.start()], match.end()
-            yield [literal + b"%" * (letter == b"%")] * count
-            if letter == b"%":
+        count, offset = int(users.sum()), 0
+        for piece in split_format(template, self._address_size):
+            if isinstance(piece, bytes):
+                yield [piece] * count
                 continue
-            is_float = letter in b"eEfFgG"
-            size = (
-                8
-                if is_float
-                else self._address_size
-                if letter in b"sp"
-                else _INTEGER_SIZES.get(length, self._address_size)
-            )
-            offset = aligned(offset, max(size, 4))
-            values, offset = reader.load(buffers + np.uint64(offset), size, users), offset + max(size, 4)
-            if letter == b"s":
-                items = reader.strings(values.astype(np.uint64), users)
-            else:
-                kind = "f" if is_float else "i" if letter in b"di" else "u"
-                items = (values & 0xFF if letter == b"c" else values)[users].view(f"{kind}{size}").tolist()
-            yield [(b"%#" + flags + b"x" if letter == b"p" else b"%" + flags + letter) % item for item in items]
-        yield [template[position:]] * count
+            offset = aligned(offset, max(piece.size, 4))
+            values, offset = reader.load(buffers + np.uint64(offset), piece.size, users), offset + max(piece.size, 4)
+            items = reader.strings(values.astype(np.uint64), users) if piece.letter == b"s" else values[users].tolist()
+            yield list(map(piece.format, items))
 
     def _fail(self, reader: "_Reader", condition: Array, file: Array, line: Array, *_: Array) -> None:
         first = np.arange(line.size).reshape(line.shape) == 0
-        text, path = (reader.strings(each, first)[0].decode(errors="replace") for each in (condition, file))
-        raise reader.lanes.fault(FaultKind.TRAP, f"assertion `{text}` failed at {path}:{line.flat[0]}")
+        text, path = (reader.strings(each, first)[0] for each in (condition, file))
+        raise reader.lanes.fault(FaultKind.TRAP, assertion_message(text, path, int(line.flat[0])))
 
     def _allocate(self, reader: "_Reader", sizes: Array) -> Array:
         addresses = np.zeros(sizes.size, f"u{self._address_size}")

@@ -16,12 +16,13 @@ from wavecheck.backends.amdgpu.machine.device import Device
 from wavecheck.backends.amdgpu.machine.entry import Waves, place_waves
 from wavecheck.backends.amdgpu.machine.registers import name_of
 from wavecheck.backends.amdgpu.machine.runtime.loaded import Loaded
+from wavecheck.backends.amdgpu.machine.runtime.printing import Messages
 from wavecheck.backends.amdgpu.machine.trace import Tracer, show_register
 from wavecheck.backends.errors import InputError
 from wavecheck.backends.simt.buffers import Buffers
 from wavecheck.backends.simt.dispatch import Dispatch, Vocabulary
 from wavecheck.backends.simt.display import merge_registers
-from wavecheck.backends.simt.faults import Fault
+from wavecheck.backends.simt.faults import Fault, FaultKind
 from wavecheck.backends.simt.masks import Array
 from wavecheck.backends.simt.program import Dimensions, Outcome, Settings
 from wavecheck.backends.simt.segments import Segments
@@ -48,6 +49,7 @@ class AmdgpuDispatch(Dispatch):
             raise InputError("the grid is past the limit of 2^32 - 1 work-items in a dimension")
         super().__init__(grid, block, code.processor.wave_size, True, memory, settings)
         self.loaded, self.code, self._device = loaded, code, Device(settings.seed)
+        self.messages = Messages(settings.console)
 
     @abstractmethod
     def enter(self, batch: Batch, waves: Waves) -> int:
@@ -61,7 +63,15 @@ class AmdgpuDispatch(Dispatch):
         for name, size, limit in limits:
             if not 0 <= size <= limit:
                 raise InputError(f"{size} bytes of {name} are past the limit of {limit}")
-        return self.run(self.lds_size + self.waves_in_group * self.wave_size * self.scratch_size)
+        try:
+            return self.run(self.lds_size + self.waves_in_group * self.wave_size * self.scratch_size)
+        except Fault as fault:
+            if fault.kind is FaultKind.TRAP and self.messages.errors:
+                fault.message = self.messages.errors[0].decode(errors="replace").strip()
+                self.messages.errors.clear()
+            raise
+        finally:
+            self.messages.flush()
 
     def run_batch(self, groups: Array) -> int:
         batch, lds = self.prepare(groups, self.settings.seed)
@@ -80,7 +90,7 @@ class AmdgpuDispatch(Dispatch):
         scratch = Segments("the work-item's scratch", waves * self.wave_size, self.scratch_size, seed, interleaved=True)
         owners = np.arange(len(groups)).repeat(self.waves_in_group)
         batch = Batch(self.code, waves, self.memory, lds, scratch, groups=owners, seed=seed)
-        batch.device, batch.outside = self._device, self.loaded.leave_code
+        batch.device, batch.outside = self._device, partial(self.loaded.leave_code, self.messages)
         batch.keeps_registers = settings.dump or settings.residue
         if settings.max_steps is not None:
             batch.max_steps = settings.max_steps
@@ -100,7 +110,7 @@ class AmdgpuDispatch(Dispatch):
         self._place(fault, group, *divmod(item, self.wave_size), site)
 
     def _place(self, fault: Fault, group: int, wave: int, lane: int | None, address: int) -> None:
-        from wavecheck.backends.amdgpu.machine.runtime.source_lines import source_line  # slow to import
+        from wavecheck.backends.amdgpu.machine.runtime.source_lines import source_lines  # slow to import
 
         fault.who = f"{self.title}, {self.name_group(group)}, wave {wave}" + ("" if lane is None else f", lane {lane}")
         fault.instruction, fault.address, fault.place = (
@@ -108,7 +118,7 @@ class AmdgpuDispatch(Dispatch):
             address,
             self.code.image.place_of(address),
         )
-        fault.origin = source_line(self.loaded.file, self.loaded.image, address)
+        fault.origins = source_lines(self.loaded.file, self.loaded.image, address)
 
     def report(self, groups: Array, batch: Batch, lds: Segments) -> None:
         """For `--dump`. What still holds its garbage is left out, or shown as `?`."""

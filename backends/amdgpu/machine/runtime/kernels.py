@@ -12,6 +12,7 @@ from wavecheck.backends.amdgpu.machine import entry
 from wavecheck.backends.amdgpu.machine.batch import Batch
 from wavecheck.backends.amdgpu.machine.runtime.dispatch import AmdgpuDispatch
 from wavecheck.backends.amdgpu.machine.runtime.loaded import Loaded
+from wavecheck.backends.amdgpu.machine.runtime.printing import HOSTCALL_ADDRESSES, Hostcalls
 from wavecheck.backends.amdgpu.machine.runtime.signature import (
     MAX_KERNARG_BYTES,
     Signature,
@@ -21,9 +22,11 @@ from wavecheck.backends.amdgpu.machine.runtime.signature import (
 from wavecheck.backends.errors import InputError, Place, Unsupported
 from wavecheck.backends.mc.objects import align_up
 from wavecheck.backends.simt.buffers import Buffers
-from wavecheck.backends.simt.program import Argument, Dimensions, Settings
+from wavecheck.backends.simt.dispatch import BATCH_LANES
+from wavecheck.backends.simt.program import Argument, Dimensions, Settings, with_structures
 
 _KERNARG_ADDRESS, _DISPATCH_ADDRESS, _QUEUE_ADDRESS = 0x4000_0000_0000, 0x4100_0000_0000, 0x4200_0000_0000
+_PRINTF_ADDRESS = 0x4400_0000_0000
 _KERNARG_GRANULE = 64  # compilers widen loads of arguments
 
 
@@ -45,6 +48,7 @@ class KernelDispatch(AmdgpuDispatch):
         if settings.registers or settings.residue:
             raise InputError("initial registers and the residue report are for bare programs, which have no descriptor")
         descriptor, memory = kernel.descriptor, loaded.memory(settings)
+        args = with_structures(args, memory.address_of, 8)
         signature = _signature(kernel, metadata, args)
         _check_block(signature, metadata or {}, block)
         super().__init__(loaded, loaded.code_for(descriptor), grid, block, memory, settings)
@@ -54,9 +58,14 @@ class KernelDispatch(AmdgpuDispatch):
         self.scratch_size = descriptor.private_segment_fixed_size + stack_bytes * bool(dynamic_stack)
         _add_hidden_arguments(kernarg, signature, self, self.lds_size - kernel.lds_size)
         _map_records(memory, kernel, self, kernarg)
+        self._hostcalls = []
+        if any(each.kind == "hidden_hostcall_buffer" for each in signature.hidden or ()):
+            waves = min(self.group_count * self.waves_in_group, BATCH_LANES // self.wave_size)
+            self._hostcalls = [Hostcalls(memory, self.messages, waves)]
 
     def enter(self, batch: Batch, waves: entry.Waves) -> int:
         batch.set(SCC, False)  # it is part of STATUS, which is made afresh for each wave
+        batch.checkers += self._hostcalls
         pointers = entry.Pointers(_KERNARG_ADDRESS, _DISPATCH_ADDRESS, _QUEUE_ADDRESS)
         return entry.enter_kernel(batch, self._kernel.descriptor, self._kernel.entry, pointers, waves)
 
@@ -105,7 +114,10 @@ def _add_hidden_arguments(kernarg: bytearray, signature: Signature, launch: Amdg
     if signature.hidden is None:
         kernarg += bytes(-len(kernarg) % 8) + entry.hidden_block(*shape)
         return
-    values = entry.hidden_arguments(*shape)
+    values = entry.hidden_arguments(*shape) | {"hidden_hostcall_buffer": HOSTCALL_ADDRESSES.start}
+    values["hidden_printf_buffer"] = launch.memory.add(
+        "OpenCL's printf buffer, which is not supported", np.empty(0), _PRINTF_ADDRESS
+    )
     for each in signature.hidden:
         value = values.get(each.kind, 0) % (1 << 8 * each.size)
         kernarg[each.offset : each.offset + each.size] = value.to_bytes(each.size, "little")

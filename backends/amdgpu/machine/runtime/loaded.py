@@ -10,6 +10,7 @@ from wavecheck.backends.amdgpu.machine import layout
 from wavecheck.backends.amdgpu.machine.batch import leave_code
 from wavecheck.backends.amdgpu.machine.code import Code
 from wavecheck.backends.amdgpu.machine.entry import driver_symbols
+from wavecheck.backends.amdgpu.machine.runtime.printing import LIBRARY, Messages, call_library
 from wavecheck.backends.amdgpu.machine.wave_set import Jump, WaveSet
 from wavecheck.backends.amdgpu.processors import Processor
 from wavecheck.backends.errors import InputError, Place
@@ -54,7 +55,9 @@ class Loaded:
             memory.add(f"the undefined symbol '{name}'", np.empty(0, np.uint8), address)
         return memory
 
-    def leave_code(self, waves: WaveSet) -> Jump:
+    def leave_code(self, messages: Messages, waves: WaveSet) -> Jump:
+        if self._undefined.get(waves.pc) in LIBRARY:
+            return call_library(self._undefined[waves.pc], messages, waves)
         if waves.pc in self._undefined:
             raise InputError(
                 f"the kernel calls '{self._undefined[waves.pc]}', which is not defined", Place(self.file.path)

@@ -1,0 +1,35 @@
+"""Finds a C++ kernel or variable by the name that it has in the source."""
+
+import re
+from collections.abc import Iterable, Iterator
+
+
+def demangled(symbol: str) -> str:
+    import cxxfilt  # which looks for the C++ library as it is imported
+
+    try:
+        return str(cxxfilt.demangle(symbol))
+    except cxxfilt.Error:
+        return symbol
+
+
+def symbols_named(name: str, symbols: Iterable[str]) -> list[str]:
+    """A name may leave out the parameters, then the template's arguments, and any outer namespaces."""
+    return [each for each in symbols if each.startswith("_Z") and _plain(name) in _spellings(demangled(each))]
+
+
+def _plain(name: str) -> str:
+    """With no spaces, and numbers as `4` where the demangler has `4u` or `(Kind)4`."""
+    return re.sub(r"\s+|(?<![\w.])\([\w: ]+\)(?=-?\d)", "", re.sub(r"\b(\d+)[uUlL]+\b", r"\1", name))
+
+
+def _spellings(signature: str) -> Iterator[str]:
+    name = signature.replace("(anonymous namespace)::", "").removeprefix("void ")
+    outline = name  # with the same length, and blank between brackets
+    while (
+        blanked := re.sub(r"<[^<>]*>|\([^()<>]*\)", lambda match: "\0" + "_" * (len(match[0]) - 1), outline)
+    ) != outline:
+        outline = blanked
+    starts = [0, *(match.end() for match in re.finditer("::", outline))]
+    ends = [len(name), *(match.start() for match in re.finditer("\0", outline))]
+    return (_plain(name[start:end]) for start in starts for end in ends if end > starts[-1])
