@@ -144,4 +144,4 @@ class PtxDispatch(Dispatch):
         statements = (each for function in self.linkage.routines for each in function.body or ())
         for instruction in (each for each in statements if isinstance(each, Instruction) and each.at == site):
             fault.instruction = self.module.source.excerpt(site)
-            fault.origins = list(filter(None, [self.module.origin_of(instruction)]))
+            fault.origins = self.module.origins_of(instruction)

@@ -1,7 +1,7 @@
 """Instructions and their operands, in both dialects. What an operand may be is decided when it is bound."""
 
 from wavecheck.backends.ptx.syntax import constants
-from wavecheck.backends.ptx.syntax.model import Address, Group, Instruction, Name, Operand, Prefixed, Scope
+from wavecheck.backends.ptx.syntax.model import Address, Group, Instruction, Name, Operand, Prefixed, Scope, SourceLine
 from wavecheck.backends.ptx.syntax.tokens import Tokens, is_name
 
 
@@ -9,7 +9,7 @@ class InstructionParser:
     def __init__(self, tokens: Tokens, is_plus: bool) -> None:
         self.tokens = tokens
         self.is_plus = is_plus
-        self.origin: tuple[int, int, int] | None = None  # from the last `.loc`
+        self.origins: tuple[SourceLine, ...] = ()  # from the last `.loc`
 
     def instruction(self, scope: Scope) -> Instruction:
         tokens = self.tokens
@@ -18,7 +18,7 @@ class InstructionParser:
         while tokens.next[:1] == "." and tokens.next[1:2].isalpha():
             mnemonic += tokens.take()
         operands = self._list(";", in_call=mnemonic.partition(".")[0] == "call")
-        return Instruction(at, mnemonic, operands, guard, scope, self.origin)
+        return Instruction(at, mnemonic, operands, guard, scope, self.origins)
 
     def _guard(self) -> Operand:
         at, inverted = self.tokens.at, self.tokens.accept("!")

@@ -10,6 +10,8 @@ from wavecheck.backends.errors import Place, Refusal
 from wavecheck.backends.ptx.syntax.tokens import Source
 from wavecheck.backends.ptx.types import Type
 
+SourceLine = tuple[int, int, int]  # a file's number, a line and a column
+
 
 @dataclass(slots=True)
 class Name:
@@ -140,7 +142,7 @@ class Instruction:
     operands: list[Operand]
     guard: Operand | None
     scope: Scope
-    origin: tuple[int, int, int] | None  # the file's number, the line and the column that it was compiled from
+    origins: tuple[SourceLine, ...]  # what it was compiled from, then each call through which that was inlined
 
 
 @dataclass(eq=False)
@@ -183,6 +185,9 @@ class Module:
         variables = (*self.variables, *(each for function in self.functions.values() for each in function.variables))
         return {each.name: each for each in variables} | self.functions
 
-    def origin_of(self, instruction: Instruction) -> Place | None:
-        number, line, column = instruction.origin or (0, 0, 0)
-        return Place(self.files[number], line, column) if line and number in self.files else None
+    def origins_of(self, instruction: Instruction) -> list[Place]:
+        return [
+            Place(self.files[file], line, column)
+            for file, line, column in instruction.origins
+            if line and file in self.files
+        ]

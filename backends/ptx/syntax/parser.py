@@ -7,7 +7,7 @@ import re
 from wavecheck.backends.errors import Refusal
 from wavecheck.backends.ptx.syntax import constants, variables
 from wavecheck.backends.ptx.syntax.instructions import InstructionParser
-from wavecheck.backends.ptx.syntax.model import Function, Instruction, Label, Module, Name, Scope, Variable
+from wavecheck.backends.ptx.syntax.model import Function, Instruction, Label, Module, Name, Scope, SourceLine, Variable
 from wavecheck.backends.ptx.syntax.tokens import END, Source, Tokens, is_name
 
 _LINKAGES = (".visible", ".extern", ".weak", ".common")
@@ -22,12 +22,16 @@ def parse_module(text: str, path: str, keep_going: bool = False) -> Module:
     return _Parser(Source(text, path)).parse(keep_going)
 
 
+_DEEPEST_INLINING = 64
+
+
 class _Parser:
     def __init__(self, source: Source) -> None:
         self.tokens = Tokens(source)
         self.module = Module(source)
         self._header()
         self.instructions = InstructionParser(self.tokens, self.module.is_plus)
+        self._inlined: dict[SourceLine, tuple[SourceLine, ...]] = {}  # each line, with the calls that it last had
 
     def parse(self, keep_going: bool) -> Module:
         while self.tokens.next != END:
@@ -67,16 +71,23 @@ class _Parser:
                 tokens.expected("32 or 64")
             module.address_bits = min(int(tokens.take()), 32 if module.is_plus else 64)
 
+    def _source_line(self) -> SourceLine:
+        return constants.count(self.tokens), constants.count(self.tokens), constants.count(self.tokens)
+
     def _annotation(self) -> bool:
         """Pass over a directive that has no bearing on execution, if one is next."""
         tokens = self.tokens
         if tokens.accept(".loc"):
-            self.instructions.origin = (constants.count(tokens), constants.count(tokens), constants.count(tokens))
+            here, calls = self._source_line(), tuple[SourceLine, ...]()
             while tokens.accept(","):  # function_name LABEL+N, inlined_at FILE LINE COLUMN
                 if tokens.name() == "function_name":
                     tokens.take()
                     tokens.accept("+")
-                self._skip_numbers()
+                    self._skip_numbers()
+                else:
+                    call = self._source_line()
+                    calls = self._inlined.get(call, (call,))[:_DEEPEST_INLINING]
+            self.instructions.origins = self._inlined[here] = (here, *calls)
         elif tokens.accept(".file"):
             number = constants.count(tokens)
             self.module.files[number] = posixpath.join(*self._strings())
@@ -196,7 +207,7 @@ class _Parser:
                 while tokens.next[:1].isdigit() or (values and tokens.accept(",")):
                     values.append(constants.count(tokens))
         if tokens.next == "{":
-            function.body, self.instructions.origin = [], None
+            function.body, self.instructions.origins = [], ()
             self._block(function, function.body, Scope(scope))
         self._record(function)
         if self.module.is_plus:
