@@ -124,7 +124,7 @@ class _Thread:
             if promise.ordering.volatile and own and place.memory == "global":
                 yield from ((instruction, self._history.check_access(each, promise)) for each in own)
                 yield instruction, self._history.check_sequence(volatile, own[0], promise)
-                volatile, last = [each for each in volatile[-16:] if each.overlaps(own[0])] + own, (instruction, promise)
+                volatile, last = own, (instruction, promise)
             repeats[instruction, place.memory] += 1
             if promise.ordering.scope and repeats[instruction, place.memory] <= MOST_REPEATS:
                 check = self._fence if instruction.opcode == "fence" else self._atomic
@@ -175,7 +175,8 @@ class _Thread:
         if promise.ordering.acquires:
             sources = [each for each in earlier if self._synchronizes(each, Act.LOAD, Act.PASS)]
             start = sources[-1].time if sources else -1
-            yield self._misplaced([each for each in later if each.time < start], "before", sources[-1]) if sources else []
+            if sources:
+                yield self._misplaced([each for each in later if each.time < start], "before", sources[-1])
             yield self._history.check_acquire(sources, [each for each in later if each.time > start], promise)
 
     def _synchronizes(self, event: Event, access: Act, barrier: Act) -> bool:

@@ -16,6 +16,7 @@ from wavecheck.backends.simt.ordering import Ordering, Scope
 
 _MEMORIES = {GLOBAL: "global", SHARED: "local"}
 _SPELLINGS = {Scope.WORKGROUP: ".cta", Scope.CLUSTER: ".cluster", Scope.AGENT: ".gpu", Scope.SYSTEM: ".sys"}
+_NEEDS = {"sequential": "fence.sc", "releases": ".release, or a fence,", "acquires": ".acquire, or a fence,"}
 
 
 class _Entry(NamedTuple):
@@ -47,8 +48,9 @@ class ThreadHistory:
         for entry in log.entries:
             for index in np.flatnonzero(entry.lanes.numbers.ravel() == thread):
                 if access := entry.access:
-                    address, size = int(flatten(entry.addresses, entry.lanes.shape)[index]), access.size * access.elements
-                    self.events.append(Event(len(self._entries), Act[access.kind.name], _MEMORIES[access.space], address, size))
+                    act, address = Act[access.kind.name], int(flatten(entry.addresses, entry.lanes.shape)[index])
+                    size = access.size * access.elements
+                    self.events.append(Event(len(self._entries), act, _MEMORIES[access.space], address, size))
                 self._entries.append(entry)
 
     def cite(self, event: Event) -> str:
@@ -83,5 +85,4 @@ class ThreadHistory:
         candidates = (entry.ordering for entry in (*fences, *([self._entries[atomic.time]] if atomic else ())))
         if scope not in _SPELLINGS or any(getattr(each, quality) and each.scope >= scope for each in candidates):
             return []
-        need = {"sequential": "fence.sc", "releases": ".release, or a fence", "acquires": ".acquire, or a fence"}[quality]
-        return [self.cite(atomic) if atomic else "the code", f"lacks {need} at scope {_SPELLINGS[scope]}"]
+        return [self.cite(atomic) if atomic else "the code", f"lacks {_NEEDS[quality]} at scope {_SPELLINGS[scope]}"]

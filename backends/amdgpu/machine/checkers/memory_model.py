@@ -1,6 +1,6 @@
 """Replays one wave's run to learn when each access is known to be complete, and what its caches may then hold.
 
-An access is in flight until a wait covers it. A cache may hold stale lines until it is invalidated, which does good only
+An access is in flight until a wait covers it. A cache may hold stale lines until it is invalidated, which helps only
 once the caches beyond it are fresh. A store may rest in a cache until that is written back.
 """
 
@@ -106,7 +106,7 @@ class WaveHistory:
         for cache in self._caches(scope):
             times = self._controls(cache, cache.written_back_by, start, deadline) if cache.written_back_by else None
             if times == []:
-                return [f"nothing writes {cache.name} back for {scope.name.lower()} scope before {self._cite(deadline)}"]
+                return [f"nothing writes {cache.name} back at {scope.name.lower()} scope before {self._cite(deadline)}"]
             if times and signal and (lines := self._in_flight(Event(times[0], Act.STORE, "global"), deadline)):
                 return lines
         return []
