@@ -23,6 +23,7 @@ class Backend(NamedTuple):
     processors: str  # one for its values of -mcpu
     assembler: str = ""  # its module that defines an `ARCHITECTURE` (mc/architecture.py), if it has bytes
     verification: str = ""  # its module that defines `open_target` (trials.py), if `verify` judges it
+    proofs: str = ""  # its module that defines `open_proof` (proofs.py), if `--prove` covers it
     elf_machine: int | None = None
     suffixes: tuple[str, ...] = ()  # of files that can only be its own
     opening: bytes = b""  # a regular expression for how its text begins, after any comments
@@ -44,6 +45,7 @@ BACKENDS = (
         processors=r"gfx.*",
         assembler="assembler.architecture",
         verification="abi.target",
+        proofs="abi.symbolic",
         elf_machine=EM_AMDGPU,
         options={
             "vgprs": Option("VGPRs that each wave of a bare program has (default: 256)"),

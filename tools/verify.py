@@ -39,6 +39,7 @@ def _flags() -> Flags:
     flags.add_argument("--seed", type=int, default=0, help="chooses the inputs (default: 0)")
     flags.add_argument("--trials", type=int, metavar="N", help="trials for each function (default: by its size)")
     flags.add_argument("--trace", action="store_true", help="print each instruction of a witness")
+    flags.add_argument("--prove", action="store_true", help="then ask a solver whether it holds for every input")
     flags.add_argument("--strict", action="store_true", help="fail on a skip too, and on a part not compared")
     flags.add_argument("--json", action="store_true", help="print one record for each function")
     return flags
@@ -59,7 +60,7 @@ def _parse(argv: list[str]) -> tuple[argparse.Namespace, CompileOptions]:
 def _verify(given: argparse.Namespace, source: str, options: CompileOptions, save_as: str) -> list[Record]:
     path = display_name(given.file)
     trace = partial(print, file=sys.stderr if given.json else sys.stdout) if given.trace else None
-    effort = Effort(given.function, given.seed, given.trials, trace=trace)
+    effort = Effort(given.function, given.seed, given.trials, trace=trace, prove=given.prove)
     if not given.asm:
         toolchain = find_toolchain(given.toolchain or "builtin")
         verifier = verifier_for(source, path, toolchain, options, effort)

@@ -8,14 +8,14 @@ from wavecheck.backends.ir.types import DataLayout, Type, VectorType, members
 from wavecheck.backends.simt.sparse import Array
 
 
-def _fields(layout: DataLayout, type: Type, start: int = 0) -> Iterator[tuple[int, int]]:
+def leaf_fields(layout: DataLayout, type: Type, start: int = 0) -> Iterator[tuple[int, int]]:
     """The first bit and the width of each leaf."""
     if isinstance(type, VectorType):
         width = layout.bits(type.element)
         yield from ((start + index * width, width) for index in range(type.count))
     elif members(type):
         for index, member in enumerate(members(type)):
-            yield from _fields(layout, member, start + 8 * layout.offset(type, index))
+            yield from leaf_fields(layout, member, start + 8 * layout.offset(type, index))
     elif layout.bits(type):
         yield start, layout.bits(type)
 
@@ -39,7 +39,7 @@ def bytes_leaf(data: Array) -> Array:
 def to_bytes(layout: DataLayout, type: Type, leaves: list[Array], threads: int) -> Array:
     """uint8 `[thread, store size]`. Padding is zero."""
     data = np.zeros((threads, layout.store_size(type)), np.uint8)
-    for (start, width), leaf in zip(_fields(layout, type), leaves, strict=True):
+    for (start, width), leaf in zip(leaf_fields(layout, type), leaves, strict=True):
         size = (start % 8 + width + 7) // 8
         shifted = (leaf.astype(object) if size > 8 else leaf) << start % 8
         data[:, start // 8 : start // 8 + size] |= leaf_bytes(shifted, size)
@@ -48,7 +48,7 @@ def to_bytes(layout: DataLayout, type: Type, leaves: list[Array], threads: int) 
 
 def from_bytes(layout: DataLayout, type: Type, data: Array) -> list[Array]:
     leaves = []
-    for start, width in _fields(layout, type):
+    for start, width in leaf_fields(layout, type):
         leaf = bytes_leaf(data[:, start // 8 : (start + width + 7) // 8]) >> start % 8 & (1 << width) - 1
         leaves.append(leaf.astype(np.uint64) if width <= 64 else leaf)
     return leaves

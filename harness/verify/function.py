@@ -10,12 +10,12 @@ import numpy as np
 from wavecheck.backends.ir.evaluator.control import STEP_LIMIT
 from wavecheck.backends.simt.faults import FaultKind
 from wavecheck.backends.simt.sparse import Array
-from wavecheck.backends.trials import Subject
+from wavecheck.backends.trials import Subject, Trials
 from wavecheck.harness.verify.calls import Calls
 from wavecheck.harness.verify.compare import Comparison
 from wavecheck.harness.verify.inputs import Breadth
 from wavecheck.harness.verify.records import Effort, Record
-from wavecheck.harness.verify.reference import Reference
+from wavecheck.harness.verify.reference import Answers, Reference
 from wavecheck.harness.verify.rounds import FEWEST_TRIALS, Rounds
 from wavecheck.harness.verify.witness import Witness, shrink
 
@@ -70,6 +70,12 @@ class Verification:
             return self._mismatch(record, found_in_pairs)
         record.resources["executed"] = round(executed / waves)
         return record
+
+    def replayed(self, trials: Trials, record: Record) -> Record | None:
+        """The mismatch that some given trials show, if they do."""
+        reference = self.rounds.oracle.consult(trials, Answers(self.rounds.inputs, trials), LAST_RESORT_STEPS)
+        found = self._compare(reference, reference.defined) if reference.defined.size else None
+        return self._mismatch(record, found) if found and found.difference else None
 
     def _wrong_in_both_orders(self, pairs: Reference, threads: Array) -> Comparison | None:
         """What many lanes get from one atomic is open. Two have only two orders, and each trial must follow one."""

@@ -180,11 +180,32 @@ class Verifier:
         record = self._verdict(function, subject, heading)
         if record.verdict == "mismatch":
             subject, record = self._alternative_that_fits(function, subject) or (subject, record)
-        for place, variant in subject.variants().items() if record.verdict == "verified" else ():
+        variants = subject.variants() if record.verdict == "verified" else {}
+        for place, variant in variants.items():
             other = self._verdict(function, variant, self._heading(function, place))
             if other.verdict != "verified":
                 return other
+        if self.effort.prove and record.verdict == "verified":
+            record = self._proved(function, {target.processor: subject, **variants}, record)
         return replace(record, warnings=list(subject.warnings))
+
+    def _proved(self, function: Function, subjects: Mapping[str, Subject], record: Record) -> Record:
+        """Whatever stops a proof, the trials' verdict stands."""
+        from wavecheck.harness.prove.refinement import NOT_REPLAYED, Problem, counterexample
+
+        if record.unchecked:
+            return replace(record, reason="a part was not compared")
+        for place, subject in subjects.items():
+            try:
+                trials = counterexample(Problem(self.module, function, self.attributes, subject))
+                if trials is not None:
+                    heading = self._heading(function, place)
+                    effort = replace(self.effort, replay=f"{self.effort.replay} --prove")
+                    verification = Verification(self._rounds_for(function, subject), subject, effort, heading)
+                    return verification.replayed(trials, record) or replace(record, reason=NOT_REPLAYED)
+            except Unsupported as obstacle:
+                return replace(record, reason=obstacle.message)
+        return replace(record, proved=True)
 
     def _alternative_that_fits(self, function: Function, subject: Subject) -> tuple[Subject, Record] | None:
         """Nothing but a full verification clears the mismatch that was seen. A few trials first sift the choices."""

@@ -17,6 +17,7 @@ class Effort:
     explain: bool = True  # False leaves `witness` empty, which makes a mismatch cheaper
     replay: str = ""  # the command that a witness extends with `--function` and `--seed`
     trace: Callable[[str], None] | None = None  # takes each instruction of a witness
+    prove: bool = False  # ask a solver about each function that the trials verify
 
 
 @dataclass
@@ -35,3 +36,4 @@ class Record:
     resources: dict[str, int] = field(default_factory=dict)
     unchecked: list[str] = field(default_factory=list)  # the parts of a verified function that were not compared
     warnings: list[str] = field(default_factory=list)  # requests of the IR that the compiler openly missed
+    proved: bool = False  # it agrees for every input. If a proof was tried and failed, `reason` says why

@@ -27,14 +27,17 @@ def _outcome(record: Record, path: str) -> str:
         how = "no result and no store, so only its return to the caller was checked"
     else:
         how = "compared exactly" if record.exact else "floats within what the IR allows"
+    if record.proved or record.reason:
+        how += "; proved for all inputs" if record.proved else f"; not proved: {record.reason}"
     unchecked = "".join(f"\n  not compared: {part}" for part in record.unchecked)
     return f"{start}: {record.trials} trial{'s' * (record.trials != 1)}, {how}{unchecked}"
 
 
 def summary(records: Sequence[Record]) -> str:
     counts, partly = Counter(record.verdict for record in records), sum(bool(each.unchecked) for each in records)
+    proved = sum(each.proved for each in records)
     parts = [
-        f"{counts['verified']} verified" + f" ({partly} in part)" * bool(partly),
+        f"{counts['verified']} verified" + f" ({proved} proved)" * bool(proved) + f" ({partly} in part)" * bool(partly),
         f"{counts['mismatch']} mismatch{'es' * (counts['mismatch'] != 1)}",
         f"{counts['skipped']} skipped",
     ]

@@ -21,10 +21,14 @@ _FLAGS_OF_ATTRIBUTES = {
 
 
 def fast_math(frame: Frame) -> frozenset[str]:
+    return flags_of(frame.instruction, frame.attributes)
+
+
+def flags_of(instruction: model.Instruction, attributes: model.Attributes) -> frozenset[str]:
     """The instruction's flags, and those that its function's attributes give to every instruction."""
-    implied = (flags for (name, value), flags in _FLAGS_OF_ATTRIBUTES.items() if frame.attributes.get(name) == value)
-    flags = frame.instruction.flags.union(*implied)
-    match frame.instruction:
+    implied = (flags for (name, value), flags in _FLAGS_OF_ATTRIBUTES.items() if attributes.get(name) == value)
+    flags = instruction.flags.union(*implied)
+    match instruction:
         # Before a select could carry flags, those of its comparison stood for them, and LLVM still reads them so.
         case model.Instruction(opcode="select", operands=[model.Instruction(opcode="fcmp") as comparison, *_]):
             return flags | comparison.flags & {"nsz"}

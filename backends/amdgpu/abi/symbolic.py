@@ -1,0 +1,215 @@
+"""A subject's entry and return, for the prover. What does not depend on the inputs is taken from a real entry."""
+
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from functools import cache
+
+import numpy as np
+
+from wavecheck.backends.amdgpu.abi import launch
+from wavecheck.backends.amdgpu.abi.callee import CalleeSubject
+from wavecheck.backends.amdgpu.abi.implicit import GROUP_IDS, ITEM_IDS
+from wavecheck.backends.amdgpu.abi.kernel import KernelSubject
+from wavecheck.backends.amdgpu.abi.run import CALLER, Run
+from wavecheck.backends.amdgpu.abi.shader import ShaderSubject
+from wavecheck.backends.amdgpu.abi.signature import Passed
+from wavecheck.backends.amdgpu.abi.subject import AmdgpuSubject
+from wavecheck.backends.amdgpu.isa.model import EXEC, SCC
+from wavecheck.backends.amdgpu.machine import layout
+from wavecheck.backends.amdgpu.machine.access import Segment
+from wavecheck.backends.amdgpu.machine.entry import hidden_block, queue_structure
+from wavecheck.backends.amdgpu.machine.exploration import Exploration, LazyRecorder
+from wavecheck.backends.amdgpu.machine.registers import VGPR, uniform
+from wavecheck.backends.amdgpu.machine.wave_set import END
+from wavecheck.backends.errors import Unsupported
+from wavecheck.backends.ir.packing import leaf_fields
+from wavecheck.backends.ir.types import align_up
+from wavecheck.backends.proofs import Behaviour, Inputs, Simplify, TrialsFor
+from wavecheck.backends.simt.cross_lane import ballot
+from wavecheck.backends.simt.one_lane import ACTIVE_AT_ENTRY, Wave
+from wavecheck.backends.simt.terms import Value, variable
+from wavecheck.backends.smt.formulas import TRUE, Formula, bytes_of, concat, constant, unknown
+from wavecheck.backends.smt.memory import Memory
+from wavecheck.backends.smt.premises import Premises
+from wavecheck.backends.trials import Space, Trials
+
+_LAUNCH = range(0x4000 << 32, 0x4500 << 32)
+_SCRATCH = range(0x6000 << 32, 0x6100 << 32)
+_SPACES = {Segment.GLOBAL: Space.GLOBAL, Segment.LDS: Space.LOCAL, Segment.SCRATCH: Space.PRIVATE}
+_APERTURES = slice(192, 208)  # with the queue's address, among the hidden arguments
+_PROBES = (((1, 2, 3), (0x1111, 0x2222, 0x3333)), ((3, 1, 2), (0x4444, 0x5555, 0x6666)))  # item and group ids
+_ORDINARY = ("ccc", "fastcc", "coldcc", "amdgpu_gfx")
+
+
+def _ways_to_pass(item: Sequence[Value], group: Sequence[Value]) -> list[Value]:
+    """Each that hardware or a convention has for ids, on numbers or on formulas."""
+    x, y, z = item
+    return [*item, *group, x | y << 10, x | y << 10 | z << 20, group[1] | group[2] << 16]
+
+
+def _entered(subject: AmdgpuSubject, trials: Trials) -> Run:
+    run = subject._start(trials)
+    subject.enter(run)
+    return run
+
+
+class AmdgpuProof:
+    reserved = (_LAUNCH, _SCRATCH)
+
+    def __init__(self, subject: AmdgpuSubject, inputs: Inputs, premises: Premises, trials_for: TrialsFor) -> None:
+        self.subject, self.inputs, self.premises = subject, inputs, premises
+        self.arguments, unit = list(inputs.arguments), subject.unit
+        self._initial = cache(self._unknown_register)
+        self._registers: dict[int, Value] = {}
+        self._bytes: dict[tuple[Space, int], Formula] = {}
+        zeros = [[0] * len(each) for each in inputs.arguments]
+        runs = [_entered(subject, trials_for(zeros, *probe)) for probe in _PROBES]
+        self._run, self._entry = runs[0], unit.extent(subject.function).start
+        self._copy_registers(runs)
+        self._fix(Space.GLOBAL, launch.QUEUE_ADDRESS, queue_structure())
+        hidden = hidden_block((1, 1, 1), (1, 1, 1), launch.QUEUE_ADDRESS)
+        self._passed: Sequence[Passed] = ()
+        self._kernarg = range(0)
+        if isinstance(subject, KernelSubject):
+            self._place_kernel_arguments(subject)
+        elif isinstance(subject, ShaderSubject):
+            self._passed = subject.arguments
+        elif isinstance(subject, CalleeSubject) and subject.function.convention in _ORDINARY and subject.result:
+            self._passed = subject.signature.arguments
+        else:
+            raise Unsupported("a special calling convention, or a result in memory")
+        if not isinstance(subject, ShaderSubject):
+            self._fix(Space.GLOBAL, subject.hidden_address + _APERTURES.start, hidden[_APERTURES])
+        for passed, leaves in zip(self._passed, self.arguments, strict=False):
+            self._pass(passed, leaves)
+
+    # The entry
+
+    def _unknown_register(self, register: int) -> Value:
+        return self._holding(register, unknown(f"register {register}", 1 if register == SCC else 32))
+
+    def _holding(self, register: int, formula: Formula) -> Value:
+        return variable(formula, np.bool_ if register == SCC else np.uint32, varies=register >= VGPR)
+
+    def _copy_registers(self, runs: Sequence[Run]) -> None:
+        """Two entries that differ only in their ids show which registers are constant, and which hold an id."""
+        ids = zip(*(_ways_to_pass(*probe) for probe in _PROBES), strict=True)
+        formulas = dict(zip(ids, _ways_to_pass(self.inputs.item_id, self.inputs.group_id), strict=True))
+        for register in sorted(runs[0].batch.registers.keys() - {EXEC, EXEC + 1}):
+            values = tuple(int(run.batch.get(register)[(0, run.lane[0]) if register >= VGPR else 0]) for run in runs)
+            if values in formulas:
+                self._registers[register] = self._holding(register, formulas[values])
+            elif len(set(values)) == 1 and register < VGPR and values[0] != runs[0].batch.garbage(register).item(0):
+                self._registers[register] = uniform(values[0])
+
+    def _fix(self, space: Space, address: int, data: bytes | Sequence[Formula]) -> None:
+        for offset, byte in enumerate(data):
+            self._bytes[space, address + offset] = constant(byte, 8) if isinstance(byte, int) else byte
+
+    def _place_kernel_arguments(self, subject: KernelSubject) -> None:
+        if subject.descriptor.user_sgpr_kernarg_preload_length:
+            raise Unsupported("preloaded arguments")
+        data_layout, start = subject.unit.module.layout, subject.kernarg.address
+        self._entry, self._kernarg = subject.entry, range(start, subject.hidden_address + 64)
+        for index, (argument, offset, _, _) in enumerate(subject.kernarg.slots):
+            if "byref" in argument.attributes:
+                self.arguments[index] = [constant(start + offset, 64)]
+                continue
+            # Leaves that fill no whole bytes are those of one vector, and follow each other.
+            pending: list[Formula] = []
+            for (first_bit, _), leaf in zip(
+                leaf_fields(data_layout, argument.type), self.arguments[index], strict=True
+            ):
+                if first_bit % 8 == 0:
+                    pending, address = [], start + offset + first_bit // 8
+                pending.append(leaf)
+                packed = concat(*pending)
+                self._fix(Space.GLOBAL, address, bytes_of(packed.resized(align_up(packed.width, 8))))
+
+    def _pass(self, passed: Passed, leaves: list[Formula]) -> None:
+        if passed.copy or passed.lent or any(part.widened for parts in passed.dwords for part in parts):
+            raise Unsupported("an argument that is copied or widened")
+        extends = {"signext", "zeroext"} & passed.attributes.keys()
+        for home, parts in zip(passed.homes, passed.dwords, strict=True):
+            word = concat(*(leaves[part.leaf][part.first_bit : part.first_bit + part.width] for part in parts))
+            word = word.resized(
+                32 if extends else 8 if home.on_stack and word.width == 1 else word.width, signed="signext" in extends
+            )
+            word = concat(word, unknown(f"garbage above {home}", 32))[:32]
+            if home.on_stack:
+                self._fix(Space.PRIVATE, int(self._run.frame_start[0]) + home.number, bytes_of(word))
+            else:
+                self._registers[home.number] = self._holding(home.number, word)
+
+    def launch_value(self, intrinsic: str) -> Formula | None:
+        value = self.subject.launch_value(self._run.trials, intrinsic)
+        ids = dict(zip(ITEM_IDS, self.inputs.item_id, strict=True))
+        ids |= {each.intrinsic: formula for each, formula in zip(GROUP_IDS, self.inputs.group_id, strict=True)}
+        if isinstance(value, int) and intrinsic.endswith(".ptr"):
+            self.premises.doubt(TRUE)  # a replay has a launch of its own
+            return constant(value, 64)
+        return None if value is None else ids.get(intrinsic)
+
+    def fixed_byte(self, space: Space, address: int) -> Formula | None:
+        if (space, address) in self._bytes or not self.is_read_only(space, address):
+            return self._bytes.get((space, address))
+        if segment := self.subject.unit.image.segment_at(address):
+            return constant(segment.data[address - segment.address], 8)
+        self.premises.doubt(constant(address not in self._kernarg, 1))
+        return None
+
+    def is_read_only(self, space: Space, address: int) -> bool:
+        """The launch's records, and all of the image but the IR's variables."""
+        if space is not Space.GLOBAL or address < layout.IMAGE_BASE:
+            return space is Space.GLOBAL and address in _LAUNCH
+        subject, size = self.subject, self.subject.unit.module.layout.size
+        offsets = ((address - subject.setting.addresses.get(each.name, 0), each) for each in subject.reach.variables)
+        is_variable = any(0 <= offset < size(each.value_type) for offset, each in offsets)
+        return subject.unit.image.segment_at(address) is not None and not is_variable
+
+    # The run
+
+    def run(self, memories: Mapping[Space, Memory], simplify: Simplify) -> Behaviour:
+        subject, processor = self.subject, self.subject.unit.processor
+        wave = Wave(processor.wave_size, self.inputs.lane)
+        self.premises.doubt(~wave.active_at_entry.equals(wave.own_bit))  # a replay has one lane
+        exploration = Exploration(
+            subject.unit.code,
+            wave,
+            self.premises,
+            {segment: memories[space] for segment, space in _SPACES.items()},
+            lambda segment, address, happens: simplify(_SPACES[Segment(segment)], address, happens),
+            lambda segment, address: self.is_read_only(_SPACES[Segment(segment)], address),
+        )
+        recorder = LazyRecorder(processor, self._run.batch.mode, self._initial).start(self._registers)
+        recorder.write(EXEC, ballot(ACTIVE_AT_ENTRY, processor.wave_size))
+        before = dict(recorder.registers)
+        is_called = isinstance(subject, CalleeSubject)
+        exits = {CALLER} if is_called else {END}
+        exits |= {subject.unit.extent(subject.function).stop} if isinstance(subject, ShaderSubject) else set()
+        after = exploration.run(recorder, self._entry, exits)
+        behaviour = Behaviour(duties=exploration.duties)
+        if subject.result:
+            behaviour.returned = list(self._joined(subject.result, lambda home: wave.own(after.registers[home])))
+        if isinstance(subject, CalleeSubject):
+            idle, preserved = wave.idle_lane(), subject._preserved()
+            behaviour.duties.append(constant(after.mode == self._run.batch.mode, 1))
+            for register, new in sorted(after.registers.items()):
+                old = before[register] if register in before else self._initial(register)
+                if register in preserved and new is not old:
+                    behaviour.duties.append(wave.own(new).equals(wave.own(old)))
+                if register in subject.kept_when_inactive and new is not old:
+                    behaviour.duties_to_others.append(idle(new).equals(idle(old)))
+        return behaviour
+
+    def _joined(self, result: Passed, read: Callable[[int], Formula]) -> Iterator[Formula]:
+        pieces: dict[int, list[Formula]] = {}
+        extends = {"signext", "zeroext"} & result.attributes.keys()
+        for home, parts in zip(result.homes, result.dwords, strict=True):
+            for leaf, _, width, shift, widened in parts:
+                if widened:
+                    raise Unsupported("a result that is widened")
+                pieces.setdefault(leaf, []).append(read(home.number)[shift : 32 if extends else shift + width])
+        return (concat(*each) for each in pieces.values())
+
+
+open_proof = AmdgpuProof

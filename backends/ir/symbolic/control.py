@@ -1,0 +1,195 @@
+"""Runs a function: its constants, branches and calls, and the promises that attributes make about values."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+
+from wavecheck.backends.errors import Unsupported
+from wavecheck.backends.ir import model
+from wavecheck.backends.ir.evaluator.promises import numbers_in
+from wavecheck.backends.ir.evaluator.semantics.classes import class_mask
+from wavecheck.backends.ir.symbolic.floats import in_classes
+from wavecheck.backends.ir.symbolic.thread import SEMANTICS, Thread
+from wavecheck.backends.ir.symbolic.values import Element, Value, chosen
+from wavecheck.backends.ir.types import BFLOAT, DataLayout, Type, leaves
+from wavecheck.backends.smt.formulas import FALSE, TRUE, Formula, any_of, constant
+from wavecheck.backends.smt.paths import Paths
+
+MOST_ELEMENTS = 256
+_DEEPEST = 8
+_Values = dict[model.Value, Value]
+
+
+def run_function(thread: Thread, function: model.Function, arguments: list[Value], depth: int = 0) -> Value:
+    """Its result. `thread.reached` becomes the condition on which it returns."""
+    if depth > _DEEPEST or function.is_variadic:
+        raise Unsupported("variadic functions" if function.is_variadic else "recursion")
+    if any("byval" in each.attributes for each in function.arguments):
+        raise Unsupported("byval arguments")
+    blocks, callers_values = _in_order(function), thread.values
+    places = {block: index for index, block in enumerate(blocks)}
+    given: _Values = {
+        parameter: _promised(thread, value, parameter.type, parameter.attributes)
+        for parameter, value in zip(function.arguments, arguments, strict=True)
+    }
+    paths, result = Paths(_merged, thread.premises.allow), None
+    paths.go(0, thread.reached, given)
+    for place, thread.reached, thread.values in paths:
+        if place == len(blocks):
+            result = _promised(thread, thread.values[function], function.return_type, function.return_attributes)
+            continue
+        *body, last = blocks[place].instructions
+        for instruction in (each for each in body if each.opcode != "phi"):
+            thread.values[instruction] = _execute(thread, instruction, depth)
+        if last.opcode == "ret":
+            paths.go(len(blocks), thread.reached, {function: _value(thread, last.operands[0]) if last.operands else []})
+        for target, condition in _successors(thread, last).items():
+            phis = (each for each in target.instructions if each.opcode == "phi")
+            incoming = {phi: _value(thread, phi.operands[phi.blocks.index(blocks[place])]) for phi in phis}
+            paths.go(places[target], thread.reached & condition, thread.values | incoming)  # type: ignore[operator]
+    thread.values = callers_values
+    if result is None:
+        raise Unsupported("the function never returns")
+    return result
+
+
+def _in_order(function: model.Function) -> list[model.Block]:
+    """Reverse postorder."""
+    order, seen, stack = [], {function.blocks[0]}, [function.blocks[0]]
+    while stack:
+        if following := next((each for each in stack[-1].successors if each not in seen), None):
+            seen.add(following)
+            stack.append(following)
+        else:
+            order.append(stack.pop())
+    return order[::-1]
+
+
+def _merged(condition: Formula, one: _Values, other: _Values) -> _Values:
+    return {
+        name: value
+        if value is other[name]
+        else [chosen(condition, *pair) for pair in zip(value, other[name], strict=True)]
+        for name, value in one.items()
+        if name in other
+    }
+
+
+def _successors(thread: Thread, last: model.Instruction) -> dict[model.Block, Formula]:
+    if last.opcode not in ("br", "switch", "ret", "unreachable"):
+        raise Unsupported(f"instruction {last.opcode}")
+    if last.opcode == "unreachable":
+        thread.assume(FALSE)
+    if last.opcode == "ret" or not last.operands:
+        return dict.fromkeys(last.blocks, TRUE)
+    (selector,), *cases = (_value(thread, each) for each in last.operands)
+    if selector.poison is TRUE or selector.open.value not in (0, None):
+        raise Unsupported("a branch on an undefined value")
+    thread.assume(~selector.poison)
+    bits = thread.bits(selector)
+    matches = [bits.equals(case.bits) for (case,) in cases]
+    conditions = [~any_of(matches), *matches] if last.opcode == "switch" else [bits, ~bits]
+    pairs = list(zip(last.blocks, conditions, strict=True))
+    return {block: any_of(condition for each, condition in pairs if each is block) for block in last.blocks}
+
+
+def _execute(thread: Thread, instruction: model.Instruction, depth: int = 0) -> Value:
+    name, callee = instruction.opcode, instruction.callee
+    if instruction.call and not (callee and (callee.blocks or callee.is_intrinsic)):
+        raise Unsupported("inline asm" if isinstance(instruction.call.callee, model.InlineAsm) else "an outside call")
+    if callee and callee.is_intrinsic:
+        name = model.intrinsic_name(callee)
+        name = f"llvm.{name}" if f"llvm.{name}" in SEMANTICS else name  # `trunc` is an opcode too
+    launch_value = thread.launch_value(name) if callee and not instruction.operands else None
+    if name not in SEMANTICS and launch_value is None and not (callee and callee.blocks):
+        raise Unsupported(f"intrinsic llvm.{name}" if callee else f"instruction {name}")
+    operands = [_value(thread, each) for each in instruction.operands]
+    thread.instruction = instruction
+    if callee and callee.blocks:
+        result = _call(thread, callee, operands, depth)
+    else:
+        result = SEMANTICS[name](thread, *operands) if launch_value is None else [Element.of(launch_value)]
+    if instruction.call:
+        result = _promised(thread, result, instruction.type, instruction.call.return_attributes)
+    return _promised(thread, result, instruction.type, _as_attributes(instruction.metadata))
+
+
+def _call(thread: Thread, callee: model.Function, arguments: list[Value], depth: int) -> Value:
+    for name in ("denormal-fp-math", "denormal-fp-math-f32"):
+        if callee.attributes.get(name) != thread.attributes.get(name):
+            raise Unsupported("a callee has another denormal mode")
+    reached, attributes = thread.reached, thread.attributes
+    thread.attributes = callee.attributes
+    result = run_function(thread, callee, arguments, depth + 1)
+    thread.reached, thread.attributes = reached, attributes  # what does not return is undefined, and was assumed away
+    return result
+
+
+def _value(thread: Thread, value: model.Value) -> Value:
+    if not isinstance(value, model.Constant):
+        return thread.values[value]
+    if value not in thread.values:
+        thread.values[value] = _constant(thread, value)
+    return thread.values[value]
+
+
+def widths_of(layout: DataLayout, type: Type) -> list[int]:
+    if layout.size(type) > 8 * MOST_ELEMENTS or len(leaves(type)) > MOST_ELEMENTS:
+        raise Unsupported("a value is too large")
+    if not all(widths := [layout.bits(each) for each in leaves(type)]):
+        raise Unsupported(f"values of type {type}")
+    return widths
+
+
+def _constant(thread: Thread, value: model.Constant) -> Value:
+    match value:
+        case model.Aggregate(elements=elements):
+            return [leaf for each in elements for leaf in _constant(thread, each)]
+        case model.Expression(instruction=instruction):
+            return _execute(thread, instruction)
+        case model.Scalar() | model.Zero():
+            return [
+                Element.of(constant(getattr(value, "bits", 0), width)) for width in widths_of(thread.layout, value.type)
+            ]
+        case model.Undefined(poison=poison):
+            return [Element.undefined(width, poison=poison) for width in widths_of(thread.layout, value.type)]
+        case model.Variable() if value.name in thread.storage.map.addresses and not (
+            value.is_constant and value.initializer
+        ):
+            return [
+                Element.of(
+                    constant(thread.storage.map.addresses[value.name], thread.layout.bits(value.type)), origin=value
+                )
+            ]
+        case model.MetadataOperand():
+            return []
+    raise Unsupported("a function's address, a constant table or a variable that has no address")
+
+
+def _as_attributes(metadata: Mapping[str, model.Metadata]) -> dict[str, str]:
+    numbers = {
+        name: numbers_in(metadata[name]) for name in ("range", "align", "nonnull", "noundef") if name in metadata
+    }
+    return {name: " ".join(["type"] * (name == "range") + list(map(str, each))) for name, each in numbers.items()}
+
+
+def _promised(thread: Thread, value: Value, type: Type, attributes: model.Attributes) -> Value:
+    def kept(element: Element) -> Element:
+        bits, broken = element.bits, FALSE
+        if "range" in attributes:  # `i32 0, 1024`
+            bounds = [int(word) for word in attributes["range"].replace(",", " ").split()[1:]]
+            spans = zip(bounds[::2], bounds[1::2], strict=True)
+            broken |= ~any_of((bits - low).below(high - low) for low, high in spans)
+        if ("nonnull" in attributes or "dereferenceable" in attributes) and not element.is_on_stack:
+            thread.doubt(bits.equals(-1))
+            broken |= bits.equals(0) if "nonnull" in attributes else FALSE
+            thread.doubt(bits.equals(0))
+        if "align" in attributes:
+            broken |= (bits & int(attributes["align"]) - 1).nonzero
+        if "nofpclass" in attributes and type.scalar != BFLOAT:
+            broken |= in_classes(bits, constant(class_mask(attributes["nofpclass"]), 32))
+        thread.doubt(TRUE if "nofpclass" in attributes and type.scalar == BFLOAT else FALSE)
+        element = replace(element, poison=element.poison | broken)
+        thread.assume(~element.poison if "noundef" in attributes else TRUE)
+        return element
+
+    return [kept(each) for each in value] if attributes else value

@@ -1,0 +1,87 @@
+"""The state of the one work-item, and the table of what each instruction and intrinsic does to it."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from typing import TypeVar
+
+from wavecheck.backends.ir import model
+from wavecheck.backends.ir.symbolic.storage import Storage
+from wavecheck.backends.ir.symbolic.values import Element, Value
+from wavecheck.backends.ir.types import DataLayout
+from wavecheck.backends.smt.formulas import TRUE, Formula, any_of
+from wavecheck.backends.smt.premises import Premises
+
+
+@dataclass
+class Thread:
+    layout: DataLayout
+    storage: Storage
+    premises: Premises
+    launch_value: Callable[[str], Formula | None]
+    attributes: Mapping[str, str]  # of the function under test, with those that llc's flags give
+    fuses: bool  # whether a product is fused into a sum wherever that is allowed
+    could_fuse: bool = False
+    reached: Formula = TRUE  # the condition on which the current instruction runs
+    values: dict[model.Value, Value] = field(default_factory=dict)  # of the current call
+    instruction: model.Instruction = field(init=False)
+
+    def assume(self, condition: Formula) -> None:
+        """Otherwise the behaviour is undefined."""
+        self.premises.assume(~self.reached | condition)
+
+    def doubt(self, condition: Formula) -> None:
+        self.premises.doubt(self.reached & condition)
+
+    def bits(self, element: Element) -> Formula:
+        """For arithmetic, which takes open bits as they happen to be."""
+        self.doubt(element.open.nonzero)
+        return element.bits
+
+    def has(self, flag: str) -> Formula:
+        return TRUE if flag in self.instruction.flags else ~TRUE
+
+    @property
+    def width(self) -> int:
+        """Of an element of the result."""
+        return self.layout.bits(self.instruction.type.scalar)
+
+
+Semantics = Callable[..., Value]
+Function = TypeVar("Function", bound=Callable[..., object])
+# By opcode, or by an intrinsic's name without `llvm.` and its types.
+SEMANTICS: dict[str, Semantics] = {}
+
+
+def operation(*names: str) -> Callable[[Semantics], Semantics]:
+    """Register `function(thread, *values) -> value`."""
+
+    def register(function: Semantics) -> Semantics:
+        SEMANTICS.update(dict.fromkeys(names, function))
+        return function
+
+    return register
+
+
+def elementwise(*names: str) -> Callable[[Callable[..., Element]], Callable[..., Element]]:
+    """Register `function(thread, *elements) -> element`. A scalar operand serves all elements, and poison spreads."""
+
+    def register(function: Callable[..., Element]) -> Callable[..., Element]:
+        @operation(*names)
+        def semantics(thread: Thread, *values: Value) -> Value:
+            count = max(map(len, values))
+            rows = zip(*(value * (count // len(value)) for value in values), strict=True)
+            return [function(thread, *row).poisoned(any_of(each.poison for each in row)) for row in rows]
+
+        return function
+
+    return register
+
+
+def on_bits(name: str, function: Callable[..., Formula], poison: Callable[..., Formula] | None = None) -> None:
+    """Register `function(*bits) -> bits`, and `poison(thread, result, *bits) -> condition`."""
+
+    @elementwise(name)
+    def semantics(thread: Thread, *elements: Element) -> Element:
+        operands = [thread.bits(each) for each in elements]
+        result = function(*operands)
+        return Element.of(result, poison(thread, result, *operands)) if poison else Element.of(result)

@@ -1,0 +1,1 @@
+"""`--prove`: asks a solver whether the code refines the IR for every input, and replays any input that it finds."""

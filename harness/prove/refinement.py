@@ -1,0 +1,127 @@
+"""States that the code refines the IR for one work-item, and has the solver look for an input on which it does not."""
+
+from collections.abc import Callable, Iterator, Mapping
+from functools import partial
+from typing import NamedTuple
+
+from wavecheck.backends.errors import Unsupported
+from wavecheck.backends.ir.model import Function, Module
+from wavecheck.backends.ir.symbolic import run_function
+from wavecheck.backends.ir.symbolic.storage import AddressMap, Storage
+from wavecheck.backends.ir.symbolic.thread import Thread
+from wavecheck.backends.ir.symbolic.values import ADDRESS_OF_ALLOCA, Element, Value
+from wavecheck.backends.ir.types import PointerType, leaves
+from wavecheck.backends.proofs import SymbolicSubject
+from wavecheck.backends.smt.formulas import TRUE, Formula, all_of, any_of
+from wavecheck.backends.smt.memory import Cell, Memory
+from wavecheck.backends.smt.premises import Premises
+from wavecheck.backends.smt.solver import Solver
+from wavecheck.backends.targets import backend_for_triple
+from wavecheck.backends.trials import Space, Subject, Trials
+from wavecheck.harness.prove.addresses import Addresses
+from wavecheck.harness.prove.inputs import Unknowns
+
+LEFT_OPEN = "it rests on other lanes, or on a result that the IR leaves open"
+NOT_REPLAYED = "a counterexample did not replay, which is a fault in wavecheck"
+INACTIVE_LANES = "the inactive lanes could not be followed"
+
+
+class Problem(NamedTuple):
+    module: Module
+    function: Function
+    attributes: Mapping[str, str]  # that compiler flags give to every function
+    subject: Subject
+
+
+def counterexample(problem: Problem) -> Trials | None:
+    """None is a proof. Raises Unsupported, with the reason, where there is neither."""
+    fused = _Attempt(problem, Solver(), fuses=True)
+    try:
+        return fused.counterexample()
+    except Unsupported:
+        if not fused.thread.could_fuse:
+            raise
+    return _Attempt(problem, Solver(), fuses=False).counterexample()
+
+
+class _Attempt:
+    def __init__(self, problem: Problem, solver: Solver, *, fuses: bool) -> None:
+        module, function, subject = problem.module, problem.function, problem.subject
+        self.problem, self.premises, setting = problem, Premises(solver), subject.setting
+        self.unknowns = Unknowns(function, module.layout, subject, self.premises)
+        backend = backend_for_triple(module.triple)
+        if backend is None or not backend.proofs:
+            raise Unsupported("only AMDGPU code is proved")
+        open_proof: Callable[..., SymbolicSubject] = backend.module(backend.proofs).open_proof
+        self.target = open_proof(subject, self.unknowns.inputs, self.premises, self.unknowns.trial_of)
+        address_map = AddressMap(
+            {Space.LOCAL: setting.local_base, Space.PRIVATE: setting.private_base},
+            {Space.LOCAL: setting.local_room, Space.PRIVATE: setting.private_room},
+            self.target.reserved,
+            setting.addresses,
+            is_kernel=function.is_kernel,
+        )
+        self.storage = Storage(module.layout, address_map, self.premises, self._first_byte)
+        attributes = {**problem.attributes, **function.attributes}
+        self.thread = Thread(module.layout, self.storage, self.premises, self.target.launch_value, attributes, fuses)
+
+    def _first_byte(self, space: str, address: Formula) -> Formula:
+        fixed = None if address.value is None else self.target.fixed_byte(Space(space), address.value)
+        return self.unknowns.byte(Space(space), address) if fixed is None else fixed
+
+    def _first_cell(self, space: Space, address: Formula) -> Cell:
+        return (self._first_byte(space, address),)
+
+    def counterexample(self) -> Trials | None:
+        function, premises, solver = self.problem.function, self.premises, self.premises.solver
+        arguments = [
+            [
+                Element.of(leaf, origin=argument if isinstance(argument.type, PointerType) else None)
+                for leaf, _ in zip(formulas, leaves(argument.type), strict=True)
+            ]
+            for argument, formulas in zip(function.arguments, self.target.arguments, strict=True)
+        ]
+        expected = run_function(self.thread, function, arguments)
+        self.storage.assume_promises()
+        memories = {space: Memory(partial(self._first_cell, space)) for space in Space}
+        behaviour = self.target.run(memories, Addresses(self.storage.touches, premises).simplified)
+        holds = all_of([*behaviour.duties, *self._results(expected, behaviour.returned), *self._memory(memories)])
+        if solver.example(premises.assumed, ~holds) is None:
+            if premises.allow(~all_of(behaviour.duties_to_others)):
+                raise Unsupported(INACTIVE_LANES)
+            if not premises.allow(TRUE):
+                raise Unsupported("no input is defined by the prover's rules")
+            return None
+        values = solver.example(premises.assumed, ~holds, ~premises.doubted, shown=self.unknowns.formulas)
+        if values is None:
+            raise Unsupported(LEFT_OPEN)
+        return self.unknowns.trial(values)
+
+    def _results(self, expected: Value, returned: list[Formula]) -> Iterator[Formula]:
+        signed = "signext" in self.problem.function.return_attributes
+        for element, bits in zip(expected, returned, strict=True):
+            if element.is_on_stack:
+                raise Unsupported(ADDRESS_OF_ALLOCA)
+            narrow = bits[: element.bits.width]
+            yield element.allows(narrow) & (element.poison | narrow.resized(bits.width, signed=signed).equals(bits))
+
+    def _memory(self, memories: Mapping[Space, Memory]) -> Iterator[Formula]:
+        """The code stores just where the IR does, and leaves what the IR does. A volatile store is made as it stands."""
+        room = self.problem.subject.setting.private_room
+        if memories[Space.LOCAL].stores and self.storage.has_allocas:
+            raise Unsupported("an alloca may have been moved into LDS")
+        for space, actual in memories.items():
+            expected = self.storage.memories[space]
+            for happens, address, _ in actual.stores:
+                is_shared = address.within(room) if space is Space.PRIVATE else TRUE
+                yield ~(happens & is_shared) | expected.is_written(address)
+            for happens, address in dict.fromkeys(each[:2] for each in expected.stores):
+                bits, poison, open = expected.read(address)
+                yield ~happens | Element(bits, poison, open).allows(actual.read(address)[0])
+        for touch, data in self.storage.volatile_stores:
+            stores = memories[Space(touch.space)].stores
+            for offset, element in enumerate(data):
+                same_place = (each for each in stores if each.address is touch.address + offset)
+                made = any_of(each.happens & element.allows(each.cell[0]) for each in same_place)
+                self.premises.doubt(touch.happens & ~made)  # the address may only be spelt differently
+                yield ~touch.happens | made
