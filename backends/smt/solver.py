@@ -14,7 +14,7 @@ from wavecheck.backends.smt import floats
 from wavecheck.backends.smt.formulas import FALSE, Formula, all_of, select, unknown
 
 # Bitwuzla asks whether to stop after each few steps of its search.
-STEPS = 15_000
+STEPS = 100_000
 MOST_GATES = 1_500_000  # estimated, since it does not ask while it turns a formula into gates
 OVER_BUDGET = "the solver's budget ran out"
 

@@ -1,4 +1,4 @@
-"""Recognises the IR's addresses in the code's. Both sides then load the same formulas, and the solver has little left."""
+"""Recognises the IR's addresses in the code's. Both sides then load the same formulas, which spares the solver."""
 
 from collections.abc import Sequence
 

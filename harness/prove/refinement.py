@@ -106,7 +106,7 @@ class _Attempt:
             yield element.allows(narrow) & (element.poison | narrow.resized(bits.width, signed=signed).equals(bits))
 
     def _memory(self, memories: Mapping[Space, Memory]) -> Iterator[Formula]:
-        """The code stores just where the IR does, and leaves what the IR does. A volatile store is made as it stands."""
+        """The code stores just where the IR does, and leaves what the IR does. It makes each volatile store."""
         room = self.problem.subject.setting.private_room
         if memories[Space.LOCAL].stores and self.storage.has_allocas:
             raise Unsupported("an alloca may have been moved into LDS")

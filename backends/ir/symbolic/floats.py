@@ -1,4 +1,4 @@
-"""Float instructions and intrinsics. Of the results that the IR allows, they give the one that hardware is likely to."""
+"""Float instructions and intrinsics. Of the results that the IR allows, they give the one that hardware would."""
 
 from collections.abc import Callable
 from dataclasses import replace
