@@ -16,6 +16,11 @@ Arrange = Callable[[re.Match[str], list[Value]], tuple[str, Sequence[Value]]]
 
 CHANNEL = "ptx"  # all effects keep their order
 _MBARRIER, _HINT, _MULTICAST = ".mbarrier::complete_tx::bytes", ".L2::cache_hint", ".multicast::cluster"
+_IMPLIED = {
+    "cp": ("tile",),
+    "mbarrier": ("cta", "acquire", "release"),
+    **dict.fromkeys(("mapa", "getctarank"), ("u32", "u64")),
+}
 _KEEPS_ITS_PLACE = re.compile(r"shared.*|global|[bsuf]\d+")  # other modifiers may come in any order
 
 
@@ -27,8 +32,8 @@ class PtxInstruction(NamedTuple):
 
 def stand_in_name(mnemonic: str, sources: int) -> str:
     """The same for all spellings of one instruction."""
-    opcode, *words = (word for word in mnemonic.replace("shared::cta", "shared").split(".") if word != "tile")
-    words = [word for word in words if opcode not in ("mapa", "getctarank") or word not in ("u32", "u64")]
+    opcode, *words = mnemonic.replace("shared::cta", "shared").split(".")
+    words = [word for word in words if word not in _IMPLIED.get(opcode, ())]
     words.sort(key=lambda word: "~" if _KEEPS_ITS_PLACE.fullmatch(word) else word)
     return f"{'.'.join([opcode, *words])} of {sources} operands"
 
@@ -108,6 +113,10 @@ _ROWS: list[tuple[str, str] | tuple[str, str, Arrange]] = [
     (r"fence\.proxy\.tensormap_generic(.*)", r"fence.proxy.tensormap::generic\1"),
     (r"fence\.proxy\.(alias|async|async\.global)", r"\g<0>"),
     (r"fence\.proxy\.async\.shared_(\w+)", r"fence.proxy.async.shared::\1"),
+    (r"fence\.mbarrier_init\..*", r"\g<0>"),
+    (r"(fence\.\w+\.sync_restrict)\.space\.(\w+)\.scope(.*)", r"\1::shared::\2\3"),
+    (r"(fence\.proxy\.async)_(generic.*restrict)\.space\.(\w+)\.scope(.*)", r"\1::\2::shared::\3\4"),
+    (r"istypep\.(sampler|surf|tex)\w*", r"istypep.\1ref"),
     (r"st\.bulk(?:(\.shared)\.cta)?", r"st.bulk\1"),
     # Copies and mbarriers
     (r"mbarrier\.(init|inval|arrive)(\.noComplete)?(\.shared)?|cp\.async\.mbarrier\..*", r"\g<0>.b64"),
@@ -153,6 +162,10 @@ def _respelled(name: str) -> str | None:
         shape, warps, pairs, format, group = found.groups("")
         options = f".{warps}" * bool(warps) + f"::{pairs}" * bool(pairs) + f".b8x16{format}" * bool(format)
         return f"tcgen05.cp.cta_group::{group}.{shape}{options}"
+    if found := re.fullmatch(r"(mbarrier\..*)\.scope(\.\w+)\.space\.(\w+)", name):
+        action = re.sub(r"\.(drop|tx|wait)", r"_\1", found[1].replace(".tl", ""))
+        is_relaxed = action in ("mbarrier.expect_tx", "mbarrier.complete_tx")
+        return f"{action}{'.relaxed' * is_relaxed}{found[2]}.shared::{found[3]}.b64"
     if found := re.fullmatch(r"(txq|suq)\.(.*)", name):
         return f"{found[1]}.{found[2].replace('.', '_')}.b32"
     return None

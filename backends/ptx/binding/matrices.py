@@ -115,8 +115,8 @@ class _Product(NamedTuple):
 
 def _product(binder: Binder, suffixes: Suffixes) -> _Product:
     suffixes.ignore(("sync", "aligned", "popc", "and", "rn"))
-    if any(word.startswith(("sp", "kind::")) for word in suffixes.rest):
-        raise Unsupported(f"sparse and block-scaled forms of '{suffixes.name}' are not supported")
+    if any(word.startswith(("sp", "kind::", "rz", "rm", "rp")) for word in suffixes.rest):
+        raise Unsupported(f"sparse, block-scaled and directed forms of '{suffixes.name}' are not supported")
     if not (shape := next(filter(None, map(_SHAPE.fullmatch, suffixes.rest)), None)):
         binder.fail(f"{suffixes.name} needs a shape, such as .m16n8k16")
     suffixes.flag(shape[0])

@@ -4,6 +4,7 @@ from functools import partial
 
 import numpy as np
 
+from wavecheck.backends.errors import Unsupported
 from wavecheck.backends.ptx.semantics import formats
 from wavecheck.backends.ptx.semantics.formats import ROUNDINGS, as_float, element_of
 from wavecheck.backends.ptx.semantics.registry import INTEGERS, Compute, Operation, instruction
@@ -24,6 +25,8 @@ _PACKED_WIDTHS = [f"{kind}{bits}" for kind in "us" for bits in (2, 4, 8, 16)]
 
 @instruction("cvt", (*_SCALARS, "f16x2", "bf16x2", "b32", *_MINIFLOATS, _SCALES))
 def _convert(suffixes: Suffixes) -> Operation:
+    if "rs" in suffixes.rest:
+        raise Unsupported("cvt with stochastic rounding is not supported")
     if suffixes.flag("pack"):
         return _pack(suffixes)
     result = suffixes.type((*_SCALARS, "f16x2", "bf16x2", "tf32", *_MINIFLOATS, _SCALES))

@@ -5,6 +5,7 @@ from functools import partial, reduce
 
 import numpy as np
 
+from wavecheck.backends.errors import Unsupported
 from wavecheck.backends.ptx.semantics import formats
 from wavecheck.backends.ptx.semantics.formats import BFLOATS, FLOATS, FULL, HALVES, ROUNDINGS, element_of, flushes
 from wavecheck.backends.ptx.semantics.registry import Compute, Operation, find_operation, instruction, on_halves, plain
@@ -68,6 +69,8 @@ def _arithmetic(suffixes: Suffixes) -> Operation:
     name, type = suffixes.name, suffixes.type((*FLOATS, "f32x2"))
     if type is F32 and name in ("add", "sub", "fma") and suffixes.last_type():
         return _mixed(suffixes, suffixes.type(("f16", "bf16")))
+    if "oob" in suffixes.rest:
+        raise Unsupported("fma.oob is not supported")
     fused, modes = name not in _NEAREST, ("rn",) if element_of(type).bits == 16 else ROUNDINGS
     mode = suffixes.one_of(modes) if fused else suffixes.optional(modes, "rn")
     compute = _ROUNDED[name]

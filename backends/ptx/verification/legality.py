@@ -6,6 +6,7 @@ from functools import lru_cache
 from wavecheck.backends.errors import InputError
 from wavecheck.backends.ptx.syntax.model import Instruction, Module
 
+KNOWN_VERSION = (8, 8)
 _HALVES, _BFLOATS = "f16|f16x2", "bf16|bf16x2"
 _MINIFLOATS = "e2m1x2|e2m3x2|e3m2x2|ue8m0x2"
 # The opcodes, words that the mnemonic must all have (with `|` between alternatives), and the first architecture.

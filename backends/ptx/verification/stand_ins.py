@@ -4,6 +4,7 @@ from collections.abc import Iterator, Mapping
 
 import numpy as np
 
+from wavecheck.backends.errors import InputError, Unsupported
 from wavecheck.backends.ir.nvvm_instructions import CHANNEL, stand_in_name
 from wavecheck.backends.ptx.binding import Binder
 from wavecheck.backends.ptx.binding.binder import REFUSED
@@ -15,7 +16,7 @@ from wavecheck.backends.ptx.machine.thread_set import ThreadSet
 from wavecheck.backends.ptx.suffixes import Suffixes
 from wavecheck.backends.ptx.syntax.model import Address, Function, Group, Module, Name, Number, Operand
 from wavecheck.backends.ptx.types import B64, PRED, TYPES, U64, Type, bits_of, constant
-from wavecheck.backends.ptx.verification.legality import check_target
+from wavecheck.backends.ptx.verification.legality import KNOWN_VERSION, check_target
 from wavecheck.backends.ptx.verification.run import WINDOWS, TrialBatch
 from wavecheck.backends.simt.faults import FaultKind
 
@@ -25,7 +26,7 @@ FIXED_REGISTERS = {
     name: 0 if name.endswith(".w") else number
     for number, name in enumerate((each for each in SPECIAL_REGISTERS if each.startswith(_OF_THE_MACHINE)), 1)
 } | {"%is_explicit_cluster": 1}
-_WITH_RESULT = ("tex", "tld4", "txq", "suld", "suq", "mapa", "getctarank")
+_WITH_RESULT = ("tex", "tld4", "txq", "suld", "suq", "istypep", "mapa", "getctarank")
 
 
 def _flattened(operands: list[Operand]) -> Iterator[Operand]:
@@ -51,11 +52,17 @@ class StandInBinder(Binder):
             return
         if suffixes.name == "ld" and "const" in suffixes.rest:  # which has no qualifier for a volatile load
             suffixes.rest.append("volatile")
-        if not (self._stand_ins or suffixes.name in REFUSED) or not self._stands_in(suffixes):
-            try:
-                super().dispatch(suffixes)
-            except OutsideParameter as error:  # the IR may be as wrong, and then no trial comes here
-                self._fault(error.message)
+        if (self._stand_ins or suffixes.name in REFUSED) and self._stands_in(suffixes):
+            return
+        try:
+            super().dispatch(suffixes)
+            suffixes.finish()
+        except OutsideParameter as error:  # the IR may be as wrong, and then no trial comes here
+            self._fault(error.message)
+        except InputError as error:
+            if self.module.version > KNOWN_VERSION and (not error.place or suffixes.name not in self.handlers):
+                raise Unsupported("an instruction of a newer PTX than wavecheck knows") from None
+            raise
 
     def _fault(self, message: str) -> None:
         def run(threads: ThreadSet, _: Registers) -> None:
@@ -66,7 +73,7 @@ class StandInBinder(Binder):
     def _stands_in(self, suffixes: Suffixes) -> bool:
         operands = self.instruction.operands
         gives = suffixes.name in _WITH_RESULT or not {"ld", "query_cancel", "pending_count"}.isdisjoint(suffixes.rest)
-        gives |= suffixes.name == "mbarrier" and not isinstance(operands[0], Address)
+        gives |= suffixes.name == "mbarrier" and any(not isinstance(each, Address) for each in operands[:1])
         sources = list(_flattened(operands[gives:]))
         name = stand_in_name(self.instruction.mnemonic, sum(1 + (self._type_of(each).bits > 64) for each in sources))
         if name not in self._stand_ins and suffixes.name not in REFUSED:
