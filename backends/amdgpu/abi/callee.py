@@ -16,8 +16,8 @@ from wavecheck.backends.amdgpu.abi.signature import Home, Signature
 from wavecheck.backends.amdgpu.abi.subject import AmdgpuSubject
 from wavecheck.backends.amdgpu.isa.model import EXEC
 from wavecheck.backends.amdgpu.machine import layout, mode
-from wavecheck.backends.amdgpu.machine.registers import AGPR, VGPR, flat_scratch, lowest_member, name_of, register_set
-from wavecheck.backends.amdgpu.machine.scoreboard import Operation, Queue, spell_wait
+from wavecheck.backends.amdgpu.machine.registers import AGPR, VGPR, flat_scratch, name_of, register_set
+from wavecheck.backends.amdgpu.machine.scoreboard import SILENT, Operation, Queue, spell_wait
 from wavecheck.backends.amdgpu.machine.wave_set import END, Jump, WaveSet
 from wavecheck.backends.amdgpu.processors import Processor
 from wavecheck.backends.ir.model import Argument, Attributes, Function, Instruction, intrinsic_name
@@ -180,15 +180,10 @@ class CalleeSubject(AmdgpuSubject):
             return call(waves)
         processor, batch = self.unit.processor, waves.batch
         for board, _ in waves.scoreboards:
-            for queue, operation, _ in board.outstanding():  # which the caller takes to be done
-                what = (
-                    f"a load into {name_of(lowest_member(operation.writes), processor)}"
-                    if operation.writes
-                    else "a store"
-                )
-                raise Fault(
-                    FaultKind.WAIT, f"the function returns before the {spell_wait(processor, queue)} that covers {what}"
-                )
+            for queue, operation, _ in board.outstanding():
+                if operation is not SILENT:  # the caller takes it to be done
+                    wait, earlier = spell_wait(processor, queue), self.unit.code.cite(operation.address)
+                    raise Fault(FaultKind.WAIT, f"the function returns before the {wait} that covers {earlier}")
         if waves.mode != batch.mode and not may_set_mode(self.reach):
             detail = f"MODE was {batch.mode:#x} at entry, and is {waves.mode:#x} at return"
             self._failures |= dict.fromkeys(waves.trial_ids.ravel().tolist(), Failure(FLOAT_MODE, (detail,)))

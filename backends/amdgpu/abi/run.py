@@ -213,4 +213,4 @@ class Run:
     def failure_of(self, fault: Fault) -> Failure:
         where = self.unit.cite(fault.address) if fault.place and fault.address else fault.instruction
         message = fault.message.replace(f"{CALL_SITE:#x}", "the loads that a caller leaves outstanding")
-        return Failure(str(fault.kind), (message, f"at {where}"))
+        return Failure(str(fault.kind), (message,) if fault.address == CALLER else (message, f"at {where}"))
