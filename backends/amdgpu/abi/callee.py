@@ -10,7 +10,7 @@ from wavecheck.backends.amdgpu.abi.call_state import may_set_mode
 from wavecheck.backends.amdgpu.abi.calling import WHOLE_WAVE
 from wavecheck.backends.amdgpu.abi.lds import LDS_POINTER, kernel_id
 from wavecheck.backends.amdgpu.abi.resources import ResourceUsage
-from wavecheck.backends.amdgpu.abi.rewrites import LDS_TRAP
+from wavecheck.backends.amdgpu.abi.rewrites import LDS_TRAP, has_trap
 from wavecheck.backends.amdgpu.abi.run import CALL_SITE, CALLER, Run
 from wavecheck.backends.amdgpu.abi.signature import Home, Signature
 from wavecheck.backends.amdgpu.abi.subject import AmdgpuSubject
@@ -26,7 +26,7 @@ from wavecheck.backends.ir.reach import Reach
 from wavecheck.backends.simt import masks
 from wavecheck.backends.simt.faults import Fault, FaultKind
 from wavecheck.backends.simt.sparse import Array, scramble
-from wavecheck.backends.trials import NEVER_RETURNS, Failure, Leaves, Trials
+from wavecheck.backends.trials import NEVER_RETURNS, Failure, Leaves, Space, Trials
 
 RESULT_ROOM = 0x4000  # bytes below the frame, for a result that is too large for registers
 STACK_POINTERS = 256  # different ones, a stack alignment apart
@@ -83,6 +83,7 @@ class CalleeSubject(AmdgpuSubject):
             self.inputs = implicit.packed_sgprs(used)
             self.item_ids = self.signature.next_home() if used.intersection(implicit.ITEM_IDS) else None
         if LDS_TRAP in self.reach.globals:
+            self.unchecked.add("LDS, of which no kernel gives it any")
             self.warnings = [*self.warnings, "traps where it uses an LDS variable, as no kernel calls it"]
         self._entry_values: dict[int, Array] = {}
         self._failures: dict[int, Failure] = {}  # of the current run, by trial
@@ -91,7 +92,13 @@ class CalleeSubject(AmdgpuSubject):
     def host(self) -> Function | None:
         uses_lds = any(each.type == LDS_POINTER for each in self.reach.variables)
         kernel = self.unit.lds_allocator.kernel_that_calls(self.function) if uses_lds else None
-        return kernel if kernel and self.unit.extent(kernel) else None
+        if kernel and self.unit.extent(kernel):
+            return kernel
+        return None if any(has_trap(self.unit, each) for each in self.reach.definitions) else self.function
+
+    def _is_scratch(self, space: Space, trial_ids: Array, addresses: Array) -> Array:
+        is_astray = space == Space.LOCAL and LDS_TRAP in self.reach.globals  # the access may come before its trap
+        return np.asarray(super()._is_scratch(space, trial_ids, addresses) | is_astray)
 
     def _inputs_used(self) -> set[str]:
         """Functions that may be called through a pointer all take the same inputs."""
@@ -156,7 +163,7 @@ class CalleeSubject(AmdgpuSubject):
             value = self.launch_value(run.trials, each.intrinsic)
             assert value is not None
             run.batch.set(register, value if isinstance(value, int) else value[leaders], each.dwords)
-        if self.host and self.inputs and self.unit.convention.fixed_inputs:
+        if self.host and self.host.is_kernel and self.inputs and self.unit.convention.fixed_inputs:
             run.batch.set(implicit.KERNEL_ID.fixed_sgpr, kernel_id(self.unit.text(self.host)))
         if self.item_ids:
             run.put(self.item_ids, launch.packed_item_ids(run.trials), 0xFFFF_FFFF)

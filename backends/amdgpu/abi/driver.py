@@ -39,8 +39,8 @@ def place_scratch_descriptor(run: Run, addresses: Array) -> None:
     """Put it at an address for each wave, with no store that would be compared."""
     words = np.array(layout.scratch_descriptor(run.unit.processor, layout.SCRATCH_BASE), np.uint32)
     memory = run.memory[Space.GLOBAL]
-    indices = memory.locate(run.trial_ids, addresses, words.nbytes)
-    memory.data[indices] = words.view(np.uint8)
+    run.driver_bytes = memory.locate(run.trial_ids, addresses, words.nbytes)
+    memory.data[run.driver_bytes] = words.view(np.uint8)
 
 
 def place_information_table(run: Run, function: Function) -> None:

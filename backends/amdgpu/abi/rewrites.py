@@ -3,6 +3,7 @@
 The module is changed in place, and a second pass changes nothing.
 """
 
+import re
 from collections.abc import Iterator
 from dataclasses import replace
 
@@ -134,6 +135,10 @@ def _whole_wave_call(site: Instruction) -> Instruction:
     return site
 
 
+def has_trap(unit: Unit, function: Function) -> bool:
+    return bool(re.search(r"\bs_(trap|endpgm)\b", unit.text(function)))
+
+
 def _trap_at_unallocated_lds(unit: Unit, function: Function) -> None:
     """LLVM takes a function that uses LDS and that no kernel calls for dead code: it warns, and emits a trap."""
     stated = unit.comments.lds_offsets[unit.symbol(function)]
@@ -145,7 +150,7 @@ def _trap_at_unallocated_lds(unit: Unit, function: Function) -> None:
             return False
         return value.name not in stated and value.name not in unit.image.addresses
 
-    if is_entry_point(function):
+    if is_entry_point(function) or not has_trap(unit, function):  # LLVM 13 to 15 allocate for every function
         return
     for block in function.blocks:
         uses = [each for each in block.instructions if each.opcode != "phi" and any(map(is_unallocated, each.operands))]

@@ -7,10 +7,9 @@ import numpy as np
 
 from wavecheck.backends.amdgpu.abi.launch import KERNARG_ADDRESS
 from wavecheck.backends.amdgpu.abi.signature import Home
-from wavecheck.backends.amdgpu.abi.unit import Unit
+from wavecheck.backends.amdgpu.abi.unit import IMAGE_ADDRESS, Unit
 from wavecheck.backends.amdgpu.machine.batch import Batch
 from wavecheck.backends.amdgpu.machine.code import Step
-from wavecheck.backends.amdgpu.machine.layout import IMAGE_BASE
 from wavecheck.backends.amdgpu.machine.registers import VGPR
 from wavecheck.backends.amdgpu.machine.wave_set import WaveSet
 from wavecheck.backends.ir.packing import leaf_bytes
@@ -42,10 +41,17 @@ class _Watched:
             self.memory.plane("writer", np.int64)[indices] = self.run.batch.waves.pc
 
 
+class _Global(_Watched):
+    def read(self, owners: Array, addresses: Array, size: int) -> Array:
+        data = super().read(owners, addresses, size)
+        self.memory.plane("read")[self.run.driver_bytes] = False  # the IR knows nothing of them, and they are mapped
+        return data
+
+
 class _Lds(_Watched):
     def write(self, owners: Array, addresses: Array, data: Array) -> None:
         beyond = addresses + np.uint64(data.shape[1]) > self.run.lds_size
-        if beyond.any():
+        if self.run.lds_size != NO_LIMIT and beyond.any():
             index = int(beyond.argmax())
             message = f"store to LDS address {addresses[index]:#x}; the kernel declares {self.run.lds_size} bytes"
             raise Fault(FaultKind.BOUNDS, message, index)
@@ -97,6 +103,7 @@ class Run:
         self.frame_claim = ""  # who states the frame's size
         self.argument_size = 0  # of stack arguments, which lie past the frame, in that of an external callee
         self.chained: set[int] = set()  # the trials that ended in a chain call
+        self.driver_bytes: Array = np.empty(0, np.intp)  # indices into global memory, of what a driver put there
         self.stack_depth = 0  # the most of its frame that any lane has written
         self.stack_accesses: list[FrameAccess] | None = None
         self.writers: dict[int, Array] | None = None  # by register: the address of the last to write each lane
@@ -106,7 +113,7 @@ class Run:
             loaded.preset(segment.address, np.frombuffer(segment.data, np.uint8))
         contents = trials.contents | {Space.GLOBAL: loaded}
         self.memory = {space: SparseMemory(contents[space]) for space in Space}
-        spaces = _Watched(self, Space.GLOBAL), _Lds(self, Space.LOCAL), _Stack(self, Space.PRIVATE)
+        spaces = _Global(self, Space.GLOBAL), _Lds(self, Space.LOCAL), _Stack(self, Space.PRIVATE)
         memory, lds, scratch = map(ByteMemory, spaces)
         self.batch = Batch(unit.code, len(waves), memory, lds, scratch, self.trial_ids, seed=trials.seed)
 
@@ -119,7 +126,7 @@ class Run:
             """A function has pointers to the launch's other records in registers whether it uses them or not."""
             return np.asarray(
                 (addresses - np.uint64(KERNARG_ADDRESS - _NEAR) < 2 * _NEAR)
-                | (addresses - np.uint64(IMAGE_BASE) < _NEAR)
+                | (addresses - np.uint64(IMAGE_ADDRESS) < _NEAR)
             )
 
         batch, owned = self.batch, (in_launch, partial(is_scratch, Space.LOCAL), in_frame)

@@ -2,8 +2,8 @@
 
 ; RUN: not wavecheck verify %s -mcpu=gfx900 --toolchain llvmlite | FileCheck %s
 
-; CHECK: mismatch in @produce {{.*}}: wrong argument in a call
-; CHECK: IR passes 9
+; CHECK: mismatch in @produce {{.*}}: the stack is not set up for a call
+; CHECK: s[0:3] does not hold the wave's scratch descriptor
 declare void @consume(i32 inreg)
 
 define void @produce() {

@@ -1,4 +1,4 @@
-"""The state at a call, the claims about resources, and each calling convention: right code passes, edited code fails."""
+"""The state at a call, the claims about resources, and each calling convention: right code, and an edit of it."""
 
 import re
 
@@ -76,7 +76,8 @@ define amdgpu_gfx <48 x i32> @f(i32 inreg %s, i1 %which, i32 %v) {
 CHAIN = """declare amdgpu_cs_chain void @g(i32 inreg, i32)
 define amdgpu_cs_chain_preserve void @f(i32 inreg %s, i32 %v) {
   %next = add i32 %v, 5
-  call void (ptr, i32, i32, i32, i32, ...) @llvm.amdgcn.cs.chain.p0.i32.i32.i32(ptr @g, i32 7, i32 inreg %s, i32 %next, i32 0)
+  call void (ptr, i32, i32, i32, i32, ...) @llvm.amdgcn.cs.chain.p0.i32.i32.i32(ptr @g, i32 7,
+    i32 inreg %s, i32 %next, i32 0)
   unreachable
 }"""
 WHOLE_WAVE = """
@@ -131,7 +132,7 @@ EDITS = {
         LIVE_OBJECT,
         r"s32, 0x\w+",
         "s32, 0x400",
-        "a volatile stack access is missing or wrong",
+        "wrong value in memory",
     ),
     "lent object above the stack pointer": (LENT_OBJECT, r"s32, 0x\w+", "s32, 0", STACK),
     "no flat scratch": (CALLING_KERNEL, r"s_add_u32 flat_scratch_lo.*", "s_add_u32 s20, s0, 0", STACK),
@@ -204,7 +205,7 @@ EDITS = {
         LIVE_OBJECT,
         r"(s_load_dwordx4 (s\[\d+:\d+\]), s.*), 0x0",
         r"\1, 0x10",
-        "out-of-bounds access",
+        STACK,
         PAL,
     ),
     "amdgpu_gfx argument": (GFX, r"s4\b", "s5", "wrong result", PAL),
@@ -227,11 +228,11 @@ EDITS = {
         "gfx1100",
     ),
     "variadic argument": (VARIADIC_CALL, ", 33", ", 34", "wrong argument in a call"),
-    "variadic parameter": (VARIADIC_DEFINITION, r"(flat_load.*)offset:4", r"\1", "wrong result"),
+    "variadic parameter": (VARIADIC_DEFINITION, "vcc, 4, v1", "vcc, 8, v1", "wrong result"),
     "recursion": (RECURSION, "v_xor_b32", "v_or_b32", "wrong result"),
     "tail call": (TAIL_CALL, "s_setpc", r"s_mov_b32 s35, 0\ns_setpc", CLAIM),
-    "indirect call": (INDIRECT_CALL, "v0, 7", "v0, 6", "wrong argument in a call"),
-    "trap for LDS with no kernel": (UNALLOCATED_LDS, r"s_trap 2", "", "the code does not trap"),
+    "indirect call": (INDIRECT_CALL, r"(v_mov_b32_e32 v\d+), 7", r"\1, 6", "wrong argument in a call"),
+    "trap for LDS with no kernel": (UNALLOCATED_LDS, r"s_trap 2", "", "wrong value in memory"),
 }
 
 

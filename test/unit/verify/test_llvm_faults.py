@@ -28,8 +28,8 @@ def test_the_releases_are_right(release):
         pytest.skip(f"REQUIRES: llc of LLVM {release}")
     for name, first, last in ROWS:
         source = (TESTS / (name if name.endswith(".ll") else "mended.ll")).read_text()
-        mcpu, flags = re.search(r"-mcpu=(\w+)(.*) --toolchain", source).groups()
+        mcpu, triple, flags = re.search(r"-mcpu=(\w+)(?: -mtriple=(\S+))?(.*) --toolchain", source).groups()
         function = re.search(r"mismatch in @(\w+)", source)[1] if name.endswith(".ll") else name
-        options = CompileOptions("amdgcn-amd-amdhsa", mcpu, flags=tuple(flags.split()))
+        options = CompileOptions(triple or "amdgcn-amd-amdhsa", mcpu, flags=tuple(flags.split()))
         (record,) = verify_source(source, name, LlvmFolder(str(folder)), options, Effort([function], explain=False))
         assert (record.verdict == "mismatch") == (int(first) <= release <= int(last or first)), name
