@@ -1,5 +1,6 @@
 """Where the blocks of a batch stand in their grid, and the special registers that say so."""
 
+import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property, partial
@@ -7,11 +8,17 @@ from functools import cached_property, partial
 import numpy as np
 
 from wavecheck.backends.ptx.syntax.constants import WARP_SIZE
-from wavecheck.backends.ptx.syntax.model import Variable
+from wavecheck.backends.ptx.syntax.model import Module, Variable
 from wavecheck.backends.ptx.types import B8, Value
 
 MAX_BLOCK_SIZE = 1024
 _AXES = "xyz"
+
+
+def has_independent_threads(module: Module) -> bool:
+    """From sm_70 on, the threads of a warp need not run in lockstep."""
+    architecture = re.search(r"\d+", module.target)
+    return bool(architecture and int(architecture[0][:4]) >= 70)
 
 
 def compressed(values: Value) -> Value:

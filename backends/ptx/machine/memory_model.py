@@ -7,8 +7,10 @@ import numpy as np
 
 from wavecheck.backends.history import Act, Event, Promise
 from wavecheck.backends.ptx.machine.access import MemoryObserver, MemoryOperation
+from wavecheck.backends.ptx.machine.geometry import has_independent_threads
 from wavecheck.backends.ptx.machine.lanes import LaneLayout
 from wavecheck.backends.ptx.machine.spaces import GLOBAL, SHARED
+from wavecheck.backends.ptx.syntax.model import Module
 from wavecheck.backends.ptx.types import Value
 from wavecheck.backends.simt.masks import Array
 from wavecheck.backends.simt.memory import flatten
@@ -17,6 +19,11 @@ from wavecheck.backends.simt.ordering import Ordering, Scope
 _MEMORIES = {GLOBAL: "global", SHARED: "local"}
 _SPELLINGS = {Scope.WORKGROUP: ".cta", Scope.CLUSTER: ".cluster", Scope.AGENT: ".gpu", Scope.SYSTEM: ".sys"}
 _NEEDS = {"sequential": "fence.sc", "releases": ".release, or a fence,", "acquires": ".acquire, or a fence,"}
+
+
+def has_memory_model(module: Module) -> bool:
+    """It came with sm_70 and PTX 6.0, as did the qualifiers that it speaks of."""
+    return has_independent_threads(module) and module.version >= (6, 0)
 
 
 class _Entry(NamedTuple):

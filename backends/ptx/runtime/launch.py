@@ -1,6 +1,5 @@
 """Launches a kernel."""
 
-import re
 from collections.abc import Sequence
 from functools import partial
 from math import prod
@@ -10,7 +9,13 @@ import numpy as np
 from wavecheck.backends.errors import InputError, Unsupported
 from wavecheck.backends.ptx.machine import scheduler
 from wavecheck.backends.ptx.machine.code import WORD
-from wavecheck.backends.ptx.machine.geometry import MAX_BLOCK_SIZE, RESERVED_SHARED, Geometry, compressed
+from wavecheck.backends.ptx.machine.geometry import (
+    MAX_BLOCK_SIZE,
+    RESERVED_SHARED,
+    Geometry,
+    compressed,
+    has_independent_threads,
+)
 from wavecheck.backends.ptx.machine.races import Races
 from wavecheck.backends.ptx.machine.spaces import GLOBAL, LOCAL, SHARED, WINDOWS, Spaces
 from wavecheck.backends.ptx.machine.thread_set import Batch
@@ -31,7 +36,6 @@ from wavecheck.backends.simt.segments import Segments
 
 MAX_SHARED = 228 << 10
 MAX_LOCAL = 512 << 10
-_FIRST_INDEPENDENT = 70  # from this architecture on, the threads of a warp need not run in lockstep
 
 
 class PtxDispatch(Dispatch):
@@ -48,8 +52,7 @@ class PtxDispatch(Dispatch):
     ) -> None:
         self.image, self.module, self.linkage, self.kernel = image, image.module, linkage, linkage.root.function
         self.threads = prod(block)
-        architecture = re.search(r"\d+", self.module.target)
-        lockstep = not architecture or int(architecture[0][:4]) < _FIRST_INDEPENDENT
+        lockstep = not has_independent_threads(self.module)
         super().__init__(grid, block, WARP_SIZE, lockstep, self._map_variables(settings), settings)
         self._library = Library(self.module, self.memory, settings.console)
         shared_size = linkage.dynamic_start + settings.shared_bytes if settings.shared_bytes else linkage.static_shared
