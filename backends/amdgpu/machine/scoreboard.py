@@ -73,6 +73,7 @@ class Operation(NamedTuple):
 
 
 SILENT = Operation()  # nothing depends on it but the counter
+CACHE_CONTROL = Operation(address=-1)  # nor need a function wait for it before it returns
 
 
 class Scoreboard(NamedTuple):
@@ -100,7 +101,8 @@ class Scoreboard(NamedTuple):
         """Each operation, with its queue and the largest count that waits for it."""
         for queue in Queue:
             for later, operation in enumerate(reversed(self.queues[queue])):
-                yield queue, operation, 0 if queue is Queue.SCALAR else later
+                if operation is not CACHE_CONTROL:
+                    yield queue, operation, 0 if queue is Queue.SCALAR else later
 
     def conflict(self, reads: int, writes: int, follows: Collection[Queue]) -> tuple[int, Queue, Operation, int] | None:
         """Registers that an instruction may not touch yet, and the entry of `outstanding` that is in the way.

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from wavecheck.backends.amdgpu.machine.access import MemoryAccess, Segment
 from wavecheck.backends.amdgpu.machine.code import Step
 from wavecheck.backends.amdgpu.machine.registers import lowest_member, name_of
-from wavecheck.backends.amdgpu.machine.scoreboard import SILENT, Operation, Queue, spell_wait
+from wavecheck.backends.amdgpu.machine.scoreboard import CACHE_CONTROL, SILENT, Operation, Queue, spell_wait
 from wavecheck.backends.amdgpu.machine.wave_set import WaveSet
 from wavecheck.backends.simt.memory import AccessKind
 
@@ -19,7 +19,7 @@ def count(step: Step, waves: WaveSet) -> None:
     else:
         for queue, operation in step.operations:
             if queue is not Queue.STORE:  # no register waits for these
-                waves.issue(queue, _with_lds_stores(operation, waves))
+                waves.issue(queue, _with_lds_stores(operation, waves) if step.touches else CACHE_CONTROL)
 
 
 def _with_lds_stores(operation: Operation, waves: WaveSet) -> Operation:
