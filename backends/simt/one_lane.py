@@ -37,6 +37,7 @@ _PLAIN: dict[Primitive, Callable[..., Formula]] = {
 }
 _FLOAT_NAMES = {
     Primitive.FLOAT_ADD: "add",
+    Primitive.FLOAT_SUBTRACT: "add",
     Primitive.FLOAT_MULTIPLY: "mul",
     Primitive.FLOAT_DIVIDE: "div",
     Primitive.SQUARE_ROOT: "sqrt",
@@ -74,7 +75,7 @@ def _within_a_lane(term: Term, *operands: Formula) -> Formula:
                 result = select(operands[0].equals(index), _bits(entry, width), result)
             return result
     if term.primitive not in _PLAIN:
-        raise Unsupported("an instruction is defined by a table or an approximation")
+        raise Unsupported(f"an instruction needs the primitive {term.primitive.name}")
     return _PLAIN[term.primitive](*operands)
 
 
@@ -85,6 +86,8 @@ def _float_result(term: Term, *operands: Formula) -> Formula:
     if term.primitive is Primitive.CONVERT:
         name = {"f": "convert", "i": "from signed", "u": "from unsigned"}[kind]
         return compute(name, *operands, rounding=rounding, width=_width(term))
+    if term.primitive is Primitive.FLOAT_SUBTRACT:
+        operands = operands[0], floats.negated(operands[1])
     if len(operands) > 3:
         raise Unsupported("a scaled multiply-add")
     return compute(_FLOAT_NAMES[term.primitive], *operands, rounding=rounding)

@@ -90,7 +90,7 @@ class Verifier:
         """
         chosen, refused = self.functions if functions is None else self._select(functions), refused or {}
         try:
-            target = self._open(assembly, assembly_path)
+            target = self.open(assembly, assembly_path)
         except Unsupported as obstacle:
             return [_skipped(function, obstacle.message) for function in chosen]
         except WrongCode as wrong:
@@ -142,7 +142,7 @@ class Verifier:
             return False
         return True
 
-    def _open(self, assembly: str, path: str) -> Target:
+    def open(self, assembly: str, path: str) -> Target:
         options = self.options
         backend = backend_for_triple(options.triple)
         architecture = options.triple.partition("-")[0]

@@ -16,6 +16,7 @@ from wavecheck.backends.smt.paths import Paths
 
 MOST_ELEMENTS = 256
 _DEEPEST = 8
+_DEFAULT_ENVIRONMENT = {"round.tonearest", "round.dynamic", "fpexcept.ignore", "fpexcept.maytrap", "fpexcept.strict"}
 _Values = dict[model.Value, Value]
 
 
@@ -98,11 +99,17 @@ def _execute(thread: Thread, instruction: model.Instruction, depth: int = 0) -> 
         raise Unsupported("inline asm" if isinstance(instruction.call.callee, model.InlineAsm) else "an outside call")
     if callee and callee.is_intrinsic:
         name = model.intrinsic_name(callee)
+        modes = {
+            each.content
+            for each in instruction.operands
+            if isinstance(each, model.MetadataOperand) and isinstance(each.content, str)
+        }
+        name = name.removeprefix("experimental.constrained.") if modes <= _DEFAULT_ENVIRONMENT else name
         name = f"llvm.{name}" if f"llvm.{name}" in SEMANTICS else name  # `trunc` is an opcode too
     launch_value = thread.launch_value(name) if callee and not instruction.operands else None
     if name not in SEMANTICS and launch_value is None and not (callee and callee.blocks):
         raise Unsupported(f"intrinsic llvm.{name}" if callee else f"instruction {name}")
-    operands = [_value(thread, each) for each in instruction.operands]
+    operands = [_value(thread, each) for each in instruction.operands if not isinstance(each, model.MetadataOperand)]
     thread.instruction = instruction
     if callee and callee.blocks:
         result = _call(thread, callee, operands, depth)
@@ -160,8 +167,6 @@ def _constant(thread: Thread, value: model.Constant) -> Value:
                     constant(thread.storage.map.addresses[value.name], thread.layout.bits(value.type)), origin=value
                 )
             ]
-        case model.MetadataOperand():
-            return []
     raise Unsupported("a function's address, a constant table or a variable that has no address")
 
 

@@ -7,7 +7,7 @@ from functools import partial
 from wavecheck.backends.errors import Unsupported
 from wavecheck.backends.ir import model
 from wavecheck.backends.ir.evaluator.semantics.latitude import flags_of
-from wavecheck.backends.ir.symbolic.thread import SEMANTICS, Thread, elementwise, operation
+from wavecheck.backends.ir.symbolic.thread import SEMANTICS, Thread, elementwise, operation, reduction
 from wavecheck.backends.ir.symbolic.values import Element, Value, chosen
 from wavecheck.backends.ir.types import BFLOAT, FloatType
 from wavecheck.backends.smt import floats as ieee
@@ -82,8 +82,7 @@ def floating(name: str, function: Callable[..., Formula]) -> None:
     @elementwise(name)
     def semantics(thread: Thread, *elements: Element) -> Element:
         _check_formats(thread)
-        are_floats = [isinstance(each.type.scalar, FloatType) for each in thread.instruction.operands]
-        pairs = list(zip(elements, are_floats, strict=True))
+        pairs = [(x, not (name == "ldexp" and index)) for index, x in enumerate(elements)]
         bits = function(thread, *(_operand(thread, x) if is_float else thread.bits(x) for x, is_float in pairs))
         result = _result(thread, bits) if isinstance(thread.instruction.type.scalar, FloatType) else Element.of(bits)
         return loosened(thread, result, *(x for x, is_float in pairs if is_float))
@@ -138,6 +137,15 @@ for _name, _is_least in (("min", True), ("max", False)):
     floating(f"{_name}imumnum", partial(_extreme, _is_least, False))
 
 
+def _subtract(plain: Callable[..., Value], thread: Thread, left: Value, right: Value) -> Value:
+    """`-0.0 - x` may flip the sign alone, and leave a NaN as it is."""
+    if all(each.bits.value == 1 << each.bits.width - 1 and each.poison is FALSE for each in left):
+        for each in right:
+            thread.doubt(is_nan(each.bits) | ~_flushed(thread, each.bits).equals(each.bits))
+        return SEMANTICS["fneg"](thread, right)
+    return plain(thread, left, right)
+
+
 def _contracting(name: str, plain: Callable[..., Value], thread: Thread, left: Value, right: Value) -> Value:
     """A sum may take in a product, where both say `contract`."""
     instruction = thread.instruction
@@ -164,6 +172,10 @@ def _fused(thread: Thread, subtracts: bool, index: int, unfused: Element, *opera
 
 for _name in ("fadd", "fsub"):
     operation(_name)(partial(_contracting, _name, SEMANTICS[_name]))
+operation("fsub")(partial(_subtract, SEMANTICS["fsub"]))
+for _name in ("fadd", "fmul", "fminimum", "fmaximum", "fmin", "fmax"):
+    _step = {"fmin": "minnum", "fmax": "maxnum", "fminimum": "minimum", "fmaximum": "maximum"}.get(_name, _name)
+    operation(f"vector.reduce.{_name}")(partial(reduction, _step))
 
 
 def _from_integer(signed: bool, thread: Thread, x: Element) -> Element:

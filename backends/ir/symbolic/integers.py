@@ -3,10 +3,10 @@
 import operator
 from collections.abc import Callable
 from dataclasses import replace
-from functools import partial, reduce
+from functools import partial
 
 from wavecheck.backends.errors import Unsupported
-from wavecheck.backends.ir.symbolic.thread import SEMANTICS, Thread, elementwise, on_bits, operation
+from wavecheck.backends.ir.symbolic.thread import Thread, elementwise, on_bits, operation, reduction
 from wavecheck.backends.ir.symbolic.values import ADDRESS_OF_ALLOCA, Element, Value
 from wavecheck.backends.smt.formulas import (
     FALSE,
@@ -173,12 +173,8 @@ def resize(thread: Thread, x: Element) -> Element:
     return result.poisoned(any_of(broken) | thread.has("nneg") & x.bits[-1])
 
 
-def _reduction(name: str, thread: Thread, vector: Value) -> Value:
-    return reduce(partial(SEMANTICS[name], thread), ([each] for each in vector))
-
-
 for _name in ("add", "mul", "and", "or", "xor", "smin", "smax", "umin", "umax"):
-    operation(f"vector.reduce.{_name}")(partial(_reduction, _name))
+    operation(f"vector.reduce.{_name}")(partial(reduction, _name))
 
 
 # AMDGPU's own, as IntrinsicsAMDGPU.td and LLVM's constant folder describe them.

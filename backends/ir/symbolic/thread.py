@@ -2,13 +2,13 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
-from typing import TypeVar
+from functools import partial, reduce
 
 from wavecheck.backends.ir import model
 from wavecheck.backends.ir.symbolic.storage import Storage
 from wavecheck.backends.ir.symbolic.values import Element, Value
 from wavecheck.backends.ir.types import DataLayout
-from wavecheck.backends.smt.formulas import TRUE, Formula, any_of
+from wavecheck.backends.smt.formulas import FALSE, TRUE, Formula, any_of
 from wavecheck.backends.smt.premises import Premises
 
 
@@ -38,7 +38,7 @@ class Thread:
         return element.bits
 
     def has(self, flag: str) -> Formula:
-        return TRUE if flag in self.instruction.flags else ~TRUE
+        return TRUE if flag in self.instruction.flags else FALSE
 
     @property
     def width(self) -> int:
@@ -47,7 +47,6 @@ class Thread:
 
 
 Semantics = Callable[..., Value]
-Function = TypeVar("Function", bound=Callable[..., object])
 # By opcode, or by an intrinsic's name without `llvm.` and its types.
 SEMANTICS: dict[str, Semantics] = {}
 
@@ -85,3 +84,8 @@ def on_bits(name: str, function: Callable[..., Formula], poison: Callable[..., F
         operands = [thread.bits(each) for each in elements]
         result = function(*operands)
         return Element.of(result, poison(thread, result, *operands)) if poison else Element.of(result)
+
+
+def reduction(name: str, thread: Thread, *operands: Value) -> Value:
+    """Combine all the elements, from the first on."""
+    return reduce(partial(SEMANTICS[name], thread), ([each] for value in operands for each in value))
