@@ -6,7 +6,7 @@ from functools import partial
 import numpy as np
 
 from wavecheck.backends.amdgpu.abi import implicit, launch, releases
-from wavecheck.backends.amdgpu.abi.calling import CHAINS, VARIADIC_BUFFER
+from wavecheck.backends.amdgpu.abi.calling import CHAINS
 from wavecheck.backends.amdgpu.abi.run import Run
 from wavecheck.backends.amdgpu.abi.signature import Home, Passed, Signature
 from wavecheck.backends.amdgpu.isa.model import EXEC
@@ -17,6 +17,7 @@ from wavecheck.backends.ir.model import Instruction
 from wavecheck.backends.ir.packing import from_bytes
 from wavecheck.backends.ir.reach import Reach
 from wavecheck.backends.ir.types import IntType
+from wavecheck.backends.ir.variadics import VARIADIC_BUFFER
 from wavecheck.backends.simt.memory import expand
 from wavecheck.backends.simt.sparse import Array
 from wavecheck.backends.trials import Failure, Leaves

@@ -17,7 +17,6 @@ ORDINARY = ("ccc", "fastcc", "coldcc")
 GFX, WHOLE_WAVE = "amdgpu_gfx", "amdgpu_gfx_whole_wave"
 CHAINS = ("amdgpu_cs_chain", "amdgpu_cs_chain_preserve")
 FIRST_CHAIN_VGPR = 8
-VARIADIC_BUFFER = "wavecheck-variadic-buffer"  # marks the parameter that `rewrites` adds
 _GFX_SAVED_SGPRS = frozenset((*range(4, 30), releases.STACK_POINTER, releases.FRAME_POINTER, *range(64, 106)))
 
 

@@ -4,10 +4,9 @@ The module is changed in place, and a second pass changes nothing.
 """
 
 import re
-from collections.abc import Iterator
 from dataclasses import replace
 
-from wavecheck.backends.amdgpu.abi.calling import CHAINS, VARIADIC_BUFFER, WHOLE_WAVE
+from wavecheck.backends.amdgpu.abi.calling import CHAINS, WHOLE_WAVE
 from wavecheck.backends.amdgpu.abi.claims import is_entry_point
 from wavecheck.backends.amdgpu.abi.lds import LDS_POINTER, absolute_address
 from wavecheck.backends.amdgpu.abi.unit import Unit
@@ -23,81 +22,29 @@ from wavecheck.backends.ir.model import (
     Value,
     Variable,
 )
-from wavecheck.backends.ir.types import VOID, ArrayType, DataLayout, IntType, PointerType, StructType, align_up
+from wavecheck.backends.ir.types import VOID, IntType, PointerType
+from wavecheck.backends.ir.variadics import expand_variadics
 
-_FLAT, _PRIVATE, _BYTE, _INDEX = PointerType(0), PointerType(5), IntType(8), IntType(32)
+_FLAT = PointerType(0)
 _SLOT_ALIGNMENT = 4
 LDS_TRAP = Function(_FLAT, "llvm.trap")  # stands only where we put it
 
 
 def spell_out_abi(unit: Unit) -> None:
     module = unit.module
-    for function in module.definitions:
-        if function.is_variadic:  # as LLVM's ExpandVariadics.cpp does, here and below
-            function.arguments.append(Argument(_FLAT, "varargs", {VARIADIC_BUFFER: ""}))
-            function.is_variadic = False
-    for function in module.definitions:
-        for block in function.blocks:
-            rewritten = [
-                new for old in list(block.instructions) for new in _rewritten(module.layout, function, block, old)
-            ]
-            block.instructions[:] = rewritten
+    expand_variadics(module, lambda _: _SLOT_ALIGNMENT)
+    for block in (block for function in module.definitions for block in function.blocks):
+        block.instructions[:] = [_rewritten(block, each) for each in block.instructions]
     if any(each.type == LDS_POINTER for each in module.variables.values()):
         for function in module.definitions:
             _trap_at_unallocated_lds(unit, function)
 
 
-def _rewritten(layout: DataLayout, function: Function, block: Block, old: Instruction) -> Iterator[Instruction]:
-    callee, line = old.callee, old.line
-    name = callee.name if callee else ""
-    if name.startswith("llvm.va_start"):
-        yield Instruction(VOID, "store", [function.arguments[-1], old.operands[0]], align=_SLOT_ALIGNMENT, line=line)
-    elif name.startswith("llvm.va_copy"):
-        yield (pointer := Instruction(_FLAT, "load", old.operands[1:], align=_SLOT_ALIGNMENT, line=line))
-        yield Instruction(VOID, "store", [pointer, old.operands[0]], align=_SLOT_ALIGNMENT, line=line)
-    elif name.startswith("llvm.amdgcn.cs.chain"):
-        yield _chain_call(block, old)
-    elif name.startswith("llvm.amdgcn.call.whole.wave"):
-        yield _whole_wave_call(old)
-    elif callee and not callee.is_intrinsic and _takes_buffer(callee) and is_variadic_call(old):
-        yield from _variadic_call(layout, old, callee)
-    elif not name.startswith("llvm.va_end"):
-        yield old
-
-
-def is_variadic_call(site: Instruction) -> bool:
-    """By the type that the call states, in the one convention that LLVM expands."""
-    return bool(site.call and site.call.convention == "ccc" and "...)" in site.text)
-
-
-def _takes_buffer(function: Function) -> bool:
-    return function.is_variadic or any(VARIADIC_BUFFER in each.attributes for each in function.arguments)
-
-
-def _variadic_call(layout: DataLayout, site: Instruction, callee: Function) -> Iterator[Instruction]:
-    """The arguments past the named ones go into a buffer on the caller's stack, and the callee gets a flat pointer."""
-    assert site.call
-    if not any(VARIADIC_BUFFER in each.attributes for each in site.call.parameters):
-        named, line = len(callee.arguments) - (not callee.is_variadic), site.line
-        buffer = Instruction(_PRIVATE, "alloca", align=_SLOT_ALIGNMENT, line=line)
-        fields, end = [], 0
-        yield buffer
-        for parameter, value in zip(site.call.parameters[named:], site.operands[named:], strict=True):
-            if "byval" in parameter.attributes and parameter.pointee:
-                yield (value := Instruction(parameter.pointee, "load", [value], align=1, line=line))
-            start = align_up(end, _SLOT_ALIGNMENT)
-            fields += [ArrayType(_BYTE, start - end)] * (start > end) + [value.type]
-            end = start + layout.size(value.type)
-            yield (slot := Instruction(_PRIVATE, "getelementptr", [buffer, Scalar(_INDEX, start)], element_type=_BYTE))
-            yield Instruction(VOID, "store", [value, slot], align=1, line=line)
-        buffer.element_type = StructType(tuple(fields or [_BYTE]), packed=True)
-        yield (pointer := Instruction(_FLAT, "addrspacecast", [buffer], line=line))
-        # An external callee is taken to read all of it, as it would a `byval` argument.
-        attributes = {VARIADIC_BUFFER: ""} | ({} if callee.blocks else {"byval": ""})
-        site.operands[named:] = [pointer]
-        site.call.parameters[named:] = [Argument(_FLAT, attributes=attributes, pointee=buffer.element_type)]
-        site.flags -= {"tail"}
-    yield site
+def _rewritten(block: Block, old: Instruction) -> Instruction:
+    name = old.callee.name if old.callee else ""
+    if name.startswith("llvm.amdgcn.cs.chain"):
+        return _chain_call(block, old)
+    return _whole_wave_call(old) if name.startswith("llvm.amdgcn.call.whole.wave") else old
 
 
 def _chain_call(block: Block, old: Instruction) -> Instruction:

@@ -6,12 +6,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from wavecheck.backends.amdgpu.abi.calling import VARIADIC_BUFFER, CallingConvention
+from wavecheck.backends.amdgpu.abi.calling import CallingConvention
 from wavecheck.backends.amdgpu.isa.model import EXEC
 from wavecheck.backends.amdgpu.machine.registers import VGPR
 from wavecheck.backends.errors import Unsupported
 from wavecheck.backends.ir.model import Argument, Attributes
 from wavecheck.backends.ir.types import BFLOAT, HALF, DataLayout, IntType, Type, VectorType, align_up, members
+from wavecheck.backends.ir.variadics import VARIADIC_BUFFER
 from wavecheck.backends.simt.sparse import Array
 from wavecheck.backends.trials import Leaves
 

@@ -7,7 +7,6 @@ import numpy as np
 from wavecheck.backends.amdgpu.abi import releases
 from wavecheck.backends.amdgpu.abi.call_state import WRONG_STACK, Call, CallState
 from wavecheck.backends.amdgpu.abi.calling import CHAINS, WHOLE_WAVE
-from wavecheck.backends.amdgpu.abi.rewrites import is_variadic_call
 from wavecheck.backends.amdgpu.abi.run import STACK_FILLER, Run
 from wavecheck.backends.amdgpu.abi.signature import Signature
 from wavecheck.backends.amdgpu.abi.unit import Unit
@@ -17,6 +16,7 @@ from wavecheck.backends.amdgpu.machine.wave_set import END, Jump, WaveSet
 from wavecheck.backends.errors import Unsupported
 from wavecheck.backends.ir.model import Argument, Function, Instruction
 from wavecheck.backends.ir.packing import to_bytes
+from wavecheck.backends.ir.variadics import is_variadic_call
 from wavecheck.backends.simt.sparse import LINE
 from wavecheck.backends.trials import Callees, Failure
 

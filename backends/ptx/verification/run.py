@@ -150,18 +150,16 @@ class Run:
     def write_stack(self, threads: Array, offsets: Array, data: Array) -> None:
         self.memory[Space.PRIVATE].write(*self.private(threads, offsets), data)
 
-    def read_at(self, pointers: Array, space: str, size: int) -> Array:
+    def read_at(self, threads: Array, pointers: Array, space: str, size: int) -> Array:
         """What a pointer of each thread's points to, with no need of alignment."""
         windows = self._spaces.windows
         inside = windows.masks(pointers) if space == GLOBAL else {space: np.ones(len(pointers), bool)}
         data = np.empty((len(pointers), size), np.uint8)
         for name, mask in inside.items():
-            threads = np.flatnonzero(mask)
-            offsets = pointers[threads] - np.uint64(windows.bases.get(name, 0) if space == GLOBAL else 0)
-            trial_ids, places = (
-                self.private(threads, offsets) if name == LOCAL else (self.trials.trial[threads], offsets)
-            )
-            data[threads] = self.memory[SPACES[name]].read(trial_ids, places, size)
+            some = threads[mask]
+            offsets = pointers[mask] - np.uint64(windows.bases.get(name, 0) if space == GLOBAL else 0)
+            trial_ids, places = self.private(some, offsets) if name == LOCAL else (self.trials.trial[some], offsets)
+            data[mask] = self.memory[SPACES[name]].read(trial_ids, places, size)
         return data
 
 

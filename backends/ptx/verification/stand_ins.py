@@ -26,6 +26,7 @@ FIXED_REGISTERS = {
     name: 0 if name.endswith(".w") else number
     for number, name in enumerate((each for each in SPECIAL_REGISTERS if each.startswith(_OF_THE_MACHINE)), 1)
 } | {"%is_explicit_cluster": 1}
+_ALSO_FOR_PLAIN_IR = ("bar", "barrier", "fence", "st")
 _WITH_RESULT = ("tex", "tld4", "txq", "suld", "suq", "istypep", "mapa", "getctarank")
 
 
@@ -40,6 +41,7 @@ class StandInBinder(Binder):
     def __init__(self, module: Module, function: Function, observed: bool, stand_ins: Mapping[str, bool]) -> None:
         super().__init__(module, function, observed)
         self.windows, self._stand_ins = WINDOWS[module.address_bits], stand_ins
+        self._opcodes = {name.split()[0].partition(".")[0] for name in stand_ins}
 
     def _named_value(self, name: Name, type: Type) -> int:
         if name.text in FIXED_REGISTERS:
@@ -52,7 +54,7 @@ class StandInBinder(Binder):
             return
         if suffixes.name == "ld" and "const" in suffixes.rest:  # which has no qualifier for a volatile load
             suffixes.rest.append("volatile")
-        if (self._stand_ins or suffixes.name in REFUSED) and self._stands_in(suffixes):
+        if (suffixes.name in self._opcodes or suffixes.name in REFUSED) and self._stands_in(suffixes):
             return
         try:
             super().dispatch(suffixes)
@@ -76,7 +78,7 @@ class StandInBinder(Binder):
         gives |= suffixes.name == "mbarrier" and any(not isinstance(each, Address) for each in operands[:1])
         sources = list(_flattened(operands[gives:]))
         name = stand_in_name(self.instruction.mnemonic, sum(1 + (self._type_of(each).bits > 64) for each in sources))
-        if name not in self._stand_ins and suffixes.name not in REFUSED:
+        if name not in self._stand_ins and suffixes.name in _ALSO_FOR_PLAIN_IR:
             return False
         suffixes.rest.clear()
         reads = [slot for each in sources for slot in self._slots(each)]

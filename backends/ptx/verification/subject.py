@@ -13,6 +13,7 @@ from wavecheck.backends.ir import model as ir
 from wavecheck.backends.ir.evaluator.interface import NVPTX_SPACES
 from wavecheck.backends.ir.reach import Reach
 from wavecheck.backends.ir.types import VOID, DataLayout, PointerType, Type, members
+from wavecheck.backends.ir.variadics import VARIADIC_BUFFER, is_variadic_call
 from wavecheck.backends.ptx.binding.frames import aligned, word_count
 from wavecheck.backends.ptx.machine import scheduler
 from wavecheck.backends.ptx.machine.code import Words
@@ -65,6 +66,14 @@ def _symbol(ptx: Module, value: ir.Global) -> Variable | Function | None:
     return ptx.symbols.get(value.name) or ptx.symbols.get(re.sub(r"[^\w$]", "_$_", value.name))
 
 
+def _has_buffer(call: ir.Instruction) -> bool:
+    return bool(call.call and any(VARIADIC_BUFFER in each.attributes for each in call.call.parameters))
+
+
+def _has_loose_arguments(call: ir.Instruction) -> bool:
+    return (is_variadic_call(call) or bool(call.callee and call.callee.is_variadic)) and not _has_buffer(call)
+
+
 def _passed_types(call: ir.Instruction) -> list[Type]:
     """A `byval` argument is its pointee, and a direct call inherits that attribute."""
     parameters = call.call.parameters if call.call else []
@@ -84,8 +93,8 @@ class PtxSubject:
         self._loaded, self._layout, self._function, self._constants = loaded, module.layout, function, constants
         self._reach, code = Reach(function), _symbol(loaded.module, function)
         self._windows = WINDOWS[loaded.module.address_bits]
-        if function.is_variadic or any(each.callee and each.callee.is_variadic for each in self._reach.open_calls):
-            raise Unsupported("variadic functions")
+        if function.is_variadic or any(map(_has_loose_arguments, self._reach.open_calls)):
+            raise Unsupported("a variadic call that LLVM does not expand")
         for each in self._reach.definitions:
             passing.check_passable(each.return_type, *(argument.type for argument in each.arguments))
         for call in self._reach.open_calls:
@@ -194,7 +203,7 @@ class PtxSubject:
         for (argument, leaves), parameter in zip(given, self._code.parameters, strict=True):
             if "byval" in argument.attributes and argument.pointee and isinstance(argument.type, PointerType):
                 space = _BY_ADDRESS_SPACE.get(argument.type.space, GLOBAL)
-                data = run.read_at(leaves[0], space, layout.size(argument.pointee))
+                data = run.read_at(np.arange(len(trials.trial)), leaves[0], space, layout.size(argument.pointee))
             else:
                 data = passing.encode(layout, argument.type, argument.attributes, leaves, len(trials.trial))
             own = passing.to_words(data, word_count(parameter), trials.seed)
@@ -212,13 +221,17 @@ class PtxSubject:
         for site in dict.fromkeys(sites):
             among = np.flatnonzero([each is site for each in sites])
             types = _passed_types(site) if site else []
-            fits = len(types) == len(passed) and all(
-                layout.store_size(type) <= data.shape[1] for type, data in zip(types, passed, strict=True)
+            given = [data[among] for data in passed]
+            if site and given and _has_buffer(site):
+                (pointers,) = passing.decode(layout, PointerType(), given[-1])
+                given[-1] = run.read_at(numbers[among], pointers, GLOBAL, layout.size(types[-1]))
+            fits = len(types) == len(given) and all(
+                layout.store_size(type) <= data.shape[1] for type, data in zip(types, given, strict=True)
             )
             if not (site and site.call and fits):
                 name = callee.name if isinstance(callee, Function) else hex(callee)
                 raise active.exact.fault(FaultKind.ILLEGAL, f"the IR makes no such call to {name}", int(among[0]))
-            values = [passing.decode(layout, type, data[among]) for type, data in zip(types, passed, strict=True)]
+            values = [passing.decode(layout, type, data) for type, data in zip(types, given, strict=True)]
             leaves = callees.answer(numbers[among], np.full(len(among), address, np.uint64), values, run)
             if site.type != VOID and len(result):
                 attributes = {**(site.callee.return_attributes if site.callee else {}), **site.call.return_attributes}

@@ -8,6 +8,7 @@ from wavecheck.backends.errors import InputError, Unsupported
 from wavecheck.backends.ir import model as ir
 from wavecheck.backends.ir.nvvm_instructions import ptx_instruction
 from wavecheck.backends.ir.reach import functions_in
+from wavecheck.backends.ir.variadics import expand_variadics
 from wavecheck.backends.ptx.runtime.loaded import Loaded
 from wavecheck.backends.ptx.syntax.model import Module
 from wavecheck.backends.ptx.syntax.parser import parse_module
@@ -38,6 +39,9 @@ class PtxTarget:
         binder = partial(StandInBinder, stand_ins={each.name: each.is_pure for each in calls if each})
         try:
             ptx = parse_module(build.assembly, build.path, keep_going=True)
+            # Where LLVM does not expand them, they take an array of no stated size.
+            if all(each.count for function in ptx.functions.values() for each in function.parameters):
+                expand_variadics(module, module.layout.alignment)
             for function in module.definitions:
                 _cut_endless_recursion(function, ptx)
             self._loaded = Loaded(ptx, stack_bytes=_OPEN_STACK, binder=binder)

@@ -1,7 +1,8 @@
 ; Arguments, results, variables and calls, as LLVM passes them in PTX.
 ; RUN: wavecheck verify %s -mtriple=nvptx64-nvidia-cuda -mcpu=sm_70 --toolchain llvmlite --strict | FileCheck %s
+; RUN: wavecheck verify %s -mtriple=nvptx-nvidia-cuda -mcpu=sm_70 --toolchain llvmlite --strict --trials 32 | FileCheck %s
 
-; CHECK: 9 verified, 0 mismatches, 0 skipped
+; CHECK: 11 verified, 0 mismatches, 0 skipped
 
 @table = internal addrspace(4) constant [3 x i16] [i16 3, i16 1, i16 4]
 @total.count = internal addrspace(1) global i32 5
@@ -80,5 +81,23 @@ define ptx_kernel void @mirror(ptr addrspace(1) %out) {
   %value = load i32, ptr addrspace(3) %other
   %at = getelementptr i32, ptr addrspace(1) %out, i32 %t
   store i32 %value, ptr addrspace(1) %at
+  ret void
+}
+
+declare void @log(i32, ...)
+
+define i64 @second(i32 %count, ...) {
+  %list = alloca ptr
+  call void @llvm.va_start(ptr %list)
+  %first = load ptr, ptr %list
+  %next = getelementptr i8, ptr %first, i32 8
+  %second = load i64, ptr %next
+  call void @llvm.va_end(ptr %list)
+  ret i64 %second
+}
+
+define void @variadic(i32 %a, i64 %b) {
+  %second = call i64 (i32, ...) @second(i32 2, i32 %a, i64 %b)
+  call void (i32, ...) @log(i32 1, i32 %a, i64 %second)
   ret void
 }

@@ -9,22 +9,31 @@ from wavecheck.backends.trials import ILLEGAL_CODE
 from wavecheck.harness.toolchain import CompileOptions, find_toolchain
 from wavecheck.harness.verify.module import Verifier
 
-SOURCE = Path(__file__).parents[2] / "ptx" / "verify" / "conventions.ll"
-OPTIONS = CompileOptions("nvptx64-nvidia-cuda", "sm_70")
+FOLDER = Path(__file__).parents[2] / "ptx" / "verify"
 
 
-@pytest.fixture(scope="module")
-def check():
-    good = find_toolchain("llvmlite").compile(SOURCE.read_text(), SOURCE.name, OPTIONS).assembly
-    verifier = Verifier(SOURCE.read_text(), SOURCE.name, OPTIONS, 22)
+def planter(name, options):
+    source = (FOLDER / name).read_text()
+    good = find_toolchain("llvmlite").compile(source, name, options).assembly
+    verifier = Verifier(source, name, options, 22)
 
     def check(function, pattern, replacement, functions):
-        start = re.search(rf"\b{function}\($", good, re.M).start()
+        start = re.search(rf"\.(func|entry) .*\b{function}\(", good).start() if function else 0
         changed, count = re.subn(pattern, replacement, good[start:], count=1)
         assert count
         return verifier.check(good[:start] + changed, "bad.ptx", functions=functions)
 
     return check
+
+
+@pytest.fixture(scope="module")
+def check():
+    return planter("conventions.ll", CompileOptions("nvptx64-nvidia-cuda", "sm_70"))
+
+
+@pytest.fixture(scope="module")
+def check_intrinsics():
+    return planter("intrinsics.ll", CompileOptions("nvptx64-nvidia-cuda", "sm_100a", "+ptx88"))
 
 
 @pytest.mark.parametrize(
@@ -36,7 +45,9 @@ def check():
         ("caller", r"\[param1\+8\]", "[param1+4]", "wrong argument in a call"),
         ("generic", r"st\.volatile\.b64", "st.volatile.b32", r"wrong value in memory"),
         ("generic", r"st\.volatile\.b64\s+\[(%rd\d+)\]", r"st.volatile.b64 [\1+1]", "misaligned access"),
+        ("generic", r"st\.volatile\.b64", "st.b64", "a volatile access is missing"),
         ("variables", r"atom\.(\S*)add\.u32", r"atom.\1max.u32", r"last written by +bad.ptx:\d+: atom"),
+        ("variadic", r"(?s)(call.*)\[%SP\+8\]", r"\1[%SP]", "wrong argument in a call"),
         ("mirror", r"bar\.sync\s+0;", "", "wrong value in memory"),
         ("recursive", r"(shr\.u32 .*), 4;", r"\1, 0;", "calls are nested more than"),
     ],
@@ -47,7 +58,40 @@ def test_a_planted_fault_is_a_mismatch(check, function, pattern, replacement, wi
     assert re.search(witness, record.witness), record.witness
 
 
-@pytest.mark.parametrize(("pattern", "replacement"), [(r"\.param \.b32", ".param .u24"), (r"%r1\b", "%r99")])
+@pytest.mark.parametrize(
+    ("function", "pattern", "replacement"),
+    [
+        ("reflected", "1000", "900"),
+        ("rounded", r"\.rz", ".rn"),
+        ("rounded", r"\.ftz", ""),
+        ("rounded", r"\.NaN", ""),
+        ("converted", r"\.relu", ""),
+        ("converted", r"\.rz", ".rn"),
+        ("fields", "clamp", "wrap"),
+        ("halves", r"(vote\S*\s+\S+ \S+) %r\d+", r"\1 -1"),
+        ("in_cluster", "clusterid", "ctaid"),
+        ("transposed", r"\.trans", ""),
+        ("copied", r"\{(%r\d+), (%r\d+)}", r"{\2, \1}"),
+        ("copied", r"\.L2::cache_hint(.*), %rd\d+;", r"\1;"),
+        ("copied", "cp.async.bulk.commit_group;", ""),
+        ("sampled", r"\{(%r\d+), (%r\d+),", r"{\2, \1,"),
+        ("sampled", r"v4\.f32", "v4.s32"),
+        ("endless", r"\[param0\]", "[param0+2]"),
+    ],
+)
+def test_a_fault_planted_in_an_intrinsic_is_a_mismatch(check_intrinsics, function, pattern, replacement):
+    (record,) = check_intrinsics(function, pattern, replacement, [function])
+    assert record.verdict == "mismatch"
+
+
+def test_a_newer_target_than_was_asked_for_is_a_mismatch(check):
+    assert check("", "sm_70", "sm_80", ["narrow"])[0].reason == ILLEGAL_CODE
+
+
+@pytest.mark.parametrize(
+    ("pattern", "replacement"),
+    [(r"\.param \.b32", ".param .u24"), (r"%r1\b", "%r99"), ("ret;", "tanh.approx.f32 %r1, %r1; ret;")],
+)
 def test_invalid_ptx_is_a_mismatch_of_its_own_function(check, pattern, replacement):
     broken, other = check("narrow", pattern, replacement, ["narrow", "wide"])
     assert (broken.verdict, other.verdict) == ("mismatch", "verified")
