@@ -208,7 +208,7 @@ _GFX1010 = _GFX10.plus(
 )
 _GFX10_DOTS = "dot1-insts dot2-insts dot5-insts dot6-insts dot7-insts dot10-insts"
 _GFX1030 = _GFX10.plus(
-    f"gfx10-3-insts gfx10_a-encoding gfx10_b-encoding {_GFX10_DOTS}",
+    f"gfx10-3-insts shader-cycles-register gfx10_a-encoding gfx10_b-encoding {_GFX10_DOTS}",
     without="xnack-support scalar-stores scalar-atomics mad-mac-f32-insts ds-src2-insts",
     wave64_vgpr_granule=8,
     max_waves=16,
@@ -230,7 +230,7 @@ _GFX12 = _GFX11.plus(
     "gfx12-insts salu-float dpp-src1-sgpr pseudo-scalar-trans architected-sgprs restricted-soffset split-barriers "
     "split-counters scalar-dwordx3-loads fp8-conversion-insts dot11-insts ieee-minimum-maximum-insts "
     "wave-wide-bpermute",
-    without="gds gws ieee-mode dot5-insts real-true16 vmem-write-vgpr-in-order",
+    without="shader-cycles-register gds gws ieee-mode dot5-insts real-true16 vmem-write-vgpr-in-order",
     family="gfx12",
     max_wave_scratch=(2**18 - 1) * 256,
     smem_offsets=_signed(24),
@@ -307,12 +307,7 @@ _ALL = (
     replace(_GFX6, name="generic", version=(6, 0, 0)),
     replace(_GFX7, name="generic-hsa", version=(7, 0, 0)),
 )
-PROCESSORS = {
-    processor.name: processor
-    for processor in _ALL
-    if processor.family in ("gfx8", "gfx9", "gfx10", "gfx11")
-    and not (processor.members or processor.features & {"gfx950-insts", "salu-float"} or processor.name == "gfx1013")
-}
+PROCESSORS = {processor.name: processor for processor in _ALL}
 
 CODE_NAMES = {
     "tahiti": "gfx600",
@@ -358,7 +353,7 @@ def find_processor(mcpu: str, mattr: str = "") -> Processor:
     name, *modes = mcpu.split(":")
     processor = PROCESSORS.get(CODE_NAMES.get(name, name))
     if processor is None:
-        if _UNMODELLED.fullmatch(name) or CODE_NAMES.get(name, name) in [each.name for each in _ALL]:
+        if _UNMODELLED.fullmatch(name):
             raise Unsupported(f"processor {name} is not supported")
         raise InputError(f"'{name}' is not a recognized processor for this target")
     requests = [mode[-1:] + mode[:-1] for mode in modes] + mattr.replace(" ", "").split(",")

@@ -18,17 +18,25 @@ from describe import Description, Slots, describe
 from naming import Operations, find_aliases
 from signatures import Facts, signature
 
-from wavecheck.backends.amdgpu.isa.table import GENERATIONS, TABLE, meets
+from wavecheck.backends.amdgpu.isa.table import TABLE, meets
 from wavecheck.backends.amdgpu.processors import PROCESSORS, Processor
 
 # One processor for each distinct instruction set.
-PROBED = "gfx803 gfx810 gfx900 gfx904 gfx906 gfx908 gfx90a gfx942 gfx1010 gfx1011 gfx1030 gfx1100"
-ENCODINGS = "SOP1 SOP2 SOPK SOPC SOPP SMEM VOP1 VOP2 VOPC VOP3 VOP3P VOPD DS FLAT GLOBAL SCRATCH MUBUF MTBUF"
-HEADER = """\
+PROBED = (
+    "gfx600 gfx700 gfx803 gfx810 gfx900 gfx904 gfx906 gfx908 gfx90a gfx942 gfx950 gfx9-generic gfx9-4-generic gfx1010 "
+    "gfx1011 gfx1013 gfx1030 gfx1100 gfx1150 gfx1200"
+)
+FAMILIES = list(dict.fromkeys(PROCESSORS[name].family for name in PROBED.split()))
+ENCODINGS = (
+    *("SOP1", "SOP2", "SOPK", "SOPC", "SOPP", "SMEM", "VOP1", "VOP2", "VOPC", "VOP3", "VOP3P", "VOP3PX2", "VOPD", "DS"),
+    *("FLAT", "GLOBAL", "SCRATCH", "MUBUF", "MTBUF", "MIMG", "VSAMPLE", "EXP", "VINTRP", "VINTERP", "LDSDIR"),
+)
+HEADER = f"""\
 # The AMDGPU instructions. Written by scripts/isa/derive_table.py from llvm-mc 22; table.py explains the notation.
 #
 # ENCODING operand:type ... ; forms and modifiers
-#   operation                     gfx8 gfx9 gfx10 gfx11  [features]  generations=mnemonic,alias
+#   operation  number ...  [features]  families=mnemonic,alias
+families                         {"".join(f"{family:>6}" for family in FAMILIES)}
 """
 
 # Several features may fit the same processors. These say which to try first for which operations.
@@ -58,9 +66,20 @@ FEATURES = {
     "fp8-insts": "[fb][pf]8",
     "atomic-fadd-no-rtn-insts": "(global|buffer)_atomic_(add_f32|pk_add_f16)",
     "flat-atomic-fadd-f32-inst": "flat_atomic_add_f32",
+    "image-insts": "^image",
+    "extended-image-insts": "^image",
+    "gfx10_a-encoding": "^image",
+    "salu-float": "^s_",
+    "bitop3-insts": "bitop3",
+    "permlane16-swap": "permlane16_swap",
+    "permlane32-swap": "permlane32_swap",
+    "prng-inst": "prng",
+    "dot12-insts": "v_dot2_f32_bf16",
+    "dot13-insts": "v_dot2c_f32_bf16",
     "mai-insts": "",
     "gfx90a-insts": "",
     "gfx940-insts": "",
+    "gfx950-insts": "",
     "gfx10-3-insts": "",
 }
 
@@ -70,21 +89,22 @@ class Row:
     operation: str
     encoding: str
     slots: Slots
+    signature: str
     facts: Facts = field(default_factory=dict)
-    generations: dict[int, tuple[int, tuple[str, ...]]] = field(default_factory=dict)  # its number and its names
+    families: dict[str, tuple[int, tuple[str, ...]]] = field(default_factory=dict)  # its number and its names
     processors: set[Processor] = field(default_factory=set)
 
     def absorb(self, processor: Processor, description: Description, names: tuple[str, ...]) -> bool:
         """Adds one processor's opcode, unless it contradicts the row."""
         entry = (description.number, names)
         if (
-            (self.encoding, self.slots) != (description.encoding, description.slots)
-            or self.generations.get(processor.generation, entry) != entry
+            (self.encoding, self.slots, self.signature) != (description.encoding, description.slots, description.signature)
+            or self.families.get(processor.family, entry) != entry
             or any(self.facts.get(fact, holds) != holds for fact, holds in description.facts.items())
         ):
             return False
         self.facts |= description.facts
-        self.generations[processor.generation] = entry
+        self.families[processor.family] = entry
         self.processors.add(processor)
         return True
 
@@ -100,16 +120,16 @@ def probe(processors: list[Processor]) -> Iterator[Row]:
             operation = operations.name(processor, description.mnemonic)
             names = (description.mnemonic, *aliases[processor].get(description.mnemonic, ()))
             if not any(row.absorb(processor, description, names) for row in rows[operation]):
-                rows[operation].append(Row(operation, description.encoding, description.slots))
+                rows[operation].append(Row(operation, description.encoding, description.slots, description.signature))
                 rows[operation][-1].absorb(processor, description, names)
     return itertools.chain(*rows.values())
 
 
 def needs(row: Row, processors: list[Processor]) -> list[str] | None:
-    """The fewest features that tell the row's processors from the others of their generations."""
+    """The fewest features that tell the row's processors from the others of their families."""
     features = [feature for feature, names in FEATURES.items() if re.search(names, row.operation)]
     terms = features + [f"!{feature}" for feature in features]
-    peers = [processor for processor in processors if processor.generation in row.generations]
+    peers = [processor for processor in processors if processor.family in row.families]
     for size in range(3):
         for chosen in itertools.combinations(terms, size):
             if {processor for processor in peers if meets(processor, chosen)} == row.processors:
@@ -120,28 +140,28 @@ def needs(row: Row, processors: list[Processor]) -> list[str] | None:
 def row_lines(row: Row, processors: list[Processor]) -> Iterator[str]:
     features = needs(row, processors)
     if features is None:
-        if len(row.generations) == 1:
-            sys.exit(f"no feature fits {row.operation} on {sorted(each.name for each in row.processors)}")
-        for generation, entry in row.generations.items():
-            members = {processor for processor in row.processors if processor.generation == generation}
-            part = Row(row.operation, row.encoding, row.slots, row.facts, {generation: entry}, members)
+        if len(row.families) == 1:
+            print(f"no feature fits {row.operation} on {sorted(each.name for each in row.processors)}"); return
+        for family, entry in row.families.items():
+            members = {processor for processor in row.processors if processor.family == family}
+            part = Row(row.operation, row.encoding, row.slots, row.signature, row.facts, {family: entry}, members)
             yield from row_lines(part, processors)
         return
-    numbers = "".join(f"{row.generations.get(generation, '-')[0]:>5}" for generation in GENERATIONS)
+    numbers = "".join(f"{row.families.get(family, '-')[0]:>6}" for family in FAMILIES)
     spellings = defaultdict(list)
-    for generation, (_, names) in row.generations.items():
+    for family, (_, names) in row.families.items():
         if names != (row.operation,):
-            spellings[",".join(names)].append(str(generation))
+            spellings[",".join(names)].append(family)
     notes = [f"[{','.join(features)}]"] * bool(features)
-    notes += [f"{','.join(generations)}={names}" for names, generations in spellings.items()]
+    notes += [f"{','.join(families)}={names}" for names, families in spellings.items()]
     yield f"    {row.operation:<29}{numbers}  {' '.join(notes)}".rstrip()
 
 
 def table_text() -> str:
     processors = [PROCESSORS[name] for name in PROBED.split()]
     groups = defaultdict(list)
-    for row in sorted(probe(processors), key=lambda row: ENCODINGS.split().index(row.encoding)):
-        groups[signature(row.operation, row.encoding, row.slots, row.facts)] += row_lines(row, processors)
+    for row in sorted(probe(processors), key=lambda row: ENCODINGS.index(row.encoding)):
+        groups[row.signature or signature(row.operation, row.encoding, row.slots, row.facts)] += row_lines(row, processors)
     return HEADER + "".join("\n" + "\n".join([heading, *lines]) + "\n" for heading, lines in groups.items())
 
 

@@ -1,18 +1,20 @@
 """Learns what each opcode takes, by changing one thing at a time in a line that llvm-mc accepts.
 
 A description is a set of yes-or-no facts. A fact that cannot be asked on a processor (SDWA on gfx11) is left out, so
-that one row of the table can serve generations which differ only by their features.
+that one row of the table can serve families which differ only by their features.
 """
 
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field
+from functools import cache
 
 import discover
+import irregular
 import oracle
 
-from wavecheck.backends.amdgpu.isa.fields import SEGMENTS
-from wavecheck.backends.amdgpu.processors import Processor
+from wavecheck.backends.amdgpu.isa.fields import SEGMENTS, layout, prefixes
+from wavecheck.backends.amdgpu.processors import PROCESSORS, Processor
 
 MATTR = "+wavefrontsize64"
 _REGISTER = re.compile(r"([sva])\[?(\d+)(?::(\d+)\])?(?:\.l)?")
@@ -45,6 +47,11 @@ _MODIFIERS = {
         "abid": "abid:1",
         "blgp": "blgp:1",
         "neg": "neg:[1,0,0]",
+        "bitop3": "bitop3:1",
+        "byte_sel": "byte_sel:1",
+        "index_key": "index_key:1",
+        "bound_ctrl": "bound_ctrl:1",
+        "fi": "fi:1",
     },
     "SMEM": {"glc": "glc"},
     "DS": {"offset": "offset:1", "offset0": "offset0:1", "offset1": "offset1:1", "gds": "gds"},
@@ -65,6 +72,7 @@ class Description:
     line: str
     slots: Slots
     facts: dict[str, bool] = field(default_factory=dict)
+    signature: str = ""  # for an irregular instruction, in place of slots and facts
 
 
 @dataclass
@@ -79,7 +87,7 @@ class Line:
     def split(cls, text: str) -> "Line":
         mnemonic, _, rest = text.partition(" ")
         rest = re.sub(r" op_sel_hi:\S+| format:\S+", "", rest)
-        operands, *modifiers = re.split(r"(?:^| )(gds|lds|glc)$", rest)
+        operands, *modifiers = re.split(r"(?:^| )(gds|lds|glc|th:TH_ATOMIC_RETURN)$", rest)
         return cls(mnemonic, re.split(r", (?![^(]*\))", operands) if operands else [], "".join(modifiers))
 
     def text(self, changes: dict[int, str] | None = None, extra: str = "", suffix: str | None = None) -> str:
@@ -122,6 +130,8 @@ def _immediate_slot(sample: discover.Sample, operand: str, mnemonic: str) -> tup
         return "imm32", "literal"
     if sample.encoding == "SMEM":
         return ("soffset", "offset") if operand.startswith("0x") else ("sdata", "number")
+    if sample.encoding == "SOP1" and operand == "1":
+        return "src0", "barrier"
     syntax = next((syntax for start, syntax in _IMMEDIATES.items() if operand.startswith(start)), "number")
     if re.search("branch|call|subvector", mnemonic):
         syntax = "branch"
@@ -174,7 +184,9 @@ def _slot_questions(processor: Processor, encoding: str, line: Line, slots: Slot
     has_literal = any(width == "literal" for _, width in slots)
     is_bus_taken = has_literal or ("src2", "mask") in slots or re.search("div_fmas|v_movreld", line.mnemonic)
     unanswerable = {"l"} if has_literal else set()
-    unanswerable |= {"s"} if is_bus_taken and processor.generation < 10 else set()
+    unanswerable |= {"s"} if is_bus_taken and processor.constant_bus_limit == 1 else set()
+    if "_f32_f16" in line.mnemonic and not processor.has("16-bit-insts"):  # only its short form takes a constant
+        unanswerable |= {"i", "l", "f16", "bf16", "f32", "splat", "word"}
     for index, ((name, width), operand) in enumerate(zip(slots, line.operands, strict=True)):
         if isinstance(width, str):
             continue
@@ -206,7 +218,7 @@ def _half_questions(line: Line, slots: Slots) -> Iterator[tuple[str, str]]:
 def _extension_questions(processor: Processor, short: Line | None, wide: Line | None) -> Iterator[tuple[str, str]]:
     if short:
         is_wide = any(_dwords(operand) > 1 and operand != "vcc" for operand in short.operands)
-        if not is_wide or processor.has("dpp-64bit"):
+        if processor.has("dpp-64bit" if is_wide else "dpp"):
             yield "dpp", short.text(extra=_DPP_64BIT if is_wide else _DPP, suffix="_dpp")
         if processor.has("sdwa"):
             yield "sdwa", short.text(suffix="_sdwa")
@@ -219,21 +231,29 @@ def _extension_questions(processor: Processor, short: Line | None, wide: Line | 
 def _modifier_questions(processor: Processor, encoding: str, line: Line) -> Iterator[tuple[str, str]]:
     if encoding.startswith("VOP") and encoding not in ("VOP3", "VOP3P"):
         return
+    fields = layout(processor, encoding)
     for fact, text in _MODIFIERS.get(family(encoding), {}).items():
         askable = {
             "gds": processor.has("gds"),
-            "lds": 8 + (encoding in SEGMENTS) <= processor.generation < 11
+            "lds": "lds" in fields and (encoding not in SEGMENTS or processor.has("flat-global-insts"))
             and not (encoding in SEGMENTS and processor.has("gfx940-insts")),
             "tfe": not processor.has("gfx90a-insts"),
-            "op_sel": processor.generation > 8,
+            "op_sel": processor.has("gfx9-insts"),
+            "glc": "glc" in fields or "th" in fields,
         }
+        if text == "glc" and "th" in fields:
+            text = "th:TH_ATOMIC_RETURN" if fact == "returns" else "scope:SCOPE_SE"
+        if fact == "op_sel" and re.match("v_dot2_b?f16_b?f16", line.mnemonic):
+            text = "op_sel:[0,0,1]"
+        if fact.startswith("neg_") and re.match("v_(dot4|wmma)_f32_.*[fb][pf]8", line.mnemonic):
+            text = f"{fact}:[0,0,1]"
         if not askable.get(fact, True) or line.modifiers == text:
             continue
         if fact == "lds" and line.operands:
             yield fact, Line(line.mnemonic, line.operands[1:], "").text(extra=text)
         elif fact == "tfe" and line.operands:
             yield fact, line.text({0: _register("v", 96, _dwords(line.operands[0]) + 1)}, text)
-        elif fact == "returns":
+        elif fact == "returns" and line.operands:
             dwords = _dwords(line.operands[1]) // (2 if "cmpswap" in line.mnemonic else 1) or 1
             returning = Line(line.mnemonic, [_register("v", 32, dwords), *line.operands], "")
             yield fact, returning.text(extra="sc0" if processor.has("gfx940-insts") else text)
@@ -245,24 +265,43 @@ def _pair_up(processor: Processor, samples: list[discover.Sample]) -> Iterator[t
     """Each opcode's own sample, and that of its most general form: VOP3, where a short encoding has one."""
     names = {sample: bare(sample.text.split()[0]) for sample in samples}
     wide = {names[sample]: sample for sample in samples if sample.encoding == "VOP3"}
-    short = {names[sample] for sample in samples if sample.encoding in ("VOP1", "VOP2", "VOPC")}
+    short = {names[sample] for sample in samples if sample.encoding in ("VOP1", "VOP2", "VOPC", "VINTRP")}
     for sample, name in names.items():
-        if not name.startswith("v_interp") and not (sample.encoding == "VOP3" and name in short):
+        if not (sample.encoding == "VOP3" and name in short):
             yield sample, wide.get(name, sample)
 
 
-def describe(processor: Processor) -> list[Description]:
-    descriptions, questions = [], []
-    samples = discover.discover(processor, f"{MATTR},-real-true16")
+@cache
+def _samples(processor: Processor) -> list[discover.Sample]:
+    if not oracle.can_disassemble(processor.name):
+        return discover.inherit(processor, _samples(PROCESSORS["gfx803"]) + _samples(PROCESSORS["gfx1010"]))
+    encodings = [encoding for encoding in prefixes(processor) if encoding != "VOPD"]
+    samples = discover.discover(processor, f"{MATTR},-real-true16", encodings)
     if processor.has("true16"):
         found = {sample[:2] for sample in samples}
-        samples += [sample for sample in discover.discover(processor, MATTR) if sample[:2] not in found]
-    samples += discover.twins(processor, samples)
-    for sample, general in _pair_up(processor, samples):
+        on_halves = discover.discover(processor, f"{MATTR},+real-true16", ["VOP1", "VOP3"])
+        samples += [sample for sample in on_halves if sample[:2] not in found]
+    return samples + discover.twins(processor, samples)
+
+
+def _wave32_slots(processor: Processor) -> dict[tuple[str, int], Slots]:
+    """Fewer lanes need more registers to hold a matrix."""
+    samples = discover.discover(processor, "", ["VOP3P", "GLOBAL"]) if processor.has("gfx11-insts") else []
+    return {sample[:2]: list(_slots(sample, Line.split(sample.text))) for sample in samples}
+
+
+def describe(processor: Processor) -> list[Description]:
+    descriptions, questions, in_wave32 = [], [], _wave32_slots(processor)
+    for sample, general in _pair_up(processor, _samples(processor)):
         own, line = Line.split(sample.text), Line.split(general.text)
-        slots = list(_slots(general, line))
-        description = Description(bare(own.mnemonic), sample.encoding, sample.number, sample.text, slots)
+        description = Description(bare(own.mnemonic), sample.encoding, sample.number, sample.text, [])
         descriptions.append(description)
+        description.signature = irregular.signature_of(sample, processor.has("nsa-encoding"))
+        if description.signature:
+            continue
+        slots = description.slots = list(_slots(general, line))
+        for narrow, (name, bits) in zip(slots, in_wave32.get(sample[:2], slots), strict=True):
+            description.facts |= {f"{name}.wave32={bits}": True} if narrow != (name, bits) else {}
         asked = [*_slot_questions(processor, general.encoding, line, slots)]
         asked += _modifier_questions(processor, general.encoding, line)
         if sample.encoding.startswith("VOP"):
@@ -274,9 +313,10 @@ def describe(processor: Processor) -> list[Description]:
             halves = [name for (name, _), operand in zip(slots, line.operands, strict=True) if "." in operand]
             description.facts |= {"only-halves": True, " ".join(["halves", *halves]): True}
         if line.modifiers:
-            description.facts[f"always-{line.modifiers}"] = True
+            description.facts[f"always-{re.sub('th:.*', 'glc', line.modifiers)}"] = True
         questions += [(description, general, fact, text) for fact, text in asked]
-    answers = oracle.assemble(processor.name, [text for *_, text in questions], MATTR)
+    true16 = ",+real-true16" * processor.has("true16")
+    answers = oracle.assemble(processor.name, [text for *_, text in questions], MATTR + true16)
     for (description, general, fact, _), answer in zip(questions, answers, strict=True):
         description.facts[fact] = answer is not None and _confirms(fact, answer, general)
     return descriptions + [_describe_dual(sample) for sample in discover.discover_dual(processor)]
@@ -290,4 +330,4 @@ def _describe_dual(sample: discover.Sample) -> Description:
 def _confirms(fact: str, answer: oracle.Answer, general: discover.Sample) -> bool:
     if "." not in fact:
         return True
-    return len(answer.code) - len(general.code) == (4 if fact.endswith(".l") else 0)
+    return "/*" not in answer.text and len(answer.code) - len(general.code) == (4 if fact.endswith(".l") else 0)

@@ -9,6 +9,7 @@ from describe import MATTR, Description, bare
 from wavecheck.backends.amdgpu.processors import Processor
 
 # Renamings that llvm-mc keeps no alias for, because the old name came to mean something else.
+_RENAMED_SINCE_GFX6 = [(r"^(v_(add|sub|subrev))_i32$", r"\1_u32")]
 _RENAMED_SINCE_GFX8 = [
     (r"^(v_(add|sub|subrev|addc|subb|subbrev))_u32$", r"\1_co_u32"),
     (r"^(v_(mad|fma|div_fixup))_([fiu]16)$", r"\1_legacy_\3"),
@@ -20,6 +21,11 @@ _RENAMED_FROM_GFX10 = [
     (r"^v_sub(rev)?_co_ci", r"v_subb\1_co"),
     (r"dot2acc", "dot2c"),
 ]
+_RENAMINGS = {
+    **dict.fromkeys(("gfx6", "gfx7"), _RENAMED_SINCE_GFX6 + _RENAMED_SINCE_GFX8),
+    "gfx8": _RENAMED_SINCE_GFX8,
+    "gfx9": [],
+}
 _DIFFERENT_FROM_THEIR_ALIASES = re.compile(r"v_dot._i32_iu")
 
 # Names that no processor prints, so that they cannot be found by trying one processor's names on another.
@@ -28,7 +34,9 @@ _UNPRINTED_NAMES = [
     (r"^v_(add3|add_lshl|lshl_add)_u32$", r"v_\1_nc_u32"),
     (r"^v_xad_u32$", "v_xor_add_u32"),
     (r"^v_mul_lo_u32$", "v_mul_lo_i32"),
-    (r"^(v_cmpx?)_t_f", r"\1_tru_f"),
+    (r"^(v_cmpx?)_t_", r"\1_tru_"),
+    (r"^ds_rsub", "ds_subrev"),
+    (r"^(v_s?mf\w+x\d+)_(.[fp]8)_(.[fp]8)$", r"\1\2\3"),
     (r"^(v_s?mf\w+?_\d+x\d+x\d+)(_\d+b)?_(\w+)$", r"\1\3"),
     (r"^(v_mfma_\w+?_\d+x\d+x\d+)(_\d+b)?_bf16$", r"\1bf16_1k"),
     (r"^(v_mfma_\w+?_\d+x\d+x\d+)(_\d+b)?_bf16$", r"\1\2bf16"),
@@ -60,20 +68,18 @@ class Operations:
 
     def __init__(self, described: dict[Processor, list[Description]], aliases: dict[Processor, Spellings]) -> None:
         self._aliases = aliases
-        self._before_gfx11 = {
-            description.mnemonic
-            for processor, descriptions in described.items()
-            for description in descriptions
-            if processor.generation in (9, 10)
-        }
+        self._printed: dict[str, set[str]] = defaultdict(set)  # by family
+        for processor, descriptions in described.items():
+            self._printed[processor.family] |= {description.mnemonic for description in descriptions}
         gfx942 = next(names for processor, names in aliases.items() if processor.has("gfx940-insts"))
         self._matrix = {alias: name for name, names in gfx942.items() for alias in names if "mfma" in name}
 
     def name(self, processor: Processor, mnemonic: str) -> str:
-        if processor.generation == 11 and not _DIFFERENT_FROM_THEIR_ALIASES.match(mnemonic):
+        if processor.has("gfx11-insts") and not _DIFFERENT_FROM_THEIR_ALIASES.match(mnemonic):
             names = [mnemonic, *self._aliases[processor].get(mnemonic, [])]
-            mnemonic = next((name for name in names if name in self._before_gfx11), mnemonic)
-        for renaming in {8: _RENAMED_SINCE_GFX8, 9: []}.get(processor.generation, _RENAMED_FROM_GFX10):
+            older = (self._printed["gfx9"] | self._printed["gfx10"], self._printed["gfx11"])
+            mnemonic = next((name for printed in older for name in names if name in printed), mnemonic)
+        for renaming in _RENAMINGS.get(processor.family, _RENAMED_FROM_GFX10):
             mnemonic = re.sub(*renaming, mnemonic)
         # gfx942 gives the names of the older bf16 instructions, which take half the data, to those that were `_1k`.
         return mnemonic if re.search(r"\dbf16$", mnemonic) else self._matrix.get(mnemonic, mnemonic)

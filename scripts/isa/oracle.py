@@ -49,11 +49,16 @@ def _ask(flags: Sequence[str], lines: Sequence[str], separator: str) -> list[Ans
         middle = len(lines) // 2
         return _ask(flags, lines[:middle], separator) + _ask(flags, lines[middle:], separator)
     found = (_ENCODED.search(part) for part in parts)
-    return [match and Answer(match[1], bytes.fromhex(re.sub("0x|,", "", match[2]))) for match in found]
+    return [match and Answer(match[1].replace("  ", " "), bytes.fromhex(re.sub("0x|,", "", match[2]))) for match in found]
 
 
 def assemble(mcpu: str, lines: Sequence[str], mattr: str = "") -> list[Answer | None]:
     return _ask([f"-mcpu={mcpu}", f"-mattr={mattr}"], lines, _SEPARATOR)
+
+
+def can_disassemble(mcpu: str) -> bool:
+    """It cannot for gfx6 and gfx7."""
+    return _ask([f"-mcpu={mcpu}", "--disassemble"], [_SEPARATOR_BYTES.replace("77", "00")], _SEPARATOR_BYTES) != [None]
 
 
 def disassemble(mcpu: str, codes: Sequence[bytes], mattr: str = "") -> list[Answer | None]:

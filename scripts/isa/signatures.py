@@ -9,12 +9,12 @@ from wavecheck.backends.amdgpu.isa.table import default_accepts
 Facts = dict[str, bool]
 
 _FLAGS = (
-    "e64 sdwa sdwa-omod dpp e64-dpp op_sel op_sel_hi neg_lo neg_hi clamp omod cbsz abid blgp neg offset offset0 "
-    "offset1 gds always-gds glc always-glc returns lds always-lds tfe only-halves"
+    "e64 sdwa sdwa-omod dpp e64-dpp op_sel op_sel_hi neg_lo neg_hi clamp omod cbsz abid blgp neg bitop3 "
+    "byte_sel index_key bound_ctrl fi offset offset0 offset1 gds always-gds glc always-glc returns lds always-lds tfe only-halves"
 )
 # What an instruction reads without saying so cannot be seen from outside; it follows from the name.
 _TRAITS = {
-    "accumulates": r"v_(pk_)?f?mac_|v_dot\dc_|v_smfmac",
+    "accumulates": r"v_(pk_)?f?mac_|v_dot\dc_|v_smfmac|v_swmmac",
     "reads-vcc": r"v_div_fmas",
     "reads-m0": r"v_movrel|v_swaprel",
 }
@@ -37,10 +37,10 @@ def _type_by_name(operation: str, name: str) -> str:
 
 
 def _source_type(operation: str, name: str, bits: int, facts: Facts) -> str:
-    if facts.get("splat") and "_pk_" in operation:
+    if bits == 32 and facts.get("splat") and "_pk_" in operation:
         return "v2f16splat"
     for half in ("f16", "bf16"):
-        if facts.get(half):
+        if bits == 32 and facts.get(half):
             return "v2" + half if facts["word"] and not facts["f32"] else half
     if bits == 32 and (facts["splat"] or not facts["word"]):
         return "i16"
@@ -71,6 +71,8 @@ def _slot(operation: str, encoding: str, name: str, width: int | str, all_facts:
     default = default_accepts(encoding, written)
     if width == "literal":
         return f"{written}:{_type_by_name(operation, name)}:k"
+    if width == "barrier":
+        return f"{written}:b32:mi"
     if width == "null":
         return f"{written}:b32:n"
     if isinstance(width, str):
@@ -84,7 +86,8 @@ def _slot(operation: str, encoding: str, name: str, width: int | str, all_facts:
         written = f"-|{written}|" if facts["abs"] else f"-{written}"
     elif facts.get("sext"):
         written = f"sext({written})"
-    return f"{written}:{_type(operation, encoding, name, width, facts)}" + (f":{accepts}" if accepts != default else "")
+    wave32 = "".join(f"/{fact.partition('=')[2]}" for fact in facts if fact.startswith("wave32="))
+    return f"{written}:{_type(operation, encoding, name, width, facts)}{wave32}" + (f":{accepts}" if accepts != default else "")
 
 
 def signature(operation: str, encoding: str, slots: Slots, facts: Facts) -> str:

@@ -17,8 +17,9 @@ from typing import NamedTuple
 
 import oracle
 
+from wavecheck.backends.amdgpu.isa import images
 from wavecheck.backends.amdgpu.isa.instruction_set import InstructionSet, instruction_set
-from wavecheck.backends.amdgpu.isa.model import Opcode, Slot, Type
+from wavecheck.backends.amdgpu.isa.model import Instruction, Kind, Opcode, Operand, Slot, Type
 from wavecheck.backends.amdgpu.isa.modifiers import flag_spelling
 from wavecheck.backends.amdgpu.isa.table import read_rows
 from wavecheck.backends.amdgpu.processors import find_processor
@@ -38,10 +39,16 @@ MODIFIERS = {
     "op_sel_hi:[0,1] op_sel_hi:[1,0,1] neg_lo:[1,0] neg_lo:[0,1,1] neg_hi:[0,1] neg_hi:[1,0,1] cbsz:3 abid:9 blgp:5 "
     "neg:[1,0,1] dst_sel:BYTE_1 dst_unused:UNUSED_SEXT src0_sel:WORD_1 src1_sel:BYTE_2 row_mask:1 bank_mask:2 "
     "bound_ctrl:0 bound_ctrl:1 fi:1 row_shl:1 row_bcast:15 wave_ror:1 row_share:2 row_xmask:3 row_newbcast:4 "
-    "row_mirror quad_perm:[3,0,1,2] dpp8:[1,2,3,4,5,6,7,0]",
+    "row_mirror quad_perm:[3,0,1,2] dpp8:[1,2,3,4,5,6,7,0] bitop3:9 bitop3:0xe4 byte_sel:1 byte_sel:2 index_key:1 "
+    "index_key:3 high wait_exp:5",
+    "MIMG": "unorm glc slc dlc scc r128 lwe da th:TH_LOAD_NT th:TH_STORE_NT th:TH_ATOMIC_RETURN scope:SCOPE_SE",
+    "EXP": "done vm row_en",
+    "LDSDIR": "wait_vdst:9 wait_va_vdst:9 wait_vm_vsrc:1",
     "": "glc slc dlc scc sc0 sc1 nt noglc gds lds tfe offen idxen offset:0 offset:1 offset:-1 offset:2047 offset:2048 "
     "offset:-2049 offset:4095 offset:4096 offset:-4097 offset:65535 offset:65536 offset:0xfffff offset:0x100000 "
-    "offset0:255 offset1:7 offset1:256 format:78 format:127",
+    "offset0:255 offset1:7 offset1:256 format:78 format:127 addr64 offset:0x7fffff offset:0x800000 "
+    "offset:-0x800000 th:TH_LOAD_LU th:TH_LOAD_NT_HT th:TH_STORE_WB th:TH_STORE_BYPASS th:TH_ATOMIC_NT "
+    "th:TH_ATOMIC_NT_RETURN th:TH_ATOMIC_CASCADE_NT scope:SCOPE_DEV",
 }
 IMMEDIATES = (
     *(
@@ -58,9 +65,10 @@ IMMEDIATES = (
     "tbuffer_load_format_x v0, off, s[0:3], 0 format:{}",
 )
 WRITTEN = {"dpp_ctrl": "row_shl:1", "dpp8": "dpp8:[7,6,5,4,3,2,1,0]", "offset": "offset:8"}
+IMMEDIATE_OPERANDS = {"target": "mrt1", "attribute": "attr5.z", "parameter": "p20"}
 SUFFIXES = ("", "_e32", "_e64", "_sdwa", "_dpp", "_e64_dpp")
 MISWRITTEN = "miswritten"
-FIRST_NUMBERS = (32, 64, 96, 8, 16)
+FIRST_NUMBERS = (32, 64, 96, 8, 16, 20)
 
 
 class Case(NamedTuple):
@@ -76,13 +84,13 @@ def plain_operand(slot: Slot, index: int) -> str:
     if "c" in slot.accepts:
         return "vcc" if slot.dwords == 2 else "vcc_lo"
     if slot.syntax or "k" in slot.accepts:
-        return "0x1234" if "k" in slot.accepts else "1"
+        return "0x1234" if "k" in slot.accepts else IMMEDIATE_OPERANDS.get(slot.syntax, "1")
     if "h" in slot.accepts:
         return f"v{FIRST_NUMBERS[index]}.l"
     if slot.name == "src1" and slot.accepts.startswith("si") and slot.dwords == 1:
         return "1"
     bank = slot.accepts[0]
-    return {"o": "off", "n": "null"}.get(bank) or register(
+    return {"o": "off", "n": "null", "m": "m0"}.get(bank) or register(
         bank, FIRST_NUMBERS[index] // (1 + (bank == "s")), slot.dwords
     )
 
@@ -104,11 +112,14 @@ def cases_of(isa: InstructionSet, opcode: Opcode, is_varied: bool) -> Iterator[C
     operands = [plain_operand(slot, index) for index, slot in enumerate(slots)]
     is_wide = any(slot.dwords > 1 and slot.type is not Type.MASK for slot in slots)
     spelt = WRITTEN | ({"dpp_ctrl": "row_newbcast:1"} if is_wide else {})
+    spelt |= {name: f"{name}:{opcode.fixed.get(name)}" for name in ("cbsz", "blgp")}
     required = [
         spelt.get(name) or flag_spelling(isa.processor, opcode, name)
         for name in opcode.modifiers
         if name in opcode.required
-    ]
+    ] + ["th:TH_ATOMIC_RETURN"] * opcode.fixed.get("returns", 0)
+    if "compr" in opcode.required:
+        operands[2::2] = operands[1::2]
 
     def line(
         changes: dict[int, str], before: str = "", after: str = "", name: str = opcode.mnemonic + opcode.suffix
@@ -121,7 +132,7 @@ def cases_of(isa: InstructionSet, opcode: Opcode, is_varied: bool) -> Iterator[C
     if not is_varied:
         return
     yield from (Case(f"suffix {suffix}", line({}, name=opcode.mnemonic + suffix)) for suffix in SUFFIXES)
-    for modifier in MODIFIERS["VOP" if opcode.encoding.startswith("VOP") else ""].split():
+    for modifier in MODIFIERS.get("VOP" if opcode.encoding[0] == "V" else opcode.encoding, MODIFIERS[""]).split():
         yield from {Case(modifier, line({}, before=modifier)), Case(modifier, line({}, after=modifier))}
     yield Case("no vcc", line({index: "" for index, slot in enumerate(slots) if "c" in slot.accepts}))
     for index, slot in enumerate(slots):
@@ -172,13 +183,34 @@ def dual_cases(isa: InstructionSet) -> Iterator[Case]:
         yield Case("pair", " :: ".join(halves))
 
 
+def image_cases(isa: InstructionSet, opcode: Opcode, count: int) -> Iterator[Case]:
+    """Random modifiers, with operands of the sizes that we expect, and now and then of another."""
+    rng, processor = random.Random(opcode.mnemonic), isa.processor
+    for _ in range(count):
+        values = {"dmask": rng.choice((1, 1, 3, 7, 15)), "dim": rng.randrange(8)}
+        values |= {name: rng.random() < 0.3 for name in ("a16", "tfe", "d16")}
+        values = {name: values.get(name, 0) for name in opcode.modifiers}
+        shape = rng.choice(images.address_shapes(processor, opcode, values))
+        form = images.sized(processor, opcode, images.data_dwords(processor, opcode, values), shape)
+        operands = [
+            Operand(Kind.VGPR if slot.name[0] == "v" else Kind.SGPR, 4 * index, slot.dwords + (rng.random() < 0.03))
+            for index, slot in enumerate(form.slots)
+        ]
+        yield Case("image", isa.format(Instruction(form, tuple(operands), values, 0)))
+
+
 def all_cases(isa: InstructionSet, depth: str) -> list[Case]:
     signatures, cases = set(), {}
     for row in read_rows(isa.processor):
         is_varied = depth == "all" or (depth != "plain" and row[3:] not in signatures)
         signatures.add(row[3:])
         for opcode in isa.opcodes(row.names[0]):
-            cases |= {case.line: case for case in cases_of(isa, opcode, is_varied)}
+            if opcode.encoding == "MIMG":
+                found = list(image_cases(isa, opcode, 3 if depth == "plain" else 30))
+                found += [Case(word, f"{found[0].line} {word}") for word in MODIFIERS["MIMG"].split() * is_varied]
+            else:
+                found = list(cases_of(isa, opcode, is_varied))
+            cases |= {case.line: case for case in found}
     return [*cases.values()] if depth == "plain" else [*cases.values(), *immediate_cases(isa), *dual_cases(isa)]
 
 
@@ -220,7 +252,11 @@ def sweep(target: str, depth: str, differences: dict[tuple[str, str], list[str]]
     cases = all_cases(isa, depth)
     answers = oracle.assemble(mcpu, [case.line for case in cases], mattr)
     codes = list(dict.fromkeys(answer.code for answer in answers if answer))
-    readings = dict(zip(codes, oracle.disassemble(mcpu, codes, mattr), strict=True))
+    if oracle.can_disassemble(mcpu):
+        readings = dict(zip(codes, oracle.disassemble(mcpu, codes, mattr), strict=True))
+    else:
+        readings = {answer.code: answer for answer in answers if answer}
+        readings |= {code: disassembled(isa, code) for code in codes if readings[code].text.startswith("image")}
     for case, theirs in zip(cases, answers, strict=True):
         ours = assembled(isa, case.line)
         kind = kind_of_difference(theirs, ours)
@@ -234,15 +270,37 @@ def sweep(target: str, depth: str, differences: dict[tuple[str, str], list[str]]
     return len(cases) + len(codes)
 
 
+def flip_bits(target: str, differences: dict[tuple[str, str], list[str]]) -> int:
+    """Changes each bit in turn in every form of one opcode for each signature: whatever llvm-mc reads, so must we."""
+    mcpu, _, mattr = target.partition(":")
+    isa = instruction_set(find_processor(mcpu, mattr))
+    flipped = {}
+    for row in {row[3:]: row for row in read_rows(isa.processor)}.values():
+        for opcode in isa.opcodes(row.names[0]):
+            cases = image_cases(isa, opcode, 1) if opcode.encoding == "MIMG" else cases_of(isa, opcode, False)
+            if plain := assembled(isa, next(cases).line):
+                bits, size = int.from_bytes(plain.code, "little"), len(plain.code)
+                for bit in range(8 * size):
+                    flipped[(bits ^ 1 << bit).to_bytes(size, "little")] = plain, f"bit {bit} of {opcode.encoding}"
+    for (code, (plain, change)), theirs in zip(flipped.items(), oracle.disassemble(mcpu, [*flipped], mattr), strict=True):
+        if theirs == plain and (ours := disassembled(isa, code)) != theirs:
+            differences["unused", change].append(f"{target}: {code.hex()} is {plain.text}, ours {shown(ours, '')}")
+    return len(flipped)
+
+
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("targets", nargs="+", metavar="MCPU[:MATTR]")
     parser.add_argument("--all", dest="depth", action="store_const", const="all", default="signatures")
     parser.add_argument("--plain", dest="depth", action="store_const", const="plain", help="change nothing")
+    parser.add_argument("--bits", action="store_true", help="look for the bits that llvm-mc's disassembler ignores")
     parser.add_argument("--examples", type=int, default=1, help="how many to print of each kind of difference")
     arguments = parser.parse_args()
     differences: dict[tuple[str, str], list[str]] = defaultdict(list)
-    total = sum(sweep(target, arguments.depth, differences) for target in arguments.targets)
+    total = sum(
+        flip_bits(target, differences) if arguments.bits else sweep(target, arguments.depth, differences)
+        for target in arguments.targets
+    )
     for (kind, change), reports in sorted(differences.items()):
         for report in reports[: arguments.examples]:
             print(f"{kind} ({len(reports)} with {change}) {report}")

@@ -3,6 +3,7 @@
 from functools import cache
 
 from wavecheck.backends.amdgpu.isa.cursor import Cursor, error_at
+from wavecheck.backends.amdgpu.isa.table import holds_on
 from wavecheck.backends.amdgpu.processors import Processor
 
 DEFAULT_FORMAT = 1
@@ -10,39 +11,44 @@ _DATA = "INVALID 8 16 8_8 32 16_16 10_11_11 11_11_10 10_10_10_2 2_10_10_10 8_8_8
 _NUMBERS = ("UNORM", "SNORM", "USCALED", "SSCALED", "UINT", "SINT", "RESERVED_6", "FLOAT")
 # For each data format in turn, the number formats that it has a merged format with.
 _MERGED = {
-    10: "- 012345 0123457 012345 457 0123457 0123457 0123457 012345 012345 012345 457 0123457 457 457",
-    11: "- 012345 0123457 012345 457 0123457 7 7 0145 012345 012345 457 0123457 457 457",
+    "gfx10": "- 012345 0123457 012345 457 0123457 0123457 0123457 012345 012345 012345 457 0123457 457 457",
+    "gfx11+": "- 012345 0123457 012345 457 0123457 7 7 0145 012345 012345 457 0123457 457 457",
 }
 
 
 @cache
-def _merged_formats(generation: int) -> list[tuple[int, int]]:
-    rows = enumerate(_MERGED[generation].split())
-    return [(0, 0)] + [(data, int(number)) for data, numbers in rows if data for number in numbers]
+def merged_formats(processor: Processor) -> list[tuple[int, int]]:
+    """The data and number format for each merged one. Empty where they are not merged."""
+    rows = next((rows.split() for when, rows in _MERGED.items() if holds_on(processor, when)), [])
+    return [(0, 0)] * bool(rows) + [(data, int(number)) for data, row in enumerate(rows) if data for number in row]
 
 
-def _merged_names(generation: int) -> list[str]:
-    pairs = _merged_formats(generation)[1:]
+def _merged_names(processor: Processor) -> list[str]:
+    pairs = merged_formats(processor)[1:]
     return ["BUF_FMT_INVALID"] + [f"BUF_FMT_{_DATA[data]}_{_NUMBERS[number]}" for data, number in pairs]
 
 
 def read_format(processor: Processor, cursor: Cursor) -> int:
     if not cursor.accept("["):
         return cursor.bounded(0, 127, "format")
-    start, generation = cursor.position, processor.generation
-    if generation >= 10 and cursor.next_word().startswith("BUF_FMT_"):
-        value = cursor.choice(_merged_names(generation), "format")
+    start, merged = cursor.position, merged_formats(processor)
+    if merged and cursor.next_word().startswith("BUF_FMT_"):
+        value = cursor.choice(_merged_names(processor), "format")
     else:
-        data, number = _read_pair(cursor)
-        if generation >= 10 and (data, number) not in _merged_formats(generation):
+        data, number = _read_pair(processor, cursor)
+        if merged and (data, number) not in merged:
             raise error_at(start, "unsupported format")
-        value = _merged_formats(generation).index((data, number)) if generation >= 10 else data | number << 4
+        value = merged.index((data, number)) if merged else data | number << 4
     cursor.expect("]")
     return value
 
 
-def _read_pair(cursor: Cursor) -> tuple[int, int]:
-    unread = {"DATA": _DATA, "NUM": list(_NUMBERS)}
+def _numbers(processor: Processor) -> list[str]:
+    return [name if processor.has("gfx8-insts") else name.replace("RESERVED_6", "SNORM_OGL") for name in _NUMBERS]
+
+
+def _read_pair(processor: Processor, cursor: Cursor) -> tuple[int, int]:
+    unread = {"DATA": _DATA, "NUM": _numbers(processor)}
     values = {"DATA": DEFAULT_FORMAT, "NUM": 0}
     while True:
         part = "DATA" if cursor.next_word().startswith("BUF_DATA") else "NUM"
@@ -52,10 +58,10 @@ def _read_pair(cursor: Cursor) -> tuple[int, int]:
 
 
 def format_format(processor: Processor, value: int) -> str:
-    if processor.generation >= 10:
-        names = _merged_names(processor.generation)
+    if merged_formats(processor):
+        names = _merged_names(processor)
         return f"[{names[value]}]" if value < len(names) else str(value)
     data, number = value & 15, value >> 4
     parts = [f"BUF_DATA_FORMAT_{_DATA[data]}"] * (data != DEFAULT_FORMAT)
-    parts += [f"BUF_NUM_FORMAT_{_NUMBERS[number]}"] * bool(number)
+    parts += [f"BUF_NUM_FORMAT_{_numbers(processor)[number]}"] * bool(number)
     return f"[{','.join(parts)}]"

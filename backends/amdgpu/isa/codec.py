@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from functools import cache
 from typing import NamedTuple
 
-from wavecheck.backends.amdgpu.isa import fields
+from wavecheck.backends.amdgpu.isa import fields, images
 from wavecheck.backends.amdgpu.isa.constants import LITERAL, signed
 from wavecheck.backends.amdgpu.isa.fields import Field
 from wavecheck.backends.amdgpu.isa.model import Fixup, Instruction, Kind, Opcode, Operand
@@ -13,7 +13,7 @@ from wavecheck.backends.amdgpu.isa.opcodes import Opcodes
 from wavecheck.backends.amdgpu.isa.operand_fields import OperandFields, operand_fields
 from wavecheck.backends.amdgpu.processors import Processor
 
-_LONGEST = 12
+_LONGEST = 20
 _WORD = 0xFFFF_FFFF
 _SECOND_HALF = "y_"  # begins the names of the fields of VOPD's second instruction
 # Fields that mean nothing to an opcode that does not use them, and that assemblers fill in different ways.
@@ -23,7 +23,8 @@ _IGNORED = {
     "SOPK": ("sdst",),
     "VOP3": ("vdst", "src1", "src2"),
     "VOP3P": ("op_sel_hi", "src1", "src2"),
-    "MUBUF": ("vaddr", "vdata"),
+    "MUBUF": ("vaddr", "vdata", "format"),
+    "MIMG": ("vaddr1", "vaddr2", "vaddr3", "vaddr4", *(f"vaddr{n}" for n in range(5, 13))),
     "MTBUF": ("vaddr",),
     **dict.fromkeys(fields.SEGMENTS, ("vaddr", "vdata", "vdst")),
 }
@@ -44,10 +45,10 @@ class Codec:
     def __init__(self, processor: Processor, opcodes: Opcodes) -> None:
         self._processor, self._opcodes = processor, opcodes
         self._plan, self._plans_numbered = cache(self._make_plan), cache(self._list_plans)
-        self._encoding = cache(self._find_encoding)
+        self._encodings = cache(self._find_encodings)
 
     def _make_plan(self, opcode: Opcode, half: str) -> _Plan:
-        processor, encoding, extension = self._processor, opcode.encoding, opcode.extension
+        processor, encoding, extension = self._processor, opcode.layout, opcode.extension
         layout = fields.layout(processor, encoding, extension)
         bits = sum(layout[name].insert(value) for name, value in opcode.fixed.items())
         if half:
@@ -57,10 +58,12 @@ class Codec:
         if extension:
             bits |= layout["marker"].insert(fields.MARKERS[extension])
         operands = tuple(operand_fields(processor, slot, encoding, extension, half) for slot in opcode.slots)
-        modifiers = {name: layout[name] for name in opcode.modifiers if name not in opcode.fixed}
-        ignored = [layout[name] for name in _IGNORED.get(encoding, ())]
-        telling = fields.mask_of(layout.values()) & ~fields.mask_of([*operands, *modifiers.values(), *ignored])
-        size = fields.size_without_literal(encoding, extension)
+        modifiers = {name: layout[opcode.moved.get(name, name)] for name in opcode.modifiers if name not in opcode.fixed}
+        ignored = [layout[name] for name in _IGNORED.get(opcode.encoding, ()) if name in layout]
+        free = fields.mask_of([*operands, *modifiers.values(), *ignored])
+        free &= ~layout["returns"].mask if "returns" in opcode.fixed else -1
+        size = fields.size_without_literal(processor, opcode)
+        telling = fields.mask_of(layout.values()) & ~free & (1 << 8 * size) - 1
         return _Plan(opcode, bits, 0 if encoding == "VOPD" else telling, operands, tuple(modifiers.items()), size)
 
     def _bits(self, instruction: Instruction, plan: _Plan) -> int:
@@ -90,29 +93,28 @@ class Codec:
         has_room = size == 4 or (size == 8 and self._processor.has("vop3-literal"))
         return self.encode(instruction._replace(operands=operands, size=size + 4 * has_room))
 
-    def _find_encoding(self, leading_bits: int) -> tuple[str, fields.Layout] | None:
-        text = f"{leading_bits:0{fields.LONGEST_PREFIX}b}"
-        name = next((name for name, prefix in fields.prefixes(self._processor).items() if text.startswith(prefix)), "")
-        return (name, fields.layout(self._processor, name)) if name else None
+    def _find_encodings(self, leading_bits: int) -> list[tuple[str, fields.Layout]]:
+        text, prefixes = f"{leading_bits:0{fields.LONGEST_PREFIX}b}", fields.prefixes(self._processor)
+        return [(name, fields.layout(self._processor, name)) for name in prefixes if text.startswith(prefixes[name])]
 
     def _list_plans(self, encoding: str, number: int, half: str) -> list[_Plan]:
-        encodings = fields.SEGMENTS if encoding == "FLAT" else [encoding]
-        return [self._plan(opcode, half) for each in encodings for opcode in self._opcodes.numbered(each, number)]
+        return [self._plan(opcode, half) for opcode in self._opcodes.numbered(encoding, number)]
 
     def decode(self, data: bytes) -> Instruction | None:
         bits = int.from_bytes(data[:_LONGEST], "little")
-        found = self._encoding((bits & _WORD) >> 32 - fields.LONGEST_PREFIX)
-        if found is None:
-            return None
-        encoding, layout = found
-        instruction = self._decode(self._plans_numbered(encoding, layout["op"].extract(bits), ""), bits)
-        if instruction and encoding == "VOPD":
-            second = self._decode(self._plans_numbered(encoding, layout["y_op"].extract(bits), _SECOND_HALF), bits)
-            instruction = second and _paired(instruction, second)
-        return instruction if instruction and instruction.size <= len(data) else None
+        for encoding, layout in self._encodings((bits & _WORD) >> 32 - fields.LONGEST_PREFIX):
+            instruction = self._decode(self._plans_numbered(encoding, layout["op"].extract(bits), ""), bits)
+            if instruction and encoding == "VOPD":
+                second = self._decode(self._plans_numbered(encoding, layout["y_op"].extract(bits), _SECOND_HALF), bits)
+                instruction = second and _paired(instruction, second)
+            if instruction and instruction.size <= len(data):
+                return instruction
+        return None
 
     def _decode(self, plans: list[_Plan], bits: int) -> Instruction | None:
         for plan in plans:
+            if plan.opcode.encoding == "MIMG":
+                plan = self._plan(images.form_in(self._processor, plan.opcode, bits), "")
             if not (bits ^ plan.bits) & plan.telling and (instruction := self._decode_as(plan, bits)):
                 return instruction
         return None
@@ -132,7 +134,7 @@ class Codec:
             value = modifiers[name] = field.extract(bits)
             if opcode.extension and not is_printable(self._processor, name, value):
                 return None
-            if name == "offset" and opcode.encoding in fields.SIGNED_OFFSETS:
+            if name == "offset" and fields.offsets(self._processor, opcode.encoding).start < 0:
                 modifiers[name] = signed(value, field.width)
             elif name == "op_sel_hi" and source_count(opcode) < 3:
                 modifiers[name] |= 4

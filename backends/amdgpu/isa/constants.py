@@ -92,11 +92,12 @@ def _inline_reals(form: str) -> dict[int, int]:
 
 def _inline_code(slot: Slot, bits: int) -> int | None:
     width = 32 if slot.type is Type.I16 else width_of(slot)
-    return _INTEGER_CODES.get(signed(bits, width)) or _inline_reals(_real_format(slot)).get(bits % (1 << width))
+    code = _INTEGER_CODES.get(signed(bits, width)) or _inline_reals(_real_format(slot)).get(bits % (1 << width))
+    return code if code != _INVERSE_2PI or slot.has_inverse_2pi else None
 
 
 def is_inline(processor: Processor, slot: Slot, bits: int) -> bool:
-    """Whether a constant needs no literal. The inline constants are the same on every processor."""
+    """Whether a constant needs no literal."""
     return _inline_code(slot, signed(bits, width_of(slot))) is not None
 
 
@@ -111,7 +112,7 @@ def is_inline_real(operand: Operand) -> bool:
 def inline_constant(slot: Slot, code: int) -> Operand | None:
     if code in _INTEGERS:
         bits = _INTEGERS[code] % (1 << max(32, width_of(slot)))
-    elif code in _REALS:
+    elif code in _REALS and (code != _INVERSE_2PI or slot.has_inverse_2pi):
         bits = next(bits for bits, each in _inline_reals(_real_format(slot)).items() if each == code)
     else:
         return None

@@ -4,6 +4,7 @@ from wavecheck.backends.amdgpu.isa import constants
 from wavecheck.backends.amdgpu.isa.constants import LITERAL, Number
 from wavecheck.backends.amdgpu.isa.model import (
     LDS_DIRECT,
+    M0,
     NULL,
     PRIVATE_LIMIT,
     SHARED_BASE,
@@ -19,6 +20,7 @@ from wavecheck.backends.amdgpu.processors import Processor
 
 INVALID = "invalid operand for instruction"
 _IMMEDIATE_WIDTHS = {"simm16": 16, "src0": 8, "sdata": 7}
+_UNSIGNED_WIDTHS = {"short_offset": 8, "long_offset": 32}
 
 
 def fit(processor: Processor, slot: Slot, written: Written) -> Operand | str:
@@ -36,6 +38,7 @@ def fit(processor: Processor, slot: Slot, written: Written) -> Operand | str:
         and written.dwords > 1
         and written.value % 2
         and processor.has("gfx90a-insts")
+        and "x" not in slot.accepts
     ):
         return "invalid register class: vgpr tuples must be 64 bit aligned"
     return written
@@ -51,7 +54,7 @@ def _takes_kind(slot: Slot, operand: Operand) -> bool:
         case _ if operand.dwords != slot.dwords:
             return False
         case Kind.SGPR:
-            return "s" in accepts or ("c" in accepts and operand.value == VCC)
+            return "s" in accepts or {VCC: "c", M0: "m"}.get(operand.value, "s") in accepts
         case Kind.AGPR:
             return "a" in accepts
     return ("v" if operand.half is None else "h") in accepts and (operand.value < 128 or "u" not in accepts)
@@ -78,6 +81,8 @@ def _fit_immediate(slot: Slot, number: Number) -> Operand | str:
     width = _IMMEDIATE_WIDTHS.get(slot.field)
     if width and not constants.fits(number.value, width):
         return f"invalid immediate: only {width}-bit values are legal"
+    if (width := _UNSIGNED_WIDTHS.get(slot.field)) and number.value >> width:
+        return f"expected a {width}-bit unsigned offset"
     return Operand(Kind.IMMEDIATE, number.value)
 
 

@@ -5,6 +5,7 @@ from collections.abc import Callable
 from functools import cache
 from typing import NamedTuple
 
+from wavecheck.backends.amdgpu.isa import graphics
 from wavecheck.backends.amdgpu.isa.counters import unpack_waitcnt, waitcnt_fields, waitcnt_limits
 from wavecheck.backends.amdgpu.isa.cursor import Cursor, error_at
 from wavecheck.backends.amdgpu.isa.fields import Field
@@ -14,31 +15,53 @@ from wavecheck.backends.amdgpu.processors import Processor
 
 _CALL = re.compile(r"[A-Za-z_]\w*\s*\(")
 
-# Each is a name, its number, and the generations or the feature that it needs.
+# Each is a name, its number, and where it holds. Of two names for a number, the first is printed.
 _HARDWARE_REGISTERS = (
+    ("WAVE_MODE", 1, "gfx12"),
+    ("WAVE_STATUS", 2, "gfx12"),
+    ("WAVE_STATE_PRIV", 4, "gfx12"),
+    ("WAVE_GPR_ALLOC", 5, "gfx12"),
+    ("WAVE_LDS_ALLOC", 6, "gfx12"),
+    ("PERF_SNAPSHOT_DATA", 10, "gfx12"),
+    ("PERF_SNAPSHOT_PC_LO", 11, "gfx12"),
+    ("PERF_SNAPSHOT_PC_HI", 12, "gfx12"),
+    ("PERF_SNAPSHOT_DATA1", 15, "gfx12"),
+    ("PERF_SNAPSHOT_DATA2", 16, "gfx12"),
+    ("WAVE_EXCP_FLAG_PRIV", 17, "gfx12"),
+    ("WAVE_EXCP_FLAG_USER", 18, "gfx12"),
+    ("WAVE_TRAP_CTRL", 19, "gfx12"),
+    ("WAVE_SCRATCH_BASE_LO", 20, "gfx12"),
+    ("WAVE_SCRATCH_BASE_HI", 21, "gfx12"),
+    ("WAVE_HW_ID1", 23, "gfx12"),
+    ("WAVE_HW_ID2", 24, "gfx12"),
+    ("WAVE_SCHED_MODE", 26, "gfx12"),
+    ("SHADER_CYCLES_LO", 29, "gfx12"),
+    ("SHADER_CYCLES_HI", 30, "gfx12"),
+    ("WAVE_DVGPR_ALLOC_LO", 31, "gfx12"),
+    ("WAVE_DVGPR_ALLOC_HI", 32, "gfx12"),
     ("MODE", 1, ""),
     ("STATUS", 2, ""),
-    ("TRAPSTS", 3, ""),
-    ("HW_ID", 4, "8 9"),
+    ("TRAPSTS", 3, "gfx6-11"),
+    ("HW_ID", 4, "gfx6-9"),
     ("GPR_ALLOC", 5, ""),
     ("LDS_ALLOC", 6, ""),
     ("IB_STS", 7, ""),
-    ("SH_MEM_BASES", 15, "9 10 11"),
-    ("TBA_LO", 16, "9 10"),
-    ("TBA_HI", 17, "9 10"),
-    ("TMA_LO", 18, "9 10"),
-    ("TMA_HI", 19, "9 10"),
-    ("PERF_SNAPSHOT_PC_LO", 18, "11"),
-    ("PERF_SNAPSHOT_PC_HI", 19, "11"),
-    ("FLAT_SCR_LO", 20, "10 11"),
-    ("FLAT_SCR_HI", 21, "10 11"),
+    ("SH_MEM_BASES", 15, "gfx9-11"),
+    ("TBA_LO", 16, "gfx9-10"),
+    ("TBA_HI", 17, "gfx9-10"),
+    ("TMA_LO", 18, "gfx9-10"),
+    ("TMA_HI", 19, "gfx9-10"),
+    ("PERF_SNAPSHOT_PC_LO", 18, "gfx11"),
+    ("PERF_SNAPSHOT_PC_HI", 19, "gfx11"),
+    ("FLAT_SCR_LO", 20, "gfx10-11"),
+    ("FLAT_SCR_HI", 21, "gfx10-11"),
     ("XNACK_MASK", 22, "gfx10-1-insts"),
-    ("HW_ID1", 23, "10 11"),
-    ("HW_ID", 23, "10"),
-    ("HW_ID2", 24, "10 11"),
-    ("POPS_PACKER", 25, "10"),
-    ("PERF_SNAPSHOT_DATA", 27, "11"),
-    ("SHADER_CYCLES", 29, "gfx10-3-insts"),
+    ("HW_ID1", 23, "gfx10+"),
+    ("HW_ID", 23, "gfx10"),
+    ("HW_ID2", 24, "gfx10+"),
+    ("POPS_PACKER", 25, "gfx10"),
+    ("PERF_SNAPSHOT_DATA", 27, "gfx11"),
+    ("SHADER_CYCLES", 29, "shader-cycles-register"),
     ("XCC_ID", 20, "gfx940-insts"),
     ("SQ_PERF_SNAPSHOT_DATA", 21, "gfx940-insts"),
     ("SQ_PERF_SNAPSHOT_DATA1", 22, "gfx940-insts"),
@@ -146,7 +169,9 @@ def _format_delay(processor: Processor, value: int) -> str:
 
 @cache
 def _hardware_registers(processor: Processor) -> dict[str, int]:
-    return {f"HW_REG_{name}": number for name, number, when in _HARDWARE_REGISTERS if holds_on(processor, when)}
+    """Up to LLVM 21, no name had WAVE_ in it."""
+    named = {f"HW_REG_{name}": number for name, number, when in _HARDWARE_REGISTERS if holds_on(processor, when)}
+    return named | {name.replace("_WAVE_", "_"): number for name, number in named.items()}
 
 
 def _read_hardware_register(processor: Processor, cursor: Cursor) -> int:
@@ -251,4 +276,7 @@ SYNTAXES = {
     "hwreg": Syntax(_format_hardware_register, _read_hardware_register),
     "sendmsg": Syntax(format_message, read_message),
     "gpr_idx": Syntax(_format_index_mode, _read_index_mode),
+    "target": Syntax(graphics.format_target, graphics.read_target),
+    "attribute": Syntax(graphics.format_attribute, graphics.read_attribute),
+    "parameter": Syntax(graphics.format_parameter, graphics.read_parameter),
 }

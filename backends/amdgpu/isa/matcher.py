@@ -6,8 +6,10 @@ from operator import itemgetter
 from typing import TypeAlias
 
 from wavecheck.backends.amdgpu.isa import fields
+from wavecheck.backends.amdgpu.isa.buffer_formats import merged_formats
 from wavecheck.backends.amdgpu.isa.constants import Number, needs_literal
 from wavecheck.backends.amdgpu.isa.fitting import INVALID, fit
+from wavecheck.backends.amdgpu.isa.hints import fault_in_hint
 from wavecheck.backends.amdgpu.isa.model import (
     VCC,
     Instruction,
@@ -62,14 +64,14 @@ class Matcher:
             return len(written) + values[0], values[1]
         if "op_sel" in values and any(operand.half is not None for operand in operands):
             values = {**values, "op_sel": _with_halves(opcode, operands, values["op_sel"], modifiers)}
-        size = fields.size_without_literal(opcode.encoding, opcode.extension)
+        size = fields.size_without_literal(self._processor, opcode)
         return Instruction(opcode, tuple(operands), values, size + 4 * any(map(needs_literal, slots, operands)))
 
     def _apply(self, opcode: Opcode, modifiers: Sequence[Modifier]) -> dict[str, int] | _Failure:
         """Every modifier's value; or the index of the one that the form does not take, and why."""
         values, ranks, seen, reached = dict(opcode.modifiers), _ranks(opcode), set(), 0
         for index, (name, value, spelling) in enumerate(modifiers):
-            if name in ("dfmt", "nfmt") and "format" in values and self._processor.generation < 10:
+            if name in ("dfmt", "nfmt") and "format" in values and not merged_formats(self._processor):
                 kept = values["format"] & (0x70 if name == "dfmt" else 0xF)
                 values["format"] = kept | value << 4 * (name == "nfmt")
             elif name in ranks:
@@ -88,10 +90,13 @@ class Matcher:
             seen.add(name)
         if missing := opcode.required - seen:
             return len(modifiers), f"instruction must use {flag_spelling(self._processor, opcode, min(missing))}"
+        for index, (name, _, spelling) in enumerate(modifiers if "th" in seen else ()):
+            if name == "th" and (fault := fault_in_hint(opcode, spelling, values)):
+                return index, fault
         return values
 
     def _is_spelt_right(self, opcode: Opcode, name: str, spelling: str) -> bool:
-        if name in CACHE_POLICY:
+        if name in CACHE_POLICY and name != "th":
             return spelling == flag_spelling(self._processor, opcode, name)
         if spelling == "inst_offset":
             return opcode.encoding in fields.SEGMENTS

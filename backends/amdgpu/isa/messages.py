@@ -8,26 +8,27 @@ from wavecheck.backends.amdgpu.processors import Processor
 
 _MESSAGES = (
     ("INTERRUPT", 1, ""),
-    ("GS", 2, "8 9 10"),
-    ("GS_DONE", 3, "8 9 10"),
-    ("HS_TESSFACTOR", 2, "11"),
-    ("DEALLOC_VGPRS", 3, "11"),
-    ("SAVEWAVE", 4, "8 9 10"),
-    ("STALL_WAVE_GEN", 5, "9 10 11"),
-    ("HALT_WAVES", 6, "9 10 11"),
-    ("ORDERED_PS_DONE", 7, "9 10"),
-    ("EARLY_PRIM_DEALLOC", 8, "9 10"),
-    ("GS_ALLOC_REQ", 9, "9 10 11"),
-    ("GET_DOORBELL", 10, "9 10"),
-    ("GET_DDID", 11, "10"),
+    ("GS", 2, "gfx6-10"),
+    ("GS_DONE", 3, "gfx6-10"),
+    ("HS_TESSFACTOR", 2, "gfx11+"),
+    ("DEALLOC_VGPRS", 3, "gfx11+"),
+    ("SAVEWAVE", 4, "gfx8-10"),
+    ("STALL_WAVE_GEN", 5, "gfx9-11"),
+    ("HALT_WAVES", 6, "gfx9-11"),
+    ("ORDERED_PS_DONE", 7, "gfx9-10"),
+    ("EARLY_PRIM_DEALLOC", 8, "gfx9-10"),
+    ("GS_ALLOC_REQ", 9, "gfx9+"),
+    ("GET_DOORBELL", 10, "gfx9-10"),
+    ("GET_DDID", 11, "gfx10"),
     ("SYSMSG", 15, ""),
-    ("RTN_GET_DOORBELL", 128, "11"),
-    ("RTN_GET_DDID", 129, "11"),
-    ("RTN_GET_TMA", 130, "11"),
-    ("RTN_GET_REALTIME", 131, "11"),
-    ("RTN_SAVE_WAVE", 132, "11"),
-    ("RTN_GET_TBA", 133, "11"),
-    ("RTN_GET_TBA_TO_PC", 134, "11"),
+    ("RTN_GET_DOORBELL", 128, "gfx11+"),
+    ("RTN_GET_DDID", 129, "gfx11+"),
+    ("RTN_GET_TMA", 130, "gfx11+"),
+    ("RTN_GET_REALTIME", 131, "gfx11+"),
+    ("RTN_SAVE_WAVE", 132, "gfx11+"),
+    ("RTN_GET_TBA", 133, "gfx11+"),
+    ("RTN_GET_TBA_TO_PC", 134, "gfx11+"),
+    ("RTN_GET_SE_AID_ID", 135, "gfx12"),
 )
 _GS, _GS_DONE, _SYSMSG = 2, 3, 15
 _GS_OPERATIONS = {"GS_OP_NOP": 0, "GS_OP_CUT": 1, "GS_OP_EMIT": 2, "GS_OP_EMIT_CUT": 3}
@@ -41,8 +42,8 @@ def _messages(processor: Processor) -> dict[str, int]:
 
 def _operations(processor: Processor, message: int) -> dict[str, int]:
     if message == _SYSMSG:
-        return _SYSTEM_OPERATIONS | ({"SYSMSG_OP_HOST_TRAP_ACK": 3} if processor.generation == 8 else {})
-    return _GS_OPERATIONS if message in (_GS, _GS_DONE) and processor.generation < 11 else {}
+        return _SYSTEM_OPERATIONS | ({"SYSMSG_OP_HOST_TRAP_ACK": 3} if not processor.has("gfx9-insts") else {})
+    return _GS_OPERATIONS if message in (_GS, _GS_DONE) and not processor.has("gfx11-insts") else {}
 
 
 def _takes_stream(processor: Processor, message: int, operation: int) -> bool:
@@ -69,7 +70,7 @@ def read_message(processor: Processor, cursor: Cursor) -> int:
     if not cursor.accept_call("sendmsg"):
         return cursor.bounded(0, 0xFFFF, "immediate")
     start, is_named = cursor.position, cursor.next_word() in _messages(processor)
-    message = _read_named(cursor, _messages(processor), 255 if processor.generation >= 11 else 15, "message id")
+    message = _read_named(cursor, _messages(processor), 255 if processor.has("gfx11-insts") else 15, "message id")
     operations = _operations(processor, message)
     operation = _read_named(cursor, operations, 7, "operation id") if cursor.accept(",") else None
     stream = cursor.bounded(0, 3, "message stream id") if cursor.accept(",") else None
@@ -85,7 +86,7 @@ def read_message(processor: Processor, cursor: Cursor) -> int:
 
 def format_message(processor: Processor, value: int) -> str:
     message, operation, stream = (
-        (value & 15, value >> 4 & 7, value >> 8 & 3) if processor.generation < 11 else (value & 255, 0, 0)
+        (value & 255, 0, 0) if processor.has("gfx11-insts") else (value & 15, value >> 4 & 7, value >> 8 & 3)
     )
     name = next((name for name, number in _messages(processor).items() if number == message), None)
     takes_stream = _takes_stream(processor, message, operation)

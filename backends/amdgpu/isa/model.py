@@ -19,11 +19,11 @@ class Kind(IntEnum):
     SYMBOLIC = 7  # an expression that only layout or linking can resolve
 
 
-# Numbers in the scalar file. They are the same on every processor: the codec swaps M0 and NULL on gfx11.
-FLAT_SCRATCH = 102  # before gfx10, where 102 to 105 become ordinary registers
+# Numbers in the scalar file. They are the same on every processor: the codec swaps M0 and NULL from gfx11.
+FLAT_SCRATCH = 102  # on gfx8 and gfx9; see `Processor.flat_scratch_sgpr`
 XNACK_MASK = 104
 VCC = 106
-TTMP = 108  # 108 to 123; on gfx8 the first four are tba and tma
+TTMP = 108  # 108 to 123; before gfx9 the first four are tba and tma
 M0 = 124
 NULL = 125
 EXEC = 126
@@ -74,12 +74,16 @@ class Slot:
 
     - SOP*: sdst, src0, src1, simm16, imm32 (s_setreg_imm32_b32). SOPK compares and s_setreg read `src0`.
     - SMEM: sdst (loads), sdata (stores, atomics), sbase, soffset (an SGPR or an IMMEDIATE; with both, the
-      immediate is the modifier `offset`).
+      immediate is the modifier `offset`). The immediate counts in units of `Processor.smem_offsets.step`.
     - VOP*: vdst, sdst (a compare's result or a carry-out, even where it is spelt `vcc`), src0, src1, src2 (also the
       carry-in or select mask). The constant of madmk is src1 and that of madak is src2. v_readlane's SGPR is `vdst`.
     - DS: vdst, addr, data0, data1.
     - FLAT, GLOBAL, SCRATCH: vdst, vaddr, vdata, saddr. Either address may be OFF.
     - MUBUF, MTBUF: vdst (loads), vdata (stores, atomics; with `glc` an atomic returns there), vaddr, srsrc, soffset.
+    - MIMG: vdst or vdata, vaddr (then vaddr1, vaddr2, ... where the address is a list), srsrc, ssamp.
+    - EXP: target, src0 to src3, each of which may be OFF. With `compr`, src0 and src1 are one register, as are the others.
+    - Interpolation: vdst, src1, attr (four times the attribute plus the channel), src2. VINTERP is like VOP3.
+    - Scaled matrix instructions add scale0 and scale1.
     """
 
     name: str
@@ -90,6 +94,7 @@ class Slot:
     input_modifiers: str = ""  # "neg abs", "neg" or "sext"
     folded_modifiers: str = ""  # those that it has no bits for, but can apply to a constant
     syntax: str = ""  # for an immediate: how it is read and printed
+    has_inverse_2pi: bool = True  # among its inline constants
 
     @property
     def is_destination(self) -> bool:
@@ -106,7 +111,8 @@ class Opcode:
     operation: str
     mnemonic: str  # as this processor spells it, with no suffix
     suffix: str  # "", "_e32", "_e64", "_sdwa", "_dpp" or "_e64_dpp", as printed
-    # SOP1 SOP2 SOPC SOPK SOPP SMEM VOP1 VOP2 VOPC VOP3 VOP3P VOPD DS FLAT GLOBAL SCRATCH MUBUF MTBUF.
+    # SOP1 SOP2 SOPC SOPK SOPP SMEM VOP1 VOP2 VOPC VOP3 VOP3P VOPD DS FLAT GLOBAL SCRATCH MUBUF MTBUF MIMG EXP VINTRP
+    # VINTERP LDSDIR, whatever the processor's manual calls them.
     # The 64-bit form of a VOP1, VOP2 or VOPC instruction is VOP3. Matrix instructions are VOP3P.
     encoding: str
     extension: str  # "", "sdwa", "dpp" or "dpp8"
@@ -114,9 +120,16 @@ class Opcode:
     slots: tuple[Slot, ...]
     modifiers: Mapping[str, int] = field(default_factory=dict)  # each that it takes, with its default
     fixed: Mapping[str, int] = field(default_factory=dict)  # fields that select this form, such as `offen`
-    # Those in table.py; "optional-vcc" (VCC may go unwritten); "negates" (blgp is written `neg`).
+    # Those in table.py; "optional-vcc" (VCC may go unwritten); "negates" (blgp is written `neg`);
+    # "only-decoded" (it names halves, which are not written without the feature real-true16).
     traits: frozenset[str] = frozenset()
     required: frozenset[str] = frozenset()  # the modifiers that must be written
+    variant: str = ""  # its layout, if the encoding has several: VSAMPLE, VOP3PX2
+    moved: Mapping[str, str] = field(default_factory=dict)  # the field of a modifier that is not in its usual one
+
+    @property
+    def layout(self) -> str:
+        return self.variant or self.encoding
 
     def __repr__(self) -> str:
         return f"<{self.encoding} {self.mnemonic}{self.suffix}>"
@@ -134,7 +147,9 @@ class Instruction(NamedTuple):
     - dpp_ctrl, row_mask, bank_mask, bound_ctrl, fi, dpp8 (three bits a lane)
     - cbsz, abid, blgp (on gfx942's f64 matrix instructions, blgp's bits negate A, B and C)
     - offset (sign-extended where it is signed), offset0, offset1, gds, offen, idxen, lds, tfe, format
-    - glc (gfx942's sc0), slc (nt), scc (sc1), dlc
+    - addr64, bitop3, byte_sel, index_key
+    - glc (gfx942's sc0), slc (nt), scc (sc1), dlc; from gfx12 th, and scope (0 CU, 1 SE, 2 device, 3 system)
+    - dmask, dim, unorm, da, r128, a16, d16, lwe; done, compr, vm, row_en; high, and the waits of interpolation
     """
 
     opcode: Opcode
@@ -149,6 +164,11 @@ class Instruction(NamedTuple):
             if slot.name == name:
                 return operand
         return None
+
+    @property
+    def returns_old_value(self) -> bool:
+        """For an atomic on memory."""
+        return bool(self.modifiers.get("glc") or self.modifiers.get("th", 0) & 1)
 
     @property
     def destinations(self) -> list[tuple[Slot, Operand]]:

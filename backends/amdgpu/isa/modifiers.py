@@ -1,18 +1,23 @@
 """The modifiers that follow an instruction's operands: how each is written, read and printed."""
 
+import re
 from collections.abc import Iterator
 from functools import cache
 from typing import NamedTuple
 
 from wavecheck.backends.amdgpu.isa.buffer_formats import format_format, read_format
 from wavecheck.backends.amdgpu.isa.cursor import Cursor, error_at, format_list
+from wavecheck.backends.amdgpu.isa.hints import HINTS, SCOPES, format_hint
+from wavecheck.backends.amdgpu.isa.images import DIMENSIONS
 from wavecheck.backends.amdgpu.isa.model import Instruction, Opcode
 from wavecheck.backends.amdgpu.isa.swizzles import format_swizzle, read_swizzle
 from wavecheck.backends.amdgpu.isa.table import holds_on
 from wavecheck.backends.amdgpu.processors import Processor
 
-CACHE_POLICY = ("glc", "slc", "dlc", "scc")  # these may come in any order
-FLAGS = (*CACHE_POLICY, "sc0", "nt", "sc1", "clamp", "gds", "lds", "tfe", "offen", "idxen")
+_POLICY_FLAGS = ("glc", "slc", "dlc", "scc")
+CACHE_POLICY = (*_POLICY_FLAGS, "th", "scope")  # these may come in any order
+_GRAPHICS_FLAGS = ("unorm", "da", "r128", "a16", "d16", "lwe", "done", "compr", "vm", "row_en", "high")
+FLAGS = (*_POLICY_FLAGS, "sc0", "nt", "sc1", "clamp", "gds", "lds", "tfe", "offen", "idxen", "addr64")
 _GFX940_NAMES = {"glc": "sc0", "slc": "nt", "scc": "sc1"}
 
 _SELECTORS = ("BYTE_0", "BYTE_1", "BYTE_2", "BYTE_3", "WORD_0", "WORD_1", "DWORD")
@@ -21,6 +26,7 @@ _CHOICES = {
     "src0_sel": _SELECTORS,
     "src1_sel": _SELECTORS,
     "dst_unused": ("UNUSED_PAD", "UNUSED_SEXT", "UNUSED_PRESERVE"),
+    "scope": SCOPES,
 }
 _LIMITS = {
     "offset0": 255,
@@ -34,9 +40,19 @@ _LIMITS = {
     "blgp": 7,
     "dfmt": 15,
     "nfmt": 7,
+    "bitop3": 255,
+    "byte_sel": 3,
+    "index_key": 3,
+    "dmask": 15,
+    "wait_exp": 7,
+    "wait_vdst": 15,
+    "wait_va_vdst": 15,
+    "wait_vm_vsrc": 1,
 }
+_DIMENSION = re.compile(rf"(?:SQ_RSRC_IMG_)?({'|'.join(each.name for each in DIMENSIONS)})\b")
 _BIT_LISTS = ("op_sel", "op_sel_hi", "neg_lo", "neg_hi", "neg")
 _OUTPUT_MODIFIERS = {("mul", 1): 0, ("div", 1): 0, ("mul", 2): 1, ("mul", 4): 2, ("div", 2): 3}
+_WRITES_A_BYTE = re.compile("v_cvt_sr_[fb][pf]8|v_cvt_scalef32_pk_fp4")  # op_sel's last two bits say which
 DESTINATION_BIT = 3  # in op_sel
 
 
@@ -63,8 +79,8 @@ _DPP_CONTROLS = {
     "row_half_mirror": _Control({None: 0x141}),
     "row_bcast": _Control({15: 0x142, 31: 0x143}, "dpp-broadcasts"),
     "row_newbcast": _Control(_shifts(0x150, 0), "gfx90a-insts"),
-    "row_share": _Control(_shifts(0x150, 0), "10 11"),
-    "row_xmask": _Control(_shifts(0x160, 0), "10 11"),
+    "row_share": _Control(_shifts(0x150, 0), "gfx10+"),
+    "row_xmask": _Control(_shifts(0x160, 0), "gfx10+"),
 }
 NEW_BROADCASTS = range(0x150, 0x160)
 _QUAD_PERMUTATIONS = 0x100
@@ -76,14 +92,16 @@ class Modifier(NamedTuple):
     spelling: str
 
 
-def is_bare_modifier(word: str) -> bool:
-    return word.removeprefix("no") in FLAGS or word in ("row_mirror", "row_half_mirror")
+def is_bare_modifier(word: str, is_graphics: bool) -> bool:
+    """Elsewhere, words such as `done` and `high` are names of labels."""
+    flag = word.removeprefix("no")
+    return flag in FLAGS or word in ("row_mirror", "row_half_mirror") or (is_graphics and flag in _GRAPHICS_FLAGS)
 
 
 def read_modifier(processor: Processor, cursor: Cursor) -> Modifier:
     start, word = cursor.position, cursor.next_word()
     cursor.accept(word)
-    if (flag := word.removeprefix("no")) in FLAGS:
+    if (flag := word.removeprefix("no")) in FLAGS or flag in _GRAPHICS_FLAGS:
         name = next((name for name, renamed in _GFX940_NAMES.items() if renamed == flag), flag)
         return Modifier(name, flag == word, flag)
     if control := _DPP_CONTROLS.get(word):
@@ -97,6 +115,9 @@ def read_modifier(processor: Processor, cursor: Cursor) -> Modifier:
     name = {"mul": "omod", "div": "omod", "quad_perm": "dpp_ctrl", "inst_offset": "offset"}.get(word, word)
     if word == "offset" and cursor.accept_call("swizzle"):
         return Modifier(name, read_swizzle(processor, cursor), "swizzle")
+    if word == "th":
+        hint = list(HINTS)[cursor.choice(list(HINTS), "th value")]
+        return Modifier(name, HINTS[hint], hint)
     value = _read_value(processor, cursor, word)
     if value is None:
         raise error_at(start, f"invalid {word} value" if name == "omod" else "not a valid operand.")
@@ -111,7 +132,7 @@ def _read_value(processor: Processor, cursor: Cursor, word: str) -> int | None:
     if word in _LIMITS:
         value = cursor.bounded(0, _LIMITS[word], f"{word} value")
         # Before gfx11, `bound_ctrl:0` is an older way to say that the bit is set.
-        return 1 if word == "bound_ctrl" and processor.generation < 11 else value
+        return 1 if word == "bound_ctrl" and not processor.has("gfx11-insts") else value
     if word in _BIT_LISTS:
         return cursor.packed_list(range(1, 5), 1, f"{word} value")
     match word:
@@ -125,6 +146,10 @@ def _read_value(processor: Processor, cursor: Cursor, word: str) -> int | None:
             return cursor.packed_list(range(8, 9), 3, "lane id")
         case "format":
             return read_format(processor, cursor)
+        case "dim":
+            if found := cursor.match(_DIMENSION):
+                return [each.name for each in DIMENSIONS].index(found[1])
+            raise cursor.error("invalid dim value")
     return None
 
 
@@ -139,14 +164,14 @@ def source_count(opcode: Opcode) -> int:
     if opcode.operation.startswith("v_permlane"):
         return 2  # its op_sel holds fi and bound_ctrl
     count = sum(slot.name.startswith("src") and slot.type.value != "mask" for slot in opcode.slots)
-    return 3 if "accumulates" in opcode.traits or opcode.operation.startswith("v_cvt_sr") else count
+    return 3 if "accumulates" in opcode.traits or _WRITES_A_BYTE.match(opcode.operation) else count
 
 
 def has_destination_bit(opcode: Opcode) -> bool:
     """Whether a written op_sel has, after the sources' elements, one for the destination."""
     if opcode.operation.startswith("v_cmp"):
         return opcode.slots[0].is_destination and not opcode.extension
-    return opcode.encoding == "VOP3" and not opcode.operation.startswith("v_permlane")
+    return opcode.encoding in ("VOP3", "VINTERP") and not opcode.operation.startswith("v_permlane")
 
 
 def format_dpp_control(processor: Processor, code: int) -> str | None:
@@ -167,8 +192,9 @@ def _format_bit_list(opcode: Opcode, name: str, value: int) -> str:
     return f"{name}:{format_list(value, count, 1)}"
 
 
-def _format_modifier(processor: Processor, opcode: Opcode, name: str, value: int) -> str:
-    if name in FLAGS:
+def _format_modifier(processor: Processor, instruction: Instruction, name: str) -> str:
+    opcode, value = instruction.opcode, instruction.modifiers[name]
+    if name in FLAGS or name in _GRAPHICS_FLAGS:
         return flag_spelling(processor, opcode, name)
     if name in _CHOICES:
         return f"{name}:{_CHOICES[name][value]}"
@@ -183,22 +209,30 @@ def _format_modifier(processor: Processor, opcode: Opcode, name: str, value: int
             return f"dpp8:{format_list(value, 8, 3)}"
         case "format":
             return f"format:{format_format(processor, value)}"
+        case "th":
+            return f"th:{format_hint(opcode, instruction.modifiers)}"
+        case "dim":
+            return f"dim:SQ_RSRC_IMG_{DIMENSIONS[value].name}"
         case "blgp" if "negates" in opcode.traits:
             return f"neg:{format_list(value, 3, 1)}"
         case "offset" if opcode.operation == "ds_swizzle_b32":
             return f"offset:{format_swizzle(processor, value)}"
-    return f"{name}:{value:#x}" if name.endswith("_mask") or opcode.encoding == "SMEM" else f"{name}:{value}"
+    is_hexadecimal = name.endswith("mask") or opcode.encoding == "SMEM" or (name == "bitop3" and value > 10)
+    return f"{name}:{value:#x}" if is_hexadecimal else f"{name}:{value}"
 
 
-_ALWAYS_SHOWN = frozenset((*_CHOICES, "dpp_ctrl", "dpp8", "row_mask", "bank_mask"))
+def _is_always_shown(opcode: Opcode, name: str) -> bool:
+    is_control = name in ("dpp_ctrl", "dpp8", "row_mask", "bank_mask") or name.startswith("wait_")
+    is_selector = name in _CHOICES and name != "scope"
+    is_special = (name, opcode.layout) in (("offset", "SMEM"), ("op_sel_hi", "VOP3PX2"))
+    return is_control or is_selector or is_special or name in opcode.required
 
 
 def format_modifiers(processor: Processor, instruction: Instruction) -> Iterator[str]:
     opcode = instruction.opcode
     for name, default in opcode.modifiers.items():
-        value = instruction.modifiers[name]
-        if value != default or name in _ALWAYS_SHOWN or name in opcode.required:
-            yield _format_modifier(processor, opcode, name, value)
+        if instruction.modifiers[name] != default or _is_always_shown(opcode, name):
+            yield _format_modifier(processor, instruction, name)
 
 
 def is_printable(processor: Processor, name: str, value: int) -> bool:

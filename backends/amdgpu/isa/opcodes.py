@@ -40,7 +40,7 @@ class Opcodes:
 
     def numbered(self, encoding: str, number: int) -> list[Opcode]:
         rows = self._numbered.get((encoding, number), ())
-        return [form for row in rows for form in self._forms(row) if form.encoding == encoding]
+        return [form for row in rows for form in self._forms(row) if form.layout == encoding]
 
 
 @cache

@@ -5,12 +5,12 @@ from functools import cache, lru_cache
 from wavecheck.backends.amdgpu.isa import constants, fields, registers
 from wavecheck.backends.amdgpu.isa.constants import LITERAL, signed
 from wavecheck.backends.amdgpu.isa.immediates import describe_version
-from wavecheck.backends.amdgpu.isa.model import LDS_DIRECT, NULL, VCC, Kind, Operand, Slot
+from wavecheck.backends.amdgpu.isa.model import LDS_DIRECT, M0, NULL, VCC, Kind, Operand, Slot
 from wavecheck.backends.amdgpu.processors import Processor
 
 _FIRST_CONSTANT = 128
 _FIRST_VGPR = 256
-_SCALED_FIELDS = {"sbase": 1, "srsrc": 2, "y_vdst": 1}  # they leave out the low bits of a register's number
+_FLAGS = {"h": "half", "va": "acc", "vo": "enable"}  # by what a slot accepts
 
 
 class OperandFields:
@@ -18,19 +18,19 @@ class OperandFields:
 
     def __init__(self, processor: Processor, slot: Slot, layout: fields.Layout, name: str) -> None:
         self._processor, self._slot, self._field = processor, slot, layout.get(name)
-        self._shift = _SCALED_FIELDS.get(name, 0)
-        flags = [*slot.input_modifiers.split(), *["half"] * ("h" in slot.accepts), *["acc"] * ("va" in slot.accepts)]
+        flags = [*slot.input_modifiers.split(), *(flag for letters, flag in _FLAGS.items() if letters in slot.accepts)]
         self._flags = {flag: layout[f"{name}_{flag}"] for flag in flags if f"{name}_{flag}" in layout}
         self.mask = fields.mask_of(filter(None, (self._field, *self._flags.values())))
         self.encode = lru_cache(maxsize=4096)(self._encode)
         self.decode = lru_cache(maxsize=4096)(self._decode)
 
     def _encode(self, operand: Operand) -> int:
-        if self._field is None:
+        if self._field is None or operand.kind is Kind.OFF:
             return 0
-        bits = self._field.insert(self._code_of(operand) >> self._shift)
+        bits = self._field.insert(self._code_of(operand))
+        values = operand._asdict() | {"acc": operand.kind is Kind.AGPR, "enable": True}
         for flag, field in self._flags.items():
-            bits |= field.insert(operand.kind is Kind.AGPR if flag == "acc" else bool(getattr(operand, flag)))
+            bits |= field.insert(bool(values[flag]))
         return bits
 
     def _code_of(self, operand: Operand) -> int:
@@ -50,11 +50,13 @@ class OperandFields:
             if "k" in slot.accepts:
                 return constants.literal_constant(slot, literal)
             return Operand(Kind.SGPR, VCC, slot.dwords) if "c" in slot.accepts else Operand(Kind.OFF)
-        code = field.extract(bits) << self._shift
+        code = field.extract(bits)
         if slot.syntax:
             return self._immediate(code, field.width)
         flags = {flag: bool(each.extract(bits)) for flag, each in self._flags.items()}
-        if code >= _FIRST_VGPR or (field.width < 9 and not set("sn") & set(slot.accepts)):
+        if not flags.get("enable", True):
+            return Operand(Kind.OFF)
+        if code >= _FIRST_VGPR or (field.width < 9 and not set("snm") & set(slot.accepts)):
             operand = self._vector(code % _FIRST_VGPR, flags)
         else:
             operand = self._constant(code, literal) or self._scalar(code)
@@ -65,7 +67,7 @@ class OperandFields:
     def _immediate(self, code: int, width: int) -> Operand:
         if self._slot.syntax == "version":
             return Operand(Kind.IMMEDIATE, code, expression=describe_version(code))
-        is_signed = self._slot.syntax == "offset" and self._processor.generation > 8
+        is_signed = self._slot.syntax == "offset" and self._processor.smem_offsets.start < 0
         return Operand(Kind.IMMEDIATE, signed(code, width) if is_signed else code)
 
     def _vector(self, number: int, flags: dict[str, bool]) -> Operand | None:
@@ -89,7 +91,7 @@ class OperandFields:
         slot, number = self._slot, registers.scalar_code(self._processor, code)
         if code == LDS_DIRECT:
             return Operand(Kind.SPECIAL, code) if "d" in slot.accepts else None
-        if "s" not in slot.accepts and (slot.accepts, number) != ("n", NULL):
+        if "s" not in slot.accepts and {NULL: "n", M0: "m"}.get(number, "s") not in slot.accepts:
             return None
         operand = Operand(Kind.SGPR if code < _FIRST_CONSTANT else Kind.SPECIAL, number, slot.dwords)
         is_aligned = registers.fits_any_width(operand) or not number % registers.scalar_alignment(slot.dwords)

@@ -6,20 +6,19 @@ from collections.abc import Mapping
 from functools import cache, lru_cache
 from typing import NamedTuple
 
+from wavecheck.backends.amdgpu.isa import images
 from wavecheck.backends.amdgpu.isa.cursor import Cursor, ExpressionReader, error_at
 from wavecheck.backends.amdgpu.isa.immediates import SYNTAXES
 from wavecheck.backends.amdgpu.isa.matcher import Matcher
-from wavecheck.backends.amdgpu.isa.model import Instruction, Opcode
+from wavecheck.backends.amdgpu.isa.model import Instruction, Opcode, Operand
 from wavecheck.backends.amdgpu.isa.modifiers import Modifier
 from wavecheck.backends.amdgpu.isa.opcodes import Opcodes, is_known_elsewhere
 from wavecheck.backends.amdgpu.isa.rules import Fault, check_dual
-from wavecheck.backends.amdgpu.isa.scanner import Item, SpecialReaders, Written, scan
+from wavecheck.backends.amdgpu.isa.scanner import Item, SpecialReaders, Written, read_addresses, scan
 from wavecheck.backends.amdgpu.processors import Processor
-from wavecheck.backends.errors import InputError, Place, Refusal, Unsupported
+from wavecheck.backends.errors import InputError
 
 _SUFFIX = re.compile(r"(.*?)(_e64_dpp|_e32|_e64|_sdwa|_dpp)?", re.DOTALL)
-_GRAPHICS = re.compile(r"(image|export|exp|v_interp|lds_param|lds_direct)(?:_|$)")
-_GRAPHICS_KINDS = {"image": "image", "export": "export", "exp": "export"}
 _LONGEST_MNEMONIC = 64
 _LONGEST_CACHED_PIECE = 120
 
@@ -27,6 +26,7 @@ _LONGEST_CACHED_PIECE = 120
 class _Mnemonic(NamedTuple):
     forms: tuple[Opcode, ...]
     special: SpecialReaders
+    is_graphics: bool
 
 
 class _NotPlain(Exception):
@@ -38,7 +38,8 @@ def _refuse_expression(text: str, position: int, primary: bool = False, /) -> tu
 
 
 def _has_suffix(opcode: Opcode, suffix: str) -> bool:
-    is_wide = opcode.encoding in ("VOP3", "VOP3P") and opcode.operation not in ("v_readlane_b32", "v_writelane_b32")
+    is_wide = opcode.encoding in ("VOP3", "VOP3P", "VINTERP")
+    is_wide &= opcode.operation not in ("v_readlane_b32", "v_writelane_b32")
     match suffix:
         case "_e32":
             return not is_wide and not opcode.extension and opcode.encoding != "VOPD"
@@ -87,7 +88,7 @@ class Parser:
         except (InputError, _NotPlain):
             return None
         modifiers = tuple(item for item in items if isinstance(item, Modifier))
-        if len(items) != len(modifiers) + 1 or isinstance(items[0], Modifier):
+        if len(items) != len(modifiers) + 1 or isinstance(items[0], Modifier | list):
             return None
         return items[0], modifiers
 
@@ -103,7 +104,7 @@ class Parser:
         if second.opcode.encoding != "VOPD" or not cursor.at_end:
             raise error_at(start, "invalid VOPDY instruction")
         try:
-            check_dual(first, second)
+            check_dual(self._processor, first, second)
         except Fault as fault:
             raise error_at(places.get(fault.culprit, 0), fault.message) from None
         size = max(first.size, second.size)
@@ -116,35 +117,45 @@ class Parser:
         if mnemonic is None:
             raise self._unknown(word, start)
         cursor.accept(word)
-        items = list(scan(self._processor, cursor, mnemonic.special))
+        items = list(scan(self._processor, cursor, mnemonic.special, mnemonic.is_graphics))
+        forms = mnemonic.forms
+        if forms[0].encoding == "MIMG":
+            forms = (_image_form(self._processor, forms[0], items),)
         _check_order(items)
-        written = [(position, item) for position, item in items if not isinstance(item, Modifier)]
+        written = [
+            (position, member)
+            for position, item in items
+            if not isinstance(item, Modifier)
+            for member in (item if isinstance(item, list) else [item])
+        ]
         modifiers = [(position, item) for position, item in items if isinstance(item, Modifier)]
         places: dict[int | str, int] = {index: position for index, (position, _) in enumerate(written + modifiers)}
         places |= {modifier.name: position for position, modifier in modifiers}
         try:
             return self._matcher.match(
-                mnemonic.forms, [item for _, item in written], [item for _, item in modifiers]
+                forms, [item for _, item in written], [item for _, item in modifiers]
             ), places
         except Fault as fault:
             raise error_at(places.get(fault.culprit, start), fault.message) from None
 
     def _look_up(self, word: str) -> _Mnemonic | None:
         name, suffix = _split_suffix(word)
-        forms = tuple(form for form in self._opcodes.named(name) if _has_suffix(form, suffix))
+        written = (form for form in self._opcodes.named(name) if "only-decoded" not in form.traits)
+        forms = tuple(form for form in written if _has_suffix(form, suffix))
         if not forms or (forms[0].encoding == "VOPD" and self._processor.wave_size != 32):
             return None
         syntaxes = ((index, SYNTAXES.get(slot.syntax)) for index, slot in enumerate(forms[0].slots))
-        return _Mnemonic(forms, {index: syntax.read for index, syntax in syntaxes if syntax and syntax.read})
+        special: SpecialReaders = {index: syntax.read for index, syntax in syntaxes if syntax and syntax.read}
+        is_graphics = forms[0].encoding in ("MIMG", "EXP") or "high" in forms[0].modifiers
+        return _Mnemonic(forms, {1: read_addresses} if forms[0].encoding == "MIMG" else special, is_graphics)
 
-    def _unknown(self, word: str, start: int) -> Refusal:
+    def _unknown(self, word: str, start: int) -> InputError:
         name, suffix = _split_suffix(word)
-        if graphics := _GRAPHICS.match(name):
-            kind = _GRAPHICS_KINDS.get(graphics[1], "interpolation")
-            return Unsupported(f"{kind} instruction {name} is not supported", Place("", 0, start + 1))
         if forms := self._opcodes.named(name):
             if forms[0].encoding == "VOPD" and self._processor.wave_size != 32:
                 return error_at(start, "instruction requires wavesize=32")
+            if "only-decoded" in forms[0].traits:
+                return error_at(start, "instruction requires the feature real-true16")
             return error_at(start, f"{suffix[1:]} variant of this instruction is not supported")
         if is_known_elsewhere(name):
             return error_at(start, "instruction not supported on this GPU")
@@ -161,6 +172,23 @@ def _split_suffix(word: str) -> tuple[str, str]:
     parts = _SUFFIX.fullmatch(word.lower())
     assert parts
     return parts[1], parts[2] or ""
+
+
+def _image_form(processor: Processor, opcode: Opcode, items: list[tuple[int, Item]]) -> Opcode:
+    """The form with the sizes that the modifiers call for, which the written operands must have."""
+    match items:
+        case [(data_position, Operand() as data), (address_position, list() as members), *_]:
+            values = {item.name: item.value for _, item in items if isinstance(item, Modifier)}
+            if opcode.required - values.keys():
+                raise error_at(0, "missing dim operand")
+            modifiers = {name: values.get(name, default) for name, default in opcode.modifiers.items()}
+            shape = tuple(member.dwords for member in members)
+            if data.dwords != images.data_dwords(processor, opcode, modifiers):
+                raise error_at(data_position, "image data size does not match dmask, d16 and tfe")
+            if shape not in images.address_shapes(processor, opcode, modifiers):
+                raise error_at(address_position, "image address size does not match dim and a16")
+            return images.sized(processor, opcode, data.dwords, shape)
+    return opcode
 
 
 def _check_order(items: list[tuple[int, Item]]) -> None:

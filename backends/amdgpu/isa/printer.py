@@ -11,8 +11,11 @@ from wavecheck.backends.amdgpu.processors import Processor
 def format_instruction(processor: Processor, instruction: Instruction) -> str:
     opcode = instruction.opcode
     pairs = zip(opcode.slots, instruction.operands, strict=True)
-    operands = ", ".join(_format_operand(processor, *pair) for pair in pairs if pair[0].syntax != "unwritten")
-    parts = [opcode.mnemonic + opcode.suffix, operands, *format_modifiers(processor, instruction)]
+    operands = [_format_operand(processor, *pair) for pair in pairs if pair[0].syntax != "unwritten"]
+    target = operands.pop(0) if opcode.encoding == "EXP" else ""  # no comma follows it
+    if opcode.encoding == "MIMG" and (count := sum(slot.name.startswith("vaddr") for slot in opcode.slots)) > 1:
+        operands[1 : 1 + count] = [f"[{', '.join(operands[1 : 1 + count])}]"]
+    parts = [opcode.mnemonic + opcode.suffix, target, ", ".join(operands), *format_modifiers(processor, instruction)]
     if instruction.dual:
         parts += ["::", format_instruction(processor, instruction.dual)]
     return " ".join(filter(None, parts))

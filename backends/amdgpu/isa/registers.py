@@ -4,6 +4,7 @@ from functools import cache
 
 from wavecheck.backends.amdgpu.isa import model
 from wavecheck.backends.amdgpu.isa.model import EXEC, FLAT_SCRATCH, M0, NULL, TTMP, VCC, XNACK_MASK, Kind, Operand
+from wavecheck.backends.amdgpu.isa.table import holds_on
 from wavecheck.backends.amdgpu.processors import Processor
 
 VECTOR_REGISTERS = 256
@@ -30,7 +31,7 @@ _SPECIALS = {
 }
 
 
-def _named_registers() -> dict[str, Operand]:
+def _all_named_registers() -> dict[str, Operand]:
     """The printed name of a register comes after its other names."""
     named = {"m0": Operand(Kind.SGPR, M0), "null": Operand(Kind.SGPR, NULL)}
     for name, number in _PAIRS.items():
@@ -41,38 +42,39 @@ def _named_registers() -> dict[str, Operand]:
     return named
 
 
-NAMED_REGISTERS = _named_registers()
+NAMED_REGISTERS = _all_named_registers()
+# The registers that not every processor has.
+_WHEN = {
+    "flat_scratch": "gfx7-9",
+    "xnack_mask": "gfx8-9",
+    "null": "gfx10+",
+    "pops_exiting_wave_id": "gfx9-10",
+    **dict.fromkeys(("tba", "tma"), "gfx6-8"),
+    **dict.fromkeys(("vccz", "execz"), "gfx6-10"),
+    **dict.fromkeys(("shared_base", "shared_limit", "private_base", "private_limit"), "aperture-regs"),
+}
 
 
-def has_named_register(processor: Processor, name: str) -> bool:
-    generation = processor.generation
-    match name.removeprefix("src_").removesuffix("_lo").removesuffix("_hi"):
-        case "flat_scratch":
-            return generation < 10
-        case "xnack_mask":
-            return generation < 10 and processor.has("xnack-support")
-        case "tba" | "tma":
-            return generation == 8
-        case "null":
-            return generation >= 10
-        case "shared_base" | "shared_limit" | "private_base" | "private_limit":
-            return generation > 8
-        case "pops_exiting_wave_id":
-            return generation in (9, 10)
-        case "vccz" | "execz":
-            return generation < 11
-    return True
+@cache
+def named_registers(processor: Processor) -> dict[str, Operand]:
+    """Those of `NAMED_REGISTERS` that a processor has, where it has them."""
+    named = {}
+    for name, operand in NAMED_REGISTERS.items():
+        stem = name.removeprefix("src_").removesuffix("_lo").removesuffix("_hi")
+        if holds_on(processor, _WHEN.get(stem, "")) and (stem != "xnack_mask" or processor.has("xnack-support")):
+            shift = (processor.flat_scratch_sgpr or 0) - FLAT_SCRATCH if stem == "flat_scratch" else 0
+            named[name] = operand._replace(value=operand.value + shift)
+    return named
 
 
 @cache
 def banks(processor: Processor) -> dict[str, tuple[Kind, int, int]]:
     """For each prefix of numbered registers: their kind, the number of the first, and how many there are."""
-    first_ttmp = TTMP + 4 if processor.generation == 8 else TTMP
     return {
         "v": (Kind.VGPR, 0, VECTOR_REGISTERS),
         "a": (Kind.AGPR, 0, VECTOR_REGISTERS * processor.has("mai-insts")),
         "s": (Kind.SGPR, 0, processor.addressable_sgprs),
-        "ttmp": (Kind.SGPR, first_ttmp, M0 - first_ttmp),
+        "ttmp": (Kind.SGPR, M0 - processor.ttmps, processor.ttmps),
     }
 
 
@@ -86,7 +88,7 @@ def fits_any_width(operand: Operand) -> bool:
 
 @cache
 def _printed_names(processor: Processor) -> dict[tuple[Kind, int, int], str]:
-    return {operand[:3]: name for name, operand in NAMED_REGISTERS.items() if has_named_register(processor, name)}
+    return {operand[:3]: name for name, operand in named_registers(processor).items()}
 
 
 def find_name(processor: Processor, operand: Operand) -> str | None:
@@ -111,4 +113,4 @@ def register_name(processor: Processor, operand: Operand) -> str:
 
 def scalar_code(processor: Processor, number: int) -> int:
     """A scalar register's code from its number, and the other way round."""
-    return number ^ 1 if number in (M0, NULL) and processor.generation >= 11 else number
+    return number ^ 1 if number in (M0, NULL) and processor.has("gfx11-insts") else number

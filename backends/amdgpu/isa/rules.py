@@ -6,12 +6,13 @@ from functools import cache
 from typing import NamedTuple
 
 from wavecheck.backends.amdgpu.isa.constants import needs_literal
-from wavecheck.backends.amdgpu.isa.fields import SIGNED_OFFSETS, layout
+from wavecheck.backends.amdgpu.isa.fields import offsets
+from wavecheck.backends.amdgpu.isa.images import DIMENSIONS, is_gather
 from wavecheck.backends.amdgpu.isa.model import EXEC, LDS_DIRECT, M0, NULL, VCC, Instruction, Kind, Opcode, Slot, Type
 from wavecheck.backends.amdgpu.isa.modifiers import NEW_BROADCASTS
 from wavecheck.backends.amdgpu.processors import Processor
 
-_WIDE_SHIFTS = ("v_lshlrev_b64", "v_lshrrev_b64", "v_ashrrev_i64")
+_WIDE_SHIFTS = ("v_lshlrev_b64", "v_lshrrev_b64", "v_ashrrev_i64")  # they have the constant bus of gfx9
 _FREE_M0 = ("v_writelane_b32", "src1", M0)  # a lane select that does not use the constant bus
 _LAST_X_OPCODE = 15
 _DUAL_BANKS = (4, 4, 2)  # by source
@@ -41,15 +42,19 @@ def _rules_for(opcode: Opcode) -> tuple[Rule, ...]:
         _check_scalar_sources: is_vector or encoding in ("SOP2", "SOPC"),
         _check_lds_direct: is_vector and bool(re.search("(?<!bf)rev|swap|movrels|permlane", operation)),
         _check_scalar_registers: any(_barred_registers(opcode, slot) for slot in opcode.slots),
-        _check_offset: "offset" in opcode.modifiers or any(slot.syntax == "offset" for slot in opcode.slots),
+        _check_offset: "offset" in opcode.modifiers or any(slot.field == "offset" for slot in opcode.slots),
         _check_data_banks: not is_vector and sum("a" in slot.accepts for slot in opcode.slots) > 1,
         _check_gds: "gds" in opcode.modifiers and "gds" not in opcode.fixed,
         _check_wave_sync: operation.startswith("ds_gws"),
         _check_wide_dpp: opcode.extension == "dpp"
         and any(slot.dwords > 1 and slot.type is not Type.MASK for slot in opcode.slots),
         _check_op_sel: operation in ("v_dot2_f16_f16", "v_dot2_bf16_bf16"),
-        _check_accumulator: operation.startswith("v_mfma"),
-        _check_sdwa_accumulator: opcode.extension == "sdwa" and "accumulates" in opcode.traits,
+        _check_accumulator: operation.startswith("v_mfma") and "cbsz" in opcode.modifiers,
+        _check_returning_hint: "returns" in opcode.fixed,
+        _check_index_key: "index_key" in opcode.modifiers,
+        _check_image: "dmask" in opcode.modifiers,
+        _check_export_pairs: opcode.fixed.get("compr") == 1,
+        _check_sdwa_accumulator: opcode.extension == "sdwa" and operation.startswith("v_mac"),
     }
     return tuple(rule for rule, does in applies.items() if does)
 
@@ -99,17 +104,19 @@ def _check_scalar_sources(processor: Processor, instruction: Instruction) -> Non
     reads = list(_bus_reads(instruction))
     if len(reads) > 1:
         opcode = instruction.opcode
-        is_narrow = processor.generation < 10 or opcode.operation in _WIDE_SHIFTS
-        _check_reads(reads, 1 if is_narrow and opcode.encoding.startswith("VOP") else 2)
+        limit = 1 if opcode.operation in _WIDE_SHIFTS else processor.constant_bus_limit
+        _check_reads(reads, limit if opcode.encoding.startswith("VOP") else len(reads))
 
 
-def check_dual(first: Instruction, second: Instruction) -> None:
+def check_dual(processor: Processor, first: Instruction, second: Instruction) -> None:
     """The halves of a VOPD instruction share the ports of the register file."""
     if first.opcode.number > _LAST_X_OPCODE:
         raise Fault("this instruction can only be the second of a pair")
     _check_reads([(-1, read) for half in (first, second) for _, read in _bus_reads(half)], 2)
     if not (first.operands[0].value ^ second.operands[0].value) & 1:
         raise Fault("one dst register must be even and the other odd", 0)
+    if processor.has("gfx12-insts") and first.opcode.operation == second.opcode.operation == "v_mov_b32":
+        return  # the second reads through the port of src2
     for index, ((_, x), (_, y)) in enumerate(zip(first.sources, second.sources, strict=False)):
         if x.kind is y.kind is Kind.VGPR and not (x.value - y.value) % _DUAL_BANKS[index]:
             raise Fault(f"src{index} operands must use different VGPR banks", index + 1)
@@ -126,7 +133,7 @@ def _barred_registers(opcode: Opcode, slot: Slot) -> tuple[int, ...]:
     if opcode.encoding == "SMEM" and slot.field == "sdata":
         return M0, EXEC, EXEC + 1
     if slot.name == "saddr":
-        return (EXEC, NULL) if slot.dwords == 2 else (EXEC + 1,)
+        return (EXEC, *[NULL] * ("addtid" not in opcode.operation)) if slot.dwords == 2 else (EXEC + 1,)
     if slot.name in ("srsrc", "sbase") and slot.dwords > 2:
         return (NULL,)
     return (M0,) if slot.name == "vdst" and slot.accepts == "s" else ()
@@ -145,18 +152,46 @@ def _check_offset(processor: Processor, instruction: Instruction) -> None:
     if "offset" in instruction.modifiers:
         offset = instruction.modifiers["offset"]
     else:
-        offset, culprit = instruction.operands[-1].value, len(instruction.operands) - 1
-    if not offset:
-        return
-    width, is_signed = layout(processor, opcode.encoding)["offset"].width, opcode.encoding in SIGNED_OFFSETS
-    if opcode.encoding == "FLAT":
-        if not processor.has("flat-inst-offsets"):
-            raise Fault("flat offset modifier is not supported on this GPU", culprit)
-        width -= 1
-    elif opcode.encoding == "SMEM" and (processor.generation == 8 or "buffer" in opcode.operation):
-        width, is_signed = 20, False
-    if offset + (is_signed << width - 1) >> width:
-        raise Fault(f"expected a {width}-bit {'signed' if is_signed else 'unsigned'} offset", culprit)
+        culprit = next(index for index, slot in enumerate(opcode.slots) if slot.field == "offset")
+        offset = instruction.operands[culprit].value
+    legal = offsets(processor, opcode.encoding)
+    if opcode.operation.startswith("s_buffer") or opcode.operation == "s_atc_probe_buffer":
+        legal = range(legal.stop)
+    if offset and len(legal) == 1:
+        raise Fault("flat offset modifier is not supported on this GPU", culprit)
+    if offset not in legal:
+        sign = "signed" if legal.start else "unsigned"
+        raise Fault(f"expected a {len(legal).bit_length() - 1}-bit {sign} offset", culprit)
+
+
+def _check_returning_hint(processor: Processor, instruction: Instruction) -> None:
+    returns = instruction.opcode.fixed["returns"]
+    if instruction.returns_old_value != returns:
+        raise Fault(f"instruction must {'not ' * (not returns)}use th:TH_ATOMIC_RETURN", "th")
+
+
+def _check_image(processor: Processor, instruction: Instruction) -> None:
+    opcode, channels = instruction.opcode, instruction.modifiers["dmask"]
+    if "_atomic_" in opcode.operation and channels not in (0b11, 0b1111 if "cmpswap" in opcode.operation else 0b1):
+        raise Fault("invalid atomic image dmask", "dmask")
+    if is_gather(opcode) and channels.bit_count() != 1:
+        raise Fault("invalid image_gather dmask: only one bit must be set", "dmask")
+    if "_msaa_" in opcode.operation and "MSAA" not in DIMENSIONS[instruction.modifiers["dim"]].name:
+        raise Fault("invalid dim; must be MSAA type", "dim")
+
+
+def _check_index_key(processor: Processor, instruction: Instruction) -> None:
+    """The key chooses a part of the register of indices, of which a lane needs a bit for each of its elements of B."""
+    element_bits = 16 if instruction.opcode.operation.endswith("16") else 8
+    keys = 2 if instruction.opcode.operation.endswith("4") else element_bits // instruction.operands[2].dwords
+    if instruction.modifiers["index_key"] >= keys:
+        raise Fault("out of range index_key", "index_key")
+
+
+def _check_export_pairs(processor: Processor, instruction: Instruction) -> None:
+    for index in (2, 4):
+        if len({operand for operand in instruction.operands[index - 1 : index + 1] if operand.kind is Kind.VGPR}) > 1:
+            raise Fault("a compressed export takes two channels from one register", index)
 
 
 def _check_data_banks(processor: Processor, instruction: Instruction) -> None:

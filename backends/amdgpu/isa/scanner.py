@@ -12,8 +12,8 @@ from wavecheck.backends.amdgpu.isa.modifiers import Modifier, is_bare_modifier, 
 from wavecheck.backends.amdgpu.processors import Processor
 
 Written: TypeAlias = Operand | Number
-Item: TypeAlias = Written | Modifier
-SpecialReaders: TypeAlias = Mapping[int, Callable[[Processor, Cursor], int]]  # by the operand's index
+Item: TypeAlias = Written | Modifier | list[Operand]  # a list is an image's addresses
+SpecialReaders: TypeAlias = Mapping[int, Callable[[Processor, Cursor], int | list[Operand]]]  # by the operand's index
 
 _NUMBERED = re.compile(r"(v|s|acc|a|ttmp)(?:([0-9]{1,9})(\.[lh])?(?![\w.$])|\s*\[)", re.ASCII)
 _REAL = re.compile(r"-?\s*(?:(?:[0-9]+\.[0-9]*|\.[0-9]+)(?:[eE][-+]?[0-9]+)?|[0-9]+[eE][-+]?[0-9]+)(?![\w.$])")
@@ -23,16 +23,17 @@ _MODIFIED = re.compile(r"\||abs\s*\(|\[")
 _OFF = Operand(Kind.OFF)
 
 
-def scan(processor: Processor, cursor: Cursor, special: SpecialReaders) -> Iterator[tuple[int, Item]]:
+def scan(processor: Processor, cursor: Cursor, special: SpecialReaders, is_graphics: bool = False) -> Iterator[tuple[int, Item]]:
     """Each item with its position, up to the end of the text or a `::`. Commas between them are optional."""
     count, expects_operand = 0, True  # `scc` is both a register and a modifier
     while not cursor.at_end and not cursor.text.startswith("::", cursor.position):
         start, word = cursor.position, cursor.next_word()
         item: Item
         if count in special:
-            item = Number(special[count](processor, cursor))
+            value = special[count](processor, cursor)
+            item = Number(value) if isinstance(value, int) else value
         elif word and (
-            cursor.peek(_NAMED_VALUE) or (is_bare_modifier(word) and (word != "scc" or not expects_operand))
+            cursor.peek(_NAMED_VALUE) or (is_bare_modifier(word, is_graphics) and (word != "scc" or not expects_operand))
         ):
             item = read_modifier(processor, cursor)
         else:
@@ -40,6 +41,19 @@ def scan(processor: Processor, cursor: Cursor, special: SpecialReaders) -> Itera
         count += not isinstance(item, Modifier)
         yield start, item
         expects_operand = cursor.accept(",")
+
+
+def read_addresses(processor: Processor, cursor: Cursor) -> list[Operand]:
+    """`[v4, v1, v[6:7]]`, which need not be in sequence, or one tuple."""
+    if not cursor.accept("["):
+        return [_read_register(processor, cursor)]
+    if not processor.has("nsa-encoding"):
+        return [_read_register_list(processor, cursor)]
+    members = [_read_register(processor, cursor)]
+    while cursor.accept(","):
+        members.append(_read_register(processor, cursor))
+    cursor.expect("]")
+    return members
 
 
 def _is_register(cursor: Cursor) -> bool:
@@ -104,10 +118,10 @@ def _read_register(processor: Processor, cursor: Cursor) -> Operand:
         name = cursor.next_word()
         if name not in registers.NAMED_REGISTERS:
             raise cursor.error("expected a register")
-        if not registers.has_named_register(processor, name):
+        if name not in registers.named_registers(processor):
             raise cursor.error(f"{name} register not available on this GPU")
         cursor.accept(name)
-        return registers.NAMED_REGISTERS[name]
+        return registers.named_registers(processor)[name]
     if found[2]:
         first = last = int(found[2])
     else:

@@ -37,7 +37,7 @@ def _read_mask(cursor: Cursor) -> int:
 
 def read_swizzle(processor: Processor, cursor: Cursor) -> int:
     """What follows `swizzle(`."""
-    match _MODES[cursor.choice(_MODES if processor.generation > 8 else _MODES[:-2], "swizzle mode")]:
+    match _MODES[cursor.choice(_MODES if processor.has("gfx9-insts") else _MODES[:-2], "swizzle mode")]:
         case "QUAD_PERM":
             value = _QUAD_PERM + sum(_argument(cursor, 0, 3, "lane id") << 2 * lane for lane in range(4))
         case "BITMASK_PERM":
@@ -58,7 +58,7 @@ def read_swizzle(processor: Processor, cursor: Cursor) -> int:
 
 
 def format_swizzle(processor: Processor, value: int) -> str:
-    if value >= _ROTATE and processor.generation > 8:
+    if value >= _ROTATE and processor.has("gfx9-insts"):
         mode = f"FFT,{value & _LANE_BITS}" if value >= _FFT else f"ROTATE,{value >> 10 & 1},{value >> 5 & _LANE_BITS}"
     elif value >> 8 == _QUAD_PERM >> 8:
         mode = f"QUAD_PERM,{format_list(value, 4, 2)[1:-1]}"

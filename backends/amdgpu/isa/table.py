@@ -3,22 +3,25 @@
 A signature heads the rows that share it:
 
     VOP2 vdst.h:b32 -|src0.h|:f16 -|src1.h|:f16 ; e64 sdwa sdwa-omod dpp e64-dpp clamp omod
-        v_add_f16      31   31   50   50
-        v_mul_f16      34   34   53   53
+        v_add_f16       -    -   31   31   50   50   50
+        v_mul_f16       -    -   34   34   53   53   53
 
-A row has the operation and its opcode number on gfx8, gfx9, gfx10 and gfx11. It may add `[features]` that a processor
-must have (or `!` lack), and `generations=mnemonic,alias,...` where those do not simply spell it as the operation.
+A row has the operation and its opcode number in each family that the table's first paragraph names. It may add
+`[features]` that a processor must have (or `!` lack), and `families=mnemonic,alias,...` where those do not simply spell
+it as the operation.
 
 An operand is `name:type` or `name:type:accepts`. `-|name|`, `-name` and `sext(name)` show the input modifiers that it
-takes, and `.h` that it is half a register where there is true16. The type is a `model.Type`, `b` and a width, a count
-such as `f64x4`, or the syntax of an immediate. `accepts` is given where `default_accepts` does not hold:
+takes, and `.h` that it is half a register where there is true16. The type is a `model.Type`, `b` and a width, two
+widths for wave64 and wave32 (`b64/128`), a count such as `f64x4`, or the syntax of an immediate. `accepts` is given
+where `default_accepts` does not hold:
 
     v a s   a VGPR, an AGPR, a scalar register
     i l     an inline constant, a literal
-    n       null alone
+    n m     null alone, M0 alone
     k       a constant that is always the literal
 
-and the forms add: `h` half a VGPR, `u` only VGPRs under 128, `d` lds_direct, `o` the word `off`, `c` VCC alone.
+and the forms add: `h` half a VGPR, `u` only VGPRs under 128, `d` lds_direct, `o` the word `off`, `c` VCC alone,
+`x` a tuple that need not be aligned.
 
 After the semicolon come the modifiers that it takes (`always-` if it must have one), and these:
 
@@ -30,6 +33,7 @@ After the semicolon come the modifiers that it takes (`always-` if it must have 
     reads-vcc reads-m0     an input that the syntax does not show
 """
 
+import re
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import NamedTuple
@@ -37,7 +41,7 @@ from typing import NamedTuple
 from wavecheck.backends.amdgpu.processors import Processor
 
 TABLE = Path(__file__).with_name("instructions.txt")
-GENERATIONS = (8, 9, 10, 11)
+_FAMILY_RANGE = re.compile(r"gfx(\d+)(?:-(\d+)|(\+))?")
 
 
 class Row(NamedTuple):
@@ -64,21 +68,26 @@ def meets(processor: Processor, features: Iterable[str]) -> bool:
 
 
 def holds_on(processor: Processor, when: str) -> bool:
-    """`when` is a list of generations, a feature, or empty for always."""
-    return not when or str(processor.generation) in when.split() or processor.has(when)
+    """For tables of encodings and names. `when` is empty for always, a feature, or families: gfx7, gfx6-9, gfx10+."""
+    if families := _FAMILY_RANGE.fullmatch(when):
+        first, last, onwards = families.groups()
+        return int(first) <= int(processor.family[3:]) <= (99 if onwards else int(last or first))
+    return not when or processor.has(when)
 
 
 def read_rows(processor: Processor) -> Iterator[Row]:
     """The rows that a processor has."""
-    column = GENERATIONS.index(processor.generation)
-    for group in TABLE.read_text(encoding="ascii").split("\n\n")[1:]:
+    preamble, *groups = TABLE.read_text(encoding="ascii").split("\n\n")
+    families = preamble.splitlines()[-1].split()[1:]
+    column = families.index(processor.family)
+    for group in groups:
         signature, *lines = group.splitlines()
         heading, _, flag_list = signature.partition(";")
         encoding, *operands = heading.split()
         flags = frozenset(flag_list.split())
         for line in lines:
             operation, *cells = line.split()
-            if cells[column] != "-" and (names := _names(processor, operation, cells[len(GENERATIONS) :])):
+            if cells[column] != "-" and (names := _names(processor, operation, cells[len(families) :])):
                 yield Row(operation, names, int(cells[column]), encoding, tuple(operands), flags)
 
 
@@ -89,7 +98,7 @@ def _names(processor: Processor, operation: str, notes: list[str]) -> tuple[str,
             if not meets(processor, note[1:-1].split(",")):
                 return ()
             continue
-        generations, _, names = note.partition("=")
-        if str(processor.generation) in generations.split(","):
+        families, _, names = note.partition("=")
+        if processor.family in families.split(","):
             return tuple(names.split(","))
     return (operation,)

@@ -1,5 +1,7 @@
 """Expands a row of the table into its forms, each an `Opcode`."""
 
+from wavecheck.backends.amdgpu.isa.forms.graphics import export_forms, image_form, interpolation_forms
+from wavecheck.backends.amdgpu.isa.forms.matrix import matrix_forms
 from wavecheck.backends.amdgpu.isa.forms.memory import buffer_forms, flat_forms, lds_form, scalar_memory_forms
 from wavecheck.backends.amdgpu.isa.forms.slots import read_slot, with_slot
 from wavecheck.backends.amdgpu.isa.forms.vector import dual_form, vector_forms
@@ -17,6 +19,8 @@ def forms_of(processor: Processor, row: Row) -> list[Opcode]:
     traits = row.flags & _TRAITS
     plain = Opcode(row.operation, row.names[0], "", row.encoding, "", row.number, slots, traits=traits)
     match row.encoding:
+        case "VOP3P" | "VOP3PX2" if "cbsz" in row.flags:
+            return list(matrix_forms(row, plain))
         case "VOP1" | "VOP2" | "VOPC" | "VOP3" | "VOP3P":
             return list(vector_forms(processor, row, plain))
         case "VOPD":
@@ -29,4 +33,10 @@ def forms_of(processor: Processor, row: Row) -> list[Opcode]:
             return list(flat_forms(processor, row, plain))
         case "MUBUF" | "MTBUF":
             return list(buffer_forms(processor, row, plain))
+        case "MIMG" | "VSAMPLE":
+            return [image_form(processor, row, plain)]
+        case "EXP":
+            return list(export_forms(processor, plain))
+        case "VINTRP" | "VINTERP" | "LDSDIR":
+            return list(interpolation_forms(processor, row, plain))
     return [with_slot(plain, "simm16", syntax=_SYNTAXES[row.operation]) if row.operation in _SYNTAXES else plain]

@@ -4,39 +4,48 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from wavecheck.backends.amdgpu.isa.buffer_formats import DEFAULT_FORMAT
+from wavecheck.backends.amdgpu.isa.constants import LITERAL
 from wavecheck.backends.amdgpu.isa.fields import layout
-from wavecheck.backends.amdgpu.isa.forms.slots import changed_slot, listed, slot_named, with_fixed, with_slot, zeros
+from wavecheck.backends.amdgpu.isa.forms.slots import changed_slot, in_layout, listed, slot_named, with_fixed, with_slot, zeros
 from wavecheck.backends.amdgpu.isa.model import NULL, Opcode
+from wavecheck.backends.amdgpu.isa.modifiers import CACHE_POLICY
 from wavecheck.backends.amdgpu.isa.registers import scalar_code
 from wavecheck.backends.amdgpu.isa.table import Row
 from wavecheck.backends.amdgpu.processors import Processor
 
 _NO_SCALAR_ADDRESS = 0x7F
+_ADDRESS_MODES = ("idxen", "offen", "addr64")
 
 
 def _cache_policy(processor: Processor, encoding: str) -> dict[str, int]:
-    return zeros(*(name for name in ("glc", "slc", "dlc", "scc") if name in layout(processor, encoding)))
+    return in_layout(processor, encoding, *CACHE_POLICY)
 
 
 def scalar_memory_forms(processor: Processor, row: Row, plain: Opcode) -> Iterator[Opcode]:
-    if not slot_named(plain, "soffset"):
+    offset, fields = slot_named(plain, "soffset"), layout(processor, "SMEM")
+    if not offset or not offset.syntax:
         yield plain
         return
     plain = replace(plain, modifiers=_cache_policy(processor, "SMEM") if "glc" in row.flags else {})
-    immediate = with_slot(plain, "soffset", field="offset")
+    immediate = with_slot(plain, "soffset", field="offset" if "offset" in fields else "short_offset")
     register = with_slot(plain, "soffset", accepts="s", syntax="")
     both = replace(register, modifiers={"offset": 0, **plain.modifiers}, required=frozenset(["offset"]))
-    if processor.generation >= 10:
-        yield from (register, with_fixed(immediate, soffset=scalar_code(processor, NULL)), both)
+    if "imm" in fields:
+        yield from (with_fixed(immediate, imm=1), with_slot(register, "soffset", field="offset_register"))
+        if "long_offset" in fields:
+            yield with_fixed(with_slot(plain, "soffset", field="long_offset"), short_offset=LITERAL)
+        if "soffset_enable" in fields:
+            yield with_fixed(both, imm=1, soffset_enable=1)
         return
-    yield from (with_fixed(immediate, imm=1), with_slot(register, "soffset", field="offset_register"))
-    if processor.generation == 9:
-        yield with_fixed(both, imm=1, soffset_enable=1)
+    immediate = with_fixed(immediate, soffset=scalar_code(processor, NULL))
+    yield from (immediate, replace(both, required=frozenset())) if "th" in fields else (register, immediate, both)
 
 
 def lds_form(processor: Processor, row: Row, plain: Opcode) -> Opcode:
     if row.operation.startswith("ds_gws") and processor.has("gfx90a-insts"):
         plain = with_slot(plain, "addr", accepts="va")  # it holds their data
+    if row.operation == "ds_read_b96_tr_b6":
+        plain = with_slot(plain, "vdst", accepts="vax")
     form = replace(plain, modifiers=listed(row, "offset", "offset0", "offset1", "gds"))
     if "always-gds" in row.flags:
         return with_fixed(replace(form, modifiers={**form.modifiers, "gds": 1}), gds=1)
@@ -44,9 +53,10 @@ def lds_form(processor: Processor, row: Row, plain: Opcode) -> Opcode:
 
 
 def _flat_addresses(processor: Processor, plain: Opcode) -> Iterator[Opcode]:
-    none = _NO_SCALAR_ADDRESS if processor.generation < 10 else scalar_code(processor, NULL)
-    if plain.encoding == "FLAT":
-        yield with_fixed(plain, saddr=none) if processor.generation >= 10 else plain
+    has_null = processor.has("gfx10-insts")
+    none = scalar_code(processor, NULL) if has_null else _NO_SCALAR_ADDRESS
+    if not slot_named(plain, "saddr"):
+        yield with_fixed(plain, saddr=none) if has_null else plain
         return
     vector_only = with_fixed(with_slot(plain, "saddr", accepts="o", field=""), saddr=none)
     if plain.encoding == "GLOBAL":
@@ -62,7 +72,7 @@ def _flat_addresses(processor: Processor, plain: Opcode) -> Iterator[Opcode]:
 
 def _loads_to_lds(processor: Processor, row: Row) -> bool:
     is_renamed = row.encoding != "MUBUF" and processor.has("gfx940-insts")
-    return "lds" in row.flags and processor.generation < 11 and not is_renamed
+    return "lds" in row.flags and "lds" in layout(processor, row.encoding) and not is_renamed
 
 
 def _lds_load(form: Opcode) -> Opcode:
@@ -71,24 +81,29 @@ def _lds_load(form: Opcode) -> Opcode:
 
 
 def flat_forms(processor: Processor, row: Row, plain: Opcode) -> Iterator[Opcode]:
-    plain = replace(plain, modifiers={"offset": 0} | _cache_policy(processor, row.encoding))
+    plain = replace(plain, modifiers=zeros(*["offset"] * bool(plain.slots)) | _cache_policy(processor, row.encoding))
+    returns = "glc" if "glc" in plain.modifiers else "returns"
     for form in _flat_addresses(processor, plain):
         data = slot_named(form, "vdata")
-        yield with_fixed(form, glc=0) if "atomic" in row.operation and "always-glc" not in row.flags else form
+        yield with_fixed(form, **{returns: "always-glc" in row.flags}) if "atomic" in row.operation else form
         if data and "returns" in row.flags:
             result = changed_slot(
                 data, name="vdst", field="vdst", dwords=data.dwords // (1 + ("cmpswap" in row.operation))
             )
-            yield with_fixed(replace(form, slots=(result, *form.slots)), glc=1)
+            yield with_fixed(replace(form, slots=(result, *form.slots)), **{returns: 1})
         if _loads_to_lds(processor, row):
             yield _lds_load(form)
 
 
 def _buffer_addresses(plain: Opcode) -> Iterator[Opcode]:
-    yield with_fixed(with_slot(plain, "vaddr", accepts="o", field=""), offen=0, idxen=0)
-    yield with_fixed(plain, offen=1, idxen=0)
-    yield with_fixed(plain, offen=0, idxen=1)
-    yield with_fixed(with_slot(plain, "vaddr", dwords=2), offen=1, idxen=1)
+    none = zeros(*(name for name in _ADDRESS_MODES if name in plain.modifiers))
+    pair = with_slot(plain, "vaddr", dwords=2)
+    yield with_fixed(with_slot(plain, "vaddr", accepts="o", field=""), **none)
+    yield with_fixed(plain, **none | {"offen": 1})
+    yield with_fixed(plain, **none | {"idxen": 1})
+    yield with_fixed(pair, **none | {"offen": 1, "idxen": 1})
+    if "addr64" in none:
+        yield with_fixed(pair, **none | {"addr64": 1})
 
 
 def buffer_forms(processor: Processor, row: Row, plain: Opcode) -> Iterator[Opcode]:
@@ -101,7 +116,10 @@ def buffer_forms(processor: Processor, row: Row, plain: Opcode) -> Iterator[Opco
         yield with_fixed(replace(plain, modifiers=zeros("offset", "lds") | policy), lds=1)
         return
     typed = {"format": DEFAULT_FORMAT} if row.encoding == "MTBUF" else {}
-    for form in _buffer_addresses(replace(plain, modifiers=typed | zeros("idxen", "offen", "offset") | policy)):
+    if not typed and "format" in layout(processor, "MUBUF"):
+        plain = with_fixed(plain, format=DEFAULT_FORMAT)
+    modes = in_layout(processor, row.encoding, *_ADDRESS_MODES, "offset")
+    for form in _buffer_addresses(replace(plain, modifiers=typed | modes | policy)):
         yield form
         if _loads_to_lds(processor, row):
             yield _lds_load(form)

@@ -5,17 +5,17 @@ from dataclasses import replace
 from functools import cache
 from typing import Any
 
+from wavecheck.backends.amdgpu.isa.fields import layout
 from wavecheck.backends.amdgpu.isa.model import Opcode, Slot, Type
 from wavecheck.backends.amdgpu.isa.table import Row, default_accepts
 from wavecheck.backends.amdgpu.processors import Processor
 
-_OPERAND = re.compile(r"(-\||-|sext\()?(\w+)(\.h)?[|)]?:(\w+)(?::(\w+))?")
+_OPERAND = re.compile(r"(-\||-|sext\()?(\w+)(\.h)?[|)]?:(\w+)(?:/(\d+))?(?::(\w+))?")
 _INPUT_MODIFIERS = {"-|": "neg abs", "-": "neg", "sext(": "sext", None: ""}
 _TYPES = {each.value: each for each in Type}
 _FIELD_OF_ROLE = {
     ("SMEM", "sdst"): "sdata",
-    ("MUBUF", "vdst"): "vdata",
-    ("MTBUF", "vdst"): "vdata",
+    **{(encoding, "vdst"): "vdata" for encoding in ("MUBUF", "MTBUF", "MIMG", "VSAMPLE")},
     ("SOPK", "src0"): "sdst",
 }
 
@@ -24,7 +24,8 @@ _FIELD_OF_ROLE = {
 def read_slot(processor: Processor, encoding: str, text: str) -> Slot:
     parts = _OPERAND.fullmatch(text)
     assert parts, text
-    prefix, name, half, kind, accepts = parts.groups()
+    prefix, name, half, kind, wave32_bits, accepts = parts.groups()
+    kind = f"b{wave32_bits}" if wave32_bits and processor.wave_size == 32 else kind
     accepts = accepts or default_accepts(encoding, name)
     field = "" if accepts == "k" else _FIELD_OF_ROLE.get((encoding, name), name)
     if half and processor.has("true16"):
@@ -32,7 +33,9 @@ def read_slot(processor: Processor, encoding: str, text: str) -> Slot:
     is_data = name in ("vdst", "vdata", "data0", "data1") and not encoding.startswith("VOP")
     if is_data and processor.has("gfx90a-insts"):
         accepts += "a"
-    if name == "src0" and "v" in accepts and "a" not in accepts and processor.has("lds-direct"):
+    if name == "soffset" and processor.has("restricted-soffset"):
+        accepts = "s"
+    if name == "src0" and "v" in accepts and "a" not in accepts and processor.has("lds-direct") and encoding != "EXP":
         accepts += "d"
     if kind == "mask":
         return Slot(name, Type.MASK, processor.wave_size // 32, "s", field)
@@ -44,7 +47,8 @@ def read_slot(processor: Processor, encoding: str, text: str) -> Slot:
         value_type, bits = Type.F64, 64 * int(kind[4:])
     else:
         return Slot(name, Type.BITS, 1, "", field, syntax=kind)
-    return Slot(name, value_type, bits // 32, accepts, field, _INPUT_MODIFIERS[prefix])
+    slot = Slot(name, value_type, bits // 32, accepts, field, _INPUT_MODIFIERS[prefix])
+    return slot if processor.has("inv-2pi-inline-imm") else replace(slot, has_inverse_2pi=False)
 
 
 @cache
@@ -76,6 +80,11 @@ def slot_named(opcode: Opcode, name: str) -> Slot | None:
 
 def zeros(*names: str) -> dict[str, int]:
     return dict.fromkeys(names, 0)
+
+
+def in_layout(processor: Processor, encoding: str, *names: str) -> dict[str, int]:
+    """Those of the modifiers that the encoding has a field for."""
+    return zeros(*(name for name in names if name in layout(processor, encoding)))
 
 
 def listed(row: Row, *names: str) -> dict[str, int]:

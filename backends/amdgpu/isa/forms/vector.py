@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
+from functools import cache
 
 from wavecheck.backends.amdgpu.isa.forms.slots import (
     changed_slot,
@@ -13,17 +14,27 @@ from wavecheck.backends.amdgpu.isa.forms.slots import (
     zeros,
 )
 from wavecheck.backends.amdgpu.isa.model import EXEC, Opcode, Slot, Type
-from wavecheck.backends.amdgpu.isa.table import Row
+from wavecheck.backends.amdgpu.isa.table import Row, holds_on
 from wavecheck.backends.amdgpu.processors import Processor
 
-# Where the 64-bit forms of the short encodings begin among VOP3's numbers, before gfx10 and from it on.
-_VOP3_BASES = {"VOPC": (0, 0), "VOP2": (0x100, 0x100), "VOP1": (0x140, 0x180)}
+# Where the 64-bit forms of the short encodings begin among VOP3's numbers.
+_VOP3_BASES = {
+    "VOPC": {"": 0},
+    "VOP2": {"": 0x100},
+    "VOP1": {"gfx8-9": 0x140, "": 0x180},
+    "VINTRP": {"gfx8-9": 0x270, "": 0x200},
+}
 _DWORD, _PRESERVE = 6, 2
+
+
+@cache
+def _wide_base(processor: Processor, encoding: str) -> int:
+    return next(base for when, base in _VOP3_BASES[encoding].items() if holds_on(processor, when))
 
 
 def wide_number(processor: Processor, row: Row) -> int | None:
     """The number of a short encoding's 64-bit form, if it has one."""
-    return row.number + _VOP3_BASES[row.encoding][processor.generation >= 10] if "e64" in row.flags else None
+    return row.number + _wide_base(processor, row.encoding) if "e64" in row.flags else None
 
 
 def vector_forms(processor: Processor, row: Row, plain: Opcode) -> Iterator[Opcode]:
@@ -36,13 +47,22 @@ def _may_omit_vcc(processor: Processor, form: Opcode) -> bool:
         return False
     if form.encoding == "VOPC":
         return form.extension != "sdwa"
-    if processor.generation >= 10 or form.extension:
-        return processor.generation >= 10
-    return not slot_named(form, "sdst") or (processor.generation == 9 and not slot_named(form, "src2"))
+    if processor.has("gfx10-insts") or form.extension:
+        return processor.has("gfx10-insts")
+    return not slot_named(form, "sdst") or (processor.has("gfx9-insts") and not slot_named(form, "src2"))
 
 
 def _only(slot: Slot, letters: str) -> str:
     return "".join(letter for letter in slot.accepts if letter in letters)
+
+
+def register_variants(processor: Processor, row: Row, plain: Opcode) -> list[Opcode]:
+    """An instruction on halves also has forms that name whole registers, and mean their low halves."""
+    if not any("h" in slot.accepts for slot in plain.slots):
+        return [plain]
+    slots = tuple(changed_slot(slot, accepts=slot.accepts.replace("h", "v")) for slot in plain.slots)
+    whole = [] if "only-halves" in row.flags else [replace(plain, slots=slots)]
+    return [plain, *whole] if processor.has("real-true16") else [*whole, with_trait(plain, "only-decoded")]
 
 
 def _encodings(processor: Processor, row: Row, plain: Opcode) -> Iterator[Opcode]:
@@ -50,18 +70,15 @@ def _encodings(processor: Processor, row: Row, plain: Opcode) -> Iterator[Opcode
     if has_sdwa:
         slots = (slot if slot.input_modifiers else changed_slot(slot, folded_modifiers="sext") for slot in plain.slots)
         plain = replace(plain, slots=tuple(slots))
-    variants = [plain]  # an instruction on halves also has forms that name whole registers, and mean their low halves
-    if any("h" in slot.accepts for slot in plain.slots) and "only-halves" not in row.flags:
-        whole = tuple(changed_slot(slot, accepts=slot.accepts.replace("h", "v")) for slot in plain.slots)
-        variants = [plain] * processor.has("real-true16") + [replace(plain, slots=whole)]
+    variants = register_variants(processor, row, plain)
     is_short = row.encoding in _VOP3_BASES
     shorts = [_short_form(row, variant) for variant in variants if is_short]
-    wides = [_wide_form(processor, row, variant) for variant in variants if not is_short or "e64" in row.flags]
+    wides = [wide_form(processor, row, variant) for variant in variants if not is_short or "e64" in row.flags]
     yield from shorts + wides
     if has_sdwa:
         yield from _sdwa_forms(processor, row, plain, shorts[0])
     is_64_bit = any(slot.dwords > 1 and slot.type is not Type.MASK for slot in plain.slots)
-    if "dpp" in row.flags and (not is_64_bit or processor.has("dpp-64bit")):
+    if "dpp" in row.flags and processor.has("dpp") and (not is_64_bit or processor.has("dpp-64bit")):
         for variant, short in zip(variants, shorts, strict=True):
             yield from _dpp_forms(processor, variant, short)
     if "e64-dpp" in row.flags and processor.has("gfx11-insts"):
@@ -78,7 +95,7 @@ def _short_slots(slots: tuple[Slot, ...]) -> Iterator[Slot]:
             yield slot
         else:
             field = next(fields)
-            accepts = slot.accepts if field == "src0" else _only(slot, "vhu")
+            accepts = slot.accepts if field == "src0" else _only(slot, "vhu") or _only(slot, "si")
             yield changed_slot(
                 slot,
                 accepts=accepts,
@@ -90,7 +107,8 @@ def _short_slots(slots: tuple[Slot, ...]) -> Iterator[Slot]:
 
 def _short_form(row: Row, plain: Opcode) -> Opcode:
     suffix = "_e32" if plain.slots and "e64" in row.flags else ""
-    return replace(plain, suffix=suffix, slots=tuple(_short_slots(plain.slots)))
+    traits = plain.traits - {"only-decoded"} if row.encoding == "VOPC" else plain.traits  # as in llvm-mc
+    return replace(plain, suffix=suffix, slots=tuple(_short_slots(plain.slots)), traits=traits)
 
 
 def _wide_slot(processor: Processor, plain: Opcode, slot: Slot) -> Slot:
@@ -107,12 +125,15 @@ def _selects_halves(opcode: Opcode) -> bool:
     return any("h" in slot.accepts for slot in opcode.slots) and not opcode.operation.startswith("v_cndmask")
 
 
-def _wide_form(processor: Processor, row: Row, plain: Opcode) -> Opcode:
+def wide_form(processor: Processor, row: Row, plain: Opcode) -> Opcode:
     wide = replace(plain, slots=tuple(_wide_slot(processor, plain, slot) for slot in plain.slots))
     if row.encoding == "VOP3P":
-        return _packed_form(processor, row, wide)
-    has_op_sel = ("op_sel" in row.flags and processor.generation > 8) or _selects_halves(wide)
-    wide = replace(wide, modifiers=zeros(*["op_sel"] * has_op_sel) | listed(row, "clamp", "omod"))
+        return _packed_form(row, wide)
+    has_op_sel = ("op_sel" in row.flags and processor.has("gfx9-insts")) or _selects_halves(wide)
+    before, after = listed(row, "bitop3", "high", "bound_ctrl", "fi"), listed(row, "byte_sel", "clamp", "omod")
+    wide = replace(wide, modifiers=before | zeros(*["op_sel"] * has_op_sel) | after)
+    if "byte_sel" in row.flags and not slot_named(wide, "src1"):
+        wide = replace(wide, moved={"byte_sel": "src0_byte_sel"})
     number = wide_number(processor, row)
     if number is None:
         return wide
@@ -120,16 +141,8 @@ def _wide_form(processor: Processor, row: Row, plain: Opcode) -> Opcode:
     return replace(wide, suffix="_e64" * bool(wide.slots), encoding="VOP3", number=number, fixed=fixed)
 
 
-def _packed_form(processor: Processor, row: Row, wide: Opcode) -> Opcode:
-    if row.operation.startswith("v_wmma") and processor.wave_size == 32:  # half the lanes hold the same matrix
-        dwords = 2 * wide.slots[0].dwords
-        wide = with_slot(with_slot(wide, "vdst", dwords=dwords), "src2", dwords=dwords)
-    if "cbsz" in row.flags:
-        modifiers = listed(row, "cbsz", "abid", "blgp")
-        if "neg" in row.flags:
-            return with_trait(replace(wide, modifiers=modifiers | zeros("blgp")), "negates")
-        return replace(wide, modifiers=modifiers)
-    modifiers = listed(row, "op_sel", "op_sel_hi", "neg_lo", "neg_hi", "clamp")
+def _packed_form(row: Row, wide: Opcode) -> Opcode:
+    modifiers = listed(row, "index_key", "op_sel", "op_sel_hi", "neg_lo", "neg_hi", "clamp")
     if "op_sel" not in modifiers and row.operation.startswith("v_dot2"):
         return replace(wide, modifiers={"op_sel": 0, "op_sel_hi": 7, **modifiers}, fixed={"op_sel": 0, "op_sel_hi": 7})
     if "op_sel_hi" not in modifiers:
@@ -159,7 +172,7 @@ def _sdwa_forms(processor: Processor, row: Row, plain: Opcode, short: Opcode) ->
         yield with_fixed(with_slot(sdwa, "sdst", accepts="s", field="sdst"), sdst_enable=1)
 
 
-def _dpp_slots(general: Opcode, base: Opcode, extension: str) -> Iterator[Slot]:
+def _dpp_slots(processor: Processor, general: Opcode, base: Opcode, extension: str) -> Iterator[Slot]:
     is_wide = base.encoding in ("VOP3", "VOP3P")
     for original, slot in zip(general.slots, base.slots, strict=True):
         if slot.is_destination or slot.type is Type.MASK:
@@ -168,9 +181,8 @@ def _dpp_slots(general: Opcode, base: Opcode, extension: str) -> Iterator[Slot]:
             modifiers = original.input_modifiers if is_wide or extension == "dpp" else ""
             if extension == "dpp" and general.operation == "v_dot2c_f32_f16":
                 modifiers = "neg abs"
-            yield changed_slot(
-                slot, accepts=_only(slot, "vhusi" if slot.name == "src2" else "vhu"), input_modifiers=modifiers
-            )
+            takes_scalars = slot.name == "src2" or (slot.name == "src1" and is_wide and processor.has("dpp-src1-sgpr"))
+            yield changed_slot(slot, accepts=_only(slot, "vhusi" if takes_scalars else "vhu"), input_modifiers=modifiers)
 
 
 def _dpp_forms(processor: Processor, general: Opcode, base: Opcode) -> Iterator[Opcode]:
@@ -183,7 +195,7 @@ def _dpp_forms(processor: Processor, general: Opcode, base: Opcode) -> Iterator[
             base,
             suffix=suffix,
             extension=extension,
-            slots=tuple(_dpp_slots(general, base, extension)),
+            slots=tuple(_dpp_slots(processor, general, base, extension)),
             modifiers={**base.modifiers, **modifiers, **fetch_inactive},
             required=frozenset(list(modifiers)[:1]),
         )
