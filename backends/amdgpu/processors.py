@@ -67,6 +67,7 @@ class Processor:
     max_waves: int = 10  # on one SIMD
     constant_bus_limit: int = 1
     lds_bytes: int = 32 * KIB  # that one work-group can address
+    lds_granule: int = 256  # the unit in which llc states its size in COMPUTE_PGM_RSRC2
     max_wave_scratch: int = (2**13 - 1) * KIB
 
     # The immediate offsets of memory instructions, in bytes.
@@ -137,6 +138,7 @@ _GFX7 = _GFX6.plus(
     family="gfx7",
     flat_scratch_sgpr=104,
     lds_bytes=64 * KIB,
+    lds_granule=512,
     smem_offsets=range(0, 4 * 2**32, 4),
 )
 _GFX8 = _GFX7.plus(
@@ -183,6 +185,7 @@ _GFX950 = _GFX942.plus(
     "gfx950-insts bitop3-insts permlane16-swap permlane32-swap prng-inst dot12-insts dot13-insts",
     without="xf32-insts",
     lds_bytes=160 * KIB,
+    lds_granule=2048,
 )
 _GFX10 = _GFX9.plus(
     "gfx10-insts wave32 wgp-mode vop3-literal dpp8 movrel vscnt no-sdst-cmpx fma-mix-insts dl-insts pk-fmac-f16-inst "
@@ -303,13 +306,12 @@ _ALL = (
         "gfx1100 gfx1101 gfx1102 gfx1103 gfx1150 gfx1151 gfx1152 gfx1153",
     ),
     _generic(_with_more_vgprs(_GFX12), "gfx12-generic", (12, 0, 0), 0x59, "gfx1200 gfx1201"),
-    # What llc compiles for when it is given no processor, outside amdhsa and on it.
-    replace(_GFX6, name="generic", version=(6, 0, 0)),
-    replace(_GFX7, name="generic-hsa", version=(7, 0, 0)),
 )
 PROCESSORS = {processor.name: processor for processor in _ALL}
 
 CODE_NAMES = {
+    "generic": "gfx600",
+    "generic-hsa": "gfx700",
     "tahiti": "gfx600",
     "pitcairn": "gfx601",
     "verde": "gfx601",
@@ -363,6 +365,11 @@ def find_processor(mcpu: str, mattr: str = "") -> Processor:
     for feature, enabled in wanted.items():
         processor = _with_feature(processor, feature, enabled)
     return processor
+
+
+def default_mcpu(triple: str) -> str:
+    """What llc compiles for when it is given no processor."""
+    return "generic-hsa" if "amdhsa" in triple.split("-") else "generic"
 
 
 def processor_for_elf_machine(elf_machine: int) -> Processor:

@@ -98,7 +98,8 @@ class Row:
         """Adds one processor's opcode, unless it contradicts the row."""
         entry = (description.number, names)
         if (
-            (self.encoding, self.slots, self.signature) != (description.encoding, description.slots, description.signature)
+            (self.encoding, self.slots, self.signature)
+            != (description.encoding, description.slots, description.signature)
             or self.families.get(processor.family, entry) != entry
             or any(self.facts.get(fact, holds) != holds for fact, holds in description.facts.items())
         ):
@@ -141,7 +142,8 @@ def row_lines(row: Row, processors: list[Processor]) -> Iterator[str]:
     features = needs(row, processors)
     if features is None:
         if len(row.families) == 1:
-            print(f"no feature fits {row.operation} on {sorted(each.name for each in row.processors)}"); return
+            print(f"no feature fits {row.operation} on {sorted(each.name for each in row.processors)}")
+            return
         for family, entry in row.families.items():
             members = {processor for processor in row.processors if processor.family == family}
             part = Row(row.operation, row.encoding, row.slots, row.signature, row.facts, {family: entry}, members)
@@ -161,7 +163,9 @@ def table_text() -> str:
     processors = [PROCESSORS[name] for name in PROBED.split()]
     groups = defaultdict(list)
     for row in sorted(probe(processors), key=lambda row: ENCODINGS.index(row.encoding)):
-        groups[row.signature or signature(row.operation, row.encoding, row.slots, row.facts)] += row_lines(row, processors)
+        groups[row.signature or signature(row.operation, row.encoding, row.slots, row.facts)] += row_lines(
+            row, processors
+        )
     return HEADER + "".join("\n" + "\n".join([heading, *lines]) + "\n" for heading, lines in groups.items())
 
 

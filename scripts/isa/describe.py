@@ -235,7 +235,8 @@ def _modifier_questions(processor: Processor, encoding: str, line: Line) -> Iter
     for fact, text in _MODIFIERS.get(family(encoding), {}).items():
         askable = {
             "gds": processor.has("gds"),
-            "lds": "lds" in fields and (encoding not in SEGMENTS or processor.has("flat-global-insts"))
+            "lds": "lds" in fields
+            and (encoding not in SEGMENTS or processor.has("flat-global-insts"))
             and not (encoding in SEGMENTS and processor.has("gfx940-insts")),
             "tfe": not processor.has("gfx90a-insts"),
             "op_sel": processor.has("gfx9-insts"),

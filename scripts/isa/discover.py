@@ -51,10 +51,7 @@ class Sample(NamedTuple):
 def _subsets(*names: str, **constant: int) -> list[Pattern]:
     """Fields that an opcode does not use may have to be zero."""
     choices = (itertools.combinations(names, size) for size in range(len(names), -1, -1))
-    return [
-        {name: REGISTERS[name] for name in chosen} | constant
-        for chosen in itertools.chain(*choices)
-    ]
+    return [{name: REGISTERS[name] for name in chosen} | constant for chosen in itertools.chain(*choices)]
 
 
 def _vector_patterns(*sources: str) -> list[Pattern]:
@@ -129,7 +126,9 @@ def _candidates(processor: Processor, encodings: Iterable[str]) -> Iterator[tupl
         for number in range(1 << layout["op"].width):
             bits = fields.identifying_bits(processor, encoding, number)
             leading = f"{bits & 0xFFFFFFFF:032b}"
-            if any(leading.startswith(prefix) and len(prefix) > len(prefixes[encoding]) for prefix in prefixes.values()):
+            if any(
+                leading.startswith(prefix) and len(prefix) > len(prefixes[encoding]) for prefix in prefixes.values()
+            ):
                 continue
             for pattern in patterns:
                 code = bits | sum(layout[name].insert(value) for name, value in pattern.items())

@@ -49,7 +49,9 @@ def _ask(flags: Sequence[str], lines: Sequence[str], separator: str) -> list[Ans
         middle = len(lines) // 2
         return _ask(flags, lines[:middle], separator) + _ask(flags, lines[middle:], separator)
     found = (_ENCODED.search(part) for part in parts)
-    return [match and Answer(match[1].replace("  ", " "), bytes.fromhex(re.sub("0x|,", "", match[2]))) for match in found]
+    return [
+        match and Answer(match[1].replace("  ", " "), bytes.fromhex(re.sub("0x|,", "", match[2]))) for match in found
+    ]
 
 
 def assemble(mcpu: str, lines: Sequence[str], mattr: str = "") -> list[Answer | None]:

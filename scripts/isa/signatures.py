@@ -10,7 +10,8 @@ Facts = dict[str, bool]
 
 _FLAGS = (
     "e64 sdwa sdwa-omod dpp e64-dpp op_sel op_sel_hi neg_lo neg_hi clamp omod cbsz abid blgp neg bitop3 "
-    "byte_sel index_key bound_ctrl fi offset offset0 offset1 gds always-gds glc always-glc returns lds always-lds tfe only-halves"
+    "byte_sel index_key bound_ctrl fi offset offset0 offset1 gds always-gds glc always-glc returns lds "
+    "always-lds tfe only-halves"
 )
 # What an instruction reads without saying so cannot be seen from outside; it follows from the name.
 _TRAITS = {
@@ -87,7 +88,9 @@ def _slot(operation: str, encoding: str, name: str, width: int | str, all_facts:
     elif facts.get("sext"):
         written = f"sext({written})"
     wave32 = "".join(f"/{fact.partition('=')[2]}" for fact in facts if fact.startswith("wave32="))
-    return f"{written}:{_type(operation, encoding, name, width, facts)}{wave32}" + (f":{accepts}" if accepts != default else "")
+    return f"{written}:{_type(operation, encoding, name, width, facts)}{wave32}" + (
+        f":{accepts}" if accepts != default else ""
+    )
 
 
 def signature(operation: str, encoding: str, slots: Slots, facts: Facts) -> str:

@@ -190,7 +190,8 @@ def image_cases(isa: InstructionSet, opcode: Opcode, count: int) -> Iterator[Cas
         values = {"dmask": rng.choice((1, 1, 3, 7, 15)), "dim": rng.randrange(8)}
         values |= {name: rng.random() < 0.3 for name in ("a16", "tfe", "d16")}
         values = {name: values.get(name, 0) for name in opcode.modifiers}
-        shape = rng.choice(images.address_shapes(processor, opcode, values))
+        shapes = images.address_shapes(processor, opcode, values)
+        shape = rng.choice([shape for shape in shapes if shape != (16,)])  # which only older releases take
         form = images.sized(processor, opcode, images.data_dwords(processor, opcode, values), shape)
         operands = [
             Operand(Kind.VGPR if slot.name[0] == "v" else Kind.SGPR, 4 * index, slot.dwords + (rng.random() < 0.03))
@@ -282,7 +283,9 @@ def flip_bits(target: str, differences: dict[tuple[str, str], list[str]]) -> int
                 bits, size = int.from_bytes(plain.code, "little"), len(plain.code)
                 for bit in range(8 * size):
                     flipped[(bits ^ 1 << bit).to_bytes(size, "little")] = plain, f"bit {bit} of {opcode.encoding}"
-    for (code, (plain, change)), theirs in zip(flipped.items(), oracle.disassemble(mcpu, [*flipped], mattr), strict=True):
+    for (code, (plain, change)), theirs in zip(
+        flipped.items(), oracle.disassemble(mcpu, [*flipped], mattr), strict=True
+    ):
         if theirs == plain and (ours := disassembled(isa, code)) != theirs:
             differences["unused", change].append(f"{target}: {code.hex()} is {plain.text}, ours {shown(ours, '')}")
     return len(flipped)

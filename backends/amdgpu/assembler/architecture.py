@@ -12,8 +12,7 @@ from wavecheck.backends.amdgpu.assembler.identity import OS_ABIS, flag_names, pr
 from wavecheck.backends.amdgpu.assembler.metadata_text import format_yaml
 from wavecheck.backends.amdgpu.assembler.relocations import RELOCATION_TYPES
 from wavecheck.backends.amdgpu.assembler.sources import assemble_selected
-from wavecheck.backends.amdgpu.processors import find_processor
-from wavecheck.backends.errors import Unsupported
+from wavecheck.backends.amdgpu.processors import default_mcpu, find_processor
 from wavecheck.backends.mc.architecture import Architecture, Disassembler, NoteText, Selection
 from wavecheck.backends.mc.assembler import Options
 from wavecheck.backends.mc.objects import Note, ObjectFile, SymbolType
@@ -43,9 +42,7 @@ class Amdgpu(Architecture):
 
     def disassembler(self, selection: Selection, file: ElfFile | None = None) -> Disassembler:
         if file is None:
-            if not selection.mcpu:
-                raise Unsupported("there is no generic processor: give -mcpu")
-            return AmdgpuDisassembler(find_processor(selection.mcpu, selection.mattr))
+            return AmdgpuDisassembler(find_processor(selection.mcpu or default_mcpu(selection.triple), selection.mattr))
         header = file.header
         stub = ObjectFile(file.path, header.machine, file.bits, header.flags, header.os_abi, header.abi_version)
         return AmdgpuDisassembler(processor_for_object(stub, selection.mcpu, selection.mattr), header.abi_version + 2)

@@ -41,7 +41,7 @@ def open_code_object(data: bytes, path: str, mcpu: str | None = None, mattr: str
         file = read_elf(_unbundle(bytes(bundles.data), path, mcpu, mattr), path)
     processor = processor_for_object(file, mcpu or "", mattr)
     stated = [each.descriptor for each in declared_kernels(file).values() if each.form != "config"]
-    if processor.generation >= 10 and stated and "wavefrontsize" not in mattr:
+    if processor.has("wave32") and stated and "wavefrontsize" not in mattr:
         processor = replace(processor, wave_size=32 if stated[0].wavefront_size32 else 64)
     return file, processor
 

@@ -44,7 +44,7 @@ class KernelDescriptor:
     granulated_accum_offset = Field(_RSRC3, 6)  # gfx90a and gfx942: the first AGPR is VGPR (this + 1) * 4
     tg_split = Field(_RSRC3 + 16)
     shared_vgpr_count = Field(_RSRC3, 4)
-    inst_pref_size = Field(_RSRC3 + 4, 6)
+    inst_pref_size = Field(_RSRC3 + 4, 8)  # gfx11 has six of the bits
 
     compute_pgm_rsrc1 = Field(_RSRC1, 32)
     granulated_workitem_vgpr_count = Field(_RSRC1, 6)
@@ -55,6 +55,7 @@ class KernelDescriptor:
     float_denorm_mode_32 = Field(_RSRC1 + 16, 2)
     float_denorm_mode_16_64 = Field(_RSRC1 + 18, 2)
     dx10_clamp = Field(_RSRC1 + 21)
+    round_robin_scheduling = Field(_RSRC1 + 21)  # gfx12, which has neither DX10_CLAMP nor IEEE_MODE
     ieee_mode = Field(_RSRC1 + 23)
     fp16_overflow = Field(_RSRC1 + 26)
     workgroup_processor_mode = Field(_RSRC1 + 29)

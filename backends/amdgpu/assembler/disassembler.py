@@ -18,7 +18,6 @@ if TYPE_CHECKING:
     from wavecheck.backends.mc.elf_file import SymbolEntry
 
 _TEXT_WIDTH = 60
-_IMAGE, _EXPORT, _OLD_EXPORT = 0b111100, 0b111110, 0b110001  # the top bits of their first words
 
 
 class AmdgpuDisassembler(Disassembler):
@@ -31,24 +30,11 @@ class AmdgpuDisassembler(Disassembler):
         isa = self._isa
         instruction = isa.decode(data)
         if instruction is None:
-            return self._pass_over_graphics(data) if location else None
+            return None
         text, target = isa.format(instruction), isa.branch_offset(instruction)
         if location and target is not None and (label := location.labels.get(location.address + target)):
             text, target = f"{text.rpartition(' ')[0]} {format_name(label)}", None
         return Decoded(instruction.size, text, b"" if location else isa.encode_as_shown(instruction), target)
-
-    def _pass_over_graphics(self, data: bytes) -> Decoded | None:
-        """An image or export instruction as data, so that its later words are not taken for instructions."""
-        generation, encoding = self._processor.generation, int.from_bytes(data[3:4], "little") >> 2
-        if encoding == _IMAGE:
-            size = 8 + 4 * {10: data[0] >> 1 & 3, 11: data[0] & 1}.get(generation, 0)  # with more address registers
-        elif encoding == (_EXPORT if generation >= 10 else _OLD_EXPORT):
-            size = 8
-        else:
-            return None
-        words = ", ".join(f"0x{word}" for word in _words(data[:size]))
-        kind = "image" if encoding == _IMAGE else "export"
-        return Decoded(size, f".long {words} ; {kind}", b"") if size <= len(data) else None
 
     def line(self, address: int, raw: bytes, decoded: Decoded | None, columns: Columns) -> str:
         if len(raw) < 4:

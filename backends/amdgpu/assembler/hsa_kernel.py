@@ -7,7 +7,8 @@ from functools import cache
 from typing import NamedTuple
 
 from wavecheck.backends.amdgpu.assembler.descriptor import DESCRIPTOR_SIZE, USER_SGPRS, Field, KernelDescriptor
-from wavecheck.backends.amdgpu.assembler.resources import extra_sgprs
+from wavecheck.backends.amdgpu.assembler.resources import extra_sgprs, most_prefetched
+from wavecheck.backends.amdgpu.isa.table import meets
 from wavecheck.backends.amdgpu.processors import Processor
 from wavecheck.backends.errors import InputError, Place
 from wavecheck.backends.mc.assembler import Assembler, suggestion
@@ -21,7 +22,7 @@ _INIT_BUG_SGPRS = 96
 _MAX_USER_SGPRS = 16
 _ENTRY_OFFSET = KernelDescriptor.kernel_code_entry_byte_offset.position // 8
 
-# Every directive in the order in which llvm-mc prints them, with the feature that it needs, or must lack.
+# Every directive in the order in which llvm-mc prints them, with the features that it needs, or must lack.
 _DIRECTIVES = {
     "group_segment_fixed_size": "",
     "private_segment_fixed_size": "",
@@ -49,21 +50,22 @@ _DIRECTIVES = {
     "next_free_sgpr": "",
     "accum_offset": "gfx90a-insts",
     "reserve_vcc": "",
-    "reserve_flat_scratch": "!architected-flat-scratch",
-    "reserve_xnack_mask": "",
+    "reserve_flat_scratch": "ci-insts !architected-flat-scratch",
+    "reserve_xnack_mask": "gfx8-insts",
     "float_round_mode_32": "",
     "float_round_mode_16_64": "",
     "float_denorm_mode_32": "",
     "float_denorm_mode_16_64": "",
-    "dx10_clamp": "",
-    "ieee_mode": "",
+    "dx10_clamp": "ieee-mode",
+    "ieee_mode": "ieee-mode",
     "fp16_overflow": "gfx9-insts",
     "tg_split": "gfx90a-insts",
     "workgroup_processor_mode": "gfx10-insts",
     "memory_ordered": "gfx10-insts",
     "forward_progress": "gfx10-insts",
-    "shared_vgpr_count": "gfx10-insts",
+    "shared_vgpr_count": "gfx10-insts !gfx12-insts",
     "inst_pref_size": "gfx11-insts",
+    "round_robin_scheduling": "gfx12-insts",
     "exception_fp_ieee_invalid_op": "",
     "exception_fp_denorm_src": "",
     "exception_fp_ieee_div_zero": "",
@@ -80,6 +82,7 @@ _POSITIONS = {  # in the descriptor
     **dict.fromkeys(_DIRECTIVES, KernelDescriptor.compute_pgm_rsrc1.position),  # the counts of registers
     **{name: field.position for name, field in _FIELDS.items()},
     "accum_offset": KernelDescriptor.granulated_accum_offset.position,
+    "round_robin_scheduling": KernelDescriptor.forward_progress.position,  # where llvm-objdump prints it
 }
 _SGPR_COUNTS = ("next_free_sgpr", "reserve_vcc", "reserve_flat_scratch", "reserve_xnack_mask")
 _REQUIRED = ("next_free_vgpr", "next_free_sgpr", "accum_offset")
@@ -87,6 +90,8 @@ _REQUIREMENTS = {
     "!architected-flat-scratch": "directive is not supported with architected flat scratch",
     "architected-flat-scratch": "directive is not supported without architected flat scratch",
     "kernarg-preload": "directive requires gfx90a+",
+    "ci-insts": "directive requires gfx7+",
+    **dict.fromkeys(("ieee-mode", "!gfx12-insts"), "directive unsupported on gfx12+"),
 }
 
 
@@ -100,9 +105,9 @@ class Setting(NamedTuple):
         return self.statement._replace(column=self.statement.column + self.offset)
 
 
-def _applies(processor: Processor, name: str) -> bool:
-    feature = _DIRECTIVES[name]
-    return not feature or processor.has(feature.lstrip("!")) != feature.startswith("!")
+def _unmet(processor: Processor, name: str) -> str:
+    """A requirement of a directive that the processor does not meet, if there is one."""
+    return next((feature for feature in _DIRECTIVES[name].split() if not meets(processor, [feature])), "")
 
 
 @cache
@@ -117,7 +122,7 @@ def defaults(processor: Processor) -> Mapping[str, int]:
         "tg_split": int(processor.has("tgsplit")),
         "reserve_xnack_mask": int(processor.has("xnack-support") and processor.xnack is not False),
     }
-    return {name: values.get(name, 0) for name in _DIRECTIVES if _applies(processor, name)}
+    return {name: values.get(name, 0) for name in _DIRECTIVES if not _unmet(processor, name)}
 
 
 def define_kernel(assembler: Assembler, operands: Operands, processor: Processor, code_object_version: int) -> None:
@@ -133,7 +138,7 @@ def define_kernel(assembler: Assembler, operands: Operands, processor: Processor
     if len(assembler.symbols.in_order) > first_new + 1:
         assembler.symbols.relist(first_new, _stored_expressions(kernel, symbol, settings, processor))
     for name in _REQUIRED:
-        if name not in settings and _applies(processor, name):
+        if name not in settings and name in defaults(processor):
             raise InputError(f"{_PREFIX}{name} directive is required")
     if assembler.listing:
         _show(assembler, kernel, settings, processor, code_object_version)
@@ -154,7 +159,7 @@ def _stored_expressions(
     kernel: Name, symbol: Name, settings: Mapping[str, Setting], processor: Processor
 ) -> list[Expression]:
     """In the order of the descriptor's words, which is the order in which llvm-mc lists their symbols."""
-    names = (name for name in settings if processor.generation < 10 or name not in _SGPR_COUNTS)
+    names = (name for name in settings if processor.sgpr_file or name not in _SGPR_COUNTS)
     stored = [(_POSITIONS[name], settings[name].value) for name in names]
     stored += [(-1, Reference(symbol)), (8 * _ENTRY_OFFSET, Reference(kernel))]
     return [value for _, value in sorted(stored, key=lambda pair: pair[0])]
@@ -168,7 +173,7 @@ def _directive_name(statement: Operands, processor: Processor) -> str:
             0, f"unknown .amdhsa_kernel directive{suggestion(word, (_PREFIX + each for each in _DIRECTIVES))}"
         )
     if name not in defaults(processor):
-        feature = _DIRECTIVES[name]
+        feature = _unmet(processor, name)
         raise error_at(0, _REQUIREMENTS.get(feature, f"directive requires {feature.removesuffix('-insts')}+"))
     return name
 
@@ -197,7 +202,7 @@ def _show(
     if version < 5:
         del values["uses_dynamic_stack"]
     if not processor.has("xnack-support") or version >= 6:
-        del values["reserve_xnack_mask"]
+        values.pop("reserve_xnack_mask", None)
     assembler.show("\t.amdhsa_kernel {}", kernel.text)
     for name, value in values.items():
         assembler.show("\t\t{}{} {}", _PREFIX, name, value)
@@ -227,9 +232,10 @@ class _Builder:
         for name, value in self.values.items():
             if value and name in _FIELDS:
                 self._store(_FIELDS[name], value, name)
+        self._require(self.values.get("inst_pref_size", 0) <= most_prefetched(self.processor), "inst_pref_size")
         self._count_user_sgprs()
         self._count_vgprs()
-        if self.processor.generation < 10:
+        if self.processor.sgpr_file:
             self._count_sgprs()
         return self.descriptor
 
@@ -288,7 +294,8 @@ class _Builder:
         if processor.has("sgpr-init-bug"):
             self._require(total <= _INIT_BUG_SGPRS, "next_free_sgpr")
             total = _INIT_BUG_SGPRS
-        self._require(values["next_free_sgpr"] <= processor.addressable_sgprs, "next_free_sgpr")
+        counted = values["next_free_sgpr"] if processor.has("gfx8-insts") else total
+        self._require(counted <= processor.addressable_sgprs, "next_free_sgpr")
         self.descriptor.granulated_wavefront_sgpr_count = _blocks(total, 8)
 
 
@@ -297,6 +304,7 @@ def descriptor_directives(descriptor: KernelDescriptor, processor: Processor, ve
     wave32 = descriptor.wavefront_size32
     values = {
         **{name: field.extract(descriptor.bits) for name, field in _FIELDS.items()},
+        "inst_pref_size": descriptor.inst_pref_size & most_prefetched(processor),
         "accum_offset": (descriptor.granulated_accum_offset + 1) * 4,
         "next_free_vgpr": (descriptor.granulated_workitem_vgpr_count + 1) * _vgpr_granule(processor, wave32),
         **dict.fromkeys(("reserve_vcc", "reserve_flat_scratch", "reserve_xnack_mask"), 0),
@@ -306,11 +314,12 @@ def descriptor_directives(descriptor: KernelDescriptor, processor: Processor, ve
     hidden |= {name for name, value in values.items() if "preload" in name and not value}
     lines = []
     for name, value in sorted(values.items(), key=lambda row: _POSITIONS[row[0]]):
-        if name not in hidden and _applies(processor, name):
+        if name not in hidden and name in defaults(processor):
             lines.append(
                 f"; {name.upper()} {value}" if name == "shared_vgpr_count" and wave32 else f"{_PREFIX}{name} {value}"
             )
         if name == "inst_pref_size" and processor.has("gfx11-insts"):
-            flags = {"TRAP_ON_START": 10, "TRAP_ON_END": 11, "IMAGE_OP": 31}
+            flags = {"GLG_EN": 13} if processor.has("gfx12-insts") else {"TRAP_ON_START": 10, "TRAP_ON_END": 11}
+            flags["IMAGE_OP"] = 31
             lines += [f"; {flag} {descriptor.compute_pgm_rsrc3 >> bit & 1}" for flag, bit in flags.items()]
     return lines

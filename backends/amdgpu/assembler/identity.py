@@ -8,6 +8,7 @@ from wavecheck.backends.amdgpu.processors import (
     CODE_NAMES,
     PROCESSORS,
     Processor,
+    default_mcpu,
     find_processor,
     processor_for_elf_machine,
 )
@@ -19,6 +20,7 @@ HSA_TRIPLE = "amdgcn-amd-amdhsa"
 CODE_OBJECT_VERSIONS = range(2, 7)  # the header's ABI version counts from the first
 OS_ABIS = {"amdhsa": 64, "amdpal": 65, "mesa3d": 66}
 MACHINE_MASK = 0xFF
+_GENERIC_VERSION = 1 << 24  # of a generic target's list of members, in the header's flags
 
 _MODES = {"xnack": 8, "sramecc": 10}  # from code object v4: where each has its two bits in the header's flags
 _OLD_MODES = {"xnack": 8, "sramecc": 9}  # before: one bit, set for "on" and for "any"
@@ -93,6 +95,7 @@ def full_target_id(triple: str, processor: Processor) -> str:
 
 def fill_header(file: ObjectFile, system: str, processor: Processor, code_object_version: int) -> None:
     file.os_abi, file.flags = OS_ABIS.get(system, 0), processor.elf_machine
+    file.flags |= _GENERIC_VERSION if processor.members and system == "amdhsa" and code_object_version >= 6 else 0
     file.abi_version = code_object_version - CODE_OBJECT_VERSIONS[0] if system == "amdhsa" else 0
     for mode in _MODES:
         if processor.has(f"{mode}-support"):
@@ -111,7 +114,7 @@ def flag_names(flags: int, os_abi: int, abi_version: int) -> dict[str, int]:
     """What a header's flags hold, by LLVM's names."""
     machine = flags & MACHINE_MASK
     names = {
-        f"EF_AMDGPU_MACH_AMDGCN_{processor.name.upper()}": machine
+        f"EF_AMDGPU_MACH_AMDGCN_{processor.name.upper().replace('-', '_')}": machine
         for processor in PROCESSORS.values()
         if processor.elf_machine == machine
     }
@@ -121,21 +124,27 @@ def flag_names(flags: int, os_abi: int, abi_version: int) -> dict[str, int]:
         else:
             setting = ("UNSUPPORTED", "ANY", "OFF", "ON")[flags >> position & 3]
             names[f"EF_AMDGPU_FEATURE_{mode.upper()}_{setting}_V4"] = flags & 3 << position
+    names["EF_AMDGPU_GENERIC_VERSION_V1"] = flags & _GENERIC_VERSION
     return {name: value for name, value in names.items() if value}
+
+
+def processor_in(file: ObjectFile) -> Processor:
+    """What the header names. llc leaves it open when it is given no processor."""
+    if not file.flags & MACHINE_MASK:
+        return find_processor(default_mcpu(HSA_TRIPLE if file.os_abi == OS_ABIS["amdhsa"] else ""))
+    try:
+        return processor_for_elf_machine(file.flags & MACHINE_MASK)
+    except Unsupported as error:
+        raise Unsupported(error.message, Place(file.path)) from None
 
 
 def processor_for_object(file: ObjectFile, mcpu: str, mattr: str) -> Processor:
     """What the header names, with the user's flags applied. They must agree."""
     if file.machine != EM_AMDGPU:
         raise InputError(f"not an AMDGPU object: its ELF machine is {file.machine}", Place(file.path))
-    if not file.flags & MACHINE_MASK:
-        if not mcpu:
-            raise InputError("the object names no processor: give -mcpu", Place(file.path))
+    if mcpu and not file.flags & MACHINE_MASK:
         return find_processor(mcpu, mattr)
-    try:
-        name = processor_for_elf_machine(file.flags & MACHINE_MASK).name
-    except Unsupported as error:
-        raise Unsupported(error.message, Place(file.path)) from None
+    name = processor_in(file).name
     signs = {mode: _SIGNS.get(file.flags >> position & 3) for mode, position in sorted(_MODES.items())}
     suffix = "".join(f":{mode}{sign}" for mode, sign in signs.items() if sign)
     stated = TargetId(HSA_TRIPLE, name, suffix if has_mode_fields(file.os_abi, file.abi_version) else "")

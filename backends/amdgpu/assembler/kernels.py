@@ -5,13 +5,13 @@ from collections.abc import Iterator
 from typing import Literal, NamedTuple
 
 from wavecheck.backends.amdgpu.assembler.descriptor import DESCRIPTOR_SIZE, KernelDescriptor
+from wavecheck.backends.amdgpu.assembler.identity import processor_in
 from wavecheck.backends.amdgpu.assembler.kernel_code import HEADER_SIZE, as_descriptor
 from wavecheck.backends.mc.objects import ObjectFile, Section, Symbol, SymbolType
 
 Form = Literal["descriptor", "header", "config"]  # `.amdhsa_kernel`, `.amd_kernel_code_t`, `.AMDGPU.config`
 
 _RSRC1, _RSRC2, _LAST_REGISTER = 0xB848, 0xB84C, 8
-_LDS_GRANULE = 512
 
 
 class Declaration(NamedTuple):
@@ -54,7 +54,7 @@ def _configured_kernels(file: ObjectFile) -> Iterator[Declaration]:
         if record.get(_RSRC2):
             descriptor = KernelDescriptor()
             descriptor.compute_pgm_rsrc1, descriptor.compute_pgm_rsrc2 = record.get(_RSRC1, 0), record[_RSRC2]
-            descriptor.group_segment_fixed_size = descriptor.granulated_lds_size * _LDS_GRANULE
+            descriptor.group_segment_fixed_size = descriptor.granulated_lds_size * processor_in(file).lds_granule
             descriptor.granulated_accum_offset = KernelDescriptor.granulated_accum_offset.mask  # it cannot say
             yield Declaration(symbol.name, "config", symbol, descriptor)
 

@@ -8,14 +8,20 @@ from wavecheck.backends.errors import InputError
 from wavecheck.backends.mc.lexer import Function
 from wavecheck.backends.mc.objects import align_up
 
-_LLVM_GFX10 = 9  # as `occupancy` numbers generations
+_CACHE_LINE = 128
+_LLVM_GFX8, _LLVM_GFX10 = 7, 9  # as `occupancy` numbers generations
 
 
 def extra_sgprs(processor: Processor, vcc: int, flat_scratch: int, xnack: int) -> int:
     """The SGPRs that special registers take, after the numbered ones."""
-    if processor.generation < 10 and (flat_scratch or processor.has("architected-flat-scratch")):
-        return 6
-    return 4 if processor.generation < 10 and xnack else 2 if vcc else 0
+    if processor.sgpr_file and (flat_scratch or processor.has("architected-flat-scratch")):
+        return 6 if processor.has("gfx8-insts") else 4
+    return 4 if processor.has("gfx8-insts") and processor.sgpr_file and xnack else 2 if vcc else 0
+
+
+def most_prefetched(processor: Processor) -> int:
+    """The lines of the instruction cache that a descriptor can ask for."""
+    return 255 if processor.has("gfx12-insts") else 63
 
 
 def _total_vgprs(processor: Processor, agprs: int, vgprs: int) -> int:
@@ -30,7 +36,8 @@ def _align_to(value: int, alignment: int) -> int:
 
 def _occupancy(most: int, granule: int, file_size: int, generation: int, waves: int, sgprs: int, vgprs: int) -> int:
     if sgprs:
-        waves = min(waves, most if generation >= _LLVM_GFX10 else 10 - sum(sgprs > step for step in (80, 88, 100)))
+        steps = (80, 88, 100) if generation >= _LLVM_GFX8 else (48, 56, 64, 72, 80)
+        waves = min(waves, most if generation >= _LLVM_GFX10 else 10 - sum(sgprs > step for step in steps))
     if vgprs > 0:
         waves = min(waves, most, most if vgprs < granule else max(file_size // _align_to(vgprs, granule), 1))
     return waves
@@ -43,5 +50,6 @@ def functions(processor: Processor) -> dict[str, Function]:
         "alignto": Function(_align_to, 2),
         "extrasgprs": Function(partial(extra_sgprs, processor), 3),
         "totalnumvgprs": Function(partial(_total_vgprs, processor), 2),
+        "instprefsize": Function(lambda size: min(-(-size // _CACHE_LINE), most_prefetched(processor)), 1),
         "occupancy": Function(_occupancy, 7),
     }

@@ -10,9 +10,9 @@ from wavecheck.backends.amdgpu.assembler.identity import (
     with_stated_modes,
 )
 from wavecheck.backends.amdgpu.assembler.target import AmdgpuTarget, Configuration
-from wavecheck.backends.amdgpu.processors import Processor, find_processor
+from wavecheck.backends.amdgpu.processors import Processor, default_mcpu, find_processor
 from wavecheck.backends.amdgpu.sp3 import is_sp3
-from wavecheck.backends.errors import InputError, Place, Refusal, Unsupported
+from wavecheck.backends.errors import InputError, Place, Refusal
 from wavecheck.backends.mc import assembler
 from wavecheck.backends.mc.architecture import Selection
 from wavecheck.backends.mc.assembler import Options
@@ -20,6 +20,7 @@ from wavecheck.backends.mc.lexer import Lines
 from wavecheck.backends.mc.objects import ObjectFile
 
 _WAVE64 = re.compile(r"(?:amdhsa_wavefront_size32\s+|enable_wavefront_size32\s*=\s*)0\b")
+_HALF = re.compile(r"\bv\d+\.[lh]\b")
 
 
 def assemble(
@@ -31,6 +32,8 @@ def assemble(
         return _assemble_sp3(text, path, Selection(triple=triple, mcpu=mcpu, mattr=mattr), Options(keep_going))[0]
     stated = stated_target(text)
     processor = with_stated_modes(processor, stated) if processor else processor_for_text(text, path, "", "")
+    if processor.has("true16") and _HALF.search(text):  # a function's attributes may have asked for them
+        processor = processor.plus("real-true16")
     triple = triple or (stated.triple if stated else HSA_TRIPLE)
     return assemble_for(text, path, Configuration(processor, triple, checks_target_id=False), Options(keep_going))
 
@@ -50,11 +53,9 @@ def assemble_selected(text: str, path: str, selection: Selection, options: Optio
     if is_sp3(text):
         return _assemble_sp3(text, path, selection, options)[0]
     stated = stated_target(text)
-    if not selection.mcpu and not stated:
-        raise Unsupported("there is no generic processor: give -mcpu")
-    mcpu, mattr = selection.mcpu, selection.mattr
-    processor = find_processor(mcpu, mattr) if mcpu else processor_for_text(text, path, mcpu, mattr)
     triple = selection.triple or (stated.triple if stated else HSA_TRIPLE)
+    mcpu, mattr = selection.mcpu or ("" if stated else default_mcpu(triple)), selection.mattr
+    processor = find_processor(mcpu, mattr) if mcpu else processor_for_text(text, path, mcpu, mattr)
     version = selection.abi_version or CODE_OBJECT_VERSIONS[-1]
     return assemble_for(text, path, Configuration(processor, triple, version), options)
 

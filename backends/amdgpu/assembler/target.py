@@ -16,7 +16,7 @@ from wavecheck.backends.amdgpu.assembler.identity import (
 )
 from wavecheck.backends.amdgpu.assembler.notes import METADATA_BLOCKS, NT_ISA_NAME, Notes
 from wavecheck.backends.amdgpu.isa.instruction_set import instruction_set
-from wavecheck.backends.amdgpu.isa.model import FLAT_SCRATCH, VCC, Instruction, Kind
+from wavecheck.backends.amdgpu.isa.model import Instruction, Kind
 from wavecheck.backends.amdgpu.processors import Processor
 from wavecheck.backends.errors import InputError
 from wavecheck.backends.mc import resolve
@@ -30,7 +30,6 @@ from wavecheck.backends.mc.objects import EM_AMDGPU, ObjectFile, SymbolType
 from wavecheck.backends.mc.parser import Operands
 from wavecheck.backends.mc.target import DwarfConventions, Target
 
-LDS_BYTES = 1 << 16
 _CACHED_LINES = 1 << 16
 
 
@@ -149,11 +148,11 @@ class AmdgpuTarget(Target):
         return operands.folded(primary), operands.position
 
     def _register_ends(self, instruction: Instruction) -> tuple[int, int]:
-        vgprs, sgprs, first_special = 0, 0, VCC if self.processor.generation >= 10 else FLAT_SCRATCH
+        vgprs = sgprs = 0
         for operand in instruction.operands + (instruction.dual.operands if instruction.dual else ()):
             if operand.kind is Kind.VGPR:
                 vgprs = max(vgprs, operand.value + operand.dwords)
-            elif operand.kind is Kind.SGPR and operand.value < first_special:
+            elif operand.kind is Kind.SGPR and operand.value < self.processor.addressable_sgprs:
                 sgprs = max(sgprs, operand.value + operand.dwords)
         return vgprs, sgprs
 
@@ -218,7 +217,7 @@ class AmdgpuTarget(Target):
     def _lds(self, assembler: Assembler, operands: Operands) -> None:
         name = assembler.symbols.unlisted(operands.loose_name())
         operands.expect(",")
-        size = operands.bounded(0, LDS_BYTES, "size")
+        size = operands.bounded(0, self.processor.lds_bytes, "size")
         alignment = read_alignment(operands, lowest=1) if operands.accept(",") else 4
         declare_common(name, size, alignment, relocations.SHN_AMDGPU_LDS)
         self.sorts_symbols = True  # as LLVM 12 did, whose tests of LDS symbols count on the order

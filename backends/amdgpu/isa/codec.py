@@ -58,7 +58,9 @@ class Codec:
         if extension:
             bits |= layout["marker"].insert(fields.MARKERS[extension])
         operands = tuple(operand_fields(processor, slot, encoding, extension, half) for slot in opcode.slots)
-        modifiers = {name: layout[opcode.moved.get(name, name)] for name in opcode.modifiers if name not in opcode.fixed}
+        modifiers = {
+            name: layout[opcode.moved.get(name, name)] for name in opcode.modifiers if name not in opcode.fixed
+        }
         ignored = [layout[name] for name in _IGNORED.get(opcode.encoding, ()) if name in layout]
         free = fields.mask_of([*operands, *modifiers.values(), *ignored])
         free &= ~layout["returns"].mask if "returns" in opcode.fixed else -1

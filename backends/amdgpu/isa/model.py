@@ -81,7 +81,7 @@ class Slot:
     - FLAT, GLOBAL, SCRATCH: vdst, vaddr, vdata, saddr. Either address may be OFF.
     - MUBUF, MTBUF: vdst (loads), vdata (stores, atomics; with `glc` an atomic returns there), vaddr, srsrc, soffset.
     - MIMG: vdst or vdata, vaddr (then vaddr1, vaddr2, ... where the address is a list), srsrc, ssamp.
-    - EXP: target, src0 to src3, each of which may be OFF. With `compr`, src0 and src1 are one register, as are the others.
+    - EXP: target, src0 to src3, each of which may be OFF. With `compr`, src0 is also src1, and src2 is src3.
     - Interpolation: vdst, src1, attr (four times the attribute plus the channel), src2. VINTERP is like VOP3.
     - Scaled matrix instructions add scale0 and scale1.
     """

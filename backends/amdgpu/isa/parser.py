@@ -132,9 +132,7 @@ class Parser:
         places: dict[int | str, int] = {index: position for index, (position, _) in enumerate(written + modifiers)}
         places |= {modifier.name: position for position, modifier in modifiers}
         try:
-            return self._matcher.match(
-                forms, [item for _, item in written], [item for _, item in modifiers]
-            ), places
+            return self._matcher.match(forms, [item for _, item in written], [item for _, item in modifiers]), places
         except Fault as fault:
             raise error_at(places.get(fault.culprit, start), fault.message) from None
 

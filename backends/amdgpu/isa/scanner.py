@@ -23,7 +23,9 @@ _MODIFIED = re.compile(r"\||abs\s*\(|\[")
 _OFF = Operand(Kind.OFF)
 
 
-def scan(processor: Processor, cursor: Cursor, special: SpecialReaders, is_graphics: bool = False) -> Iterator[tuple[int, Item]]:
+def scan(
+    processor: Processor, cursor: Cursor, special: SpecialReaders, is_graphics: bool = False
+) -> Iterator[tuple[int, Item]]:
     """Each item with its position, up to the end of the text or a `::`. Commas between them are optional."""
     count, expects_operand = 0, True  # `scc` is both a register and a modifier
     while not cursor.at_end and not cursor.text.startswith("::", cursor.position):
@@ -33,7 +35,8 @@ def scan(processor: Processor, cursor: Cursor, special: SpecialReaders, is_graph
             value = special[count](processor, cursor)
             item = Number(value) if isinstance(value, int) else value
         elif word and (
-            cursor.peek(_NAMED_VALUE) or (is_bare_modifier(word, is_graphics) and (word != "scc" or not expects_operand))
+            cursor.peek(_NAMED_VALUE)
+            or (is_bare_modifier(word, is_graphics) and (word != "scc" or not expects_operand))
         ):
             item = read_modifier(processor, cursor)
         else:

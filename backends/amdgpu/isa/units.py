@@ -18,7 +18,7 @@ class Unit(Flag):
 
 _UNITS = {
     **dict.fromkeys(("SOP1", "SOP2", "SOPC", "SOPK", "SOPP"), Unit.SALU),
-    **dict.fromkeys(("SMEM", "SMRD"), Unit.SMEM),
+    "SMEM": Unit.SMEM,
     **dict.fromkeys(("VOP1", "VOP2", "VOPC", "VOP3", "VOP3P", "VOPD", "VINTRP", "VINTERP"), Unit.VALU),
     "DS": Unit.LDS,
     "EXP": Unit.EXPORT,

@@ -50,7 +50,7 @@ def bank(processor: Processor, name: str) -> Operand | None:
 def register(processor: Processor, name: str) -> Value | None:
     """One that the processor lacks stays a word, since a variable may name it and never be used."""
     if name in registers.NAMED_REGISTERS:
-        return registers.NAMED_REGISTERS[name] if registers.has_named_register(processor, name) else name
+        return registers.named_registers(processor).get(name, name)
     numbered = _NUMBERED_REGISTER.fullmatch(name)
     if not numbered or not (first := bank(processor, numbered[1])):
         return None

@@ -12,9 +12,9 @@ from wavecheck.backends.amdgpu.isa.fields import identifying_bits
 from wavecheck.backends.amdgpu.isa.instruction_set import instruction_set
 from wavecheck.backends.amdgpu.isa.model import Fixup
 from wavecheck.backends.amdgpu.processors import PROCESSORS, find_processor
-from wavecheck.backends.errors import InputError, Refusal, Unsupported
+from wavecheck.backends.errors import InputError, Refusal
 
-TARGETS = ["gfx803", "gfx900", "gfx908", "gfx90a", "gfx942", "gfx1010", "gfx1030", "gfx1100"]
+TARGETS = ["gfx700", "gfx803", "gfx900", "gfx90a", "gfx950", "gfx1010", "gfx1030", "gfx1150", "gfx1200"]
 SWEEP = Path(__file__).parents[3] / "scripts" / "isa" / "sweep.py"
 
 
@@ -22,7 +22,7 @@ def isa_of(mcpu, mattr=""):
     return instruction_set(find_processor(mcpu, mattr))
 
 
-@pytest.mark.parametrize("target", [*TARGETS, "gfx1100:+wavefrontsize64"])
+@pytest.mark.parametrize("target", [*TARGETS, "gfx1200:+wavefrontsize64,+real-true16"])
 def test_every_form_of_every_opcode_equals_llvm_mc(llvm, monkeypatch, target):
     monkeypatch.setenv("LLVM_MC", llvm("llvm-mc"))
     report = subprocess.run(
@@ -74,14 +74,6 @@ def test_what_llvm_mc_would_miswrite_is_refused(line):
         isa_of("gfx900").parse(line)
 
 
-@pytest.mark.parametrize(
-    "line", ["image_load v0, v0, s[0:7]", "exp mrt0 v0, v0, v0, v0", "v_interp_p1_f32 v0, v1, attr0.x"]
-)
-def test_graphics_are_refused_by_name(line):
-    with pytest.raises(Unsupported, match=line.split()[0]):
-        isa_of("gfx900").parse(line)
-
-
 def test_scc_is_a_register_and_a_modifier():
     isa = isa_of("gfx90a")
     assert isa.parse("global_load_dword v0, v1, s[0:1] scc").modifiers["scc"] == 1
@@ -119,7 +111,7 @@ def near_instructions(draw):
     """Bytes that differ in a few bits from some opcode's, with all else zero."""
     isa = isa_of(draw(st.sampled_from(TARGETS)))
     opcode = draw(st.sampled_from(isa.opcodes(draw(st.sampled_from(sorted(isa.mnemonics))))))
-    bits = identifying_bits(isa.processor, opcode.encoding, opcode.number)
+    bits = identifying_bits(isa.processor, opcode.layout, opcode.number)
     for bit in draw(st.lists(st.integers(0, 95), max_size=12)):
         bits ^= 1 << bit
     return isa, bits.to_bytes(12, "little")

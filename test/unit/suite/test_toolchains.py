@@ -6,15 +6,15 @@ import pytest
 
 FUNCTION = "define i32 @f(i32 %x) {\n  ret i32 %x\n}\n; CHECK: f:\n"
 LACKING = {
-    "processor.ll": ("llc -mtriple=amdgcn -mcpu=gfx1200 < %s | FileCheck %s", "gfx1200"),
-    "processor-under-not.ll": ("not llc -mtriple=amdgcn -mcpu=tahiti < %s", "tahiti"),
-    "errors-checked.ll": ("not llc -mtriple=amdgcn -mcpu=tahiti < %s 2>&1 | grep error", "tahiti"),
-    "or-true.ll": ("llc -mtriple=amdgcn -mcpu=tahiti < %s || true", "tahiti"),
-    "inner-shell.ll": ("sh -c '! llc -mtriple=amdgcn -mcpu=tahiti < /dev/null'", "tahiti"),
-    "xfail.ll": ("llc -mtriple=amdgcn -mcpu=tahiti < %s\n; XFAIL: *", "tahiti"),
+    "processor.ll": ("llc -mtriple=amdgcn -mcpu=gfx1250 < %s | FileCheck %s", "gfx1250"),
+    "processor-under-not.ll": ("not llc -mtriple=amdgcn -mcpu=cypress < %s", "cypress"),
+    "errors-checked.ll": ("not llc -mtriple=amdgcn -mcpu=cypress < %s 2>&1 | grep error", "cypress"),
+    "or-true.ll": ("llc -mtriple=amdgcn -mcpu=cypress < %s || true", "cypress"),
+    "inner-shell.ll": ("sh -c '! llc -mtriple=amdgcn -mcpu=cypress < /dev/null'", "cypress"),
+    "xfail.ll": ("llc -mtriple=amdgcn -mcpu=cypress < %s\n; XFAIL: *", "cypress"),
     "target.ll": ("not llc -mtriple=x86_64-linux < %s", "x86_64"),
     "flag.ll": ("not llc -mtriple=amdgcn -mcpu=gfx900 -no-such-pass-option < %s", "-no-such-pass-option"),
-    "mc-processor.s": ("not llvm-mc -triple=amdgcn -mcpu=gfx1200 %s", "gfx1200"),
+    "mc-processor.s": ("not llvm-mc -triple=amdgcn -mcpu=gfx1250 %s", "gfx1250"),
     "tool.ll": ("opt -S %s | FileCheck %s", "no opt"),
     "tool-under-not.ll": ("not llvm-dwarfdump %s", "no llvm-dwarfdump"),
     "tool-in-inner-shell.ll": ("sh -c '! opt --no-such-flag'", "no opt"),

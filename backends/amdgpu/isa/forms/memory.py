@@ -6,7 +6,15 @@ from dataclasses import replace
 from wavecheck.backends.amdgpu.isa.buffer_formats import DEFAULT_FORMAT
 from wavecheck.backends.amdgpu.isa.constants import LITERAL
 from wavecheck.backends.amdgpu.isa.fields import layout
-from wavecheck.backends.amdgpu.isa.forms.slots import changed_slot, in_layout, listed, slot_named, with_fixed, with_slot, zeros
+from wavecheck.backends.amdgpu.isa.forms.slots import (
+    changed_slot,
+    in_layout,
+    listed,
+    slot_named,
+    with_fixed,
+    with_slot,
+    zeros,
+)
 from wavecheck.backends.amdgpu.isa.model import NULL, Opcode
 from wavecheck.backends.amdgpu.isa.modifiers import CACHE_POLICY
 from wavecheck.backends.amdgpu.isa.registers import scalar_code

@@ -182,7 +182,9 @@ def _dpp_slots(processor: Processor, general: Opcode, base: Opcode, extension: s
             if extension == "dpp" and general.operation == "v_dot2c_f32_f16":
                 modifiers = "neg abs"
             takes_scalars = slot.name == "src2" or (slot.name == "src1" and is_wide and processor.has("dpp-src1-sgpr"))
-            yield changed_slot(slot, accepts=_only(slot, "vhusi" if takes_scalars else "vhu"), input_modifiers=modifiers)
+            yield changed_slot(
+                slot, accepts=_only(slot, "vhusi" if takes_scalars else "vhu"), input_modifiers=modifiers
+            )
 
 
 def _dpp_forms(processor: Processor, general: Opcode, base: Opcode) -> Iterator[Opcode]:
@@ -198,6 +200,7 @@ def _dpp_forms(processor: Processor, general: Opcode, base: Opcode) -> Iterator[
             slots=tuple(_dpp_slots(processor, general, base, extension)),
             modifiers={**base.modifiers, **modifiers, **fetch_inactive},
             required=frozenset(list(modifiers)[:1]),
+            traits=general.traits,
         )
 
 

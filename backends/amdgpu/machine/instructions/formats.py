@@ -52,10 +52,7 @@ def format_field(processor: Processor, flags: Value) -> Value:
 def chosen_format(site: Site, flags: int | None) -> tuple[int, int, int]:
     """The data format, the number format and the selectors: a descriptor's, or else the instruction's."""
     field = site.modifier("format") if flags is None else format_field(site.processor, flags)
-    selectors, merged = (
-        _IDENTITY if flags is None else flags & 0xFFF,
-        buffer_formats._merged_formats(site.processor.generation) if site.processor.has("gfx10-insts") else [],
-    )
+    selectors, merged = _IDENTITY if flags is None else flags & 0xFFF, buffer_formats.merged_formats(site.processor)
     if merged:
         return *(merged[field] if field < len(merged) else merged[0]), selectors
     return field & 15, field >> 4 if flags is None else flags >> 12 & 7, selectors
