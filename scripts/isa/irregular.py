@@ -36,7 +36,7 @@ def _bits(register: str) -> str:
 
 def _image_signature(sample: Sample, has_dimension: bool) -> str:
     """The address is the shortest that the opcode can have, where no modifier decides its size."""
-    mnemonic, data, *rest = re.sub(r"\[[vs].*\](?=, s)", "v0", sample.text).replace(",", "").split()
+    mnemonic, data, *rest = re.sub(r"\[v[^s]*\]", "v0", sample.text).replace(",", "").split()
     address, *resources = (word for word in rest if re.match(r"[vs][\[\d]", word))
     is_ray_test = "_bvh" in mnemonic
     operands = [

@@ -184,17 +184,22 @@ def dual_cases(isa: InstructionSet) -> Iterator[Case]:
 
 
 def image_cases(isa: InstructionSet, opcode: Opcode, count: int) -> Iterator[Case]:
-    """Random modifiers, with operands of the sizes that we expect, and now and then of another."""
+    """Random modifiers, with operands of the sizes that we expect, but now and then too much data."""
     rng, processor = random.Random(opcode.mnemonic), isa.processor
     for _ in range(count):
-        values = {"dmask": rng.choice((1, 1, 3, 7, 15)), "dim": rng.randrange(8)}
+        values = {
+            "dmask": rng.choice((1, 1, 3, 7, 15)),
+            "dim": rng.randrange(6 if opcode.slots[-1].name == "ssamp" else 8),
+        }
         values |= {name: rng.random() < 0.3 for name in ("a16", "tfe", "d16")}
+        values["tfe"] &= not (values["d16"] and images.is_gather(opcode))  # llvm-mc has no gather of three registers
         values = {name: values.get(name, 0) for name in opcode.modifiers}
         shapes = images.address_shapes(processor, opcode, values)
         shape = rng.choice([shape for shape in shapes if shape != (16,)])  # which only older releases take
         form = images.sized(processor, opcode, images.data_dwords(processor, opcode, values), shape)
+        excess = [rng.random() < 0.1, *[0] * len(form.slots)]
         operands = [
-            Operand(Kind.VGPR if slot.name[0] == "v" else Kind.SGPR, 4 * index, slot.dwords + (rng.random() < 0.03))
+            Operand(Kind.VGPR if slot.name[0] == "v" else Kind.SGPR, 4 * index, slot.dwords + excess[index])
             for index, slot in enumerate(form.slots)
         ]
         yield Case("image", isa.format(Instruction(form, tuple(operands), values, 0)))
