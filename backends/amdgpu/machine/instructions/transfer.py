@@ -1,9 +1,8 @@
 """What a vector memory or LDS instruction does at its addresses, whichever segment they lie in."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
-from typing import NamedTuple
 
 import numpy as np
 
@@ -20,7 +19,8 @@ from wavecheck.backends.simt.terms import Value
 Delivery = Callable[[WaveSet, list[Value]], None]
 
 
-class Width(NamedTuple):
+@dataclass(frozen=True)
+class Width:
     size: int  # bytes in an element
     count: int = 1
     signed: bool = False
@@ -54,7 +54,7 @@ class Transfer:
 def with_halves(**widths: Width) -> dict[str, Width]:
     """The d16 forms of some loads."""
     return {
-        f"{name}_d16{suffix}": width._replace(half=half)
+        f"{name}_d16{suffix}": replace(width, half=half)
         for name, width in widths.items()
         for half, suffix in enumerate(("", "_hi"))
     }
@@ -142,6 +142,6 @@ TRANSFERS: dict[str, Callable[[Site], Transfer]] = {
     },
     **{f"load_lds_{name}": partial(load_into_lds, width=each) for name, each in _LOADS.items()},
     **{f"store_{name}": partial(store, width=each) for name, each in _STORES.items()},
-    **{f"store_{name}_d16_hi": partial(store, width=_STORES[name]._replace(half=1)) for name in ("byte", "short")},
+    **{f"store_{name}_d16_hi": partial(store, width=replace(_STORES[name], half=1)) for name in ("byte", "short")},
     **{f"atomic_{suffix}": partial(atomic, name=name, size=size) for suffix, (name, size) in ATOMIC_SUFFIXES.items()},
 }
