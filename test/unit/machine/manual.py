@@ -59,8 +59,8 @@ same(2, "v_sub_{} v_pk_sub_{}", INTEGERS, operator.sub)
 same(2, "v_subrev_{}", INTEGERS, lambda a, b: b - a)
 same(2, "v_mul_lo_{} v_pk_mul_lo_{} s_mul_{}", f"{INTEGERS} u64", operator.mul)
 same(2, "v_mul_hi_{} s_mul_hi_{}", WORDS, lambda a, b: a * b >> 32)
-same(2, "s_add_{} s_add_nc_{}", "u64", operator.add)
-same(2, "s_sub_{} s_sub_nc_{}", "u64", operator.sub)
+same(2, "s_add_{}", "u64", operator.add)
+same(2, "s_sub_{}", "u64", operator.sub)
 same(2, "v_min_{} v_pk_min_{}", INTEGERS, min)
 same(2, "v_max_{} v_pk_max_{}", INTEGERS, max)
 same(3, "v_min3_{}", INTEGERS, min)
@@ -323,15 +323,15 @@ same(
 )
 same(2, "v_min_legacy_{}", "f32", lambda a, b: a if a < b else b)
 same(2, "v_max_legacy_{}", "f32", lambda a, b: a if a >= b else b)
-for low, high, suffix in (("min", "max", "_{}"), ("min", "max", "_num_{}"), ("minimum", "maximum", "_{}")):
+for low, high in (("min", "max"), ("minimum", "maximum")):
     least, most = choice(min, low != "min"), choice(max, low != "min")
     for name, function in ((low, least), (high, most)):
-        same(2, f"v_{name}{suffix} v_pk_{name}{suffix} s_{name}{suffix}", FLOATS, function)
-        same(3, f"v_{name}3{suffix} v_pk_{name}3{suffix}", FLOATS, function)
-    same(3, f"v_{low}{high}{suffix}", NARROW, lambda a, b, c, f=least, g=most: g(f(a, b), c))
-    same(3, f"v_{high}{low}{suffix}", NARROW, lambda a, b, c, f=most, g=least: g(f(a, b), c))
+        same(2, f"v_{name}_{{}} v_pk_{name}_{{}} s_{name}_{{}}", FLOATS, function)
+        same(3, f"v_{name}3_{{}} v_pk_{name}3_{{}}", FLOATS, function)
+    same(3, f"v_{low}{high}_{{}}", NARROW, lambda a, b, c, f=least, g=most: g(f(a, b), c))
+    same(3, f"v_{high}{low}_{{}}", NARROW, lambda a, b, c, f=most, g=least: g(f(a, b), c))
 middle = choice(lambda numbers, key: sorted(numbers, key=key)[len(numbers) == 3])
-same(3, "v_med3_{} v_med3_num_{}", NARROW, middle)
+same(3, "v_med3_{}", NARROW, middle)
 for name, function in {"trunc": math.trunc, "floor": math.floor, "ceil": math.ceil, "rndne": round}.items():
     same(1, f"v_{name}_{{}} s_{name}_{{}}", FLOATS, integral(function))
 for k, places in (("f16", 11), ("f32", 24), ("f64", 53)):

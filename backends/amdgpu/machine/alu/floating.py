@@ -11,7 +11,6 @@ from wavecheck.backends.amdgpu.machine.alu.registry import (
     FLOATS,
     I16,
     I32,
-    OPERATIONS,
     U32,
     Denormals,
     FloatMode,
@@ -123,69 +122,57 @@ def legacy_fused_accumulate(a: Value, b: Value, *, old: Value, mode: FloatMode) 
 
 
 def with_signalling_rule(result: Value, a: Value, b: Value, mode: FloatMode) -> Value:
-    """In IEEE mode a signalling NaN wins a minimum or maximum, and comes out quiet."""
+    """In IEEE mode a signalling NaN wins a minimum or maximum. gfx12 has no such mode."""
     if not mode.ieee or not (floats.has_nan(a) or floats.has_nan(b)):
-        return result
+        return floats.quieted(result)
     return floats.quieted(np.where(floats.is_signalling(a), a, np.where(floats.is_signalling(b), b, result)))
 
 
-@family("v_min_{}", FLOATS, 2, denormals=Denormals.MIN_MAX)
+@family("v_min_{} v_min_num_{}", FLOATS, 2, denormals=Denormals.MIN_MAX)
 @family("v_pk_min_{}", (F16,), 2)
 def minimum(a: Value, b: Value, *, mode: FloatMode) -> Value:
     return with_signalling_rule(floats.minimum_number(a, b), a, b, mode)
 
 
-@family("v_max_{}", FLOATS, 2, denormals=Denormals.MIN_MAX)
+@family("v_max_{} v_max_num_{}", FLOATS, 2, denormals=Denormals.MIN_MAX)
 @family("v_pk_max_{}", (F16,), 2)
 def maximum(a: Value, b: Value, *, mode: FloatMode) -> Value:
     return with_signalling_rule(floats.maximum_number(a, b), a, b, mode)
 
 
-def median(a: Value, b: Value, c: Value, if_nan: Callable[[], Value]) -> Value:
+@family("v_med3_{}", NARROW, 3, denormals=Denormals.MIN_MAX)
+def median(a: Value, b: Value, c: Value, *, mode: FloatMode) -> Value:
     low, high = floats.minimum_number(a, b), floats.maximum_number(a, b)
     middle = floats.maximum_number(low, floats.minimum_number(high, c))
     if not any(map(floats.has_nan, (a, b, c))):
         return middle
-    return np.where(np.isnan(a) | np.isnan(b) | np.isnan(c), if_nan(), middle)
+    return np.where(np.isnan(a) | np.isnan(b) | np.isnan(c), minimum(minimum(a, b, mode=mode), c, mode=mode), middle)
 
 
-def define_nested_choices(low: str, high: str, suffix: str = "") -> None:
-    """The instructions of three sources that are made of the two with these names."""
-    lower, higher = (OPERATIONS[f"v_{name}{suffix}_f32"].function for name in (low, high))
-
-    def nested(inner: Callable[..., Value], outer: Callable[..., Value]) -> Callable[..., Value]:
-        return lambda a, b, c, *, mode: outer(inner(a, b, mode=mode), c, mode=mode)
-
-    lowest = nested(lower, lower)
-    for names, function in (
-        (f"v_{low}3 v_pk_{low}3", lowest),
-        (f"v_{high}3 v_pk_{high}3", nested(higher, higher)),
-        (f"v_{low}{high}", nested(lower, higher)),
-        (f"v_{high}{low}", nested(higher, lower)),
-        ("v_med3" * (low == "min"), lambda a, b, c, *, mode: median(a, b, c, lambda: lowest(a, b, c, mode=mode))),
-    ):
-        for name in names.split():
-            family(f"{name}{suffix}_{{}}", NARROW, 3, denormals=Denormals.MIN_MAX)(function)
-
-
-def with_nan_rule(choose: Callable[[Value, Value], Value], nan_wins: bool) -> Callable[..., Value]:
-    """IEEE 754-2019's operations, in which a signalling NaN is like any other."""
+def unless_nan(choose: Callable[[Value, Value], Value]) -> Callable[..., Value]:
+    """IEEE 754-2019's minimum and maximum, in which any NaN wins."""
 
     def apply(a: Value, b: Value, *, mode: FloatMode) -> Value:
-        chosen = choose(a, b)
-        if nan_wins and (floats.has_nan(a) or floats.has_nan(b)):
-            chosen = np.where(np.isnan(a), a, np.where(np.isnan(b), b, chosen))
-        return floats.quieted(chosen)
+        if not (floats.has_nan(a) or floats.has_nan(b)):
+            return choose(a, b)
+        return floats.quieted(np.where(np.isnan(a), a, np.where(np.isnan(b), b, choose(a, b))))
 
     return apply
 
 
-for name, choose in (("min", floats.minimum_number), ("max", floats.maximum_number)):
-    family(f"v_{name}_num_{{}} v_pk_{name}_num_{{}}", FLOATS, 2)(with_nan_rule(choose, nan_wins=False))
-    family(f"v_{name}imum_{{}} v_pk_{name}imum_{{}}", FLOATS, 2)(with_nan_rule(choose, nan_wins=True))
-define_nested_choices("min", "max")
-define_nested_choices("min", "max", "_num")
-define_nested_choices("minimum", "maximum")
+def define_nested_choice(names: str, inner: Callable[..., Value], outer: Callable[..., Value]) -> None:
+    family(names, NARROW, 3, denormals=Denormals.MIN_MAX)(
+        lambda a, b, c, *, mode: outer(inner(a, b, mode=mode), c, mode=mode)
+    )
+
+
+lowest = family("v_minimum_{} v_pk_minimum_{}", FLOATS, 2)(unless_nan(floats.minimum_number))
+highest = family("v_maximum_{} v_pk_maximum_{}", FLOATS, 2)(unless_nan(floats.maximum_number))
+for low, lower, high, higher in (("min", minimum, "max", maximum), ("minimum", lowest, "maximum", highest)):
+    define_nested_choice(f"v_{low}3_{{}} v_pk_{low}3_{{}}", lower, lower)
+    define_nested_choice(f"v_{high}3_{{}} v_pk_{high}3_{{}}", higher, higher)
+    define_nested_choice(f"v_{low}{high}_{{}}", lower, higher)
+    define_nested_choice(f"v_{high}{low}_{{}}", higher, lower)
 # As LLVM's FMIN_LEGACY and FMAX_LEGACY: a NaN makes the comparison fail.
 family("v_min_legacy_{}", (F32,), 2, denormals=Denormals.MIN_MAX)(lambda a, b: np.where(a < b, a, b))
 family("v_max_legacy_{}", (F32,), 2, denormals=Denormals.MIN_MAX)(lambda a, b: np.where(a >= b, a, b))

@@ -6,7 +6,7 @@ from wavecheck.backends.amdgpu.machine.alu import convert, floating, transcenden
 from wavecheck.backends.amdgpu.machine.alu.compare import FLOAT_RELATIONS
 from wavecheck.backends.amdgpu.machine.alu.registry import OPERATIONS
 
-_ON_BOTH_WIDTHS = "add sub mul fmac min max min_num max_num minimum maximum ceil floor trunc rndne"
+_ON_BOTH_WIDTHS = "add sub mul fmac min max minimum maximum ceil floor trunc rndne"
 _OTHERS = "fmaak_f32 fmamk_f32 cvt_f32_i32 cvt_f32_u32 cvt_i32_f32 cvt_u32_f32 cvt_f16_f32 cvt_f32_f16"
 
 for width in ("f16", "f32"):

@@ -124,11 +124,11 @@ def multiply_small_floats(site: Site, size: int) -> Action:
         form = _SMALL_FLOATS[formats[index]]
         items = elements(_words(site, f"src{index}")(waves), form)[..., :32]
         matrix = tiling.factor(items, 16 if form.bits == 8 else 32).astype(np.float64)
-        if not site.has(f"src{3 + index}"):
+        if not site.has(f"scale{index}"):
             return matrix
         byte = (site.modifier("op_sel") >> index & 1) + 2 * (site.modifier("op_sel_hi") >> index & 1)
-        byte_shift = 23 if is_inline_real(site.operand(f"src{3 + index}")) else 8 * byte
-        scales = tiling.factor(_words(site, f"src{3 + index}")(waves) >> byte_shift & 0xFF).repeat(32, axis=-1)
+        byte_shift = 23 if is_inline_real(site.operand(f"scale{index}")) else 8 * byte
+        scales = tiling.factor(_words(site, f"scale{index}")(waves) >> byte_shift & 0xFF).repeat(32, axis=-1)
         return np.where(scales == 0xFF, np.nan, np.ldexp(matrix, scales.astype(np.int32) - 127))
 
     def compute(waves: WaveSet) -> Value:

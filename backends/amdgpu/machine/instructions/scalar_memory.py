@@ -16,6 +16,7 @@ from wavecheck.backends.simt.terms import Value
 _BUFFER = {"": False, "buffer_": True}
 _LOADS = {
     **DWORDS,
+    "b96": Width(4, 3),
     **{f"dwordx{count}": Width(4, count) for count in (8, 16)},
     **{f"{sign}{8 * size}": Width(size, signed=sign == "i") for sign in "iu" for size in (1, 2)},
 }

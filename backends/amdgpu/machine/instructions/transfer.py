@@ -133,6 +133,8 @@ _STORES = {**DWORDS, "byte": Width(1), "short": Width(2)}
 ATOMIC_SUFFIXES = {
     **{name + suffix: (name, size) for name in ATOMICS for suffix, size in (("", 4), ("_x2", 8))},
     **{f"{name}_f{8 * size}": (f"f{name}", size) for name in ("add", "min", "max") for size in (4, 8)},
+    "cond_sub_u32": ("cond_sub", 4),
+    "sub_clamp_u32": ("csub", 4),
 }
 # What follows `global_`, `scratch_`, `flat_` or `buffer_`.
 TRANSFERS: dict[str, Callable[[Site], Transfer]] = {
