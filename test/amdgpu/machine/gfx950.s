@@ -4,19 +4,23 @@
 v_mov_b32 v1, 0x11223344
 v_mov_b32 v2, 0x40c00000 // 6.0, which scales by 4
 v_cvt_scalef32_pk_fp8_f32 v1, 4.0, -1.0, v2 op_sel:[0,0,0,1]
+s_nop 0
 // CHECK: v1 = 0xa8383344
 v_cvt_scalef32_pk_fp4_f32 v1, v2, -2.0, 1.0 op_sel:[0,0,1,0]
-// CHECK-NEXT: v1 = 0xa838c744
+s_nop 0
+// CHECK: v1 = 0xa838c744
 v_cvt_scalef32_sr_bf8_f32 v1, v2, -1, 2.0
-// CHECK-NEXT: v1 = 0xa838c742
+s_nop 0
+// CHECK: v1 = 0xa838c742
 
 // To widen multiplies.
 v_cvt_scalef32_pk_f32_fp8 v[4:5], v1, 2.0 op_sel:[1,0,0]
-// CHECK-NEXT: v4 = 0x40000000, v5 = 0xbf000000
+// CHECK: v4 = 0x40000000, v5 = 0xbf000000
 v_cvt_scalef32_pk_bf16_fp4 v6, v1, 0.5 op_sel:[1,0,0]
-// CHECK-NEXT: v6 = 0xbf804040
+// CHECK: v6 = 0xbf804040
 v_cvt_scalef32_f16_bf8 v6, v1, 1.0 op_sel:[0,0,1]
-// CHECK-NEXT: v6 = 0x42004040
+s_nop 0
+// CHECK: v6 = 0x42004040
 
 // Codes of six bits lie across registers. Two sources take turns.
 .irp n, 16,17,18,19,20,21,22,23,24,25,26,27,28,29,30,31
@@ -26,7 +30,7 @@ v_mov_b32 v[\n+16], -4.0
 v_cvt_scalef32_2xpk16_fp6_f32 v[8:13], v[16:31], v[32:47], 1.0
 // CHECK: v8 = 0x8e08e08, v9 = 0x8e08e08e, v10 = 0xe08e08e0, v11 = 0x8e08e08
 v_cvt_scalef32_pk32_f16_fp6 v[16:31], v[8:13], 1.0
-// CHECK-NEXT: v16 = 0xc4003c00, {{.*}}v31 = 0xc4003c00
+// CHECK: v16 = 0xc4003c00, {{.*}}v31 = 0xc4003c00
 
 // The second half of the first register changes places with the first half of the second.
 v_mbcnt_lo_u32_b32 v0, -1, 0

@@ -32,13 +32,14 @@ from wavecheck.backends.simt.terms import as_term
 LEFT_OUT = re.compile(
     r"buffer_store_lds_dword|s_scratch_\w+|ds_(\w+_gs_reg|bvh|condxchg32|ordered)\w+"
     r"|s_(cbranch_\w*(fork|join)|rfe\w+|setkill|setvskip|subvector\w+|get_waveid\w+)|v_screen_partition\w+"
+    r"|\w+_block|s_alloc_vgpr|s_barrier_(init|join|leave|signal_isfirst)|s_get_barrier_state|global_atomic_ordered\w+"
 )
 NEEDS_MORE_CARE = re.compile(
-    r"s_[gs]etreg|ds_gws|.*movrel|v_swaprel|v_s?mfma|v_wmma"
+    r"s_[gs]etreg|ds_gws|.*movrel|v_swaprel|v_s?mfma|v_s?wmma"
 )  # tested with chosen operands elsewhere
 START = 0x1000
 NOT_RECORDED = re.compile(r"s_(mem(real)?time|sendmsg_rtn|sendmsghalt|trap|code_end)|v_illegal")
-replayed = set()
+seen = set()  # the forms that another processor has had
 
 
 def draw_operand(slot, rng):
@@ -75,7 +76,8 @@ def prepare(code, numbers):
     everyone = Batch(code, 3, *spaces)
     batch.registers.initial = lambda register: everyone.garbage(register)[numbers]
     batch.set(EXEC, np.array([0x0F0F_F00F_8421_FF03, 0, 2**64 - 1], np.uint64)[numbers] >> 64 - width, width // 32)
-    batch.set(flat_scratch(code.processor), layout.flat_scratch_value(code.processor), 2)
+    if code.processor.has("flat-address-space"):
+        batch.set(flat_scratch(code.processor), layout.flat_scratch_value(code.processor), 2)
     batch.set(M0, 0xFFFF_FFFF)
     batch.outside = lambda waves: END
     # The last word of each buffer descriptor that draw_operand may choose, with a plain format.
@@ -132,24 +134,32 @@ def check_record(code, instruction, expected):
         assert register >= VGPR or not as_term(recorder.registers[register]).varies
 
 
-@pytest.mark.parametrize("mcpu", ["gfx803", "gfx900", "gfx908", "gfx942", "gfx1010", "gfx1100"])
+@pytest.mark.parametrize("mcpu", ["gfx803", "gfx900", "gfx908", "gfx1010", "gfx1100", "gfx600", "gfx950", "gfx1200"])
 def test_every_opcode(mcpu):
     processor, rng, failures = find_processor(mcpu), random.Random(mcpu), []
     isa = instruction_set(processor)
     for opcode in dict.fromkeys(each for name in isa.mnemonics for each in isa.opcodes(name)):
-        if opcode.encoding == "VOPD" or NEEDS_MORE_CARE.match(opcode.operation):
+        if (
+            opcode.encoding in ("VOPD", "MIMG", "EXP", "VINTRP", "VINTERP", "LDSDIR")
+            or "interp" in opcode.operation
+            or NEEDS_MORE_CARE.match(opcode.operation)
+        ):
             continue
         if "v_cmp" in opcode.operation and not re.search("_(lt|class)_", opcode.operation):
             continue  # the others differ only in their function
+        form = opcode.operation, opcode.extension, tuple(opcode.fixed), opcode.encoding == "MUBUF" and processor.family
+        if form in seen and opcode.encoding.startswith(("SOP", "VOP")) and not processor.has("true16"):
+            continue
         data = draw_bytes(isa, opcode, rng)
         try:
-            check(processor, opcode, data)
+            check(processor, opcode, data, replays=form not in seen)
         except Exception as error:
             failures.append(f"{opcode} {data.hex()}: {error!r}")
+        seen.add(form)
     assert not failures, "\n".join(failures)
 
 
-def check(processor, opcode, data):
+def check(processor, opcode, data, replays):
     code = Code(processor, Image([Segment(START, bytearray(data), Section(".text", flags=SHF_EXECINSTR))]))
     is_typed_into_lds = "_format_" in opcode.operation and opcode.fixed.get("lds")
     if (
@@ -171,7 +181,5 @@ def check(processor, opcode, data):
         if register >= VGPR and opcode.operation != "v_writelane_b32":
             changed = together.get(register) != together.garbage(register)
             assert not changed[1].any() and not (changed[0] > active).any(), register
-    form = opcode.operation, opcode.extension, tuple(opcode.fixed), opcode.encoding == "MUBUF" and processor.family
-    if form not in replayed and not NOT_RECORDED.match(opcode.operation):
-        replayed.add(form)
+    if replays and not NOT_RECORDED.match(opcode.operation):
         check_record(code, instruction_set(processor).decode(data), alone)

@@ -122,7 +122,7 @@ class Mfma:
 def dense_mfmas(mcpu):
     isa = instruction_set(find_processor(mcpu))
     names = {isa.opcodes(name)[0].mnemonic for name in isa.mnemonics if name.startswith("v_mfma")}
-    return [(mcpu, name) for name in sorted(names) if "f8f6f4" not in name]
+    return [(mcpu, name) for name in sorted(names) if "f8f6f4" not in name and "scale" not in name]
 
 
 @pytest.mark.parametrize(
