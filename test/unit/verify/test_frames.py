@@ -232,7 +232,7 @@ EDITS = {
     "recursion": (RECURSION, "v_xor_b32", "v_or_b32", "wrong result"),
     "tail call": (TAIL_CALL, "s_setpc", r"s_mov_b32 s35, 0\ns_setpc", CLAIM),
     "indirect call": (INDIRECT_CALL, r"(v_mov_b32_e32 v\d+), 7", r"\1, 6", "wrong argument in a call"),
-    "trap for LDS with no kernel": (UNALLOCATED_LDS, r"s_trap 2", "", "wrong value in memory"),
+    "trap for LDS with no kernel": (UNALLOCATED_LDS, r"s_trap 2", "", "the IR traps, and the code goes on"),
 }
 
 
