@@ -74,7 +74,7 @@ class CalleeSubject(AmdgpuSubject):
             unit.passing, self.convention, function.arguments, result, first_in_exec=function.convention == WHOLE_WAVE
         )
         self.result = None if self.signature.result_pointer else self.signature.result
-        self.inputs = {each: each.fixed_sgpr for each in implicit.INPUTS}
+        self.inputs = {each: each.fixed_sgpr for each in unit.implicit_inputs}
         self.item_ids: Home | None = Home(False, VGPR + implicit.FIXED_ITEM_VGPR)
         if not self.convention.is_ordinary:
             self.inputs, self.item_ids = {}, None
@@ -112,7 +112,8 @@ class CalleeSubject(AmdgpuSubject):
         return set().union(*(implicit.inputs_used(reach, unit.processor) for reach in reaches))
 
     def launch_value(self, trials: Trials, intrinsic: str) -> Array | int | None:
-        return super().launch_value(trials, intrinsic) if self.convention.is_ordinary else None
+        value = launch.architected_value(self.unit.processor, trials, intrinsic)
+        return super().launch_value(trials, intrinsic) if value is None and self.convention.is_ordinary else value
 
     def prepare(self, trials: Trials) -> None:
         launch.preset_launch(trials, self.hidden_address)
@@ -159,6 +160,7 @@ class CalleeSubject(AmdgpuSubject):
 
     def _pass_implicit_inputs(self, run: Run) -> None:
         leaders = run.thread_of.max(axis=1)
+        run.place_waves()
         for each, register in self.inputs.items():
             value = self.launch_value(run.trials, each.intrinsic)
             assert value is not None

@@ -113,7 +113,8 @@ class KernelSubject(AmdgpuSubject):
                 case [Scalar(bits=number)]:
                     return number
             raise Unsupported("a kernel that has no LDS kernel id")
-        return super().launch_value(trials, intrinsic)
+        value = launch.architected_value(self.unit.processor, trials, intrinsic)
+        return super().launch_value(trials, intrinsic) if value is None else value
 
     def enter(self, run: Run) -> int:
         trials, run.lds_size = run.trials, self.lds_limit

@@ -5,6 +5,7 @@ import numpy as np
 from wavecheck.backends.amdgpu.abi.implicit import DISPATCH, DISPATCH_ID, GROUP_IDS, HIDDEN, ITEM_IDS, QUEUE
 from wavecheck.backends.amdgpu.machine import layout
 from wavecheck.backends.amdgpu.machine.entry import dispatch_packet, hidden_block, queue_structure
+from wavecheck.backends.amdgpu.processors import Processor
 from wavecheck.backends.simt.sparse import Array
 from wavecheck.backends.trials import Space, Trials
 
@@ -58,6 +59,14 @@ def launch_value(trials: Trials, intrinsic: str, hidden_address: int) -> Array |
         HIDDEN.intrinsic: hidden_address,
         DISPATCH_ID.intrinsic: DISPATCH_NUMBER,
     }.get(intrinsic)
+
+
+def architected_value(processor: Processor, trials: Trials, intrinsic: str) -> Array | None:
+    """What hardware gives to the code of any compute wave, with no help from a caller."""
+    if not processor.has("architected-sgprs"):
+        return None
+    ids = {each.intrinsic: trials.group_id[axis][trials.trial] for axis, each in enumerate(GROUP_IDS)}
+    return (ids | {"amdgcn.wave.id": trials.item // processor.wave_size}).get(intrinsic)
 
 
 def packed_item_ids(trials: Trials) -> Array:

@@ -10,6 +10,7 @@ from wavecheck.backends.amdgpu.abi.signature import Home
 from wavecheck.backends.amdgpu.abi.unit import IMAGE_ADDRESS, Unit
 from wavecheck.backends.amdgpu.machine.batch import Batch
 from wavecheck.backends.amdgpu.machine.code import Step
+from wavecheck.backends.amdgpu.machine.entry import set_architected_sgprs
 from wavecheck.backends.amdgpu.machine.registers import VGPR
 from wavecheck.backends.amdgpu.machine.wave_set import WaveSet
 from wavecheck.backends.ir.packing import leaf_bytes
@@ -141,6 +142,11 @@ class Run:
             return None
         lanes, threads = waves.accesses[-1].lanes, self.thread_of[waves.numbers[:, 0]]
         return Accessors(lanes.take(threads)) if lanes else Accessors(np.where(waves.lanes.active, threads, -1), True)
+
+    def place_waves(self) -> None:
+        """For code that is not a kernel, where hardware tells each wave its place."""
+        if self.unit.processor.has("architected-sgprs"):
+            set_architected_sgprs(self.batch, list(self.trials.group_id[:, self.trial_ids]), self.wave_in_group)
 
     def private(self, owners: Array, offsets: Array) -> tuple[Array, Array]:
         """The trials and sparse addresses of some lanes' private bytes."""

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from wavecheck.backends.amdgpu.assembler.descriptor import KernelDescriptor
-from wavecheck.backends.amdgpu.isa.model import EXEC
+from wavecheck.backends.amdgpu.isa.model import EXEC, TTMP
 from wavecheck.backends.amdgpu.machine import layout
 from wavecheck.backends.amdgpu.machine.batch import Batch
 from wavecheck.backends.amdgpu.machine.mode import initial_mode
@@ -89,16 +89,28 @@ def enter_kernel(batch: Batch, descriptor: KernelDescriptor, entry: int, pointer
     architected = processor.has("architected-flat-scratch")
     if architected and descriptor.enable_private_segment:
         batch.set(flat_scratch(processor), layout.WAVE_SCRATCH, 2)
+    enables = [getattr(descriptor, f"system_sgpr_workgroup_id_{axis}") for axis in "xyz"]
+    group_ids = list(zip(enables, waves.group_ids, strict=True))
+    if processor.has("architected-sgprs"):
+        x, y, z = waves.group_ids
+        set_architected_sgprs(batch, (x, y, z if enables[2] else 0), np.asarray(waves.group_info) >> 6 & 0x1F)
+        group_ids = []
     system_sgprs = (
-        (descriptor.system_sgpr_workgroup_id_x, waves.group_ids[0]),
-        (descriptor.system_sgpr_workgroup_id_y, waves.group_ids[1]),
-        (descriptor.system_sgpr_workgroup_id_z, waves.group_ids[2]),
+        *group_ids,
         (descriptor.system_sgpr_workgroup_info, waves.group_info),
         (descriptor.enable_private_segment and not architected, layout.SCRATCH_WAVE_OFFSET),
     )
     for register, value in enumerate((value for enabled, value in system_sgprs if enabled), descriptor.user_sgpr_count):
         batch.set(register, value)
     return entry + PRELOAD_PROLOGUE_SIZE * bool(preloaded)
+
+
+def set_architected_sgprs(batch: Batch, group_ids: Sequence[ArrayLike], wave_in_group: Array) -> None:
+    """From gfx12 on, a wave finds its place in the trap handler's registers (as in LLVM's SIISelLowering.cpp)."""
+    x, y, z = (np.asarray(each, np.int64) for each in group_ids)
+    batch.set(TTMP + 7, y & 0xFFFF | (z & 0xFFFF) << 16)
+    batch.set(TTMP + 8, wave_in_group << 25 | 1 << 30)  # and that ttmp7 is valid
+    batch.set(TTMP + 9, x)
 
 
 def _set_item_ids(batch: Batch, ids: Sequence[Array]) -> None:
