@@ -12,7 +12,7 @@ TARGETS = [(mcpu, "") for mcpu in ("gfx803", "gfx900", "gfx90a", "gfx942", "gfx1
 TARGETS += [("gfx1030", "+wavefrontsize64"), ("gfx1100", "+wavefrontsize64")]
 
 
-@pytest.mark.parametrize(("seed", "target"), enumerate(TARGETS * 2))
+@pytest.mark.parametrize(("seed", "target"), list(enumerate(TARGETS * 2)))
 def test_the_first_random_programs_verify(seed, target):
     options = CompileOptions(TRIPLE, *target, ("-verify-machineinstrs", *["-O0"] * (seed % 7 == 0)))
     (record,) = verify_source(program(Random(seed), "f", TRIPLE), "f.ll", Builtin(), options, Effort(["f"], trials=16))
