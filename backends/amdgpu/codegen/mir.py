@@ -9,11 +9,11 @@ from dataclasses import dataclass, field
 from enum import Enum, IntEnum
 from typing import Any, NamedTuple, TypeAlias
 
-from wavecheck.backends.amdgpu.codegen.caches import Scope
 from wavecheck.backends.amdgpu.codegen.target import STACK_ALIGNMENT, RegisterBudget, Subtarget
 from wavecheck.backends.amdgpu.isa.constants import signed
 from wavecheck.backends.amdgpu.occupancy import Request
 from wavecheck.backends.ir.types import align_up
+from wavecheck.backends.simt.ordering import Scope
 
 ONES = 0xFFFFFFFF
 TRUE, FALSE = ONES, 0  # as lane masks

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from wavecheck.backends.amdgpu.codegen.caches import cache_control
+from wavecheck.backends.amdgpu.codegen.cache_control import cache_control
 from wavecheck.backends.amdgpu.isa.instruction_set import instruction_set
 from wavecheck.backends.amdgpu.isa.model import Opcode, Slot
 from wavecheck.backends.amdgpu.isa.registers import VECTOR_REGISTERS

@@ -14,7 +14,7 @@ from wavecheck.backends.mc.link import Image
 from wavecheck.backends.simt.faults import FaultKind
 
 
-class Finding(NamedTuple):
+class HazardReport(NamedTuple):
     kind: FaultKind
     rule: str
     address: int  # of the instruction that goes wrong
@@ -23,7 +23,7 @@ class Finding(NamedTuple):
 
 def find_hazard(
     processor: Processor, image: Image, entry: int, end: int | None = None, is_compiled: bool = True
-) -> Finding | None:
+) -> HazardReport | None:
     """The first that is found. `end` is where the code stops if it has no last instruction, as in part of a shader.
 
     Compiled code must be right with XNACK on, unless it says that it is off. Other code is taken at its word.
@@ -34,7 +34,7 @@ def find_hazard(
     reporter = _Reporter(processor, image, flow)
     for address, roles in flow.roles.items():
         if roles.breaks and (is_compiled or not roles.breaks.is_disputed):
-            return Finding(FaultKind.ILLEGAL, roles.breaks.name, address, [reporter.cite(address)])
+            return HazardReport(FaultKind.ILLEGAL, roles.breaks.name, address, [reporter.cite(address)])
     for violation, address in _violations(flow):
         if is_compiled or not violation.hazard.is_disputed:
             return reporter.finding(violation, address)
@@ -77,7 +77,7 @@ class _Reporter:
         where = f"{place.path}:{place.line}" if place else self.image.label(address)
         return f"{where}: {self.isa.format(self.flow.roles[address].facts.instruction)}"
 
-    def finding(self, violation: Violation, address: int) -> Finding:
+    def finding(self, violation: Violation, address: int) -> HazardReport:
         hazard, registers, (distance, earlier), needed = violation
         name = name_of(registers, self.processor)
         notes = [
@@ -95,4 +95,4 @@ class _Reporter:
         texts = [self.cite(each) for each in (*earlier, address)]
         width = max(map(len, texts)) + 3
         lines = [(text.ljust(width) + note).rstrip() for text, note in zip(texts, notes, strict=True)]
-        return Finding(kind, hazard.name, address, lines)
+        return HazardReport(kind, hazard.name, address, lines)

@@ -1,7 +1,7 @@
 """The classes of instructions that the rules speak of."""
 
 from wavecheck.backends.amdgpu.hazards.facts import is_cmpx
-from wavecheck.backends.amdgpu.hazards.rules import Event, Opcodes, in_unit, named
+from wavecheck.backends.amdgpu.hazards.rules import Occurrence, OpcodeClass, in_unit, named
 from wavecheck.backends.amdgpu.isa.immediates import DEPENDENCY_COUNTERS
 from wavecheck.backends.amdgpu.isa.units import Unit
 
@@ -10,14 +10,14 @@ VMEM, LDS, EXPORT = in_unit(Unit.VMEM), in_unit(Unit.LDS), in_unit(Unit.EXPORT)
 MEMORY = VMEM | LDS
 
 BRANCH = named("s_branch", "s_cbranch_")
-CMPX = Opcodes(is_cmpx)
-DPP = Opcodes(lambda opcode: opcode.extension in ("dpp", "dpp8"))
+CMPX = OpcodeClass(is_cmpx)
+DPP = OpcodeClass(lambda opcode: opcode.extension in ("dpp", "dpp8"))
 LANE_ACCESS = named("v_readlane_", "v_writelane_")
 PERMLANE = named("v_permlane")
 TRANS = named("v_exp_", "v_log_", "v_rcp_", "v_rsq_", "v_sqrt_", "v_sin_", "v_cos_")
 
 
-def depctr(counter: str) -> Event:
+def depctr(counter: str) -> Occurrence:
     """A wait until one of the counters of s_waitcnt_depctr, which gfx12 calls s_wait_alu, is down to 0."""
     field = DEPENDENCY_COUNTERS[f"depctr_{counter}"]
     return named("s_waitcnt_depctr").runs.when(lambda each: not field.extract(each.value("simm16")))

@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 from wavecheck.backends.amdgpu.hazards.classes import EXPORT, MEMORY, VALU
 from wavecheck.backends.amdgpu.hazards.facts import AGPRS, EXEC, VECTORS, VGPRS, Facts
-from wavecheck.backends.amdgpu.hazards.rules import Event, Hazard, named
+from wavecheck.backends.amdgpu.hazards.rules import Hazard, Occurrence, named
 from wavecheck.backends.amdgpu.isa.units import Unit
 
 MFMA, DGEMM, DOT = named("v_mfma_", "v_smfmac_"), named("v_mfma_f64_"), named("v_dot")
@@ -113,7 +113,7 @@ _OTHERS = (VALU - MFMA) | MEMORY | EXPORT
 _PLAIN_VALU = VALU - MFMA - ACCVGPR_READ - ACCVGPR_WRITE
 
 # Each with its two events, and its wait states on one processor.
-_BY_PIPELINE: tuple[tuple[str, Event, Event, Callable[[str, Facts, Facts], int]], ...] = (
+_BY_PIPELINE: tuple[tuple[str, Occurrence, Occurrence, Callable[[str, Facts, Facts], int]], ...] = (
     ("the result of a matrix instruction is used", _RESULT, _OTHERS.touches(VECTORS), _until_written),
     ("the result of a matrix instruction is a factor of another", _RESULT, _FACTORS, _until_written),
     (

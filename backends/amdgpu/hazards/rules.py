@@ -14,18 +14,18 @@ Select: TypeAlias = Callable[[Facts], int]
 
 
 @dataclass(frozen=True, eq=False)
-class Event:
+class Occurrence:
     """Something that an instruction of some class does to a set of registers. If the set is empty, it does not."""
 
     applies_to: Callable[[Opcode], bool]
     registers: Select
     verb: str
-    ended_by: tuple["Event", ...] = ()  # each takes its own registers out of danger
+    ended_by: tuple["Occurrence", ...] = ()  # each takes its own registers out of danger
     is_interlude: bool = False  # stands between two others, and leaves their registers as they are
     keeps_counting: bool = False  # the distance to the next event counts from the one before this
     may_coincide: bool = False  # one instruction may be both the event before and this one
 
-    def until(self, *events: "Event") -> Self:
+    def until(self, *events: "Occurrence") -> Self:
         return replace(self, ended_by=events)
 
     def when(self, condition: Callable[[Facts], object]) -> Self:
@@ -39,53 +39,53 @@ class Event:
 
 
 @dataclass(frozen=True)
-class Opcodes:
+class OpcodeClass:
     """A class of instructions. `|` joins two, and `-` takes one from another."""
 
     includes: Callable[[Opcode], bool]
 
-    def __or__(self, other: Self) -> "Opcodes":
-        return Opcodes(lambda opcode: self.includes(opcode) or other.includes(opcode))
+    def __or__(self, other: Self) -> "OpcodeClass":
+        return OpcodeClass(lambda opcode: self.includes(opcode) or other.includes(opcode))
 
-    def __sub__(self, other: Self) -> "Opcodes":
-        return Opcodes(lambda opcode: self.includes(opcode) and not other.includes(opcode))
+    def __sub__(self, other: Self) -> "OpcodeClass":
+        return OpcodeClass(lambda opcode: self.includes(opcode) and not other.includes(opcode))
 
-    def does(self, verb: str, registers: Select) -> Event:
-        return Event(self.includes, registers, verb)
+    def does(self, verb: str, registers: Select) -> Occurrence:
+        return Occurrence(self.includes, registers, verb)
 
-    def reads(self, registers: int, slot: str = "") -> Event:
+    def reads(self, registers: int, slot: str = "") -> Occurrence:
         return self.does("reads", lambda each: (each.slots.get(slot, 0) if slot else each.reads) & registers)
 
-    def writes(self, registers: int) -> Event:
+    def writes(self, registers: int) -> Occurrence:
         return self.does("writes", lambda each: each.writes & registers)
 
-    def touches(self, registers: int) -> Event:
+    def touches(self, registers: int) -> Occurrence:
         return self.does("uses", lambda each: (each.reads | each.writes) & registers)
 
-    def needs(self, registers: int) -> Event:
+    def needs(self, registers: int) -> Occurrence:
         """It depends on registers that are not among its operands."""
         return self.does("reads", lambda _: registers)
 
     @property
-    def runs(self) -> Event:
+    def runs(self) -> Occurrence:
         return self.does("", lambda _: ANYTHING)
 
 
-def in_unit(unit: Unit) -> Opcodes:
-    return Opcodes(lambda opcode: unit_of(opcode) is unit)
+def in_unit(unit: Unit) -> OpcodeClass:
+    return OpcodeClass(lambda opcode: unit_of(opcode) is unit)
 
 
-def encoded_as(*encodings: str) -> Opcodes:
-    return Opcodes(lambda opcode: opcode.encoding in encodings)
+def encoded_as(*encodings: str) -> OpcodeClass:
+    return OpcodeClass(lambda opcode: opcode.encoding in encodings)
 
 
-def named(*stems: str) -> Opcodes:
+def named(*stems: str) -> OpcodeClass:
     """The operations whose names start so."""
-    return Opcodes(lambda opcode: opcode.operation.startswith(stems))
+    return OpcodeClass(lambda opcode: opcode.operation.startswith(stems))
 
 
 class Hazard:
-    """Events that are dangerous if they come in this order on the same registers.
+    """Things that are dangerous if they come in this order on the same registers.
 
     The last two are the producer and the consumer. Distance is in wait states, unless `counts` says what each
     instruction adds to it. With no `wait_states`, no distance is enough, and only what ends the producer helps.
@@ -96,7 +96,7 @@ class Hazard:
     def __init__(
         self,
         name: str,
-        *events: Event,
+        *events: Occurrence,
         on: str,
         wait_states: int | Callable[[Facts, Facts], int] | None = None,
         counts: Select | None = None,
@@ -117,7 +117,7 @@ class Restriction:
     """What one instruction must not do. No wait helps."""
 
     name: str
-    opcodes: Opcodes
+    opcodes: OpcodeClass
     is_broken_by: Callable[[Facts], object]
     on: str
     is_disputed: bool = False

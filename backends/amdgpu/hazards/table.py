@@ -35,7 +35,15 @@ from wavecheck.backends.amdgpu.hazards.facts import (
     Facts,
 )
 from wavecheck.backends.amdgpu.hazards.matrices import MATRIX_HAZARDS
-from wavecheck.backends.amdgpu.hazards.rules import LONGEST_WAIT, Event, Hazard, Opcodes, Restriction, encoded_as, named
+from wavecheck.backends.amdgpu.hazards.rules import (
+    LONGEST_WAIT,
+    Hazard,
+    Occurrence,
+    OpcodeClass,
+    Restriction,
+    encoded_as,
+    named,
+)
 from wavecheck.backends.amdgpu.isa import model
 from wavecheck.backends.amdgpu.isa.model import Kind, Type
 from wavecheck.backends.amdgpu.isa.units import Unit
@@ -305,7 +313,7 @@ _SCALAR_LOADS_DONE = (
     named("s_waitcnt_lgkmcnt").runs.when(lambda each: not each.value("simm16") and not each.reads),
 )
 _COMPUTES = SALU - encoded_as("SOPP") - named("s_setvskip", "s_version", "s_waitcnt_")
-_FLOAT_ATOMIC = Opcodes(lambda opcode: "_atomic_f" in opcode.operation)
+_FLOAT_ATOMIC = OpcodeClass(lambda opcode: "_atomic_f" in opcode.operation)
 _SOURCES_READ = VALU.runs, _WAITS_FOR_ALL.runs.when(lambda each: not each.value("simm16")), depctr("vm_vsrc")
 
 _GFX10_HAZARDS = (
@@ -404,7 +412,7 @@ _MASK_READ = VALU.does("reads as a lane mask", _lane_mask).until(
 _PAIR_READ = VALU.does("reads", _pairs_read).until(named("ds_nop").runs)
 
 
-def _rewrites(reading: Event, what: str, on: str, *ends: Event) -> list[Hazard]:
+def _rewrites(reading: Occurrence, what: str, on: str, *ends: Occurrence) -> list[Hazard]:
     """An SGPR is read, written, and read again. Each kind of write has its own counter."""
     by_salu = SALU.writes(SGPRS).until(depctr("sa_sdst"), VALU.writes(VCC), *ends)
     to_sgpr = VALU.writes(SGPRS & ~VCC).until(

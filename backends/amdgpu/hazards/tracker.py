@@ -79,7 +79,7 @@ class Danger(NamedTuple):
     latest: Facts | None  # the instruction of the last of them, if the wait depends on it
 
 
-class History(NamedTuple):
+class Trail(NamedTuple):
     distance: int
     addresses: tuple[int, ...]  # of the instruction of each event
 
@@ -87,13 +87,13 @@ class History(NamedTuple):
 class Violation(NamedTuple):
     hazard: Hazard
     registers: int
-    history: History
+    history: Trail
     needed: int | None  # the distance, if any is enough
 
 
 class Tracker:
     def __init__(self) -> None:
-        self.open: dict[Stage, dict[Danger, History]] = {}
+        self.open: dict[Stage, dict[Danger, Trail]] = {}
 
     def copy(self) -> "Tracker":
         other = Tracker()
@@ -132,7 +132,7 @@ class Tracker:
         """Code that we cannot see has settled all that can be. But what no distance or wait ends may have happened."""
         for hazard in book.hazards:
             if len(hazard.lifetimes) > 1 and hazard.lifetimes[0] is None:
-                self.open[hazard, 0] = {Danger(SGPRS, None): History(0, (0,))}
+                self.open[hazard, 0] = {Danger(SGPRS, None): Trail(0, (0,))}
 
     def step(self, roles: Roles, address: int = 0) -> None:
         opened = [(stage, self._advanced(stage, registers, roles.facts, address)) for stage, registers in roles.opens]
@@ -144,21 +144,21 @@ class Tracker:
             if hazard.events[position].may_coincide:
                 self._add((hazard, position), self._advanced((hazard, position), registers, roles.facts, address))
 
-    def _advanced(self, stage: Stage, registers: int, facts: Facts, address: int) -> dict[Danger, History]:
+    def _advanced(self, stage: Stage, registers: int, facts: Facts, address: int) -> dict[Danger, Trail]:
         hazard, position = stage
         event, latest = hazard.events[position], facts if callable(hazard.wait_states) else None
         if position == 0:
-            return {Danger(registers, latest): History(0, (address,))}
-        found: dict[Danger, History] = {}
+            return {Danger(registers, latest): Trail(0, (address,))}
+        found: dict[Danger, Trail] = {}
         for (earlier, before), history in self.open.get((hazard, position - 1), {}).items():
             if shared := earlier if event.is_interlude else earlier & registers:
                 distance = history.distance + _distance(hazard, facts) if event.keeps_counting else 0
-                found[Danger(shared, before if event.keeps_counting else latest)] = History(
+                found[Danger(shared, before if event.keeps_counting else latest)] = Trail(
                     distance, (*history.addresses, address)
                 )
         return found
 
-    def _add(self, stage: Stage, dangers: dict[Danger, History]) -> None:
+    def _add(self, stage: Stage, dangers: dict[Danger, Trail]) -> None:
         """A later event takes over the registers of an earlier one."""
         hazard, position = stage
         known = self.open.get(stage)
@@ -177,7 +177,7 @@ class Tracker:
             _remove(dangers, roles.ends[stage])
         if lifetime is not None and (passed := _distance(hazard, roles.facts)):
             dangers = self.open[stage] = {
-                danger: History(distance + passed, addresses)
+                danger: Trail(distance + passed, addresses)
                 for danger, (distance, addresses) in dangers.items()
                 if distance + passed < lifetime
             }
@@ -196,7 +196,7 @@ def _distance(hazard: Hazard, facts: Facts) -> int:
     return hazard.counts(facts) if hazard.counts else facts.wait_states
 
 
-def _remove(dangers: dict[Danger, History], registers: int) -> None:
+def _remove(dangers: dict[Danger, Trail], registers: int) -> None:
     for danger in [each for each in dangers if each.registers & registers]:
         history = dangers.pop(danger)
         if rest := danger.registers & ~registers:

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable
 
-from wavecheck.backends.amdgpu.codegen.caches import Scope
 from wavecheck.backends.amdgpu.codegen.lower import bits as bit_operations
 from wavecheck.backends.amdgpu.codegen.lower import integers, memory
 from wavecheck.backends.amdgpu.codegen.lower.builder import MirBuilder
@@ -14,6 +13,7 @@ from wavecheck.backends.amdgpu.codegen.lower.values import Value, length, pack, 
 from wavecheck.backends.amdgpu.codegen.mir import CONSTANT, FLAT, LOCAL, ONES, PRIVATE, Effect, Word, Words, operand_of
 from wavecheck.backends.errors import Unsupported
 from wavecheck.backends.ir import model as ir
+from wavecheck.backends.simt.ordering import Scope
 
 NATIVE = frozenset(("xchg", "add", "sub", "and", "or", "xor", "max", "min", "umax", "umin", "uinc_wrap", "udec_wrap"))
 RELEASING, ACQUIRING = ("release", "acq_rel", "seq_cst"), ("acquire", "acq_rel", "seq_cst")
@@ -51,7 +51,7 @@ def _control_caches(b: MirBuilder, text: str) -> None:
 def release(b: MirBuilder, instruction: ir.Instruction, space: int = FLAT) -> None:
     if instruction.ordering in RELEASING or instruction.failure_ordering == "seq_cst":
         _drain(b, instruction)
-        if write_back := b.target.caches.write_back[_cache_scope(instruction, space)]:
+        if write_back := b.target.caches.write_back.get(_cache_scope(instruction, space), ""):
             _control_caches(b, write_back)
             _drain(b, instruction)
 
@@ -59,7 +59,7 @@ def release(b: MirBuilder, instruction: ir.Instruction, space: int = FLAT) -> No
 def acquire(b: MirBuilder, instruction: ir.Instruction, space: int = FLAT) -> None:
     if instruction.ordering in ACQUIRING or instruction.failure_ordering in ACQUIRING:
         _drain(b, instruction)
-        _control_caches(b, b.target.caches.invalidate[_cache_scope(instruction, space)])
+        _control_caches(b, b.target.caches.invalidate.get(_cache_scope(instruction, space), ""))
 
 
 def fence(context: Context, instruction: ir.Instruction) -> Value:

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable
 
-from wavecheck.backends.amdgpu.codegen.caches import Scope
 from wavecheck.backends.amdgpu.codegen.lower.simplify import possible_ones
 from wavecheck.backends.amdgpu.codegen.mir import (
     FLAT,
@@ -26,6 +25,7 @@ from wavecheck.backends.amdgpu.codegen.mir import (
 from wavecheck.backends.amdgpu.codegen.select.arithmetic import on_vector_unit
 from wavecheck.backends.amdgpu.codegen.select.selector import Selector
 from wavecheck.backends.amdgpu.codegen.target import MAX_SCRATCH_OFFSET, Subtarget
+from wavecheck.backends.simt.ordering import Scope
 
 # By size in bytes.
 LOADS = {1: "ubyte", 2: "ushort", 4: "dword", 8: "dwordx2", 12: "dwordx3", 16: "dwordx4"}
@@ -66,7 +66,7 @@ def _cache_bits(s: Selector, instruction: MachineInstr) -> str:
     caches, access = s.target.caches, instruction.memory
     scope = Scope.SYSTEM if access.volatile else access.scope
     by_scope = {"load": caches.load, "store": caches.store, "atomic": caches.atomic}[instruction.op]
-    return "" if scope is None else by_scope[scope]
+    return "" if scope is None else by_scope.get(scope, "")
 
 
 def _emit(
