@@ -18,6 +18,11 @@ DEFAULT_TRIPLE = "amdgcn-amd-amdhsa"
 
 _TARGET_LINE = re.compile(r'^[ \t]*target[ \t]+(datalayout|triple)[ \t]*=[ \t]*"([^"\n]*)"', re.MULTILINE)
 _DEBUG_VERSION = '"Debug Info Version"'
+_FEATURES = re.compile(r'"target-features"="[^"\n]*"')  # in which release 22 refuses an empty item
+# Its count of records has 64 bits in release 22 alone.
+_RSRC, _DISGUISED_RSRC = "@llvm.amdgcn.make.buffer.rsrc", "@llvm.amdgcn.make_buffer.rsrc"
+_POINTER = r"ptr(?: addrspace\(\d+\))?"
+_OTHER_RSRC = re.compile(rf"({_POINTER}) {re.escape(_RSRC)}([.\w]*)\(({_POINTER})[^,\n]*,[^,\n]*,\s*(i(?!64)\d+)")
 
 
 class Canonical(NamedTuple):
@@ -54,11 +59,22 @@ def canonicalize(text: str, path: str, triple: str, options: Sequence[str] = ())
         for option in options:
             binding.set_option("llc", option)
         machine = _target(triple, text, path).create_target_machine()
-        # With this flag, LLVM's parser runs the verifier itself and aborts. The text keeps its length.
-        module = _parse(text.replace(_DEBUG_VERSION, _DEBUG_VERSION.upper()), path, triple, machine)
-        return Canonical(str(module), str(machine.target_data), _complaint(module))
+        module = _parse(_disguised(text), path, triple, machine)
+        printed, complaint = (each.replace(_DISGUISED_RSRC, _RSRC) for each in (str(module), _complaint(module)))
+        return Canonical(printed, str(machine.target_data), complaint)
 
     return isolated(work, path)
+
+
+def _disguised(text: str) -> str:
+    """Hides from this release what other releases take. Everything stays in its place."""
+    text = text.replace(_DEBUG_VERSION, _DEBUG_VERSION.upper())  # with it, the parser runs the verifier and aborts
+    text = _FEATURES.sub(lambda found: re.sub(r'(?<=[",]),|,(?=,*"$)', "", found[0]).ljust(len(found[0])), text)
+    for result, suffix, base, count in sorted(set(_OTHER_RSRC.findall(text))):
+        text = text.replace(f"{_RSRC}{suffix}(", name := f"{_DISGUISED_RSRC}{suffix}(")
+        if not re.search(rf"(?m)^\s*declare .*{re.escape(name)}", text):
+            text += f"\ndeclare {result} {name}{base}, i16, {count}, i32)"
+    return text
 
 
 def run_passes(text: str, path: str, passes: Sequence[str]) -> str:

@@ -109,3 +109,13 @@ def test_a_fatal_error_in_the_compiler_is_a_refusal():
 def test_a_flag_that_llvmlite_would_ignore_is_refused():
     with pytest.raises(Unsupported, match="-no-such-flag"):
         compile_ir(void(), "f.ll", flags=["-no-such-flag"])
+
+
+def test_what_other_releases_take_is_read():
+    text = """define ptr addrspace(8) @f(ptr %base) "target-features"=",+wavefrontsize64,,+dpp," {
+      %rsrc = call ptr addrspace(8) @llvm.amdgcn.make.buffer.rsrc.p8.p0(ptr %base, i16 0, i32 64, i32 0)
+      ret ptr addrspace(8) %rsrc
+    }"""
+    function = read_module(text, "older.ll").functions["f"]
+    assert function.attributes["target-features"] == "+wavefrontsize64,+dpp"
+    assert model.intrinsic_name(next(function.instructions()).callee) == "amdgcn.make.buffer.rsrc"
