@@ -1,6 +1,6 @@
 """Deals out slots, and gathers steps into blocks."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
@@ -10,7 +10,7 @@ from wavecheck.backends.ptx.machine.code import STACK_TOP, Block, Registers, Rou
 from wavecheck.backends.ptx.machine.thread_set import ThreadSet
 from wavecheck.backends.ptx.semantics.registry import Compute
 from wavecheck.backends.ptx.syntax.model import Function, Instruction
-from wavecheck.backends.ptx.types import U64, Type, Value, reinterpret
+from wavecheck.backends.ptx.types import U64, Type, Value, bits_of, reinterpret
 
 Source = tuple[int, Type]  # a slot, and the type to see it as
 
@@ -103,6 +103,11 @@ class Builder:
             registers[result] = registers[source]
 
         self.emit(run, (source,), (result,))
+
+    def act(self, action: Callable[..., object], *reads: int) -> None:
+        """A step that only has effects. `action` takes the threads, and each source as unsigned."""
+        self.block.is_costly = True
+        self.emit(lambda threads, registers: action(threads, *(bits_of(registers[slot]) for slot in reads)), reads)
 
     def ask(self, question: Compute, *, into: int | None = None) -> int:
         """A value that depends on the thread set, and on no register."""

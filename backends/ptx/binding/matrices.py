@@ -30,7 +30,7 @@ _SUMS = ("f16", "f32", "f64", "s32")
 _WARPGROUP = 4  # warps
 
 
-def _by_warps(binder: Binder, compute: Callable[..., Sequence[Array]], reads: list[int], writes: list[int]) -> None:
+def by_warps(binder: Binder, compute: Callable[..., Sequence[Array]], reads: list[int], writes: list[int]) -> None:
     """`compute` takes the threads, and then each source as unsigned `[warp, lane]`."""
     name = binder.instruction.mnemonic.partition(".")[0]
     gathering = collectives.WarpCollective(name, warp.nothing)
@@ -78,7 +78,7 @@ def _transfer_tiles(binder: Binder, suffixes: Suffixes) -> None:
             raise threads.active.exact.fault(FaultKind.ALIGNMENT, message, int(astray.argmax()))
         return [each for tile in range(count) for each in matrices.row_addresses(given, tile, transposed)]
 
-    _by_warps(binder, locate, [binder.address(place, spelling)], addresses)
+    by_warps(binder, locate, [binder.address(place, spelling)], addresses)
     kind = AccessKind.STORE if stores else AccessKind.LOAD
     access = MemoryOperation(kind, SPACES.get(spelling, GENERIC), WORD // parts, 1, binder.instruction.at)
     for tile, word in enumerate(words):
@@ -97,7 +97,7 @@ def _transpose(binder: Binder, suffixes: Suffixes) -> None:
     suffixes.one_of(("trans",))
     result, source = binder.operands(2)
     reads, writes = [binder.source(source, B32)], [binder.destination(result, B32)]
-    _by_warps(binder, lambda _, words: matrices.transposed_tile(words), reads, writes)
+    by_warps(binder, lambda _, words: matrices.transposed_tile(words), reads, writes)
 
 
 class _Product(NamedTuple):
@@ -157,7 +157,7 @@ def _multiply(binder: Binder, suffixes: Suffixes) -> None:
         return matrices.fragment_of(total, form.result, form.saturates)
 
     reads = [*left, *right, *_fragment(binder, c, 8 * form.rows, addend)]
-    _by_warps(binder, compute, reads, _fragment(binder, d, 8 * form.rows, ELEMENTS[form.result], writes=True))
+    by_warps(binder, compute, reads, _fragment(binder, d, 8 * form.rows, ELEMENTS[form.result], writes=True))
 
 
 class _Described(NamedTuple):
@@ -219,4 +219,4 @@ def _multiply_in_warpgroup(binder: Binder, suffixes: Suffixes) -> None:
 
     sums = partial(_fragment, binder, d, form.rows * form.columns, ELEMENTS[form.result])
     reads = [binder.source(adds, PRED), binder.source(b, B64), *left, *sums()]
-    _by_warps(binder, compute, reads, sums(writes=True))
+    by_warps(binder, compute, reads, sums(writes=True))

@@ -28,10 +28,11 @@ from wavecheck.backends.ptx.syntax.model import (
 from wavecheck.backends.ptx.types import B64, F32, F64, PRED, TYPES, U32, U64, Type, Value, constant
 
 SINK = "_"
+SHARED_SPELLINGS = ("shared", "shared::cta", "shared::cluster")
 # State spaces by their spelling. Constants are kept in global memory, and addressed parameters in local memory.
 SPACES = {
     **dict.fromkeys(("global", "const"), GLOBAL),
-    **dict.fromkeys(("shared", "shared::cta", "shared::cluster"), SHARED),
+    **dict.fromkeys(SHARED_SPELLINGS, SHARED),
     **dict.fromkeys(("local", "param", "param::entry", "param::func"), LOCAL),
 }
 _COMPONENTS = {letter: index for letters in ("xyzw", "rgba") for index, letter in enumerate(letters)}

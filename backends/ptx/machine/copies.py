@@ -17,6 +17,21 @@ from wavecheck.backends.simt.memory import expand
 _NEVER = 1 << 62  # the group of a copy that only an mbarrier tracks, and the mbarrier of one that has none
 
 
+class Repeated(LaneLayout):
+    """One thread, as many times over as it makes accesses at once."""
+
+    def __init__(self, root: LaneLayout, thread: int, count: int) -> None:
+        super().__init__(1, count)
+        self._root, self._thread = root, thread
+
+    @property
+    def root(self) -> LaneLayout:
+        return self._root
+
+    def _numbering(self, name: str) -> Array:
+        return np.full(self.shape, expand(getattr(self._root, name), self._root.shape).flat[self._thread])
+
+
 @dataclass
 class _Copy:
     """One store of some threads. Each array has the shape of `lanes`."""
@@ -28,6 +43,7 @@ class _Copy:
     groups: Array
     mbarriers: Array
     is_pending: Array
+    outlived_barrier: Array
 
     @property
     def blocks(self) -> Array:
@@ -62,7 +78,9 @@ class AsyncCopies(MemoryObserver):
         groups = never if is_bulk else self._committed[lanes.numbers]
         mbarriers = active.listed(mbarrier).reshape(lanes.shape).astype(np.int64) if is_bulk else never
         values = [active.narrow(each) for each in values]
-        copy = _Copy(access, lanes, addresses, values, groups, mbarriers, np.ones(lanes.shape, bool))
+        copy = _Copy(
+            access, lanes, addresses, values, groups, mbarriers, np.ones(lanes.shape, bool), np.zeros(lanes.shape, bool)
+        )
         words = _words(access, addresses)
         if (lacking := int(words.max()) + 2 - self._incoming.shape[1]) > 0:
             self._incoming = np.pad(self._incoming, ((0, 0), (0, max(lacking, self._incoming.shape[1]))))
@@ -72,15 +90,20 @@ class AsyncCopies(MemoryObserver):
     def commit(self, lanes: LaneLayout) -> None:
         self._committed[lanes.numbers] += 1
 
+    def passed_barrier(self, blocks: Array) -> None:
+        for copy in self._copies:
+            copy.outlived_barrier |= np.isin(copy.blocks, blocks)
+
     def wait(self, lanes: LaneLayout, left: int) -> None:
-        """For all but the last `left` groups. To other threads, the stores happen now: they need a barrier after."""
+        """For all but the last `left` groups. A barrier before the wait does not show a copy to other threads."""
         finished = np.zeros_like(self._committed)
         finished[lanes.numbers] = self._committed[lanes.numbers] - left
         for copy in list(self._copies):
-            if (done := self._finish(copy, copy.groups < finished[copy.lanes.numbers])).any():
-                part = Subset(copy.lanes, done)
+            if (late := self._finish(copy, copy.groups < finished[copy.lanes.numbers]) & copy.outlived_barrier).any():
+                part = Subset(copy.lanes, late)
+                news = [~part.take(each) for each in copy.values]  # a store of the same value would be no race
                 for observer in (each for each in self._spaces.observers if each is not self):
-                    observer.accessed(copy.access, part, part.take(copy.addresses), list(map(part.take, copy.values)))
+                    observer.accessed(copy.access, part, part.take(copy.addresses), news)
 
     def track(self, active: ActiveMask, mbarrier: Value) -> None:
         """Let an mbarrier stand for all that these threads have begun."""

@@ -76,7 +76,14 @@ _TRIPLES = {
     "clusterid": "block_id",  # each block is a cluster of its own
     "nclusterid": "grid_size",
 }
-_ZEROS = ("smid", "gridid", "cluster_ctarank", "is_explicit_cluster", *(f"envreg{number}" for number in range(32)))
+_ZEROS = (
+    "smid",
+    "gridid",
+    "current_graph_exec",
+    "cluster_ctarank",
+    "is_explicit_cluster",
+    *(f"envreg{number}" for number in range(32)),
+)
 SPECIAL_REGISTERS: dict[str, Special] = {
     **{
         f"%{name}.{axis}": partial(_component, triple, _AXES.index(axis))
@@ -84,8 +91,8 @@ SPECIAL_REGISTERS: dict[str, Special] = {
         for axis in _AXES
     },
     **{f"%{name}.w": _fixed(0) for name in _TRIPLES},
-    **{f"%cluster_ctaid.{axis}": _fixed(0) for axis in _AXES},
-    **{f"%cluster_nctaid.{axis}": _fixed(1) for axis in _AXES},
+    **{f"%cluster_ctaid.{axis}": _fixed(0) for axis in "xyzw"},
+    **{f"%cluster_nctaid.{axis}": _fixed(axis != "w") for axis in "xyzw"},
     **{f"%{name}": _fixed(0) for name in (*_ZEROS, *(f"pm{number}" for number in range(8)))},
     "%nsmid": _fixed(1),
     "%cluster_nctarank": _fixed(1),
@@ -98,7 +105,10 @@ SPECIAL_REGISTERS: dict[str, Special] = {
     "%lanemask_gt": lambda geometry: ~(geometry.lane_bit * 2 - 1),
     "%lanemask_ge": lambda geometry: ~(geometry.lane_bit - 1),
     "%dynamic_smem_size": lambda geometry: np.uint32(geometry.dynamic_shared),
-    "%total_smem_size": lambda geometry: np.uint32(geometry.static_shared + geometry.dynamic_shared),
+    **dict.fromkeys(
+        ("%total_smem_size", "%aggr_smem_size"),
+        lambda geometry: np.uint32(geometry.static_shared + geometry.dynamic_shared),
+    ),
 }
 # These count the instructions that the thread has run: the shift that gives each its part of the count.
 CLOCKS = {"%clock": 0, "%clock64": 0, "%clock_hi": 32, "%globaltimer": 0, "%globaltimer_lo": 0, "%globaltimer_hi": 32}
