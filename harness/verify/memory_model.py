@@ -96,7 +96,9 @@ def _trace(events: Sequence[Event], steps: Sequence[_Step]) -> dict[Event, tuple
         if kind.act is Act.ATOMIC:
             direct = [i for i in fitting if steps[i].instruction.opcode != "store"] or fitting
         whole = all(steps[i].place.address <= kind.address and steps[i].place.size >= kind.size for i in fitting)
-        matched = next((each for each in (fitting, direct) if len(each) == len(same) and whole), None)
+        # Atomic and volatile accesses are neither merged nor dropped, so their places tell them apart.
+        exact = [i for i in direct if steps[i].place[2:] == kind[2:] and _is_ordered(steps[i].instruction)]
+        matched = next((each for each in ((fitting, direct, exact) if whole else [exact]) if len(each) == len(same)), None)
         if matched:
             spans |= {event: (index, index) for event, index in zip(same, matched, strict=True)}
         elif fitting:
@@ -118,7 +120,7 @@ class _Thread:
         repeats: Counter[tuple[Instruction, str]] = Counter()
         volatile: list[Event] = []
         for index, (instruction, _, place) in enumerate(self._steps):
-            if not instruction.ordering and "volatile" not in instruction.flags:
+            if not _is_ordered(instruction):
                 continue
             promise, own = promise_of(instruction, place.memory), self._own[index]
             if promise.ordering.volatile and own and place.memory == "global":
@@ -192,6 +194,10 @@ class _Thread:
         return [f"{cite(accesses[0])}", f"has moved to {side} {cite(other)}"] if accesses else []
 
 
+def _is_ordered(instruction: Instruction) -> bool:
+    return bool(instruction.ordering) or "volatile" in instruction.flags
+
+
 def _reads_constant(load: Instruction) -> bool:
     return "invariant.load" in load.metadata or getattr(load.operands[0].type, "space", 0) in (4, 6)
 
@@ -226,7 +232,7 @@ class MemoryModel:
         """A thread for each ordering instruction and memory. The first of a wave is the one that acts for all."""
         chosen: dict[tuple[Instruction, str], int] = {}
         for instruction, threads, memory, *_ in self._log:
-            if (instruction.ordering or "volatile" in instruction.flags) and (instruction, memory) not in chosen:
+            if _is_ordered(instruction) and (instruction, memory) not in chosen:
                 for thread in np.intersect1d(threads, self._threads, assume_unique=True)[:1].tolist():
                     chosen[instruction, memory] = thread
         return chosen
