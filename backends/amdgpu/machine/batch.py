@@ -12,6 +12,7 @@ import numpy as np
 
 from wavecheck.backends.amdgpu.machine.checkers import Checker
 from wavecheck.backends.amdgpu.machine.checkers.lds_in_flight import LoadsIntoLds, StoresInFlight
+from wavecheck.backends.amdgpu.machine.checkers.split_barriers import SplitBarriers
 from wavecheck.backends.amdgpu.machine.code import Code
 from wavecheck.backends.amdgpu.machine.scheduler import Attachments, Observer, WaveScheduler
 from wavecheck.backends.amdgpu.machine.state import BatchState
@@ -44,6 +45,8 @@ class Batch(BatchState):
         self.outside: Action = leave_code  # runs in place of an instruction, at any address that is not in the code
         self.observer: Observer | None = None
         self.checkers: list[Checker] = [LoadsIntoLds()]
+        if code.processor.has("split-barriers"):
+            self.checkers.append(SplitBarriers(self))
         self.stores_in_flight: StoresInFlight | None = StoresInFlight()  # None if barriers need not order LDS
         self._scheduler: WaveScheduler | None = None
 

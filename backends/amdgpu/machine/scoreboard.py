@@ -30,7 +30,7 @@ class Queue(IntEnum):
     GDS_DATA = 9  # likewise, everywhere
 
 
-_EVENTS: tuple[Event, ...] = ("load", "store", "sample", "bvh", "lds", "gds", "smem", "export", "export", "export")
+_EVENTS: tuple[Event, ...] = ("load", "store", "sample", "bvh", "lds", "lds", "smem", "export", "export", "export")
 _ENDS_WITH = {Queue.STORE_DATA: Queue.STORE, Queue.GDS_DATA: Queue.GDS}
 
 Limits = tuple[int, ...]  # by queue: how many operations a wait may leave outstanding

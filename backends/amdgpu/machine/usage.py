@@ -34,6 +34,7 @@ class Usage(NamedTuple):
     waits: Limits | None = None
     is_flat: bool = False  # then its addresses say which of its two issues are real
     is_event: bool = False  # it accesses memory, controls a cache, waits or is a barrier
+    signals_barrier: bool = False  # a split one
     is_coherent: bool = False  # it goes past a cache to see what others have stored
     polls: bool = False  # it is a way to wait for another work-group. A plain load may hit a stale cache for ever
 
@@ -51,8 +52,9 @@ def usage_of(instruction: Instruction, processor: Processor) -> Usage:
     is_coherent = any(map(modifiers.get, ("glc", "scc", "dlc", "scope")))
     polls = is_coherent or any(map(modifiers.get, ("slc", "gds", "th"))) or bool(_INVALIDATES.match(opcode.operation))
     waits, is_flat = _waits(instruction, processor), opcode.operation.startswith("flat_")
+    signals = opcode.operation.startswith("s_barrier_signal")
     is_event = bool(issues or waits) or unit in Unit.SMEM | Unit.VMEM or opcode.operation.startswith("s_barrier")
-    return Usage(reads, writes, follows, issues, waits, is_flat, is_event, is_coherent, polls)
+    return Usage(reads, writes, follows, issues, waits, is_flat, is_event, signals, is_coherent, polls)
 
 
 def _registers(instruction: Instruction, processor: Processor) -> tuple[int, int]:
@@ -78,8 +80,8 @@ def _registers(instruction: Instruction, processor: Processor) -> tuple[int, int
 
 
 def _returns_in_place(instruction: Instruction) -> bool:
-    returns = instruction.modifiers.get("glc") or instruction.modifiers.get("th", 0) & 1
-    return bool(returns) and "_atomic_" in instruction.opcode.operation and not instruction.destinations
+    is_atomic = "_atomic_" in instruction.opcode.operation
+    return is_atomic and instruction.returns_old_value and not instruction.destinations
 
 
 def _issues(instruction: Instruction, processor: Processor, reads: int, writes: int) -> Iterator[Issue]:

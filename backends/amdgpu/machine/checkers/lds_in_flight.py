@@ -7,7 +7,7 @@ from wavecheck.backends.amdgpu.machine.checkers import Checker
 from wavecheck.backends.amdgpu.machine.code import Step
 from wavecheck.backends.amdgpu.machine.scoreboard import Queue, spell_wait
 from wavecheck.backends.amdgpu.machine.state import BatchState, Scoreboards
-from wavecheck.backends.amdgpu.machine.wave_set import WaveSet
+from wavecheck.backends.amdgpu.machine.wave_set import WaveSet, only
 from wavecheck.backends.simt.faults import Fault, FaultKind
 from wavecheck.backends.simt.masks import Array
 from wavecheck.backends.simt.memory import AccessKind
@@ -55,13 +55,14 @@ class StoresInFlight(Checker):
 
     def __init__(self) -> None:
         self._table: Array = np.empty((3, 0), np.intp)  # rows: keys (sorted), waves, instruction addresses
+        self._at_signal: Scoreboards = []  # of a split barrier, after which the others may pass at any time
 
     def passed_barrier(self, batch: BatchState, scoreboards: Scoreboards) -> None:
-        groups, parts = batch.group_of_wave, [self._table]
+        groups, parts, passing = batch.group_of_wave, [self._table], sum(members for _, members in scoreboards)
         if self._table.size:
-            passing = groups[batch.rows(sum(members for _, members in scoreboards))]
-            parts = [self._table[:, ~np.isin(self._table[0] >> 32, passing)]]
-        for board, members in scoreboards:
+            parts = [self._table[:, ~np.isin(self._table[0] >> 32, groups[batch.rows(passing)])]]
+        signalled, self._at_signal = only(self._at_signal, passing), only(self._at_signal, ~passing)
+        for board, members in signalled or scoreboards:
             for operation in (*board.queues[Queue.LDS], *board.queues[Queue.LOAD]):
                 for store in operation.lds_stores:
                     writers, keys = store.bytes_touched(groups)
@@ -71,6 +72,8 @@ class StoresInFlight(Checker):
         self._table = table[:, table[0].argsort(kind="stable")]
 
     def executed(self, step: Step, waves: WaveSet) -> None:
+        if step.usage.signals_barrier:
+            self._at_signal += waves.scoreboards
         for access in waves.accesses if self._table.size else ():
             if access.segment is Segment.LDS and access.kind is AccessKind.LOAD:
                 readers, keys = access.bytes_touched(waves.batch.group_of_wave)
