@@ -98,7 +98,8 @@ def _trace(events: Sequence[Event], steps: Sequence[_Step]) -> dict[Event, tuple
         whole = all(steps[i].place.address <= kind.address and steps[i].place.size >= kind.size for i in fitting)
         # Atomic and volatile accesses are neither merged nor dropped, so their places tell them apart.
         exact = [i for i in direct if steps[i].place[2:] == kind[2:] and _is_ordered(steps[i].instruction)]
-        matched = next((each for each in ((fitting, direct, exact) if whole else [exact]) if len(each) == len(same)), None)
+        choices = (fitting, direct, exact) if whole else [exact]
+        matched = next((each for each in choices if len(each) == len(same)), None)
         if matched:
             spans |= {event: (index, index) for event, index in zip(same, matched, strict=True)}
         elif fitting:

@@ -27,12 +27,11 @@ class LoadsIntoLds(Checker):
         self._has_seen_one = False
 
     def executed(self, step: Step, waves: WaveSet) -> None:
-        if len(waves.accesses) > 1 and waves.accesses[0].kind is not waves.accesses[-1].kind:
-            self._has_seen_one = True
-        elif self._has_seen_one:
-            for access in waves.accesses:
-                if access.segment is Segment.LDS:
-                    self._check(access, waves)
+        for access in waves.accesses:
+            if access.segment is Segment.LDS and step.operations[-1][0] is Queue.LOAD:
+                self._has_seen_one = True
+            elif access.segment is Segment.LDS and self._has_seen_one:
+                self._check(access, waves)
 
     def _check(self, access: MemoryAccess, waves: WaveSet) -> None:
         batch = waves.batch
