@@ -16,10 +16,17 @@ class Store(NamedTuple):
     cell: Cell
 
 
+class Load(NamedTuple):
+    happens: Formula
+    address: Formula
+    size: int
+
+
 class Memory:
     def __init__(self, initial: Callable[[Formula], Cell]) -> None:
         self.initial = initial
         self.stores: list[Store] = []
+        self.loads: list[Load] = []  # those that the user notes
         self._comparisons = 0
 
     def write(self, happens: Formula, address: Formula, cells: Sequence[Cell]) -> None:

@@ -25,9 +25,9 @@ from wavecheck.harness.triage.tidy import alone
 # A case knows the faults of those that are at least this far before it, however many cores there are.
 WINDOW = 32
 GRACE_SECONDS = 60  # for the reductions that are under way when the time is up
-_LEVELS = ((), (), (), (), ("-O0",), ("-O1",), ("-O3",))
+_LEVELS: tuple[tuple[str, ...], ...] = ((), (), (), (), ("-O0",), ("-O1",), ("-O3",))
 # What GlobalISel cannot select yet is no fault, and falls back.
-_SELECTORS = ((), (), (), ("-global-isel", "-global-isel-abort=0"))
+_SELECTORS: tuple[tuple[str, ...], ...] = ((), (), (), ("-global-isel", "-global-isel-abort=0"))
 
 
 class Test(NamedTuple):

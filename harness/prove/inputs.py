@@ -27,7 +27,7 @@ def _id_limits(function: Function) -> list[int]:
     wishes = np.eye(3, dtype=int) * (MAX_GROUP - 1) + 1
     longest = _allowed(function, wishes)
     is_fixed = "reqd_work_group_size" in function.metadata
-    return longest[0].tolist() if is_fixed else [int(longest.max())] * 3  # type: ignore[no-any-return]
+    return longest[0].tolist() if is_fixed else [int(longest.max())] * 3
 
 
 class Unknowns:

@@ -7,13 +7,13 @@ from typing import NamedTuple
 from wavecheck.backends.errors import Unsupported
 from wavecheck.backends.ir.model import Function, Module
 from wavecheck.backends.ir.symbolic import run_function
-from wavecheck.backends.ir.symbolic.storage import AddressMap, Storage
+from wavecheck.backends.ir.symbolic.storage import AddressMap, Storage, Touch
 from wavecheck.backends.ir.symbolic.thread import Thread
 from wavecheck.backends.ir.symbolic.values import ADDRESS_OF_ALLOCA, Element, Value
 from wavecheck.backends.ir.types import PointerType, leaves
 from wavecheck.backends.proofs import SymbolicSubject
 from wavecheck.backends.smt.formulas import TRUE, Formula, all_of, any_of
-from wavecheck.backends.smt.memory import Cell, Memory
+from wavecheck.backends.smt.memory import Cell, Load, Memory
 from wavecheck.backends.smt.premises import Premises
 from wavecheck.backends.smt.solver import Solver
 from wavecheck.backends.targets import backend_for_triple
@@ -23,6 +23,8 @@ from wavecheck.harness.prove.inputs import Unknowns
 
 LEFT_OPEN = "it rests on other lanes, or on a result that the IR leaves open"
 NOT_REPLAYED = "a counterexample did not replay, which is a fault in wavecheck"
+LOADS = "a load may fault, or a volatile one may be missing"
+_PAGE_BITS = 12
 INACTIVE_LANES = "the inactive lanes could not be followed"
 
 
@@ -89,6 +91,8 @@ class _Attempt:
         if solver.example(premises.assumed, ~holds) is None:
             if premises.allow(~all_of(behaviour.duties_to_others)):
                 raise Unsupported(INACTIVE_LANES)
+            if premises.allow(~all_of(self._loads(memories))):
+                raise Unsupported(LOADS)
             if not premises.allow(TRUE):
                 raise Unsupported("no input is defined by the prover's rules")
             return None
@@ -125,3 +129,26 @@ class _Attempt:
                 made = any_of(each.happens & element.allows(each.cell[0]) for each in same_place)
                 self.premises.doubt(touch.happens & ~made)  # the address may only be spelt differently
                 yield ~touch.happens | made
+
+    def _loads(self, memories: Mapping[Space, Memory]) -> Iterator[Formula]:
+        """The code reads no global page that the IR leaves alone, and makes each volatile load."""
+        touched = [each for each in self.storage.touches if each.space == Space.GLOBAL]
+        for load in memories[Space.GLOBAL].loads:
+            for end in (load.address, load.address + (load.size - 1)):
+                covered = any_of(each.happens for each in touched if _holds(each, end))
+                starts = (each.happens & each.address[_PAGE_BITS:].equals(end[_PAGE_BITS:]) for each in touched)
+                ends = (
+                    each.happens & (each.address + (each.size - 1))[_PAGE_BITS:].equals(end[_PAGE_BITS:])
+                    for each in touched
+                )
+                yield TRUE if covered is TRUE else ~load.happens | covered | any_of((*starts, *ends))
+        for touch in self.storage.volatile_loads:
+            for address in (touch.address + offset for offset in range(touch.size)):
+                loads = memories[Space(touch.space)].loads
+                yield ~touch.happens | any_of(each.happens for each in loads if _holds(each, address))
+
+
+def _holds(access: Load | Touch, address: Formula) -> bool:
+    """Whether the access is plainly to that byte, among others."""
+    offset = (address - access.address).value
+    return offset is not None and offset < access.size

@@ -6,10 +6,10 @@ from functools import cache
 import numpy as np
 
 from wavecheck.backends.amdgpu.abi import launch
-from wavecheck.backends.amdgpu.abi.callee import CalleeSubject
+from wavecheck.backends.amdgpu.abi.callee import LEFT_OUTSTANDING, CalleeSubject
 from wavecheck.backends.amdgpu.abi.implicit import GROUP_IDS, ITEM_IDS
 from wavecheck.backends.amdgpu.abi.kernel import KernelSubject
-from wavecheck.backends.amdgpu.abi.run import CALLER, Run
+from wavecheck.backends.amdgpu.abi.run import CALL_SITE, CALLER, Run
 from wavecheck.backends.amdgpu.abi.shader import ShaderSubject
 from wavecheck.backends.amdgpu.abi.signature import Passed
 from wavecheck.backends.amdgpu.abi.subject import AmdgpuSubject
@@ -17,8 +17,9 @@ from wavecheck.backends.amdgpu.isa.model import EXEC, SCC
 from wavecheck.backends.amdgpu.machine import layout
 from wavecheck.backends.amdgpu.machine.access import Segment
 from wavecheck.backends.amdgpu.machine.entry import hidden_block, queue_structure
-from wavecheck.backends.amdgpu.machine.exploration import Exploration, LazyRecorder
+from wavecheck.backends.amdgpu.machine.exploration import MISSING_WAIT, Exploration, LazyRecorder
 from wavecheck.backends.amdgpu.machine.registers import VGPR, uniform
+from wavecheck.backends.amdgpu.machine.scoreboard import IDLE, SILENT, Operation
 from wavecheck.backends.amdgpu.machine.wave_set import END
 from wavecheck.backends.errors import Unsupported
 from wavecheck.backends.ir.packing import leaf_fields
@@ -102,8 +103,8 @@ class AmdgpuProof:
                 self._registers[register] = uniform(values[0])
 
     def _fix(self, space: Space, address: int, data: bytes | Sequence[Formula]) -> None:
-        for offset, byte in enumerate(data):
-            self._bytes[space, address + offset] = constant(byte, 8) if isinstance(byte, int) else byte
+        formulas = [constant(byte, 8) for byte in data] if isinstance(data, bytes) else data
+        self._bytes |= {(space, address + offset): byte for offset, byte in enumerate(formulas)}
 
     def _place_kernel_arguments(self, subject: KernelSubject) -> None:
         if subject.descriptor.user_sgpr_kernarg_preload_length:
@@ -180,10 +181,12 @@ class AmdgpuProof:
             lambda segment, address, happens: simplify(_SPACES[Segment(segment)], address, happens),
             lambda segment, address: self.is_read_only(_SPACES[Segment(segment)], address),
         )
-        recorder = LazyRecorder(processor, self._run.batch.mode, self._initial).start(self._registers)
+        is_called, board = isinstance(subject, CalleeSubject), IDLE
+        for queue, registers in LEFT_OUTSTANDING.items() if is_called else ():
+            board = board.issue(queue, Operation(registers, CALL_SITE))
+        recorder = LazyRecorder(processor, self._run.batch.mode, self._initial).start(self._registers, {board})
         recorder.write(EXEC, ballot(ACTIVE_AT_ENTRY, processor.wave_size))
         before = dict(recorder.registers)
-        is_called = isinstance(subject, CalleeSubject)
         exits = {CALLER} if is_called else {END}
         exits |= {subject.unit.extent(subject.function).stop} if isinstance(subject, ShaderSubject) else set()
         after = exploration.run(recorder, self._entry, exits)
@@ -191,7 +194,9 @@ class AmdgpuProof:
         if subject.result:
             behaviour.returned = list(self._joined(subject.result, lambda home: wave.own(after.registers[home])))
         if isinstance(subject, CalleeSubject):
-            idle, preserved = wave.idle_lane(), subject._preserved()
+            if any(each is not SILENT for board in after.boards for _, each, _ in board.outstanding()):
+                raise Unsupported(MISSING_WAIT)
+            idle, preserved = wave.idle_lane(), subject.preserved_registers()
             behaviour.duties.append(constant(after.mode == self._run.batch.mode, 1))
             for register, new in sorted(after.registers.items()):
                 old = before[register] if register in before else self._initial(register)

@@ -1,36 +1,39 @@
 """Runs one wave down all its paths at once, on terms, with formulas for its memory and its conditions."""
 
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Callable, Collection, Iterator, Mapping
 from typing import cast
 
 import numpy as np
 
-from wavecheck.backends.amdgpu.isa.instruction_set import instruction_set
 from wavecheck.backends.amdgpu.isa.model import EXEC
 from wavecheck.backends.amdgpu.machine.access import Place, Segment
+from wavecheck.backends.amdgpu.machine.code import Code, Step
 from wavecheck.backends.amdgpu.machine.lanes import LaneMask
-from wavecheck.backends.amdgpu.machine.listing import Listing
 from wavecheck.backends.amdgpu.machine.recorder import Recorder
+from wavecheck.backends.amdgpu.machine.scoreboard import CACHE_CONTROL, SILENT, Queue, Scoreboard
 from wavecheck.backends.amdgpu.machine.wave_set import BARRIER, END, Fork
 from wavecheck.backends.errors import Unsupported
 from wavecheck.backends.simt.effects import Guard, RecordedAccess
 from wavecheck.backends.simt.faults import Fault
 from wavecheck.backends.simt.one_lane import Wave
-from wavecheck.backends.simt.terms import BOOL, Term, Value, variable
-from wavecheck.backends.smt.formulas import TRUE, Formula, bytes_of, concat
-from wavecheck.backends.smt.memory import Memory
+from wavecheck.backends.simt.terms import BOOL, Value, recording, variable
+from wavecheck.backends.smt.formulas import TRUE, Formula, bytes_of, concat, constant
+from wavecheck.backends.smt.memory import Load, Memory
 from wavecheck.backends.smt.paths import Paths
 from wavecheck.backends.smt.premises import Premises
 
 MOST_STEPS = 3000
+MISSING_WAIT = "a wait may be missing on some path"
+_MOST_BOARDS = 256
 _FINISH = 1 << 64
 
 
 class LazyRecorder(Recorder):
     """As the interpreter does, it puts inactive lanes back only when EXEC changes. Formulas stay as the IR's are."""
 
-    def start(self, registers: Mapping[int, Value]) -> "LazyRecorder":
+    def start(self, registers: Mapping[int, Value], boards: set[Scoreboard]) -> "LazyRecorder":
         self.registers.update(registers)
+        self.boards = boards  # one for each way in which it may have got here
         self._unsettled = {}
         self.has_stored = False
         return self
@@ -68,7 +71,7 @@ class Exploration:
 
     def __init__(
         self,
-        code: Listing,
+        code: Code,
         wave: Wave,
         premises: Premises,
         memories: Mapping[str, Memory],
@@ -78,6 +81,7 @@ class Exploration:
         self.code, self.wave, self.memories = code, wave, memories
         self.duties: list[Formula] = []
         self._simplify, self._is_read_only = simplify, is_read_only
+        self._premises = premises
         self._paths: Paths[LazyRecorder] = Paths(self._merged, premises.allow)
 
     def run(self, recorder: LazyRecorder, entry: int, exits: Collection[int]) -> LazyRecorder:
@@ -103,19 +107,24 @@ class Exploration:
     def _step(
         self, recorder: LazyRecorder, address: int, condition: Formula
     ) -> list[tuple[int, Formula, LazyRecorder]]:
-        instruction = instruction_set(self.code.processor).decode(self.code.fetch(address))
-        if instruction is None:
+        step = next(iter(self.code.block(address, recorder.mode)), None)
+        if step is None or step.instruction is None:
             raise Unsupported("the wave may leave the code")
         recorder.has_stored = any(memory.stores for memory in self.memories.values())
-        jump, following = recorder.run(instruction, address), address + instruction.size
+        executing = self.wave.own(recorder.lanes.active)
+        jump, following = recorder.run(step.instruction, address), step.next
         if recorder.is_approximate:
             raise Unsupported("an approximate instruction")
+        segments = set()
         for effect in recorder.effects:
             if isinstance(effect, Guard):
                 self.duties.append(~condition | self.wave.own(effect.condition))
-            else:
-                self._access(effect, condition)
+            elif self._access(effect, condition, executing, is_flat=step.usage.is_flat):
+                segments.add(effect.segment)
         recorder.effects.clear()
+        recorder.boards = {after for board in recorder.boards for after in self._counted(board, step, segments)}
+        if len(recorder.boards) > _MOST_BOARDS:
+            raise Unsupported("too many orders of outstanding operations")
         if isinstance(jump, Fork):
             taken = self.wave.own(jump.taken)
             if taken.value is None:
@@ -129,33 +138,61 @@ class Exploration:
             raise Unsupported("a barrier" if target else "a jump to an address that varies")
         return [(target, condition, recorder)]
 
-    def _access(self, access: RecordedAccess, condition: Formula) -> None:
+    def _counted(self, board: Scoreboard, step: Step, segments: set[str]) -> Iterator[Scoreboard]:
+        """As the interpreter counts, but for each set of segments that a flat instruction may reach."""
+        usage = step.usage
+        if board.conflict(usage.reads, usage.writes, usage.follows):
+            raise Unsupported(MISSING_WAIT)
+        if usage.waits:
+            yield board.wait(usage.waits)
+            return
+        passed_by = [{Queue.LDS}] * bool(segments != {Segment.LDS}) + [{Queue.LOAD}] * (Segment.LDS in segments)
+        for idle in (*passed_by, *[set[Queue]()] * (len(passed_by) - 1)) if usage.is_flat else [set[Queue]()]:
+            after = board
+            for queue, operation in step.operations:
+                if queue is not Queue.STORE and (queue not in idle or self.code.processor.has("gfx10-insts")):
+                    after = after.issue(
+                        queue, SILENT if queue in idle else operation if step.touches else CACHE_CONTROL
+                    )
+            yield after
+
+    def _access(self, access: RecordedAccess, condition: Formula, executing: Formula, *, is_flat: bool) -> bool:
+        """Whether it may happen."""
         if access.combine or access.segment not in self.memories:
             raise Unsupported("atomics" if access.combine else "GDS")
         own, memory = self.wave.own, self.memories[access.segment]
         happens = condition if access.active is None else condition & own(access.active)
+        if is_flat and access.segment != Segment.GLOBAL and not self._premises.allow(happens):
+            self.wave.loaded |= {(access, each): constant(0, 8 * access.size) for each in range(access.count)}
+            return False
         address = own(access.address).resized(64 if access.segment == Segment.GLOBAL else 32)
         address = self._simplify(access.segment, address, happens)
         if access.data:
             memory.write(happens, address, [(byte,) for element in access.data for byte in bytes_of(own(element))])
-            return
+            return True
         is_read_only = address.value is not None and self._is_read_only(access.segment, address.value)
+        if not is_read_only:
+            memory.loads.append(Load(happens & executing, address, access.size * access.count))
         read = memory.initial if is_read_only else memory.read
         for element in range(access.count):
             offsets = range(element * access.size, (element + 1) * access.size)
             self.wave.loaded[access, element] = concat(*(read(address + offset)[0] for offset in offsets))
+        return True
 
     def _copy(self, recorder: LazyRecorder) -> LazyRecorder:
         recorder.settle()
-        return LazyRecorder(recorder.processor, recorder.mode, recorder.registers.initial).start(recorder.registers)
+        return LazyRecorder(recorder.processor, recorder.mode, recorder.registers.initial).start(
+            recorder.registers, recorder.boards
+        )
 
     def _merged(self, condition: Formula, one: LazyRecorder, other: LazyRecorder) -> LazyRecorder:
         if one.mode != other.mode:
             raise Unsupported("MODE depends on the path")
         one.settle()
         merged, choice = self._copy(other), variable(condition, BOOL, varies=False)
+        merged.boards = one.boards | other.boards
         for register in sorted({*one.registers, *merged.registers}):
             ours, theirs = one.registers[register], merged.registers[register]
-            if ours is not theirs and not (Term not in (type(ours), type(theirs)) and np.array_equal(ours, theirs)):
+            if ours is not theirs and (recording(ours, theirs) or not np.array_equal(ours, theirs)):
                 merged.registers[register] = np.where(cast(Value, choice), ours, theirs)
         return merged

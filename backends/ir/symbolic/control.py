@@ -46,7 +46,7 @@ def run_function(thread: Thread, function: model.Function, arguments: list[Value
         for target, condition in _successors(thread, last).items():
             phis = (each for each in target.instructions if each.opcode == "phi")
             incoming = {phi: _value(thread, phi.operands[phi.blocks.index(blocks[place])]) for phi in phis}
-            paths.go(places[target], thread.reached & condition, thread.values | incoming)  # type: ignore[operator]
+            paths.go(places[target], thread.reached & condition, thread.values | incoming)
     thread.values = callers_values
     if result is None:
         raise Unsupported("the function never returns")

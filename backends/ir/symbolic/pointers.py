@@ -87,7 +87,9 @@ def load(thread: Thread, pointers: Value) -> Value:
     instruction, layout = thread.instruction, thread.layout
     pointer, size = _aligned(thread, pointers, instruction.align), layout.store_size(instruction.type)
     space, is_invariant = space_of(instruction.operands[0].type), "invariant.load" in instruction.metadata
-    data = thread.storage.load(thread.reached, pointer, space, size, is_invariant=is_invariant)
+    data = thread.storage.load(
+        thread.reached, pointer, space, size, is_invariant=is_invariant, is_volatile="volatile" in instruction.flags
+    )
     value = from_bytes(layout, instruction.type, data)
     if spare := 8 * size - layout.bits(instruction.type):  # such a value must have been stored with the same type
         is_foreign = (data[-1].bits & ~data[-1].open)[8 - spare :].nonzero

@@ -63,6 +63,7 @@ class Storage:
         self.memories = {space: Memory(partial(first_cell, space)) for space in (GLOBAL, LOCAL, PRIVATE)}
         self.touches: list[Touch] = []
         self.volatile_stores: list[tuple[Touch, Value]] = []
+        self.volatile_loads: list[Touch] = []
         self._allocas: dict[model.Value | None, tuple[Memory, int]] = {}
 
     @property
@@ -74,13 +75,25 @@ class Storage:
             raise Unsupported("an alloca runs more than once")
         self._allocas[alloca] = Memory(_undefined), size
 
-    def load(self, reached: Formula, pointer: Element, space: int, size: int, *, is_invariant: bool = False) -> Value:
+    def load(
+        self,
+        reached: Formula,
+        pointer: Element,
+        space: int,
+        size: int,
+        *,
+        is_invariant: bool = False,
+        is_volatile: bool = False,
+    ) -> Value:
         data = [Element.undefined(8)] * size
         is_fresh = isinstance(pointer.origin, model.Variable) and self.map.is_kernel
         for index, (happens, name, memory, address) in enumerate(self._places(reached, pointer, space, size)):
             if name:
                 is_invariant |= space == _CONSTANT_SPACE
                 self.touches.append(Touch(happens, name, address, size, pointer.origin, False, is_invariant))
+                self.volatile_loads += [self.touches[-1]] * is_volatile
+            elif is_volatile:
+                raise Unsupported("a volatile access to an alloca")
             initial = _undefined if is_fresh and name == LOCAL else None
             cells = [memory.read(address + offset, initial) for offset in range(size)]
             if index:
@@ -97,7 +110,7 @@ class Storage:
                 self.touches.append(Touch(happens, name, address, len(data), pointer.origin, True, False))
                 self.volatile_stores += [(self.touches[-1], data)] * is_volatile
             elif is_volatile:
-                raise Unsupported("a volatile store to an alloca")
+                raise Unsupported("a volatile access to an alloca")
             memory.write(happens, address, [cell_of(each) for each in data])
 
     def _places(
