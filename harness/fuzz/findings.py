@@ -6,14 +6,17 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import partial
 
+from wavecheck.backends.errors import Refusal
+from wavecheck.harness.triage.bisect import find_pass
 from wavecheck.harness.triage.draft import Definition, Draft, Line
 from wavecheck.harness.triage.edits import edited, make_parameter
 from wavecheck.harness.triage.faults import Outcome
 from wavecheck.harness.triage.reduce import Reducer
+from wavecheck.harness.verify.compare import WRONG_MEMORY, WRONG_RESULT
 
 # These carry a value to where it is seen, and are seldom to blame.
 _PLUMBING = {"ret", "load", "store", "getelementptr", "bitcast", "extractelement", "insertelement", "extractvalue"}
-_WRONG_VALUE = ("wrong result", "wrong memory")
+_WRONG_VALUE = (WRONG_RESULT, WRONG_MEMORY)
 _TYPE = r"\b(?:v\d+)?(?:[ifp]|bf)\d+\b"
 _CONTROL = {"br", "switch", "phi"}
 
@@ -49,8 +52,17 @@ def signature_of(reducer: Reducer, flags: Iterable[str]) -> Signature:
     if reducer.fault.kind == "crash":
         return signature_of_crash(reducer.fault)
     operations = frozenset(map(_operation, _lines(reducer.draft)))
-    symptom = _WRONG_VALUE[0] if reducer.fault.reason.startswith(_WRONG_VALUE) else reducer.fault.reason
+    if len(reducer.draft.definitions) > 1 or operations & _CONTROL:  # these take many shapes, so the pass must tell
+        operations = operations & {"alloca", "call"} | {"br"} | _passes_to_blame(reducer)
+    symptom = _WRONG_VALUE[0] if reducer.fault.reason in _WRONG_VALUE else reducer.fault.reason
     return Signature(symptom, frozenset(flags), operations - _PLUMBING or operations)
+
+
+def _passes_to_blame(reducer: Reducer) -> set[str]:
+    try:
+        return {each.name for each in find_pass(reducer.case, reducer.fault).suspects[-1:]}
+    except Refusal:
+        return set()
 
 
 def known_cause(reducer: Reducer, flags: Iterable[str], known: Iterable[Signature]) -> Signature | None:

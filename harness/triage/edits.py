@@ -10,7 +10,7 @@ from functools import partial
 from typing import NamedTuple
 
 from wavecheck.backends.ir.types import VOID, FloatType, IntType, PointerType, Type
-from wavecheck.harness.triage.draft import Definition, Draft, Line
+from wavecheck.harness.triage.draft import LOCAL, Definition, Draft, Line
 from wavecheck.harness.triage.tidy import read_phi, remove_dead_values, repair_flow, unused_values
 
 Change = Callable[[Definition], None]
@@ -20,6 +20,7 @@ _DECORATIONS = re.compile(
     r" (?:nsw|nuw|exact|disjoint|nneg|samesign|inbounds|nusw|fast|nnan|ninf|nsz|arcp|contract|afn|reassoc)\b"
     r"|,? ![\w.]+ !\d+| #\d+|^tail "
 )
+_CASE = re.compile(rf" ?i\d+ (?:-?\d+|true|false), label {LOCAL.pattern}(?! *\[)")
 _PROMISES = re.compile(r" (?:noundef|noalias|nonnull|readonly|writeonly|nocapture|dso_local|internal|hidden)\b")
 _ATTRIBUTE = re.compile(r'"[^"]*"(?:="[^"]*")?|\S+\([^)]*\)|\S+')
 
@@ -64,6 +65,15 @@ def _branches(way: int, draft: Draft, definition: Definition) -> Iterator[Change
     for *_, last in definition.blocks.values():
         if len(last.targets) > 1:
             yield partial(_rewrite, last, Line("", f"br label {last.targets[way]}"))
+
+
+def _cases(draft: Draft, definition: Definition) -> Iterator[Change]:
+    def drop(label: str, case: str, definition: Definition) -> None:
+        *_, last = lines = definition.blocks[label]
+        lines[-1] = replace(last, text=_CASE.sub(lambda found: found[0] * (found[0] != case), last.text))
+
+    for label, (*_, last) in definition.blocks.items():
+        yield from (partial(drop, label, case) for case in _CASE.findall(last.text) if last.opcode == "switch")
 
 
 def _early_exits(draft: Draft, definition: Definition) -> Iterator[Change]:
@@ -180,6 +190,7 @@ EDITS = (
     Edit("early exits", _early_exits, combines=False),
     Edit("branches", partial(_branches, 0)),
     Edit("branches", partial(_branches, -1)),
+    Edit("cases", _cases),
     Edit("inputs", _inputs),
     Edit("operands", partial(_bypasses, 0)),
     Edit("operands", partial(_bypasses, -1)),
