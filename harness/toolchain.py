@@ -16,10 +16,8 @@ from pathlib import Path
 
 from wavecheck.backends.errors import InputError, Place, Unsupported
 from wavecheck.backends.files import decode_text, encode_text
-from wavecheck.backends.ir.isolate import Crash, telling_line
+from wavecheck.backends.ir.isolate import SECONDS, Crash, telling_line
 from wavecheck.backends.llvm_main import FIRST_RELEASE, has_new_triple, read_either
-
-COMPILE_SECONDS = 120
 
 # One architecture of each back end, as `llc --version` lists it.
 _BACK_ENDS = {"amdgcn": "AMDGPU", "x86-64": "X86", "ppc64": "PowerPC", "wasm32": "WebAssembly", "spirv64": "SPIRV"}
@@ -224,11 +222,11 @@ class LlvmFolder(Toolchain):
                 [self.llc, *arguments],
                 input=encode_text(source),
                 capture_output=True,
-                timeout=COMPILE_SECONDS,
+                timeout=SECONDS.get(),
                 env={**os.environ, "LLVM_DISABLE_SYMBOLIZATION": "1"},  # a symbolized crash report takes seconds
             )
         except subprocess.TimeoutExpired:
-            raise Unsupported(f"llc ran for more than {COMPILE_SECONDS} s") from None
+            raise Unsupported(f"llc ran for more than {SECONDS.get()} s") from None
         except OSError as error:
             raise InputError(f"cannot run llc: {error.strerror}", Place(str(self.llc))) from None
 

@@ -8,12 +8,13 @@ import resource
 import signal
 import tempfile
 from collections.abc import Callable
+from contextvars import ContextVar
 from typing import IO, NoReturn, TypeVar
 
 from wavecheck.backends.errors import InputError, Place, Refusal, Unsupported
 from wavecheck.backends.files import decode_text
 
-SECONDS = 120
+SECONDS = ContextVar("seconds", default=120)  # for which any LLVM may run
 _TELLING = (
     r"\*\*\* (Bad machine code: .*) \*\*\*",
     r"^(?:LLVM ERROR|.*?error): (?:<unknown>:0:0: )?(.*)",
@@ -58,7 +59,7 @@ def _serve(work: Callable[[], object], answer: IO[bytes], messages: IO[bytes]) -
         os.dup2(messages.fileno(), 1)
         os.dup2(messages.fileno(), 2)
         signal.signal(signal.SIGALRM, signal.SIG_DFL)
-        signal.alarm(SECONDS)
+        signal.alarm(SECONDS.get())
         try:
             result = work()
         except Exception as error:
@@ -72,7 +73,7 @@ def _serve(work: Callable[[], object], answer: IO[bytes], messages: IO[bytes]) -
 
 def _refusal(status: int, messages: str, place: Place) -> Refusal:
     if status == -signal.SIGALRM:
-        return Unsupported(f"LLVM ran for more than {SECONDS} s", place)
+        return Unsupported(f"LLVM ran for more than {SECONDS.get()} s", place)
     reason = telling_line(messages)
     if status > 0:
         return InputError(f"LLVM rejects the input: {reason}", place)

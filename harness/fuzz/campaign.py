@@ -11,6 +11,7 @@ from random import Random
 from typing import NamedTuple
 
 from wavecheck.backends.errors import Refusal
+from wavecheck.backends.ir.isolate import SECONDS
 from wavecheck.harness.fuzz.findings import Signature, known_cause, signature_of, signature_of_crash
 from wavecheck.harness.fuzz.mutations import mutant
 from wavecheck.harness.fuzz.programs import program
@@ -25,6 +26,7 @@ from wavecheck.harness.triage.tidy import alone
 # A case knows the faults of those that are at least this far before it, however many cores there are.
 WINDOW = 32
 GRACE_SECONDS = 60  # for the reductions that are under way when the time is up
+COMPILE_SECONDS = 20  # programs are small, so a compiler that takes longer has hung
 _LEVELS: tuple[tuple[str, ...], ...] = ((), (), (), (), ("-O0",), ("-O1",), ("-O3",))
 # What GlobalISel cannot select yet is no fault, and falls back.
 _SELECTORS: tuple[tuple[str, ...], ...] = ((), (), (), ("-global-isel", "-global-isel-abort=0"))
@@ -122,6 +124,7 @@ def run(campaign: Campaign, seconds: float, cases: int | None, jobs: int) -> Ite
     deadline = time.monotonic() + seconds
 
     def answer(request: tuple[int, list[Signature]]) -> Result:
+        SECONDS.set(COMPILE_SECONDS)
         return run_case(campaign, *request, deadline)
 
     idle = [Worker(answer) for _ in range(jobs)]

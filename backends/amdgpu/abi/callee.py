@@ -35,7 +35,7 @@ INACTIVE_LANES = "inactive lanes are not preserved"
 SAVED_REGISTER = "a callee-saved register is not preserved"
 FLOAT_MODE = "the floating-point mode is not preserved"
 _VGPRS = register_set(VGPR, AGPR - VGPR)
-_LEFT_OUTSTANDING = {Queue.LOAD: _VGPRS, Queue.LDS: _VGPRS, Queue.SCALAR: register_set(0, releases.RETURN_ADDRESS)}
+LEFT_OUTSTANDING = {Queue.LOAD: _VGPRS, Queue.LDS: _VGPRS, Queue.SCALAR: register_set(0, releases.RETURN_ADDRESS)}
 _ROLES = {releases.STACK_POINTER: " (SP)", releases.FRAME_POINTER: " (FP)", releases.BASE_POINTER: " (BP)"}
 
 
@@ -154,7 +154,7 @@ class CalleeSubject(AmdgpuSubject):
 
     def _jump_with_loads_outstanding(self, waves: WaveSet) -> Jump:
         """A caller does not wait for its loads, into any register: LLVM leaves that to the callee."""
-        for queue, registers in _LEFT_OUTSTANDING.items():
+        for queue, registers in LEFT_OUTSTANDING.items():
             waves.issue(queue, Operation(registers, CALL_SITE))
         return self.unit.extent(self.function).start
 
@@ -212,7 +212,7 @@ class CalleeSubject(AmdgpuSubject):
             return from_bytes(layout, result.type, data), failures
         return result.join([batch.get(home.number)[run.wave, run.lane] for home in result.homes]), failures
 
-    def _preserved(self) -> frozenset[int]:
+    def preserved_registers(self) -> frozenset[int]:
         """Callers that are all known, and learn what it clobbers, let a function skip its saves."""
         function, unit = self.function, self.unit
         private = function.linkage in ("internal", "private") and function not in unit.address_taken
@@ -225,7 +225,7 @@ class CalleeSubject(AmdgpuSubject):
         return preserved
 
     def _breaches(self, run: Run) -> Iterator[tuple[int, Failure]]:
-        batch, preserved = run.batch, self._preserved()
+        batch, preserved = run.batch, self.preserved_registers()
         for register in sorted(batch.registers):
             if register not in preserved and register not in self.kept_when_inactive:
                 continue

@@ -21,7 +21,7 @@ class ChainSubject(CalleeSubject):
     def _link(self, run: Run) -> None:
         """It gets no stack pointer and no return address."""
 
-    def _preserved(self) -> frozenset[int]:
+    def preserved_registers(self) -> frozenset[int]:
         if not self.function.convention.endswith("_preserve"):
             return frozenset()
         passed = (
