@@ -6,14 +6,14 @@ an entry for each thread: uint64, or Python integers if the scalar is wider.
 """
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from enum import StrEnum
 from typing import NamedTuple, Protocol
 
 import numpy as np
 
 from wavecheck.backends.errors import Unsupported
-from wavecheck.backends.ir.evaluator.interface import AddressSpace
+from wavecheck.backends.ir.evaluator.interface import AddressSpace, AsmStub
 from wavecheck.backends.ir.model import Function, Instruction
 from wavecheck.backends.simt.sparse import Array, Contents, SparseMemory
 
@@ -39,6 +39,8 @@ class Setting:
     private_room: range
     addresses: Mapping[str, int]  # of the functions and variables within reach; the evaluator places any others
     extends_to: int = 0  # `signext` and `zeroext` results and arguments come back this wide, for checking
+    asm_stubs: Mapping[Instruction, AsmStub] = field(default_factory=dict)  # other inline asm must do nothing
+    buffer_formats: Sequence[tuple[int, int]] = ()
 
 
 @dataclass
@@ -82,8 +84,8 @@ class Stack(Protocol):
 class StandIns(Protocol):
     """What neither side computes, as `evaluator/stand_ins.py` describes. Operands are uint32 `[dword, thread]`."""
 
-    def ask(self, name: str, threads: Array, operands: Array) -> Array:
-        """The keys that a pure stand-in gives."""
+    def ask(self, name: str, threads: Array, operands: Array, *, may_speculate: bool = True) -> Array:
+        """The keys that a pure stand-in gives. Unless it `may_speculate`, the IR must have the same use."""
 
     def site(self, channel: str, thread: int) -> Instruction | None:
         """The effect that the thread should have next in a channel."""

@@ -10,9 +10,9 @@ from wavecheck.backends.simt.sparse import LINE, Array
 from wavecheck.backends.trials import Execution, Setting, Space
 from wavecheck.harness.verify.calls import Calls
 from wavecheck.harness.verify.differences import Difference, extended, show_expected, show_value
-from wavecheck.harness.verify.footprint import WIDENED_STORE, marked_lines, stray_loads
 from wavecheck.harness.verify.reference import Reference
 from wavecheck.harness.verify.stack_objects import StackObjects
+from wavecheck.harness.verify.strays import WIDENED_STORE, marked_lines, stray_loads
 from wavecheck.harness.verify.survey import Survey
 from wavecheck.harness.verify.traps import unexpected_endings
 

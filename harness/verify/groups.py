@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from wavecheck.backends.ir.model import Function, Scalar
+from wavecheck.backends.ir.model import Function, Instruction, Scalar
 from wavecheck.backends.simt.sparse import Array
 from wavecheck.harness.verify.survey import ATOMIC_OPCODES, Survey
 
@@ -18,6 +18,7 @@ MOST_LARGE = 112  # groups in one batch
 ROOM_FOR_HUGE = 128  # trials
 _SMALL_LINES = [(1, 1, 1), (1, 1, 1), (2, 1, 1), (1, 1, 1), (3, 1, 1)]
 _SMALL_BOXES = [(1, 1, 1), (1, 2, 1), (2, 1, 1), (1, 1, 2), (2, 2, 1)]
+_WHOLE_WAVES = [(64, 1, 1), (64, 1, 1), (8, 8, 1), (64, 1, 1), (128, 1, 1)]
 _CALLERS = [(64, 1, 1), (256, 1, 1), (16, 8, 4), (1024, 1, 1), (4, 32, 8), (2, 8, 64), (128, 1, 1)]
 
 
@@ -77,6 +78,8 @@ def kernel_groups(survey: Survey, trial_count: int) -> Groups:
         else []
     )
     sizes[7 : 7 + len(huge)] = np.reshape(huge, (-1, 3))
+    if survey.needs_whole_waves:
+        sizes = np.resize(_WHOLE_WAVES, (trial_count, 3))
     sizes = _allowed(survey.function, sizes)
     affordable = int(
         np.searchsorted(sizes.prod(axis=1).cumsum(), trial_count * THREADS_A_TRIAL + len(huge) * MAX_GROUP)
@@ -105,8 +108,13 @@ def caller_groups(survey: Survey, trial_count: int, wave_size: int, random: np.r
         lane <= some,
         lane == 0,
     ]
-    active = np.select([kind == index for index in range(len(masks))], masks, True)
+    active = np.select([kind == index for index in range(len(masks))], masks, True) | survey.needs_whole_waves
     active &= (lanes < wave_size) | (kind == len(masks))
+    match survey.initial_exec:
+        case Instruction(operands=[Scalar(bits=mask)]):
+            active = np.tile([mask >> each & 1 == 1 and each < wave_size for each in lanes.tolist()], (trial_count, 1))
+        case Instruction():
+            active = lanes <= some
     items = lanes + wave_size * random.integers(np.maximum(totals // wave_size - 1, 1))
     active &= items < totals
     active[~active.any(axis=1), 0] = True

@@ -5,10 +5,11 @@ from itertools import combinations
 
 import numpy as np
 
-from wavecheck.backends.ir.model import Argument
+from wavecheck.backends.ir.model import Argument, Instruction, Scalar
 from wavecheck.backends.ir.types import I8, I32, I64, DataLayout, IntType, PointerType, Type, align_up, leaves
 from wavecheck.backends.simt.sparse import Array, Contents
 from wavecheck.backends.trials import Leaves, Setting, Space, Trials
+from wavecheck.harness.verify.descriptors import descriptor_halves
 from wavecheck.harness.verify.groups import caller_groups, grid, kernel_groups
 from wavecheck.harness.verify.pointers import FLAT, Pointers
 from wavecheck.harness.verify.survey import Survey
@@ -70,6 +71,7 @@ class Inputs:
         else:
             arguments = self._arguments(groups.trial, groups.item % (2 * self.setting.wave_size))
             self._let_lanes_agree(arguments, groups.trial)
+            self._pass_lane_count(arguments, groups.trial)
         seed, palettes = int(self.random.integers(1 << 32)), self._palettes(trial_count)
         contents = {space: Contents(seed + index, palettes) for index, space in enumerate(Space)}
         ids, counts = grid(function, trial_count, self.random, tame=breadth != Breadth.WIDE)
@@ -101,6 +103,11 @@ class Inputs:
             for parameter in parameters
         ]
         self._let_pointers_alias(parameters, arguments, trial)
+        for parameter, value in zip(parameters, arguments, strict=True) if self.survey.descriptor_words else ():
+            descriptor = self.pointers.descriptor(trial, lane)
+            for leaf in range(len(value)):
+                if (word := self.survey.descriptor_words.get((parameter, leaf))) is not None:
+                    value[leaf] = descriptor[word]
         return arguments
 
     def _numbers(self, types: list[Type], trial: Array) -> Leaves:
@@ -138,7 +145,17 @@ class Inputs:
         for parameter, value in zip(self.survey.function.arguments, arguments, strict=True):
             agree = (calm & (self.random.random(len(calm)) < 0.6)) | ("inreg" in parameter.attributes)
             source = np.where(agree[trial], leader, threads)
+            if parameter in self.survey.repeated_by_row and "gfx12-insts" not in self.setting.traits:
+                source = leader + (source - leader) % 16
             value[:] = [leaf[source] for leaf in value]
+
+    def _pass_lane_count(self, arguments: list[Leaves], trial: Array) -> None:
+        """`llvm.amdgcn.init.exec.from.input` finds it in seven bits of an argument."""
+        match self.survey.initial_exec:
+            case Instruction(operands=[Argument() as source, Scalar(bits=shift)]) if shift < 32:
+                value = arguments[self.survey.function.arguments.index(source)]
+                counts = np.bincount(trial)[trial].astype(np.uint64)
+                value[0] = (value[0] & ~np.uint64(0x7F << shift) | counts << np.uint64(shift)) & np.uint64(0xFFFF_FFFF)
 
     def _palettes(self, trial_count: int) -> Array:
         """Words of memory. A row serves one of the types that the function loads, or all of them mixed."""
@@ -152,6 +169,8 @@ class Inputs:
     def _words(self, type: Type, rows: int) -> Array:
         if isinstance(type, IntType) and type.bits not in (1, 8, 16, 32):
             type = I8 if type.bits < 8 else I32 if type.bits < 32 else I64
+        if isinstance(type, PointerType) and self.pointers.holds_descriptor(type):
+            return descriptor_halves(self.setting.traits, self.random, (rows, _PALETTE_WORDS // rows))
         size = self.layout.store_size(type)
         shape = (rows, _PALETTE_WORDS // rows * 8 // size)
         row, column = np.indices(shape)

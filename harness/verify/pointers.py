@@ -3,12 +3,15 @@
 import numpy as np
 
 from wavecheck.backends.errors import Unsupported
+from wavecheck.backends.ir.evaluator.descriptors import FAT_POINTER, RESOURCE, STRIDED_POINTER
 from wavecheck.backends.ir.types import PointerType, leaves
 from wavecheck.backends.simt.sparse import Array
 from wavecheck.backends.trials import Setting
+from wavecheck.harness.verify.descriptors import descriptors
 from wavecheck.harness.verify.survey import Survey
 
 FLAT, GLOBAL, LOCAL, CONSTANT, PRIVATE, CONSTANT_32 = 0, 1, 3, 4, 5, 6
+_BELOW_DESCRIPTOR = {RESOURCE: 0, FAT_POINTER: 32, STRIDED_POINTER: 64}  # bits
 _REGIONS = 48  # of 2^40 bytes, which no 32-bit index can leave
 _NARROW_REGIONS = range(0x2000_0000, 0x5000_0000, 1 << 24)
 _LANE_STRIDE = 0x1000
@@ -29,6 +32,8 @@ class Pointers:
         """One pointer for each sample. Those of one trial lie a stride apart, by `lane`."""
         if self.setting.spaces.get(type.space) == self.setting.spaces[LOCAL]:  # as NVPTX's cluster space is
             type = PointerType(LOCAL)
+        if self.holds_descriptor(type):
+            return self._with_descriptor(type.space, trial, lane)
         if type.space in (LOCAL, PRIVATE):
             pointers = self._inside(type.space, trial, lane)
         elif type.space == CONSTANT_32:
@@ -44,13 +49,30 @@ class Pointers:
             pointers[(self.random.random(trial[-1] + 1) < 0.1)[trial] & (lane % 2 == 0)] = null
         return pointers.astype(np.uint64)
 
+    def holds_descriptor(self, type: PointerType) -> bool:
+        return type.space in _BELOW_DESCRIPTOR and type.space not in self.setting.spaces
+
+    def descriptor(self, trial: Array, lane: Array) -> Array:
+        """`[word, sample]`. A wave has few different ones, as the code must loop over them."""
+        is_indexed = any(".struct." in name for name in self.survey.reach.intrinsics)
+        bases = self._global(trial, lane % 3 * 16) & ~3
+        return descriptors(self.setting.traits, self.random, bases, trial, is_indexed)
+
+    def _with_descriptor(self, space: int, trial: Array, lane: Array) -> Array:
+        words = self.descriptor(trial, lane).astype(object)
+        offsets = (self._offsets(trial[-1] + 1, 96)[trial] + lane * _LANE_STRIDE).astype(object)
+        descriptor = sum(word << 32 * number for number, word in enumerate(words))
+        return np.asarray(descriptor << _BELOW_DESCRIPTOR[space] | offsets * (space != RESOURCE))
+
     def near(self, pointers: Array, space: int, wanted: int, trial: Array) -> Array | None:
         """Pointers in the wanted space to the same bytes, or a few accesses further; None if there are none."""
         windows = {FLAT: 0, GLOBAL: 0}
         if not self.survey.function.is_kernel:
             windows[LOCAL] = self.setting.local_base
             windows |= {} if self.survey.has_atomics else {PRIVATE: self.setting.private_base}
-        if space in (CONSTANT, CONSTANT_32) or not (space == wanted or (wanted == FLAT and space in windows)):
+        if space in (CONSTANT, CONSTANT_32, *_BELOW_DESCRIPTOR) or not (
+            space == wanted or (wanted == FLAT and space in windows)
+        ):
             return None
         trial_count = trial[-1] + 1
         steps = self.random.choice([0, 0, 0, 1, 1, 2, 3, 4, -1, -1, -2, -4], trial_count)

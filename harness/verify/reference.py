@@ -92,6 +92,8 @@ class Oracle:
             spaces=setting.spaces,
             wave_size=setting.wave_size,
             traits=setting.traits,
+            asm_stubs=setting.asm_stubs,
+            buffer_formats=setting.buffer_formats,
             attributes=self.attributes,
             step_limit=step_limit,
             pair_order=pair_order,

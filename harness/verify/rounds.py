@@ -38,7 +38,7 @@ class Rounds:
         self, module: Module, function: Function, subject: Subject, attributes: Mapping[str, str], effort: Effort
     ) -> None:
         self.survey, self.effort = Survey(function), effort
-        self.survey.check_pure_calls(subject.setting.addresses)
+        self.survey.check_pure_calls()
         self.oracle = Oracle(module, function, subject, attributes)
         self.inputs = Inputs(self.survey, module.layout, subject.setting, effort.seed)
         self.trial_count = effort.trials or trial_count_for(self.survey, subject)

@@ -2,27 +2,27 @@
 
 import re
 from collections import Counter
-from collections.abc import Collection
 from functools import cached_property
 
 from wavecheck.backends.errors import Unsupported
 from wavecheck.backends.ir.evaluator import purity
-from wavecheck.backends.ir.model import Aggregate, Argument, Function, Instruction, Scalar, Value
+from wavecheck.backends.ir.evaluator.descriptors import RESOURCE
+from wavecheck.backends.ir.model import Aggregate, Argument, Function, InlineAsm, Instruction, Scalar, Value
 from wavecheck.backends.ir.reach import Reach
 from wavecheck.backends.ir.types import I8, FloatType, IntType, PointerType, Type, VectorType, leaves
+from wavecheck.harness.verify.descriptors import descriptor_sources
 
 _USUAL_BLOCK = 256  # bytes
 ATOMIC_OPCODES = {"atomicrmw", "cmpxchg"}
 # Intrinsics whose result or effect differs between the work-items of a group.
 _TELLS_ITEMS_APART = re.compile(
-    r"workitem|mbcnt|\.tid\.|laneid|atomic|\.ds\.|dpp|ballot|[if]cmp|lane|shfl|vote|match|redux|elect|matrix|mfma|wmma"
+    r"workitem|mbcnt|\.tid\.|laneid|atomic|\.ds\.|\.lds|dpp|ballot|[if]cmp|lane|shfl|vote|match|redux|elect|matrix|mfma|wmma"
 )
+_STANDS_IN = re.compile(r"\.image\.|buffer\.(load|atomic)|interp|(param|direct)\.load")
+_MATRIX_PRODUCT = re.compile(r"amdgcn\.(s?mfma|wmma|swmmac)")
+_SHADER = re.compile(r"amdgpu_[pvgcehl]s")
 _READS_LAUNCH = re.compile(r"\.id\b|\.ptr\b|sreg")
 _CORNER_OPCODES = {"icmp", "fcmp", "switch", "fdiv", "frem", "fptrunc", "fptosi", "fptoui", "sitofp", "uitofp"}
-# What SelectionDAGBuilder::visitCall may turn into instructions.
-_MATH_LIBRARY = re.compile(
-    r"(copysign|fabs|fmin|fmax|sin|cos|sqrt|floor|ceil|nearbyint|rint|round|trunc|log2|exp2|exp10|ldexp)[fl]?"
-)
 # Metadata by which the IR promises that some accesses do not meet.
 _ALIAS_PROMISES = ("tbaa", "noalias", "invariant.load", "amdgpu.noclobber")
 
@@ -38,6 +38,9 @@ class Survey:
         self.alignments = {int(each.attributes.get("align", 1)) for each in function.arguments} - {1}
         for instruction in self.reach.instructions:
             self._note(instruction)
+        self.descriptor_words = {(source, leaf): word for source, leaf, word in descriptor_sources(self.reach)}
+        if any(isinstance(source, Instruction) and source.opcode == "load" for source, _ in self.descriptor_words):
+            self.loaded[PointerType(RESOURCE)] += len(self.reach.instructions)
 
     def _note(self, instruction: Instruction) -> None:
         self.types.add(instruction.type.scalar)
@@ -47,6 +50,10 @@ class Survey:
             self.loaded.update(dict.fromkeys([I8] if packed else leaves(type)[:64], 1))
         if instruction.opcode != "alloca" and instruction.align:
             self.alignments.add(instruction.align)
+        if instruction.opcode == "getelementptr" and isinstance(instruction.element_type, IntType | FloatType):
+            step, index = instruction.element_type.bits // 8, instruction.operands[-1]
+            if isinstance(index, Scalar) and step * index.bits % 4:  # it may be the base that is not aligned
+                self.alignments.add(2 - step * index.bits % 2)
         if instruction.call:
             self.alignments.update(int(each.attributes.get("align", 1)) for each in instruction.call.parameters)
         for operand in instruction.operands:
@@ -55,8 +62,12 @@ class Survey:
                 self._note_constant(constant)
 
     def _is_drawn(self, instruction: Instruction) -> bool:
-        """Whether a stand-in gives the result, which is then drawn as memory is."""
-        return instruction in self.pure_calls
+        """Whether the result comes from a buffer or a stand-in, whose values are drawn as those of memory are."""
+        if instruction.callee and instruction.callee.is_intrinsic:
+            return bool(_STANDS_IN.search(instruction.callee.name))
+        return instruction in self.pure_calls or bool(
+            instruction.call and isinstance(instruction.call.callee, InlineAsm)
+        )
 
     def _note_constant(self, value: Value) -> None:
         if isinstance(value, Scalar) and isinstance(value.type, IntType):
@@ -105,7 +116,7 @@ class Survey:
     @property
     def is_entry_point(self) -> bool:
         """Whether it is a kernel or a shader, which owes nothing to a caller."""
-        return self.function.is_kernel or self.function.convention.startswith("amdgpu_")
+        return self.function.is_kernel or bool(_SHADER.fullmatch(self.function.convention))
 
     @property
     def branches(self) -> bool:
@@ -153,14 +164,29 @@ class Survey:
     def pure_calls(self) -> list[Instruction]:
         return [each for each in self.reach.open_calls if purity.is_pure(each)]
 
-    def check_pure_calls(self, known: Collection[str]) -> None:
-        """A stub tells a pure call by its address alone. `known` are the functions that the code refers to."""
+    def check_pure_calls(self) -> None:
+        """A stub tells a pure call by its address alone."""
         for call in self.pure_calls:
             alike = (each for each in self.reach.open_calls if each.callee is call.callee)
             if len({(purity.is_pure(each), purity.stand_in_name(each)) for each in alike}) > 1:
                 raise Unsupported("calls of a pure external function that cannot be told apart")
-            if call.callee and call.callee.name not in known and _MATH_LIBRARY.fullmatch(call.callee.name):
-                raise Unsupported("a function of the C library that the compiler expands")
+
+    @cached_property
+    def initial_exec(self) -> Instruction | None:
+        """The call by which a shader chooses its own lanes."""
+        calls = (each for each in self.reach.instructions if each.callee)
+        return next((each for each in calls if each.callee and "llvm.amdgcn.init.exec" in each.callee.name), None)
+
+    @property
+    def needs_whole_waves(self) -> bool:
+        return any(map(_MATRIX_PRODUCT.match, self.reach.intrinsics))
+
+    @cached_property
+    def repeated_by_row(self) -> set[Value]:
+        """The factors of gfx11's WMMA, which each sixteen lanes must hold alike."""
+        calls = (each for each in self.reach.instructions if each.callee and "llvm.amdgcn.wmma" in each.callee.name)
+        vectors = ([operand for operand in each.operands if isinstance(operand.type, VectorType)] for each in calls)
+        return {factor for operands in vectors for factor in operands[:2]}
 
     @property
     def has_narrow_atomics(self) -> bool:

@@ -17,6 +17,7 @@ from wavecheck.harness.verify.schedule import Schedule
 
 MISSING = "a volatile access is missing or wrong"
 REPEATED = "a volatile access is repeated or out of order"
+WRONG_VALUE = "wrong value stored at an undefined pointer"
 _ANY_SPACE = -1
 
 
@@ -39,7 +40,7 @@ class Volatiles:
     def __init__(self, reference: Reference, threads: Array, memories: Mapping[Space, SparseMemory]) -> None:
         self._trial, self._threads, self._memories = reference.trials.trial, threads, memories
         given, count = reference.outcome.volatile_accesses, len(self._trial)
-        self._wanted = wanted = [_with_some_bits(each) for each in given]
+        self._wanted = wanted = [_with_some_bits(each) for each in given if "volatile" in each.instruction.flags]
         self._schedule = Schedule([each.threads for each in wanted], count)
 
         def by_entry(values: list[int], last: int = 0) -> Array:
@@ -59,9 +60,11 @@ class Volatiles:
         self._missing = self._pinned != 0
         self._missing_count = np.concatenate([*(np.count_nonzero(each.pinned, axis=1) for each in wanted), [0]])
         self._bytes_for_anywhere = np.zeros(count, np.int64)  # that each thread may still store at any address
-        for each in (each for each in given if each.is_anywhere and each.is_store):
+        self._stores_anywhere = [each for each in given if each.is_anywhere and each.is_store and each.threads.size]
+        for each in self._stores_anywhere:
             self._bytes_for_anywhere[each.threads] += each.data.shape[1]
-        self._repeats: list[Difference] = []
+        self._surplus: list[Difference] = []
+        self._optional = np.zeros(count, np.intp)  # by thread: the stores that were made and need not have been
 
     def observe(self, access: MachineAccess) -> Array | None:
         threads = self._threads[access.threads]
@@ -73,7 +76,7 @@ class Volatiles:
         met = self._meet(access, threads, placed, offsets)
         if not met.all() and (diverted := self._divert(access, threads, anywhere)) is not None:
             return diverted
-        if not met.all() and not self._repeats:
+        if not met.all() and not self._surplus:
             self._look_for_repeats(access, threads, ~met)
         return None
 
@@ -113,15 +116,41 @@ class Volatiles:
         size = access.data.shape[1]
         if access.is_store and (self._bytes_for_anywhere[threads] >= size).all():
             met = self._meet(access, threads, entries, self._best_offsets(access, entries))
-            if access.is_own or self._is_in_ir(access, threads, by_value=bool(met.all())):
+            is_wanted = met.all() or (self._pieces(threads, access.data) >= 0).all()
+            is_own = access.is_own and access.space != Space.GLOBAL  # what the launch set up is never stored to
+            if is_own or self._is_in_ir(access, threads, by_value=bool(is_wanted)):
                 return None
             self._bytes_for_anywhere[threads] -= size
+            self._account_for(threads[~met], access.data[~met])
             return access.data
         if access.is_store or (entries < 0).any() or access.is_own or self._is_in_ir(access, threads, by_value=False):
             return None
         places = self._first_byte[entries, None] + np.arange(size) % self._size[entries, None]
         self._meet(access, threads, entries, self._best_offsets(access, entries))
         return np.asarray(self._data[places])
+
+    def _pieces(self, threads: Array, data: Array) -> Array:
+        """By thread: how many pinned bytes a piece of some store to anywhere has in common with the data, or -1."""
+        found, size = np.full(len(threads), -1), data.shape[1]
+        for store in self._stores_anywhere:
+            rows = np.minimum(store.threads.searchsorted(threads), len(store.threads) - 1)
+            for start in range(0, store.data.shape[1] - size + 1, min(size, 4)):
+                wanted, pinned = (each[rows, start : start + size] for each in (store.data, store.pinned))
+                agrees = (store.threads[rows] == threads) & ~((wanted ^ data) & pinned).any(axis=1)
+                found = np.maximum(found, np.where(agrees, np.count_nonzero(pinned, axis=1), -1))
+            if (found > 0).all():
+                break
+        return found
+
+    def _account_for(self, threads: Array, data: Array) -> None:
+        """A store that went anywhere and was not due: it is plain, or its bits are undefined."""
+        common = self._pieces(threads, data)
+        self._optional[threads] += common > 0
+        for row in np.flatnonzero(common < 0)[:1]:
+            complaint = f"machine code stores {int.from_bytes(data[row], 'little'):#x} at a stray address, IR does not"
+            self._surplus.append(
+                Difference(WRONG_VALUE, int(self._trial[threads[row]]), int(threads[row]), [complaint])
+            )
 
     def _located(self, access: MachineAccess, threads: Array) -> tuple[SparseMemory, Array, Array]:
         """The IR's memory, the access's bytes in it, and whether the IR touches each in the same way."""
@@ -141,7 +170,7 @@ class Volatiles:
             action = f"stores {int.from_bytes(access.data[row], 'little'):#x} to" if access.is_store else "loads from"
             due = self._next(threads[row]) or "it has no volatile access left"
             lines = [f"machine code {action} {access.space} {access.addresses[row]:#x}", f"in the IR, {due}"]
-            self._repeats.append(Difference(REPEATED, int(self._trial[threads[row]]), int(threads[row]), lines))
+            self._surplus.append(Difference(REPEATED, int(self._trial[threads[row]]), int(threads[row]), lines))
 
     def _next(self, thread: int) -> str:
         entry, schedule = self._schedule.due(np.array([thread]))[0], self._schedule
@@ -150,10 +179,10 @@ class Volatiles:
     @property
     def compared(self) -> Array:
         """By thread."""
-        return self._schedule.done
+        return np.asarray(self._schedule.done + self._optional)
 
     def differences(self) -> Iterator[Difference]:
         for thread in self._threads[self._schedule.due(self._threads) >= 0][:1].tolist():
             complaint = f"{self._next(thread)}, and the machine code does not, or not in that order"
             yield Difference(MISSING, int(self._trial[thread]), thread, [complaint])
-        yield from self._repeats
+        yield from self._surplus

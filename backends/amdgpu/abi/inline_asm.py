@@ -1,68 +1,205 @@
-"""Pairs the IR's inline asm with the `;;#ASMSTART` marks in the code, to learn what each may clobber."""
+"""Stands in for inline asm. Each block of the code is paired, by its text, with the IR's statements that it may be."""
 
-import re
-from itertools import takewhile
+from collections.abc import Iterator
+from functools import partial, reduce
+from typing import NamedTuple
 
-from wavecheck.backends.amdgpu.abi import releases
+import numpy as np
+
+from wavecheck.backends.amdgpu.abi import asm_operands
+from wavecheck.backends.amdgpu.abi.asm_blocks import Block
+from wavecheck.backends.amdgpu.abi.asm_operands import Span
+from wavecheck.backends.amdgpu.abi.run import Run
 from wavecheck.backends.amdgpu.abi.unit import Unit
-from wavecheck.backends.amdgpu.isa.model import SCC, VCC
-from wavecheck.backends.amdgpu.machine.registers import AGPR, VGPR
+from wavecheck.backends.amdgpu.isa.model import SCC
+from wavecheck.backends.amdgpu.machine.registers import VGPR, lowest_member, name_of, register_set
+from wavecheck.backends.amdgpu.machine.wave_set import END, Action, Jump, WaveSet
 from wavecheck.backends.errors import Unsupported
-from wavecheck.backends.ir.model import Function, InlineAsm
+from wavecheck.backends.ir.evaluator.interface import AsmStub
+from wavecheck.backends.ir.evaluator.stand_ins import result_keys
+from wavecheck.backends.ir.inline_asm import AsmOperand, Statement
+from wavecheck.backends.ir.model import InlineAsm, Instruction
 from wavecheck.backends.ir.reach import Reach
+from wavecheck.backends.simt.faults import FaultKind
+from wavecheck.backends.simt.memory import expand
+from wavecheck.backends.simt.sparse import Array
+from wavecheck.backends.trials import Failure, StandIns, WrongCode
 
-_RESERVED = {*releases.SCRATCH_DESCRIPTOR, releases.STACK_POINTER, releases.FRAME_POINTER, releases.BASE_POINTER}
-_NAMED = {"vcc": {VCC, VCC + 1}, "vcc_lo": {VCC}, "vcc_hi": {VCC + 1}, "scc": {SCC}}
-_FILES = {"s": 0, "v": VGPR, "a": AGPR}
-_LABEL = re.compile(r"[\w.$]+:")
-_NUMBERED = re.compile(r"([sva])(?:gpr)?\[?(\d+)(?::(\d+))?]?")
-
-
-def _clobbers(asm: InlineAsm, unit: Unit) -> frozenset[int]:
-    registers: set[int] = set()
-    for name in re.findall(r"~\{(.*?)}", asm.constraints.lower()):
-        registers |= _NAMED.get(name, set())
-        if found := _NUMBERED.fullmatch(name):
-            limit = unit.processor.addressable_sgprs if found[1] == "s" else 256
-            numbers = range(int(found[2]), min(int(found[3] or found[2]) + 1, limit))
-            registers.update(_FILES[found[1]] + number for number in numbers)
-    return frozenset(registers - _RESERVED)
+CHANNEL = "inline asm"
+BROKEN_CONSTRAINT = "an operand of inline asm breaks its constraint"
+_UNNAMED = "operands of inline asm that its text does not name"
+_UNPAIRED = "inline asm statements that the code does not tell apart"
 
 
-def _statements(function: Function) -> list[list[InlineAsm]]:
-    """By block."""
-    blocks = (
-        [each.call.callee for each in block.instructions if each.call and isinstance(each.call.callee, InlineAsm)]
-        for block in function.blocks
-    )
-    return [block for block in blocks if block]
+class Reading(NamedTuple):
+    """What a block does, if it is a certain statement."""
+
+    name: str
+    channel: str
+    inputs: tuple[Span, ...]
+    outputs: tuple[tuple[int, Span], ...]  # by position
+    clobbers: frozenset[int]
 
 
-def _pair(unit: Unit, function: Function, marks: list[int]) -> list[frozenset[int]]:
-    own = _statements(function)
-    possible = [asm for each in Reach(function).definitions for block in _statements(each) for asm in block]
-    kinds = {_clobbers(asm, unit) for asm in possible}
-    if len(kinds) <= 1:
-        return [*kinds] * len(marks)
-    if len(own) == 1 and len(own[0]) == len(marks) and all(asm.has_side_effects for asm in own[0]):
-        return [_clobbers(asm, unit) for asm in own[0]]  # which keeps them in order
-    raise Unsupported("inline asm that cannot be paired with its place in the code")
+class InlineAsmPlan:
+    """`stubs` tell the evaluator what will be compared."""
+
+    def __init__(self, unit: Unit, reach: Reach) -> None:
+        self._unit, self.unchecked = unit, set[str]()
+        calls = (each for each in reach.instructions if each.call and isinstance(each.call.callee, InlineAsm))
+        statements = [Statement(call) for call in calls]
+        self.stubs = {each.call: self._stub(reach, each) for each in statements}
+        extents = [unit.extent(function) for function in reach.definitions] if statements else []
+        blocks = [block for block in unit.asm_blocks if any(block.start in extent for extent in extents)]
+        by_text = {text: dict(self._readings(statements, text)) for text in {block.text for block in blocks}}
+        self.readings = {block: by_text[block.text] for block in blocks}
+        self._give_up_on_ambiguous(list(by_text.values()))
+
+    def _stub(self, reach: Reach, statement: Statement) -> AsmStub:
+        layout, operands = self._unit.module.layout, [*statement.outputs, *statement.inputs]
+        found = [each for each in operands if asm_operands.can_be_found(layout, reach.definitions[0], statement, each)]
+        if any(each not in found and not asm_operands.is_immediate(each) for each in operands):
+            self.unchecked.add(_UNNAMED)
+        inputs, outputs = (
+            tuple(each for each in found if each in own) for own in (statement.inputs, statement.outputs)
+        )
+        sizes = ", ".join(str(asm_operands.dword_count(layout, each)) for each in inputs)
+        name = f'asm "{" ".join(statement.asm.text.split())}"' + f" with inputs of {sizes} dwords" * bool(inputs)
+        shared = frozenset(filter(asm_operands.is_shared, operands))
+        return AsmStub(name, CHANNEL * statement.asm.has_side_effects, inputs, outputs, shared)
+
+    def _readings(self, statements: list[Statement], text: str) -> Iterator[tuple[Instruction, Reading]]:
+        matches = [(each, found) for each in statements if (found := each.spellings(text)) is not None]
+        if not matches:
+            raise Unsupported("inline asm that cannot be paired with its place in the code")
+        fitting = [(each.call, reading) for each, found in matches if (reading := self._reading(each, found))]
+        if not fitting:
+            call = matches[0][0].call
+            raise WrongCode(
+                BROKEN_CONSTRAINT, f"line {call.line}: {call.text.strip()}", f"machine code: {text.strip()}"
+            )
+        yield from fitting
+
+    def _reading(self, statement: Statement, spellings: dict[AsmOperand, str]) -> Reading | None:
+        layout, stub = self._unit.module.layout, self.stubs[statement.call]
+        constants = (each for each in spellings if asm_operands.is_immediate(each))
+        if not all(asm_operands.spells_constant(layout, statement, each, spellings[each]) for each in constants):
+            return None
+        spans = {
+            each: span
+            for each in (*stub.inputs, *stub.outputs)
+            if (span := asm_operands.located(layout, each, spellings.get(each)))
+        }
+        untied = (each for each in stub.inputs if each.tied_to is not None and statement.outputs[each.tied_to] in spans)
+        if len(spans) < len(stub.inputs) + len(stub.outputs) or any(
+            spans[each].first != spans[statement.outputs[each.tied_to or 0]].first for each in untied
+        ):
+            return None
+        inputs, outputs = (
+            tuple(map(spans.__getitem__, stub.inputs)),
+            tuple((each.position, spans[each]) for each in stub.outputs),
+        )
+        return Reading(
+            stub.name, stub.channel, inputs, outputs, asm_operands.clobbered(statement, self._unit.processor)
+        )
+
+    def _give_up_on_ambiguous(self, choices: list[dict[Instruction, Reading]]) -> None:
+        """Statements with side effects come in order. Of others, only what they have in common is known."""
+        for choice in choices * len(choices):
+            kinds = {each._replace(clobbers=frozenset()) for each in choice.values()}
+            is_lost = any(self.stubs[call].name != each.name for call, each in choice.items())
+            if is_lost or (len(kinds) > 1 and not all(each.channel for each in kinds)):
+                self.unchecked.add(_UNPAIRED)
+                self.stubs |= {call: self.stubs[call]._replace(name="") for call in choice}
+                choice |= {call: Reading("", "", (), (), each.clobbers) for call, each in choice.items()}
 
 
-def _ends_a_block(unit: Unit, address: int) -> bool:
-    """An empty statement before a label shares its address with code that other paths reach too."""
-    place = unit.image.place_of(address)
-    before = unit.build.assembly.split("\n")[: place.line - 1] if place else []
-    return any(map(_LABEL.match, takewhile(lambda line: "#ASM" not in line, reversed(before))))
+class InlineAsmStubs:
+    """For one run. The instructions of a block are not executed."""
+
+    def __init__(self, plan: InlineAsmPlan, run: Run, stand_ins: StandIns) -> None:
+        self._run, self._stand_ins = run, stand_ins
+        self.failures: dict[int, Failure] = {}
+        self.hooks: dict[int, Action] = {
+            block.start: partial(self._stand_in, block, readings) for block, readings in plan.readings.items()
+        }
+
+    def _stand_in(self, block: Block, readings: dict[Instruction, Reading], waves: WaveSet) -> Jump:
+        threads = np.where(expand(waves.lanes.active, waves.shape), self._run.thread_of[waves.numbers[:, 0]], -1)
+        choices = list(dict.fromkeys(readings.values()))
+        chosen = np.zeros(len(threads), int)
+        if len(choices) > 1 and choices[0].channel:
+            sites = (
+                self._stand_ins.site(CHANNEL, each) if each >= 0 else None for each in threads.max(axis=1).tolist()
+            )
+            chosen[:] = [choices.index(readings[site]) if site in readings else 0 for site in sites]
+        elif len(choices) > 1:
+            choices = [
+                choices[0]._replace(clobbers=reduce(frozenset.intersection, (each.clobbers for each in choices)))
+            ]
+        for index, reading in enumerate(choices):
+            own = np.where(chosen[:, None] == index, threads, -1)
+            if (own >= 0).any() and not self._act(reading, waves, own):
+                return END
+        return block.end
+
+    def _act(self, reading: Reading, waves: WaveSet, threads: Array) -> bool:
+        if failure := self._unready(reading, waves, threads):
+            self.failures |= dict.fromkeys(np.unique(waves.trial_ids).tolist(), failure)
+            return False
+        active = threads >= 0
+        own, keys = threads[active], np.zeros(0, np.uint64)
+        rows = [
+            expand(waves.registers[number], waves.shape)[active] >> np.uint32(16 * (span.half or 0))
+            for span in reading.inputs
+            for number in span.numbers
+        ]
+        operands = np.array(rows, np.uint32).reshape(len(rows), len(own))
+        if reading.channel:
+            keys = self._stand_ins.perform(reading.channel, reading.name, own, operands)
+        elif reading.name:
+            keys = self._stand_ins.ask(reading.name, own, operands)
+        for register in sorted(reading.clobbers):
+            old = waves.registers[register]
+            garbage = (
+                ~old if register == SCC else old * np.uint32(0x9E37_79B1) + waves.pick(waves.batch.garbage(register))
+            )
+            _write(waves, register, active, expand(garbage, waves.shape)[active])
+        for position, span in reading.outputs:
+            items = self._run.trials.item[own] * (span.first >= VGPR)
+            data = self._stand_ins.drawn(own, result_keys(keys, position, items), 4 * span.count)
+            for register, word in zip(span.numbers, np.ascontiguousarray(data).view(np.uint32).T, strict=True):
+                if span.half is not None:
+                    old, shift = expand(waves.registers[register], waves.shape)[active], np.uint32(16 * span.half)
+                    word = old & np.uint32(0xFFFF_0000) >> shift | (word & np.uint32(0xFFFF)) << shift
+                _write(waves, register, active, word)
+        return True
+
+    def _unready(self, reading: Reading, waves: WaveSet, threads: Array) -> Failure | None:
+        """The operands must be registers that the wave has, with no load into them outstanding."""
+        batch, place = waves.batch, f"at the inline asm before {self._run.unit.cite(waves.pc)}"
+        reads, writes = (
+            reduce(int.__or__, (register_set(*span) for span in spans), 0)
+            for spans in (reading.inputs, [span for _, span in reading.outputs])
+        )
+        if beyond := (reads | writes) & batch.forbidden:
+            name = name_of(lowest_member(beyond), batch.processor)
+            return Failure(FaultKind.REGISTER, (f"{name} is beyond the registers that the wave has", place))
+        running = batch.members(waves.numbers[(threads >= 0).any(axis=1), 0])
+        for board, members in waves.scoreboards:
+            if members & running and (conflict := board.conflict(reads, writes, ())):
+                name = name_of(lowest_member(conflict[0]), batch.processor)
+                return Failure(FaultKind.WAIT, (f"a load into {name} is outstanding", place))
+        return None
 
 
-def clobbers_by_address(unit: Unit, reach: Reach) -> dict[int, list[int]]:
-    """The registers to trash before the instruction at each address."""
-    everywhere = unit.image.inline_asm()
-    clobbers: dict[int, frozenset[int]] = {}
-    for function in reach.definitions if everywhere else ():
-        marks = [start for start, _ in everywhere if start in unit.extent(function)]
-        for address, registers in zip(marks, _pair(unit, function, marks) if marks else (), strict=False):
-            if not _ends_a_block(unit, address):
-                clobbers[address] = clobbers.get(address, frozenset()) | registers
-    return {address: sorted(registers) for address, registers in clobbers.items() if registers}
+def _write(waves: WaveSet, register: int, active: Array, values: Array) -> None:
+    """`values` are by active lane. A scalar register takes that of the first in each wave."""
+    lanes = expand(waves.registers[register], waves.shape).copy()
+    lanes[active] = values
+    if register < VGPR:
+        lanes = np.take_along_axis(lanes, active.argmax(axis=1)[:, None], axis=1)
+    if register == SCC:
+        waves.registers[SCC] = lanes
+    else:
+        waves.write(register, lanes)

@@ -98,6 +98,8 @@ class Run:
         self.thread_of = np.full((len(waves), self.wave_size), -1)
         self.thread_of[self.wave, self.lane] = np.arange(len(self.lane))
         self.active = self.thread_of >= 0
+        self.copied = self.thread_of  # with the thread that each helper lane is a copy of
+        self.helpers_keep_step = False  # whether they must compute all that it does
         self.frame_start: Array = np.zeros(len(waves), np.int64)  # by wave, in a lane's bytes
         self.stack_scale = 1 if flat_scratch else self.wave_size  # SP counts the bytes of one lane, or of them all
         self.frame_size = self.lds_size = NO_LIMIT
@@ -121,7 +123,10 @@ class Run:
     def watch_volatiles(self, volatiles: Volatiles, is_scratch: Callable[[Space, Array, Array], Array]) -> None:
         def in_frame(threads: Array, offsets: Array) -> Array:
             inside = offsets - self.frame_start[self.wave[threads]].astype(np.uint64) < self.frame_size
-            return np.asarray(is_scratch(Space.PRIVATE, threads, offsets) & (inside | (offsets < self.room.stop)))
+            return np.asarray(
+                is_scratch(Space.PRIVATE, threads, offsets)
+                & (inside | ((offsets >= self.room.start) & (offsets < self.room.stop)))
+            )
 
         def in_launch(threads: Array, addresses: Array) -> Array:
             """A function has pointers to the launch's other records in registers whether it uses them or not."""

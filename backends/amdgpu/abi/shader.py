@@ -10,6 +10,7 @@ import numpy as np
 from wavecheck.backends.amdgpu.abi import driver
 from wavecheck.backends.amdgpu.abi.callee import mode_of
 from wavecheck.backends.amdgpu.abi.claims import SPI_PS_INPUT_ADDR
+from wavecheck.backends.amdgpu.abi.helper_lanes import start_helper_lanes
 from wavecheck.backends.amdgpu.abi.pixel_inputs import PixelInputs, pixel_input_choices
 from wavecheck.backends.amdgpu.abi.resources import ResourceUsage
 from wavecheck.backends.amdgpu.abi.run import Run
@@ -77,10 +78,14 @@ class ShaderSubject(AmdgpuSubject):
         batch.mode = mode_of(self.unit.processor, {"amdgpu-ieee": "false", **self.unit.attributes(self.function)})
         if (stated := self.unit.figures(self.function).get("FloatMode")) is not None:
             batch.mode = batch.mode & ~_ROUNDING_AND_DENORMALS | stated
-        batch.set(EXEC, masks.pack(run.active), run.wave_size // 32)
+        lanes = run.active
+        if any(name.startswith("amdgcn.init.exec") for name in self.reach.intrinsics):  # then EXEC may be anything
+            lanes = np.arange(run.wave_size) <= run.trial_ids[:, None] % 2 * run.wave_size
+        batch.set(EXEC, masks.pack(lanes), run.wave_size // 32)
         for passed, value in zip(self.arguments, run.trials.arguments, strict=True):
             for home, (word, mask) in zip(passed.homes, passed.cut(value), strict=True):
                 run.put(home, word, mask)
+        start_helper_lanes(run, self.reach, self.arguments)
         self._hand_over_scratch(run)
         batch.hooks[extent.stop] = lambda waves: END  # one with a result runs on into the driver's epilogue
         return extent.start

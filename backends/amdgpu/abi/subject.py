@@ -10,17 +10,22 @@ from typing import Self
 import numpy as np
 
 from wavecheck.backends.amdgpu.abi import launch
+from wavecheck.backends.amdgpu.abi.asm_blocks import PADDING
 from wavecheck.backends.amdgpu.abi.call_state import CallState
-from wavecheck.backends.amdgpu.abi.inline_asm import clobbers_by_address
+from wavecheck.backends.amdgpu.abi.inline_asm import InlineAsmPlan, InlineAsmStubs
 from wavecheck.backends.amdgpu.abi.lds import LDS_POINTER, LdsLayout, absolute_address
 from wavecheck.backends.amdgpu.abi.releases import STACK_ALIGNMENT
 from wavecheck.backends.amdgpu.abi.resources import ResourceUsage
 from wavecheck.backends.amdgpu.abi.run import CALL_SITE, Run
 from wavecheck.backends.amdgpu.abi.signature import Passed
 from wavecheck.backends.amdgpu.abi.stagger import Stagger
-from wavecheck.backends.amdgpu.abi.stubs import Stubs, signature_at, trash
+from wavecheck.backends.amdgpu.abi.stand_in_lanes import StandInLanes
+from wavecheck.backends.amdgpu.abi.stand_ins import NEEDS_STAND_INS, CodeWithStandIns
+from wavecheck.backends.amdgpu.abi.stubs import Stubs, signature_at
+from wavecheck.backends.amdgpu.isa.buffer_formats import merged_formats
 from wavecheck.backends.amdgpu.machine import layout
 from wavecheck.backends.amdgpu.machine.code import Code
+from wavecheck.backends.amdgpu.machine.registers import flat_scratch
 from wavecheck.backends.amdgpu.machine.trace import Tracer
 from wavecheck.backends.amdgpu.processors import Processor, find_processor
 from wavecheck.backends.errors import Unsupported
@@ -50,9 +55,9 @@ class AmdgpuSubject(ABC):
     def __init__(self, usage: ResourceUsage, function: Function) -> None:
         unit = self.unit = usage.unit
         self.usage, self.function, self.reach = usage, function, Reach(function)
-        self.unchecked: set[str] = set()
+        self.inline_asm = InlineAsmPlan(unit, self.reach)
+        self.unchecked = set(self.inline_asm.unchecked)
         self.lds = next(self._lds_layouts())
-        self.clobbers = clobbers_by_address(unit, self.reach)
         self.setting = self._setting()
         calls = set(self.reach.open_calls)
         self.signatures = {
@@ -64,7 +69,9 @@ class AmdgpuSubject(ABC):
         self.stack_limit = usage.stack_limit(function, self.reach)
         self.warnings: Sequence[str] = list(usage.missed_requests(function))
         self.resources = {_REPORTED[name]: value for name, value in unit.figures(function).items() if name in _REPORTED}
-        self.resources["code_size"] = len(unit.extent(function))
+        padded = [block for block in self.inline_asm.readings if block.is_padded]
+        extent = unit.extent(function)
+        self.resources["code_size"] = len(extent) - PADDING * sum(block.start in extent for block in padded)
         self.resources["instructions"] = sum(len(unit.instruction_addresses(each)) for each in self.reach.definitions)
 
     def _lds_layouts(self) -> Iterator[LdsLayout]:
@@ -138,6 +145,8 @@ class AmdgpuSubject(ABC):
             self.private_room,
             addresses,
             extends_to=32,
+            asm_stubs=self.inline_asm.stubs,
+            buffer_formats=merged_formats(unit.processor),
         )
 
     def _has_trap_handler(self) -> bool:
@@ -168,7 +177,10 @@ class AmdgpuSubject(ABC):
     def _execute(self, run: Run, callees: Callees, step_limit: int) -> Execution:
         batch = run.batch
         batch.max_steps = step_limit
-        batch.hooks = {address: partial(trash, registers) for address, registers in self.clobbers.items()}
+        asm_stubs, lanes = InlineAsmStubs(self.inline_asm, run, callees.stand_ins), StandInLanes(run, callees.stand_ins)
+        batch.hooks = dict(asm_stubs.hooks)
+        if any(map(NEEDS_STAND_INS.match, self.reach.intrinsics)):
+            batch.code = CodeWithStandIns(batch.code, lanes)
         if not self._barriers_publish_lds():
             batch.stores_in_flight = None
         if any("volatile" in each.flags for each in self.reach.instructions):
@@ -178,11 +190,15 @@ class AmdgpuSubject(ABC):
         stubs = Stubs(run, callees, self.signatures, CallState(run, self.reach, partial(self.launch_value, run.trials)))
         batch.outside = stubs.call
         entry = self.enter(run)
+        if callees.volatiles and not self.resources.get("scratch") and not self.reach.open_calls:
+            # An undefined flat address may lie in the private aperture.
+            batch.set(flat_scratch(batch.processor), layout.flat_scratch_value(batch.processor), 2)
         if "amdgcn.s.barrier" in self.reach.intrinsics:
             Stagger(run, [entry, *self.unit.after_barriers], batch.outside)
         batch.run(entry)
         returned, failures = self.leave(run)
         failures |= {trial: run.failure_of(fault) for trial, fault in batch.faults.items()} | stubs.failures
+        failures |= asm_stubs.failures | lanes.failures
         executed = int(batch.executed.sum()) - batch.count * (entry == CALL_SITE)
         del run.batch  # which refers back to the run, and would keep its arrays alive until a collection
         return Execution(

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from functools import cached_property
 
+from wavecheck.backends.amdgpu.abi.asm_blocks import blocks_of, labelled
 from wavecheck.backends.amdgpu.abi.calling import CallingConvention, calling_convention
 from wavecheck.backends.amdgpu.abi.comments import Comments
 from wavecheck.backends.amdgpu.abi.implicit import GROUP_IDS, INPUTS, QUEUE, Input, address_taken
@@ -74,7 +75,7 @@ class Unit:
         # Inline asm may clobber SGPRs past the last. llc then saves them, and their numbers encode special ones.
         beyond = range(self.processor.addressable_sgprs, VCC)
         self.borrowed_sgprs = [number for number in beyond if f"{{s{number}}}" in module.text]
-        assembly = _with_their_names(build.assembly, self.borrowed_sgprs, self.processor)
+        assembly = _with_their_names(labelled(build.assembly), self.borrowed_sgprs, self.processor)
         self.object = assemble(assembly, build.path, self.processor, build.triple, keep_going=True)
         if self.object.errors and not self.object.broken:
             error = self.object.errors[0]
@@ -82,6 +83,7 @@ class Unit:
             raise WrongCode(ILLEGAL_CODE, *str(error).splitlines()) if is_compilers_fault else error
         self._externals = driver_symbols(self.processor)
         self.image = load_image(self.object, IMAGE_ADDRESS, self._resolve)
+        self.asm_blocks = blocks_of(build.assembly, self.image.addresses)
         self.kernels = find_kernels(self.object, self.image)
         self.code = Code(self.processor, self.image)
         version = module.flag("amdhsa_code_object_version") or module.flag("amdgpu_code_object_version")

@@ -22,7 +22,7 @@ _MOST_REMEMBERED = 1 << 14
 _BRANCHES = re.compile(r"s_c?branch(?!_[gi]_fork|_join)")
 _ENDS_BLOCK = re.compile(r"s_(c?branch|setpc|swappc|call|endpgm|barrier|trap|setreg|set_gpr_idx|(round|denorm)_mode)")
 
-_Bound = tuple[Instruction, Action, Usage]
+Bound = tuple[Instruction, Action, Usage]
 
 
 @dataclass(slots=True)
@@ -76,7 +76,7 @@ class Code(Listing):
 
     def _step(self, address: int, mode: int) -> Step:
         try:
-            bound = self._bind(self.fetch(address), mode) if address % 4 == 0 else None
+            bound = self.bound(self.fetch(address), mode) if address % 4 == 0 else None
         except Unsupported as error:
             return Step(address, address, None, partial(_refuse, error.message), Usage())
         if bound is None:
@@ -94,7 +94,7 @@ class Code(Listing):
             )
         return step
 
-    def _bind(self, data: bytes, mode: int) -> _Bound | None:
+    def bound(self, data: bytes, mode: int) -> Bound | None:
         known = _bound_instructions(self.processor, mode)
         if found := known.get(data[:4]) or known.get(data[:8]) or known.get(data[:12]):
             return found
@@ -109,7 +109,7 @@ class Code(Listing):
 
 
 @lru_cache(maxsize=16)
-def _bound_instructions(processor: Processor, mode: int) -> dict[bytes, _Bound]:
+def _bound_instructions(processor: Processor, mode: int) -> dict[bytes, Bound]:
     """By their bytes. Actions do not depend on their address, and most instructions come up again and again."""
     return {}
 

@@ -1,6 +1,5 @@
 """Calls of anything but intrinsics: functions of the module, external ones, and inline asm."""
 
-import re
 from collections.abc import Callable, Sequence
 from functools import partial
 
@@ -12,7 +11,8 @@ from wavecheck.backends.ir.evaluator import outside, purity
 from wavecheck.backends.ir.evaluator.constants import elements_of
 from wavecheck.backends.ir.evaluator.encoding import decode
 from wavecheck.backends.ir.evaluator.formats import FORMATS
-from wavecheck.backends.ir.evaluator.frame import Frame
+from wavecheck.backends.ir.evaluator.frame import OPERATIONS, Frame
+from wavecheck.backends.ir.evaluator.inline_asm import call_inline_asm
 from wavecheck.backends.ir.evaluator.interface import UNPLACED, ExternalCall
 from wavecheck.backends.ir.evaluator.leaves import expected_leaves, from_leaves
 from wavecheck.backends.ir.evaluator.lending import lend_objects
@@ -31,14 +31,15 @@ Execute = Callable[[Frame, Sequence[Datum]], Datum]
 
 _PASSING = ("byval", "inreg", "signext", "zeroext")  # attributes on which a call and its callee must agree
 _TAIL = {"tail", "musttail"}
-_SILENT_ASM = re.compile(r"(?:\s|(?:;|//).*+|s_nop +\d+)*+")
 
 
 def call(execute: Execute, frame: Frame, *operands: Datum) -> Datum:
     site = frame.instruction.call
     assert site
     if isinstance(site.callee, model.InlineAsm):
-        return _inline_asm(frame, site.callee, operands)
+        return call_inline_asm(frame, operands)
+    if intrinsic := purity.expanded_as(frame.instruction, frame.run.environment.addresses):
+        return OPERATIONS[intrinsic](frame, *operands) or ()
     arguments = [
         _under_flags(frame, parameter.type, kept_attributes(frame, operand, parameter.type, parameter.attributes))
         for operand, parameter in zip(operands, site.parameters, strict=True)
@@ -193,18 +194,3 @@ def _call_pure(frame: Frame, addresses: Array, passed: list[tuple[types.Type, Da
     may_unwind = "nounwind" not in purity.call_attributes(instruction)
     keys = outside.ask(frame, purity.stand_in_name(instruction), operands, is_required=may_unwind)
     return outside.drawn(frame, keys, instruction.type)
-
-
-def _inline_asm(frame: Frame, asm: model.InlineAsm, operands: Sequence[Datum]) -> Datum:
-    """Asm of nothing but comments leaves its outputs undefined, except those that are tied to an input."""
-    if not _SILENT_ASM.fullmatch(asm.text):
-        raise Unsupported("inline asm with instructions in it")
-    type, constraints = frame.instruction.type, asm.constraints.replace("\n", "").split(",")
-    output_types = type.fields if isinstance(type, types.StructType) else (type,)
-    outputs = [undefined(frame.layout, each) for each in output_types]
-    inputs = [each for each in constraints if each and each[0] != "~" and (each[0] != "=" or "*" in each)]
-    for index, constraint in enumerate(inputs):
-        if constraint.isdigit() and output_types[int(constraint)] == frame.operand_type(index):
-            is_scalar = "s" in constraints[int(constraint)]
-            outputs[int(constraint)] = _uniform(frame, operands[index]) if is_scalar else operands[index]
-    return tuple(outputs) if isinstance(type, types.StructType) else outputs[0]

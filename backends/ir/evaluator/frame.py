@@ -1,5 +1,6 @@
 """The state that the semantics of an instruction may use, and the table that holds those semantics."""
 
+import re
 from collections.abc import Callable
 from typing import Any, TypeVar
 
@@ -21,6 +22,8 @@ from wavecheck.backends.ir.evaluator.threads import Threads
 from wavecheck.backends.ir.evaluator.values import Datum, Elements, stretch, union, wrap
 from wavecheck.backends.ir.reach import Reach
 from wavecheck.backends.simt.sparse import Array
+
+_SWITCHES_LANES_ON = re.compile(r"\bw[qw]m\b|softwqm|image\.(sample|gather|getlod)|(param|direct)\.load")
 
 
 class Run:
@@ -47,7 +50,7 @@ class Run:
         self.fresh_counts = np.zeros(self.threads.count, np.int64)
         self.traps: dict[model.Instruction, Array] = {}
         self.dereferenceable: list[Dereferenceable] = []
-        self.reads_anywhere = False
+        self.reads_anywhere = any(map(_SWITCHES_LANES_ON.search, self.reach.intrinsics))
         self.unchecked: set[str] = set()
         self.exact_floats = True
         self.work = 0  # instructions, each counted once for all the threads that ran it together

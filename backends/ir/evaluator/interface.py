@@ -5,13 +5,14 @@ memory of its own. A value crosses this interface as a flat list of its scalar l
 order, each an array with one entry a thread: uint64, or Python ints where it is wider than that.
 """
 
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
 import numpy as np
 
 from wavecheck.backends.ir.evaluator.stand_ins import Use
+from wavecheck.backends.ir.inline_asm import AsmOperand
 from wavecheck.backends.ir.model import Instruction
 from wavecheck.backends.ir.types import Type
 from wavecheck.backends.simt.sparse import Array, Contents, SparseMemory
@@ -38,6 +39,16 @@ NVPTX_SPACES = {
 }
 
 
+class AsmStub(NamedTuple):
+    """What a target's stub does for one inline asm statement."""
+
+    name: str  # of its stand-in; empty if the target cannot find the statement in the code
+    channel: str
+    inputs: tuple[AsmOperand, ...]  # that it compares
+    outputs: tuple[AsmOperand, ...]  # that it seeds
+    shared: frozenset[AsmOperand] = frozenset()  # the operands whose registers all lanes share
+
+
 @dataclass
 class Environment:
     """The threads and the machine that they run on."""
@@ -57,6 +68,8 @@ class Environment:
     spaces: Mapping[int, AddressSpace] = field(default_factory=lambda: AMDGPU_SPACES)
     wave_size: int = 64
     traits: Collection[str] = ()  # of the target, by name
+    asm_stubs: Mapping[Instruction, AsmStub] = field(default_factory=dict)
+    buffer_formats: Sequence[tuple[int, int]] = ()  # AMDGPU's data and number format, by merged format
     # Options of the compiler that act as attributes of all functions, such as {"unsafe-fp-math": "true"}.
     attributes: Mapping[str, str] = field(default_factory=dict)
     step_limit: int = 2000  # instructions for one thread

@@ -58,9 +58,13 @@ def fresh_keys(frame: Frame) -> Elements:
     return keys.open_where(frame.has_unsure_convergence[None])
 
 
-def by_lane(frame: Frame, keys: Elements) -> Elements:
-    """Keys that differ from one work-item to the next."""
-    return Elements(64, keys.bits + frame.run.threads.item.astype(np.uint64), keys.open)
+def shared(frame: Frame, value: Elements) -> Elements:
+    """A register that all lanes share may get the value of any of them."""
+    shape = len(value.bits), frame.run.threads.count
+    bits, open = stretch(value.bits, shape), stretch(value.open_bits, shape)
+    doubtful = (bits ^ bits[:, frame.leaders] | open) * frame.active
+    threads = frame.run.threads
+    return value.opened(np.bitwise_or.reduceat(doubtful, threads.wave_starts, axis=1)[:, threads.wave])
 
 
 def drawn_bytes(frame: Frame, keys: Elements, size: int) -> Bytes:
@@ -73,3 +77,9 @@ def drawn_bytes(frame: Frame, keys: Elements, size: int) -> Bytes:
 
 def drawn(frame: Frame, keys: Elements, type: types.Type) -> Datum:
     return decode(frame.layout, type, drawn_bytes(frame, keys, frame.layout.store_size(type)), any_spare_bits=True)
+
+
+def drawn_elements(frame: Frame, keys: Elements, width: int) -> Elements:
+    value = drawn(frame, keys, types.IntType(width))
+    assert isinstance(value, Elements)
+    return value

@@ -37,6 +37,11 @@ def key_of(name: str, operands: Sequence[Array] | Array, count: int) -> Array:
     return scramble(keys)
 
 
+def result_keys(keys: Array, position: int, items: Array | int) -> Array:
+    """For one of a stand-in's several results. With the threads' items, it differs from lane to lane."""
+    return np.asarray(keys + (np.asarray(items) + (position << 16)).astype(np.uint64))
+
+
 def dwords_of(leaves: Sequence[Array], widths: Sequence[int], count: int) -> Array:
     """Each leaf in dwords of its own, with zeros above its width."""
     rows = [

@@ -7,6 +7,7 @@ import numpy as np
 
 from wavecheck.backends.errors import Unsupported
 from wavecheck.backends.ir import types
+from wavecheck.backends.ir.evaluator.descriptors import is_buffer_pointer, resolve, unpacked
 from wavecheck.backends.ir.evaluator.encoding import decode, encode
 from wavecheck.backends.ir.evaluator.frame import Frame, immediate, operation
 from wavecheck.backends.ir.evaluator.memory import Bytes, Located
@@ -18,7 +19,7 @@ from wavecheck.backends.ir.evaluator.values import Datum, Elements, choose, conc
 from wavecheck.backends.ir.model import Instruction, Scalar
 from wavecheck.backends.simt.sparse import Array
 
-CONSTANT_SPACES = (4, 6)
+_GLOBAL, CONSTANT_SPACES = 1, (4, 6)
 _VARIABLE_LENGTH_BYTES = 256  # the longest copy or fill of variable length that a trial may make
 _MAX_BLOCK_BYTES = 1 << 24  # over all threads
 _MOVED_BYTES = 1 << 19  # likewise; the trials that would move more are dropped
@@ -33,6 +34,8 @@ def accesses(frame: Frame, space: int, pointer: Elements, size: int, align: int,
         for number, each in run.address_map.spaces.items()
         if any(low <= number < high for low, high in zip(bounds[::2], bounds[1::2], strict=True))
     }
+    if is_buffer_pointer(frame, space):
+        space, (pointer, mask) = _GLOBAL, resolve(frame, unpacked(pointer), size, mask)
     volatile, address = volatiles.is_volatile(frame.instruction), widened(frame, space, pointer)
     threads = np.flatnonzero(mask)
     for access in run.memory.resolve(space, address, threads, size, align, is_volatile=volatile) if size else ():
@@ -110,7 +113,12 @@ def _copy(may_overlap: bool, frame: Frame, target: Elements, source: Elements, l
         _pointer_argument(frame, 0),
         _pointer_argument(frame, 1),
     )
-    if not may_overlap and frame.run.address_map.region(target_space) is frame.run.address_map.region(source_space):
+    if any(is_buffer_pointer(frame, space) for space in (target_space, source_space)):
+        distance = np.abs(target.bits - source.bits) if target_space == source_space else 0 * length.bits
+        frame.stop_where(
+            (distance > 0) & (distance < length.bits) & (not may_overlap), "memcpy between overlapping blocks"
+        )
+    elif not may_overlap and frame.run.address_map.region(target_space) is frame.run.address_map.region(source_space):
         distance = np.minimum(target.bits - source.bits, source.bits - target.bits)
         frame.stop_where((distance > 0) & (distance < length.bits), "memcpy between overlapping blocks")
     for size, mask in _by_length(frame, length):

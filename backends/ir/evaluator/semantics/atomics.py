@@ -6,6 +6,7 @@ up in one state, and only the old values that they get are open. Otherwise the t
 
 from collections.abc import Callable
 from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 
@@ -83,13 +84,21 @@ def _contend(
     return contention.repeated(contenders, update, old, *values)
 
 
-def _modify(
-    frame: Frame, name: str, update: Update, type: types.Type, pointer: Elements, *operands: Elements
-) -> Elements:
-    """Update memory for the active threads, and give the old values."""
-    run, size, align = frame.run, frame.layout.store_size(type), max(frame.instruction.align, 1)
-    result = None
-    for access in accesses(frame, space_of(frame.operand_type(0)), pointer, size, align, frame.active):
+class Place(NamedTuple):
+    space: int
+    pointer: Elements
+    align: int
+    mask: Array  # the threads that access it
+
+
+def _first_operand(frame: Frame, pointer: Elements) -> Place:
+    return Place(space_of(frame.operand_type(0)), pointer, max(frame.instruction.align, 1), frame.active)
+
+
+def _modify(frame: Frame, name: str, update: Update, type: types.Type, place: Place, *operands: Elements) -> Elements:
+    """Update memory, and give the old values. They are zero beyond the end of a buffer."""
+    run, result = frame.run, Elements(operands[-1].width, operands[-1].bits[:, :1] & 0)
+    for access in accesses(frame, place.space, place.pointer, frame.layout.store_size(type), place.align, place.mask):
         values, contenders = (
             [operand.of_threads(access.threads) for operand in operands],
             Contenders(access.indices[:, 0]),
@@ -107,8 +116,8 @@ def _modify(
             new, old = choose(contended, final.of_threads(contenders.first), new), choose(contended, seen, old)
         run.memory.write(access, encode(frame.layout, run.address_map, type, new, len(access.threads)))
         mine, places = run.threads.scatter(access.threads)
-        result = old.of_threads(places) if result is None else choose(mine[None], old.of_threads(places), result)
-    return operands[-1] if result is None else result
+        result = choose(mine[None], old.of_threads(places), result)
+    return result
 
 
 def _in_turn(
@@ -130,27 +139,47 @@ def _strict(update: Update) -> Update:
     return lambda old, value: update(old, value).poison_where(union((old.poison, value.poison)))
 
 
-@operation("atomicrmw")
-def read_modify_write(frame: Frame, pointer: Elements, value: Elements) -> Elements:
-    name, type = frame.instruction.operation, frame.operand_type(1)
+def update_at(frame: Frame, place: Place, name: str, type: types.Type, value: Elements) -> Elements:
+    """`name` is an operation of `atomicrmw`."""
     if name == "xchg":
-        return _modify(frame, name, lambda old, new: new, type, pointer, value)
+        return _modify(frame, name, lambda old, new: new, type, place, value)
     if name not in _INTEGER_UPDATES and name not in _FLOAT_UPDATES:
         raise Unsupported(f"atomicrmw {name}")
-    return _modify(
-        frame, name, _strict(_INTEGER_UPDATES.get(name) or partial(_float_update, name, type)), type, pointer, value
-    )
+    update = _strict(_INTEGER_UPDATES.get(name) or partial(_float_update, name, type))
+    return _modify(frame, name, update, type, place, value)
+
+
+def exchange_if_equal(frame: Frame, place: Place, type: types.Type, expected: Elements, new: Elements) -> Elements:
+    def update(old: Elements, wanted: Elements, replacement: Elements) -> Elements:
+        return selected(compared("eq", old, wanted), replacement, old)
+
+    return _modify(frame, "cmpxchg", update, type, place, expected, new)
+
+
+@operation("atomicrmw")
+def read_modify_write(frame: Frame, pointer: Elements, value: Elements) -> Elements:
+    return update_at(frame, _first_operand(frame, pointer), frame.instruction.operation, frame.operand_type(1), value)
 
 
 @operation("cmpxchg")
 def compare_exchange(frame: Frame, pointer: Elements, expected: Elements, new: Elements) -> Datum:
     """A weak exchange may fail for no reason, but does not on any target that we model."""
-
-    def update(old: Elements, wanted: Elements, replacement: Elements) -> Elements:
-        return selected(compared("eq", old, wanted), replacement, old)
-
-    old = _modify(frame, "cmpxchg", update, frame.operand_type(1), pointer, expected, new)
+    old = exchange_if_equal(frame, _first_operand(frame, pointer), frame.operand_type(1), expected, new)
     return old, compared("eq", old, expected).poison_where(union((old.poison, expected.poison)))
+
+
+def _update_by_intrinsic(name: str, frame: Frame, pointer: Elements, value: Elements) -> Elements:
+    type = frame.operand_type(1)
+    return update_at(
+        frame, _first_operand(frame, pointer)._replace(align=frame.layout.store_size(type)), name, type, value
+    )
+
+
+for _space in ("global", "flat"):
+    operation(f"llvm.amdgcn.{_space}.atomic.fmin.num")(partial(_update_by_intrinsic, "fmin"))
+    operation(f"llvm.amdgcn.{_space}.atomic.fmax.num")(partial(_update_by_intrinsic, "fmax"))
+operation("llvm.amdgcn.global.atomic.csub")(partial(_update_by_intrinsic, "usub_sat"))
+operation("llvm.amdgcn.atomic.cond.sub.u32")(partial(_update_by_intrinsic, "usub_cond"))
 
 
 def _count_lanes(name: str, frame: Frame, pointer: Elements, _: Elements) -> Elements:
@@ -160,7 +189,7 @@ def _count_lanes(name: str, frame: Frame, pointer: Elements, _: Elements) -> Ele
     frame.require_uniform(pointer)
     count = Elements.of(32, threads.across_wave(np.add, active.astype(np.int64)))
     frame.arrived = active & (leader == np.arange(threads.count))
-    old = _modify(frame, name, _strict(COMBINERS[name]), types.I32, pointer, count)
+    old = _modify(frame, name, _strict(COMBINERS[name]), types.I32, _first_operand(frame, pointer), count)
     frame.arrived = arrived
     return old.of_threads(leader)
 

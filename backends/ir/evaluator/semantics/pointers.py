@@ -7,6 +7,7 @@ import numpy as np
 
 from wavecheck.backends.errors import Unsupported
 from wavecheck.backends.ir import types
+from wavecheck.backends.ir.evaluator.descriptors import is_buffer_pointer, widened_pointer
 from wavecheck.backends.ir.evaluator.frame import Frame, any_open, elementwise, immediate, operation
 from wavecheck.backends.ir.evaluator.objects import GENERIC, window_size
 from wavecheck.backends.ir.evaluator.semantics.integers import bitwise_and, resized
@@ -61,6 +62,15 @@ def alloca(frame: Frame, count: Elements | None = None) -> Elements:
 
 @elementwise("getelementptr")
 def element_pointer(frame: Frame, base: Elements, *indices: Elements) -> Elements:
+    if not is_buffer_pointer(frame, space_of(frame.instruction.type)):
+        return _element_pointer(frame, base, *indices)
+    offset = _element_pointer(frame, resized(base, 32), *indices)
+    return Elements(base.width, base.bits >> 32 << 32 | offset.bits.astype(object), base.open).poison_where(
+        offset.poison
+    )
+
+
+def _element_pointer(frame: Frame, base: Elements, *indices: Elements) -> Elements:
     instruction, width = frame.instruction, base.width
     if frame.layout.index_bits(space_of(instruction.type)) != width or width > 64:
         raise Unsupported(f"address space {space_of(instruction.type)}")
@@ -102,6 +112,8 @@ def _strays(frame: Frame, base: Elements, result: Elements, wraps: Array) -> Arr
 def cast_address_space(frame: Frame, pointer: Elements) -> Elements:
     address_map = frame.run.address_map
     source, target = space_of(frame.operand_type(0)), space_of(frame.instruction.type)
+    if is_buffer_pointer(frame, target) and pointer.width > 64:
+        return widened_pointer(frame, pointer, frame.instruction.type)
     memories = {address_map.region(space).name for space in (source, target)}
     result, segment = resized(widened(frame, source, pointer), frame.width), target if source == GENERIC else source
     if len(memories) == 1:

@@ -6,12 +6,12 @@ from wavecheck.backends.ir import model, types
 from wavecheck.backends.ir.evaluator.frame import Frame
 from wavecheck.backends.ir.evaluator.interface import UNPLACED, StackAccess, VolatileAccess
 from wavecheck.backends.ir.evaluator.memory import Bytes, Located
-from wavecheck.backends.ir.evaluator.objects import GENERIC
 from wavecheck.backends.ir.evaluator.outside import drawn_bytes, fresh_keys
 from wavecheck.backends.ir.evaluator.semantics.pointers import space_of
 
 _GLOBAL, _CONSTANT_SPACES = 1, (4, 6)
 _WIDEST_LOAD = 16
+_DERIVING = ("getelementptr", "bitcast", "addrspacecast", "inttoptr")
 
 
 def is_volatile(instruction: model.Instruction) -> bool:
@@ -38,24 +38,32 @@ def note_access(frame: Frame, access: Located, moved: Bytes, is_store: bool) -> 
 
 def _base(pointer: model.Value) -> model.Value:
     source = pointer.instruction if isinstance(pointer, model.Expression) else pointer
-    derived = isinstance(source, model.Instruction) and source.opcode in ("getelementptr", "bitcast", "addrspacecast")
-    return _base(source.operands[0]) if derived and isinstance(source, model.Instruction) else pointer
+    if isinstance(source, model.Instruction) and source.opcode in _DERIVING:
+        return _base(source.operands[0])
+    return pointer
 
 
 def goes_anywhere(frame: Frame) -> bool:
-    """Whether a load or store is volatile, and its pointer is undefined or a null that has no memory behind it."""
-    if not is_volatile(frame.instruction):
+    """Whether a load or store is at an undefined pointer, or at a constant private one with no memory behind it.
+
+    Unless it is volatile that is undefined behaviour, but llc makes use of that only to simplify branches.
+    """
+    run, pointer = frame.run, frame.instruction.operands[-1]
+    base = _base(pointer)
+    if not isinstance(base, model.Undefined | model.Scalar) or space_of(pointer.type) not in run.address_map.spaces:
         return False
-    pointer = frame.instruction.operands[-1]
-    base, region = _base(pointer), frame.run.address_map.region(space_of(pointer.type))
-    is_null = isinstance(base, model.Scalar) and base.type == pointer.type
-    return isinstance(base, model.Undefined) or (is_null and region.name == "private" and 0 not in region.room)
+    if not is_volatile(frame.instruction) and any(len(each.blocks) > 1 for each in run.reach.definitions):
+        return False
+    region = run.address_map.region(space_of(pointer.type))
+    return isinstance(base, model.Undefined) or (region.name == "private" and 0 not in region.room)
 
 
 def note_anywhere(frame: Frame, moved: Bytes) -> None:
     instruction, threads = frame.instruction, np.flatnonzero(frame.active)
     space = space_of(instruction.operands[-1].type)
-    memory = "" if space == GENERIC else frame.run.address_map.region(space).name
+    if not is_volatile(instruction):
+        frame.run.unchecked.add("that a store at an undefined pointer is made, as it is not volatile")
+    memory = frame.run.address_map.region(space).name.replace("global", "")  # a flat instruction reaches any
     rows = threads, np.zeros(len(threads), np.uint64), moved.data[threads], ~moved.open[threads]
     frame.run.volatile_accesses.append(VolatileAccess(instruction, memory, instruction.opcode == "store", *rows, True))
 
@@ -73,8 +81,9 @@ def load_from_anywhere(frame: Frame, size: int) -> Bytes:
     """Seeded bytes. They repeat, as nothing tells the pieces of a split load apart."""
     piece = _narrowest_piece(frame, size)
     loaded = Bytes(*(np.tile(part, size // piece) for part in drawn_bytes(frame, fresh_keys(frame), piece)))
-    if space_of(frame.instruction.operands[0].type) in _CONSTANT_SPACES and frame.stack[0].function.is_kernel:
-        frame.run.unchecked.add("a volatile load from anywhere, which looks like that of a kernel argument")
+    is_scalar = space_of(frame.instruction.operands[0].type) in _CONSTANT_SPACES
+    if not is_volatile(frame.instruction) or (is_scalar and frame.stack[0].function.is_kernel):
+        frame.run.unchecked.add("a load at an undefined pointer, which cannot be told from the code's others")
         frame.run.reads_anywhere = True
         loaded.open[:] = 0xFF
     else:

@@ -8,12 +8,11 @@ import numpy as np
 from wavecheck.backends.ir.evaluator.frame import Frame, Function, any_open, elementwise, immediate, operation
 from wavecheck.backends.ir.evaluator.intervals import Interval
 from wavecheck.backends.ir.evaluator.semantics import floats, integers, waves
+from wavecheck.backends.ir.evaluator.semantics.amdgcn.wider_modes import may_have_more_lanes
 from wavecheck.backends.ir.evaluator.semantics.latitude import float_operand, float_result
 from wavecheck.backends.ir.evaluator.values import Datum, Elements, each_member, undefined, union
 from wavecheck.backends.ir.types import FloatType
 
-# These switch lanes on for the computation of their operand, and the IR says nothing of the values in those lanes.
-_WIDER_MODES = {f"amdgcn.{name}" for name in ("wwm", "strict.wwm", "strict.wqm", "softwqm")}
 _INTEGER_PREDICATES = dict(enumerate(("eq", "ne", "ugt", "uge", "ult", "ule", "sgt", "sge", "slt", "sle"), 32))
 
 
@@ -24,19 +23,12 @@ def across_lanes(*names: str) -> Callable[[Function], Function]:
         @operation(*(f"llvm.amdgcn.{name}" for name in names))
         def semantics(frame: Frame, *operands: Datum) -> Datum:
             result: Datum = function(frame, *operands)
-            unsure = frame.has_unsure_convergence[None]
-            if not frame.run.reach.intrinsics.isdisjoint(_WIDER_MODES):
-                unsure = unsure | ~waves.is_whole_wave(frame)
+            unsure = frame.has_unsure_convergence[None] | may_have_more_lanes(frame)
             return each_member(lambda part: part.open_where(unsure), result)
 
         return function
 
     return register
-
-
-@operation(*(f"llvm.{name}" for name in _WIDER_MODES), "llvm.amdgcn.set.inactive")
-def in_active_lanes(frame: Frame, value: Datum, *_: Datum) -> Datum:
-    return value
 
 
 def _lanes_below(first: int, frame: Frame, mask: Elements, addend: Elements) -> Elements:

@@ -1,0 +1,45 @@
+"""How AMDGPU's stand-ins are named. Both sides must spell a name alike, and it holds all that is not an operand."""
+
+from collections.abc import Sequence
+
+IMAGE_STORES, MESSAGES = "image stores", "messages"  # channels
+ADDRESS_DWORDS, DATA_DWORDS = 13, 4  # the most that an image instruction has
+STATUS = 4  # the result that follows the four channels
+DIMENSIONS = ("1d", "2d", "3d", "cube", "1darray", "2darray", "2dmsaa", "2darraymsaa")  # as `dim` numbers them
+DEALLOCATE_VGPRS = 3  # a message that the compiler adds, from gfx11 on
+
+# By data format, where all components are alike: their bytes and their number.
+_UNIFORM_FORMATS = {1: (1, 1), 2: (2, 1), 3: (1, 2), 4: (4, 1), 5: (2, 2), 10: (1, 4), 11: (4, 2), 12: (2, 4)}
+_UNIFORM_FORMATS |= {13: (4, 3), 14: (4, 4)}
+
+
+def with_modifiers(name: str, **modifiers: object) -> str:
+    """As in `image_load dim:2 a16`."""
+    given = (
+        key if value is True else f"{key}:{value}"
+        for key, value in modifiers.items()
+        if value is not None and value is not False
+    )
+    return " ".join([name, *given])
+
+
+def component_of(
+    action: str, formats: Sequence[tuple[int, int]], format: int | None, number: int, is_narrow: bool, is_indexed: bool
+) -> tuple[str, int]:
+    """The name of one component of a formatted access, and how far into the access it lies if that is known.
+
+    `formats` has the data and number format of each merged format, on processors that merge them.
+    """
+    spelled, skipped = with_modifiers("xyzw"[number], format=format), 0
+    if format is not None and (not formats or format < len(formats)):
+        data, kind = formats[format] if formats else (format & 15, format >> 4)
+        size, count = _UNIFORM_FORMATS.get(data, (0, 0))
+        if number < count:
+            spelled, skipped = f"of {8 * size} bits, number format {kind}", number * size
+    return with_modifiers(f"buffer_{action}_format {spelled}", d16=is_narrow, idxen=is_indexed), skipped
+
+
+def sample_number(dimension: int, is_a16: bool) -> tuple[int, int]:
+    """The dword and the bit at which the address of a multisampled image has it: last, after two or three others."""
+    last = 2 + (DIMENSIONS[dimension] == "2darraymsaa")
+    return (last // 2, 16 * (last % 2)) if is_a16 else (last, 0)
