@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from wavecheck.backends.amdgpu.isa.instruction_set import instruction_set
 from wavecheck.backends.amdgpu.isa.model import Instruction, Kind
-from wavecheck.backends.amdgpu.processors import find_processor
+from wavecheck.backends.amdgpu.processors import default_mcpu, find_processor
 from wavecheck.backends.errors import Refusal, Unsupported
 from wavecheck.harness.suite.compilation import Compilation
 
@@ -50,7 +50,7 @@ class Reader:
         if not options.triple.startswith("amdgcn") or compilation.stops_early:
             raise Unsupported("it is not AMDGPU assembly")
         stated = re.search(r'"target-cpu"="([^"]+)"', compilation.source)
-        return cls(options.mcpu or (stated[1] if stated else "gfx600"), options.mattr)
+        return cls(options.mcpu or (stated[1] if stated else default_mcpu(options.triple)), options.mattr)
 
     def statement(self, line: str) -> Statement | None:
         """None for a label, a directive or a comment."""

@@ -62,7 +62,7 @@ class Compiler:
         """As the IR has them, where our reader takes what the compiler did."""
         from wavecheck.backends.ir.reader import read_module
 
-        kernels = {}
+        kernels: dict[str, Function] = {}
         for module in self.modules:
             with suppress(Refusal):
                 kernels |= {each.name: each for each in read_module(*module).definitions if each.is_kernel}

@@ -1,5 +1,6 @@
 """`--verify`: executing the code that each llc command of a test produces."""
 
+import gc
 import os
 import re
 import resource
@@ -118,7 +119,7 @@ class Verification:
 
 @cache
 def _session(settings: Settings) -> Session:
-    return Session(settings.effort, settings.cache and Cache(settings.cache), cores_of(settings))
+    return Session(settings.effort, Cache(settings.cache) if settings.cache else None, cores_of(settings))
 
 
 @cache
@@ -129,6 +130,7 @@ def cores_of(settings: Settings) -> Cores:
 @cache
 def _verifier() -> Worker[tuple[Settings, Sequence[Job]], tuple[list[list[Record]], bool]]:
     def answer(request: tuple[Settings, Sequence[Job]]) -> tuple[list[list[Record]], bool]:
+        gc.set_threshold(50_000)  # modules and assemblies are many small objects that live long
         verdicts = _session(request[0]).verify(request[1])
         unit = 1 if os.uname().sysname == "Darwin" else 1024
         return verdicts, resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * unit > VERIFIER_MEMORY

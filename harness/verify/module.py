@@ -1,10 +1,10 @@
 """The library's way in: verifies the functions of one IR file, against a toolchain or against given assembly."""
 
 import shlex
-from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping
 from contextlib import suppress
 from dataclasses import replace
-from functools import cache, lru_cache
+from functools import cache, lru_cache, partial
 from pathlib import PurePath
 
 import numpy as np
@@ -22,9 +22,8 @@ from wavecheck.harness.verify.function import Verification
 from wavecheck.harness.verify.isolation import FUNCTION_SECONDS, compile_apart, time_limit, with_only
 from wavecheck.harness.verify.records import Effort, Record
 from wavecheck.harness.verify.rounds import Rounds
+from wavecheck.harness.verify.sharing import KeptRounds
 
-KEPT_ROUNDS = 16
-KEPT_BYTES = 8 << 20  # of trial memory; the evaluator holds a dozen more for each
 FEW_TRIALS = 8  # for a function whose trials do not fit in memory
 INTERNAL_ERROR = "internal error"
 BUILTIN_AUTHOR = "built-in codegen"
@@ -35,7 +34,7 @@ def _skipped(function: Function, reason: str) -> Record:
     return Record(function.name, "skipped", reason, function.line)
 
 
-@lru_cache(maxsize=2)  # a test's RUN lines share their IR
+@lru_cache(maxsize=4)  # a test's RUN lines share their IR
 def _read(
     source: str, path: str, triple: str, short_pointers: bool
 ) -> tuple[Module, dict[str, Function], set[Function]]:
@@ -66,7 +65,8 @@ class Verifier:
         self.effort = effort or Effort()
         self.author = f"LLVM {release}"  # of the code, as a witness names it
         self.assembly_name = PurePath(path).with_suffix(".s").name  # for code that is in no file
-        self._rounds: dict[str, Rounds] = {}
+        self.is_obstructed = False  # whether the last assembly could not be used at all
+        self.kept = KeptRounds()  # which verifiers of one file may share
         self._compile_probe: Callable[[str, str], str] | None = None
         self.functions = self._select(self.effort.functions)
 
@@ -82,19 +82,21 @@ class Verifier:
         assembly_path: str = "<llc output>",
         refused: Mapping[str, str] | None = None,
         functions: Collection[str] | None = None,
-        each: Callable[[Callable[[Function], Record], Sequence[Function]], Iterable[Record]] = map,
     ) -> list[Record]:
-        """One record for each function. `refused` has the compiler's reason for each that it left out.
+        """One record for each function. `refused` has the compiler's reason for each that it left out."""
+        chosen = self.functions if functions is None else self._select(functions)
+        return list(map(self.judge_of(assembly, assembly_path, refused or {}), chosen))
 
-        `each` does what `map` does, perhaps on several cores.
-        """
-        chosen, refused = self.functions if functions is None else self._select(functions), refused or {}
+    def judge_of(self, assembly: str, assembly_path: str, refused: Mapping[str, str]) -> Callable[[Function], Record]:
+        """Assemble now, and give what verifies one function."""
+        self.is_obstructed = False
         try:
             target = self.open(assembly, assembly_path)
         except Unsupported as obstacle:
-            return [_skipped(function, obstacle.message) for function in chosen]
+            self.is_obstructed = True
+            return partial(_skipped, reason=obstacle.message)
         except WrongCode as wrong:
-            return [self._wrong(function, self.options.mcpu, wrong) for function in chosen]
+            return partial(self._wrong, processor=self.options.mcpu, wrong=wrong)
 
         def judge(function: Function) -> Record:
             if function.name in refused:
@@ -105,7 +107,7 @@ class Verifier:
             is_saved = assembly_path != self.assembly_name
             return replace(record, witness=with_excerpt(record.witness, assembly, assembly_path, is_saved))
 
-        return list(each(judge, chosen))
+        return judge
 
     def use(self, toolchain: Toolchain) -> None:
         """Name the compiler whose code is to be checked, so that a target can ask it about its conventions."""
@@ -229,13 +231,7 @@ class Verifier:
             return Verification(fewer, subject, self.effort, heading).verdict()
 
     def _rounds_for(self, function: Function, subject: Subject) -> Rounds:
-        rounds = self._rounds.pop(function.name, None)
-        if rounds is None or not rounds.suits(subject):
-            rounds = Rounds(self.module, function, subject, self.attributes, self.effort)
-        while len(self._rounds) >= KEPT_ROUNDS or sum(each.touched for each in self._rounds.values()) > KEPT_BYTES:
-            del self._rounds[next(iter(self._rounds))]
-        self._rounds[function.name] = rounds
-        return rounds
+        return self.kept.rounds_for(self.module, function, subject, self.attributes, self.effort)
 
 
 def replay_command(path: str, options: CompileOptions, *extra: str) -> str:

@@ -8,6 +8,7 @@ import re
 import traceback
 from collections.abc import Callable, Sequence
 from dataclasses import astuple, replace
+from functools import cached_property
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from wavecheck.backends.errors import Refusal
@@ -23,7 +24,9 @@ from wavecheck.harness.verify.records import Effort, Record, Verdict
 if TYPE_CHECKING:
     from wavecheck.backends.ir.model import Function
     from wavecheck.harness.verify.module import Verifier
+    from wavecheck.harness.verify.sharing import KeptRounds
 
+BATCH_BYTES = 4 << 20  # of assembly, all of which is held in its assembled form
 KEPT_VERSIONS = 4  # of each function's code, on average
 # These choose how code is made and say nothing of what it must do, so RUN lines that differ in them share verdicts.
 _ONLY_SELECT_CODE = ("global-isel", "global-isel-abort", "new-reg-bank-select", "verify-machineinstrs")
@@ -53,7 +56,7 @@ class Session:
 
     def verify(self, jobs: Sequence[Job]) -> list[list[Record]]:
         with self.cores.occupied():
-            return self.cores.map(self._guarded, jobs)
+            return [records for batch in self.cores.map(self._verify_batch, _batches(jobs)) for records in batch]
 
     def probe(self, toolchain: Toolchain, source: str, options: CompileOptions) -> Compiled | Refusal:
         if (key := (toolchain.name, source, options)) not in self._answers:
@@ -63,14 +66,29 @@ class Session:
                 self._answers[key] = refusal
         return self._answers[key]
 
-    def _guarded(self, job: Job) -> list[Record]:
-        try:
-            return _Task(self, job).records()
-        except Refusal as refusal:
-            return all_with(job.source, "skipped", refusal.message)
-        except Exception as error:
-            reason = f"internal error: {type(error).__name__}: {error}"
-            return all_with(job.source, "error", reason, traceback.format_exc())
+    def _verify_batch(self, jobs: Sequence[Job]) -> list[list[Record]]:
+        """Function by function, so that each is evaluated once for all the RUN lines that allow it."""
+        batch = _Batch(self)
+        tasks = [_Task(batch, job) for job in jobs]
+        names = dict.fromkeys(name for task in tasks for name in task.missing)
+
+        def judge_everywhere(name: str) -> list[tuple[Record | None, Probes]]:
+            return [(task.judge(name) if name in task.missing else None, task.compiler.probes) for task in tasks]
+
+        for answers in self.cores.map(judge_everywhere, list(names)):
+            for task, (record, probes) in zip(tasks, answers, strict=True):
+                task.compiler.probes |= probes  # a fork may have asked more
+                task.records |= {record.name: record} if record else {}
+        return [task.finish() for task in tasks]
+
+
+def _batches(jobs: Sequence[Job]) -> list[list[Job]]:
+    batches: list[list[Job]] = []
+    for job in jobs:
+        if not batches or sum(len(each.assembly or each.source) for each in (job, *batches[-1])) > BATCH_BYTES:
+            batches.append([])
+        batches[-1].append(job)
+    return batches
 
 
 class _Probed(Toolchain):
@@ -105,64 +123,102 @@ class _Probed(Toolchain):
         return True
 
 
+class _Batch:
+    """What the jobs of a batch share."""
+
+    def __init__(self, session: Session) -> None:
+        self.session = session
+        self.compilers: dict[str, _Probed] = {}  # by name, so that a borrowed verdict brings its probes
+        self.known: dict[tuple[str, str], dict[str, Record]] = {}  # by compiler and key, then by digest of the code
+        self.claimed: set[tuple[int, str]] = set()  # the id of one of those, and a digest that is about to be judged
+        self.kept: KeptRounds | None = None
+
+
 class _Task:
-    """One job. The cache has an entry for the job as a whole, and one with the verdicts on its functions."""
+    """One job. The cache has an entry for the job as a whole, and one with the verdicts on its functions.
 
-    def __init__(self, session: Session, job: Job) -> None:
-        self.job, self.effort, self.cache, self.cores = job, session.effort, session.cache, session.cores
-        self.compiler = _Probed(job.toolchain, session)
+    A witness names lines and paths, so only the first kind of entry keeps mismatches.
+    """
 
-    def records(self) -> list[Record]:
+    def __init__(self, batch: _Batch, job: Job) -> None:
+        self.batch, self.job, self.cache = batch, job, batch.session.cache
+        self.compiler = batch.compilers.setdefault(job.toolchain.name, _Probed(job.toolchain, batch.session))
+        self.records: dict[str, Record] = {}
+        self.missing: dict[str, Function] = {}
+        self._codes: dict[str, str] = {}  # the digest of each function's code
+        self._whole_key = self._shared_key = ""
+        try:
+            self._begin()
+        except Exception as error:
+            self.records = {record.name: record for record in _after_failure(job.source, error)}
+            self.missing, self._codes = {}, {}
+
+    def judge(self, name: str) -> Record:
+        known, code = self._known, self._codes[name]
+        record = known.get(code) or self._judge(self.missing[name])
+        if self._holds_elsewhere(record):
+            known[code] = record
+        return record
+
+    def finish(self) -> list[Record]:
+        if not self._codes:
+            return list(self.records.values())
+        records = {name: self.records[name] for name in self._codes}
+        if self.missing:
+            known = self._known
+            known |= {self._codes[name]: record for name, record in records.items() if self._holds_elsewhere(record)}
+            self._store(self._shared_key, dict(list(known.items())[-KEPT_VERSIONS * len(records) :]))
+        if all(map(_lasts, records.values())):
+            self._store(self._whole_key, records)
+        return list(records.values())
+
+    def _begin(self) -> None:
         job = self.job
         try:
-            compiled = Compiled(job.assembly) if job.assembly else job.toolchain.compile(*job[:2], job.options)
-        except Refusal:
-            return self._verifier().compile_and_check(job.toolchain)  # which finds the functions to blame
-        if self.cache is None or _READS_OTHER_FILES.search(compiled.assembly):
-            return self._check(self._verifier(), compiled, None)
-        exactly = (job.source, job.path, job.feed, job.toolchain.name, astuple(job.options), compiled.assembly)
-        key = self._key(*exactly)
-        if known := self._load(key):
-            return list(known.values())
-        records = self._by_function(self._verifier(), compiled)
-        if all(map(_lasts, records)):
-            self._store(key, {record.name: record for record in records})
-        return records
+            self._compiled = Compiled(job.assembly) if job.assembly else job.toolchain.compile(*job[:2], job.options)
+        except Refusal:  # the verifier finds the functions to blame
+            self.records = {record.name: record for record in self._verifier.compile_and_check(job.toolchain)}
+            return
+        assembly = self._compiled.assembly
+        self.cache = None if _READS_OTHER_FILES.search(assembly) else self.cache
+        self._whole_key = self._key(job.source, job.path, job.feed, job.toolchain.name, astuple(job.options), assembly)
+        self.records = self._load(self._whole_key)
+        if not self.records:
+            self._look_up_functions(self._verifier, Pieces(assembly))
 
-    def _by_function(self, verifier: "Verifier", compiled: Compiled) -> list[Record]:
-        """A witness names lines and paths, so mismatches are not kept here."""
+    def _look_up_functions(self, verifier: "Verifier", pieces: Pieces) -> None:
         flags = [flag.words for flag in split_flags(verifier.options.flags) if flag.name not in _ONLY_SELECT_CODE]
-        key = self._key(verifier.module.text, astuple(replace(verifier.options, flags=())), flags)
-        pieces, known = Pieces(compiled.assembly), self._load(key)
-        codes = {function.name: _code_digest(function, pieces) for function in verifier.functions}
-        records = {name: known.pop(code) for name, code in codes.items() if code in known}
-        if missing := codes.keys() - records.keys():
-            records |= {record.name: record for record in self._check(verifier, compiled, missing)}
-            known |= {codes[name]: each for name, each in records.items() if _lasts(each) and not each.witness}
-            self._store(key, dict(list(known.items())[-KEPT_VERSIONS * len(codes) :]))
-        return [records[name] for name in codes]
+        key = self._shared_key = self._key(verifier.module.text, astuple(replace(verifier.options, flags=())), flags)
+        known = self._known = self.batch.known.setdefault((self.compiler.name, key), self._load(key))
+        self._codes = {function.name: _code_digest(function, pieces) for function in verifier.functions}
+        self.records = {name: known[code] for name, code in self._codes.items() if code in known}
+        self.missing = {function.name: function for function in verifier.functions if function.name not in self.records}
+        if novel := {(id(known), self._codes[name]) for name in self.missing} - self.batch.claimed:
+            self._judge  # noqa: B018 (assemble before any fork, and so only once)
+            self.batch.claimed |= novel
 
+    @cached_property
     def _verifier(self) -> "Verifier":
         from wavecheck.harness.verify.module import verifier_for
 
         job = self.job
-        verifier = verifier_for(job.source, job.path, self.compiler, job.options, self.effort)
+        verifier = verifier_for(job.source, job.path, self.compiler, job.options, self.batch.session.effort)
+        verifier.kept = self.batch.kept = self.batch.kept or verifier.kept
         if job.feed:
             verifier.effort = replace(verifier.effort, replay=f"{job.feed} | {verifier.effort.replay}")
         return verifier
 
-    def _check(self, verifier: "Verifier", compiled: Compiled, names: set[str] | None) -> list[Record]:
-        def on_all_cores(judge: Callable[["Function"], Record], functions: Sequence["Function"]) -> list[Record]:
-            answers = self.cores.map(lambda function: (judge(function), self.compiler.probes), functions)
-            for _, probes in answers:
-                self.compiler.probes |= probes
-            return [record for record, _ in answers]
+    @cached_property
+    def _judge(self) -> Callable[["Function"], Record]:
+        return self._verifier.judge_of(self._compiled.assembly, self._verifier.assembly_name, self._compiled.refused)
 
-        return verifier.check(compiled.assembly, verifier.assembly_name, compiled.refused, names, on_all_cores)
+    def _holds_elsewhere(self, record: Record) -> bool:
+        """An obstacle to the whole file may lie in another function."""
+        return _lasts(record) and record.verdict != "mismatch" and not self._verifier.is_obstructed
 
     def _key(self, *parts: object) -> str:
-        toolchain = self.job.toolchain
-        return digest(own_code(), repr(self.effort), toolchain.release, toolchain.name == "builtin", *parts)
+        toolchain, effort = self.job.toolchain, self.batch.session.effort
+        return digest(own_code(), repr(effort), toolchain.release, toolchain.name == "builtin", *parts)
 
     def _load(self, key: str) -> dict[str, Record]:
         entry = self.cache and self.cache.get(key)
@@ -171,9 +227,16 @@ class _Task:
         return {name: Record(**fields) for name, fields in entry["records"].items()}
 
     def _store(self, key: str, records: dict[str, Record]) -> None:
-        assert self.cache
         probes = [(source, astuple(options), answer) for (source, options), answer in self.compiler.probes.items()]
-        self.cache.put(key, {"probes": probes, "records": {name: vars(record) for name, record in records.items()}})
+        if self.cache:
+            self.cache.put(key, {"probes": probes, "records": {name: vars(each) for name, each in records.items()}})
+
+
+def _after_failure(source: str, error: Exception) -> list[Record]:
+    if isinstance(error, Refusal):
+        return all_with(source, "skipped", error.message)
+    reason = f"internal error: {type(error).__name__}: {error}"
+    return all_with(source, "error", reason, "".join(traceback.format_exception(error)))
 
 
 def _lasts(record: Record) -> bool:

@@ -5,6 +5,7 @@ from dataclasses import replace
 
 import pytest
 
+from wavecheck.backends.errors import Unsupported
 from wavecheck.harness.fingerprints import digest, digest_of_folders
 from wavecheck.harness.processes import Cores, Worker
 from wavecheck.harness.toolchain import Compiled, CompileOptions, Llvmlite
@@ -138,13 +139,13 @@ def test_another_answer_about_the_convention_is_judged_again(job, judged, monkey
         def compile(self, source, path, options):
             return Compiled(self.answer)
 
-    opening = module.Verifier._open
+    opening = module.Verifier.open
 
     def asking(self, *arguments):
         self._compile_probe("where does the first argument go?", "gfx900")
         return opening(self, *arguments)
 
-    monkeypatch.setattr(module.Verifier, "_open", asking)
+    monkeypatch.setattr(module.Verifier, "open", asking)
     job = job._replace(toolchain=Compiler())
     assert (judged(job), judged(job)) == (ALL, set())
     Compiler.answer = "v1"
@@ -159,6 +160,17 @@ def test_what_may_not_recur_is_not_kept(job, judged):
 @pytest.mark.parametrize("verdict", [{"verdict": "mismatch", "witness": "t.ll:4: mismatch"}])
 def test_a_witness_is_kept_only_while_its_lines_are_right(job, judged):
     assert (judged(job), judged(job), judged(job._replace(source=f"\n{SOURCE}"))) == (ALL, set(), ALL)
+
+
+def test_an_obstacle_in_one_function_does_not_stick_to_the_others(job, judged, monkeypatch, tmp_path):
+    def refuse(*_):
+        raise Unsupported("a directive in @apart")
+
+    with monkeypatch.context() as patch:
+        patch.setattr(module.Verifier, "open", refuse)
+        other = job._replace(assembly=job.assembly.replace("v_xor_b32", "v_or_b32"))
+        Session(Effort(), Cache(tmp_path / "cache"), Cores(tmp_path, 1)).verify([other])
+    assert judged(job) == ALL
 
 
 def test_with_no_cache_or_nowhere_to_write_all_is_judged(job, judged, tmp_path):

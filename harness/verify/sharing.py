@@ -1,0 +1,134 @@
+"""Lets the IR's side of a function serve the code of several compilations, and of several processors.
+
+Whatever the evaluation asks of one target is noted. It serves another target if that gives the same answers.
+"""
+
+from collections.abc import Iterator, Mapping, Set
+from dataclasses import replace
+from typing import NamedTuple, cast
+
+import numpy as np
+
+from wavecheck.backends.ir.model import Function, Module
+from wavecheck.backends.simt.sparse import Array
+from wavecheck.backends.trials import Setting, Subject, Trials
+from wavecheck.harness.verify.records import Effort
+from wavecheck.harness.verify.rounds import Rounds, trial_count_for
+
+KEPT_ROUNDS = 16
+KEPT_BYTES = 8 << 20  # of trial memory; the evaluator holds a dozen more for each
+
+
+class _Traits(Set[str]):
+    def __init__(self, traits: frozenset[str]) -> None:
+        self.current = traits
+        self.asked: set[str] | None = set()  # None once all have been seen
+
+    def __contains__(self, trait: object) -> bool:
+        if self.asked is not None:
+            self.asked.add(str(trait))
+        return trait in self.current
+
+    def __iter__(self) -> Iterator[str]:
+        self.asked = None
+        return iter(self.current)
+
+    def __len__(self) -> int:
+        self.asked = None
+        return len(self.current)
+
+    def agree_with(self, other: frozenset[str]) -> bool:
+        differing = self.current ^ other
+        return not (differing if self.asked is None else differing & self.asked)
+
+
+class _Questioned:
+    """Stands for a subject, in all that `Rounds` needs of one."""
+
+    def __init__(self, subject: Subject) -> None:
+        self._subject, self._traits = subject, _Traits(subject.setting.traits)
+        self.setting = replace(subject.setting, traits=cast(frozenset[str], self._traits))
+        self.resources = subject.resources
+        self._prepared: list[tuple[Trials, Trials]] = []  # before and after
+        self._values: dict[tuple[int, str], tuple[Trials, Array | int | None]] = {}
+
+    def prepare(self, trials: Trials) -> None:
+        before = _copy(trials)
+        self._subject.prepare(trials)
+        self._prepared.append((before, _copy(trials)))
+
+    def launch_value(self, trials: Trials, intrinsic: str) -> Array | int | None:
+        value = self._subject.launch_value(trials, intrinsic)
+        self._values[id(trials), intrinsic] = trials, value
+        return value
+
+    def pass_to(self, other: Subject) -> bool:
+        """Stand for another from now on, if it would have answered alike."""
+        setting = other.setting
+        if _without_traits(setting) != _without_traits(self.setting) or not self._traits.agree_with(setting.traits):
+            return False
+        for before, after in self._prepared:
+            other.prepare(theirs := _copy(before))
+            if not _are_equal(_preparations(theirs), _preparations(after)):
+                return False
+        for (_, intrinsic), (trials, value) in self._values.items():
+            if not _are_equal([other.launch_value(trials, intrinsic)], [value]):
+                return False
+        self._subject, self._traits.current = other, setting.traits
+        return True
+
+
+class _Kept(NamedTuple):
+    function: Function
+    flags: tuple[Mapping[str, str], int]  # attributes and seed
+    subject: _Questioned
+    rounds: Rounds
+
+
+class KeptRounds:
+    """The most recent ones, as far as memory allows."""
+
+    def __init__(self) -> None:
+        self._kept: list[_Kept] = []
+
+    def rounds_for(
+        self, module: Module, function: Function, subject: Subject, attributes: Mapping[str, str], effort: Effort
+    ) -> Rounds:
+        flags = (attributes, effort.seed)
+        suitable = (
+            index
+            for index, each in enumerate(self._kept)
+            if each.function is function and each.flags == flags
+            if each.rounds.trial_count == (effort.trials or trial_count_for(each.rounds.survey, subject))
+            if each.subject.pass_to(subject)
+        )
+        if (index := next(suitable, None)) is not None:
+            kept = self._kept.pop(index)
+        else:
+            questioned = _Questioned(subject)
+            rounds = Rounds(module, function, cast(Subject, questioned), attributes, effort)
+            kept = _Kept(function, flags, questioned, rounds)
+        while len(self._kept) >= KEPT_ROUNDS or sum(each.rounds.touched for each in self._kept) > KEPT_BYTES:
+            del self._kept[0]
+        self._kept.append(kept)
+        return kept.rounds
+
+
+def _without_traits(setting: Setting) -> Setting:
+    return replace(setting, traits=frozenset())
+
+
+def _copy(trials: Trials) -> Trials:
+    """Of what `prepare` may change."""
+    contents = {space: each.copy() for space, each in trials.contents.items()}
+    return replace(trials, arguments=[list(value) for value in trials.arguments], contents=contents)
+
+
+def _preparations(trials: Trials) -> list[Array | int | None]:
+    presets = (part for each in trials.contents.values() for preset in each.presets for part in preset)
+    return [*presets, *(leaf for value in trials.arguments for leaf in value)]
+
+
+def _are_equal(ours: list[Array | int | None], theirs: list[Array | int | None]) -> bool:
+    pairs = zip(ours, theirs, strict=False)
+    return len(ours) == len(theirs) and all(a is b or np.array_equal(np.asarray(a), np.asarray(b)) for a, b in pairs)
