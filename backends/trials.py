@@ -181,6 +181,7 @@ class Execution:
     stack_alignment: int = 16  # what an object gets where the function may not realign
     shared_results: frozenset[int] = frozenset()  # leaves of which a wave returns only one lane's
     unchecked: frozenset[str] = frozenset()  # promises that the target could not hold the code to
+    claims: int = 0  # those about resources that were held against a request of the IR, or against callees
 
 
 class Culprits(Protocol):

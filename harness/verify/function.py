@@ -43,7 +43,7 @@ class Verification:
         function = self.rounds.survey.function
         record = Record(function.name, "verified", line=function.line, resources=dict(self.subject.resources))
         obstacles: Counter[str] = Counter()
-        executed = waves = 0
+        executed = waves = claims = 0
         for reference in chain(self._references(obstacles), self.rounds.trapping()):
             threads = reference.defined
             if not threads.size:
@@ -57,6 +57,7 @@ class Verification:
             record.exact &= reference.outcome.exact_floats
             record.unchecked = sorted({*record.unchecked, *found.unchecked})
             obstacles["every result is undefined"] += int((found.sizes > 0).sum()) - found.counted
+            claims = found.execution.claims
             executed += found.execution.executed
             wave_of = reference.trials.trial << 16 | reference.trials.item // self.subject.setting.wave_size
             waves += len(np.unique(wave_of[threads]))
@@ -64,7 +65,7 @@ class Verification:
         if not record.compared and obstacles.total():
             reason = f"no trial counted: {obstacles.most_common(1)[0][0]}"
             return replace(record, verdict="skipped", reason=reason, trials=0, unchecked=[])
-        if not record.compared and self.rounds.survey.is_entry_point:
+        if not record.compared and self.rounds.survey.is_entry_point and not claims:
             return replace(record, verdict="skipped", reason=NO_EFFECT, trials=0, unchecked=[])
         if (pairs := self.rounds.pairs) and (found_in_pairs := self._wrong_in_both_orders(pairs, pairs.defined)):
             return self._mismatch(record, found_in_pairs)

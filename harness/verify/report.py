@@ -24,7 +24,7 @@ def _outcome(record: Record, path: str) -> str:
     if record.verdict != "verified":
         return f"{start}: {record.reason}"
     if not record.compared:
-        how = "no result and no store, so only its return to the caller was checked"
+        how = "no result and no store, so only its calling convention and its claims were checked"
     else:
         how = "compared exactly" if record.exact else "floats within what the IR allows"
     if record.proved or record.reason:

@@ -36,6 +36,7 @@ SAVED_REGISTER = "a callee-saved register is not preserved"
 FLOAT_MODE = "the floating-point mode is not preserved"
 _VGPRS = register_set(VGPR, AGPR - VGPR)
 LEFT_OUTSTANDING = {Queue.LOAD: _VGPRS, Queue.LDS: _VGPRS, Queue.SCALAR: register_set(0, releases.RETURN_ADDRESS)}
+_ANY_KERNEL_ID = 0x2B
 _ROLES = {releases.STACK_POINTER: " (SP)", releases.FRAME_POINTER: " (FP)", releases.BASE_POINTER: " (BP)"}
 
 
@@ -96,6 +97,10 @@ class CalleeSubject(AmdgpuSubject):
             return kernel
         return None if any(has_trap(self.unit, each) for each in self.reach.definitions) else self.function
 
+    @cached_property
+    def _kernel_id(self) -> int:
+        return kernel_id(self.unit.text(self.host)) if self.host and self.host.is_kernel else _ANY_KERNEL_ID
+
     def _is_scratch(self, space: Space, trial_ids: Array, addresses: Array) -> Array:
         is_astray = space == Space.LOCAL and LDS_TRAP in self.reach.globals  # the access may come before its trap
         return np.asarray(super()._is_scratch(space, trial_ids, addresses) | is_astray)
@@ -112,10 +117,13 @@ class CalleeSubject(AmdgpuSubject):
         return set().union(*(implicit.inputs_used(reach, unit.processor) for reach in reaches))
 
     def launch_value(self, trials: Trials, intrinsic: str) -> Array | int | None:
+        if intrinsic == implicit.KERNEL_ID.intrinsic:
+            return self._kernel_id if self.convention.is_ordinary else None
         value = launch.architected_value(self.unit.processor, trials, intrinsic)
         return super().launch_value(trials, intrinsic) if value is None and self.convention.is_ordinary else value
 
     def prepare(self, trials: Trials) -> None:
+        super().prepare(trials)
         launch.preset_launch(trials, self.hidden_address)
 
     # The call
@@ -165,8 +173,8 @@ class CalleeSubject(AmdgpuSubject):
             value = self.launch_value(run.trials, each.intrinsic)
             assert value is not None
             run.batch.set(register, value if isinstance(value, int) else value[leaders], each.dwords)
-        if self.host and self.host.is_kernel and self.inputs and self.unit.convention.fixed_inputs:
-            run.batch.set(implicit.KERNEL_ID.fixed_sgpr, kernel_id(self.unit.text(self.host)))
+        if self.convention.is_ordinary and self.unit.convention.fixed_inputs:
+            run.batch.set(implicit.KERNEL_ID.fixed_sgpr, self._kernel_id)
         if self.item_ids:
             run.put(self.item_ids, launch.packed_item_ids(run.trials), 0xFFFF_FFFF)
 
@@ -190,9 +198,9 @@ class CalleeSubject(AmdgpuSubject):
         processor, batch = self.unit.processor, waves.batch
         for board, _ in waves.scoreboards:
             for queue, operation, _ in board.outstanding():
-                if operation is not SILENT:  # the caller takes it to be done
-                    wait, earlier = spell_wait(processor, queue), self.unit.code.cite(operation.address)
-                    raise Fault(FaultKind.WAIT, f"the function returns before the {wait} that covers {earlier}")
+                what = "a store" if operation is SILENT else self.unit.code.cite(operation.address)
+                wait = spell_wait(processor, queue)  # the caller takes all to be done
+                raise Fault(FaultKind.WAIT, f"the function returns before the {wait} that covers {what}")
         if waves.mode != batch.mode and not may_set_mode(self.reach):
             detail = f"MODE was {batch.mode:#x} at entry, and is {waves.mode:#x} at return"
             self._failures |= dict.fromkeys(waves.trial_ids.ravel().tolist(), Failure(FLOAT_MODE, (detail,)))

@@ -8,7 +8,7 @@ from wavecheck.backends.amdgpu.abi.unit import Unit
 from wavecheck.backends.amdgpu.isa.instruction_set import instruction_set
 from wavecheck.backends.amdgpu.isa.model import VCC, Kind, Operand
 from wavecheck.backends.amdgpu.processors import Processor
-from wavecheck.backends.ir.model import Function
+from wavecheck.backends.ir.model import Alias, Function, Global
 
 
 class Footprint(NamedTuple):
@@ -71,10 +71,13 @@ class Footprints:
     def callees(self, function: Function) -> list[Function]:
         """Those that the IR calls by name and that the code names too, so that they were not inlined or dropped."""
         if function not in self._callees:
-            called = dict.fromkeys(each.callee for each in function.instructions())
-            candidates = [each for each in called if each and not each.is_intrinsic]
-            named = re.findall(r"([\w.$]+)@", self._unit.text(function)) if candidates else ()
-            self._callees[function] = [each for each in candidates if self._unit.symbol(each) in named]
+            called = dict.fromkeys(each.call.callee for each in function.instructions() if each.call)
+            symbols = [each for each in called if isinstance(each, Global) and not each.name.startswith("llvm.")]
+            named = re.findall(r"([\w.$]+)@", self._unit.text(function)) if symbols else ()
+            meant = (
+                each.target if isinstance(each, Alias) else each for each in symbols if self._unit.symbol(each) in named
+            )
+            self._callees[function] = [each for each in meant if isinstance(each, Function)]
         return self._callees[function]
 
     def called_from(self, function: Function) -> list[Function]:

@@ -47,7 +47,8 @@ class KernelSubject(AmdgpuSubject):
         unit, figures = self.unit, self.unit.figures(self.function)
         for comment, field in driver.COMMENTED_FIELDS.items():
             actual = getattr(self.descriptor, field)
-            if figures.get(comment, actual) != actual:
+            is_absent = comment == "IeeeMode" and not unit.processor.has("ieee-mode")
+            if figures.get(comment, actual) != actual and not is_absent:
                 raise WrongCode(
                     FALSE_CLAIM, f"the comment {comment} says {figures[comment]}, and the descriptor {actual}"
                 )

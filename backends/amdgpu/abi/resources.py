@@ -12,6 +12,7 @@ from wavecheck.backends.ir.reach import Reach
 from wavecheck.backends.trials import WrongCode
 
 FALSE_CLAIM = "a claim about resources is false"
+_REQUESTS = {"amdgpu-waves-per-eu", "amdgpu-flat-work-group-size", "amdgpu-num-vgpr", "amdgpu-num-sgpr"}
 _FLAGS = (Resource.VCC, Resource.FLAT_SCRATCH, Resource.DYNAMIC_STACK)
 
 
@@ -116,6 +117,11 @@ class ResourceUsage:
         return any(
             isinstance(each, InlineAsm) or not (isinstance(each, Function) and each.is_intrinsic) for each in calls
         )
+
+    def tested_claims(self, function: Function) -> int:
+        """Any kernel's claims are checked, but they are at stake only with a request, or with callees to count in."""
+        has_request = not _REQUESTS.isdisjoint(function.attributes)
+        return len(self.claims.of(function)) if has_request or self.footprints.callees(function) else 0
 
     def missed_requests(self, function: Function) -> Iterator[str]:
         processor, request = self.unit.processor, occupancy.request_of(function, self.unit.processor)

@@ -7,7 +7,7 @@ from typing import Self
 
 import numpy as np
 
-from wavecheck.backends.amdgpu.abi import driver
+from wavecheck.backends.amdgpu.abi import driver, launch
 from wavecheck.backends.amdgpu.abi.callee import mode_of
 from wavecheck.backends.amdgpu.abi.claims import SPI_PS_INPUT_ADDR
 from wavecheck.backends.amdgpu.abi.helper_lanes import start_helper_lanes
@@ -67,11 +67,9 @@ class ShaderSubject(AmdgpuSubject):
             passed.append(Passed(each.type, each.attributes, dwords, homes))
         return passed
 
-    def prepare(self, trials: Trials) -> None:
-        """A shader is given nothing but its arguments."""
-
     def launch_value(self, trials: Trials, intrinsic: str) -> Array | int | None:
-        return None
+        is_compute = self.function.convention == "amdgpu_cs"
+        return launch.architected_value(self.unit.processor, trials, intrinsic) if is_compute else None
 
     def enter(self, run: Run) -> int:
         batch, extent = run.batch, self.unit.extent(self.function)
@@ -86,6 +84,7 @@ class ShaderSubject(AmdgpuSubject):
             for home, (word, mask) in zip(passed.homes, passed.cut(value), strict=True):
                 run.put(home, word, mask)
         start_helper_lanes(run, self.reach, self.arguments)
+        run.place_waves()
         self._hand_over_scratch(run)
         batch.hooks[extent.stop] = lambda waves: END  # one with a result runs on into the driver's epilogue
         return extent.start

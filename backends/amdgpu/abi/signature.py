@@ -38,6 +38,15 @@ class Passing(NamedTuple):
     packs_pairs: bool  # of 16-bit elements
     widens_floats: bool  # SelectionDAG's way with half and bfloat, where there is no 16-bit arithmetic
 
+    def widens(self, type: Type) -> bool:
+        return self.widens_floats and type in (HALF, BFLOAT)
+
+
+def quieted(bits: Array, type: Type) -> Array:
+    """Of a 16-bit float."""
+    infinity, quiet_bit = (0x7C00, 0x200) if type == HALF else (0x7F80, 0x40)
+    return np.where(bits & 0x7FFF > infinity, bits | quiet_bit, bits)
+
 
 def _widen(bits: Array, type: Type) -> Array:
     if type == BFLOAT:
@@ -113,7 +122,7 @@ def dwords_of(passing: Passing, type: Type, first_leaf: int = 0) -> list[Dword]:
     layout = passing.layout
     if type.scalar == BFLOAT and not passing.passes_bfloat:
         raise Unsupported("bfloat arguments before LLVM 18")
-    if passing.widens_floats and type in (HALF, BFLOAT):
+    if passing.widens(type):
         return [[Part(first_leaf, 0, 16, widened=type)]]
     if isinstance(type, VectorType) and layout.bits(type.element) == 16 and passing.packs_pairs:
         return [

@@ -16,8 +16,9 @@ from wavecheck.backends.amdgpu.abi.inline_asm import InlineAsmPlan, InlineAsmStu
 from wavecheck.backends.amdgpu.abi.lds import LDS_POINTER, LdsLayout, absolute_address
 from wavecheck.backends.amdgpu.abi.releases import STACK_ALIGNMENT
 from wavecheck.backends.amdgpu.abi.resources import ResourceUsage
+from wavecheck.backends.amdgpu.abi.rewrites import LDS_TRAP
 from wavecheck.backends.amdgpu.abi.run import CALL_SITE, Run
-from wavecheck.backends.amdgpu.abi.signature import Passed
+from wavecheck.backends.amdgpu.abi.signature import Passed, quieted
 from wavecheck.backends.amdgpu.abi.stagger import Stagger
 from wavecheck.backends.amdgpu.abi.stand_in_lanes import StandInLanes
 from wavecheck.backends.amdgpu.abi.stand_ins import NEEDS_STAND_INS, CodeWithStandIns
@@ -32,7 +33,7 @@ from wavecheck.backends.errors import Unsupported
 from wavecheck.backends.ir.evaluator.interface import AMDGPU_SPACES
 from wavecheck.backends.ir.model import Function, Instruction, Variable, intrinsic_name
 from wavecheck.backends.ir.reach import Reach
-from wavecheck.backends.ir.types import VOID, align_up
+from wavecheck.backends.ir.types import VOID, align_up, leaves
 from wavecheck.backends.simt.sparse import Array
 from wavecheck.backends.trials import Callees, Culprits, Execution, Failure, Leaves, Setting, Space, Trials
 
@@ -91,10 +92,10 @@ class AmdgpuSubject(ABC):
             )
             if offset is not None
         }
+        if not used or LDS_TRAP in self.reach.globals:
+            return iter([LdsLayout(size, {})])
         if len(stated) < len(used) and not self.host:
             raise Unsupported("an LDS variable that no kernel allocates")
-        if not used:
-            return iter([LdsLayout(size, {})])
         return unit.lds_allocator.layouts(self.host or self.function, size, stated)
 
     @cached_property
@@ -103,7 +104,11 @@ class AmdgpuSubject(ABC):
         return self.function
 
     def alternatives(self) -> Iterator[Self]:
-        if self.unit.passing.widens_floats:  # which GlobalISel does not
+        passed = [self.function.return_type, *(each.type for each in self.function.arguments)]
+        passed += (each.type for site in self.signatures for each in (site, *site.operands))
+        if any(
+            map(self.unit.passing.widens, (leaf for type in passed for leaf in leaves(type)))
+        ):  # GlobalISel does not
             yield self._with_unit(passing=self.unit.passing._replace(widens_floats=False))
         for lds in islice(self._lds_layouts(), 1, None):
             other = copy(self)
@@ -193,7 +198,7 @@ class AmdgpuSubject(ABC):
         if callees.volatiles and not self.resources.get("scratch") and not self.reach.open_calls:
             # An undefined flat address may lie in the private aperture.
             batch.set(flat_scratch(batch.processor), layout.flat_scratch_value(batch.processor), 2)
-        if "amdgcn.s.barrier" in self.reach.intrinsics:
+        if self.reach.intrinsics & {"amdgcn.s.barrier", "amdgcn.s.barrier.wait"}:
             Stagger(run, [entry, *self.unit.after_barriers], batch.outside)
         batch.run(entry)
         returned, failures = self.leave(run)
@@ -211,6 +216,7 @@ class AmdgpuSubject(ABC):
             STACK_ALIGNMENT,
             self.result.in_scalars() if self.result else frozenset(),
             frozenset(self.unchecked),
+            self.usage.tested_claims(self.function),
         )
 
     def _barriers_publish_lds(self) -> bool:
@@ -219,7 +225,7 @@ class AmdgpuSubject(ABC):
         return all(
             _publishes_lds(before)
             for before, each in pairwise(chain(self.reach.instructions[:1], effects))
-            if each.callee and intrinsic_name(each.callee) == "amdgcn.s.barrier"
+            if each.callee and intrinsic_name(each.callee) in ("amdgcn.s.barrier", "amdgcn.s.barrier.signal")
         )
 
     def _is_scratch(self, space: Space, trial_ids: Array, addresses: Array) -> Array:
@@ -232,8 +238,11 @@ class AmdgpuSubject(ABC):
             hidden &= (addresses < offset) | (addresses >= offset + size)
         return hidden
 
-    @abstractmethod
-    def prepare(self, trials: Trials) -> None: ...
+    def prepare(self, trials: Trials) -> None:
+        """A caller that widens a 16-bit float makes a signalling NaN quiet, so no callee is ever given one."""
+        for argument, value in zip(self.function.arguments, trials.arguments, strict=True):
+            for index, type in enumerate(leaves(argument.type)):
+                value[index] = quieted(value[index], type) if self.unit.passing.widens(type) else value[index]
 
     @abstractmethod
     def enter(self, run: Run) -> int:

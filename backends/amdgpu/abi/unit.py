@@ -137,7 +137,8 @@ class Unit:
 
     @cached_property
     def after_barriers(self) -> list[int]:
-        barrier = instruction_set(self.processor).encode(instruction_set(self.processor).parse("s_barrier"))
+        isa = instruction_set(self.processor)
+        barrier = isa.encode(isa.parse("s_barrier_wait -1" if self.processor.has("split-barriers") else "s_barrier"))
         return [
             each + len(barrier) for each in self._instruction_addresses if self.code.fetch(each).startswith(barrier)
         ]
