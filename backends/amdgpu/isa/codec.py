@@ -16,18 +16,33 @@ from wavecheck.backends.amdgpu.processors import Processor
 _LONGEST = 20
 _WORD = 0xFFFF_FFFF
 _SECOND_HALF = "y_"  # begins the names of the fields of VOPD's second instruction
-# Fields that mean nothing to an opcode that does not use them, and that assemblers fill in different ways.
+# Fields that mean nothing to an opcode that does not use them, and that assemblers fill in different ways. These are
+# the ones that llvm-mc's disassembler ignores; `scripts/isa/sweep.py --bits` finds them.
 _IGNORED = {
     "SOP1": ("sdst", "src0"),
     "SOP2": ("sdst",),
     "SOPK": ("sdst",),
-    "VOP3": ("vdst", "src1", "src2"),
-    "VOP3P": ("op_sel_hi", "src1", "src2"),
+    "SMEM": ("sdata", "sbase", "offset", "soffset", "glc", "dlc", "scope", "th"),
+    **dict.fromkeys(("VOP1", "VOP2", "VOPC"), ("omod", "clamp", "dst_sel", "dst_unused", "fi")),
+    "VOP3": ("vdst", "src1", "src2", "op_sel"),
+    "VOP3P": ("op_sel_hi", "src1", "src2", "vdst_acc"),
     "MUBUF": ("vaddr", "vdata", "format"),
-    "MIMG": ("vaddr1", "vaddr2", "vaddr3", "vaddr4", *(f"vaddr{n}" for n in range(5, 13))),
     "MTBUF": ("vaddr",),
+    "MIMG": tuple(f"vaddr{n}" for n in range(1, 13)),
+    "LDSDIR": ("attr",),
     **dict.fromkeys(fields.SEGMENTS, ("vaddr", "vdata", "vdst")),
 }
+_IGNORED_WITHOUT_SOURCES = ("src0", "srsrc", "soffset", "soffset_enable", "offset", "slc")
+_MERELY_FILLED = {"vdst", "format", "op_sel_hi"}  # where these are fixed, they do not select a form
+
+
+def _ignored(opcode: Opcode, layout: fields.Layout) -> int:
+    names = {*_IGNORED.get(opcode.encoding, ())}
+    if all(slot.is_destination for slot in opcode.slots):
+        names.update(_IGNORED_WITHOUT_SOURCES)
+    if "on-low-halves" in opcode.traits:
+        names.discard("op_sel")  # it would select the high ones
+    return fields.mask_of(layout[name] for name in names & layout.keys())
 
 
 class _Plan(NamedTuple):
@@ -61,9 +76,8 @@ class Codec:
         modifiers = {
             name: layout[opcode.moved.get(name, name)] for name in opcode.modifiers if name not in opcode.fixed
         }
-        ignored = [layout[name] for name in _IGNORED.get(opcode.encoding, ()) if name in layout]
-        free = fields.mask_of([*operands, *modifiers.values(), *ignored])
-        free &= ~layout["returns"].mask if "returns" in opcode.fixed else -1
+        free = fields.mask_of([*operands, *modifiers.values()]) | _ignored(opcode, layout)
+        free &= ~fields.mask_of(layout[name] for name in opcode.fixed.keys() - _MERELY_FILLED)
         size = fields.size_without_literal(processor, opcode)
         telling = fields.mask_of(layout.values()) & ~free & (1 << 8 * size) - 1
         return _Plan(opcode, bits, 0 if encoding == "VOPD" else telling, operands, tuple(modifiers.items()), size)
@@ -100,7 +114,9 @@ class Codec:
         return [(name, fields.layout(self._processor, name)) for name in prefixes if text.startswith(prefixes[name])]
 
     def _list_plans(self, encoding: str, number: int, half: str) -> list[_Plan]:
-        return [self._plan(opcode, half) for opcode in self._opcodes.numbered(encoding, number)]
+        """SDWA and DPP come first, as v_nop ignores the field that holds their markers."""
+        opcodes = sorted(self._opcodes.numbered(encoding, number), key=lambda opcode: not opcode.extension)
+        return [self._plan(opcode, half) for opcode in opcodes]
 
     def decode(self, data: bytes) -> Instruction | None:
         bits = int.from_bytes(data[:_LONGEST], "little")

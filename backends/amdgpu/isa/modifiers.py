@@ -92,10 +92,8 @@ class Modifier(NamedTuple):
     spelling: str
 
 
-def is_bare_modifier(word: str, is_graphics: bool) -> bool:
-    """Elsewhere, words such as `done` and `high` are names of labels."""
-    flag = word.removeprefix("no")
-    return flag in FLAGS or word in ("row_mirror", "row_half_mirror") or (is_graphics and flag in _GRAPHICS_FLAGS)
+def is_bare_modifier(word: str) -> bool:
+    return word.removeprefix("no") in (*FLAGS, *_GRAPHICS_FLAGS) or word in ("row_mirror", "row_half_mirror")
 
 
 def read_modifier(processor: Processor, cursor: Cursor) -> Modifier:

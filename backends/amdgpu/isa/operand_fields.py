@@ -94,8 +94,9 @@ class OperandFields:
         if "s" not in slot.accepts and {NULL: "n", M0: "m"}.get(number, "s") not in slot.accepts:
             return None
         operand = Operand(Kind.SGPR if code < _FIRST_CONSTANT else Kind.SPECIAL, number, slot.dwords)
-        is_aligned = registers.fits_any_width(operand) or not number % registers.scalar_alignment(slot.dwords)
-        return operand if is_aligned else None
+        if registers.fits_any_width(operand):
+            return operand
+        return operand._replace(value=number & -registers.scalar_alignment(slot.dwords))  # the low bits are unused
 
 
 @cache

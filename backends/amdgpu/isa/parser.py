@@ -26,7 +26,6 @@ _LONGEST_CACHED_PIECE = 120
 class _Mnemonic(NamedTuple):
     forms: tuple[Opcode, ...]
     special: SpecialReaders
-    is_graphics: bool
 
 
 class _NotPlain(Exception):
@@ -84,7 +83,7 @@ class Parser:
         if len(piece) > _LONGEST_CACHED_PIECE or "::" in piece or piece.rstrip().endswith(","):
             return None
         try:
-            items = [item for _, item in scan(self._processor, Cursor(piece, 0, _refuse_expression), {})]
+            items = [item for _, item in scan(self._processor, Cursor(piece, 0, _refuse_expression), {}, 1)]
         except (InputError, _NotPlain):
             return None
         modifiers = tuple(item for item in items if isinstance(item, Modifier))
@@ -117,8 +116,8 @@ class Parser:
         if mnemonic is None:
             raise self._unknown(word, start)
         cursor.accept(word)
-        items = list(scan(self._processor, cursor, mnemonic.special, mnemonic.is_graphics))
         forms = mnemonic.forms
+        items = list(scan(self._processor, cursor, mnemonic.special, min(len(form.slots) for form in forms)))
         if forms[0].encoding == "MIMG":
             forms = (_image_form(self._processor, forms[0], items),)
         _check_order(items)
@@ -144,8 +143,7 @@ class Parser:
             return None
         syntaxes = ((index, SYNTAXES.get(slot.syntax)) for index, slot in enumerate(forms[0].slots))
         special: SpecialReaders = {index: syntax.read for index, syntax in syntaxes if syntax and syntax.read}
-        is_graphics = forms[0].encoding in ("MIMG", "EXP") or "high" in forms[0].modifiers
-        return _Mnemonic(forms, {1: read_addresses} if forms[0].encoding == "MIMG" else special, is_graphics)
+        return _Mnemonic(forms, {1: read_addresses} if forms[0].encoding == "MIMG" else special)
 
     def _unknown(self, word: str, start: int) -> InputError:
         name, suffix = _split_suffix(word)

@@ -52,6 +52,7 @@ def _rules_for(opcode: Opcode) -> tuple[Rule, ...]:
         _check_accumulator: operation.startswith("v_mfma") and "cbsz" in opcode.modifiers,
         _check_returning_hint: "returns" in opcode.fixed,
         _check_index_key: "index_key" in opcode.modifiers,
+        _check_negation: "neg_lo" in opcode.modifiers and bool(re.search("mma|dot4_f32", operation)),
         _check_image: "dmask" in opcode.modifiers,
         _check_export_pairs: opcode.fixed.get("compr") == 1,
         _check_sdwa_accumulator: opcode.extension == "sdwa" and operation.startswith("v_mac"),
@@ -118,7 +119,8 @@ def check_dual(processor: Processor, first: Instruction, second: Instruction) ->
     if processor.has("gfx12-insts") and first.opcode.operation == second.opcode.operation == "v_mov_b32":
         return  # the second reads through the port of src2
     for index, ((_, x), (_, y)) in enumerate(zip(first.sources, second.sources, strict=False)):
-        if x.kind is y.kind is Kind.VGPR and not (x.value - y.value) % _DUAL_BANKS[index]:
+        is_shared = x == y and processor.has("gfx12-insts")
+        if x.kind is y.kind is Kind.VGPR and not is_shared and not (x.value - y.value) % _DUAL_BANKS[index]:
             raise Fault(f"src{index} operands must use different VGPR banks", index + 1)
 
 
@@ -186,6 +188,15 @@ def _check_index_key(processor: Processor, instruction: Instruction) -> None:
     keys = 2 if instruction.opcode.operation.endswith("4") else element_bits // instruction.operands[2].dwords
     if instruction.modifiers["index_key"] >= keys:
         raise Fault("out of range index_key", "index_key")
+
+
+def _check_negation(processor: Processor, instruction: Instruction) -> None:
+    """Eight-bit floats cannot be negated, nor can an integer accumulator or the indices of a sparse matrix."""
+    operation = instruction.opcode.operation
+    barred = 0b011 * operation.endswith(("fp8", "bf8")) | 0b100 * bool(re.search("swmmac|_iu", operation))
+    for name in ("neg_lo", "neg_hi"):
+        if instruction.modifiers.get(name, 0) & barred:
+            raise Fault(f"invalid {name} operand", name)
 
 
 def _check_export_pairs(processor: Processor, instruction: Instruction) -> None:

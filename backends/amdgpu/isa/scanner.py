@@ -23,11 +23,12 @@ _MODIFIED = re.compile(r"\||abs\s*\(|\[")
 _OFF = Operand(Kind.OFF)
 
 
-def scan(
-    processor: Processor, cursor: Cursor, special: SpecialReaders, is_graphics: bool = False
-) -> Iterator[tuple[int, Item]]:
-    """Each item with its position, up to the end of the text or a `::`. Commas between them are optional."""
-    count, expects_operand = 0, True  # `scc` is both a register and a modifier
+def scan(processor: Processor, cursor: Cursor, special: SpecialReaders, operands: int) -> Iterator[tuple[int, Item]]:
+    """Each item with its position, up to the end of the text or a `::`. Commas between them are optional.
+
+    Until there are that many operands, a word such as `scc` or `done` after a comma is a register or a symbol.
+    """
+    count, after_comma = 0, True
     while not cursor.at_end and not cursor.text.startswith("::", cursor.position):
         start, word = cursor.position, cursor.next_word()
         item: Item
@@ -35,15 +36,14 @@ def scan(
             value = special[count](processor, cursor)
             item = Number(value) if isinstance(value, int) else value
         elif word and (
-            cursor.peek(_NAMED_VALUE)
-            or (is_bare_modifier(word, is_graphics) and (word != "scc" or not expects_operand))
+            cursor.peek(_NAMED_VALUE) or (is_bare_modifier(word) and not (after_comma and count < operands))
         ):
             item = read_modifier(processor, cursor)
         else:
             item = _OFF if cursor.accept_word("off") else _read_operand(processor, cursor)
         count += not isinstance(item, Modifier)
         yield start, item
-        expects_operand = cursor.accept(",")
+        after_comma = cursor.accept(",")
 
 
 def read_addresses(processor: Processor, cursor: Cursor) -> list[Operand]:

@@ -146,3 +146,33 @@ def test_any_line_is_encoded_or_refused(mcpu, data):
         assert 1 <= refusal.place.column <= len(line) + 1
     else:
         assert isa.decode(isa.encode(instruction)).size == instruction.size
+
+
+@pytest.mark.parametrize(
+    ("mcpu", "code", "text"),
+    [
+        ("gfx1100", "000080f4000000f8", "s_gl1_inv"),  # soffset is null
+        ("gfx803", "020080c0ffff0000", "s_dcache_inv"),
+        ("gfx900", "ff0ff8e0000003ff", "buffer_wbinvl1"),
+        ("gfx1030", "007803d501050200", "v_add_f32_e64 v0, v1, v2"),  # op_sel
+        ("gfx900", "030181be", "s_mov_b64 s[0:1], s[2:3]"),  # odd register numbers
+        ("gfx900", "2a00007e", "v_nop"),
+    ],
+)
+def test_bits_that_an_instruction_does_not_use_are_ignored(mcpu, code, text):
+    isa = isa_of(mcpu)
+    assert isa.format(isa.decode(bytes.fromhex(code))) == text
+
+
+def test_high_halves_are_decoded_where_they_cannot_be_written():
+    line, plain = "v_add_f16_e64 v0.h, v1.l, v2.h op_sel:[0,1,1]", isa_of("gfx1200")
+    with_halves = isa_of("gfx1200", "+real-true16")
+    assert plain.format(plain.decode(with_halves.encode(with_halves.parse(line)))) == line
+    with pytest.raises(InputError):
+        plain.parse(line)
+
+
+@pytest.mark.parametrize("name", ["lds", "clamp", "done"])
+def test_a_symbol_may_have_a_modifiers_name(name):
+    isa = isa_of("gfx900")
+    assert isa.fixups(isa.parse(f"v_mov_b32 v0, {name}@abs32@lo")) == [Fixup(4, "literal", f"{name}@abs32@lo")]

@@ -46,7 +46,10 @@ def scalar_memory_forms(processor: Processor, row: Row, plain: Opcode) -> Iterat
             yield with_fixed(both, imm=1, soffset_enable=1)
         return
     immediate = with_fixed(immediate, soffset=scalar_code(processor, NULL))
-    yield from (immediate, replace(both, required=frozenset())) if "th" in fields else (register, immediate, both)
+    if "th" in fields:
+        yield from (immediate, replace(both, required=frozenset()))
+    else:
+        yield from (with_fixed(register, offset=0), immediate, both)
 
 
 def lds_form(processor: Processor, row: Row, plain: Opcode) -> Opcode:

@@ -61,7 +61,7 @@ def register_variants(processor: Processor, row: Row, plain: Opcode) -> list[Opc
     if not any("h" in slot.accepts for slot in plain.slots):
         return [plain]
     slots = tuple(changed_slot(slot, accepts=slot.accepts.replace("h", "v")) for slot in plain.slots)
-    whole = [] if "only-halves" in row.flags else [replace(plain, slots=slots)]
+    whole = [] if "only-halves" in row.flags else [with_trait(replace(plain, slots=slots), "on-low-halves")]
     return [plain, *whole] if processor.has("real-true16") else [*whole, with_trait(plain, "only-decoded")]
 
 
@@ -167,9 +167,11 @@ def _sdwa_forms(processor: Processor, row: Row, plain: Opcode, short: Opcode) ->
     modifiers |= {"dst_sel": _DWORD, "dst_unused": _PRESERVE} if slot_named(short, "vdst") and not widens_byte else {}
     suffix = "" if not slots or (is_compare and not processor.has("sdwa-sdst")) else "_sdwa"
     sdwa = replace(short, suffix=suffix, extension="sdwa", slots=tuple(slots), modifiers=modifiers | selectors)
-    yield with_fixed(sdwa, dst_sel=_DWORD) if widens_byte else sdwa
     if is_compare and processor.has("sdwa-sdst") and slot_named(sdwa, "sdst"):
+        yield with_fixed(sdwa, sdst_enable=0)
         yield with_fixed(with_slot(sdwa, "sdst", accepts="s", field="sdst"), sdst_enable=1)
+    else:
+        yield with_fixed(sdwa, dst_sel=_DWORD) if widens_byte else sdwa
 
 
 def _dpp_slots(processor: Processor, general: Opcode, base: Opcode, extension: str) -> Iterator[Slot]:
