@@ -74,6 +74,11 @@ def test_what_llvm_mc_would_miswrite_is_refused(line):
         isa_of("gfx900").parse(line)
 
 
+def test_a_carry_is_not_taken_for_a_clamp_on_gfx7():
+    isa = isa_of("gfx700")
+    assert "clamp" not in isa.decode(isa.encode(isa.parse("v_div_scale_f32 v6, vcc, v1, v2, v3"))).modifiers
+
+
 def test_scc_is_a_register_and_a_modifier():
     isa = isa_of("gfx90a")
     assert isa.parse("global_load_dword v0, v1, s[0:1] scc").modifiers["scc"] == 1

@@ -131,6 +131,8 @@ def wide_form(processor: Processor, row: Row, plain: Opcode) -> Opcode:
         return _packed_form(row, wide)
     has_op_sel = ("op_sel" in row.flags and processor.has("gfx9-insts")) or _selects_halves(wide)
     before, after = listed(row, "bitop3", "high", "bound_ctrl", "fi"), listed(row, "byte_sel", "clamp", "omod")
+    if slot_named(wide, "sdst") and slot_named(wide, "vdst") and not processor.has("gfx8-insts"):
+        after.pop("clamp", None)  # its bit is part of the carry's field
     wide = replace(wide, modifiers=before | zeros(*["op_sel"] * has_op_sel) | after)
     if "byte_sel" in row.flags and not slot_named(wide, "src1"):
         wide = replace(wide, moved={"byte_sel": "src0_byte_sel"})
