@@ -10,7 +10,7 @@ from wavecheck.backends.ir.evaluator.memory import Bytes
 from wavecheck.backends.ir.evaluator.objects import Region
 from wavecheck.backends.ir.evaluator.values import Datum, Elements, concatenate, undefined, zeros
 
-UNSIZED_LOCAL_BYTES = 0x4000  # what a launch is taken to give a local variable of no stated size
+UNSIZED_LOCAL_BYTES = 0x4000  # the least that a launch is taken to give a local variable of no stated size
 MAX_INITIALIZER_BYTES = 1 << 24
 
 
@@ -96,7 +96,7 @@ def _place_variable(frame: Frame, variable: model.Variable) -> int:
     if not size and not variable.initializer:
         if given is not None and not is_local:  # of any size, like the target of a pointer argument
             return given
-        size = UNSIZED_LOCAL_BYTES
+        size = max(UNSIZED_LOCAL_BYTES, 0 if given is None else region.room.start - given)
     placed = region.add(variable, size, variable.align or frame.layout.alignment(variable.value_type), given)
     placed.is_read_only = variable.is_constant
     # At a known address, a variable that others may have written holds what the trial put there.

@@ -1,11 +1,12 @@
-"""How LLVM passes a value in a `.param` variable: as its bytes in memory, with a small integer widened."""
+"""How LLVM names symbols, and passes a value in a `.param` variable: as its bytes, with a small integer widened."""
 
+import re
 from collections.abc import Sequence
 
 import numpy as np
 
 from wavecheck.backends.errors import Unsupported
-from wavecheck.backends.ir.model import Attributes
+from wavecheck.backends.ir.model import Attributes, Global
 from wavecheck.backends.ir.packing import bytes_leaf, from_bytes, leaf_bytes, to_bytes
 from wavecheck.backends.ir.types import DataLayout, IntType, Type, VectorType, members
 from wavecheck.backends.ptx.machine.code import WORD
@@ -14,6 +15,10 @@ from wavecheck.backends.simt.masks import Array
 from wavecheck.backends.trials import Leaves
 
 EXTENDED_BITS = 32
+
+
+def symbol_name(value: Global) -> str:
+    return re.sub(r"[^\w$]", "_$_", value.name)
 
 
 def check_passable(*types: Type) -> None:

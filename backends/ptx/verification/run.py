@@ -85,6 +85,13 @@ class TrialBatch(Batch):
     def threads(self, lanes: LaneLayout) -> Array:
         return self.thread_of[lanes.numbers.ravel()]
 
+    def keys(self, channel: str, name: str, threads: Array, rows: Sequence[Array]) -> Array:
+        """Use a stand-in, which is pure if it has no channel. The low 32 bits of each row are an operand."""
+        dwords = np.array(rows, np.uint64).astype(np.uint32).reshape(-1, len(threads))
+        if channel:
+            return self.stand_ins.perform(channel, name, threads, dwords)
+        return self.stand_ins.ask(name, threads, dwords)
+
 
 class Run:
     """`presets` are the contents of the module's variables, and `stack` is the local memory for frames.

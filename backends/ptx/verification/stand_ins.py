@@ -16,6 +16,7 @@ from wavecheck.backends.ptx.machine.thread_set import ThreadSet
 from wavecheck.backends.ptx.suffixes import Suffixes
 from wavecheck.backends.ptx.syntax.model import Address, Function, Group, Module, Name, Number, Operand
 from wavecheck.backends.ptx.types import B64, PRED, TYPES, U64, Type, bits_of, constant
+from wavecheck.backends.ptx.verification.inline_asm import OPCODE, InlineAsm
 from wavecheck.backends.ptx.verification.legality import KNOWN_VERSION, check_target
 from wavecheck.backends.ptx.verification.run import WINDOWS, TrialBatch
 from wavecheck.backends.simt.faults import FaultKind
@@ -38,9 +39,12 @@ def _flattened(operands: list[Operand]) -> Iterator[Operand]:
 class StandInBinder(Binder):
     """`stand_ins` has those that the IR uses, by name, and whether each is pure."""
 
-    def __init__(self, module: Module, function: Function, observed: bool, stand_ins: Mapping[str, bool]) -> None:
+    def __init__(
+        self, module: Module, function: Function, observed: bool, stand_ins: Mapping[str, bool], asm: InlineAsm
+    ) -> None:
         super().__init__(module, function, observed)
         self.windows, self._stand_ins = WINDOWS[module.address_bits], stand_ins
+        self._asm = asm
         self._opcodes = {name.split()[0].partition(".")[0] for name in stand_ins}
 
     def _named_value(self, name: Name, type: Type) -> int:
@@ -50,6 +54,9 @@ class StandInBinder(Binder):
 
     def dispatch(self, suffixes: Suffixes) -> None:
         check_target(self.module, self.instruction)
+        if suffixes.name == OPCODE:
+            self._asm.bind(self)
+            return
         if suffixes.name == "brkpt":  # with no debugger, as `llvm.debugtrap` is taken
             return
         if suffixes.name == "ld" and "const" in suffixes.rest:  # which has no qualifier for a volatile load
@@ -102,22 +109,17 @@ class StandInBinder(Binder):
         return self.vector(operand, self._type_of(operand), 1)
 
     def _emit_stand_in(self, name: str, reads: list[int], results: list[tuple[int, Type]]) -> None:
-        is_pure = self._stand_ins.get(name, False)
+        channel = "" if self._stand_ins.get(name) else CHANNEL
 
         def run(threads: ThreadSet, registers: Registers) -> None:
             batch, active = threads.batch, threads.active
             assert isinstance(batch, TrialBatch)
-            numbers, stand_ins = batch.threads(active.exact), batch.stand_ins
-            wide = np.array([active.listed(bits_of(registers[slot])) for slot in reads], np.uint64).reshape(
-                -1, len(numbers)
-            )
-            dwords = np.stack([wide, wide >> 32], axis=1).astype(np.uint32).reshape(-1, len(numbers))
-            keys = (
-                stand_ins.ask(name, numbers, dwords) if is_pure else stand_ins.perform(CHANNEL, name, numbers, dwords)
-            )
+            numbers = batch.threads(active.exact)
+            wide = [active.listed(bits_of(registers[slot])).astype(np.uint64) for slot in reads]
+            keys = batch.keys(channel, name, numbers, [part for each in wide for part in (each, each >> 32)])
             if results:
                 keys = keys + active.listed(active.lanes.threads).astype(np.uint64)
-                drawn = stand_ins.drawn(numbers, keys, B64.size * len(results)).view(np.uint64)
+                drawn = batch.stand_ins.drawn(numbers, keys, B64.size * len(results)).view(np.uint64)
                 for (slot, type), value in zip(results, drawn.T, strict=True):
                     own = value & 1 != 0 if type is PRED else value.astype(type.unsigned.dtype)
                     registers[slot] = active.widen(own.reshape(active.exact.shape))

@@ -10,7 +10,7 @@ import numpy as np
 
 from wavecheck.backends.errors import Unsupported
 from wavecheck.backends.ir import model as ir
-from wavecheck.backends.ir.evaluator.interface import NVPTX_SPACES
+from wavecheck.backends.ir.evaluator.interface import NVPTX_SPACES, AsmStub
 from wavecheck.backends.ir.reach import Reach
 from wavecheck.backends.ir.types import VOID, DataLayout, PointerType, Type, members
 from wavecheck.backends.ir.variadics import VARIADIC_BUFFER, is_variadic_call
@@ -19,6 +19,7 @@ from wavecheck.backends.ptx.machine import scheduler
 from wavecheck.backends.ptx.machine.code import Words
 from wavecheck.backends.ptx.machine.spaces import GLOBAL, LOCAL, SHARED
 from wavecheck.backends.ptx.machine.thread_set import ThreadSet
+from wavecheck.backends.ptx.runtime.launch import MAX_SHARED
 from wavecheck.backends.ptx.runtime.linking import Linkage
 from wavecheck.backends.ptx.runtime.loaded import Loaded
 from wavecheck.backends.ptx.runtime.observers import Tracer, watch
@@ -43,7 +44,6 @@ from wavecheck.backends.trials import (
 
 _PRIVATE_ROOM = range(0x1000, 0x5000)  # frames lie above it
 _SHARED_ROOM = 0xC000  # bytes at which pointer arguments may aim
-_DYNAMIC_SHARED = 0x4000  # bytes kept for variables of no stated size
 _BY_ADDRESS_SPACE = {3: SHARED, 5: LOCAL}
 _LAUNCH_VALUE = re.compile(r"nvvm\.read\.ptx\.sreg\.(tid|ntid|ctaid|nctaid)\.([xyz])")
 
@@ -63,7 +63,7 @@ def _symbol(ptx: Module, value: ir.Global) -> Variable | Function | None:
         if len(unnamed) > 1:
             raise Unsupported("globals with no name cannot be told apart")
         return next(iter(unnamed), None)
-    return ptx.symbols.get(value.name) or ptx.symbols.get(re.sub(r"[^\w$]", "_$_", value.name))
+    return ptx.symbols.get(value.name) or ptx.symbols.get(passing.symbol_name(value))
 
 
 def _has_buffer(call: ir.Instruction) -> bool:
@@ -89,12 +89,22 @@ class PtxSubject:
 
     warnings: Sequence[str] = ()
 
-    def __init__(self, loaded: Loaded, module: ir.Module, function: ir.Function, constants: Mapping[str, int]) -> None:
+    def __init__(
+        self,
+        loaded: Loaded,
+        module: ir.Module,
+        function: ir.Function,
+        constants: Mapping[str, int],
+        asm_stubs: Mapping[ir.Instruction, AsmStub],
+    ) -> None:
         self._loaded, self._layout, self._function, self._constants = loaded, module.layout, function, constants
         self._reach, code = Reach(function), _symbol(loaded.module, function)
         self._windows = WINDOWS[loaded.module.address_bits]
         if function.is_variadic or any(map(_has_loose_arguments, self._reach.open_calls)):
             raise Unsupported("a variadic call that LLVM does not expand")
+        callees = (each.call.callee for each in self._reach.instructions if each.call and each not in asm_stubs)
+        if any(isinstance(each, ir.InlineAsm) for each in callees):
+            raise Unsupported("inline asm with an operand in memory")
         for each in self._reach.definitions:
             passing.check_passable(each.return_type, *(argument.type for argument in each.arguments))
         for call in self._reach.open_calls:
@@ -108,7 +118,7 @@ class PtxSubject:
         if linkage.stack_start:
             raise Unsupported("variables in local memory")
         unsized = any(each.space == SHARED and not each.size for each in linkage.variables)
-        room = aligned(linkage.dynamic_start + _DYNAMIC_SHARED * unsized, 256)
+        room = aligned(linkage.dynamic_start + MAX_SHARED * unsized, 256)
         self.setting = Setting(
             frozenset({"trap-handler"}),
             WARP_SIZE,
@@ -119,6 +129,7 @@ class PtxSubject:
             _PRIVATE_ROOM,
             {name: linkage.addresses[each] for name, each in symbols.items() if each and each in linkage.addresses},
             extends_to=passing.EXTENDED_BITS,
+            asm_stubs=asm_stubs,
         )
         self.resources = {"instructions": sum(routine.length for routine in linkage.routines.values())}
         if not linkage.has_open_stack:

@@ -12,6 +12,7 @@ from wavecheck.backends.ir.variadics import expand_variadics
 from wavecheck.backends.ptx.runtime.loaded import Loaded
 from wavecheck.backends.ptx.syntax.model import Module
 from wavecheck.backends.ptx.syntax.parser import parse_module
+from wavecheck.backends.ptx.verification.inline_asm import InlineAsm
 from wavecheck.backends.ptx.verification.legality import architecture
 from wavecheck.backends.ptx.verification.stand_ins import StandInBinder
 from wavecheck.backends.ptx.verification.subject import PtxSubject
@@ -34,11 +35,11 @@ def _cut_endless_recursion(function: ir.Function, ptx: Module) -> None:
 
 class PtxTarget:
     def __init__(self, module: ir.Module, build: Build) -> None:
-        self._module = module
+        self._module, self._asm = module, InlineAsm(module, build.assembly)
         calls = (ptx_instruction(each) for function in module.definitions for each in function.instructions())
-        binder = partial(StandInBinder, stand_ins={each.name: each.is_pure for each in calls if each})
+        binder = partial(StandInBinder, asm=self._asm, stand_ins={each.name: each.is_pure for each in calls if each})
         try:
-            ptx = parse_module(build.assembly, build.path, keep_going=True)
+            ptx = parse_module(self._asm.assembly, build.path, keep_going=True)
             # Where LLVM does not expand them, they take an array of no stated size.
             if all(each.count for function in ptx.functions.values() for each in function.parameters):
                 expand_variadics(module, module.layout.alignment)
@@ -62,7 +63,7 @@ class PtxTarget:
 
     def subject(self, function: ir.Function) -> PtxSubject:
         try:
-            return PtxSubject(self._loaded, self._module, function, self._reflected)
+            return PtxSubject(self._loaded, self._module, function, self._reflected, self._asm.stubs)
         except InputError as error:
             raise self._invalid(error) from None
 

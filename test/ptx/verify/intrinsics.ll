@@ -1,7 +1,7 @@
-; One function for each family of llvm.nvvm intrinsics.
+; One function for each family of llvm.nvvm intrinsics, and one for inline asm.
 ; RUN: wavecheck verify %s -mtriple=nvptx64-nvidia-cuda -mcpu=sm_100a -mattr=+ptx88 --toolchain llvmlite --strict --trials 32 | FileCheck %s
 
-; CHECK: 12 verified, 0 mismatches, 0 skipped
+; CHECK: 13 verified, 0 mismatches, 0 skipped
 
 @arch = private addrspace(1) constant [12 x i8] c"__CUDA_ARCH\00"
 @tile = internal addrspace(3) global [128 x i32] undef, align 16
@@ -90,4 +90,18 @@ define float @sampled(i64 %texture, float %x, float %y, float %z) {
 define <3 x i8> @endless(<3 x i8> %a) {
   %again = call <3 x i8> @endless(<3 x i8> %a)
   ret <3 x i8> %again
+}
+
+; As Triton writes a masked load, with dynamic shared memory beyond 16 KiB.
+@dynamic = external addrspace(3) global [0 x i8], align 16
+
+define ptx_kernel void @masked(ptr addrspace(1) %data, i32 %count) "nvvm.reqntid"="64" {
+  %id = call i32 @llvm.nvvm.read.ptx.sreg.tid.x()
+  %inside = icmp slt i32 %id, %count
+  %own = getelementptr i32, ptr addrspace(1) %data, i32 %id
+  %word = call i32 asm sideeffect "mov.u32 $0, $1;\0A@$3 ld.global.b32 {$0}, [$2];", "=r,r,l,b"(i32 %count, ptr addrspace(1) %own, i1 %inside)
+  %sum = call i32 asm "add.u32 $0, $0, $2;", "=r,0,n"(i32 %word, i32 -7)
+  %slot = getelementptr [256 x i32], ptr addrspace(3) @dynamic, i32 %id
+  store i32 %sum, ptr addrspace(3) %slot
+  ret void
 }

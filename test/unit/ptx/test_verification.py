@@ -76,6 +76,10 @@ def test_a_planted_fault_is_a_mismatch(check, function, pattern, replacement, wi
         ("copied", "cp.async.bulk.commit_group;", ""),
         ("sampled", r"\{(%r\d+), (%r\d+),", r"{\2, \1,"),
         ("sampled", r"v4\.f32", "v4.s32"),
+        ("masked", r"setp\.lt", "setp.le"),
+        ("masked", "-7", "7"),
+        ("masked", r"(?s)// begin inline asm.*?// end inline asm", ""),
+        ("masked", r"(@%p\d ld.*)%rd\d+", r"\1%r1"),
         ("endless", r"\[param0\]", "[param0+2]"),
     ],
 )
