@@ -78,6 +78,9 @@ class Stack(Protocol):
 
     def read_stack(self, threads: Array, offsets: Array, size: int) -> Array: ...
 
+    def peek_stack(self, threads: Array, offsets: Array, size: int) -> Array:
+        """Likewise, where the bytes need not all belong to an object."""
+
     def write_stack(self, threads: Array, offsets: Array, data: Array) -> None: ...
 
 

@@ -37,9 +37,11 @@ def bytes_leaf(data: Array) -> Array:
 
 
 def to_bytes(layout: DataLayout, type: Type, leaves: list[Array], threads: int) -> Array:
-    """uint8 `[thread, store size]`. Padding is zero."""
-    data = np.zeros((threads, layout.store_size(type)), np.uint8)
-    for (start, width), leaf in zip(leaf_fields(layout, type), leaves, strict=True):
+    """uint8 `[thread, store size]`. Bytes of padding hold junk."""
+    data, fields = np.full((threads, layout.store_size(type)), 0xA5, np.uint8), list(leaf_fields(layout, type))
+    for start, width in fields:
+        data[:, start // 8 : (start + width + 7) // 8] = 0
+    for (start, width), leaf in zip(fields, leaves, strict=True):
         size = (start % 8 + width + 7) // 8
         shifted = (leaf.astype(object) if size > 8 else leaf) << start % 8
         data[:, start // 8 : start // 8 + size] |= leaf_bytes(shifted, size)

@@ -85,7 +85,7 @@ class Calls:
         operands.append(dwords_of([addresses] * (not site.callee), [64] * (not site.callee), len(threads)))
         for index in purity.read_arguments(site):
             offsets = arguments[index][0].astype(np.uint64) & np.uint64(0xFFFF_FFFF)
-            operands.append(stack.read_stack(threads, offsets, purity.LENT_BYTES).view(np.uint32).T)
+            operands.append(stack.peek_stack(threads, offsets, purity.LENT_BYTES).view(np.uint32).T)
         name, may_speculate = purity.stand_in_name(site), "speculatable" in purity.call_attributes(site)
         keys = self.stand_ins.ask(name, threads, np.concatenate(operands), may_speculate=may_speculate)
         return from_bytes(

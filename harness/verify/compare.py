@@ -15,6 +15,7 @@ from wavecheck.harness.verify.stack_objects import StackObjects
 from wavecheck.harness.verify.strays import WIDENED_STORE, marked_lines, stray_loads
 from wavecheck.harness.verify.survey import Survey
 from wavecheck.harness.verify.traps import unexpected_endings
+from wavecheck.harness.verify.variables import variable_differences
 
 WRONG_RESULT = "wrong result"
 WRONG_MEMORY = "wrong value in memory"
@@ -60,6 +61,8 @@ class Comparison:
 
     def _differences(self) -> Iterator[Difference]:
         calls, outcome = self.calls, self.reference.outcome
+        image, first = self.execution.memory[Space.GLOBAL].contents, int(self.trials.trial[self.threads[0]])
+        yield from variable_differences(outcome.initializers, image, first)
         yield from calls.differences + calls.stand_ins.differences
         yield from self._failures()
         calls.finish()

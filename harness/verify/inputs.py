@@ -15,7 +15,7 @@ from wavecheck.harness.verify.pointers import FLAT, Pointers
 from wavecheck.harness.verify.survey import Survey
 from wavecheck.harness.verify.values import CHOICES, CORES, Style, Values
 
-CORE, EDGE, CONSTANTS, TINY, SMALL, SIGNED, SCALED, RANDOM, SPARSE = Style
+CORE, EDGE, CONSTANTS, TINY, SMALL, SIGNED, SCALED, RANDOM, SPARSE, SUBTLE = Style
 
 # A mix is the styles from which a trial draws its values.
 _PAIRS = [CORE] * 8
@@ -29,6 +29,7 @@ _HALF_SMALL = [TINY, SMALL, SMALL, SMALL, SCALED, SCALED, RANDOM, RANDOM]
 _ORDINARY = [SCALED] * 8
 _NOISE = [RANDOM] * 8
 _TINY = [TINY] * 8
+_SPARE_MIXES = [11, 13]  # of the widest round, which has others like them
 
 RELATED = 0.12  # the share of numbers that are made from another
 ALIASED = 0.2  # the share of trials in which a pointer argument is aimed at or beside another
@@ -60,6 +61,8 @@ class Inputs:
     def trials(self, trial_count: int, breadth: Breadth) -> Trials:
         function = self.survey.function
         self.mixes = np.array(breadth.value)
+        if breadth == Breadth.WIDE and self.survey.has_subtle_inputs:
+            self.mixes[_SPARE_MIXES] = SUBTLE
         if function.is_kernel:
             groups = kernel_groups(self.survey, trial_count)
         else:
@@ -136,7 +139,8 @@ class Inputs:
             (space, value), (other_space, other) = (first, second) if first[0] == FLAT else (second, first)
             near = self.pointers.near(other[0], other_space, space, trial)
             if near is not None:
-                chosen = (self.random.random(trial[-1] + 1) < ALIASED / (len(pointers) - 1))[trial]
+                share = ALIASED * (1 + 2 * self.survey.moves_blocks) / (len(pointers) - 1)
+                chosen = (self.random.random(trial[-1] + 1) < share)[trial]
                 value[0] = np.where(chosen, near, value[0])
 
     def _let_lanes_agree(self, arguments: list[Leaves], trial: Array) -> None:

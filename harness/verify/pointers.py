@@ -76,6 +76,8 @@ class Pointers:
             return None
         trial_count = trial[-1] + 1
         steps = self.random.choice([0, 0, 0, 1, 1, 2, 3, 4, -1, -1, -2, -4], trial_count)
+        if self.survey.moves_blocks:  # the code takes many bytes at a time
+            steps *= self.random.choice([1, 1, 2, 3, 5, 8, 17], trial_count)
         moved = pointers + (steps * self.random.choice(self.alignments, trial_count))[trial].astype(np.uint64)
         if space in (LOCAL, PRIVATE):
             moved = np.where(moved >> np.uint64(31), pointers, moved)

@@ -24,6 +24,8 @@ THREADS_A_TRAP = 8
 
 
 def trial_count_for(survey: Survey, subject: Subject) -> int:
+    if survey.needs_whole_waves:  # each matrix product is thousands of multiplications
+        return FEWEST_TRIALS * (6 if survey.function.is_kernel else 1)
     looping = survey.repeats or "atomicrmw" in survey.reach.opcodes
     size = max(subject.resources.get("instructions", 0) * (LOOP_FACTOR if looping else 1), survey.traffic)
     table = KERNEL_TRIALS if survey.function.is_kernel else FUNCTION_TRIALS

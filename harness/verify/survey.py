@@ -7,7 +7,7 @@ from functools import cached_property
 from wavecheck.backends.errors import Unsupported
 from wavecheck.backends.ir.evaluator import purity
 from wavecheck.backends.ir.evaluator.descriptors import RESOURCE
-from wavecheck.backends.ir.model import Aggregate, Argument, Function, InlineAsm, Instruction, Scalar, Value
+from wavecheck.backends.ir.model import Aggregate, Argument, Constant, Function, InlineAsm, Instruction, Scalar, Value
 from wavecheck.backends.ir.reach import Reach
 from wavecheck.backends.ir.types import I8, FloatType, IntType, PointerType, Type, VectorType, leaves
 from wavecheck.harness.verify.descriptors import descriptor_sources
@@ -21,6 +21,7 @@ _TELLS_ITEMS_APART = re.compile(
 _STANDS_IN = re.compile(r"\.image\.|buffer\.(load|atomic)|interp|(param|direct)\.load")
 _MATRIX_PRODUCT = re.compile(r"amdgcn\.(s?mfma|wmma|swmmac)")
 _SHADER = re.compile(r"amdgpu_[pvgcehl]s")
+_FUSES_OR_SHIFTS = re.compile(r"fma|fptrunc|itofp|cvt|fsh[lr]|shl|bfe|align(bit|byte)")
 _READS_LAUNCH = re.compile(r"\.id\b|\.ptr\b|sreg")
 _CORNER_OPCODES = {"icmp", "fcmp", "switch", "fdiv", "frem", "fptrunc", "fptosi", "fptoui", "sitofp", "uitofp"}
 # Metadata by which the IR promises that some accesses do not meet.
@@ -188,6 +189,20 @@ class Survey:
         vectors = ([operand for operand in each.operands if isinstance(operand.type, VectorType)] for each in calls)
         return {factor for operands in vectors for factor in operands[:2]}
 
+    @cached_property
+    def has_subtle_inputs(self) -> bool:
+        """Whether it rounds to a narrower format, fuses, or shifts by an amount that varies."""
+        shifts = (each for each in self.reach.instructions if each.opcode in ("shl", "lshr", "ashr"))
+        return bool(
+            self.reach.opcodes & {"fptrunc", "sitofp", "uitofp"}
+            or any(map(_FUSES_OR_SHIFTS.search, self.reach.intrinsics))
+            or any(not isinstance(each.operands[1], Constant) for each in shifts)
+        )
+
+    @property
+    def moves_blocks(self) -> bool:
+        return "memmove" in self.reach.intrinsics
+
     @property
     def has_narrow_atomics(self) -> bool:
         """A GPU's atomics take whole dwords, so these must rewrite their neighbours."""
@@ -197,5 +212,5 @@ class Survey:
     def may_alias(self, argument: Argument) -> bool:
         """Whether a pointer argument may be aimed at the same bytes as another."""
         promised = any(name in each.metadata for each in self.reach.instructions for name in _ALIAS_PROMISES)
-        marked = {"noalias", "readonly", "readnone", "writeonly", "sret", "byval", "byref"} & set(argument.attributes)
+        marked = {"noalias", "sret", "byval", "byref"} & set(argument.attributes)
         return not promised and not marked

@@ -24,11 +24,13 @@ class Style(IntEnum):
     SCALED = 6  # random digits at a random magnitude
     RANDOM = 7  # random bits
     SPARSE = 8  # a few bits or runs of bits, which make long carries and ties in rounding
+    SUBTLE = 9  # what goes wrong if it is rounded twice, or if only the low bits of a shift amount are looked at
 
 
 CORES = 7  # a prime, so that 49 samples hold every pair for any two of seven values
 CHOICES = CORES * 293  # values of each style
 FRACTION_BITS = {HALF: 10, BFLOAT: 7, FLOAT: 23, DOUBLE: 52}
+_PRECISIONS = [bits + 1 for bits in FRACTION_BITS.values()]
 _COMMON_WIDTHS = {8, 16, 24, 32, 64}
 
 
@@ -165,6 +167,7 @@ class Values:
             Style.SCALED: scaled,
             Style.RANDOM: noise,
             Style.SPARSE: sparse,
+            Style.SUBTLE: self._subtle_integers(bits) if self.survey.has_subtle_inputs else sparse,
         }
 
     def _disguises(self, bits: int, edges: Array) -> list[Array]:
@@ -200,7 +203,39 @@ class Values:
             Style.SCALED: float_bits(type, scaled),
             Style.RANDOM: self._noise(type.bits),
             Style.SPARSE: exponents << fraction | self._sparse(FRACTION_BITS[type]),
+            Style.SUBTLE: self._subtle_floats(type) if self.survey.has_subtle_inputs else _float_edges(type),
         }
+
+    def _beside_ties(self, bits: int, precisions: list[int], count: int) -> list[int]:
+        """Numbers of `bits` digits that are one off halfway between two with fewer."""
+        choices = self.random.choice([each for each in precisions if each < bits - 1] or [max(bits - 2, 1)], count)
+        heads = self.random.integers(1 << 53, size=count).tolist()
+        return [
+            ((head % (1 << kept) | 1 << kept - 1) * 2 + 1 << max(bits - kept - 1, 0)) + (-1) ** (head >> 52)
+            for head, kept in zip(heads, choices.tolist(), strict=True)
+        ]
+
+    def _subtle_integers(self, bits: int) -> Array:
+        lengths = {max(bits - 1, 1), bits, min(bits, 31), min(bits, 40)}
+        ties = [each for length in sorted(lengths) for each in self._beside_ties(length, _PRECISIONS, 64)]
+        highs = self.random.integers(3, max(bits, 4), 256).tolist()
+        amounts = [
+            1 << high | low % min(bits, 1 << high)
+            for high, low in zip(highs, self.random.integers(128, size=256).tolist(), strict=True)
+        ]
+        return _wrapped([*ties, *(-each for each in ties[::4]), *amounts, *range(min(bits, 64))], bits)
+
+    def _subtle_floats(self, type: FloatType) -> Array:
+        """Besides near ties: short and odd factors, whose products are ties, and addends just enough to break those."""
+        fraction, count = FRACTION_BITS[type], CHOICES // 4
+        scales = self.random.choice([-1.0, 1.0], (4, count)) * 2.0 ** self.random.integers(7, size=(4, count))
+        near = np.array(self._beside_ties(fraction + 1, _PRECISIONS, count)) / 2.0**fraction
+        near[::4] *= 2.0 ** self.random.integers(-30, -14, len(near[::4]))  # where halves are denormal
+        odd = (self.random.integers(1 << fraction, size=count) | 1 | 1 << fraction) / 2.0**fraction
+        short, tiny = self.random.choice([1.5, 1.5, 1.25], count), 2.0 ** (-24 if type == HALF else -2 * fraction - 30)
+        return float_bits(
+            type, np.concatenate([near * scales[0], odd * scales[1], short * scales[2], tiny * np.sign(scales[3])])
+        )
 
     def _near_limits(self, type: FloatType) -> Array:
         """Magnitudes at which some format overflows, loses its fraction or turns denormal."""

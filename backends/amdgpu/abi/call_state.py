@@ -74,6 +74,9 @@ class Call:
     def read_stack(self, threads: Array, offsets: Array, size: int) -> Array:
         ends = offsets.astype(np.int64) + size
         self.is_lent_above_stack |= bool((ends > self.stack[self.threads.searchsorted(threads)]).any())
+        return self.peek_stack(threads, offsets, size)
+
+    def peek_stack(self, threads: Array, offsets: Array, size: int) -> Array:
         return self.run.read_stack(threads, offsets, size)
 
     def write_stack(self, threads: Array, offsets: Array, data: Array) -> None:

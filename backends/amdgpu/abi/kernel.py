@@ -17,6 +17,7 @@ from wavecheck.backends.amdgpu.abi.run import NO_LIMIT, Run
 from wavecheck.backends.amdgpu.abi.subject import ROOM_ABOVE_FRAMES, AmdgpuSubject
 from wavecheck.backends.amdgpu.machine.entry import Pointers, Waves, enter_kernel, group_info
 from wavecheck.backends.errors import Unsupported
+from wavecheck.backends.ir.evaluator.descriptors import FAT_POINTER
 from wavecheck.backends.ir.model import Function, Scalar
 from wavecheck.backends.ir.packing import to_bytes
 from wavecheck.backends.ir.types import PointerType, leaves
@@ -28,6 +29,8 @@ class KernelSubject(AmdgpuSubject):
     private_room = ROOM_ABOVE_FRAMES
 
     def __init__(self, usage: ResourceUsage, function: Function) -> None:
+        if any(PointerType(FAT_POINTER) in leaves(each.type) for each in function.arguments):
+            raise Unsupported("a kernel argument in address space 7")
         super().__init__(usage, function)
         unit, self.kernarg = self.unit, Kernarg(self.unit, function)
         self.hidden_address = self.kernarg.address + self.kernarg.hidden_offset

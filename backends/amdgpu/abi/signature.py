@@ -10,8 +10,20 @@ from wavecheck.backends.amdgpu.abi.calling import CallingConvention
 from wavecheck.backends.amdgpu.isa.model import EXEC
 from wavecheck.backends.amdgpu.machine.registers import VGPR
 from wavecheck.backends.errors import Unsupported
+from wavecheck.backends.ir.evaluator.descriptors import FAT_POINTER
 from wavecheck.backends.ir.model import Argument, Attributes
-from wavecheck.backends.ir.types import BFLOAT, HALF, DataLayout, IntType, Type, VectorType, align_up, members
+from wavecheck.backends.ir.types import (
+    BFLOAT,
+    HALF,
+    DataLayout,
+    IntType,
+    PointerType,
+    Type,
+    VectorType,
+    align_up,
+    element_count,
+    members,
+)
 from wavecheck.backends.ir.variadics import VARIADIC_BUFFER
 from wavecheck.backends.simt.sparse import Array
 from wavecheck.backends.trials import Leaves
@@ -131,6 +143,10 @@ def dwords_of(passing: Passing, type: Type, first_leaf: int = 0) -> list[Dword]:
         ]
     if isinstance(type, VectorType) and layout.bits(type.element) > 32 and layout.bits(type.element) % 32:
         raise Unsupported("vector arguments whose elements fill no whole number of registers")
+    if type.scalar == PointerType(FAT_POINTER):  # AMDGPULowerBufferFatPointers.cpp puts the descriptors first
+        pointers = range(first_leaf, first_leaf + element_count(type))
+        descriptors = [[Part(leaf, start, 32)] for leaf in pointers for start in range(32, 160, 32)]
+        return descriptors + [[Part(leaf, 0, 32)] for leaf in pointers]
     found: list[Dword] = []
     for member in members(type):
         found += dwords_of(passing, member, found[-1][-1].leaf + 1 if found else first_leaf)

@@ -6,6 +6,7 @@ from wavecheck.backends.errors import Unsupported
 from wavecheck.backends.ir import model, types
 from wavecheck.backends.ir.evaluator.encoding import encode
 from wavecheck.backends.ir.evaluator.frame import OPERATIONS, Frame
+from wavecheck.backends.ir.evaluator.interface import Initializer
 from wavecheck.backends.ir.evaluator.memory import Bytes
 from wavecheck.backends.ir.evaluator.objects import Region
 from wavecheck.backends.ir.evaluator.values import Datum, Elements, concatenate, undefined, zeros
@@ -77,6 +78,7 @@ def place_globals(frame: Frame) -> None:
             initial = Bytes.blank(1, size)
             _spell(frame, variable.initializer, initial, 0)
             run.memory.initialize(region, run.addresses[variable], initial)
+            run.initializers.append(Initializer(variable, run.addresses[variable], initial.data[0], ~initial.open[0]))
     run.memory.begin()
 
 

@@ -50,6 +50,7 @@ def evaluate(
         run.steps,
         run.exact_floats,
         run.traps,
+        run.initializers,
         run.dereferenceable,
         run.reads_anywhere,
         run.unchecked,

@@ -11,6 +11,7 @@ from wavecheck.backends.ir.evaluator.interface import (
     Dereferenceable,
     Environment,
     ExternalCall,
+    Initializer,
     StackAccess,
     VolatileAccess,
 )
@@ -49,6 +50,7 @@ class Run:
         self.pure_uses = PureUses()
         self.fresh_counts = np.zeros(self.threads.count, np.int64)
         self.traps: dict[model.Instruction, Array] = {}
+        self.initializers: list[Initializer] = []
         self.dereferenceable: list[Dereferenceable] = []
         self.reads_anywhere = any(map(_SWITCHES_LANES_ON.search, self.reach.intrinsics))
         self.unchecked: set[str] = set()

@@ -13,7 +13,7 @@ import numpy as np
 
 from wavecheck.backends.ir.evaluator.stand_ins import Use
 from wavecheck.backends.ir.inline_asm import AsmOperand
-from wavecheck.backends.ir.model import Instruction
+from wavecheck.backends.ir.model import Instruction, Variable
 from wavecheck.backends.ir.types import Type
 from wavecheck.backends.simt.sparse import Array, Contents, SparseMemory
 
@@ -141,6 +141,13 @@ class VolatileAccess(NamedTuple):
     is_anywhere: bool = False  # the addresses mean nothing, and `memory` is empty if it may be any
 
 
+class Initializer(NamedTuple):
+    variable: Variable
+    address: int
+    data: Array  # uint8
+    pinned: Array  # likewise
+
+
 class Dereferenceable(NamedTuple):
     """Global memory that the code may load from, whether the IR does or not."""
 
@@ -169,6 +176,7 @@ class Outcome:
     steps: Array  # by thread: the instructions that it ran
     exact_floats: bool  # no float had more than one right value, NaN payloads aside
     traps: dict[Instruction, Array]  # the threads that reached each
+    initializers: list[Initializer]
     dereferenceable: list[Dereferenceable]
     reads_anywhere: bool  # the code may rightly load from memory that no plane marks
     unchecked: set[str]  # what the function promises and this outcome does not tell

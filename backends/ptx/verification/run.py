@@ -154,6 +154,8 @@ class Run:
     def read_stack(self, threads: Array, offsets: Array, size: int) -> Array:
         return self.memory[Space.PRIVATE].read(*self.private(threads, offsets), size)
 
+    peek_stack = read_stack
+
     def write_stack(self, threads: Array, offsets: Array, data: Array) -> None:
         self.memory[Space.PRIVATE].write(*self.private(threads, offsets), data)
 
