@@ -143,7 +143,6 @@ class CalleeSubject(AmdgpuSubject):
             batch.set(register, word)
         self._pass_implicit_inputs(run)
         self._pass_arguments(run)
-        assert batch.outside
         batch.outside = partial(self._come_back, batch.outside)
         self._entry_values, self._failures = dict(batch.registers), {}
         batch.hooks[CALL_SITE] = self._jump_with_loads_outstanding

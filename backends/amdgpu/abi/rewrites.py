@@ -1,6 +1,6 @@
 """Spells out, in plain IR, what only the ABI gives a meaning: variadic calls, chain calls and LDS with no kernel.
 
-The module is changed in place, and a second pass changes nothing.
+The module is changed in place, and may be changed again for other code.
 """
 
 import re
@@ -18,7 +18,6 @@ from wavecheck.backends.ir.model import (
     Function,
     Instruction,
     Scalar,
-    Undefined,
     Value,
     Variable,
 )
@@ -34,7 +33,7 @@ def spell_out_abi(unit: Unit) -> None:
     module = unit.module
     expand_variadics(module, lambda _: _SLOT_ALIGNMENT)
     for block in (block for function in module.definitions for block in function.blocks):
-        block.instructions[:] = [_rewritten(block, each) for each in block.instructions]
+        block.instructions[:] = [_rewritten(block, each) for each in block.instructions if each.callee is not LDS_TRAP]
     if any(each.type == LDS_POINTER for each in module.variables.values()):
         for function in module.definitions:
             _trap_at_unallocated_lds(unit, function)
@@ -102,7 +101,5 @@ def _trap_at_unallocated_lds(unit: Unit, function: Function) -> None:
     for block in function.blocks:
         uses = [each for each in block.instructions if each.opcode != "phi" and any(map(is_unallocated, each.operands))]
         if uses and not unit.lds_allocator.kernel_that_calls(function):
-            for use in uses:
-                use.operands = [Undefined(each.type) if is_unallocated(each) else each for each in use.operands]
             trap = Instruction(VOID, "call", call=Call(LDS_TRAP, "ccc", [], {}, {}), line=uses[0].line)
             block.instructions.insert(block.instructions.index(uses[0]), trap)
