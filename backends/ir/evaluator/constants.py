@@ -78,6 +78,8 @@ def place_globals(frame: Frame) -> None:
             initial = Bytes.blank(1, size)
             _spell(frame, variable.initializer, initial, 0)
             run.memory.initialize(region, run.addresses[variable], initial)
+            if variable.linkage == "available_externally":  # another module defines it, for the code too
+                run.environment.contents[region.name].preset(run.addresses[variable], initial.data)
             run.initializers.append(Initializer(variable, run.addresses[variable], initial.data[0], ~initial.open[0]))
     run.memory.begin()
 

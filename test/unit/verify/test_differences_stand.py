@@ -88,6 +88,15 @@ def test_a_function_that_is_available_externally_is_called_as_a_declared_one():
     assert judged(source, assembly, name="g").verdict == "skipped"
 
 
+def test_a_variable_that_is_available_externally_has_its_value_in_the_code_too():
+    source = """@v = available_externally addrspace(1) constant i32 5
+    define i32 @f() {
+      %x = load i32, ptr addrspace(1) @v
+      ret i32 %x
+    }"""
+    assert judged(source, compiled(source)).verdict == "verified"
+
+
 @pytest.mark.parametrize(("store", "verdict"), [("short", "verified"), ("byte", "mismatch")])
 def test_an_extended_byte_on_the_stack_fills_16_bits(store, verdict):
     source = """declare void @g(<31 x i32>, i8 signext)
