@@ -8,7 +8,7 @@ from pathlib import Path
 
 from wavecheck import backends, harness
 
-_LIBRARIES = ("llvmlite", "numpy")  # whose arithmetic or reading of IR a verdict rests on
+_LIBRARIES = ("bitwuzla", "llvmlite", "numpy")  # on whose results a verdict rests
 
 
 def digest(*parts: object) -> str:

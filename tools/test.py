@@ -29,6 +29,7 @@ def main(argv: list[str]) -> int:
     add("--filecheck", help="builtin (the default), pypi, or the path of LLVM's FileCheck")
     add("--verify", action="store_true", help="also execute what each llc command produces")
     add("--strict", action="store_true", help="verify, and fail a test in which anything is skipped or not compared")
+    add("--prove", action="store_true", help="verify, and then try to prove each function right for every input")
     add("--no-cache", action="store_true", dest="no-cache", help="neither read nor keep verdicts of other runs")
     add("--update", action="store_true", help="refresh the CHECK lines of the tests that fail")
     add("-o", "--output", metavar="FILE", help="write the results, for `wavecheck gate`")

@@ -1,11 +1,18 @@
 """`--trace`: each instruction of one wave, with what it changed. A target's subclass says what that was."""
 
+import os
 from collections.abc import Callable
 
+from wavecheck.backends.errors import Place
 from wavecheck.backends.simt.display import format_lanes
 from wavecheck.backends.simt.masks import Array
 
-_EFFECTS_COLUMN = 64
+_EFFECTS_COLUMN = 80
+
+
+def at_line(place: Place | None, instruction: str) -> str:
+    """With its line in front, if we assembled it."""
+    return f"{os.path.basename(place.path)}:{place.line}: {instruction}" if place else instruction
 
 
 class Tracer:

@@ -27,8 +27,16 @@ class Compilation(NamedTuple):
     path: str
     toolchain: Toolchain
     call: LlcCall
-    assembly: str | None = None  # if the command has run, and wrote nothing else with it
+    output: bytes | None = None  # if the command has run, and wrote nothing else with it
     feed: str = ""  # the commands that piped the source to it
+
+    @property
+    def assembly(self) -> str | None:
+        return decode_text(self.output) if self.output and self.call.filetype == "asm" else None
+
+    @property
+    def object(self) -> bytes:
+        return self.output if self.output and self.call.filetype == "obj" else b""
 
     @property
     def options(self) -> CompileOptions:
@@ -64,14 +72,14 @@ def compilation_at(pipeline: Any, index: int, shell: Shell) -> Compilation:
     call = call_of(command)
     llc = call.llc
     assert llc
-    toolchain, assembly = _toolchain_of(call, shell), _assembly_of(command, llc, shell)
+    toolchain, output = _toolchain_of(call, shell), _output_of(command, llc, shell)
     path = redirected_input(command) if llc.input == "-" else llc.input
     if path is not None:
         path = os.path.join(shell.state.cwd, path)
-        return Compilation(read_ir(path), path, toolchain, llc, assembly)
+        return Compilation(read_ir(path), path, toolchain, llc, output)
     kept = shell.kept.get(id(upstream[-1])) if upstream else b""
     piped = shell.output_of(upstream) if kept is None else kept
-    return Compilation(decode_ir(piped, "<stdin>"), "<stdin>", toolchain, llc, assembly, _spelling(upstream))
+    return Compilation(decode_ir(piped, "<stdin>"), "<stdin>", toolchain, llc, output, _spelling(upstream))
 
 
 def _toolchain_of(call: Call, shell: Shell) -> Toolchain:
@@ -84,18 +92,18 @@ def _toolchain_of(call: Call, shell: Shell) -> Toolchain:
     return _toolchain_named(on_path or os.path.join(shell.state.cwd, call.program))
 
 
-def _assembly_of(command: Any, llc: LlcCall, shell: Shell) -> str | None:
+def _output_of(command: Any, llc: LlcCall, shell: Shell) -> bytes | None:
     written = shell.kept.get(id(command))
     operators = {operator: str(target) for operator, target in command.redirects if operator != ("<",)}
     operators.pop((">", 2), None)
-    if written is None or call_of(command).tool != "llc" or llc.filetype != "asm" or operators.keys() - {(">",)}:
+    if written is None or call_of(command).tool != "llc" or operators.keys() - {(">",)}:
         return None
     if llc.output != "-" and (llc.output or llc.input != "-"):
         file = llc.output or ""
     elif (file := operators.get((">",), "")) == "":
-        return decode_text(written)
+        return written
     path = os.path.join(shell.state.cwd, file)
-    return decode_text(read_bytes(path)) if os.path.exists(path) and not is_stream(path) else None
+    return read_bytes(path) if os.path.isfile(path) and not is_stream(path) else None
 
 
 def _spelling(commands: list[Any]) -> str:

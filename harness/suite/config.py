@@ -21,9 +21,11 @@ from wavecheck.harness.suite.toolbox import Toolbox
 from wavecheck.harness.suite.verification import Settings
 from wavecheck.harness.toolchain import find_toolchain
 from wavecheck.harness.verify.cache import default_folder
+from wavecheck.harness.verify.records import Effort
 
 SUFFIXES = {".ll", ".mir", ".s", ".sp3", ".ptx", ".ptxplus", ".test"}
 EXCLUDES = {"Inputs", "build", "venv", ".venv", ".tox", "node_modules", "site-packages"}
+VERIFYING = {"verify", "strict", "prove"}  # the parameters that ask for it
 _SITE_CONFIGS = ("lit.site.cfg.py", "lit.site.cfg")
 _CONFIGS = ("lit.cfg.py", "lit.cfg")
 
@@ -35,10 +37,11 @@ def configure(config: Any, lit_config: Any) -> None:
         toolbox, folder = _toolbox(params.get("toolchain", "builtin"), params.get("filecheck", "builtin"))
     except Refusal as refusal:
         lit_config.fatal(refusal.message)
-    verify = "verify" in params or "strict" in params
+    verify = not VERIFYING.isdisjoint(params)
     mode = Mode(params.get("shell") != "lit", verify, "strict" in params, guess_tests=not config.suffixes)
     cores = int(params.get("cores", usable_core_count()))
-    settings = Settings(_lock_folder(), cores, None if "no-cache" in params else default_folder())
+    kept_in = None if "no-cache" in params else default_folder()
+    settings = Settings(_lock_folder(), cores, kept_in, Effort(prove="prove" in params))
     config.test_format = WavecheckTest(toolbox, mode, settings)
     if config.name == "<unnamed>":
         config.name = "tests"

@@ -2,7 +2,7 @@
 
 from typing import NotRequired, TypedDict
 
-RESULTS_VERSION = 2  # which added the verdict `error`, `unchecked`, `compiler` and `fingerprints`
+RESULTS_VERSION = 2  # which added the verdict `error`, `unchecked`, `proved`, `compiler` and `fingerprints`
 
 
 class Shard(TypedDict):
@@ -39,6 +39,7 @@ class FunctionResult(TypedDict):
     witness: str  # a mismatch as `wavecheck verify` prints it, else empty
     resources: Resources
     unchecked: NotRequired[list[str]]  # the parts of a verified function that were not compared
+    proved: NotRequired[bool]  # with --prove
 
 
 class TestResult(TypedDict):

@@ -19,7 +19,7 @@ from lit import Test
 from wavecheck.backends.errors import InputError, Place
 from wavecheck.backends.files import discard_output, is_stream, read_bytes, write_output
 from wavecheck.harness.fingerprints import digest, own_source
-from wavecheck.harness.suite.config import SUFFIXES, suite_paths
+from wavecheck.harness.suite.config import SUFFIXES, VERIFYING, suite_paths
 from wavecheck.harness.suite.format import DISCOVERED
 from wavecheck.harness.suite.results import RESULTS_VERSION, Results, Shard, TestResult
 from wavecheck.harness.suite.runner import Runner
@@ -57,7 +57,7 @@ def run_lit(arguments: Sequence[str], params: Mapping[str, str]) -> SuiteRun:
         stock_tests = json.loads(stock_report.read_bytes())["tests"] if stock_report.exists() else []
     tests = [test for test in discovered if test.result and test.result.code is not Test.EXCLUDED]
     settings = lit.main.create_params(params, options.user_params)
-    verify = ("verify" in settings or "strict" in settings) and not options.noExecute
+    verify = not (VERIFYING.isdisjoint(settings) or options.noExecute)
     if options.output and status != 2 and (tests or stock_tests or status == 0):
         records = {record["name"]: record for record in stock_tests}
         records |= {test.getFullName(): _record(test, options.noExecute) for test in tests}
@@ -90,12 +90,11 @@ def clear_report(path: str) -> None:
 
 def _fingerprints(tests: Sequence[Any], toolchain: Toolchain, settings: Mapping[str, str]) -> dict[str, str]:
     texts = sorted((test.getFullName(), digest(read_bytes(test.getSourcePath()))) for test in tests)
-    judging = {name: value for name, value in settings.items() if name in ("strict", "prove")}
     return {
         "text of the tests": digest(texts),
         "llc": toolchain.fingerprint(),
         "build of wavecheck": own_source(),
-        "choice of flags": digest(sorted(judging)),
+        "choice of flags": " ".join(sorted(settings.keys() & VERIFYING)),
         "CI run": next((os.environ[name] for name in _CI_RUN if name in os.environ), ""),
     }
 

@@ -35,8 +35,9 @@ def verdicts(tests: Sequence[Any]) -> Iterator[str]:
     functions = list(functions_of(tests))
     counts = Counter(function["verdict"] for _, function in functions)
     errors = f", {counts['error']} with an internal error" * bool(counts["error"])
+    proofs = sum("proved" in function for _, function in functions)
     yield f"\nFunctions: {counts['verified']} verified, {counts['mismatch']} mismatched, {counts['skipped']} skipped"
-    yield f"{errors}\n"
+    yield f"{errors}\n" + f"Proved for all inputs: {proofs}\n" * bool(proofs)
     for title, verdict in (("Skipped functions", "skipped"), ("Mismatches", "mismatch"), ("Internal errors", "error")):
         chosen = ((test, function) for test, function in functions if function["verdict"] == verdict)
         yield from _by_cause(title, ((_cause(function), test, function["name"]) for test, function in chosen))

@@ -5,6 +5,7 @@ import os
 import re
 import resource
 from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
 from typing import Any, NamedTuple, cast
@@ -34,10 +35,13 @@ class Settings(NamedTuple):
     effort: Effort = Effort()
 
 
-class _Run(NamedTuple):
+@dataclass
+class _Run:
     line: int
-    flags: str
-    work: Job | list[Record]  # the verdicts, where an obstacle settles them
+    given_flags: str
+    name: str  # those, with a number if others have them too
+    job: Job | None
+    settled: list[Record] | None  # the verdicts, where an obstacle decides them
 
 
 class Verification:
@@ -47,7 +51,6 @@ class Verification:
         self._tools = ("llc", "run") if launches else ("llc",)
         self._visited: set[int] = set()
         self._runs: list[_Run] = []
-        self._seen: dict[str, list[tuple[str, str | None]]] = {}  # sources and their code, under each set of flags
         shell.keeps_llc = True
 
     def after_pipeline(self, line: RunLine, pipeline: Any) -> None:
@@ -58,12 +61,12 @@ class Verification:
 
     def functions(self, apart: bool) -> list[FunctionResult]:
         """Verify what has been noted. `apart` does so in a child, to which the test's time limit applies."""
-        jobs = [run.work for run in self._runs if isinstance(run.work, Job)]
+        jobs = [run.job for run in self._runs if run.job and run.settled is None]
         verdicts = iter(self._verify_apart(jobs) if apart and jobs else _session(self.settings).verify(jobs))
         return [
             _result(run, record)
             for run in self._runs
-            for record in (next(verdicts) if isinstance(run.work, Job) else run.work)
+            for record in (next(verdicts) if run.settled is None else run.settled)
         ]
 
     def _note(self, line: RunLine, pipeline: Any) -> None:
@@ -87,17 +90,19 @@ class Verification:
         except Refusal:
             self._skip(line, flags, "llc's input could not be made")
             return
-        seen = self._seen.setdefault(flags, [])
-        if any(source == made.source and (made.assembly in (None, code) or not code) for source, code in seen):
-            return
-        seen.append((made.source, made.assembly))
-        job = Job(made.source, made.path, made.toolchain, made.options, made.assembly, made.feed)
-        work = all_with(made.source, "skipped", made.obstacle) if made.obstacle else job
-        self._runs.append(_Run(line.line, flags if len(seen) == 1 else f"{flags} ({len(seen)})", work))
+        job = Job(made.source, made.path, made.toolchain, made.options, made.assembly, made.feed, made.object)
+        alike = [run for run in self._runs if run.given_flags == flags]
+        for run in alike:
+            if run.job and (both := _as_one(run.job, job)):
+                run.job = both
+                return
+        name = f"{flags} ({len(alike) + 1})" if alike else flags
+        settled = all_with(made.source, "skipped", made.obstacle) if made.obstacle else None
+        self._runs.append(_Run(line.line, flags, name, job, settled))
 
     def _skip(self, line: RunLine, flags: str, reason: str) -> None:
-        if not any(run.flags == flags for run in self._runs):
-            self._runs.append(_Run(line.line, flags, all_with(read_text(self.path), "skipped", reason)))
+        if not any(run.given_flags == flags for run in self._runs):
+            self._runs.append(_Run(line.line, flags, flags, None, all_with(read_text(self.path), "skipped", reason)))
 
     def _verify_apart(self, jobs: Sequence[Job]) -> list[list[Record]]:
         """The child lives on from test to test, with its tables warm, and the lit worker stays small."""
@@ -138,6 +143,14 @@ def _verifier() -> Worker[tuple[Settings, Sequence[Job]], tuple[list[list[Record
     return Worker(answer)
 
 
+def _as_one(first: Job, second: Job) -> Job | None:
+    """Two commands with the same flags are one compilation, unless their input or their output differs."""
+    outputs = ((first.assembly, second.assembly), (first.object, second.object))
+    if first.source != second.source or any(ours and theirs and ours != theirs for ours, theirs in outputs):
+        return None
+    return first._replace(assembly=first.assembly or second.assembly, object=first.object or second.object)
+
+
 def _inner_pipelines(call: Call) -> Iterator[Any]:
     """Those of `sh -c SCRIPT`, if lit's shell reads it as a real one does and llc's input is inside it."""
     if (
@@ -159,7 +172,7 @@ def _result(run: _Run, record: Record) -> FunctionResult:
     known = {name: record.resources[name] for name in Resources.__annotations__ if name in record.resources}
     result = FunctionResult(
         name=record.name,
-        run=run.flags,
+        run=run.name,
         line=run.line,
         verdict=record.verdict,
         reason=record.reason,
@@ -168,4 +181,6 @@ def _result(run: _Run, record: Record) -> FunctionResult:
     )
     if record.unchecked:
         result["unchecked"] = record.unchecked
+    if record.proved:
+        result["proved"] = True
     return result

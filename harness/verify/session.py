@@ -43,6 +43,7 @@ class Job(NamedTuple):
     options: CompileOptions
     assembly: str | None = None  # what the test's own command printed; None to compile again
     feed: str = ""  # the commands that piped the source to llc
+    object: bytes = b""  # what the command wrote under -filetype=obj
 
 
 def all_with(source: str, verdict: Verdict, reason: str, witness: str = "") -> list[Record]:
@@ -168,6 +169,11 @@ class _Task:
             known = self._known
             known |= {self._codes[name]: record for name, record in records.items() if self._holds_elsewhere(record)}
             self._store(self._shared_key, dict(list(known.items())[-KEPT_VERSIONS * len(records) :]))
+        if self.job.object:
+            from wavecheck.harness.verify.objects import held_to_object
+
+            held = held_to_object([*records.values()], self.job.object, self._compiled.assembly, self._verifier.options)
+            records = dict(zip(records, held, strict=True))
         if all(map(_lasts, records.values())):
             self._store(self._whole_key, records)
         return list(records.values())
@@ -181,7 +187,8 @@ class _Task:
             return
         assembly = self._compiled.assembly
         self.cache = None if _READS_OTHER_FILES.search(assembly) else self.cache
-        self._whole_key = self._key(job.source, job.path, job.feed, job.toolchain.name, astuple(job.options), assembly)
+        place = (job.path, job.feed, job.toolchain.name)
+        self._whole_key = self._key(job.source, place, astuple(job.options), assembly, job.object)
         self.records = self._load(self._whole_key)
         if not self.records:
             self._look_up_functions(self._verifier, Pieces(assembly))

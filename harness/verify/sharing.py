@@ -3,15 +3,15 @@
 Whatever the evaluation asks of one target is noted. It serves another target if that gives the same answers.
 """
 
-from collections.abc import Iterator, Mapping, Set
+from collections.abc import Iterator, Mapping, Sequence, Set
 from dataclasses import replace
-from typing import NamedTuple, cast
+from typing import Any, NamedTuple, cast
 
 import numpy as np
 
 from wavecheck.backends.ir.model import Function, Module
 from wavecheck.backends.simt.sparse import Array
-from wavecheck.backends.trials import Setting, Subject, Trials
+from wavecheck.backends.trials import Subject, Trials
 from wavecheck.harness.verify.records import Effort
 from wavecheck.harness.verify.rounds import Rounds, trial_count_for
 
@@ -42,12 +42,29 @@ class _Traits(Set[str]):
         return not (differing if self.asked is None else differing & self.asked)
 
 
+class _Formats(Sequence[tuple[int, int]]):
+    def __init__(self, formats: Sequence[tuple[int, int]]) -> None:
+        self.current, self.was_read = formats, False
+
+    def __getitem__(self, index: Any) -> Any:
+        self.was_read = True
+        return self.current[index]
+
+    def __len__(self) -> int:
+        self.was_read = True
+        return len(self.current)
+
+    def agree_with(self, other: Sequence[tuple[int, int]]) -> bool:
+        return not self.was_read or self.current == other
+
+
 class _Questioned:
     """Stands for a subject, in all that `Rounds` needs of one."""
 
     def __init__(self, subject: Subject) -> None:
-        self._subject, self._traits = subject, _Traits(subject.setting.traits)
-        self.setting = replace(subject.setting, traits=cast(frozenset[str], self._traits))
+        self._subject, setting = subject, subject.setting
+        self._traits, self._formats = _Traits(setting.traits), _Formats(setting.buffer_formats)
+        self.setting = replace(setting, traits=cast(frozenset[str], self._traits), buffer_formats=self._formats)
         self.resources = subject.resources
         self._prepared: list[tuple[Trials, Trials]] = []  # before and after
         self._values: dict[tuple[int, str], tuple[Trials, Array | int | None]] = {}
@@ -65,7 +82,10 @@ class _Questioned:
     def pass_to(self, other: Subject) -> bool:
         """Stand for another from now on, if it would have answered alike."""
         setting = other.setting
-        if _without_traits(setting) != _without_traits(self.setting) or not self._traits.agree_with(setting.traits):
+        is_alike = replace(self.setting, traits=setting.traits, buffer_formats=setting.buffer_formats) == setting
+        if not (
+            is_alike and self._traits.agree_with(setting.traits) and self._formats.agree_with(setting.buffer_formats)
+        ):
             return False
         for before, after in self._prepared:
             other.prepare(theirs := _copy(before))
@@ -74,7 +94,7 @@ class _Questioned:
         for (_, intrinsic), (trials, value) in self._values.items():
             if not _are_equal([other.launch_value(trials, intrinsic)], [value]):
                 return False
-        self._subject, self._traits.current = other, setting.traits
+        self._subject, self._traits.current, self._formats.current = other, setting.traits, setting.buffer_formats
         return True
 
 
@@ -112,10 +132,6 @@ class KeptRounds:
             del self._kept[0]
         self._kept.append(kept)
         return kept.rounds
-
-
-def _without_traits(setting: Setting) -> Setting:
-    return replace(setting, traits=frozenset())
 
 
 def _copy(trials: Trials) -> Trials:

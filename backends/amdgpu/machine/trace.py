@@ -49,5 +49,6 @@ class Tracer(trace.Tracer):
                 )
                 self.note_store(access.segment, *arrays, is_atomic=access.kind is AccessKind.ATOMIC)
         if step.address not in self._texts:
-            self._texts[step.address] = batch.code.text(step.address)
+            place = batch.code.image.place_of(step.address)
+            self._texts[step.address] = trace.at_line(place, batch.code.text(step.address))
         self.print(self._texts[step.address], effects)

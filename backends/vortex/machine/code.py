@@ -46,12 +46,12 @@ def reads_float_flags(image: Image) -> bool:
 class Code:
     def __init__(self, image: Image, dialect: Dialect) -> None:
         self.blocks: dict[int, Block] = {}
-        self._image, self._dialect = image, dialect
+        self.image, self._dialect = image, dialect
         self._stacks = Stacks(dialect.shape)
         self._binder = Binder(dialect, self._stacks, reads_float_flags(image))
 
     def holds(self, address: int) -> bool:
-        segment = self._image.segment_at(address)
+        segment = self.image.segment_at(address)
         return bool(segment and segment.executable and address % 4 == 0 and address + 4 <= segment.end)
 
     def _word(self, address: int) -> int:
@@ -65,9 +65,9 @@ class Code:
         text = f".word {self._word(address):#010x}"
         if instruction := self.instruction(address):
             distances = instruction.operands.keys() & {"near", "far"}
-            targets = {field: self._image.label(address + instruction.operands[field]) for field in distances}
+            targets = {field: self.image.label(address + instruction.operands[field]) for field in distances}
             text = format_instruction(instruction, hex, targets).replace("\t", " ")
-        return f"{self._image.label(address)}: {text}"
+        return f"{self.image.label(address)}: {text}"
 
     def block(self, start: int) -> Block:
         """Bind the block that starts at an address, and keep it."""

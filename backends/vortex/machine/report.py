@@ -10,7 +10,7 @@ from wavecheck.backends.mc.link import Image
 from wavecheck.backends.mc.objects import SymbolType
 from wavecheck.backends.simt.display import format_lanes, format_memory
 from wavecheck.backends.simt.program import Settings
-from wavecheck.backends.simt.trace import Tracer
+from wavecheck.backends.simt.trace import Tracer, at_line
 from wavecheck.backends.vortex.isa.names import FLOAT_NAMES, INTEGER_NAMES
 from wavecheck.backends.vortex.machine.binding import STORES, register_in
 from wavecheck.backends.vortex.machine.code import Block, Code
@@ -33,7 +33,9 @@ class WarpTracer(Tracer):
     def __init__(self, code: Code, settings: Settings) -> None:
         super().__init__(settings.print)
         self._seed = settings.seed
-        self._look_up = cache(lambda address: (code.text(address), code.instruction(address)))
+        self._look_up = cache(
+            lambda address: (at_line(code.image.place_of(address), code.text(address)), code.instruction(address))
+        )
 
     def execute(self, warp: Warp, block: Block, address: int) -> None:
         """Run one instruction of a block, and print it with what it changed."""

@@ -116,7 +116,7 @@ def test_a_change_to_the_job_is_judged_again(job, judged, change, again):
     assert judged(job._replace(**change)) == again
 
 
-@pytest.mark.parametrize("effort", [Effort(seed=1), Effort(trials=9)])
+@pytest.mark.parametrize("effort", [Effort(seed=1), Effort(trials=9), Effort(prove=True)])
 def test_other_inputs_are_judged_again(job, judged, effort):
     judged(job)
     assert judged(job, effort) == ALL

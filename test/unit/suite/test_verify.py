@@ -6,6 +6,7 @@ import pytest
 
 from wavecheck.harness.suite.discovery import Finder, run_afresh
 from wavecheck.harness.suite.verification import _verifier
+from wavecheck.harness.verify.objects import DIFFERS
 
 LLC = "llc -mtriple=amdgcn-amd-amdhsa -mcpu=gfx900"
 MASK = "define i32 @mask(i32 %a) {\n  %masked = and i32 %a, 12\n  ret i32 %masked\n}\n"
@@ -85,6 +86,21 @@ def test_the_code_that_filecheck_read_is_executed(run, tmp_path, llvm):
     )
     llc.chmod(0o755)
     assert verdicts(run(f"RUN: {LLC} < %s | grep v_and", toolchain=str(llc))) == ["mismatch"]
+
+
+def test_an_object_is_held_to_the_assembly_that_was_executed(run, tmp_path, llvm):
+    """The second llc puts 13 for 12 in objects alone."""
+    (llc := tmp_path / "llc").write_text(
+        f'#!/bin/sh\ncase "$*" in *=obj*) sed "s/%a, 12/%a, 13/";; *--version*) ;; *) cat;; esac | {llvm("llc")} "$@"\n'
+    )
+    llc.chmod(0o755)
+    script = f"RUN: {LLC} < %s | grep v_and\nRUN: {LLC} -filetype=obj -o %t.o < %s"
+    assert [each.get("unchecked") for each in run(script, toolchain=llvm("llc")).functions] == [None]
+    assert [each.get("unchecked") for each in run(script, toolchain=str(llc)).functions] == [[DIFFERS]]
+
+
+def test_a_proof_is_recorded(run):
+    assert [each.get("proved") for each in run(f"RUN: {LLC} < %s", prove="").functions] == [True]
 
 
 @pytest.mark.parametrize(
