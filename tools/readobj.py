@@ -19,7 +19,7 @@ _SWITCHES = (
     ("--program-headers", "--segments", "-l"),
     ("--relocations", "--relocs", "-r"),
     ("--expand-relocs",),
-    ("--symbols", "--syms", "-s", "-t"),
+    ("--symbols", "--syms", "-s"),
     ("--dyn-symbols", "--dyn-syms", "--dt"),
     ("--section-groups", "--elf-section-groups", "-g"),
     ("--notes", "-n"),
@@ -31,6 +31,7 @@ def _flags() -> Flags:
     flags.add_argument("files", nargs="+", metavar="FILE", help="`-` is standard input")
     for names in _SWITCHES:
         flags.add_argument(*names, action="store_true")
+    flags.add_argument("-t", dest="by_name", action="store_true", help="LLVM 12's flag: symbols, in order of name")
     flags.add_argument("--headers", "-e", action="store_true", help="the same as -h -l -S")
     flags.add_argument("--hex-dump", "-x", action="append", default=[], metavar="SECTION")
     flags.add_argument("--string-dump", "-p", action="append", default=[], metavar="SECTION")
@@ -62,8 +63,8 @@ def _describe(description: Description, options: argparse.Namespace) -> None:
         description.segments()
     if options.relocations:
         description.relocations()
-    if options.symbols:
-        description.symbols(dynamic=False)
+    if options.symbols or options.by_name:
+        description.symbols(dynamic=False, by_name=options.by_name)
     if options.dyn_symbols:
         description.symbols(dynamic=True)
     description.strings(options.string_dump)

@@ -1,37 +1,27 @@
-"""The assembler's main loop, and the state that directives and targets work on.
-
-It makes one pass. The few things whose size depends on later text ask for an `estimate`, and the source is
-assembled again until every estimate holds.
-"""
+"""The state that directives and targets work on, and what a target adds to it."""
 
 from __future__ import annotations
 
-import re
+from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
-from typing import NamedTuple
+from typing import NamedTuple, TypeAlias
 
-from wavecheck.backends.errors import InputError, Place, Refusal, Unsupported
-from wavecheck.backends.mc import resolve
-from wavecheck.backends.mc.directives import DIRECTIVES, UNSUPPORTED
-from wavecheck.backends.mc.directives.conditions import CONDITIONALS, Condition
-from wavecheck.backends.mc.directives.debug import DebugInfo
-from wavecheck.backends.mc.directives.macros import Macros
-from wavecheck.backends.mc.directives.sections import Sections
-from wavecheck.backends.mc.directives.symbols import assign
-from wavecheck.backends.mc.expressions import Binary, Expression, Name, Reference, error_at
-from wavecheck.backends.mc.fixups import DATA, Fixup, FixupKind, PlacedFixup
-from wavecheck.backends.mc.lexer import IDENTIFIER, STRING, Lines, unquote_name
-from wavecheck.backends.mc.limits import MAX_OBJECT_BYTES, MAX_PASSES, MAX_REPEATED_ERRORS, LimitError
+from wavecheck.backends.errors import InputError, Place, Refusal
+from wavecheck.backends.mc.expressions import Binary, Expression, Name, Reference, Value, error_at
+from wavecheck.backends.mc.fixups import DATA, Fixup, FixupKind, PendingRelocation, PlacedFixup
+from wavecheck.backends.mc.lexer import Lines, Syntax
+from wavecheck.backends.mc.limits import MAX_OBJECT_BYTES, MAX_REPEATED_ERRORS, LimitError
 from wavecheck.backends.mc.listing import Listing
 from wavecheck.backends.mc.objects import SHF_EXECINSTR, SHF_TLS, SHT_NOBITS, ObjectFile, Section, SymbolType
 from wavecheck.backends.mc.parser import Operands
-from wavecheck.backends.mc.source import Source
+from wavecheck.backends.mc.sections import Sections
+from wavecheck.backends.mc.source import Condition, Macros, Source
 from wavecheck.backends.mc.symbols import SymbolTable
-from wavecheck.backends.mc.target import Target
 
-_HEAD = re.compile(rf"({IDENTIFIER}|{STRING}|[0-9]{{1,18}})\s*(:(?!:)|=(?!=))?\s*")
+Directive: TypeAlias = Callable[["Assembler", Operands], None]
+
 _LONGEST_QUOTE = 2000  # a longer line is left out of its error
 
 
@@ -46,26 +36,64 @@ class Options:
 class Task(NamedTuple):
     """Work that waits for the end of the source, with the statement that it belongs to."""
 
-    work: Callable[[], None]
+    work: Callable[[], None] | PlacedFixup
     place: Place
     owner: str
 
 
-def assemble(text: str | Lines, path: str, make_target: Callable[[Assembler], Target], options: Options) -> ObjectFile:
-    estimates: list[int] = []
-    for _ in range(MAX_PASSES):
-        assembler = Assembler(text, path, make_target, options, estimates)
-        assembler.run()
-        if assembler.measurements == estimates or assembler.stopped:
-            break
-        estimates = assembler.measurements
-    else:
-        raise InputError(f"the layout does not settle in {MAX_PASSES} passes", Place(path))
-    if assembler.stopped:
-        assembler.object.broken.clear()  # no part of it can be trusted
-    if assembler.object.errors and not options.keep_going:
-        raise assembler.object.errors[0]
-    return assembler.object
+class DwarfConventions(NamedTuple):
+    instruction_size: int  # the unit of addresses in line tables
+    data_alignment: int
+    return_address: int
+    stack_pointer: int | None = None  # where the CFA starts
+    registers: Mapping[str, int] = {}
+
+
+class Target(ABC):
+    """What a target adds to the shared assembler. One is made for each pass over a source, and may keep state."""
+
+    syntax: Syntax
+    directives: Mapping[str, Directive]
+    dwarf: DwarfConventions
+    nop: bytes  # pads code
+    placeholder: bytes  # an illegal instruction, which stands in for a line that did not assemble
+    lists_files: bool = True  # `.file "name"` makes a symbol
+    stores_addends: bool = True  # in SHT_RELA records; otherwise in the relocated bytes
+
+    def __init__(self, assembler: Assembler) -> None:
+        self.assembler = assembler
+
+    @abstractmethod
+    def new_object(self, path: str) -> ObjectFile:
+        """An empty object with the target's header."""
+
+    @abstractmethod
+    def start(self) -> None:
+        """Called before the first statement."""
+
+    @abstractmethod
+    def finish(self) -> None:
+        """Called after the last statement, before fixups are resolved."""
+
+    @abstractmethod
+    def assemble_instruction(self, text: str) -> None:
+        """Parse one statement, and hand its code to `assembler.emit_instruction`."""
+
+    @abstractmethod
+    def patch(self, kind: FixupKind, old: int, value: int) -> int:
+        """The bytes of an instruction's field with a value put in."""
+
+    @abstractmethod
+    def relocation_type(self, kind: FixupKind, value: Value, pc_relative: bool) -> int:
+        """The relocation for a fixup that is left to the linker."""
+
+    @abstractmethod
+    def needs_symbol(self, relocation_type: int) -> bool:
+        """Whether a local symbol must be named, where its section and offset would not do."""
+
+    def resolve_specially(self, fixup: PlacedFixup, value: Value) -> bool:
+        """Deal with a fixup to which the common rules do not apply. False leaves it to them."""
+        return False
 
 
 class Assembler:
@@ -83,10 +111,10 @@ class Assembler:
         self.syntax = self.target.syntax
         self.object = self.target.new_object(path)
         self.source = Source(path, self.syntax.split(text, path) if isinstance(text, str) else text)
-        self.sections = Sections(self)
+        self.sections = Sections(self.object, self.symbols)
         self.section: Section = self.sections.get(".text")
         self.macros = Macros()
-        self.debug = DebugInfo()
+        self.before_next_bytes: Callable[[], None] | None = None
         self.conditions: list[Condition] = []
         self.skipping = False
         self.place = Place(path)
@@ -94,103 +122,15 @@ class Assembler:
         self.owner = ""  # the function or variable being assembled
         self.files: list[str] = []
         self.address_significant: list[Name] | None = None
-        self.relocations: list[resolve.PendingRelocation] = []
+        self.relocations: list[PendingRelocation] = []
         self.stopped = False
         self.measurements: list[int] = []
         self._estimates = estimates
-        self._tasks: list[Task] = []
-        self._directives = {**DIRECTIVES, **self.target.directives}
-        self._markers = (f"{self.syntax.comment * 2}#ASMSTART", f"{self.syntax.comment * 2}#ASMEND")
+        self.tasks: list[Task] = []
+        self._has_announced_section = False
         self._owner_start: tuple[Section, int] | None = None
         self._reported: set[tuple[str, Place]] = set()
         self._reserved_bytes = self._repeated_errors = 0
-
-    def run(self) -> None:
-        if self.listing:
-            self.listing.clear()
-        for text, value in self.options.definitions.items():
-            self.symbols[text].value = value
-        self.target.start()
-        self._read_source()
-        if self.conditions and not self.stopped:
-            self.report(InputError("unmatched .ifs or .elses", self.conditions[-1].place))
-        self.attempt(self.target.finish)
-        self.attempt(lambda: self.debug.finish(self))
-        resolve.settle_variables(self)
-        for task in self._tasks:
-            work, self.place, self.owner = task
-            self.attempt(work)
-        resolve.build_symbols(self)
-
-    def _read_source(self) -> None:
-        comment_starts = (self.syntax.comment, "#", "//")
-        without_comment = self.syntax.without_comment
-        for path, number, line in self.source:
-            text = line.lstrip()
-            if not text:
-                if self.listing and not self.skipping:
-                    self.listing.add("")
-                continue
-            if text.startswith(comment_starts):
-                if text.startswith(self._markers) and not self.skipping:
-                    self._mark_inline_asm(text)
-                continue
-            self.place = Place(path, number, len(line) - len(text) + 1, line)
-            self.expression_start = 0
-            try:
-                self._statement(without_comment(text).rstrip())
-            except (Refusal, RecursionError) as error:
-                self.report(error)
-                if self.stopped:
-                    return
-
-    def _mark_inline_asm(self, comment: str) -> None:
-        section = self.section
-        marks = section.inline_asm if comment.startswith(self._markers[0]) else section.inline_asm_ends
-        marks.append(len(section.data))
-
-    def _statement(self, text: str) -> None:
-        place, start = self.place, 0
-        while (head := _HEAD.match(text, start)) and head[2] == ":":
-            if not self.skipping:
-                word, symbols = head[1], self.symbols
-                self.define(symbols.numeric_label(int(word)) if word.isdigit() else symbols[unquote_name(word)])
-            if (start := head.end()) == len(text):
-                return
-            self.place = place._replace(column=place.column + start)
-        if start:
-            text = text[start:]
-            head = _HEAD.match(text)
-        word = head[1] if head else ""
-        if self.skipping and word.lower() not in CONDITIONALS:
-            return
-        if not head or word[0].isdigit():
-            raise error_at(0, "unexpected token at start of statement")
-        if head[2]:
-            assign(self, unquote_name(word), Operands(self, text, head.end()))
-        elif word in self.macros.defined and not self.skipping:
-            self.macros.expand(self, word, Operands(self, text, head.end()))
-        elif word[0] == ".":
-            self._directive(word, Operands(self, text, head.end()))
-        else:
-            self._instruction(text)
-
-    def _directive(self, word: str, operands: Operands) -> None:
-        directive = self._directives.get(word.lower())
-        if directive is None:
-            if UNSUPPORTED.fullmatch(word):
-                raise Unsupported(f"the directive {word} is not supported")
-            raise error_at(0, f"unknown directive{suggestion(word, self._directives)}")
-        directive(self, operands)
-        operands.expect_end()
-
-    def _instruction(self, text: str) -> None:
-        try:
-            self.target.assemble_instruction(text)
-        except Refusal:
-            self.section.places[len(self.section.data)] = self.place
-            self.section.data += self.target.placeholder
-            raise
 
     def block(self, closer: str) -> Iterator[Operands]:
         """The statements up to a closing directive, for a directive that reads them itself."""
@@ -237,9 +177,9 @@ class Assembler:
         except (Refusal, RecursionError) as error:
             self.report(error)
 
-    def later(self, work: Callable[[], None]) -> None:
+    def later(self, work: Callable[[], None] | PlacedFixup) -> None:
         """Do something once all symbols are defined. Its errors are reported at the last expression that was read."""
-        self._tasks.append(Task(work, self.locate(Place("", 0, self.expression_start + 1)), self.owner))
+        self.tasks.append(Task(work, self.locate(Place("", 0, self.expression_start + 1)), self.owner))
 
     def estimate(self, first_guess: int, measure: Callable[[int], int]) -> int:
         """A number that depends on later text. `measure` is given the estimate, and finds the truth, at the end."""
@@ -257,6 +197,24 @@ class Assembler:
         """Add a line to the listing. It is formatted only if there is one."""
         if self.listing:
             self.listing.add(template.format(*values))
+
+    def switch_to(self, section: Section) -> None:
+        if self.listing and (section is not self.section or not self._has_announced_section):
+            self.listing.add(self.sections.directive_for(section))
+            self._has_announced_section = True
+        self.sections.previous, self.section = self.section, section
+
+    @contextmanager
+    def aside(self, section: Section | str) -> Iterator[Section]:
+        """Emit into another section for a while, with nothing added to the listing."""
+        saved = self.section, self.listing
+        if section is not self.section:
+            self.section = self.sections.get(section) if isinstance(section, str) else self.sections.add(section)
+        self.listing = None
+        try:
+            yield self.section
+        finally:
+            self.section, self.listing = saved
 
     def define(self, name: Name) -> None:
         if name.defined:
@@ -286,10 +244,15 @@ class Assembler:
         yield
         data[start - 4 : start] = (len(data) - start).to_bytes(4, "little")
 
+    def begin_bytes(self) -> None:
+        waiting, self.before_next_bytes = self.before_next_bytes, None
+        if waiting:
+            waiting()
+
     def emit(self, data: bytes) -> None:
         section = self.section
-        if self.debug.pending_row:
-            self.debug.add_row(self)
+        if self.before_next_bytes:
+            self.begin_bytes()
         if section.flags & SHF_EXECINSTR:
             section.places[len(section.data)] = self.place
         elif section.type == SHT_NOBITS and any(data):
@@ -322,7 +285,7 @@ class Assembler:
         if self.section.type == SHT_NOBITS:
             raise InputError(f"SHT_NOBITS section '{self.section.name}' cannot have fixups")
         if not self.options.listing:
-            self.later(lambda: resolve.resolve_fixup(self, fixup))
+            self.later(fixup)
 
     def emit_instruction(self, data: bytes, text: str, fixups: Sequence[Fixup] = ()) -> None:
         """`text` is needed only where there is a listing."""

@@ -4,16 +4,13 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 from wavecheck.backends.errors import Place
+from wavecheck.backends.mc.assembler import Assembler, DwarfConventions
 from wavecheck.backends.mc.expressions import Binary
 from wavecheck.backends.mc.leb128 import encode_leb128
 from wavecheck.backends.mc.objects import SHF_ALLOC, Section
-from wavecheck.backends.mc.target import DwarfConventions
-
-if TYPE_CHECKING:
-    from wavecheck.backends.mc.assembler import Assembler
 
 _ADVANCE, _OFFSET, _RESTORE = 0x40, 0x80, 0xC0  # each holds a number under 64
 _OFFSET_EXTENDED, _OFFSET_SIGNED = 0x05, 0x11
@@ -55,7 +52,7 @@ class FrameTable:
     def emit(self, assembler: Assembler) -> None:
         for name in self.sections if self.frames else ():
             for_exceptions = name == ".eh_frame"
-            with assembler.sections.aside(Section(name, flags=SHF_ALLOC * for_exceptions)) as table:
+            with assembler.aside(Section(name, flags=SHF_ALLOC * for_exceptions)) as table:
                 common_entries: dict[bool, int] = {}
                 for frame in self.frames:
                     if frame.simple not in common_entries:

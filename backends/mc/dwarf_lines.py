@@ -4,14 +4,12 @@ from __future__ import annotations
 
 import posixpath
 from collections.abc import Iterator, Sequence
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 from wavecheck.backends.errors import InputError
+from wavecheck.backends.mc.assembler import Assembler
 from wavecheck.backends.mc.leb128 import encode_leb128
 from wavecheck.backends.mc.objects import SHF_MERGE, SHF_STRINGS, Section
-
-if TYPE_CHECKING:
-    from wavecheck.backends.mc.assembler import Assembler
 
 _COPY, _ADVANCE_PC, _ADVANCE_LINE, _SET_FILE, _SET_COLUMN, _NEGATE_STATEMENT = (bytes([code]) for code in range(1, 7))
 _CONST_ADD_PC, _SET_ISA, _END_SEQUENCE = b"\x08", b"\x0c", b"\0\1\1"
@@ -56,7 +54,7 @@ class LineTable:
         if not self.files:
             return
         unit, pointer_size = assembler.target.dwarf.instruction_size, assembler.object.bits // 8
-        with assembler.sections.aside(".debug_line"), assembler.length_prefix():
+        with assembler.aside(".debug_line"), assembler.length_prefix():
             assembler.emit(bytes([5, 0, pointer_size, 0] if self.version == 5 else [4, 0]))
             with assembler.length_prefix():
                 assembler.emit(bytes([unit, 1, 1, _LINE_BASE % 256, _LINE_RANGE, _OPCODE_BASE, *_OPERAND_COUNTS]))

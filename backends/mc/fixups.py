@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from typing import NamedTuple
 
-from wavecheck.backends.mc.expressions import Expression
+from wavecheck.backends.mc.expressions import Expression, Name
 from wavecheck.backends.mc.objects import Section
 
 
@@ -62,3 +62,11 @@ class RelocationType(NamedTuple):
     insert: Callable[[int, int], int] = replace_field  # (old bytes, computed value) -> new bytes; checks the range
     uses_got: bool = False
     addend_in: Callable[[int], int] = int  # from the signed field, where the relocation holds no addend
+
+
+class PendingRelocation(NamedTuple):
+    section: Section
+    offset: int
+    type: int
+    name: Name | None
+    addend: int | None

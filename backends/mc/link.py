@@ -81,14 +81,6 @@ class Image:
         start, name = max(functions, default=(segment.address, segment.section.name))
         return f"{name}+{address - start:#x}"
 
-    def inline_asm(self) -> list[tuple[int, int]]:
-        """The start and end address of each inline asm. They are equal where it holds no instruction."""
-        return [
-            (segment.address + start, segment.address + end)
-            for segment in self.segments
-            for start, end in zip(segment.section.inline_asm, segment.section.inline_asm_ends, strict=False)
-        ]
-
 
 class Placement(NamedTuple):
     addresses: dict[Section, int]

@@ -73,8 +73,6 @@ class Section:
     relocations: list[Relocation] = field(default_factory=list, repr=False)
     # Known only for what we assembled:
     places: dict[int, Place] = field(default_factory=dict, repr=False)  # offset of a statement's code -> its line
-    inline_asm: list[int] = field(default_factory=list)  # the offset of each `;;#ASMSTART`, in order
-    inline_asm_ends: list[int] = field(default_factory=list)  # and of each `;;#ASMEND`
 
     @property
     def executable(self) -> bool:

@@ -4,11 +4,11 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Iterator
 from functools import partial
-from typing import TYPE_CHECKING, NamedTuple
 
 from wavecheck.backends.errors import InputError
+from wavecheck.backends.mc.assembler import Assembler
 from wavecheck.backends.mc.expressions import Name, Reference, Value, absolute_value, evaluate, names_in
-from wavecheck.backends.mc.fixups import DATA, PC_RELATIVE_4, PlacedFixup
+from wavecheck.backends.mc.fixups import DATA, PC_RELATIVE_4, PendingRelocation, PlacedFixup
 from wavecheck.backends.mc.objects import (
     SHF_MERGE,
     SHN_ABS,
@@ -18,17 +18,6 @@ from wavecheck.backends.mc.objects import (
     Symbol,
     SymbolType,
 )
-
-if TYPE_CHECKING:
-    from wavecheck.backends.mc.assembler import Assembler
-
-
-class PendingRelocation(NamedTuple):
-    section: Section
-    offset: int
-    type: int
-    name: Name | None
-    addend: int | None
 
 
 def settle_variables(assembler: Assembler) -> None:
@@ -146,10 +135,7 @@ def build_symbols(assembler: Assembler) -> None:
             assembler.place = name.place or assembler.place
             assembler.attempt(partial(add, name))
     result.symbols = [Symbol(file, type=SymbolType.FILE, special_index=SHN_ABS) for file in assembler.files]
-    listed = (
-        sorted(symbols.values(), key=lambda each: each.name) if assembler.target.sorts_symbols else symbols.values()
-    )
-    result.symbols += sorted(listed, key=lambda symbol: symbol.binding != Binding.LOCAL)
+    result.symbols += sorted(symbols.values(), key=lambda symbol: symbol.binding != Binding.LOCAL)
     for section, offset, kind, target, addend in assembler.relocations:
         section.relocations.append(Relocation(offset, kind, symbols.get(target) if target else None, addend))
     if assembler.address_significant is not None:

@@ -4,8 +4,9 @@ import math
 import re
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass
+from typing import NamedTuple
 
-from wavecheck.backends.errors import InputError
+from wavecheck.backends.errors import InputError, Place
 from wavecheck.backends.mc.lexer import Lines
 from wavecheck.backends.mc.limits import MAX_EXPANDED_CHARACTERS, MAX_EXPANDED_LINES, MAX_NESTING, LimitError
 
@@ -20,6 +21,34 @@ class Frame:
     macro: str = ""  # its name; empty for a file
     open_conditions: int = 0  # how many `.if`s were open when it started
     index: int = 0
+
+
+@dataclass(slots=True)
+class Condition:
+    place: Place
+    outer_skipping: bool
+    decided: bool = True  # no later branch may be taken
+    in_else: bool = False
+
+
+class Parameter(NamedTuple):
+    default: str
+    qualifier: str  # "", "req" or "vararg"
+
+
+class Macro(NamedTuple):
+    path: str
+    parameters: dict[str, Parameter]
+    body: Lines
+
+
+class Macros:
+    def __init__(self) -> None:
+        self.defined: dict[str, Macro] = {}
+        self.included: set[str] = set()
+        self.expansions = 0
+        self.uses: dict[str, int] = {}
+        self.recursions: dict[str, int] = {}
 
 
 class Source:

@@ -180,7 +180,7 @@ def _directive_name(statement: Operands, processor: Processor) -> str:
 
 def _emit_placeholder(assembler: Assembler, kernel: Name, symbol: Name) -> None:
     """The descriptor's symbol, its room, and the relocation that leads to the code."""
-    with assembler.sections.aside(assembler.section):
+    with assembler.aside(assembler.section):
         assembler.define(symbol)
         assembler.owner = kernel.text
         assembler.add_fixup(_ENTRY_OFFSET, DATA[8], Binary("-", Reference(kernel, "rel64"), Reference(symbol)))

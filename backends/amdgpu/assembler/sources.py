@@ -13,7 +13,7 @@ from wavecheck.backends.amdgpu.assembler.target import AmdgpuTarget, Configurati
 from wavecheck.backends.amdgpu.processors import Processor, default_mcpu, find_processor
 from wavecheck.backends.amdgpu.sp3 import is_sp3
 from wavecheck.backends.errors import InputError, Place, Refusal
-from wavecheck.backends.mc import assembler
+from wavecheck.backends.mc import driver
 from wavecheck.backends.mc.architecture import Selection
 from wavecheck.backends.mc.assembler import Options
 from wavecheck.backends.mc.lexer import Lines
@@ -73,7 +73,7 @@ def _assemble_sp3(text: str, path: str, selection: Selection, options: Options) 
 
 
 def assemble_for(text: str | Lines, path: str, configuration: Configuration, options: Options) -> ObjectFile:
-    return assembler.assemble(text, path, partial(AmdgpuTarget, configuration), options)
+    return driver.assemble(text, path, partial(AmdgpuTarget, configuration), options)
 
 
 def processor_for_text(text: str, path: str, mcpu: str, mattr: str) -> Processor:

@@ -20,7 +20,7 @@ from wavecheck.backends.amdgpu.isa.model import Instruction, Kind
 from wavecheck.backends.amdgpu.processors import Processor
 from wavecheck.backends.errors import InputError
 from wavecheck.backends.mc import resolve
-from wavecheck.backends.mc.assembler import Assembler
+from wavecheck.backends.mc.assembler import Assembler, DwarfConventions, Target
 from wavecheck.backends.mc.directives.data import read_alignment
 from wavecheck.backends.mc.directives.symbols import declare_common
 from wavecheck.backends.mc.expressions import Expression, Value, error_at, is_expression
@@ -28,7 +28,6 @@ from wavecheck.backends.mc.fixups import Fixup, FixupKind, PlacedFixup
 from wavecheck.backends.mc.lexer import Syntax
 from wavecheck.backends.mc.objects import EM_AMDGPU, ObjectFile, SymbolType
 from wavecheck.backends.mc.parser import Operands
-from wavecheck.backends.mc.target import DwarfConventions, Target
 
 _CACHED_LINES = 1 << 16
 
@@ -220,7 +219,6 @@ class AmdgpuTarget(Target):
         size = operands.bounded(0, self.processor.lds_bytes, "size")
         alignment = read_alignment(operands, lowest=1) if operands.accept(",") else 4
         declare_common(name, size, alignment, relocations.SHN_AMDGPU_LDS)
-        self.sorts_symbols = True  # as LLVM 12 did, whose tests of LDS symbols count on the order
         assembler.show("\t.amdgpu_lds {}, {}, {}", name, size, alignment)
 
 

@@ -1,14 +1,13 @@
-"""The directives that all targets share, one topic a module."""
+"""The directives that all targets share, one topic a module. The driver adds `debug`'s, which keep state."""
 
 import re
 
-from wavecheck.backends.mc.directives import conditions, data, debug, macros, sections, symbols
-from wavecheck.backends.mc.target import Directive
+from wavecheck.backends.mc.assembler import Directive
+from wavecheck.backends.mc.directives import conditions, data, macros, sections, symbols
 
 DIRECTIVES: dict[str, Directive] = {
     **conditions.DIRECTIVES,
     **data.DIRECTIVES,
-    **debug.DIRECTIVES,
     **macros.DIRECTIVES,
     **sections.DIRECTIVES,
     **symbols.DIRECTIVES,

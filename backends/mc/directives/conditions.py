@@ -5,26 +5,14 @@ from __future__ import annotations
 import operator
 import sys
 from collections.abc import Callable
-from dataclasses import dataclass
 from functools import partial
-from typing import TYPE_CHECKING
 
-from wavecheck.backends.errors import InputError, Place
+from wavecheck.backends.errors import InputError
+from wavecheck.backends.mc.assembler import Assembler, Directive
 from wavecheck.backends.mc.parser import Operands
-from wavecheck.backends.mc.target import Directive
+from wavecheck.backends.mc.source import Condition
 
-if TYPE_CHECKING:
-    from wavecheck.backends.mc.assembler import Assembler
-
-Test = Callable[["Assembler", Operands], bool]
-
-
-@dataclass(slots=True)
-class Condition:
-    place: Place
-    outer_skipping: bool
-    decided: bool = True  # no later branch may be taken
-    in_else: bool = False
+Test = Callable[[Assembler, Operands], bool]
 
 
 def _branch(test: Test, assembler: Assembler, operands: Operands, closed: bool) -> None:

@@ -7,20 +7,16 @@ import re
 import struct
 from collections.abc import Callable
 from functools import partial
-from typing import TYPE_CHECKING
 
 from wavecheck.backends.errors import InputError
 from wavecheck.backends.files import read_bytes
+from wavecheck.backends.mc.assembler import Assembler, Directive
 from wavecheck.backends.mc.directives.macros import find_file
 from wavecheck.backends.mc.expressions import Expression, absolute_value, error_at, evaluate, wrap
 from wavecheck.backends.mc.leb128 import encode_leb128
 from wavecheck.backends.mc.lexer import quote
 from wavecheck.backends.mc.limits import MAX_ALIGNMENT
 from wavecheck.backends.mc.parser import Operands, parse_integer
-from wavecheck.backends.mc.target import Directive
-
-if TYPE_CHECKING:
-    from wavecheck.backends.mc.assembler import Assembler
 
 _REAL = re.compile(
     r"[-+]?(?:(?P<hex>0x[0-9a-f]*\.?[0-9a-f]*p[-+]?[0-9]{1,5})|(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:e[-+]?[0-9]+)?"

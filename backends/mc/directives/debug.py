@@ -6,19 +6,15 @@ import posixpath
 import re
 from collections.abc import Callable
 from functools import partial
-from typing import TYPE_CHECKING
 
 from wavecheck.backends.errors import InputError
+from wavecheck.backends.mc.assembler import Assembler, Directive
 from wavecheck.backends.mc.dwarf_frames import Frame, FrameTable, Rule
 from wavecheck.backends.mc.dwarf_lines import ROW_FLAGS, LineTable, Row, SourceFile
 from wavecheck.backends.mc.expressions import error_at
 from wavecheck.backends.mc.lexer import quote
 from wavecheck.backends.mc.listing import pad_to_column
 from wavecheck.backends.mc.parser import Operands, parse_integer
-from wavecheck.backends.mc.target import Directive
-
-if TYPE_CHECKING:
-    from wavecheck.backends.mc.assembler import Assembler
 
 _NUMBER = re.compile(r"[0-9]\w*")
 _REGISTER = re.compile(r"[A-Za-z]\w*")
@@ -28,18 +24,17 @@ _MAX_FILE_NUMBER = 1 << 20
 class DebugInfo:
     def __init__(self) -> None:
         self.lines, self.frames = LineTable(), FrameTable()
-        self.pending_row: Row | None = None  # belongs to the next bytes that are emitted
         self.is_statement = True
         self.open_frame: Frame | None = None
 
-    def add_row(self, assembler: Assembler) -> None:
-        if self.pending_row:
-            section = assembler.section
-            self.lines.rows.setdefault(section, []).append((len(section.data), self.pending_row))
-            self.pending_row = None
+    def directives(self) -> dict[str, Directive]:
+        return {name: partial(directive, self) for name, directive in _DIRECTIVES.items()}
+
+    def add_row(self, assembler: Assembler, row: Row) -> None:
+        self.lines.rows.setdefault(assembler.section, []).append((len(assembler.section.data), row))
 
     def finish(self, assembler: Assembler) -> None:
-        self.pending_row = None
+        assembler.before_next_bytes = None
         if self.open_frame:
             raise InputError("unfinished frame: no .cfi_endproc follows", self.open_frame.place)
         self.frames.emit(assembler)
@@ -56,7 +51,7 @@ def _number(operands: Operands, what: str, highest: int = 0xFFFF_FFFF) -> int:
     return number
 
 
-def _file(assembler: Assembler, operands: Operands) -> None:
+def _file(debug: DebugInfo, assembler: Assembler, operands: Operands) -> None:
     if operands.sees('"'):
         name = operands.string()
         if assembler.target.lists_files:
@@ -70,7 +65,7 @@ def _file(assembler: Assembler, operands: Operands) -> None:
     if len(names) == 1 and number and all(parts := posixpath.split(names[0])):
         names = list(parts)
     file = SourceFile(names[0] if len(names) > 1 else b"", names[-1], checksum, source)
-    if assembler.debug.lines.files.setdefault(number, file) != file:
+    if debug.lines.files.setdefault(number, file) != file:
         raise error_at(start, "file number already allocated")
     extras = ("" if checksum is None else f" md5 {checksum:#034x}") + (
         "" if source is None else f" source {quote(source)}"
@@ -78,8 +73,8 @@ def _file(assembler: Assembler, operands: Operands) -> None:
     assembler.show("\t.file\t{} {}{}", number, " ".join(map(quote, names)), extras)
 
 
-def _location(assembler: Assembler, operands: Operands) -> None:
-    debug, start = assembler.debug, operands.position
+def _location(debug: DebugInfo, assembler: Assembler, operands: Operands) -> None:
+    start = operands.position
     file = _number(operands, "a file number")
     if file not in debug.lines.files:
         raise error_at(start, "unassigned file number in '.loc' directive")
@@ -103,36 +98,37 @@ def _location(assembler: Assembler, operands: Operands) -> None:
     if assembler.listing:
         text = "\t" + pad_to_column(".loc\t" + " ".join([f"{file} {line} {column}", *shown]))
         assembler.listing.add(f"{text}{assembler.syntax.comment} :{line}:{column}")
-    debug.add_row(assembler)
+    assembler.begin_bytes()  # an earlier .loc with no code still gets its row
     debug.is_statement = bool(is_statement)
-    debug.pending_row = Row(file, line, column, debug.is_statement, isa, discriminator, frozenset(flags))
+    row = Row(file, line, column, debug.is_statement, isa, discriminator, frozenset(flags))
+    assembler.before_next_bytes = partial(debug.add_row, assembler, row)
 
 
-def _frame_sections(assembler: Assembler, operands: Operands) -> None:
+def _frame_sections(debug: DebugInfo, assembler: Assembler, operands: Operands) -> None:
     names = {operands.identifier() for _ in operands.each()}
-    assembler.debug.frames.sections = [name for name in (".eh_frame", ".debug_frame") if name in names]
-    assembler.show("\t.cfi_sections {}", ", ".join(assembler.debug.frames.sections))
+    debug.frames.sections = [name for name in (".eh_frame", ".debug_frame") if name in names]
+    assembler.show("\t.cfi_sections {}", ", ".join(debug.frames.sections))
 
 
-def _start_frame(assembler: Assembler, operands: Operands) -> None:
-    if assembler.debug.open_frame:
+def _start_frame(debug: DebugInfo, assembler: Assembler, operands: Operands) -> None:
+    if debug.open_frame:
         raise InputError("starting new .cfi frame before finishing the previous one")
     simple = operands.accept("simple")
-    assembler.debug.open_frame = Frame(assembler.section, len(assembler.section.data), simple, assembler.place)
+    debug.open_frame = Frame(assembler.section, len(assembler.section.data), simple, assembler.place)
     assembler.show("\t.cfi_startproc{}", " simple" * simple)
 
 
-def _open_frame(assembler: Assembler) -> Frame:
-    frame = assembler.debug.open_frame
+def _open_frame(debug: DebugInfo, assembler: Assembler) -> Frame:
+    frame = debug.open_frame
     if frame is None or frame.section is not assembler.section:
         raise InputError("this directive must appear between .cfi_startproc and .cfi_endproc directives")
     return frame
 
 
-def _end_frame(assembler: Assembler, operands: Operands) -> None:
-    frame = _open_frame(assembler)
-    frame.end, assembler.debug.open_frame = len(frame.section.data), None
-    assembler.debug.frames.frames.append(frame)
+def _end_frame(debug: DebugInfo, assembler: Assembler, operands: Operands) -> None:
+    frame = _open_frame(debug, assembler)
+    frame.end, debug.open_frame = len(frame.section.data), None
+    debug.frames.frames.append(frame)
     assembler.show("\t.cfi_endproc")
 
 
@@ -149,12 +145,14 @@ def _offset(assembler: Assembler, operands: Operands) -> int:
     return operands.absolute()
 
 
-Reader = Callable[["Assembler", Operands], int]
+Reader = Callable[[Assembler, Operands], int]
 
 
-def _rule(name: str, readers: tuple[Reader, ...] | None, assembler: Assembler, operands: Operands) -> None:
+def _rule(
+    name: str, readers: tuple[Reader, ...] | None, debug: DebugInfo, assembler: Assembler, operands: Operands
+) -> None:
     """A directive that changes how the caller's frame is found. With no readers it takes a list of bytes."""
-    frame, start = _open_frame(assembler), operands.position
+    frame, start = _open_frame(debug, assembler), operands.position
     if readers is None:
         arguments = [operands.absolute() & 0xFF for _ in operands.each()]
     else:
@@ -175,7 +173,7 @@ _RULES: dict[str, tuple[Reader, ...] | None] = {
     "register": (_register, _register),
     "escape": None,
 }
-DIRECTIVES: dict[str, Directive] = {
+_DIRECTIVES: dict[str, Callable[[DebugInfo, Assembler, Operands], None]] = {
     ".file": _file,
     ".loc": _location,
     ".cfi_sections": _frame_sections,

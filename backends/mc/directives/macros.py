@@ -6,19 +6,15 @@ import os
 import re
 from collections.abc import Callable, Iterable, Mapping
 from functools import partial
-from typing import TYPE_CHECKING, NamedTuple
 
 from wavecheck.backends.errors import InputError
 from wavecheck.backends.files import read_text
+from wavecheck.backends.mc.assembler import Assembler, Directive
 from wavecheck.backends.mc.expressions import error_at
 from wavecheck.backends.mc.lexer import CHARACTER, OPEN_STRING, Lines
 from wavecheck.backends.mc.limits import MAX_MACRO_CALLS, MAX_RECURSIVE_CALLS, LimitError
 from wavecheck.backends.mc.parser import Operands
-from wavecheck.backends.mc.source import Frame
-from wavecheck.backends.mc.target import Directive
-
-if TYPE_CHECKING:
-    from wavecheck.backends.mc.assembler import Assembler
+from wavecheck.backends.mc.source import Frame, Macro, Parameter
 
 _SUBSTITUTION = re.compile(r"\\(\(\)|[@+]|[\w$.]+)")
 _KEYWORD = re.compile(r"([\w$.]+)\s*=(?!=)")
@@ -27,38 +23,20 @@ _OPERATORS = frozenset("+-~/*=|^&!<>")
 _REPETITIONS = (".rept", ".rep", ".irp", ".irpc")
 
 
-class Parameter(NamedTuple):
-    default: str
-    qualifier: str  # "", "req" or "vararg"
-
-
-class Macro(NamedTuple):
-    path: str
-    parameters: dict[str, Parameter]
-    body: Lines
-
-
-class Macros:
-    def __init__(self) -> None:
-        self.defined: dict[str, Macro] = {}
-        self.included: set[str] = set()
-        self.expansions = 0
-        self._uses: dict[str, int] = {}
-        self._recursions: dict[str, int] = {}
-
-    def expand(self, assembler: Assembler, name: str, operands: Operands) -> None:
-        macro = self.defined[name]
-        recursive = any(frame.macro == name for frame in assembler.source.frames)
-        self._recursions[name] = self._recursions[name] + 1 if recursive else 0
-        if self._recursions[name] > MAX_RECURSIVE_CALLS:
-            raise LimitError(f"macro '{name}' calls itself more than {MAX_RECURSIVE_CALLS} times")
-        if self.expansions == MAX_MACRO_CALLS:
-            raise LimitError(f"macros are called more than {MAX_MACRO_CALLS} times")
-        uses = self._uses[name] = self._uses.get(name, -1) + 1
-        values = _bind(name, macro.parameters, operands) | {"+": str(uses)}
-        lines = _substitute(assembler, macro.body, [values])
-        self.expansions += 1
-        assembler.source.push(Frame(macro.path, lines, 1, name, len(assembler.conditions)))
+def expand_macro(assembler: Assembler, name: str, operands: Operands) -> None:
+    macros = assembler.macros
+    macro = macros.defined[name]
+    recursive = any(frame.macro == name for frame in assembler.source.frames)
+    macros.recursions[name] = macros.recursions[name] + 1 if recursive else 0
+    if macros.recursions[name] > MAX_RECURSIVE_CALLS:
+        raise LimitError(f"macro '{name}' calls itself more than {MAX_RECURSIVE_CALLS} times")
+    if macros.expansions == MAX_MACRO_CALLS:
+        raise LimitError(f"macros are called more than {MAX_MACRO_CALLS} times")
+    uses = macros.uses[name] = macros.uses.get(name, -1) + 1
+    values = _bind(name, macro.parameters, operands) | {"+": str(uses)}
+    lines = _substitute(assembler, macro.body, [values])
+    macros.expansions += 1
+    assembler.source.push(Frame(macro.path, lines, 1, name, len(assembler.conditions)))
 
 
 def _argument(operands: Operands) -> str:

@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 from functools import partial
-from typing import TYPE_CHECKING
 
 from wavecheck.backends.errors import InputError
+from wavecheck.backends.mc.assembler import Assembler, Directive
 from wavecheck.backends.mc.directives.data import align, move_to_offset, read_alignment
 from wavecheck.backends.mc.expressions import Name, error_at
 from wavecheck.backends.mc.objects import (
@@ -17,10 +17,6 @@ from wavecheck.backends.mc.objects import (
     SymbolType,
 )
 from wavecheck.backends.mc.parser import Operands
-from wavecheck.backends.mc.target import Directive
-
-if TYPE_CHECKING:
-    from wavecheck.backends.mc.assembler import Assembler
 
 _TYPES = {
     "function": SymbolType.FUNC,
@@ -118,7 +114,7 @@ def _common(spelling: str, assembler: Assembler, operands: Operands) -> None:
         declare_common(name, size, alignment, SHN_COMMON)
         return
     name.binding, name.type, name.size = Binding.LOCAL, SymbolType.OBJECT, size
-    with assembler.sections.aside(".bss"):
+    with assembler.aside(".bss"):
         align(assembler, alignment, b"\0")
         assembler.define(name)
         assembler.fill(b"\0", size)

@@ -16,6 +16,12 @@ _NT_GNU_BUILD_ID = 3
 _STRING = re.compile(rb"[^\0]+")
 
 
+def _order_in_llvm_12(symbol: SymbolEntry) -> tuple[bool, bool, int, str]:
+    """Files, local symbols by name, sections, then the other symbols by name (its ELFSymbolData::operator<)."""
+    section = symbol.section if symbol.type == elf.SymbolType.SECTION else 0
+    return symbol.binding != elf.Binding.LOCAL, symbol.type != elf.SymbolType.FILE, section, symbol.name
+
+
 class Description(Outline):
     def __init__(self, file: ElfFile, architecture: Architecture, expand_relocations: bool = False) -> None:
         super().__init__()
@@ -98,9 +104,12 @@ class Description(Outline):
             else:
                 self.add(" ".join([hexadecimal(offset), type_name, name, *addends.values()]))
 
-    def symbols(self, dynamic: bool) -> None:
+    def symbols(self, dynamic: bool, by_name: bool = False) -> None:
         tables = self.file.sections_of_type(elf.SHT_DYNSYM if dynamic else elf.SHT_SYMTAB)
-        self._symbols("DynamicSymbols" if dynamic else "Symbols", self.file.symbols(tables[0]) if tables else ())
+        symbols = list(self.file.symbols(tables[0])) if tables else []
+        if by_name:
+            symbols[1:] = sorted(symbols[1:], key=_order_in_llvm_12)
+        self._symbols("DynamicSymbols" if dynamic else "Symbols", symbols)
 
     def _symbols(self, heading: str, symbols: Iterable[SymbolEntry]) -> None:
         types = {**names.SYMBOL_TYPES, **self.architecture.symbol_types}

@@ -58,5 +58,5 @@ class Attributes:
         if self._encoded:
             pairs = b"".join(encode_leb128(tag) + value for tag, value in self._encoded.items())
             vendor = b"riscv\0" + _WHOLE_FILE + (5 + len(pairs)).to_bytes(4, "little") + pairs
-            with assembler.sections.aside(Section(".riscv.attributes", SHT_RISCV_ATTRIBUTES)):
+            with assembler.aside(Section(".riscv.attributes", SHT_RISCV_ATTRIBUTES)):
                 assembler.emit(b"A" + (4 + len(vendor)).to_bytes(4, "little") + vendor)

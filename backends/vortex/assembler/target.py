@@ -5,14 +5,13 @@ from functools import partial
 
 from wavecheck.backends.errors import InputError, Unsupported
 from wavecheck.backends.mc import resolve
-from wavecheck.backends.mc.assembler import Assembler, suggestion
+from wavecheck.backends.mc.assembler import Assembler, DwarfConventions, Target, suggestion
 from wavecheck.backends.mc.directives.data import integers
 from wavecheck.backends.mc.expressions import Value, error_at, evaluate
 from wavecheck.backends.mc.fixups import FixupKind, PlacedFixup
 from wavecheck.backends.mc.lexer import Syntax
 from wavecheck.backends.mc.objects import EM_RISCV, ObjectFile, SymbolType
 from wavecheck.backends.mc.parser import Operands
-from wavecheck.backends.mc.target import DwarfConventions, Target
 from wavecheck.backends.vortex.assembler.attributes import COMPRESSING, NO_COMPRESSION, Attributes
 from wavecheck.backends.vortex.assembler.emit import Emitter
 from wavecheck.backends.vortex.assembler.operands import fit

@@ -1,4 +1,4 @@
-// An LDS address has no high half, and objects with LDS symbols list their symbols by name.
+// An LDS address has no high half, and LLVM 12's flag -t lists symbols by name.
 // RUN: wavecheck mc -triple=amdgcn -mcpu=gfx900 -filetype=obj %s | wavecheck readobj -r -t - | FileCheck %s
 
 s_mov_b32 s0, tile@abs32@lo

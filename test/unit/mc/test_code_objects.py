@@ -68,11 +68,10 @@ def test_undefined_symbol_is_reported_at_its_line():
         load_image(assemble("s_nop 0\ns_mov_b32 s0, nowhere@abs32@lo", "a.s", GFX900), BASE)
 
 
-def test_addresses_lead_back_to_lines_and_inline_asm():
+def test_addresses_lead_back_to_lines():
     text = "f: s_nop 0\n;;#ASMSTART\n;;#ASMEND\ns_nop 1\n\t;;#ASMSTART\n\ts_nop 2\n\t;;#ASMEND\n"
     image = load_image(assemble(text, "a.s", GFX900), BASE)
     assert [image.place_of(BASE + offset).line for offset in (0, 4, 8)] == [1, 4, 6]
-    assert image.inline_asm() == [(BASE + 4, BASE + 4), (BASE + 8, BASE + 12)]
 
 
 def test_bad_line_breaks_only_its_function():
