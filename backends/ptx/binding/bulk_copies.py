@@ -81,7 +81,7 @@ def bind_bulk_copy(binder: Binder, suffixes: Suffixes) -> None:
         threads.active.forbid(size % _UNIT != 0, FaultKind.ILLEGAL, "{} bytes are no multiple of 16", size)
         threads.active.forbid(size >> 20 != 0, FaultKind.BOUNDS, "{} bytes are more than shared memory holds", size)
         for thread, count, target, origin, *tracker in _each_thread(threads, size, *addresses):
-            if len(offsets := np.arange(0, count, _UNIT, np.uint64)):
+            if len(offsets := np.arange(0, count, _UNIT, dtype=np.uint64)):
                 words = _load(threads, thread, load, origin + offsets)
                 _store(threads, thread, load._replace(space=SPACES[to]), target + offsets, words, *tracker)
 
@@ -100,7 +100,7 @@ def _copy_tensor(binder: Binder, suffixes: Suffixes, mbarrier: list[int]) -> Non
 
     def copy(threads: ThreadSet, *values: Value) -> None:
         for thread, map_address, start, *rest in _each_thread(threads, *values):
-            offsets = np.arange(0, tensor_maps.FIELDS.itemsize, WORD, np.uint64)
+            offsets = np.arange(0, tensor_maps.FIELDS.itemsize, WORD, dtype=np.uint64)
             map = np.frombuffer(_load(threads, thread, map_words, map_address + offsets)[0], tensor_maps.FIELDS)[0]
             box = tensor_maps.box_at(map, np.array(rest[:rank], np.uint32).view(np.int32), start)
             shared, outer = (
@@ -127,8 +127,7 @@ def _change_map(binder: Binder, suffixes: Suffixes) -> None:
         return
     suffixes.ignore(("tile", "b1024"))
     field, spelling = suffixes.one_of(tensor_maps.FIELDS.names or ()), suffixes.optional(("global", "shared::cta"))
-    fields = tensor_maps.FIELDS.fields or {}
-    layout, offset, *_ = fields[field]
+    layout, offset = tensor_maps.FIELDS[field], tensor_maps.offset_of(field)
     type, (place, *index, value) = suffixes.type([f"b{8 * layout.base.itemsize}"]), binder.operands(2 + layout.ndim)
     for each in index:
         if not isinstance(each, Number) or each.value not in range(*layout.shape):
@@ -137,7 +136,7 @@ def _change_map(binder: Binder, suffixes: Suffixes) -> None:
     store = MemoryOperation(AccessKind.STORE, SPACES.get(spelling, GENERIC), type.size, 1, binder.instruction.at)
     binder.access(store, binder.address(place, spelling, offset), [binder.source(value, type)])
     mark = binder.constant(np.uint32(tensor_maps.MARK))
-    binder.access(store._replace(size=WORD), binder.address(place, spelling, fields["mark"][1]), [mark])
+    binder.access(store._replace(size=WORD), binder.address(place, spelling, tensor_maps.offset_of("mark")), [mark])
 
 
 def _copy_map(binder: Binder) -> None:

@@ -164,24 +164,24 @@ class _Described(NamedTuple):
     """Rows of A, or columns of B, that `wgmma` reads from shared memory."""
 
     element: Element
-    count: int
+    length: int
     is_k_major: bool
     site: int
 
     def load(self, threads: ThreadSet, descriptor: Array, first: Array | int) -> Array:
         """The lanes of a warp share the work, 16 bytes each at a time."""
-        active, total, loaded = threads.active, 2 * self.count, []
+        active, total, loaded = threads.active, 2 * self.length, []
         access = MemoryOperation(AccessKind.LOAD, SHARED, WORD, ROW_BYTES // WORD, self.site)
         for start in range(0, total, WARP_SIZE):
-            outer, inner = np.divmod((start + LANE) % total, 2 if self.is_k_major else self.count // 8)
+            outer, inner = np.divmod((start + LANE) % total, 2 if self.is_k_major else self.length // 8)
             outer, inner = (outer + first, inner) if self.is_k_major else (outer, inner + first // 8)
             addresses = matrices.described_address(descriptor, outer, inner, self.is_k_major)
             words = threads.batch.spaces.perform(access, active, active.widen(addresses.reshape(active.exact.shape)))
             loaded.append(np.stack([active.listed(word).reshape(-1, WARP_SIZE) for word in words], axis=2))
         elements = self.element.unpack(np.concatenate(loaded, axis=1)[:, :total])
         if self.is_k_major:
-            return elements.reshape(len(elements), self.count, -1)
-        return elements.reshape(len(elements), -1, self.count).transpose(0, 2, 1)
+            return elements.reshape(len(elements), self.length, -1)
+        return elements.reshape(len(elements), -1, self.length).transpose(0, 2, 1)
 
 
 def _choice(binder: Binder, operand: Operand, choices: tuple[int, int]) -> int:

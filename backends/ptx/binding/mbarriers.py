@@ -93,5 +93,5 @@ def _bind_mbarrier(binder: Binder, suffixes: Suffixes) -> None:
         has_bytes = suffixes.flag("expect_tx")
         result, place, *given = binder.operands(3, not has_bytes)
         arrivals = count(given[0]) if given and not has_bytes else binder.constant(np.uint64(1))
-        size, drops = count(given[0]) if has_bytes else 0, arrivals * (action == "arrive_drop")
-        update(binder, address_of(binder, place, spelling), arrivals, size, drops, binder.destination(result, B64))
+        awaited, drops = count(given[0]) if has_bytes else 0, arrivals * (action == "arrive_drop")
+        update(binder, address_of(binder, place, spelling), arrivals, awaited, drops, binder.destination(result, B64))

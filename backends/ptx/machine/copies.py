@@ -131,6 +131,6 @@ class AsyncCopies(MemoryObserver):
             return
         words = np.minimum(_words(access, addresses), self._incoming.shape[1] - 1)
         if (early := self._incoming[lanes.blocks[..., None], words].any(axis=2)).any():
-            index = int(expand(early, lanes.shape).argmax())
+            index = int(expand(np.asarray(early), lanes.shape).argmax())
             action = f"{access.kind.name.lower()} at shared address {expand(addresses, lanes.shape).flat[index]:#x}"
             raise lanes.fault(FaultKind.WAIT, f"{action}, before the wait for the cp.async that writes there", index)

@@ -22,6 +22,11 @@ _ELEMENT_SIZES = (1, 2, 4, 4, 8, 8, 2, 4, 4, 8, 2)  # by `elemtype`; those that 
 _LARGEST_BOX = 1 << 18  # elements
 
 
+def offset_of(field: str) -> int:
+    assert FIELDS.fields
+    return int(FIELDS.fields[field][1])
+
+
 class Box(NamedTuple):
     """Each array has an entry for each element."""
 

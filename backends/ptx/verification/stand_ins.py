@@ -5,6 +5,7 @@ from collections.abc import Iterator, Mapping
 import numpy as np
 
 from wavecheck.backends.errors import InputError, Unsupported
+from wavecheck.backends.ir.evaluator.stand_ins import result_keys
 from wavecheck.backends.ir.nvvm_instructions import CHANNEL, stand_in_name
 from wavecheck.backends.ptx.binding import Binder
 from wavecheck.backends.ptx.binding.binder import REFUSED
@@ -118,7 +119,7 @@ class StandInBinder(Binder):
             wide = [active.listed(bits_of(registers[slot])).astype(np.uint64) for slot in reads]
             keys = batch.keys(channel, name, numbers, [part for each in wide for part in (each, each >> 32)])
             if results:
-                keys = keys + active.listed(active.lanes.threads).astype(np.uint64)
+                keys = result_keys(keys, 0, active.listed(active.lanes.threads))
                 drawn = batch.stand_ins.drawn(numbers, keys, B64.size * len(results)).view(np.uint64)
                 for (slot, type), value in zip(results, drawn.T, strict=True):
                     own = value & 1 != 0 if type is PRED else value.astype(type.unsigned.dtype)

@@ -9,7 +9,7 @@ import numpy as np
 
 from wavecheck.backends.ir import types
 from wavecheck.backends.ir.evaluator.formats import BFLOAT, DOUBLE, FLOAT, HALF, Format, format_of
-from wavecheck.backends.ir.evaluator.frame import Frame, elementwise, mixing
+from wavecheck.backends.ir.evaluator.frame import Frame, elementwise, in_any_element, mixing
 from wavecheck.backends.ir.evaluator.intervals import Interval
 from wavecheck.backends.ir.evaluator.semantics.conversions import converted, round_half_away, saturated
 from wavecheck.backends.ir.evaluator.semantics.latitude import float_operand
@@ -77,7 +77,7 @@ _MINIFLOATS = {
 
 
 def _pair(codes: Array, stride: int, unsure: Array) -> Elements:
-    return Elements.of(16, codes[0] | codes[1] << stride).open_where(unsure.any(axis=0, keepdims=True))
+    return Elements.of(16, codes[0] | codes[1] << stride).open_where(in_any_element(unsure))
 
 
 def _to_minifloats(format: _Minifloat, words: tuple[str, ...], frame: Frame, *values: Elements) -> Elements:

@@ -1,6 +1,7 @@
 """Products, bit fields and byte permutations."""
 
 import operator
+from collections.abc import Callable
 from functools import partial
 
 import numpy as np
@@ -13,7 +14,7 @@ from wavecheck.backends.ir.evaluator.values import Elements, concatenate, regrou
 from wavecheck.backends.simt.sparse import Array
 
 # Which of eight bytes becomes byte `n` of the result, by the low two bits of the selector.
-_PERMUTATIONS = {
+_PERMUTATIONS: dict[str, Callable[[Array, Array], Array]] = {
     "f4e": lambda n, selector: selector + n,
     "b4e": lambda n, selector: (selector - n) % 8,
     "rc8": lambda n, selector: selector + 0 * n,

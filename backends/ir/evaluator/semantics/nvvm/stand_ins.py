@@ -8,6 +8,7 @@ from wavecheck.backends.ir.evaluator.constants import elements_of
 from wavecheck.backends.ir.evaluator.frame import FAMILIES, Frame, Semantics, operation
 from wavecheck.backends.ir.evaluator.semantics.integers import resized
 from wavecheck.backends.ir.evaluator.semantics.pointers import as_number
+from wavecheck.backends.ir.evaluator.stand_ins import result_keys
 from wavecheck.backends.ir.evaluator.values import Datum, Elements, build, concatenate, reinterpret
 from wavecheck.backends.ir.nvvm_instructions import CHANNEL, PtxInstruction, ptx_instruction
 
@@ -28,7 +29,8 @@ def _stand_in(instruction: PtxInstruction, frame: Frame, *_: Datum) -> Datum:
         keys = outside.perform(frame, CHANNEL, instruction.name, operands)
     if not (count := len(types.leaves(type))):
         return ()
-    drawn = outside.drawn(frame, outside.by_lane(frame, keys), types.VectorType(types.I64, count))
+    own = Elements(64, result_keys(keys.bits, 0, frame.run.threads.item), keys.open)
+    drawn = outside.drawn(frame, own, types.VectorType(types.I64, count))
     assert isinstance(drawn, Elements)
     registers = map(drawn.element, range(count))
 
