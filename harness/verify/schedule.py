@@ -28,8 +28,8 @@ class Schedule:
         return np.asarray(self._entries[np.where(places < self._ends[threads], places, -1)])
 
     def due_record(self, thread: int) -> int | None:
-        entry = self.due(np.array([thread]))[0]
-        return int(self.record[entry]) if entry >= 0 else None
+        place = self._starts[thread] + self.done[thread]
+        return int(self.record[self._entries[place]]) if place < self._ends[thread] else None
 
     def by_record(self, threads: Array) -> list[tuple[int | None, Array, Array]]:
         """Each record that is due (None for no more), the places of its threads among these, and their rows in it."""

@@ -76,7 +76,7 @@ class Volatiles:
         met = self._meet(access, threads, placed, offsets)
         if not met.all() and (diverted := self._divert(access, threads, anywhere)) is not None:
             return diverted
-        if not met.all() and not self._surplus:
+        if not met.all() and self._wanted and not self._surplus:
             self._look_for_repeats(access, threads, ~met)
         return None
 

@@ -18,7 +18,7 @@ from wavecheck.backends.errors import Unsupported
 from wavecheck.backends.ir.evaluator.interface import AsmStub
 from wavecheck.backends.ir.evaluator.stand_ins import result_keys
 from wavecheck.backends.ir.inline_asm import AsmOperand, Statement
-from wavecheck.backends.ir.model import InlineAsm, Instruction
+from wavecheck.backends.ir.model import InlineAsm, Instruction, Scalar
 from wavecheck.backends.ir.reach import Reach
 from wavecheck.backends.simt.faults import FaultKind
 from wavecheck.backends.simt.memory import expand
@@ -41,19 +41,31 @@ class Reading(NamedTuple):
     clobbers: frozenset[int]
 
 
+def _kind(call: Instruction) -> object:
+    """Equal for statements that the code cannot tell apart, and need not."""
+    assert call.call
+    constants = [each.bits if isinstance(each, Scalar) else None for each in call.operands]
+    types = [each.type for each in (call, *call.operands)]
+    return repr(call.call.callee), *types, *constants
+
+
 class InlineAsmPlan:
     """`stubs` tell the evaluator what will be compared."""
 
     def __init__(self, unit: Unit, reach: Reach) -> None:
         self._unit, self.unchecked = unit, set[str]()
-        calls = (each for each in reach.instructions if each.call and isinstance(each.call.callee, InlineAsm))
-        statements = [Statement(call) for call in calls]
-        self.stubs = {each.call: self._stub(reach, each) for each in statements}
+        calls = [each for each in reach.instructions if each.call and isinstance(each.call.callee, InlineAsm)]
+        firsts: dict[object, Instruction] = {}
+        self.first_alike = {call: firsts.setdefault(_kind(call), call) for call in calls}
+        statements = [Statement(call) for call in firsts.values()]
+        self._stubs = {each.call: self._stub(reach, each) for each in statements}
         extents = [unit.extent(function) for function in reach.definitions] if statements else []
         blocks = [block for block in unit.asm_blocks if any(block.start in extent for extent in extents)]
         by_text = {text: dict(self._readings(statements, text)) for text in {block.text for block in blocks}}
+        while sum(map(self._gives_up_on, by_text.values())):  # each may spoil others
+            self.unchecked.add(_UNPAIRED)
         self.readings = {block: by_text[block.text] for block in blocks}
-        self._give_up_on_ambiguous(list(by_text.values()))
+        self.stubs = {call: self._stubs[first] for call, first in self.first_alike.items()}
 
     def _stub(self, reach: Reach, statement: Statement) -> AsmStub:
         layout, operands = self._unit.module.layout, [*statement.outputs, *statement.inputs]
@@ -81,7 +93,7 @@ class InlineAsmPlan:
         yield from fitting
 
     def _reading(self, statement: Statement, spellings: dict[AsmOperand, str]) -> Reading | None:
-        layout, stub = self._unit.module.layout, self.stubs[statement.call]
+        layout, stub = self._unit.module.layout, self._stubs[statement.call]
         constants = (each for each in spellings if asm_operands.is_immediate(each))
         if not all(asm_operands.spells_constant(layout, statement, each, spellings[each]) for each in constants):
             return None
@@ -103,22 +115,22 @@ class InlineAsmPlan:
             stub.name, stub.channel, inputs, outputs, asm_operands.clobbered(statement, self._unit.processor)
         )
 
-    def _give_up_on_ambiguous(self, choices: list[dict[Instruction, Reading]]) -> None:
+    def _gives_up_on(self, choice: dict[Instruction, Reading]) -> bool:
         """Statements with side effects come in order. Of others, only what they have in common is known."""
-        for choice in choices * len(choices):
-            kinds = {each._replace(clobbers=frozenset()) for each in choice.values()}
-            is_lost = any(self.stubs[call].name != each.name for call, each in choice.items())
-            if is_lost or (len(kinds) > 1 and not all(each.channel for each in kinds)):
-                self.unchecked.add(_UNPAIRED)
-                self.stubs |= {call: self.stubs[call]._replace(name="") for call in choice}
-                choice |= {call: Reading("", "", (), (), each.clobbers) for call, each in choice.items()}
+        kinds = {each._replace(clobbers=frozenset()) for each in choice.values()}
+        is_lost = any(self._stubs[call].name != each.name for call, each in choice.items())
+        if not is_lost and (len(kinds) == 1 or all(each.channel for each in kinds)):
+            return False
+        self._stubs |= {call: self._stubs[call]._replace(name="") for call in choice}
+        choice |= {call: Reading("", "", (), (), each.clobbers) for call, each in choice.items()}
+        return True
 
 
 class InlineAsmStubs:
     """For one run. The instructions of a block are not executed."""
 
     def __init__(self, plan: InlineAsmPlan, run: Run, stand_ins: StandIns) -> None:
-        self._run, self._stand_ins = run, stand_ins
+        self._run, self._stand_ins, self._first_alike = run, stand_ins, plan.first_alike
         self.failures: dict[int, Failure] = {}
         self.hooks: dict[int, Action] = {
             block.start: partial(self._stand_in, block, readings) for block, readings in plan.readings.items()
@@ -129,10 +141,10 @@ class InlineAsmStubs:
         choices = list(dict.fromkeys(readings.values()))
         chosen = np.zeros(len(threads), int)
         if len(choices) > 1 and choices[0].channel:
-            sites = (
-                self._stand_ins.site(CHANNEL, each) if each >= 0 else None for each in threads.max(axis=1).tolist()
-            )
-            chosen[:] = [choices.index(readings[site]) if site in readings else 0 for site in sites]
+            numbers = {call: choices.index(reading) for call, reading in readings.items()}
+            for wave, thread in enumerate(threads.max(axis=1).tolist()):
+                if thread >= 0 and (site := self._stand_ins.site(CHANNEL, thread)):
+                    chosen[wave] = numbers.get(self._first_alike[site], 0)
         elif len(choices) > 1:
             choices = [
                 choices[0]._replace(clobbers=reduce(frozenset.intersection, (each.clobbers for each in choices)))
