@@ -24,6 +24,8 @@ class Behaviour:
     """What the code does for that work-item, besides what it leaves in memory."""
 
     returned: list[Formula] = field(default_factory=list)  # leaves, with the extension that an attribute promises
+    # The inline asm statements that have effects, in order: the name, the condition, and each operand's dwords.
+    effects: list[tuple[str, Formula, list[Formula]]] = field(default_factory=list)
     duties: list[Formula] = field(default_factory=list)  # it does not fault, and keeps its calling convention
     duties_to_others: list[Formula] = field(default_factory=list)  # it leaves inactive lanes alone
 

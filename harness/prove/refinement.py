@@ -7,11 +7,12 @@ from typing import NamedTuple
 from wavecheck.backends.errors import Unsupported
 from wavecheck.backends.ir.model import Function, Module
 from wavecheck.backends.ir.symbolic import run_function
+from wavecheck.backends.ir.symbolic.statements import Statements
 from wavecheck.backends.ir.symbolic.storage import AddressMap, Storage, Touch
 from wavecheck.backends.ir.symbolic.thread import Thread
 from wavecheck.backends.ir.symbolic.values import ADDRESS_OF_ALLOCA, Element, Value
 from wavecheck.backends.ir.types import PointerType, leaves
-from wavecheck.backends.proofs import SymbolicSubject
+from wavecheck.backends.proofs import Behaviour, SymbolicSubject
 from wavecheck.backends.smt.formulas import TRUE, Formula, all_of, any_of
 from wavecheck.backends.smt.memory import Cell, Load, Memory
 from wavecheck.backends.smt.premises import Premises
@@ -65,7 +66,15 @@ class _Attempt:
         )
         self.storage = Storage(module.layout, address_map, self.premises, self._first_byte)
         attributes = {**problem.attributes, **function.attributes}
-        self.thread = Thread(module.layout, self.storage, self.premises, self.target.launch_value, attributes, fuses)
+        self.thread = Thread(
+            module.layout,
+            self.storage,
+            Statements(module.layout, setting.asm_stubs),
+            self.premises,
+            self.target.launch_value,
+            attributes,
+            fuses,
+        )
 
     def _first_byte(self, space: str, address: Formula) -> Formula:
         fixed = None if address.value is None else self.target.fixed_byte(Space(space), address.value)
@@ -87,7 +96,14 @@ class _Attempt:
         self.storage.assume_promises()
         memories = {space: Memory(partial(self._first_cell, space)) for space in Space}
         behaviour = self.target.run(memories, Addresses(self.storage.touches, premises).simplified)
-        holds = all_of([*behaviour.duties, *self._results(expected, behaviour.returned), *self._memory(memories)])
+        holds = all_of(
+            [
+                *behaviour.duties,
+                *self._results(expected, behaviour.returned),
+                *self._memory(memories),
+                *self._effects(behaviour),
+            ]
+        )
         if solver.example(premises.assumed, ~holds) is None:
             if premises.allow(~all_of(behaviour.duties_to_others)):
                 raise Unsupported(INACTIVE_LANES)
@@ -108,6 +124,19 @@ class _Attempt:
                 raise Unsupported(ADDRESS_OF_ALLOCA)
             narrow = bits[: element.bits.width]
             yield element.allows(narrow) & (element.poison | narrow.resized(bits.width, signed=signed).equals(bits))
+
+    def _effects(self, behaviour: Behaviour) -> Iterator[Formula]:
+        effects = self.thread.statements.effects
+        if [each.name for each in effects] != [name for name, _, _ in behaviour.effects]:
+            raise Unsupported("inline asm was moved or copied")
+        for effect, (_, happens, operands) in zip(effects, behaviour.effects, strict=True):
+            self.premises.doubt(effect.happens ^ happens)  # statements may be paired wrongly
+            yield effect.happens.equals(happens)
+            for value, dwords in zip(effect.operands, operands, strict=True):
+                if any(each.is_on_stack for each in value):
+                    raise Unsupported(ADDRESS_OF_ALLOCA)
+                for index, element in enumerate(value):
+                    yield ~happens | element.allows(dwords[index * element.bits.width :][: element.bits.width])
 
     def _memory(self, memories: Mapping[Space, Memory]) -> Iterator[Formula]:
         """The code stores just where the IR does, and leaves what the IR does. It makes each volatile store."""

@@ -46,6 +46,14 @@ done:
   ret i32 %mixed
 }
 
+; CHECK: @through_asm: {{.*}}; proved for all inputs
+define void @through_asm() {
+  %pair = call <2 x i32> asm "; def $0", "=s"()
+  %swapped = shufflevector <2 x i32> %pair, <2 x i32> poison, <2 x i32> <i32 1, i32 0>
+  call void asm sideeffect "; use $0", "v"(<2 x i32> %swapped)
+  ret void
+}
+
 ; CHECK: @any_turns: {{.*}}; not proved: a loop has no small constant bound
 define i32 @any_turns(i32 %x) {
 entry:
@@ -65,4 +73,4 @@ define i32 @quotient(i32 %x, i32 %y) {
   ret i32 %q
 }
 
-; CHECK: 6 verified (4 proved), 0 mismatches
+; CHECK: 7 verified (5 proved), 0 mismatches

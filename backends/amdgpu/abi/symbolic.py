@@ -1,9 +1,7 @@
 """A subject's entry and return, for the prover. What does not depend on the inputs is taken from a real entry."""
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from functools import cache
-
-import numpy as np
+from functools import cache, partial
 
 from wavecheck.backends.amdgpu.abi import launch
 from wavecheck.backends.amdgpu.abi.callee import LEFT_OUTSTANDING, CalleeSubject
@@ -13,11 +11,12 @@ from wavecheck.backends.amdgpu.abi.run import CALL_SITE, CALLER, Run
 from wavecheck.backends.amdgpu.abi.shader import ShaderSubject
 from wavecheck.backends.amdgpu.abi.signature import Passed
 from wavecheck.backends.amdgpu.abi.subject import AmdgpuSubject
+from wavecheck.backends.amdgpu.abi.symbolic_asm import stand_in
 from wavecheck.backends.amdgpu.isa.model import EXEC, SCC
 from wavecheck.backends.amdgpu.machine import layout
 from wavecheck.backends.amdgpu.machine.access import Segment
 from wavecheck.backends.amdgpu.machine.entry import hidden_block, queue_structure
-from wavecheck.backends.amdgpu.machine.exploration import MISSING_WAIT, Exploration, LazyRecorder
+from wavecheck.backends.amdgpu.machine.exploration import MISSING_WAIT, Exploration, LazyRecorder, holding
 from wavecheck.backends.amdgpu.machine.registers import VGPR, uniform
 from wavecheck.backends.amdgpu.machine.scoreboard import IDLE, SILENT, Operation
 from wavecheck.backends.amdgpu.machine.wave_set import END
@@ -27,7 +26,7 @@ from wavecheck.backends.ir.types import align_up
 from wavecheck.backends.proofs import Behaviour, Inputs, Simplify, TrialsFor
 from wavecheck.backends.simt.cross_lane import ballot
 from wavecheck.backends.simt.one_lane import ACTIVE_AT_ENTRY, Wave
-from wavecheck.backends.simt.terms import Value, variable
+from wavecheck.backends.simt.terms import Value
 from wavecheck.backends.smt.formulas import TRUE, Formula, bytes_of, concat, constant, unknown
 from wavecheck.backends.smt.memory import Memory
 from wavecheck.backends.smt.premises import Premises
@@ -86,10 +85,7 @@ class AmdgpuProof:
     # The entry
 
     def _unknown_register(self, register: int) -> Value:
-        return self._holding(register, unknown(f"register {register}", 1 if register == SCC else 32))
-
-    def _holding(self, register: int, formula: Formula) -> Value:
-        return variable(formula, np.bool_ if register == SCC else np.uint32, varies=register >= VGPR)
+        return holding(register, unknown(f"register {register}", 1 if register == SCC else 32))
 
     def _copy_registers(self, runs: Sequence[Run]) -> None:
         """Two entries that differ only in their ids show which registers are constant, and which hold an id."""
@@ -98,7 +94,7 @@ class AmdgpuProof:
         for register in sorted(runs[0].batch.registers.keys() - {EXEC, EXEC + 1}):
             values = tuple(int(run.batch.get(register)[(0, run.lane[0]) if register >= VGPR else 0]) for run in runs)
             if values in formulas:
-                self._registers[register] = self._holding(register, formulas[values])
+                self._registers[register] = holding(register, formulas[values])
             elif len(set(values)) == 1 and register < VGPR and values[0] != runs[0].batch.garbage(register).item(0):
                 self._registers[register] = uniform(values[0])
 
@@ -139,7 +135,7 @@ class AmdgpuProof:
             if home.on_stack:
                 self._fix(Space.PRIVATE, int(self._run.frame_start[0]) + home.number, bytes_of(word))
             else:
-                self._registers[home.number] = self._holding(home.number, word)
+                self._registers[home.number] = holding(home.number, word)
 
     def launch_value(self, intrinsic: str) -> Formula | None:
         value = self.subject.launch_value(self._run.trials, intrinsic)
@@ -189,8 +185,10 @@ class AmdgpuProof:
         before = dict(recorder.registers)
         exits = {CALLER} if is_called else {END}
         exits |= {subject.unit.extent(subject.function).stop} if isinstance(subject, ShaderSubject) else set()
-        after = exploration.run(recorder, self._entry, exits)
         behaviour = Behaviour(duties=exploration.duties)
+        for block, readings in subject.inline_asm.readings.items():
+            exploration.hooks[block.start] = partial(stand_in, wave, behaviour, block, set(readings.values()))
+        after = exploration.run(recorder, self._entry, exits)
         if subject.result:
             behaviour.returned = list(self._joined(subject.result, lambda home: wave.own(after.registers[home])))
         if isinstance(subject, CalleeSubject):

@@ -5,11 +5,12 @@ from typing import cast
 
 import numpy as np
 
-from wavecheck.backends.amdgpu.isa.model import EXEC
+from wavecheck.backends.amdgpu.isa.model import EXEC, SCC
 from wavecheck.backends.amdgpu.machine.access import Place, Segment
 from wavecheck.backends.amdgpu.machine.code import Code, Step
 from wavecheck.backends.amdgpu.machine.lanes import LaneMask
 from wavecheck.backends.amdgpu.machine.recorder import Recorder
+from wavecheck.backends.amdgpu.machine.registers import VGPR
 from wavecheck.backends.amdgpu.machine.scoreboard import CACHE_CONTROL, SILENT, Queue, Scoreboard
 from wavecheck.backends.amdgpu.machine.wave_set import BARRIER, END, Fork
 from wavecheck.backends.errors import Unsupported
@@ -26,6 +27,11 @@ MOST_STEPS = 3000
 MISSING_WAIT = "a wait may be missing on some path"
 _MOST_BOARDS = 256
 _FINISH = 1 << 64
+
+
+def holding(register: int, formula: Formula) -> Value:
+    """The value of a register that holds this in our own lane."""
+    return variable(formula, np.bool_ if register == SCC else np.uint32, varies=register >= VGPR)
 
 
 class LazyRecorder(Recorder):
@@ -80,13 +86,15 @@ class Exploration:
     ) -> None:
         self.code, self.wave, self.memories = code, wave, memories
         self.duties: list[Formula] = []
+        # By address: what stands in for the code there, given the condition. It says where to go on.
+        self.hooks: dict[int, Callable[[LazyRecorder, Formula], int]] = {}
         self._simplify, self._is_read_only = simplify, is_read_only
         self._premises = premises
         self._paths: Paths[LazyRecorder] = Paths(self._merged, premises.allow)
 
     def run(self, recorder: LazyRecorder, entry: int, exits: Collection[int]) -> LazyRecorder:
         """The state at the exits, which may include END."""
-        self._paths.go(entry, TRUE, recorder)
+        self._paths.go(_FINISH if entry in exits else entry, TRUE, recorder)
         for steps, (address, condition, recorder) in enumerate(self._paths):
             if address == _FINISH:
                 recorder.settle()
@@ -107,6 +115,8 @@ class Exploration:
     def _step(
         self, recorder: LazyRecorder, address: int, condition: Formula
     ) -> list[tuple[int, Formula, LazyRecorder]]:
+        if address in self.hooks:
+            return [(self.hooks[address](recorder, condition), condition, recorder)]
         step = next(iter(self.code.block(address, recorder.mode)), None)
         if step is None or step.instruction is None:
             raise Unsupported("the wave may leave the code")

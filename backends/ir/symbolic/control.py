@@ -10,7 +10,7 @@ from wavecheck.backends.ir.evaluator.semantics.classes import class_mask
 from wavecheck.backends.ir.symbolic.floats import in_classes
 from wavecheck.backends.ir.symbolic.thread import SEMANTICS, Thread
 from wavecheck.backends.ir.symbolic.values import Element, Value, chosen
-from wavecheck.backends.ir.types import BFLOAT, DataLayout, Type, leaves
+from wavecheck.backends.ir.types import BFLOAT, VOID, DataLayout, Type, leaves
 from wavecheck.backends.smt.formulas import FALSE, TRUE, Formula, any_of, constant
 from wavecheck.backends.smt.paths import Paths
 
@@ -95,8 +95,13 @@ def _successors(thread: Thread, last: model.Instruction) -> dict[model.Block, Fo
 
 def _execute(thread: Thread, instruction: model.Instruction, depth: int = 0) -> Value:
     name, callee = instruction.opcode, instruction.callee
+    if instruction.call and isinstance(instruction.call.callee, model.InlineAsm):
+        thread.doubt(TRUE if instruction.type != VOID else FALSE)  # a replay draws outputs of its own
+        return thread.statements.run(
+            instruction, thread.reached, [_value(thread, each) for each in instruction.operands]
+        )
     if instruction.call and not (callee and (callee.blocks or callee.is_intrinsic)):
-        raise Unsupported("inline asm" if isinstance(instruction.call.callee, model.InlineAsm) else "an outside call")
+        raise Unsupported("a call to an external function")
     if callee and callee.is_intrinsic:
         name = model.intrinsic_name(callee)
         modes = {

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from functools import partial, reduce
 
 from wavecheck.backends.ir import model
+from wavecheck.backends.ir.symbolic.statements import Statements
 from wavecheck.backends.ir.symbolic.storage import Storage
 from wavecheck.backends.ir.symbolic.values import Element, Value
 from wavecheck.backends.ir.types import DataLayout
@@ -16,6 +17,7 @@ from wavecheck.backends.smt.premises import Premises
 class Thread:
     layout: DataLayout
     storage: Storage
+    statements: Statements
     premises: Premises
     launch_value: Callable[[str], Formula | None]
     attributes: Mapping[str, str]  # of the function under test, with those that llc's flags give
