@@ -4,6 +4,7 @@ import argparse
 import re
 from dataclasses import replace
 
+from wavecheck.backends.files import is_stream, read_bytes
 from wavecheck.harness.toolchain import CompileOptions
 from wavecheck.tools.flags import Flags
 
@@ -32,7 +33,7 @@ def parse_with_llc_flags(flags: Flags, argv: list[str]) -> tuple[argparse.Namesp
 
 def ways_to_compile(path: str, options: CompileOptions, toolchain: str) -> dict[CompileOptions, int]:
     """With no target flags, those of each RUN line of the file, by its number. Else the options as given, by 0."""
-    if options.triple or options.mcpu or options.mattr or path == "-" or not path.lower().endswith(".ll"):
+    if options.triple or options.mcpu or options.mattr or is_stream(path) or b"RUN:" not in read_bytes(path):
         return {options: 0}
     from wavecheck.harness.author.run_flags import options_in_run_lines
 

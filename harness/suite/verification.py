@@ -25,6 +25,7 @@ from wavecheck.harness.verify.session import Job, Session, all_with
 
 VERIFIER_MEMORY = 1 << 30  # bytes, past which the next test gets a new process
 _LLC_AS_A_WORD = re.compile(r"(?:^|[\s/|;&(])llc(?:-\d+)?(?:\s|$)")
+_SCRIPT = re.compile(r"(ba|da|z)?sh|python[\d.]*|.*\.(sh|py)|.*llc.*")
 _ONLY_MENTION = ("echo", "grep", "sed", "FileCheck", "rm", "cp", "ln", "chmod")
 
 
@@ -51,6 +52,7 @@ class Verification:
         self._tools = ("llc", "run") if launches else ("llc",)
         self._visited: set[int] = set()
         self._runs: list[_Run] = []
+        self._script: tuple[RunLine, str] | None = None  # one that is given the test
         shell.keeps_llc = True
 
     def after_pipeline(self, line: RunLine, pipeline: Any) -> None:
@@ -61,6 +63,9 @@ class Verification:
 
     def functions(self, apart: bool) -> list[FunctionResult]:
         """Verify what has been noted. `apart` does so in a child, to which the test's time limit applies."""
+        if self._script and not self._runs:
+            line, name = self._script
+            self._skip(line, f"inside {name}", f"no llc command was seen, but `{name}` may run one")
         jobs = [run.job for run in self._runs if run.job and run.settled is None]
         verdicts = iter(self._verify_apart(jobs) if apart and jobs else _session(self.settings).verify(jobs))
         return [
@@ -70,7 +75,8 @@ class Verification:
         ]
 
     def _note(self, line: RunLine, pipeline: Any) -> None:
-        for index, call in enumerate(map(call_of, pipeline.commands)):
+        for index, command in enumerate(pipeline.commands):
+            call = call_of(command)
             if call.negated:
                 continue
             if call.tool in self._tools and (llc := call.llc):
@@ -81,6 +87,8 @@ class Verification:
                     self._note(line, each)
                 if not inner and call.name != "wavecheck":
                     self._skip(line, f"inside {call.name}", f"llc runs inside `{call.name}`, out of sight")
+            elif _SCRIPT.fullmatch(call.name) and self.path in (*call.arguments, redirected_input(command)):
+                self._script = line, call.name
 
     def _note_llc(self, line: RunLine, flags: str, pipeline: Any, index: int) -> None:
         try:

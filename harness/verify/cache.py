@@ -12,9 +12,10 @@ _FOLDERS = 256  # each keeps to its share of the limit, so that a write looks at
 _BLOCK = 4096  # what the smallest file takes on disk
 
 
-def default_folder() -> Path:
-    base = os.environ.get("XDG_CACHE_HOME", "")
-    return Path(base if os.path.isabs(base) else os.path.expanduser("~/.cache"), "wavecheck", "verdicts")
+def default_folder() -> Path | None:
+    """None for a user who has no home."""
+    bases = (os.environ.get("XDG_CACHE_HOME", ""), os.path.expanduser("~/.cache"))
+    return next((Path(base, "wavecheck", "verdicts") for base in bases if os.path.isabs(base)), None)
 
 
 class Cache:

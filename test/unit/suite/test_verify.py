@@ -52,6 +52,11 @@ def test_an_llc_out_of_sight_is_a_skip(run):
     ]
 
 
+def test_a_script_that_is_given_the_test_is_a_skip(run, tmp_path):
+    (tmp_path / "compile.sh").write_text(f'{LLC} < "$1"')
+    assert verdicts(run(f"RUN: sh {tmp_path}/compile.sh %s")) == ["skipped"]
+
+
 def test_xfail_excuses_no_mismatch(run):
     assert run(f"RUN: {LLC} < %s | grep absent\nXFAIL: *").code.name == "XFAIL"
     assert run(f"RUN: {LLC} < %s | grep absent\nXFAIL: *", MISCOMPILED).code.name == "FAIL"
