@@ -13,6 +13,7 @@ from typing import NamedTuple, Protocol
 import numpy as np
 
 from wavecheck.backends.errors import Unsupported
+from wavecheck.backends.history import History
 from wavecheck.backends.ir.evaluator.interface import AddressSpace, AsmStub
 from wavecheck.backends.ir.model import Function, Instruction
 from wavecheck.backends.simt.sparse import Array, Contents, SparseMemory
@@ -185,6 +186,7 @@ class Execution:
     shared_results: frozenset[int] = frozenset()  # leaves of which a wave returns only one lane's
     unchecked: frozenset[str] = frozenset()  # promises that the target could not hold the code to
     claims: int = 0  # those about resources that were held against a request of the IR, or against callees
+    history: Callable[[int], History] | None = None  # of a thread, if the IR orders memory
 
 
 class Culprits(Protocol):

@@ -10,6 +10,7 @@ from wavecheck.backends.simt.sparse import LINE, Array
 from wavecheck.backends.trials import Execution, Setting, Space
 from wavecheck.harness.verify.calls import Calls
 from wavecheck.harness.verify.differences import Difference, extended, show_expected, show_value
+from wavecheck.harness.verify.memory_model import MemoryModel
 from wavecheck.harness.verify.reference import Reference
 from wavecheck.harness.verify.stack_objects import StackObjects
 from wavecheck.harness.verify.strays import WIDENED_STORE, marked_lines, stray_loads
@@ -81,6 +82,10 @@ class Comparison:
             yield from objects.differences()
             self._count(self.trials.trial, objects.compared)
             self.unchecked |= objects.unchecked
+        if outcome.log and self.execution.history and not self.reference.follows_traps:
+            model = MemoryModel(self.survey.reach, outcome.log, self.threads, self.execution.history)
+            yield from model.differences(self.trials.trial)
+            self.unchecked |= model.unchecked
         if not outcome.reads_anywhere:
             yield from stray_loads(outcome, self.memories[Space.GLOBAL], self.execution.memory[Space.GLOBAL])
 

@@ -12,6 +12,7 @@ import numpy as np
 from wavecheck.backends.amdgpu.abi import launch
 from wavecheck.backends.amdgpu.abi.asm_blocks import PADDING
 from wavecheck.backends.amdgpu.abi.call_state import CallState
+from wavecheck.backends.amdgpu.abi.history import record_history
 from wavecheck.backends.amdgpu.abi.inline_asm import InlineAsmPlan, InlineAsmStubs
 from wavecheck.backends.amdgpu.abi.lds import LDS_POINTER, LdsLayout, absolute_address
 from wavecheck.backends.amdgpu.abi.releases import STACK_ALIGNMENT
@@ -31,6 +32,7 @@ from wavecheck.backends.amdgpu.machine.trace import Tracer
 from wavecheck.backends.amdgpu.processors import Processor, find_processor
 from wavecheck.backends.errors import Unsupported
 from wavecheck.backends.ir.evaluator.interface import AMDGPU_SPACES
+from wavecheck.backends.ir.evaluator.ordering import orders_memory
 from wavecheck.backends.ir.model import Function, Instruction, Variable, intrinsic_name
 from wavecheck.backends.ir.reach import Reach
 from wavecheck.backends.ir.types import VOID, align_up, leaves
@@ -194,6 +196,7 @@ class AmdgpuSubject(ABC):
             run.watch_volatiles(callees.volatiles, self._is_scratch)
         stubs = Stubs(run, callees, self.signatures, CallState(run, self.reach, partial(self.launch_value, run.trials)))
         batch.outside = stubs.call
+        history = record_history(run, self.function) if orders_memory(self.reach) else None
         entry = self.enter(run)
         if callees.volatiles and not self.resources.get("scratch") and not self.reach.open_calls:
             # An undefined flat address may lie in the private aperture.
@@ -217,6 +220,7 @@ class AmdgpuSubject(ABC):
             self.result.in_scalars() if self.result else frozenset(),
             frozenset(self.unchecked),
             self.usage.tested_claims(self.function),
+            history,
         )
 
     def _barriers_publish_lds(self) -> bool:

@@ -11,6 +11,7 @@ from wavecheck.backends.ir import model
 from wavecheck.backends.ir.evaluator import calls
 from wavecheck.backends.ir.evaluator.constants import elements_of, value_of
 from wavecheck.backends.ir.evaluator.frame import FAMILIES, OPERATIONS, Frame, Semantics, name_of
+from wavecheck.backends.ir.evaluator.ordering import LoggedStep, is_fence_or_barrier
 from wavecheck.backends.ir.evaluator.promises import kept_attributes, kept_metadata
 from wavecheck.backends.ir.evaluator.semantics.latitude import loosened
 from wavecheck.backends.ir.evaluator.values import Datum, Elements, merged, undefined
@@ -35,7 +36,13 @@ def _bind(instruction: Instruction) -> _Step:
         return _Step(instruction, partial(calls.call, execute), operands)
     if not (semantics := OPERATIONS.get(name) or next(filter(None, (find(instruction) for find in FAMILIES)), None)):
         raise Unsupported(f"intrinsic {name}" if instruction.call else f"instruction {name}")
-    return _Step(instruction, semantics, operands)
+    return _Step(instruction, partial(_logged, semantics) if is_fence_or_barrier(instruction) else semantics, operands)
+
+
+def _logged(semantics: Semantics, frame: Frame, *operands: Datum) -> Datum | None:
+    if frame.run.log is not None:
+        frame.run.log.append(LoggedStep(frame.instruction, np.flatnonzero(frame.active)))
+    return semantics(frame, *operands)
 
 
 @lru_cache(maxsize=256)

@@ -54,4 +54,5 @@ def evaluate(
         run.dereferenceable,
         run.reads_anywhere,
         run.unchecked,
+        run.log or [],
     )

@@ -17,6 +17,7 @@ from wavecheck.backends.ir.evaluator.interface import (
 )
 from wavecheck.backends.ir.evaluator.memory import Memory
 from wavecheck.backends.ir.evaluator.objects import AddressMap, Object
+from wavecheck.backends.ir.evaluator.ordering import LoggedStep, orders_memory
 from wavecheck.backends.ir.evaluator.plan import plan_of
 from wavecheck.backends.ir.evaluator.stand_ins import PureUses, Use
 from wavecheck.backends.ir.evaluator.threads import Threads
@@ -45,6 +46,7 @@ class Run:
         self.calls: list[ExternalCall] = []
         self.stack_accesses: list[StackAccess] = []
         self.volatile_accesses: list[VolatileAccess] = []
+        self.log: list[LoggedStep] | None = [] if orders_memory(self.reach) else None
         self.has_volatiles = any("volatile" in each.flags for each in self.reach.instructions)
         self.uses: list[Use] = []
         self.pure_uses = PureUses()

@@ -11,6 +11,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from wavecheck.backends.ir.evaluator.ordering import LoggedStep
 from wavecheck.backends.ir.evaluator.stand_ins import Use
 from wavecheck.backends.ir.inline_asm import AsmOperand
 from wavecheck.backends.ir.model import Instruction, Variable
@@ -180,3 +181,4 @@ class Outcome:
     dereferenceable: list[Dereferenceable]
     reads_anywhere: bool  # the code may rightly load from memory that no plane marks
     unchecked: set[str]  # what the function promises and this outcome does not tell
+    log: list[LoggedStep]  # of a function with atomics, fences or volatile accesses, in each thread's program order

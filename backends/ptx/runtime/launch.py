@@ -24,7 +24,7 @@ from wavecheck.backends.ptx.runtime import arguments
 from wavecheck.backends.ptx.runtime.image import GLOBALS, Image
 from wavecheck.backends.ptx.runtime.library import Library
 from wavecheck.backends.ptx.runtime.linking import Linkage
-from wavecheck.backends.ptx.runtime.observers import Recorder, Tracer, watch
+from wavecheck.backends.ptx.runtime.observers import Recorder, ThreadTracer, watch
 from wavecheck.backends.ptx.syntax.constants import WARP_SIZE
 from wavecheck.backends.ptx.syntax.model import Instruction
 from wavecheck.backends.simt.buffers import Buffers
@@ -120,7 +120,7 @@ class PtxDispatch(Dispatch):
         if settings.max_steps is not None:
             batch.max_steps = settings.max_steps
         if (traced := self.traced_wave(groups)) is not None:
-            watch(batch, Tracer(source, *divmod(traced, self.waves_in_group), settings.print))
+            watch(batch, ThreadTracer(source, *divmod(traced, self.waves_in_group), settings.print))
         batch.heartbeat = partial(self.report_progress, int(groups[0]))
         recorder = watch(batch, Recorder(batch)) if settings.dump else None
         unwritten = shared.contents().copy() if recorder else None

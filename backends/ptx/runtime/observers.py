@@ -12,9 +12,9 @@ from wavecheck.backends.ptx.syntax.constants import WARP_SIZE
 from wavecheck.backends.ptx.syntax.model import Instruction
 from wavecheck.backends.ptx.syntax.tokens import Source
 from wavecheck.backends.ptx.types import Value, bits_of
-from wavecheck.backends.simt import trace
 from wavecheck.backends.simt.display import format_lanes, format_ranges
 from wavecheck.backends.simt.masks import Array
+from wavecheck.backends.simt.trace import Tracer
 
 AnObserver = TypeVar("AnObserver", bound=Observer)
 
@@ -26,7 +26,7 @@ def watch(batch: Batch, observer: AnObserver) -> AnObserver:
     return observer
 
 
-class Tracer(trace.Tracer, MemoryObserver):
+class ThreadTracer(Tracer, MemoryObserver):
     """Prints each instruction of one warp, with what it wrote. An inactive lane shows as `?`."""
 
     def __init__(self, source: Source, block: int, warp: int, show: Callable[[str], object]) -> None:

@@ -5,15 +5,17 @@ from functools import partial
 
 import numpy as np
 
+from wavecheck.backends.history import History
 from wavecheck.backends.ptx.machine import spaces
 from wavecheck.backends.ptx.machine.access import MemoryObserver, MemoryOperation
 from wavecheck.backends.ptx.machine.code import Words
 from wavecheck.backends.ptx.machine.geometry import Geometry
 from wavecheck.backends.ptx.machine.lanes import LaneLayout, Subset
+from wavecheck.backends.ptx.machine.memory_model import Log, ThreadHistory, has_memory_model
 from wavecheck.backends.ptx.machine.spaces import GLOBAL, LOCAL, SHARED, Spaces, Windows
 from wavecheck.backends.ptx.machine.thread_set import Batch, ThreadSet
 from wavecheck.backends.ptx.runtime.linking import Linkage
-from wavecheck.backends.ptx.syntax.model import Address, Instruction, Variable
+from wavecheck.backends.ptx.syntax.model import Address, Instruction, Module, Variable
 from wavecheck.backends.ptx.syntax.tokens import Source
 from wavecheck.backends.ptx.types import Value
 from wavecheck.backends.simt.faults import Fault, FaultKind
@@ -128,6 +130,14 @@ class Run:
         self.batch = TrialBatch(linkage.linked, geometry, self._spaces, partial(outside, self), trials.seed)
         self.batch.stand_ins, self.batch.thread_of, self.threads = stand_ins, self.thread_of, self.batch.threads
         self.lanes = Subset(self.batch.lanes, self.thread_of.reshape(shape) >= 0)
+
+    def record_history(self, module: Module) -> Callable[[int], History] | None:
+        """Call it before the run. The result gives a thread's history after it."""
+        if not has_memory_model(module):
+            return None
+        log, numbers = Log(), self.lanes.numbers.ravel()
+        self._spaces.observers.append(log)
+        return lambda thread: ThreadHistory(log, int(numbers[thread]), module.source.cite)
 
     def watch_volatiles(self, volatiles: Volatiles, has_undefined_pointers: bool) -> None:
         def is_own(space: Space, threads: Array, addresses: Array) -> Array:

@@ -11,6 +11,7 @@ import numpy as np
 from wavecheck.backends.errors import Unsupported
 from wavecheck.backends.ir import model as ir
 from wavecheck.backends.ir.evaluator.interface import NVPTX_SPACES, AsmStub
+from wavecheck.backends.ir.evaluator.ordering import orders_memory
 from wavecheck.backends.ir.reach import Reach
 from wavecheck.backends.ir.types import VOID, DataLayout, PointerType, Type, members
 from wavecheck.backends.ir.variadics import VARIADIC_BUFFER, is_variadic_call
@@ -22,7 +23,7 @@ from wavecheck.backends.ptx.machine.thread_set import ThreadSet
 from wavecheck.backends.ptx.runtime.launch import MAX_SHARED
 from wavecheck.backends.ptx.runtime.linking import Linkage
 from wavecheck.backends.ptx.runtime.loaded import Loaded
-from wavecheck.backends.ptx.runtime.observers import Tracer, watch
+from wavecheck.backends.ptx.runtime.observers import ThreadTracer, watch
 from wavecheck.backends.ptx.syntax.constants import WARP_SIZE
 from wavecheck.backends.ptx.syntax.model import Function, Module, Variable
 from wavecheck.backends.ptx.verification import passing
@@ -166,7 +167,7 @@ class PtxSubject:
         )
         blame = watch(run.batch, Blame(run, source, next(iter(self._code.results), None), offsets))
         if trace:
-            watch(run.batch, Tracer(source, 0, int(trials.item[0]) // WARP_SIZE, trace))
+            watch(run.batch, ThreadTracer(source, 0, int(trials.item[0]) // WARP_SIZE, trace))
         return self._execute(run, linkage, step_limit), blame
 
     def _start(self, linkage: Linkage, trials: Trials, callees: Callees) -> Run:
@@ -191,6 +192,7 @@ class PtxSubject:
             for row, word in zip(result, (word for words in results for word in words), strict=True):
                 row[run.threads(threads.active.exact)] = threads.active.listed(word.view(np.uint32))
 
+        history = run.record_history(self._loaded.module) if orders_memory(self._reach) else None
         batch.max_steps, batch.on_return = step_limit, keep
         failures, late = {}, None
         if any("barrier" in name for name in self._reach.intrinsics):
@@ -203,7 +205,9 @@ class PtxSubject:
             thread = int(run.thread_of[block * batch.lanes.shape[1] + (fault.lane or 0)])
             failures[int(run.trial_ids[block])] = Failure(str(fault.kind), details, thread)
         returned = passing.decode(self._layout, type, passing.from_words(list(result))) if result.size else []
-        return Execution(returned, run.memory, failures, batch.executed, _is_scratch, run.stack_accesses)
+        return Execution(
+            returned, run.memory, failures, batch.executed, _is_scratch, run.stack_accesses, history=history
+        )
 
     def _arguments(self, run: Run) -> Words:
         trials, layout = run.trials, self._layout

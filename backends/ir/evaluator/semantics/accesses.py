@@ -12,6 +12,7 @@ from wavecheck.backends.ir.evaluator.encoding import decode, encode
 from wavecheck.backends.ir.evaluator.frame import Frame, immediate, operation
 from wavecheck.backends.ir.evaluator.memory import Bytes, Located
 from wavecheck.backends.ir.evaluator.objects import GENERIC
+from wavecheck.backends.ir.evaluator.ordering import LoggedStep
 from wavecheck.backends.ir.evaluator.promises import numbers_in
 from wavecheck.backends.ir.evaluator.semantics import volatiles
 from wavecheck.backends.ir.evaluator.semantics.pointers import space_of, widened
@@ -43,6 +44,8 @@ def accesses(frame: Frame, space: int, pointer: Elements, size: int, align: int,
             run.memory.stores[access.region.name].plane("plain")[access.indices] = True
         if space == GENERIC and access.region.name in excluded:
             run.threads.stop(access.threads, "access to an address space that the IR rules out")
+        if run.log is not None and access.region.name != "private":
+            run.log.append(LoggedStep(frame.instruction, access.threads, access.region.name, access.addresses, size))
         yield access
 
 
