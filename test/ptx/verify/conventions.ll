@@ -64,7 +64,7 @@ define ptx_kernel void @variables(ptr addrspace(1) %out, i32 %index) {
   %at = getelementptr i16, ptr addrspace(4) @table, i32 %within
   %entry = load i16, ptr addrspace(4) %at
   %wide = zext i16 %entry to i32
-  %old = atomicrmw add ptr addrspace(1) @total.count, i32 %wide monotonic
+  %old = atomicrmw add ptr addrspace(1) @total.count, i32 %wide syncscope("device") monotonic
   store i32 %old, ptr addrspace(1) %out
   ret void
 }
