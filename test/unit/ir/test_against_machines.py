@@ -43,6 +43,38 @@ CALLS = {
         <16 x half> wmma.f16.16x16x16.f16(<16 x half> inreg, <16 x half> inreg, <16 x half>, i1 true)
         <8 x i32> wmma.i32.16x16x16.iu4(i1 true, <2 x i32> inreg, i1 false, <2 x i32> inreg, <8 x i32>, i1 false)
     """,
+    "gfx600": """
+        float rcp.legacy(float); float rsq.legacy(float); float log.clamp(float); double rsq.clamp(double)
+    """,
+    "gfx950": """
+        i32 bitop3(i32, i32, i32, i32 109)
+        i32 prng.b32(i32); i16 ashr.pk.u8.i32(i32, i32, i32); float cvt.f32.fp8(i32, i32 1)
+        { i32, i32 } permlane16.swap(i32, i32, i1 false, i1 false)
+        { i32, i32 } permlane32.swap(i32, i32, i1 true, i1 false)
+        i32 cvt.sr.bf8.f32(float, i32, i32, i32 2); <2 x half> cvt.sr.f16.f32(<2 x half>, float, i32, i1 true)
+        <2 x half> cvt.scalef32.f16.bf8(<2 x half>, i32, float, i32 2, i1 true)
+        float cvt.scalef32.f32.fp8(i32, float, i32 1)
+        <2 x i16> cvt.scalef32.pk.fp8.f32(<2 x i16>, float, float, float, i1 true)
+        <2 x bfloat> cvt.scalef32.pk.bf16.fp4(i32, float, i32 1)
+        <2 x float> cvt.scalef32.pk.f32.bf8(i32, float, i1 true)
+        i32 cvt.scalef32.pk.fp4.f16(i32, <2 x half>, float, i32 1)
+        i32 cvt.scalef32.sr.fp8.bf16(i32, bfloat, i32, float, i32 2)
+        <32 x half> cvt.scalef32.pk32.f16.bf6(<6 x i32>, float)
+        <6 x i32> cvt.scalef32.2xpk16.fp6.f32(<16 x float>, <16 x float>, float)
+        <16 x i32> smfmac.i32.32x32x64.i8(<4 x i32>, <8 x i32>, <16 x i32>, i32, i32 0, i32 0)
+        <4 x float> smfmac.f32.16x16x32.f16(<4 x half>, <8 x half>, <4 x float>, i32, i32 0, i32 2)
+        <4 x float> mfma.scale.f32.16x16x128.f8f6f4(<6 x i32>, <4 x i32>, <4 x float>,i32 3,i32 4,i32 1,i32,i32 2,i32)
+        <2 x i32> ds.read.tr8.b64(ptr addrspace(3)); <3 x i32> ds.read.tr6.b96(ptr addrspace(3))
+    """,
+    "gfx1200": """
+        i32 permlanex16.var(i32, i32, i32, i1 false, i1 false); float dot4.f32.fp8.bf8(i32, i32, float)
+        float cvt.f32.bf8(i32, i32 1)
+        i32 cvt.pk.fp8.f32(float, float, i32, i1 true); i32 cvt.sr.fp8.f32(float, i32, i32, i32 1)
+        <8 x half> wmma.f16.16x16x16.f16(<8 x half>, <8 x half>, <8 x half>, i1 false)
+        <8 x i32> wmma.i32.16x16x32.iu4(i1 true, <2 x i32>, i1 false, <2 x i32>, <8 x i32>, i1 false)
+        <8 x i32> swmmac.i32.16x16x32.iu8(i1 true, <2 x i32>, i1 true, <4 x i32>, <8 x i32>, i16, i1 false)
+        <8 x i16> global.load.tr.b128(ptr addrspace(1))
+    """,
     "sm_80": """
         float add.rz.f(float, float); double fma.rn.d(double, double, double); float div.approx.ftz.f(float, float)
         float rsqrt.approx.f(float); double rcp.rn.d(double); float lg2.approx.f(float); float sin.approx.f(float)
@@ -93,7 +125,7 @@ def ptx_kernel(number, result, name, arguments):
 def test_intrinsics_mean_what_their_instructions_do(processor):
     is_ptx = processor.startswith("sm_")
     make, triple = (ptx_kernel, "nvptx64-nvidia-cuda") if is_ptx else (amdgpu_function, "amdgcn-amd-amdhsa")
-    calls = re.findall(r"([^;\s][^;\n]*?) ([\w.]+)\((.*?)\)", CALLS[processor])
+    calls = re.findall(r"([^;\s][^;\n]*?) ([\w.]+)\(([^;\n]*)\)", CALLS[processor])
     functions = [
         make(n, result, name, re.findall(r"[^, ][^,]*", given)) for n, (result, name, given) in enumerate(calls)
     ]

@@ -38,9 +38,13 @@ def _fields(words: Value, width: int) -> Value:
     return words.view(np.uint8) if width == 8 else np.stack(bits.unpack_words(np.moveaxis(words, 2, 0), width), axis=-1)
 
 
+def _exact_type(items: Value) -> type:
+    return np.float64 if items.dtype.kind == "f" else np.int64
+
+
 def multiply_add(a: Value, b: Value, c: Value) -> Value:
     """For `[..., M, K]`, `[..., K, N]` and `[..., M, N]`. The result is exact for integers, and is not yet rounded."""
-    wide = np.int64 if c.dtype.kind == "i" else np.float64
+    wide = _exact_type(c)
     a, b, total = a.astype(wide), b.astype(wide, order="C"), c.astype(wide, order="C")
     for k in range(a.shape[-1]):  # in a fixed order, so that no BLAS decides the last bit
         total += a[..., k, None] * b[..., k, None, :]
@@ -58,7 +62,7 @@ def expand_sparse(items: Value, indices: Value) -> Value:
     """Each two items stand for four. Two bits of the lane's index say which of them each is."""
     count = items.shape[-1]
     places = indices[..., None] >> 2 * np.arange(count) & 3
-    chosen = np.where(places[..., None] == np.arange(4), items[..., None], 0)
+    chosen = np.where(places[..., None] == np.arange(4), items[..., None].astype(_exact_type(items)), 0)
     return (chosen[:, :, ::2] + chosen[:, :, 1::2]).reshape(*items.shape[:2], 2 * count)
 
 

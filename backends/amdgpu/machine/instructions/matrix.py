@@ -127,8 +127,7 @@ def multiply_small_floats(site: Site, size: int) -> Action:
         if not site.has(f"scale{index}"):
             return matrix
         byte = (site.modifier("op_sel") >> index & 1) + 2 * (site.modifier("op_sel_hi") >> index & 1)
-        byte_shift = 23 if is_inline_real(site.operand(f"scale{index}")) else 8 * byte
-        scales = tiling.factor(_words(site, f"scale{index}")(waves) >> byte_shift & 0xFF).repeat(32, axis=-1)
+        scales = tiling.factor(_words(site, f"scale{index}")(waves) >> 8 * byte & 0xFF).repeat(32, axis=-1)
         return np.where(scales == 0xFF, np.nan, np.ldexp(matrix, scales.astype(np.int32) - 127))
 
     def compute(waves: WaveSet) -> Value:

@@ -4,6 +4,7 @@ The one-instruction approximations flush the denormals of a float whatever the m
 compiler that folds one keeps them. Both are accepted.
 """
 
+from collections.abc import Callable
 from dataclasses import replace
 from functools import partial, reduce
 
@@ -46,6 +47,23 @@ def finite_reciprocal_root(frame: Frame, numbers: Interval) -> Interval:
     return over_corners(numbers.format, lambda each: np.clip(each, -most, most), result).or_anything(result.nan)
 
 
+def _without_infinity(function: Callable[..., Interval], is_clamped: bool, frame: Frame, numbers: Interval) -> Interval:
+    """gfx6's forms give the largest number in its place, or a zero."""
+    result = function(frame, numbers)
+    most = result.format.largest
+    finite = over_corners(result.format, lambda each: np.clip(each, -most, most), result)
+    return (
+        finite
+        if is_clamped
+        else result.constant(0)
+        .or_either_zero()
+        .where(np.isinf(result.least_magnitude), result.or_anything(result.has_infinity))
+    )
+
+
+floating("llvm.amdgcn.rcp.legacy")(partial(_without_infinity, reciprocal, False))
+floating("llvm.amdgcn.rsq.legacy")(partial(_without_infinity, reciprocal_root, False))
+floating("llvm.amdgcn.log.clamp")(partial(_without_infinity, partial(functions.logarithm, np.log2), True))
 floating("llvm.amdgcn.log")(partial(functions.logarithm, np.log2))
 floating("llvm.amdgcn.exp2")(partial(functions.exponential, 2.0))
 floating("llvm.amdgcn.sin")(partial(functions.periodic, np.sin, 1))
@@ -125,7 +143,7 @@ for _part in ("id", "ma", "sc", "tc"):
     floating(f"llvm.amdgcn.cube{_part}")(partial(_cube, _part))
 
 
-@mixing(*(f"llvm.amdgcn.fdot2{types}" for types in ("", ".f16.f16", ".bf16.bf16", ".f32.bf16")))
+@mixing(*(f"llvm.amdgcn.fdot2{types}" for types in ("", ".f16.f16", ".bf16.bf16", ".f32.bf16", "c.f32.bf16")))
 def dot(frame: Frame, left: Elements, right: Elements, addend: Elements, clamp: Elements | None = None) -> Elements:
     """Neither the order of the sum nor its rounding is specified, and denormals may be flushed."""
     format = format_of(frame.instruction.type)

@@ -83,6 +83,26 @@ def permute_bytes(high: Elements, low: Elements, selectors: Elements) -> Array:
     return regroup(wrap(chosen, 8), 8, 32)
 
 
+@opaque("llvm.amdgcn.bitop3")
+def by_truth_table(first: Elements, second: Elements, third: Elements, table: Elements) -> Array:
+    rows = 4 * fields(first, 1) + 2 * fields(second, 1) + fields(third, 1)
+    return regroup(wrap(immediate(table) >> rows, 1), 1, first.width)
+
+
+@opaque("llvm.amdgcn.prng.b32")
+def next_random(state: Elements) -> Array:
+    return np.where(state.signed() < 0, 2 * state.bits ^ 197, 2 * state.bits)
+
+
+def _shifted_bytes(signed: bool, low: Elements, high: Elements, count: Elements) -> Array:
+    parts = (wrap(saturate(each.signed() >> count.signed() % 32, 8, signed), 8) for each in (low, high))
+    return np.asarray(next(parts) | next(parts) << 8)
+
+
+opaque("llvm.amdgcn.ashr.pk.i8.i32")(partial(_shifted_bytes, True))
+opaque("llvm.amdgcn.ashr.pk.u8.i32")(partial(_shifted_bytes, False))
+
+
 @opaque("llvm.amdgcn.lerp")
 def average_bytes(left: Elements, right: Elements, rounding: Elements) -> Array:
     return regroup(wrap((fields(left, 8) + fields(right, 8) + fields(rounding, 8) % 2) // 2, 8), 8, 32)

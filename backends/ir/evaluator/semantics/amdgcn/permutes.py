@@ -134,6 +134,25 @@ def _permute_rows(
     return waves.read_lanes(frame, value, (lane & ~15 ^ flip) + column).open_where(any_open(low, high))
 
 
+def _permute_rows_by_lane(
+    flip: int, frame: Frame, old: Elements, value: Elements, choice: Elements, *_: Elements
+) -> Elements:
+    lanes = (frame.run.threads.lane & ~15 ^ flip) + waves.numbers_of(frame, choice) % ROW
+    return waves.read_lanes(frame, value, lanes).open_where(choice.is_open)
+
+
+def _swap_runs(length: int, frame: Frame, first: Elements, second: Elements, *_: Elements) -> Datum:
+    """The odd runs of lanes in the first value change places with the even ones in the second."""
+    lane = frame.run.threads.lane
+    is_odd, partners = (lane // length % 2 == 1)[None], lane ^ length
+    from_first, from_second = (waves.read_lanes(frame, each, partners) for each in (first, second))
+    return choose(is_odd, from_second, first), choose(is_odd, second, from_first)
+
+
+across_lanes("permlane16.var")(partial(_permute_rows_by_lane, 0))
+across_lanes("permlanex16.var")(partial(_permute_rows_by_lane, ROW))
+across_lanes("permlane16.swap")(partial(_swap_runs, ROW))
+across_lanes("permlane32.swap")(partial(_swap_runs, 2 * ROW))
 across_lanes("permlane16")(partial(_permute_rows, 0))
 across_lanes("permlanex16")(partial(_permute_rows, ROW))
 
