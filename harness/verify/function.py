@@ -25,6 +25,7 @@ IR_STEPS = {Breadth.WIDE: 600, Breadth.SMALL: 2000, Breadth.TINY: 2000}  # beyon
 LAST_RESORT_STEPS = 30_000
 MACHINE_STEPS_AN_IR_STEP = 60
 HIDDEN_LOOP_STEPS = 20_000  # more, where one IR instruction may become a loop
+ALL_UNDEFINED = "every result is undefined"
 NO_EFFECT = "nothing observable: the kernel has no effect"
 _OUT_OF_STEPS = (FaultKind.STEP_LIMIT, FaultKind.DEADLOCK)
 
@@ -56,11 +57,14 @@ class Verification:
             record.compared += int(found.compared.sum())
             record.exact &= reference.outcome.exact_floats
             record.unchecked = sorted({*record.unchecked, *found.unchecked})
-            obstacles["every result is undefined"] += int((found.sizes > 0).sum()) - found.counted
+            obstacles[ALL_UNDEFINED] += int((found.sizes > 0).sum()) - found.counted
             claims = found.execution.claims
             executed += found.execution.executed
             wave_of = reference.trials.trial << 16 | reference.trials.item // self.subject.setting.wave_size
             waves += len(np.unique(wave_of[threads]))
+        if not record.compared and set(+obstacles) == {ALL_UNDEFINED} and not self.rounds.survey.is_entry_point:
+            record.trials = obstacles.pop(ALL_UNDEFINED)  # in which the calling convention was kept
+            record.unchecked.append("the results, of which the IR pins no bit")
         # That nothing happened says little if the trials in which something might have were lost.
         if not record.compared and obstacles.total():
             reason = f"no trial counted: {obstacles.most_common(1)[0][0]}"

@@ -10,7 +10,7 @@ from wavecheck.backends.trials import Setting
 from wavecheck.harness.verify.descriptors import descriptors
 from wavecheck.harness.verify.survey import Survey
 
-FLAT, GLOBAL, LOCAL, CONSTANT, PRIVATE, CONSTANT_32 = 0, 1, 3, 4, 5, 6
+FLAT, GLOBAL, REGION, LOCAL, CONSTANT, PRIVATE, CONSTANT_32 = 0, 1, 2, 3, 4, 5, 6
 _BELOW_DESCRIPTOR = {RESOURCE: 0, FAT_POINTER: 32, STRIDED_POINTER: 64}  # bits
 _REGIONS = 48  # of 2^40 bytes, which no 32-bit index can leave
 _NARROW_REGIONS = range(0x2000_0000, 0x5000_0000, 1 << 24)
@@ -34,7 +34,9 @@ class Pointers:
             type = PointerType(LOCAL)
         if self.holds_descriptor(type):
             return self._with_descriptor(type.space, trial, lane)
-        if type.space in (LOCAL, PRIVATE):
+        if type.space == REGION:
+            pointers = self._offsets(trial[-1] + 1, 0x1000)[trial]
+        elif type.space in (LOCAL, PRIVATE):
             pointers = self._inside(type.space, trial, lane)
         elif type.space == CONSTANT_32:
             pointers = (self._global(trial, lane) & 0xFFF_FFFF) + 0x1000_0000

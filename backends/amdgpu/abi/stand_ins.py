@@ -14,15 +14,17 @@ from wavecheck.backends.amdgpu.isa.model import M0, Operand
 from wavecheck.backends.amdgpu.machine import mode
 from wavecheck.backends.amdgpu.machine.binding import Reader, Site
 from wavecheck.backends.amdgpu.machine.code import Bound, Code
+from wavecheck.backends.amdgpu.machine.instructions import bind
 from wavecheck.backends.amdgpu.machine.registers import REGISTERS, number_of, uniform
 from wavecheck.backends.amdgpu.machine.usage import usage_of
-from wavecheck.backends.amdgpu.machine.wave_set import Action, WaveSet, settled
+from wavecheck.backends.amdgpu.machine.wave_set import Action, Jump, WaveSet, settled
 from wavecheck.backends.ir.evaluator import amdgcn_names as names
 from wavecheck.backends.ir.evaluator.stand_ins import result_keys
 from wavecheck.backends.simt.sparse import Array
 
 NEEDS_STAND_INS = re.compile(
     r"amdgcn\.(image|exp\b|interp|lds\.(param|direct)|s\.sendmsg|s\.ttrace|kill|wqm\.demote|.*(tbuffer|buffer.*format))"
+    rf"|amdgcn\.(ds\.gws|ds\.ordered|s\.setreg|{'|'.join(names.HINTS).replace('_', '.')})|set\.(rounding|fpenv)"
 )
 _LOW = np.uint32(0xFFFF)
 
@@ -250,6 +252,46 @@ def _message(site: Site, lanes: StandInLanes) -> Action:
     return run
 
 
+def _wave_sync(site: Site, lanes: StandInLanes) -> Action:
+    values = _dwords(site, "addr")
+
+    def run(waves: WaveSet) -> None:
+        resource = (waves.registers[M0] >> 16) + site.modifier("offset") & 63
+        lanes.perform(waves, names.GDS, site.operation, [*_read(waves, values), resource])
+
+    return run
+
+
+def _ordered_count(site: Site, lanes: StandInLanes) -> Action:
+    name, operands = f"{site.operation} offset:{site.modifier('offset')}", [site.reader("addr"), _register(M0)]
+
+    def run(waves: WaveSet) -> None:
+        keys = lanes.perform(waves, names.GDS, name, _read(waves, operands))
+        waves.write_active(site.register("vdst"), lanes.drawn(waves, keys)[0])
+
+    return run
+
+
+def _hint(site: Site, lanes: StandInLanes) -> Action:
+    name = " ".join([site.operation, *(str(each.value & 0xFFFF) for each in site.instruction.operands)])
+
+    def run(waves: WaveSet) -> None:
+        lanes.ask(waves, name, [])
+
+    return run
+
+
+def _mode_change(site: Site, lanes: StandInLanes) -> Action:
+    change = bind(site)
+
+    def run(waves: WaveSet) -> Jump:
+        jump = change(waves)
+        lanes.ask(waves, names.MODE, [uniform(waves.mode)])
+        return jump
+
+    return run
+
+
 _BINDERS: dict[str, Callable[..., Action]] = {  # each gets the groups of its pattern
     r"t?buffer_(load|store)_(?:format_)?((?:d16_)?(?:format_)?xy?z?w?)": _formatted,
     r"image_bvh(?:64)?_intersect_ray": _ray_test,
@@ -260,6 +302,10 @@ _BINDERS: dict[str, Callable[..., Action]] = {  # each gets the groups of its pa
     r"v_interp_\w+|l?ds_param_load": _attribute,
     r"l?ds_direct_load": _direct_load,
     r"s_(?:sendmsg|ttracedata)\w*": _message,
+    r"ds_gws_\w+": _wave_sync,
+    r"ds_ordered_count": _ordered_count,
+    r"s_setreg\w+|s_(?:round|denorm)_mode": _mode_change,
+    "|".join(names.HINTS): _hint,
 }
 
 

@@ -33,6 +33,8 @@ def _blamed(unit: Unit, reach: Reach, error: Refusal) -> Exception:
     named = any(f"{{{register}}}" in constraints for register in re.findall(r"\b[sva](?:\d+|\[.*?])", error.place.text))
     if named or before.rfind("#ASMSTART") > before.rfind("#ASMEND"):
         return Unsupported("the test's inline asm is not valid on the processor", error.place)
+    if "invalid_target" in error.place.text:
+        return Unsupported("the test exports to a target that the processor lacks", error.place)
     return WrongCode(ILLEGAL_CODE, *str(error).splitlines())
 
 

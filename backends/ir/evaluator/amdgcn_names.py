@@ -2,7 +2,14 @@
 
 from collections.abc import Sequence
 
-IMAGE_STORES, MESSAGES = "image stores", "messages"  # channels
+IMAGE_STORES, MESSAGES, GDS = "image stores", "messages", "GDS"  # channels
+MODE = "a value of MODE"
+# Instructions that change only timing or caches, and have an intrinsic of the same name.
+HINTS = (
+    *("s_sleep", "s_nop", "s_setprio", "s_incperflevel", "s_decperflevel"),
+    *("s_dcache_inv", "s_dcache_inv_vol", "s_dcache_wb", "s_dcache_wb_vol"),
+    *("buffer_wbinvl1", "buffer_wbinvl1_vol", "buffer_wbinvl1_sc"),
+)
 ADDRESS_DWORDS, DATA_DWORDS = 13, 4  # the most that an image instruction has
 STATUS = 4  # the result that follows the four channels
 DIMENSIONS = ("1d", "2d", "3d", "cube", "1darray", "2darray", "2dmsaa", "2darraymsaa")  # as `dim` numbers them

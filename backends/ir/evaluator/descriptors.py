@@ -15,6 +15,7 @@ from wavecheck.backends.simt.sparse import Array
 
 FAT_POINTER, RESOURCE, STRIDED_POINTER = 7, 8, 9
 ZERO = Elements.of(32, 0)
+_LARGEST_CONSTANT = 4096
 _ADD_TID, _TYPE, _STRIDE_SCALE = 1 << 23, 3 << 30, 3 << 18  # in word 3
 
 
@@ -94,7 +95,7 @@ def resolve(frame: Frame, address: BufferAddress, size: int, mask: Array) -> tup
 
     padded = size if size < 4 else -(-size // 4) * 4  # the code may load a whole last dword
     inside, outside = np.all(readings(offset + padded), axis=0), ~np.any(readings(offset + 1), axis=0)
-    outside &= offset + size <= 1 << 32  # else the offset of a later part wraps
+    outside &= offset + _LARGEST_CONSTANT < 1 << 32  # else a merged access wraps, and no manual says how
     undefined = any_open(*parts, address.descriptor)
     if undefined is not None:
         frame.stop_where(in_any_element(undefined) & mask, "undefined buffer descriptor or offset")

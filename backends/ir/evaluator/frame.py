@@ -56,6 +56,7 @@ class Run:
         self.dereferenceable: list[Dereferenceable] = []
         self.reads_anywhere = any(map(_SWITCHES_LANES_ON.search, self.reach.intrinsics))
         self.unchecked: set[str] = set()
+        self.mode: Elements | None = None  # AMDGPU's register, once the function has written it
         self.exact_floats = True
         self.work = 0  # instructions, each counted once for all the threads that ran it together
 

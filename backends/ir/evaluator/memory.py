@@ -72,7 +72,8 @@ class Memory:
             if space == GENERIC and region.name == "global" and not is_volatile:
                 inside &= addresses >= NULL_PAGE
             for base in self.address_map.windows.values() if region.name == "global" else ():
-                inside &= addresses - base >= window_size(base)  # no global memory lies behind a window
+                # No global memory lies behind a window, or where a pointer into it may stray.
+                inside &= addresses - (base - window_size(base)) >= 3 * window_size(base)
             if not (good := inside & aligned).all():
                 self._keep(some, inside, f"access out of bounds in {region.name} memory")
                 self._keep(some, aligned, "misaligned access")

@@ -60,8 +60,8 @@ def test_a_freedom_is_accepted(source, instructions):
 
 @pytest.mark.parametrize(
     "body",
-    [["unreachable"], ["ret i32 poison"], ["%r = udiv i32 %a, 0", "ret i32 %r"], ["br label %l", "l:", "br label %l"]],
-    ids=["unreachable", "poison", "division by zero", "endless"],
+    [["unreachable"], ["%r = udiv i32 %a, 0", "ret i32 %r"], ["br label %l", "l:", "br label %l"]],
+    ids=["unreachable", "division by zero", "endless"],
 )
 def test_a_function_with_no_defined_behaviour_is_skipped(body):
     record = judge(function("i32 @f(i32 %a)", *body))

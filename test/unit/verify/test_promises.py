@@ -211,7 +211,25 @@ MESSAGE = function(
     "amdgpu_gs void @f(i32 inreg %wave)", "call void @llvm.amdgcn.s.sendmsg(i32 34, i32 %wave)", "ret void"
 )
 
+ROUNDING = function(
+    "i32 @f(i32 inreg %mode)",
+    "call void @llvm.set.rounding(i32 %mode)",
+    "%r = call i32 @llvm.get.rounding()",
+    "ret i32 %r",
+)
+FLUSHING = function("void @f()", "call void @llvm.amdgcn.s.setreg(i32 2305, i32 1)", "ret void")
+WAVE_SYNC = function(
+    "amdgpu_kernel void @f(i32 %count)",
+    "call void @llvm.amdgcn.ds.gws.init(i32 %count, i32 5)",
+    "call void @llvm.amdgcn.s.sleep(i32 2)",
+    "ret void",
+)
+
 BROKEN |= {
+    "rounding mode of doubles": (ROUNDING, r"(s_setreg_b32 hwreg\(HW_REG_MODE, 0), 4", r"\1, 2", WRONG_EFFECTS),
+    "field of MODE": (FLUSHING, "HW_REG_MODE, 4", "HW_REG_MODE, 6", WRONG_EFFECTS),
+    "resource of a wave sync": (WAVE_SYNC, "offset:5", "offset:6", "wrong operand"),
+    "no sleep": (WAVE_SYNC, "s_sleep 2", "", WRONG_EFFECTS),
     "offset into a buffer": (BUFFER, "offset:8", "offset:12", "wrong result"),
     "index taken for an offset": (BUFFER, "idxen", "offen", "wrong result"),
     "atomic through a fat pointer": (FAT_POINTER, "v_sub_u32", "v_add_u32", "wrong value in memory"),
@@ -293,3 +311,14 @@ def test_what_is_not_compared_is_listed(body, part):
     verifier, assembly = compiled(function("i32 @f(i32 %x)", *body, "ret i32 %x"))
     (record,) = verifier.check(assembly)
     assert (record.verdict, record.unchecked) == ("verified", [part])
+
+
+def test_a_function_with_no_defined_result_still_owes_its_convention():
+    verifier, assembly = compiled(function("i32 @f(i32 %x)", "%r = shl i32 %x, 40", "ret i32 %r"))
+    (record,) = verifier.check(assembly)
+    assert (record.verdict, record.compared, record.unchecked) == (
+        "verified",
+        0,
+        ["the results, of which the IR pins no bit"],
+    )
+    assert verifier.check(assembly.replace("s_setpc", "v_mov_b32 v40, 0\ns_setpc"))[0].verdict == "mismatch"

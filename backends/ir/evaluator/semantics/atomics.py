@@ -25,7 +25,7 @@ from wavecheck.backends.ir.evaluator.semantics.integer_functions import COMBINER
 from wavecheck.backends.ir.evaluator.semantics.integers import bitwise_and, compared
 from wavecheck.backends.ir.evaluator.semantics.pointers import space_of
 from wavecheck.backends.ir.evaluator.semantics.vectors import selected
-from wavecheck.backends.ir.evaluator.values import Datum, Elements, choose, union, wrap
+from wavecheck.backends.ir.evaluator.values import NOWHERE, Datum, Elements, choose, union, wrap
 from wavecheck.backends.simt.sparse import Array
 
 
@@ -96,8 +96,8 @@ def _first_operand(frame: Frame, pointer: Elements) -> Place:
 
 
 def _modify(frame: Frame, name: str, update: Update, type: types.Type, place: Place, *operands: Elements) -> Elements:
-    """Update memory, and give the old values. They are zero beyond the end of a buffer."""
-    run, result = frame.run, Elements(operands[-1].width, operands[-1].bits[:, :1] & 0)
+    """Update memory, and give the old values. LLVM leaves those beyond the end of a buffer open."""
+    run, result = frame.run, Elements(operands[-1].width, operands[-1].bits[:, :1] & 0).open_where(~NOWHERE)
     for access in accesses(frame, place.space, place.pointer, frame.layout.store_size(type), place.align, place.mask):
         values, contenders = (
             [operand.of_threads(access.threads) for operand in operands],

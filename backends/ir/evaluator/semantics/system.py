@@ -3,7 +3,7 @@
 import numpy as np
 
 from wavecheck.backends.errors import Unsupported
-from wavecheck.backends.ir.evaluator.frame import Frame, name_of, operation
+from wavecheck.backends.ir.evaluator.frame import Frame, immediate, name_of, operation
 from wavecheck.backends.ir.evaluator.values import NOWHERE, Datum, Elements, undefined
 from wavecheck.backends.ir.model import Function, Instruction, Scalar
 
@@ -52,6 +52,24 @@ def barrier(frame: Frame, *_: Elements) -> None:
     reached = threads.any_in_trial(active)
     threads.stop(np.flatnonzero(reached[threads.trial] & threads.running & ~active), "barrier in divergent code")
     frame.run.memory.synchronize(reached)
+
+
+def _require_group_barrier(number: Elements) -> None:
+    if immediate(number) & 0xFFFF != 0xFFFF:
+        raise Unsupported("a named barrier")
+
+
+@operation("llvm.amdgcn.s.barrier.signal", "llvm.amdgcn.s.barrier.signal.isfirst")
+def signal_barrier(frame: Frame, number: Elements) -> Datum:
+    _require_group_barrier(number)
+    return undefined(frame.layout, frame.instruction.type)
+
+
+@operation("llvm.amdgcn.s.barrier.wait")
+def await_barrier(frame: Frame, number: Elements) -> None:
+    """Waves meet here, as they do in the interpreter."""
+    _require_group_barrier(number)
+    barrier(frame)
 
 
 @operation("llvm.amdgcn.wave.barrier")
@@ -115,9 +133,8 @@ def assume(frame: Frame, condition: Elements) -> None:
     *_prefixed("llvm.", "var.annotation pseudoprobe debugtrap"),
     *_prefixed("llvm.experimental.convergence.", "entry anchor"),
     *_prefixed("llvm.amdgcn.", "sched.barrier sched.group.barrier iglp.opt"),
-    *_prefixed("llvm.amdgcn.s.", "sleep nop setprio incperflevel decperflevel waitcnt icache.inv"),
-    *_prefixed("llvm.amdgcn.s.dcache.", "inv inv.vol wb wb.vol"),
-    *_prefixed("llvm.amdgcn.buffer.", "wbinvl1 wbinvl1.vol wbinvl1.sc"),
+    *_prefixed("llvm.amdgcn.s.", "waitcnt icache.inv sleep.var prefetch.data buffer.prefetch.data"),
+    *_prefixed("llvm.amdgcn.s.wait.", "loadcnt storecnt samplecnt bvhcnt expcnt dscnt kmcnt event.export.ready"),
     *_prefixed("llvm.nvvm.", "membar.cta membar.gl membar.sys fence.sc.cluster"),
 )
 def no_effect(frame: Frame, *_: Datum) -> None:
@@ -134,14 +151,8 @@ def first_operand(frame: Frame, value: Datum, *_: Datum) -> Datum:
 
 @operation(
     *_prefixed("llvm.", "readcyclecounter readsteadycounter is.constant objectsize invariant.start"),
-    *_prefixed("llvm.", "returnaddress frameaddress allow.runtime.check allow.ubsan.check"),
-    *_prefixed("llvm.amdgcn.s.", "memtime memrealtime getreg getpc get.waveid.in.workgroup"),
+    *_prefixed("llvm.", "returnaddress frameaddress allow.runtime.check allow.ubsan.check amdgcn.dead"),
+    *_prefixed("llvm.amdgcn.s.", "memtime memrealtime getpc get.waveid.in.workgroup"),
 )
 def unpredictable(frame: Frame, *_: Datum) -> Datum:
     return undefined(frame.layout, frame.instruction.type)
-
-
-@operation("llvm.get.rounding")
-def rounding_mode(frame: Frame) -> Elements:
-    """To nearest, as nothing that changes the mode is supported."""
-    return Elements.of(32, 1)

@@ -53,6 +53,8 @@ class _Call:
         is_array = "array" in dimension or dimension == "cube"
         self.modifiers = {"dim": self.dimension} if "gfx10-insts" in traits else {"da": is_array}
         self.modifiers |= {"unorm": bool(unnormalized), "a16": self.is_a16, "r128": len(self.resources[0].bits) == 4}
+        if "gfx12-insts" in traits and not samples and self.words[0] != "msaa":  # which has no bit for `lwe`
+            self.failures &= 1
         self.modifiers |= {"lwe": bool(self.failures & 2)}
 
     def operands(self, address: Sequence[Elements]) -> list[Elements]:
@@ -108,7 +110,9 @@ class _Call:
         parts = [result(*each, min(width, 32)) for each in channels[: count * bool(self.dmask)]]
         parts += [Elements.of(min(width, 32), 0).open_where(~NOWHERE)] * (count - len(parts))
         value = reinterpret(concatenate(parts), width)
-        return value if type is whole else (value, result(channels[0][0], names.STATUS, 32))
+        if type is whole:
+            return value
+        return value, result(channels[0][0], names.STATUS, 32) if self.failures else outside.ANY_DWORD
 
 
 def _image(mnemonic: str, dimension: str, frame: Frame, *operands: Elements) -> Datum | None:
