@@ -8,7 +8,7 @@ from typing import Any, ClassVar
 from wavecheck.backends.errors import Refusal, Unsupported
 from wavecheck.backends.ptx.binding.builder import new_block
 from wavecheck.backends.ptx.binding.flow import arrange
-from wavecheck.backends.ptx.binding.frames import Frames
+from wavecheck.backends.ptx.binding.frames import FrameBinder
 from wavecheck.backends.ptx.binding.operands import SINK
 from wavecheck.backends.ptx.machine.code import Block, Registers, Routine
 from wavecheck.backends.ptx.machine.thread_set import ThreadSet
@@ -31,7 +31,7 @@ REFUSED = {
 }
 
 
-class Binder(Frames):
+class Binder(FrameBinder):
     handlers: ClassVar[dict[str, Handler]] = {}
 
     def __init__(self, module: Module, function: Function, observed: bool) -> None:

@@ -10,7 +10,7 @@ from typing import TypeVar
 import numpy as np
 
 from wavecheck.backends.errors import Unsupported
-from wavecheck.backends.ptx.binding.operands import Operands, resizing
+from wavecheck.backends.ptx.binding.operands import OperandBinder, resizing
 from wavecheck.backends.ptx.machine import control
 from wavecheck.backends.ptx.machine.access import MemoryOperation
 from wavecheck.backends.ptx.machine.code import STACK_TOP, WORD, Registers
@@ -35,7 +35,7 @@ def word_count(variable: Variable) -> int:
     return -(-variable.type.size // WORD) * variable.vector if variable.space == "reg" else -(-variable.size // WORD)
 
 
-class Frames(Operands):
+class FrameBinder(OperandBinder):
     def __init__(self, module: Module, function: Function) -> None:
         super().__init__(module, function)
         self._words: dict[Variable, list[int]] = {}

@@ -16,7 +16,7 @@ from wavecheck.backends.ptx.machine.code import WORD, Block, Registers
 from wavecheck.backends.ptx.machine.spaces import GENERIC, SHARED
 from wavecheck.backends.ptx.machine.thread_set import ThreadSet
 from wavecheck.backends.ptx.semantics import matrices, warp
-from wavecheck.backends.ptx.semantics.matrices import ELEMENTS, LANE, ROW_BYTES, Element
+from wavecheck.backends.ptx.semantics.matrices import ELEMENTS, LANE, ROW_BYTES, ElementType
 from wavecheck.backends.ptx.suffixes import Suffixes
 from wavecheck.backends.ptx.syntax.constants import WARP_SIZE
 from wavecheck.backends.ptx.syntax.model import Group, Number, Operand
@@ -107,8 +107,8 @@ class _Product(NamedTuple):
     columns: int
     depth: int
     result: str
-    a: Element
-    b: Element
+    a: ElementType
+    b: ElementType
     saturates: bool
     counts_differences: bool
 
@@ -134,7 +134,7 @@ def _product(binder: Binder, suffixes: Suffixes) -> _Product:
     return _Product(min(rows, 16), columns, depth, result, a, b, suffixes.flag("satfinite"), suffixes.flag("xor"))
 
 
-def _fragment(binder: Binder, operand: Operand, elements: int, element: Element, writes: bool = False) -> list[int]:
+def _fragment(binder: Binder, operand: Operand, elements: int, element: ElementType, writes: bool = False) -> list[int]:
     type = B64 if element.bits == 64 else B32
     return binder.vector(operand, type, elements * element.bits // type.bits // WARP_SIZE, writes=writes)
 
@@ -163,7 +163,7 @@ def _multiply(binder: Binder, suffixes: Suffixes) -> None:
 class _Described(NamedTuple):
     """Rows of A, or columns of B, that `wgmma` reads from shared memory."""
 
-    element: Element
+    element: ElementType
     length: int
     is_k_major: bool
     site: int

@@ -60,7 +60,7 @@ def number_as(number: Number, type: Type) -> Value | None:
         return value.astype(type.dtype)
 
 
-class Operands(Builder):
+class OperandBinder(Builder):
     def __init__(self, module: Module, function: Function) -> None:
         super().__init__(function)
         self.module, self.windows = module, WINDOWS[module.address_bits]

@@ -18,7 +18,7 @@ LANE = np.arange(32, dtype=np.uint32)
 ROW_BYTES = 16  # of an 8x8 tile of halves, which is the unit of all layouts in shared memory
 
 
-class Element(NamedTuple):
+class ElementType(NamedTuple):
     bits: int
     decode: Callable[[Array], Array]  # from unsigned codes
 
@@ -30,26 +30,26 @@ class Element(NamedTuple):
 
 
 ELEMENTS = {
-    **{f"f{width}": Element(width, lambda code: code.view(f"f{code.itemsize}")) for width in (16, 32, 64)},
-    "bf16": Element(16, floats.from_bfloat16),
-    "tf32": Element(32, lambda code: (code >> 13 << 13).view(np.float32)),
-    "e4m3": Element(8, E4M3.decode),
-    "e5m2": Element(8, E5M2.decode),
-    "s32": Element(32, lambda code: code.view(np.int32)),
-    "s8": Element(8, lambda code: code.view(np.int8)),
-    "s4": Element(4, lambda code: (code << 4).view(np.int8) >> 4),
-    **{name: Element(int(name[1:]), np.asarray) for name in ("u8", "u4", "b1")},
+    **{f"f{width}": ElementType(width, lambda code: code.view(f"f{code.itemsize}")) for width in (16, 32, 64)},
+    "bf16": ElementType(16, floats.from_bfloat16),
+    "tf32": ElementType(32, lambda code: (code >> 13 << 13).view(np.float32)),
+    "e4m3": ElementType(8, E4M3.decode),
+    "e5m2": ElementType(8, E5M2.decode),
+    "s32": ElementType(32, lambda code: code.view(np.int32)),
+    "s8": ElementType(8, lambda code: code.view(np.int8)),
+    "s4": ElementType(4, lambda code: (code << 4).view(np.int8) >> 4),
+    **{name: ElementType(int(name[1:]), np.asarray) for name in ("u8", "u4", "b1")},
 }
 
 
-def factor(fragment: Sequence[Array], element: Element, rows: int) -> Array:
+def factor(fragment: Sequence[Array], element: ElementType, rows: int) -> Array:
     """A, or the transpose of B. Registers go down the tiles, and then across."""
     elements = element.unpack(np.stack(fragment, axis=1))
     tiles = elements.reshape(len(elements), -1, rows // 8, 8, 4 * elements.shape[-1])
     return tiles.transpose(0, 2, 3, 1, 4).reshape(len(elements), rows, -1)
 
 
-def accumulator(fragment: Sequence[Array], element: Element, rows: int) -> Array:
+def accumulator(fragment: Sequence[Array], element: ElementType, rows: int) -> Array:
     """C, of which a lane holds two neighbours in each tile."""
     by_lane = element.unpack(np.stack(fragment, axis=2))
     tiles = by_lane.reshape(len(by_lane), 8, 4, -1, rows // 8, 2)

@@ -40,7 +40,7 @@ class _Bound(NamedTuple):
     outputs: list[tuple[list[int], Type, int, int]]  # the slots, their type, the position and the bytes
 
 
-class InlineAsm:
+class PtxAsmStubs:
     """`assembly` is the code with one instruction in the place of each statement, and every line where it was."""
 
     def __init__(self, module: ir.Module, assembly: str) -> None:

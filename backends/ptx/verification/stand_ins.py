@@ -17,7 +17,7 @@ from wavecheck.backends.ptx.machine.thread_set import ThreadSet
 from wavecheck.backends.ptx.suffixes import Suffixes
 from wavecheck.backends.ptx.syntax.model import Address, Function, Group, Module, Name, Number, Operand
 from wavecheck.backends.ptx.types import B64, PRED, TYPES, U64, Type, bits_of, constant
-from wavecheck.backends.ptx.verification.inline_asm import OPCODE, InlineAsm
+from wavecheck.backends.ptx.verification.inline_asm import OPCODE, PtxAsmStubs
 from wavecheck.backends.ptx.verification.legality import KNOWN_VERSION, check_target
 from wavecheck.backends.ptx.verification.run import WINDOWS, TrialBatch
 from wavecheck.backends.simt.faults import FaultKind
@@ -41,7 +41,7 @@ class StandInBinder(Binder):
     """`stand_ins` has those that the IR uses, by name, and whether each is pure."""
 
     def __init__(
-        self, module: Module, function: Function, observed: bool, stand_ins: Mapping[str, bool], asm: InlineAsm
+        self, module: Module, function: Function, observed: bool, stand_ins: Mapping[str, bool], asm: PtxAsmStubs
     ) -> None:
         super().__init__(module, function, observed)
         self.windows, self._stand_ins = WINDOWS[module.address_bits], stand_ins

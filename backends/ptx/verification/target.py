@@ -12,7 +12,7 @@ from wavecheck.backends.ir.variadics import expand_variadics
 from wavecheck.backends.ptx.runtime.loaded import Loaded
 from wavecheck.backends.ptx.syntax.model import Module
 from wavecheck.backends.ptx.syntax.parser import parse_module
-from wavecheck.backends.ptx.verification.inline_asm import InlineAsm
+from wavecheck.backends.ptx.verification.inline_asm import PtxAsmStubs
 from wavecheck.backends.ptx.verification.legality import architecture
 from wavecheck.backends.ptx.verification.stand_ins import StandInBinder
 from wavecheck.backends.ptx.verification.subject import PtxSubject
@@ -35,7 +35,7 @@ def _cut_endless_recursion(function: ir.Function, ptx: Module) -> None:
 
 class PtxTarget:
     def __init__(self, module: ir.Module, build: Build) -> None:
-        self._module, self._asm = module, InlineAsm(module, build.assembly)
+        self._module, self._asm = module, PtxAsmStubs(module, build.assembly)
         calls = (ptx_instruction(each) for function in module.definitions for each in function.instructions())
         binder = partial(StandInBinder, asm=self._asm, stand_ins={each.name: each.is_pure for each in calls if each})
         try:

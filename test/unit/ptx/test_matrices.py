@@ -100,7 +100,8 @@ def test_ldmatrix_stmatrix_and_movmatrix(on_registers, form):
     tiles = rows[order].reshape(4, 8, 8)
     tiles = tiles.transpose(0, 2, 1) if form else tiles
     load = f"ldmatrix.sync.aligned.m8n8.x4{form}.shared.b16 {registers('d', 4)}, [%a0];"
-    store = f"""shl.b32 %i, %t, 4; stmatrix.sync.aligned.m8n8.x4{form}.shared.b16 [%i], {registers("d", 4)};
+    store = f"""bar.sync 0; shl.b32 %i, %t, 4;
+        stmatrix.sync.aligned.m8n8.x4{form}.shared.b16 [%i], {registers("d", 4)};
         bar.sync 0; ld.shared.v4.u32 {registers("d", 4)}, [%i];"""
     move = "movmatrix.sync.aligned.m8n8.trans.b16 %d0, %d0;"
     loaded, stored, moved = (
