@@ -23,6 +23,7 @@ REGISTERS = {
 SCALAR_SRC2 = 48
 LITERAL = 0x4321
 _VECTOR, _ONE = 256, 129
+_MULTISAMPLED = 6
 
 # The instructions that gfx8 dropped or renamed, each from one that takes the same operands.
 _DROPPED = (
@@ -107,7 +108,8 @@ def _patterns(processor: Processor, encoding: str) -> list[Pattern]:
             patterns = [*_subsets("vdst", "vaddr", "vdata", "saddr"), {"saddr": no_register}]
             return [pattern | flags for flags in returning for pattern in patterns]
         case "MIMG" | "VSAMPLE":
-            return [{"dmask": 1}, {"dmask": 15} | dict.fromkeys(layout.keys() & {"r128", "unorm"}, 1)]
+            ray_test = {"dmask": 15} | dict.fromkeys(layout.keys() & {"r128", "unorm"}, 1)
+            return [{"dmask": 1}, ray_test, *[{"dmask": 1, "dim": _MULTISAMPLED}] * ("dim" in layout)]
         case "VINTERP":
             return _vector_patterns("vvv")
         case "VOP3PX2":

@@ -25,6 +25,7 @@ _RENAMINGS = {
     **dict.fromkeys(("gfx6", "gfx7"), _RENAMED_SINCE_GFX6 + _RENAMED_SINCE_GFX8),
     "gfx8": _RENAMED_SINCE_GFX8,
     "gfx9": [],
+    "gfx10": [*_RENAMED_FROM_GFX10, (r"^image_msaa_load", "image_msaa_load_x")],  # gfx11's reads four samples
 }
 _DIFFERENT_FROM_THEIR_ALIASES = re.compile(r"v_dot._i32_iu")
 

@@ -197,7 +197,7 @@ def image_cases(isa: InstructionSet, opcode: Opcode, count: int) -> Iterator[Cas
         shapes = images.address_shapes(processor, opcode, values)
         shape = rng.choice([shape for shape in shapes if shape != (16,)])  # which only older releases take
         form = images.sized(processor, opcode, images.data_dwords(processor, opcode, values), shape)
-        excess = [rng.random() < 0.1, *[0] * len(form.slots)]
+        excess = [rng.random() < 0.1 and not images.may_have_spare_data(opcode, values), *[0] * len(form.slots)]
         operands = [
             Operand(Kind.VGPR if slot.name[0] == "v" else Kind.SGPR, 4 * index, slot.dwords + excess[index])
             for index, slot in enumerate(form.slots)

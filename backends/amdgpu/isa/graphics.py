@@ -18,6 +18,7 @@ _TARGETS = (
     *((f"dual_src_blend{n}", 21 + n, "gfx11+") for n in range(2)),
     *((f"param{n}", 32 + n, "gfx6-10") for n in range(32)),
 )
+_UNNAMED_TARGET = re.compile(r"invalid_target_(6[0-3]|[1-5]?[0-9])\b")  # llc prints what the IR asks for
 _ATTRIBUTE = re.compile(r"attr([0-9]{1,9})\.([xyzw])(?![\w.$])")
 _CHANNELS = "xyzw"
 _LAST_ATTRIBUTE = 32
@@ -30,6 +31,8 @@ def export_targets(processor: Processor) -> dict[int, str]:
 
 
 def read_target(processor: Processor, cursor: Cursor) -> int:
+    if unnamed := cursor.match(_UNNAMED_TARGET):
+        return int(unnamed[1])
     start = cursor.position
     number = _TARGETS[cursor.choice([name for name, _, _ in _TARGETS], "exp target")][1]
     if number not in export_targets(processor):

@@ -39,7 +39,7 @@ def is_ray_test(opcode: Opcode) -> bool:
 
 def is_gather(opcode: Opcode) -> bool:
     """It reads one channel of four texels or samples."""
-    return "_gather4" in opcode.operation or "_msaa_" in opcode.operation
+    return "_gather4" in opcode.operation or opcode.operation == "image_msaa_load"
 
 
 def data_dwords(processor: Processor, opcode: Opcode, modifiers: Mapping[str, int]) -> int:
@@ -48,6 +48,11 @@ def data_dwords(processor: Processor, opcode: Opcode, modifiers: Mapping[str, in
     channels = 4 if is_gather(opcode) else max(modifiers["dmask"].bit_count(), 1)
     is_packed = modifiers.get("d16") and not processor.has("unpacked-d16-vmem")
     return (-(-channels // 2) if is_packed else channels) + modifiers.get("tfe", 0)
+
+
+def may_have_spare_data(opcode: Opcode, modifiers: Mapping[str, int]) -> bool:
+    """llc names more registers than these use, for a store of a wider vector or to avoid a fault of gfx9's."""
+    return "_store" in opcode.operation or (is_gather(opcode) and bool(modifiers.get("d16")))
 
 
 def _ray_parts(opcode: Opcode, is_a16: int) -> tuple[int, ...]:

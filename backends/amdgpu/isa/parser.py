@@ -179,7 +179,8 @@ def _image_form(processor: Processor, opcode: Opcode, items: list[tuple[int, Ite
                 raise error_at(0, "missing dim operand")
             modifiers = {name: values.get(name, default) for name, default in opcode.modifiers.items()}
             shape = tuple(member.dwords for member in members)
-            if data.dwords != images.data_dwords(processor, opcode, modifiers):
+            spare = data.dwords - images.data_dwords(processor, opcode, modifiers)
+            if spare < 0 or (spare and not images.may_have_spare_data(opcode, modifiers)):
                 raise error_at(data_position, "image data size does not match dmask, d16 and tfe")
             if shape not in images.address_shapes(processor, opcode, modifiers):
                 raise error_at(address_position, "image address size does not match dim and a16")
