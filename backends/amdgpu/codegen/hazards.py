@@ -14,6 +14,8 @@ from wavecheck.backends.amdgpu.codegen.convention import CALL, CALLEE_SAVED, STA
 from wavecheck.backends.amdgpu.codegen.emit.instructions import Printer
 from wavecheck.backends.amdgpu.codegen.mir import Effect, MachineFunction, MachineInstr, Register
 from wavecheck.backends.amdgpu.hazards.facts import SCALARS, VGPRS
+from wavecheck.backends.amdgpu.hazards.rules import LONGEST_WAIT
+from wavecheck.backends.amdgpu.hazards.table import SHADER_HAZARDS
 from wavecheck.backends.amdgpu.hazards.tracker import Roles, Tracker, Violation, rule_book
 from wavecheck.backends.amdgpu.isa.instruction_set import instruction_set
 from wavecheck.backends.amdgpu.processors import Processor
@@ -25,10 +27,11 @@ INSIDE = 1  # stands for the address of a line of the same inline asm, between w
 
 
 def avoid_hazards(function: MachineFunction) -> None:
-    if rule_book(function.target.processor).hazards:
-        start = Tracker()
+    hazards = {each: None for each in rule_book(function.target.processor).hazards if each not in SHADER_HAZARDS}
+    if hazards:
+        start = Tracker(hazards)
         if not function.is_kernel:
-            start.assume_unknown_past(rule_book(function.target.processor))
+            start.assume_unknown_past()
         dataflow.rewrite(function, start, _Hazards(function).visit)
 
 
@@ -51,6 +54,7 @@ class _Hazards:
     def visit(self, tracker: Tracker, instruction: MachineInstr) -> list[MachineInstr]:
         lines, code = self._lines(instruction), []
         while tracker.open and (remedy := self._remedy(tracker, instruction, lines)):
+            assert len(code) < LONGEST_WAIT, f"`{remedy}` does not end its hazard"
             op, _, operands = remedy.partition(" ")
             code.append(MachineInstr(op, uses=[operands] if operands else [], effect=Effect.BOUNDARY))
             tracker.step(_roles(self.processor, remedy))
@@ -97,7 +101,7 @@ class _Hazards:
 
     def _come_back(self, tracker: Tracker, results: int) -> None:
         """The callee may have written the results just before it returned."""
-        book, move = rule_book(self.processor), _roles(self.processor, "v_mov_b32 v0, 0")
+        move = _roles(self.processor, "v_mov_b32 v0, 0")
         tracker.step(replace(move, opens=[(stage, results) for stage, _ in move.opens if results]))
         tracker.step(_roles(self.processor, "s_setpc_b64 s[30:31]"))
-        tracker.assume_unknown_past(book)
+        tracker.assume_unknown_past()

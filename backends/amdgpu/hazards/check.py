@@ -43,9 +43,10 @@ def find_hazard(
 
 def _violations(flow: ControlFlow) -> Iterator[tuple[Violation, int]]:
     """Each with the address of its consumer."""
+    hazards = {hazard for roles in set(flow.roles.values()) for hazard, _ in roles.consumes}
     meetings = flow.starts.union(*flow.successors.values())
-    entering = {address: Tracker() for address in flow.starts}
-    pending, queued = sorted(flow.starts), set(flow.starts)
+    entering = {address: Tracker(hazards) for address in flow.starts}
+    pending, queued = sorted(flow.starts) if hazards else [], set(flow.starts)
     while pending:
         address = heapq.heappop(pending)
         queued.remove(address)
@@ -63,7 +64,7 @@ def _violations(flow: ControlFlow) -> Iterator[tuple[Violation, int]]:
                 leads_to = {address}
         for target in leads_to:
             is_new = target not in entering
-            if (entering.setdefault(target, Tracker()).absorb(tracker) or is_new) and target not in queued:
+            if (entering.setdefault(target, Tracker(hazards)).absorb(tracker) or is_new) and target not in queued:
                 heapq.heappush(pending, target)
                 queued.add(target)
 

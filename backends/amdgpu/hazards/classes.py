@@ -7,9 +7,10 @@ from wavecheck.backends.amdgpu.isa.units import Unit
 
 SALU, SMEM, VALU = in_unit(Unit.SALU), in_unit(Unit.SMEM), in_unit(Unit.VALU)
 VMEM, LDS, EXPORT = in_unit(Unit.VMEM), in_unit(Unit.LDS), in_unit(Unit.EXPORT)
-MEMORY = VMEM | LDS
+MEMORY, LDS_DIRECT = VMEM | LDS, in_unit(Unit.LDS_DIRECT)
 
 BRANCH = named("s_branch", "s_cbranch_")
+CALL = named("s_swappc_", "s_call_")
 CMPX = OpcodeClass(is_cmpx)
 DPP = OpcodeClass(lambda opcode: opcode.extension in ("dpp", "dpp8"))
 LANE_ACCESS = named("v_readlane_", "v_writelane_")

@@ -30,7 +30,7 @@ class ControlFlow:
 
     def __init__(self, processor: Processor, image: Image, entry: int, end: int | None = None) -> None:
         self._image, self._isa, self._book = image, instruction_set(processor), rule_book(processor)
-        self._known, self._end = _decoded(processor), end
+        self._known, self._end = _decoded(processor), end or 0
         self.roles: dict[int, Roles] = {}
         self.successors: dict[int, set[int]] = defaultdict(set)  # of each that does not simply lead to the next
         self.starts = {entry}  # where a wave may come from code that we cannot see
@@ -71,11 +71,12 @@ class ControlFlow:
                 if operation in _CALLS:
                     self._call(address, target, following)
                 elif target is not None:
-                    goes_on = operation not in ("s_branch", "s_setpc_b64")
-                    self.successors[address] |= {target, following} if goes_on else {target}
-                    pending.append((target, dict(values)))
-                    if not goes_on:
-                        break
+                    ways = {target} if operation in ("s_branch", "s_setpc_b64") else {target, following}
+                    if operation != "s_setpc_b64":  # which may be a tail call to the function that follows
+                        ways.discard(self._end)
+                    self.successors[address] |= ways
+                    pending += [(each, dict(values)) for each in ways]
+                    break
                 elif operation == "s_setpc_b64" or operation in _STOPS or following == self._end:
                     self.successors[address] |= set()
                     returns += [address] * (operation == "s_setpc_b64")

@@ -9,11 +9,13 @@ from functools import partial
 
 from wavecheck.backends.amdgpu.hazards.classes import (
     BRANCH,
+    CALL,
     CMPX,
     DPP,
     EXPORT,
     LANE_ACCESS,
     LDS,
+    LDS_DIRECT,
     MEMORY,
     PERMLANE,
     SALU,
@@ -359,6 +361,13 @@ _GFX10_HAZARDS = (
         for first, second in ((LDS, VMEM - encoded_as("FLAT")), (VMEM - encoded_as("FLAT"), LDS))
     ),
     Hazard(
+        "a buffer access with bit 1 or 2 in its offset follows an image instruction of 16 bytes or more",
+        encoded_as("MIMG").runs.when(lambda each: each.instruction.size >= 16),
+        encoded_as("MUBUF", "MTBUF").runs.when(lambda each: each.modifier("offset") & 6),
+        wait_states=1,
+        on="nsa-to-vmem-bug",
+    ),
+    Hazard(
         "s_denorm_mode follows a float atomic",
         _FLOAT_ATOMIC.runs.until(VALU.runs, named("s_waitcnt", "s_wait_idle").runs),
         named("s_denorm_mode").runs,
@@ -383,6 +392,11 @@ def _reads_that_half(trans: Facts, reader: Facts) -> int:
     written = trans.instruction.operands[0]
     halves = {each.half for _, each in reader.instruction.sources if each[:2] == written[:2]}
     return 0 if written.half is not None and halves == {1 - written.half} else 6
+
+
+def _valus_allowed(load: Facts) -> int:
+    """How many VALU instructions may still be under way when a load from LDS starts."""
+    return load.modifier("wait_vdst") + load.modifier("wait_va_vdst")
 
 
 def _reads_both(second: Facts, reader: Facts) -> int:
@@ -414,7 +428,7 @@ _PAIR_READ = VALU.does("reads", _pairs_read).until(named("ds_nop").runs)
 
 def _rewrites(reading: Occurrence, what: str, on: str, *ends: Occurrence) -> list[Hazard]:
     """An SGPR is read, written, and read again. Each kind of write has its own counter."""
-    by_salu = SALU.writes(SGPRS).until(depctr("sa_sdst"), VALU.writes(VCC), *ends)
+    by_salu = (SALU - CALL).writes(SGPRS).until(depctr("sa_sdst"), VALU.writes(VCC), *ends)
     to_sgpr = VALU.writes(SGPRS & ~VCC).until(
         depctr("va_sdst"), SALU.runs.when(lambda each: each.reads & SGPRS & ~VCC), *ends
     )
@@ -470,7 +484,28 @@ _GFX11_HAZARDS = (
     *_rewrites(_PAIR_READ, "an SGPR of a pair that VALU has read", "gfx12-insts", _SGPRS_WRITTEN),
 )
 
-HAZARDS = (*_GCN_HAZARDS, *_CLAUSE_HAZARDS, *_GFX10_HAZARDS, *_GFX11_HAZARDS, *MATRIX_HAZARDS)
+SHADER_HAZARDS = (  # of the loads with which a pixel shader reads its inputs
+    Hazard(
+        "a load from LDS overwrites a VGPR that VALU is using",
+        VALU.touches(VGPRS).until(*_RESULTS_WRITTEN, LDS_DIRECT.runs.when(lambda each: not _valus_allowed(each))),
+        LDS_DIRECT.writes(VGPRS),
+        wait_states=lambda _, load: _valus_allowed(load),
+        counts=_counts_valu,
+        remedy=_WAIT_FOR_VALU,
+        on="gfx11-insts",
+    ),
+    Hazard(
+        "a load from LDS overwrites a VGPR that a memory instruction is using",
+        MEMORY.touches(VGPRS).until(
+            *_SOURCES_READ, EXPORT.runs, LDS_DIRECT.runs.when(lambda each: not each.modifier("wait_vm_vsrc", 1))
+        ),
+        LDS_DIRECT.writes(VGPRS).when(lambda each: each.modifier("wait_vm_vsrc", 1)),
+        remedy="s_waitcnt_depctr depctr_vm_vsrc(0)",
+        on="gfx11-insts",
+    ),
+)
+
+HAZARDS = (*_GCN_HAZARDS, *_CLAUSE_HAZARDS, *_GFX10_HAZARDS, *_GFX11_HAZARDS, *MATRIX_HAZARDS, *SHADER_HAZARDS)
 
 
 def _overlaps_a_factor(each: Facts) -> int:

@@ -1,6 +1,6 @@
 """Follows one path through code, and knows which hazards are open at each point."""
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 from functools import cache
 from typing import NamedTuple, TypeAlias
@@ -92,11 +92,12 @@ class Violation(NamedTuple):
 
 
 class Tracker:
-    def __init__(self) -> None:
+    def __init__(self, hazards: Collection[Hazard]) -> None:
+        self.hazards = hazards  # those to keep track of
         self.open: dict[Stage, dict[Danger, Trail]] = {}
 
     def copy(self) -> "Tracker":
-        other = Tracker()
+        other = Tracker(self.hazards)
         other.open = {stage: dict(dangers) for stage, dangers in self.open.items()}
         return other
 
@@ -128,19 +129,20 @@ class Tracker:
                 if (is_producer and needed is None) or history.distance < (needed or 0):
                     yield Violation(hazard, danger.registers, history, needed)
 
-    def assume_unknown_past(self, book: RuleBook) -> None:
+    def assume_unknown_past(self) -> None:
         """Code that we cannot see has settled all that can be. But what no distance or wait ends may have happened."""
-        for hazard in book.hazards:
+        for hazard in self.hazards:
             if len(hazard.lifetimes) > 1 and hazard.lifetimes[0] is None:
                 self.open[hazard, 0] = {Danger(SGPRS, None): Trail(0, (0,))}
 
     def step(self, roles: Roles, address: int = 0) -> None:
-        opened = [(stage, self._advanced(stage, registers, roles.facts, address)) for stage, registers in roles.opens]
+        opens = [each for each in roles.opens if each[0][0] in self.hazards]
+        opened = [(stage, self._advanced(stage, registers, roles.facts, address)) for stage, registers in opens]
         for stage in list(self.open):
             self._age(stage, roles)
         for stage, dangers in opened:
             self._add(stage, dangers)
-        for (hazard, position), registers in roles.opens:
+        for (hazard, position), registers in opens:
             if hazard.events[position].may_coincide:
                 self._add((hazard, position), self._advanced((hazard, position), registers, roles.facts, address))
 

@@ -2,6 +2,8 @@
 ; RUN: llc -mcpu=gfx90a -verify-machineinstrs < %s | FileCheck %s --check-prefixes=CHECK,GFX90A
 ; RUN: llc -mcpu=gfx942 -verify-machineinstrs < %s | FileCheck %s --check-prefixes=CHECK,GFX942
 ; RUN: llc -mcpu=gfx1100 -verify-machineinstrs < %s | FileCheck %s --check-prefixes=CHECK,GFX11
+; RUN: llc -mcpu=gfx1200 -verify-machineinstrs < %s | FileCheck %s --check-prefixes=CHECK,GFX12
+; RUN: wavecheck verify %s -mcpu=gfx1200 --strict
 ; RUN: wavecheck verify %s -mcpu=gfx90a --strict
 ; RUN: wavecheck verify %s -mcpu=gfx942 --strict
 ; RUN: wavecheck verify %s -mcpu=gfx1100 --strict
@@ -21,7 +23,8 @@ define i32 @stack(i32 %index, i64 %x) {
 }
 
 ; CHECK-LABEL: {{^}}ids:
-; CHECK: v_bfe_u32 v{{[0-9]+}}, v0, 10, 10
+; GFX12: s_mov_b32 s{{[0-9]+}}, ttmp7
+; GFX942: v_bfe_u32 v{{[0-9]+}}, v0, 10, 10
 ; GFX90A: .amdhsa_accum_offset
 ; GFX942: .amdhsa_enable_private_segment 1
 ; GFX11: .amdhsa_user_sgpr_count 14
@@ -66,6 +69,10 @@ define half @root(half %x) {
 ; GFX11: global_atomic_swap_b32 {{.*}} glc
 ; GFX11: buffer_gl1_inv
 ; GFX11-NEXT: buffer_gl0_inv
+; GFX12: global_wb scope:SCOPE_SYS
+; GFX12-NEXT: s_wait_storecnt 0x0
+; GFX12: global_atomic_swap_b32 {{.*}} th:TH_ATOMIC_RETURN scope:SCOPE_SYS
+; GFX12: global_inv scope:SCOPE_SYS
 define i32 @publish(ptr addrspace(1) noalias %data, ptr addrspace(1) noalias %flag, i32 %x) {
   store i32 %x, ptr addrspace(1) %data
   %old = atomicrmw xchg ptr addrspace(1) %flag, i32 1 acq_rel

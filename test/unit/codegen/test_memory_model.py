@@ -28,7 +28,7 @@ define i32 @{kind}.{name}.{space}(ptr addrspace(1) %out, ptr addrspace({space}) 
 )
 
 
-@pytest.mark.parametrize("mcpu", ["gfx803", "gfx90a", "gfx942", "gfx1030", "gfx1100"])
+@pytest.mark.parametrize("mcpu", ["gfx803", "gfx90a", "gfx942", "gfx1030", "gfx1100", "gfx1200"])
 def test_each_scope_is_kept(mcpu):
     options = CompileOptions("amdgcn-amd-amdhsa", mcpu)
     records = verify_source(SOURCE, "order.ll", Builtin(), options, Effort(trials=4))

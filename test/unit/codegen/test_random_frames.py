@@ -18,7 +18,7 @@ CLOBBERS = {
     "scratch VGPRs": [f"v{number}" for number in range(39)],
     "saved VGPRs": ["v40", "v41", "v56"],
 }
-TARGETS = [(mcpu, "") for mcpu in ("gfx803", "gfx900", "gfx90a", "gfx942", "gfx1030", "gfx1100")]
+TARGETS = [(mcpu, "") for mcpu in ("gfx803", "gfx900", "gfx90a", "gfx942", "gfx1030", "gfx1100", "gfx1200")]
 TARGETS += [("gfx1030", "+wavefrontsize64"), ("gfx1100", "+wavefrontsize64")]
 
 objects = st.tuples(st.sampled_from((1, 2, 3, 5, 16, 33, 1100)), st.sampled_from((4, 8, 16, 32, 128, 1024)))

@@ -8,7 +8,7 @@ from wavecheck.harness.verify.module import verify_source
 from wavecheck.harness.verify.records import Effort
 
 TRIPLE = "amdgcn-amd-amdhsa"
-TARGETS = [(mcpu, "") for mcpu in ("gfx803", "gfx900", "gfx90a", "gfx942", "gfx1030", "gfx1100")]
+TARGETS = [(mcpu, "") for mcpu in ("gfx803", "gfx900", "gfx90a", "gfx942", "gfx1030", "gfx1100", "gfx1200")]
 TARGETS += [("gfx1030", "+wavefrontsize64"), ("gfx1100", "+wavefrontsize64")]
 
 

@@ -12,6 +12,7 @@ MFMA_4 = "v_mfma_f32_4x4x1f32 a[0:3], v0, v1, a[0:3]"
 MFMA_16 = "v_mfma_f32_16x16x16f16 a[0:3], v[0:1], v[2:3], a[0:3]"
 MFMA_32 = "v_mfma_f32_32x32x2f32 a[0:15], v0, v1, a[0:15]"
 DGEMM = "v_mfma_f64_4x4x4f64 v[4:5], v[0:1], v[2:3], v[4:5]"
+LONG_IMAGE = "image_sample_d v0, [v4, v6, v8, v10, v12, v14], s[0:7], s[8:11] dmask:1 dim:SQ_RSRC_IMG_2D"
 READ_MASK = "v_cndmask_b32 v0, v1, v2, s[4:5]"
 
 
@@ -65,6 +66,13 @@ WAIT_STATES = [
     ("gfx90a", f"{DGEMM}; WAIT; v_fma_f64 v[8:9], v[8:9], v[8:9], v[8:9]", 2),
     ("gfx90a", f"v_mov_b32 v8, 0; {DGEMM}; WAIT; global_store_dword v[0:1], v8, off", 1),
     ("gfx90a", "v_dot4_i32_i8 v0, v1, v2, v3; WAIT; v_mov_b32 v1, v0", 3),
+    ("gfx600", "v_readfirstlane_b32 s0, v0; WAIT; s_load_dword s2, s[0:1], 0", 4),
+    ("gfx600", "s_mov_b32 s3, 0; WAIT; s_buffer_load_dword s4, s[0:3], 0", 4),
+    ("gfx700", "s_setreg_b32 hwreg(HW_REG_MODE), s0; WAIT; s_setreg_b32 hwreg(HW_REG_MODE), s1", 1),
+    ("gfx950", f"{MFMA_16}; WAIT; v_accvgpr_read_b32 v0, a0", 8),
+    ("gfx950", "v_mov_b32 v0, 1; WAIT; v_permlane16_swap_b32 v0, v1", 2),
+    ("gfx950", "v_cmpx_eq_u32 vcc, v0, v1; WAIT; v_permlane32_swap_b32 v2, v3", 4),
+    ("gfx1010", f"{LONG_IMAGE}; WAIT; buffer_load_dword v1, off, s[0:3], 0 offset:4", 1),
     # Paths
     ("gfx900", "v_mov_b32 v0, 1; s_cbranch_scc1 far; s_nop 7; far:; WAIT; v_mov_b32 v1, v0 row_shr:1", 1),
     ("gfx900", "top:; WAIT; v_readlane_b32 s5, v1, s4; v_readfirstlane_b32 s4, v0; s_cbranch_scc1 top", 3),
@@ -79,6 +87,11 @@ WAIT_STATES = [
 ]
 
 WAITS = [
+    ("gfx1200", "v_mov_b32 v0, s1; s_mov_b32 s0, 0; WAIT; s_mov_b32 s2, s0", "s_wait_alu 0xfffe"),
+    ("gfx1200", "v_mov_b32 v0, s1; v_readfirstlane_b32 s0, v1; WAIT; v_mov_b32 v0, s0", "s_wait_alu 0xf1ff"),
+    ("gfx1200", "v_add_co_ci_u32 v0, vcc_lo, v1, v2, vcc_lo; WAIT; v_mov_b32 v0, vcc_lo", "s_wait_alu 0xfffd"),
+    ("gfx1100", "v_mov_b32 v1, v0; WAIT; lds_param_load v0, attr0.x wait_vdst:1", "v_nop"),
+    ("gfx1100", "global_store_b32 v[2:3], v0, off; WAIT; lds_direct_load v0", "s_waitcnt_depctr 0xffe3"),
     ("gfx1010", "v_cmpx_eq_u32 v0, v1; v_nop; WAIT; v_permlane16_b32 v2, v3, s0, s1", "v_mov_b32 v3, v3"),
     ("gfx1010", "global_load_dword v0, v1, s[0:1]; WAIT; s_mov_b32 s0, 0", "s_waitcnt_depctr 0xffe3"),
     ("gfx1010", "s_load_dword s2, s[0:1], 0; WAIT; v_readfirstlane_b32 s0, v0", "s_mov_b32 null, 0"),
@@ -107,6 +120,10 @@ WAITS = [
 ]
 
 HARMLESS = [
+    ("gfx600", "buffer_store_dwordx4 v[0:3], off, s[0:3], 0; v_mov_b32 v2, 0"),
+    ("gfx1200", "v_mov_b32 v0, s2; s_mov_b32 s0, 0; s_mov_b32 s2, s0"),
+    ("gfx1200", "v_writelane_b32 v0, s30, 0; s_call_b64 s[30:31], f; s_endpgm; f:; v_writelane_b32 v1, s30, 0"),
+    ("gfx1200", "global_store_b32 v[2:3], v0, off; ds_direct_load v0 wait_vm_vsrc:0"),
     ("gfx1030", "v_readfirstlane_b32 s4, v0; buffer_load_dword v1, off, s[0:3], s4"),
     ("gfx900", "v_readfirstlane_b32 s5, v0; buffer_load_dword v1, off, s[0:3], s4"),
     ("gfx900", "buffer_store_dwordx4 v[0:3], off, s[0:3], s4; v_mov_b32 v2, 0"),
@@ -149,6 +166,12 @@ def test_a_near_miss_is_no_hazard(target, code):
 )
 def test_an_instruction_can_be_wrong_by_itself(target, code):
     assert hazard_in(target, code).kind == "illegal instruction"
+
+
+def test_a_branch_to_the_end_of_a_shader_leads_nowhere():
+    code = "v_mov_b32 v0, 1; s_branch next; next:; v_mov_b32 v1, v0 row_shr:1"
+    assert hazard_in("gfx900", code)
+    assert hazard_in("gfx900", code, end=(1 << 32) + 8) is None
 
 
 @pytest.mark.parametrize(
