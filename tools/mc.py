@@ -7,12 +7,12 @@ from collections.abc import Sequence
 
 from wavecheck.backends.errors import InputError, Place, Refusal, Unsupported, diagnostic
 from wavecheck.backends.files import decode_text, display_name, read_bytes, refuse_to_overwrite, write_output
+from wavecheck.backends.integers import signed
 from wavecheck.backends.llvm_main import older_target
 from wavecheck.backends.mc.architecture import Selection, architecture_for
 from wavecheck.backends.mc.assembler import Options
 from wavecheck.backends.mc.dump.byte_lists import ByteList
 from wavecheck.backends.mc.elf_writer import write_elf
-from wavecheck.backends.mc.expressions import wrap
 from wavecheck.backends.mc.listing import Listing
 from wavecheck.backends.mc.objects import ObjectFile, is_binary_object
 from wavecheck.tools.flags import Flags
@@ -21,7 +21,7 @@ from wavecheck.tools.flags import Flags
 def _definition(text: str) -> tuple[str, int]:
     name, _, value = text.partition("=")
     try:
-        return name, wrap(int(value, 0))
+        return name, signed(int(value, 0), 64)
     except ValueError:
         raise argparse.ArgumentTypeError(f"expected NAME=INTEGER, not '{text}'") from None
 

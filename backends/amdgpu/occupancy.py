@@ -6,8 +6,8 @@ The rules are those of LLVM's AMDGPUBaseInfo.cpp and AMDGPUSubtarget.cpp.
 from typing import NamedTuple
 
 from wavecheck.backends.amdgpu.processors import Processor
+from wavecheck.backends.integers import align_up
 from wavecheck.backends.ir.model import Function
-from wavecheck.backends.ir.types import align_up
 
 MAX_GROUP_SIZE = 1024
 GRAPHICS_CONVENTIONS = frozenset(f"amdgpu_{stage}" for stage in ("ps", "vs", "gs", "es", "hs", "ls"))

@@ -2,6 +2,8 @@
 
 from dataclasses import dataclass
 
+from wavecheck.backends.integers import align_up
+
 
 class Type:
     """The base of all types."""
@@ -118,10 +120,6 @@ def element_count(type: Type) -> int:
 def with_scalar(type: Type, scalar: Type) -> Type:
     """The type of the same shape with another element."""
     return VectorType(scalar, type.count) if isinstance(type, VectorType) else scalar
-
-
-def align_up(offset: int, alignment: int) -> int:
-    return -(-offset // alignment) * alignment
 
 
 class DataLayout:

@@ -6,8 +6,9 @@ The module is changed in place, and a second pass changes nothing.
 
 from collections.abc import Callable, Iterator
 
+from wavecheck.backends.integers import align_up
 from wavecheck.backends.ir.model import Argument, Function, Instruction, Module, Scalar
-from wavecheck.backends.ir.types import I8, I32, VOID, ArrayType, DataLayout, PointerType, StructType, Type, align_up
+from wavecheck.backends.ir.types import I8, I32, VOID, ArrayType, DataLayout, PointerType, StructType, Type
 
 VARIADIC_BUFFER = "wavecheck-variadic-buffer"  # marks the parameter that is added
 

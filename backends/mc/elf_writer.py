@@ -5,9 +5,10 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 
 from wavecheck.backends.files import encode_text
+from wavecheck.backends.integers import align_up
 from wavecheck.backends.mc import objects as elf
 from wavecheck.backends.mc.leb128 import encode_leb128
-from wavecheck.backends.mc.objects import Binding, ObjectFile, Section, Symbol, SymbolType, align_up
+from wavecheck.backends.mc.objects import Binding, ObjectFile, Section, Symbol, SymbolType
 
 
 @dataclass(slots=True, eq=False)

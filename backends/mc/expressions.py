@@ -13,6 +13,7 @@ from dataclasses import dataclass
 from typing import NamedTuple, TypeAlias, TypeGuard
 
 from wavecheck.backends.errors import InputError, Place
+from wavecheck.backends.integers import signed
 from wavecheck.backends.mc.objects import Binding, Section, SymbolType
 
 _WORD = (1 << 64) - 1
@@ -137,11 +138,6 @@ class Value(NamedTuple):
         return self.plus is None and self.minus is None and not self.specifier
 
 
-def wrap(number: int) -> int:
-    """The signed 64-bit number with the same low bits."""
-    return ((number + (1 << 63)) & _WORD) - (1 << 63)
-
-
 def _divide(left: int, right: int) -> int:
     if right == 0:
         raise InputError("division by zero")
@@ -220,7 +216,7 @@ class _Evaluation:
             case Call(_, arguments, compute):
                 values = [self.visit(argument) for argument in arguments]
                 numbers = [value.constant for value in values if value and value.absolute]
-                return Value(wrap(compute(*numbers))) if len(numbers) == len(values) else None
+                return Value(signed(compute(*numbers), 64)) if len(numbers) == len(values) else None
             case Specified(specifier, operand):
                 value = self.visit(operand)
                 return value._replace(specifier=specifier) if value and not value.specifier else None
@@ -243,14 +239,14 @@ class _Evaluation:
         if value is None or sign == "+":
             return value
         if value.absolute:
-            return Value(wrap(UNARY_OPERATORS[sign](value.constant)))
+            return Value(signed(UNARY_OPERATORS[sign](value.constant), 64))
         return self._combine("-", Value(0), value) if sign == "-" else None
 
     def _combine(self, sign: str, left: Value | None, right: Value | None) -> Value | None:
         if left is None or right is None:
             return None
         if left.absolute and right.absolute:
-            return Value(wrap(BINARY_OPERATORS[sign].compute(left.constant, right.constant)))
+            return Value(signed(BINARY_OPERATORS[sign].compute(left.constant, right.constant), 64))
         if sign == "+" and not (left.specifier and right.specifier):
             return self._add(left, right)
         if sign == "-" and not right.specifier:
@@ -271,7 +267,7 @@ class _Evaluation:
                 subtracted.append(name)
         if len(added) > 1 or len(subtracted) > 1:
             return None
-        return Value(wrap(constant), next(iter(added), None), next(iter(subtracted), None), specifier)
+        return Value(signed(constant, 64), next(iter(added), None), next(iter(subtracted), None), specifier)
 
 
 def format_name(text: str) -> str:

@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from wavecheck.backends.errors import InputError, Place, Refusal, Unsupported
+from wavecheck.backends.integers import align_up
 from wavecheck.backends.mc.fixups import RelocationType, Site
 from wavecheck.backends.mc.objects import (
     ET_DYN,
@@ -24,7 +25,6 @@ from wavecheck.backends.mc.objects import (
     Section,
     Symbol,
     SymbolType,
-    align_up,
 )
 
 

@@ -8,6 +8,7 @@ from enum import IntEnum
 from typing import NamedTuple
 
 from wavecheck.backends.errors import InputError, Place, Refusal
+from wavecheck.backends.integers import align_up
 
 ELF_MAGIC = b"\x7fELF"
 OFFLOAD_BUNDLE_MAGIC = b"__CLANG_OFFLOAD_BUNDLE__"
@@ -34,10 +35,6 @@ STV_DEFAULT, STV_INTERNAL, STV_HIDDEN, STV_PROTECTED = range(4)
 def is_binary_object(data: bytes) -> bool:
     """Whether a file is for `elf_reader.read_elf`, as opposed to text."""
     return data.startswith((ELF_MAGIC, OFFLOAD_BUNDLE_MAGIC, COMPRESSED_BUNDLE_MAGIC))
-
-
-def align_up(offset: int, alignment: int) -> int:
-    return -(-offset // alignment) * alignment
 
 
 class Binding(IntEnum):

@@ -5,6 +5,7 @@ import struct
 from collections.abc import Iterator
 from typing import Protocol
 
+from wavecheck.backends.integers import signed
 from wavecheck.backends.mc.expressions import (
     BINARY_OPERATORS,
     UNARY_OPERATORS,
@@ -17,7 +18,6 @@ from wavecheck.backends.mc.expressions import (
     Unary,
     absolute_value,
     error_at,
-    wrap,
 )
 from wavecheck.backends.mc.lexer import CHARACTER, IDENTIFIER, STRING, Cursor, Syntax, unescape, unquote_name
 from wavecheck.backends.mc.limits import MAX_EXPRESSION_DEPTH
@@ -104,7 +104,7 @@ class Operands(Cursor):
             if isinstance(left, int) and isinstance(right, int):
                 if not right and found[0] in "/%":
                     raise error_at(found.start(), "division by zero")
-                left = wrap(compute(left, right))
+                left = signed(compute(left, right), 64)
             else:
                 left = Binary(found[0], left, right)
         return left
@@ -121,7 +121,7 @@ class Operands(Cursor):
                 number = parse_integer(found[0], start)
                 if number >> 64:
                     raise error_at(start, "literal value out of range")
-                return wrap(number)
+                return signed(number, 64)
             case "real":
                 return int.from_bytes(struct.pack("<d", float(found[0])), "little")
             case "character":
@@ -131,7 +131,7 @@ class Operands(Cursor):
             case "sign":
                 operand = self._nested(primary=True)
                 if isinstance(operand, int):
-                    return wrap(UNARY_OPERATORS[found[0]](operand))
+                    return signed(UNARY_OPERATORS[found[0]](operand), 64)
                 return Unary(found[0], operand)
         specifier = found["specifier"]
         if specifier and specifier not in self._scope.syntax.prefix_specifiers:
@@ -169,7 +169,7 @@ class Operands(Cursor):
             raise self.error(f"{function} takes {arity} arguments")
         self.expect(")")
         if all(isinstance(argument, int) for argument in arguments):
-            return wrap(compute(*arguments))
+            return signed(compute(*arguments), 64)
         return Call(function, tuple(arguments), compute)
 
     def _numeric_label(self, token: str, start: int) -> Expression:

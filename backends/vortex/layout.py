@@ -4,8 +4,9 @@ from bisect import bisect_right
 from collections.abc import Sequence
 
 from wavecheck.backends.errors import InputError
+from wavecheck.backends.integers import align_up
 from wavecheck.backends.mc.link import Image, Placement, link
-from wavecheck.backends.mc.objects import ET_REL, SHF_TLS, SHF_WRITE, SHT_NOBITS, ObjectFile, Section, align_up
+from wavecheck.backends.mc.objects import ET_REL, SHF_TLS, SHF_WRITE, SHT_NOBITS, ObjectFile, Section
 from wavecheck.backends.vortex.assembler.relocations import RELOCATION_NUMBERS, RELOCATION_TYPES
 from wavecheck.backends.vortex.assembler.target import RiscvTarget
 

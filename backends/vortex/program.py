@@ -6,9 +6,10 @@ import numpy as np
 
 from wavecheck.backends.errors import InputError, Place, Unsupported
 from wavecheck.backends.files import decode_text
+from wavecheck.backends.integers import align_up
 from wavecheck.backends.mc.elf_reader import read_elf
 from wavecheck.backends.mc.link import Image
-from wavecheck.backends.mc.objects import EM_RISCV, ET_REL, Binding, ObjectFile, align_up, is_binary_object
+from wavecheck.backends.mc.objects import EM_RISCV, ET_REL, Binding, ObjectFile, is_binary_object
 from wavecheck.backends.simt.masks import Array
 from wavecheck.backends.simt.program import Argument, Dimensions, Outcome, Settings, Source, scalar_bytes
 from wavecheck.backends.vortex.assembler import assemble

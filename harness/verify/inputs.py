@@ -5,8 +5,9 @@ from itertools import combinations
 
 import numpy as np
 
+from wavecheck.backends.integers import align_up
 from wavecheck.backends.ir.model import Argument, Instruction, Scalar
-from wavecheck.backends.ir.types import I8, I32, I64, DataLayout, IntType, PointerType, Type, align_up, leaves
+from wavecheck.backends.ir.types import I8, I32, I64, DataLayout, IntType, PointerType, Type, leaves
 from wavecheck.backends.simt.sparse import Array, Contents
 from wavecheck.backends.trials import Leaves, Setting, Space, Trials
 from wavecheck.harness.verify.descriptors import descriptor_halves

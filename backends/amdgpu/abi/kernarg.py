@@ -7,8 +7,9 @@ from wavecheck.backends.amdgpu.abi import launch
 from wavecheck.backends.amdgpu.abi.claims import WRONG_METADATA
 from wavecheck.backends.amdgpu.abi.unit import Unit
 from wavecheck.backends.amdgpu.occupancy import request_of
+from wavecheck.backends.integers import align_up
 from wavecheck.backends.ir.model import Argument, Function, Scalar
-from wavecheck.backends.ir.types import PointerType, align_up
+from wavecheck.backends.ir.types import PointerType
 from wavecheck.backends.trials import WrongCode
 
 _SPACES = {0: "generic", 1: "global", 2: "region", 3: "local", 4: "constant", 5: "private"}

@@ -6,9 +6,10 @@ from functools import cached_property
 from itertools import islice, permutations
 from typing import NamedTuple
 
+from wavecheck.backends.integers import align_up
 from wavecheck.backends.ir.model import Function, Module, Scalar, Variable
 from wavecheck.backends.ir.reach import Reach
-from wavecheck.backends.ir.types import PointerType, align_up
+from wavecheck.backends.ir.types import PointerType
 
 LDS_POINTER = PointerType(3)
 _LARGEST_ACCESS = 16

@@ -10,6 +10,7 @@ from wavecheck.backends.amdgpu.abi.calling import CallingConvention
 from wavecheck.backends.amdgpu.isa.model import EXEC
 from wavecheck.backends.amdgpu.machine.registers import VGPR
 from wavecheck.backends.errors import Unsupported
+from wavecheck.backends.integers import align_up
 from wavecheck.backends.ir.evaluator.descriptors import FAT_POINTER
 from wavecheck.backends.ir.model import Argument, Attributes
 from wavecheck.backends.ir.types import (
@@ -20,7 +21,6 @@ from wavecheck.backends.ir.types import (
     PointerType,
     Type,
     VectorType,
-    align_up,
     element_count,
     members,
 )

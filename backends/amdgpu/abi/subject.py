@@ -31,11 +31,12 @@ from wavecheck.backends.amdgpu.machine.registers import flat_scratch
 from wavecheck.backends.amdgpu.machine.trace import Tracer
 from wavecheck.backends.amdgpu.processors import Processor, find_processor
 from wavecheck.backends.errors import Unsupported
+from wavecheck.backends.integers import align_up
 from wavecheck.backends.ir.evaluator.interface import AMDGPU_SPACES
 from wavecheck.backends.ir.evaluator.ordering import orders_memory
 from wavecheck.backends.ir.model import Function, Instruction, Variable, intrinsic_name
 from wavecheck.backends.ir.reach import Reach
-from wavecheck.backends.ir.types import VOID, align_up, leaves
+from wavecheck.backends.ir.types import VOID, leaves
 from wavecheck.backends.simt.sparse import Array
 from wavecheck.backends.trials import Callees, Culprits, Execution, Failure, Leaves, Setting, Space, Trials
 

@@ -21,8 +21,8 @@ from wavecheck.backends.amdgpu.machine.registers import VGPR, uniform
 from wavecheck.backends.amdgpu.machine.scoreboard import IDLE, SILENT, Operation
 from wavecheck.backends.amdgpu.machine.wave_set import END
 from wavecheck.backends.errors import Unsupported
+from wavecheck.backends.integers import align_up
 from wavecheck.backends.ir.packing import leaf_fields
-from wavecheck.backends.ir.types import align_up
 from wavecheck.backends.proofs import Behaviour, Inputs, Simplify, TrialsFor
 from wavecheck.backends.simt.cross_lane import ballot
 from wavecheck.backends.simt.one_lane import ACTIVE_AT_ENTRY, Wave

@@ -16,10 +16,10 @@ from wavecheck.backends.amdgpu.assembler.sources import assemble_source
 from wavecheck.backends.amdgpu.processors import Processor, find_processor
 from wavecheck.backends.errors import InputError, Place, Unsupported
 from wavecheck.backends.files import decode_text
+from wavecheck.backends.integers import align_up, signed
 from wavecheck.backends.mc.bundles import FAT_BINARY_SECTION, bundle_entries
-from wavecheck.backends.mc.expressions import wrap
 from wavecheck.backends.mc.link import Image, Resolver, link
-from wavecheck.backends.mc.objects import ELF_MAGIC, EM_AMDGPU, ObjectFile, Section, Symbol, align_up, is_binary_object
+from wavecheck.backends.mc.objects import ELF_MAGIC, EM_AMDGPU, ObjectFile, Section, Symbol, is_binary_object
 
 
 class Kernel(NamedTuple):
@@ -109,7 +109,7 @@ def find_kernels(file: ObjectFile, image: Image) -> dict[str, Kernel]:
             continue
         if form == "descriptor":
             descriptor = KernelDescriptor(image.read(address, DESCRIPTOR_SIZE))
-        entry = address + wrap(descriptor.kernel_code_entry_byte_offset)
+        entry = address + signed(descriptor.kernel_code_entry_byte_offset, 64)
         kernels[name] = Kernel(name, form, address, entry, descriptor, lds_sizes[name])
     return kernels
 

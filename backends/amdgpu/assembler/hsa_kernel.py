@@ -11,10 +11,11 @@ from wavecheck.backends.amdgpu.assembler.resources import extra_sgprs, most_pref
 from wavecheck.backends.amdgpu.isa.table import meets
 from wavecheck.backends.amdgpu.processors import Processor
 from wavecheck.backends.errors import InputError, Place
+from wavecheck.backends.integers import align_up
 from wavecheck.backends.mc.assembler import Assembler, suggestion
 from wavecheck.backends.mc.expressions import Binary, Expression, Name, Reference, absolute_value, error_at
 from wavecheck.backends.mc.fixups import DATA
-from wavecheck.backends.mc.objects import STV_DEFAULT, STV_PROTECTED, Binding, SymbolType, align_up
+from wavecheck.backends.mc.objects import STV_DEFAULT, STV_PROTECTED, Binding, SymbolType
 from wavecheck.backends.mc.parser import Operands
 
 _PREFIX = ".amdhsa_"

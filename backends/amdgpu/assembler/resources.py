@@ -5,8 +5,8 @@ from functools import partial, reduce
 
 from wavecheck.backends.amdgpu.processors import Processor
 from wavecheck.backends.errors import InputError
+from wavecheck.backends.integers import align_up
 from wavecheck.backends.mc.lexer import Function
-from wavecheck.backends.mc.objects import align_up
 
 _CACHE_LINE = 128
 _LLVM_GFX8, _LLVM_GFX10 = 7, 9  # as `occupancy` numbers generations

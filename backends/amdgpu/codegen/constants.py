@@ -3,8 +3,8 @@
 import struct
 
 from wavecheck.backends.amdgpu.codegen.mir import Words, constant_of
-from wavecheck.backends.amdgpu.isa.constants import signed
 from wavecheck.backends.amdgpu.isa.model import Type
+from wavecheck.backends.integers import signed
 
 INLINE_INTEGERS = range(-16, 65)
 INLINE_FLOATS = {

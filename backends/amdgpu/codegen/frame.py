@@ -38,7 +38,7 @@ from wavecheck.backends.amdgpu.codegen.mir import (
 from wavecheck.backends.amdgpu.codegen.select.memory import frame_word, no_base
 from wavecheck.backends.amdgpu.codegen.target import MAX_SCRATCH_OFFSET, STACK_ALIGNMENT
 from wavecheck.backends.errors import Unsupported
-from wavecheck.backends.ir.types import align_up
+from wavecheck.backends.integers import align_up
 
 SCRATCH_SGPRS = SGPRS[4:30]
 SCRATCH_VGPRS = tuple(register for register in VGPRS if register in CALLER_SAVED)

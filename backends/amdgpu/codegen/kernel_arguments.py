@@ -1,8 +1,8 @@
 """The layout of a kernel's argument segment."""
 
 from wavecheck.backends.amdgpu.codegen.module_info import ModuleInfo
+from wavecheck.backends.integers import align_up
 from wavecheck.backends.ir import model as ir
-from wavecheck.backends.ir.types import align_up
 
 HIDDEN_SIZE = {4: 56, 5: 256, 6: 256}  # by code object version
 GRID_HEADER_SIZE = 36  # with no OS in the triple, the sizes of the grid come first

@@ -16,7 +16,7 @@ from wavecheck.backends.amdgpu.codegen.mir import (
     fixed,
     sets_scc,
 )
-from wavecheck.backends.ir.types import align_up
+from wavecheck.backends.integers import align_up
 
 # The last word of a descriptor that interleaves the words of the lanes, by family and wave size.
 SCRATCH_FORMATS = {

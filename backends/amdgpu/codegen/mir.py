@@ -10,9 +10,8 @@ from enum import Enum, IntEnum
 from typing import Any, NamedTuple, TypeAlias
 
 from wavecheck.backends.amdgpu.codegen.target import STACK_ALIGNMENT, RegisterBudget, Subtarget
-from wavecheck.backends.amdgpu.isa.constants import signed
 from wavecheck.backends.amdgpu.occupancy import Request
-from wavecheck.backends.ir.types import align_up
+from wavecheck.backends.integers import align_up, signed
 from wavecheck.backends.simt.ordering import Scope
 
 ONES = 0xFFFFFFFF

@@ -8,8 +8,9 @@ from functools import cached_property
 from wavecheck.backends.amdgpu.codegen.convention import FUNCTION_INPUTS, WORKITEM_IDS
 from wavecheck.backends.amdgpu.codegen.mir import LOCAL, PRIVATE
 from wavecheck.backends.amdgpu.codegen.target import Subtarget
+from wavecheck.backends.integers import align_up
 from wavecheck.backends.ir import model as ir
-from wavecheck.backends.ir.types import PointerType, Type, align_up
+from wavecheck.backends.ir.types import PointerType, Type
 
 INPUT_INTRINSICS = {f"llvm.amdgcn.{name}": name for name in (*FUNCTION_INPUTS, *WORKITEM_IDS, "kernarg.segment.ptr")}
 REGISTER_NAME = re.compile(

@@ -14,7 +14,7 @@ from wavecheck.backends.amdgpu.codegen.mir import (
     operand_of,
     words_of,
 )
-from wavecheck.backends.amdgpu.isa.constants import signed
+from wavecheck.backends.integers import signed
 
 
 def clean_up(function: MachineFunction) -> None:

@@ -5,13 +5,14 @@ from functools import cache
 from typing import NamedTuple
 
 from wavecheck.backends.amdgpu.isa import fields, images
-from wavecheck.backends.amdgpu.isa.constants import LITERAL, signed
+from wavecheck.backends.amdgpu.isa.constants import LITERAL
 from wavecheck.backends.amdgpu.isa.fields import Field
 from wavecheck.backends.amdgpu.isa.model import Fixup, Instruction, Kind, Opcode, Operand
 from wavecheck.backends.amdgpu.isa.modifiers import is_printable, source_count
 from wavecheck.backends.amdgpu.isa.opcodes import Opcodes
 from wavecheck.backends.amdgpu.isa.operand_fields import OperandFields, operand_fields
 from wavecheck.backends.amdgpu.processors import Processor
+from wavecheck.backends.integers import signed
 
 _LONGEST = 20
 _WORD = 0xFFFF_FFFF

@@ -7,6 +7,7 @@ from typing import NamedTuple, TypeAlias
 
 from wavecheck.backends.amdgpu.isa.model import Kind, Operand, Slot, Type
 from wavecheck.backends.amdgpu.processors import Processor
+from wavecheck.backends.integers import signed
 
 LITERAL = 255
 _WORD = 0xFFFF_FFFF
@@ -41,10 +42,6 @@ class Number(NamedTuple):
     abs: bool = False
     sext: bool = False
     lit: bool = False
-
-
-def signed(bits: int, width: int) -> int:
-    return (bits + (1 << width - 1)) % (1 << width) - (1 << width - 1)
 
 
 def fits(number: int, width: int) -> bool:

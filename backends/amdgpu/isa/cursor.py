@@ -4,8 +4,8 @@ import re
 from collections.abc import Sequence
 from typing import Protocol
 
-from wavecheck.backends.amdgpu.isa.constants import signed
 from wavecheck.backends.errors import InputError, Place
+from wavecheck.backends.integers import signed
 
 _SPACE = re.compile(r"\s*")
 _WORD = re.compile(r"[A-Za-z_.$][\w.$]*", re.ASCII)

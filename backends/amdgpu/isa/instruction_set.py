@@ -4,13 +4,13 @@ from collections.abc import Collection
 from functools import cache
 
 from wavecheck.backends.amdgpu.isa.codec import Codec, fixups
-from wavecheck.backends.amdgpu.isa.constants import signed
 from wavecheck.backends.amdgpu.isa.cursor import ExpressionReader, read_symbol
 from wavecheck.backends.amdgpu.isa.model import Fixup, Instruction, Kind, Opcode
 from wavecheck.backends.amdgpu.isa.opcodes import Opcodes
 from wavecheck.backends.amdgpu.isa.parser import Parser
 from wavecheck.backends.amdgpu.isa.printer import format_instruction
 from wavecheck.backends.amdgpu.processors import Processor
+from wavecheck.backends.integers import signed
 
 
 class InstructionSet:

@@ -3,10 +3,11 @@
 from functools import cache, lru_cache
 
 from wavecheck.backends.amdgpu.isa import constants, fields, registers
-from wavecheck.backends.amdgpu.isa.constants import LITERAL, signed
+from wavecheck.backends.amdgpu.isa.constants import LITERAL
 from wavecheck.backends.amdgpu.isa.immediates import describe_version
 from wavecheck.backends.amdgpu.isa.model import LDS_DIRECT, M0, NULL, VCC, Kind, Operand, Slot
 from wavecheck.backends.amdgpu.processors import Processor
+from wavecheck.backends.integers import signed
 
 _FIRST_CONSTANT = 128
 _FIRST_VGPR = 256

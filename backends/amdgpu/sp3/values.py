@@ -9,7 +9,8 @@ from wavecheck.backends.amdgpu.isa import registers
 from wavecheck.backends.amdgpu.isa.model import Operand
 from wavecheck.backends.amdgpu.processors import Processor
 from wavecheck.backends.errors import InputError
-from wavecheck.backends.mc.expressions import BINARY_OPERATORS, UNARY_OPERATORS, wrap
+from wavecheck.backends.integers import signed
+from wavecheck.backends.mc.expressions import BINARY_OPERATORS, UNARY_OPERATORS
 
 # An `Operand` is a register. A `str` goes into the instruction as it is: a label, `off`, `vmcnt(0)`.
 Value: TypeAlias = int | float | Operand | str
@@ -32,7 +33,7 @@ def number(text: str) -> int | float:
     digits = _INTEGER.fullmatch(text)
     if not digits:
         raise InputError("invalid number")
-    return wrap(int(digits[1], 16) if digits[1] else int(digits[2]))
+    return signed(int(digits[1], 16) if digits[1] else int(digits[2]), 64)
 
 
 def integer(value: Value) -> int:
@@ -88,7 +89,7 @@ def unary(sign: str, value: Value) -> Value:
         return value._replace(neg=not value.neg)
     if sign in "-+" and isinstance(value, float):
         return -value if sign == "-" else value
-    return wrap(UNARY_OPERATORS[sign](integer(value)))
+    return signed(UNARY_OPERATORS[sign](integer(value)), 64)
 
 
 def binary(sign: str, left: Value, right: Value) -> Value:
@@ -102,7 +103,7 @@ def binary(sign: str, left: Value, right: Value) -> Value:
         return _REAL_OPERATORS[sign](left, right)
     if sign == ">>":
         return integer(left) >> (integer(right) & 63)
-    result = wrap(BINARY_OPERATORS[sign].compute(integer(left), integer(right)))
+    result = signed(BINARY_OPERATORS[sign].compute(integer(left), integer(right)), 64)
     return int(bool(result)) if sign in _COMPARISONS else result
 
 

@@ -10,9 +10,10 @@ from functools import partial
 
 from wavecheck.backends.errors import InputError
 from wavecheck.backends.files import read_bytes
+from wavecheck.backends.integers import signed
 from wavecheck.backends.mc.assembler import Assembler, Directive
 from wavecheck.backends.mc.directives.macros import find_file
-from wavecheck.backends.mc.expressions import Expression, absolute_value, error_at, evaluate, wrap
+from wavecheck.backends.mc.expressions import Expression, absolute_value, error_at, evaluate
 from wavecheck.backends.mc.leb128 import encode_leb128
 from wavecheck.backends.mc.lexer import quote
 from wavecheck.backends.mc.limits import MAX_ALIGNMENT
@@ -47,8 +48,8 @@ def _octa(assembler: Assembler, operands: Operands) -> None:
         number = parse_integer(token[0], token.start())
         if number >> 128:
             raise error_at(token.start(), "out of range literal value")
-        _emit_number(assembler, wrap(number), 8)
-        _emit_number(assembler, wrap(number >> 64), 8)
+        _emit_number(assembler, signed(number, 64), 8)
+        _emit_number(assembler, signed(number >> 64, 64), 8)
 
 
 def _reals(layout: str, assembler: Assembler, operands: Operands) -> None:
@@ -64,7 +65,7 @@ def _reals(layout: str, assembler: Assembler, operands: Operands) -> None:
             bits = int.from_bytes(struct.pack(layout, -math.inf if operands.text[start] == "-" else math.inf), "little")
         else:
             bits |= math.isnan(number) * ((1 << 8 * size - 1) - 1)  # LLVM's NaN has a payload of all ones
-        _emit_number(assembler, wrap(bits), size)
+        _emit_number(assembler, signed(bits, 64), size)
 
 
 def _emit_bytes(assembler: Assembler, data: bytes) -> None:

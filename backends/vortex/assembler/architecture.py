@@ -5,12 +5,13 @@ from __future__ import annotations
 from collections.abc import Mapping
 from typing import TYPE_CHECKING
 
+from wavecheck.backends.integers import signed
 from wavecheck.backends.mc.architecture import Architecture, Decoded, Disassembler, Location, Selection
 from wavecheck.backends.mc.assembler import Options
 from wavecheck.backends.mc.objects import ObjectFile
 from wavecheck.backends.vortex.assembler import assemble
 from wavecheck.backends.vortex.assembler.attributes import SHT_RISCV_ATTRIBUTES
-from wavecheck.backends.vortex.assembler.relocations import RELOCATION_TYPES, signed
+from wavecheck.backends.vortex.assembler.relocations import RELOCATION_TYPES
 from wavecheck.backends.vortex.isa.opcodes import Instruction, decode
 from wavecheck.backends.vortex.isa.printer import format_instruction
 
@@ -43,7 +44,7 @@ class RiscvDisassembler(Disassembler):
         """How far a `jalr` jumps, where it follows its `auipc`."""
         (opcode, operands), high = instruction, self._high_part
         if opcode.name == "auipc":
-            self._high_part = address, operands["rd"], address + signed(operands["upper"] << 12)
+            self._high_part = address, operands["rd"], address + signed(operands["upper"] << 12, 32)
         if opcode.name == "jalr" and high and high[:2] == (address - 4, operands["rs1"]):
             return high[2] + operands["imm"] - address
         return None

@@ -6,10 +6,11 @@ from functools import cache
 from typing import Protocol, TypeVar
 
 from wavecheck.backends.errors import InputError
+from wavecheck.backends.integers import signed
 from wavecheck.backends.mc.expressions import Expression, Specified, absolute_value, error_at
 from wavecheck.backends.mc.lexer import IDENTIFIER
 from wavecheck.backends.mc.parser import Operands
-from wavecheck.backends.vortex.assembler.relocations import FIELD_FIXUPS, signed
+from wavecheck.backends.vortex.assembler.relocations import FIELD_FIXUPS
 from wavecheck.backends.vortex.isa.fields import FIELDS, Kind
 from wavecheck.backends.vortex.isa.names import (
     CSR_NUMBERS,
@@ -53,7 +54,7 @@ class Operand:
     def _read_value(self) -> Expression:
         expression = self._cursor.folded()
         # LLVM reads numbers up to 2**32 as the 32-bit ones that they wrap to.
-        return signed(expression) if isinstance(expression, int) and 0 <= expression < 1 << 32 else expression
+        return signed(expression, 32) if isinstance(expression, int) and 0 <= expression < 1 << 32 else expression
 
     @property
     def value(self) -> Expression:
@@ -146,7 +147,7 @@ def _read_number(name: str, operand: Operand) -> Expression:
 def _read_for_pseudo(name: str, operand: Operand) -> Expression:
     value = operand.value
     if name == "constant":
-        if not isinstance(value, int) or signed(value) != value:
+        if not isinstance(value, int) or signed(value, 32) != value:
             raise operand.error("immediate must be an integer in the range [-2147483648, 4294967295]")
     elif name == "note":
         if specifier_of(value) != "tprel_add":

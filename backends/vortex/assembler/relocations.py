@@ -3,18 +3,18 @@
 from collections.abc import Callable
 from typing import NamedTuple
 
+from wavecheck.backends.integers import signed
 from wavecheck.backends.mc.fixups import FixupKind, RelocationType, Site
 from wavecheck.backends.vortex.isa.fields import FIELDS, high_part, low_part
 
 Insert = Callable[[int, int], int]
 
 
-def signed(value: int) -> int:
-    """Addresses wrap at 32 bits."""
-    return (value + (1 << 31)) % (1 << 32) - (1 << 31)
+def _whole(value: int) -> int:
+    return signed(value, 32)  # addresses wrap
 
 
-def _into(field: str, part: Callable[[int], int] = signed) -> Insert:
+def _into(field: str, part: Callable[[int], int] = _whole) -> Insert:
     return lambda old, value: FIELDS[field].insert(old, part(value))
 
 

@@ -4,8 +4,8 @@ from collections.abc import Iterator
 
 from wavecheck.backends.amdgpu.codegen.mir import CONSTANT, FLAT, GLOBAL, LOCAL, PRIVATE
 from wavecheck.backends.amdgpu.codegen.module_info import ModuleInfo, address_space, parts, quoted, resolve_aliases
-from wavecheck.backends.amdgpu.isa.constants import signed
 from wavecheck.backends.errors import Unsupported
+from wavecheck.backends.integers import signed
 from wavecheck.backends.ir import model as ir
 from wavecheck.backends.ir.types import StructType, Type, VectorType, member, members
 

@@ -12,8 +12,9 @@ from wavecheck.backends.amdgpu.codegen.module_info import ModuleInfo
 from wavecheck.backends.amdgpu.codegen.target import FIXED_SGPRS
 from wavecheck.backends.amdgpu.isa.registers import VECTOR_REGISTERS
 from wavecheck.backends.amdgpu.occupancy import most_vgprs, occupancy
+from wavecheck.backends.integers import align_up
 from wavecheck.backends.ir import model as ir
-from wavecheck.backends.ir.types import PointerType, align_up
+from wavecheck.backends.ir.types import PointerType
 
 RSRC1, RSRC2, SCRATCH_RING, SPILLED_SGPRS, SPILLED_VGPRS = 0xB848, 0xB84C, 0xB860, 4, 8  # in .AMDGPU.config
 LDS_GRANULE = 512

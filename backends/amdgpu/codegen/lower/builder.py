@@ -25,7 +25,7 @@ from wavecheck.backends.amdgpu.codegen.mir import (
     registers_in,
     words_of,
 )
-from wavecheck.backends.amdgpu.isa.constants import signed
+from wavecheck.backends.integers import signed
 
 
 class MirBuilder:

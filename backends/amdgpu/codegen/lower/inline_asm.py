@@ -25,8 +25,8 @@ from wavecheck.backends.amdgpu.codegen.mir import (
     operand_of,
 )
 from wavecheck.backends.amdgpu.codegen.target import Subtarget
-from wavecheck.backends.amdgpu.isa.constants import signed
 from wavecheck.backends.errors import Unsupported
+from wavecheck.backends.integers import signed
 from wavecheck.backends.ir import model as ir
 from wavecheck.backends.ir.types import VOID, StructType, Type
 

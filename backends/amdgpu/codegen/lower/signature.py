@@ -19,8 +19,9 @@ from wavecheck.backends.amdgpu.codegen.lower.values import (
 from wavecheck.backends.amdgpu.codegen.mir import Register, Word, Words
 from wavecheck.backends.amdgpu.codegen.module_info import resolve_aliases
 from wavecheck.backends.errors import Unsupported
+from wavecheck.backends.integers import align_up
 from wavecheck.backends.ir import model as ir
-from wavecheck.backends.ir.types import VOID, DataLayout, IntType, Type, align_up
+from wavecheck.backends.ir.types import VOID, DataLayout, IntType, Type
 
 Home: TypeAlias = Register | int  # a VGPR, or an offset from the caller's stack pointer
 

@@ -4,7 +4,7 @@ import operator
 from collections.abc import Callable
 
 from wavecheck.backends.amdgpu.codegen.mir import ONES, Register, Word
-from wavecheck.backends.amdgpu.isa.constants import signed
+from wavecheck.backends.integers import signed
 
 COMPARISONS: dict[str, Callable[[int, int], bool]] = {
     name: getattr(operator, name) for name in ("eq", "ne", "lt", "le", "gt", "ge")

@@ -20,7 +20,7 @@ from wavecheck.backends.amdgpu.machine.runtime.signature import (
     stated_signature,
 )
 from wavecheck.backends.errors import InputError, Place, Unsupported
-from wavecheck.backends.mc.objects import align_up
+from wavecheck.backends.integers import align_up
 from wavecheck.backends.simt.buffers import Buffers
 from wavecheck.backends.simt.dispatch import BATCH_LANES
 from wavecheck.backends.simt.program import Argument, Dimensions, Settings, with_structures

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from wavecheck.backends.errors import InputError
-from wavecheck.backends.mc.objects import align_up
+from wavecheck.backends.integers import align_up
 from wavecheck.backends.simt.masks import Array
 from wavecheck.backends.simt.program import Argument, Local, describe_argument, scalar_bytes
 
