@@ -16,10 +16,11 @@ _USUAL_BLOCK = 256  # bytes
 ATOMIC_OPCODES = {"atomicrmw", "cmpxchg"}
 # Intrinsics whose result or effect differs between the work-items of a group.
 _TELLS_ITEMS_APART = re.compile(
-    r"workitem|mbcnt|\.tid\.|laneid|atomic|\.ds\.|\.lds|dpp|ballot|[if]cmp|lane|shfl|vote|match|redux|elect|matrix|mfma|wmma"
+    r"workitem|mbcnt|\.tid\.|laneid|atomic|\.ds\.|\.lds|dpp|ballot|[if]cmp|lane|shfl|vote|match|redux|elect"
+    r"|matrix|mfma|wmma|\.tr\."
 )
 _STANDS_IN = re.compile(r"\.image\.|buffer\.(load|atomic)|interp|(param|direct)\.load")
-_MATRIX_PRODUCT = re.compile(r"amdgcn\.(s?mfma|wmma|swmmac)")
+_ON_MATRICES = re.compile(r"amdgcn\.(s?mfma|wmma|swmmac|global\.load\.tr|ds\.read\.tr)")
 _SHADER = re.compile(r"amdgpu_[pvgcehl]s")
 _FUSES_OR_SHIFTS = re.compile(r"fma|fptrunc|itofp|cvt|fsh[lr]|shl|bfe|align(bit|byte)")
 _READS_LAUNCH = re.compile(r"\.id\b|\.ptr\b|sreg")
@@ -180,7 +181,7 @@ class Survey:
 
     @property
     def needs_whole_waves(self) -> bool:
-        return any(map(_MATRIX_PRODUCT.match, self.reach.intrinsics))
+        return any(map(_ON_MATRICES.match, self.reach.intrinsics))
 
     @cached_property
     def repeated_by_row(self) -> set[Value]:

@@ -12,7 +12,7 @@ from wavecheck.backends.ir.evaluator.semantics import waves
 from wavecheck.backends.ir.evaluator.semantics.amdgcn.small_floats import WIDTHS, small_floats
 from wavecheck.backends.ir.evaluator.semantics.floats import sum_in_any_order
 from wavecheck.backends.ir.evaluator.semantics.latitude import float_result
-from wavecheck.backends.ir.evaluator.values import NOWHERE, Elements, reinterpret, stretch
+from wavecheck.backends.ir.evaluator.values import NOWHERE, Elements, choose, reinterpret, stretch
 from wavecheck.backends.simt.sparse import Array
 
 _FORMATS = {"f16": HALF, "bf16": BFLOAT, "f32": FLOAT, "f64": DOUBLE}
@@ -71,14 +71,16 @@ def _require_whole_wave(frame: Frame) -> None:
 
 def _product_sum(frame: Frame, format: Format | None, rows: Factor, columns: Factor, addend: Elements) -> Elements:
     """For floats, neither the order of the sum nor its rounding is specified."""
-    total = addend.signed() if format is None else format.decode(addend.bits)
-    scale, depth = np.abs(total), len(rows.lanes)
+    total = scale = np.zeros((1, 1), rows.numbers.dtype)
+    depth = len(rows.lanes)
     for k in range(depth):
         term = rows.gathered(frame, k) * columns.gathered(frame, k)
         total, scale = total + term, scale + np.abs(term)
     if format is None:
-        return Elements.of(addend.width, total)
-    return float_result(frame, sum_in_any_order(format, total, total, scale, depth + 1))
+        return Elements.of(addend.width, addend.signed() + total).open_where(addend.is_open)
+    start = addend.floats(format)
+    result = sum_in_any_order(format, start.low + total, start.high + total, start.magnitude + scale, depth + 1)
+    return float_result(frame, result.or_anything(start.nan))
 
 
 def _mfma_places(size: int, blocks: int, count: int, is_double: bool) -> tuple[Array, Array, Array]:
@@ -116,7 +118,7 @@ def _mfma(name: str, frame: Frame, left: Elements, right: Elements, addend: Elem
     columns = Factor(b, _regrouped_lanes(column + size * (block + blocks * group), pattern), item)
     flushes = _has_denormals(frame, kinds[0], a) | _has_denormals(frame, kinds[1], b)
     product = _product_sum(frame, _FORMATS.get(result), rows, columns, addend)
-    return product.open_where(flushes | _is_open(frame, left, right) | addend.is_open)
+    return product.open_where(flushes | _is_open(frame, left, right))
 
 
 def _in_runs(numbers: Array, lines: Array, size: int, run: int) -> Factor:
@@ -145,7 +147,7 @@ def _scaled_mfma(
             numbers = np.ldexp(numbers, exponents[threads.in_lane(threads.lane % size + k // 32 * size)] - 127)
             unsure = unsure | waves.in_any_lane(frame, exponents[None] == 0xFF)
         factors.append(_in_runs(numbers, line, size, run))
-    return _product_sum(frame, FLOAT, factors[0], factors[1], addend).open_where(unsure | addend.is_open)
+    return _product_sum(frame, FLOAT, factors[0], factors[1], addend).open_where(unsure)
 
 
 def _expanded(frame: Frame, numbers: Array, indices: Elements, key: int = 0) -> tuple[Array, Array]:
@@ -166,9 +168,7 @@ def _sparse_mfma(size: int, kinds: str, frame: Frame, left: Elements, right: Ele
     _, row, column = _mfma_places(size, 1, len(addend.bits), is_double=False)
     rows, columns = _in_runs(dense, row, size, len(dense)), _in_runs(b, column, size, 8 if "f16" in kinds else 16)
     unsure = unsure | _has_denormals(frame, a_kind, a) | _has_denormals(frame, b_kind, b) | _is_open(frame, left, right)
-    return _product_sum(frame, None if kinds == "i8" else FLOAT, rows, columns, addend).open_where(
-        unsure | addend.is_open
-    )
+    return _product_sum(frame, None if kinds == "i8" else FLOAT, rows, columns, addend).open_where(unsure)
 
 
 def _shared_factors(frame: Frame, a: Array, b: Array, depth: int) -> tuple[Factor, Factor]:
@@ -198,7 +198,7 @@ def _wmma(frame: Frame, kind: str, format: Format | None, a: Array, b: Array, ad
     return _product_sum(frame, format, rows, columns, addend).open_where(waves.in_any_lane(frame, differs) | flushes)
 
 
-def _float_wmma(result_kind: str, kinds: str, depth: int, frame: Frame, *operands: Elements) -> Elements:
+def _float_wmma(result_kind: str, kinds: str, depth: int, is_tied: bool, frame: Frame, *operands: Elements) -> Elements:
     """A fourth operand has a sparse product's indices, or on gfx11 names the halves that a 16-bit result fills."""
     (left, right, addend, *more), (kind, *_, b_kind) = operands, kinds.split(".") * 2
     a, b, unsure = _numbers(frame, kind, left), _numbers(frame, b_kind, right), _is_open(frame, left, right)
@@ -206,10 +206,11 @@ def _float_wmma(result_kind: str, kinds: str, depth: int, frame: Frame, *operand
         a, unsure_places = _expanded(frame, a, more[0])
         unsure = unsure | unsure_places
     if not more or "gfx12-insts" in frame.run.environment.traits:
-        return _wmma(frame, kind, _FORMATS[result_kind], a, b, addend, depth).open_where(unsure | addend.is_open)
+        return _wmma(frame, kind, _FORMATS[result_kind], a, b, addend, depth).open_where(unsure)
     chosen = addend.rearranged(lambda part: part[immediate(more[0]) :: 2])
     result = _wmma(frame, kind, _FORMATS[kind], a, b, chosen, depth).rearranged(lambda part: part.repeat(2, axis=0))
-    return result.open_where(unsure | addend.is_open | (np.arange(len(addend.bits))[:, None] % 2 != immediate(more[0])))
+    is_other_half = np.arange(len(addend.bits))[:, None] % 2 != immediate(more[0])
+    return choose(is_other_half, addend if is_tied else addend.open_where(~NOWHERE), result.open_where(unsure))
 
 
 def _integer_wmma(kind: str, depth: int, frame: Frame, *operands: Elements) -> Elements:
@@ -222,7 +223,7 @@ def _integer_wmma(kind: str, depth: int, frame: Frame, *operands: Elements) -> E
     result = _wmma(frame, kind, None, a, b, addend, depth).open_where(unsure)
     # Whether the clamp applies to the whole sum or to each step is not specified.
     may_clamp = (np.abs(addend.signed()) > (1 << 31) - (1 << 21)) & bool(immediate(clamp))
-    return result.open_where(_is_open(frame, left, right) | addend.is_open | may_clamp)
+    return result.open_where(_is_open(frame, left, right) | may_clamp)
 
 
 for _name in _MFMA:
@@ -234,8 +235,9 @@ for _size, _depth in ((16, 128), (32, 64)):
         operation(*(f"{_stem}x{_depth >> less}.{_kinds}" for less in range(3)))(partial(_sparse_mfma, _size, _kinds))
 for _result, _kinds in (("f16", "f16"), ("bf16", "bf16"), *(("f32", each) for each in ("f16", "bf16", *_BYTE_FLOATS))):
     _name = f"llvm.amdgcn.wmma.{_result}.16x16x16.{_kinds}"
-    operation(_name, f"{_name}.tied")(partial(_float_wmma, _result, _kinds, 16))
-    operation(f"llvm.amdgcn.swmmac.{_result}.16x16x32.{_kinds}")(partial(_float_wmma, _result, _kinds, 32))
+    operation(_name)(partial(_float_wmma, _result, _kinds, 16, False))
+    operation(f"{_name}.tied")(partial(_float_wmma, _result, _kinds, 16, True))
+    operation(f"llvm.amdgcn.swmmac.{_result}.16x16x32.{_kinds}")(partial(_float_wmma, _result, _kinds, 32, False))
 for _width, _depth in ((4, 16), (8, 16), (4, 32), (8, 32), (4, 64)):
     _names = (f"llvm.amdgcn.{stem}.i32.16x16x{_depth}.iu{_width}" for stem in ("wmma", "swmmac"))
     operation(*_names)(partial(_integer_wmma, f"i{_width}", _depth))
