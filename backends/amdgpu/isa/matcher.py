@@ -79,7 +79,9 @@ class Matcher:
                     return index, INVALID
                 reached, field = ranks[name], "blgp" if name == "neg" else name
                 if field in opcode.fixed and opcode.fixed[field] != value:
-                    return index, f"instruction must {'not ' * value}use {spelling}"
+                    if name in ("cbsz", "blgp"):
+                        return index, f"wrong register tuple size for {name} value {value}"
+                    return index, f"instruction must {'not ' * bool(value)}use {spelling}"
                 if name == "op_sel" and value > 3 and opcode.operation.startswith("v_permlane"):
                     return index, "invalid op_sel operand"
                 values[field] = _spread(opcode, name, value)
