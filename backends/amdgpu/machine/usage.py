@@ -101,7 +101,7 @@ def _issues(instruction: Instruction, processor: Processor, reads: int, writes: 
         yield Issue(Queue.EXPORT, writes)
     elif unit is Unit.VMEM:
         yield Issue(queue_on(processor, _vector_queue(operation, writes)), writes)
-        if operation.startswith("flat_"):
+        if operation.startswith("flat_") and not processor.has("tgsplit"):  # under which there is no LDS
             yield Issue(Queue.LDS, writes)
         data = instruction.operand("vdata") if "_store" in operation or writes else None
         if data and not processor.has("ci-insts"):  # GCNSubtarget.h, `vmemWriteNeedsExpWaitcnt`

@@ -57,14 +57,7 @@ FAULTS = {
     "store in storecnt": (PUBLISH, "agent", "gfx1200", "s_wait_storecnt.*", "", "it needs s_wait_storecnt"),
     "the caller's store": (RELEASE_ALONE, "agent", "gfx1030", "s_waitcnt_vscnt.*", "", "of the caller's"),
     "LDS store": (FROM_LDS, "workgroup", "gfx900", *moved(r"s_waitcnt lgkm", "global_store"), "needs s_waitcnt lgkm"),
-    "signal first": (
-        FROM_LDS,
-        "workgroup",
-        "gfx803",
-        moved("ds_write", "flat_store")[0],
-        r"\2\1s_waitcnt 0\n",
-        "has moved",
-    ),
+    "signal first": (FROM_LDS, "block", "sm_80", *moved("st.shared", "st.release"), "has moved to after"),
     "no write-back": (PUBLISH, "agent", "gfx942", "buffer_wbl2.*", "", "nothing writes L2 back"),
     "narrow write-back": (PUBLISH, "", "gfx942", "buffer_wbl2 sc0", "buffer_wbl2", "at system scope"),
     "early write-back": (
