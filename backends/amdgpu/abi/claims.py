@@ -11,6 +11,7 @@ from wavecheck.backends.amdgpu.assembler.code_object import kernel_metadata
 from wavecheck.backends.amdgpu.assembler.descriptor import KernelDescriptor
 from wavecheck.backends.amdgpu.assembler.kernels import configured_registers
 from wavecheck.backends.amdgpu.occupancy import GRAPHICS_CONVENTIONS
+from wavecheck.backends.amdgpu.processors import Processor
 from wavecheck.backends.errors import InputError
 from wavecheck.backends.ir.model import Function
 from wavecheck.backends.mc.objects import SHN_ABS
@@ -25,9 +26,11 @@ class Resource(StrEnum):
     VECTOR_REGISTERS = "VGPRs and AGPRs"
     NUMBERED_SGPRS = "numbered SGPRs"
     SGPRS = "SGPRs"  # with VCC and FLAT_SCRATCH
-    VCC = "VCC"  # this and the next two are flags
+    VCC = "VCC"  # this and the next four are flags
     FLAT_SCRATCH = "FLAT_SCRATCH"
     DYNAMIC_STACK = "a stack of unknown size"
+    RECURSION = "recursion"
+    UNKNOWN_CALLEE = "a call of an unknown function"
     SCRATCH = "bytes of scratch"  # for each lane
     LDS = "bytes of LDS"
 
@@ -59,6 +62,13 @@ _SYMBOLS = {
     "uses_vcc": Resource.VCC,
     "uses_flat_scratch": Resource.FLAT_SCRATCH,
     "private_seg_size": Resource.SCRATCH,
+    "has_recursion": Resource.RECURSION,
+    "has_indirect_call": Resource.UNKNOWN_CALLEE,
+}
+_MODULE_MAXIMUMS = {  # over all functions that can be called
+    "amdgpu.max_num_vgpr": Resource.VGPRS,
+    "amdgpu.max_num_agpr": Resource.AGPRS,
+    "amdgpu.max_num_sgpr": Resource.NUMBERED_SGPRS,
 }
 _METADATA_KEYS = {
     ".vgpr_count": Resource.VECTOR_REGISTERS,
@@ -68,13 +78,14 @@ _METADATA_KEYS = {
     ".group_segment_fixed_size": Resource.LDS,
     ".uses_dynamic_stack": Resource.DYNAMIC_STACK,
     ".scratch_memory_size": Resource.SCRATCH,  # PAL's
+    ".lds_size": Resource.LDS,
     ".stack_frame_size_in_bytes": Resource.SCRATCH,
     ".backend_stack_size": Resource.SCRATCH,
 }
 # The byte addresses of registers, from LLVM's SIDefines.h. RSRC2 follows RSRC1.
 _RSRC1 = {"ps": 0xB028, "vs": 0xB128, "gs": 0xB228, "es": 0xB328, "hs": 0xB428, "ls": 0xB528, "cs": 0xB848}
 _TMPRING_SIZES = (0xB860, 0x286E8)
-SPI_PS_INPUT_ADDR = 0x286D0
+SPI_PS_INPUT_ENA, SPI_PS_INPUT_ADDR = 0x286CC, 0x286D0
 
 
 def is_entry_point(function: Function) -> bool:
@@ -83,6 +94,11 @@ def is_entry_point(function: Function) -> bool:
 
 def _stage(function: Function) -> str:
     return function.convention.removeprefix("amdgpu_") if function.convention in GRAPHICS_CONVENTIONS else "cs"
+
+
+def _lds_granule(processor: Processor) -> int:
+    """The unit of RSRC2's LDS_SIZE, as in LLVM's AMDGPUAsmPrinter.cpp."""
+    return 1280 if processor.has("gfx950-insts") else 512 if processor.has("ci-insts") else 256
 
 
 class Claims:
@@ -145,17 +161,17 @@ class Claims:
             yield from self._in_blocks(figures["VGPRBlocks"], figures["SGPRBlocks"], "the comment on register blocks")
 
     def _in_symbols(self, function: Function) -> Iterator[Claim]:
-        name, symbols = self._unit.symbol(function), self._unit.image.symbols
-        values = {
-            suffix: symbol.value
-            for suffix in (*_SYMBOLS, "has_dyn_sized_stack", "has_recursion")
-            if (symbol := symbols.get(f"{name}.{suffix}")) and symbol.special_index == SHN_ABS
-        }
-        yield from (
-            Claim(_SYMBOLS[each], values[each], f"the symbol {name}.{each}") for each in values if each in _SYMBOLS
-        )
-        if values.get("has_dyn_sized_stack") == 0 == values.get("has_recursion"):
+        name = self._unit.symbol(function)
+        own = {f"{name}.{suffix}": resource for suffix, resource in _SYMBOLS.items()}
+        for symbol, resource in (own | ({} if is_entry_point(function) else _MODULE_MAXIMUMS)).items():
+            if (value := self._value_of(symbol)) is not None:
+                yield Claim(resource, value, f"the symbol {symbol}")
+        if self._value_of(f"{name}.has_dyn_sized_stack") == 0 == self._value_of(f"{name}.has_recursion"):
             yield Claim(Resource.DYNAMIC_STACK, 0, f"the symbol {name}.has_dyn_sized_stack")
+
+    def _value_of(self, name: str) -> int | None:
+        symbol = self._unit.image.symbols.get(name)
+        return symbol.value if symbol and symbol.special_index == SHN_ABS else None
 
     def _in_descriptor(self, function: Function) -> Iterator[Claim]:
         kernel, source = self._unit.kernels.get(self._unit.symbol(function)), "the kernel descriptor"
@@ -185,9 +201,15 @@ class Claims:
                 yield Claim(resource, int(entry[key]), f"the metadata's {key}")
 
     def _in_registers(self, function: Function) -> Iterator[Claim]:
-        processor, (rsrc1, _) = self._unit.processor, self.program_registers(function)
+        processor, (rsrc1, rsrc2) = self._unit.processor, self.program_registers(function)
         if rsrc1 is not None:
             yield from self._in_rsrc1(rsrc1, "the register PGM_RSRC1")
+        if rsrc2 is not None and _stage(function) == "cs":
+            fields = KernelDescriptor()
+            fields.compute_pgm_rsrc2 = rsrc2
+            yield Claim(Resource.LDS, fields.granulated_lds_size * _lds_granule(processor), "the register PGM_RSRC2")
+        if self._unit.system == "amdpal" and rsrc2 is not None and not rsrc2 & 1:
+            yield Claim(Resource.SCRATCH, 0, "SCRATCH_EN in the register PGM_RSRC2")
         granule = 256 if processor.has("gfx11-insts") else 1024  # bytes of a whole wave
         for address, value in self.registers(function).items():
             if address in _TMPRING_SIZES and self._unit.system != "amdpal":

@@ -1,20 +1,17 @@
 """A kernel as a subject of verification."""
 
 from copy import copy
-from dataclasses import replace
-from functools import cached_property
 from typing import Self
 
 import numpy as np
 
 from wavecheck.backends.amdgpu.abi import driver, launch
-from wavecheck.backends.amdgpu.abi.claims import Resource
+from wavecheck.backends.amdgpu.abi.claims import WRONG_METADATA
+from wavecheck.backends.amdgpu.abi.entry_point import EntryPointSubject
 from wavecheck.backends.amdgpu.abi.implicit import HIDDEN, KERNARG_POINTER, KERNEL_ID
 from wavecheck.backends.amdgpu.abi.kernarg import Kernarg
-from wavecheck.backends.amdgpu.abi.lds import LDS_POINTER
 from wavecheck.backends.amdgpu.abi.resources import FALSE_CLAIM, ResourceUsage
-from wavecheck.backends.amdgpu.abi.run import NO_LIMIT, Run
-from wavecheck.backends.amdgpu.abi.subject import ROOM_ABOVE_FRAMES, AmdgpuSubject
+from wavecheck.backends.amdgpu.abi.run import Run
 from wavecheck.backends.amdgpu.machine.entry import Pointers, Waves, enter_kernel, group_info
 from wavecheck.backends.errors import Unsupported
 from wavecheck.backends.ir.evaluator.descriptors import FAT_POINTER
@@ -22,12 +19,10 @@ from wavecheck.backends.ir.model import Function, Scalar
 from wavecheck.backends.ir.packing import to_bytes
 from wavecheck.backends.ir.types import PointerType, leaves
 from wavecheck.backends.simt.sparse import Array
-from wavecheck.backends.trials import Setting, Space, Trials, WrongCode
+from wavecheck.backends.trials import Space, Trials, WrongCode
 
 
-class KernelSubject(AmdgpuSubject):
-    private_room = ROOM_ABOVE_FRAMES
-
+class KernelSubject(EntryPointSubject):
     def __init__(self, usage: ResourceUsage, function: Function) -> None:
         if any(PointerType(FAT_POINTER) in leaves(each.type) for each in function.arguments):
             raise Unsupported("a kernel argument in address space 7")
@@ -55,35 +50,13 @@ class KernelSubject(AmdgpuSubject):
                 raise WrongCode(
                     FALSE_CLAIM, f"the comment {comment} says {figures[comment]}, and the descriptor {actual}"
                 )
-        if unit.system == "amdhsa" and (entry := self.usage.claims.hsa_metadata.get(unit.symbol(self.function))):
+        if unit.system == "amdhsa" and ".end_amdgpu_metadata" in unit.build.assembly:
+            if not (entry := self.usage.claims.hsa_metadata.get(unit.symbol(self.function))):
+                raise WrongCode(WRONG_METADATA, "it does not list the kernel")
             is_promised = unit.code_object >= 5 and HIDDEN.waiver not in self.function.attributes
             is_promised &= "amdgpu-implicitarg-num-bytes" not in self.function.attributes
             is_read = HIDDEN.intrinsic in self.reach.intrinsics and not unit.convention.infers_inputs
             self.kernarg.require_true_metadata(entry, reads_hidden=is_promised and is_read)
-
-    @cached_property
-    def lds_limit(self) -> int:
-        """What is declared, unless the launch or the linker may add to it."""
-        unit, claim = self.unit, self.usage.claims.least(self.function, Resource.LDS)
-        is_added_to = any(
-            not unit.module.layout.size(each.value_type) or each.name in unit.image.addresses
-            for each in self.lds.offsets
-        )
-        return NO_LIMIT if not claim or is_added_to or self._is_given(LDS_POINTER) else claim.amount
-
-    def _setting(self) -> Setting:
-        setting = super()._setting()
-        return (
-            setting if self.lds_limit == NO_LIMIT else replace(setting, local_room=range(setting.local_room.start, 0))
-        )
-
-    def _is_given(self, pointer: PointerType) -> bool:
-        """Whether such a pointer can come from anything but the kernel's own objects."""
-        instructions = self.reach.instructions
-        made = [each for each in instructions if each.opcode in ("load", "inttoptr", "atomicrmw", "cmpxchg")]
-        nulls = [operand for each in instructions for operand in each.operands if isinstance(operand, Scalar)]
-        sources = (*self.function.arguments, *made, *self.reach.open_calls, *nulls)
-        return any(pointer in leaves(each.type) for each in sources)
 
     def variants(self) -> dict[str, Self]:
         """From LLVM 20 on, a kernel starts with code that loads the arguments which older firmware does not preload."""
@@ -121,7 +94,7 @@ class KernelSubject(AmdgpuSubject):
         return super().launch_value(trials, intrinsic) if value is None else value
 
     def enter(self, run: Run) -> int:
-        trials, run.lds_size = run.trials, self.lds_limit
+        trials = run.trials
         waves_in_group = -(-trials.group_size.prod(axis=0)[run.trial_ids] // run.wave_size)
         waves = Waves(
             list(trials.group_id[:, run.trial_ids]),

@@ -13,7 +13,7 @@ from wavecheck.backends.trials import WrongCode
 
 FALSE_CLAIM = "a claim about resources is false"
 _REQUESTS = {"amdgpu-waves-per-eu", "amdgpu-flat-work-group-size", "amdgpu-num-vgpr", "amdgpu-num-sgpr"}
-_FLAGS = (Resource.VCC, Resource.FLAT_SCRATCH, Resource.DYNAMIC_STACK)
+_FLAGS = (Resource.VCC, Resource.FLAT_SCRATCH, Resource.DYNAMIC_STACK, Resource.RECURSION, Resource.UNKNOWN_CALLEE)
 
 
 class _Allocation(NamedTuple):
@@ -77,6 +77,8 @@ class ResourceUsage:
             Resource.VCC: used.vcc,
             Resource.FLAT_SCRATCH: used.flat_scratch,
             Resource.DYNAMIC_STACK: any(not each.blocks for each in called),
+            Resource.UNKNOWN_CALLEE: any(not each.blocks for each in called),
+            Resource.RECURSION: self._is_recursive(function),
             Resource.SCRATCH: 0
             if self._is_recursive(function)
             else max((claim.amount for claim in stacks if claim), default=0),

@@ -54,7 +54,7 @@ class _Lds(_Watched):
         beyond = addresses + np.uint64(data.shape[1]) > self.run.lds_size
         if self.run.lds_size != NO_LIMIT and beyond.any():
             index = int(beyond.argmax())
-            message = f"store to LDS address {addresses[index]:#x}; the kernel declares {self.run.lds_size} bytes"
+            message = f"store to LDS address {addresses[index]:#x}; {self.run.lds_size} bytes are declared"
             raise Fault(FaultKind.BOUNDS, message, index)
         super().write(owners, addresses, data)
 

@@ -9,13 +9,13 @@ import numpy as np
 
 from wavecheck.backends.amdgpu.abi import driver, launch
 from wavecheck.backends.amdgpu.abi.callee import mode_of
-from wavecheck.backends.amdgpu.abi.claims import SPI_PS_INPUT_ADDR
+from wavecheck.backends.amdgpu.abi.claims import SPI_PS_INPUT_ADDR, SPI_PS_INPUT_ENA
+from wavecheck.backends.amdgpu.abi.entry_point import EntryPointSubject
 from wavecheck.backends.amdgpu.abi.helper_lanes import start_helper_lanes
 from wavecheck.backends.amdgpu.abi.pixel_inputs import PixelInputs, pixel_input_choices
 from wavecheck.backends.amdgpu.abi.resources import ResourceUsage
 from wavecheck.backends.amdgpu.abi.run import Run
 from wavecheck.backends.amdgpu.abi.signature import Home, Passed, dwords_of
-from wavecheck.backends.amdgpu.abi.subject import ROOM_ABOVE_FRAMES, AmdgpuSubject
 from wavecheck.backends.amdgpu.isa.model import EXEC
 from wavecheck.backends.amdgpu.machine import layout
 from wavecheck.backends.amdgpu.machine.entry import flat_scratch_init
@@ -31,8 +31,7 @@ _MERGED_WAVE_OFFSET = 5  # an SGPR
 _ROUNDING_AND_DENORMALS = 0xFF  # in MODE
 
 
-class ShaderSubject(AmdgpuSubject):
-    private_room = ROOM_ABOVE_FRAMES
+class ShaderSubject(EntryPointSubject):
     result: Passed
 
     def __init__(self, usage: ResourceUsage, function: Function) -> None:
@@ -50,7 +49,8 @@ class ShaderSubject(AmdgpuSubject):
     def _input_choices(self) -> Iterator[PixelInputs]:
         if self.function.convention != "amdgpu_ps":
             return iter([PixelInputs()])
-        return pixel_input_choices(self.function, self.usage.claims.registers(self.function).get(SPI_PS_INPUT_ADDR))
+        registers = self.usage.claims.registers(self.function)
+        return pixel_input_choices(self.function, registers.get(SPI_PS_INPUT_ADDR), registers.get(SPI_PS_INPUT_ENA, -1))
 
     def alternatives(self) -> Iterator[Self]:
         for inputs in islice(self._input_choices(), 1, None):
@@ -64,7 +64,8 @@ class ShaderSubject(AmdgpuSubject):
         for each in self.function.arguments:
             dwords = [] if each in inputs.absent else dwords_of(self.unit.passing, each.type)
             homes = [Home(False, next(sgprs if "inreg" in each.attributes else vgprs)) for _ in dwords]
-            passed.append(Passed(each.type, each.attributes, dwords, homes))
+            is_set = each not in inputs.unset
+            passed.append(Passed(each.type, each.attributes, dwords * is_set, homes * is_set))
         return passed
 
     def launch_value(self, trials: Trials, intrinsic: str) -> Array | int | None:

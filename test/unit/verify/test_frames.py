@@ -67,6 +67,12 @@ define amdgpu_STAGE float @f(i32 inreg %table, i32 inreg %s, i32 %i) {{
   %result = bitcast i32 %kept to float
   ret float %result
 }}"""
+PIXEL_SHADER = "define amdgpu_ps float @f(float %a, float %b) {\n %r = fsub float %a, %b\n ret float %r\n}"
+LDS_SHADER = """@v = internal addrspace(3) global float poison
+define amdgpu_cs void @f(float inreg %a) {
+  store volatile float %a, ptr addrspace(3) @v
+  ret void
+}"""
 GFX = """
 define amdgpu_gfx <48 x i32> @f(i32 inreg %s, i1 %which, i32 %v) {
   %chosen = select i1 %which, i32 %s, i32 %v
@@ -171,6 +177,11 @@ EDITS = {
         "out-of-bounds access",
     ),
     "dynamic stack of a kernel": (CALLING_KERNEL, r"\.uses_dynamic_stack: true", ".uses_dynamic_stack: false", CLAIM),
+    "VGPRs of all functions": (ADD, "max_num_vgpr, 2", "max_num_vgpr, 1", CLAIM),
+    "recursion denied": (RECURSION, "has_recursion, 1", "has_recursion, 0", CLAIM),
+    "kernel not listed": (STORING_KERNEL, r"symbol: +f\.kd", "symbol: g.kd", METADATA),
+    "LDS in PAL's registers": (LDS_SHADER, r"(RSRC2.*: )0x\w+", r"\g<1>0", "out-of-bounds access", PAL),
+    "pixel input not enabled": (PIXEL_SHADER, r"(\.long\s+165580\s+\.long).*", r"\1 1", "wrong result", MESA),
     "occupancy": (STORING_KERNEL, "next_free_vgpr 2", "next_free_vgpr 25", CLAIM),
     "occupancy with LDS": (
         STORING_KERNEL,
