@@ -20,7 +20,7 @@ class Segment(StrEnum):
     SCRATCH = "scratch"
 
 
-class Place(NamedTuple):
+class Location(NamedTuple):
     """Where an instruction accesses memory."""
 
     segment: Segment

@@ -11,6 +11,7 @@ from wavecheck.backends.amdgpu.isa.constants import LITERAL
 from wavecheck.backends.amdgpu.isa.model import NULL, Kind, Operand
 from wavecheck.backends.amdgpu.machine import mode
 from wavecheck.backends.amdgpu.machine.alu import DataType, Definition, Denormals, FloatMode
+from wavecheck.backends.amdgpu.machine.alu.registry import F16
 from wavecheck.backends.amdgpu.machine.binding import Reader, Site
 from wavecheck.backends.amdgpu.machine.registers import number_of, uniform
 from wavecheck.backends.amdgpu.machine.wave_set import WaveSet
@@ -27,7 +28,7 @@ _KEEP_INPUTS, _KEEP_OUTPUTS = 1, 2
 _OUTPUT_FACTORS = (1, 2, 4, 0.5)
 
 
-class Constant:
+class ConstantReader:
     """A reader that always gives one value."""
 
     def __init__(self, value: Value) -> None:
@@ -39,9 +40,9 @@ class Constant:
 
 def _as_scalars(sources: Sequence[Reader]) -> Sequence[Reader]:
     """NumPy is much quicker with a 0-d array than with one that it must broadcast. A register gives the shape."""
-    if all(isinstance(each, Constant) for each in sources):
+    if all(isinstance(each, ConstantReader) for each in sources):
         return sources
-    return [_always(each.value.reshape(())) if isinstance(each, Constant) else each for each in sources]
+    return [_always(each.value.reshape(())) if isinstance(each, ConstantReader) else each for each in sources]
 
 
 def _always(value: Any) -> Reader:
@@ -65,7 +66,7 @@ def filtered(site: Site, operand: Operand, dwords: int, filters: Iterable[Filter
     value = uniform(operand.value % (1 << 32 * dwords), np.uint64 if dwords == 2 else np.uint32)
     for each in filters:
         value = each(value)
-    return Constant(value)
+    return ConstantReader(value)
 
 
 def dwords_of(kind: DataType) -> int:
@@ -106,8 +107,6 @@ def plain_source(site: Site, definition: Definition, kind: DataType, operand: Op
 def result_filters(site: Site, definition: Definition, kind: DataType) -> Iterator[Filter]:
     """From a value of `kind` to its uint32 or uint64 bits."""
     if kind.is_float:
-        if kind.bits == 16 and site.mode & mode.FP16_OVERFLOW:
-            raise site.unsupported("with FP16_OVFL set in MODE")
         scales = site.modifier("omod") and _mode_flushes(site, kind, _KEEP_OUTPUTS) and not float_mode(site).ieee
         if scales:
             yield partial(_scale, kind.dtype.type(_OUTPUT_FACTORS[site.modifier("omod")]))
@@ -175,6 +174,10 @@ def call(
         function = definition.usual
     elif settings:
         function = partial(function, **settings)
+    if definition.result is F16 and site.mode & mode.FP16_OVERFLOW:
+        if any(kind.is_pair for kind in definition.sources):
+            raise site.unsupported("with FP16_OVFL set in MODE")
+        function = partial(_saturating, function, definition.costly or len(sources) == 1)
     if definition.costly:
         return partial(_on_active_lanes, function, sources, extras)
     sources = _as_scalars(sources)
@@ -192,6 +195,16 @@ def call(
         return lambda waves: function(left(waves), right(waves))
     first, second, third = sources
     return lambda waves: function(first(waves), second(waves), third(waves))
+
+
+def _saturating(function: Callable[..., Value], has_poles: bool, *values: Value, **extras: Value) -> Value:
+    """Under FP16_OVFL an overflow gives the largest half. An infinite source, or a pole, still gives infinity."""
+    result = function(*values, **extras)
+    overflows = np.isinf(result)
+    for value in (*values, *extras.values()):
+        if value.dtype.kind == "f":
+            overflows = overflows & np.isfinite(value) & ((value != 0) | (not has_poles))
+    return np.where(overflows, np.copysign(np.finfo(np.float16).max, result), result)
 
 
 def _on_active_lanes(

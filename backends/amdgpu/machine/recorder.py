@@ -15,7 +15,7 @@ from typing import Any
 import numpy as np
 
 from wavecheck.backends.amdgpu.isa.model import EXEC, NULL, SCC, Instruction
-from wavecheck.backends.amdgpu.machine.access import Place
+from wavecheck.backends.amdgpu.machine.access import Location
 from wavecheck.backends.amdgpu.machine.alu import OPERATIONS
 from wavecheck.backends.amdgpu.machine.binding import Site
 from wavecheck.backends.amdgpu.machine.instructions import bind
@@ -158,27 +158,29 @@ class Recorder(WaveSet):
     def settle(self) -> None:
         pass
 
-    def load(self, place: Place, size: int, count: int = 1) -> list[Value]:
-        return self._access(place, size, count).loaded()
+    def load(self, location: Location, size: int, count: int = 1) -> list[Value]:
+        return self._access(location, size, count).loaded()
 
-    def store(self, place: Place, values: Sequence[Value]) -> None:
-        self._access(place, values[0].itemsize, len(values), values)
+    def store(self, location: Location, values: Sequence[Value]) -> None:
+        self._access(location, values[0].itemsize, len(values), values)
 
-    def update(self, place: Place, atomic: Atomic, operands: Sequence[Value], returns: bool = True) -> Value:
-        return self._access(place, operands[0].itemsize, 1, operands, atomic.on_bits).loaded()[0]
+    def update(self, location: Location, atomic: Atomic, operands: Sequence[Value], returns: bool = True) -> Value:
+        return self._access(location, operands[0].itemsize, 1, operands, atomic.on_bits).loaded()[0]
 
     def _access(
         self,
-        place: Place,
+        location: Location,
         size: int,
         count: int,
         data: Sequence[Value] = (),
         combine: Callable[..., Value] | None = None,
     ) -> RecordedAccess:
-        if place.owners is not None:
+        if location.owners is not None:
             raise OutsideVocabulary("a lane reaches into the scratch of another")
-        active = None if place.lanes is None else as_term(place.lanes.active)
+        active = None if location.lanes is None else as_term(location.lanes.active)
         terms = tuple(map(as_term, data))
-        access = RecordedAccess(self.pc, place.segment, as_term(place.addresses), active, size, count, terms, combine)
+        access = RecordedAccess(
+            self.pc, location.segment, as_term(location.addresses), active, size, count, terms, combine
+        )
         self.effects.append(access)
         return access

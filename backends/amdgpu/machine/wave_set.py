@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from wavecheck.backends.amdgpu.isa.model import EXEC, NULL
-from wavecheck.backends.amdgpu.machine.access import MemoryAccess, Place, Segment
+from wavecheck.backends.amdgpu.machine.access import Location, MemoryAccess, Segment
 from wavecheck.backends.amdgpu.machine.device import Device
 from wavecheck.backends.amdgpu.machine.lanes import LaneMask
 from wavecheck.backends.amdgpu.machine.register_file import Condition, Flag, Registers, split
@@ -178,35 +178,37 @@ class WaveSet:
 
     # Memory
 
-    def load(self, place: Place, size: int, count: int = 1) -> list[Value]:
-        """Unsigned elements, which are right for the place's lanes."""
-        lanes = place.lanes
+    def load(self, location: Location, size: int, count: int = 1) -> list[Value]:
+        """Unsigned elements, which are right for the location's lanes."""
+        lanes = location.lanes
         if lanes and lanes.empty:
             return [np.zeros((1, 1), UNSIGNED[size])] * count
-        memory, owners = self._reach(AccessKind.LOAD, place, size * count)
+        memory, owners = self._reach(AccessKind.LOAD, location, size * count)
         if lanes is None:
-            return memory.load(owners, place.addresses, size, count)
+            return memory.load(owners, location.addresses, size, count)
         # Inactive lanes often hold valid addresses too, and then it is quicker not to leave them out.
         if isinstance(memory, _PLAIN_MEMORIES) and (lanes.full or not lanes.sparse):
-            values = memory.try_load(owners, place.addresses, size, count)
+            values = memory.try_load(owners, location.addresses, size, count)
             if values:
                 return values
-        found = _on_lanes(lanes, partial(memory.load, size=size, count=count), owners, place.addresses)
+        found = _on_lanes(lanes, partial(memory.load, size=size, count=count), owners, location.addresses)
         return [lanes.spread(value) for value in found]
 
-    def store(self, place: Place, values: Sequence[Value]) -> None:
-        if not (place.lanes and place.lanes.empty):
-            memory, owners = self._reach(AccessKind.STORE, place, values[0].itemsize * len(values), values)
-            addresses = place.addresses if place.lanes else expand(place.addresses, self.numbers.shape)
-            _on_lanes(place.lanes, lambda who, where, *data: memory.store(who, where, data), owners, addresses, *values)
+    def store(self, location: Location, values: Sequence[Value]) -> None:
+        if not (location.lanes and location.lanes.empty):
+            memory, owners = self._reach(AccessKind.STORE, location, values[0].itemsize * len(values), values)
+            addresses = location.addresses if location.lanes else expand(location.addresses, self.numbers.shape)
+            _on_lanes(
+                location.lanes, lambda who, where, *data: memory.store(who, where, data), owners, addresses, *values
+            )
 
-    def update(self, place: Place, atomic: Atomic, operands: Sequence[Value], returns: bool = True) -> Value:
+    def update(self, location: Location, atomic: Atomic, operands: Sequence[Value], returns: bool = True) -> Value:
         """An atomic. With `returns`, it gives what each lane found."""
-        lanes = place.lanes
+        lanes = location.lanes
         if lanes and lanes.empty:
             return operands[0]
-        memory, owners = self._reach(AccessKind.ATOMIC, place, operands[0].itemsize, operands)
-        addresses = expand(place.addresses, self.shape if lanes else self.numbers.shape)
+        memory, owners = self._reach(AccessKind.ATOMIC, location, operands[0].itemsize, operands)
+        addresses = expand(location.addresses, self.shape if lanes else self.numbers.shape)
 
         def apply(who: Array, where: Array, *data: Array) -> Array:
             return atomics.apply(memory, who, where, atomic, data, returns)
@@ -214,16 +216,20 @@ class WaveSet:
         found = _on_lanes(lanes, apply, owners, addresses, *operands)
         return operands[0] if not returns else lanes.spread(found) if lanes else found
 
-    def _reach(self, kind: AccessKind, place: Place, size: int, values: Sequence[Array] = ()) -> tuple[Memory, Array]:
+    def _reach(
+        self, kind: AccessKind, location: Location, size: int, values: Sequence[Array] = ()
+    ) -> tuple[Memory, Array]:
         """Note an access, and find its memory and owners."""
-        batch, segment = self.batch, place.segment
-        self.accesses.append(MemoryAccess(kind, segment, self.numbers, place.lanes, place.addresses, size, values))
+        batch, segment = self.batch, location.segment
+        self.accesses.append(
+            MemoryAccess(kind, segment, self.numbers, location.lanes, location.addresses, size, values)
+        )
         if segment is Segment.GLOBAL:
             return batch.memory, self.trial_ids
         if segment is Segment.LDS:
             return batch.lds, self.groups
         if segment is Segment.SCRATCH:
-            return batch.scratch, self.items if place.owners is None else place.owners
+            return batch.scratch, self.items if location.owners is None else location.owners
         return self.device.gds, self.trial_ids
 
     @property

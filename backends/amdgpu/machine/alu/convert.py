@@ -101,8 +101,12 @@ def insert_as_byte_in_place(value: Value, position: Value, *, old: Value, mode: 
 
 
 @operation("v_cvt_pk_f16_f32", F32, F32, result=U32)
-def pack_nearest_halves(*values: Value) -> Value:
-    return bits.join([floats.to_bits(floats.convert(value, np.float16)) for value in values], 16)
+def pack_nearest_halves(*values: Value, mode: FloatMode) -> Value:
+    largest = float(np.finfo(np.float16).max)
+    limited = (np.where(np.isinf(each), each, np.clip(each, -largest, largest)) for each in values)
+    return bits.join(
+        [floats.to_bits(floats.convert(each, np.float16)) for each in (limited if mode.saturates else values)], 16
+    )
 
 
 @operation("v_cvt_pk_bf16_f32", F32, F32, result=U32)

@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from wavecheck.backends.amdgpu.machine import layout
-from wavecheck.backends.amdgpu.machine.access import Place, Segment
+from wavecheck.backends.amdgpu.machine.access import Location, Segment
 from wavecheck.backends.amdgpu.machine.binding import Site, defines
 from wavecheck.backends.amdgpu.machine.instructions import formats
 from wavecheck.backends.amdgpu.machine.instructions.transfer import TRANSFERS, Transfer
@@ -32,7 +32,7 @@ class _Elements(NamedTuple):
     is_linear: bool
 
 
-class _Addressing:
+class _BufferOperands:
     def __init__(self, site: Site, is_typed: bool = False) -> None:
         self._site, self._has, self._is_typed = site, site.processor.has, is_typed
         self._descriptor, self._scalar_offset = site.register("srsrc"), site.reader("soffset")
@@ -55,7 +55,7 @@ class _Addressing:
     def _base(self, waves: WaveSet) -> Value:
         return (waves.read_pair(self._descriptor) & ADDRESS_MASK) + self._scalar_offset(waves)
 
-    def in_scratch(self, waves: WaveSet) -> Place:
+    def in_scratch(self, waves: WaveSet) -> Location:
         """The lane's offset is swizzled and the scalar one is not, so that counts bytes of the whole wave."""
         lanes, base, scalar = (
             waves.shape[1],
@@ -68,14 +68,16 @@ class _Addressing:
         if base is not None and scalar is not None:
             start, rest = divmod(base % (1 << 48) + scalar - layout.WAVE_SCRATCH, 4 * lanes)
             if not rest and 0 <= start < layout.MAX_SCRATCH:
-                return Place(Segment.SCRATCH, self._offsets(waves, 4 * start), waves.lanes)
+                return Location(Segment.SCRATCH, self._offsets(waves, 4 * start), waves.lanes)
         skipped, offsets = self._base(waves) - layout.WAVE_SCRATCH, self._offsets(waves)
         if waves.assume(skipped & ~np.uint64((1 << 32) - 4 * lanes) == 0):
-            return Place(Segment.SCRATCH, (skipped >> lanes.bit_length() - 1).astype(np.uint32) + offsets, waves.lanes)
+            return Location(
+                Segment.SCRATCH, (skipped >> lanes.bit_length() - 1).astype(np.uint32) + offsets, waves.lanes
+            )
         physical = skipped + (offsets & ~np.uint32(3)) * np.uint64(lanes) + (offsets & 3) + lane_numbers(lanes) * 4
         owners = waves.numbers * lanes + (physical >> 2 & lanes - 1).astype(np.intp)
         addresses = np.minimum(physical // (4 * lanes) * 4 + (physical & 3), 0xFFFF_FFFC).astype(np.uint32)
-        return Place(Segment.SCRATCH, addresses, waves.lanes, owners)
+        return Location(Segment.SCRATCH, addresses, waves.lanes, owners)
 
     def in_memory(self, waves: WaveSet) -> _Elements:
         site, has, base, offsets = self._site, self._has, self._base(waves), self._offsets(waves)
@@ -145,12 +147,12 @@ def _in_range(waves: WaveSet, transfer: Transfer, elements: _Elements, together:
     address, room, is_linear = elements
     is_whole = room >= transfer.size * transfer.count
     if is_linear and not possibly(~is_whole):
-        return transfer.access(waves, Place(Segment.GLOBAL, address(0), waves.lanes)), is_whole
+        return transfer.access(waves, Location(Segment.GLOBAL, address(0), waves.lanes)), is_whole
     found = []
     for element in range(transfer.count):
         inside = is_whole if together else room >= transfer.size * (element + 1)
-        place = Place(Segment.GLOBAL, address(4 * element), waves.lanes.where(inside))
-        found += [value * inside for value in transfer.access(waves, place, element)]
+        location = Location(Segment.GLOBAL, address(4 * element), waves.lanes.where(inside))
+        found += [value * inside for value in transfer.access(waves, location, element)]
     return found, is_whole
 
 
@@ -164,7 +166,7 @@ def _status_writer(site: Site) -> Action:
 
 @defines("buffer_{make}", make=TRANSFERS)
 def untyped_access(site: Site, make: Callable[[Site], Transfer]) -> Action:
-    transfer, addressing, write_status = make(site), _Addressing(site), _status_writer(site)
+    transfer, addressing, write_status = make(site), _BufferOperands(site), _status_writer(site)
 
     def run(waves: WaveSet) -> None:
         if addressing.is_scratch(waves):
@@ -187,12 +189,12 @@ def typed_access(site: Site, loads: bool, registers: formats.Components) -> Acti
     """The format is the instruction's if it has one, and else the descriptor's."""
     if site.modifier("lds"):
         raise site.unsupported("into LDS")
-    addressing, write_status = _Addressing(site, is_typed=True), _status_writer(site)
+    addressing, write_status = _BufferOperands(site, is_typed=True), _status_writer(site)
     flags_register, has_own = site.register("srsrc") + 3, site.instruction.opcode.encoding == "MTBUF"
 
     @cache
-    def conversion(flags: int) -> formats.Conversion:
-        return formats.Conversion(site, registers, *formats.chosen_format(site, None if has_own else flags))
+    def conversion(flags: int) -> formats.FormatConversion:
+        return formats.FormatConversion(site, registers, *formats.chosen_format(site, None if has_own else flags))
 
     def run(waves: WaveSet) -> None:
         chosen = conversion(0 if has_own else waves.same(waves.registers[flags_register] & formats.FORMAT_BITS))

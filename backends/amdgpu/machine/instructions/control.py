@@ -16,7 +16,8 @@ _HARDWARE_MODE, _HARDWARE_MEMORY_BASES = 1, 15
 _HARDWARE_IDS = (4, 23, 24)
 _HARDWARE_STORAGE = {3: TRAP_STATUS, 20: HIDDEN_FLAT_SCRATCH, 21: HIDDEN_FLAT_SCRATCH + 1}
 _HARDWARE_CHIPLET = 20  # on gfx942
-_HARDWARE_SHADER_CYCLES = 29
+_HARDWARE_SHADER_CYCLES = 29  # 20 bits of them; on gfx12 all 32, with the high ones in the next register
+_HARDWARE_SCHEDULING = 26  # on gfx12
 _MEMORY_BASES = layout.SHARED_APERTURE >> 48 << 16 | layout.PRIVATE_APERTURE >> 48
 
 
@@ -151,6 +152,9 @@ def read_hardware_register(site: Site) -> Action:
     }
     if site.processor.has("gfx940-insts"):
         readers[_HARDWARE_CHIPLET] = readers[_HARDWARE_IDS[0]]
+    if site.processor.has("gfx12-insts"):
+        readers[_HARDWARE_SHADER_CYCLES] = lambda waves: _clock(waves).astype(np.uint32)
+        readers[_HARDWARE_SHADER_CYCLES + 1] = lambda waves: (_clock(waves) >> 32).astype(np.uint32)
     if number not in readers:
         raise site.unsupported(f"for hardware register {number}")
     read, target = readers[number], site.register("sdst")
@@ -163,6 +167,8 @@ def write_hardware_register(site: Site) -> Action:
     source = site.reader("imm32" if site.has("imm32") else "src0")
     if number == _HARDWARE_MODE:
         return lambda waves: change_mode(site, waves, mask, waves.same(source(waves) << offset & mask))
+    if number == _HARDWARE_SCHEDULING and site.processor.has("gfx12-insts"):
+        return do_nothing(site)
     if number not in _HARDWARE_STORAGE:
         raise site.unsupported(f"for hardware register {number}")
     target, others = _HARDWARE_STORAGE[number], mask ^ 0xFFFF_FFFF

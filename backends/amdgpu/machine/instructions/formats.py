@@ -93,7 +93,7 @@ def _encode(word: Value, width: int, number_format: int) -> Value:
     return np.clip(number, -(highest + 1) * signed, highest).astype(np.uint32) & (1 << width) - 1
 
 
-class Conversion:
+class FormatConversion:
     def __init__(self, site: Site, registers: Components, data_format: int, number_format: int, selectors: int) -> None:
         self._site, self._registers, self._number_format = site, registers, number_format
         self._selectors = [selectors >> 3 * index & 7 for index in range(registers.number)]

@@ -3,7 +3,7 @@
 import numpy as np
 
 from wavecheck.backends.amdgpu.isa.model import Kind
-from wavecheck.backends.amdgpu.machine.access import Place, Segment
+from wavecheck.backends.amdgpu.machine.access import Location, Segment
 from wavecheck.backends.amdgpu.machine.binding import Reader, Site, defines
 from wavecheck.backends.amdgpu.machine.instructions.buffers import ADDRESS_MASK
 from wavecheck.backends.amdgpu.machine.instructions.transfer import ATOMIC_SUFFIXES, DWORDS, Width, atomic, extended
@@ -31,15 +31,15 @@ def _offset(site: Site) -> Reader:
     return lambda waves: register(waves) + addend
 
 
-class _Addressing:
+class _ScalarAddress:
     def __init__(self, site: Site, is_buffer: bool, size: int, count: int) -> None:
         self._base, self._offset, self._is_buffer = site.register("sbase"), _offset(site), is_buffer
         self._size, self._count, self._aligned = size, count, ~np.uint64(min(size, 4) - 1)
 
-    def place(self, waves: WaveSet) -> Place:
+    def locate(self, waves: WaveSet) -> Location:
         base = waves.read_pair(self._base)
         addresses = ((base & ADDRESS_MASK if self._is_buffer else base) + self._offset(waves)) & self._aligned
-        return Place(Segment.GLOBAL, addresses, None)
+        return Location(Segment.GLOBAL, addresses, None)
 
     def in_range(self, waves: WaveSet) -> int:
         """How many of the elements. Each counts if it starts before the end of the buffer."""
@@ -56,14 +56,14 @@ class _Addressing:
 @defines("s_{is_buffer}load_{width}", is_buffer=_BUFFER, width=_LOADS)
 def load(site: Site, is_buffer: bool, width: Width) -> Action:
     """What lies past the end of a buffer reads as zero."""
-    addressing, target = _Addressing(site, is_buffer, width.size, width.count), site.register("sdst")
+    addressing, target = _ScalarAddress(site, is_buffer, width.size, width.count), site.register("sdst")
 
     def run(waves: WaveSet) -> None:
-        place, count = addressing.place(waves), addressing.in_range(waves)
+        location, count = addressing.locate(waves), addressing.in_range(waves)
         try:
-            words = waves.load(place, width.size, count) if count else []
+            words = waves.load(location, width.size, count) if count else []
         except Fault as error:
-            words = _load_overhanging(waves, place.addresses, width.size * count, error)
+            words = _load_overhanging(waves, location.addresses, width.size * count, error)
         for register, word in enumerate(words + [uniform(0)] * (width.count - count), target):
             waves.write(register, word if width.size == 4 else extended(word, width.signed))
 
@@ -95,11 +95,11 @@ def _load_overhanging(waves: WaveSet, addresses: Value, total: int, error: Fault
 
 @defines("s_{is_buffer}store_{width}", is_buffer=_BUFFER, width=DWORDS)
 def store(site: Site, is_buffer: bool, width: Width) -> Action:
-    addressing, first = _Addressing(site, is_buffer, 4, width.count), site.register("sdata")
+    addressing, first = _ScalarAddress(site, is_buffer, 4, width.count), site.register("sdata")
 
     def run(waves: WaveSet) -> None:
         if count := addressing.in_range(waves):
-            waves.store(addressing.place(waves), [waves.registers[first + index] for index in range(count)])
+            waves.store(addressing.locate(waves), [waves.registers[first + index] for index in range(count)])
 
     return run
 
@@ -107,10 +107,10 @@ def store(site: Site, is_buffer: bool, width: Width) -> Action:
 @defines("s_{is_buffer}atomic_{kind}", is_buffer=_BUFFER, kind=ATOMIC_SUFFIXES)
 def update(site: Site, is_buffer: bool, kind: tuple[str, int]) -> Action:
     transfer, data = atomic(site, *kind, slot="sdata"), site.register("sdata")
-    addressing, zero = _Addressing(site, is_buffer, transfer.size, 1), np.zeros((1, 1), f"u{transfer.size}")
+    addressing, zero = _ScalarAddress(site, is_buffer, transfer.size, 1), np.zeros((1, 1), f"u{transfer.size}")
 
     def run(waves: WaveSet) -> None:
-        (old,) = transfer.access(waves, addressing.place(waves)) if addressing.in_range(waves) else [zero]
+        (old,) = transfer.access(waves, addressing.locate(waves)) if addressing.in_range(waves) else [zero]
         if transfer.deliver:
             waves.write(data, old)
 

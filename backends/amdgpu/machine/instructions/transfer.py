@@ -7,7 +7,7 @@ from functools import partial
 import numpy as np
 
 from wavecheck.backends.amdgpu.isa.model import M0
-from wavecheck.backends.amdgpu.machine.access import Place, Segment
+from wavecheck.backends.amdgpu.machine.access import Location, Segment
 from wavecheck.backends.amdgpu.machine.alu.atomics import ATOMICS
 from wavecheck.backends.amdgpu.machine.binding import Reader, Site
 from wavecheck.backends.amdgpu.machine.wave_set import WaveSet
@@ -35,18 +35,18 @@ class Transfer:
     atomic: Atomic | None = None
     deliver: Delivery | None = None  # takes the elements that were found
 
-    def access(self, waves: WaveSet, place: Place, element: int | None = None) -> list[Value]:
+    def access(self, waves: WaveSet, location: Location, element: int | None = None) -> list[Value]:
         """Access all elements or one, and return what was there."""
         data = [read(waves) for read in self.data]
         if self.atomic:
-            return [waves.update(place, self.atomic, data, returns=self.deliver is not None)]
+            return [waves.update(location, self.atomic, data, returns=self.deliver is not None)]
         if not data:
-            return waves.load(place, self.size, self.count if element is None else 1)
-        waves.store(place, data if element is None else [data[element]])
+            return waves.load(location, self.size, self.count if element is None else 1)
+        waves.store(location, data if element is None else [data[element]])
         return []
 
-    def run(self, waves: WaveSet, place: Place) -> None:
-        found = self.access(waves, place)
+    def run(self, waves: WaveSet, location: Location) -> None:
+        found = self.access(waves, location)
         if self.deliver:
             self.deliver(waves, found)
 
@@ -91,8 +91,8 @@ def load_into_lds(site: Site, width: Width) -> Transfer:
     reach = (1 << (site.processor.lds_bytes - 1).bit_length()) - 1
 
     def deliver(waves: WaveSet, values: list[Value]) -> None:
-        place = Place(Segment.LDS, (waves.registers[M0] & reach) + places, waves.lanes)
-        waves.store(place, [extended(value, width.signed) for value in values])
+        location = Location(Segment.LDS, (waves.registers[M0] & reach) + places, waves.lanes)
+        waves.store(location, [extended(value, width.signed) for value in values])
 
     return Transfer(width.size, width.count, deliver=deliver)
 
