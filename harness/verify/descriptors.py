@@ -47,9 +47,9 @@ def _sources(value: Value, words: Collection[int], seen: set[Value]) -> Iterator
 def _flags(traits: Collection[str], selects: Array | int) -> Array:
     """Word 3, for a format of one 32-bit float."""
     if "gfx10-insts" not in traits:
-        return np.asarray(selects) * 0 + (_IDENTITY_SWIZZLE | 7 << 12 | 4 << 15)
+        return np.full(np.shape(selects), _IDENTITY_SWIZZLE | 7 << 12 | 4 << 15)
     resource_level = ("gfx11-insts" not in traits) << 24
-    return np.asarray(selects) << 28 | _IDENTITY_SWIZZLE | 22 << 12 | resource_level
+    return np.asarray(selects << 28 | _IDENTITY_SWIZZLE | 22 << 12 | resource_level)
 
 
 def descriptors(

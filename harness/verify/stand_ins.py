@@ -63,7 +63,7 @@ class StandIns:
         return keys
 
     def _surprise(self, name: str, thread: int, operands: Array) -> Difference:
-        own = [(use, row) for use in self._by_name[name] for row in np.flatnonzero(use.threads == thread)]
+        own = [(use, row) for use in self._by_name[name] for row in np.flatnonzero(use.threads == thread).tolist()]
         if not own:
             return self._difference(WRONG_EFFECTS, thread, f"machine code has {name}, IR does not")
         nearest = min(own, key=lambda each: np.count_nonzero(each[0].operands[:, each[1]] != operands))

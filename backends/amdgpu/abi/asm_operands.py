@@ -23,12 +23,12 @@ class Span(NamedTuple):
     """Consecutive registers."""
 
     first: int
-    count: int
+    dwords: int
     half: int | None = None  # of a true16 register
 
     @property
     def numbers(self) -> range:
-        return range(self.first, self.first + self.count)
+        return range(self.first, self.first + self.dwords)
 
     @property
     def file(self) -> str:
@@ -41,7 +41,7 @@ _NAMED = {"vcc": Span(VCC, 2), "vcc_lo": Span(VCC, 1), "vcc_hi": Span(VCC + 1, 1
 def span_of(name: str) -> Span | None:
     if not (found := _NUMBERED.fullmatch(name.lower())):
         return _NAMED.get(name.lower())
-    first, half = int(found[2]), found[4] and int(found[4] == ".h")
+    first, half = int(found[2]), int(found[4] == ".h") if found[4] else None
     return Span(_FILES[found[1]] + first, int(found[3] or first) - first + 1, half)
 
 
@@ -83,7 +83,7 @@ def can_be_found(layout: DataLayout, function: Function, statement: Statement, o
         return operand.code in _CLASSES and statement.is_named(operand)
     reserved = _STACK_REGISTERS if function.is_kernel else _RESERVED
     return operand not in statement.outputs or reserved.isdisjoint(
-        pinned._replace(count=dword_count(layout, operand)).numbers
+        pinned._replace(dwords=dword_count(layout, operand)).numbers
     )
 
 
@@ -93,7 +93,7 @@ def located(layout: DataLayout, operand: AsmOperand, spelling: str | None) -> Sp
     span = span_of(spelling) if spelling else pinned
     if span is None or (span.first != pinned.first if pinned else span.file not in _CLASSES[operand.code]):
         return None
-    return span._replace(count=dwords) if pinned or span.count >= dwords else None
+    return span._replace(dwords=dwords) if pinned or span.dwords >= dwords else None
 
 
 def spells_constant(layout: DataLayout, statement: Statement, operand: AsmOperand, spelling: str) -> bool:

@@ -179,7 +179,7 @@ class InlineAsmStubs:
             _write(waves, register, active, expand(garbage, waves.shape)[active])
         for position, span in reading.outputs:
             items = self._run.trials.item[own] * (span.first >= VGPR)
-            data = self._stand_ins.drawn(own, result_keys(keys, position, items), 4 * span.count)
+            data = self._stand_ins.drawn(own, result_keys(keys, position, items), 4 * span.dwords)
             for register, word in zip(span.numbers, np.ascontiguousarray(data).view(np.uint32).T, strict=True):
                 if span.half is not None:
                     old, shift = expand(waves.registers[register], waves.shape)[active], np.uint32(16 * span.half)

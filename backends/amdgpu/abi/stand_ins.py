@@ -195,7 +195,7 @@ def _float_result(site: Site, lanes: StandInLanes, name: str, operands: list[Rea
 
     def run(waves: WaveSet) -> None:
         (word,) = lanes.drawn(waves, lanes.ask(waves, name, _read(waves, operands)))
-        value = word.astype(f"u{np.dtype(dtype).itemsize}").view(dtype)
+        value: Array = word.astype(f"u{np.dtype(dtype).itemsize}").view(dtype)
         if site.modifier("omod"):
             value = value * dtype((1, 2, 4, 0.5)[site.modifier("omod")])
         if site.modifier("clamp"):

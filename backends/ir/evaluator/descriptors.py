@@ -21,7 +21,7 @@ _ADD_TID, _TYPE, _STRIDE_SCALE = 1 << 23, 3 << 30, 3 << 18  # in word 3
 
 class BufferAddress(NamedTuple):
     descriptor: Elements  # four dwords
-    index: Elements | None  # None for a raw access
+    record: Elements | None  # the index of one; None for a raw access
     offset: Elements
     scalar_offset: Elements = ZERO
     may_be_scalar: bool = False  # s_buffer_load has a range check of its own
@@ -29,10 +29,6 @@ class BufferAddress(NamedTuple):
 
 def is_buffer_pointer(frame: Frame, space: int) -> bool:
     return space in (FAT_POINTER, STRIDED_POINTER) and space not in frame.run.address_map.spaces
-
-
-def descriptor_of(operand: Elements) -> Elements:
-    return reinterpret(operand, 32)
 
 
 def unpacked(pointer: Elements) -> BufferAddress:
@@ -71,8 +67,8 @@ class _Descriptor:
         in_bytes = [end <= self.records, end + scalar_offset <= self.records]
         in_records = index < self.records
         if "gfx10-insts" in self.traits:  # by OOB_SELECT
-            in_record = [in_records & (end <= self.stride), np.where(self.stride, in_records, True) & in_bytes[0]]
-            in_record[1] = np.where(self.stride, in_record[0], in_record[1])
+            in_stride = in_records & (end <= self.stride)
+            in_record = [in_stride, np.where(self.stride, in_stride, in_bytes[0])]
             return [
                 np.choose(self.flags >> 28 & 3, [record, in_records, self.records != 0, raw])
                 for record, raw in zip(in_record, in_bytes, strict=True)
@@ -85,11 +81,11 @@ class _Descriptor:
 
 def resolve(frame: Frame, address: BufferAddress, size: int, mask: Array) -> tuple[Elements, Array]:
     """The global pointer of each thread, and those of a mask for which it is in range."""
-    descriptor, parts = _Descriptor(frame, address.descriptor), (address.index or ZERO, *address[2:4])
+    descriptor, parts = _Descriptor(frame, address.descriptor), (address.record or ZERO, *address[2:4])
     index, offset, scalar_offset = (stretch(each.bits, (1, len(mask)))[0].astype(np.int64) for each in parts)
 
     def readings(end: Array) -> list[Array]:
-        found = descriptor.readings(address.index is not None, index, end, scalar_offset)
+        found = descriptor.readings(address.record is not None, index, end, scalar_offset)
         scalar = end <= descriptor.records * np.maximum(descriptor.stride, 1)
         return [each & descriptor.is_bound for each in found] + [scalar] * address.may_be_scalar
 

@@ -7,7 +7,7 @@ import numpy as np
 
 from wavecheck.backends.errors import Unsupported
 from wavecheck.backends.ir import types
-from wavecheck.backends.ir.evaluator.descriptors import BufferAddress, descriptor_of, resolve
+from wavecheck.backends.ir.evaluator.descriptors import BufferAddress, resolve
 from wavecheck.backends.ir.evaluator.encoding import decode
 from wavecheck.backends.ir.evaluator.frame import FAMILIES, Frame, Semantics, elementwise, immediate, operation
 from wavecheck.backends.ir.evaluator.memory import Bytes
@@ -24,11 +24,12 @@ _NAME = re.compile(
     r"(?P<action>load\.lds|(?:load|store)(?:\.format)?|atomic\.(?P<update>cond\.sub|sub\.clamp|[a-z]+))"
 )
 _UPDATES = {"swap": "xchg", "smin": "min", "smax": "max", "inc": "uinc_wrap", "dec": "udec_wrap"}
-_UPDATES |= {"cond.sub": "usub_cond", "sub.clamp": "usub_sat", "csub": "usub_sat"}
+_UPDATES |= {"cond.sub": "usub_cond", "sub.clamp": "usub_sat"}
 
 
 def _address(is_indexed: bool, descriptor: Elements, *rest: Elements) -> BufferAddress:
-    return BufferAddress(descriptor_of(descriptor), rest[0] if is_indexed else None, *rest[is_indexed:][:2])
+    offset, scalar_offset = rest[is_indexed:][:2]
+    return BufferAddress(reinterpret(descriptor, 32), rest[0] if is_indexed else None, offset, scalar_offset)
 
 
 def _loaded(frame: Frame, address: BufferAddress, type: types.Type, space: int = _GLOBAL, align: int = 1) -> Datum:
@@ -115,7 +116,8 @@ def _family(call: Instruction) -> Semantics | None:
     if found["typed"] or action.endswith("format"):
         access = formatted.load if action.startswith("load") else formatted.store
         return partial(access, partial(_address, is_indexed), bool(found["typed"]))
-    return partial({"load": _load, "store": _store, "load.lds": _load_into_lds}[action], is_indexed)
+    plain: dict[str, Semantics] = {"load": _load, "store": _store, "load.lds": _load_into_lds}
+    return partial(plain[action], is_indexed)
 
 
 FAMILIES.append(_family)

@@ -32,11 +32,11 @@ def _components(
     formats, is_narrow = frame.run.environment.buffer_formats, frame.layout.bits(type.scalar) == 16
     format = immediate(rest[-2]) & 0x7F if has_format else None
     for number in range(types.element_count(type) * max(frame.layout.bits(type.scalar) // 32, 1)):
-        name, skipped = component_of(action, formats, format, number, is_narrow, address.index is not None)
+        name, skipped = component_of(action, formats, format, number, is_narrow, address.record is not None)
         offset = integers.wrapping(np.add, address.offset, Elements.of(32, skipped))
         yield (
             name,
-            [address.descriptor, address.index or ZERO, offset, address.scalar_offset, cache_policy(frame, rest[-1])],
+            [address.descriptor, address.record or ZERO, offset, address.scalar_offset, cache_policy(frame, rest[-1])],
         )
 
 
