@@ -1,8 +1,10 @@
 """Stands in for inline asm. Each block of the code is paired, by its text, with the IR's statements that it may be."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from copy import copy
 from functools import partial, reduce
-from typing import NamedTuple
+from itertools import islice, permutations
+from typing import NamedTuple, Self
 
 import numpy as np
 
@@ -15,6 +17,7 @@ from wavecheck.backends.amdgpu.isa.model import SCC
 from wavecheck.backends.amdgpu.machine.registers import VGPR, lowest_member, name_of, register_set
 from wavecheck.backends.amdgpu.machine.wave_set import END, Action, Jump, WaveSet
 from wavecheck.backends.errors import Unsupported
+from wavecheck.backends.ir.evaluator import purity
 from wavecheck.backends.ir.evaluator.interface import AsmStub
 from wavecheck.backends.ir.evaluator.stand_ins import result_keys
 from wavecheck.backends.ir.inline_asm import AsmOperand, Statement
@@ -27,6 +30,7 @@ from wavecheck.backends.trials import Failure, StandIns, WrongCode
 
 CHANNEL = "inline asm"
 BROKEN_CONSTRAINT = "an operand of inline asm breaks its constraint"
+_MOST_TWINS = 3
 _UNNAMED = "operands of inline asm that its text does not name"
 _UNPAIRED = "inline asm statements that the code does not tell apart"
 
@@ -66,6 +70,33 @@ class InlineAsmPlan:
             self.unchecked.add(_UNPAIRED)
         self.readings = {block: by_text[block.text] for block in blocks}
         self.stubs = {call: self._stubs[first] for call, first in self.first_alike.items()}
+        self._twins, self._their_blocks = self._find_twins()
+        for number, call in enumerate(self._twins):
+            self.stubs[call] = self.stubs[call]._replace(name=f"{self.stubs[call].name} #{number + 1}")
+        self._pair_twins(self._twins)
+
+    def _find_twins(self) -> tuple[list[Instruction], list[Block]]:
+        """Equal statements that only define a value. Each gets its own, or one could be taken for another."""
+        for first, stub in self._stubs.items():
+            calls = [call for call, each in self.first_alike.items() if each is first]
+            if stub.name and stub.outputs and not (stub.channel or first.operands) and 1 < len(calls) <= _MOST_TWINS:
+                blocks = [block for block, readings in self.readings.items() if first in readings]
+                is_apart = all(len(self.readings[block]) == 1 for block in blocks)
+                if is_apart and len(blocks) <= len(calls) and not any(map(purity.is_pure, calls)):
+                    return calls, blocks
+        return [], []
+
+    def _pair_twins(self, calls: Sequence[Instruction]) -> None:
+        for block, call in zip(self._their_blocks, calls, strict=False):
+            ((first, reading),) = self.readings[block].items()
+            self.readings = {**self.readings, block: {first: reading._replace(name=self.stubs[call].name)}}
+
+    def alternatives(self) -> Iterator[Self]:
+        """The compiler may reorder twins, and drop one whose value it does not need."""
+        for calls in islice(permutations(self._twins, len(self._their_blocks)), 1, None):
+            other = copy(self)
+            other._pair_twins(calls)
+            yield other
 
     def _stub(self, reach: Reach, statement: Statement) -> AsmStub:
         layout, operands = self._unit.module.layout, [*statement.outputs, *statement.inputs]

@@ -135,7 +135,10 @@ class Run:
                 | (addresses - np.uint64(IMAGE_ADDRESS) < _NEAR)
             )
 
-        batch, owned = self.batch, (in_launch, partial(is_scratch, Space.LOCAL), in_frame)
+        def in_own_lds(threads: Array, addresses: Array) -> Array:
+            return is_scratch(Space.LOCAL, threads, addresses)
+
+        batch, owned = self.batch, (in_launch, in_own_lds, in_frame)
         batch.memory, batch.lds, batch.scratch = (
             WatchedMemory(memory, space, self.trials, volatiles, self._accessors, is_own)
             for memory, space, is_own in zip((batch.memory, batch.lds, batch.scratch), Space, owned, strict=True)

@@ -113,6 +113,10 @@ class AmdgpuSubject(ABC):
             map(self.unit.passing.widens, (leaf for type in passed for leaf in leaves(type)))
         ):  # GlobalISel does not
             yield self._with_unit(passing=self.unit.passing._replace(widens_floats=False))
+        for plan in self.inline_asm.alternatives():
+            other = copy(self)
+            other.inline_asm = plan
+            yield other
         for lds in islice(self._lds_layouts(), 1, None):
             other = copy(self)
             other.lds = lds

@@ -100,6 +100,12 @@ ASM = function(
     "%twice = shl i32 %r, 1",
     "ret i32 %twice",
 )
+TWINS = function(
+    "i32 @f()",
+    *(f'%{name} = call i32 asm "; def $0", "=v"()' for name in ("unused", "a", "b")),
+    "%r = sub i32 %a, %b",
+    "ret i32 %r",
+)
 
 # By name: the IR, an edit of LLVM's code for gfx900, and the kind of mismatch that it makes.
 BROKEN = {
@@ -156,6 +162,7 @@ BROKEN = {
         "an operand of inline asm breaks its constraint",
     ),
     "constant of inline asm": (ASM, r"(s_mov_b32 s\d+), 7", r"\1, 6", "an operand of inline asm breaks its constraint"),
+    "one asm taken for its twin": (TWINS, r"(v_sub_u32_e32 v0), (v\d), v\d", r"\1, \2, \2", "wrong result"),
     "inline asm dropped": (ASM, r";;#ASMSTART\n\t; first\n\t;;#ASMEND", "", WRONG_EFFECTS),
 }
 
