@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from wavecheck.backends.amdgpu.hazards.facts import name_of
 from wavecheck.backends.amdgpu.hazards.flow import ControlFlow
+from wavecheck.backends.amdgpu.hazards.rules import Certainty
 from wavecheck.backends.amdgpu.hazards.tracker import Tracker, Violation
 from wavecheck.backends.amdgpu.isa.instruction_set import instruction_set
 from wavecheck.backends.amdgpu.processors import Processor
@@ -30,20 +31,20 @@ def find_hazard(
     """
     if not is_compiled and processor.xnack is None:
         processor = replace(processor, xnack=False)
+    least = Certainty.DISPUTED if is_compiled else Certainty.KNOWN
     flow = ControlFlow(processor, image, entry, end)
     reporter = _Reporter(processor, image, flow)
     for address, roles in flow.roles.items():
-        if roles.breaks and (is_compiled or not roles.breaks.is_disputed):
+        if roles.breaks and roles.breaks.certainty >= least:
             return HazardReport(FaultKind.ILLEGAL, roles.breaks.name, address, [reporter.cite(address)])
-    for violation, address in _violations(flow):
-        if is_compiled or not violation.hazard.is_disputed:
-            return reporter.finding(violation, address)
-    return None
+    return next((reporter.finding(*found) for found in _violations(flow, least)), None)
 
 
-def _violations(flow: ControlFlow) -> Iterator[tuple[Violation, int]]:
+def _violations(flow: ControlFlow, least: Certainty) -> Iterator[tuple[Violation, int]]:
     """Each with the address of its consumer."""
-    hazards = {hazard for roles in set(flow.roles.values()) for hazard, _ in roles.consumes}
+    hazards = {
+        hazard for roles in set(flow.roles.values()) for hazard, _ in roles.consumes if hazard.certainty >= least
+    }
     meetings = flow.starts.union(*flow.successors.values())
     entering = {address: Tracker(hazards) for address in flow.starts}
     pending, queued = sorted(flow.starts) if hazards else [], set(flow.starts)

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from enum import IntEnum
 from typing import Self, TypeAlias
 
 from wavecheck.backends.amdgpu.hazards.facts import ANYTHING, Facts
@@ -11,6 +12,12 @@ from wavecheck.backends.amdgpu.isa.units import Unit, unit_of
 LONGEST_WAIT = 20  # wait states, after a matrix instruction of 16 passes on gfx950
 
 Select: TypeAlias = Callable[[Facts], int]
+
+
+class Certainty(IntEnum):
+    PRECAUTION = 0  # only the built-in compiler keeps to it
+    DISPUTED = 1  # every compiler must, but a program that does not may be run
+    KNOWN = 2
 
 
 @dataclass(frozen=True, eq=False)
@@ -23,6 +30,7 @@ class Occurrence:
     ended_by: tuple["Occurrence", ...] = ()  # each takes its own registers out of danger
     is_interlude: bool = False  # stands between two others, and leaves their registers as they are
     keeps_counting: bool = False  # the distance to the next event counts from the one before this
+    joins: bool = False  # an interlude whose own registers are added to theirs
     may_coincide: bool = False  # one instruction may be both the event before and this one
 
     def until(self, *events: "Occurrence") -> Self:
@@ -31,8 +39,8 @@ class Occurrence:
     def when(self, condition: Callable[[Facts], object]) -> Self:
         return replace(self, registers=lambda each: self.registers(each) if condition(each) else 0)
 
-    def between(self, keeps_counting: bool = False) -> Self:
-        return replace(self, is_interlude=True, keeps_counting=keeps_counting)
+    def between(self, keeps_counting: bool = False, joins: bool = False) -> Self:
+        return replace(self, is_interlude=True, keeps_counting=keeps_counting, joins=joins)
 
     def even_at_once(self) -> Self:
         return replace(self, may_coincide=True)
@@ -90,7 +98,6 @@ class Hazard:
     The last two are the producer and the consumer. Distance is in wait states, unless `counts` says what each
     instruction adds to it. With no `wait_states`, no distance is enough, and only what ends the producer helps.
     `remedy` is such an instruction. `on` lists the features that a processor must have, or with `!` lack.
-    A compiler must keep to a disputed rule, but a program that does not may be run.
     """
 
     def __init__(
@@ -102,10 +109,11 @@ class Hazard:
         counts: Select | None = None,
         within: int | None = None,  # the distance that ends each event before the producer
         remedy: str = "",
-        is_disputed: bool = False,
+        overlap: int = 1,  # how many of the registers the consumer must use
+        certainty: Certainty = Certainty.KNOWN,
     ) -> None:
-        self.name, self.events, self.features, self.is_disputed = name, events, on.split(), is_disputed
-        self.wait_states, self.counts, self.remedy = wait_states, counts, remedy
+        self.name, self.events, self.features, self.certainty = name, events, on.split(), certainty
+        self.wait_states, self.counts, self.remedy, self.overlap = wait_states, counts, remedy, overlap
         longest = LONGEST_WAIT if callable(wait_states) else wait_states
         self.lifetimes = [longest if each.keeps_counting and not within else within for each in events[1:-1]] + [
             longest
@@ -120,4 +128,4 @@ class Restriction:
     opcodes: OpcodeClass
     is_broken_by: Callable[[Facts], object]
     on: str
-    is_disputed: bool = False
+    certainty: Certainty = Certainty.KNOWN

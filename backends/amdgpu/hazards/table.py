@@ -39,6 +39,7 @@ from wavecheck.backends.amdgpu.hazards.facts import (
 from wavecheck.backends.amdgpu.hazards.matrices import MATRIX_HAZARDS
 from wavecheck.backends.amdgpu.hazards.rules import (
     LONGEST_WAIT,
+    Certainty,
     Hazard,
     Occurrence,
     OpcodeClass,
@@ -152,7 +153,7 @@ _GCN_HAZARDS = (
         DPP.does("reads", _dpp_inputs),
         wait_states=2,
         on=GCN,
-        is_disputed=True,  # LLVM waits for these too, and Mesa's ACO does not
+        certainty=Certainty.DISPUTED,  # LLVM waits for these too, and Mesa's ACO does not
     ),
     Hazard("VALU writes EXEC before a DPP instruction", VALU.writes(EXEC), DPP.needs(EXEC), wait_states=5, on=GCN),
     *(
@@ -399,10 +400,6 @@ def _valus_allowed(load: Facts) -> int:
     return load.modifier("wait_vdst") + load.modifier("wait_va_vdst")
 
 
-def _reads_both(second: Facts, reader: Facts) -> int:
-    return 5 if (reader.reads & VGPRS & ~second.writes) and reader.reads & second.writes & VGPRS else 0
-
-
 def _lane_mask(each: Facts) -> int:
     if each.operation.startswith("v_div_fmas_"):
         return VCC
@@ -453,6 +450,29 @@ def _rewrites(reading: Occurrence, what: str, on: str, *ends: Occurrence) -> lis
     ]
 
 
+def _reads_two_words(each: Facts) -> bool:
+    sources = {operand[:3] for _, operand in each.instruction.sources if operand.kind is Kind.VGPR}
+    return len(sources) == (each.reads & VGPRS).bit_count() == 2
+
+
+def _partial_forwarding(writing: Occurrence, reading: Occurrence, certainty: Certainty) -> Hazard:
+    ends = VALU.writes(VGPRS), *_RESULTS_WRITTEN
+    return Hazard(
+        "VALU reads two VGPRs that were written on either side of a change of EXEC",
+        writing.until(*ends),
+        SALU.writes(EXEC).between(keeps_counting=True).until(*ends),
+        writing.between(joins=True).until(*ends),
+        reading,
+        within=3,
+        wait_states=5,
+        counts=_counts_valu,
+        overlap=2,
+        remedy=_WAIT_FOR_VALU,
+        certainty=certainty,
+        on=GFX11_WAVE64,
+    )
+
+
 _TRANS_RESULT = TRANS.writes(VGPRS).until(TRANS.runs, *_RESULTS_WRITTEN)
 _GFX11_HAZARDS = (
     *(  # five VALU instructions may stand between, of which one may be transcendental
@@ -468,17 +488,11 @@ _GFX11_HAZARDS = (
         )
         for others in ((), (TRANS.runs.between(keeps_counting=True).until(TRANS.runs, *_RESULTS_WRITTEN),))
     ),
-    Hazard(
-        "VALU reads two VGPRs that were written on either side of a change of EXEC",
-        VALU.writes(VGPRS).until(*_RESULTS_WRITTEN),
-        SALU.writes(EXEC).between(keeps_counting=True).until(VALU.writes(VGPRS), *_RESULTS_WRITTEN),
-        VALU.writes(VGPRS).between().until(VALU.writes(VGPRS), *_RESULTS_WRITTEN),
-        VALU.reads(VGPRS),
-        within=3,
-        wait_states=_reads_both,
-        counts=_counts_valu,
-        remedy=_WAIT_FOR_VALU,
-        on=GFX11_WAVE64,
+    _partial_forwarding(VALU.writes(VGPRS), VALU.reads(VGPRS), Certainty.PRECAUTION),
+    _partial_forwarding(  # with more operands or wider ones, LLVM waits only in some of the cases
+        VALU.writes(VGPRS).when(lambda each: (each.writes & VGPRS).bit_count() == 1),
+        VALU.reads(VGPRS).when(_reads_two_words),
+        Certainty.KNOWN,
     ),
     *_rewrites(_MASK_READ, "a lane mask that VALU has read", GFX11_WAVE64),
     *_rewrites(_PAIR_READ, "an SGPR of a pair that VALU has read", "gfx12-insts", _SGPRS_WRITTEN),
@@ -533,6 +547,6 @@ RESTRICTIONS = (
         named("s_load_"),
         _has_negative_offset,
         on="gfx9-insts",
-        is_disputed=True,  # LLVM calls it illegal from release 19 on, and yet such code is known to run
+        certainty=Certainty.DISPUTED,  # LLVM calls it illegal from release 19 on, and yet such code is known to run
     ),
 )

@@ -115,7 +115,7 @@ class Tracker:
         """What would go wrong if this instruction came next."""
         for stage, used in roles.consumes.items():
             for danger, history in self.open[stage].items() if stage in self.open else ():
-                if danger.registers & used:
+                if (danger.registers & used).bit_count() >= stage[0].overlap:
                     needed = _needed(stage[0], danger, roles.facts)
                     if needed is None or history.distance < needed:
                         yield Violation(stage[0], danger.registers & used, history, needed)
@@ -153,7 +153,8 @@ class Tracker:
             return {Danger(registers, latest): Trail(0, (address,))}
         found: dict[Danger, Trail] = {}
         for (earlier, before), history in self.open.get((hazard, position - 1), {}).items():
-            if shared := earlier if event.is_interlude else earlier & registers:
+            if shared := earlier & (~facts.writes if event.is_interlude else registers):
+                shared |= registers if event.joins else 0
                 distance = history.distance + _distance(hazard, facts) if event.keeps_counting else 0
                 found[Danger(shared, before if event.keeps_counting else latest)] = Trail(
                     distance, (*history.addresses, address)

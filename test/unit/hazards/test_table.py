@@ -120,6 +120,8 @@ WAITS = [
 ]
 
 HARMLESS = [
+    (WAVE64, "v_mov_b32 v0, 0; s_mov_b64 exec, -1; v_mov_b32 v0, 0; v_add_f32 v2, v0, v1"),
+    (WAVE64, "v_mov_b32 v0, 0; s_mov_b64 exec, -1; v_mov_b32 v1, 0; v_cvt_f32_f64 v2, v[0:1]"),
     ("gfx600", "buffer_store_dwordx4 v[0:3], off, s[0:3], 0; v_mov_b32 v2, 0"),
     ("gfx1200", "v_mov_b32 v0, s2; s_mov_b32 s0, 0; s_mov_b32 s2, s0"),
     ("gfx1200", "v_writelane_b32 v0, s30, 0; s_call_b64 s[30:31], f; s_endpgm; f:; v_writelane_b32 v1, s30, 0"),
