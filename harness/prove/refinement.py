@@ -19,7 +19,6 @@ from wavecheck.backends.smt.premises import Premises
 from wavecheck.backends.smt.solver import Solver
 from wavecheck.backends.targets import backend_for_triple
 from wavecheck.backends.trials import Space, Subject, Trials
-from wavecheck.harness.prove.addresses import Addresses
 from wavecheck.harness.prove.inputs import Unknowns
 
 LEFT_OPEN = "it rests on other lanes, or on a result that the IR leaves open"
@@ -95,7 +94,7 @@ class _Attempt:
         expected = run_function(self.thread, function, arguments)
         self.storage.assume_promises()
         memories = {space: Memory(partial(self._first_cell, space)) for space in Space}
-        behaviour = self.target.run(memories, Addresses(self.storage.touches, premises).simplified)
+        behaviour = self.target.run(memories, self.storage.addresses.simplified)
         holds = all_of(
             [
                 *behaviour.duties,

@@ -10,6 +10,7 @@ from wavecheck.backends.errors import Unsupported
 from wavecheck.backends.ir import model
 from wavecheck.backends.ir.symbolic.values import Element, Value
 from wavecheck.backends.ir.types import DataLayout
+from wavecheck.backends.smt.addresses import Addresses
 from wavecheck.backends.smt.formulas import FALSE, TRUE, Formula, all_of, any_of, constant, select
 from wavecheck.backends.smt.memory import Cell, Memory
 from wavecheck.backends.smt.premises import Premises
@@ -61,6 +62,7 @@ class Storage:
 
         self.layout, self.map, self._premises = layout, map, premises
         self.memories = {space: Memory(partial(first_cell, space)) for space in (GLOBAL, LOCAL, PRIVATE)}
+        self.addresses = Addresses(premises)
         self.touches: list[Touch] = []
         self.volatile_stores: list[tuple[Touch, Value]] = []
         self.volatile_loads: list[Touch] = []
@@ -131,6 +133,7 @@ class Storage:
             if (happens := reached & is_there) is not FALSE:
                 address = pointer.bits if name == GLOBAL else pointer.bits[:32]
                 self._premises.assume(~happens | self._is_valid(name, address, size, pointer.origin))
+                address = self.addresses.simplified(name, address, happens)
                 places.append((happens, name, self.memories[name], address))
         return places
 
