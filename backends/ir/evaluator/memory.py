@@ -73,7 +73,8 @@ class Memory:
                 inside &= addresses >= NULL_PAGE
             for base in self.address_map.windows.values() if region.name == "global" else ():
                 # No global memory lies behind a window, or where a pointer into it may stray.
-                inside &= addresses - (base - window_size(base)) >= 3 * window_size(base)
+                margin = window_size(base) if base >> 32 else 0  # 32 bits have no room for one
+                inside &= addresses - (base - margin) >= window_size(base) + 2 * margin
             if not (good := inside & aligned).all():
                 self._keep(some, inside, f"access out of bounds in {region.name} memory")
                 self._keep(some, aligned, "misaligned access")

@@ -23,6 +23,7 @@ from wavecheck.backends.simt.masks import Array
 
 OPCODE = "inline_asm"  # of the instruction that takes a statement's place: its number, and the registers that it names
 
+_LLVMS_OWN = ("exit;", "trap;", "trap; exit;")  # which it puts where the IR is `unreachable`
 _MARKED = re.compile(r"// begin inline asm(.*?)// end inline asm", re.DOTALL)
 _DEBUG_LINE = re.compile(r"^[ \t]*(?:\.loc\s.*|\$L__tmp\d+:)$", re.MULTILINE)
 _REGISTER = re.compile(r"%(?:[pfh]|r[sdq]?|fd|hh)\d+\b")
@@ -50,7 +51,10 @@ class PtxAsmStubs:
         self.assembly = _MARKED.sub(self._replace, assembly)
 
     def _replace(self, found: re.Match[str]) -> str:
-        self._texts.append(text := _DEBUG_LINE.sub("", found[1]))
+        text = _DEBUG_LINE.sub("", found[1])
+        if text.strip() in _LLVMS_OWN and not any(text.strip() in stub.name for stub in self.stubs.values()):
+            return found[0]
+        self._texts.append(text)
         operands = ", ".join([str(len(self._texts) - 1), *dict.fromkeys(_REGISTER.findall(text))])
         return "\n" + f"\t{OPCODE} {operands};" * bool(text.strip()) + "\n" * (found[1].count("\n") - 1)
 
@@ -69,7 +73,7 @@ class PtxAsmStubs:
         if not isinstance(number, Number) or number.value not in range(len(self._texts)):
             binder.fail(f"unknown instruction '{OPCODE}'")
         own = self._statements.get(binder.routine.function.name)
-        statements = [each for others in self._statements.values() for each in others] if own is None else own
+        statements = own or [each for others in self._statements.values() for each in others]
         fitting: dict[tuple[str, str], _Bound] = {}
         for statement in statements:
             stub, spellings = self.stubs[statement.call], statement.spellings(self._texts[int(number.value)])

@@ -158,8 +158,9 @@ class Run:
         return None if access.atomic else Accessors(self.thread_of[lanes.numbers], may_be_volatile=may_be_volatile)
 
     def private(self, threads: Array, offsets: Array) -> tuple[Array, Array]:
-        items = self.trials.item[threads].astype(np.uint64)
-        return self.trials.trial[threads], items << 32 | offsets.astype(np.uint64) & 0xFFFF_FFFF
+        """A generic address serves as an offset too."""
+        items, limit = self.trials.item[threads].astype(np.uint64), 1 << self._spaces.windows.bits
+        return self.trials.trial[threads], items << 32 | offsets.astype(np.uint64) % limit
 
     def read_stack(self, threads: Array, offsets: Array, size: int) -> Array:
         return self.memory[Space.PRIVATE].read(*self.private(threads, offsets), size)

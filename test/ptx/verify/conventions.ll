@@ -2,7 +2,7 @@
 ; RUN: wavecheck verify %s -mtriple=nvptx64-nvidia-cuda -mcpu=sm_70 --toolchain llvmlite --strict | FileCheck %s
 ; RUN: wavecheck verify %s -mtriple=nvptx-nvidia-cuda -mcpu=sm_70 --toolchain llvmlite --strict --trials 32 | FileCheck %s
 
-; CHECK: 11 verified, 0 mismatches, 0 skipped
+; CHECK: 12 verified, 0 mismatches, 0 skipped
 
 @table = internal addrspace(4) constant [3 x i16] [i16 3, i16 1, i16 4]
 @total.count = internal addrspace(1) global i32 5
@@ -100,4 +100,21 @@ define void @variadic(i32 %a, i64 %b) {
   %second = call i64 (i32, ...) @second(i32 2, i32 %a, i64 %b)
   call void (i32, ...) @log(i32 1, i32 %a, i64 %second)
   ret void
+}
+
+declare void @fill(ptr)
+declare void @abandon() noreturn
+
+define i32 @lent(i32 %a) {
+  %cell = alloca i32
+  store i32 %a, ptr %cell
+  call void @fill(ptr %cell)
+  %filled = load i32, ptr %cell
+  %is_bad = icmp eq i32 %filled, 12345
+  br i1 %is_bad, label %bad, label %good
+bad:
+  call void @abandon()
+  unreachable
+good:
+  ret i32 %filled
 }
