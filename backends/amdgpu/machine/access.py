@@ -20,7 +20,7 @@ class Segment(StrEnum):
     SCRATCH = "scratch"
 
 
-class Location(NamedTuple):
+class MemoryLocation(NamedTuple):
     """Where an instruction accesses memory."""
 
     segment: Segment

@@ -6,7 +6,7 @@ from typing import cast
 import numpy as np
 
 from wavecheck.backends.amdgpu.isa.model import EXEC, SCC
-from wavecheck.backends.amdgpu.machine.access import Location, Segment
+from wavecheck.backends.amdgpu.machine.access import MemoryLocation, Segment
 from wavecheck.backends.amdgpu.machine.code import Code, Step
 from wavecheck.backends.amdgpu.machine.lanes import LaneMask
 from wavecheck.backends.amdgpu.machine.recorder import Recorder
@@ -64,7 +64,7 @@ class LazyRecorder(Recorder):
             self.registers[register] = self.lanes.blend(self.registers[register], old)
         self._unsettled.clear()
 
-    def load(self, location: Location, size: int, count: int = 1) -> list[Value]:
+    def load(self, location: MemoryLocation, size: int, count: int = 1) -> list[Value]:
         """Once lanes have stored, each has its own view of memory."""
         elements = super().load(location, size, count)
         for element in elements if location.lanes and (self.has_stored or location.segment is Segment.SCRATCH) else ():

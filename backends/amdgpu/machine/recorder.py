@@ -15,7 +15,7 @@ from typing import Any
 import numpy as np
 
 from wavecheck.backends.amdgpu.isa.model import EXEC, NULL, SCC, Instruction
-from wavecheck.backends.amdgpu.machine.access import Location
+from wavecheck.backends.amdgpu.machine.access import MemoryLocation
 from wavecheck.backends.amdgpu.machine.alu import OPERATIONS
 from wavecheck.backends.amdgpu.machine.binding import Site
 from wavecheck.backends.amdgpu.machine.instructions import bind
@@ -158,18 +158,20 @@ class Recorder(WaveSet):
     def settle(self) -> None:
         pass
 
-    def load(self, location: Location, size: int, count: int = 1) -> list[Value]:
+    def load(self, location: MemoryLocation, size: int, count: int = 1) -> list[Value]:
         return self._access(location, size, count).loaded()
 
-    def store(self, location: Location, values: Sequence[Value]) -> None:
+    def store(self, location: MemoryLocation, values: Sequence[Value]) -> None:
         self._access(location, values[0].itemsize, len(values), values)
 
-    def update(self, location: Location, atomic: Atomic, operands: Sequence[Value], returns: bool = True) -> Value:
+    def update(
+        self, location: MemoryLocation, atomic: Atomic, operands: Sequence[Value], returns: bool = True
+    ) -> Value:
         return self._access(location, operands[0].itemsize, 1, operands, atomic.on_bits).loaded()[0]
 
     def _access(
         self,
-        location: Location,
+        location: MemoryLocation,
         size: int,
         count: int,
         data: Sequence[Value] = (),

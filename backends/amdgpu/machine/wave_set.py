@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from wavecheck.backends.amdgpu.isa.model import EXEC, NULL
-from wavecheck.backends.amdgpu.machine.access import Location, MemoryAccess, Segment
+from wavecheck.backends.amdgpu.machine.access import MemoryAccess, MemoryLocation, Segment
 from wavecheck.backends.amdgpu.machine.device import Device
 from wavecheck.backends.amdgpu.machine.lanes import LaneMask
 from wavecheck.backends.amdgpu.machine.register_file import Condition, Flag, Registers, split
@@ -178,7 +178,7 @@ class WaveSet:
 
     # Memory
 
-    def load(self, location: Location, size: int, count: int = 1) -> list[Value]:
+    def load(self, location: MemoryLocation, size: int, count: int = 1) -> list[Value]:
         """Unsigned elements, which are right for the location's lanes."""
         lanes = location.lanes
         if lanes and lanes.empty:
@@ -194,7 +194,7 @@ class WaveSet:
         found = _on_lanes(lanes, partial(memory.load, size=size, count=count), owners, location.addresses)
         return [lanes.spread(value) for value in found]
 
-    def store(self, location: Location, values: Sequence[Value]) -> None:
+    def store(self, location: MemoryLocation, values: Sequence[Value]) -> None:
         if not (location.lanes and location.lanes.empty):
             memory, owners = self._reach(AccessKind.STORE, location, values[0].itemsize * len(values), values)
             addresses = location.addresses if location.lanes else expand(location.addresses, self.numbers.shape)
@@ -202,7 +202,9 @@ class WaveSet:
                 location.lanes, lambda who, where, *data: memory.store(who, where, data), owners, addresses, *values
             )
 
-    def update(self, location: Location, atomic: Atomic, operands: Sequence[Value], returns: bool = True) -> Value:
+    def update(
+        self, location: MemoryLocation, atomic: Atomic, operands: Sequence[Value], returns: bool = True
+    ) -> Value:
         """An atomic. With `returns`, it gives what each lane found."""
         lanes = location.lanes
         if lanes and lanes.empty:
@@ -217,7 +219,7 @@ class WaveSet:
         return operands[0] if not returns else lanes.spread(found) if lanes else found
 
     def _reach(
-        self, kind: AccessKind, location: Location, size: int, values: Sequence[Array] = ()
+        self, kind: AccessKind, location: MemoryLocation, size: int, values: Sequence[Array] = ()
     ) -> tuple[Memory, Array]:
         """Note an access, and find its memory and owners."""
         batch, segment = self.batch, location.segment

@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from wavecheck.backends.amdgpu.machine import layout
-from wavecheck.backends.amdgpu.machine.access import Location, Segment
+from wavecheck.backends.amdgpu.machine.access import MemoryLocation, Segment
 from wavecheck.backends.amdgpu.machine.binding import Site, defines
 from wavecheck.backends.amdgpu.machine.instructions import formats
 from wavecheck.backends.amdgpu.machine.instructions.transfer import TRANSFERS, Transfer
@@ -55,7 +55,7 @@ class _BufferOperands:
     def _base(self, waves: WaveSet) -> Value:
         return (waves.read_pair(self._descriptor) & ADDRESS_MASK) + self._scalar_offset(waves)
 
-    def in_scratch(self, waves: WaveSet) -> Location:
+    def in_scratch(self, waves: WaveSet) -> MemoryLocation:
         """The lane's offset is swizzled and the scalar one is not, so that counts bytes of the whole wave."""
         lanes, base, scalar = (
             waves.shape[1],
@@ -68,16 +68,16 @@ class _BufferOperands:
         if base is not None and scalar is not None:
             start, rest = divmod(base % (1 << 48) + scalar - layout.WAVE_SCRATCH, 4 * lanes)
             if not rest and 0 <= start < layout.MAX_SCRATCH:
-                return Location(Segment.SCRATCH, self._offsets(waves, 4 * start), waves.lanes)
+                return MemoryLocation(Segment.SCRATCH, self._offsets(waves, 4 * start), waves.lanes)
         skipped, offsets = self._base(waves) - layout.WAVE_SCRATCH, self._offsets(waves)
         if waves.assume(skipped & ~np.uint64((1 << 32) - 4 * lanes) == 0):
-            return Location(
+            return MemoryLocation(
                 Segment.SCRATCH, (skipped >> lanes.bit_length() - 1).astype(np.uint32) + offsets, waves.lanes
             )
         physical = skipped + (offsets & ~np.uint32(3)) * np.uint64(lanes) + (offsets & 3) + lane_numbers(lanes) * 4
         owners = waves.numbers * lanes + (physical >> 2 & lanes - 1).astype(np.intp)
         addresses = np.minimum(physical // (4 * lanes) * 4 + (physical & 3), 0xFFFF_FFFC).astype(np.uint32)
-        return Location(Segment.SCRATCH, addresses, waves.lanes, owners)
+        return MemoryLocation(Segment.SCRATCH, addresses, waves.lanes, owners)
 
     def in_memory(self, waves: WaveSet) -> _Elements:
         site, has, base, offsets = self._site, self._has, self._base(waves), self._offsets(waves)
@@ -147,11 +147,11 @@ def _in_range(waves: WaveSet, transfer: Transfer, elements: _Elements, together:
     address, room, is_linear = elements
     is_whole = room >= transfer.size * transfer.count
     if is_linear and not possibly(~is_whole):
-        return transfer.access(waves, Location(Segment.GLOBAL, address(0), waves.lanes)), is_whole
+        return transfer.access(waves, MemoryLocation(Segment.GLOBAL, address(0), waves.lanes)), is_whole
     found = []
     for element in range(transfer.count):
         inside = is_whole if together else room >= transfer.size * (element + 1)
-        location = Location(Segment.GLOBAL, address(4 * element), waves.lanes.where(inside))
+        location = MemoryLocation(Segment.GLOBAL, address(4 * element), waves.lanes.where(inside))
         found += [value * inside for value in transfer.access(waves, location, element)]
     return found, is_whole
 

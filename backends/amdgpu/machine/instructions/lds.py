@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from wavecheck.backends.amdgpu.isa.model import M0
-from wavecheck.backends.amdgpu.machine.access import Location, Segment
+from wavecheck.backends.amdgpu.machine.access import MemoryLocation, Segment
 from wavecheck.backends.amdgpu.machine.alu.atomics import ATOMICS
 from wavecheck.backends.amdgpu.machine.binding import WORDS, Reader, Site, defines
 from wavecheck.backends.amdgpu.machine.instructions.transfer import (
@@ -49,17 +49,17 @@ def _atomics(*infixes: str) -> dict[str, tuple[str, int]]:
     }
 
 
-def _locate(site: Site, waves: WaveSet, base: Value, offset: int, size: int) -> Location:
+def _locate(site: Site, waves: WaveSet, base: Value, offset: int, size: int) -> MemoryLocation:
     """The high half of M0 is where the launch's part of GDS starts. Before gfx9, M0 is a limit for LDS."""
     addresses, has = base + np.uint32(offset) if offset else base, site.processor.has
     if site.modifier("gds"):
-        return Location(Segment.GDS, (waves.registers[M0] >> 16) + addresses, waves.lanes)
+        return MemoryLocation(Segment.GDS, (waves.registers[M0] >> 16) + addresses, waves.lanes)
     if has("lds-requires-m0-init"):
         if known(limit := waves.registers[M0]) != 0xFFFF_FFFF:
             waves.require(addresses.astype(np.uint64) + size <= limit, waves.lanes, "LDS access beyond the limit in M0")
         if offset and not has("usable-ds-offset") and not has("unsafe-ds-offset-folding"):
             waves.require(base >> 31 == 0, waves.lanes, "a negative LDS address is out of range, whatever is added")
-    return Location(Segment.LDS, addresses, waves.lanes)
+    return MemoryLocation(Segment.LDS, addresses, waves.lanes)
 
 
 def _bind_accesses(site: Site, parts: Sequence[tuple[Transfer, int]], base: Reader | None = None) -> Action:
@@ -146,7 +146,7 @@ def update_from_lds(site: Site, atomic: tuple[str, int]) -> Action:
     def operand(waves: WaveSet) -> Value:
         packed = address(waves) if offset & 0x8000 else uniform(offset << 17)
         other = own_address(waves) + (packed.view(np.int32) >> 17 << 2).view(np.uint32)
-        return waves.load(Location(Segment.LDS, other, waves.lanes), size)[0]
+        return waves.load(MemoryLocation(Segment.LDS, other, waves.lanes), size)[0]
 
     return _bind_accesses(site, [(Transfer(size, 1, [operand], ATOMICS[name]), 0)], own_address)
 
@@ -158,7 +158,7 @@ def count_lanes(site: Site, name: str) -> Action:
 
     def run(waves: WaveSet) -> None:
         start = (waves.registers[M0] >> 16 * in_gds & 0xFFFF) + site.modifier("offset")
-        location = Location(Segment.GDS if in_gds else Segment.LDS, start, waves.lanes)
+        location = MemoryLocation(Segment.GDS if in_gds else Segment.LDS, start, waves.lanes)
         waves.write_active(target, shuffle(waves.update(location, ATOMICS[name], [uniform(1)]), waves.lanes.first))
 
     return run

@@ -3,7 +3,7 @@
 import numpy as np
 
 from wavecheck.backends.amdgpu.isa.model import Kind
-from wavecheck.backends.amdgpu.machine.access import Location, Segment
+from wavecheck.backends.amdgpu.machine.access import MemoryLocation, Segment
 from wavecheck.backends.amdgpu.machine.binding import Reader, Site, defines
 from wavecheck.backends.amdgpu.machine.instructions.buffers import ADDRESS_MASK
 from wavecheck.backends.amdgpu.machine.instructions.transfer import ATOMIC_SUFFIXES, DWORDS, Width, atomic, extended
@@ -36,10 +36,10 @@ class _ScalarAddress:
         self._base, self._offset, self._is_buffer = site.register("sbase"), _offset(site), is_buffer
         self._size, self._count, self._aligned = size, count, ~np.uint64(min(size, 4) - 1)
 
-    def locate(self, waves: WaveSet) -> Location:
+    def locate(self, waves: WaveSet) -> MemoryLocation:
         base = waves.read_pair(self._base)
         addresses = ((base & ADDRESS_MASK if self._is_buffer else base) + self._offset(waves)) & self._aligned
-        return Location(Segment.GLOBAL, addresses, None)
+        return MemoryLocation(Segment.GLOBAL, addresses, None)
 
     def in_range(self, waves: WaveSet) -> int:
         """How many of the elements. Each counts if it starts before the end of the buffer."""

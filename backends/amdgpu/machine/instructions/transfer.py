@@ -7,7 +7,7 @@ from functools import partial
 import numpy as np
 
 from wavecheck.backends.amdgpu.isa.model import M0
-from wavecheck.backends.amdgpu.machine.access import Location, Segment
+from wavecheck.backends.amdgpu.machine.access import MemoryLocation, Segment
 from wavecheck.backends.amdgpu.machine.alu.atomics import ATOMICS
 from wavecheck.backends.amdgpu.machine.binding import Reader, Site
 from wavecheck.backends.amdgpu.machine.wave_set import WaveSet
@@ -35,7 +35,7 @@ class Transfer:
     atomic: Atomic | None = None
     deliver: Delivery | None = None  # takes the elements that were found
 
-    def access(self, waves: WaveSet, location: Location, element: int | None = None) -> list[Value]:
+    def access(self, waves: WaveSet, location: MemoryLocation, element: int | None = None) -> list[Value]:
         """Access all elements or one, and return what was there."""
         data = [read(waves) for read in self.data]
         if self.atomic:
@@ -45,7 +45,7 @@ class Transfer:
         waves.store(location, data if element is None else [data[element]])
         return []
 
-    def run(self, waves: WaveSet, location: Location) -> None:
+    def run(self, waves: WaveSet, location: MemoryLocation) -> None:
         found = self.access(waves, location)
         if self.deliver:
             self.deliver(waves, found)
@@ -91,7 +91,7 @@ def load_into_lds(site: Site, width: Width) -> Transfer:
     reach = (1 << (site.processor.lds_bytes - 1).bit_length()) - 1
 
     def deliver(waves: WaveSet, values: list[Value]) -> None:
-        location = Location(Segment.LDS, (waves.registers[M0] & reach) + places, waves.lanes)
+        location = MemoryLocation(Segment.LDS, (waves.registers[M0] & reach) + places, waves.lanes)
         waves.store(location, [extended(value, width.signed) for value in values])
 
     return Transfer(width.size, width.count, deliver=deliver)

@@ -6,7 +6,7 @@ from functools import reduce
 import numpy as np
 
 from wavecheck.backends.amdgpu.machine import layout
-from wavecheck.backends.amdgpu.machine.access import Location, Segment
+from wavecheck.backends.amdgpu.machine.access import MemoryLocation, Segment
 from wavecheck.backends.amdgpu.machine.binding import Reader, Site, defines
 from wavecheck.backends.amdgpu.machine.instructions.transfer import TRANSFERS, Transfer, Width, load
 from wavecheck.backends.amdgpu.machine.lanes import LaneMask
@@ -38,7 +38,7 @@ def _global_address(site: Site) -> Reader:
 @defines("global_{make} global_{make}_addtid", make=TRANSFERS)
 def global_access(site: Site, make: Callable[[Site], Transfer]) -> Action:
     transfer, address = make(site), _global_address(site)
-    return lambda waves: transfer.run(waves, Location(Segment.GLOBAL, address(waves), waves.lanes))
+    return lambda waves: transfer.run(waves, MemoryLocation(Segment.GLOBAL, address(waves), waves.lanes))
 
 
 @defines("global_load_tr_b{bytes_each}", bytes_each={64: 1, 128: 2})
@@ -50,7 +50,7 @@ def load_transposed(site: Site, bytes_each: int) -> Action:
     sources = [(lane & 24) + lane // 32 * count + item for item in range(count)]
 
     def run(waves: WaveSet) -> None:
-        rows = transfer.access(waves, Location(Segment.GLOBAL, address(waves), waves.lanes.where(lane < 32)))
+        rows = transfer.access(waves, MemoryLocation(Segment.GLOBAL, address(waves), waves.lanes.where(lane < 32)))
         for register, word in enumerate(transposed(rows, width, sources, lane & 7), site.register("vdst")):
             waves.write_active(register, word)
 
@@ -80,13 +80,13 @@ def scratch_access(site: Site, make: Callable[[Site], Transfer]) -> Action:
     return run
 
 
-def _through_flat_scratch(site: Site, waves: WaveSet, addresses: Value, lanes: LaneMask) -> Location:
+def _through_flat_scratch(site: Site, waves: WaveSet, addresses: Value, lanes: LaneMask) -> MemoryLocation:
     processor = site.processor
     size_bits = 0 if processor.has("flat-scratch-is-pointer") else 32
     held, right = waves.read_pair(flat_scratch(processor)), layout.flat_scratch_value(processor) >> size_bits
     if (known(held) or 0) >> size_bits != right:
         waves.require(held >> size_bits == right, lanes, "FLAT_SCRATCH does not point at the wave's scratch")
-    return Location(Segment.SCRATCH, addresses, lanes)
+    return MemoryLocation(Segment.SCRATCH, addresses, lanes)
 
 
 @defines("flat_{make}", make=TRANSFERS)
@@ -99,12 +99,12 @@ def flat_access(site: Site, make: Callable[[Site], Transfer]) -> Action:
     def run(waves: WaveSet) -> None:
         lanes, high = waves.lanes, waves.registers[pointer + 1]
         if not possibly(lanes.take(high) >= _SHARED):
-            transfer.run(waves, Location(Segment.GLOBAL, full_address(waves), lanes))
+            transfer.run(waves, MemoryLocation(Segment.GLOBAL, full_address(waves), lanes))
             return
         shared, private = high == _SHARED, high == _PRIVATE
         places = (
-            Location(Segment.LDS, segment_address(waves), lanes.where(shared)),
-            Location(Segment.GLOBAL, full_address(waves), lanes.where(~(shared | private))),
+            MemoryLocation(Segment.LDS, segment_address(waves), lanes.where(shared)),
+            MemoryLocation(Segment.GLOBAL, full_address(waves), lanes.where(~(shared | private))),
             _through_flat_scratch(site, waves, segment_address(waves), lanes.where(private)),
         )
         found = zip(*[transfer.access(waves, location) for location in places], strict=True)
