@@ -6,8 +6,6 @@ from collections.abc import Mapping
 from types import ModuleType
 from typing import NamedTuple
 
-from wavecheck.backends.mc.objects import EM_AMDGPU, EM_RISCV
-
 
 class Option(NamedTuple):
     """A keyword of a target's `load`, and a flag of `wavecheck run`."""
@@ -46,7 +44,7 @@ BACKENDS = (
         assembler="assembler.architecture",
         verification="abi.target",
         proofs="abi.symbolic",
-        elf_machine=EM_AMDGPU,
+        elf_machine=224,  # EM_AMDGPU
         options={
             "vgprs": Option("VGPRs that each wave of a bare program has (default: 256)"),
             "stack_bytes": _STACK_BYTES,
@@ -71,7 +69,7 @@ BACKENDS = (
         architectures=r"riscv32",
         processors=r"vortex\d*",
         assembler="assembler.architecture",
-        elf_machine=EM_RISCV,
+        elf_machine=243,  # EM_RISCV
         options={
             "cores": Option("Vortex cores (default: 1)"),
             "warps": Option("warps in a Vortex core (default: 4)"),

@@ -252,6 +252,10 @@ class Module:
         return Place(self.path, item.line, len(text) - len(text.lstrip()) + 1, text)
 
 
+def numbers_in(node: Metadata) -> list[int]:
+    return [each.bits for each in node if isinstance(each, Scalar)] if isinstance(node, list) else []
+
+
 def intrinsic_name(function: Function) -> str:
     """The name less `llvm.` and the suffixes that repeat the signature: `fma` for `llvm.fma.v2f16`."""
     results = function.return_type.fields if isinstance(function.return_type, StructType) else [function.return_type]

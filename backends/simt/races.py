@@ -257,7 +257,7 @@ def _wave_key(groups: Array, waves: Array) -> Array:
 
 
 def _count(entry: _Entry) -> int:
-    return max(len(entry.groups), len(entry.addresses)) * max(entry.items.shape[1], entry.addresses.shape[1])
+    return max(len(entry.groups), len(entry.addresses)) * int(max(entry.items.shape[1], entry.addresses.shape[1]))
 
 
 def _relevant(log: list[_Entry]) -> list[_Entry]:

@@ -5,6 +5,7 @@ from collections.abc import Callable, Mapping, Sequence
 import numpy as np
 
 from wavecheck.backends.errors import Unsupported
+from wavecheck.backends.ir.group_sizes import MAX_GROUP, allowed_sizes
 from wavecheck.backends.ir.model import Function
 from wavecheck.backends.ir.symbolic.control import widths_of
 from wavecheck.backends.ir.types import DataLayout, PointerType, leaves
@@ -13,7 +14,6 @@ from wavecheck.backends.simt.sparse import Contents
 from wavecheck.backends.smt.formulas import Formula, any_of, constant, unknown
 from wavecheck.backends.smt.premises import Premises
 from wavecheck.backends.trials import Space, Subject, Trials
-from wavecheck.harness.verify.groups import MAX_GROUP, _allowed
 
 _MOST_ARGUMENTS = 512
 _GROUPS = 65_000
@@ -25,7 +25,7 @@ _BYTE_SAMPLES = (0x30, 0x03, 0, 0, 0x30, 0x03, 0, 0)
 def _id_limits(function: Function) -> list[int]:
     """Each is that of the group which is longest that way."""
     wishes = np.eye(3, dtype=int) * (MAX_GROUP - 1) + 1
-    longest = _allowed(function, wishes)
+    longest = allowed_sizes(function, wishes)
     is_fixed = "reqd_work_group_size" in function.metadata
     return longest[0].tolist() if is_fixed else [int(longest.max())] * 3
 
@@ -87,7 +87,7 @@ class Unknowns:
                 owner = values[self.inputs.item_id[0]] << 32 if space is Space.PRIVATE else 0
                 contents[space].preset(owner | values[address], bytes([values[byte]]))
 
-        size = _allowed(self.function, np.array([[MAX_GROUP, 1, 1]]))[0].tolist()
+        size = allowed_sizes(self.function, np.array([[MAX_GROUP, 1, 1]]))[0].tolist()
         return self.trial_of(
             list(map(of, self.inputs.arguments)), of(self.inputs.item_id), of(self.inputs.group_id), size, preset
         )

@@ -1,15 +1,14 @@
 """The shape of each trial: its work-group, and which of the group's lanes are active."""
 
-from math import prod
 from typing import NamedTuple
 
 import numpy as np
 
+from wavecheck.backends.ir.group_sizes import MAX_GROUP, allowed_sizes
 from wavecheck.backends.ir.model import Function, Instruction, Scalar
 from wavecheck.backends.simt.sparse import Array
 from wavecheck.harness.verify.survey import ATOMIC_OPCODES, Survey
 
-MAX_GROUP = 1024
 THREADS_A_TRIAL = 12  # on average, where an attribute forbids small groups
 _LINES = [(64, 1, 1), (128, 1, 1), (37, 1, 1), (64, 1, 1), (70, 1, 1), (32, 1, 1), (64, 1, 1), (256, 1, 1), (17, 1, 1)]
 _BOXES = [(8, 8, 1), (4, 4, 4), (5, 3, 2), (16, 4, 2), (1, 64, 1), (1, 2, 33), (64, 2, 1), (3, 1, 7)]
@@ -26,37 +25,6 @@ class Groups(NamedTuple):
     size: Array  # [3, trial]
     trial: Array  # [thread]
     item: Array
-
-
-def _numbers(text: str) -> list[int]:
-    return [min(max(int(each), 1), MAX_GROUP) for each in text.split(",") if each.strip().isdigit()]
-
-
-def _required_size(function: Function) -> tuple[int, ...] | None:
-    if "nvvm.reqntid" in function.attributes:
-        return (*_numbers(function.attributes["nvvm.reqntid"]), 1, 1, 1)[:3]
-    sizes = function.metadata.get("reqd_work_group_size")
-    if not isinstance(sizes, list):
-        return None
-    return tuple(each.bits for each in sizes if isinstance(each, Scalar))
-
-
-def _size_limits(function: Function) -> tuple[int, int]:
-    low, _, high = function.attributes.get("amdgpu-flat-work-group-size", "").partition(",")
-    if low.strip().isdigit() and high.strip().isdigit() and 0 < int(low) <= int(high) <= MAX_GROUP:
-        return int(low), int(high)
-    return 1, min(prod(_numbers(function.attributes.get("nvvm.maxntid", "")) or [MAX_GROUP]), MAX_GROUP)
-
-
-def _allowed(function: Function, sizes: Array) -> Array:
-    """The wished sizes `[trial, 3]`, with those that the function's attributes forbid replaced."""
-    required = _required_size(function)
-    if required:
-        return np.tile(required, (len(sizes), 1))
-    low, high = _size_limits(function)
-    totals = sizes.prod(axis=1)
-    lines = np.stack([totals.clip(low, high), np.ones_like(totals), np.ones_like(totals)], axis=1)
-    return np.where(((totals < low) | (totals > high))[:, None], lines, sizes)
 
 
 def kernel_groups(survey: Survey, trial_count: int) -> Groups:
@@ -80,7 +48,7 @@ def kernel_groups(survey: Survey, trial_count: int) -> Groups:
     sizes[7 : 7 + len(huge)] = np.reshape(huge, (-1, 3))
     if survey.needs_whole_waves:
         sizes = np.resize(_WHOLE_WAVES, (trial_count, 3))
-    sizes = _allowed(survey.function, sizes)
+    sizes = allowed_sizes(survey.function, sizes)
     affordable = int(
         np.searchsorted(sizes.prod(axis=1).cumsum(), trial_count * THREADS_A_TRIAL + len(huge) * MAX_GROUP)
     )
@@ -92,7 +60,7 @@ def kernel_groups(survey: Survey, trial_count: int) -> Groups:
 
 def caller_groups(survey: Survey, trial_count: int, wave_size: int, random: np.random.Generator) -> Groups:
     """One or two waves of a caller's group, most with some lanes switched off."""
-    sizes = _allowed(survey.function, np.resize(_CALLERS, (trial_count, 3)))
+    sizes = allowed_sizes(survey.function, np.resize(_CALLERS, (trial_count, 3)))
     totals = sizes.prod(axis=1)[:, None]
     lanes = np.arange(2 * wave_size)
     lane, kind = lanes % wave_size, np.arange(trial_count)[:, None] % 9

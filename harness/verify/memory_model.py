@@ -83,7 +83,7 @@ def _words(event: Event) -> Iterator[tuple[str, int]]:
 
 def _trace(events: Sequence[Event], steps: Sequence[_Step]) -> dict[Event, tuple[int, int]]:
     """For each event that has any, the first and last of the steps that it may stand for."""
-    near, alike, spans = defaultdict(list), defaultdict(list), {}
+    near, alike, spans = defaultdict(list), defaultdict(list), dict[Event, tuple[int, int]]()
     for index, step in enumerate(steps):
         for word in _words(step.place):
             near[word].append(index)

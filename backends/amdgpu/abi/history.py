@@ -1,6 +1,7 @@
 """Keeps what the check of the memory model needs of a run."""
 
 from collections.abc import Callable
+from functools import partial
 
 from wavecheck.backends.amdgpu.abi.run import Run
 from wavecheck.backends.amdgpu.machine.checkers.memory_model import Log, Situation, WaveHistory
@@ -15,6 +16,7 @@ def record_history(run: Run, function: Function) -> Callable[[int], History]:
     """Call it before the run. The result gives a thread's history after it."""
     unit, log, wave, lane = run.unit, Log(), run.wave, run.lane
     run.batch.checkers.append(log)
+    run.batch.outside = partial(log.called, run.batch.outside)
     processor, kernel = unit.processor, unit.kernels.get(unit.symbol(function))
     words = function.attributes.get("target-features", "").split(",")
     modes = {word[1:]: word[0] == "+" for word in words if word[1:] in _MODES}

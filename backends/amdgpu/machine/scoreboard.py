@@ -48,7 +48,7 @@ def queue_on(processor: Processor, queue: Queue) -> Queue:
 
 def limits_of(processor: Processor, counts: Mapping[str, int]) -> Limits:
     """What a wait for some counters, by name, means for each queue."""
-    limits = []
+    limits: list[int] = []
     for queue in Queue:
         counter = counter_of(processor, queue)
         count = counts.get(counter.name, counter.limit)

@@ -9,6 +9,7 @@ from wavecheck.backends.ir.evaluator.formats import format_of
 from wavecheck.backends.ir.evaluator.frame import Frame
 from wavecheck.backends.ir.evaluator.semantics.classes import class_mask, in_classes
 from wavecheck.backends.ir.evaluator.values import NOWHERE, Datum, Elements, flatten, ones, wrap
+from wavecheck.backends.ir.model import numbers_in
 from wavecheck.backends.simt.sparse import Array
 
 _DEREFERENCEABLE = {"dereferenceable", "dereferenceable_or_null"}
@@ -20,10 +21,6 @@ def _outside(value: Elements, bounds: list[int]) -> Array:
     for low, high in zip(bounds[::2], bounds[1::2], strict=True):
         inside = inside | (wrap(value.bits - (low & full), value.width) < (high - low) & full)
     return np.asarray(~inside | value.is_open)
-
-
-def numbers_in(node: model.Metadata) -> list[int]:
-    return [each.bits for each in node if isinstance(each, model.Scalar)] if isinstance(node, list) else []
 
 
 def _is_misaligned(value: Elements, alignment: int) -> Array:

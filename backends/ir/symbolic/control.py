@@ -5,8 +5,8 @@ from dataclasses import replace
 
 from wavecheck.backends.errors import Unsupported
 from wavecheck.backends.ir import model
-from wavecheck.backends.ir.evaluator.promises import numbers_in
 from wavecheck.backends.ir.evaluator.semantics.classes import class_mask
+from wavecheck.backends.ir.model import numbers_in
 from wavecheck.backends.ir.symbolic.floats import in_classes
 from wavecheck.backends.ir.symbolic.thread import SEMANTICS, Thread
 from wavecheck.backends.ir.symbolic.values import Element, Value, chosen

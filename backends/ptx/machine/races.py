@@ -30,7 +30,7 @@ class Races(MemoryObserver):
         self._detector.barrier(blocks)
 
     def passed_warp_barrier(self, lanes: Array) -> None:
-        self._detector.wave_barrier(*lanes.any(axis=2).nonzero())
+        self._detector.wave_barrier(*np.nonzero(lanes.any(axis=2)))
 
 
 def _role(access: MemoryOperation) -> Role:

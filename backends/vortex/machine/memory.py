@@ -64,7 +64,7 @@ class AccessWidth:
             raise Fault(FaultKind.ALIGNMENT, message, thread)
 
 
-class Memory:
+class PagedMemory:
     """What one core sees. A table says what to add to each page's addresses to reach the pool.
 
     An unknown page leads past the pool's end, so NumPy's own bounds check finds the slow cases.

@@ -15,7 +15,7 @@ from wavecheck.backends.vortex.isa.names import FLOAT_NAMES, INTEGER_NAMES
 from wavecheck.backends.vortex.machine.binding import STORES, register_in
 from wavecheck.backends.vortex.machine.code import Block, Code
 from wavecheck.backends.vortex.machine.dialect import Dialect
-from wavecheck.backends.vortex.machine.memory import PAGE_BITS, PAGE_BYTES, Memory
+from wavecheck.backends.vortex.machine.memory import PAGE_BITS, PAGE_BYTES, PagedMemory
 from wavecheck.backends.vortex.machine.state import Registers, Warp
 
 _NAMES = (*INTEGER_NAMES, *FLOAT_NAMES)
@@ -74,7 +74,7 @@ def dump(image: Image, dialect: Dialect, seed: int) -> Iterator[str]:
         yield from (f"  {line}" for line in variables)
 
 
-def _changed_variables(image: Image, memory: Memory) -> Iterator[str]:
+def _changed_variables(image: Image, memory: PagedMemory) -> Iterator[str]:
     """A label with no size reaches to the next one."""
     for segment in image.segments:
         symbols = {

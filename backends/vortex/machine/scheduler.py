@@ -9,7 +9,7 @@ from wavecheck.backends.simt.program import Settings
 from wavecheck.backends.simt.scheduler import ReadyQueue, Scheduler, past_step_limit
 from wavecheck.backends.vortex.machine.code import Code
 from wavecheck.backends.vortex.machine.dialect import Dialect
-from wavecheck.backends.vortex.machine.memory import Memory
+from wavecheck.backends.vortex.machine.memory import PagedMemory
 from wavecheck.backends.vortex.machine.report import WarpTracer
 from wavecheck.backends.vortex.machine.state import Core, Warp
 
@@ -23,7 +23,7 @@ class Machine(Scheduler[tuple[int], Warp]):
         super().__init__(ReadyQueue())
         self.image, self.dialect = image, dialect
         for number in range(dialect.shape.cores):
-            core = Core(number, Memory(dialect.pool, number, dialect.local_page, dialect.device_page))
+            core = Core(number, PagedMemory(dialect.pool, number, dialect.local_page, dialect.device_page))
             core.warps = [Warp(core, warp, dialect.shape, settings.seed) for warp in range(dialect.shape.warps)]
             dialect.cores.append(core)
         self.warps = [warp for core in dialect.cores for warp in core.warps]

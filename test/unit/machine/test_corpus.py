@@ -64,3 +64,13 @@ def test_the_cleaner_leaves_only_what_it_computed(corpus, tmp_path):
 )
 def test_a_shortened_loop_leaves_residue(corpus, tmp_path, old, new, residue):
     assert f"  holds old data: {residue}" in clean(corpus, tmp_path, old, new)[1]
+
+
+@pytest.mark.parametrize(("version", "mcpu"), [("9_4_2", "gfx90a"), ("9_4_3", "gfx942")])
+def test_a_gfx9_cleaner_stores_past_the_end_of_lds(corpus, version, mcpu):
+    program, lines = load(corpus / f"cleaner/gfx_v{version}_cleaner_shader.asm", mcpu, vgprs=128), []
+    outcome = program.launch(block=1024, registers={"s0": [1], "s1": [1 << 31, 0]}, residue=True, print=lines.append)
+    assert "  cleared: 65536 bytes, 0x0-0xffff" in lines
+    assert outcome.notes == (
+        "stores went up to 256 bytes past the end of LDS, and were dropped there, as hardware drops them",
+    )

@@ -24,6 +24,7 @@ RELEASE_ALONE = re.sub(r"  store i32 5.*\n", "", PUBLISH)
 IN_ORDER = CONSUME.replace("acquire", "seq_cst").replace(
     "  %ready", "  store atomic i32 1, ptr addrspace(1) %data SCOPE seq_cst, align 4\n  %ready"
 )
+AFTER_CALL = "declare void @g()\n" + PUBLISH.replace("  store atomic", "  call void @g()\n  store atomic")
 FROM_LDS = PUBLISH.replace("addrspace(1) %data", "addrspace(3) %data")
 VOLATILE = f"""define amdgpu_kernel void @f({POINTERS}) {{
   store volatile i32 5, ptr addrspace(1) %data
@@ -85,6 +86,7 @@ FAULTS = {
     "PTX weak fence": (IN_ORDER, "block", "sm_80", "fence.sc", "fence.acq_rel", "lacks fence.sc"),
 }
 OTHER_WAYS = {
+    "a callee has waited": (AFTER_CALL, "agent", "gfx900", "s_swappc", "s_nop 0\ns_swappc"),
     "wider scope": (CONSUME, "agent", "gfx942", "sc1", "sc0 sc1"),
     "both at once": (PUBLISH, "", "gfx1200", "global_wb ", "global_wbinv "),
     "one wave needs none": (

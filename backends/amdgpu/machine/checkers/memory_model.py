@@ -12,7 +12,8 @@ from wavecheck.backends.amdgpu.machine.access import MemoryAccess, Segment
 from wavecheck.backends.amdgpu.machine.checkers import Checker
 from wavecheck.backends.amdgpu.machine.code import Step
 from wavecheck.backends.amdgpu.machine.scoreboard import NO_WAIT, Queue, queue_on, spell_wait
-from wavecheck.backends.amdgpu.machine.wave_set import WaveSet
+from wavecheck.backends.amdgpu.machine.usage import Usage
+from wavecheck.backends.amdgpu.machine.wave_set import Action, Jump, WaveSet
 from wavecheck.backends.amdgpu.processors import Processor
 from wavecheck.backends.history import Act, Event, Promise
 from wavecheck.backends.simt.masks import Array
@@ -35,6 +36,13 @@ class Log(Checker):
 
     def executed(self, step: Step, waves: WaveSet) -> None:
         self.entries.append(_Entry(step, waves.numbers[:, 0], waves.accesses.copy()))
+
+    def called(self, callee: Action, waves: WaveSet) -> Jump:
+        """A function outside the code begins by waiting for all but stores that have a counter of their own."""
+        processor = waves.batch.processor
+        waits = tuple(NO_WAIT * (queue_on(processor, queue) is Queue.STORE) for queue in Queue)
+        self.executed(Step(waves.pc, waves.pc, None, callee, Usage(waits=waits)), waves)
+        return callee(waves)
 
 
 class Situation(NamedTuple):

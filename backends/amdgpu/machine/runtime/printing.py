@@ -90,7 +90,7 @@ class Hostcalls(Checker):
     def executed(self, step: Step, waves: WaveSet) -> None:
         if not step.usage.polls:
             return
-        packets, pointer, self._buffer[_READY] = [], int(self._buffer[_READY]), 0
+        packets, pointer, self._buffer[_READY] = list[int](), int(self._buffer[_READY]), 0
         while pointer and len(packets) < len(self._headers):
             packets.append(pointer % len(self._headers))
             pointer = int(self._headers["next"][packets[-1]])

@@ -5,8 +5,10 @@ import os
 from collections.abc import Iterator
 from contextlib import suppress
 from itertools import pairwise
+from typing import cast
 
 from elftools.common.exceptions import DWARFError, ELFError
+from elftools.dwarf.compileunit import CompileUnit
 from elftools.dwarf.die import DIE
 from elftools.dwarf.ranges import BaseAddressEntry
 from elftools.elf.elffile import ELFFile
@@ -82,7 +84,7 @@ def _ranges(entry: DIE) -> Iterator[range]:
         yield range(low, _number(entry, "DW_AT_high_pc") + low * is_length)
     elif "DW_AT_ranges" in entry.attributes and (lists := entry.dwarfinfo.range_lists()):
         base = _number(entry.cu.get_top_DIE(), "DW_AT_low_pc")
-        for each in lists.get_range_list_at_offset(_number(entry, "DW_AT_ranges"), entry.cu):
+        for each in lists.get_range_list_at_offset(_number(entry, "DW_AT_ranges"), cast(CompileUnit, entry.cu)):
             if isinstance(each, BaseAddressEntry):
                 base = each.base_address
             else:

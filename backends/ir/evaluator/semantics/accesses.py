@@ -13,11 +13,10 @@ from wavecheck.backends.ir.evaluator.frame import Frame, immediate, operation
 from wavecheck.backends.ir.evaluator.memory import Bytes, Located
 from wavecheck.backends.ir.evaluator.objects import GENERIC
 from wavecheck.backends.ir.evaluator.ordering import LoggedStep
-from wavecheck.backends.ir.evaluator.promises import numbers_in
 from wavecheck.backends.ir.evaluator.semantics import volatiles
 from wavecheck.backends.ir.evaluator.semantics.pointers import space_of, widened
 from wavecheck.backends.ir.evaluator.values import Datum, Elements, choose, concatenate, stretch
-from wavecheck.backends.ir.model import Instruction, Scalar
+from wavecheck.backends.ir.model import Instruction, Scalar, numbers_in
 from wavecheck.backends.simt.sparse import Array
 
 _GLOBAL, CONSTANT_SPACES = 1, (4, 6)
