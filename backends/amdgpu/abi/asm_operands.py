@@ -14,7 +14,7 @@ from wavecheck.backends.ir.types import I1, ArrayType, DataLayout, StructType, V
 _STACK_REGISTERS = {releases.STACK_POINTER, releases.FRAME_POINTER, releases.BASE_POINTER}
 _RESERVED = _STACK_REGISTERS | set(releases.SCRATCH_DESCRIPTOR)
 _FILES = {"s": 0, "v": VGPR, "a": AGPR}
-_CLASSES = {"s": "s", "r": "s", "v": "v", "a": "a", "^VA": "va"}
+_CLASSES = {"s": "s", "r": "sv", "v": "v", "a": "a", "^VA": "va"}
 _IMMEDIATES = ("i", "n", "I", "J", "A", "B", "C", "^DA", "^DB")
 _NUMBERED = re.compile(r"([sva])(?:gpr)?\[?(\d+)(?::(\d+))?]?(\.[lh])?")
 
@@ -66,7 +66,7 @@ def dword_count(layout: DataLayout, operand: AsmOperand) -> int:
 
 def is_shared(operand: AsmOperand) -> bool:
     pinned = _pinned(operand)
-    return (pinned.file if pinned else _CLASSES.get(operand.code)) == "s"
+    return (pinned.file if pinned else _CLASSES.get(operand.code, "")).startswith("s")
 
 
 def is_immediate(operand: AsmOperand) -> bool:
@@ -81,10 +81,12 @@ def can_be_found(layout: DataLayout, function: Function, statement: Statement, o
         return False
     if not pinned:
         return operand.code in _CLASSES and statement.is_named(operand)
+    registers = set(pinned._replace(dwords=dword_count(layout, operand)).numbers)
+    rivals = (_pinned(each) for each in statement.inputs if each != operand and operand in statement.inputs)
+    if any(rival and registers.intersection(rival.numbers) for rival in rivals):  # the test asks for the impossible
+        return False
     reserved = _STACK_REGISTERS if function.is_kernel else _RESERVED
-    return operand not in statement.outputs or reserved.isdisjoint(
-        pinned._replace(dwords=dword_count(layout, operand)).numbers
-    )
+    return operand not in statement.outputs or reserved.isdisjoint(registers)
 
 
 def located(layout: DataLayout, operand: AsmOperand, spelling: str | None) -> Span | None:

@@ -123,7 +123,7 @@ class ResourceUsage:
     def tested_claims(self, function: Function) -> int:
         """Any kernel's claims are checked, but they are at stake only with a request, or with callees to count in."""
         has_request = not _REQUESTS.isdisjoint(function.attributes)
-        return len(self.claims.of(function)) if has_request or self.footprints.callees(function) else 0
+        return len(self.claims.of(function)) if has_request or len(Reach(function).definitions) > 1 else 0
 
     def missed_requests(self, function: Function) -> Iterator[str]:
         processor, request = self.unit.processor, occupancy.request_of(function, self.unit.processor)

@@ -5,11 +5,13 @@ from functools import partial
 
 import numpy as np
 
+from wavecheck.backends.amdgpu.abi.gds import GDS_PART
 from wavecheck.backends.amdgpu.abi.launch import KERNARG_ADDRESS
 from wavecheck.backends.amdgpu.abi.signature import Home
 from wavecheck.backends.amdgpu.abi.unit import IMAGE_ADDRESS, Unit
 from wavecheck.backends.amdgpu.machine.batch import Batch
 from wavecheck.backends.amdgpu.machine.code import Step
+from wavecheck.backends.amdgpu.machine.device import Device
 from wavecheck.backends.amdgpu.machine.entry import set_architected_sgprs
 from wavecheck.backends.amdgpu.machine.registers import VGPR
 from wavecheck.backends.amdgpu.machine.wave_set import WaveSet
@@ -57,6 +59,14 @@ class _Lds(_Watched):
             message = f"store to LDS address {addresses[index]:#x}; {self.run.lds_size} bytes are declared"
             raise Fault(FaultKind.BOUNDS, message, index)
         super().write(owners, addresses, data)
+
+
+class _Gds(_Watched):
+    def read(self, owners: Array, addresses: Array, size: int) -> Array:
+        return super().read(owners, addresses + np.uint64(GDS_PART.start), size)
+
+    def write(self, owners: Array, addresses: Array, data: Array) -> None:
+        super().write(owners, addresses + np.uint64(GDS_PART.start), data)
 
 
 class _Stack(_Watched):
@@ -150,6 +160,10 @@ class Run:
             return None
         lanes, threads = waves.accesses[-1].lanes, self.thread_of[waves.numbers[:, 0]]
         return Accessors(lanes.take(threads)) if lanes else Accessors(np.where(waves.lanes.active, threads, -1), True)
+
+    def provide_gds(self) -> None:
+        self.batch.device = Device(self.trials.seed)
+        self.batch.device.gds = ByteMemory(_Gds(self, Space.LOCAL))
 
     def place_waves(self) -> None:
         """For code that is not a kernel, where hardware tells each wave its place."""

@@ -12,6 +12,7 @@ import numpy as np
 from wavecheck.backends.amdgpu.abi import launch
 from wavecheck.backends.amdgpu.abi.asm_blocks import PADDING
 from wavecheck.backends.amdgpu.abi.call_state import CallState
+from wavecheck.backends.amdgpu.abi.gds import GDS, GDS_POINTER, gds_layouts, uses_gds
 from wavecheck.backends.amdgpu.abi.history import record_history
 from wavecheck.backends.amdgpu.abi.inline_asm import InlineAsmPlan, InlineAsmStubs
 from wavecheck.backends.amdgpu.abi.lds import LDS_POINTER, LdsLayout, absolute_address
@@ -62,6 +63,10 @@ class AmdgpuSubject(ABC):
         self.inline_asm = InlineAsmPlan(unit, self.reach)
         self.unchecked = set(self.inline_asm.unchecked)
         self.lds = next(self._lds_layouts())
+        self.uses_gds, self.gds_offsets = (
+            uses_gds(self.reach),
+            next(gds_layouts(unit.module.layout, function, self.reach)),
+        )
         self.setting = self._setting()
         calls = set(self.reach.open_calls)
         self.signatures = {
@@ -109,17 +114,17 @@ class AmdgpuSubject(ABC):
     def alternatives(self) -> Iterator[Self]:
         passed = [self.function.return_type, *(each.type for each in self.function.arguments)]
         passed += (each.type for site in self.signatures for each in (site, *site.operands))
-        if any(
-            map(self.unit.passing.widens, (leaf for type in passed for leaf in leaves(type)))
-        ):  # GlobalISel does not
+        if any(self.unit.passing.widens(leaf) for type in passed for leaf in leaves(type)):  # GlobalISel does not
             yield self._with_unit(passing=self.unit.passing._replace(widens_floats=False))
         for plan in self.inline_asm.alternatives():
             other = copy(self)
             other.inline_asm = plan
             yield other
-        for lds in islice(self._lds_layouts(), 1, None):
+        gds_choices = list(gds_layouts(self.unit.module.layout, self.function, self.reach))
+        choices = ((lds, gds) for lds in self._lds_layouts() for gds in gds_choices)
+        for lds, gds_offsets in islice(choices, 1, None):
             other = copy(self)
-            other.lds = lds
+            other.lds, other.gds_offsets = lds, gds_offsets
             other.setting = other._setting()
             yield other
 
@@ -150,12 +155,12 @@ class AmdgpuSubject(ABC):
         return Setting(
             unit.processor.features - {"trap-handler"} | ({"trap-handler"} if self._has_trap_handler() else set()),
             unit.processor.wave_size,
-            AMDGPU_SPACES,
+            AMDGPU_SPACES | ({GDS_POINTER.space: GDS} if self.uses_gds else {}),
             layout.SHARED_APERTURE,
             layout.PRIVATE_APERTURE,
             range(lds_start, layout.MAX_LDS),
             self.private_room,
-            addresses,
+            addresses | self.gds_offsets,
             extends_to=32,
             asm_stubs=self.inline_asm.stubs,
             buffer_formats=merged_formats(unit.processor),
@@ -180,6 +185,8 @@ class AmdgpuSubject(ABC):
 
     def _start(self, trials: Trials) -> Run:
         run = Run(self.unit, trials, self.private_room, flat_scratch=self.unit.has_flat_scratch(self.function))
+        if self.uses_gds:
+            run.provide_gds()
         if self.stack_limit:
             run.frame_size = self.stack_limit.amount
             run.frame_claim = f"{self.stack_limit.source} says {self.stack_limit.amount} bytes"

@@ -2,7 +2,6 @@
 
 import re
 from bisect import bisect_left
-from collections.abc import Sequence
 from dataclasses import replace
 from functools import cached_property
 
@@ -11,6 +10,7 @@ from wavecheck.backends.amdgpu.abi.calling import CallingConvention, calling_con
 from wavecheck.backends.amdgpu.abi.comments import Comments
 from wavecheck.backends.amdgpu.abi.implicit import GROUP_IDS, INPUTS, QUEUE, Input, address_taken
 from wavecheck.backends.amdgpu.abi.lds import LdsAllocator
+from wavecheck.backends.amdgpu.abi.misprints import with_image_data_trimmed, with_special_sgprs_named
 from wavecheck.backends.amdgpu.abi.probes import learn_convention
 from wavecheck.backends.amdgpu.abi.releases import LATEST, convention_of
 from wavecheck.backends.amdgpu.abi.signature import Passing
@@ -21,7 +21,6 @@ from wavecheck.backends.amdgpu.isa.model import VCC
 from wavecheck.backends.amdgpu.machine import layout
 from wavecheck.backends.amdgpu.machine.code import Code
 from wavecheck.backends.amdgpu.machine.entry import driver_symbols
-from wavecheck.backends.amdgpu.machine.registers import name_of
 from wavecheck.backends.amdgpu.occupancy import most_vgprs, request_of, waves_for_group
 from wavecheck.backends.amdgpu.processors import Processor, find_processor
 from wavecheck.backends.errors import InputError, Unsupported
@@ -56,12 +55,6 @@ def _processor(module: Module, build: Build) -> Processor:
     return find_processor(name, ",".join([build.mattr, *sizes]))
 
 
-def _with_their_names(assembly: str, special_sgprs: Sequence[int], processor: Processor) -> str:
-    for number in special_sgprs:
-        assembly = re.sub(rf"(?<=lane_b32 )(v\d+, )?s{number}\b", rf"\g<1>{name_of(number, processor)}", assembly)
-    return assembly
-
-
 class Unit:
     def __init__(self, module: Module, build: Build) -> None:
         self.module, self.build = module, build
@@ -75,8 +68,10 @@ class Unit:
         # Inline asm may clobber SGPRs past the last. llc then saves them, and their numbers encode special ones.
         beyond = range(self.processor.addressable_sgprs, VCC)
         self.borrowed_sgprs = [number for number in beyond if f"{{s{number}}}" in module.text]
-        assembly = _with_their_names(labelled(build.assembly), self.borrowed_sgprs, self.processor)
+        assembly = with_special_sgprs_named(labelled(build.assembly), self.borrowed_sgprs, self.processor)
         self.object = assemble(assembly, build.path, self.processor, build.triple, keep_going=True)
+        if (trimmed := with_image_data_trimmed(assembly, self.object.errors, self.processor)) != assembly:
+            self.object = assemble(trimmed, build.path, self.processor, build.triple, keep_going=True)
         if self.object.errors and not self.object.broken:
             error = self.object.errors[0]
             is_compilers_fault = build.compile and isinstance(error, InputError) and not module.assembly

@@ -3,8 +3,8 @@
 import re
 
 from wavecheck.backends.amdgpu.abi.unit import Unit
-from wavecheck.backends.errors import Refusal, Unsupported
-from wavecheck.backends.ir.model import Function, InlineAsm
+from wavecheck.backends.errors import Place, Refusal, Unsupported
+from wavecheck.backends.ir.model import Function, InlineAsm, Scalar
 from wavecheck.backends.ir.reach import Reach
 from wavecheck.backends.ir.types import ArrayType, DataLayout, Type, VectorType, members
 from wavecheck.backends.trials import ILLEGAL_CODE, WrongCode, no_code_for
@@ -33,9 +33,17 @@ def _blamed(unit: Unit, reach: Reach, error: Refusal) -> Exception:
     named = any(f"{{{register}}}" in constraints for register in re.findall(r"\b[sva](?:\d+|\[.*?])", error.place.text))
     if named or before.rfind("#ASMSTART") > before.rfind("#ASMEND"):
         return Unsupported("the test's inline asm is not valid on the processor", error.place)
-    if "invalid_target" in error.place.text:
-        return Unsupported("the test exports to a target that the processor lacks", error.place)
+    if _is_given_to_intrinsic(reach, error.place):
+        return Unsupported("the test gives an intrinsic an immediate that the processor lacks", error.place)
     return WrongCode(ILLEGAL_CODE, *str(error).splitlines())
+
+
+def _is_given_to_intrinsic(reach: Reach, place: Place) -> bool:
+    """Whether the operand at fault is a number that the compiler only handed on."""
+    found = re.match(r"(?:invalid_target_)?(0x[0-9a-f]+|[1-9]\d*)\b", place.text[max(place.column - 1, 0) :])
+    calls = (each for each in reach.instructions if each.callee and each.callee.name.startswith("llvm.amdgcn."))
+    constants = {operand.bits for call in calls for operand in call.operands if isinstance(operand, Scalar)}
+    return found is not None and int(found[1], 0) in constants and not place.text.lstrip().startswith("v_")
 
 
 def _lays_out_odd_vectors(unit: Unit, reach: Reach) -> bool:

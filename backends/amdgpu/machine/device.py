@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, field
 
+from wavecheck.backends.simt.memory import Memory
 from wavecheck.backends.simt.segments import Segments
 
 GDS_SIZE = 1 << 16
@@ -17,6 +18,6 @@ class SyncResource:
 
 class Device:
     def __init__(self, seed: int) -> None:
-        self.gds = Segments("GDS", 1, GDS_SIZE, seed)
+        self.gds: Memory = Segments("GDS", 1, GDS_SIZE, seed)
         self.resources = [SyncResource() for _ in range(64)]
         self.released: set[int] = set()  # waves that may pass the instruction at which they wait

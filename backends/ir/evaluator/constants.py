@@ -97,6 +97,9 @@ def _place_variable(frame: Frame, variable: model.Variable) -> int:
         raise Unsupported("a global variable in private memory")
     if is_local and variable.initializer and not has_no_value:
         raise Unsupported("a local variable with an initializer")
+    assert isinstance(variable.type, types.PointerType)
+    if given is not None and frame.run.address_map.spaces[variable.type.space].part:
+        return given
     if not size and not variable.initializer:
         if given is not None and not is_local:  # of any size, like the target of a pointer argument
             return given

@@ -26,6 +26,7 @@ UNPLACED = range(0x5000_0000, 0x7000_0000)
 class AddressSpace(NamedTuple):
     memory: str  # global, local (the work-group's) or private (the thread's, at `item << 32 | offset`)
     null: int | None = None  # what the generic null pointer is cast to, if casts treat it specially
+    part: range | None = None  # of that memory, if its pointers are offsets into one. Its variables need addresses.
 
 
 AMDGPU_SPACES = {

@@ -14,6 +14,7 @@ from wavecheck.backends.errors import Unsupported
 from wavecheck.backends.ir.evaluator.interface import UNPLACED, Environment
 from wavecheck.backends.ir.evaluator.values import Elements, ones, union, wrap
 from wavecheck.backends.ir.model import Value
+from wavecheck.backends.ir.types import PointerType
 from wavecheck.backends.simt.sparse import Array
 
 GENERIC = 0
@@ -131,6 +132,9 @@ class AddressMap:
         self.windows = environment.windows
         rooms = {"global": range(1 << 64), "local": range(0), "private": range(0), **environment.valid}
         self.regions = {name: Region(name, room) for name, room in rooms.items()}
+        for number, space in self.spaces.items():
+            if space.part:
+                self.region(number).add(Value(PointerType(number)), len(space.part), 1, space.part.start)
 
     def region(self, space: int) -> Region:
         if space not in self.spaces:
@@ -145,7 +149,10 @@ class AddressMap:
             if inside.any():
                 routes.append(Route(self.regions[name], inside, pointers - base))
                 rest &= ~inside
-        return [*routes, Route(self.region(space), rest, pointers)] if rest.any() else routes
+        if not rest.any():
+            return routes
+        region, part = self.region(space), self.spaces[space].part
+        return [*routes, Route(region, rest, pointers + part.start if part else pointers)]
 
     def chosen_bits(self, space: int, pointers: Elements) -> Array | None:
         """The bits of pointers that depend on where the compiler puts an object."""

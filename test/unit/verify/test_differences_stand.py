@@ -72,6 +72,17 @@ def test_inline_asm_that_the_processor_does_not_take_is_the_fault_of_the_test():
     assert judged(source, assembly).verdict != "mismatch"
 
 
+@pytest.mark.parametrize(("dmask", "verdict"), [(1, "verified"), (16, "skipped")])
+def test_what_llc_misprints_or_only_hands_on_is_not_illegal_code(dmask, verdict):
+    source = f"""define amdgpu_ps void @f(<8 x i32> inreg %image, <4 x float> %data, i32 %x) {{
+      call void @llvm.amdgcn.image.store.1d(<4 x float> %data, i32 {dmask}, i32 %x, <8 x i32> %image, i32 0, i32 0)
+      ret void
+    }}"""
+    options = CompileOptions("amdgcn--amdpal", "gfx900")
+    assembly = re.sub(r"image_store v\S+", "image_store v[0:3],", compiled(source, options))
+    assert judged(source, assembly, options).verdict == verdict
+
+
 def test_a_missing_function_is_a_mismatch():
     record = judged(IDENTITY, compiled(IDENTITY.replace("@f", "@g")))
     assert (record.verdict, record.reason) == ("mismatch", "the assembly has no code for it")

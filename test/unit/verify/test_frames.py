@@ -73,6 +73,13 @@ define amdgpu_cs void @f(float inreg %a) {
   store volatile float %a, ptr addrspace(3) @v
   ret void
 }"""
+GDS_KERNEL = """@a = internal addrspace(2) global i32 poison
+@b = internal addrspace(2) global i32 poison, align 32
+define amdgpu_kernel void @f() "amdgpu-gds-size"="64" {
+  %first = atomicrmw add ptr addrspace(2) @a, i32 5 monotonic
+  %second = atomicrmw add ptr addrspace(2) @b, i32 6 monotonic
+  ret void
+}"""
 GFX = """
 define amdgpu_gfx <48 x i32> @f(i32 inreg %s, i1 %which, i32 %v) {
   %chosen = select i1 %which, i32 %s, i32 %v
@@ -182,6 +189,7 @@ EDITS = {
     "kernel not listed": (STORING_KERNEL, r"symbol: +f\.kd", "symbol: g.kd", METADATA),
     "LDS in PAL's registers": (LDS_SHADER, r"(RSRC2.*: )0x\w+", r"\g<1>0", "out-of-bounds access", PAL),
     "pixel input not enabled": (PIXEL_SHADER, r"(\.long\s+165580\s+\.long).*", r"\1 1", "wrong result", MESA),
+    "GDS taken for LDS": (GDS_KERNEL, " gds", "", "out-of-bounds access"),
     "occupancy": (STORING_KERNEL, "next_free_vgpr 2", "next_free_vgpr 25", CLAIM),
     "occupancy with LDS": (
         STORING_KERNEL,
