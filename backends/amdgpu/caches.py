@@ -41,8 +41,8 @@ def reach_of(processor: Processor, instruction: Instruction) -> Scope:
     """The widest scope for which a vector access, or cache control, does its work."""
     modifiers, operation = instruction.modifiers, instruction.opcode.operation
     least = Scope.WAVE if spans_compute_units(processor) else Scope.WORKGROUP
-    if processor.has("gfx12-insts"):
-        return max(_SCOPE_BITS[modifiers.get("scope", 0)], least)
+    if processor.has("gfx12-insts"):  # atomics are done in L2 at the nearest
+        return max(_SCOPE_BITS[modifiers.get("scope", 0)], Scope.AGENT if "_atomic_" in operation else least)
     if processor.has("gfx940-insts"):
         if "_atomic_" in operation:  # where sc0 asks for the result
             return Scope.SYSTEM if modifiers.get("scc") else Scope.AGENT
