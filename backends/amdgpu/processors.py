@@ -256,58 +256,58 @@ def _with_more_vgprs(base: Processor) -> Processor:
     return base.plus("allocate1_5xvgprs", wave64_vgpr_file=768, wave64_vgpr_granule=12)
 
 
-def _named(base: Processor, **elf_machines: int) -> list[Processor]:
-    return [
-        replace(base, name=name, version=(int(name[3:-2]), int(name[-2]), int(name[-1], 16)), elf_machine=number)
-        for name, number in elf_machines.items()
-    ]
+class _Entry(NamedTuple):
+    """It becomes a `Processor` only when it is asked for, so that a longer list costs nothing at start-up."""
+
+    base: Processor
+    elf_machine: int
+    version_of: str  # the name of a processor that has its version
+    members: str = ""
 
 
-def _generic(base: Processor, name: str, version: tuple[int, int, int], elf_machine: int, members: str) -> Processor:
-    return base.plus(
-        "requires-cov6", name=name, version=version, elf_machine=elf_machine, members=tuple(members.split())
-    )
+def _named(base: Processor, **elf_machines: int) -> dict[str, _Entry]:
+    return {name: _Entry(base, number, name) for name, number in elf_machines.items()}
 
 
-_ALL = (
-    *_named(_GFX6, gfx600=0x20, gfx601=0x21, gfx602=0x3A),
-    *_named(_GFX7, gfx700=0x22, gfx701=0x23, gfx702=0x24, gfx703=0x25, gfx704=0x26, gfx705=0x3B),
-    *_named(_GFX8.plus("xnack-support"), gfx801=0x28),
-    *_named(_GFX8.plus("sgpr-init-bug"), gfx802=0x29, gfx805=0x3C),
-    *_named(_GFX8, gfx803=0x2A),
-    *_named(_GFX8.plus("xnack-support", without="unpacked-d16-vmem"), gfx810=0x2B),
-    *_named(_GFX900, gfx900=0x2C, gfx902=0x2D, gfx909=0x31, gfx90c=0x32),
-    *_named(_GFX9.plus("fma-mix-insts"), gfx904=0x2E),
-    *_named(_GFX906, gfx906=0x2F),
-    *_named(_GFX908, gfx908=0x30),
-    *_named(_GFX90A, gfx90a=0x3F),
-    *_named(_GFX942, gfx942=0x4C),
-    *_named(_GFX950, gfx950=0x4F),
-    *_named(_GFX1010, gfx1010=0x33),
-    *_named(_GFX1010.plus(_GFX10_DOTS), gfx1011=0x34, gfx1012=0x35),
-    *_named(_GFX1010.plus("gfx10_a-encoding"), gfx1013=0x42),
-    *_named(_GFX1030, gfx1030=0x36, gfx1031=0x37, gfx1032=0x38, gfx1033=0x39, gfx1034=0x3E, gfx1035=0x3D, gfx1036=0x45),
-    *_named(_with_more_vgprs(_GFX11_0).plus("user-sgpr-init16-bug"), gfx1100=0x41),
-    *_named(_with_more_vgprs(_GFX11_0), gfx1101=0x46),
-    *_named(_GFX11_0.plus("user-sgpr-init16-bug"), gfx1102=0x47),
-    *_named(_GFX11_0, gfx1103=0x44),
-    *_named(_GFX11_5, gfx1150=0x43, gfx1152=0x55, gfx1153=0x58),
-    *_named(_with_more_vgprs(_GFX11_5), gfx1151=0x4A),
-    *_named(_with_more_vgprs(_GFX12), gfx1200=0x48, gfx1201=0x4E),
-    _generic(_GFX9, "gfx9-generic", (9, 0, 0), 0x51, "gfx900 gfx902 gfx904 gfx906 gfx909 gfx90c"),
-    _generic(_GFX9_4, "gfx9-4-generic", (9, 4, 0), 0x5F, "gfx942 gfx950"),
-    _generic(_GFX1010, "gfx10-1-generic", (10, 1, 0), 0x52, "gfx1010 gfx1011 gfx1012 gfx1013"),
-    _generic(_GFX1030, "gfx10-3-generic", (10, 3, 0), 0x53, "gfx1030 gfx1031 gfx1032 gfx1033 gfx1034 gfx1035 gfx1036"),
-    _generic(
+PROCESSORS = {
+    **_named(_GFX6, gfx600=0x20, gfx601=0x21, gfx602=0x3A),
+    **_named(_GFX7, gfx700=0x22, gfx701=0x23, gfx702=0x24, gfx703=0x25, gfx704=0x26, gfx705=0x3B),
+    **_named(_GFX8.plus("xnack-support"), gfx801=0x28),
+    **_named(_GFX8.plus("sgpr-init-bug"), gfx802=0x29, gfx805=0x3C),
+    **_named(_GFX8, gfx803=0x2A),
+    **_named(_GFX8.plus("xnack-support", without="unpacked-d16-vmem"), gfx810=0x2B),
+    **_named(_GFX900, gfx900=0x2C, gfx902=0x2D, gfx909=0x31, gfx90c=0x32),
+    **_named(_GFX9.plus("fma-mix-insts"), gfx904=0x2E),
+    **_named(_GFX906, gfx906=0x2F),
+    **_named(_GFX908, gfx908=0x30),
+    **_named(_GFX90A, gfx90a=0x3F),
+    **_named(_GFX942, gfx942=0x4C),
+    **_named(_GFX950, gfx950=0x4F),
+    **_named(_GFX1010, gfx1010=0x33),
+    **_named(_GFX1010.plus(_GFX10_DOTS), gfx1011=0x34, gfx1012=0x35),
+    **_named(_GFX1010.plus("gfx10_a-encoding"), gfx1013=0x42),
+    **_named(
+        _GFX1030, gfx1030=0x36, gfx1031=0x37, gfx1032=0x38, gfx1033=0x39, gfx1034=0x3E, gfx1035=0x3D, gfx1036=0x45
+    ),
+    **_named(_with_more_vgprs(_GFX11_0).plus("user-sgpr-init16-bug"), gfx1100=0x41),
+    **_named(_with_more_vgprs(_GFX11_0), gfx1101=0x46),
+    **_named(_GFX11_0.plus("user-sgpr-init16-bug"), gfx1102=0x47),
+    **_named(_GFX11_0, gfx1103=0x44),
+    **_named(_GFX11_5, gfx1150=0x43, gfx1152=0x55, gfx1153=0x58),
+    **_named(_with_more_vgprs(_GFX11_5), gfx1151=0x4A),
+    **_named(_with_more_vgprs(_GFX12), gfx1200=0x48, gfx1201=0x4E),
+    "gfx9-generic": _Entry(_GFX9, 0x51, "gfx900", "gfx900 gfx902 gfx904 gfx906 gfx909 gfx90c"),
+    "gfx9-4-generic": _Entry(_GFX9_4, 0x5F, "gfx940", "gfx942 gfx950"),
+    "gfx10-1-generic": _Entry(_GFX1010, 0x52, "gfx1010", "gfx1010 gfx1011 gfx1012 gfx1013"),
+    "gfx10-3-generic": _Entry(_GFX1030, 0x53, "gfx1030", "gfx1030 gfx1031 gfx1032 gfx1033 gfx1034 gfx1035 gfx1036"),
+    "gfx11-generic": _Entry(
         _GFX11_0.plus("user-sgpr-init16-bug required-export-priority"),
-        "gfx11-generic",
-        (11, 0, 3),
         0x54,
+        "gfx1103",
         "gfx1100 gfx1101 gfx1102 gfx1103 gfx1150 gfx1151 gfx1152 gfx1153",
     ),
-    _generic(_with_more_vgprs(_GFX12), "gfx12-generic", (12, 0, 0), 0x59, "gfx1200 gfx1201"),
-)
-PROCESSORS = {processor.name: processor for processor in _ALL}
+    "gfx12-generic": _Entry(_with_more_vgprs(_GFX12), 0x59, "gfx1200", "gfx1200 gfx1201"),
+}
 
 CODE_NAMES = {
     "generic": "gfx600",
@@ -333,7 +333,7 @@ CODE_NAMES = {
 }
 
 # R600, the prototypes of gfx942, and gfx1250 and all that follow it.
-_UNMODELLED = re.compile(
+_UNMODELLED = (
     r"r6[03]0|rs880|rv(670|7[137]0)|cedar|cypress|juniper|redwood|sumo|barts|caicos|cayman|turks"
     r"|gfx94[01]|gfx(1[12][7-9]|12[56]|1[3-9]\d)[0-9a-f]|gfx(11-7|12-5|1[3-9](-\d)?)-generic"
 )
@@ -353,11 +353,14 @@ _SWITCHES = Processor().plus(
 def find_processor(mcpu: str, mattr: str = "") -> Processor:
     """The processor for `-mcpu` (a name or a target id) and `-mattr` (`+a,-b`; the last word on a feature wins)."""
     name, *modes = mcpu.split(":")
-    processor = PROCESSORS.get(CODE_NAMES.get(name, name))
-    if processor is None:
-        if _UNMODELLED.fullmatch(name):
+    name = CODE_NAMES.get(name, name)
+    if name not in PROCESSORS:
+        if re.fullmatch(_UNMODELLED, name):
             raise Unsupported(f"processor {name} is not supported")
         raise InputError(f"'{name}' is not a recognized processor for this target")
+    base, elf_machine, digits, members = PROCESSORS[name]
+    version = int(digits[3:-2]), int(digits[-2]), int(digits[-1], 16)
+    processor = replace(base, name=name, version=version, elf_machine=elf_machine, members=tuple(members.split()))
     requests = [mode[-1:] + mode[:-1] for mode in modes] + mattr.replace(" ", "").split(",")
     wanted = {request.lstrip("+-"): not request.startswith("-") for request in requests if request}
     if wanted.get("wavefrontsize32") and wanted.get("wavefrontsize64"):
@@ -374,9 +377,9 @@ def default_mcpu(triple: str) -> str:
 
 def processor_for_elf_machine(elf_machine: int) -> Processor:
     """The processor that an ELF header's EF_AMDGPU_MACH names."""
-    for processor in PROCESSORS.values():
-        if processor.elf_machine == elf_machine:
-            return processor
+    for name, entry in PROCESSORS.items():
+        if entry.elf_machine == elf_machine:
+            return find_processor(name)
     raise Unsupported(f"processor {elf_machine:#x} (EF_AMDGPU_MACH) is not supported")
 
 

@@ -19,14 +19,14 @@ from naming import Operations, find_aliases
 from signatures import Facts, signature
 
 from wavecheck.backends.amdgpu.isa.table import TABLE, meets
-from wavecheck.backends.amdgpu.processors import PROCESSORS, Processor
+from wavecheck.backends.amdgpu.processors import Processor, find_processor
 
 # One processor for each distinct instruction set.
 PROBED = (
     "gfx600 gfx700 gfx803 gfx810 gfx900 gfx904 gfx906 gfx908 gfx90a gfx942 gfx950 gfx9-generic gfx9-4-generic gfx1010 "
     "gfx1011 gfx1013 gfx1030 gfx1100 gfx1150 gfx1200"
 )
-FAMILIES = list(dict.fromkeys(PROCESSORS[name].family for name in PROBED.split()))
+FAMILIES = list(dict.fromkeys(find_processor(name).family for name in PROBED.split()))
 ENCODINGS = (
     *("SOP1", "SOP2", "SOPK", "SOPC", "SOPP", "SMEM", "VOP1", "VOP2", "VOPC", "VOP3", "VOP3P", "VOP3PX2", "VOPD", "DS"),
     *("FLAT", "GLOBAL", "SCRATCH", "MUBUF", "MTBUF", "MIMG", "VSAMPLE", "EXP", "VINTRP", "VINTERP", "LDSDIR"),
@@ -160,7 +160,7 @@ def row_lines(row: Row, processors: list[Processor]) -> Iterator[str]:
 
 
 def table_text() -> str:
-    processors = [PROCESSORS[name] for name in PROBED.split()]
+    processors = [find_processor(name) for name in PROBED.split()]
     groups = defaultdict(list)
     for row in sorted(probe(processors), key=lambda row: ENCODINGS.index(row.encoding)):
         groups[row.signature or signature(row.operation, row.encoding, row.slots, row.facts)] += row_lines(

@@ -14,7 +14,7 @@ import irregular
 import oracle
 
 from wavecheck.backends.amdgpu.isa.fields import SEGMENTS, layout, prefixes
-from wavecheck.backends.amdgpu.processors import PROCESSORS, Processor
+from wavecheck.backends.amdgpu.processors import Processor, find_processor
 
 MATTR = "+wavefrontsize64"
 _REGISTER = re.compile(r"([sva])\[?(\d+)(?::(\d+)\])?(?:\.l)?")
@@ -275,7 +275,7 @@ def _pair_up(processor: Processor, samples: list[discover.Sample]) -> Iterator[t
 @cache
 def _samples(processor: Processor) -> list[discover.Sample]:
     if not oracle.can_disassemble(processor.name):
-        return discover.inherit(processor, _samples(PROCESSORS["gfx803"]) + _samples(PROCESSORS["gfx1010"]))
+        return discover.inherit(processor, _samples(find_processor("gfx803")) + _samples(find_processor("gfx1010")))
     encodings = [encoding for encoding in prefixes(processor) if encoding != "VOPD"]
     samples = discover.discover(processor, f"{MATTR},-real-true16", encodings)
     if processor.has("true16"):

@@ -114,9 +114,9 @@ def flag_names(flags: int, os_abi: int, abi_version: int) -> dict[str, int]:
     """What a header's flags hold, by LLVM's names."""
     machine = flags & MACHINE_MASK
     names = {
-        f"EF_AMDGPU_MACH_AMDGCN_{processor.name.upper().replace('-', '_')}": machine
-        for processor in PROCESSORS.values()
-        if processor.elf_machine == machine
+        f"EF_AMDGPU_MACH_AMDGCN_{name.upper().replace('-', '_')}": machine
+        for name, entry in PROCESSORS.items()
+        if entry.elf_machine == machine
     }
     for mode, position in _MODES.items():
         if not has_mode_fields(os_abi, abi_version):

@@ -6,7 +6,7 @@ from collections.abc import Collection
 from functools import cache
 
 from wavecheck.backends.amdgpu.isa.forms import forms_of
-from wavecheck.backends.amdgpu.isa.forms.vector import wide_number
+from wavecheck.backends.amdgpu.isa.forms.vector import vop3_bases
 from wavecheck.backends.amdgpu.isa.model import Opcode
 from wavecheck.backends.amdgpu.isa.table import TABLE, Row, read_rows
 from wavecheck.backends.amdgpu.processors import Processor
@@ -18,11 +18,13 @@ class Opcodes:
         self._numbered: dict[tuple[str, int], list[Row]] = defaultdict(list)
         self._spellings: dict[str, str] = {}
         self._forms = cache(lambda row: tuple(forms_of(processor, row)))
+        wide_bases = vop3_bases(processor)
         for row in read_rows(processor):
-            self._named |= dict.fromkeys(row.names, row)
+            for name in row.names:
+                self._named[name] = row
             self._numbered[row.encoding, row.number].append(row)
-            if (wide := wide_number(processor, row)) is not None:
-                self._numbered["VOP3", wide].append(row)
+            if "e64" in row.flags:
+                self._numbered["VOP3", wide_bases[row.encoding] + row.number].append(row)
             if row.encoding != "VOPD":
                 self._spellings[row.operation] = row.names[0]
 

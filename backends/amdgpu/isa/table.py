@@ -35,6 +35,7 @@ After the semicolon come the modifiers that it takes (`always-` if it must have 
 
 import re
 from collections.abc import Iterable, Iterator
+from functools import cache
 from pathlib import Path
 from typing import NamedTuple
 
@@ -79,26 +80,28 @@ def read_rows(processor: Processor) -> Iterator[Row]:
     """The rows that a processor has."""
     preamble, *groups = TABLE.read_text(encoding="ascii").split("\n\n")
     families = preamble.splitlines()[-1].split()[1:]
-    column = families.index(processor.family)
+    column, first_note = families.index(processor.family) + 1, len(families) + 1
     for group in groups:
         signature, *lines = group.splitlines()
         heading, _, flag_list = signature.partition(";")
         encoding, *operands = heading.split()
-        flags = frozenset(flag_list.split())
-        for line in lines:
-            operation, *cells = line.split()
-            if cells[column] != "-" and (names := _names(processor, operation, cells[len(families) :])):
-                yield Row(operation, names, int(cells[column]), encoding, tuple(operands), flags)
+        shared = encoding, tuple(operands), frozenset(flag_list.split())
+        for cells in map(str.split, lines):
+            if cells[column] != "-" and (names := _names(processor, cells[0], cells[first_note:])):
+                yield Row(cells[0], names, int(cells[column]), *shared)
+
+
+@cache
+def _meets_note(processor: Processor, note: str) -> bool:
+    return meets(processor, note[1:-1].split(","))
 
 
 def _names(processor: Processor, operation: str, notes: list[str]) -> tuple[str, ...]:
     """What the processor calls an operation; nothing if it lacks the row's features."""
     for note in notes:
-        if note.startswith("["):
-            if not meets(processor, note[1:-1].split(",")):
+        if note[0] == "[":
+            if not _meets_note(processor, note):
                 return ()
-            continue
-        families, _, names = note.partition("=")
-        if processor.family in families.split(","):
-            return tuple(names.split(","))
+        elif processor.family in note:
+            return tuple(note.partition("=")[2].split(","))
     return (operation,)

@@ -28,13 +28,11 @@ _DWORD, _PRESERVE = 6, 2
 
 
 @cache
-def _wide_base(processor: Processor, encoding: str) -> int:
-    return next(base for when, base in _VOP3_BASES[encoding].items() if holds_on(processor, when))
-
-
-def wide_number(processor: Processor, row: Row) -> int | None:
-    """The number of a short encoding's 64-bit form, if it has one."""
-    return row.number + _wide_base(processor, row.encoding) if "e64" in row.flags else None
+def vop3_bases(processor: Processor) -> dict[str, int]:
+    return {
+        encoding: next(base for when, base in bases.items() if holds_on(processor, when))
+        for encoding, bases in _VOP3_BASES.items()
+    }
 
 
 def vector_forms(processor: Processor, row: Row, plain: Opcode) -> Iterator[Opcode]:
@@ -136,9 +134,9 @@ def wide_form(processor: Processor, row: Row, plain: Opcode) -> Opcode:
     wide = replace(wide, modifiers=before | zeros(*["op_sel"] * has_op_sel) | after)
     if "byte_sel" in row.flags and not slot_named(wide, "src1"):
         wide = replace(wide, moved={"byte_sel": "src0_byte_sel"})
-    number = wide_number(processor, row)
-    if number is None:
+    if "e64" not in row.flags:
         return wide
+    number = vop3_bases(processor)[row.encoding] + row.number
     fixed = {"vdst": EXEC} if row.encoding == "VOPC" and not slot_named(wide, "sdst") else {}
     return replace(wide, suffix="_e64" * bool(wide.slots), encoding="VOP3", number=number, fixed=fixed)
 
