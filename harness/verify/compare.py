@@ -160,7 +160,9 @@ class Comparison:
             first = np.lexsort((addresses[lines, columns], trial_ids[lines], self.sizes[trial_ids[lines]]))[0]
             trial, address = int(trial_ids[lines[first]]), int(addresses[lines[first], columns[first]])
             yield Difference(WRONG_MEMORY, trial, None, [], byte=(space, address))
-        if space != Space.PRIVATE and not self.survey.has_narrow_atomics:
+        if self.survey.has_narrow_atomics:
+            stored = stored.reshape(len(stored), -1, 4).any(axis=2).repeat(4, axis=1)
+        if space != Space.PRIVATE:
             for line, column in np.argwhere(actual.plane("written")[there] & visible & ~stored)[:1]:
                 yield Difference(
                     WIDENED_STORE, int(trial_ids[line]), None, [], byte=(space, int(addresses[line, column]))

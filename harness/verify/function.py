@@ -7,10 +7,11 @@ from itertools import chain
 
 import numpy as np
 
+from wavecheck.backends.errors import Refusal
 from wavecheck.backends.ir.evaluator.control import STEP_LIMIT
 from wavecheck.backends.simt.faults import FaultKind
-from wavecheck.backends.simt.sparse import Array
-from wavecheck.backends.trials import Subject, Trials
+from wavecheck.backends.simt.sparse import Array, Contents, SparseMemory
+from wavecheck.backends.trials import Execution, Space, Subject, Trials
 from wavecheck.harness.verify.calls import Calls
 from wavecheck.harness.verify.compare import Comparison
 from wavecheck.harness.verify.inputs import Breadth
@@ -122,7 +123,14 @@ class Verification:
         survey, layout, setting = self.rounds.survey, self.rounds.oracle.module.layout, self.subject.setting
         calls = Calls(survey, layout, setting, reference, threads)
         limit = self._step_limit(reference, threads, patient=patient)
-        execution = self.subject.run(reference.trials.only(threads), calls, limit)
+        try:
+            execution = self.subject.run(reference.trials.only(threads), calls, limit)
+        except Refusal:
+            if not (calls.differences or calls.stand_ins.differences):
+                raise
+            # An obstacle that comes after a difference does not undo it.
+            memory = {space: SparseMemory(Contents(0)) for space in Space}
+            execution = Execution([], memory, {}, 0, lambda space, trial_ids, addresses: addresses < 0)
         return Comparison(survey, layout, setting, reference, execution, calls)
 
     def _compare(self, reference: Reference, threads: Array) -> Comparison:

@@ -8,7 +8,7 @@ from collections.abc import Iterator, Mapping
 
 import numpy as np
 
-from wavecheck.backends.ir.evaluator.interface import VolatileAccess
+from wavecheck.backends.ir.evaluator.interface import VolatileAccess, is_volatile
 from wavecheck.backends.simt.sparse import Array, SparseMemory
 from wavecheck.backends.trials import MachineAccess, Space
 from wavecheck.harness.verify.differences import Difference
@@ -40,7 +40,7 @@ class Volatiles:
     def __init__(self, reference: Reference, threads: Array, memories: Mapping[Space, SparseMemory]) -> None:
         self._trial, self._threads, self._memories = reference.trials.trial, threads, memories
         given, count = reference.outcome.volatile_accesses, len(self._trial)
-        self._wanted = wanted = [_with_some_bits(each) for each in given if "volatile" in each.instruction.flags]
+        self._wanted = wanted = [_with_some_bits(each) for each in given if is_volatile(each.instruction)]
         self._schedule = Schedule([each.threads for each in wanted], count)
 
         def by_entry(values: list[int], last: int = 0) -> Array:

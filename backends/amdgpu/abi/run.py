@@ -129,6 +129,7 @@ class Run:
         spaces = _Global(self, Space.GLOBAL), _Lds(self, Space.LOCAL), _Stack(self, Space.PRIVATE)
         memory, lds, scratch = map(ByteMemory, spaces)
         self.batch = Batch(unit.code, len(waves), memory, lds, scratch, self.trial_ids, seed=trials.seed)
+        self.batch.ignores_indexing_past_budget = True  # an insertelement past the end is only poison
 
     def watch_volatiles(self, volatiles: Volatiles, is_scratch: Callable[[Space, Array, Array], Array]) -> None:
         def in_frame(threads: Array, offsets: Array) -> Array:

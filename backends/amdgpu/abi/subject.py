@@ -22,8 +22,8 @@ from wavecheck.backends.amdgpu.abi.rewrites import LDS_TRAP
 from wavecheck.backends.amdgpu.abi.run import CALL_SITE, Run
 from wavecheck.backends.amdgpu.abi.signature import Passed, quieted
 from wavecheck.backends.amdgpu.abi.stagger import Stagger
-from wavecheck.backends.amdgpu.abi.stand_in_lanes import StandInLanes
-from wavecheck.backends.amdgpu.abi.stand_ins import NEEDS_STAND_INS, CodeWithStandIns
+from wavecheck.backends.amdgpu.abi.stand_ins.code import NEEDS_STAND_INS, CodeWithStandIns
+from wavecheck.backends.amdgpu.abi.stand_ins.lanes import StandInLanes
 from wavecheck.backends.amdgpu.abi.stubs import Stubs, signature_at
 from wavecheck.backends.amdgpu.isa.buffer_formats import merged_formats
 from wavecheck.backends.amdgpu.machine import layout
@@ -209,10 +209,10 @@ class AmdgpuSubject(ABC):
         stubs = Stubs(run, callees, self.signatures, CallState(run, self.reach, partial(self.launch_value, run.trials)))
         batch.outside = stubs.call
         history = record_history(run, self.function) if orders_memory(self.reach) else None
-        entry = self.enter(run)
         if callees.volatiles and not self.resources.get("scratch") and not self.reach.open_calls:
             # An undefined flat address may lie in the private aperture.
             batch.set(flat_scratch(batch.processor), layout.flat_scratch_value(batch.processor), 2)
+        entry = self.enter(run)
         if self.reach.intrinsics & {"amdgcn.s.barrier", "amdgcn.s.barrier.wait"}:
             Stagger(run, [entry, *self.unit.after_barriers], batch.outside)
         batch.run(entry)

@@ -62,6 +62,7 @@ class BatchState:
         self.heartbeat: Callable[[], object] | None = None  # called now and then, while the batch runs
         self.keeps_registers = True  # False if nobody will look at those of a wave that has ended
         self.resumes_halted_waves = False
+        self.ignores_indexing_past_budget = False  # as hardware does such a write
 
         # What `run` leaves
         self.faults: dict[int, Fault] = {}  # by trial

@@ -14,6 +14,7 @@ from wavecheck.backends.ir.evaluator.interface import (
     Initializer,
     StackAccess,
     VolatileAccess,
+    is_volatile,
 )
 from wavecheck.backends.ir.evaluator.memory import Memory
 from wavecheck.backends.ir.evaluator.objects import AddressMap, Object
@@ -47,7 +48,7 @@ class Run:
         self.stack_accesses: list[StackAccess] = []
         self.volatile_accesses: list[VolatileAccess] = []
         self.log: list[LoggedStep] | None = [] if orders_memory(self.reach) else None
-        self.has_volatiles = any("volatile" in each.flags for each in self.reach.instructions)
+        self.has_volatiles = any(map(is_volatile, self.reach.instructions))
         self.uses: list[Use] = []
         self.pure_uses = PureUses()
         self.fresh_counts = np.zeros(self.threads.count, np.int64)

@@ -5,6 +5,7 @@ memory of its own. A value crosses this interface as a flat list of its scalar l
 order, each an array with one entry a thread: uint64, or Python ints where it is wider than that.
 """
 
+import re
 from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
@@ -14,13 +15,16 @@ import numpy as np
 from wavecheck.backends.ir.evaluator.ordering import LoggedStep
 from wavecheck.backends.ir.evaluator.stand_ins import Use
 from wavecheck.backends.ir.inline_asm import AsmOperand
-from wavecheck.backends.ir.model import Instruction, Variable
+from wavecheck.backends.ir.model import Instruction, Scalar, Variable
 from wavecheck.backends.ir.types import Type
 from wavecheck.backends.simt.sparse import Array, Contents, SparseMemory
 
 # Allocas, and variables that are given no address, lie in this range of their memory, far apart.
 # Their real addresses are the compiler's choice, so no bit that depends on one is ever pinned.
 UNPLACED = range(0x5000_0000, 0x7000_0000)
+_BUFFER_ACCESS = re.compile(
+    r"llvm\.amdgcn\.(raw|struct)\.(ptr\.)?(?P<atomic>atomic\.)?buffer\.(load|store)\.(?!lds|format)"
+)
 
 
 class AddressSpace(NamedTuple):
@@ -39,6 +43,14 @@ NVPTX_SPACES = {
     **dict.fromkeys((3, 7), AddressSpace("local")),  # a block is a cluster of its own
     5: AddressSpace("private"),
 }
+
+
+def is_volatile(instruction: Instruction) -> bool:
+    """Whether it is a load or a store that the code must make just once."""
+    if instruction.callee and (found := _BUFFER_ACCESS.match(instruction.callee.name)):
+        policy = instruction.operands[-1]
+        return bool(found["atomic"]) or (isinstance(policy, Scalar) and policy.bits >> 31 != 0)
+    return "volatile" in instruction.flags and instruction.opcode in ("load", "store")
 
 
 class AsmStub(NamedTuple):

@@ -63,11 +63,11 @@ def test_a_short_pointer_takes_its_high_word_from_the_function(ir):
     assert ir.answers(text, [16], attributes={"amdgpu-32bit-address-high-bits": "0xabc"}) == [0xABC_0000_0010]
 
 
-def test_a_variable_index_out_of_range_drops_an_insertion_only(ir):
+def test_a_variable_index_far_out_of_range_drops_an_insertion_only(ir):
     insert = "%v = insertelement <2 x i8> <i8 1, i8 2>, i8 7, i32 %a"
     text = ir.function("i8", ["i32", "i32"], insert, "%r = extractelement <2 x i8> %v, i32 %b")
-    dropped = "insertelement with a variable index out of range"
-    assert ir.answers(text, [1, 0, 0, 2], [1, 1, 2, 0]) == [7, 2, None, dropped]
+    dropped = "insertelement with a variable index far out of range"
+    assert ir.answers(text, [1, 0, 0, 2, 6], [1, 1, 2, 0, 0]) == [7, 2, None, None, dropped]
 
 
 def test_a_constant_has_its_initializer_and_may_not_be_written(ir):

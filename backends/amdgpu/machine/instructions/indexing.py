@@ -28,7 +28,8 @@ def _shifted_source(operand: Operand, index: int) -> Operand:
 def _shifted_target(waves: WaveSet, operand: Operand, index: int) -> Operand:
     shifted = operand._replace(value=(operand.value + index) % (1 << 32))
     in_file = shifted.value + shifted.dwords <= _FILE_SIZES[operand.kind]
-    if not in_file or register_set(number_of(shifted), shifted.dwords) & waves.batch.forbidden:
+    forbidden = 0 if waves.batch.ignores_indexing_past_budget else waves.batch.forbidden
+    if not in_file or register_set(number_of(shifted), shifted.dwords) & forbidden:
         base, batch = number_of(operand), waves.batch
         message = (
             f"{name_of(base, batch.processor)} + {index} is beyond the {batch.budget.describe(base)} that the wave has"

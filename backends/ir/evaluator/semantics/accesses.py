@@ -10,6 +10,7 @@ from wavecheck.backends.ir import types
 from wavecheck.backends.ir.evaluator.descriptors import is_buffer_pointer, resolve, unpacked
 from wavecheck.backends.ir.evaluator.encoding import decode, encode
 from wavecheck.backends.ir.evaluator.frame import Frame, immediate, operation
+from wavecheck.backends.ir.evaluator.interface import is_volatile
 from wavecheck.backends.ir.evaluator.memory import Bytes, Located
 from wavecheck.backends.ir.evaluator.objects import GENERIC
 from wavecheck.backends.ir.evaluator.ordering import LoggedStep
@@ -36,7 +37,7 @@ def accesses(frame: Frame, space: int, pointer: Elements, size: int, align: int,
     }
     if is_buffer_pointer(frame, space):
         space, (pointer, mask) = _GLOBAL, resolve(frame, unpacked(pointer), size, mask)
-    volatile, address = volatiles.is_volatile(frame.instruction), widened(frame, space, pointer)
+    volatile, address = is_volatile(frame.instruction), widened(frame, space, pointer)
     threads = np.flatnonzero(mask)
     for access in run.memory.resolve(space, address, threads, size, align, is_volatile=volatile) if size else ():
         if run.has_volatiles and not volatile:

@@ -23,6 +23,8 @@ from wavecheck.backends.ir.model import Constant
 from wavecheck.backends.ir.types import element_count
 from wavecheck.backends.simt.sparse import Array
 
+_TRIED_PAST_THE_END = 4  # elements
+
 
 def selected(condition: Elements, if_true: Elements, if_false: Elements) -> Elements:
     result = choose(condition.bits != 0, if_true, if_false)
@@ -75,8 +77,9 @@ def extract_element(frame: Frame, vector: Elements, index: Elements) -> Elements
 @operation("insertelement")
 def insert_element(frame: Frame, vector: Elements, element: Elements, index: Elements) -> Elements:
     if not isinstance(frame.instruction.operands[2], Constant):
-        # By the IR this is only poison, but GPU back ends index registers with no bound, and their tests rely on it.
-        frame.stop_where(_out_of_range(vector, index), "insertelement with a variable index out of range")
+        # By the IR any such index gives only poison, but GPU back ends index registers with no bound.
+        is_far = index.bits | index.open_bits >= len(vector.bits) + _TRIED_PAST_THE_END
+        frame.stop_where(is_far, "insertelement with a variable index far out of range")
     here = np.arange(len(vector.bits), dtype=np.uint64)[:, None] == index.bits
     return choose(here, element, vector).poison_where(_out_of_range(vector, index) | index.is_open)
 

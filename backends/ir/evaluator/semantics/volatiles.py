@@ -4,7 +4,7 @@ import numpy as np
 
 from wavecheck.backends.ir import model, types
 from wavecheck.backends.ir.evaluator.frame import Frame
-from wavecheck.backends.ir.evaluator.interface import UNPLACED, StackAccess, VolatileAccess
+from wavecheck.backends.ir.evaluator.interface import UNPLACED, StackAccess, VolatileAccess, is_volatile
 from wavecheck.backends.ir.evaluator.memory import Bytes, Located
 from wavecheck.backends.ir.evaluator.outside import drawn_bytes, fresh_keys
 from wavecheck.backends.ir.evaluator.semantics.pointers import space_of
@@ -12,10 +12,6 @@ from wavecheck.backends.ir.evaluator.semantics.pointers import space_of
 _GLOBAL, _CONSTANT_SPACES = 1, (4, 6)
 _WIDEST_LOAD = 16
 _DERIVING = ("getelementptr", "bitcast", "addrspacecast", "inttoptr")
-
-
-def is_volatile(instruction: model.Instruction) -> bool:
-    return "volatile" in instruction.flags and instruction.opcode in ("load", "store")
 
 
 def note_access(frame: Frame, access: Located, moved: Bytes, is_store: bool) -> None:

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Sequence
 from functools import partial
+from itertools import pairwise
 
 import numpy as np
 
@@ -26,36 +27,43 @@ def _padded(dwords: Sequence[Elements], count: int) -> list[Elements]:
     return [*dwords, *[outside.ANY_DWORD] * (count - sum(len(each.bits) for each in dwords))]
 
 
-def _together(values: Sequence[Elements]) -> list[Elements]:
-    return [outside.packed(concatenate(values))] if values else []
-
-
 class _Call:
     """The operands of one call, in the order that IntrinsicsAMDGPU.td gives them."""
 
     def __init__(self, mnemonic: str, dimension: str, frame: Frame, operands: Sequence[Elements]) -> None:
-        self.frame, self.words, traits = frame, mnemonic.split("_"), frame.run.environment.traits
-        self.is_atomic, samples = "atomic" in self.words, self.words[0] in ("sample", "gather4") or "lod" in self.words
+        self.frame, self.words, self.mnemonic = frame, mnemonic.split("_"), f"image_{mnemonic}"
+        self.is_atomic, self.dimension = "atomic" in self.words, names.DIMENSIONS.index(dimension)
+        traits, has_sampler = (
+            frame.run.environment.traits,
+            self.words[0] in ("sample", "gather4") or "lod" in self.words,
+        )
         count = 2 if self.words[-1].endswith("cmpswap") else int(self.is_atomic or "store" in self.words)
         self.data, rest = list(operands[:count]), list(operands[count:])
         self.dmask = 0 if self.is_atomic else immediate(rest.pop(0)) & 15
-        self.policy, self.failures = cache_policy(frame, rest.pop(), is_atomic=self.is_atomic), immediate(rest.pop())
-        unnormalized, sampler = (immediate(rest.pop()), [rest.pop()]) if samples else (0, [])
-        self.resources = [outside.packed(rest.pop()), *sampler]
-        extras, per_axis = (
-            len({"o", "b", "c"} & {*self.words}),
-            _GRADIENTS.get(dimension, 2) * bool({"d", "cd"} & {*self.words}),
-        )
-        groups = [rest[extras:][:per_axis], rest[extras + per_axis :][:per_axis], rest[extras + 2 * per_axis :]]
-        self.address = [*map(outside.packed, rest[:extras]), *(each for group in groups for each in _together(group))]
-        self.is_a16, self.dimension = rest[-1].width == 16, names.DIMENSIONS.index(dimension)
-        self.mnemonic = f"image_{mnemonic}" + "_g16" * bool(per_axis and groups[0][0].width == 16 and "g16" in traits)
-        is_array = "array" in dimension or dimension == "cube"
-        self.modifiers = {"dim": self.dimension} if "gfx10-insts" in traits else {"da": is_array}
-        self.modifiers |= {"unorm": bool(unnormalized), "a16": self.is_a16, "r128": len(self.resources[0].bits) == 4}
-        if "gfx12-insts" in traits and not samples and self.words[0] != "msaa":  # which has no bit for `lwe`
+        self.policy = cache_policy(frame, rest.pop(), is_atomic=self.is_atomic)
+        self.failures = immediate(rest.pop())  # bits for `tfe` and `lwe`
+        if "gfx12-insts" in traits and not has_sampler and self.words[0] != "msaa":  # these have no `lwe`
             self.failures &= 1
-        self.modifiers |= {"lwe": bool(self.failures & 2)}
+        unnormalized, sampler = (immediate(rest.pop()), [rest.pop()]) if has_sampler else (0, [])
+        self.resources = [outside.packed(rest.pop()), *sampler]
+        self.is_a16, self.address = rest[-1].width == 16, self._packed_address(dimension, rest)
+        is_array = "array" in dimension or dimension == "cube"
+        self.modifiers = {
+            **({"dim": self.dimension} if "gfx10-insts" in traits else {"da": is_array}),
+            "unorm": bool(unnormalized),
+            "a16": self.is_a16,
+            "r128": len(self.resources[0].bits) == 4,
+            "lwe": bool(self.failures & 2),
+        }
+
+    def _packed_address(self, dimension: str, parts: list[Elements]) -> list[Elements]:
+        """An offset, a bias and a reference each have a dword. Then come the gradients by axis, and the coordinates."""
+        singles = len({"o", "b", "c"}.intersection(self.words))
+        per_axis = _GRADIENTS.get(dimension, 2) if {"d", "cd"}.intersection(self.words) else 0
+        if per_axis and parts[singles].width == 16 and "g16" in self.frame.run.environment.traits:
+            self.mnemonic += "_g16"
+        bounds = [*range(singles + 1), singles + per_axis, singles + 2 * per_axis, len(parts)]
+        return [outside.packed(concatenate(parts[start:end])) for start, end in pairwise(bounds) if start < end]
 
     def operands(self, address: Sequence[Elements]) -> list[Elements]:
         return [*self.resources, self.policy, *_padded(address, names.ADDRESS_DWORDS)]

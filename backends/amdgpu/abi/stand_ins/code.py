@@ -1,0 +1,50 @@
+"""Which instructions have a stand-in, and code that runs those in their place."""
+
+import re
+from collections.abc import Callable
+
+from wavecheck.backends.amdgpu.abi.stand_ins import device, graphics, textures
+from wavecheck.backends.amdgpu.abi.stand_ins.lanes import StandInLanes
+from wavecheck.backends.amdgpu.machine.binding import Site
+from wavecheck.backends.amdgpu.machine.code import Bound, Code
+from wavecheck.backends.amdgpu.machine.usage import usage_of
+from wavecheck.backends.amdgpu.machine.wave_set import Action, settled
+from wavecheck.backends.ir.evaluator import amdgcn_names as names
+
+_INTRINSICS = (
+    *(r"image", r".*tbuffer", r".*buffer.*format"),
+    *(r"exp\b", r"interp", r"lds\.(param|direct)", r"kill", r"wqm\.demote"),
+    *(r"s\.sendmsg", r"s\.ttrace", r"ds\.gws", r"ds\.ordered", r"s\.setreg"),
+    *(hint.replace("_", ".") for hint in names.HINTS),
+)
+NEEDS_STAND_INS = re.compile(rf"amdgcn\.({'|'.join(_INTRINSICS)})|set\.(rounding|fpenv)")
+
+_BINDERS: dict[str, Callable[..., Action]] = {  # each gets the groups of its pattern
+    r"t?buffer_(load|store)_(?:format_)?((?:d16_)?(?:format_)?xy?z?w?)": textures.formatted_buffer,
+    r"image_bvh(?:64)?_intersect_ray": textures.ray_test,
+    r"image_(?!bvh)(store|atomic)?\w*": textures.image,
+    r"exp(?:ort)?": graphics.export,
+    r"v_interp_\w+|l?ds_param_load": graphics.interpolate,
+    r"l?ds_direct_load": graphics.direct_load,
+    r"s_(?:sendmsg|ttracedata)\w*": device.message,
+    r"ds_gws_\w+": device.wave_sync,
+    r"ds_ordered_count": device.ordered_count,
+    r"s_setreg\w+|s_(?:round|denorm)_mode": device.mode_change,
+    "|".join(names.HINTS): device.hint,
+}
+
+
+class CodeWithStandIns(Code):
+    """For one run."""
+
+    def __init__(self, code: Code, lanes: StandInLanes) -> None:
+        super().__init__(code.processor, code.image)
+        self._lanes = lanes
+
+    def bound(self, data: bytes, mode: int) -> Bound | None:
+        instruction = self._isa.decode(data)
+        for pattern, binder in _BINDERS.items():
+            if instruction and (found := re.fullmatch(pattern, instruction.opcode.operation)):
+                action = binder(Site(self.processor, mode, instruction), self._lanes, *found.groups())
+                return instruction, settled(action), usage_of(instruction, self.processor)
+        return super().bound(data, mode)
