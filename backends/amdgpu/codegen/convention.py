@@ -2,17 +2,7 @@
 
 from collections.abc import Collection
 
-from wavecheck.backends.amdgpu.codegen.mir import (
-    BP,
-    FP,
-    SCRATCH_DESCRIPTOR,
-    SGPRS,
-    SP,
-    VCC,
-    VGPRS,
-    Register,
-    Registers,
-)
+from wavecheck.backends.amdgpu.codegen.mir import BP, FP, SCRATCH_DESCRIPTOR, SGPRS, SP, VCC, VGPRS, Register, Registers
 from wavecheck.backends.amdgpu.codegen.target import Subtarget
 
 ARGUMENT_VGPRS = VGPRS[:32]  # for results too

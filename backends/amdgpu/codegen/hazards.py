@@ -14,8 +14,8 @@ from wavecheck.backends.amdgpu.codegen.convention import CALL, CALLEE_SAVED, STA
 from wavecheck.backends.amdgpu.codegen.emit.instructions import Printer
 from wavecheck.backends.amdgpu.codegen.mir import Effect, MachineFunction, MachineInstr, Register
 from wavecheck.backends.amdgpu.hazards.facts import SCALARS, VGPRS
+from wavecheck.backends.amdgpu.hazards.rdna import SHADER_HAZARDS
 from wavecheck.backends.amdgpu.hazards.rules import LONGEST_WAIT
-from wavecheck.backends.amdgpu.hazards.table import SHADER_HAZARDS
 from wavecheck.backends.amdgpu.hazards.tracker import Roles, Tracker, Violation, rule_book
 from wavecheck.backends.amdgpu.isa.instruction_set import instruction_set
 from wavecheck.backends.amdgpu.processors import Processor
@@ -81,12 +81,12 @@ class _Hazards:
         if leaves or len(lines) > 1:
             ahead = tracker.copy()
             for roles in lines:
-                violations += (each for each in ahead.violations(roles) if each.history.addresses[-1] != INSIDE)
+                violations += (each for each in ahead.violations(roles) if each.trail.addresses[-1] != INSIDE)
                 ahead.step(roles, INSIDE * (not leaves))
             violations += self._left_open(ahead, instruction) if leaves else ()
         for hazard in (each.hazard for each in violations if each.hazard.remedy):
             return hazard.remedy
-        missing = max(((each.needed or 0) - each.history.distance for each in violations), default=0)
+        missing = max(((each.needed or 0) - each.trail.distance for each in violations), default=0)
         return f"s_nop {min(missing, LONGEST_NOP) - 1}" if missing else ""
 
     def _left_open(self, tracker: Tracker, jump: MachineInstr) -> list[Violation]:

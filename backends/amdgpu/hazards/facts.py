@@ -33,7 +33,7 @@ class Facts:
     operation: str
     unit: Unit
     slots: dict[str, int]  # the registers in each
-    reads: int  # without EXEC, unless it is an operand
+    reads: int  # without EXEC where it only masks lanes
     writes: int
     wait_states: int  # that it puts between its neighbours
 
@@ -72,8 +72,10 @@ def facts_of(instruction: Instruction, processor: Processor) -> Facts:
         reads |= slots.get("vdst", 0)
     elif "reads-vcc" in opcode.traits or operation in _VCC_BRANCHES or (opcode.encoding, operation) == _DUAL_SELECT:
         reads |= run_of(model.VCC, processor.wave_size // 32)
-    elif is_cmpx(opcode) or "_saveexec_" in operation or "_wrexec_" in operation:
+    elif is_cmpx(opcode):
         writes |= EXEC
+    elif "_saveexec_" in operation or "_wrexec_" in operation:
+        reads, writes = reads | EXEC, writes | EXEC
     if instruction.dual:
         other = facts_of(instruction.dual, processor)
         reads, writes = reads | other.reads, writes | other.writes

@@ -70,6 +70,8 @@ class ControlFlow:
                 target = self._target(facts, address, values) if facts.unit is Unit.SALU else None
                 if operation in _CALLS:
                     self._call(address, target, following)
+                    if following == self._end:  # the callee does not return
+                        break
                 elif target is not None:
                     ways = {target} if operation in ("s_branch", "s_setpc_b64") else {target, following}
                     if operation != "s_setpc_b64":  # which may be a tail call to the function that follows
@@ -78,7 +80,7 @@ class ControlFlow:
                     pending += [(each, dict(values)) for each in ways]
                     break
                 elif operation == "s_setpc_b64" or operation in _STOPS or following == self._end:
-                    self.successors[address] |= set()
+                    self.successors[address] = set()
                     returns += [address] * (operation == "s_setpc_b64")
                     break
                 if values or operation == "s_getpc_b64":
@@ -87,12 +89,11 @@ class ControlFlow:
         return returns
 
     def _call(self, address: int, callee: int | None, following: int) -> None:
+        self.successors[address] = set()
+        self.starts.add(following)
         if callee is not None and self._decode(callee):
             self.successors[address].add(callee)
             self._calls[callee].add(following)
-        else:
-            self.successors[address] |= set()
-        self.starts.add(following)
 
     def _target(self, facts: Facts, address: int, values: dict[int, int]) -> int | None:
         if facts.operation in ("s_setpc_b64", "s_swappc_b64"):

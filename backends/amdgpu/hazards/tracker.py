@@ -87,7 +87,7 @@ class Trail(NamedTuple):
 class Violation(NamedTuple):
     hazard: Hazard
     registers: int
-    history: Trail
+    trail: Trail
     needed: int | None  # the distance, if any is enough
 
 
@@ -106,28 +106,28 @@ class Tracker:
         changed = False
         for stage, dangers in other.open.items():
             known = self.open.setdefault(stage, {})
-            for danger, history in dangers.items():
-                if danger not in known or history.distance < known[danger].distance:
-                    known[danger], changed = history, True
+            for danger, trail in dangers.items():
+                if danger not in known or trail.distance < known[danger].distance:
+                    known[danger], changed = trail, True
         return changed
 
     def violations(self, roles: Roles) -> Iterator[Violation]:
         """What would go wrong if this instruction came next."""
         for stage, used in roles.consumes.items():
-            for danger, history in self.open[stage].items() if stage in self.open else ():
+            for danger, trail in self.open[stage].items() if stage in self.open else ():
                 if (danger.registers & used).bit_count() >= stage[0].overlap:
                     needed = _needed(stage[0], danger, roles.facts)
-                    if needed is None or history.distance < needed:
-                        yield Violation(stage[0], danger.registers & used, history, needed)
+                    if needed is None or trail.distance < needed:
+                        yield Violation(stage[0], danger.registers & used, trail, needed)
 
     def unsettled(self, reader: Facts) -> Iterator[Violation]:
         """What code that we cannot see could run into, if it began now with an instruction like this one."""
         for (hazard, position), dangers in self.open.items():
             is_producer = position == len(hazard.lifetimes) - 1
-            for danger, history in dangers.items():
+            for danger, trail in dangers.items():
                 needed = _needed(hazard, danger, reader) if is_producer else hazard.lifetimes[position]
-                if (is_producer and needed is None) or history.distance < (needed or 0):
-                    yield Violation(hazard, danger.registers, history, needed)
+                if (is_producer and needed is None) or trail.distance < (needed or 0):
+                    yield Violation(hazard, danger.registers, trail, needed)
 
     def assume_unknown_past(self) -> None:
         """Code that we cannot see has settled all that can be. But what no distance or wait ends may have happened."""
@@ -152,13 +152,12 @@ class Tracker:
         if position == 0:
             return {Danger(registers, latest): Trail(0, (address,))}
         found: dict[Danger, Trail] = {}
-        for (earlier, before), history in self.open.get((hazard, position - 1), {}).items():
+        for (earlier, before), trail in self.open.get((hazard, position - 1), {}).items():
             if shared := earlier & (~facts.writes if event.is_interlude else registers):
                 shared |= registers if event.joins else 0
-                distance = history.distance + _distance(hazard, facts) if event.keeps_counting else 0
-                found[Danger(shared, before if event.keeps_counting else latest)] = Trail(
-                    distance, (*history.addresses, address)
-                )
+                distance = trail.distance + _distance(hazard, facts) if event.keeps_counting else 0
+                danger = Danger(shared, before if event.keeps_counting else latest)
+                found[danger] = Trail(distance, (*trail.addresses, address))
         return found
 
     def _add(self, stage: Stage, dangers: dict[Danger, Trail]) -> None:
@@ -201,6 +200,6 @@ def _distance(hazard: Hazard, facts: Facts) -> int:
 
 def _remove(dangers: dict[Danger, Trail], registers: int) -> None:
     for danger in [each for each in dangers if each.registers & registers]:
-        history = dangers.pop(danger)
+        trail = dangers.pop(danger)
         if rest := danger.registers & ~registers:
-            dangers.setdefault(Danger(rest, danger.latest), history)
+            dangers.setdefault(Danger(rest, danger.latest), trail)

@@ -66,6 +66,7 @@ WAIT_STATES = [
     ("gfx90a", f"{DGEMM}; WAIT; v_fma_f64 v[8:9], v[8:9], v[8:9], v[8:9]", 2),
     ("gfx90a", f"v_mov_b32 v8, 0; {DGEMM}; WAIT; global_store_dword v[0:1], v8, off", 1),
     ("gfx90a", "v_dot4_i32_i8 v0, v1, v2, v3; WAIT; v_mov_b32 v1, v0", 3),
+    ("gfx900", "v_cmp_eq_u32 vcc, v0, v1; WAIT; v_mov_b32 v0, vccz", 5),
     ("gfx600", "v_readfirstlane_b32 s0, v0; WAIT; s_load_dword s2, s[0:1], 0", 4),
     ("gfx600", "s_mov_b32 s3, 0; WAIT; s_buffer_load_dword s4, s[0:3], 0", 4),
     ("gfx700", "s_setreg_b32 hwreg(HW_REG_MODE), s0; WAIT; s_setreg_b32 hwreg(HW_REG_MODE), s1", 1),

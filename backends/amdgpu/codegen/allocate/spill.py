@@ -8,15 +8,7 @@ from collections import defaultdict
 
 from wavecheck.backends.amdgpu.codegen.allocate.groups import RegisterGroup, RegisterGroups
 from wavecheck.backends.amdgpu.codegen.allocate.liveness import Range
-from wavecheck.backends.amdgpu.codegen.mir import (
-    FRAME_BASE,
-    Bank,
-    MachineFunction,
-    MachineInstr,
-    Register,
-    copy,
-    fresh,
-)
+from wavecheck.backends.amdgpu.codegen.mir import FRAME_BASE, Bank, MachineFunction, MachineInstr, Register, copy, fresh
 from wavecheck.backends.amdgpu.codegen.select.memory import frame_word
 from wavecheck.backends.amdgpu.codegen.target import MAX_SCRATCH_OFFSET, Subtarget
 
