@@ -50,7 +50,8 @@ def _name(test: Any) -> str:
 
 
 def _cause(function: FunctionResult) -> str:
-    culprit = _CULPRIT.search(function["witness"]) if function["verdict"] == "mismatch" else None
+    has_one = function["verdict"] == "mismatch" and function["reason"] != "endless loop"  # which is stopped anywhere
+    culprit = _CULPRIT.search(function["witness"]) if has_one else None
     return f"{function['reason']}, at {_ENCODING.sub('', culprit[1])}" if culprit else function["reason"]
 
 

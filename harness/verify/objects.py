@@ -1,5 +1,6 @@
 """Where llc wrote an object, its assembly is what is executed. That judges the object if their code is the same."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import replace
 
@@ -15,7 +16,8 @@ DIFFERS = "the object that llc wrote, whose bytes are not those of its assembly"
 
 
 def held_to_object(records: Sequence[Record], data: bytes, assembly: str, options: CompileOptions) -> list[Record]:
-    selection = Selection(options.triple, options.mcpu, options.mattr)
+    stated = re.search(r'\.amdgcn_target ".*?-(gfx[^"]*)"', assembly)  # functions' attributes may have set its modes
+    selection = Selection(options.triple, stated[1] if stated else options.mcpu, options.mattr)
     try:
         theirs = _contents(read_elf(data, "<llc's object>"))
         ours = _contents(architecture_for(selection).assemble(assembly, "<llc output>", selection, Options()))

@@ -59,9 +59,10 @@ class Provenance:
 
     def was_edited(self, old: Old) -> bool:
         """Whether a line of a generated block has a pattern that no script writes."""
-        has_variables = self.header.has_registers or self.tools[old.prefix] == "mir"
         pattern = _OUR_REGEXES.sub("", old.pattern)
-        return not self.header.has_registers and bool(re.search(r"\{\{" if has_variables else r"\{\{|\[\[", pattern))
+        if self.header.has_registers:
+            return "{{" in pattern.replace("{{[0-9]+}}", "")
+        return "{{" in pattern or ("[[" in pattern and self.tools[old.prefix] != "mir")
 
     def _listed_unused(self) -> Iterator[Old]:
         start = next((number for number, line in enumerate(self.file.lines, 1) if UNUSED in line), None)
@@ -78,11 +79,12 @@ class Provenance:
                     yield block
 
     def _chain(self, first: Old) -> list[Old]:
-        """It and the directives that go on from it. Comments may stand between them."""
+        """It and the directives that go on from it. What users add may stand between them."""
         chain = [first]
         for number in range(first.number + 1, len(self.file.lines) + 1):
             old = self.directives.get(number)
-            if old is None and _COMMENT_OR_BLANK.match(self.file.lines[number - 1]):
+            is_added = old is None or old.suffix in ("-NOT", "-SAME")  # which match no line of their own
+            if is_added and _COMMENT_OR_BLANK.match(self.file.lines[number - 1]):
                 continue
             if old is None or old.prefix != first.prefix or self._has_code(old) or not self._goes_on(chain[-1], old):
                 break

@@ -125,12 +125,14 @@ class Writer:
                     self._conflict(topic, sorted(runs))
                 else:
                     self.update.notes.append((self.recordings[min(bare)].line, _NO_PREFIX))
+
+        def is_unchanged(lines: list[Old]) -> bool:
+            now = outputs[min(prefixes.runs_of[lines[0].prefix])].lines
+            return [each.text for each in lines] == [" ".join(each.pattern.split()) for each in now]
+
         still_fit = prefixes.are_apart(old_names) and prefixes.runs_under(old_names) == prefixes.runs_under(names)
         still_fit &= all(len({outputs.get(run) for run in prefixes.runs_of[name]}) == 1 for name in old_names)
-        if still_fit and (
-            len(old_names) <= len(names)
-            or all(len(lines) == len(outputs[min(prefixes.runs_of[lines[0].prefix])].lines) for lines in before)
-        ):
+        if still_fit and (len(old_names) <= len(names) or all(map(is_unchanged, before))):
             return old_names
         return sorted(names, key=lambda name: min(prefixes.runs_of[name]))
 

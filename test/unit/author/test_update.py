@@ -125,7 +125,9 @@ def test_a_generated_line_that_was_edited_is_hand_written(update, write, old, ne
 def test_what_users_add_to_a_generated_block_stays(update, write):
     file = write(run_line() + XOR)
     update("--no-verify")
-    text = file.read_text().replace("; CHECK-NEXT:    v_xor", "; FIXME: a comment\n; CHECK-NEXT:    v_xor")
+    text = file.read_text().replace(
+        "; CHECK-NEXT:    v_xor", "; FIXME: a comment\n; CHECK-NOT: s_nop\n; CHECK-NEXT:    v_xor"
+    )
     text = text.replace("; CHECK-NEXT:    s_waitcnt", "; see bug 1 ; CHECK-NEXT:    s_waitcnt")
     text = text.replace("s[30:31]\n", "s[30:31]\n; CHECK-NEXT: .Lfunc_end0:\n")
     text += "; CHECK-LABEL: .amdgpu_metadata\n; CHECK: amdhsa.version:\n; CHECK-NEXT: - 1\n"
@@ -285,6 +287,9 @@ def test_registers_are_remembered(update, write, passes):
     assert "v_add_u32_e32 [[V1:v[0-9]+]], v0, v1" in file.read_text()
     assert passes()
     assert "up to date" in update().out
+    write(edited := (text := file.read_text()).replace("], v0, v1", "], v0, {{v.}}"))
+    assert (update().status, file.read_text()) == (0, edited)
+    write(text)
     update("--no-registers")
     assert file.read_text().startswith(HEADER)
     assert "[[" not in file.read_text()
