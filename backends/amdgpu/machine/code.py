@@ -98,7 +98,7 @@ class Code(Listing):
         known = _bound_instructions(self.processor, mode)
         if found := known.get(data[:4]) or known.get(data[:8]) or known.get(data[:12]):
             return found
-        instruction = self._isa.decode(data)
+        instruction = self.decode(data)
         if instruction is None:
             return None
         if len(known) > _MOST_REMEMBERED:

@@ -1,6 +1,7 @@
 """A loaded image's instructions, as bytes and as text."""
 
 from wavecheck.backends.amdgpu.isa.instruction_set import instruction_set
+from wavecheck.backends.amdgpu.isa.model import Instruction
 from wavecheck.backends.amdgpu.processors import Processor
 from wavecheck.backends.mc.link import Image
 
@@ -20,13 +21,20 @@ class Listing:
         start = address - segment.address
         return bytes(segment.data[start : start + _LONGEST_INSTRUCTION])
 
+    def decode(self, data: bytes) -> Instruction | None:
+        """Hardware ignores the destination field of a DS instruction that has none, though llvm-mc refuses it."""
+        if instruction := self._isa.decode(data):
+            return instruction
+        cleared = self._isa.decode(data[:7] + bytes(1))
+        return cleared if cleared and cleared.opcode.encoding == "DS" and not cleared.destinations else None
+
     def text(self, address: int) -> str:
         """The instruction at an address, as in `saxpy+0x1c: s_endpgm`."""
-        instruction = self._isa.decode(self.fetch(address))
+        instruction = self.decode(self.fetch(address))
         return self.image.label(address) + (f": {self._isa.format(instruction)}" if instruction else "")
 
     def cite(self, address: int) -> str:
         """The instruction at an address, for the middle of a sentence."""
-        instruction, place = self._isa.decode(self.fetch(address)), self.image.place_of(address)
+        instruction, place = self.decode(self.fetch(address)), self.image.place_of(address)
         where = f"line {place.line}" if place else self.image.label(address)
         return f"`{self._isa.format(instruction)}` ({where})" if instruction else where
