@@ -126,8 +126,13 @@ def _with_sign(bits: int, width: int, number: Number) -> int:
     return (bits & ~sign if number.abs else bits) ^ sign * number.neg
 
 
+def _is_raw_word(slot: Slot) -> bool:
+    """The value of s_setreg_imm32_b32."""
+    return slot.name == "imm32" and slot.type is Type.BITS
+
+
 def _real_as_written(slot: Slot, number: Number) -> _Candidates:
-    if slot.name == "imm32" or (slot.type is Type.I16 and _narrow(number.value, "f16") is None):
+    if _is_raw_word(slot) or (slot.type is Type.I16 and _narrow(number.value, "f16") is None):
         return None
     bits = _narrow(_with_sign(number.value, 64, number), _real_format(slot).removesuffix("x2"))
     if bits is None:
@@ -171,7 +176,7 @@ def format_constant(slot: Slot, operand: Operand) -> str:
         if operand.literal:
             return hex(operand.literal)
         return "0.15915494" if operand.code == _INVERSE_2PI and width_of(slot) < 64 else str(_REALS[operand.code])
-    if slot.name == "imm32" and signed(operand.literal, 32) in _INTEGER_CODES:
+    if _is_raw_word(slot) and signed(operand.literal, 32) in _INTEGER_CODES:
         return str(signed(operand.literal, 32))
     word = operand.literal & 0xFFFF if slot.type in _SHORT_TYPES and not operand.lit else operand.literal
     return f"lit({word:#x})" if operand.lit else hex(word)

@@ -72,7 +72,7 @@ class Slot:
 
     Names, by encoding (each opcode has those that it needs, in the order of its assembly syntax):
 
-    - SOP*: sdst, src0, src1, simm16, imm32 (s_setreg_imm32_b32). SOPK compares and s_setreg read `src0`.
+    - SOP*: sdst, src0, src1, simm16, imm32 (always a literal). SOPK compares and s_setreg read `src0`.
     - SMEM: sdst (loads), sdata (stores, atomics), sbase, soffset (an SGPR or an IMMEDIATE; with both, the
       immediate is the modifier `offset`). The immediate counts in units of `Processor.smem_offsets.step`.
     - VOP*: vdst, sdst (a compare's result or a carry-out, even where it is spelt `vcc`), src0, src1, src2 (also the

@@ -29,7 +29,10 @@ MODULE = """
     }
 """
 TARGETS = [
-    *(("amdgcn-amd-amdhsa", mcpu) for mcpu in ("gfx803", "gfx90a", "gfx942", "gfx1030", "gfx1100")),
+    *(("amdgcn-amd-amdhsa", mcpu) for mcpu in ("gfx803", "gfx90a", "gfx942", "gfx1030", "gfx11-generic")),
+    *((triple, "gfx1200") for triple in ("amdgcn-amd-amdhsa", "amdgcn-amd-amdpal")),
+    ("amdgcn-amd-amdhsa", "gfx700"),
+    ("amdgcn--", "gfx600"),
     *((triple, "gfx900") for triple in ("amdgcn--", "amdgcn-mesa-mesa3d", "amdgcn-amd-amdpal")),
 ]
 
@@ -64,6 +67,8 @@ def test_dumps_equal_llvms(built, run_llvm, wavecheck):
         ("readobj", *["-h", "-S", "--sd", "--sr", "--st", "-l", "-r", "-s", "--dyn-syms", "-g", "-n", "-x", ".text"]),
         ("readobj", "-r", "--expand-relocs"),
     ):
+        if "-d" in options and flags[1] in ("-mcpu=gfx600", "-mcpu=gfx700"):
+            continue  # LLVM has no disassembler for them
         for file in files:
             ours, theirs = wavecheck(tool, *options, file)[1], run_llvm(f"llvm-{tool}", *options, file)
             assert HEADER_BYTE.sub("", ours.decode()) == HEADER_BYTE.sub("", theirs.decode())

@@ -176,6 +176,7 @@ def _sdwa_forms(processor: Processor, row: Row, plain: Opcode, short: Opcode) ->
 
 def _dpp_slots(processor: Processor, general: Opcode, base: Opcode, extension: str) -> Iterator[Slot]:
     is_wide = base.encoding in ("VOP3", "VOP3P")
+    has_scalar_src1 = base.encoding == "VOP3" and processor.has("dpp-src1-sgpr")
     for original, slot in zip(general.slots, base.slots, strict=True):
         if slot.is_destination or slot.type is Type.MASK:
             yield slot
@@ -183,7 +184,7 @@ def _dpp_slots(processor: Processor, general: Opcode, base: Opcode, extension: s
             modifiers = original.input_modifiers if is_wide or extension == "dpp" else ""
             if extension == "dpp" and general.operation == "v_dot2c_f32_f16":
                 modifiers = "neg abs"
-            takes_scalars = slot.name == "src2" or (slot.name == "src1" and is_wide and processor.has("dpp-src1-sgpr"))
+            takes_scalars = slot.name == "src2" or (slot.name == "src1" and has_scalar_src1)
             yield changed_slot(
                 slot, accepts=_only(slot, "vhusi" if takes_scalars else "vhu"), input_modifiers=modifiers
             )
