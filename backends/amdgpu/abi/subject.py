@@ -29,7 +29,7 @@ from wavecheck.backends.amdgpu.isa.buffer_formats import merged_formats
 from wavecheck.backends.amdgpu.machine import layout
 from wavecheck.backends.amdgpu.machine.code import Code
 from wavecheck.backends.amdgpu.machine.registers import flat_scratch
-from wavecheck.backends.amdgpu.machine.trace import Tracer
+from wavecheck.backends.amdgpu.machine.trace import WaveTracer
 from wavecheck.backends.amdgpu.processors import Processor, find_processor
 from wavecheck.backends.errors import Unsupported
 from wavecheck.backends.integers import align_up
@@ -180,7 +180,7 @@ class AmdgpuSubject(ABC):
         self, trials: Trials, callees: Callees, step_limit: int, trace: Callable[[str], None] | None
     ) -> tuple[Execution, Culprits]:
         run = self._start(trials)
-        run.watch(Tracer(0, trace) if trace else None)
+        run.watch(WaveTracer(0, trace) if trace else None)
         return self._execute(run, callees, step_limit), _Culprits(self, run)
 
     def _start(self, trials: Trials) -> Run:

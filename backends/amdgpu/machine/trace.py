@@ -9,10 +9,10 @@ from wavecheck.backends.amdgpu.machine.code import Step
 from wavecheck.backends.amdgpu.machine.registers import name_of
 from wavecheck.backends.amdgpu.machine.state import BatchState
 from wavecheck.backends.amdgpu.machine.wave_set import WaveSet
-from wavecheck.backends.simt import trace
 from wavecheck.backends.simt.display import format_lanes
 from wavecheck.backends.simt.masks import Array
 from wavecheck.backends.simt.memory import AccessKind, expand
+from wavecheck.backends.simt.trace import Tracer
 
 
 def show_register(batch: BatchState, register: int, values: Array, wave: int) -> str:
@@ -23,7 +23,7 @@ def show_register(batch: BatchState, register: int, values: Array, wave: int) ->
     return format_lanes(expand(values, garbage.shape), values != garbage)
 
 
-class Tracer(trace.Tracer):
+class WaveTracer(Tracer):
     """An observer for `Batch`. `wave` counts within the batch."""
 
     def __init__(self, wave: int, show: Callable[[str], object]) -> None:

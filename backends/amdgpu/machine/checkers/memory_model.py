@@ -78,7 +78,8 @@ class WaveHistory:
             while limit != NO_WAIT and len(self._queues[queue]) > limit:
                 self._done[self._queues[queue].pop(0), queue == Queue.LDS] = time
         for issue in step.usage.issues:
-            self._queues[issue.queue].append(time)
+            if not issue.reads:  # else it only tells when the data has been read
+                self._queues[issue.queue].append(time)
         self.events += [Event(time, act) for act in _BARRIERS.get(self._operation(time), ())]
         for access in accesses:
             lanes, addresses = access.lanes, access.addresses

@@ -17,7 +17,7 @@ from wavecheck.backends.amdgpu.machine.entry import Waves, place_waves
 from wavecheck.backends.amdgpu.machine.registers import name_of
 from wavecheck.backends.amdgpu.machine.runtime.loaded import Loaded
 from wavecheck.backends.amdgpu.machine.runtime.printing import Messages
-from wavecheck.backends.amdgpu.machine.trace import Tracer, show_register
+from wavecheck.backends.amdgpu.machine.trace import WaveTracer, show_register
 from wavecheck.backends.errors import InputError
 from wavecheck.backends.simt.buffers import Buffers
 from wavecheck.backends.simt.dispatch import Dispatch, Vocabulary
@@ -78,7 +78,7 @@ class AmdgpuDispatch(Dispatch):
         if self.watch_races(groups):
             batch.checkers.append(Races(self.races, self.code, self.waves_in_group))
         if (traced := self.traced_wave(groups)) is not None:
-            batch.observer = Tracer(traced, self.settings.print)
+            batch.observer = WaveTracer(traced, self.settings.print)
         batch.heartbeat = partial(self.report_progress, int(groups[0]))
         self.execute(batch, groups)
         self.report(groups, batch, lds)
