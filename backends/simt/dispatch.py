@@ -84,7 +84,7 @@ class Dispatch(ABC):
         except Fault as fault:
             if fault.kind is FaultKind.STEP_LIMIT:
                 fault.message += "; --max-steps raises it"
-            if not self.races.check():  # else the race may be its cause
+            if not self.races.check(is_cut=True):  # else the race may be its cause
                 raise
         if race := self.races.check():
             raise self._race_fault(race)
@@ -163,4 +163,4 @@ class Dispatch(ABC):
             sample = f"{len(self.sample)} of {self.group_count} {self.words.group}s"
             yield f"races were looked for in {sample}; --races takes all"
         if self.settings.races is None and self.races.is_full:
-            yield f"races were looked for in the first {WINDOW:,} accesses; --races takes all"
+            yield f"races were looked for in the first {WINDOW >> 20} MiB of accesses; --races takes all"

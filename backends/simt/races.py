@@ -6,24 +6,15 @@ work-group read one. A flag is what some load polls. Atomics do not race with ea
 """
 
 from collections.abc import Iterator, Sequence
-from enum import IntEnum
 from typing import NamedTuple
 
 import numpy as np
 
+from wavecheck.backends.simt.access_log import Cells, LoggedAccess, Role, bytes_of, tabulate, without_inputs
 from wavecheck.backends.simt.masks import Array
-from wavecheck.backends.simt.memory import UNSIGNED, expand
 
-WINDOW = 1 << 22  # accesses that are compared with each other
+WINDOW = 1 << 23  # bytes of accesses that are compared with each other
 _NEVER = (1 << 32) - 1  # a time
-
-
-class Role(IntEnum):
-    LOAD = 0
-    STORE = 1
-    ATOMIC = 2  # whose result is not read
-    EXCHANGE = 3  # one whose result is
-    POLL = 4  # a load that sees other work-items' stores
 
 
 class Party(NamedTuple):
@@ -40,33 +31,7 @@ class Race(NamedTuple):
     is_simultaneous: bool
 
 
-class _Entry(NamedTuple):
-    """One instruction's accesses. The arrays broadcast against each other."""
-
-    time: int
-    role: Role
-    site: int
-    size: int
-    groups: Array
-    items: Array
-    addresses: Array
-    values: list[Array]
-    active: Array | None
-
-
-class _Cells(NamedTuple):
-    """Accesses cut into cells of one size, sorted by cell and then by time."""
-
-    cell: Array
-    time: Array
-    role: Array
-    site: Array
-    group: Array
-    item: Array
-    value: Array
-
-
-class _Events:
+class _Timeline:
     """When something happened to each of some numbered things."""
 
     def __init__(self) -> None:
@@ -87,17 +52,17 @@ class RaceDetector:
 
     def __init__(self, wave_size: int, lockstep: bool, is_thorough: bool) -> None:
         self.found: Race | None = None
-        self.is_full = False
+        self.is_full = self._is_cut = False
         self._wave_size, self._lockstep, self._is_thorough = wave_size, lockstep, is_thorough
         self._groups, self._watched = np.zeros(0, np.intp), np.zeros(0, np.bool_)
         self._begin_window()
 
     def _begin_window(self) -> None:
-        self._time = self._count = 0
-        self._global: list[_Entry] = []
-        self._shared: list[_Entry] = []
+        self._time = self._bytes = 0
+        self._global: list[LoggedAccess] = []
+        self._shared: list[LoggedAccess] = []
         self._since_barrier = 0  # the first of `_shared` after the last barrier that all passed together
-        self._barriers, self._wave_barriers, self._signals, self._listens = (_Events() for _ in range(4))
+        self._barriers, self._wave_barriers, self._signals, self._listens = (_Timeline() for _ in range(4))
 
     def begin_batch(self, groups: Array, watched: Array) -> bool:
         self._groups, self._watched = groups, watched
@@ -110,7 +75,7 @@ class RaceDetector:
         if len(passing) == np.count_nonzero(self._watched):
             latest = self._shared[self._since_barrier :]
             if all(entry.role is Role.LOAD for entry in latest):  # most are, and then they cannot race
-                self._count -= sum(map(_count, latest))
+                self._bytes -= sum(map(bytes_of, latest))
                 del self._shared[self._since_barrier :]
             self._since_barrier = len(self._shared)
 
@@ -142,24 +107,25 @@ class RaceDetector:
         self._time += 1
         numbers, stored = self._groups.take(watched(groups)), list(map(watched, values if role is Role.STORE else ()))
         mask = None if active is None else watched(active)
-        entry = _Entry(self._time, role, site, size, numbers, watched(items), watched(addresses), stored, mask)
+        entry = LoggedAccess(self._time, role, site, size, numbers, watched(items), watched(addresses), stored, mask)
         (self._shared if is_shared else self._global).append(entry)
-        self._count += _count(entry)
-        if self._count >= WINDOW:
-            self.is_full = bool(self.check()) or not self._is_thorough
+        self._bytes += bytes_of(entry)
+        if self._bytes >= WINDOW:
+            self.is_full = bool(self.check(is_cut=True)) or not self._is_thorough
 
-    def check(self) -> Race | None:
-        """The first race among the accesses so far."""
+    def check(self, is_cut: bool = False) -> Race | None:
+        """The first race among the accesses so far. The log `is_cut` unless the launch has come to its end."""
+        self._is_cut |= is_cut
         with np.errstate(all="ignore"):
-            logs = {False: _relevant(self._global), True: self._shared}
-            tables = {is_shared: _tabulate(log, is_shared) for is_shared, log in logs.items() if log}
+            logs = {False: without_inputs(self._global), True: self._shared}
+            tables = {is_shared: tabulate(log, is_shared) for is_shared, log in logs.items() if log}
             tables = {is_shared: (self._without_flags(cells), unit) for is_shared, (cells, unit) in tables.items()}
             races = [race for is_shared, table in tables.items() for race in self._races(*table, is_shared)]
         self._begin_window()
         self.found = self.found or min(races, key=lambda timed: timed[0], default=((), None))[1]
         return self.found
 
-    def _without_flags(self, cells: _Cells) -> _Cells:
+    def _without_flags(self, cells: Cells) -> Cells:
         """Note who signalled and who listened, and leave out the cells that are polled."""
         if cells.role.max(initial=0) <= Role.STORE:
             return cells
@@ -168,27 +134,27 @@ class RaceDetector:
         signals = (cells.role == Role.ATOMIC) | (cells.role == Role.EXCHANGE) | is_flag & (cells.role == Role.STORE)
         for events, chosen in ((self._signals, signals), (self._listens, cells.role >= Role.EXCHANGE)):
             events.add(cells.group[chosen], cells.time[chosen])
-        return _Cells(*(column[~is_flag] for column in cells))
+        return Cells(*(column[~is_flag] for column in cells))
 
-    def _pair_with_exchanges(self, cells: _Cells) -> None:
+    def _pair_with_exchanges(self, cells: Cells) -> None:
         """A wave's load before its exchange begins a compare-and-swap loop, and its store after one frees a lock.
 
-        Machine code spells both as plain accesses, and they are as good as atomic.
+        Machine code spells both as plain accesses, and they are as good as atomic. A cut log may lack the exchange.
         """
         near = np.flatnonzero(np.isin(cells.cell, cells.cell[cells.role == Role.EXCHANGE]))
         pairs, role, time = self._by_wave(cells, near, cells.cell[near]), cells.role[near], cells.time[near]
-        exchanges = _Events()
+        exchanges = _Timeline()
         exchanges.add(pairs[role == Role.EXCHANGE], time[role == Role.EXCHANGE])
         begins = (role == Role.LOAD) & (exchanges.first_from(pairs, time) != _NEVER)
         frees = (role == Role.STORE) & (exchanges.first_from(pairs, np.zeros_like(time)) < time)
-        cells.role[near[begins | frees]] = Role.ATOMIC
+        cells.role[near[begins | frees | self._is_cut & (role <= Role.STORE)]] = Role.ATOMIC
 
-    def _by_wave(self, cells: _Cells, chosen: Array, keys: Array) -> Array:
+    def _by_wave(self, cells: Cells, chosen: Array, keys: Array) -> Array:
         """For some accesses, a number for each pair of a key and a wave."""
         waves = np.unique(cells.group[chosen] << 5 | cells.item[chosen] // self._wave_size, return_inverse=True)[1]
         return np.unique(np.unique(keys, return_inverse=True)[1] << 31 | waves, return_inverse=True)[1]
 
-    def _races(self, cells: _Cells, unit: int, is_shared: bool) -> Iterator[tuple[tuple[int, ...], Race]]:
+    def _races(self, cells: Cells, unit: int, is_shared: bool) -> Iterator[tuple[tuple[int, ...], Race]]:
         """It is enough to compare each access with the nearest writes to its cell, before and after."""
         if not (cells.cell[1:] == cells.cell[:-1]).any():
             return
@@ -215,31 +181,25 @@ class RaceDetector:
             parties, time = (_party(cells, one), _party(cells, other)), int(cells.time[other])
             yield (time,), Race(parties, address & _NEVER if is_shared else address, is_shared, cells.time[one] == time)
 
-    def _in_one_wave(self, cells: _Cells, first: Array, second: Array) -> Array:
+    def _in_one_wave(self, cells: Cells, first: Array, second: Array) -> Array:
         same_number = cells.item[first] // self._wave_size == cells.item[second] // self._wave_size
         return np.asarray(same_number & (cells.group[first] == cells.group[second]))
 
-    def _unordered(self, cells: _Cells, first: Array, second: Array, is_shared: bool) -> tuple[Array, Array]:
-        group, time, other_group, other_time = (
-            cells.group[first],
-            cells.time[first],
-            cells.group[second],
-            cells.time[second],
-        )
-        ordered = (group == other_group) & (self._barriers.first_from(group, time) < other_time)
-        first, second, group, time, other_group, other_time = (
-            each[~ordered] for each in (first, second, group, time, other_group, other_time)
-        )
+    def _unordered(self, cells: Cells, first: Array, second: Array, is_shared: bool) -> tuple[Array, Array]:
+        barrier = self._barriers.first_from(cells.group[first], cells.time[first])
+        ordered = (cells.group[first] == cells.group[second]) & (barrier < cells.time[second])
+        first, second = first[~ordered], second[~ordered]
+        group, time, other_time = cells.group[first], cells.time[first], cells.time[second]
         in_step = time != other_time
         if is_shared and not self._lockstep:
             met = self._wave_barriers.first_from(_wave_key(group, cells.item[first] // self._wave_size), time)
             in_step &= (met < other_time) | (cells.item[first] == cells.item[second])
         ordered = in_step & self._in_one_wave(cells, first, second)
-        ordered |= self._listens.first_from(other_group, self._signals.first_from(group, time)) < other_time
+        ordered |= self._listens.first_from(cells.group[second], self._signals.first_from(group, time)) < other_time
         return first[~ordered], second[~ordered]
 
     def _without_own_value(
-        self, cells: _Cells, first: Array, second: Array, stores: Array, is_silent: Array
+        self, cells: Cells, first: Array, second: Array, stores: Array, is_silent: Array
     ) -> tuple[Array, Array]:
         """A load may race with a store that only repeats a value, if it is ordered after another store of that."""
         run = np.cumsum(stores & ~is_silent | np.append(True, cells.cell[1:] != cells.cell[:-1]))
@@ -256,57 +216,6 @@ def _wave_key(groups: Array, waves: Array) -> Array:
     return np.asarray(groups << 5 & (1 << 31) - 1 | waves)
 
 
-def _count(entry: _Entry) -> int:
-    return max(len(entry.groups), len(entry.addresses)) * int(max(entry.items.shape[1], entry.addresses.shape[1]))
-
-
-def _relevant(log: list[_Entry]) -> list[_Entry]:
-    """Leave out the loads that lie apart from all writes, as those of a kernel's inputs do."""
-    spans = [(int(entry.addresses.min()), int(entry.addresses.max()) + entry.size) for entry in log]
-    written = sorted(span for span, entry in zip(spans, log, strict=True) if entry.role is not Role.LOAD)
-    if not written:
-        return []
-    starts, ends = np.array(written, np.float64).T  # near enough for the addresses that buffers have
-    low, high = np.array(spans, np.float64).T
-    before = starts.searchsorted(high) - 1
-    overlaps = (before >= 0) & (np.maximum.accumulate(ends)[before] > low)
-    return [entry for entry, keep in zip(log, overlaps, strict=True) if keep]
-
-
-def _tabulate(log: list[_Entry], is_shared: bool) -> tuple[_Cells, int]:
-    """The result has the size of a cell too."""
-    rows = []
-    for entry in log:
-        arrays = (entry.groups, entry.items, entry.addresses, *entry.values)
-        shape = np.broadcast(*arrays, True if entry.active is None else entry.active).shape
-        chosen = slice(None) if entry.active is None else expand(entry.active, shape).ravel()
-        rows.append([expand(array, shape).ravel()[chosen] for array in arrays])
-    counts = [len(row[0]) for row in rows]
-    group, item, address = (
-        np.concatenate([row[index] for row in rows], dtype=np.int64, casting="unsafe") for index in range(3)
-    )
-    time, role, site, size = np.array([entry[:4] for entry in log], np.int64).T
-    bits = int(np.bitwise_or.reduce(address) | np.bitwise_or.reduce(size)) | 8
-    unit = bits & -bits
-    values = [
-        np.stack(row[3:], axis=1).view(UNSIGNED[unit]).ravel()
-        if entry.values
-        else np.zeros(count * entry.size // unit, UNSIGNED[unit])
-        for entry, row, count in zip(log, rows, counts, strict=True)
-    ]
-    cell = (address + (group << 32) if is_shared else address) // unit
-    entries, access = np.arange(len(log)).repeat(counts), np.arange(len(cell))
-    if (size > unit).any():
-        lengths = (size // unit)[entries]
-        access = access.repeat(lengths)
-        cell = (cell - (lengths.cumsum() - lengths))[access] + np.arange(len(access))
-    order = cell.argsort(kind="stable")
-    access = access[order]
-    entries = entries[access]
-    columns = time[entries], role[entries], site[entries], group[access], item[access]
-    return _Cells(cell[order], *columns, np.concatenate(values)[order]), unit
-
-
 def _neighbours(cell: Array, chosen: Array) -> tuple[Array, Array]:
     """For each access, the chosen ones to its cell that come last before it and first after it; -1 for none."""
     places, rank = np.concatenate([[-1], np.flatnonzero(chosen), [-1]]), chosen.cumsum()
@@ -314,6 +223,6 @@ def _neighbours(cell: Array, chosen: Array) -> tuple[Array, Array]:
     return np.where(cell[last] == cell, last, -1), np.where(cell[following] == cell, following, -1)
 
 
-def _party(cells: _Cells, index: int) -> Party:
+def _party(cells: Cells, index: int) -> Party:
     kind = Role(min(cells.role[index], Role.ATOMIC)).name.lower()
     return Party(int(cells.group[index]), int(cells.item[index]), int(cells.site[index]), kind)

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from functools import partial
 
 from wavecheck.backends.amdgpu.abi.run import Run
-from wavecheck.backends.amdgpu.machine.checkers.memory_model import Log, Situation, WaveHistory
+from wavecheck.backends.amdgpu.machine.checkers.memory_model import Situation, WaveHistory, WaveLog
 from wavecheck.backends.amdgpu.occupancy import request_of
 from wavecheck.backends.history import History
 from wavecheck.backends.ir.model import Function
@@ -14,7 +14,7 @@ _MODES = ("cumode", "tgsplit")
 
 def record_history(run: Run, function: Function) -> Callable[[int], History]:
     """Call it before the run. The result gives a thread's history after it."""
-    unit, log, wave, lane = run.unit, Log(), run.wave, run.lane
+    unit, log, wave, lane = run.unit, WaveLog(), run.wave, run.lane
     run.batch.checkers.append(log)
     run.batch.outside = partial(log.called, run.batch.outside)
     processor, kernel = unit.processor, unit.kernels.get(unit.symbol(function))

@@ -12,7 +12,7 @@ from wavecheck.backends.amdgpu.machine.wave_set import WaveSet
 from wavecheck.backends.simt.display import format_lanes
 from wavecheck.backends.simt.masks import Array
 from wavecheck.backends.simt.memory import AccessKind, expand
-from wavecheck.backends.simt.trace import Tracer
+from wavecheck.backends.simt.trace import Tracer, at_line
 
 
 def show_register(batch: BatchState, register: int, values: Array, wave: int) -> str:
@@ -50,5 +50,5 @@ class WaveTracer(Tracer):
                 self.note_store(access.segment, *arrays, is_atomic=access.kind is AccessKind.ATOMIC)
         if step.address not in self._texts:
             place = batch.code.image.place_of(step.address)
-            self._texts[step.address] = trace.at_line(place, batch.code.text(step.address))
+            self._texts[step.address] = at_line(place, batch.code.text(step.address))
         self.print(self._texts[step.address], effects)

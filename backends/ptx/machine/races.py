@@ -8,13 +8,14 @@ from wavecheck.backends.ptx.machine.access import MemoryObserver, MemoryOperatio
 from wavecheck.backends.ptx.machine.lanes import LaneLayout
 from wavecheck.backends.ptx.machine.spaces import LOCAL, SHARED
 from wavecheck.backends.ptx.types import Value
+from wavecheck.backends.simt.access_log import Role
 from wavecheck.backends.simt.masks import Array
 from wavecheck.backends.simt.memory import AccessKind
 from wavecheck.backends.simt.ordering import WEAK
-from wavecheck.backends.simt.races import RaceDetector, Role
+from wavecheck.backends.simt.races import RaceDetector
 
 
-class Races(MemoryObserver):
+class ThreadRaces(MemoryObserver):
     def __init__(self, detector: RaceDetector) -> None:
         self._detector = detector
 

@@ -16,7 +16,7 @@ from wavecheck.backends.ptx.machine.geometry import (
     compressed,
     has_independent_threads,
 )
-from wavecheck.backends.ptx.machine.races import Races
+from wavecheck.backends.ptx.machine.races import ThreadRaces
 from wavecheck.backends.ptx.machine.spaces import GLOBAL, LOCAL, SHARED, WINDOWS, Spaces
 from wavecheck.backends.ptx.machine.thread_set import Batch
 from wavecheck.backends.ptx.plus import launch as plus
@@ -115,7 +115,7 @@ class PtxDispatch(Dispatch):
         if (reserved := self.linkage.addresses.get(RESERVED_SHARED)) is not None:
             shared.contents()[:, reserved : reserved + RESERVED_SHARED.size] = 0
         if self.watch_races(groups):
-            spaces.observers.append(Races(self.races))
+            spaces.observers.append(ThreadRaces(self.races))
         batch = Batch(self.linkage.linked, geometry, spaces, self._library.call, settings.seed)
         if settings.max_steps is not None:
             batch.max_steps = settings.max_steps

@@ -80,7 +80,7 @@ def test_named_barriers_pass_data_from_one_warp_to_another(run):
         ("bar.warp.sync 0xffff;", r"not in its own mask 0xffff\n.*thread \(16, 0, 0\)"),
     ],
 )
-def test_a_meeting_that_cannot_happen_is_a_fault(run, body, complaint):
+def test_a_collective_that_cannot_happen_is_a_fault(run, body, complaint):
     with pytest.raises(Fault, match=complaint):
         run(body, 1, 64)
 

@@ -7,7 +7,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from wavecheck.backends.simt.races import RaceDetector, Role
+from wavecheck.backends.simt.access_log import Role
+from wavecheck.backends.simt.races import RaceDetector
 from wavecheck.harness import Fault, load
 
 ITEM = "%i = call i32 @llvm.amdgcn.workitem.id.x()\n%g = call i32 @llvm.amdgcn.workgroup.id.x()"

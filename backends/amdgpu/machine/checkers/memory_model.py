@@ -30,7 +30,7 @@ class _Entry(NamedTuple):
     accesses: list[MemoryAccess]
 
 
-class Log(Checker):
+class WaveLog(Checker):
     def __init__(self) -> None:
         self.entries: list[_Entry] = []
 
@@ -55,7 +55,7 @@ class Situation(NamedTuple):
 class WaveHistory:
     """A `History` of one lane. Times count the wave's instructions that checkers see."""
 
-    def __init__(self, log: Log, wave: int, lane: int, situation: Situation) -> None:
+    def __init__(self, log: WaveLog, wave: int, lane: int, situation: Situation) -> None:
         self._situation, self._processor = situation, situation.processor
         self.events: list[Event] = []
         self._steps: list[Step] = []

@@ -9,14 +9,15 @@ from wavecheck.backends.amdgpu.machine.checkers import Checker
 from wavecheck.backends.amdgpu.machine.code import Code, Step
 from wavecheck.backends.amdgpu.machine.state import BatchState, Scoreboards
 from wavecheck.backends.amdgpu.machine.wave_set import WaveSet
+from wavecheck.backends.simt.access_log import Role
 from wavecheck.backends.simt.masks import Array
 from wavecheck.backends.simt.memory import AccessKind
-from wavecheck.backends.simt.races import RaceDetector, Role
+from wavecheck.backends.simt.races import RaceDetector
 
 _LONGEST_SPIN = 24  # instructions in a loop that only waits
 
 
-class Races(Checker):
+class WaveRaces(Checker):
     def __init__(self, detector: RaceDetector, code: Code, waves_in_group: int) -> None:
         self._detector = detector
         wave_size = code.processor.wave_size

@@ -10,7 +10,7 @@ import numpy as np
 
 from wavecheck.backends.amdgpu.machine import layout
 from wavecheck.backends.amdgpu.machine.batch import Batch
-from wavecheck.backends.amdgpu.machine.checkers.races import Races
+from wavecheck.backends.amdgpu.machine.checkers.races import WaveRaces
 from wavecheck.backends.amdgpu.machine.code import Code
 from wavecheck.backends.amdgpu.machine.device import Device
 from wavecheck.backends.amdgpu.machine.entry import Waves, place_waves
@@ -76,7 +76,7 @@ class AmdgpuDispatch(Dispatch):
     def run_batch(self, groups: Array) -> int:
         batch, lds = self.prepare(groups, self.settings.seed)
         if self.watch_races(groups):
-            batch.checkers.append(Races(self.races, self.code, self.waves_in_group))
+            batch.checkers.append(WaveRaces(self.races, self.code, self.waves_in_group))
         if (traced := self.traced_wave(groups)) is not None:
             batch.observer = WaveTracer(traced, self.settings.print)
         batch.heartbeat = partial(self.report_progress, int(groups[0]))
