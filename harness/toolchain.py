@@ -21,7 +21,7 @@ from wavecheck.backends.llvm_main import FIRST_RELEASE, has_new_triple, read_eit
 
 # One architecture of each back end, as `llc --version` lists it.
 _BACK_ENDS = {"amdgcn": "AMDGPU", "x86-64": "X86", "ppc64": "PowerPC", "wasm32": "WebAssembly", "spirv64": "SPIRV"}
-_BACK_ENDS |= {"riscv32": "RISCV", "loongarch64": "LoongArch", "dxil": "DirectX"}
+_BACK_ENDS |= {"amdgpu": "AMDGPU", "riscv32": "RISCV", "loongarch64": "LoongArch", "dxil": "DirectX"}
 _BACK_ENDS |= {name.lower(): name for name in ("AArch64", "ARM", "AVR", "BPF", "Hexagon", "Lanai", "M68k", "Mips")}
 _BACK_ENDS |= {name.lower(): name for name in ("MSP430", "NVPTX", "Sparc", "SystemZ", "VE", "XCore", "Xtensa")}
 

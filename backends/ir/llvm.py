@@ -18,11 +18,15 @@ DEFAULT_TRIPLE = "amdgcn-amd-amdhsa"
 
 _TARGET_LINE = re.compile(r'^[ \t]*target[ \t]+(datalayout|triple)[ \t]*=[ \t]*"([^"\n]*)"', re.MULTILINE)
 _DEBUG_VERSION = '"Debug Info Version"'
+_INTRINSIC, _DISGUISE = "@llvm.", "@LlvM."
+_MOST_UNKNOWN_INTRINSICS = 64
 _FEATURES = re.compile(r'"target-features"="[^"\n]*"')  # in which release 22 refuses an empty item
 # Its count of records has 64 bits in release 22 alone.
-_RSRC, _DISGUISED_RSRC = "@llvm.amdgcn.make.buffer.rsrc", "@llvm.amdgcn.make_buffer.rsrc"
+_RSRC = "amdgcn.make.buffer.rsrc"
 _POINTER = r"ptr(?: addrspace\(\d+\))?"
-_OTHER_RSRC = re.compile(rf"({_POINTER}) {re.escape(_RSRC)}([.\w]*)\(({_POINTER})[^,\n]*,[^,\n]*,\s*(i(?!64)\d+)")
+_OTHER_RSRC = re.compile(
+    rf"({_POINTER}) {re.escape(_INTRINSIC + _RSRC)}([.\w]*)\(({_POINTER})[^,\n]*,[^,\n]*,\s*(i(?!64)\d+)"
+)
 
 
 class Canonical(NamedTuple):
@@ -59,8 +63,8 @@ def canonicalize(text: str, path: str, triple: str, options: Sequence[str] = ())
         for option in options:
             binding.set_option("llc", option)
         machine = _target(triple, text, path).create_target_machine()
-        module = _parse(_disguised(text), path, triple, machine)
-        printed, complaint = (each.replace(_DISGUISED_RSRC, _RSRC) for each in (str(module), _complaint(module)))
+        module = _parse_any_intrinsics(_disguised(text), path, triple, machine)
+        printed, complaint = (each.replace(_DISGUISE, _INTRINSIC) for each in (str(module), _complaint(module)))
         return Canonical(printed, str(machine.target_data), complaint)
 
     return isolated(work, path)
@@ -71,10 +75,28 @@ def _disguised(text: str) -> str:
     text = text.replace(_DEBUG_VERSION, _DEBUG_VERSION.upper())  # with it, the parser runs the verifier and aborts
     text = _FEATURES.sub(lambda found: re.sub(r'(?<=[",]),|,(?=,*"$)', "", found[0]).ljust(len(found[0])), text)
     for result, suffix, base, count in sorted(set(_OTHER_RSRC.findall(text))):
-        text = text.replace(f"{_RSRC}{suffix}(", name := f"{_DISGUISED_RSRC}{suffix}(")
-        if not re.search(rf"(?m)^\s*declare .*{re.escape(name)}", text):
-            text += f"\ndeclare {result} {name}{base}, i16, {count}, i32)"
+        text = _with_disguised(text, _RSRC + suffix, result, f"{base}, i16, {count}, i32")
     return text
+
+
+def _with_disguised(text: str, intrinsic: str, result: str = "void", parameters: str = "") -> str:
+    """As an ordinary function, which must be declared."""
+    name = f"{_DISGUISE}{intrinsic}("
+    text = text.replace(f"{_INTRINSIC}{intrinsic}(", name)
+    is_declared = re.search(rf"(?m)^\s*declare .*{re.escape(name)}", text)
+    return text if is_declared else f"{text}\ndeclare {result} {name}{parameters})"
+
+
+def _parse_any_intrinsics(text: str, path: str, triple: str, machine: Any) -> Any:
+    """A later release's intrinsic needs no declaration there. Here it costs only the functions that call it."""
+    for _ in range(_MOST_UNKNOWN_INTRINSICS):
+        try:
+            return _parse(text, path, triple, machine)
+        except InputError as error:
+            if not (unknown := re.fullmatch(r"unknown intrinsic 'llvm\.(.*)'", error.message)):
+                raise
+            text = _with_disguised(text, unknown[1])
+    return _parse(text, path, triple, machine)
 
 
 def run_passes(text: str, path: str, passes: Sequence[str]) -> str:

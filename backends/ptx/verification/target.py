@@ -10,14 +10,23 @@ from wavecheck.backends.ir.nvvm_instructions import ptx_instruction
 from wavecheck.backends.ir.reach import functions_in
 from wavecheck.backends.ir.variadics import expand_variadics
 from wavecheck.backends.ptx.runtime.loaded import Loaded
-from wavecheck.backends.ptx.syntax.model import Module
+from wavecheck.backends.ptx.syntax.model import Function, Module
 from wavecheck.backends.ptx.syntax.parser import parse_module
 from wavecheck.backends.ptx.verification.inline_asm import PtxAsmStubs
 from wavecheck.backends.ptx.verification.legality import architecture
+from wavecheck.backends.ptx.verification.passing import symbol_name
 from wavecheck.backends.ptx.verification.stand_ins import StandInBinder
 from wavecheck.backends.ptx.verification.subject import PtxSubject
 from wavecheck.backends.trials import ILLEGAL_CODE, Build, WrongCode
 
+WRONG_DIRECTIVE = "a kernel's directives are not those of the IR"
+_DIRECTIVES = {
+    "nvvm.reqntid": "reqntid",
+    "nvvm.maxntid": "maxntid",
+    "nvvm.maxnreg": "maxnreg",
+    "nvvm.minctasm": "minnctapersm",
+}
+_READS_ATTRIBUTES = 21  # earlier releases take these only from !nvvm.annotations
 _OPEN_STACK = 1 << 30  # sparse memory costs only what is touched
 
 
@@ -31,6 +40,20 @@ def _cut_endless_recursion(function: ir.Function, ptx: Module) -> None:
         for each in filter(None, (each.call for each in calls)):
             each.callee = declaration
         code.scope.names[code.name] = ptx.functions[name] = replace(code, name=name, body=None, variables=[])
+
+
+def _check_directives(function: ir.Function, code: Function, release: int) -> None:
+    """What the IR says of a kernel's launch, its `.entry` must say too."""
+    if not code.is_kernel:
+        raise WrongCode(WRONG_DIRECTIVE, "the kernel is no .entry")
+    for attribute, directive in _DIRECTIVES.items():
+        wanted = [int(each) for each in re.findall(r"\d{1,9}", function.attributes.get(attribute, ""))]
+        stated = code.tuning.get(directive, [])
+        is_lost = bool(wanted) and not stated and release >= _READS_ATTRIBUTES
+        if is_lost or (stated and [*wanted, 1, 1][:3] != [*stated, 1, 1][:3]):
+            raise WrongCode(
+                WRONG_DIRECTIVE, f"the IR's {attribute} is {wanted}, and the code's .{directive} is {stated}"
+            )
 
 
 class PtxTarget:
@@ -52,7 +75,7 @@ class PtxTarget:
             raise WrongCode(ILLEGAL_CODE, f"its .target is {ptx.target}")
         if ptx.address_bits != module.layout.pointer_bits(0):
             raise WrongCode(ILLEGAL_CODE, f"its addresses have {ptx.address_bits} bits, and the triple's do not")
-        self.processor = ptx.target
+        self.processor, self._release = ptx.target, build.release
         # What `__nvvm_reflect` gives, as LLVM's NVVMReflect pass has it.
         self._reflected = {
             "nvvm.reflect.__CUDA_ARCH": 10 * architecture(ptx.target),
@@ -62,6 +85,8 @@ class PtxTarget:
         }
 
     def subject(self, function: ir.Function) -> PtxSubject:
+        if function.convention == "ptx_kernel" and (code := self._loaded.module.functions.get(symbol_name(function))):
+            _check_directives(function, code, self._release)
         try:
             return PtxSubject(self._loaded, self._module, function, self._reflected, self._asm.stubs)
         except InputError as error:

@@ -141,3 +141,13 @@ def test_bitcode(tmp_path):
     assert verify.main([str(path), "-mcpu=gfx900"]) == 0
     with pytest.raises(InputError, match="cannot read this bitcode"):
         decode_ir(path.read_bytes()[:40], "cut.bc")
+
+
+def test_an_intrinsic_of_a_later_release_costs_only_its_callers(tmp_path, capsys):
+    path, assembly = tmp_path / "new.ll", tmp_path / "new.s"
+    path.write_text(KERNEL)
+    llc.main([str(path), "-o", str(assembly)])
+    assembly.write_text(assembly.read_text() + "\n.text\ng:\n s_waitcnt 0\n s_setpc_b64 s[30:31]\n")
+    path.write_text(KERNEL + "define i32 @g() {\n %new = call i32 @llvm.amdgcn.novel(i32 1)\n ret i32 %new\n}\n")
+    assert verify.main([str(path), "--asm", str(assembly), "--llvm-release", "12"]) == 0
+    assert "skipped @g: intrinsic llvm.amdgcn.novel" in capsys.readouterr().out

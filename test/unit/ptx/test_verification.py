@@ -32,6 +32,11 @@ def check():
 
 
 @pytest.fixture(scope="module")
+def check_promises():
+    return planter("promises.ll", CompileOptions("nvptx64-nvidia-cuda", "sm_70"))
+
+
+@pytest.fixture(scope="module")
 def check_intrinsics():
     return planter("intrinsics.ll", CompileOptions("nvptx64-nvidia-cuda", "sm_100a", "+ptx88"))
 
@@ -48,6 +53,7 @@ def check_intrinsics():
         ("generic", r"st\.volatile\.b64", "st.b64", "a volatile access is missing"),
         ("variables", r"atom\.(\S*)add\.u32", r"atom.\1max.u32", r"last written by +bad.ptx:\d+: atom"),
         ("variadic", r"(?s)(call.*)\[%SP\+8\]", r"\1[%SP]", "wrong argument in a call"),
+        ("lent", r"call.uni\s+fill,\s+\(\s*param0\s*\);", "", "wrong sequence of calls"),
         ("mirror", r"bar\.sync\s+0;", "", "wrong value in memory"),
         ("recursive", r"(shr\.u32 .*), 4;", r"\1, 0;", "calls are nested more than"),
     ],
@@ -77,6 +83,7 @@ def test_a_planted_fault_is_a_mismatch(check, function, pattern, replacement, wi
         ("sampled", r"\{(%r\d+), (%r\d+),", r"{\2, \1,"),
         ("sampled", r"v4\.f32", "v4.s32"),
         ("masked", r"setp\.lt", "setp.le"),
+        ("masked", "reqntid 64", "reqntid 32"),
         ("masked", "-7", "7"),
         ("masked", r"(?s)// begin inline asm.*?// end inline asm", ""),
         ("masked", r"(@%p\d ld.*)%rd\d+", r"\1%r1"),
@@ -86,6 +93,22 @@ def test_a_planted_fault_is_a_mismatch(check, function, pattern, replacement, wi
 def test_a_fault_planted_in_an_intrinsic_is_a_mismatch(check_intrinsics, function, pattern, replacement):
     (record,) = check_intrinsics(function, pattern, replacement, [function])
     assert record.verdict == "mismatch"
+
+
+@pytest.mark.parametrize(
+    ("function", "pattern", "replacement"),
+    [
+        ("traps", "trap;", ""),
+        ("guarded", r"mov\.b32\s+%r1, 0;", r"ld.param.b64 %rd1, [guarded_param_1]; ld.global.b32 %r1, [%rd1]; \g<0>"),
+        ("one_byte", r"st\.global\.b8.*", r"ld.global.b8 %rs0, [%rd1+1]; st.global.b8 [%rd1+1], %rs0; \g<0>"),
+        ("field", r"0, 0, 0, 3}", "0, 0, 0, 0, 3}"),
+        ("in_order", r"(st\.volatile.*1;)((?s:.*))(st\.volatile.*2;)", r"\2\3\1"),
+    ],
+)
+def test_a_broken_promise_is_a_mismatch(check_promises, function, pattern, replacement):
+    (record,) = check_promises("" if function == "field" else function, pattern, replacement, [function])
+    assert record.verdict == "mismatch"
+    assert record.reason != ILLEGAL_CODE
 
 
 def test_a_newer_target_than_was_asked_for_is_a_mismatch(check):
