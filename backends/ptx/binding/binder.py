@@ -23,7 +23,7 @@ REFUSED = {
     for kind, names in {
         "texture": "tex tld4 txq istypep",
         "surface": "suld sust sured suq",
-        "tensor": "wmma tcgen05",
+        "tensor": "tcgen05",
         "cluster": "clusterlaunchcontrol multimem",
         "video": "vmad",
     }.items()

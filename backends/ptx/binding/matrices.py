@@ -26,7 +26,7 @@ from wavecheck.backends.simt.masks import Array
 from wavecheck.backends.simt.memory import AccessKind
 
 _SHAPE = re.compile(r"m(8|16|64)n(\d{1,3})k(\d{1,3})")
-_SUMS = ("f16", "f32", "f64", "s32")
+SUMS = ("f16", "f32", "f64", "s32")
 _WARPGROUP = 4  # warps
 
 
@@ -120,7 +120,7 @@ def _product(binder: Binder, suffixes: Suffixes) -> _Product:
     if not (shape := next(filter(None, map(_SHAPE.fullmatch, suffixes.rest)), None)):
         binder.fail(f"{suffixes.name} needs a shape, such as .m16n8k16")
     suffixes.flag(shape[0])
-    result, a, b = suffixes.one_of(_SUMS), ELEMENTS[suffixes.one_of(ELEMENTS)], ELEMENTS[suffixes.one_of(ELEMENTS)]
+    result, a, b = suffixes.one_of(SUMS), ELEMENTS[suffixes.one_of(ELEMENTS)], ELEMENTS[suffixes.one_of(ELEMENTS)]
     rows, columns, depth = map(int, shape.groups())
     if (rows, depth, a.bits) == (8, 4, 16):
         raise Unsupported("mma.m8n8k4 on .f16 is not supported")
@@ -142,7 +142,7 @@ def _fragment(binder: Binder, operand: Operand, elements: int, element: ElementT
 @Binder.handles("mma")
 def _multiply(binder: Binder, suffixes: Suffixes) -> None:
     form = _product(binder, suffixes)
-    addend, (d, a, b, c) = ELEMENTS[suffixes.one_of(_SUMS)], binder.operands(4)
+    addend, (d, a, b, c) = ELEMENTS[suffixes.one_of(SUMS)], binder.operands(4)
     suffixes.one_of(("row",))
     suffixes.one_of(("col",))
     left, right = _fragment(binder, a, form.rows * form.depth, form.a), _fragment(binder, b, 8 * form.depth, form.b)

@@ -57,9 +57,14 @@ def accumulator(fragment: Sequence[Array], element: ElementType, rows: int) -> A
 
 
 def fragment_of(matrix: Array, type: str, saturates: bool) -> list[Array]:
-    """The inverse of `accumulator`, which rounds once."""
+    """The inverse of `accumulator`."""
     warps, rows, _ = matrix.shape
     by_lane = matrix.reshape(warps, rows // 8, 8, -1, 4, 2).transpose(0, 2, 4, 3, 1, 5).reshape(warps, 32, -1)
+    return registers_of(by_lane, type, saturates)
+
+
+def registers_of(by_lane: Array, type: str, saturates: bool) -> list[Array]:
+    """Sums `[warp, lane, element]`, rounded once."""
     if type == "s32":
         codes = bits.saturate(by_lane, np.int32) if saturates else by_lane.astype(np.int64).astype(np.int32)
     else:

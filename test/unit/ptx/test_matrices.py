@@ -138,3 +138,25 @@ def test_wgmma_reads_each_canonical_layout(on_registers, mode, width, transposed
 def test_a_part_of_a_warp_cannot_multiply(run):
     with pytest.raises(Fault, match="needs all 32 threads of a warp, and has 8"):
         run("mma.sync.aligned.m8n8k16.row.col.s32.s8.s8.s32 {%r0, %r1}, {%r2}, {%r3}, {%r0, %r1};", block=40)
+
+
+@pytest.mark.parametrize(
+    ("m", "n", "k", "element", "sum", "counts"),
+    [(16, 16, 16, "f16", "f32", (8, 8, 8)), (32, 8, 16, "f16", "f16", (8, 8, 4)), (8, 32, 16, "s8", "s32", (1, 4, 8))],
+)
+def test_wmma(launch, m, n, k, element, sum, counts):
+    a, b, c = (RNG.integers(-7, 8, shape) for shape in ((m, k + 16), (k, n), (m, n)))
+    shape, (left, right, sums) = f"sync.aligned.m{m}n{n}k{k}", map(registers, "abc", counts)
+    types = f"{sum}.{sum}" if element == "f16" else f"{sum}.{element}.{element}.{sum}"
+    text = f""".version 8.0\n.target sm_80\n.address_size 64
+    .entry k(.param .u64 a, .param .u64 b, .param .u64 c) {{
+        .reg .b32 %a<8>, %b<8>, %c<8>; .reg .b64 %at;
+        ld.param.u64 %at, [a]; wmma.load.a.{shape}.row.global.{element} {left}, [%at], {k + 16};
+        ld.param.u64 %at, [b]; wmma.load.b.{shape}.col.{element} {right}, [%at];
+        ld.param.u64 %at, [c]; wmma.load.c.{shape}.row.{sum} {sums}, [%at];
+        wmma.mma.{shape}.row.col.{types} {sums}, {left}, {right}, {sums};
+        wmma.store.d.{shape}.row.{sum} [%at], {sums};
+    }}"""
+    result = ENCODERS[sum](c)
+    launch(text, [ENCODERS[element](a), ENCODERS[element](b.T).copy(), result], block=32)
+    assert (result == a[:, :k] @ b + c).all()
