@@ -64,6 +64,7 @@ class Calls:
         for index, among, places in self._schedule.by_record(threads):
             if index is None:
                 self._differ(WRONG_CALLS, threads[among[0]], f"machine code calls {_callee_name(site)}, IR does not")
+                self.differences[-1].is_surplus = True
             else:
                 given = [[leaf[among] for leaf in value] for value in arguments]
                 self._compare(self.expected[index], threads[among], places, addresses[among], given)

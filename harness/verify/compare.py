@@ -15,7 +15,7 @@ from wavecheck.harness.verify.reference import Reference
 from wavecheck.harness.verify.stack_objects import StackObjects
 from wavecheck.harness.verify.strays import WIDENED_STORE, marked_lines, stray_loads
 from wavecheck.harness.verify.survey import Survey
-from wavecheck.harness.verify.traps import unexpected_endings
+from wavecheck.harness.verify.traps import has_dead_end, unexpected_endings
 from wavecheck.harness.verify.variables import variable_differences
 
 WRONG_RESULT = "wrong result"
@@ -47,7 +47,7 @@ class Comparison:
         self.compared = np.zeros(self.trials.trial_count, int)  # by trial
         self.has_output = np.zeros(self.trials.trial_count, bool)
         self.memories, self.unchecked = calls.memories, reference.outcome.unchecked | execution.unchecked
-        self.difference = next(self._differences(), None)
+        self.difference = next(self._before_dead_end() if has_dead_end(reference) else self._differences(), None)
         if self.difference:  # a stand-in that was given other operands may be the cause
             causes = [each for each in calls.stand_ins.surprises if each.trial == self.difference.trial]
             self.difference.lines[:0] = causes[0].lines if causes else []
@@ -88,6 +88,15 @@ class Comparison:
             self.unchecked |= model.unchecked
         if not outcome.reads_anywhere:
             yield from stray_loads(outcome, self.memories[Space.GLOBAL], self.execution.memory[Space.GLOBAL])
+
+    def _before_dead_end(self) -> Iterator[Difference]:
+        """The code may do anything once it has made its last call or volatile store."""
+        calls = self.calls
+        calls.finish()
+        found = [*calls.differences, *calls.stand_ins.differences, *calls.stand_ins.missed()]
+        found += calls.volatiles.differences() if calls.volatiles else ()
+        yield from (each for each in found if not each.is_surplus)
+        self._count(self.trials.trial, calls.compared + (calls.volatiles.compared if calls.volatiles else 0))
 
     def _failures(self) -> Iterator[Difference]:
         failures = self.execution.failures

@@ -19,6 +19,7 @@ class Difference:
     lines: list[str]
     leaf: int | None = None  # of the result, if that is what differs
     byte: tuple[Space, int] | None = None  # likewise
+    is_surplus: bool = False  # the code does more, after all that the IR does
 
 
 def extended(expected: Expected, attributes: Attributes, width: int) -> Expected:

@@ -59,6 +59,7 @@ class StandIns:
         self.compared[threads[is_known]] += not may_speculate
         for place in np.flatnonzero(~is_known)[:1]:
             complaint = self._surprise(name, int(threads[place]), operands[:, place])
+            complaint.is_surplus = True
             (self.surprises if may_speculate else self.differences).append(complaint)
         return keys
 
@@ -82,6 +83,7 @@ class StandIns:
                 instead = f"has {use.name} on line {use.instruction.line}" if use else "does not"
                 complaint = f"machine code has {name}, IR {instead}"
                 self.differences.append(self._difference(WRONG_EFFECTS, threads[among[0]], complaint))
+                self.differences[-1].is_surplus = use is None
                 continue
             keys[among] = use.keys[rows]
             wrong = ((use.operands[:, rows] ^ operands[:, among]) & use.pinned[:, rows]).any(axis=0)

@@ -58,6 +58,9 @@ class Survey:
                 self.alignments.add(2 - step * index.bits % 2)
         if instruction.call:
             self.alignments.update(int(each.attributes.get("align", 1)) for each in instruction.call.parameters)
+        if isinstance(bounds := instruction.metadata.get("range"), list):
+            for bound in (each for each in bounds if isinstance(each, Scalar)):
+                self._note_constant(bound)
         for operand in instruction.operands:
             self.types.add(operand.type.scalar)
             for constant in operand.elements if isinstance(operand, Aggregate) else [operand]:

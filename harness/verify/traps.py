@@ -10,6 +10,11 @@ from wavecheck.harness.verify.survey import Survey
 NO_TRAP = "the IR traps, and the code goes on"
 
 
+def has_dead_end(reference: Reference) -> bool:
+    """Whether its thread ends at `unreachable`, or in an external function."""
+    return reference.follows_traps and any(name_of(each) in ("unreachable", "call") for each in reference.outcome.traps)
+
+
 def unexpected_endings(
     survey: Survey, setting: Setting, reference: Reference, failure: Failure | None
 ) -> dict[int, Failure]:

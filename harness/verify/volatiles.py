@@ -5,6 +5,7 @@ The code then uses whatever some register holds, so we recognize that access and
 """
 
 from collections.abc import Iterator, Mapping
+from dataclasses import replace
 
 import numpy as np
 
@@ -63,6 +64,7 @@ class Volatiles:
         self._stores_anywhere = [each for each in given if each.is_anywhere and each.is_store and each.threads.size]
         for each in self._stores_anywhere:
             self._bytes_for_anywhere[each.threads] += each.data.shape[1]
+        self._counts_repeats = bool(wanted) and not reference.outcome.reads_anywhere  # as lanes that were off may
         self._surplus: list[Difference] = []
         self._optional = np.zeros(count, np.intp)  # by thread: the stores that were made and need not have been
 
@@ -76,7 +78,7 @@ class Volatiles:
         met = self._meet(access, threads, placed, offsets)
         if not met.all() and (diverted := self._divert(access, threads, anywhere)) is not None:
             return diverted
-        if not met.all() and self._wanted and not self._surplus:
+        if not met.all() and self._counts_repeats and not self._surplus:
             self._look_for_repeats(access, threads, ~met)
         return None
 
@@ -185,4 +187,4 @@ class Volatiles:
         for thread in self._threads[self._schedule.due(self._threads) >= 0][:1].tolist():
             complaint = f"{self._next(thread)}, and the machine code does not, or not in that order"
             yield Difference(MISSING, int(self._trial[thread]), thread, [complaint])
-        yield from self._surplus
+        yield from (replace(each, is_surplus=True) for each in self._surplus)

@@ -1,5 +1,6 @@
 """How AMDGPU's stand-ins are named. Both sides must spell a name alike, and it holds all that is not an operand."""
 
+import re
 from collections.abc import Sequence
 
 IMAGE_STORES, MESSAGES, GDS = "image stores", "messages", "GDS"  # channels
@@ -50,3 +51,9 @@ def sample_number(dimension: int, is_a16: bool) -> tuple[int, int]:
     """The dword and the bit at which the address of a multisampled image has it: last, after two or three others."""
     last = 2 + (DIMENSIONS[dimension] == "2darraymsaa")
     return (last // 2, 16 * (last % 2)) if is_a16 else (last, 0)
+
+
+def undefined_product(name: str, cbsz: int, abid: int, blgp: int) -> str:
+    """An MFMA whose `abid` is beyond the blocks that `cbsz` groups. `name` is the intrinsic's or the mnemonic."""
+    shape_and_types = re.findall(r"\d+x\d+x\d+|bf16|f16|x?f32|i32|i8|fp8|bf8", name)
+    return with_modifiers(" ".join(["mfma", *shape_and_types]), cbsz=cbsz, abid=abid, blgp=blgp)

@@ -58,7 +58,8 @@ def call(execute: Execute, frame: Frame, *operands: Datum) -> Datum:
         result = merged(rest, _call_external(frame, site, addresses, arguments), result)
     frame.arrived = arrived
     if "noreturn" in site.attributes:
-        frame.stop_where(arrived[None], "a noreturn function returns")
+        frame.stop_where((arrived & ~rest)[None], "a noreturn function returns")
+        frame.trap("a call does not return")
     if result is None:
         return undefined(frame.layout, frame.instruction.type)
     return loosened(frame, result) if frame.instruction.flags & {"nnan", "ninf", "nsz"} else result

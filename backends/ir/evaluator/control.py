@@ -13,6 +13,7 @@ from wavecheck.backends.ir.evaluator.constants import elements_of, value_of
 from wavecheck.backends.ir.evaluator.frame import FAMILIES, OPERATIONS, Frame, Semantics, name_of
 from wavecheck.backends.ir.evaluator.ordering import LoggedStep, is_fence_or_barrier
 from wavecheck.backends.ir.evaluator.promises import kept_attributes, kept_metadata
+from wavecheck.backends.ir.evaluator.purity import call_attributes
 from wavecheck.backends.ir.evaluator.semantics.latitude import loosened
 from wavecheck.backends.ir.evaluator.values import Datum, Elements, merged, undefined
 from wavecheck.backends.ir.model import Block, Instruction
@@ -63,6 +64,14 @@ def execute(frame: Frame, arguments: Sequence[Datum]) -> Datum:
     for local in frame.locals:
         frame.run.address_map.regions["private"].remove(local)
     return undefined(frame.layout, frame.function.return_type) if result is None else result
+
+
+def _may_not_come_back(frame: Frame, block: Block) -> bool:
+    """Whether a block's last act is one that must happen, whatever follows."""
+    last = block.instructions[-2] if len(block.instructions) > 1 else block.terminator
+    return (last.opcode == "store" and "volatile" in last.flags) or (
+        last in frame.run.reach.open_calls and "willreturn" not in call_attributes(last)
+    )
 
 
 class _Flow:
@@ -127,7 +136,9 @@ class _Flow:
     def _leave(self, block: Block) -> None:
         frame = self.frame
         terminator = frame.instruction = block.terminator
-        if terminator.opcode == "unreachable":
+        if terminator.opcode == "unreachable" and _may_not_come_back(frame, block):
+            frame.trap("unreachable code is reached")
+        elif terminator.opcode == "unreachable":
             frame.stop_where(frame.active[None], "unreachable code is reached")
         elif terminator.opcode == "ret":
             self._return(value_of(frame, terminator.operands[0]) if terminator.operands else ())

@@ -91,7 +91,8 @@ def resolve(frame: Frame, address: BufferAddress, size: int, mask: Array) -> tup
 
     padded = size if size < 4 else -(-size // 4) * 4  # the code may load a whole last dword
     inside, outside = np.all(readings(offset + padded), axis=0), ~np.any(readings(offset + 1), axis=0)
-    outside &= offset + _LARGEST_CONSTANT < 1 << 32  # else a merged access wraps, and no manual says how
+    may_wrap = offset + _LARGEST_CONSTANT >= 1 << 32  # in a merged access, and no manual says how
+    inside, outside = inside & ~may_wrap, outside & ~may_wrap
     undefined = any_open(*parts, address.descriptor)
     if undefined is not None:
         frame.stop_where(in_any_element(undefined) & mask, "undefined buffer descriptor or offset")

@@ -116,6 +116,15 @@ class Frame:
         if operand.bits.shape[1] > 1:
             self.stop_where(operand.bits != operand.bits[:, self.leaders], reason)
 
+    def trap(self, reason: str) -> None:
+        """End the active threads. What they have done so far must happen, and can be compared one thread at a time."""
+        run, threads = self.run, np.flatnonzero(self.active)
+        run.traps[self.instruction] = np.union1d(run.traps.get(self.instruction, threads), threads)
+        if run.environment.follows_traps:
+            run.threads.end(threads)
+        else:
+            run.threads.stop(threads, reason)
+
     def stop_where(self, condition: Array, reason: str) -> None:
         """Stop the active threads for which any element of `[element, thread]` holds."""
         if condition.any():

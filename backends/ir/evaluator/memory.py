@@ -153,12 +153,12 @@ class Memory:
         self._last_contender_id -= 1
         return self._last_contender_id
 
-    def synchronize(self, trial_ids: Array) -> None:
+    def synchronize(self, trial_ids: Array, roles: tuple[str, ...] = ("reader", "writer")) -> None:
         """Order all accesses so far before all later ones, in the trials of a mask."""
         for name in ("global", "local"):
             store = self.stores[name]
             lines = np.flatnonzero(trial_ids[store.lines()[0]])
-            for plane in ("reader", "writer"):
+            for plane in roles:
                 store.plane(plane, np.int32).reshape(-1, LINE)[lines] = _NOBODY
 
     @staticmethod

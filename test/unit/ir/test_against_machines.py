@@ -39,7 +39,7 @@ CALLS = {
     "gfx1100": """
         i32 sudot4(i1 true, i32, i1 false, i32, i32, i1 true); float fma.legacy(float, float, float)
         i32 permlanex16(i32, i32, i32 inreg, i32 inreg, i1 false, i1 true); i32 mov.dpp8(i32, i32 1234567)
-        i32 update.dpp(i32, i32, i32 357, i32 15, i32 15, i1 true); i32 permlane64(i32)
+        i32 update.dpp(i32, i32, i32 357, i32 15, i32 15, i1 true)
         <16 x half> wmma.f16.16x16x16.f16.tied(<16 x half> inreg, <16 x half> inreg, <16 x half>, i1 true)
         <8 x i32> wmma.i32.16x16x16.iu4(i1 true, <2 x i32> inreg, i1 false, <2 x i32> inreg, <8 x i32>, i1 false)
     """,

@@ -106,6 +106,14 @@ TWINS = function(
     "%r = sub i32 %a, %b",
     "ret i32 %r",
 )
+LAST_WORDS = function("amdgpu_kernel void @f(i32 %x)", "store volatile i32 %x, ptr addrspace(1) poison", "unreachable")
+NO_RETURN = function(
+    "void @f(i32 %x)",
+    "%code = add i32 %x, 1",
+    "call void @abort(i32 %code) noreturn",
+    "unreachable",
+    before="declare hidden void @abort(i32)",
+)
 
 # By name: the IR, an edit of LLVM's code for gfx900, and the kind of mismatch that it makes.
 BROKEN = {
@@ -127,6 +135,13 @@ BROKEN = {
         MISSING_VOLATILE,
     ),
     "other lanes store anywhere": (IN_ONE_BRANCH, "v_cmp_gt_u32", "v_cmp_ge_u32", "wrong value in memory"),
+    "a volatile store before unreachable": (LAST_WORDS, r"global_store.*", "", MISSING_VOLATILE),
+    "argument of a call that never returns": (
+        NO_RETURN,
+        r"(v_add_u32_e32 v0), 1,",
+        r"\1, 2,",
+        "wrong argument in a call",
+    ),
     "no trap": (TRAPS, "s_trap 2", "s_endpgm", "the IR traps, and the code goes on"),
     "a load into the next page": (
         THREE_DWORDS,
@@ -262,7 +277,7 @@ def compiled(source, mcpu="gfx900"):
     toolchain, options = Llvmlite(), CompileOptions(triple, mcpu)
     verifier = Verifier(source, "f.ll", options, toolchain.release, Effort(["f"], explain=False))
     assembly = toolchain.compile(source, "f.ll", options).assembly
-    return verifier, re.sub(r"; \w*Num[SV]gprs: .*|\.set f\.(num_vgpr|numbered_sgpr).*", "", assembly)
+    return verifier, re.sub(r"; \w*Num[SV]gprs: .*|\.set \S*num\w*_[sv]gpr.*", "", assembly)
 
 
 @pytest.mark.parametrize(("source", "old", "new", "reason"), BROKEN.values(), ids=BROKEN)
@@ -329,3 +344,14 @@ def test_a_function_with_no_defined_result_still_owes_its_convention():
         ["the results, of which the IR pins no bit"],
     )
     assert verifier.check(assembly.replace("s_setpc", "v_mov_b32 v40, 0\ns_setpc"))[0].verdict == "mismatch"
+
+
+def test_a_product_with_undefined_modifiers_is_compared_by_its_operands():
+    product = (
+        "%r = call <4 x float> @llvm.amdgcn.mfma.f32.4x4x1f32(float %a, float %b, <4 x float> %c, i32 1, i32 2, i32 3)"
+    )
+    verifier, assembly = compiled(
+        function("<4 x float> @f(float %a, float %b, <4 x float> %c)", product, "ret <4 x float> %r"), "gfx942"
+    )
+    verdicts = [verifier.check(code)[0].verdict for code in (assembly, assembly.replace("v0, v1,", "v1, v0,"))]
+    assert verdicts == ["verified", "mismatch"]

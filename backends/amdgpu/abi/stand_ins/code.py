@@ -14,7 +14,7 @@ from wavecheck.backends.ir.evaluator import amdgcn_names as names
 _INTRINSICS = (
     *(r"image", r".*tbuffer", r".*buffer.*format"),
     *(r"exp\b", r"interp", r"lds\.(param|direct)", r"kill", r"wqm\.demote"),
-    *(r"s\.sendmsg", r"s\.ttrace", r"ds\.gws", r"ds\.ordered", r"s\.setreg"),
+    *(r"s\.sendmsg", r"s\.ttrace", r"ds\.gws", r"ds\.ordered", r"s\.setreg", r"mfma"),
     *(hint.replace("_", ".") for hint in names.HINTS),
 )
 NEEDS_STAND_INS = re.compile(rf"amdgcn\.({'|'.join(_INTRINSICS)})|set\.(rounding|fpenv)")
@@ -27,6 +27,7 @@ _BINDERS: dict[str, Callable[..., Action]] = {  # each gets the groups of its pa
     r"v_interp_\w+|l?ds_param_load": graphics.interpolate,
     r"l?ds_direct_load": graphics.direct_load,
     r"s_(?:sendmsg|ttracedata)\w*": device.message,
+    r"v_mfma_[fi]32_\w+": device.matrix_product,
     r"ds_gws_\w+": device.wave_sync,
     r"ds_ordered_count": device.ordered_count,
     r"s_setreg\w+|s_(?:round|denorm)_mode": device.mode_change,

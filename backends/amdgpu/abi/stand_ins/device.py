@@ -1,4 +1,4 @@
-"""Messages, global wave sync, hints and writes to MODE."""
+"""Messages, global wave sync, hints, writes to MODE, and matrix products that no manual defines."""
 
 from wavecheck.backends.amdgpu.abi.stand_ins.lanes import StandInLanes
 from wavecheck.backends.amdgpu.abi.stand_ins.operands import dwords_in, one_register, read_all
@@ -63,5 +63,19 @@ def mode_change(site: Site, lanes: StandInLanes) -> Action:
         jump = change(waves)
         lanes.ask(waves, names.MODE, [uniform(waves.mode)])
         return jump
+
+    return run
+
+
+def matrix_product(site: Site, lanes: StandInLanes) -> Action:
+    cbsz, abid, blgp = map(site.modifier, ("cbsz", "abid", "blgp"))
+    if not abid >> cbsz:
+        return bind(site)
+    name, operands = names.undefined_product(site.operation, cbsz, abid, blgp), dwords_in(site, "src0", "src1", "src2")
+
+    def run(waves: WaveSet) -> None:
+        words = lanes.drawn(waves, lanes.ask(waves, name, read_all(waves, operands)), site.operand("vdst").dwords)
+        for register, word in enumerate(words, site.register("vdst")):
+            waves.write_active(register, word)
 
     return run

@@ -3,7 +3,8 @@
 import numpy as np
 
 from wavecheck.backends.errors import Unsupported
-from wavecheck.backends.ir.evaluator.frame import Frame, immediate, name_of, operation
+from wavecheck.backends.ir.evaluator.frame import FAMILIES, Frame, immediate, name_of, operation
+from wavecheck.backends.ir.evaluator.semantics.waves import single_converged_waves
 from wavecheck.backends.ir.evaluator.values import NOWHERE, Datum, Elements, undefined
 from wavecheck.backends.ir.model import Function, Instruction, Scalar
 
@@ -75,20 +76,13 @@ def await_barrier(frame: Frame, number: Elements) -> None:
 @operation("llvm.amdgcn.wave.barrier")
 def wave_barrier(frame: Frame, *_: Elements) -> None:
     """It orders all accesses only in a group that is one whole, converged wave."""
-    threads = frame.run.threads
-    first_wave = threads.wave[threads.trial.searchsorted(threads.trial)]
-    frame.run.memory.synchronize(~threads.any_in_trial(~frame.active | (threads.wave != first_wave)))
+    frame.run.memory.synchronize(single_converged_waves(frame))
 
 
 @operation("llvm.trap", "llvm.ubsantrap", *EXITS)
 def trap(frame: Frame, *_: Elements) -> None:
     """It ends a wave or a whole launch, so what the other threads of a trial do is open."""
-    run, threads = frame.run, np.flatnonzero(frame.active)
-    run.traps[frame.instruction] = np.union1d(run.traps.get(frame.instruction, threads), threads)
-    if run.environment.follows_traps:
-        run.threads.end(threads)
-    else:
-        run.threads.stop(threads, TRAPS)
+    frame.trap(TRAPS)
 
 
 @operation("llvm.amdgcn.unreachable")
@@ -151,8 +145,11 @@ def first_operand(frame: Frame, value: Datum, *_: Datum) -> Datum:
 
 @operation(
     *_prefixed("llvm.", "readcyclecounter readsteadycounter is.constant objectsize invariant.start"),
-    *_prefixed("llvm.", "returnaddress frameaddress allow.runtime.check allow.ubsan.check amdgcn.dead"),
+    *_prefixed("llvm.", "returnaddress frameaddress allow.runtime.check allow.ubsan.check"),
     *_prefixed("llvm.amdgcn.s.", "memtime memrealtime getpc get.waveid.in.workgroup"),
 )
 def unpredictable(frame: Frame, *_: Datum) -> Datum:
     return undefined(frame.layout, frame.instruction.type)
+
+
+FAMILIES.append(lambda call: unpredictable if name_of(call).startswith("llvm.amdgcn.dead") else None)  # of any type

@@ -78,7 +78,8 @@ def load_from_anywhere(frame: Frame, size: int) -> Bytes:
     piece = _narrowest_piece(frame, size)
     loaded = Bytes(*(np.tile(part, size // piece) for part in drawn_bytes(frame, fresh_keys(frame), piece)))
     is_scalar = space_of(frame.instruction.operands[0].type) in _CONSTANT_SPACES
-    if not is_volatile(frame.instruction) or (is_scalar and frame.stack[0].function.is_kernel):
+    in_other_lanes = len(frame.function.blocks) > 1 and any("wwm" in name for name in frame.run.reach.intrinsics)
+    if not is_volatile(frame.instruction) or in_other_lanes or (is_scalar and frame.stack[0].function.is_kernel):
         frame.run.unchecked.add("a load at an undefined pointer, which cannot be told from the code's others")
         frame.run.reads_anywhere = True
         loaded.open[:] = 0xFF

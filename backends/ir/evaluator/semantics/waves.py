@@ -64,3 +64,10 @@ def over_active_lanes(frame: Frame, combine: np.ufunc, values: Array) -> Array:
 def reduce_lanes(frame: Frame, name: str, value: Elements) -> Elements:
     total = over_active_lanes(frame, REDUCTIONS[name], value.bits if name[0] == "u" else value.signed())
     return Elements.of(value.width, total).open_where(in_any_lane(frame, value.is_open))
+
+
+def single_converged_waves(frame: Frame) -> Array:
+    """By trial: whether it is one wave, all of whose threads are here."""
+    threads = frame.run.threads
+    first_wave = threads.wave[threads.trial.searchsorted(threads.trial)]
+    return ~threads.any_in_trial(~frame.active | (threads.wave != first_wave))

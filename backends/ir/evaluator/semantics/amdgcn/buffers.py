@@ -5,9 +5,8 @@ from functools import partial
 
 import numpy as np
 
-from wavecheck.backends.errors import Unsupported
 from wavecheck.backends.ir import types
-from wavecheck.backends.ir.evaluator.descriptors import BufferAddress, resolve
+from wavecheck.backends.ir.evaluator.descriptors import BufferAddress, is_buffer_pointer, resolve, unpacked
 from wavecheck.backends.ir.evaluator.encoding import decode
 from wavecheck.backends.ir.evaluator.frame import FAMILIES, Frame, Semantics, elementwise, immediate, operation
 from wavecheck.backends.ir.evaluator.memory import Bytes
@@ -82,21 +81,27 @@ def _into_lds(frame: Frame, loaded: Bytes, base: Elements, offset: Elements) -> 
     write_bytes(frame, _LOCAL, Elements.of(32, places).open_where(base.is_open), stored, 4, frame.active)
 
 
-def _load_into_lds(is_indexed: bool, frame: Frame, descriptor: Elements, base: Elements, *rest: Elements) -> None:
-    size, address, offset = immediate(rest[0]), _address(is_indexed, descriptor, *rest[1:]), rest[-2]
+def _read_further(frame: Frame, address: BufferAddress, offset: Elements, size: int) -> Bytes:
     address = address._replace(offset=integers.wrapping(np.add, address.offset, offset))
     pointer, inside = resolve(frame, address, size, frame.active)
-    _into_lds(frame, read_bytes(frame, _GLOBAL, pointer, size, 1, inside), base, offset)
+    return read_bytes(frame, _GLOBAL, pointer, size, 1, inside)
+
+
+def _load_into_lds(is_indexed: bool, frame: Frame, descriptor: Elements, base: Elements, *rest: Elements) -> None:
+    size, address, offset = immediate(rest[0]), _address(is_indexed, descriptor, *rest[1:]), rest[-2]
+    _into_lds(frame, _read_further(frame, address, offset, size), base, offset)
 
 
 @operation("llvm.amdgcn.global.load.lds", "llvm.amdgcn.load.to.lds")
 def global_into_lds(
     frame: Frame, pointer: Elements, base: Elements, size: Elements, offset: Elements, _: Elements
 ) -> None:
-    if pointer.width > 64:
-        raise Unsupported("a load into LDS through a buffer pointer")
-    moved = Elements.of(64, pointer.bits + offset.signed().astype(np.uint64)).open_where(pointer.is_open)
-    loaded = read_bytes(frame, space_of(frame.operand_type(0)), moved, immediate(size), 1, frame.active)
+    space = space_of(frame.operand_type(0))
+    if is_buffer_pointer(frame, space):
+        loaded = _read_further(frame, unpacked(pointer), offset, immediate(size))
+    else:
+        moved = Elements.of(64, pointer.bits + offset.signed().astype(np.uint64)).open_where(pointer.is_open)
+        loaded = read_bytes(frame, space, moved, immediate(size), 1, frame.active)
     _into_lds(frame, loaded, base, offset)
 
 

@@ -7,7 +7,6 @@ from wavecheck.backends.ir import types
 from wavecheck.backends.ir.evaluator import amdgcn_names as names
 from wavecheck.backends.ir.evaluator import outside
 from wavecheck.backends.ir.evaluator.frame import Frame, immediate, operation
-from wavecheck.backends.ir.evaluator.semantics import waves
 from wavecheck.backends.ir.evaluator.values import Elements, choose, concatenate, ones, reinterpret
 from wavecheck.backends.ir.model import Instruction
 
@@ -42,9 +41,11 @@ def _write(frame: Frame, offset: int, size: int, value: Elements) -> None:
         raise Unsupported("float arithmetic in a function that changes MODE")
     frame.require_uniform(value)
     is_partial = run.threads.across_wave(np.logical_or, run.threads.running & ~frame.active)
-    frame.stop_where(is_partial[None] | waves.in_any_lane(frame, value.is_open), "MODE is set by part of a wave")
+    frame.stop_where(is_partial[None], "MODE is set by part of a wave")
     old = _field(frame, 0, 32)
-    new = Elements(32, old.bits & (ones(32) ^ mask) | value.bits << offset & mask, old.open_bits & (ones(32) ^ mask))
+    parts = (old.bits, value.bits), (old.open_bits, outside.shared(frame, value).open_bits)
+    bits, open = (kept & (ones(32) ^ mask) | given << offset & mask for kept, given in parts)
+    new = Elements(32, bits, open)
     run.mode = choose(frame.active[None], new, old)
     outside.ask(frame, names.MODE, [run.mode], is_required=True)
 
@@ -74,7 +75,8 @@ def write_register(frame: Frame, selector: Elements, value: Elements) -> None:
 
 @operation("llvm.get.rounding")
 def get_rounding(frame: Frame) -> Elements:
-    return Elements.of(32, _ROUNDINGS[_field(frame, 0, _ROUNDING_BITS).bits])
+    field = _field(frame, 0, _ROUNDING_BITS)
+    return Elements.of(32, _ROUNDINGS[field.bits]).open_where(field.is_open)
 
 
 @operation("llvm.set.rounding")

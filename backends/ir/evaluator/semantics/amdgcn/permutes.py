@@ -160,4 +160,4 @@ across_lanes("permlanex16")(partial(_permute_rows, ROW))
 @across_lanes("permlane64")
 def swap_halves(frame: Frame, value: Elements) -> Elements:
     threads = frame.run.threads
-    return waves.read_lanes(frame, value, (threads.lane ^ 32) % threads.wave_size)
+    return waves.read_lanes(frame, value, threads.lane ^ 32)  # in wave32 the instruction writes nothing
