@@ -261,8 +261,10 @@ def sweep(target: str, depth: str, differences: dict[tuple[str, str], list[str]]
     if oracle.can_disassemble(mcpu):
         readings = dict(zip(codes, oracle.disassemble(mcpu, codes, mattr), strict=True))
     else:
-        readings = {answer.code: answer for answer in answers if answer}
-        readings |= {code: disassembled(isa, code) for code in codes if readings[code].text.startswith("image")}
+        decoded = (disassembled(isa, code) for code in codes)  # so only the bytes are checked
+        readings = {
+            code: oracle.Answer(ours.text if ours else "", code) for code, ours in zip(codes, decoded, strict=True)
+        }
     for case, theirs in zip(cases, answers, strict=True):
         ours = assembled(isa, case.line)
         kind = kind_of_difference(theirs, ours)

@@ -87,8 +87,11 @@ class _BufferOperands:
         if site.instruction.opcode.encoding == "MTBUF" or not has("gfx10-insts"):
             is_bound = is_bound | adds_lane | (site.instruction.opcode.encoding == "MTBUF")
         if site.modifier("addr64"):
-            start = base + offsets + waves.read_pair(site.register("vaddr"))
-            return _Elements(lambda skip: start + skip & ADDRESS_MASK, is_bound * _UNCHECKED, is_linear=True)
+            # llc makes a descriptor with no records from any 64-bit term of an address. Its top bits mean nothing to
+            # the hardware, but keeping them lets a wild pointer reach the same byte as with a flat instruction.
+            top = (waves.read_pair(self._descriptor) & ~ADDRESS_MASK) * (waves.registers[self._descriptor + 2] == 0)
+            start = base + top + offsets + waves.read_pair(site.register("vaddr"))
+            return _Elements(lambda skip: start + skip, is_bound * _UNCHECKED, is_linear=True)
 
         stride = control >> 16 & 0x3FFF
         if has("gfx12-insts"):

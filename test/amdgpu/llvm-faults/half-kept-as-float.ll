@@ -1,0 +1,24 @@
+; gfx6 and gfx7 have no half arithmetic, and LLVM keeps a half in a float from one operation to the next.
+
+; RUN: not wavecheck verify %s -mcpu=gfx700 --toolchain llvmlite | FileCheck %s
+
+; The sum is not rounded to half before it is used.
+; CHECK: mismatch in @excess_precision {{.*}}: wrong result
+define half @excess_precision(half %x, half %y) {
+  %sum = fadd half %x, %y
+  %back = fsub half %sum, %y
+  ret half %back
+}
+
+; The way through float quiets a signalling NaN, although no arithmetic is done.
+; CHECK: mismatch in @only_moved {{.*}}: wrong result
+define i16 @only_moved(i1 %choose, i16 %bits) {
+  %signalling = or i16 %bits, 31745
+  %x = bitcast i16 %signalling to half
+  %chosen = select i1 %choose, half %x, half 0xH3C00
+  %moved = call half @llvm.fabs.f16(half %chosen)
+  %result = bitcast half %moved to i16
+  ret i16 %result
+}
+
+declare half @llvm.fabs.f16(half)
