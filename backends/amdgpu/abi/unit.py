@@ -55,6 +55,15 @@ def _processor(module: Module, build: Build) -> Processor:
     return find_processor(name, ",".join([build.mattr, *sizes]))
 
 
+def _code_object_version(module: Module, assembly: str) -> int:
+    """0 if nothing states it. Before LLVM 18 only the version of the metadata shows what a flag chose."""
+    if found := re.search(r"^\s*\.amdhsa_code_object_version (\d)", assembly, re.MULTILINE):
+        return int(found[1])
+    if found := re.search(r"^amdhsa\.version:\s+- 1\s+- (\d)", assembly, re.MULTILINE):
+        return 3 + int(found[1])
+    return (module.flag("amdhsa_code_object_version") or module.flag("amdgpu_code_object_version") or 0) // 100
+
+
 class Unit:
     def __init__(self, module: Module, build: Build) -> None:
         self.module, self.build = module, build
@@ -65,6 +74,8 @@ class Unit:
             self.convention = replace(self.convention, fixed_inputs=True)
         self.processor = _processor(module, build)
         self.system = next((name for name in ("amdhsa", "mesa3d", "amdpal") if name in build.triple.split("-")), "")
+        if not self.system and re.search(r"-(amdhsa|mesa3d|amdpal)", build.triple):  # which LLVM takes by its prefix
+            raise Unsupported(f"a misspelt system in the triple {build.triple}")
         # Inline asm may clobber SGPRs past the last. llc then saves them, and their numbers encode special ones.
         beyond = range(self.processor.addressable_sgprs, VCC)
         self.borrowed_sgprs = [number for number in beyond if f"{{s{number}}}" in module.text]
@@ -81,9 +92,7 @@ class Unit:
         self.asm_blocks = blocks_of(build.assembly, self.image.addresses)
         self.kernels = find_kernels(self.object, self.image)
         self.code = Code(self.processor, self.image)
-        version = module.flag("amdhsa_code_object_version") or module.flag("amdgpu_code_object_version")
-        stated = re.search(r"^\s*\.amdhsa_code_object_version (\d)", build.assembly, re.MULTILINE)
-        self.code_object = int(stated[1]) if stated else version // 100 if version else self.convention.code_object
+        self.code_object = _code_object_version(module, build.assembly) or self.convention.code_object
         self.comments = Comments(build.assembly, {self.symbol(each) for each in module.definitions})
         has_pairs = self.processor.has("16-bit-insts")
         self.passing = Passing(module.layout, self.convention.passes_bfloat, has_pairs, widens_floats=not has_pairs)

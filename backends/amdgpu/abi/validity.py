@@ -3,6 +3,7 @@
 import re
 
 from wavecheck.backends.amdgpu.abi.unit import Unit
+from wavecheck.backends.amdgpu.processors import PROCESSORS, Processor, find_processor
 from wavecheck.backends.errors import Place, Refusal, Unsupported
 from wavecheck.backends.ir.model import Function, InlineAsm, Scalar
 from wavecheck.backends.ir.reach import Reach
@@ -12,16 +13,30 @@ from wavecheck.backends.trials import ILLEGAL_CODE, WrongCode, no_code_for
 
 def require_valid_code(unit: Unit, function: Function) -> None:
     reach = Reach(function)
+    is_damaged = any(unit.symbol(each) in unit.object.broken or not _has_code(unit, each) for each in reach.definitions)
+    if is_damaged and any(_is_for_another_processor(unit.processor, each) for each in reach.definitions):
+        raise Unsupported("a function whose attributes ask for more than the processor has")  # LLVM may remove it
     for each in reach.globals:
         if error := unit.object.broken.get(unit.symbol(each)):
             raise _blamed(unit, reach, error)
         if isinstance(each, Function) and each.is_intrinsic and each.name in unit.image.addresses:
             raise Unsupported("an intrinsic that the compiler does not know")
-    symbol = unit.image.symbols.get(unit.symbol(function))
-    if symbol is None or symbol.section is None:
+    if not _has_code(unit, function):
         raise no_code_for(function)
     if not unit.convention.packs_vectors and not unit.build.is_builtin and _lays_out_odd_vectors(unit, reach):
         raise Unsupported("vectors of odd-sized elements, which LLVM laid out differently before release 14")
+
+
+def _has_code(unit: Unit, function: Function) -> bool:
+    symbol = unit.image.symbols.get(unit.symbol(function))
+    return symbol is not None and symbol.section is not None
+
+
+def _is_for_another_processor(processor: Processor, function: Function) -> bool:
+    asked = re.findall(r"\+([\w-]+)", function.attributes.get("target-features", ""))
+    lacking = [feature for feature in asked if not processor.has(feature)]
+    own = find_processor(function.attributes.get("target-cpu") or processor.name)
+    return own.name != processor.name or any(other.has(each) for other in PROCESSORS.values() for each in lacking)
 
 
 def _blamed(unit: Unit, reach: Reach, error: Refusal) -> Exception:

@@ -83,6 +83,11 @@ def test_what_llc_misprints_or_only_hands_on_is_not_illegal_code(dmask, verdict)
     assert judged(source, assembly, options).verdict == verdict
 
 
+def test_a_function_that_needs_what_the_processor_lacks_may_be_removed():
+    source = IDENTITY.replace("{", '"target-features"="+gfx10-insts" {')
+    assert judged(source, compiled(IDENTITY.replace("@f", "@g"))).verdict == "skipped"
+
+
 def test_a_missing_function_is_a_mismatch():
     record = judged(IDENTITY, compiled(IDENTITY.replace("@f", "@g")))
     assert (record.verdict, record.reason) == ("mismatch", "the assembly has no code for it")
