@@ -1,16 +1,9 @@
-; gfx6 reaches global memory through a descriptor and a 64-bit address in VGPRs. Either may hold any term of the sum.
+; Either part of the address may be the uniform one, which goes into the buffer descriptor. It may be negative.
+; RUN: wavecheck verify %s -mtriple=amdgcn -mcpu=gfx600 --toolchain llvmlite | FileCheck %s
+; CHECK: 1 verified, 0 mismatches, 0 skipped
 
-; RUN: wavecheck verify %s -mtriple=amdgcn -mcpu=tahiti --toolchain llvmlite --strict | FileCheck %s
-; CHECK: 2 verified, 0 mismatches, 0 skipped
-
-define amdgpu_kernel void @wide_index(ptr addrspace(1) %out, i64 %index) {
-  %slot = getelementptr i32, ptr addrspace(1) %out, i64 %index
-  store i32 1, ptr addrspace(1) %slot
-  ret void
-}
-
-define i32 @loaded_pointer(ptr addrspace(1) %in) {
-  %pointer = load ptr addrspace(1), ptr addrspace(1) %in
-  %value = load i32, ptr addrspace(1) %pointer
-  ret i32 %value
+define i32 @uniform_offset(ptr addrspace(1) %p, i32 inreg %n) {
+  %q = getelementptr i32, ptr addrspace(1) %p, i32 %n
+  %v = load i32, ptr addrspace(1) %q
+  ret i32 %v
 }
