@@ -1,7 +1,7 @@
 """Verifies one function: rounds of trials, each narrower than the last, until enough have counted."""
 
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from itertools import chain
 
@@ -39,6 +39,7 @@ class Verification:
     subject: Subject
     effort: Effort
     heading: str  # of a witness
+    is_excused: Callable[[], object] = bool  # asked once a difference is seen; if so, it needs no witness
     _telling: int = 0  # the trials so far in which some value was compared
 
     def verdict(self) -> Record:
@@ -156,8 +157,9 @@ class Verification:
     def _mismatch(self, record: Record, found: Comparison) -> Record:
         assert found.difference
         reason = found.difference.reason
+        explain = self.effort.explain and not self.is_excused()
         try:
-            witness = self._witness(found) if self.effort.explain else ""
+            witness = self._witness(found) if explain else ""
         except Exception as error:  # the mismatch stands, whatever goes wrong in explaining it
             if self.effort.trace:
                 raise

@@ -179,9 +179,10 @@ class Verifier:
         if function in self._elsewhere:
             raise Unsupported("it is available externally, so the compiler emits no code for it")
         subject, heading = target.subject(function), self._heading(function, target.processor)
-        record = self._verdict(function, subject, heading)
+        alternative = cache(partial(self._alternative_that_fits, function, subject))
+        record = self._verdict(function, subject, heading, alternative)
         if record.verdict == "mismatch":
-            subject, record = self._alternative_that_fits(function, subject) or (subject, record)
+            subject, record = alternative() or (subject, record)
         variants = subject.variants() if record.verdict == "verified" else {}
         for place, variant in variants.items():
             other = self._verdict(function, variant, self._heading(function, place))
@@ -215,7 +216,7 @@ class Verifier:
         with suppress(Refusal):
             for other in subject.alternatives():
                 for effort in (replace(quiet, trials=FEW_TRIALS), quiet):
-                    rounds = Rounds(self.module, function, other, self.attributes, effort)
+                    rounds = self.kept.rounds_for(self.module, function, other, self.attributes, effort)
                     record = Verification(rounds, other, effort, "").verdict()
                     if record.verdict == "mismatch":
                         break
@@ -223,12 +224,16 @@ class Verifier:
                     return other, record
         return None
 
-    def _verdict(self, function: Function, subject: Subject, heading: str) -> Record:
+    def _verdict(
+        self, function: Function, subject: Subject, heading: str, is_excused: Callable[[], object] = bool
+    ) -> Record:
         try:
-            return Verification(self._rounds_for(function, subject), subject, self.effort, heading).verdict()
+            return Verification(
+                self._rounds_for(function, subject), subject, self.effort, heading, is_excused
+            ).verdict()
         except OutOfRoom:
             fewer = Rounds(self.module, function, subject, self.attributes, replace(self.effort, trials=FEW_TRIALS))
-            return Verification(fewer, subject, self.effort, heading).verdict()
+            return Verification(fewer, subject, self.effort, heading, is_excused).verdict()
 
     def _rounds_for(self, function: Function, subject: Subject) -> Rounds:
         return self.kept.rounds_for(self.module, function, subject, self.attributes, self.effort)
