@@ -31,6 +31,7 @@ class Queue(IntEnum):
 
 
 _EVENTS: tuple[Event, ...] = ("load", "store", "sample", "bvh", "lds", "lds", "smem", "export", "export", "export")
+_DEPTHS = tuple(7 if event == "export" else NO_WAIT for event in _EVENTS)  # expcnt has three bits
 _ENDS_WITH = {Queue.STORE_DATA: Queue.STORE, Queue.GDS_DATA: Queue.GDS}
 
 Limits = tuple[int, ...]  # by queue: how many operations a wait may leave outstanding
@@ -84,7 +85,7 @@ class Scoreboard(NamedTuple):
         queues, earlier = list(self.queues), self.queues[queue]
         if operation in earlier if queue is Queue.SCALAR else operation is SILENT and earlier == (SILENT,):
             return self
-        queues[queue] = (*earlier, operation) if queue is Queue.SCALAR else (*earlier[1 - NO_WAIT :], operation)
+        queues[queue] = (*earlier, operation) if queue is Queue.SCALAR else (*earlier[1 - _DEPTHS[queue] :], operation)
         return Scoreboard(tuple(queues), self.busy | operation.writes | operation.reads)
 
     def wait(self, limits: Limits) -> "Scoreboard":
