@@ -25,6 +25,7 @@ def output_dword(name: str, turn: int | None, position: int, index: int) -> Form
 class Statements:
     def __init__(self, layout: DataLayout, stubs: Mapping[Instruction, AsmStub]) -> None:
         self._layout, self._stubs = layout, stubs
+        self._definers: dict[str, Instruction] = {}
         self.effects: list[Effect] = []
 
     def run(self, call: Instruction, happens: Formula, arguments: list[Value]) -> Value:
@@ -34,6 +35,8 @@ class Statements:
             raise Unsupported("inline asm that computes")
         if not all(self._is_packed(each.type) for each in (*stub.inputs, *stub.outputs)):
             raise Unsupported("inline asm with an operand of less than 16 bits")
+        if not stub.channel and self._definers.setdefault(stub.name, call) is not call:
+            raise Unsupported("equal inline asm statements that may give different values")
         turn = len(self.effects) if stub.channel else None
         if stub.channel:
             self.effects.append(Effect(stub.name, happens, [arguments[each.position] for each in stub.inputs]))
