@@ -164,7 +164,7 @@ def _call_external(frame: Frame, site: model.Call, addresses: Array, arguments: 
     run.call_counts[threads] += 1
     callees = np.where(addresses[threads] - UNPLACED.start < len(UNPLACED), 0, addresses[threads])
     leaves = [expected_leaves(run, type, datum, threads) for type, datum in passed]
-    run.calls.append(ExternalCall(instruction, threads, callees, ordinals, leaves, lend_objects(frame, arguments)))
+    run.calls.append(ExternalCall(instruction, threads, callees, leaves, lend_objects(frame, arguments)))
     places = run.threads.scatter(threads)[1]
     answer = [leaf[places] for leaf in run.environment.external(instruction, threads, ordinals)]
     return _kept_by_callee(frame, from_leaves(run.layout, instruction.type, answer))

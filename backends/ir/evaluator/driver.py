@@ -8,11 +8,11 @@ from wavecheck.backends.ir.evaluator.calls import passed_to
 from wavecheck.backends.ir.evaluator.constants import place_globals
 from wavecheck.backends.ir.evaluator.control import execute
 from wavecheck.backends.ir.evaluator.frame import Frame, Run
-from wavecheck.backends.ir.evaluator.interface import UNPLACED, Environment, Outcome
+from wavecheck.backends.ir.evaluator.interface import Environment, Outcome
 from wavecheck.backends.ir.evaluator.leaves import expected_leaves, from_leaves
 from wavecheck.backends.ir.evaluator.semantics import register_all
 from wavecheck.backends.ir.evaluator.values import each_member
-from wavecheck.backends.ir.model import Function, Module, Variable
+from wavecheck.backends.ir.model import Function, Module
 from wavecheck.backends.simt.sparse import Array
 
 
@@ -31,11 +31,6 @@ def evaluate(
         result = execute(frame, values)
         result = each_member(lambda part: part.open_where(~run.threads.running[None]), result)
         returned = expected_leaves(run, function.return_type, result, everyone)
-    unplaced = {
-        symbol.name: address
-        for symbol, address in run.addresses.items()
-        if isinstance(symbol, Variable) and address in UNPLACED
-    }
     return Outcome(
         run.threads.invalid,
         run.threads.reasons,
@@ -46,7 +41,6 @@ def evaluate(
         run.stack_accesses,
         run.volatile_accesses,
         run.memory.stores,
-        unplaced,
         run.steps,
         run.exact_floats,
         run.traps,

@@ -119,7 +119,8 @@ class Frame:
     def trap(self, reason: str) -> None:
         """End the active threads. What they have done so far must happen, and can be compared one thread at a time."""
         run, threads = self.run, np.flatnonzero(self.active)
-        run.traps[self.instruction] = np.union1d(run.traps.get(self.instruction, threads), threads)
+        if threads.size:
+            run.traps[self.instruction] = np.union1d(run.traps.get(self.instruction, threads), threads)
         if run.environment.follows_traps:
             run.threads.end(threads)
         else:

@@ -102,10 +102,6 @@ class Expected:
     bits: Array  # one right answer
     pinned: Array  # the bits that all right answers share
 
-    @property
-    def checked(self) -> Array:
-        return np.asarray(self.pinned != 0)
-
     def accepts(self, actual: Array) -> Array:
         """Bits above the type's width are ignored."""
         return np.asarray((actual ^ self.bits) & self.pinned == 0)
@@ -125,7 +121,6 @@ class ExternalCall(NamedTuple):
     instruction: Instruction
     threads: Array
     callee: Array  # the address, for each of `threads`; 0 if the environment gave the function none
-    ordinal: Array  # how many external calls each had made before
     arguments: list[list[Expected]]  # over `threads`. For `byval`, the leaves of what the pointer points to.
     objects: list[LentObject]  # the callee reads all of them, then writes them in this order
 
@@ -184,9 +179,7 @@ class Outcome:
     volatile_accesses: list[VolatileAccess]  # likewise. None is in UNPLACED.
     # The memories that were touched. Planes `read` and `written` mark accesses, `plain` those that are not volatile,
     # and `open` (uint8) the bits of each byte that are not pinned.
-    # Bytes in UNPLACED (bits 31:0 of a private address) belong to `unplaced`.
     memories: dict[str, SparseMemory]
-    unplaced: dict[str, int]  # where the evaluator put each variable that had no address
     steps: Array  # by thread: the instructions that it ran
     exact_floats: bool  # no float had more than one right value, NaN payloads aside
     traps: dict[Instruction, Array]  # the threads that reached each
