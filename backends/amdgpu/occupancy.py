@@ -79,7 +79,7 @@ def most_sgprs(processor: Processor, waves: int, special: int) -> int:
     return min(share - special, processor.addressable_sgprs)
 
 
-class Request(NamedTuple):
+class OccupancyRequest(NamedTuple):
     """What a function's attributes ask for. One that is absent or makes no sense has its default."""
 
     group_sizes: tuple[int, int]
@@ -95,7 +95,7 @@ def _numbers(function: Function, attribute: str) -> list[int]:
         return []
 
 
-def request_of(function: Function, processor: Processor) -> Request:
+def request_of(function: Function, processor: Processor) -> OccupancyRequest:
     match _numbers(function, "amdgpu-flat-work-group-size"):
         case [low, high] if 0 < low <= high <= MAX_GROUP_SIZE:
             sizes = low, high
@@ -107,4 +107,4 @@ def request_of(function: Function, processor: Processor) -> Request:
         case _:
             waves = 1, processor.max_waves
     vgprs, sgprs = (next(iter(_numbers(function, f"amdgpu-num-{kind}")), 0) or None for kind in ("vgpr", "sgpr"))
-    return Request(sizes, waves, vgprs, sgprs)
+    return OccupancyRequest(sizes, waves, vgprs, sgprs)

@@ -7,8 +7,8 @@ import numpy as np
 
 from wavecheck.backends.amdgpu.abi import implicit, launch, releases
 from wavecheck.backends.amdgpu.abi.calling import CHAINS
-from wavecheck.backends.amdgpu.abi.run import Run
-from wavecheck.backends.amdgpu.abi.signature import Home, Passed, Signature
+from wavecheck.backends.amdgpu.abi.run import TrialRun
+from wavecheck.backends.amdgpu.abi.signature import CallSignature, Home, Passed
 from wavecheck.backends.amdgpu.isa.model import EXEC
 from wavecheck.backends.amdgpu.machine import layout
 from wavecheck.backends.amdgpu.machine.registers import VGPR, flat_scratch
@@ -33,10 +33,10 @@ def may_set_mode(reach: Reach) -> bool:
     return bool(reach.intrinsics & _SETS_MODE)
 
 
-class Call:
+class CallingLanes:
     """Some lanes of a wave set, at the entry of a function. It is the `Stack` that the function sees."""
 
-    def __init__(self, run: Run, waves: WaveSet, chosen: Array) -> None:
+    def __init__(self, run: TrialRun, waves: WaveSet, chosen: Array) -> None:
         self.run, self.waves, self.chosen = run, waves, expand(chosen, waves.shape)
         self.threads = run.thread_of[waves.numbers[:, 0]][self.chosen]
         self.stack_pointer = self.register(releases.STACK_POINTER).astype(np.int64)
@@ -86,11 +86,11 @@ class Call:
 class CallState:
     """`launch_value` gives None for an input that the function under test does not have itself."""
 
-    def __init__(self, run: Run, reach: Reach, launch_value: Callable[[str], Array | int | None]) -> None:
+    def __init__(self, run: TrialRun, reach: Reach, launch_value: Callable[[str], Array | int | None]) -> None:
         self.run, self.reach, self.launch_value = run, reach, launch_value
         self._waived = set[str]().union(*(each.attributes for each in reach.definitions))
 
-    def breach(self, call: Call, site: Instruction, signature: Signature) -> Failure | None:
+    def breach(self, call: CallingLanes, site: Instruction, signature: CallSignature) -> Failure | None:
         assert site.call
         waived = self._waived.union(site.call.attributes, site.callee.attributes if site.callee else ())
         checks = {
@@ -102,7 +102,9 @@ class CallState:
         }
         return next((Failure(reason, (detail,)) for reason, check in checks.items() for detail in check()), None)
 
-    def _stack(self, call: Call, signature: Signature, waived: set[str], *, has_pointer: bool) -> Iterator[str]:
+    def _stack(
+        self, call: CallingLanes, signature: CallSignature, waived: set[str], *, has_pointer: bool
+    ) -> Iterator[str]:
         run, processor = self.run, self.run.unit.processor
         alignment = max(run.unit.convention.call_alignment, signature.stack_alignment)
         bottom = run.frame_start[run.wave[call.threads]]
@@ -124,7 +126,7 @@ class CallState:
             if (call.pair(flat_scratch(processor)) >> ignored != layout.flat_scratch_value(processor) >> ignored).any():
                 yield "FLAT_SCRATCH does not point at the wave's scratch"
 
-    def _inputs(self, call: Call, signature: Signature, waived: set[str]) -> Iterator[str]:
+    def _inputs(self, call: CallingLanes, signature: CallSignature, waived: set[str]) -> Iterator[str]:
         """A callee may use any that no attribute waives."""
         unit = self.run.unit
         if not (unit.convention.fixed_inputs and signature.convention.is_ordinary):
@@ -145,6 +147,6 @@ class CallState:
             if is_owed and (wrong_bits >> 10 * index & 0x3FF).any():
                 yield f"the callee does not find llvm.{intrinsic} in v{implicit.FIXED_ITEM_VGPR}"
 
-    def _mode(self, call: Call) -> Iterator[str]:
+    def _mode(self, call: CallingLanes) -> Iterator[str]:
         if call.waves.mode != self.run.batch.mode and not may_set_mode(self.reach):
             yield f"MODE was {self.run.batch.mode:#x} at entry, and is {call.waves.mode:#x} at the call"

@@ -9,10 +9,10 @@ from wavecheck.backends.amdgpu.abi import implicit, launch, releases
 from wavecheck.backends.amdgpu.abi.call_state import may_set_mode
 from wavecheck.backends.amdgpu.abi.calling import WHOLE_WAVE
 from wavecheck.backends.amdgpu.abi.lds import LDS_POINTER, kernel_id
-from wavecheck.backends.amdgpu.abi.resources import ResourceUsage
+from wavecheck.backends.amdgpu.abi.resources import ResourceAccounts
 from wavecheck.backends.amdgpu.abi.rewrites import LDS_TRAP, has_trap
-from wavecheck.backends.amdgpu.abi.run import CALL_SITE, CALLER, Run
-from wavecheck.backends.amdgpu.abi.signature import Home, Signature
+from wavecheck.backends.amdgpu.abi.run import CALL_SITE, CALLER, TrialRun
+from wavecheck.backends.amdgpu.abi.signature import CallSignature, Home
 from wavecheck.backends.amdgpu.abi.subject import AmdgpuSubject
 from wavecheck.backends.amdgpu.isa.model import EXEC
 from wavecheck.backends.amdgpu.machine import layout, mode
@@ -67,11 +67,11 @@ class CalleeSubject(AmdgpuSubject):
     hidden_address = launch.CALLERS_HIDDEN_ADDRESS
     kept_when_inactive = range(VGPR, AGPR)  # no promise covers the inactive lanes of AGPRs
 
-    def __init__(self, usage: ResourceUsage, function: Function) -> None:
+    def __init__(self, usage: ResourceAccounts, function: Function) -> None:
         super().__init__(usage, function)
         unit, result = self.unit, Argument(function.return_type, attributes=function.return_attributes)
         self.convention = unit.calling_convention(function.convention, function.attributes, function)
-        self.signature = Signature(
+        self.signature = CallSignature(
             unit.passing, self.convention, function.arguments, result, first_in_exec=function.convention == WHOLE_WAVE
         )
         self.result = None if self.signature.result_pointer else self.signature.result
@@ -128,7 +128,7 @@ class CalleeSubject(AmdgpuSubject):
 
     # The call
 
-    def enter(self, run: Run) -> int:
+    def enter(self, run: TrialRun) -> int:
         batch, processor = run.batch, self.unit.processor
         run.frame_start, run.frame_size = self._stack(run), max(run.frame_size, self.signature.stack_size)
         if self.signature.result_pointer:
@@ -148,14 +148,14 @@ class CalleeSubject(AmdgpuSubject):
         batch.hooks[CALL_SITE] = self._jump_with_loads_outstanding
         return CALL_SITE
 
-    def _stack(self, run: Run) -> Array:
+    def _stack(self, run: TrialRun) -> Array:
         """Where each wave's frame starts."""
         steps = scramble(run.trial_ids.astype(np.uint64) + np.uint64(run.trials.seed)) % np.uint64(STACK_POINTERS)
         stack = self.private_room.stop + RESULT_ROOM + steps.astype(np.int64) * releases.STACK_ALIGNMENT
         stack += -stack % self.signature.stack_alignment
         return np.asarray(stack)
 
-    def _link(self, run: Run) -> None:
+    def _link(self, run: TrialRun) -> None:
         run.batch.set(releases.STACK_POINTER, run.frame_start * run.stack_scale)
         run.batch.set(releases.RETURN_ADDRESS, CALLER, 2)
 
@@ -165,7 +165,7 @@ class CalleeSubject(AmdgpuSubject):
             waves.issue(queue, Operation(registers, CALL_SITE))
         return self.unit.extent(self.function).start
 
-    def _pass_implicit_inputs(self, run: Run) -> None:
+    def _pass_implicit_inputs(self, run: TrialRun) -> None:
         leaders = run.thread_of.max(axis=1)
         run.place_waves()
         for each, register in self.inputs.items():
@@ -177,7 +177,7 @@ class CalleeSubject(AmdgpuSubject):
         if self.item_ids:
             run.put(self.item_ids, launch.packed_item_ids(run.trials), 0xFFFF_FFFF)
 
-    def _pass_arguments(self, run: Run) -> None:
+    def _pass_arguments(self, run: TrialRun) -> None:
         everyone = np.arange(len(run.wave))
         if self.signature.result_pointer:
             run.put(self.signature.result_pointer, np.full(len(everyone), self.private_room.stop), 0xFFFF_FFFF)
@@ -206,7 +206,7 @@ class CalleeSubject(AmdgpuSubject):
         waves.write(releases.RETURN_ADDRESS, np.zeros((1, 1), np.uint64))  # marks the waves that came back
         return END
 
-    def leave(self, run: Run) -> tuple[Leaves, dict[int, Failure]]:
+    def leave(self, run: TrialRun) -> tuple[Leaves, dict[int, Failure]]:
         batch, result = run.batch, self.signature.result
         failures = self._failures
         for wave in np.flatnonzero(batch.get(releases.RETURN_ADDRESS + 1)):
@@ -231,7 +231,7 @@ class CalleeSubject(AmdgpuSubject):
             return preserved - {releases.STACK_POINTER}
         return preserved
 
-    def _breaches(self, run: Run) -> Iterator[tuple[int, Failure]]:
+    def _breaches(self, run: TrialRun) -> Iterator[tuple[int, Failure]]:
         batch, preserved = run.batch, self.preserved_registers()
         for register in sorted(batch.registers):
             if register not in preserved and register not in self.kept_when_inactive:
@@ -247,7 +247,7 @@ class CalleeSubject(AmdgpuSubject):
                     self._breach(run, register, wave, lane, before[wave, lane], after[wave, lane]),
                 )
 
-    def _breach(self, run: Run, register: int, wave: int, lane: int, before: int, after: int) -> Failure:
+    def _breach(self, run: TrialRun, register: int, wave: int, lane: int, before: int, after: int) -> Failure:
         name = name_of(register, self.unit.processor) + _ROLES.get(register, "")
         inactive = register >= VGPR and not run.active[wave, lane]
         if register >= VGPR:

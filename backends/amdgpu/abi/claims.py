@@ -5,7 +5,7 @@ from enum import StrEnum
 from functools import cached_property
 from typing import Any, NamedTuple
 
-from wavecheck.backends.amdgpu.abi.unit import Unit
+from wavecheck.backends.amdgpu.abi.unit import TranslationUnit
 from wavecheck.backends.amdgpu.assembler import metadata
 from wavecheck.backends.amdgpu.assembler.code_object import kernel_metadata
 from wavecheck.backends.amdgpu.assembler.descriptor import KernelDescriptor
@@ -102,7 +102,7 @@ def _lds_granule(processor: Processor) -> int:
 
 
 class Claims:
-    def __init__(self, unit: Unit) -> None:
+    def __init__(self, unit: TranslationUnit) -> None:
         self._unit = unit
         self._found: dict[Function, list[Claim]] = {}
 

@@ -5,9 +5,9 @@ from collections.abc import Iterator
 import numpy as np
 
 from wavecheck.backends.amdgpu.abi.implicit import DISPATCH, DISPATCH_ID, HIDDEN, KERNARG_POINTER, QUEUE, inputs_used
-from wavecheck.backends.amdgpu.abi.resources import ResourceUsage
-from wavecheck.backends.amdgpu.abi.run import Run
-from wavecheck.backends.amdgpu.abi.unit import Unit
+from wavecheck.backends.amdgpu.abi.resources import ResourceAccounts
+from wavecheck.backends.amdgpu.abi.run import TrialRun
+from wavecheck.backends.amdgpu.abi.unit import TranslationUnit
 from wavecheck.backends.amdgpu.assembler.descriptor import KernelDescriptor
 from wavecheck.backends.amdgpu.machine import layout
 from wavecheck.backends.errors import Unsupported
@@ -30,12 +30,12 @@ COMMENTED_FIELDS = {
 }
 
 
-def is_merged_stage(unit: Unit, function: Function) -> bool:
+def is_merged_stage(unit: TranslationUnit, function: Function) -> bool:
     """From gfx9 on, these share a hardware stage with another, and some of their inputs have fixed places."""
     return function.convention in ("amdgpu_hs", "amdgpu_gs") and unit.processor.has("gfx9-insts")
 
 
-def place_scratch_descriptor(run: Run, addresses: Array) -> None:
+def place_scratch_descriptor(run: TrialRun, addresses: Array) -> None:
     """Put it at an address for each wave, with no store that would be compared."""
     words = np.array(layout.scratch_descriptor(run.unit.processor, layout.SCRATCH_BASE), np.uint32)
     memory = run.memory[Space.GLOBAL]
@@ -43,7 +43,7 @@ def place_scratch_descriptor(run: Run, addresses: Array) -> None:
     memory.data[run.driver_bytes] = words.view(np.uint8)
 
 
-def place_information_table(run: Run, function: Function) -> None:
+def place_information_table(run: TrialRun, function: Function) -> None:
     """PAL's. Its low address is in an SGPR, which tests use for arguments too, so the table goes where that says."""
     high = int(function.attributes.get("amdgpu-git-ptr-high", "0xffffffff"), 0)
     high = run.unit.extent(function).start >> 32 if high == 0xFFFF_FFFF else high
@@ -51,7 +51,7 @@ def place_information_table(run: Run, function: Function) -> None:
     place_scratch_descriptor(run, low + np.uint64((high << 32) + 16 * (function.convention == "amdgpu_cs")))
 
 
-def programmed_descriptor(usage: ResourceUsage, function: Function) -> KernelDescriptor:
+def programmed_descriptor(usage: ResourceAccounts, function: Function) -> KernelDescriptor:
     """For a kernel that has only registers to describe it. Where PAL has merged those, the comments tell them apart."""
     unit, descriptor, (rsrc1, rsrc2) = usage.unit, KernelDescriptor(), usage.claims.program_registers(function)
     figures = unit.figures(function)
@@ -76,7 +76,7 @@ def programmed_descriptor(usage: ResourceUsage, function: Function) -> KernelDes
     return descriptor
 
 
-def _user_sgpr_choices(unit: Unit, function: Function) -> Iterator[set[str]]:
+def _user_sgpr_choices(unit: TranslationUnit, function: Function) -> Iterator[set[str]]:
     """RSRC2 counts the user SGPRs and does not say which they are, so repeat LLVM's choice."""
     offered = {each for each in _USER_SGPRS if each != QUEUE or unit.passes_queue}
     allowed = {each for each in offered if each.waiver not in function.attributes}

@@ -5,7 +5,7 @@ from functools import cached_property
 
 from wavecheck.backends.amdgpu.abi.claims import Resource
 from wavecheck.backends.amdgpu.abi.lds import LDS_POINTER
-from wavecheck.backends.amdgpu.abi.run import NO_LIMIT, Run
+from wavecheck.backends.amdgpu.abi.run import NO_LIMIT, TrialRun
 from wavecheck.backends.amdgpu.abi.subject import ROOM_ABOVE_FRAMES, AmdgpuSubject
 from wavecheck.backends.ir.model import Scalar
 from wavecheck.backends.ir.types import PointerType, leaves
@@ -39,7 +39,7 @@ class EntryPointSubject(AmdgpuSubject):
         sources = (*self.function.arguments, *made, *self.reach.open_calls, *nulls)
         return any(pointer in leaves(each.type) for each in sources)
 
-    def _start(self, trials: Trials) -> Run:
+    def _start(self, trials: Trials) -> TrialRun:
         run = super()._start(trials)
         run.lds_size = self.lds_limit
         return run

@@ -4,7 +4,7 @@ import re
 from functools import lru_cache, reduce
 from typing import NamedTuple
 
-from wavecheck.backends.amdgpu.abi.unit import Unit
+from wavecheck.backends.amdgpu.abi.unit import TranslationUnit
 from wavecheck.backends.amdgpu.isa.instruction_set import instruction_set
 from wavecheck.backends.amdgpu.isa.model import VCC, Kind, Operand
 from wavecheck.backends.amdgpu.processors import Processor
@@ -48,7 +48,7 @@ def _of_instruction(data: bytes, processor: Processor) -> Footprint:
 
 
 class Footprints:
-    def __init__(self, unit: Unit) -> None:
+    def __init__(self, unit: TranslationUnit) -> None:
         self._unit = unit
         self._own: dict[Function, Footprint] = {}
         self._callees: dict[Function, list[Function]] = {}

@@ -3,10 +3,11 @@
 from collections.abc import Iterator
 from itertools import islice, permutations
 
+from wavecheck.backends.integers import align_up
 from wavecheck.backends.ir.evaluator.interface import AddressSpace
 from wavecheck.backends.ir.model import Function
 from wavecheck.backends.ir.reach import Reach
-from wavecheck.backends.ir.types import DataLayout, PointerType, align_up
+from wavecheck.backends.ir.types import DataLayout, PointerType
 
 GDS_POINTER = PointerType(2)
 GDS_PART = range(0x10_0000, 0x11_0000)

@@ -4,7 +4,7 @@ import re
 
 import numpy as np
 
-from wavecheck.backends.amdgpu.abi.run import Run
+from wavecheck.backends.amdgpu.abi.run import TrialRun
 from wavecheck.backends.amdgpu.abi.signature import Passed
 from wavecheck.backends.amdgpu.machine.registers import VGPR
 from wavecheck.backends.ir.model import InlineAsm
@@ -18,7 +18,7 @@ _TELLS_LANES_APART = re.compile(
 )
 
 
-def start_helper_lanes(run: Run, reach: Reach, arguments: list[Passed]) -> None:
+def start_helper_lanes(run: TrialRun, reach: Reach, arguments: list[Passed]) -> None:
     if reach.definitions[0].convention != "amdgpu_ps" or not any(map(_NEEDS_HELPERS.search, reach.intrinsics)):
         return
     last_in_quad = run.thread_of.reshape(len(run.thread_of), -1, QUAD).max(axis=2).repeat(QUAD, axis=1)

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from functools import partial
 
-from wavecheck.backends.amdgpu.abi.run import Run
+from wavecheck.backends.amdgpu.abi.run import TrialRun
 from wavecheck.backends.amdgpu.machine.checkers.memory_model import Situation, WaveHistory, WaveLog
 from wavecheck.backends.amdgpu.occupancy import request_of
 from wavecheck.backends.history import History
@@ -12,7 +12,7 @@ from wavecheck.backends.ir.model import Function
 _MODES = ("cumode", "tgsplit")
 
 
-def record_history(run: Run, function: Function) -> Callable[[int], History]:
+def record_history(run: TrialRun, function: Function) -> Callable[[int], History]:
     """Call it before the run. The result gives a thread's history after it."""
     unit, log, wave, lane = run.unit, WaveLog(), run.wave, run.lane
     run.batch.checkers.append(log)

@@ -8,22 +8,22 @@ from wavecheck.backends.ir.reach import Reach, functions_in
 from wavecheck.backends.ir.types import PointerType
 
 
-class Input(NamedTuple):
+class ImplicitInput(NamedTuple):
     intrinsic: str
     waiver: str  # the attribute by which a function does without it
     fixed_sgpr: int
     dwords: int
 
 
-DISPATCH = Input("amdgcn.dispatch.ptr", "amdgpu-no-dispatch-ptr", 4, 2)
-QUEUE = Input("amdgcn.queue.ptr", "amdgpu-no-queue-ptr", 6, 2)
-HIDDEN = Input("amdgcn.implicitarg.ptr", "amdgpu-no-implicitarg-ptr", 8, 2)
-DISPATCH_ID = Input("amdgcn.dispatch.id", "amdgpu-no-dispatch-id", 10, 2)
+DISPATCH = ImplicitInput("amdgcn.dispatch.ptr", "amdgpu-no-dispatch-ptr", 4, 2)
+QUEUE = ImplicitInput("amdgcn.queue.ptr", "amdgpu-no-queue-ptr", 6, 2)
+HIDDEN = ImplicitInput("amdgcn.implicitarg.ptr", "amdgpu-no-implicitarg-ptr", 8, 2)
+DISPATCH_ID = ImplicitInput("amdgcn.dispatch.id", "amdgpu-no-dispatch-id", 10, 2)
 GROUP_IDS = [
-    Input(f"amdgcn.workgroup.id.{axis}", f"amdgpu-no-workgroup-id-{axis}", 12 + index, 1)
+    ImplicitInput(f"amdgcn.workgroup.id.{axis}", f"amdgpu-no-workgroup-id-{axis}", 12 + index, 1)
     for index, axis in enumerate("xyz")
 ]
-KERNEL_ID = Input("amdgcn.lds.kernel.id", "amdgpu-no-lds-kernel-id", 15, 1)
+KERNEL_ID = ImplicitInput("amdgcn.lds.kernel.id", "amdgpu-no-lds-kernel-id", 15, 1)
 INPUTS = [DISPATCH, QUEUE, HIDDEN, DISPATCH_ID, *GROUP_IDS]
 ITEM_IDS = [f"amdgcn.workitem.id.{axis}" for axis in "xyz"]  # packed into one VGPR, ten bits each
 FIXED_ITEM_VGPR = 31
@@ -52,7 +52,7 @@ def address_taken(module: Module) -> set[Function]:
     return {each for each in taken.union(functions_in(initializers)) if each.blocks}
 
 
-def packed_sgprs(used: set[str]) -> dict[Input, int]:
+def packed_sgprs(used: set[str]) -> dict[ImplicitInput, int]:
     """Where the inputs go in releases that pass only those in use."""
     places, register = {}, 4
     for each in INPUTS:

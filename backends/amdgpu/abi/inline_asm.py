@@ -11,8 +11,8 @@ import numpy as np
 from wavecheck.backends.amdgpu.abi import asm_operands
 from wavecheck.backends.amdgpu.abi.asm_blocks import Block
 from wavecheck.backends.amdgpu.abi.asm_operands import Span
-from wavecheck.backends.amdgpu.abi.run import Run
-from wavecheck.backends.amdgpu.abi.unit import Unit
+from wavecheck.backends.amdgpu.abi.run import TrialRun
+from wavecheck.backends.amdgpu.abi.unit import TranslationUnit
 from wavecheck.backends.amdgpu.isa.model import SCC
 from wavecheck.backends.amdgpu.machine.registers import VGPR, lowest_member, name_of, register_set
 from wavecheck.backends.amdgpu.machine.wave_set import END, Action, Jump, WaveSet
@@ -56,7 +56,7 @@ def _kind(call: Instruction) -> object:
 class InlineAsmPlan:
     """`stubs` tell the evaluator what will be compared."""
 
-    def __init__(self, unit: Unit, reach: Reach) -> None:
+    def __init__(self, unit: TranslationUnit, reach: Reach) -> None:
         self._unit, self.unchecked = unit, set[str]()
         calls = [each for each in reach.instructions if each.call and isinstance(each.call.callee, InlineAsm)]
         firsts: dict[object, Instruction] = {}
@@ -160,7 +160,7 @@ class InlineAsmPlan:
 class InlineAsmStubs:
     """For one run. The instructions of a block are not executed."""
 
-    def __init__(self, plan: InlineAsmPlan, run: Run, stand_ins: StandIns) -> None:
+    def __init__(self, plan: InlineAsmPlan, run: TrialRun, stand_ins: StandIns) -> None:
         self._run, self._stand_ins, self._first_alike = run, stand_ins, plan.first_alike
         self.failures: dict[int, Failure] = {}
         self.hooks: dict[int, Action] = {

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 from wavecheck.backends.amdgpu.abi import launch
 from wavecheck.backends.amdgpu.abi.claims import WRONG_METADATA
-from wavecheck.backends.amdgpu.abi.unit import Unit
+from wavecheck.backends.amdgpu.abi.unit import TranslationUnit
 from wavecheck.backends.amdgpu.occupancy import request_of
 from wavecheck.backends.integers import align_up
 from wavecheck.backends.ir.model import Argument, Function, Scalar
@@ -49,7 +49,7 @@ _HIDDEN_V5 = {
 }
 
 
-class Slot(NamedTuple):
+class KernargSlot(NamedTuple):
     argument: Argument
     offset: int
     size: int
@@ -64,14 +64,14 @@ class Slot(NamedTuple):
 class Kernarg:
     """The segment of a kernel's arguments."""
 
-    def __init__(self, unit: Unit, function: Function) -> None:
+    def __init__(self, unit: TranslationUnit, function: Function) -> None:
         layout, start, end = unit.module.layout, 0 if unit.system else launch.LEGACY_HEADER_SIZE, 0
-        self.unit, self.function, self.slots = unit, function, list[Slot]()
+        self.unit, self.function, self.slots = unit, function, list[KernargSlot]()
         hidden_start = None
         for argument in function.arguments:
             type = argument.pointee if "byref" in argument.attributes and argument.pointee else argument.type
             stated = int(argument.attributes.get("align", 0)) if type is not argument.type else 0
-            slot = Slot(argument, 0, layout.size(type), stated or layout.alignment(type))
+            slot = KernargSlot(argument, 0, layout.size(type), stated or layout.alignment(type))
             if slot.is_hidden and hidden_start is None:
                 end = hidden_start = self._hidden_start(end)
             self.slots.append(slot._replace(offset=start + align_up(end, slot.alignment)))
@@ -123,7 +123,7 @@ class Kernarg:
         return limits | {".max_flat_workgroup_size": request_of(self.function, processor).group_sizes[1]}
 
 
-def _description(slot: Slot, stated: Mapping[str, Any]) -> dict[str, Any]:
+def _description(slot: KernargSlot, stated: Mapping[str, Any]) -> dict[str, Any]:
     right: dict[str, Any] = {".offset": slot.offset, ".size": slot.size}
     type = slot.argument.pointee if "byref" in slot.argument.attributes else slot.argument.type
     if stated[".value_kind"] in _OPENCL_KINDS:

@@ -10,8 +10,8 @@ from wavecheck.backends.amdgpu.abi.claims import WRONG_METADATA
 from wavecheck.backends.amdgpu.abi.entry_point import EntryPointSubject
 from wavecheck.backends.amdgpu.abi.implicit import HIDDEN, KERNARG_POINTER, KERNEL_ID
 from wavecheck.backends.amdgpu.abi.kernarg import Kernarg
-from wavecheck.backends.amdgpu.abi.resources import FALSE_CLAIM, ResourceUsage
-from wavecheck.backends.amdgpu.abi.run import Run
+from wavecheck.backends.amdgpu.abi.resources import FALSE_CLAIM, ResourceAccounts
+from wavecheck.backends.amdgpu.abi.run import TrialRun
 from wavecheck.backends.amdgpu.machine.entry import Pointers, Waves, enter_kernel, group_info
 from wavecheck.backends.errors import Unsupported
 from wavecheck.backends.ir.evaluator.descriptors import FAT_POINTER
@@ -23,7 +23,7 @@ from wavecheck.backends.trials import Space, Trials, WrongCode
 
 
 class KernelSubject(EntryPointSubject):
-    def __init__(self, usage: ResourceUsage, function: Function) -> None:
+    def __init__(self, usage: ResourceAccounts, function: Function) -> None:
         if any(PointerType(FAT_POINTER) in leaves(each.type) for each in function.arguments):
             raise Unsupported("a kernel argument in address space 7")
         super().__init__(usage, function)
@@ -93,7 +93,7 @@ class KernelSubject(EntryPointSubject):
         value = launch.architected_value(self.unit.processor, trials, intrinsic)
         return super().launch_value(trials, intrinsic) if value is None else value
 
-    def enter(self, run: Run) -> int:
+    def enter(self, run: TrialRun) -> int:
         trials = run.trials
         waves_in_group = -(-trials.group_size.prod(axis=0)[run.trial_ids] // run.wave_size)
         waves = Waves(

@@ -6,7 +6,7 @@ from typing import NamedTuple
 from wavecheck.backends.amdgpu import occupancy
 from wavecheck.backends.amdgpu.abi.claims import Claim, Claims, Resource, is_entry_point
 from wavecheck.backends.amdgpu.abi.footprint import Footprint, Footprints
-from wavecheck.backends.amdgpu.abi.unit import Unit
+from wavecheck.backends.amdgpu.abi.unit import TranslationUnit
 from wavecheck.backends.ir.model import Function, InlineAsm
 from wavecheck.backends.ir.reach import Reach
 from wavecheck.backends.trials import WrongCode
@@ -24,10 +24,10 @@ class _Allocation(NamedTuple):
     lds: int
 
 
-class ResourceUsage:
+class ResourceAccounts:
     """Of one module's functions. To claim too much is no fault."""
 
-    def __init__(self, unit: Unit) -> None:
+    def __init__(self, unit: TranslationUnit) -> None:
         self.unit, self.claims, self.footprints = unit, Claims(unit), Footprints(unit)
 
     def footprint(self, function: Function) -> Footprint:

@@ -9,7 +9,7 @@ from dataclasses import replace
 from wavecheck.backends.amdgpu.abi.calling import CHAINS, WHOLE_WAVE
 from wavecheck.backends.amdgpu.abi.claims import is_entry_point
 from wavecheck.backends.amdgpu.abi.lds import LDS_POINTER, absolute_address
-from wavecheck.backends.amdgpu.abi.unit import Unit
+from wavecheck.backends.amdgpu.abi.unit import TranslationUnit
 from wavecheck.backends.ir.model import (
     Argument,
     Block,
@@ -29,7 +29,7 @@ _SLOT_ALIGNMENT = 4
 LDS_TRAP = Function(_FLAT, "llvm.trap")  # stands only where we put it
 
 
-def spell_out_abi(unit: Unit) -> None:
+def spell_out_abi(unit: TranslationUnit) -> None:
     module = unit.module
     expand_variadics(module, lambda _: _SLOT_ALIGNMENT)
     for block in (block for function in module.definitions for block in function.blocks):
@@ -81,11 +81,11 @@ def _whole_wave_call(site: Instruction) -> Instruction:
     return site
 
 
-def has_trap(unit: Unit, function: Function) -> bool:
+def has_trap(unit: TranslationUnit, function: Function) -> bool:
     return bool(re.search(r"\bs_(trap|endpgm)\b", unit.text(function)))
 
 
-def _trap_at_unallocated_lds(unit: Unit, function: Function) -> None:
+def _trap_at_unallocated_lds(unit: TranslationUnit, function: Function) -> None:
     """LLVM takes a function that uses LDS and that no kernel calls for dead code: it warns, and emits a trap."""
     stated = unit.comments.lds_offsets[unit.symbol(function)]
 

@@ -8,7 +8,7 @@ import numpy as np
 from wavecheck.backends.amdgpu.abi.gds import GDS_PART
 from wavecheck.backends.amdgpu.abi.launch import KERNARG_ADDRESS
 from wavecheck.backends.amdgpu.abi.signature import Home
-from wavecheck.backends.amdgpu.abi.unit import IMAGE_ADDRESS, Unit
+from wavecheck.backends.amdgpu.abi.unit import IMAGE_ADDRESS, TranslationUnit
 from wavecheck.backends.amdgpu.machine.batch import Batch
 from wavecheck.backends.amdgpu.machine.code import Step
 from wavecheck.backends.amdgpu.machine.device import Device
@@ -32,7 +32,7 @@ _NEAR = 1 << 28
 class _Watched:
     """Notes each byte's writer while a witness is explained."""
 
-    def __init__(self, run: "Run", space: Space) -> None:
+    def __init__(self, run: "TrialRun", space: Space) -> None:
         self.run, self.space, self.memory = run, space, run.memory[space]
 
     def read(self, owners: Array, addresses: Array, size: int) -> Array:
@@ -98,8 +98,8 @@ class _Stack(_Watched):
             self.run.stack_accesses.append(FrameAccess(is_store, self.run.thread_of.ravel()[owners], addresses, data))
 
 
-class Run:
-    def __init__(self, unit: Unit, trials: Trials, room: range, *, flat_scratch: bool) -> None:
+class TrialRun:
+    def __init__(self, unit: TranslationUnit, trials: Trials, room: range, *, flat_scratch: bool) -> None:
         self.unit, self.trials, self.room = unit, trials, room
         self.wave_size = unit.processor.wave_size
         waves, self.wave = np.unique(trials.trial << 16 | trials.item // self.wave_size, return_inverse=True)

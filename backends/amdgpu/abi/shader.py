@@ -13,8 +13,8 @@ from wavecheck.backends.amdgpu.abi.claims import SPI_PS_INPUT_ADDR, SPI_PS_INPUT
 from wavecheck.backends.amdgpu.abi.entry_point import EntryPointSubject
 from wavecheck.backends.amdgpu.abi.helper_lanes import start_helper_lanes
 from wavecheck.backends.amdgpu.abi.pixel_inputs import PixelInputs, pixel_input_choices
-from wavecheck.backends.amdgpu.abi.resources import ResourceUsage
-from wavecheck.backends.amdgpu.abi.run import Run
+from wavecheck.backends.amdgpu.abi.resources import ResourceAccounts
+from wavecheck.backends.amdgpu.abi.run import TrialRun
 from wavecheck.backends.amdgpu.abi.signature import Home, Passed, dwords_of
 from wavecheck.backends.amdgpu.isa.model import EXEC
 from wavecheck.backends.amdgpu.machine import layout
@@ -34,7 +34,7 @@ _ROUNDING_AND_DENORMALS = 0xFF  # in MODE
 class ShaderSubject(EntryPointSubject):
     result: Passed
 
-    def __init__(self, usage: ResourceUsage, function: Function) -> None:
+    def __init__(self, usage: ResourceAccounts, function: Function) -> None:
         super().__init__(usage, function)
         unit = self.unit
         # Pairs that come before the arguments: Mesa's pointer to its descriptors, then where scratch starts.
@@ -72,7 +72,7 @@ class ShaderSubject(EntryPointSubject):
         is_compute = self.function.convention == "amdgpu_cs"
         return launch.architected_value(self.unit.processor, trials, intrinsic) if is_compute else None
 
-    def enter(self, run: Run) -> int:
+    def enter(self, run: TrialRun) -> int:
         batch, extent = run.batch, self.unit.extent(self.function)
         batch.mode = mode_of(self.unit.processor, {"amdgpu-ieee": "false", **self.unit.attributes(self.function)})
         if (stated := self.unit.figures(self.function).get("FloatMode")) is not None:
@@ -90,7 +90,7 @@ class ShaderSubject(EntryPointSubject):
         batch.hooks[extent.stop] = lambda waves: END  # one with a result runs on into the driver's epilogue
         return extent.start
 
-    def _hand_over_scratch(self, run: Run) -> None:
+    def _hand_over_scratch(self, run: TrialRun) -> None:
         """As LLVM's SIFrameLowering.cpp expects."""
         unit, batch, processor = self.unit, run.batch, self.unit.processor
         if processor.has("architected-flat-scratch"):
@@ -112,7 +112,7 @@ class ShaderSubject(EntryPointSubject):
             batch.set(0, driver.MESA_BUFFERS, 2)
             driver.place_scratch_descriptor(run, np.full(batch.count, driver.MESA_BUFFERS, np.uint64))
 
-    def leave(self, run: Run) -> tuple[Leaves, dict[int, Failure]]:
+    def leave(self, run: TrialRun) -> tuple[Leaves, dict[int, Failure]]:
         homes = [home.number for home in self.result.homes]
         words = [run.batch.get(each)[(run.wave, run.lane) if each >= VGPR else run.wave] for each in homes]
         return self.result.join(words), {}

@@ -154,7 +154,7 @@ def dwords_of(passing: Passing, type: Type, first_leaf: int = 0) -> list[Dword]:
     return found + [[Part(first_leaf, start, min(bits - start, 32))] for start in range(0, bits, 32)]
 
 
-class Signature:
+class CallSignature:
     def __init__(
         self,
         passing: Passing,

@@ -4,7 +4,7 @@ from collections.abc import Iterable
 
 import numpy as np
 
-from wavecheck.backends.amdgpu.abi.run import Run
+from wavecheck.backends.amdgpu.abi.run import TrialRun
 from wavecheck.backends.amdgpu.machine.wave_set import Action, Jump, WaveSet
 
 DETOUR = 1 << 60  # the scheduler runs the lowest address first, so waves that are sent this far up must wait
@@ -13,7 +13,7 @@ DETOUR = 1 << 60  # the scheduler runs the lowest address first, so waves that a
 class Stagger:
     """At each of some addresses, late waves wait until the others have ended or reached a barrier."""
 
-    def __init__(self, run: Run, addresses: Iterable[int], outside: Action) -> None:
+    def __init__(self, run: TrialRun, addresses: Iterable[int], outside: Action) -> None:
         self._late = (run.wave_in_group + run.trial_ids // 2) % 2 == 1
         self._late &= np.bincount(run.trial_ids)[run.trial_ids] > 1
         self._has_waited = np.zeros_like(self._late)

@@ -5,11 +5,11 @@ from collections.abc import Iterable, Mapping
 import numpy as np
 
 from wavecheck.backends.amdgpu.abi import releases
-from wavecheck.backends.amdgpu.abi.call_state import WRONG_STACK, Call, CallState
+from wavecheck.backends.amdgpu.abi.call_state import WRONG_STACK, CallingLanes, CallState
 from wavecheck.backends.amdgpu.abi.calling import CHAINS, WHOLE_WAVE
-from wavecheck.backends.amdgpu.abi.run import STACK_FILLER, Run
-from wavecheck.backends.amdgpu.abi.signature import Signature
-from wavecheck.backends.amdgpu.abi.unit import Unit
+from wavecheck.backends.amdgpu.abi.run import STACK_FILLER, TrialRun
+from wavecheck.backends.amdgpu.abi.signature import CallSignature
+from wavecheck.backends.amdgpu.abi.unit import TranslationUnit
 from wavecheck.backends.amdgpu.isa.model import M0, SCC, VCC
 from wavecheck.backends.amdgpu.machine.registers import VGPR
 from wavecheck.backends.amdgpu.machine.wave_set import END, Jump, WaveSet
@@ -37,7 +37,7 @@ def trash(registers: Iterable[int], waves: WaveSet) -> None:
             waves.write(register, value)
 
 
-def signature_at(unit: Unit, site: Instruction, caller: Function) -> Signature:
+def signature_at(unit: TranslationUnit, site: Instruction, caller: Function) -> CallSignature:
     assert site.call
     declared = site.callee.return_attributes if site.callee else {}
     result = Argument(site.type, attributes={**declared, **site.call.return_attributes})
@@ -46,14 +46,14 @@ def signature_at(unit: Unit, site: Instruction, caller: Function) -> Signature:
     if not site.callee and is_variadic_call(site):
         raise Unsupported("a variadic call through a pointer")
     first_in_exec = convention.name in (*CHAINS, WHOLE_WAVE)
-    return Signature(unit.passing, convention, site.call.parameters, result, first_in_exec=first_in_exec)
+    return CallSignature(unit.passing, convention, site.call.parameters, result, first_in_exec=first_in_exec)
 
 
 class Stubs:
     """`signatures` are those of the calls that may leave the module."""
 
     def __init__(
-        self, run: Run, callees: Callees, signatures: Mapping[Instruction, Signature], state: CallState
+        self, run: TrialRun, callees: Callees, signatures: Mapping[Instruction, CallSignature], state: CallState
     ) -> None:
         self.run, self.callees, self.signatures, self.state = run, callees, signatures, state
         self.failures: dict[int, Failure] = {}
@@ -63,7 +63,7 @@ class Stubs:
         waves.wait()
         is_chain = self._is_chain_call(waves)
         lanes = self.run.active[waves.numbers[:, 0]] if is_chain else waves.lanes.active
-        back, call = END if is_chain else waves.read_pair(releases.RETURN_ADDRESS), Call(self.run, waves, lanes)
+        back, call = END if is_chain else waves.read_pair(releases.RETURN_ADDRESS), CallingLanes(self.run, waves, lanes)
         if (call.threads < 0).any():
             detail = f"to address {waves.pc:#x}"
             return self._fail(waves, Failure("a call is made with lanes on that were inactive", (detail,)))
@@ -101,7 +101,7 @@ class Stubs:
             self.failures.setdefault(trial, failure)
         return END
 
-    def _answer(self, call: Call, site: Instruction) -> Failure | None:
+    def _answer(self, call: CallingLanes, site: Instruction) -> Failure | None:
         run, waves, signature = self.run, call.waves, self.signatures[site]
         if breach := self.state.breach(call, site, signature):
             return breach._replace(details=(f"in the call on line {site.line} of the IR:", *breach.details))

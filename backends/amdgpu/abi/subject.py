@@ -17,9 +17,9 @@ from wavecheck.backends.amdgpu.abi.history import record_history
 from wavecheck.backends.amdgpu.abi.inline_asm import InlineAsmPlan, InlineAsmStubs
 from wavecheck.backends.amdgpu.abi.lds import LDS_POINTER, LdsLayout, absolute_address
 from wavecheck.backends.amdgpu.abi.releases import STACK_ALIGNMENT
-from wavecheck.backends.amdgpu.abi.resources import ResourceUsage
+from wavecheck.backends.amdgpu.abi.resources import ResourceAccounts
 from wavecheck.backends.amdgpu.abi.rewrites import LDS_TRAP
-from wavecheck.backends.amdgpu.abi.run import CALL_SITE, Run
+from wavecheck.backends.amdgpu.abi.run import CALL_SITE, TrialRun
 from wavecheck.backends.amdgpu.abi.signature import Passed, quieted
 from wavecheck.backends.amdgpu.abi.stagger import Stagger
 from wavecheck.backends.amdgpu.abi.stand_ins.code import NEEDS_STAND_INS, CodeWithStandIns
@@ -57,7 +57,7 @@ class AmdgpuSubject(ABC):
     hidden_address: int
     result: Passed | None = None  # if it comes back in registers
 
-    def __init__(self, usage: ResourceUsage, function: Function) -> None:
+    def __init__(self, usage: ResourceAccounts, function: Function) -> None:
         unit = self.unit = usage.unit
         self.usage, self.function, self.reach = usage, function, Reach(function)
         self.inline_asm = InlineAsmPlan(unit, self.reach)
@@ -183,8 +183,8 @@ class AmdgpuSubject(ABC):
         run.watch(WaveTracer(0, trace) if trace else None)
         return self._execute(run, callees, step_limit), _Culprits(self, run)
 
-    def _start(self, trials: Trials) -> Run:
-        run = Run(self.unit, trials, self.private_room, flat_scratch=self.unit.has_flat_scratch(self.function))
+    def _start(self, trials: Trials) -> TrialRun:
+        run = TrialRun(self.unit, trials, self.private_room, flat_scratch=self.unit.has_flat_scratch(self.function))
         if self.uses_gds:
             run.provide_gds()
         if self.stack_limit:
@@ -193,7 +193,7 @@ class AmdgpuSubject(ABC):
         run.argument_size = max((each.stack_size for each in self.signatures.values()), default=0)
         return run
 
-    def _execute(self, run: Run, callees: Callees, step_limit: int) -> Execution:
+    def _execute(self, run: TrialRun, callees: Callees, step_limit: int) -> Execution:
         batch = run.batch
         batch.max_steps = step_limit
         asm_stubs, lanes = InlineAsmStubs(self.inline_asm, run, callees.stand_ins), StandInLanes(run, callees.stand_ins)
@@ -261,20 +261,20 @@ class AmdgpuSubject(ABC):
                 value[index] = quieted(value[index], type) if self.unit.passing.widens(type) else value[index]
 
     @abstractmethod
-    def enter(self, run: Run) -> int:
+    def enter(self, run: TrialRun) -> int:
         """Set the registers and the stack, and say where to start."""
 
-    def leave(self, run: Run) -> tuple[Leaves, dict[int, Failure]]:
+    def leave(self, run: TrialRun) -> tuple[Leaves, dict[int, Failure]]:
         """The result, and each trial's breach of the calling convention."""
         return [], {}
 
-    def writer_of_result(self, run: Run, leaf: int, thread: int) -> str:
+    def writer_of_result(self, run: TrialRun, leaf: int, thread: int) -> str:
         homes = self.result.homes_of(leaf) if self.result else []
         writers = (run.writer_of(home.number, run.wave[thread], run.lane[thread]) for home in homes)
         return "\n  and by           ".join(dict.fromkeys(filter(None, writers)))
 
 
 class _Culprits:
-    def __init__(self, subject: AmdgpuSubject, run: Run) -> None:
+    def __init__(self, subject: AmdgpuSubject, run: TrialRun) -> None:
         self.of_result = partial(subject.writer_of_result, run)
         self.of_byte = run.writer_of_byte

@@ -7,7 +7,7 @@ from wavecheck.backends.amdgpu.abi import launch
 from wavecheck.backends.amdgpu.abi.callee import LEFT_OUTSTANDING, CalleeSubject
 from wavecheck.backends.amdgpu.abi.implicit import GROUP_IDS, ITEM_IDS
 from wavecheck.backends.amdgpu.abi.kernel import KernelSubject
-from wavecheck.backends.amdgpu.abi.run import CALL_SITE, CALLER, Run
+from wavecheck.backends.amdgpu.abi.run import CALL_SITE, CALLER, TrialRun
 from wavecheck.backends.amdgpu.abi.shader import ShaderSubject
 from wavecheck.backends.amdgpu.abi.signature import Passed
 from wavecheck.backends.amdgpu.abi.subject import AmdgpuSubject
@@ -46,7 +46,7 @@ def _ways_to_pass(item: Sequence[Value], group: Sequence[Value]) -> list[Value]:
     return [*item, *group, x | y << 10, x | y << 10 | z << 20, group[1] | group[2] << 16]
 
 
-def _entered(subject: AmdgpuSubject, trials: Trials) -> Run:
+def _entered(subject: AmdgpuSubject, trials: Trials) -> TrialRun:
     run = subject._start(trials)
     subject.enter(run)
     return run
@@ -87,7 +87,7 @@ class AmdgpuProof:
     def _unknown_register(self, register: int) -> Value:
         return holding(register, unknown(f"register {register}", 1 if register == SCC else 32))
 
-    def _copy_registers(self, runs: Sequence[Run]) -> None:
+    def _copy_registers(self, runs: Sequence[TrialRun]) -> None:
         """Two entries that differ only in their ids show which registers are constant, and which hold an id."""
         ids = zip(*(_ways_to_pass(*probe) for probe in _PROBES), strict=True)
         formulas = dict(zip(ids, _ways_to_pass(self.inputs.item_id, self.inputs.group_id), strict=True))

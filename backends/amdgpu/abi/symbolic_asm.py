@@ -22,7 +22,7 @@ def stand_in(
     if others or any(span.half is not None for span in (*reading.inputs, *outputs)):
         raise Unsupported("inline asm that is ambiguous, or has half a register")
     reads, writes = (
-        reduce(int.__or__, (register_set(span.first, span.count) for span in spans), 0)
+        reduce(int.__or__, (register_set(span.first, span.dwords) for span in spans), 0)
         for spans in (reading.inputs, outputs)
     )
     if any(board.conflict(reads, writes, ()) for board in recorder.boards):

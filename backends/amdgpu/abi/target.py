@@ -8,10 +8,10 @@ from wavecheck.backends.amdgpu.abi.calling import CHAINS, WHOLE_WAVE
 from wavecheck.backends.amdgpu.abi.chain import ChainSubject
 from wavecheck.backends.amdgpu.abi.claims import is_entry_point
 from wavecheck.backends.amdgpu.abi.kernel import KernelSubject
-from wavecheck.backends.amdgpu.abi.resources import ResourceUsage
+from wavecheck.backends.amdgpu.abi.resources import ResourceAccounts
 from wavecheck.backends.amdgpu.abi.rewrites import spell_out_abi
 from wavecheck.backends.amdgpu.abi.shader import ShaderSubject
-from wavecheck.backends.amdgpu.abi.unit import Unit
+from wavecheck.backends.amdgpu.abi.unit import TranslationUnit
 from wavecheck.backends.amdgpu.abi.validity import require_valid_code
 from wavecheck.backends.amdgpu.abi.whole_wave import WholeWaveSubject
 from wavecheck.backends.amdgpu.hazards.check import find_hazard
@@ -23,11 +23,11 @@ from wavecheck.backends.trials import Build, Subject, WrongCode
 _SPECIAL_CALLEES: dict[str, type[CalleeSubject]] = {WHOLE_WAVE: WholeWaveSubject, **dict.fromkeys(CHAINS, ChainSubject)}
 
 
-class AmdgpuTarget:
+class VerificationTarget:
     def __init__(self, module: Module, build: Build) -> None:
-        self.unit = Unit(module, build)
+        self.unit = TranslationUnit(module, build)
         spell_out_abi(self.unit)
-        self.usage = ResourceUsage(self.unit)
+        self.usage = ResourceAccounts(self.unit)
         self.processor = self.unit.processor.name
         self._has_xnack_off = bool(re.search(r'\.(amdgcn_target|amd_amdgpu_isa) ".*:xnack-', build.assembly))
 
@@ -55,5 +55,5 @@ class AmdgpuTarget:
             raise WrongCode(found.kind, *found.lines, f"rule: {found.rule}")
 
 
-def open_target(module: Module, build: Build) -> AmdgpuTarget:
-    return AmdgpuTarget(module, build)
+def open_target(module: Module, build: Build) -> VerificationTarget:
+    return VerificationTarget(module, build)

@@ -8,7 +8,7 @@ from functools import cached_property
 from wavecheck.backends.amdgpu.abi.asm_blocks import blocks_of, labelled
 from wavecheck.backends.amdgpu.abi.calling import CallingConvention, calling_convention
 from wavecheck.backends.amdgpu.abi.comments import Comments
-from wavecheck.backends.amdgpu.abi.implicit import GROUP_IDS, INPUTS, QUEUE, Input, address_taken
+from wavecheck.backends.amdgpu.abi.implicit import GROUP_IDS, INPUTS, QUEUE, ImplicitInput, address_taken
 from wavecheck.backends.amdgpu.abi.lds import LdsAllocator
 from wavecheck.backends.amdgpu.abi.misprints import with_image_data_trimmed, with_special_sgprs_named
 from wavecheck.backends.amdgpu.abi.probes import learn_convention
@@ -64,7 +64,7 @@ def _code_object_version(module: Module, assembly: str) -> int:
     return (module.flag("amdhsa_code_object_version") or module.flag("amdgpu_code_object_version") or 0) // 100
 
 
-class Unit:
+class TranslationUnit:
     def __init__(self, module: Module, build: Build) -> None:
         self.module, self.build = module, build
         self.convention = convention_of(build.release)
@@ -198,7 +198,7 @@ class Unit:
         return found._replace(result_vgprs=min(found.result_vgprs, most, asked))
 
     @property
-    def implicit_inputs(self) -> list[Input]:
+    def implicit_inputs(self) -> list[ImplicitInput]:
         """Those that a caller passes in SGPRs."""
         in_ttmps = GROUP_IDS if self.processor.has("architected-sgprs") else []
         return [each for each in INPUTS if each not in in_ttmps and (each != QUEUE or self.passes_queue)]

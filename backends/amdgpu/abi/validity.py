@@ -2,7 +2,7 @@
 
 import re
 
-from wavecheck.backends.amdgpu.abi.unit import Unit
+from wavecheck.backends.amdgpu.abi.unit import TranslationUnit
 from wavecheck.backends.amdgpu.processors import PROCESSORS, Processor, find_processor
 from wavecheck.backends.errors import Place, Refusal, Unsupported
 from wavecheck.backends.ir.model import Function, InlineAsm, Scalar
@@ -11,7 +11,7 @@ from wavecheck.backends.ir.types import ArrayType, DataLayout, Type, VectorType,
 from wavecheck.backends.trials import ILLEGAL_CODE, WrongCode, no_code_for
 
 
-def require_valid_code(unit: Unit, function: Function) -> None:
+def require_valid_code(unit: TranslationUnit, function: Function) -> None:
     reach = Reach(function)
     is_damaged = any(unit.symbol(each) in unit.object.broken or not _has_code(unit, each) for each in reach.definitions)
     if is_damaged and any(_is_for_another_processor(unit.processor, each) for each in reach.definitions):
@@ -27,7 +27,7 @@ def require_valid_code(unit: Unit, function: Function) -> None:
         raise Unsupported("vectors of odd-sized elements, which LLVM laid out differently before release 14")
 
 
-def _has_code(unit: Unit, function: Function) -> bool:
+def _has_code(unit: TranslationUnit, function: Function) -> bool:
     symbol = unit.image.symbols.get(unit.symbol(function))
     return symbol is not None and symbol.section is not None
 
@@ -36,10 +36,10 @@ def _is_for_another_processor(processor: Processor, function: Function) -> bool:
     asked = re.findall(r"\+([\w-]+)", function.attributes.get("target-features", ""))
     lacking = [feature for feature in asked if not processor.has(feature)]
     own = find_processor(function.attributes.get("target-cpu") or processor.name)
-    return own.name != processor.name or any(other.has(each) for other in PROCESSORS.values() for each in lacking)
+    return own.name != processor.name or any(find_processor(name).has(each) for each in lacking for name in PROCESSORS)
 
 
-def _blamed(unit: Unit, reach: Reach, error: Refusal) -> Exception:
+def _blamed(unit: TranslationUnit, reach: Reach, error: Refusal) -> Exception:
     if isinstance(error, Unsupported) or not error.place:
         return Unsupported(f"not assembled: {error.message}", error.place)
     before = "\n".join(unit.build.assembly.split("\n")[: error.place.line])
@@ -61,7 +61,7 @@ def _is_given_to_intrinsic(reach: Reach, place: Place) -> bool:
     return found is not None and int(found[1], 0) in constants and not place.text.lstrip().startswith("v_")
 
 
-def _lays_out_odd_vectors(unit: Unit, reach: Reach) -> bool:
+def _lays_out_odd_vectors(unit: TranslationUnit, reach: Reach) -> bool:
     laid_out = {argument.type for each in reach.definitions if each.is_kernel for argument in each.arguments}
     for each in reach.instructions:  # an access with no stated alignment gets that of its type
         laid_out |= {each.element_type, *(operand.type for operand in each.operands if each.opcode == "store")}

@@ -4,7 +4,7 @@ import numpy as np
 
 from wavecheck.backends.amdgpu.abi.callee import CalleeSubject
 from wavecheck.backends.amdgpu.abi.rewrites import is_lane_local
-from wavecheck.backends.amdgpu.abi.run import Run
+from wavecheck.backends.amdgpu.abi.run import TrialRun
 from wavecheck.backends.errors import Unsupported
 from wavecheck.backends.trials import Trials
 
@@ -23,7 +23,7 @@ class WholeWaveSubject(CalleeSubject):
             vars(trials).update(vars(trials.only(counts[waves] == size)))
             self.unchecked.add("lanes that are inactive at the call of a whole-wave function")
 
-    def enter(self, run: Run) -> int:
+    def enter(self, run: TrialRun) -> int:
         if not is_lane_local(self.function) and not run.active.all():
             raise Unsupported("a whole-wave function that is undefined in some lanes")
         return super().enter(run)

@@ -10,7 +10,7 @@ from enum import Enum, IntEnum
 from typing import Any, NamedTuple, TypeAlias
 
 from wavecheck.backends.amdgpu.codegen.target import STACK_ALIGNMENT, RegisterBudget, Subtarget
-from wavecheck.backends.amdgpu.occupancy import Request
+from wavecheck.backends.amdgpu.occupancy import OccupancyRequest
 from wavecheck.backends.integers import align_up, signed
 from wavecheck.backends.simt.ordering import Scope
 
@@ -329,7 +329,7 @@ class MachineFunction:
     target: Subtarget
     is_kernel: bool
     attributes: dict[str, str]
-    request: Request  # the occupancy that its attributes ask for
+    request: OccupancyRequest  # the occupancy that its attributes ask for
     budget: RegisterBudget
     blocks: list[MachineBlock] = field(default_factory=list)  # in the order of the code: the entry first
     loops: list[MachineLoop] = field(default_factory=list)  # outer before inner

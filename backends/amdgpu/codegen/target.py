@@ -8,7 +8,7 @@ from wavecheck.backends.amdgpu.isa.instruction_set import instruction_set
 from wavecheck.backends.amdgpu.isa.model import Opcode, Slot
 from wavecheck.backends.amdgpu.isa.registers import VECTOR_REGISTERS
 from wavecheck.backends.amdgpu.isa.units import Unit, unit_of
-from wavecheck.backends.amdgpu.occupancy import Request, most_sgprs, most_vgprs, waves_for_group
+from wavecheck.backends.amdgpu.occupancy import OccupancyRequest, most_sgprs, most_vgprs, waves_for_group
 from wavecheck.backends.amdgpu.processors import Processor
 from wavecheck.backends.errors import Unsupported
 
@@ -97,7 +97,7 @@ class Subtarget:
             return 2 * vcc
         return 6 if flat_scratch or self.has_flat_scratch else 4 if self.may_replay else 2 * vcc
 
-    def budget(self, request: Request) -> RegisterBudget:
+    def budget(self, request: OccupancyRequest) -> RegisterBudget:
         """The registers that still let the largest work-group, and the waves that were asked for, fit."""
         processor, extra = self.processor, self.extra_sgprs(vcc=True, flat_scratch=True)
         waves = max(waves_for_group(processor, request.group_sizes[1]), request.waves[0])

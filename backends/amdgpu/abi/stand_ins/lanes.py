@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from wavecheck.backends.amdgpu.abi.run import Run
+from wavecheck.backends.amdgpu.abi.run import TrialRun
 from wavecheck.backends.amdgpu.machine.wave_set import WaveSet
 from wavecheck.backends.ir.evaluator.stand_ins import result_keys
 from wavecheck.backends.simt.memory import expand
@@ -17,7 +17,7 @@ NO_HELPERS = "a derivative's operands are not computed in helper lanes"
 class StandInLanes:
     """Operands and keys broadcast to `[wave, lane]`."""
 
-    def __init__(self, run: Run, stand_ins: StandIns) -> None:
+    def __init__(self, run: TrialRun, stand_ins: StandIns) -> None:
         self._run, self._stand_ins = run, stand_ins
         self.failures: dict[int, Failure] = {}
 
