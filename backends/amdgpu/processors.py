@@ -92,11 +92,6 @@ class Processor:
         return next(counter for counter in self.counters if event in counter.events)
 
     @property
-    def generation(self) -> int:
-        """The major version, for output that states it. Behaviour goes by features."""
-        return self.version[0]
-
-    @property
     def vgpr_file(self) -> int:
         """The VGPRs that a SIMD shares out, in this wave size."""
         return self.wave64_vgpr_file * 64 // self.wave_size

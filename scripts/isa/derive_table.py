@@ -142,8 +142,7 @@ def row_lines(row: Row, processors: list[Processor]) -> Iterator[str]:
     features = needs(row, processors)
     if features is None:
         if len(row.families) == 1:
-            print(f"no feature fits {row.operation} on {sorted(each.name for each in row.processors)}")
-            return
+            sys.exit(f"no feature fits {row.operation} on {sorted(each.name for each in row.processors)}")
         for family, entry in row.families.items():
             members = {processor for processor in row.processors if processor.family == family}
             part = Row(row.operation, row.encoding, row.slots, row.signature, row.facts, {family: entry}, members)

@@ -3,7 +3,8 @@
     python scripts/isa/sweep.py gfx900 gfx1100:+wavefrontsize64 ...
 
 Each form of each opcode is tried as it is. Then one thing at a time is changed, to what it may or may not take: in
-every opcode with --all, and otherwise in one opcode for each signature of the table.
+every opcode with --all, and otherwise in one opcode for each signature of the table. With --bits, each bit of
+those is flipped instead.
 """
 
 import argparse

@@ -37,12 +37,12 @@ _IGNORED_WITHOUT_SOURCES = ("src0", "srsrc", "soffset", "soffset_enable", "offse
 _MERELY_FILLED = {"vdst", "format", "op_sel_hi"}  # where these are fixed, they do not select a form
 
 
-def _ignored(opcode: Opcode, layout: fields.Layout) -> int:
+def _ignored(processor: Processor, opcode: Opcode, layout: fields.Layout) -> int:
     names = {*_IGNORED.get(opcode.encoding, ())}
     if all(slot.is_destination for slot in opcode.slots):
         names.update(_IGNORED_WITHOUT_SOURCES)
-    if "on-low-halves" in opcode.traits:
-        names.discard("op_sel")  # it would select the high ones
+    if "16" in opcode.operation and processor.has("gfx10-insts"):
+        names.discard("op_sel")  # llvm-mc hides it, but the hardware would take high halves
     return fields.mask_of(layout[name] for name in names & layout.keys())
 
 
@@ -77,7 +77,7 @@ class Codec:
         modifiers = {
             name: layout[opcode.moved.get(name, name)] for name in opcode.modifiers if name not in opcode.fixed
         }
-        free = fields.mask_of([*operands, *modifiers.values()]) | _ignored(opcode, layout)
+        free = fields.mask_of([*operands, *modifiers.values()]) | _ignored(processor, opcode, layout)
         free &= ~fields.mask_of(layout[name] for name in opcode.fixed.keys() - _MERELY_FILLED)
         size = fields.size_without_literal(processor, opcode)
         telling = fields.mask_of(layout.values()) & ~free & (1 << 8 * size) - 1

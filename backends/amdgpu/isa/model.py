@@ -121,8 +121,7 @@ class Opcode:
     modifiers: Mapping[str, int] = field(default_factory=dict)  # each that it takes, with its default
     fixed: Mapping[str, int] = field(default_factory=dict)  # fields that select this form, such as `offen`
     # Those in table.py; "optional-vcc" (VCC may go unwritten); "negates" (blgp is written `neg`);
-    # "only-decoded" (it names halves, which are not written without the feature real-true16); "on-low-halves"
-    # (it names whole registers instead).
+    # "only-decoded" (it names halves, which are not written without the feature real-true16).
     traits: frozenset[str] = frozenset()
     required: frozenset[str] = frozenset()  # the modifiers that must be written
     variant: str = ""  # its layout, if the encoding has several: VSAMPLE, VOP3PX2

@@ -46,7 +46,7 @@ def translate(text: str, path: str, mcpu: str = "", mattr: str = "") -> Translat
     name, first = shader.name.text, shader.name.place.line
     opening, closing = [f".globl {name}", f".type {name},@function", f"{name}:"], [f".size {name}, .-{name}"]
     if processor.has("gfx10-insts"):
-        opening.append(f"s_version UC_VERSION_GFX{processor.generation}|UC_VERSION_W{processor.wave_size}_BIT")
+        opening.append(f"s_version UC_VERSION_GFX{processor.version[0]}|UC_VERSION_W{processor.wave_size}_BIT")
         closing += ["s_code_end"] * _END_MARKERS
     lines = [(line, first) for line in opening] + expansion.lines + [(line, first) for line in closing]
     return Translation(

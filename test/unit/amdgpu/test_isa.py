@@ -169,6 +169,10 @@ def test_bits_that_an_instruction_does_not_use_are_ignored(mcpu, code, text):
     assert isa.format(isa.decode(bytes.fromhex(code))) == text
 
 
+def test_bits_that_would_select_a_high_half_are_not_ignored():
+    assert isa_of("gfx1030").decode(bytes.fromhex("000832d501050200")) is None  # v_add_f16_e64 with op_sel
+
+
 def test_high_halves_are_decoded_where_they_cannot_be_written():
     line, plain = "v_add_f16_e64 v0.h, v1.l, v2.h op_sel:[0,1,1]", isa_of("gfx1200")
     with_halves = isa_of("gfx1200", "+real-true16")

@@ -59,7 +59,7 @@ def register_variants(processor: Processor, row: Row, plain: Opcode) -> list[Opc
     if not any("h" in slot.accepts for slot in plain.slots):
         return [plain]
     slots = tuple(changed_slot(slot, accepts=slot.accepts.replace("h", "v")) for slot in plain.slots)
-    whole = [] if "only-halves" in row.flags else [with_trait(replace(plain, slots=slots), "on-low-halves")]
+    whole = [] if "only-halves" in row.flags else [replace(plain, slots=slots)]
     return [plain, *whole] if processor.has("real-true16") else [*whole, with_trait(plain, "only-decoded")]
 
 
