@@ -12,6 +12,7 @@ from wavecheck.harness.verify import report
 from wavecheck.harness.verify.function import Verification
 from wavecheck.harness.verify.module import Verifier, verify_source
 from wavecheck.harness.verify.records import Effort, Record
+from wavecheck.tools import verify
 
 OPTIONS = CompileOptions("amdgcn-amd-amdhsa", "gfx900")
 IDENTITY = "define i32 @f(i32 %a) {\n ret i32 %a\n}\n"
@@ -171,6 +172,14 @@ def test_an_exception_of_ours_is_an_error(monkeypatch):
     assert (record.verdict, record.reason) == ("error", "internal error: ZeroDivisionError: division by zero")
     assert not report.passes([record, Record("g", "verified")])
     assert report.summary([record]).endswith("0 skipped, 1 error")
+
+
+def test_the_command_prints_an_error_and_then_fails_as_a_crash_does(monkeypatch, tmp_path, capsys):
+    monkeypatch.setattr(Verification, "verdict", lambda self: 1 / 0)
+    (tmp_path / "f.ll").write_text(IDENTITY)
+    with pytest.raises(RuntimeError, match="internal error"):
+        verify.main([str(tmp_path / "f.ll"), "-mcpu=gfx900"])
+    assert "f.ll:1: error in @f: internal error: ZeroDivisionError" in capsys.readouterr().out
 
 
 def test_a_part_that_was_not_compared_is_shown_and_fails_strict():

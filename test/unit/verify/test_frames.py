@@ -80,6 +80,8 @@ define amdgpu_kernel void @f() "amdgpu-gds-size"="64" {
   %second = atomicrmw add ptr addrspace(2) @b, i32 6 monotonic
   ret void
 }"""
+HALF_BITS = "define i16 @f(half %x) {\n %r = bitcast half %x to i16\n ret i16 %r\n}"
+GROUP_ID = "define i32 @f() {\n %z = call i32 @llvm.amdgcn.workgroup.id.z()\n ret i32 %z\n}"
 GFX = """
 define amdgpu_gfx <48 x i32> @f(i32 inreg %s, i1 %which, i32 %v) {
   %chosen = select i1 %which, i32 %s, i32 %v
@@ -190,6 +192,8 @@ EDITS = {
     "LDS in PAL's registers": (LDS_SHADER, r"(RSRC2.*: )0x\w+", r"\g<1>0", "out-of-bounds access", PAL),
     "pixel input not enabled": (PIXEL_SHADER, r"(\.long\s+165580\s+\.long).*", r"\1 1", "wrong result", MESA),
     "GDS taken for LDS": (GDS_KERNEL, " gds", "", "out-of-bounds access"),
+    "half widened on gfx7": (HALF_BITS, "v_cvt_f16_f32", "v_cvt_f32_f16", "wrong result", HSA, "gfx700"),
+    "work-group id on gfx12": (GROUP_ID, "ttmp7, 16", "ttmp9, 16", "wrong result", HSA, "gfx1200"),
     "occupancy": (STORING_KERNEL, "next_free_vgpr 2", "next_free_vgpr 25", CLAIM),
     "occupancy with LDS": (
         STORING_KERNEL,
@@ -271,6 +275,13 @@ def test_an_edit_is_found(name):
     assert edits
     (wrong,) = verifier.check(edited)
     assert (wrong.verdict, wrong.reason) == ("mismatch", reason)
+
+
+def test_code_for_a_generic_target_runs_on_each_member():
+    verifier, assembly = compiled(ADD, HSA, "gfx9-generic")
+    assert verifier.check(assembly)[0].verdict == "verified"
+    subject = verifier.open(assembly, "f.s").subject(verifier.functions[0])
+    assert {each.unit.code.processor.name for each in subject.variants().values()} == {"gfx900", "gfx904", "gfx906"}
 
 
 @pytest.mark.parametrize("stage", ["ps", "cs", "hs"])

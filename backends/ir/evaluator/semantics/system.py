@@ -24,7 +24,8 @@ def _by_axis(prefix: str, names: str) -> list[str]:
 @operation(
     *_by_axis("llvm.amdgcn.", "workitem.id workgroup.id"),
     *_prefixed(
-        "llvm.amdgcn.", "dispatch.ptr dispatch.id queue.ptr implicitarg.ptr kernarg.segment.ptr groupstaticsize"
+        "llvm.amdgcn.",
+        "dispatch.ptr dispatch.id queue.ptr implicitarg.ptr kernarg.segment.ptr groupstaticsize lds.kernel.id",
     ),
     *_by_axis("llvm.r600.read.", "local.size global.size ngroups"),
 )
