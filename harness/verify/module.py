@@ -64,7 +64,7 @@ class Verifier:
         self.release = release
         self.effort = effort or Effort()
         self.author = f"LLVM {release}"  # of the code, as a witness names it
-        self.assembly_name = PurePath(path).with_suffix(".s").name  # for code that is in no file
+        self.assembly_name = PurePath(path.strip("<>")).with_suffix(".s").name  # for code that is in no file
         self.is_obstructed = False  # whether the last assembly could not be used at all
         self.kept = KeptRounds()  # which verifiers of one file may share
         self._compile_probe: Callable[[str, str], str] | None = None
