@@ -21,4 +21,13 @@ define i16 @only_moved(i1 %choose, i16 %bits) {
   ret i16 %result
 }
 
+; The product is halfway between two halves, and the tiny addend is lost in the rounding to float.
+; CHECK: mismatch in @near_tie {{.*}}: wrong result
+define half @near_tie(i1 %choose) {
+  %x = select i1 %choose, half 0xH3E00, half 0xH0000
+  %sum = call half @llvm.fma.f16(half %x, half 0xH3C03, half 0xH0001)
+  ret half %sum
+}
+
 declare half @llvm.fabs.f16(half)
+declare half @llvm.fma.f16(half, half, half)

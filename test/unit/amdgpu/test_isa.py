@@ -134,7 +134,8 @@ def test_what_is_decoded_encodes_to_the_same_instruction(case):
 PIECES = (
     "v0 v1 v2.h v[0:1] v[2:5] v[ s0 s[0:1] s[4:7] a0 vcc vcc_lo null off lds_direct [ ] ( ) , - | : :: 1 -17 0x1234 "
     "0.5 1e999 0x1p999 99999999999999999999 abs( neg( sext( lit( name clamp glc offen offset: offset:4 op_sel:[1,0] "
-    "format:[ row_shl:1 dpp8:[ dst_sel:DWORD hwreg( sendmsg( vmcnt( swizzle( { é"
+    "format:[ row_shl:1 dpp8:[ dst_sel:DWORD hwreg( sendmsg( vmcnt( swizzle( { é s[8:15] [v0,v2] dmask:3 dim:2D "
+    "tfe a16 th:TH_ATOMIC_RETURN scope:SCOPE_SYS addr64 mrt0 attr0.x compr"
 )
 
 
