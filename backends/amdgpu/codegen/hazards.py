@@ -12,12 +12,21 @@ from functools import lru_cache
 from wavecheck.backends.amdgpu.codegen import dataflow
 from wavecheck.backends.amdgpu.codegen.convention import CALL, CALLEE_SAVED, STACK_POINTERS
 from wavecheck.backends.amdgpu.codegen.emit.instructions import Printer
-from wavecheck.backends.amdgpu.codegen.mir import Effect, MachineFunction, MachineInstr, Register
+from wavecheck.backends.amdgpu.codegen.mir import (
+    FIRST_VGPR,
+    Effect,
+    MachineFunction,
+    MachineInstr,
+    Register,
+    registers_in,
+)
 from wavecheck.backends.amdgpu.hazards.facts import SCALARS, VGPRS
 from wavecheck.backends.amdgpu.hazards.rdna import SHADER_HAZARDS
 from wavecheck.backends.amdgpu.hazards.rules import LONGEST_WAIT
 from wavecheck.backends.amdgpu.hazards.tracker import Roles, Tracker, Violation, rule_book
 from wavecheck.backends.amdgpu.isa.instruction_set import instruction_set
+from wavecheck.backends.amdgpu.isa.model import Instruction, Kind, Opcode, Operand
+from wavecheck.backends.amdgpu.isa.units import Unit
 from wavecheck.backends.amdgpu.processors import Processor
 from wavecheck.backends.errors import Refusal
 
@@ -40,6 +49,16 @@ def _roles(processor: Processor, line: str) -> Roles:
     return rule_book(processor).roles(instruction_set(processor).parse(line))
 
 
+@lru_cache(maxsize=1 << 13)
+def _arithmetic_roles(processor: Processor, opcode: Opcode, operands: tuple[tuple[int, int], ...]) -> Roles:
+    """Quicker than by way of text. Each operand is its first register and their number, which is 0 for a constant."""
+    decoded = tuple(
+        Operand(Kind.VGPR, first - FIRST_VGPR, count) if first >= FIRST_VGPR else Operand(Kind.SGPR, first, count)
+        for first, count in operands
+    )
+    return rule_book(processor).roles(Instruction(opcode, decoded, opcode.modifiers, 0))
+
+
 def _set_of(registers: Iterable[Register]) -> int:
     return sum({1 << register.number for register in registers})
 
@@ -49,10 +68,10 @@ LASTING_SGPRS = _set_of(CALLEE_SAVED | STACK_POINTERS) & SCALARS
 
 class _Hazards:
     def __init__(self, function: MachineFunction) -> None:
-        self.processor, self.printer = function.target.processor, Printer(function, 0)
+        self.target, self.processor, self.printer = function.target, function.target.processor, Printer(function, 0)
 
     def visit(self, tracker: Tracker, instruction: MachineInstr) -> list[MachineInstr]:
-        lines, code = self._lines(instruction), []
+        lines, code = self._lines(instruction), list[MachineInstr]()
         while tracker.open and (remedy := self._remedy(tracker, instruction, lines)):
             assert len(code) < LONGEST_WAIT, f"`{remedy}` does not end its hazard"
             op, _, operands = remedy.partition(" ")
@@ -68,6 +87,11 @@ class _Hazards:
         if instruction.op == "address":  # only the assembler can read a relocation
             lines = self.printer.lines(replace(instruction, uses=["symbol"]))[0]
             return [_roles(self.processor, re.sub(r"symbol@.*", "0", line)) for line in lines]
+        unit = self.target.unit(instruction.op)
+        if not instruction.modifiers and (unit is Unit.VALU or (unit is Unit.SALU and instruction.defs)):
+            runs = [registers_in([each]) for each in (*instruction.defs, *instruction.uses)]
+            operands = tuple([(run[0].number if run else 0, len(run)) for run in runs])
+            return [_arithmetic_roles(self.processor, self.printer.encoding(instruction), operands)]
         found = []
         for line in self.printer.lines(instruction)[0]:
             with suppress(Refusal):  # inline asm has labels, directives and comments too

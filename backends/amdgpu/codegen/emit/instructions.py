@@ -55,7 +55,7 @@ class Printer:
             body = self._fill_in(template.text, instruction).split("\n") if template.text else []
             statements = [line for line in body if line.partition(";")[0].strip()]
             return [";;#ASMSTART", *body, ";;#ASMEND"], LONGEST_INSTRUCTION * len(statements)
-        opcode, is_dpp = self._encoding(instruction), instruction.is_dpp
+        opcode, is_dpp = self.encoding(instruction), instruction.is_dpp
         halves = iter(["h" in slot.accepts for slot in opcode.slots])
         operands = [self._part(each, next(halves, False)) for each in instruction.defs]
         operands += [self._source(instruction, index, next(halves, False)) for index in range(len(instruction.uses))]
@@ -96,7 +96,7 @@ class Printer:
             return f"-{text}" if text[0] in "sv|" else f"neg({text})"
         return text
 
-    def _encoding(self, instruction: MachineInstr) -> Opcode:
+    def encoding(self, instruction: MachineInstr) -> Opcode:
         """The 32-bit one if the operands allow it."""
         forms = self.target.forms(instruction.op)
         if forms.short is None or instruction.negated or instruction.absolute:
