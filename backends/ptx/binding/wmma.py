@@ -31,14 +31,14 @@ class _Fragment(NamedTuple):
     rows: int
     columns: int
     type: str
-    count: int  # elements in a lane
+    per_lane: int  # elements
 
     def slots(self, binder: Binder, operand: Operand, writes: bool = False) -> list[int]:
         bits = ELEMENTS[self.type].bits
-        return binder.vector(operand, B64 if bits == 64 else B32, self.count * bits // max(bits, 32), writes=writes)
+        return binder.vector(operand, B64 if bits == 64 else B32, self.per_lane * bits // max(bits, 32), writes=writes)
 
     def matrix(self, words: tuple[Array, ...]) -> Array:
-        by_lane = ELEMENTS[self.type].unpack(np.stack(words, axis=2)).reshape(-1, WARP_SIZE, self.count)
+        by_lane = ELEMENTS[self.type].unpack(np.stack(words, axis=2)).reshape(-1, WARP_SIZE, self.per_lane)
         flat = by_lane.transpose(0, 2, 1).reshape(len(by_lane), -1)
         return flat[:, : self.rows * self.columns].reshape(-1, self.rows, self.columns)
 
@@ -72,9 +72,9 @@ def _transfer(binder: Binder, suffixes: Suffixes, fragment: _Fragment, stores: b
     access = MemoryOperation(kind, SPACES.get(spelling, GENERIC), size, 1, binder.instruction.at)
 
     def transfer(threads: ThreadSet, start: Array, stride: Array, *words: Array) -> list[Array]:
-        active, share, loaded = threads.active, fragment.count // len(slots), []
+        active, share, loaded = threads.active, fragment.per_lane // len(slots), list[Array]()
         values = [active.widen(part.reshape(active.exact.shape)) for word in words for part in split(word, share)]
-        for index in range(fragment.count):
+        for index in range(fragment.per_lane):
             row, column = divmod((WARP_SIZE * index + LANE) % (fragment.rows * fragment.columns), fragment.columns)
             addresses = start + (row * stride + column if by_rows else column * stride + row) * size
             addresses = active.widen(addresses.reshape(active.exact.shape))

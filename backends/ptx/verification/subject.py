@@ -75,6 +75,11 @@ def _has_loose_arguments(call: ir.Instruction) -> bool:
     return (is_variadic_call(call) or bool(call.callee and call.callee.is_variadic)) and not _has_buffer(call)
 
 
+def _takes_open_array(symbol: Variable | Function | None) -> bool:
+    """As a variadic function does where LLVM has not expanded it."""
+    return isinstance(symbol, Function) and not all(each.count for each in symbol.parameters)
+
+
 def _passed_types(call: ir.Instruction) -> list[Type]:
     """A `byval` argument is its pointee, and a direct call inherits that attribute."""
     parameters = call.call.parameters if call.call else []
@@ -101,7 +106,8 @@ class PtxSubject:
         self._loaded, self._layout, self._function, self._constants = loaded, module.layout, function, constants
         self._reach, code = Reach(function), _symbol(loaded.module, function)
         self._windows = WINDOWS[loaded.module.address_bits]
-        if function.is_variadic or any(map(_has_loose_arguments, self._reach.open_calls)):
+        symbols = {each.name: _symbol(loaded.module, each) for each in self._reach.globals}
+        if any(map(_takes_open_array, symbols.values())) or any(map(_has_loose_arguments, self._reach.open_calls)):
             raise Unsupported("a variadic call that LLVM does not expand")
         callees = (each.call.callee for each in self._reach.instructions if each.call and each not in asm_stubs)
         if any(isinstance(each, ir.InlineAsm) for each in callees):
@@ -115,7 +121,7 @@ class PtxSubject:
         if sum(map(bool, map(self._layout.size, (each.type for each in function.arguments)))) != len(code.parameters):
             raise WrongCode("its parameters in PTX are not those in the IR")
         self._code, self._linkage = code, loaded.link(code)
-        linkage, symbols = self._linkage, {each.name: _symbol(loaded.module, each) for each in self._reach.globals}
+        linkage = self._linkage
         if linkage.stack_start:
             raise Unsupported("variables in local memory")
         unsized = any(each.space == SHARED and not each.size for each in linkage.variables)

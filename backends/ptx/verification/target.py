@@ -59,13 +59,11 @@ def _check_directives(function: ir.Function, code: Function, release: int) -> No
 class PtxTarget:
     def __init__(self, module: ir.Module, build: Build) -> None:
         self._module, self._asm = module, PtxAsmStubs(module, build.assembly)
+        expand_variadics(module, module.layout.alignment)
         calls = (ptx_instruction(each) for function in module.definitions for each in function.instructions())
         binder = partial(StandInBinder, asm=self._asm, stand_ins={each.name: each.is_pure for each in calls if each})
         try:
             ptx = parse_module(self._asm.assembly, build.path, keep_going=True)
-            # Where LLVM does not expand them, they take an array of no stated size.
-            if all(each.count for function in ptx.functions.values() for each in function.parameters):
-                expand_variadics(module, module.layout.alignment)
             for function in module.definitions:
                 _cut_endless_recursion(function, ptx)
             self._loaded = Loaded(ptx, stack_bytes=_OPEN_STACK, binder=binder)
