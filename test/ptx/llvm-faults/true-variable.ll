@@ -3,8 +3,8 @@
 
 @flag = addrspace(1) global i1 true
 
-; CHECK: mismatch in @number {{.*}} wrong result
-; CHECK: IR returns 1, machine code returns 0x000000ff
+; CHECK: mismatch in @number {{.*}} wrong initial value of a variable
+; CHECK: IR has 0x01, the image has 0xff
 define i32 @number() {
   %flag = load i1, ptr addrspace(1) @flag
   %number = zext i1 %flag to i32
