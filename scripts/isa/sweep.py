@@ -187,10 +187,11 @@ def dual_cases(isa: InstructionSet) -> Iterator[Case]:
 def image_cases(isa: InstructionSet, opcode: Opcode, count: int) -> Iterator[Case]:
     """Random modifiers, with operands of the sizes that we expect, but now and then too much data."""
     rng, processor = random.Random(opcode.mnemonic), isa.processor
+    may_be_multisampled = opcode.slots[-1].name != "ssamp" and "_mip" not in opcode.operation
     for _ in range(count):
         values = {
             "dmask": rng.choice((1, 1, 3, 7, 15)),
-            "dim": rng.randrange(6 if opcode.slots[-1].name == "ssamp" else 8),
+            "dim": rng.randrange(8 if may_be_multisampled else 6),
         }
         values |= {name: rng.random() < 0.3 for name in ("a16", "tfe", "d16")}
         values["tfe"] &= not (values["d16"] and images.is_gather(opcode))  # llvm-mc has no gather of three registers
