@@ -5,12 +5,12 @@ from dataclasses import dataclass, field
 from typing import Protocol
 
 from wavecheck.backends.smt.formulas import Formula
-from wavecheck.backends.smt.memory import Memory
+from wavecheck.backends.smt.memory import SymbolicMemory
 from wavecheck.backends.trials import Space, Trials
 
 
 @dataclass(frozen=True)
-class Inputs:
+class SymbolicInputs:
     """Those of one work-item."""
 
     arguments: list[list[Formula]]  # the leaves of each
@@ -47,7 +47,7 @@ class SymbolicSubject(Protocol):
 
     def is_read_only(self, space: Space, address: int) -> bool: ...
 
-    def run(self, memories: Mapping[Space, Memory], simplify: Simplify) -> Behaviour:
+    def run(self, memories: Mapping[Space, SymbolicMemory], simplify: Simplify) -> Behaviour:
         """A cell of these memories is one byte."""
 
 

@@ -15,7 +15,7 @@ from wavecheck.backends.ir.bitcode import read_ir
 from wavecheck.backends.ir.reader import read_module
 from wavecheck.harness.toolchain import CompileOptions, find_toolchain
 from wavecheck.harness.triage.bisect import Blame, find_pass
-from wavecheck.harness.triage.faults import Case, Outcome, first_fault
+from wavecheck.harness.triage.faults import Case, CompilerOutcome, first_fault
 from wavecheck.harness.verify.module import replay_command
 from wavecheck.tools.flags import Flags, natural
 from wavecheck.tools.target_flags import TOOLCHAINS, add_target_flags, parse_with_llc_flags, ways_to_compile
@@ -35,13 +35,13 @@ def _flags() -> Flags:
 
 def _judge(
     source: str, given: argparse.Namespace, ways: list[CompileOptions], name: str
-) -> tuple[Case | None, Outcome]:
+) -> tuple[Case | None, CompilerOutcome]:
     """A build that failed, or that cannot read the IR, is one for git to skip."""
     try:
         toolchain, path = find_toolchain(name), display_name(given.file)
         return first_fault([Case(source, path, toolchain, way, given.function, given.seed) for way in ways])
     except Refusal as refusal:
-        return None, Outcome("unknown", refusal.message)
+        return None, CompilerOutcome("unknown", refusal.message)
 
 
 def _describe(case: Case, blame: Blame) -> Iterator[str]:

@@ -19,8 +19,8 @@ from wavecheck.backends.files import refuse_to_overwrite, write_output
 from wavecheck.backends.ir.bitcode import read_ir
 from wavecheck.backends.ir.llvm import DEFAULT_TRIPLE
 from wavecheck.backends.ir.reader import read_module
-from wavecheck.harness.fuzz.campaign import Campaign, Result, Test, run
-from wavecheck.harness.fuzz.findings import Signature
+from wavecheck.harness.fuzz.campaign import Campaign, CaseResult, Test, run
+from wavecheck.harness.fuzz.findings import FaultSignature
 from wavecheck.harness.processes import leaving_no_process
 from wavecheck.harness.toolchain import CompileOptions, find_toolchain
 from wavecheck.harness.triage.draft import Unreadable, read_draft
@@ -87,8 +87,8 @@ def main(argv: list[str]) -> int:
     campaign = _campaign(given, options)
     campaign.folder.mkdir(parents=True, exist_ok=True)
     seconds = given.seconds if given.seconds is not None else DEFAULT_SECONDS if given.cases is None else float("inf")
-    kinds, skips, sightings = Counter[str](), Counter[str](), Counter[Signature | None]()
-    findings: list[Result] = []
+    kinds, skips, sightings = Counter[str](), Counter[str](), Counter[FaultSignature | None]()
+    findings: list[CaseResult] = []
     try:
         with leaving_no_process(), tqdm(total=given.cases, unit=" cases", leave=False, disable=None) as progress:
             for result, is_new in run(campaign, seconds, given.cases, given.jobs or os.cpu_count() or 1):

@@ -8,7 +8,7 @@ from functools import reduce
 from wavecheck.backends.errors import Unsupported
 from wavecheck.backends.ir import model, types
 from wavecheck.backends.ir.model import Block, Instruction, Metadata
-from wavecheck.backends.ir.syntax import Scope, Tokens, name_of, shuffle_mask, string_of
+from wavecheck.backends.ir.syntax import ModuleNames, Tokens, name_of, shuffle_mask, string_of
 
 FAST_MATH = frozenset({"nnan", "ninf", "nsz", "arcp", "contract", "afn", "reassoc"})
 BINARY_OPCODES = frozenset(
@@ -40,7 +40,7 @@ _CONTINUATION = re.compile(r"\n    #dbg_.*|\n(?=    |  \])")
 
 def parse(module: model.Module) -> None:
     """Fill the module from its `text`."""
-    scope = Scope()
+    scope = ModuleNames()
     symbols: list[tuple[str, list[str]]] = []  # each header, and the lines of its body
     named_metadata = []
     for line in _CONTINUATION.sub("", module.text).split("\n"):
@@ -174,7 +174,7 @@ def _symbol_trailer(symbol: model.Global, tokens: Tokens) -> dict[str, str]:
 
 
 class _FunctionParser:
-    def __init__(self, function: model.Function, scope: Scope) -> None:
+    def __init__(self, function: model.Function, scope: ModuleNames) -> None:
         self.function = function
         self.scope = scope
         self.blocks: dict[str, Block] = defaultdict(lambda: Block(""))

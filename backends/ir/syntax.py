@@ -62,7 +62,7 @@ def float_bits(token: str, type: Type) -> int:
     return int.from_bytes(struct.pack(">f", *struct.unpack(">d", double)), "big")
 
 
-class Scope:
+class ModuleNames:
     """What names mean in a module. Types, attribute groups and metadata are parsed when first used."""
 
     def __init__(self) -> None:
@@ -77,7 +77,7 @@ class Scope:
 class Tokens:
     """A cursor over one statement."""
 
-    def __init__(self, text: str, scope: Scope) -> None:
+    def __init__(self, text: str, scope: ModuleNames) -> None:
         self.scope = scope
         self._text = text
         self._stack: list[str] = ["", *reversed(_TOKEN.findall(text))]

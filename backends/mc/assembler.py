@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 from typing import NamedTuple, TypeAlias
 
 from wavecheck.backends.errors import InputError, Place, Refusal
-from wavecheck.backends.mc.expressions import Binary, Expression, Name, Reference, Value, error_at
+from wavecheck.backends.mc.expressions import Binary, Expression, Name, RelocatableValue, SymbolReference, error_at
 from wavecheck.backends.mc.fixups import DATA, Fixup, FixupKind, PendingRelocation, PlacedFixup
 from wavecheck.backends.mc.lexer import Lines, Syntax
 from wavecheck.backends.mc.limits import MAX_OBJECT_BYTES, MAX_REPEATED_ERRORS, LimitError
@@ -17,7 +17,7 @@ from wavecheck.backends.mc.listing import Listing
 from wavecheck.backends.mc.objects import SHF_EXECINSTR, SHF_TLS, SHT_NOBITS, ObjectFile, Section, SymbolType
 from wavecheck.backends.mc.parser import Operands
 from wavecheck.backends.mc.sections import Sections
-from wavecheck.backends.mc.source import Condition, Macros, Source
+from wavecheck.backends.mc.source import Macros, OpenCondition, SourceStack
 from wavecheck.backends.mc.symbols import SymbolTable
 
 Directive: TypeAlias = Callable[["Assembler", Operands], None]
@@ -49,7 +49,7 @@ class DwarfConventions(NamedTuple):
     registers: Mapping[str, int] = {}
 
 
-class Target(ABC):
+class AssemblerTarget(ABC):
     """What a target adds to the shared assembler. One is made for each pass over a source, and may keep state."""
 
     syntax: Syntax
@@ -84,14 +84,14 @@ class Target(ABC):
         """The bytes of an instruction's field with a value put in."""
 
     @abstractmethod
-    def relocation_type(self, kind: FixupKind, value: Value, pc_relative: bool) -> int:
+    def relocation_type(self, kind: FixupKind, value: RelocatableValue, pc_relative: bool) -> int:
         """The relocation for a fixup that is left to the linker."""
 
     @abstractmethod
     def needs_symbol(self, relocation_type: int) -> bool:
         """Whether a local symbol must be named, where its section and offset would not do."""
 
-    def resolve_specially(self, fixup: PlacedFixup, value: Value) -> bool:
+    def resolve_specially(self, fixup: PlacedFixup, value: RelocatableValue) -> bool:
         """Deal with a fixup to which the common rules do not apply. False leaves it to them."""
         return False
 
@@ -101,7 +101,7 @@ class Assembler:
         self,
         text: str | Lines,
         path: str,
-        make_target: Callable[[Assembler], Target],
+        make_target: Callable[[Assembler], AssemblerTarget],
         options: Options,
         estimates: list[int],
     ) -> None:
@@ -110,12 +110,12 @@ class Assembler:
         self.target = make_target(self)
         self.syntax = self.target.syntax
         self.object = self.target.new_object(path)
-        self.source = Source(path, self.syntax.split(text, path) if isinstance(text, str) else text)
+        self.source = SourceStack(path, self.syntax.split(text, path) if isinstance(text, str) else text)
         self.sections = Sections(self.object, self.symbols)
         self.section: Section = self.sections.get(".text")
         self.macros = Macros()
         self.before_next_bytes: Callable[[], None] | None = None
-        self.conditions: list[Condition] = []
+        self.conditions: list[OpenCondition] = []
         self.skipping = False
         self.place = Place(path)
         self.expression_start = 0  # the offset in the statement of the last one that was read
@@ -233,7 +233,7 @@ class Assembler:
         return name
 
     def address_in(self, section: Section, offset: int) -> Expression:
-        return Binary("+", Reference(self.sections.symbols[section]), offset)
+        return Binary("+", SymbolReference(self.sections.symbols[section]), offset)
 
     @contextmanager
     def length_prefix(self) -> Iterator[None]:

@@ -35,7 +35,7 @@ class Rule(NamedTuple):
 
 
 @dataclass(slots=True)
-class Frame:
+class FrameDescription:
     section: Section
     start: int
     simple: bool  # it does not begin with the target's own rules
@@ -47,7 +47,7 @@ class Frame:
 class FrameTable:
     def __init__(self) -> None:
         self.sections = [".eh_frame"]
-        self.frames: list[Frame] = []
+        self.frames: list[FrameDescription] = []
 
     def emit(self, assembler: Assembler) -> None:
         for name in self.sections if self.frames else ():
@@ -82,7 +82,9 @@ def _emit_common_entry(assembler: Assembler, for_exceptions: bool, simple: bool)
         _pad(assembler, to_pointer=not for_exceptions)
 
 
-def _emit_frame(assembler: Assembler, for_exceptions: bool, frame: Frame, common_entry: int, last: bool) -> None:
+def _emit_frame(
+    assembler: Assembler, for_exceptions: bool, frame: FrameDescription, common_entry: int, last: bool
+) -> None:
     table, start = assembler.section, assembler.address_in(frame.section, frame.start)
     size = 4 if for_exceptions else assembler.object.bits // 8
     with assembler.length_prefix():
@@ -97,7 +99,7 @@ def _emit_frame(assembler: Assembler, for_exceptions: bool, frame: Frame, common
         _pad(assembler, to_pointer=last or not for_exceptions)
 
 
-def _instructions(frame: Frame, dwarf: DwarfConventions) -> Iterator[bytes]:
+def _instructions(frame: FrameDescription, dwarf: DwarfConventions) -> Iterator[bytes]:
     address, frame_size = frame.start, 0
     for offset, name, arguments in frame.rules:
         yield _advance((offset - address) // dwarf.instruction_size)

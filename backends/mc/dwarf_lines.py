@@ -30,7 +30,7 @@ class SourceFile(NamedTuple):
     source: bytes | None = None
 
 
-class Row(NamedTuple):
+class LineRow(NamedTuple):
     file: int = 1
     line: int = 1
     column: int = 0
@@ -43,7 +43,7 @@ class Row(NamedTuple):
 class LineTable:
     def __init__(self) -> None:
         self.files: dict[int, SourceFile] = {}
-        self.rows: dict[Section, list[tuple[int, Row]]] = {}  # with their offsets
+        self.rows: dict[Section, list[tuple[int, LineRow]]] = {}  # with their offsets
         self._strings: dict[bytes, int] = {}  # their offsets in `.debug_line_str`
 
     @property
@@ -61,7 +61,7 @@ class LineTable:
                 (self._emit_files_5 if self.version == 5 else self._emit_files_4)(assembler, *self._numbered_files())
             for section, rows in self.rows.items():
                 (start, first), *_ = rows
-                assembler.emit(b"".join(_changes(Row(), first)) + bytes([0, 1 + pointer_size, _SET_ADDRESS]))
+                assembler.emit(b"".join(_changes(LineRow(), first)) + bytes([0, 1 + pointer_size, _SET_ADDRESS]))
                 assembler.emit_value(assembler.address_in(section, start), pointer_size)
                 assembler.emit(b"".join(_program(rows, len(section.data), unit)))
 
@@ -107,7 +107,7 @@ class LineTable:
         assembler.emit_value(assembler.address_in(strings, self._strings[text]), 4)
 
 
-def _program(rows: Sequence[tuple[int, Row]], end: int, unit: int) -> Iterator[bytes]:
+def _program(rows: Sequence[tuple[int, LineRow]], end: int, unit: int) -> Iterator[bytes]:
     """What follows the first row's address."""
     address, previous = rows[0]
     yield _advance(previous.line - 1, 0)
@@ -120,7 +120,7 @@ def _program(rows: Sequence[tuple[int, Row]], end: int, unit: int) -> Iterator[b
     yield _END_SEQUENCE
 
 
-def _changes(previous: Row, row: Row) -> Iterator[bytes]:
+def _changes(previous: LineRow, row: LineRow) -> Iterator[bytes]:
     if row.file != previous.file:
         yield _SET_FILE + encode_leb128(row.file)
     if row.column != previous.column:

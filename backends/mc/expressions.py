@@ -40,7 +40,7 @@ class Name:
     size: Expression = 0
     special_index: int = 0  # of a common or target-allocated symbol, whose `offset` is then its alignment
     place: Place | None = None
-    settled: Value | None = None  # the value of a variable, once it cannot change
+    settled: RelocatableValue | None = None  # the value of a variable, once it cannot change
     relocated: bool = False  # some relocation names it, so it must be in the symbol table
 
     @property
@@ -51,7 +51,7 @@ class Name:
         return format_name(self.text)
 
 
-class Reference(NamedTuple):
+class SymbolReference(NamedTuple):
     """`name`, or `name@specifier` as in `table@rel32@lo`."""
 
     name: Name
@@ -103,11 +103,11 @@ class Specified(NamedTuple):
         return f"%{self.specifier}({self.operand})"
 
 
-Expression: TypeAlias = int | Reference | Unary | Binary | Call | Specified
+Expression: TypeAlias = int | SymbolReference | Unary | Binary | Call | Specified
 
 
 def is_expression(value: object) -> TypeGuard[Expression]:
-    return isinstance(value, int | Reference | Unary | Binary | Call | Specified)
+    return isinstance(value, int | SymbolReference | Unary | Binary | Call | Specified)
 
 
 def names_in(expression: Expression) -> Iterator[Name]:
@@ -115,7 +115,7 @@ def names_in(expression: Expression) -> Iterator[Name]:
     pending = [expression]
     while pending:
         match pending.pop():
-            case Reference(name, _):
+            case SymbolReference(name, _):
                 yield name
             case Unary(_, operand) | Specified(_, operand):
                 pending.append(operand)
@@ -125,7 +125,7 @@ def names_in(expression: Expression) -> Iterator[Name]:
                 pending += reversed(arguments)
 
 
-class Value(NamedTuple):
+class RelocatableValue(NamedTuple):
     """`plus - minus + constant`: all that a relocation can express."""
 
     constant: int
@@ -184,7 +184,7 @@ UNARY_OPERATORS: dict[str, Callable[[int], int]] = {
 }
 
 
-def evaluate(expression: Expression) -> Value | None:
+def evaluate(expression: Expression) -> RelocatableValue | None:
     """The value with what is defined so far, or None if no relocation could express it."""
     return _Evaluation(use_layout=True).visit(expression)
 
@@ -200,15 +200,15 @@ def absolute_value(expression: Expression, use_layout: bool = True) -> int | Non
 class _Evaluation:
     def __init__(self, use_layout: bool) -> None:
         self.use_layout = use_layout
-        self.variables: dict[Name, Value | None] = {}
+        self.variables: dict[Name, RelocatableValue | None] = {}
         self.open: set[Name] = set()
 
-    def visit(self, expression: Expression) -> Value | None:
+    def visit(self, expression: Expression) -> RelocatableValue | None:
         match expression:
             case int():
-                return Value(expression)
-            case Reference(name, specifier):
-                return Value(0, name, None, specifier) if specifier else self._visit_name(name)
+                return RelocatableValue(expression)
+            case SymbolReference(name, specifier):
+                return RelocatableValue(0, name, None, specifier) if specifier else self._visit_name(name)
             case Binary(sign, left, right):
                 return self._combine(sign, self.visit(left), self.visit(right))
             case Unary(sign, operand):
@@ -216,14 +216,14 @@ class _Evaluation:
             case Call(_, arguments, compute):
                 values = [self.visit(argument) for argument in arguments]
                 numbers = [value.constant for value in values if value and value.absolute]
-                return Value(signed(compute(*numbers), 64)) if len(numbers) == len(values) else None
+                return RelocatableValue(signed(compute(*numbers), 64)) if len(numbers) == len(values) else None
             case Specified(specifier, operand):
                 value = self.visit(operand)
                 return value._replace(specifier=specifier) if value and not value.specifier else None
 
-    def _visit_name(self, name: Name) -> Value | None:
+    def _visit_name(self, name: Name) -> RelocatableValue | None:
         if name.value is None:
-            return Value(0, name)
+            return RelocatableValue(0, name)
         if name.settled and self.use_layout:
             return name.settled
         if name not in self.variables:
@@ -235,25 +235,27 @@ class _Evaluation:
                 name.settled = value
         return self.variables[name]
 
-    def _apply_sign(self, sign: str, value: Value | None) -> Value | None:
+    def _apply_sign(self, sign: str, value: RelocatableValue | None) -> RelocatableValue | None:
         if value is None or sign == "+":
             return value
         if value.absolute:
-            return Value(signed(UNARY_OPERATORS[sign](value.constant), 64))
-        return self._combine("-", Value(0), value) if sign == "-" else None
+            return RelocatableValue(signed(UNARY_OPERATORS[sign](value.constant), 64))
+        return self._combine("-", RelocatableValue(0), value) if sign == "-" else None
 
-    def _combine(self, sign: str, left: Value | None, right: Value | None) -> Value | None:
+    def _combine(
+        self, sign: str, left: RelocatableValue | None, right: RelocatableValue | None
+    ) -> RelocatableValue | None:
         if left is None or right is None:
             return None
         if left.absolute and right.absolute:
-            return Value(signed(BINARY_OPERATORS[sign].compute(left.constant, right.constant), 64))
+            return RelocatableValue(signed(BINARY_OPERATORS[sign].compute(left.constant, right.constant), 64))
         if sign == "+" and not (left.specifier and right.specifier):
             return self._add(left, right)
         if sign == "-" and not right.specifier:
-            return self._add(left, Value(-right.constant, right.minus, right.plus))
+            return self._add(left, RelocatableValue(-right.constant, right.minus, right.plus))
         return None
 
-    def _add(self, left: Value, right: Value) -> Value | None:
+    def _add(self, left: RelocatableValue, right: RelocatableValue) -> RelocatableValue | None:
         constant, specifier = left.constant + right.constant, left.specifier or right.specifier
         added = [name for name in (left.plus, right.plus) if name]
         subtracted = []
@@ -267,7 +269,7 @@ class _Evaluation:
                 subtracted.append(name)
         if len(added) > 1 or len(subtracted) > 1:
             return None
-        return Value(signed(constant, 64), next(iter(added), None), next(iter(subtracted), None), specifier)
+        return RelocatableValue(signed(constant, 64), next(iter(added), None), next(iter(subtracted), None), specifier)
 
 
 def format_name(text: str) -> str:

@@ -31,7 +31,7 @@ DATA = {size: FixupKind(f"FK_Data_{size}", size) for size in (1, 2, 4, 8)}
 PC_RELATIVE_4 = FixupKind("FK_PCRel_4", 4, pc_relative=True)
 
 
-class Site(NamedTuple):
+class RelocationSite(NamedTuple):
     """What a relocation is computed from, in the letters of the ELF ABIs."""
 
     symbol: int  # S
@@ -58,7 +58,7 @@ def replace_field(old: int, value: int) -> int:
 class RelocationType(NamedTuple):
     name: str
     size: int = 0  # bytes changed
-    compute: Callable[[Site], int] | None = None  # None where our linker does not support it
+    compute: Callable[[RelocationSite], int] | None = None  # None where our linker does not support it
     insert: Callable[[int, int], int] = replace_field  # (old bytes, computed value) -> new bytes; checks the range
     uses_got: bool = False
     addend_in: Callable[[int], int] = int  # from the signed field, where the relocation holds no addend

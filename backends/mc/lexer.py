@@ -27,7 +27,7 @@ _PRINTED_ESCAPES = {
 }
 
 
-class Function(NamedTuple):
+class TargetFunction(NamedTuple):
     """A function that a target adds to expressions."""
 
     compute: Callable[..., int]
@@ -50,7 +50,7 @@ class Syntax:
     verbatim: str = "(?!)"  # a pattern for blocks that hold some other language
     suffix_specifiers: frozenset[str] = frozenset()  # as in `name@rel32@lo`
     prefix_specifiers: frozenset[str] = frozenset()  # as in `%hi(name)`
-    functions: Mapping[str, Function] = field(default_factory=dict)
+    functions: Mapping[str, TargetFunction] = field(default_factory=dict)
     align_takes_bytes: bool = True  # or `.align` takes a power of two
     common_takes_bytes: bool = True  # likewise the alignment of `.comm`
     data_directives: tuple[str, str, str, str] = (".byte", ".short", ".long", ".quad")  # as printed

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from wavecheck.backends.errors import InputError, Place, Refusal, Unsupported
 from wavecheck.backends.integers import align_up
-from wavecheck.backends.mc.fixups import RelocationType, Site
+from wavecheck.backends.mc.fixups import RelocationSite, RelocationType
 from wavecheck.backends.mc.objects import (
     ET_DYN,
     ET_REL,
@@ -240,7 +240,7 @@ class _Linker:
 
         target = self._address_of(symbol) if symbol else 0
         place = self.placement.addresses[section] + offset
-        return kind.compute(Site(target, addend, place, self.base, got_entry, self._result_at))
+        return kind.compute(RelocationSite(target, addend, place, self.base, got_entry, self._result_at))
 
     def _result_at(self, address: int) -> int:
         partner = self.pending.pop(address, None)  # absent while it is computed, so that a cycle is an error

@@ -13,8 +13,8 @@ from wavecheck.backends.mc.expressions import (
     Call,
     Expression,
     Name,
-    Reference,
     Specified,
+    SymbolReference,
     Unary,
     absolute_value,
     error_at,
@@ -34,7 +34,7 @@ _OPERATOR = re.compile(r"\|\||&&|[=!<>]=|<>|<<|>>|[-+*/%|^&!<>]")
 _SUFFIX = re.compile(r"@([\w@]+)")
 
 
-class Scope(Protocol):
+class ExpressionContext(Protocol):
     symbols: SymbolTable
     syntax: Syntax
     expression_start: int
@@ -55,7 +55,7 @@ class Operands(Cursor):
 
     __slots__ = ("_depth", "_scope")
 
-    def __init__(self, scope: Scope, text: str, position: int = 0) -> None:
+    def __init__(self, scope: ExpressionContext, text: str, position: int = 0) -> None:
         self.text, self._scope, self._depth = text, scope, 0
         self.move_to(position)
 
@@ -150,15 +150,15 @@ class Operands(Cursor):
 
     def _named(self, token: str) -> Expression:
         if token == ".":
-            return Reference(self._scope.here())
+            return SymbolReference(self._scope.here())
         if token in self._scope.syntax.functions and self.accept("("):
             return self._call(token)
         name = self._scope.symbols[unquote_name(token)]
         if suffix := self.match(_SUFFIX):
             if suffix[1].lower() not in self._scope.syntax.suffix_specifiers:
                 raise error_at(suffix.start(1), f"invalid variant '{suffix[1]}'")
-            return Reference(name, suffix[1].lower())
-        return name.value if isinstance(name.value, int) else Reference(name)
+            return SymbolReference(name, suffix[1].lower())
+        return name.value if isinstance(name.value, int) else SymbolReference(name)
 
     def _call(self, function: str) -> Expression:
         compute, arity = self._scope.syntax.functions[function]
@@ -177,4 +177,4 @@ class Operands(Cursor):
         name = symbols.label_after(number) if token[-1] == "f" else symbols.label_before(number)
         if name is None:
             raise error_at(start, "directional label undefined")
-        return Reference(name)
+        return SymbolReference(name)

@@ -7,7 +7,14 @@ from functools import partial
 
 from wavecheck.backends.errors import InputError
 from wavecheck.backends.mc.assembler import Assembler
-from wavecheck.backends.mc.expressions import Name, Reference, Value, absolute_value, evaluate, names_in
+from wavecheck.backends.mc.expressions import (
+    Name,
+    RelocatableValue,
+    SymbolReference,
+    absolute_value,
+    evaluate,
+    names_in,
+)
 from wavecheck.backends.mc.fixups import DATA, PC_RELATIVE_4, PendingRelocation, PlacedFixup
 from wavecheck.backends.mc.objects import (
     SHF_MERGE,
@@ -44,7 +51,7 @@ def _dependencies_first(names: Iterable[Name]) -> Iterator[Name]:
 
 def _settle(name: Name) -> None:
     try:
-        value = evaluate(Reference(name))
+        value = evaluate(SymbolReference(name))
     except (InputError, RecursionError):
         name.value = 0  # reported once, here
         raise
@@ -99,10 +106,10 @@ def patch(assembler: Assembler, fixup: PlacedFixup, number: int) -> None:
 _PLAIN_KINDS = {kind.name for kind in (*DATA.values(), PC_RELATIVE_4)}
 
 
-def add_relocation(assembler: Assembler, fixup: PlacedFixup, relocation_type: int, value: Value) -> None:
+def add_relocation(assembler: Assembler, fixup: PlacedFixup, relocation_type: int, value: RelocatableValue) -> None:
     name, addend, target = value.plus, value.constant, assembler.target
     if name and name.value is not None:  # a variable, which its specifier kept from being evaluated
-        aliased = evaluate(Reference(name))
+        aliased = evaluate(SymbolReference(name))
         if aliased and aliased.plus and not aliased.minus:
             name, addend = aliased.plus, addend + aliased.constant
     if name and name.section and _can_use_section(name, addend) and not target.needs_symbol(relocation_type):
@@ -145,7 +152,7 @@ def build_symbols(assembler: Assembler) -> None:
 def _symbol_for(name: Name) -> Symbol | None:
     offset, special_index = name.offset, name.special_index
     if name.value is not None:
-        value = evaluate(Reference(name))
+        value = evaluate(SymbolReference(name))
         if value is None or value.minus:
             raise InputError(f"the value of '{name.text}' could not be evaluated")
         if value.plus:

@@ -14,7 +14,7 @@ _FIRST_WORD = re.compile(r"\s*([\w.]*)")
 
 
 @dataclass(slots=True)
-class Frame:
+class SourceFrame:
     path: str
     lines: Lines
     repeats: int = 1
@@ -24,21 +24,21 @@ class Frame:
 
 
 @dataclass(slots=True)
-class Condition:
+class OpenCondition:
     place: Place
     outer_skipping: bool
     decided: bool = True  # no later branch may be taken
     in_else: bool = False
 
 
-class Parameter(NamedTuple):
+class MacroParameter(NamedTuple):
     default: str
     qualifier: str  # "", "req" or "vararg"
 
 
 class Macro(NamedTuple):
     path: str
-    parameters: dict[str, Parameter]
+    parameters: dict[str, MacroParameter]
     body: Lines
 
 
@@ -51,9 +51,9 @@ class Macros:
         self.recursions: dict[str, int] = {}
 
 
-class Source:
+class SourceStack:
     def __init__(self, path: str, lines: Lines) -> None:
-        self.frames = [Frame(path, lines)]
+        self.frames = [SourceFrame(path, lines)]
         self._expanded_lines = 0
         self._expanded_characters = 0
 
@@ -71,7 +71,7 @@ class Source:
             else:
                 frames.pop()
 
-    def push(self, frame: Frame, counted: bool = True) -> None:
+    def push(self, frame: SourceFrame, counted: bool = True) -> None:
         if len(self.frames) > MAX_NESTING:
             raise LimitError(f"macros, repetitions and includes are nested more than {MAX_NESTING} deep")
         texts = frame.lines.texts

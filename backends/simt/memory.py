@@ -32,7 +32,7 @@ class Memory(Protocol):
         """One unsigned array for each element. Of accesses to one address, the last wins."""
 
 
-class Bytes(Protocol):
+class ByteStore(Protocol):
     """A simpler memory: owners and uint64 addresses are `[access]`, and data is uint8 `[access, size]`."""
 
     def read(self, owners: Array, addresses: Array, size: int, /) -> Array: ...
@@ -41,9 +41,9 @@ class Bytes(Protocol):
 
 
 class ByteMemory:
-    """A `Memory` on top of `Bytes`."""
+    """A `Memory` on top of `ByteStore`."""
 
-    def __init__(self, backing: Bytes) -> None:
+    def __init__(self, backing: ByteStore) -> None:
         self.backing = backing
 
     def load(self, owners: Array, addresses: Array, size: int, count: int = 1) -> list[Array]:

@@ -22,7 +22,7 @@ class Load(NamedTuple):
     size: int
 
 
-class Memory:
+class SymbolicMemory:
     def __init__(self, initial: Callable[[Formula], Cell]) -> None:
         self.initial = initial
         self.stores: list[Store] = []

@@ -9,7 +9,7 @@ from wavecheck.backends.amdgpu.isa.instruction_set import instruction_set
 from wavecheck.backends.amdgpu.isa.model import Instruction, Kind
 from wavecheck.backends.amdgpu.processors import default_mcpu, find_processor
 from wavecheck.backends.errors import Refusal, Unsupported
-from wavecheck.harness.suite.compilation import Compilation
+from wavecheck.harness.suite.compilation import LlcCompilation
 
 REGISTER = re.compile(r"(?<![\w.$@])([vsa])(?:(\d+)|\[(\d+):(\d+)\])(?![\w@])")
 
@@ -18,7 +18,7 @@ _OPERAND_END = re.compile(r",\s*(?![^\[(]*[\])])")
 _WRITES_IN_PART = re.compile(r"v_writelane|\w*_d16|s_(addk|mulk|cmov|bitset)|v_swap")
 
 
-class Statement(NamedTuple):
+class InstructionLine(NamedTuple):
     """Modifiers stay with the last operand."""
 
     indent: str
@@ -44,7 +44,7 @@ class Reader:
         self._sets = [instruction_set(processor) for processor in processors]
 
     @classmethod
-    def of(cls, compilation: Compilation) -> "Reader":
+    def of(cls, compilation: LlcCompilation) -> "Reader":
         """Raises a refusal for another target, or a processor that we do not know."""
         options = compilation.options.resolved(compilation.source)
         if not options.triple.startswith("amdgcn") or compilation.stops_early:
@@ -52,7 +52,7 @@ class Reader:
         stated = re.search(r'"target-cpu"="([^"]+)"', compilation.source)
         return cls(options.mcpu or (stated[1] if stated else default_mcpu(options.triple)), options.mattr)
 
-    def statement(self, line: str) -> Statement | None:
+    def statement(self, line: str) -> InstructionLine | None:
         """None for a label, a directive or a comment."""
         code = line.partition(";")[0].strip()
         mnemonic, _, operands = code.partition(" ")
@@ -60,7 +60,7 @@ class Reader:
             with suppress(Refusal):
                 instruction = instructions.parse(code, _read_expression)
                 split = tuple(_OPERAND_END.split(operands.strip())) if operands else ()
-                return Statement(line[: line.index(code)], mnemonic, split, instruction)
+                return InstructionLine(line[: line.index(code)], mnemonic, split, instruction)
         return None
 
 

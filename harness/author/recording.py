@@ -11,7 +11,7 @@ from wavecheck.backends.errors import InputError, Place, Refusal
 from wavecheck.backends.files import decode_text, read_bytes
 from wavecheck.harness.author.testfile import CheckCall, TestFile, check_calls_in
 from wavecheck.harness.filecheck import Options, Report, match_checks, read_checks
-from wavecheck.harness.suite.compilation import Compilation, compilation_at
+from wavecheck.harness.suite.compilation import LlcCompilation, compilation_at
 from wavecheck.harness.suite.script import Call, RunLine, call_of
 from wavecheck.harness.suite.shell import Observer, Shell
 
@@ -25,7 +25,7 @@ class Recording(NamedTuple):
     options: Options
     output: str
     producer: Call | None  # the last command before any filters
-    compilation: Compilation | None  # where the producer is llc, and prints assembly or MIR
+    compilation: LlcCompilation | None  # where the producer is llc, and prints assembly or MIR
     reads_test: bool  # whether the producer's input is the test itself
     errors: str  # the producer's, wherever they were sent
 
@@ -39,7 +39,7 @@ class Recording(NamedTuple):
         return match_checks(read_checks(checks, path, self.options), text.encode(errors="surrogateescape"))
 
 
-class Recorder:
+class OutputRecorder:
     def __init__(self, file: TestFile) -> None:
         self.file, self.shell = file, file.open_shell()
         self._writers: dict[str, tuple[Any, int]] = {}  # the pipeline and stage that wrote each file

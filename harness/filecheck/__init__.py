@@ -5,14 +5,14 @@ report = match_checks(checks, output)
 report.passed, report.matches()
 """
 
-from wavecheck.harness.filecheck.directives import CheckFile, Directive, Kind, read_checks
+from wavecheck.harness.filecheck.directives import CheckFile, CheckKind, Directive, read_checks
 from wavecheck.harness.filecheck.matcher import Match, Report, match_checks
 from wavecheck.harness.filecheck.options import Options, parse_options
 
 __all__ = [
     "CheckFile",
+    "CheckKind",
     "Directive",
-    "Kind",
     "Match",
     "Options",
     "Report",

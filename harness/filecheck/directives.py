@@ -24,7 +24,7 @@ _SUFFIX = (
 )
 
 
-class Kind(Enum):
+class CheckKind(Enum):
     PLAIN = ""
     NEXT = "NEXT"
     SAME = "SAME"
@@ -35,13 +35,13 @@ class Kind(Enum):
     END = "EOF"  # implied after trailing NOT and DAG directives
 
 
-_KINDS = {kind.value or None: kind for kind in Kind}
-_RELATIVE = (Kind.NEXT, Kind.SAME, Kind.EMPTY)
+_KINDS = {kind.value or None: kind for kind in CheckKind}
+_RELATIVE = (CheckKind.NEXT, CheckKind.SAME, CheckKind.EMPTY)
 
 
 class Directive(NamedTuple):
     prefix: str
-    kind: Kind
+    kind: CheckKind
     pattern: bytes | Pattern  # bytes for a fixed string
     place: Place  # of the pattern, in the line as FileCheck sees it: with runs of blanks as one space
     repetitions: int = 1
@@ -50,7 +50,7 @@ class Directive(NamedTuple):
 
     @property
     def name(self) -> str:
-        if self.kind is Kind.END:
+        if self.kind is CheckKind.END:
             return "implicit EOF"
         suffix = "COUNT" if self.repetitions > 1 else self.kind.value
         return f"{self.prefix}{'-' * bool(suffix)}{suffix}{'{LITERAL}' * self.literal}"
@@ -83,16 +83,16 @@ def read_checks(text: str, path: str, options: Options) -> CheckFile:
             raise InputError(message, place)
         directives.append(directive)
         unused.discard(directive.prefix)
-        if directive.kind is not Kind.NOT and directive.kind is not Kind.DAG:
+        if directive.kind is not CheckKind.NOT and directive.kind is not CheckKind.DAG:
             anchored = True
             directives += implicit
     missing = unused and (len(unused) == len(options.prefixes) or not options.allow_unused_prefixes)
     if missing and (options.check_prefix or not implicit):
         listed = ", ".join(f"'{prefix}:'" for prefix in sorted(unused))
         raise InputError(f"no check strings found with prefix{'es' * (len(unused) > 1)} {listed}", Place(path))
-    if directives[-1].kind in (Kind.NOT, Kind.DAG):
+    if directives[-1].kind in (CheckKind.NOT, CheckKind.DAG):
         end = place._replace(column=len(place.text) + 1)
-        directives.append(Directive(options.prefixes[0], Kind.END, b"", end))
+        directives.append(Directive(options.prefixes[0], CheckKind.END, b"", end))
     return CheckFile(directives, reader.values, options, reader.complaints)
 
 
@@ -133,9 +133,9 @@ class DirectiveReader:
         count = int(suffix[6:]) if suffix and suffix.startswith("COUNT-") else 1
         if text is None or dash == "_" or count > MOST_COUNT:
             raise _malformed(found, place)
-        kind = _KINDS.get(suffix, Kind.PLAIN)
+        kind = _KINDS.get(suffix, CheckKind.PLAIN)
         if not text and found.end() == len(found.string):
-            if kind is Kind.EMPTY:
+            if kind is CheckKind.EMPTY:
                 raise InputError(f"FileCheck needs a newline after a final '{prefix}-EMPTY:'", place)
             text = found[0][len(prefix) :]  # at the very end of a file, FileCheck takes the suffix for the pattern
         if not self.keeps_blanks:
@@ -145,7 +145,7 @@ class DirectiveReader:
             pattern = self._pattern(text, prefix, kind, bool(literal), place.line)
         except PatternError as error:
             raise _located(error, pattern_place) from None
-        if kind is Kind.LABEL and isinstance(pattern, Pattern):  # noqa: SIM102
+        if kind is CheckKind.LABEL and isinstance(pattern, Pattern):  # noqa: SIM102
             if pattern.substitutions or None in pattern.definitions.values():
                 raise InputError(f"found '{prefix}-LABEL:' with variable definition or use", place)
         return Directive(prefix, kind, pattern, pattern_place, count, bool(literal))
@@ -155,7 +155,7 @@ class DirectiveReader:
         place = Place(COMMAND_LINE, 1, len(flag) + 1, f"{flag}{text}'")
         partial = Pattern(self.options.ignore_case)
         try:
-            pattern = self._pattern(text, "IMPLICIT-CHECK", Kind.NOT, False, None, partial)
+            pattern = self._pattern(text, "IMPLICIT-CHECK", CheckKind.NOT, False, None, partial)
         except UnbalancedBracket as error:
             raise _located(error, place) from None
         except PatternError as error:  # FileCheck goes on with as much of the pattern as it has read
@@ -163,18 +163,18 @@ class DirectiveReader:
             if not partial.parts:
                 partial.add_regex("x^")
             pattern = partial
-        return Directive("IMPLICIT-CHECK", Kind.NOT, pattern, place, implicit=number)
+        return Directive("IMPLICIT-CHECK", CheckKind.NOT, pattern, place, implicit=number)
 
     def _pattern(
-        self, text: str, prefix: str, kind: Kind, literal: bool, line: int | None, pattern: Pattern | None = None
+        self, text: str, prefix: str, kind: CheckKind, literal: bool, line: int | None, pattern: Pattern | None = None
     ) -> bytes | Pattern:
         options = self.options
         if not self.keeps_blanks:
             text = text.rstrip(" \t")
-        if (kind is Kind.EMPTY) == bool(text):
+        if (kind is CheckKind.EMPTY) == bool(text):
             what = "non-empty check string for empty check" if text else "empty check string"
             raise PatternError(f"found {what} with prefix '{prefix}:'", 0)
-        whole_line = options.match_full_lines and kind is not Kind.NOT
+        whole_line = options.match_full_lines and kind is not CheckKind.NOT
         if literal or not text or not (whole_line or "{{" in text or "[[" in text):
             return encode_text(text)
         pattern = pattern or Pattern(options.ignore_case)

@@ -5,8 +5,8 @@ from collections.abc import Iterator
 from itertools import groupby
 from typing import NamedTuple
 
-from wavecheck.harness.filecheck.directives import Directive, Kind
-from wavecheck.harness.filecheck.matcher import Input, Outcome
+from wavecheck.harness.filecheck.directives import CheckKind, Directive
+from wavecheck.harness.filecheck.matcher import Input, MatchOutcome
 from wavecheck.harness.filecheck.notes import Finding, paint
 from wavecheck.harness.filecheck.options import Options
 
@@ -27,7 +27,7 @@ FILECHECK_OPTS='--dump-input-filter=all -vv --color' shows the most about a fail
 _ELLIPSIS_LINES = 3
 
 
-class Style(NamedTuple):
+class Marker(NamedTuple):
     lead: str
     color: str
     note: str = ""
@@ -35,22 +35,22 @@ class Style(NamedTuple):
 
 
 _STYLES = {
-    Outcome.MATCHED: Style("^", "green"),
-    Outcome.ABSENT: Style("X", "green"),
-    Outcome.DISCARDED: Style("!", "cyan", "discard: overlaps earlier match"),
-    Outcome.FORBIDDEN: Style("!", "red", "error: no match expected", True),
-    Outcome.WRONG_LINE: Style("!", "red", "error: match on wrong line", True),
-    Outcome.MISSING: Style("X", "red", "error: no match found", True),
-    Outcome.INVALID: Style("X", "red", "error: match failed for invalid pattern", True),
+    MatchOutcome.MATCHED: Marker("^", "green"),
+    MatchOutcome.ABSENT: Marker("X", "green"),
+    MatchOutcome.DISCARDED: Marker("!", "cyan", "discard: overlaps earlier match"),
+    MatchOutcome.FORBIDDEN: Marker("!", "red", "error: no match expected", True),
+    MatchOutcome.WRONG_LINE: Marker("!", "red", "error: match on wrong line", True),
+    MatchOutcome.MISSING: Marker("X", "red", "error: no match found", True),
+    MatchOutcome.INVALID: Marker("X", "red", "error: match failed for invalid pattern", True),
 }
-_NEAR_MISS = Style("?", "magenta", "possible intended match", True)
+_NEAR_MISS = Marker("?", "magenta", "possible intended match", True)
 
 
 class Annotation(NamedTuple):
     """The part of a marker that lies on one line. Columns count from 0."""
 
     label: str
-    style: Style
+    style: Marker
     start: int
     end: int
     continued: bool
@@ -96,7 +96,7 @@ def _annotate(text: Input, findings: list[Finding]) -> dict[int, list[Annotation
     return annotations
 
 
-def _markers(finding: Finding) -> Iterator[tuple[Style, int, int]]:
+def _markers(finding: Finding) -> Iterator[tuple[Marker, int, int]]:
     attempt = finding.attempt
     style = _STYLES[attempt.outcome]
     yield style, attempt.start, attempt.end
@@ -109,7 +109,7 @@ def _markers(finding: Finding) -> Iterator[tuple[Style, int, int]]:
 
 def _label(directive: Directive) -> str:
     plain = "count" if directive.repetitions > 1 else "check"
-    kind = plain if directive.kind is Kind.PLAIN else directive.kind.value.lower()
+    kind = plain if directive.kind is CheckKind.PLAIN else directive.kind.value.lower()
     return f"{kind}:imp{directive.implicit}" if directive.implicit else f"{kind}:{directive.place.line}"
 
 

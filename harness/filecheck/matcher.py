@@ -9,7 +9,7 @@ from itertools import accumulate, groupby
 from typing import NamedTuple
 
 from wavecheck.backends.errors import InputError, Place
-from wavecheck.harness.filecheck.directives import BLANKS, CheckFile, Directive, Kind
+from wavecheck.harness.filecheck.directives import BLANKS, CheckFile, CheckKind, Directive
 from wavecheck.harness.filecheck.numeric import variables_in
 from wavecheck.harness.filecheck.pattern import Pattern
 from wavecheck.harness.filecheck.posix.search import Captures, search
@@ -22,7 +22,7 @@ MOST_DISCARDS = 2_000_000
 _LINE_BREAK = re.compile(rb"\n\r|\r\n|[\r\n]")
 
 
-class Outcome(Enum):
+class MatchOutcome(Enum):
     MATCHED = auto()
     DISCARDED = auto()  # a DAG match that overlaps an earlier one
     ABSENT = auto()  # as a NOT directive wants
@@ -33,14 +33,14 @@ class Outcome(Enum):
 
     @property
     def is_failure(self) -> bool:
-        return self not in (Outcome.MATCHED, Outcome.DISCARDED, Outcome.ABSENT)
+        return self not in (MatchOutcome.MATCHED, MatchOutcome.DISCARDED, MatchOutcome.ABSENT)
 
 
 class Attempt(NamedTuple):
     """One search. `start` and `end` bound the match, or else all that was searched."""
 
     directive: Directive
-    outcome: Outcome
+    outcome: MatchOutcome
     start: int
     end: int
     substituted: Sequence[bytes | None] = ()
@@ -88,7 +88,7 @@ class Report(NamedTuple):
         spans = {
             (attempt.directive.place, attempt.start, attempt.end): attempt.directive  # a label is matched twice
             for attempt in self.attempts
-            if attempt.outcome is Outcome.MATCHED and attempt.directive.kind is not Kind.END
+            if attempt.outcome is MatchOutcome.MATCHED and attempt.directive.kind is not CheckKind.END
         }
         return [
             Match(
@@ -136,7 +136,7 @@ class _Matcher:
         passed, start = True, 0
         for number, block in enumerate(self._blocks()):
             end = len(self.data)
-            if block[-1].kind is Kind.LABEL:
+            if block[-1].kind is CheckKind.LABEL:
                 try:
                     end = self._expect(block[-1], start, end).end
                 except _Failed:
@@ -158,7 +158,7 @@ class _Matcher:
     def _blocks(self) -> Iterator[list[Directive]]:
         first = 0
         for last, directive in enumerate(self.directives, 1):
-            if directive.kind is Kind.LABEL or last == len(self.directives):
+            if directive.kind is CheckKind.LABEL or last == len(self.directives):
                 yield self.directives[first:last]
                 first = last
 
@@ -166,7 +166,7 @@ class _Matcher:
         unordered: list[Directive] = []
         for directive in block:
             kind = directive.kind
-            if kind is Kind.NOT or kind is Kind.DAG:
+            if kind is CheckKind.NOT or kind is CheckKind.DAG:
                 unordered.append(directive)
                 continue
             if unordered:
@@ -176,8 +176,8 @@ class _Matcher:
                 previous, last = last, self._expect(directive, last.end, end, repetition)
                 if last._replace(repetition=previous.repetition) == previous:
                     break  # every further repetition would be this same empty match
-            if kind is Kind.NEXT or kind is Kind.EMPTY or kind is Kind.SAME:
-                self._expect_line(first, position, breaks=int(kind is not Kind.SAME))
+            if kind is CheckKind.NEXT or kind is CheckKind.EMPTY or kind is CheckKind.SAME:
+                self._expect_line(first, position, breaks=int(kind is not CheckKind.SAME))
             if unordered:
                 self._forbid(unordered, position, first.start)
                 unordered = []
@@ -187,7 +187,7 @@ class _Matcher:
         """Match groups of DAG directives. Returns where the last ends, and the NOT directives after it."""
         forbidden: list[Directive] = []
         for kind, group in groupby(directives, lambda directive: directive.kind):
-            if kind is Kind.NOT:
+            if kind is CheckKind.NOT:
                 forbidden = list(group)
                 continue
             spans = self._match_group(list(group), start, end)
@@ -235,7 +235,7 @@ class _Matcher:
                     f"{directive.name}: gave up after {MOST_DISCARDS} overlapping matches", directive.place
                 )
             if self.options.vv:  # these can outnumber the directives many times over
-                self.attempts.append(found._replace(outcome=Outcome.DISCARDED, other=spans[index]))
+                self.attempts.append(found._replace(outcome=MatchOutcome.DISCARDED, other=spans[index]))
             start, index = spans[index][1], index + 1
 
     def _expect(self, directive: Directive, start: int, end: int, repetition: int = 1) -> Attempt:
@@ -243,22 +243,22 @@ class _Matcher:
         if repetition > 1:
             attempt = attempt._replace(repetition=repetition)
         self.attempts.append(attempt)
-        if attempt.outcome is not Outcome.MATCHED:
+        if attempt.outcome is not MatchOutcome.MATCHED:
             raise _Failed
         return attempt
 
     def _expect_line(self, found: Attempt, previous_end: int, breaks: int) -> None:
         if len(_LINE_BREAK.findall(self.data, previous_end, found.start)) != breaks:
-            self.attempts[-1] = found._replace(outcome=Outcome.WRONG_LINE, other=(previous_end, found.start))
+            self.attempts[-1] = found._replace(outcome=MatchOutcome.WRONG_LINE, other=(previous_end, found.start))
             raise _Failed
 
     def _forbid(self, directives: list[Directive], start: int, end: int) -> None:
-        inverse = {Outcome.MATCHED: Outcome.FORBIDDEN, Outcome.MISSING: Outcome.ABSENT}
+        inverse = {MatchOutcome.MATCHED: MatchOutcome.FORBIDDEN, MatchOutcome.MISSING: MatchOutcome.ABSENT}
         failed = False
         for directive in directives:
             attempt = self._find(directive, start, end)
-            failed |= attempt.outcome is not Outcome.MISSING
-            if attempt.outcome is not Outcome.MISSING or self.options.vv:
+            failed |= attempt.outcome is not MatchOutcome.MISSING
+            if attempt.outcome is not MatchOutcome.MISSING or self.options.vv:
                 self.attempts.append(attempt._replace(outcome=inverse.get(attempt.outcome, attempt.outcome)))
         if failed:
             raise _Failed
@@ -269,21 +269,21 @@ class _Matcher:
             return self._find_pattern(directive, pattern, start, end)
         if pattern:
             found = self.data.find(pattern.lower() if self.options.ignore_case else pattern, start, end)
-        elif directive.kind is Kind.END:
+        elif directive.kind is CheckKind.END:
             found = end
         else:
             found = self.data.find(b"\n\n", start, end) + 1 or (end if self.data.endswith(b"\n", start, end) else -1)
         if found < 0:
-            return Attempt(directive, Outcome.MISSING, start, end)
-        return Attempt(directive, Outcome.MATCHED, found, found + len(pattern))
+            return Attempt(directive, MatchOutcome.MISSING, start, end)
+        return Attempt(directive, MatchOutcome.MATCHED, found, found + len(pattern))
 
     def _find_pattern(self, directive: Directive, pattern: Pattern, start: int, end: int) -> Attempt:
         substituted = [substitution.value(self.values) for substitution in pattern.substitutions]
         if None in substituted:
             faults = [fault for substitution in pattern.substitutions for fault in substitution.faults(self.values)]
-            return Attempt(directive, Outcome.INVALID, start, end, substituted, faults=faults)
+            return Attempt(directive, MatchOutcome.INVALID, start, end, substituted, faults=faults)
         if not pattern.spelling and not any(substituted):  # an empty expression is invalid, and matches nothing
-            return Attempt(directive, Outcome.MISSING, start, end, substituted)
+            return Attempt(directive, MatchOutcome.MISSING, start, end, substituted)
         try:
             found = search(
                 pattern.bind(substituted), self.data, start, end, self.original if pattern.refers_back else None
@@ -292,9 +292,11 @@ class _Matcher:
             message = f"{directive.name}: pattern is too costly: gave up after {STEP_LIMIT} steps of matching"
             raise InputError(message, directive.place) from None
         if found is None:
-            return Attempt(directive, Outcome.MISSING, start, end, substituted)
+            return Attempt(directive, MatchOutcome.MISSING, start, end, substituted)
         for name, format in pattern.definitions.items():
             text = self.original[slice(*found.captures.get(name, (0, 0)))]
             self.values[name] = text if format is None else format.read(text)
             self.defined.add(name)
-        return Attempt(directive, Outcome.MATCHED, found.start, found.end, substituted or (), found.captures or None)
+        return Attempt(
+            directive, MatchOutcome.MATCHED, found.start, found.end, substituted or (), found.captures or None
+        )

@@ -5,12 +5,12 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from wavecheck.backends.errors import Place
-from wavecheck.harness.filecheck.directives import Kind
-from wavecheck.harness.filecheck.matcher import Attempt, Input, Outcome
+from wavecheck.harness.filecheck.directives import CheckKind
+from wavecheck.harness.filecheck.matcher import Attempt, Input, MatchOutcome
 from wavecheck.harness.filecheck.notes import Finding, paint
 
 _SEVERITY_COLORS = {"error": "red", "remark": "blue", "note": "black"}
-_FOUND = (Outcome.MATCHED, Outcome.DISCARDED, Outcome.FORBIDDEN, Outcome.WRONG_LINE)
+_FOUND = (MatchOutcome.MATCHED, MatchOutcome.DISCARDED, MatchOutcome.FORBIDDEN, MatchOutcome.WRONG_LINE)
 
 
 class Message(NamedTuple):
@@ -37,11 +37,11 @@ class Message(NamedTuple):
 def messages(finding: Finding, text: Input, remarks: bool) -> Iterator[Message]:
     """Without `remarks`, good matches are left for the annotated input to show."""
     attempt = finding.attempt
-    if remarks or (attempt.outcome.is_failure and attempt.outcome is not Outcome.WRONG_LINE):
+    if remarks or (attempt.outcome.is_failure and attempt.outcome is not MatchOutcome.WRONG_LINE):
         yield from _search_messages(finding, text)
-    if attempt.outcome is Outcome.WRONG_LINE:
+    if attempt.outcome is MatchOutcome.WRONG_LINE:
         yield from _wrong_line_messages(attempt, text)
-    if attempt.outcome is Outcome.DISCARDED and remarks:
+    if attempt.outcome is MatchOutcome.DISCARDED and remarks:
         yield _note("match discarded, overlaps earlier DAG match here", text, *attempt.other)
 
 
@@ -49,13 +49,13 @@ def _search_messages(finding: Finding, text: Input) -> Iterator[Message]:
     attempt, directive = finding.attempt, finding.attempt.directive
     for fault in attempt.faults:
         yield Message("error", fault.message, directive.place_at(fault.offset))
-    if attempt.outcome is not Outcome.INVALID:
+    if attempt.outcome is not MatchOutcome.INVALID:
         found = attempt.outcome in _FOUND
-        wanted = "excluded" if directive.kind is Kind.NOT else "expected"
+        wanted = "excluded" if directive.kind is CheckKind.NOT else "expected"
         summary = f"{directive.name}: {wanted} string {'found' if found else 'not found'} in input"
         if directive.repetitions > 1:
             summary += f" ({attempt.repetition} out of {directive.repetitions})"
-        yield Message("error" if found == (directive.kind is Kind.NOT) else "remark", summary, directive.place)
+        yield Message("error" if found == (directive.kind is CheckKind.NOT) else "remark", summary, directive.place)
         yield (
             _note("found here", text, attempt.start, attempt.end)
             if found
@@ -70,7 +70,7 @@ def _search_messages(finding: Finding, text: Input) -> Iterator[Message]:
 def _wrong_line_messages(attempt: Attempt, text: Input) -> Iterator[Message]:
     directive, (previous_end, start) = attempt.directive, attempt.other
     first_break = re.compile(rb"\n\r?|\r").search(text.data, previous_end, start)
-    if directive.kind is Kind.SAME:
+    if directive.kind is CheckKind.SAME:
         fault = "is not on the same line as the previous match"
     else:
         fault = (
@@ -79,7 +79,7 @@ def _wrong_line_messages(attempt: Attempt, text: Input) -> Iterator[Message]:
     yield Message("error", f"{directive.prefix}-{directive.kind.value}: {fault}", directive.place)
     yield _note("'next' match was here", text, start)
     yield _note("previous match ended here", text, previous_end)
-    if first_break and directive.kind is not Kind.SAME:
+    if first_break and directive.kind is not CheckKind.SAME:
         yield _note("non-matching line after previous match is here", text, first_break.end())
 
 

@@ -4,8 +4,8 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from wavecheck.backends.files import encode_text
-from wavecheck.harness.filecheck.directives import Kind
-from wavecheck.harness.filecheck.matcher import Attempt, Outcome, Report
+from wavecheck.harness.filecheck.directives import CheckKind
+from wavecheck.harness.filecheck.matcher import Attempt, MatchOutcome, Report
 from wavecheck.harness.filecheck.near_miss import nearest_miss
 from wavecheck.harness.filecheck.pattern import Pattern
 
@@ -14,7 +14,7 @@ _COLORS = {"bold": "1", "black": "0;1;30", "red": "0;1;31", "green": "0;1;32", "
 _COLORS |= {"cyan": "0;1;36", "unmatched": "0;1;46"}
 
 
-class Note(NamedTuple):
+class InputNote(NamedTuple):
     text: str
     start: int
     end: int
@@ -22,7 +22,7 @@ class Note(NamedTuple):
 
 class Finding(NamedTuple):
     attempt: Attempt
-    notes: list[Note]
+    notes: list[InputNote]
     near_miss: int | None
 
 
@@ -42,25 +42,25 @@ def paint(text: str, color: str, enabled: bool) -> str:
 def _verbosity_needed(attempt: Attempt) -> int:
     if attempt.outcome.is_failure:
         return 0
-    return 1 if attempt.outcome is Outcome.MATCHED and attempt.directive.kind is not Kind.END else 2
+    return 1 if attempt.outcome is MatchOutcome.MATCHED and attempt.directive.kind is not CheckKind.END else 2
 
 
-def _notes(attempt: Attempt, verbosity: int) -> Iterator[Note]:
+def _notes(attempt: Attempt, verbosity: int) -> Iterator[InputNote]:
     pattern = attempt.directive.pattern
-    if not isinstance(pattern, Pattern) or (attempt.outcome is Outcome.WRONG_LINE and not verbosity):
+    if not isinstance(pattern, Pattern) or (attempt.outcome is MatchOutcome.WRONG_LINE and not verbosity):
         return
     for substitution, value in zip(pattern.substitutions, attempt.substituted, strict=True):
         if value is not None:
             text = f'with "{_escaped(encode_text(substitution.text))}" equal to {_quoted(value)}'
-            yield Note(text, attempt.start, attempt.start)
+            yield InputNote(text, attempt.start, attempt.start)
     for name, span in sorted((attempt.captures or {}).items(), key=lambda capture: capture[1]):
         if name in pattern.definitions:
-            yield Note(f'captured var "{name}"', *span)
+            yield InputNote(f'captured var "{name}"', *span)
 
 
 def _near_miss(attempt: Attempt, data: bytes) -> int | None:
     directive = attempt.directive
-    if attempt.outcome not in (Outcome.MISSING, Outcome.INVALID) or directive.kind is Kind.NOT:
+    if attempt.outcome not in (MatchOutcome.MISSING, MatchOutcome.INVALID) or directive.kind is CheckKind.NOT:
         return None
     wanted = encode_text(directive.pattern.spelling) if isinstance(directive.pattern, Pattern) else directive.pattern
     offset = nearest_miss(wanted or b"(\n$)", data[attempt.start : attempt.end])

@@ -7,8 +7,8 @@ from typing import NamedTuple
 
 from wavecheck.harness.filecheck.variables import (
     Declarations,
-    Format,
-    Number,
+    NumberFormat,
+    NumericVariable,
     PatternError,
     Values,
     name_at,
@@ -43,16 +43,16 @@ _OPERATORS = {"+": operator.add, "-": operator.sub}
 
 class Constant(NamedTuple):
     value: int
-    format: Format | None = None
+    format: NumberFormat | None = None
 
 
-class Variable(NamedTuple):
+class VariableUse(NamedTuple):
     name: str
     offset: int
-    format: Format | None = None
+    format: NumberFormat | None = None
 
 
-class Operation(NamedTuple):
+class BinaryExpression(NamedTuple):
     apply: Callable[[int, int], int]
     left: "Expression"
     right: "Expression"
@@ -60,24 +60,24 @@ class Operation(NamedTuple):
     offset: int
 
 
-Expression = Constant | Variable | Operation
+Expression = Constant | VariableUse | BinaryExpression
 
 
 class NumericBlock(NamedTuple):
-    format: Format
+    format: NumberFormat
     defines: str | None
     expression: Expression | None
 
 
-def variables_in(expression: Expression) -> list[Variable]:
-    if isinstance(expression, Operation):
+def variables_in(expression: Expression) -> list[VariableUse]:
+    if isinstance(expression, BinaryExpression):
         return variables_in(expression.left) + variables_in(expression.right)
-    return [expression] if isinstance(expression, Variable) else []
+    return [expression] if isinstance(expression, VariableUse) else []
 
 
 def evaluate(expression: Expression, values: Values) -> int:
     """Raises KeyError for an undefined variable, and OverflowError for a division by zero."""
-    if isinstance(expression, Operation):
+    if isinstance(expression, BinaryExpression):
         return expression.apply(evaluate(expression.left, values), evaluate(expression.right, values))
     if isinstance(expression, Constant):
         return expression.value
@@ -87,8 +87,8 @@ def evaluate(expression: Expression, values: Values) -> int:
     return value
 
 
-def _implicit_format(expression: Expression) -> Format | None:
-    if not isinstance(expression, Operation):
+def _implicit_format(expression: Expression) -> NumberFormat | None:
+    if not isinstance(expression, BinaryExpression):
         return expression.format
     left, right = _implicit_format(expression.left), _implicit_format(expression.right)
     if left and right and left != right:
@@ -99,9 +99,9 @@ def _implicit_format(expression: Expression) -> Format | None:
 
 
 def _spelling(expression: Expression) -> str:
-    if isinstance(expression, Operation):
+    if isinstance(expression, BinaryExpression):
         return expression.text
-    return expression.name if isinstance(expression, Variable) else "@LINE"  # the one constant with a format
+    return expression.name if isinstance(expression, VariableUse) else "@LINE"  # the one constant with a format
 
 
 class NumericParser:
@@ -118,7 +118,7 @@ class NumericParser:
         if colon >= 0:
             self.at = colon + 1
         expression = self._constraint()
-        format = explicit or (_implicit_format(expression) if expression else None) or Format("u", precision)
+        format = explicit or (_implicit_format(expression) if expression else None) or NumberFormat("u", precision)
         return NumericBlock(format, self._define(name_start, colon, format) if colon >= 0 else None, expression)
 
     def legacy_line(self) -> NumericBlock:
@@ -133,9 +133,9 @@ class NumericParser:
         if self._peek():
             rest = self.text[self.at : self.end]
             raise PatternError(f"unexpected characters at end of expression '{rest}'", self.at)
-        return NumericBlock(Format(), None, expression)
+        return NumericBlock(NumberFormat(), None, expression)
 
-    def _format(self) -> tuple[Format | None, int]:
+    def _format(self) -> tuple[NumberFormat | None, int]:
         before, comma, _ = self.text[self.at : self.end].partition(",")
         if not comma or "(" in before:
             return None, 0
@@ -154,7 +154,7 @@ class NumericParser:
         if rest := self.text[found.end() : stop].lstrip(" \t"):
             raise PatternError("invalid matching format specification in expression", stop - len(rest))
         self.at, precision = after, int(dotted[1:]) if dotted else 0
-        return (Format(conversion, precision, bool(alternate)) if conversion else None), precision
+        return (NumberFormat(conversion, precision, bool(alternate)) if conversion else None), precision
 
     def _constraint(self) -> Expression | None:
         constrained = self._accept("==")
@@ -177,7 +177,7 @@ class NumericParser:
             raise PatternError(f"unsupported operation '{symbol}'", self.at)
         self.at += 1
         self._require_operand()
-        return Operation(_OPERATORS[symbol], left, operand(), self.text[start : self.at], start)
+        return BinaryExpression(_OPERATORS[symbol], left, operand(), self.text[start : self.at], start)
 
     def _operand(self, expected: str = "operand") -> Expression:
         self.operations += 1
@@ -214,19 +214,19 @@ class NumericParser:
         self._close("call")
         if len(arguments) != 2:
             raise PatternError(f"function '{name}' takes 2 arguments but {len(arguments)} given", start)
-        return Operation(_FUNCTIONS[name], arguments[0], arguments[1], self.text[start : self.at], start)
+        return BinaryExpression(_FUNCTIONS[name], arguments[0], arguments[1], self.text[start : self.at], start)
 
     def _variable(self, name: str, start: int) -> Expression:
         if name.startswith("@") and name != "@LINE":
             raise PatternError(f"invalid pseudo numeric variable '{name}'", start)
         if name == "@LINE" and self.line:
-            return Constant(self.line, Format())
-        number = self.declarations.numbers.setdefault(name, Number(Format()))
+            return Constant(self.line, NumberFormat())
+        number = self.declarations.numbers.setdefault(name, NumericVariable(NumberFormat()))
         if self.line and number.line == self.line:
             raise PatternError(f"numeric variable '{name}' defined earlier in the same CHECK directive", start)
-        return Variable(name, start, number.format)
+        return VariableUse(name, start, number.format)
 
-    def _define(self, start: int, colon: int, format: Format) -> str:
+    def _define(self, start: int, colon: int, format: NumberFormat) -> str:
         self.at, self.end = start, colon
         self._peek()
         name = require_name(self.text, self.at, colon)
@@ -237,7 +237,7 @@ class NumericParser:
         self.at += len(name)
         if self._peek():
             raise PatternError("unexpected characters after numeric variable name", self.at)
-        if self.declarations.numbers.setdefault(name, Number(format, self.line)).format != format:
+        if self.declarations.numbers.setdefault(name, NumericVariable(format, self.line)).format != format:
             raise PatternError("format different from previous variable definition", self.at)
         return name
 

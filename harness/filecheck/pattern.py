@@ -9,7 +9,7 @@ from wavecheck.harness.filecheck import numeric
 from wavecheck.harness.filecheck.posix import nodes
 from wavecheck.harness.filecheck.posix.nodes import Node
 from wavecheck.harness.filecheck.posix.syntax import InvalidRegex, parse_regex
-from wavecheck.harness.filecheck.variables import Declarations, Format, PatternError, Values, require_name
+from wavecheck.harness.filecheck.variables import Declarations, NumberFormat, PatternError, Values, require_name
 
 MOST_BACK_REFERENCES = 9
 
@@ -28,7 +28,7 @@ class Substitution(NamedTuple):
     text: str
     offset: int
     expression: numeric.Expression
-    format: Format | None = None
+    format: NumberFormat | None = None
 
     def value(self, values: Values) -> bytes | None:
         """None where `faults` has something to say."""
@@ -59,7 +59,7 @@ class Pattern:
         self.ignore_case = ignore_case
         self.parts: list[Node | Substitution] = []
         self.substitutions: tuple[Substitution, ...] = ()
-        self.definitions: dict[str, Format | None] = {}  # strings have no format
+        self.definitions: dict[str, NumberFormat | None] = {}  # strings have no format
         self.refers_back = False
         self.groups = 0
         self.spelling = ""  # as one regular expression, which near misses are measured against
@@ -164,7 +164,7 @@ class PatternParser:
 
     def _use_string(self, name: str, start: int) -> None:
         if name not in self.captures:
-            self.pattern.add_substitution(Substitution(name, start, numeric.Variable(name, start)))
+            self.pattern.add_substitution(Substitution(name, start, numeric.VariableUse(name, start)))
             return
         group, body = self.captures[name]
         if group > MOST_BACK_REFERENCES:
@@ -183,7 +183,7 @@ class PatternParser:
         if block.defines:
             self._close(block.defines)
 
-    def _open(self, name: str, format: Format | None) -> None:
+    def _open(self, name: str, format: NumberFormat | None) -> None:
         self.pattern.definitions[name] = format
         self.pattern.parts.append(nodes.Mark(name, closes=False))
         self.pattern.groups += 1

@@ -17,7 +17,7 @@ class PatternError(Exception):
         self.message, self.offset = message, offset
 
 
-class Format(NamedTuple):
+class NumberFormat(NamedTuple):
     """How a number is written: `%#.8x` is Format("x", 8, True)."""
 
     conversion: str = "u"
@@ -45,10 +45,10 @@ class Format(NamedTuple):
         return int(text, 16 if self.conversion in "xX" else 10)
 
 
-class Number(NamedTuple):
+class NumericVariable(NamedTuple):
     """A numeric variable, as its first mention declared it."""
 
-    format: Format
+    format: NumberFormat
     line: int | None = None
 
 
@@ -57,7 +57,7 @@ class Declarations:
 
     def __init__(self) -> None:
         self.strings: set[str] = set()
-        self.numbers: dict[str, Number] = {}
+        self.numbers: dict[str, NumericVariable] = {}
 
 
 def name_at(text: str, start: int, end: int) -> str | None:

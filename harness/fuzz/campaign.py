@@ -12,13 +12,13 @@ from typing import NamedTuple
 
 from wavecheck.backends.errors import Refusal
 from wavecheck.backends.ir.isolate import SECONDS
-from wavecheck.harness.fuzz.findings import Signature, known_cause, signature_of, signature_of_crash
+from wavecheck.harness.fuzz.findings import FaultSignature, known_cause, signature_of, signature_of_crash
 from wavecheck.harness.fuzz.mutations import mutant
 from wavecheck.harness.fuzz.programs import program
 from wavecheck.harness.processes import Died, Worker
 from wavecheck.harness.toolchain import CompileOptions, Toolchain
 from wavecheck.harness.triage.draft import Draft
-from wavecheck.harness.triage.faults import Case, Outcome, attempt, shows
+from wavecheck.harness.triage.faults import Case, CompilerOutcome, attempt, shows
 from wavecheck.harness.triage.lit_test import lit_test
 from wavecheck.harness.triage.reduce import Reducer
 from wavecheck.harness.triage.tidy import alone
@@ -63,28 +63,28 @@ class Campaign:
         return Case(source, f"case-{number}.ll", self.toolchain, options, function), [each for each in varied if each]
 
 
-class Result(NamedTuple):
+class CaseResult(NamedTuple):
     number: int
-    outcome: Outcome
-    signature: Signature | None = None
+    outcome: CompilerOutcome
+    signature: FaultSignature | None = None
     path: Path | None = None  # with `test`, unless the fault was known
     test: str = ""
 
 
-_Worker = Worker[tuple[int, list[Signature]], Result]
+_Worker = Worker[tuple[int, list[FaultSignature]], CaseResult]
 
 
 class _OutOfTime(Exception):
     pass
 
 
-def run_case(campaign: Campaign, number: int, known: Sequence[Signature], deadline: float) -> Result:
+def run_case(campaign: Campaign, number: int, known: Sequence[FaultSignature], deadline: float) -> CaseResult:
     plain, varied = campaign.case(number)
     fault = attempt(plain.with_flags(*itertools.chain(*varied)))
     if not fault.is_fault:
-        return Result(number, fault)
+        return CaseResult(number, fault)
     if fault.kind == "crash" and signature_of_crash(fault) in known:
-        return Result(number, fault, signature_of_crash(fault))
+        return CaseResult(number, fault, signature_of_crash(fault))
 
     def watch_clock(*_: object) -> None:
         if time.monotonic() > deadline + GRACE_SECONDS:
@@ -95,23 +95,23 @@ def run_case(campaign: Campaign, number: int, known: Sequence[Signature], deadli
     try:
         reducer = Reducer(plain.with_flags(*itertools.chain(*varied)), fault, watch_clock)
     except Refusal as refusal:
-        return Result(number, Outcome("unknown", refusal.message))
+        return CaseResult(number, CompilerOutcome("unknown", refusal.message))
     with contextlib.suppress(_OutOfTime):
         if fault.kind == "mismatch" and (cause := known_cause(reducer, [each[0] for each in varied], known)):
-            return Result(number, fault, cause)
+            return CaseResult(number, fault, cause)
         reducer.run()
     plain = replace(reducer.case, options=replace(reducer.case.options, flags=plain.options.flags))
     varied = _needed_flags(plain, varied, fault)
     signature = signature_of(reducer, [each[0] for each in varied])
     if signature in known:
-        return Result(number, fault, signature)
+        return CaseResult(number, fault, signature)
     path = campaign.folder / f"{signature.slug}-{campaign.seed}-{number}.ll"
-    return Result(
+    return CaseResult(
         number, fault, signature, path, lit_test(plain.with_flags(*itertools.chain(*varied)), fault, str(path))
     )
 
 
-def _needed_flags(plain: Case, varied: list[tuple[str, ...]], fault: Outcome) -> list[tuple[str, ...]]:
+def _needed_flags(plain: Case, varied: list[tuple[str, ...]], fault: CompilerOutcome) -> list[tuple[str, ...]]:
     for group in varied:
         others = [each for each in varied if each != group]
         if shows(plain.with_flags(*itertools.chain(*others)), fault):
@@ -119,18 +119,18 @@ def _needed_flags(plain: Case, varied: list[tuple[str, ...]], fault: Outcome) ->
     return varied
 
 
-def run(campaign: Campaign, seconds: float, cases: int | None, jobs: int) -> Iterator[tuple[Result, bool]]:
+def run(campaign: Campaign, seconds: float, cases: int | None, jobs: int) -> Iterator[tuple[CaseResult, bool]]:
     """Results in the order of their numbers, each with whether its fault is new."""
     deadline = time.monotonic() + seconds
 
-    def answer(request: tuple[int, list[Signature]]) -> Result:
+    def answer(request: tuple[int, list[FaultSignature]]) -> CaseResult:
         SECONDS.set(COMPILE_SECONDS)
         return run_case(campaign, *request, deadline)
 
     idle = [Worker(answer) for _ in range(jobs)]
     busy: dict[object, tuple[_Worker, int]] = {}
-    finished: dict[int, Result] = {}
-    found_at: dict[Signature, int] = {}
+    finished: dict[int, CaseResult] = {}
+    found_at: dict[FaultSignature, int] = {}
     started = reported = 0
     while True:
         while idle and started < reported + WINDOW and started != cases and time.monotonic() < deadline:
@@ -144,7 +144,7 @@ def run(campaign: Campaign, seconds: float, cases: int | None, jobs: int) -> Ite
             try:
                 finished[number] = worker.receive()
             except Died as death:
-                finished[number] = Result(number, Outcome("error", f"its worker died: {death}"))
+                finished[number] = CaseResult(number, CompilerOutcome("error", f"its worker died: {death}"))
                 worker = Worker(answer)
             idle.append(worker)
         while result := finished.pop(reported, None):

@@ -8,9 +8,9 @@ from functools import partial
 
 from wavecheck.backends.errors import Refusal
 from wavecheck.harness.triage.bisect import find_pass
-from wavecheck.harness.triage.draft import Definition, Draft, Line
+from wavecheck.harness.triage.draft import Draft, DraftFunction, Line
 from wavecheck.harness.triage.edits import edited, make_parameter
-from wavecheck.harness.triage.faults import Outcome
+from wavecheck.harness.triage.faults import CompilerOutcome
 from wavecheck.harness.triage.reduce import Reducer
 from wavecheck.harness.verify.compare import WRONG_MEMORY, WRONG_RESULT
 
@@ -22,7 +22,7 @@ _CONTROL = {"br", "switch", "phi"}
 
 
 @dataclass(frozen=True)
-class Signature:
+class FaultSignature:
     """What is left of a fault once it is reduced. Types are left out, since most faults hold for several."""
 
     symptom: str
@@ -44,18 +44,18 @@ def _lines(draft: Draft) -> list[Line]:
     return [line for definition in draft.definitions.values() for line in definition.lines()]
 
 
-def signature_of_crash(fault: Outcome) -> Signature:
-    return Signature(re.sub(_TYPE, "", fault.symptom[1].partition("crashed: ")[2]))
+def signature_of_crash(fault: CompilerOutcome) -> FaultSignature:
+    return FaultSignature(re.sub(_TYPE, "", fault.symptom[1].partition("crashed: ")[2]))
 
 
-def signature_of(reducer: Reducer, flags: Iterable[str]) -> Signature:
+def signature_of(reducer: Reducer, flags: Iterable[str]) -> FaultSignature:
     if reducer.fault.kind == "crash":
         return signature_of_crash(reducer.fault)
     operations = frozenset(map(_operation, _lines(reducer.draft)))
     if len(reducer.draft.definitions) > 1 or operations & _CONTROL:  # these take many shapes, so the pass must tell
         operations = operations & {"alloca", "call"} | {"br"} | _passes_to_blame(reducer)
     symptom = _WRONG_VALUE[0] if reducer.fault.reason in _WRONG_VALUE else reducer.fault.reason
-    return Signature(symptom, frozenset(flags), operations - _PLUMBING or operations)
+    return FaultSignature(symptom, frozenset(flags), operations - _PLUMBING or operations)
 
 
 def _passes_to_blame(reducer: Reducer) -> set[str]:
@@ -65,7 +65,7 @@ def _passes_to_blame(reducer: Reducer) -> set[str]:
         return set()
 
 
-def known_cause(reducer: Reducer, flags: Iterable[str], known: Iterable[Signature]) -> Signature | None:
+def known_cause(reducer: Reducer, flags: Iterable[str], known: Iterable[FaultSignature]) -> FaultSignature | None:
     """A known fault that the program could hold, and without whose rarest operation it is compiled right.
 
     That takes one attempt, where a reduction takes a hundred. If the fault stays, the reducer goes on from there.
@@ -84,7 +84,7 @@ def _without(draft: Draft, operation: str) -> Draft:
     for name, definition in draft.definitions.items():
         lines = [line for line in definition.lines() if line.result and _operation(line) == operation]
         if draft.is_mentioned(definition):
-            changes = [partial(Definition.substitute, names={line.result: "zeroinitializer" for line in lines})]
+            changes = [partial(DraftFunction.substitute, names={line.result: "zeroinitializer" for line in lines})]
         else:
             changes = [partial(make_parameter, line) for line in lines]
         draft = edited(draft, name, [*changes])

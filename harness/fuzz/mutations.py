@@ -10,7 +10,7 @@ from dataclasses import replace
 from random import Random
 
 from wavecheck.backends.ir.types import FloatType, IntType, Type
-from wavecheck.harness.triage.draft import LOCAL, Definition, Draft, Line
+from wavecheck.harness.triage.draft import LOCAL, Draft, DraftFunction, Line
 from wavecheck.harness.triage.tidy import remove_dead_values, unused_values
 
 # Each word may stand for any other of its row.
@@ -41,13 +41,13 @@ _NUMBER = re.compile(r"(?<=[ ,(])-?(0x[0-9A-Fa-f]+|\d[\d.e+-]*)(?=[,)>]|$)")
 _FLOATS = (0.0, -0.0, 1.0, -1.0, 0.5, -0.5, 2.0, 4.0, -4.0, 3.0, 65504.0, 2.0**-14, float("inf"), float("nan"))
 _KEEPS_ITS_OPERANDS = {"phi", "alloca", "getelementptr", "extractvalue", "insertvalue", "load", "store", "atomicrmw"}
 
-Mutation = Callable[["Site"], list[Line] | None]
+Mutation = Callable[["MutationSite"], list[Line] | None]
 
 
-class Site:
+class MutationSite:
     """One instruction, with the values that it may use."""
 
-    def __init__(self, rng: Random, definition: Definition, block: list[Line], index: int) -> None:
+    def __init__(self, rng: Random, definition: DraftFunction, block: list[Line], index: int) -> None:
         self.rng, self.definition, self.line = rng, definition, block[index]
         self.types = definition.value_types()
         self.earlier = [*definition.parameters, *(line.result for line in block[:index] if line.result)]
@@ -61,7 +61,7 @@ class Site:
         return replace(self.line, text=self.line.text[: place.start()] + text + self.line.text[place.end() :])
 
 
-def _kin(site: Site) -> list[Line] | None:
+def _kin(site: MutationSite) -> list[Line] | None:
     if not (words := [word for word in _WORD.finditer(site.line.text) if word[0] in _KIN_OF]):
         return None
     word = site.rng.choice(words)
@@ -69,12 +69,12 @@ def _kin(site: Site) -> list[Line] | None:
     return [replace(line, text=_FLAGS.sub("", line.text))]
 
 
-def _no_flag(site: Site) -> list[Line] | None:
+def _no_flag(site: MutationSite) -> list[Line] | None:
     flags = list(_FLAGS.finditer(site.line.text))
     return [site.with_text(site.rng.choice(flags), "")] if flags else None
 
 
-def _other_constant(site: Site) -> list[Line] | None:
+def _other_constant(site: MutationSite) -> list[Line] | None:
     type = site.types[site.operands[0][0]].scalar if site.operands else site.line.type.scalar
     numbers = list(_NUMBER.finditer(site.line.text.partition(", align")[0]))
     if not numbers or site.line.opcode in _KEEPS_ITS_OPERANDS or not isinstance(type, IntType | FloatType):
@@ -87,7 +87,7 @@ def _other_constant(site: Site) -> list[Line] | None:
     return [site.with_text(number, str(site.rng.choice(near)))]
 
 
-def _other_operand(site: Site) -> list[Line] | None:
+def _other_operand(site: MutationSite) -> list[Line] | None:
     if not site.operands or site.line.opcode == "phi":
         return None
     use = site.rng.choice(site.operands)
@@ -96,14 +96,14 @@ def _other_operand(site: Site) -> list[Line] | None:
     return [site.with_text(use, site.rng.choice([*others[-6:], _constant(site.rng, type)]))]
 
 
-def _swapped_operands(site: Site) -> list[Line] | None:
+def _swapped_operands(site: MutationSite) -> list[Line] | None:
     names = list(dict.fromkeys(use[0] for use in site.operands))[-2:]
     if len(names) < 2 or site.types[names[0]] != site.types[names[1]] or site.line.opcode == "phi":
         return None
     return [site.line.renamed({names[0]: names[1], names[1]: names[0]})]
 
 
-def _wrapped_operand(site: Site) -> list[Line] | None:
+def _wrapped_operand(site: MutationSite) -> list[Line] | None:
     """Negations, masks and extensions are what a selector likes to fold into their users."""
     if not site.operands or site.line.opcode == "phi":
         return None
@@ -146,7 +146,7 @@ def mutant(draft: Draft, name: str, rng: Random) -> Draft:
     dead_before = unused_values(definition)
     for _ in range(10 * wanted):
         block, index = rng.choice([(block, at) for block in definition.blocks.values() for at in range(len(block))])
-        old, new = block[index], rng.choice(_MUTATIONS)(Site(rng, definition, block, index))
+        old, new = block[index], rng.choice(_MUTATIONS)(MutationSite(rng, definition, block, index))
         if new and new != [old]:
             block[index : index + 1] = new
             _declare(draft, old, new[-1])

@@ -64,10 +64,10 @@ def program(rng: Random, name: str, triple: str) -> str:
     declarations, callees, texts = set[str](), list[Callee](), []
     kind = rng.choice(("formula", "formula", "function", "kernel"))
     for number in range(0 if kind == "formula" else rng.choice((0, 0, 0, 1, 2))):
-        body = Body(rng, declarations, callees, size=rng.randint(2, 8))
+        body = BodyWriter(rng, declarations, callees, size=rng.randint(2, 8))
         texts.append(body.function(f"helper{number}", "internal "))
         callees.append(body.callee)
-    body = Body(rng, declarations, callees, size=rng.choice((3, 3, 5, 8, 12, 18, 30)))
+    body = BodyWriter(rng, declarations, callees, size=rng.choice((3, 3, 5, 8, 12, 18, 30)))
     texts.append({"formula": body.formula, "function": body.function, "kernel": body.kernel}[kind](name))
     text = "\n".join([*sorted(declarations), *texts])
     for pattern, replacement in _FOR_NVPTX if triple.startswith("nvptx") else ():
@@ -96,7 +96,7 @@ def _spelt_out(text: str, splat: re.Match[str]) -> str:
     return f"<{', '.join([f'{splat[1]} {splat[2]}'] * length)}>"
 
 
-class Body(Expressions):
+class BodyWriter(Expressions):
     def __init__(self, rng: Random, declarations: set[str], callees: list[Callee], size: int) -> None:
         super().__init__(rng, declarations)
         self.callees, self.size = list(callees), size

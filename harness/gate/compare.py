@@ -8,7 +8,7 @@ from math import inf
 from typing import NamedTuple, cast
 
 from wavecheck.harness.gate.baseline import AcceptedFunction, Baseline, Compilations
-from wavecheck.harness.gate.outcomes import OUTCOMES, Outcome
+from wavecheck.harness.gate.outcomes import OUTCOMES, LitOutcome
 from wavecheck.harness.gate.shards import Run
 from wavecheck.harness.suite.results import FunctionResult, TestResult
 
@@ -16,7 +16,7 @@ RESOURCES = ("vgprs", "sgprs", "scratch", "code_size", "executed")
 DEFAULT_THRESHOLD = 5.0  # percent
 
 
-class Kind(Enum):
+class ChangeKind(Enum):
     """A kind of change, and whether it fails the gate. Reports list them in this order."""
 
     NEW_MISMATCH = "new mismatch", True
@@ -36,7 +36,7 @@ class Kind(Enum):
 
 
 class Finding(NamedTuple):
-    kind: Kind
+    kind: ChangeKind
     test: str
     summary: str
     evidence: str = ""  # a witness, or the CHECK line that failed
@@ -59,7 +59,7 @@ class ResourceChange(NamedTuple):
 
 
 @dataclass
-class Comparison:
+class RunComparison:
     run: Run
     baseline: Baseline
     findings: list[Finding] = field(default_factory=list)
@@ -84,38 +84,38 @@ class Comparison:
         return ", ".join(f"{label}: {count}" for label, count in {"tests": len(self.run), **+counts}.items())
 
 
-def compare(run: Run, baseline: Baseline, thresholds: Mapping[str, float]) -> Comparison:
+def compare(run: Run, baseline: Baseline, thresholds: Mapping[str, float]) -> RunComparison:
     """`thresholds` gives the growth that each resource is allowed, in percent."""
-    comparison = Comparison(run, baseline)
+    comparison = RunComparison(run, baseline)
     findings = comparison.findings
     findings += (
-        Finding(Kind.VANISHED, name, f"was {code}") for name, code in baseline["tests"].items() if name not in run
+        Finding(ChangeKind.VANISHED, name, f"was {code}") for name, code in baseline["tests"].items() if name not in run
     )
     for name, test in run.items():
         before = baseline["tests"].get(name)
         kind = _status_change(before, test["code"])
         if kind:
             findings.append(Finding(kind, name, f"{before or 'new test'} -> {test['code']}", _evidence(test)))
-        elif OUTCOMES[test["code"]] is Outcome.FAILED:
+        elif OUTCOMES[test["code"]] is LitOutcome.FAILED:
             comparison.known_failures.add(name)
-        if kind is not Kind.NOW_UNSUPPORTED:
+        if kind is not ChangeKind.NOW_UNSUPPORTED:
             _compare_functions(comparison, test, baseline["functions"].get(name, {}), thresholds)
-    order = {kind: rank for rank, kind in enumerate(Kind)}
+    order = {kind: rank for rank, kind in enumerate(ChangeKind)}
     findings.sort(key=lambda finding: (order[finding.kind], finding.test))
     return comparison
 
 
-def _status_change(before: str | None, after: str) -> Kind | None:
+def _status_change(before: str | None, after: str) -> ChangeKind | None:
     was = OUTCOMES[before] if before else None
     match OUTCOMES[after]:
-        case Outcome.FAILED if was is not Outcome.FAILED:
-            return Kind.NEW_FAILURE
-        case Outcome.EXPECTED_FAILURE if was is Outcome.PASSED:
-            return Kind.NEW_FAILURE
-        case Outcome.UNSUPPORTED if was not in (None, Outcome.UNSUPPORTED):
-            return Kind.NOW_UNSUPPORTED
-        case Outcome.PASSED if was in (Outcome.FAILED, Outcome.EXPECTED_FAILURE):
-            return Kind.FIXED
+        case LitOutcome.FAILED if was is not LitOutcome.FAILED:
+            return ChangeKind.NEW_FAILURE
+        case LitOutcome.EXPECTED_FAILURE if was is LitOutcome.PASSED:
+            return ChangeKind.NEW_FAILURE
+        case LitOutcome.UNSUPPORTED if was not in (None, LitOutcome.UNSUPPORTED):
+            return ChangeKind.NOW_UNSUPPORTED
+        case LitOutcome.PASSED if was in (LitOutcome.FAILED, LitOutcome.EXPECTED_FAILURE):
+            return ChangeKind.FIXED
     return None
 
 
@@ -126,7 +126,7 @@ def _evidence(test: TestResult) -> str:
 
 
 def _compare_functions(
-    comparison: Comparison, test: TestResult, accepted: Compilations, thresholds: Mapping[str, float]
+    comparison: RunComparison, test: TestResult, accepted: Compilations, thresholds: Mapping[str, float]
 ) -> None:
     for flags, name, before, after in _pair_up(accepted, test.get("functions", [])):
         title = f"@{name} ({flags})" if flags else f"@{name}"
@@ -139,14 +139,14 @@ def _compare_functions(
             continue
         gaps = [gap for gap in after.get("unchecked", ()) if gap not in before.get("unchecked", ())]
         if gaps and before["verdict"] == "verified" and comparison.baseline["version"] > 1:  # 1 did not list them
-            comparison.findings.append(Finding(Kind.LESS_COMPARED, test["name"], f"{title}: {'; '.join(gaps)}"))
+            comparison.findings.append(Finding(ChangeKind.LESS_COMPARED, test["name"], f"{title}: {'; '.join(gaps)}"))
         old, new = cast(dict[str, int], before), cast(dict[str, int], after["resources"])
         for resource in RESOURCES:
             if resource in old and resource in new and old[resource] != new[resource]:
                 change = ResourceChange(test["name"], title, resource, old[resource], new[resource])
                 comparison.changes.append(change)
                 if change.percent > thresholds[resource]:
-                    comparison.findings.append(Finding(Kind.GREW, test["name"], f"{title}: {change}"))
+                    comparison.findings.append(Finding(ChangeKind.GREW, test["name"], f"{title}: {change}"))
 
 
 def _pair_up(
@@ -161,15 +161,15 @@ def _pair_up(
         yield flags, name, before, None
 
 
-def _verdict_change(before: str | None, after: str | None) -> Kind | None:
+def _verdict_change(before: str | None, after: str | None) -> ChangeKind | None:
     if after == "error":  # nothing was judged, so there is nothing that a baseline could have accepted
-        return Kind.INTERNAL_ERROR
+        return ChangeKind.INTERNAL_ERROR
     if after == before:
         return None
     if after == "mismatch":
-        return Kind.NEW_MISMATCH
+        return ChangeKind.NEW_MISMATCH
     if before == "verified":
-        return Kind.NO_LONGER_VERIFIED
+        return ChangeKind.NO_LONGER_VERIFIED
     if before == "mismatch":
-        return Kind.FIXED if after == "verified" else Kind.MISMATCH_UNCHECKED
+        return ChangeKind.FIXED if after == "verified" else ChangeKind.MISMATCH_UNCHECKED
     return None

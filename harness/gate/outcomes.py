@@ -3,7 +3,7 @@
 from enum import Enum, auto
 
 
-class Outcome(Enum):
+class LitOutcome(Enum):
     PASSED = auto()
     FAILED = auto()
     EXPECTED_FAILURE = auto()
@@ -11,9 +11,9 @@ class Outcome(Enum):
 
 
 OUTCOMES = {
-    **dict.fromkeys(("PASS", "FLAKYPASS", "FIXED"), Outcome.PASSED),
-    **dict.fromkeys(("FAIL", "XPASS", "TIMEOUT", "UNRESOLVED"), Outcome.FAILED),
-    "XFAIL": Outcome.EXPECTED_FAILURE,
-    "UNSUPPORTED": Outcome.UNSUPPORTED,
+    **dict.fromkeys(("PASS", "FLAKYPASS", "FIXED"), LitOutcome.PASSED),
+    **dict.fromkeys(("FAIL", "XPASS", "TIMEOUT", "UNRESOLVED"), LitOutcome.FAILED),
+    "XFAIL": LitOutcome.EXPECTED_FAILURE,
+    "UNSUPPORTED": LitOutcome.UNSUPPORTED,
 }
 VERDICTS = ("verified", "mismatch", "skipped", "error")

@@ -9,7 +9,7 @@ from wavecheck.backends.ir.group_sizes import MAX_GROUP, allowed_sizes
 from wavecheck.backends.ir.model import Function
 from wavecheck.backends.ir.symbolic.control import widths_of
 from wavecheck.backends.ir.types import DataLayout, PointerType, leaves
-from wavecheck.backends.proofs import Inputs
+from wavecheck.backends.proofs import SymbolicInputs
 from wavecheck.backends.simt.sparse import Contents
 from wavecheck.backends.smt.formulas import Formula, any_of, constant, unknown
 from wavecheck.backends.smt.premises import Premises
@@ -50,7 +50,7 @@ class Unknowns:
         group_id = [
             self._below(f"group {axis}", limit, premises) for axis, limit in enumerate((1 << 32, 1 << 16, 1 << 16))
         ]
-        self.inputs = Inputs(arguments, item_id, group_id, self._below("lane", wave_size, premises))
+        self.inputs = SymbolicInputs(arguments, item_id, group_id, self._below("lane", wave_size, premises))
         self._bytes: dict[tuple[Space, Formula], Formula] = {}
         # A trial has its work-item in the first row of a group.
         premises.doubt(item_id[1].nonzero | item_id[2].nonzero | ~self.inputs.lane.equals(item_id[0] & wave_size - 1))

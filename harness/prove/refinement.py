@@ -8,13 +8,13 @@ from wavecheck.backends.errors import Unsupported
 from wavecheck.backends.ir.model import Function, Module
 from wavecheck.backends.ir.symbolic import run_function
 from wavecheck.backends.ir.symbolic.statements import Statements
-from wavecheck.backends.ir.symbolic.storage import AddressMap, Storage, Touch
+from wavecheck.backends.ir.symbolic.storage import Storage, SymbolicAddressMap, Touch
 from wavecheck.backends.ir.symbolic.thread import Thread
 from wavecheck.backends.ir.symbolic.values import ADDRESS_OF_ALLOCA, Element, Value
 from wavecheck.backends.ir.types import PointerType, leaves
 from wavecheck.backends.proofs import Behaviour, SymbolicSubject
 from wavecheck.backends.smt.formulas import TRUE, Formula, all_of, any_of
-from wavecheck.backends.smt.memory import Cell, Load, Memory
+from wavecheck.backends.smt.memory import Cell, Load, SymbolicMemory
 from wavecheck.backends.smt.premises import Premises
 from wavecheck.backends.smt.solver import Solver
 from wavecheck.backends.targets import backend_for_triple
@@ -56,7 +56,7 @@ class _Attempt:
             raise Unsupported("only AMDGPU code is proved")
         open_proof: Callable[..., SymbolicSubject] = backend.module(backend.proofs).open_proof
         self.target = open_proof(subject, self.unknowns.inputs, self.premises, self.unknowns.trial_of)
-        address_map = AddressMap(
+        address_map = SymbolicAddressMap(
             {Space.LOCAL: setting.local_base, Space.PRIVATE: setting.private_base},
             {Space.LOCAL: setting.local_room, Space.PRIVATE: setting.private_room},
             self.target.reserved,
@@ -93,7 +93,7 @@ class _Attempt:
         ]
         expected = run_function(self.thread, function, arguments)
         self.storage.assume_promises()
-        memories = {space: Memory(partial(self._first_cell, space)) for space in Space}
+        memories = {space: SymbolicMemory(partial(self._first_cell, space)) for space in Space}
         behaviour = self.target.run(memories, self.storage.addresses.simplified)
         holds = all_of(
             [
@@ -137,7 +137,7 @@ class _Attempt:
                 for index, element in enumerate(value):
                     yield ~happens | element.allows(dwords[index * element.bits.width :][: element.bits.width])
 
-    def _memory(self, memories: Mapping[Space, Memory]) -> Iterator[Formula]:
+    def _memory(self, memories: Mapping[Space, SymbolicMemory]) -> Iterator[Formula]:
         """The code stores just where the IR does, and leaves what the IR does. It makes each volatile store."""
         room = self.problem.subject.setting.private_room
         if memories[Space.LOCAL].stores and self.storage.has_allocas:
@@ -158,7 +158,7 @@ class _Attempt:
                 self.premises.doubt(touch.happens & ~made)  # the address may only be spelt differently
                 yield ~touch.happens | made
 
-    def _loads(self, memories: Mapping[Space, Memory]) -> Iterator[Formula]:
+    def _loads(self, memories: Mapping[Space, SymbolicMemory]) -> Iterator[Formula]:
         """The code reads no global page that the IR leaves alone, and makes each volatile load."""
         touched = [each for each in self.storage.touches if each.space == Space.GLOBAL]
         for load in memories[Space.GLOBAL].loads:

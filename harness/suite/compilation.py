@@ -20,7 +20,7 @@ _STARTS_LATE = ("start-after", "start-before")
 _toolchain_named = cache(find_toolchain)
 
 
-class Compilation(NamedTuple):
+class LlcCompilation(NamedTuple):
     """An llc command of a test, ready to be repeated."""
 
     source: str
@@ -66,7 +66,7 @@ class Compilation(NamedTuple):
         return split_flags(self.call.named.flags)
 
 
-def compilation_at(pipeline: Any, index: int, shell: Shell) -> Compilation:
+def compilation_at(pipeline: Any, index: int, shell: Shell) -> LlcCompilation:
     """Runs the commands before it, unless the shell has kept their output."""
     command, upstream = pipeline.commands[index], pipeline.commands[:index]
     call = call_of(command)
@@ -76,10 +76,10 @@ def compilation_at(pipeline: Any, index: int, shell: Shell) -> Compilation:
     path = redirected_input(command) if llc.input == "-" else llc.input
     if path is not None:
         path = os.path.join(shell.state.cwd, path)
-        return Compilation(read_ir(path), path, toolchain, llc, output)
+        return LlcCompilation(read_ir(path), path, toolchain, llc, output)
     kept = shell.kept.get(id(upstream[-1])) if upstream else b""
     piped = shell.output_of(upstream) if kept is None else kept
-    return Compilation(decode_ir(piped, "<stdin>"), "<stdin>", toolchain, llc, output, _spelling(upstream))
+    return LlcCompilation(decode_ir(piped, "<stdin>"), "<stdin>", toolchain, llc, output, _spelling(upstream))
 
 
 def _toolchain_of(call: Call, shell: Shell) -> Toolchain:

@@ -16,7 +16,7 @@ from wavecheck.harness.suite.toolbox import PythonTool
 Program = Callable[[], int | None]
 
 
-class Fork:
+class ForkedProgram:
     """A child that runs a program with the given standard streams. It waits like `subprocess.Popen`."""
 
     def __init__(self, program: Program, streams: Sequence[int], folder: str, environment: Mapping[str, str]) -> None:

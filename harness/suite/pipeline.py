@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import lit.util
 from lit.TestRunner import ShellCommandResult, TimeoutHelper, expand_glob_expressions, processRedirects
 
-from wavecheck.harness.suite.fork import Fork, Program, load_tool
+from wavecheck.harness.suite.fork import ForkedProgram, Program, load_tool
 from wavecheck.harness.suite.toolbox import PythonTool, Toolbox
 
 _LEFT_TO_LIT = {"!", "not", "--crash", "env", "cat", "diff", "cd", "export", "mkdir", "rm", "pushd", "popd", ":"}
@@ -87,9 +87,9 @@ class _Running:
         return ShellCommandResult(self.stage.command, out, err, status, timed_out)
 
 
-def _start(program: Program | list[str], streams: list[int], shell: Any) -> Fork | subprocess.Popen[bytes]:
+def _start(program: Program | list[str], streams: list[int], shell: Any) -> ForkedProgram | subprocess.Popen[bytes]:
     if callable(program):
-        return Fork(program, streams, shell.cwd, shell.env)
+        return ForkedProgram(program, streams, shell.cwd, shell.env)
     (executable, *argv), (stdin, stdout, stderr) = program, streams
     return subprocess.Popen(argv, -1, executable, stdin, stdout, stderr, cwd=shell.cwd, env=shell.env)
 

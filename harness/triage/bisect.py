@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from wavecheck.backends.errors import Place, Refusal, Unsupported
 from wavecheck.backends.ir.reader import read_module
-from wavecheck.harness.triage.faults import Case, Outcome, attempt, shows
+from wavecheck.harness.triage.faults import Case, CompilerOutcome, attempt, shows
 from wavecheck.harness.verify.isolation import with_only
 
 NO_LIMIT = 1_000_000_000
@@ -34,7 +34,7 @@ class Blame(NamedTuple):
     is_whole_file: bool  # False if the limits count the passes of one function and its callees alone
 
 
-def find_pass(case: Case, fault: Outcome, on_attempt: Callable[[], object] = lambda: None) -> Blame:
+def find_pass(case: Case, fault: CompilerOutcome, on_attempt: Callable[[], object] = lambda: None) -> Blame:
     alone = _alone(case, fault)
     runs = _pass_runs(alone, fault)
 
@@ -57,7 +57,7 @@ def find_pass(case: Case, fault: Outcome, on_attempt: Callable[[], object] = lam
     return Blame(runs[max(good, 0) : bad], len(runs), alone.source == case.source)
 
 
-def _alone(case: Case, fault: Outcome) -> Case:
+def _alone(case: Case, fault: CompilerOutcome) -> Case:
     """Other functions only add passes to search."""
     module = read_module(case.source, case.path, case.options.triple or None)
     case = replace(case, options=case.options.resolved(case.source))
@@ -75,7 +75,7 @@ def _messages(case: Case, *flags: str) -> str | None:
         return None
 
 
-def _pass_runs(case: Case, fault: Outcome) -> list[PassRun]:
+def _pass_runs(case: Case, fault: CompilerOutcome) -> list[PassRun]:
     """Passes that are left out are listed too, so a limit that avoids a crash still gives nearly all of them."""
     for limit in (NO_LIMIT, 0):
         flag = f"-opt-bisect-limit={limit}"

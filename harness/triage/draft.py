@@ -52,7 +52,7 @@ class Line:
 
 
 @dataclass
-class Definition:
+class DraftFunction:
     """A function with a body."""
 
     name: str  # with its @
@@ -79,7 +79,7 @@ class Definition:
     def make_external(self) -> None:
         self.before = _LINKAGE.sub("", self.before)
 
-    def copy(self) -> "Definition":
+    def copy(self) -> "DraftFunction":
         blocks = {label: list(lines) for label, lines in self.blocks.items()}
         return replace(self, parameters=dict(self.parameters), blocks=blocks, types=dict(self.types))
 
@@ -114,7 +114,7 @@ class Definition:
 class Draft:
     """Each of `others` is one declaration, variable, type, attribute group or metadata node."""
 
-    definitions: dict[str, Definition] = field(default_factory=dict)
+    definitions: dict[str, DraftFunction] = field(default_factory=dict)
     others: list[str] = field(default_factory=list)
 
     def __str__(self) -> str:
@@ -130,7 +130,7 @@ class Draft:
     def instruction_count(self) -> int:
         return sum(1 for definition in self.definitions.values() for _ in definition.lines())
 
-    def is_mentioned(self, definition: Definition) -> bool:
+    def is_mentioned(self, definition: DraftFunction) -> bool:
         """Whether something depends on the function's signature."""
         texts = [*self.others, *(line.text for each in self.definitions.values() for line in each.lines())]
         return any(definition.name in GLOBAL.findall(text) for text in texts if definition.name in text)
@@ -183,7 +183,7 @@ def split_list(text: str, start: int) -> tuple[list[str], int]:
     raise Unreadable
 
 
-def _definition(heading: str, statements: Iterator[str], module: Module, stem: str) -> Definition:
+def _definition(heading: str, statements: Iterator[str], module: Module, stem: str) -> DraftFunction:
     def spelt(name: str) -> str:
         return f"%{stem}{name}" if name.isdigit() else f"%{name}" if re.fullmatch(r"[-\w$.]+", name) else f'%"{name}"'
 
@@ -200,7 +200,7 @@ def _definition(heading: str, statements: Iterator[str], module: Module, stem: s
     for statement in statements:
         if statement == "}":
             before, after = heading[: symbol.start()].strip(), heading[end:-1].strip()
-            return Definition(
+            return DraftFunction(
                 symbol[0], before, parameters, after, blocks, types, function.return_type, function.is_variadic
             )
         if labelled := _LABEL.match(statement):

@@ -10,10 +10,10 @@ from functools import partial
 from typing import NamedTuple
 
 from wavecheck.backends.ir.types import VOID, FloatType, IntType, PointerType, Type
-from wavecheck.harness.triage.draft import LOCAL, Definition, Draft, Line
+from wavecheck.harness.triage.draft import LOCAL, Draft, DraftFunction, Line
 from wavecheck.harness.triage.tidy import read_phi, remove_dead_values, repair_flow, unused_values
 
-Change = Callable[[Definition], None]
+Change = Callable[[DraftFunction], None]
 
 _MOST_EXITS = 16  # tried at a time
 _DECORATIONS = re.compile(
@@ -27,7 +27,7 @@ _ATTRIBUTE = re.compile(r'"[^"]*"(?:="[^"]*")?|\S+\([^)]*\)|\S+')
 
 class Edit(NamedTuple):
     name: str  # for the progress line
-    changes: Callable[[Draft, Definition], Iterator[Change]]
+    changes: Callable[[Draft, DraftFunction], Iterator[Change]]
     combines: bool = True  # whether several of its changes can be made at once
 
 
@@ -45,30 +45,30 @@ def edited(draft: Draft, name: str, changes: list[Change]) -> Draft:
     return result
 
 
-def _rewrite(old: Line, new: Line | None, definition: Definition) -> None:
+def _rewrite(old: Line, new: Line | None, definition: DraftFunction) -> None:
     for lines in definition.blocks.values():
         lines[:] = [kept for line in lines if (kept := new if line is old else line)]
 
 
-def _values(definition: Definition) -> list[Line]:
+def _values(definition: DraftFunction) -> list[Line]:
     """The last first, since what feeds a value dies with it."""
     return [line for line in definition.lines() if line.result and line.type != VOID][::-1]
 
 
-def _effects(draft: Draft, definition: Definition) -> Iterator[Change]:
+def _effects(draft: Draft, definition: DraftFunction) -> Iterator[Change]:
     unused = unused_values(definition)
     for lines in definition.blocks.values():
         yield from (partial(_rewrite, line, None) for line in lines[:-1] if not line.result or line.result in unused)
 
 
-def _branches(way: int, draft: Draft, definition: Definition) -> Iterator[Change]:
+def _branches(way: int, draft: Draft, definition: DraftFunction) -> Iterator[Change]:
     for *_, last in definition.blocks.values():
         if len(last.targets) > 1:
             yield partial(_rewrite, last, Line("", f"br label {last.targets[way]}"))
 
 
-def _cases(draft: Draft, definition: Definition) -> Iterator[Change]:
-    def drop(label: str, case: str, definition: Definition) -> None:
+def _cases(draft: Draft, definition: DraftFunction) -> Iterator[Change]:
+    def drop(label: str, case: str, definition: DraftFunction) -> None:
         *_, last = lines = definition.blocks[label]
         lines[-1] = replace(last, text=_CASE.sub(lambda found: found[0] * (found[0] != case), last.text))
 
@@ -76,7 +76,7 @@ def _cases(draft: Draft, definition: Definition) -> Iterator[Change]:
         yield from (partial(drop, label, case) for case in _CASE.findall(last.text) if last.opcode == "switch")
 
 
-def _early_exits(draft: Draft, definition: Definition) -> Iterator[Change]:
+def _early_exits(draft: Draft, definition: DraftFunction) -> Iterator[Change]:
     """The first value that is wrong makes a test of its own. Halving finds it in few steps."""
     if not draft.is_mentioned(definition):
         values = [line for line in _values(definition)[::-1] if not isinstance(line.type.scalar, PointerType)]
@@ -84,7 +84,7 @@ def _early_exits(draft: Draft, definition: Definition) -> Iterator[Change]:
         yield from (partial(_end_with, values[position - 1]) for position in order[:_MOST_EXITS])
 
 
-def _end_with(value: Line, definition: Definition) -> None:
+def _end_with(value: Line, definition: DraftFunction) -> None:
     returned = str(definition.return_type)
     if definition.return_type == VOID:
         out = definition.unused_name("out")
@@ -103,17 +103,17 @@ def _end_with(value: Line, definition: Definition) -> None:
             lines[max(lines.index(value) + 1, phis) :] = ending
 
 
-def _inputs(draft: Draft, definition: Definition) -> Iterator[Change]:
+def _inputs(draft: Draft, definition: DraftFunction) -> Iterator[Change]:
     if not draft.is_mentioned(definition):
         yield from (partial(make_parameter, line) for line in _values(definition))
 
 
-def make_parameter(value: Line, definition: Definition) -> None:
+def make_parameter(value: Line, definition: DraftFunction) -> None:
     _rewrite(value, None, definition)
     definition.add_parameter(value.result, value.type)
 
 
-def _bypasses(position: int, draft: Draft, definition: Definition) -> Iterator[Change]:
+def _bypasses(position: int, draft: Draft, definition: DraftFunction) -> Iterator[Change]:
     """A value gives way to one of its operands. All of a batch are replaced in turn, so each looks its own up anew."""
     types = definition.value_types()
 
@@ -121,7 +121,7 @@ def _bypasses(position: int, draft: Draft, definition: Definition) -> Iterator[C
         uses = read_phi(line)[1].values() if line.opcode == "phi" else line.uses
         return [name for name in uses if types.get(name) == line.type and name != line.result]
 
-    def bypass(result: str, definition: Definition) -> None:
+    def bypass(result: str, definition: DraftFunction) -> None:
         if found := next((operands(line) for line in definition.lines() if line.result == result), None):
             definition.substitute({result: found[position]})
 
@@ -133,17 +133,17 @@ def _zero(type: Type) -> str:
     return "false" if type == IntType(1) else spellings.get(type.__class__, "zeroinitializer")
 
 
-def _constants(draft: Draft, definition: Definition) -> Iterator[Change]:
+def _constants(draft: Draft, definition: DraftFunction) -> Iterator[Change]:
     for line in _values(definition):
         if not isinstance(line.type.scalar, PointerType):
-            yield partial(Definition.substitute, names={line.result: _zero(line.type)})
+            yield partial(DraftFunction.substitute, names={line.result: _zero(line.type)})
 
 
-def _straight_jumps(draft: Draft, definition: Definition) -> Iterator[Change]:
+def _straight_jumps(draft: Draft, definition: DraftFunction) -> Iterator[Change]:
     yield from (partial(_absorb, label) for label in list(definition.blocks)[1:])
 
 
-def _absorb(label: str, definition: Definition) -> None:
+def _absorb(label: str, definition: DraftFunction) -> None:
     """Join a block to the only one that leads to it, or go round one that only jumps."""
     blocks = definition.blocks
     sources = [source for source, lines in blocks.items() if label in lines[-1].targets]
@@ -159,21 +159,21 @@ def _absorb(label: str, definition: Definition) -> None:
     definition.substitute({label: source})
 
 
-def _drop_parameter(name: str, definition: Definition) -> None:
+def _drop_parameter(name: str, definition: DraftFunction) -> None:
     del definition.parameters[name], definition.types[name]
 
 
-def _parameters(draft: Draft, definition: Definition) -> Iterator[Change]:
+def _parameters(draft: Draft, definition: DraftFunction) -> Iterator[Change]:
     if not draft.is_mentioned(definition):
         used = {name for line in definition.lines() for name in line.uses}
         yield from (partial(_drop_parameter, name) for name in definition.parameters if name not in used)
 
 
-def _decorations(draft: Draft, definition: Definition) -> Iterator[Change]:
-    def drop_attribute(attribute: str, definition: Definition) -> None:
+def _decorations(draft: Draft, definition: DraftFunction) -> Iterator[Change]:
+    def drop_attribute(attribute: str, definition: DraftFunction) -> None:
         definition.after = " ".join(each for each in _ATTRIBUTE.findall(definition.after) if each != attribute)
 
-    def drop_promises(definition: Definition) -> None:
+    def drop_promises(definition: DraftFunction) -> None:
         definition.before = _PROMISES.sub("", definition.before)
         definition.parameters = {name: _PROMISES.sub("", kind) for name, kind in definition.parameters.items()}
 

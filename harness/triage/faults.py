@@ -35,7 +35,7 @@ class Case:
         return "the built-in compiler" if self.toolchain.name == "builtin" else f"LLVM {self.toolchain.release}"
 
 
-class Outcome(NamedTuple):
+class CompilerOutcome(NamedTuple):
     kind: Literal["mismatch", "crash", "right", "unknown", "error"]  # an error is a failure of ours
     reason: str = ""
     function: str | None = None  # that has the mismatch
@@ -56,43 +56,43 @@ class Outcome(NamedTuple):
         return {"crash": self.reason, "right": "verified"}.get(self.kind, f"no verdict: {self.reason}")
 
 
-def examine(case: Case, *, explain: bool = False) -> Outcome:
+def examine(case: Case, *, explain: bool = False) -> CompilerOutcome:
     """Raises InputError if the text is not valid IR, or the compiler refuses the flags."""
     effort = Effort([case.function] if case.function else None, case.seed, explain=explain)
     records = verify_source(case.source, case.path, case.toolchain, case.options, effort)
     if wrong := [record for record in records if record.verdict == "mismatch"]:
         record = min(wrong, key=lambda each: each.resources.get("instructions", 0))
-        return Outcome("mismatch", record.reason, record.name, record.witness)
+        return CompilerOutcome("mismatch", record.reason, record.name, record.witness)
     reasons = [record.reason for record in records if record.verdict != "verified"]
     # `verify` steps round a crash, to judge the other functions.
     if any("crashed" in reason for reason in reasons) and (crash := crash_of(case)):
         return crash
     if errors := [record.reason for record in records if record.verdict == "error"]:
-        return Outcome("error", errors[0])
+        return CompilerOutcome("error", errors[0])
     if len(reasons) < len(records):
-        return Outcome("right")
-    return Outcome("unknown", reasons[0] if reasons else "no function is defined")
+        return CompilerOutcome("right")
+    return CompilerOutcome("unknown", reasons[0] if reasons else "no function is defined")
 
 
-def crash_of(case: Case) -> Outcome | None:
+def crash_of(case: Case) -> CompilerOutcome | None:
     try:
         case.toolchain.compile(case.source, case.path, case.options.resolved(case.source))
     except Crash as crash:
-        return Outcome("crash", crash.message)
+        return CompilerOutcome("crash", crash.message)
     except Refusal:
         pass
     return None
 
 
-def attempt(case: Case, *, explain: bool = False) -> Outcome:
+def attempt(case: Case, *, explain: bool = False) -> CompilerOutcome:
     """For a case that we made ourselves, and that may well be invalid."""
     try:
         return examine(case, explain=explain)
     except Refusal as refusal:
-        return Outcome("unknown", refusal.message)
+        return CompilerOutcome("unknown", refusal.message)
 
 
-def shows(case: Case, fault: Outcome) -> bool:
+def shows(case: Case, fault: CompilerOutcome) -> bool:
     """Whether the case is valid IR with a fault of the same kind."""
     if fault.kind == "mismatch":
         return attempt(case).symptom == fault.symptom
@@ -104,7 +104,7 @@ def shows(case: Case, fault: Outcome) -> bool:
     return crash is not None and crash.symptom == fault.symptom
 
 
-def first_fault(cases: Sequence[Case]) -> tuple[Case, Outcome]:
+def first_fault(cases: Sequence[Case]) -> tuple[Case, CompilerOutcome]:
     """The first case that has a fault, narrowed to the function to blame. Failing that, the first with a verdict."""
     seen = []
     for case in cases:

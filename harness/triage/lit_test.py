@@ -4,10 +4,10 @@ import shlex
 import textwrap
 from dataclasses import replace
 
-from wavecheck.harness.triage.faults import Case, Outcome, attempt
+from wavecheck.harness.triage.faults import Case, CompilerOutcome, attempt
 
 
-def lit_test(case: Case, fault: Outcome, path: str, *, explain: bool = True) -> str:
+def lit_test(case: Case, fault: CompilerOutcome, path: str, *, explain: bool = True) -> str:
     """The witness comes last, so that it can cite the test's own lines."""
     deed = "crashes" if fault.kind == "crash" else f"miscompiles @{case.function}"
     summary = f"{case.compiler[0].upper()}{case.compiler[1:]} {deed}: {fault.reason.rpartition('crashed: ')[2]}"

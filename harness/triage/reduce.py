@@ -13,7 +13,7 @@ from wavecheck.backends.errors import Place, Unsupported
 from wavecheck.backends.ir.reader import read_module
 from wavecheck.harness.triage.draft import Draft, Unreadable, read_draft
 from wavecheck.harness.triage.edits import EDITS, Edit, edited
-from wavecheck.harness.triage.faults import Case, Outcome, shows
+from wavecheck.harness.triage.faults import Case, CompilerOutcome, shows
 from wavecheck.harness.triage.tidy import remove_unused_entities
 
 Item = TypeVar("Item")
@@ -22,7 +22,9 @@ Item = TypeVar("Item")
 class Reducer:
     """`case` is always the smallest one so far, so the work may be stopped at any time."""
 
-    def __init__(self, case: Case, fault: Outcome, on_attempt: Callable[["Reducer", bool], None] | None = None) -> None:
+    def __init__(
+        self, case: Case, fault: CompilerOutcome, on_attempt: Callable[["Reducer", bool], None] | None = None
+    ) -> None:
         self.fault, self.stage = fault, "reading"
         self._on_attempt = on_attempt
         self._failed: set[tuple[str, str | None]] = set()

@@ -4,18 +4,18 @@ import re
 from collections import Counter
 from collections.abc import Collection
 
-from wavecheck.harness.triage.draft import GLOBAL, LOCAL, Definition, Draft, Line, split_list
+from wavecheck.harness.triage.draft import GLOBAL, LOCAL, Draft, DraftFunction, Line, split_list
 
 _ENTITY = re.compile(rf"{GLOBAL.pattern}|{LOCAL.pattern}|[#!]\d+")
 _DEFINES = re.compile(rf"(?:declare\b[^@]*|attributes\s+)?({_ENTITY.pattern})")
 
 
-def unused_values(definition: Definition) -> set[str]:
+def unused_values(definition: DraftFunction) -> set[str]:
     used = {name for line in definition.lines() for name in line.uses}
     return {line.result for line in definition.lines() if line.result and line.result not in used}
 
 
-def remove_dead_values(definition: Definition, kept: Collection[str]) -> None:
+def remove_dead_values(definition: DraftFunction, kept: Collection[str]) -> None:
     """Dead code may be what shows a fault, so `kept` names that which was dead before the edit."""
     lines = {line.result: line for line in definition.lines() if line.result and not _has_effect(line)}
     work = [line for line in definition.lines() if line.result not in lines or line.result in kept]
@@ -33,7 +33,7 @@ def _has_effect(line: Line) -> bool:
     return is_call or line.opcode in ("atomicrmw", "cmpxchg") or "volatile " in line.text
 
 
-def repair_flow(definition: Definition) -> None:
+def repair_flow(definition: DraftFunction) -> None:
     """Drop the blocks that nothing reaches, and make the phis agree with the branches."""
     blocks = definition.blocks
     work = reached = [next(iter(blocks))]

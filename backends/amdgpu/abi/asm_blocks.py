@@ -10,7 +10,7 @@ _TAKES_ROOM = re.compile(r"^\s*(?:[a-z]+_\w+(?![\w:]|\s*=)|\.(?:space|fill|zero|
 PADDING = 4  # bytes
 
 
-class Block(NamedTuple):
+class AsmBlock(NamedTuple):
     start: int
     end: int
     text: str
@@ -32,10 +32,10 @@ def labelled(assembly: str) -> str:
     return _BLOCK.sub(label, assembly)
 
 
-def blocks_of(assembly: str, addresses: Mapping[str, int]) -> list[Block]:
+def blocks_of(assembly: str, addresses: Mapping[str, int]) -> list[AsmBlock]:
     """`addresses` are those of the labelled assembly's symbols."""
     return [
-        Block(addresses[name], addresses[f"{name}_end"], block["text"], not _TAKES_ROOM.search(block["text"]))
+        AsmBlock(addresses[name], addresses[f"{name}_end"], block["text"], not _TAKES_ROOM.search(block["text"]))
         for number, block in enumerate(_BLOCK.finditer(assembly))
         if (name := f"inline_asm${number}") in addresses and f"{name}_end" in addresses
     ]

@@ -9,7 +9,7 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from wavecheck.backends.amdgpu.abi import asm_operands
-from wavecheck.backends.amdgpu.abi.asm_blocks import Block
+from wavecheck.backends.amdgpu.abi.asm_blocks import AsmBlock
 from wavecheck.backends.amdgpu.abi.asm_operands import Span
 from wavecheck.backends.amdgpu.abi.run import TrialRun
 from wavecheck.backends.amdgpu.abi.unit import TranslationUnit
@@ -75,7 +75,7 @@ class InlineAsmPlan:
             self.stubs[call] = self.stubs[call]._replace(name=f"{self.stubs[call].name} #{number + 1}")
         self._pair_twins(self._twins)
 
-    def _find_twins(self) -> tuple[list[Instruction], list[Block]]:
+    def _find_twins(self) -> tuple[list[Instruction], list[AsmBlock]]:
         """Equal statements that only define a value. Each gets its own, or one could be taken for another."""
         for first, stub in self._stubs.items():
             calls = [call for call, each in self.first_alike.items() if each is first]
@@ -167,7 +167,7 @@ class InlineAsmStubs:
             block.start: partial(self._stand_in, block, readings) for block, readings in plan.readings.items()
         }
 
-    def _stand_in(self, block: Block, readings: dict[Instruction, Reading], waves: WaveSet) -> Jump:
+    def _stand_in(self, block: AsmBlock, readings: dict[Instruction, Reading], waves: WaveSet) -> Jump:
         threads = np.where(expand(waves.lanes.active, waves.shape), self._run.thread_of[waves.numbers[:, 0]], -1)
         choices = list(dict.fromkeys(readings.values()))
         chosen = np.zeros(len(threads), int)

@@ -12,7 +12,7 @@ from wavecheck.backends.amdgpu.abi.implicit import HIDDEN, KERNARG_POINTER, KERN
 from wavecheck.backends.amdgpu.abi.kernarg import Kernarg
 from wavecheck.backends.amdgpu.abi.resources import FALSE_CLAIM, ResourceAccounts
 from wavecheck.backends.amdgpu.abi.run import TrialRun
-from wavecheck.backends.amdgpu.machine.entry import Pointers, Waves, enter_kernel, group_info
+from wavecheck.backends.amdgpu.machine.entry import LaunchPointers, Waves, enter_kernel, group_info
 from wavecheck.backends.errors import Unsupported
 from wavecheck.backends.ir.evaluator.descriptors import FAT_POINTER
 from wavecheck.backends.ir.model import Function, Scalar
@@ -102,7 +102,9 @@ class KernelSubject(EntryPointSubject):
             run.active,
             group_info(run.wave_in_group, waves_in_group),
         )
-        pointers = Pointers(self.kernarg.address, launch.DISPATCH_ADDRESS, launch.QUEUE_ADDRESS, launch.DISPATCH_NUMBER)
+        pointers = LaunchPointers(
+            self.kernarg.address, launch.DISPATCH_ADDRESS, launch.QUEUE_ADDRESS, launch.DISPATCH_NUMBER
+        )
         entry = enter_kernel(run.batch, self.descriptor, self.entry, pointers, waves)
         if self.unit.system == "amdpal":
             driver.place_information_table(run, self.function)

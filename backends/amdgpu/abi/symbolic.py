@@ -23,12 +23,12 @@ from wavecheck.backends.amdgpu.machine.wave_set import END
 from wavecheck.backends.errors import Unsupported
 from wavecheck.backends.integers import align_up
 from wavecheck.backends.ir.packing import leaf_fields
-from wavecheck.backends.proofs import Behaviour, Inputs, Simplify, TrialsFor
+from wavecheck.backends.proofs import Behaviour, Simplify, SymbolicInputs, TrialsFor
 from wavecheck.backends.simt.cross_lane import ballot
 from wavecheck.backends.simt.one_lane import ACTIVE_AT_ENTRY, Wave
 from wavecheck.backends.simt.terms import Value
 from wavecheck.backends.smt.formulas import TRUE, Formula, bytes_of, concat, constant, unknown
-from wavecheck.backends.smt.memory import Memory
+from wavecheck.backends.smt.memory import SymbolicMemory
 from wavecheck.backends.smt.premises import Premises
 from wavecheck.backends.trials import Space, Trials
 
@@ -55,7 +55,9 @@ def _entered(subject: AmdgpuSubject, trials: Trials) -> TrialRun:
 class AmdgpuProof:
     reserved = (_LAUNCH, _SCRATCH)
 
-    def __init__(self, subject: AmdgpuSubject, inputs: Inputs, premises: Premises, trials_for: TrialsFor) -> None:
+    def __init__(
+        self, subject: AmdgpuSubject, inputs: SymbolicInputs, premises: Premises, trials_for: TrialsFor
+    ) -> None:
         self.subject, self.inputs, self.premises = subject, inputs, premises
         self.arguments, unit = list(inputs.arguments), subject.unit
         self._initial = cache(self._unknown_register)
@@ -165,7 +167,7 @@ class AmdgpuProof:
 
     # The run
 
-    def run(self, memories: Mapping[Space, Memory], simplify: Simplify) -> Behaviour:
+    def run(self, memories: Mapping[Space, SymbolicMemory], simplify: Simplify) -> Behaviour:
         subject, processor = self.subject, self.subject.unit.processor
         wave = Wave(processor.wave_size, self.inputs.lane)
         self.premises.doubt(~wave.active_at_entry.equals(wave.own_bit))  # a replay has one lane

@@ -2,7 +2,7 @@
 
 from functools import reduce
 
-from wavecheck.backends.amdgpu.abi.asm_blocks import Block
+from wavecheck.backends.amdgpu.abi.asm_blocks import AsmBlock
 from wavecheck.backends.amdgpu.abi.inline_asm import Reading
 from wavecheck.backends.amdgpu.isa.model import SCC
 from wavecheck.backends.amdgpu.machine.exploration import MISSING_WAIT, LazyRecorder, holding
@@ -15,7 +15,12 @@ from wavecheck.backends.smt.formulas import Formula, concat
 
 
 def stand_in(
-    wave: Wave, behaviour: Behaviour, block: Block, readings: set[Reading], recorder: LazyRecorder, condition: Formula
+    wave: Wave,
+    behaviour: Behaviour,
+    block: AsmBlock,
+    readings: set[Reading],
+    recorder: LazyRecorder,
+    condition: Formula,
 ) -> int:
     reading, *others = readings
     outputs = [span for _, span in reading.outputs]

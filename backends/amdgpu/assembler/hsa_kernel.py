@@ -13,7 +13,7 @@ from wavecheck.backends.amdgpu.processors import Processor
 from wavecheck.backends.errors import InputError, Place
 from wavecheck.backends.integers import align_up
 from wavecheck.backends.mc.assembler import Assembler, suggestion
-from wavecheck.backends.mc.expressions import Binary, Expression, Name, Reference, absolute_value, error_at
+from wavecheck.backends.mc.expressions import Binary, Expression, Name, SymbolReference, absolute_value, error_at
 from wavecheck.backends.mc.fixups import DATA
 from wavecheck.backends.mc.objects import STV_DEFAULT, STV_PROTECTED, Binding, SymbolType
 from wavecheck.backends.mc.parser import Operands
@@ -96,7 +96,7 @@ _REQUIREMENTS = {
 }
 
 
-class Setting(NamedTuple):
+class DirectiveValue(NamedTuple):
     value: Expression
     statement: Place
     offset: int  # of the value
@@ -128,13 +128,13 @@ def defaults(processor: Processor) -> Mapping[str, int]:
 
 def define_kernel(assembler: Assembler, operands: Operands, processor: Processor, code_object_version: int) -> None:
     statements, first_new = assembler.block(".end_amdhsa_kernel"), len(assembler.symbols.in_order)
-    kernel, settings = assembler.symbols[operands.loose_name()], dict[str, Setting]()
+    kernel, settings = assembler.symbols[operands.loose_name()], dict[str, DirectiveValue]()
     symbol, assembler.owner = assembler.symbols[f"{kernel.text}.kd"], kernel.text
     for statement in statements:
         name = _directive_name(statement, processor)
         if name in settings:
             raise error_at(0, ".amdhsa_ directives cannot be repeated")
-        settings[name] = Setting(statement.folded(), assembler.place, assembler.expression_start)
+        settings[name] = DirectiveValue(statement.folded(), assembler.place, assembler.expression_start)
         statement.expect_end()
     if len(assembler.symbols.in_order) > first_new + 1:
         assembler.symbols.relist(first_new, _stored_expressions(kernel, symbol, settings, processor))
@@ -157,12 +157,12 @@ def define_kernel(assembler: Assembler, operands: Operands, processor: Processor
 
 
 def _stored_expressions(
-    kernel: Name, symbol: Name, settings: Mapping[str, Setting], processor: Processor
+    kernel: Name, symbol: Name, settings: Mapping[str, DirectiveValue], processor: Processor
 ) -> list[Expression]:
     """In the order of the descriptor's words, which is the order in which llvm-mc lists their symbols."""
     names = (name for name in settings if processor.sgpr_file or name not in _SGPR_COUNTS)
     stored = [(_POSITIONS[name], settings[name].value) for name in names]
-    stored += [(-1, Reference(symbol)), (8 * _ENTRY_OFFSET, Reference(kernel))]
+    stored += [(-1, SymbolReference(symbol)), (8 * _ENTRY_OFFSET, SymbolReference(kernel))]
     return [value for _, value in sorted(stored, key=lambda pair: pair[0])]
 
 
@@ -184,7 +184,9 @@ def _emit_placeholder(assembler: Assembler, kernel: Name, symbol: Name) -> None:
     with assembler.aside(assembler.section):
         assembler.define(symbol)
         assembler.owner = kernel.text
-        assembler.add_fixup(_ENTRY_OFFSET, DATA[8], Binary("-", Reference(kernel, "rel64"), Reference(symbol)))
+        assembler.add_fixup(
+            _ENTRY_OFFSET, DATA[8], Binary("-", SymbolReference(kernel, "rel64"), SymbolReference(symbol))
+        )
         assembler.emit(bytes(DESCRIPTOR_SIZE))
     symbol.binding = Binding.GLOBAL if kernel.binding is None and not kernel.defined else kernel.binding
     symbol.type, symbol.size, symbol.other = SymbolType.OBJECT, DESCRIPTOR_SIZE, kernel.other
@@ -193,7 +195,7 @@ def _emit_placeholder(assembler: Assembler, kernel: Name, symbol: Name) -> None:
 
 
 def _show(
-    assembler: Assembler, kernel: Name, settings: Mapping[str, Setting], processor: Processor, version: int
+    assembler: Assembler, kernel: Name, settings: Mapping[str, DirectiveValue], processor: Processor, version: int
 ) -> None:
     values: dict[str, Expression] = {**defaults(processor), **{name: each.value for name, each in settings.items()}}
     if "user_sgpr_count" not in settings:
@@ -224,7 +226,7 @@ def _blocks(registers: int, granule: int) -> int:
 
 
 class _Builder:
-    def __init__(self, settings: Mapping[str, Setting], processor: Processor) -> None:
+    def __init__(self, settings: Mapping[str, DirectiveValue], processor: Processor) -> None:
         self.settings, self.processor = settings, processor
         self.values = {**defaults(processor), **{name: self._evaluate(name) for name in settings}}
         self.descriptor = KernelDescriptor()

@@ -1,8 +1,8 @@
 """AMDGPU's fixups and ELF relocations."""
 
 from wavecheck.backends.errors import InputError
-from wavecheck.backends.mc.expressions import Binary, Expression, Reference, Unary, Value
-from wavecheck.backends.mc.fixups import DATA, PC_RELATIVE_4, FixupKind, RelocationType, Site
+from wavecheck.backends.mc.expressions import Binary, Expression, RelocatableValue, SymbolReference, Unary
+from wavecheck.backends.mc.fixups import DATA, PC_RELATIVE_4, FixupKind, RelocationSite, RelocationType
 
 SHN_AMDGPU_LDS = 0xFF00
 BRANCH = FixupKind("fixup_si_sopp_br", 2, pc_relative=True)
@@ -20,16 +20,16 @@ def branch_field(distance: int) -> int:
 
 RELOCATION_TYPES = {
     0: RelocationType("R_AMDGPU_NONE", 0, lambda site: 0),
-    1: RelocationType("R_AMDGPU_ABS32_LO", 4, Site.absolute),
+    1: RelocationType("R_AMDGPU_ABS32_LO", 4, RelocationSite.absolute),
     2: RelocationType("R_AMDGPU_ABS32_HI", 4, lambda site: site.absolute() >> 32),
-    3: RelocationType("R_AMDGPU_ABS64", 8, Site.absolute),
-    4: RelocationType("R_AMDGPU_REL32", 4, Site.relative),
-    5: RelocationType("R_AMDGPU_REL64", 8, Site.relative),
-    6: RelocationType("R_AMDGPU_ABS32", 4, Site.absolute),
-    7: RelocationType("R_AMDGPU_GOTPCREL", 4, Site.relative_got, uses_got=True),
-    8: RelocationType("R_AMDGPU_GOTPCREL32_LO", 4, Site.relative_got, uses_got=True),
+    3: RelocationType("R_AMDGPU_ABS64", 8, RelocationSite.absolute),
+    4: RelocationType("R_AMDGPU_REL32", 4, RelocationSite.relative),
+    5: RelocationType("R_AMDGPU_REL64", 8, RelocationSite.relative),
+    6: RelocationType("R_AMDGPU_ABS32", 4, RelocationSite.absolute),
+    7: RelocationType("R_AMDGPU_GOTPCREL", 4, RelocationSite.relative_got, uses_got=True),
+    8: RelocationType("R_AMDGPU_GOTPCREL32_LO", 4, RelocationSite.relative_got, uses_got=True),
     9: RelocationType("R_AMDGPU_GOTPCREL32_HI", 4, lambda site: site.relative_got() >> 32, uses_got=True),
-    10: RelocationType("R_AMDGPU_REL32_LO", 4, Site.relative),
+    10: RelocationType("R_AMDGPU_REL32_LO", 4, RelocationSite.relative),
     11: RelocationType("R_AMDGPU_REL32_HI", 4, lambda site: site.relative() >> 32),
     13: RelocationType("R_AMDGPU_RELATIVE64", 8, lambda site: site.base + site.addend),
     14: RelocationType(
@@ -59,7 +59,7 @@ def literal_kind(expression: Expression) -> FixupKind:
 
 def _counts_from_here(expression: Expression) -> bool:
     match expression:
-        case Reference(_, specifier):
+        case SymbolReference(_, specifier):
             return not specifier.startswith("abs")
         case Binary(sign, left, right):
             return sign != "-" and (_counts_from_here(left) or _counts_from_here(right))
@@ -68,7 +68,7 @@ def _counts_from_here(expression: Expression) -> bool:
     return False
 
 
-def relocation_type(kind: FixupKind, value: Value, pc_relative: bool) -> int:
+def relocation_type(kind: FixupKind, value: RelocatableValue, pc_relative: bool) -> int:
     name = value.plus
     if name and name.text in _DRIVER_SYMBOLS:
         return _NUMBERS["ABS32_LO"]

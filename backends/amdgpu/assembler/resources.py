@@ -6,7 +6,7 @@ from functools import partial, reduce
 from wavecheck.backends.amdgpu.processors import Processor
 from wavecheck.backends.errors import InputError
 from wavecheck.backends.integers import align_up
-from wavecheck.backends.mc.lexer import Function
+from wavecheck.backends.mc.lexer import TargetFunction
 
 _CACHE_LINE = 128
 _LLVM_GFX8, _LLVM_GFX10 = 7, 9  # as `occupancy` numbers generations
@@ -43,13 +43,13 @@ def _occupancy(most: int, granule: int, file_size: int, generation: int, waves: 
     return waves
 
 
-def functions(processor: Processor) -> dict[str, Function]:
+def functions(processor: Processor) -> dict[str, TargetFunction]:
     return {
-        "max": Function(lambda *values: max(values)),
-        "or": Function(lambda *values: reduce(operator.or_, values)),
-        "alignto": Function(_align_to, 2),
-        "extrasgprs": Function(partial(extra_sgprs, processor), 3),
-        "totalnumvgprs": Function(partial(_total_vgprs, processor), 2),
-        "instprefsize": Function(lambda size: min(-(-size // _CACHE_LINE), most_prefetched(processor)), 1),
-        "occupancy": Function(_occupancy, 7),
+        "max": TargetFunction(lambda *values: max(values)),
+        "or": TargetFunction(lambda *values: reduce(operator.or_, values)),
+        "alignto": TargetFunction(_align_to, 2),
+        "extrasgprs": TargetFunction(partial(extra_sgprs, processor), 3),
+        "totalnumvgprs": TargetFunction(partial(_total_vgprs, processor), 2),
+        "instprefsize": TargetFunction(lambda size: min(-(-size // _CACHE_LINE), most_prefetched(processor)), 1),
+        "occupancy": TargetFunction(_occupancy, 7),
     }

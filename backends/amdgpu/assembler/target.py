@@ -20,10 +20,10 @@ from wavecheck.backends.amdgpu.isa.model import Instruction, Kind
 from wavecheck.backends.amdgpu.processors import Processor
 from wavecheck.backends.errors import InputError
 from wavecheck.backends.mc import resolve
-from wavecheck.backends.mc.assembler import Assembler, DwarfConventions, Target
+from wavecheck.backends.mc.assembler import Assembler, AssemblerTarget, DwarfConventions
 from wavecheck.backends.mc.directives.data import read_alignment
 from wavecheck.backends.mc.directives.symbols import declare_common
-from wavecheck.backends.mc.expressions import Expression, Value, error_at, is_expression
+from wavecheck.backends.mc.expressions import Expression, RelocatableValue, error_at, is_expression
 from wavecheck.backends.mc.fixups import Fixup, FixupKind, PlacedFixup
 from wavecheck.backends.mc.lexer import Syntax
 from wavecheck.backends.mc.objects import EM_AMDGPU, ObjectFile, SymbolType
@@ -63,7 +63,7 @@ def _known_lines(processor: Processor, with_text: bool) -> dict[str, _Encoded]:
     return {}
 
 
-class AmdgpuTarget(Target):
+class AmdgpuTarget(AssemblerTarget):
     dwarf = DwarfConventions(instruction_size=4, data_alignment=4, return_address=16)
     nop = (0xBF80_0000).to_bytes(4, "little")
     placeholder = b"\xff" * 4
@@ -158,14 +158,14 @@ class AmdgpuTarget(Target):
     def patch(self, kind: FixupKind, old: int, value: int) -> int:
         return relocations.branch_field(value) if kind is relocations.BRANCH else value
 
-    def resolve_specially(self, fixup: PlacedFixup, value: Value) -> bool:
+    def resolve_specially(self, fixup: PlacedFixup, value: RelocatableValue) -> bool:
         if fixup.kind is relocations.BRANCH:
             if value.absolute:
                 raise InputError("a branch takes a label, or a number that is known at this point")
             resolve.patch(self.assembler, fixup, 0)  # one that is left to the linker branches to itself till then
         return False
 
-    def relocation_type(self, kind: FixupKind, value: Value, pc_relative: bool) -> int:
+    def relocation_type(self, kind: FixupKind, value: RelocatableValue, pc_relative: bool) -> int:
         return relocations.relocation_type(kind, value, pc_relative)
 
     def needs_symbol(self, relocation_type: int) -> bool:

@@ -128,7 +128,7 @@ def lay_out_frame(function: MachineFunction) -> None:
 
 
 @dataclass
-class Home:
+class SavedPointer:
     """Where the caller's FP or BP waits: in a spare SGPR, else in a lane, else in the frame."""
 
     sgpr: Register | None = None
@@ -159,11 +159,11 @@ class _Callee:
         self.live_vgprs = _vgprs_read_before_written(function) & set(ARGUMENT_VGPRS)
         self._settle_size()
 
-    def _find_home(self, spare: list[Register]) -> Home:
+    def _find_home(self, spare: list[Register]) -> SavedPointer:
         if spare:
-            return Home(sgpr=spare.pop(0))
+            return SavedPointer(sgpr=spare.pop(0))
         lane = self.lanes.another()
-        return Home(slot=self._new_slot()) if lane is None else Home(lane=lane)
+        return SavedPointer(slot=self._new_slot()) if lane is None else SavedPointer(lane=lane)
 
     def _new_slot(self) -> int:
         """Slots are addressed from the incoming SP, so they avoid every place where realignment could put an object."""

@@ -258,25 +258,25 @@ def describe_version(value: int) -> str:
     return version
 
 
-class Syntax(NamedTuple):
+class ImmediateSyntax(NamedTuple):
     format: Callable[[Processor, int], str]
     read: Callable[[Processor, Cursor], int] | None = None  # None if it is written as any other number
 
 
 SYNTAXES = {
-    "number": Syntax(lambda _, value: str(value) if -16 <= value <= 64 else hex(value & 0xFFFF_FFFF)),
-    "optional": Syntax(lambda _, value: str(value) if value else ""),
-    "hex": Syntax(lambda _, value: hex(value & 0xFFFF)),
-    "version": Syntax(lambda _, value: hex(value & 0xFFFF), _read_version),
-    "offset": Syntax(lambda _, value: hex(value)),
-    "branch": Syntax(lambda _, value: str(value)),
-    "waitcnt": Syntax(_format_waitcnt, _read_waitcnt),
-    "depctr": Syntax(_format_dependencies, _read_dependencies),
-    "delay": Syntax(_format_delay, _read_delay),
-    "hwreg": Syntax(_format_hardware_register, _read_hardware_register),
-    "sendmsg": Syntax(format_message, read_message),
-    "gpr_idx": Syntax(_format_index_mode, _read_index_mode),
-    "target": Syntax(graphics.format_target, graphics.read_target),
-    "attribute": Syntax(graphics.format_attribute, graphics.read_attribute),
-    "parameter": Syntax(graphics.format_parameter, graphics.read_parameter),
+    "number": ImmediateSyntax(lambda _, value: str(value) if -16 <= value <= 64 else hex(value & 0xFFFF_FFFF)),
+    "optional": ImmediateSyntax(lambda _, value: str(value) if value else ""),
+    "hex": ImmediateSyntax(lambda _, value: hex(value & 0xFFFF)),
+    "version": ImmediateSyntax(lambda _, value: hex(value & 0xFFFF), _read_version),
+    "offset": ImmediateSyntax(lambda _, value: hex(value)),
+    "branch": ImmediateSyntax(lambda _, value: str(value)),
+    "waitcnt": ImmediateSyntax(_format_waitcnt, _read_waitcnt),
+    "depctr": ImmediateSyntax(_format_dependencies, _read_dependencies),
+    "delay": ImmediateSyntax(_format_delay, _read_delay),
+    "hwreg": ImmediateSyntax(_format_hardware_register, _read_hardware_register),
+    "sendmsg": ImmediateSyntax(format_message, read_message),
+    "gpr_idx": ImmediateSyntax(_format_index_mode, _read_index_mode),
+    "target": ImmediateSyntax(graphics.format_target, graphics.read_target),
+    "attribute": ImmediateSyntax(graphics.format_attribute, graphics.read_attribute),
+    "parameter": ImmediateSyntax(graphics.format_parameter, graphics.read_parameter),
 }

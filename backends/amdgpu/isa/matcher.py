@@ -25,7 +25,7 @@ from wavecheck.backends.amdgpu.isa.modifiers import (
     has_destination_bit,
     source_count,
 )
-from wavecheck.backends.amdgpu.isa.rules import Fault, check
+from wavecheck.backends.amdgpu.isa.rules import BrokenRule, check
 from wavecheck.backends.amdgpu.isa.scanner import Written
 from wavecheck.backends.amdgpu.processors import Processor
 
@@ -38,7 +38,7 @@ class Matcher:
         self._fit = lru_cache(maxsize=1 << 15)(partial(fit, processor))
 
     def match(self, forms: Sequence[Opcode], written: Sequence[Written], modifiers: Sequence[Modifier]) -> Instruction:
-        """Raises the `Fault` of the form that got furthest."""
+        """Raises the `BrokenRule` of the form that got furthest."""
         failures = []
         for opcode in forms:
             outcome = self._try(opcode, written, modifiers)
@@ -47,7 +47,7 @@ class Matcher:
                 return outcome
             failures.append(outcome)
         culprit, message = max(failures, key=itemgetter(0))
-        raise Fault(message, culprit)
+        raise BrokenRule(message, culprit)
 
     def _try(self, opcode: Opcode, written: Sequence[Written], modifiers: Sequence[Modifier]) -> Instruction | _Failure:
         slots = opcode.slots
@@ -132,7 +132,7 @@ def _with_halves(opcode: Opcode, operands: Sequence[Operand], op_sel: int, modif
         if operand.half is not None:
             bit = DESTINATION_BIT if slot.is_destination else int(slot.name[-1])
             if written is not None and op_sel and op_sel >> bit & 1 != operand.half:
-                raise Fault("op_sel operand conflicts with 16-bit operand suffix", len(operands) + written)
+                raise BrokenRule("op_sel operand conflicts with 16-bit operand suffix", len(operands) + written)
             halves |= operand.half << bit
     return op_sel | halves
 

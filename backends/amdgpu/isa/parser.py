@@ -13,7 +13,7 @@ from wavecheck.backends.amdgpu.isa.matcher import Matcher
 from wavecheck.backends.amdgpu.isa.model import Instruction, Opcode, Operand
 from wavecheck.backends.amdgpu.isa.modifiers import Modifier
 from wavecheck.backends.amdgpu.isa.opcodes import Opcodes, is_known_elsewhere
-from wavecheck.backends.amdgpu.isa.rules import Fault, check_dual
+from wavecheck.backends.amdgpu.isa.rules import BrokenRule, check_dual
 from wavecheck.backends.amdgpu.isa.scanner import Item, SpecialReaders, Written, read_addresses, scan
 from wavecheck.backends.amdgpu.processors import Processor
 from wavecheck.backends.errors import InputError
@@ -75,7 +75,7 @@ class Parser:
             modifiers = scanned[1]
         try:
             return self._matcher.match(mnemonic.forms, written, modifiers)
-        except Fault:
+        except BrokenRule:
             return None
 
     def _scan_piece(self, piece: str) -> tuple[Written, tuple[Modifier, ...]] | None:
@@ -104,13 +104,13 @@ class Parser:
             raise error_at(start, "invalid VOPDY instruction")
         try:
             check_dual(self._processor, first, second)
-        except Fault as fault:
+        except BrokenRule as fault:
             raise error_at(places.get(fault.culprit, 0), fault.message) from None
         size = max(first.size, second.size)
         return first._replace(size=size, dual=second._replace(size=size))
 
     def _parse_half(self, cursor: Cursor) -> tuple[Instruction, Mapping[int | str, int]]:
-        """An instruction, and the position of each possible culprit of a `Fault`."""
+        """An instruction, and the position of each possible culprit of a `BrokenRule`."""
         start, word = cursor.position, cursor.next_word()
         mnemonic = self._mnemonic(word)
         if mnemonic is None:
@@ -132,7 +132,7 @@ class Parser:
         places |= {modifier.name: position for position, modifier in modifiers}
         try:
             return self._matcher.match(forms, [item for _, item in written], [item for _, item in modifiers]), places
-        except Fault as fault:
+        except BrokenRule as fault:
             raise error_at(places.get(fault.culprit, start), fault.message) from None
 
     def _look_up(self, word: str) -> _Mnemonic | None:

@@ -18,7 +18,7 @@ _LAST_X_OPCODE = 15
 _DUAL_BANKS = (4, 4, 2)  # by source
 
 
-class Fault(Exception):
+class BrokenRule(Exception):
     """What is wrong, and with which of the written operands and modifiers, counted together; or with which modifier."""
 
     def __init__(self, message: str, culprit: int | str = -1) -> None:
@@ -96,9 +96,9 @@ def _check_reads(reads: list[tuple[int, _BusRead]], limit: int) -> None:
     for index, read in reads:
         seen.add(read)
         if len({each.value for each in seen if each.is_literal}) > 1:
-            raise Fault("only one unique literal operand is allowed", index)
+            raise BrokenRule("only one unique literal operand is allowed", index)
         if len(seen) > limit:
-            raise Fault("invalid operand (violates constant bus restrictions)", index)
+            raise BrokenRule("invalid operand (violates constant bus restrictions)", index)
 
 
 def _check_scalar_sources(processor: Processor, instruction: Instruction) -> None:
@@ -112,22 +112,22 @@ def _check_scalar_sources(processor: Processor, instruction: Instruction) -> Non
 def check_dual(processor: Processor, first: Instruction, second: Instruction) -> None:
     """The halves of a VOPD instruction share the ports of the register file."""
     if first.opcode.number > _LAST_X_OPCODE:
-        raise Fault("this instruction can only be the second of a pair")
+        raise BrokenRule("this instruction can only be the second of a pair")
     _check_reads([(-1, read) for half in (first, second) for _, read in _bus_reads(half)], 2)
     if not (first.operands[0].value ^ second.operands[0].value) & 1:
-        raise Fault("one dst register must be even and the other odd", 0)
+        raise BrokenRule("one dst register must be even and the other odd", 0)
     if processor.has("gfx12-insts") and first.opcode.operation == second.opcode.operation == "v_mov_b32":
         return  # the second reads through the port of src2
     for index, ((_, x), (_, y)) in enumerate(zip(first.sources, second.sources, strict=False)):
         is_shared = x == y and processor.has("gfx12-insts")
         if x.kind is y.kind is Kind.VGPR and not is_shared and not (x.value - y.value) % _DUAL_BANKS[index]:
-            raise Fault(f"src{index} operands must use different VGPR banks", index + 1)
+            raise BrokenRule(f"src{index} operands must use different VGPR banks", index + 1)
 
 
 def _check_lds_direct(processor: Processor, instruction: Instruction) -> None:
     for index, operand in enumerate(instruction.operands):
         if operand[:2] == (Kind.SPECIAL, LDS_DIRECT):
-            raise Fault("lds_direct cannot be used with this instruction", index)
+            raise BrokenRule("lds_direct cannot be used with this instruction", index)
 
 
 @cache
@@ -145,7 +145,7 @@ def _check_scalar_registers(processor: Processor, instruction: Instruction) -> N
     opcode = instruction.opcode
     for index, (slot, operand) in enumerate(zip(opcode.slots, instruction.operands, strict=True)):
         if operand.kind is Kind.SGPR and operand.value in _barred_registers(opcode, slot):
-            raise Fault("invalid operand for instruction", index)
+            raise BrokenRule("invalid operand for instruction", index)
 
 
 def _check_offset(processor: Processor, instruction: Instruction) -> None:
@@ -160,26 +160,26 @@ def _check_offset(processor: Processor, instruction: Instruction) -> None:
     if opcode.operation.startswith("s_buffer") or opcode.operation == "s_atc_probe_buffer":
         legal = range(legal.stop)
     if offset and len(legal) == 1:
-        raise Fault("flat offset modifier is not supported on this GPU", culprit)
+        raise BrokenRule("flat offset modifier is not supported on this GPU", culprit)
     if offset not in legal:
         sign = "signed" if legal.start else "unsigned"
-        raise Fault(f"expected a {len(legal).bit_length() - 1}-bit {sign} offset", culprit)
+        raise BrokenRule(f"expected a {len(legal).bit_length() - 1}-bit {sign} offset", culprit)
 
 
 def _check_returning_hint(processor: Processor, instruction: Instruction) -> None:
     returns = instruction.opcode.fixed["returns"]
     if instruction.returns_old_value != returns:
-        raise Fault(f"instruction must {'not ' * (not returns)}use th:TH_ATOMIC_RETURN", "th")
+        raise BrokenRule(f"instruction must {'not ' * (not returns)}use th:TH_ATOMIC_RETURN", "th")
 
 
 def _check_image(processor: Processor, instruction: Instruction) -> None:
     opcode, channels = instruction.opcode, instruction.modifiers["dmask"]
     if "_atomic_" in opcode.operation and channels not in (0b11, 0b1111 if "cmpswap" in opcode.operation else 0b1):
-        raise Fault("invalid atomic image dmask", "dmask")
+        raise BrokenRule("invalid atomic image dmask", "dmask")
     if is_gather(opcode) and channels.bit_count() != 1:
-        raise Fault("invalid image_gather dmask: only one bit must be set", "dmask")
+        raise BrokenRule("invalid image_gather dmask: only one bit must be set", "dmask")
     if "_msaa_" in opcode.operation and "MSAA" not in DIMENSIONS[instruction.modifiers["dim"]].name:
-        raise Fault("invalid dim; must be MSAA type", "dim")
+        raise BrokenRule("invalid dim; must be MSAA type", "dim")
 
 
 def _check_index_key(processor: Processor, instruction: Instruction) -> None:
@@ -187,7 +187,7 @@ def _check_index_key(processor: Processor, instruction: Instruction) -> None:
     element_bits = 16 if instruction.opcode.operation.endswith("16") else 8
     keys = 2 if instruction.opcode.operation.endswith("4") else element_bits // instruction.operands[2].dwords
     if instruction.modifiers["index_key"] >= keys:
-        raise Fault("out of range index_key", "index_key")
+        raise BrokenRule("out of range index_key", "index_key")
 
 
 def _check_negation(processor: Processor, instruction: Instruction) -> None:
@@ -196,39 +196,39 @@ def _check_negation(processor: Processor, instruction: Instruction) -> None:
     barred = 0b011 * operation.endswith(("fp8", "bf8")) | 0b100 * bool(re.search("swmmac|_iu", operation))
     for name in ("neg_lo", "neg_hi"):
         if instruction.modifiers.get(name, 0) & barred:
-            raise Fault(f"invalid {name} operand", name)
+            raise BrokenRule(f"invalid {name} operand", name)
 
 
 def _check_export_pairs(processor: Processor, instruction: Instruction) -> None:
     for index in (2, 4):
         if len({operand for operand in instruction.operands[index - 1 : index + 1] if operand.kind is Kind.VGPR}) > 1:
-            raise Fault("a compressed export takes two channels from one register", index)
+            raise BrokenRule("a compressed export takes two channels from one register", index)
 
 
 def _check_data_banks(processor: Processor, instruction: Instruction) -> None:
     pairs = zip(instruction.opcode.slots, instruction.operands, strict=True)
     if len({operand.kind for slot, operand in pairs if "a" in slot.accepts}) > 1:
-        raise Fault("invalid register class: data and dst should be all VGPR or AGPR")
+        raise BrokenRule("invalid register class: data and dst should be all VGPR or AGPR")
 
 
 def _check_gds(processor: Processor, instruction: Instruction) -> None:
     if instruction.modifiers["gds"] and not processor.has("gds"):
-        raise Fault("gds modifier is not supported on this GPU", "gds")
+        raise BrokenRule("gds modifier is not supported on this GPU", "gds")
 
 
 def _check_wave_sync(processor: Processor, instruction: Instruction) -> None:
     if processor.has("gfx90a-insts") and any(operand.value % 2 for operand in instruction.operands):
-        raise Fault("vgpr must be even aligned", 0)
+        raise BrokenRule("vgpr must be even aligned", 0)
 
 
 def _check_wide_dpp(processor: Processor, instruction: Instruction) -> None:
     if instruction.modifiers["dpp_ctrl"] not in NEW_BROADCASTS:
-        raise Fault("DP ALU dpp only supports row_newbcast", "dpp_ctrl")
+        raise BrokenRule("DP ALU dpp only supports row_newbcast", "dpp_ctrl")
 
 
 def _check_op_sel(processor: Processor, instruction: Instruction) -> None:
     if instruction.modifiers.get("op_sel", 0) & 0b11:
-        raise Fault("invalid op_sel operand", "op_sel")
+        raise BrokenRule("invalid op_sel operand", "op_sel")
 
 
 def _check_accumulator(processor: Processor, instruction: Instruction) -> None:
@@ -236,11 +236,11 @@ def _check_accumulator(processor: Processor, instruction: Instruction) -> None:
     if addend.kind not in (Kind.VGPR, Kind.AGPR):
         return
     if addend.kind is not result.kind:
-        raise Fault("invalid operand for instruction", 3)
+        raise BrokenRule("invalid operand for instruction", 3)
     if result.dwords > 4 and 0 < abs(result.value - addend.value) < result.dwords:
-        raise Fault("source 2 operand must not partially overlap with dst", 3)
+        raise BrokenRule("source 2 operand must not partially overlap with dst", 3)
 
 
 def _check_sdwa_accumulator(processor: Processor, instruction: Instruction) -> None:
     if instruction.modifiers["dst_sel"] != instruction.opcode.modifiers["dst_sel"]:
-        raise Fault("an instruction that accumulates must write a whole register", "dst_sel")
+        raise BrokenRule("an instruction that accumulates must write a whole register", "dst_sel")

@@ -8,7 +8,7 @@ from functools import lru_cache, partial
 from wavecheck.backends.amdgpu.isa.model import Instruction
 from wavecheck.backends.amdgpu.machine.binding import Site
 from wavecheck.backends.amdgpu.machine.instructions import bind
-from wavecheck.backends.amdgpu.machine.listing import Listing
+from wavecheck.backends.amdgpu.machine.listing import ImageListing
 from wavecheck.backends.amdgpu.machine.scoreboard import SILENT, Operation, Queue
 from wavecheck.backends.amdgpu.machine.usage import Usage, usage_of
 from wavecheck.backends.amdgpu.machine.wave_set import Action, Jump, WaveSet
@@ -38,7 +38,7 @@ class Step:
     target: int | None = None  # of a branch
 
 
-class Code(Listing):
+class Code(ImageListing):
     """It holds no state of any run, so batches can share one."""
 
     def __init__(self, processor: Processor, image: Image) -> None:

@@ -22,7 +22,7 @@ PRELOAD_PROLOGUE_SIZE = 256  # firmware that preloads arguments skips this many 
 HIDDEN_SIZES = (56, 256)  # bytes of hidden arguments, up to code object v4 and from v5
 
 
-class Pointers(NamedTuple):
+class LaunchPointers(NamedTuple):
     """Named as the descriptor's user SGPRs are."""
 
     kernarg_segment_ptr: int
@@ -73,7 +73,7 @@ def register_budget(processor: Processor, descriptor: KernelDescriptor) -> Budge
     return Budget(sgprs, min(first_agpr, vgprs), max(vgprs - first_agpr, 0))
 
 
-def enter_kernel(batch: Batch, descriptor: KernelDescriptor, entry: int, pointers: Pointers, waves: Waves) -> int:
+def enter_kernel(batch: Batch, descriptor: KernelDescriptor, entry: int, pointers: LaunchPointers, waves: Waves) -> int:
     """Set a batch's registers, MODE and budget for a kernel, and return the address at which to run it."""
     processor = batch.processor
     batch.mode, batch.budget = initial_mode(descriptor), register_budget(processor, descriptor)
@@ -120,7 +120,7 @@ def _set_item_ids(batch: Batch, ids: Sequence[Array]) -> None:
         batch.set(register, each)
 
 
-def _set_user_sgprs(batch: Batch, descriptor: KernelDescriptor, pointers: Pointers) -> int:
+def _set_user_sgprs(batch: Batch, descriptor: KernelDescriptor, pointers: LaunchPointers) -> int:
     """Returns how many were set."""
     size, buffer = (
         descriptor.private_segment_fixed_size,

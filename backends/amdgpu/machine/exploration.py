@@ -19,7 +19,7 @@ from wavecheck.backends.simt.faults import Fault
 from wavecheck.backends.simt.one_lane import Wave
 from wavecheck.backends.simt.terms import BOOL, Value, recording, variable
 from wavecheck.backends.smt.formulas import TRUE, Formula, bytes_of, concat, constant
-from wavecheck.backends.smt.memory import Load, Memory
+from wavecheck.backends.smt.memory import Load, SymbolicMemory
 from wavecheck.backends.smt.paths import Paths
 from wavecheck.backends.smt.premises import Premises
 
@@ -80,7 +80,7 @@ class Exploration:
         code: Code,
         wave: Wave,
         premises: Premises,
-        memories: Mapping[str, Memory],
+        memories: Mapping[str, SymbolicMemory],
         simplify: Callable[[str, Formula, Formula], Formula],
         is_read_only: Callable[[str, int], bool],
     ) -> None:

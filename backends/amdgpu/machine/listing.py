@@ -8,7 +8,7 @@ from wavecheck.backends.mc.link import Image
 _LONGEST_INSTRUCTION = 20
 
 
-class Listing:
+class ImageListing:
     def __init__(self, processor: Processor, image: Image) -> None:
         self.processor, self.image = processor, image
         self._isa = instruction_set(processor)

@@ -20,7 +20,7 @@ _HALF_WIDTH = np.array(32, _U64)
 Flag = Array | Callable[[], Array]  # booleans, or how to get them
 
 
-class Condition:
+class LaneCondition:
     """A lane mask that a vector instruction gave. Most are never read, or only by another such instruction."""
 
     __slots__ = ("_flag", "_mask", "lanes")
@@ -48,13 +48,13 @@ class _Pair:
 
     __slots__ = ("first", "high", "low", "source")
 
-    def __init__(self, first: int, source: Array | Condition) -> None:
+    def __init__(self, first: int, source: Array | LaneCondition) -> None:
         self.first, self.source = first, source
         self.low: Array | None = None
         self.high: Array | None = None
 
     def take_half(self, register: int) -> Array:
-        value = self.source.mask if isinstance(self.source, Condition) else self.source
+        value = self.source.mask if isinstance(self.source, LaneCondition) else self.source
         if register == self.first:
             half = self.low = value.astype(_U32)
         else:
@@ -72,13 +72,13 @@ class Registers(dict[int, Array]):
         super().__init__()
         self.initial = initial
         self.first_values: dict[int, Array] = {}
-        self._sources: dict[int, _Pair | Condition] = {}  # where a register is to come from, if it is absent
+        self._sources: dict[int, _Pair | LaneCondition] = {}  # where a register is to come from, if it is absent
         self._scc: Flag | None = None  # likewise
 
     def __missing__(self, register: int) -> Array:
         source = self._sources.get(register)
         if source is not None:
-            value = source.mask if isinstance(source, Condition) else source.take_half(register)
+            value = source.mask if isinstance(source, LaneCondition) else source.take_half(register)
         elif register == SCC and self._scc is not None:
             value = self.scc().astype(np.bool_, copy=False)
         else:
@@ -114,11 +114,11 @@ class Registers(dict[int, Array]):
             condition: object = source
             if wide and isinstance(source, _Pair) and source.first == register and register + 1 not in self:
                 condition = source.source if source is self._sources.get(register + 1) else None
-            if isinstance(condition, Condition) and condition.lanes is lanes:
+            if isinstance(condition, LaneCondition) and condition.lanes is lanes:
                 return condition.flags
         return masks.unpack(self.pair(register) if wide else self[register])
 
-    def set_condition(self, register: int, condition: Condition) -> None:
+    def set_condition(self, register: int, condition: LaneCondition) -> None:
         if condition.lanes.shape[1] == 64:
             self.set_pair(register, condition)
         else:
@@ -134,14 +134,14 @@ class Registers(dict[int, Array]):
             and (register not in self or self[register] is known.low)
             and (second not in self or self[second] is known.high)
         ):
-            return known.source.mask if isinstance(known.source, Condition) else known.source
+            return known.source.mask if isinstance(known.source, LaneCondition) else known.source
         low, high = self[register], self[second]
         value = join(low, high)
         known = self._sources[register] = self._sources[second] = _Pair(register, value)
         known.low, known.high = low, high
         return value
 
-    def set_pair(self, register: int, value: Array | Condition) -> None:
+    def set_pair(self, register: int, value: Array | LaneCondition) -> None:
         if register in self:
             del self[register]
         if register + 1 in self:

@@ -8,7 +8,7 @@ from numpy.typing import ArrayLike
 
 from wavecheck.backends.amdgpu.isa.model import EXEC, SCC
 from wavecheck.backends.amdgpu.machine.device import Device
-from wavecheck.backends.amdgpu.machine.listing import Listing
+from wavecheck.backends.amdgpu.machine.listing import ImageListing
 from wavecheck.backends.amdgpu.machine.mode import DEFAULT_MODE
 from wavecheck.backends.amdgpu.machine.register_file import Registers, split
 from wavecheck.backends.amdgpu.machine.registers import VGPR, Budget, uniform
@@ -32,7 +32,7 @@ class BatchState:
 
     def __init__(
         self,
-        code: Listing,
+        code: ImageListing,
         waves: int,
         memory: Memory,
         lds: Memory,

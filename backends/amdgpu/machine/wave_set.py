@@ -14,7 +14,7 @@ from wavecheck.backends.amdgpu.isa.model import EXEC, NULL
 from wavecheck.backends.amdgpu.machine.access import MemoryAccess, MemoryLocation, Segment
 from wavecheck.backends.amdgpu.machine.device import Device
 from wavecheck.backends.amdgpu.machine.lanes import LaneMask
-from wavecheck.backends.amdgpu.machine.register_file import Condition, Flag, Registers, split
+from wavecheck.backends.amdgpu.machine.register_file import Flag, LaneCondition, Registers, split
 from wavecheck.backends.amdgpu.machine.registers import VGPR
 from wavecheck.backends.amdgpu.machine.scoreboard import EVERYTHING, IDLE, Limits, Operation, Queue, Scoreboard
 from wavecheck.backends.amdgpu.machine.state import BatchState, Scoreboards
@@ -141,9 +141,9 @@ class WaveSet:
     def write_flags(self, register: int, flag: Flag, lanes: LaneMask) -> None:
         """Write a lane mask, which is zero but for the given lanes."""
         if register < NULL:
-            self.registers.set_condition(register, Condition(flag, lanes))
+            self.registers.set_condition(register, LaneCondition(flag, lanes))
         elif register != NULL:
-            self.write(register, Condition(flag, lanes).mask)
+            self.write(register, LaneCondition(flag, lanes).mask)
 
     def _note_write(self, register: int, dwords: int) -> None:
         if register >= VGPR:

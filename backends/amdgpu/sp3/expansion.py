@@ -56,7 +56,7 @@ def _labels(body: list[Statement]) -> Iterator[str]:
 
 
 class Expansion:
-    def __init__(self, program: tree.Program, processor: Processor) -> None:
+    def __init__(self, program: tree.Script, processor: Processor) -> None:
         self.lines: list[tuple[str, int]] = []  # in LLVM's dialect, each with its line in the source
         self.errors: dict[tuple[str, Place | None], Refusal] = {}  # once each, however often a loop meets them
         self.warnings: dict[tuple[str, Place], None] = {}

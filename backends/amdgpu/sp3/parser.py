@@ -4,7 +4,7 @@ from collections.abc import Callable
 from typing import TypeVar
 
 from wavecheck.backends.amdgpu.sp3 import tree
-from wavecheck.backends.amdgpu.sp3.tokens import Line, Token, read_lines
+from wavecheck.backends.amdgpu.sp3.tokens import LineTokens, Token, read_lines
 from wavecheck.backends.amdgpu.sp3.tree import Expression, Statement
 from wavecheck.backends.errors import InputError
 from wavecheck.backends.mc.limits import LimitError
@@ -22,11 +22,11 @@ _CLOSERS = ("end", "else", "elsif")
 Item = TypeVar("Item")
 
 
-def parse(text: str, path: str) -> tree.Program:
+def parse(text: str, path: str) -> tree.Script:
     return _Parser(text, path).program()
 
 
-def _separated(line: Line, read: Callable[[], Item], closer: str) -> list[Item]:
+def _separated(line: LineTokens, read: Callable[[], Item], closer: str) -> list[Item]:
     items: list[Item] = []
     while not line.accept(closer):
         if items and not line.accept(","):
@@ -35,14 +35,14 @@ def _separated(line: Line, read: Callable[[], Item], closer: str) -> list[Item]:
     return items
 
 
-def _expression(line: Line, depth: int = 0, loosest: int = 0) -> Expression:
+def _expression(line: LineTokens, depth: int = 0, loosest: int = 0) -> Expression:
     left = _operand(line, depth)
     while line.peek().kind == "sign" and (level := _PRECEDENCE.get(line.peek().text, -1)) >= loosest:
         left = Expression("binary", line.take(), (left, _expression(line, depth, level + 1)))
     return left
 
 
-def _operand(line: Line, depth: int) -> Expression:
+def _operand(line: LineTokens, depth: int) -> Expression:
     token = line.take()
     if depth == MAX_DEPTH:
         raise LimitError(f"expression is nested more than {MAX_DEPTH} deep", token.place)
@@ -72,7 +72,7 @@ def _operand(line: Line, depth: int) -> Expression:
     return enclosed
 
 
-def _assignment(line: Line) -> tree.Assignment:
+def _assignment(line: LineTokens) -> tree.Assignment:
     if line.peek().text in ("++", "--"):
         sign, name = line.take(), line.name()
     elif line.accept("var"):
@@ -90,7 +90,7 @@ def _assignment(line: Line) -> tree.Assignment:
     return tree.Assignment(name, value, declares=False)
 
 
-def _instruction(line: Line) -> tree.Instruction:
+def _instruction(line: LineTokens) -> tree.Instruction:
     mnemonic, operands, modifiers = line.name(), [], []
 
     def is_done() -> bool:
@@ -110,10 +110,10 @@ def _instruction(line: Line) -> tree.Instruction:
 class _Parser:
     def __init__(self, text: str, path: str) -> None:
         self._lines = read_lines(text, path)
-        self._program = tree.Program()
+        self._program = tree.Script()
         self._settings: dict[str, Token] | None = None  # of the shader that is open
 
-    def program(self) -> tree.Program:
+    def program(self) -> tree.Script:
         for line in self._lines:
             if line.peek().text == "shader":
                 self._shader(line)
@@ -123,7 +123,7 @@ class _Parser:
                 self._program.statements += self._statements(line, 0)
         return self._program
 
-    def _shader(self, line: Line) -> None:
+    def _shader(self, line: LineTokens) -> None:
         keyword, name = line.take(), line.name()
         if name.text in self._program.shaders:
             raise InputError(f"shader '{name.text}' is already defined", name.place)
@@ -132,14 +132,14 @@ class _Parser:
         self._program.shaders[name.text] = tree.Shader(name, settings, self._body(keyword, line, 0))
         self._settings = None
 
-    def _function(self, line: Line) -> None:
+    def _function(self, line: LineTokens) -> None:
         keyword, name = line.take(), line.name()
         if name.text in self._program.functions:
             raise InputError(f"function '{name.text}' is already defined", name.place)
         parameters = _separated(line, lambda: line.name().text, ")") if line.accept("(") else []
         self._program.functions[name.text] = tree.Function(parameters, self._body(keyword, line, 0))
 
-    def _block(self, keyword: Token, opening: Line, depth: int) -> tuple[list[Statement], Line]:
+    def _block(self, keyword: Token, opening: LineTokens, depth: int) -> tuple[list[Statement], LineTokens]:
         """The statements after an opening line, and the line that closes them."""
         opening.finish()
         if depth == MAX_DEPTH:
@@ -151,13 +151,13 @@ class _Parser:
             body += self._statements(line, depth + 1)
         raise InputError(f"'{keyword.text}' has no 'end'", keyword.place)
 
-    def _body(self, keyword: Token, opening: Line, depth: int) -> list[Statement]:
+    def _body(self, keyword: Token, opening: LineTokens, depth: int) -> list[Statement]:
         body, closing = self._block(keyword, opening, depth)
         closing.expect("end")
         closing.finish()
         return body
 
-    def _statements(self, line: Line, depth: int) -> list[Statement]:
+    def _statements(self, line: LineTokens, depth: int) -> list[Statement]:
         statements: list[Statement] = []
         while line.peek(1).text == ":":
             statements.append(tree.Label(line.name()))
@@ -169,7 +169,7 @@ class _Parser:
         line.finish()
         return statements
 
-    def _setting(self, line: Line, depth: int) -> None:
+    def _setting(self, line: LineTokens, depth: int) -> None:
         name = line.take()
         if self._settings is None or depth != 1 or name.text in self._settings:
             raise InputError(f"{name.text} may be given once, directly in a shader", name.place)
@@ -177,7 +177,7 @@ class _Parser:
         self._settings[name.text] = line.take()
         line.expect(")")
 
-    def _statement(self, line: Line, depth: int) -> Statement:
+    def _statement(self, line: LineTokens, depth: int) -> Statement:
         first, second = line.peek(), line.peek(1)
         match first.text:
             case "end" | "else" | "elsif" | "shader" | "function":
@@ -196,7 +196,7 @@ class _Parser:
         is_adjacent = second.place.column == first.place.column + len(first.text)
         return tree.Invocation(_operand(line, 0)) if second.text == "(" and is_adjacent else _instruction(line)
 
-    def _condition(self, line: Line, depth: int) -> tree.Condition:
+    def _condition(self, line: LineTokens, depth: int) -> tree.Condition:
         keyword, arms = line.take(), list[tuple[Expression | None, list[Statement]]]()
         while True:
             test = _expression(line)
@@ -211,7 +211,7 @@ class _Parser:
             line.finish()
         return tree.Condition(arms)
 
-    def _for(self, line: Line, depth: int) -> tree.Loop:
+    def _for(self, line: LineTokens, depth: int) -> tree.Loop:
         keyword, start = line.take(), _assignment(line)
         line.expect(";")
         test = _expression(line)

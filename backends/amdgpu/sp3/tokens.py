@@ -21,7 +21,7 @@ class Token(NamedTuple):
     place: Place
 
 
-class Line:
+class LineTokens:
     """The tokens of one line, and how far they have been read."""
 
     def __init__(self, tokens: list[Token]) -> None:
@@ -67,7 +67,7 @@ def without_comments(text: str) -> str:
     return _COMMENT.sub(lambda comment: re.sub(".", " ", comment[0]), text)
 
 
-def read_lines(text: str, path: str) -> Iterator[Line]:
+def read_lines(text: str, path: str) -> Iterator[LineTokens]:
     """Those that are not blank."""
     for comment in _COMMENT.finditer(text):
         if comment["unclosed"] is not None:
@@ -84,4 +84,4 @@ def read_lines(text: str, path: str) -> Iterator[Line]:
                 raise InputError(f"unexpected character {found[0]!r}", place)
             tokens.append(Token(found.lastgroup, found[0], place))
         if tokens:
-            yield Line([*tokens, Token("end", "", Place(path, number, len(code.rstrip()) + 1, line))])
+            yield LineTokens([*tokens, Token("end", "", Place(path, number, len(code.rstrip()) + 1, line))])

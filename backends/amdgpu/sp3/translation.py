@@ -54,7 +54,7 @@ def translate(text: str, path: str, mcpu: str = "", mattr: str = "") -> Translat
     )
 
 
-def _main_shader(program: tree.Program, path: str) -> tree.Shader:
+def _main_shader(program: tree.Script, path: str) -> tree.Shader:
     if len(program.shaders) == 1:
         return next(iter(program.shaders.values()))
     if "main" not in program.shaders:

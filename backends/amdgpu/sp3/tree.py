@@ -68,7 +68,7 @@ class Shader(NamedTuple):
 
 
 @dataclass
-class Program:
+class Script:
     statements: list[Statement] = field(default_factory=list)  # those outside every shader and function
     functions: dict[str, Function] = field(default_factory=dict)
     shaders: dict[str, Shader] = field(default_factory=dict)

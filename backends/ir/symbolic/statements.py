@@ -11,7 +11,7 @@ from wavecheck.backends.ir.types import VOID, DataLayout, StructType, Type, Vect
 from wavecheck.backends.smt.formulas import Formula, unknown
 
 
-class Effect(NamedTuple):
+class AsmEffect(NamedTuple):
     name: str
     happens: Formula
     operands: list[Value]
@@ -26,7 +26,7 @@ class Statements:
     def __init__(self, layout: DataLayout, stubs: Mapping[Instruction, AsmStub]) -> None:
         self._layout, self._stubs = layout, stubs
         self._definers: dict[str, Instruction] = {}
-        self.effects: list[Effect] = []
+        self.effects: list[AsmEffect] = []
 
     def run(self, call: Instruction, happens: Formula, arguments: list[Value]) -> Value:
         stub = self._stubs.get(call)
@@ -39,7 +39,7 @@ class Statements:
             raise Unsupported("equal inline asm statements that may give different values")
         turn = len(self.effects) if stub.channel else None
         if stub.channel:
-            self.effects.append(Effect(stub.name, happens, [arguments[each.position] for each in stub.inputs]))
+            self.effects.append(AsmEffect(stub.name, happens, [arguments[each.position] for each in stub.inputs]))
         value: Value = []
         for position, type in enumerate(results):
             width, count = self._layout.bits(type.scalar), len(leaves(type))

@@ -12,7 +12,7 @@ from wavecheck.backends.ir.symbolic.values import Element, Value
 from wavecheck.backends.ir.types import DataLayout
 from wavecheck.backends.smt.addresses import Addresses
 from wavecheck.backends.smt.formulas import FALSE, TRUE, Formula, all_of, any_of, constant, select
-from wavecheck.backends.smt.memory import Cell, Memory
+from wavecheck.backends.smt.memory import Cell, SymbolicMemory
 from wavecheck.backends.smt.premises import Premises
 
 GLOBAL, LOCAL, PRIVATE = "global", "local", "private"
@@ -23,7 +23,7 @@ _CONSTANT_SPACE = 4
 
 
 @dataclass(frozen=True)
-class AddressMap:
+class SymbolicAddressMap:
     """Global addresses have 64 bits, and the others 32."""
 
     windows: Mapping[str, int]  # where local and private memory lie in the flat space
@@ -55,18 +55,22 @@ def _undefined(address: Formula) -> Cell:
 
 class Storage:
     def __init__(
-        self, layout: DataLayout, map: AddressMap, premises: Premises, initial: Callable[[str, Formula], Formula]
+        self,
+        layout: DataLayout,
+        map: SymbolicAddressMap,
+        premises: Premises,
+        initial: Callable[[str, Formula], Formula],
     ) -> None:
         def first_cell(space: str, address: Formula) -> Cell:
             return cell_of(Element.of(initial(space, address)))
 
         self.layout, self.map, self._premises = layout, map, premises
-        self.memories = {space: Memory(partial(first_cell, space)) for space in (GLOBAL, LOCAL, PRIVATE)}
+        self.memories = {space: SymbolicMemory(partial(first_cell, space)) for space in (GLOBAL, LOCAL, PRIVATE)}
         self.addresses = Addresses(premises)
         self.touches: list[Touch] = []
         self.volatile_stores: list[tuple[Touch, Value]] = []
         self.volatile_loads: list[Touch] = []
-        self._allocas: dict[model.Value | None, tuple[Memory, int]] = {}
+        self._allocas: dict[model.Value | None, tuple[SymbolicMemory, int]] = {}
 
     @property
     def has_allocas(self) -> bool:
@@ -75,7 +79,7 @@ class Storage:
     def allocate(self, alloca: model.Instruction, size: int) -> None:
         if alloca in self._allocas:
             raise Unsupported("an alloca runs more than once")
-        self._allocas[alloca] = Memory(_undefined), size
+        self._allocas[alloca] = SymbolicMemory(_undefined), size
 
     def load(
         self,
@@ -117,7 +121,7 @@ class Storage:
 
     def _places(
         self, reached: Formula, pointer: Element, space: int, size: int
-    ) -> list[tuple[Formula, str, Memory, Formula]]:
+    ) -> list[tuple[Formula, str, SymbolicMemory, Formula]]:
         """Each memory that the access may be to, by name unless it is an alloca, with its condition and address."""
         if pointer.poison is TRUE or pointer.open.value != 0:
             raise Unsupported("an access at an undefined address")

@@ -10,7 +10,7 @@ from functools import partial
 from wavecheck.backends.errors import InputError
 from wavecheck.backends.mc.assembler import Assembler, Directive
 from wavecheck.backends.mc.parser import Operands
-from wavecheck.backends.mc.source import Condition
+from wavecheck.backends.mc.source import OpenCondition
 
 Test = Callable[[Assembler, Operands], bool]
 
@@ -26,11 +26,11 @@ def _branch(test: Test, assembler: Assembler, operands: Operands, closed: bool) 
 
 
 def _if(test: Test, assembler: Assembler, operands: Operands) -> None:
-    assembler.conditions.append(Condition(assembler.place, assembler.skipping))
+    assembler.conditions.append(OpenCondition(assembler.place, assembler.skipping))
     _branch(test, assembler, operands, closed=assembler.skipping)
 
 
-def _open_condition(assembler: Assembler, directive: str) -> Condition:
+def _open_condition(assembler: Assembler, directive: str) -> OpenCondition:
     if not assembler.conditions or assembler.conditions[-1].in_else:
         raise InputError(f"{directive} does not follow an .if or an .elseif")
     return assembler.conditions[-1]

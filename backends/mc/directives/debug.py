@@ -9,8 +9,8 @@ from functools import partial
 
 from wavecheck.backends.errors import InputError
 from wavecheck.backends.mc.assembler import Assembler, Directive
-from wavecheck.backends.mc.dwarf_frames import Frame, FrameTable, Rule
-from wavecheck.backends.mc.dwarf_lines import ROW_FLAGS, LineTable, Row, SourceFile
+from wavecheck.backends.mc.dwarf_frames import FrameDescription, FrameTable, Rule
+from wavecheck.backends.mc.dwarf_lines import ROW_FLAGS, LineRow, LineTable, SourceFile
 from wavecheck.backends.mc.expressions import error_at
 from wavecheck.backends.mc.lexer import quote
 from wavecheck.backends.mc.listing import pad_to_column
@@ -25,12 +25,12 @@ class DebugInfo:
     def __init__(self) -> None:
         self.lines, self.frames = LineTable(), FrameTable()
         self.is_statement = True
-        self.open_frame: Frame | None = None
+        self.open_frame: FrameDescription | None = None
 
     def directives(self) -> dict[str, Directive]:
         return {name: partial(directive, self) for name, directive in _DIRECTIVES.items()}
 
-    def add_row(self, assembler: Assembler, row: Row) -> None:
+    def add_row(self, assembler: Assembler, row: LineRow) -> None:
         self.lines.rows.setdefault(assembler.section, []).append((len(assembler.section.data), row))
 
     def finish(self, assembler: Assembler) -> None:
@@ -100,7 +100,7 @@ def _location(debug: DebugInfo, assembler: Assembler, operands: Operands) -> Non
         assembler.listing.add(f"{text}{assembler.syntax.comment} :{line}:{column}")
     assembler.begin_bytes()  # an earlier .loc with no code still gets its row
     debug.is_statement = bool(is_statement)
-    row = Row(file, line, column, debug.is_statement, isa, discriminator, frozenset(flags))
+    row = LineRow(file, line, column, debug.is_statement, isa, discriminator, frozenset(flags))
     assembler.before_next_bytes = partial(debug.add_row, assembler, row)
 
 
@@ -114,11 +114,11 @@ def _start_frame(debug: DebugInfo, assembler: Assembler, operands: Operands) -> 
     if debug.open_frame:
         raise InputError("starting new .cfi frame before finishing the previous one")
     simple = operands.accept("simple")
-    debug.open_frame = Frame(assembler.section, len(assembler.section.data), simple, assembler.place)
+    debug.open_frame = FrameDescription(assembler.section, len(assembler.section.data), simple, assembler.place)
     assembler.show("\t.cfi_startproc{}", " simple" * simple)
 
 
-def _open_frame(debug: DebugInfo, assembler: Assembler) -> Frame:
+def _open_frame(debug: DebugInfo, assembler: Assembler) -> FrameDescription:
     frame = debug.open_frame
     if frame is None or frame.section is not assembler.section:
         raise InputError("this directive must appear between .cfi_startproc and .cfi_endproc directives")

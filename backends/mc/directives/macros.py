@@ -14,7 +14,7 @@ from wavecheck.backends.mc.expressions import error_at
 from wavecheck.backends.mc.lexer import CHARACTER, OPEN_STRING, Lines
 from wavecheck.backends.mc.limits import MAX_MACRO_CALLS, MAX_RECURSIVE_CALLS, LimitError
 from wavecheck.backends.mc.parser import Operands
-from wavecheck.backends.mc.source import Frame, Macro, Parameter
+from wavecheck.backends.mc.source import Macro, MacroParameter, SourceFrame
 
 _SUBSTITUTION = re.compile(r"\\(\(\)|[@+]|[\w$.]+)")
 _KEYWORD = re.compile(r"([\w$.]+)\s*=(?!=)")
@@ -36,7 +36,7 @@ def expand_macro(assembler: Assembler, name: str, operands: Operands) -> None:
     values = _bind(name, macro.parameters, operands) | {"+": str(uses)}
     lines = _substitute(assembler, macro.body, [values])
     macros.expansions += 1
-    assembler.source.push(Frame(macro.path, lines, 1, name, len(assembler.conditions)))
+    assembler.source.push(SourceFrame(macro.path, lines, 1, name, len(assembler.conditions)))
 
 
 def _argument(operands: Operands) -> str:
@@ -60,7 +60,7 @@ def _argument(operands: Operands) -> str:
     return "".join(pieces)
 
 
-def _bind(macro: str, parameters: Mapping[str, Parameter], operands: Operands) -> dict[str, str]:
+def _bind(macro: str, parameters: Mapping[str, MacroParameter], operands: Operands) -> dict[str, str]:
     given: dict[str, str] = {}
     positional = iter(parameters)
     while not operands.at_end:
@@ -105,7 +105,7 @@ def _define_macro(assembler: Assembler, operands: Operands) -> None:
     start, name = operands.position, operands.identifier()
     if name in assembler.macros.defined:
         raise error_at(start, f"macro '{name}' is already defined")
-    parameters: dict[str, Parameter] = {}
+    parameters: dict[str, MacroParameter] = {}
     while operands.accept(",") or not operands.at_end:
         start, parameter = operands.position, operands.identifier()
         qualifier = operands.identifier() if operands.accept(":") else ""
@@ -113,7 +113,7 @@ def _define_macro(assembler: Assembler, operands: Operands) -> None:
             raise error_at(start, f"'{qualifier}' is not a valid parameter qualifier")
         if parameter in parameters:
             raise error_at(start, f"macro '{name}' has multiple parameters named '{parameter}'")
-        parameters[parameter] = Parameter(_argument(operands) if operands.accept("=") else "", qualifier)
+        parameters[parameter] = MacroParameter(_argument(operands) if operands.accept("=") else "", qualifier)
     assembler.macros.defined[name] = Macro(assembler.place.path, parameters, body)
 
 
@@ -135,7 +135,7 @@ def _stray_end(assembler: Assembler, operands: Operands) -> None:
 
 
 def _push_repetition(assembler: Assembler, lines: Lines, repeats: int = 1) -> None:
-    assembler.source.push(Frame(assembler.place.path, lines, repeats, ".rept", len(assembler.conditions)))
+    assembler.source.push(SourceFrame(assembler.place.path, lines, repeats, ".rept", len(assembler.conditions)))
 
 
 def _repeat(assembler: Assembler, operands: Operands) -> None:
@@ -174,7 +174,7 @@ def find_file(assembler: Assembler, operands: Operands) -> str:
 
 def _include(assembler: Assembler, operands: Operands) -> None:
     path, included = find_file(assembler, operands), assembler.macros.included
-    frame = Frame(path, assembler.syntax.split(read_text(path), path), open_conditions=len(assembler.conditions))
+    frame = SourceFrame(path, assembler.syntax.split(read_text(path), path), open_conditions=len(assembler.conditions))
     assembler.source.push(frame, counted=path in included)  # a file read once is not an expansion
     included.add(path)
 

@@ -14,7 +14,7 @@ _GAP = 0x1000  # between variables, so that an access past the end of one is cau
 GLOBALS = {32: range(CONSTANTS.stop, 0x4000_0000), 64: range(0x6800_0000_0000, 0x6900_0000_0000)}
 
 
-class Image:
+class VariableImage:
     def __init__(self, module: Module) -> None:
         self.module = module
         functions = module.functions.values()

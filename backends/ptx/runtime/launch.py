@@ -21,10 +21,10 @@ from wavecheck.backends.ptx.machine.spaces import GLOBAL, LOCAL, SHARED, WINDOWS
 from wavecheck.backends.ptx.machine.thread_set import Batch
 from wavecheck.backends.ptx.plus import launch as plus
 from wavecheck.backends.ptx.runtime import arguments
-from wavecheck.backends.ptx.runtime.image import GLOBALS, Image
+from wavecheck.backends.ptx.runtime.image import GLOBALS, VariableImage
 from wavecheck.backends.ptx.runtime.library import Library
 from wavecheck.backends.ptx.runtime.linking import Linkage
-from wavecheck.backends.ptx.runtime.observers import Recorder, ThreadTracer, watch
+from wavecheck.backends.ptx.runtime.observers import FinalRegisters, ThreadTracer, watch
 from wavecheck.backends.ptx.syntax.constants import WARP_SIZE
 from wavecheck.backends.ptx.syntax.model import Instruction
 from wavecheck.backends.simt.buffers import Buffers
@@ -43,7 +43,7 @@ class PtxDispatch(Dispatch):
 
     def __init__(
         self,
-        image: Image,
+        image: VariableImage,
         linkage: Linkage,
         grid: Dimensions,
         block: Dimensions,
@@ -122,7 +122,7 @@ class PtxDispatch(Dispatch):
         if (traced := self.traced_wave(groups)) is not None:
             watch(batch, ThreadTracer(source, *divmod(traced, self.waves_in_group), settings.print))
         batch.heartbeat = partial(self.report_progress, int(groups[0]))
-        recorder = watch(batch, Recorder(batch)) if settings.dump else None
+        recorder = watch(batch, FinalRegisters(batch)) if settings.dump else None
         unwritten = shared.contents().copy() if recorder else None
         words = [list(np.frombuffer(data + bytes(-len(data) % WORD), np.uint32)) for data in self.parameters]
         try:

@@ -7,7 +7,7 @@ from wavecheck.backends.ptx.binding.frames import aligned
 from wavecheck.backends.ptx.machine.code import Routine
 from wavecheck.backends.ptx.machine.spaces import LOCAL, SHARED
 from wavecheck.backends.ptx.machine.thread_set import Linked
-from wavecheck.backends.ptx.runtime.image import Image
+from wavecheck.backends.ptx.runtime.image import VariableImage
 from wavecheck.backends.ptx.syntax.model import Function, Variable
 
 DEFAULT_STACK_BYTES = 16 << 10
@@ -21,7 +21,7 @@ class Linkage:
     """
 
     def __init__(
-        self, root: Function, image: Image, bind: Callable[[Function], Routine], reserved: int, stack_bytes: int
+        self, root: Function, image: VariableImage, bind: Callable[[Function], Routine], reserved: int, stack_bytes: int
     ) -> None:
         self.routines: dict[Function, Routine] = {}
         self.variables: list[Variable] = []
@@ -46,7 +46,7 @@ class Linkage:
         self.local_size = self._all_frames() + stack_bytes if needed is None else needed
 
     def _add(
-        self, name: Variable | Function, image: Image, bind: Callable[[Function], Routine]
+        self, name: Variable | Function, image: VariableImage, bind: Callable[[Function], Routine]
     ) -> Iterable[Variable | Function]:
         """The result is what it names in turn."""
         if isinstance(name, Variable):

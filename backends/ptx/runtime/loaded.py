@@ -7,7 +7,7 @@ from wavecheck.backends.ptx.binding import Binder
 from wavecheck.backends.ptx.machine.code import Routine
 from wavecheck.backends.ptx.plus.instructions import PlusBinder
 from wavecheck.backends.ptx.plus.launch import parameter_bounds
-from wavecheck.backends.ptx.runtime.image import Image
+from wavecheck.backends.ptx.runtime.image import VariableImage
 from wavecheck.backends.ptx.runtime.linking import DEFAULT_STACK_BYTES, Linkage
 from wavecheck.backends.ptx.syntax.model import Function, Module
 
@@ -22,7 +22,7 @@ class Loaded:
         stack_bytes: int = DEFAULT_STACK_BYTES,
         binder: Callable[..., Binder] = Binder,
     ) -> None:
-        self.module, self.image, self._stack_bytes = module, Image(module), stack_bytes
+        self.module, self.image, self._stack_bytes = module, VariableImage(module), stack_bytes
         self._binder = partial(PlusBinder, simulated=simulated) if module.is_plus else binder
         self._routines: dict[tuple[Function, bool], Routine] = {}
 

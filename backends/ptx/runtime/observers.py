@@ -10,7 +10,7 @@ from wavecheck.backends.ptx.machine.lanes import ActiveMask, LaneLayout
 from wavecheck.backends.ptx.machine.thread_set import Batch, Observer, ThreadSet
 from wavecheck.backends.ptx.syntax.constants import WARP_SIZE
 from wavecheck.backends.ptx.syntax.model import Instruction
-from wavecheck.backends.ptx.syntax.tokens import Source
+from wavecheck.backends.ptx.syntax.tokens import SourceText
 from wavecheck.backends.ptx.types import Value, bits_of
 from wavecheck.backends.simt.display import format_lanes, format_ranges
 from wavecheck.backends.simt.masks import Array
@@ -29,7 +29,7 @@ def watch(batch: Batch, observer: AnObserver) -> AnObserver:
 class ThreadTracer(Tracer, MemoryObserver):
     """Prints each instruction of one warp, with what it wrote. An inactive lane shows as `?`."""
 
-    def __init__(self, source: Source, block: int, warp: int, show: Callable[[str], object]) -> None:
+    def __init__(self, source: SourceText, block: int, warp: int, show: Callable[[str], object]) -> None:
         super().__init__(show)
         self._source, self._block = source, block
         self._threads = slice(warp * WARP_SIZE, (warp + 1) * WARP_SIZE)
@@ -56,7 +56,7 @@ class ThreadTracer(Tracer, MemoryObserver):
             self.print(self._source.cite(instruction.at), registers, otherwise=which)
 
 
-class Recorder:
+class FinalRegisters:
     """Keeps the last value of each of the kernel's own registers, which the machine drops when they are dead."""
 
     def __init__(self, batch: Batch) -> None:

@@ -7,7 +7,7 @@ from functools import cached_property
 from itertools import accumulate
 
 from wavecheck.backends.errors import Place, Refusal
-from wavecheck.backends.ptx.syntax.tokens import Source
+from wavecheck.backends.ptx.syntax.tokens import SourceText
 from wavecheck.backends.ptx.types import Type
 
 SourceLine = tuple[int, int, int]  # a file's number, a line and a column
@@ -166,7 +166,7 @@ class Function:
 
 @dataclass(eq=False)
 class Module:
-    source: Source
+    source: SourceText
     is_plus: bool = False
     version: tuple[int, ...] = ()
     target: str = ""

@@ -8,7 +8,7 @@ from wavecheck.backends.errors import Refusal
 from wavecheck.backends.ptx.syntax import constants, variables
 from wavecheck.backends.ptx.syntax.instructions import InstructionParser
 from wavecheck.backends.ptx.syntax.model import Function, Instruction, Label, Module, Name, Scope, SourceLine, Variable
-from wavecheck.backends.ptx.syntax.tokens import END, Source, Tokens, is_name
+from wavecheck.backends.ptx.syntax.tokens import END, SourceText, Tokens, is_name
 
 _LINKAGES = (".visible", ".extern", ".weak", ".common")
 _TUNING = (
@@ -19,14 +19,14 @@ _TUNING = (
 
 def parse_module(text: str, path: str, keep_going: bool = False) -> Module:
     """With `keep_going`, a bad definition is passed over: its error is raised when a function needs it."""
-    return _Parser(Source(text, path)).parse(keep_going)
+    return _Parser(SourceText(text, path)).parse(keep_going)
 
 
 _DEEPEST_INLINING = 64
 
 
 class _Parser:
-    def __init__(self, source: Source) -> None:
+    def __init__(self, source: SourceText) -> None:
         self.tokens = Tokens(source)
         self.module = Module(source)
         self._header()

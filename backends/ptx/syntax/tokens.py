@@ -32,7 +32,7 @@ def is_name(token: str) -> bool:
     return token[:1] in _NAME_STARTS and token not in ("%", "$")
 
 
-class Source:
+class SourceText:
     """A file's text, which turns positions into places."""
 
     def __init__(self, text: str, path: str) -> None:
@@ -69,7 +69,7 @@ class Source:
 class Tokens:
     """A cursor over a file's tokens."""
 
-    def __init__(self, source: Source) -> None:
+    def __init__(self, source: SourceText) -> None:
         self.source = source
         self._tokens: list[str] = [*_TOKEN.findall(source.text), END]
         self._depth = 0

@@ -16,7 +16,7 @@ from wavecheck.backends.ptx.machine.spaces import GLOBAL, LOCAL, SHARED, Spaces,
 from wavecheck.backends.ptx.machine.thread_set import Batch, ThreadSet
 from wavecheck.backends.ptx.runtime.linking import Linkage
 from wavecheck.backends.ptx.syntax.model import Address, Instruction, Module, Variable
-from wavecheck.backends.ptx.syntax.tokens import Source
+from wavecheck.backends.ptx.syntax.tokens import SourceText
 from wavecheck.backends.ptx.types import Value
 from wavecheck.backends.simt.faults import Fault, FaultKind
 from wavecheck.backends.simt.masks import Array
@@ -186,7 +186,7 @@ class Run:
 class Blame(MemoryObserver):
     """An observer that knows which instruction last wrote each byte of memory, and each part of the result."""
 
-    def __init__(self, run: Run, source: Source, result: Variable | None, leaf_offsets: Sequence[int]) -> None:
+    def __init__(self, run: Run, source: SourceText, result: Variable | None, leaf_offsets: Sequence[int]) -> None:
         self._run, self._source, self._result, self._leaf_offsets = run, source, result, leaf_offsets
         self._pending: list[tuple[Space, Array, int]] = []
         self._stores: list[tuple[Instruction, Space, Array, int]] = []

@@ -5,7 +5,7 @@ from functools import partial
 from typing import NamedTuple
 
 from wavecheck.backends.errors import InputError
-from wavecheck.backends.mc.expressions import Expression, Reference, Specified
+from wavecheck.backends.mc.expressions import Expression, Specified, SymbolReference
 from wavecheck.backends.mc.fixups import Fixup
 from wavecheck.backends.vortex.assembler.emit import Emitter
 from wavecheck.backends.vortex.assembler.relocations import CALL
@@ -37,7 +37,7 @@ def _high_half(emit: Emitter, register: int, specifier: str, symbol: Expression)
     """Emit the `auipc` of a pair, and return the other's operand."""
     label = emit.assembler.here("pcrel_hi")
     emit("auipc", rd=register, upper=Specified(specifier, symbol))
-    return Specified("pcrel_lo", Reference(label))
+    return Specified("pcrel_lo", SymbolReference(label))
 
 
 def _load(specifier: str, name: str, emit: Emitter, rd: int, symbol: Expression) -> None:
@@ -50,8 +50,8 @@ def _access(name: str, field: str, emit: Emitter, rs1: int, symbol: Expression, 
 
 def _far_jump(template: str, emit: Emitter, symbol: Expression, rd: int = ZERO, rs1: int | None = None) -> None:
     through = rd if rs1 is None else rs1
-    if isinstance(symbol, Reference):
-        symbol = Reference(symbol.name)  # `@plt` says nothing more
+    if isinstance(symbol, SymbolReference):
+        symbol = SymbolReference(symbol.name)  # `@plt` says nothing more
     words = encode(STANDARD["auipc"], rd=through) | encode(STANDARD["jalr"], rd=rd, rs1=through) << 32
     text = template.format(symbol=symbol, register=INTEGER_NAMES[through])
     emit.assembler.emit_instruction(words.to_bytes(8, "little"), text, [Fixup(0, CALL.kind, symbol)])

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 from wavecheck.backends.integers import signed
-from wavecheck.backends.mc.fixups import FixupKind, RelocationType, Site
+from wavecheck.backends.mc.fixups import FixupKind, RelocationSite, RelocationType
 from wavecheck.backends.vortex.isa.fields import FIELDS, high_part, low_part
 
 Insert = Callable[[int, int], int]
@@ -25,43 +25,43 @@ def _into_call(old: int, value: int) -> int:
     return _HIGH(old & 0xFFFFFFFF, value) | _LOW(old >> 32, value) << 32
 
 
-def _of_high_part(site: Site) -> int:
+def _of_high_part(site: RelocationSite) -> int:
     return site.result_at(site.symbol)
 
 
 _TYPES = {
-    0: RelocationType("NONE", 0, Site.absolute),
-    1: RelocationType("32", 4, Site.absolute),
-    2: RelocationType("64", 8, Site.absolute),
-    16: RelocationType("BRANCH", 4, Site.relative, _into("near")),
-    17: RelocationType("JAL", 4, Site.relative, _into("far")),
-    18: RelocationType("CALL", 8, Site.relative, _into_call),
-    19: RelocationType("CALL_PLT", 8, Site.relative, _into_call),
-    20: RelocationType("GOT_HI20", 4, Site.relative_got, _HIGH, uses_got=True),
-    21: RelocationType("TLS_GOT_HI20", 4, Site.relative_got, _HIGH, uses_got=True),
+    0: RelocationType("NONE", 0, RelocationSite.absolute),
+    1: RelocationType("32", 4, RelocationSite.absolute),
+    2: RelocationType("64", 8, RelocationSite.absolute),
+    16: RelocationType("BRANCH", 4, RelocationSite.relative, _into("near")),
+    17: RelocationType("JAL", 4, RelocationSite.relative, _into("far")),
+    18: RelocationType("CALL", 8, RelocationSite.relative, _into_call),
+    19: RelocationType("CALL_PLT", 8, RelocationSite.relative, _into_call),
+    20: RelocationType("GOT_HI20", 4, RelocationSite.relative_got, _HIGH, uses_got=True),
+    21: RelocationType("TLS_GOT_HI20", 4, RelocationSite.relative_got, _HIGH, uses_got=True),
     22: RelocationType("TLS_GD_HI20"),
-    23: RelocationType("PCREL_HI20", 4, Site.relative, _HIGH),
+    23: RelocationType("PCREL_HI20", 4, RelocationSite.relative, _HIGH),
     24: RelocationType("PCREL_LO12_I", 4, _of_high_part, _LOW),
     25: RelocationType("PCREL_LO12_S", 4, _of_high_part, _LOW_OF_STORE),
-    26: RelocationType("HI20", 4, Site.absolute, _HIGH),
-    27: RelocationType("LO12_I", 4, Site.absolute, _LOW),
-    28: RelocationType("LO12_S", 4, Site.absolute, _LOW_OF_STORE),
+    26: RelocationType("HI20", 4, RelocationSite.absolute, _HIGH),
+    27: RelocationType("LO12_I", 4, RelocationSite.absolute, _LOW),
+    28: RelocationType("LO12_S", 4, RelocationSite.absolute, _LOW_OF_STORE),
     # A thread-local symbol's value is its offset in the block, and tp points to the block's start.
-    29: RelocationType("TPREL_HI20", 4, Site.absolute, _HIGH),
-    30: RelocationType("TPREL_LO12_I", 4, Site.absolute, _LOW),
-    31: RelocationType("TPREL_LO12_S", 4, Site.absolute, _LOW_OF_STORE),
-    32: RelocationType("TPREL_ADD", 0, Site.absolute),
-    **{33 + n: RelocationType(f"ADD{8 << n}", 1 << n, Site.absolute, int.__add__) for n in range(4)},
-    **{37 + n: RelocationType(f"SUB{8 << n}", 1 << n, Site.absolute, int.__sub__) for n in range(4)},
-    43: RelocationType("ALIGN", 0, Site.absolute),  # done before the layout
+    29: RelocationType("TPREL_HI20", 4, RelocationSite.absolute, _HIGH),
+    30: RelocationType("TPREL_LO12_I", 4, RelocationSite.absolute, _LOW),
+    31: RelocationType("TPREL_LO12_S", 4, RelocationSite.absolute, _LOW_OF_STORE),
+    32: RelocationType("TPREL_ADD", 0, RelocationSite.absolute),
+    **{33 + n: RelocationType(f"ADD{8 << n}", 1 << n, RelocationSite.absolute, int.__add__) for n in range(4)},
+    **{37 + n: RelocationType(f"SUB{8 << n}", 1 << n, RelocationSite.absolute, int.__sub__) for n in range(4)},
+    43: RelocationType("ALIGN", 0, RelocationSite.absolute),  # done before the layout
     44: RelocationType("RVC_BRANCH"),
     45: RelocationType("RVC_JUMP"),
-    51: RelocationType("RELAX", 0, Site.absolute),
-    52: RelocationType("SUB6", 1, Site.absolute, lambda old, value: old & 0xC0 | (old - value) & 0x3F),
-    53: RelocationType("SET6", 1, Site.absolute, lambda old, value: old & 0xC0 | value & 0x3F),
-    **{54 + n: RelocationType(f"SET{8 << n}", 1 << n, Site.absolute) for n in range(3)},
-    57: RelocationType("32_PCREL", 4, Site.relative),
-    59: RelocationType("PLT32", 4, Site.relative),
+    51: RelocationType("RELAX", 0, RelocationSite.absolute),
+    52: RelocationType("SUB6", 1, RelocationSite.absolute, lambda old, value: old & 0xC0 | (old - value) & 0x3F),
+    53: RelocationType("SET6", 1, RelocationSite.absolute, lambda old, value: old & 0xC0 | value & 0x3F),
+    **{54 + n: RelocationType(f"SET{8 << n}", 1 << n, RelocationSite.absolute) for n in range(3)},
+    57: RelocationType("32_PCREL", 4, RelocationSite.relative),
+    59: RelocationType("PLT32", 4, RelocationSite.relative),
     60: RelocationType("SET_ULEB128"),
     61: RelocationType("SUB_ULEB128"),
 }

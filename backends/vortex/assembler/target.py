@@ -5,9 +5,9 @@ from functools import partial
 
 from wavecheck.backends.errors import InputError, Unsupported
 from wavecheck.backends.mc import resolve
-from wavecheck.backends.mc.assembler import Assembler, DwarfConventions, Target, suggestion
+from wavecheck.backends.mc.assembler import Assembler, AssemblerTarget, DwarfConventions, suggestion
 from wavecheck.backends.mc.directives.data import integers
-from wavecheck.backends.mc.expressions import Value, error_at, evaluate
+from wavecheck.backends.mc.expressions import RelocatableValue, error_at, evaluate
 from wavecheck.backends.mc.fixups import FixupKind, PlacedFixup
 from wavecheck.backends.mc.lexer import Syntax
 from wavecheck.backends.mc.objects import EM_RISCV, ObjectFile, SymbolType
@@ -41,7 +41,7 @@ _FORMATS = {
 _IGNORED_OPTIONS = ("norvc", "relax", "norelax", "exact", "noexact")  # we neither compress nor relax
 
 
-class RiscvTarget(Target):
+class RiscvTarget(AssemblerTarget):
     syntax = Syntax(
         comment="#",
         separator=";",
@@ -135,7 +135,7 @@ class RiscvTarget(Target):
     def patch(self, kind: FixupKind, old: int, value: int) -> int:
         return FIXUPS_BY_KIND[kind].insert(old, value)
 
-    def relocation_type(self, kind: FixupKind, value: Value, pc_relative: bool) -> int:
+    def relocation_type(self, kind: FixupKind, value: RelocatableValue, pc_relative: bool) -> int:
         if kind in FIXUPS_BY_KIND:
             number = FIXUPS_BY_KIND[kind].relocation
             if number is None:
@@ -151,7 +151,7 @@ class RiscvTarget(Target):
     def needs_symbol(self, relocation_type: int) -> bool:
         return True  # a linker that relaxes moves code within a section
 
-    def resolve_specially(self, fixup: PlacedFixup, value: Value) -> bool:
+    def resolve_specially(self, fixup: PlacedFixup, value: RelocatableValue) -> bool:
         if value.minus:
             return self._relocate_difference(fixup, value)
         known = self._known_value(fixup, value)
@@ -159,7 +159,7 @@ class RiscvTarget(Target):
             resolve.patch(self.assembler, fixup, known)
         return known is not None
 
-    def _known_value(self, fixup: PlacedFixup, value: Value) -> int | None:
+    def _known_value(self, fixup: PlacedFixup, value: RelocatableValue) -> int | None:
         """The value of a `%specifier(…)` that the linker cannot change."""
         name, section = value.plus, fixup.section
         if value.specifier in ("hi", "lo") and not name:
@@ -174,11 +174,11 @@ class RiscvTarget(Target):
                 return self._known_value(PlacedFixup(name.section, name.offset, high.kind, high.expression), target)
         return None
 
-    def _relocate_difference(self, fixup: PlacedFixup, value: Value) -> bool:
+    def _relocate_difference(self, fixup: PlacedFixup, value: RelocatableValue) -> bool:
         """Data that holds `a - b` gets one relocation that adds, and one that subtracts."""
         assert value.minus
         if fixup.kind in FIXUPS_BY_KIND or value.minus.type == SymbolType.SECTION:
             return False
-        for operation, term in (("ADD", value._replace(minus=None)), ("SUB", Value(0, value.minus))):
+        for operation, term in (("ADD", value._replace(minus=None)), ("SUB", RelocatableValue(0, value.minus))):
             resolve.add_relocation(self.assembler, fixup, RELOCATION_NUMBERS[f"{operation}{8 * fixup.kind.size}"], term)
         return True

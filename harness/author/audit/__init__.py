@@ -12,7 +12,7 @@ from wavecheck.harness.author.assembly import find_bodies
 from wavecheck.harness.author.audit.advice import Advice, Adviser
 from wavecheck.harness.author.audit.execution import Executor
 from wavecheck.harness.author.audit.mutations import Mutant, in_turns, mutants_of, mutate
-from wavecheck.harness.author.recording import Recorder, Recording, first_failure
+from wavecheck.harness.author.recording import OutputRecorder, Recording, first_failure
 from wavecheck.harness.author.testfile import TestFile
 from wavecheck.harness.filecheck import match_checks, read_checks
 
@@ -73,7 +73,7 @@ def audit_file(
     file: TestFile, most: int = DEFAULT_MUTANTS, seed: int = 0, progress: Callable[[], object] = lambda: None
 ) -> Audit:
     """Tries at most `most` mutants. Raises a refusal unless the test runs and passes."""
-    recordings = Recorder(file).record()
+    recordings = OutputRecorder(file).record()
     by_output: dict[tuple[str, str], list[Recording]] = {}
     for recording in recordings:
         if not (report := recording.match(file.text, file.path)).passed:

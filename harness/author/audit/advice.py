@@ -9,8 +9,8 @@ from wavecheck.harness.author.audit.mutations import Mutant
 from wavecheck.harness.author.recording import Recording
 from wavecheck.harness.author.testfile import TestFile
 from wavecheck.harness.author.update.blocks import END_OF_LINE, escape
-from wavecheck.harness.filecheck import Kind, Report
-from wavecheck.harness.filecheck.matcher import Attempt, Outcome
+from wavecheck.harness.filecheck import CheckKind, Report
+from wavecheck.harness.filecheck.matcher import Attempt, MatchOutcome
 
 _GAP = "{{[[:space:]]+}}"
 _CONTEXT = 4  # lines
@@ -32,8 +32,10 @@ class Adviser:
         self.file, self.recording, self.everyone, self.input = file, recording, everyone, report.input
         self.lines = recording.output.split("\n")
         self._known: dict[tuple[int, Advice], bool] = {}
-        matches = {attempt.start: attempt for attempt in report.attempts if attempt.outcome is Outcome.MATCHED}
-        self.matches = [matches[start] for start in sorted(matches) if matches[start].directive.kind is not Kind.END]
+        matches = {attempt.start: attempt for attempt in report.attempts if attempt.outcome is MatchOutcome.MATCHED}
+        self.matches = [
+            matches[start] for start in sorted(matches) if matches[start].directive.kind is not CheckKind.END
+        ]
         self.matched_lines = [self.input.place(attempt.start).line - 1 for attempt in self.matches]
         self.prefixes = sorted(
             recording.options.prefixes, key=lambda name: sum(name in each.options.prefixes for each in everyone)

@@ -8,7 +8,7 @@ from wavecheck.backends.errors import Refusal
 from wavecheck.backends.ir.reach import Reach
 from wavecheck.backends.trials import ILLEGAL_CODE
 from wavecheck.harness.author.audit.mutations import Mutant, mutate
-from wavecheck.harness.suite.compilation import Compilation
+from wavecheck.harness.suite.compilation import LlcCompilation
 from wavecheck.harness.verify.module import Verifier
 from wavecheck.harness.verify.records import Effort, Record
 
@@ -16,7 +16,7 @@ _BATCH = 12  # functions, whose IR side the verifier keeps while their mutants r
 
 
 class Executor:
-    def __init__(self, compilation: Compilation, assembly: str, path: str, seed: int) -> None:
+    def __init__(self, compilation: LlcCompilation, assembly: str, path: str, seed: int) -> None:
         self.lines = assembly.split("\n")
         release, effort = compilation.toolchain.release, Effort(seed=seed, explain=False)
         self.verifier = Verifier(compilation.source, path, compilation.options, release, effort)

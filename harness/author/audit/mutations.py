@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from itertools import zip_longest
 from typing import NamedTuple
 
-from wavecheck.harness.author.amdgpu import REGISTER, Reader, Statement, numbers_of
+from wavecheck.harness.author.amdgpu import REGISTER, InstructionLine, Reader, numbers_of
 from wavecheck.harness.author.assembly import Body
 
 # Words of a mnemonic that are easily taken for each other. A result that does not assemble is never counted.
@@ -68,7 +68,7 @@ def _shape(register: re.Match[str]) -> tuple[str, int]:
     return register[1], len(numbers_of(register))
 
 
-def _other_opcodes(statement: Statement) -> Iterator[Statement]:
+def _other_opcodes(statement: InstructionLine) -> Iterator[InstructionLine]:
     """The first word that has a twin changes. Later ones are mostly types, which seldom matter."""
     words = statement.mnemonic.split("_")
     for index, word in enumerate(words):
@@ -80,8 +80,8 @@ def _other_opcodes(statement: Statement) -> Iterator[Statement]:
 
 
 def _other_operands(
-    statement: Statement, registers: dict[tuple[str, int], list[str]], rng: random.Random
-) -> Iterator[Statement]:
+    statement: InstructionLine, registers: dict[tuple[str, int], list[str]], rng: random.Random
+) -> Iterator[InstructionLine]:
     operands, first = statement.operands, len(statement.instruction.destinations)
     for index, operand in enumerate(operands):
         if found := REGISTER.search(operand):
@@ -100,7 +100,7 @@ def _next_register(register: re.Match[str]) -> str:
     return f"{register[1]}[{numbers[0] + len(numbers)}:{numbers[-1] + len(numbers)}]"
 
 
-def _other_constants(statement: Statement) -> Iterator[Statement]:
+def _other_constants(statement: InstructionLine) -> Iterator[InstructionLine]:
     for index, operand in enumerate(statement.operands):
         for found in _NUMBER.finditer(operand):
             if found["real"]:
@@ -112,5 +112,5 @@ def _other_constants(statement: Statement) -> Iterator[Statement]:
             yield _with_operand(statement, index, operand[: found.start()] + other + operand[found.end() :])
 
 
-def _with_operand(statement: Statement, index: int, operand: str) -> Statement:
+def _with_operand(statement: InstructionLine, index: int, operand: str) -> InstructionLine:
     return statement._replace(operands=(*statement.operands[:index], operand, *statement.operands[index + 1 :]))

@@ -8,7 +8,7 @@ from wavecheck.backends.errors import Place
 from wavecheck.backends.files import encode_text
 from wavecheck.harness.author.lint.findings import Finding, Fix
 from wavecheck.harness.author.testfile import GENERATED, CheckCall, TestFile
-from wavecheck.harness.filecheck import CheckFile, Directive, Kind, numeric, read_checks
+from wavecheck.harness.filecheck import CheckFile, CheckKind, Directive, numeric, read_checks
 from wavecheck.harness.filecheck.directives import BLANKS, DirectiveReader
 from wavecheck.harness.filecheck.pattern import Pattern
 from wavecheck.harness.filecheck.posix.nodes import Literal
@@ -96,15 +96,15 @@ class CallRules:
                         why = "; --enable-var-scope forgets it at each label" * (name in out_of_scope)
                         message = f"variable '{name}' is not defined here{why}"
                         yield Finding(self._place(directive, offset), "undefined-variable", message)
-            if isinstance(pattern, Pattern) and directive.kind is not Kind.NOT:
+            if isinstance(pattern, Pattern) and directive.kind is not CheckKind.NOT:
                 defined |= pattern.definitions.keys()
-            if directive.kind is Kind.LABEL and self.options.enable_var_scope:
+            if directive.kind is CheckKind.LABEL and self.options.enable_var_scope:
                 out_of_scope |= defined
                 defined = {name for name in defined if name.startswith("$")}
 
     def _ambiguous_labels(self, checks: CheckFile) -> Iterator[Finding]:
         for directive in checks.directives:
-            if directive.kind is Kind.LABEL:
+            if directive.kind is CheckKind.LABEL:
                 names = [name for name, heading in self._headings.items() if self._matches(directive, heading)]
                 if len(names) > 1 and not self._is_generic(directive):
                     listed = ", ".join(f"@{name}" for name in names[:3]) + ", ..." * (len(names) > 3)
@@ -166,20 +166,20 @@ def _matches_anything(directive: Directive) -> bool:
     is_open = (
         isinstance(pattern, Pattern) and not pattern.substitutions and _MATCHES_ANYTHING.fullmatch(pattern.spelling)
     )
-    return bool(is_open) and directive.kind is Kind.PLAIN and directive.repetitions == 1
+    return bool(is_open) and directive.kind is CheckKind.PLAIN and directive.repetitions == 1
 
 
 def _in_order_of_matching(directives: list[Directive]) -> Iterator[Directive]:
     """A NOT is tried after the match that ends its range, and so sees the variables of that match."""
     waiting: list[Directive] = []
     for directive, following in zip(directives, [*directives[1:], None], strict=True):
-        if directive.kind is Kind.NOT:
+        if directive.kind is CheckKind.NOT:
             waiting.append(directive)
             continue
-        if directive.kind is not Kind.LABEL:
+        if directive.kind is not CheckKind.LABEL:
             yield directive
-        if not (directive.kind is Kind.DAG and following and following.kind is Kind.DAG):
+        if not (directive.kind is CheckKind.DAG and following and following.kind is CheckKind.DAG):
             yield from waiting
             waiting = []
-        if directive.kind is Kind.LABEL:
+        if directive.kind is CheckKind.LABEL:
             yield directive

@@ -1,10 +1,10 @@
 """Writing CHECK lines from what a test's commands print now, once that code is known to be right."""
 
 from wavecheck.backends.errors import InputError, Place, Unsupported
-from wavecheck.harness.author.recording import Recorder, Recording
+from wavecheck.harness.author.recording import OutputRecorder, Recording
 from wavecheck.harness.author.testfile import TestFile
 from wavecheck.harness.author.update.blocks import can_describe
-from wavecheck.harness.author.update.provenance import Header
+from wavecheck.harness.author.update.provenance import NoteHeader
 from wavecheck.harness.author.update.writer import Update, Writer
 from wavecheck.harness.suite.verification import Verification
 
@@ -13,7 +13,7 @@ __all__ = ["Update", "plan_update"]
 
 def plan_update(file: TestFile, force: bool = False, registers: bool | None = None, verify: bool = True) -> Update:
     """`registers` is None to do as the last update did. Raises a refusal where the test cannot be run."""
-    recorder, header = Recorder(file), Header.of(file)
+    recorder, header = OutputRecorder(file), NoteHeader.of(file)
     verification = Verification(file.test, recorder.shell, file.test.config.test_format.settings, launches=True)
     recordings = recorder.record(verification.after_pipeline if verify else None)
     ours = list(filter(can_describe, recordings))
@@ -39,7 +39,7 @@ def plan_update(file: TestFile, force: bool = False, registers: bool | None = No
     return update
 
 
-def _is_generated(recording: Recording, header: Header) -> bool:
+def _is_generated(recording: Recording, header: NoteHeader) -> bool:
     """Beside the RUN lines that a script serves, a test may have some of another kind, with checks of their own."""
     if recording.compilation is None:
         return True

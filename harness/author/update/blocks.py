@@ -34,7 +34,7 @@ class Topic(NamedTuple):
     line: int = 0  # the line of the test that it follows; for a function, that of its definition
 
 
-class Line(NamedTuple):
+class CheckLine(NamedTuple):
     suffix: str  # as in "-NEXT"
     pattern: str
     gap: int = 1  # spaces after the colon
@@ -42,8 +42,8 @@ class Line(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Block:
-    lines: tuple[Line, ...]
+class CheckBlock:
+    lines: tuple[CheckLine, ...]
     sequel: str = field(default="", compare=False)  # the line of output after it, which a user may check too
 
 
@@ -51,7 +51,7 @@ def can_describe(recording: Recording) -> bool:
     return bool(recording.compilation or (recording.producer and recording.producer.tool in ("llvm-mc", "run")))
 
 
-def describe(recording: Recording, file: TestFile, reader: Reader | None) -> dict[Topic, Block]:
+def describe(recording: Recording, file: TestFile, reader: Reader | None) -> dict[Topic, CheckBlock]:
     """In the order of the output. With a reader, registers become variables."""
     if recording.prints_mir:
         return dict(_machine_functions(recording.output, file))
@@ -74,7 +74,7 @@ def label_of(pattern: str) -> str:
 
 def _functions(
     recording: Recording, source: str, file: TestFile, reader: Reader | None
-) -> Iterator[tuple[Topic, Block]]:
+) -> Iterator[tuple[Topic, CheckBlock]]:
     lines, defined_at = recording.output.split("\n"), definitions(file)
     searched = 0
     for body in find_bodies(lines, set(defined_in(source))):
@@ -84,15 +84,15 @@ def _functions(
         while texts and not texts[0]:
             del texts[0]
         is_ambiguous = body.label[-1] == ":" and any(body.label in line for line in lines[searched : body.start])
-        label = Line("-LABEL", "{{^}}" * is_ambiguous + escape(body.label))
+        label = CheckLine("-LABEL", "{{^}}" * is_ambiguous + escape(body.label))
         searched = body.start + 1
         checks = _in_sequence(with_variables(texts, reader) if reader else texts)
         aligned = (line._replace(gap=_GAPS.get(line.suffix, 1)) for line in checks)
         sequel = " ".join("".join(lines[body.lines.stop : body.lines.stop + 1]).split())
-        yield Topic("function", body.name, defined_at.get(body.name, 0)), Block((label, *aligned), sequel)
+        yield Topic("function", body.name, defined_at.get(body.name, 0)), CheckBlock((label, *aligned), sequel)
 
 
-def _machine_functions(output: str, file: TestFile) -> Iterator[tuple[Topic, Block]]:
+def _machine_functions(output: str, file: TestFile) -> Iterator[tuple[Topic, CheckBlock]]:
     defined_at = definitions(file)
     for name, body in mir.functions_in(output):
         line = defined_at.get(name, 0)
@@ -101,10 +101,10 @@ def _machine_functions(output: str, file: TestFile) -> Iterator[tuple[Topic, Blo
             indent = len(texts[0]) - len(texts[0].lstrip(" "))
             # A blank line has spaces in it, so EMPTY would not match.
             patterns = [text[indent:].rstrip() or f"{{{{{text}$}}}}" for text in texts]
-            lines = [Line("-LABEL", f"name: {name}"), *_in_sequence(patterns)]
+            lines = [CheckLine("-LABEL", f"name: {name}"), *_in_sequence(patterns)]
             yield (
                 Topic("function", name, line),
-                Block(tuple(each._replace(leader=f"{' ' * indent};") for each in lines)),
+                CheckBlock(tuple(each._replace(leader=f"{' ' * indent};") for each in lines)),
             )
 
 
@@ -114,27 +114,27 @@ def definitions(file: TestFile) -> dict[str, int]:
     return {found[found.lastindex or 0]: number for found, number in lines if found}
 
 
-def _in_sequence(patterns: list[str]) -> Iterator[Line]:
+def _in_sequence(patterns: list[str]) -> Iterator[CheckLine]:
     for index, pattern in enumerate(patterns):
-        yield Line("-EMPTY" if not pattern else "-NEXT" if index else "", pattern)
+        yield CheckLine("-EMPTY" if not pattern else "-NEXT" if index else "", pattern)
 
 
-def _whole(output: str, file: TestFile) -> dict[Topic, Block]:
+def _whole(output: str, file: TestFile) -> dict[Topic, CheckBlock]:
     """Each line is matched to its end, so that 1 does not pass for 12."""
     place = re.compile(re.escape(os.path.dirname(file.test.getSourcePath())) + r"/(\S*?:\d+)?")  # these would not last
     texts = [place.sub("{{.*}}", escape(" ".join(line.split()))) for line in output.strip().splitlines()]
     patterns = [text + END_OF_LINE if text else "" for text in texts]
-    return {Topic("output"): Block(tuple(_in_sequence(patterns)))} if patterns else {}
+    return {Topic("output"): CheckBlock(tuple(_in_sequence(patterns)))} if patterns else {}
 
 
-def _messages(output: str) -> dict[Topic, Block]:
-    checks: dict[int, list[Line]] = {}
+def _messages(output: str) -> dict[Topic, CheckBlock]:
+    checks: dict[int, list[CheckLine]] = {}
     for line, column, text in _DIAGNOSTIC.findall(output):
-        checks.setdefault(int(line), []).append(Line("", f":{OWN_LINE}:{column}: {escape(text)}"))
-    return {Topic("message", line=number): Block(tuple(lines)) for number, lines in checks.items()}
+        checks.setdefault(int(line), []).append(CheckLine("", f":{OWN_LINE}:{column}: {escape(text)}"))
+    return {Topic("message", line=number): CheckBlock(tuple(lines)) for number, lines in checks.items()}
 
 
-def _instructions(recording: Recording, file: TestFile) -> dict[Topic, Block]:
+def _instructions(recording: Recording, file: TestFile) -> dict[Topic, CheckBlock]:
     """Empty unless each instruction of the test gave one of the output, which macros and the like prevent."""
     refused = {
         int(line)
@@ -146,7 +146,7 @@ def _instructions(recording: Recording, file: TestFile) -> dict[Topic, Block]:
     if len(given) != len(printed) or re.search(r"(?m)^\s*\.(macro|rept|irpc?|if\w*|include)\b", file.text):
         return {}
     return {
-        Topic("line", line=number): Block((Line("", escape(text.strip().replace("\t", " "))),))
+        Topic("line", line=number): CheckBlock((CheckLine("", escape(text.strip().replace("\t", " "))),))
         for number, text in zip(given, printed, strict=True)
     }
 

@@ -10,7 +10,7 @@ from typing import NamedTuple
 from wavecheck.backends.files import encode_text
 from wavecheck.harness.author.testfile import GENERATED
 from wavecheck.harness.author.update import mir
-from wavecheck.harness.author.update.blocks import OWN_LINE, Block, Line, Topic, definitions, label_of
+from wavecheck.harness.author.update.blocks import OWN_LINE, CheckBlock, CheckLine, Topic, definitions, label_of
 from wavecheck.harness.author.update.provenance import REGISTERS, SUFFIX, UNUSED, Old, Provenance
 
 _LIT_KEYWORDS = "RUN|XFAIL|REQUIRES|UNSUPPORTED|ALLOW_RETRIES|DEFINE"
@@ -21,7 +21,7 @@ _LONGEST_DIFF = 2000  # lines; difflib takes quadratic time, and a longer change
 class Placed(NamedTuple):
     topic: Topic
     prefix: str
-    block: Block
+    block: CheckBlock
 
 
 class Rewritten(NamedTuple):
@@ -112,7 +112,7 @@ class Layout:
             lines.append(block.lines[0].leader or self.file.leader)
         lines += (self._spelt(prefix, line) for line in block.lines)
 
-    def _spelt(self, prefix: str, line: Line) -> str:
+    def _spelt(self, prefix: str, line: CheckLine) -> str:
         directive = f"{prefix}{line.suffix}:{' ' * line.gap}{self._defused(line.pattern)}".rstrip()
         return f"{line.leader} {directive}" if line.leader else self.file.comment(directive)
 

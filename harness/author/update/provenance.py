@@ -32,7 +32,7 @@ class Old(NamedTuple):
         return " ".join(self.pattern.split())
 
 
-class Header(NamedTuple):
+class NoteHeader(NamedTuple):
     """The notes that say a test was generated."""
 
     line: int = 0  # of the first
@@ -40,7 +40,7 @@ class Header(NamedTuple):
     has_registers: bool = False
 
     @classmethod
-    def of(cls, file: TestFile) -> "Header":
+    def of(cls, file: TestFile) -> "NoteHeader":
         notes = {number: found for number, line in enumerate(file.lines, 1) if (found := _HEADER.search(line))}
         scripts = frozenset(found["script"] for found in notes.values() if found["script"])
         return cls(min(notes, default=0), scripts, any(REGISTERS in found.string for found in notes.values()))
@@ -49,7 +49,7 @@ class Header(NamedTuple):
 class Provenance:
     def __init__(self, file: TestFile, tools: Mapping[str, str], is_function: Callable[[Old], bool]) -> None:
         """`tools` has the command whose output each prefix checks. `is_function` tells a function's label."""
-        self.file, self.tools, self.header = file, tools, Header.of(file)
+        self.file, self.tools, self.header = file, tools, NoteHeader.of(file)
         self.directives = {old.number: old for old in directives_of(file, tools)}
         self.listed_unused = list(self._listed_unused())
         self.blocks = list(self._function_blocks(is_function)) if self.header.line else []

@@ -8,7 +8,7 @@ from collections import Counter
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from wavecheck.harness.author.amdgpu import REGISTER, Reader, Statement, numbers_of
+from wavecheck.harness.author.amdgpu import REGISTER, InstructionLine, Reader, numbers_of
 
 _IN_COMMENT = re.compile(r"(?<=[$_][sva]gpr)\d+")
 
@@ -41,7 +41,7 @@ class _Tracker:
         self.held: dict[tuple[str, int], _Value] = {}
         self.counts: Counter[str] = Counter()
 
-    def read(self, index: int, line: str, statement: Statement | None) -> list[_Mention]:
+    def read(self, index: int, line: str, statement: InstructionLine | None) -> list[_Mention]:
         if statement is None:
             return []
         read, written = list(REGISTER.finditer(line.partition(";")[0])), []

@@ -10,7 +10,7 @@ from wavecheck.backends.files import decode_text
 from wavecheck.harness.author.amdgpu import Reader
 from wavecheck.harness.author.recording import Recording, first_failure
 from wavecheck.harness.author.testfile import TestFile
-from wavecheck.harness.author.update.blocks import Block, Topic, describe, label_of
+from wavecheck.harness.author.update.blocks import CheckBlock, Topic, describe, label_of
 from wavecheck.harness.author.update.layout import Layout, Placed, Rewritten
 from wavecheck.harness.author.update.prefixes import Prefixes
 from wavecheck.harness.author.update.provenance import Old, Provenance
@@ -71,7 +71,7 @@ class Writer:
         elif failure:
             objections.append(InputError(f"the new CHECK lines would not pass: {failure}", Place(self.file.path)))
 
-    def _provenance(self, described: list[dict[Topic, Block]]) -> Provenance:
+    def _provenance(self, described: list[dict[Topic, CheckBlock]]) -> Provenance:
         labels = {label_of(block.lines[0].pattern) for blocks in described for block in blocks.values()}
 
         def is_function(label: Old) -> bool:
@@ -83,11 +83,11 @@ class Writer:
         tools = {name: _tool_of(each) for each in self.recordings for name in each.options.prefixes}
         return Provenance(self.file, {name: tools[name] for name in self.prefixes.runs_of}, is_function)
 
-    def _blocks(self, described: list[dict[Topic, Block]], old: Provenance) -> Iterator[Placed]:
+    def _blocks(self, described: list[dict[Topic, CheckBlock]], old: Provenance) -> Iterator[Placed]:
         old_blocks: defaultdict[str, list[list[Old]]] = defaultdict(list)
         for lines in old.blocks:
             old_blocks[label_of(lines[0].pattern)].append(lines)
-        chosen: dict[Topic, dict[str, Block]] = {}
+        chosen: dict[Topic, dict[str, CheckBlock]] = {}
         for topic in dict.fromkeys(topic for blocks in described for topic in blocks):
             outputs = {run: blocks[topic] for run, blocks in enumerate(described) if topic in blocks}
             labels = dict.fromkeys(label_of(block.lines[0].pattern) for block in outputs.values())
@@ -99,7 +99,9 @@ class Writer:
             line = hosts.get(topic, topic.line)
             yield from (Placed(topic._replace(line=line), name, block) for name, block in blocks_by_prefix.items())
 
-    def _hosts(self, described: list[dict[Topic, Block]], chosen: dict[Topic, dict[str, Block]]) -> dict[Topic, int]:
+    def _hosts(
+        self, described: list[dict[Topic, CheckBlock]], chosen: dict[Topic, dict[str, CheckBlock]]
+    ) -> dict[Topic, int]:
         """A function that llc emits early, as it does callees, is checked early too."""
         hosts: dict[Topic, int] = {}
         for run, blocks in enumerate(described):
@@ -110,9 +112,11 @@ class Writer:
                     hosts[topic] = min(host, hosts.get(topic, host))
         return hosts
 
-    def _choose(self, topic: Topic, outputs: dict[int, Block], before: list[list[Old]], is_llvms: bool) -> list[str]:
+    def _choose(
+        self, topic: Topic, outputs: dict[int, CheckBlock], before: list[list[Old]], is_llvms: bool
+    ) -> list[str]:
         """The prefixes of a topic's blocks, in order. The old ones stay, unless a change lets fewer do."""
-        prefixes, groups = self.prefixes, defaultdict[Block, list[int]](list)
+        prefixes, groups = self.prefixes, defaultdict[CheckBlock, list[int]](list)
         for run, block in outputs.items():
             groups[block].append(run)
         old_names, names = [lines[0].prefix for lines in before], list[str]()
@@ -136,7 +140,7 @@ class Writer:
             return old_names
         return sorted(names, key=lambda name: min(prefixes.runs_of[name]))
 
-    def _describe(self, recording: Recording, registers: bool) -> dict[Topic, Block]:
+    def _describe(self, recording: Recording, registers: bool) -> dict[Topic, CheckBlock]:
         place = self.file.place_of_run(recording.line)
         try:
             reader = Reader.of(recording.compilation) if registers and recording.compilation else None

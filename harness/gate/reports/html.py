@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
-from wavecheck.harness.gate.compare import Comparison, Finding, ResourceChange
+from wavecheck.harness.gate.compare import Finding, ResourceChange, RunComparison
 from wavecheck.harness.gate.reports.text import headline, printable
 from wavecheck.harness.suite.results import TestResult
 
@@ -13,7 +13,7 @@ CHART_BARS = 20
 LONGEST_BAR = 200.0  # percent; growth from zero has no percentage, and would hide every other bar
 
 
-class Row(NamedTuple):
+class ReportRow(NamedTuple):
     name: str
     group: str
     before: str
@@ -26,7 +26,7 @@ class Bar(NamedTuple):
     length: float  # as a share of the longest
 
 
-def render(comparison: Comparison) -> str:
+def render(comparison: RunComparison) -> str:
     environment = Environment(
         loader=PackageLoader(__package__, "page"),
         autoescape=True,
@@ -35,7 +35,7 @@ def render(comparison: Comparison) -> str:
         lstrip_blocks=True,
     )
     rows = [
-        Row(
+        ReportRow(
             name,
             _group(comparison, name, found),
             comparison.baseline["tests"].get(name, ""),
@@ -49,13 +49,13 @@ def render(comparison: Comparison) -> str:
     return printable(page)
 
 
-def _group(comparison: Comparison, name: str, findings: list[Finding]) -> str:
+def _group(comparison: RunComparison, name: str, findings: list[Finding]) -> str:
     if findings:
         return "blocking" if findings[0].kind.blocks else "noted"
     return "known" if name in comparison.known_failures else "quiet"
 
 
-def _bars(comparison: Comparison) -> list[Bar]:
+def _bars(comparison: RunComparison) -> list[Bar]:
     def size(change: ResourceChange) -> float:
         return min(abs(change.percent), LONGEST_BAR)
 

@@ -2,11 +2,11 @@
 
 from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
-from wavecheck.harness.gate.compare import Comparison
+from wavecheck.harness.gate.compare import RunComparison
 from wavecheck.harness.gate.reports.text import printable
 
 
-def render(comparison: Comparison) -> str:
+def render(comparison: RunComparison) -> str:
     root = Element("testsuites")
     suite = SubElement(root, "testsuite", name="wavecheck gate")
     for name, findings in comparison.findings_by_test().items():

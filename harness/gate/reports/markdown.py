@@ -2,14 +2,14 @@
 
 import re
 
-from wavecheck.harness.gate.compare import Comparison, Finding
+from wavecheck.harness.gate.compare import Finding, RunComparison
 from wavecheck.harness.gate.reports.text import headline, printable
 
 SIZE_LIMIT = 60_000  # GitHub refuses comments of over 65,536 characters
 TEXT_LIMIT = 2_000
 
 
-def render(comparison: Comparison) -> str:
+def render(comparison: RunComparison) -> str:
     page = f"## {headline(comparison)}\n\n{comparison.tally()}\n"
     kind = None
     for shown, finding in enumerate(comparison.findings):

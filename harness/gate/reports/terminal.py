@@ -2,11 +2,11 @@
 
 from textwrap import indent
 
-from wavecheck.harness.gate.compare import Comparison
+from wavecheck.harness.gate.compare import RunComparison
 from wavecheck.harness.gate.reports.text import printable
 
 
-def render(comparison: Comparison) -> str:
+def render(comparison: RunComparison) -> str:
     lines = []
     for finding in comparison.findings:
         lines.append(f"{finding.kind.label}: {finding.test}: {finding.summary}\n")

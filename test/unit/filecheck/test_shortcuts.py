@@ -6,7 +6,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from wavecheck.harness.filecheck import match_checks, parse_options, read_checks
-from wavecheck.harness.filecheck.matcher import Outcome
+from wavecheck.harness.filecheck.matcher import MatchOutcome
 
 PATTERNS = [
     "a",
@@ -35,7 +35,7 @@ def test_shortcuts_change_no_match(patterns, text, scans):
             "".join(f"CHECK-DAG: {each}\n" for each in patterns), "t", parse_options(["-DX=a", *flags])
         )
         attempts = match_checks(checks, text.encode()).attempts
-        return [attempt[1:4] for attempt in attempts if attempt.outcome is not Outcome.DISCARDED]
+        return [attempt[1:4] for attempt in attempts if attempt.outcome is not MatchOutcome.DISCARDED]
 
     with patch("wavecheck.harness.filecheck.shortcuts._SCANS_AN_INDEX", scans):
         assert outcomes() == outcomes("-vv")

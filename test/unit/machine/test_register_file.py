@@ -5,7 +5,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from wavecheck.backends.amdgpu.machine.lanes import LaneMask
-from wavecheck.backends.amdgpu.machine.register_file import Condition, Registers
+from wavecheck.backends.amdgpu.machine.register_file import LaneCondition, Registers
 from wavecheck.backends.amdgpu.machine.registers import uniform
 from wavecheck.backends.simt import masks
 
@@ -25,7 +25,7 @@ def test_overlapping_pairs_behave_as_plain_words(actions):
             registers[register], words[register] = registers[value % 5], words[value % 5]
         elif action.startswith("set"):
             source = uniform(value, np.uint64)
-            registers.set_pair(register, source if action == "set pair" else Condition(masks.unpack(source), lanes))
+            registers.set_pair(register, source if action == "set pair" else LaneCondition(masks.unpack(source), lanes))
             words[register : register + 2] = value % 2**32, value >> 32
         elif action == "get":
             assert registers[register].item() == words[register]

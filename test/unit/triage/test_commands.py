@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from wavecheck.harness.triage.faults import Outcome
+from wavecheck.harness.triage.faults import CompilerOutcome
 from wavecheck.tools.main import main
 
 ROOT = Path(__file__).parents[3]
@@ -34,7 +34,7 @@ def test_bisect_calls_invalid_ir_bad_input(tmp_path, capsys):
 
 def test_a_crash_is_known_by_its_words_and_not_its_addresses():
     def symptom(node):
-        return Outcome("crash", f"llc crashed: Cannot select: {node}").symptom
+        return CompilerOutcome("crash", f"llc crashed: Cannot select: {node}").symptom
 
     assert symptom("0x55cc8c: f16 = fmaximum 0x55cc, 0x55dd") == symptom("0x7f01: f16 = fmaximum t2, t41")
     assert symptom("t5: f16 = fmaximum t2, t4") != symptom("t5: f16 = fminimum t2, t4")

@@ -8,7 +8,7 @@ from wavecheck.backends.amdgpu.codegen.lower.builder import MirBuilder
 from wavecheck.backends.amdgpu.codegen.lower.context import Context
 from wavecheck.backends.amdgpu.codegen.lower.conversions import float_operation
 from wavecheck.backends.amdgpu.codegen.lower.floats import Floats
-from wavecheck.backends.amdgpu.codegen.lower.memory import Reference
+from wavecheck.backends.amdgpu.codegen.lower.memory import MemoryReference
 from wavecheck.backends.amdgpu.codegen.lower.values import Value, length, pack, unpack
 from wavecheck.backends.amdgpu.codegen.mir import CONSTANT, FLAT, LOCAL, ONES, PRIVATE, Effect, Word, Words, operand_of
 from wavecheck.backends.errors import Unsupported
@@ -68,13 +68,13 @@ def fence(context: Context, instruction: ir.Instruction) -> Value:
     return []
 
 
-def _pointer(context: Context, instruction: ir.Instruction) -> tuple[Reference, int]:
+def _pointer(context: Context, instruction: ir.Instruction) -> tuple[MemoryReference, int]:
     size = context.layout.store_size(instruction.operands[1].type)
     pointer = memory.pointer_to(context, instruction.operands[0], instruction.align)
     check_size(size, instruction.align)
     if pointer.access.space == CONSTANT:
         raise Unsupported("an atomic operation on the constant address space")
-    return Reference(pointer.address, pointer.access._replace(scope=scope_of(instruction))), size
+    return MemoryReference(pointer.address, pointer.access._replace(scope=scope_of(instruction))), size
 
 
 def check_size(size: int, align: int) -> None:
@@ -82,13 +82,13 @@ def check_size(size: int, align: int) -> None:
         raise Unsupported("an atomic operation that is wider than 64 bits or than its alignment")
 
 
-def _native(b: MirBuilder, operation: str, pointer: Reference, *values: Words) -> Words:
+def _native(b: MirBuilder, operation: str, pointer: MemoryReference, *values: Words) -> Words:
     access = pointer.access._replace(size=4 * len(values[0]), operation=operation)
     uses = map(operand_of, (pointer.address, *values))
     return b.compute("atomic", *uses, words=len(values[0]), effect=Effect.ORDERED, access=access)
 
 
-def _update(b: MirBuilder, pointer: Reference, size: int, change: Callable[[Words], Words]) -> Words:
+def _update(b: MirBuilder, pointer: MemoryReference, size: int, change: Callable[[Words], Words]) -> Words:
     """Replace the value with `change(value)`, and return the old one."""
     if pointer.access.space == PRIVATE:  # which no other lane can see
         old = memory.load(b, pointer, size)
@@ -103,7 +103,7 @@ def _update(b: MirBuilder, pointer: Reference, size: int, change: Callable[[Word
             moved = b.op("shl", change((b.op("lshr", word[0], shift),))[0], shift)
             return (b.op("xor", word[0], b.op("and", b.op("xor", word[0], moved), field)),)
 
-        around = Reference((b.op("and", low, ONES ^ 3), *high), pointer.access._replace(align=4))
+        around = MemoryReference((b.op("and", low, ONES ^ 3), *high), pointer.access._replace(align=4))
         return (b.op("lshr", _update(b, around, 4, change_field)[0], shift),)
 
     def attempt(expected: Words) -> tuple[Words, Word]:

@@ -6,7 +6,7 @@ from typing import TypeAlias
 from wavecheck.backends.amdgpu.codegen.lower import integers, memory
 from wavecheck.backends.amdgpu.codegen.lower.builder import MirBuilder
 from wavecheck.backends.amdgpu.codegen.lower.context import Context
-from wavecheck.backends.amdgpu.codegen.lower.memory import WIDEST, Reference
+from wavecheck.backends.amdgpu.codegen.lower.memory import WIDEST, MemoryReference
 from wavecheck.backends.amdgpu.codegen.lower.simplify import trailing_zeros
 from wavecheck.backends.amdgpu.codegen.lower.values import Value
 from wavecheck.backends.amdgpu.codegen.mir import FLAT, Word, Words, constant_of, split_constant
@@ -17,11 +17,11 @@ Step: TypeAlias = Callable[[Words, int], None]  # handles some bytes at an offse
 UNROLLED_BYTES = 128
 
 
-def _at(b: MirBuilder, pointer: Reference, offset: Words, unit: int) -> Reference:
+def _at(b: MirBuilder, pointer: MemoryReference, offset: Words, unit: int) -> MemoryReference:
     if (known := constant_of(offset)) is not None:
         return pointer.plus(b, known)
     address = integers.add(b, pointer.address, (*offset, 0)[: len(pointer.address)])
-    return Reference(address, pointer.access._replace(align=min(pointer.access.align, unit)))
+    return MemoryReference(address, pointer.access._replace(align=min(pointer.access.align, unit)))
 
 
 def _sweep(b: MirBuilder, size: Words, step: Step, downwards: bool = False) -> None:
@@ -58,7 +58,9 @@ def _loop(b: MirBuilder, size: Words, unit: int, step: Step, downwards: bool) ->
         b.when(integers.compare_words(b, "ne", size, zero), turns)
 
 
-def copy(b: MirBuilder, destination: Reference, source: Reference, size: Words, downwards: bool = False) -> None:
+def copy(
+    b: MirBuilder, destination: MemoryReference, source: MemoryReference, size: Words, downwards: bool = False
+) -> None:
     def step(offset: Words, count: int) -> None:
         words = memory.load(b, _at(b, source, offset, count), count)
         memory.store(b, _at(b, destination, offset, count), words, count)
@@ -66,7 +68,7 @@ def copy(b: MirBuilder, destination: Reference, source: Reference, size: Words, 
     _sweep(b, size, step, downwards)
 
 
-def _operands(context: Context, call: ir.Instruction, count: int) -> tuple[list[Reference], Words]:
+def _operands(context: Context, call: ir.Instruction, count: int) -> tuple[list[MemoryReference], Words]:
     """The first `count` arguments, which are pointers, and the size."""
     assert call.call
     volatile, size = bool(context.word(call.operands[3])), call.operands[2]

@@ -7,7 +7,7 @@ from wavecheck.backends.amdgpu.codegen.convention import ARGUMENT_VGPRS, WORKITE
 from wavecheck.backends.amdgpu.codegen.lower import bulk, integers, memory, signature
 from wavecheck.backends.amdgpu.codegen.lower.context import Context
 from wavecheck.backends.amdgpu.codegen.lower.entry import ITEM_ID_BITS
-from wavecheck.backends.amdgpu.codegen.lower.memory import Reference
+from wavecheck.backends.amdgpu.codegen.lower.memory import MemoryReference
 from wavecheck.backends.amdgpu.codegen.lower.values import Value, leaf_bits, regroup
 from wavecheck.backends.amdgpu.codegen.mir import (
     FRAME_BASE,
@@ -33,7 +33,9 @@ def leave(context: Context, words: Sequence[Word]) -> None:
     value = regroup(words, leaf_bits(context.layout, source.return_type))
     results: dict[Register, Word] = {}
     if "result" in context.inputs:
-        memory.store_value(context, Reference(context.inputs["result"], MemOperand(PRIVATE)), source.return_type, value)
+        memory.store_value(
+            context, MemoryReference(context.inputs["result"], MemOperand(PRIVATE)), source.return_type, value
+        )
     else:
         returned = signature.to_words(context, source.return_type, value, source.return_attributes)
         results = dict(zip(ARGUMENT_VGPRS, returned, strict=False))
@@ -81,7 +83,7 @@ def _call_once(context: Context, instruction: ir.Instruction, address: Words) ->
         if "byval" in parameter.attributes and parameter.pointee and isinstance(places[0], int):
             access = MemOperand(address_space(operand.type), signature.byval_alignment(layout, parameter))
             size = layout.size(parameter.pointee)
-            bulk.copy(b, _outgoing(context, places[0]), Reference(context.scalar(operand), access), (size,))
+            bulk.copy(b, _outgoing(context, places[0]), MemoryReference(context.scalar(operand), access), (size,))
         else:
             words = signature.to_words(context, parameter.type, context.get(operand), parameter.attributes)
             passed.update(zip(places, words, strict=True))
@@ -104,7 +106,7 @@ def _call_once(context: Context, instruction: ir.Instruction, address: Words) ->
     b.forget()
     if homes.result_pointer is not None:
         result = memory.load_value(
-            context, Reference((passed[homes.result_pointer],), MemOperand(PRIVATE)), instruction.type
+            context, MemoryReference((passed[homes.result_pointer],), MemOperand(PRIVATE)), instruction.type
         )
         return signature.to_words(context, instruction.type, result, {})
     results = jump.implicit_defs = ARGUMENT_VGPRS[: signature.word_count(layout, instruction.type)]
@@ -113,10 +115,10 @@ def _call_once(context: Context, instruction: ir.Instruction, address: Words) ->
     return returned
 
 
-def _outgoing(context: Context, offset: int) -> Reference:
+def _outgoing(context: Context, offset: int) -> MemoryReference:
     if context.function.frame.is_dynamic:
         context.b.forget()  # the stack pointer may have moved
-    return Reference((context.stack_address(SP, offset),), MemOperand(PRIVATE))
+    return MemoryReference((context.stack_address(SP, offset),), MemOperand(PRIVATE))
 
 
 def _packed_item_ids(context: Context) -> Word:

@@ -91,7 +91,7 @@ def _cast_address(site: Elementwise, address: Words) -> Words:
     return pointers.cast(site.context, address, address_space(site.operand_type), address_space(site.type))
 
 
-def _access(context: Context, instruction: ir.Instruction, type: Type) -> memory.Reference:
+def _access(context: Context, instruction: ir.Instruction, type: Type) -> memory.MemoryReference:
     pointer = memory.pointer_to(context, instruction.operands[-1], instruction.align, "volatile" in instruction.flags)
     access = pointer.access
     if instruction.ordering:
@@ -99,7 +99,7 @@ def _access(context: Context, instruction: ir.Instruction, type: Type) -> memory
         access = access._replace(scope=atomics.scope_of(instruction), invariant=False)
     elif access.space == GLOBAL and not access.volatile and instruction.opcode == "load":
         access = access._replace(invariant=_never_changes(context, instruction))
-    return memory.Reference(pointer.address, access)
+    return memory.MemoryReference(pointer.address, access)
 
 
 def _never_changes(context: Context, load: ir.Instruction) -> bool:

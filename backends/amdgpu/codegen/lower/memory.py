@@ -30,24 +30,24 @@ from wavecheck.backends.ir.types import Type
 WIDEST = 16
 
 
-class Reference(NamedTuple):
+class MemoryReference(NamedTuple):
     address: Words
     access: MemOperand
 
-    def plus(self, b: MirBuilder, offset: int) -> "Reference":
+    def plus(self, b: MirBuilder, offset: int) -> "MemoryReference":
         if not offset:
             return self
         address = integers.add(b, self.address, split_constant(offset, len(self.address)))
-        return Reference(address, self.access._replace(align=min(self.access.align, offset & -offset)))
+        return MemoryReference(address, self.access._replace(align=min(self.access.align, offset & -offset)))
 
 
-def pointer_to(context: Context, value: ir.Value, align: int, volatile: bool = False) -> Reference:
+def pointer_to(context: Context, value: ir.Value, align: int, volatile: bool = False) -> MemoryReference:
     space, address = address_space(value.type), context.scalar(value)
     if space == CONSTANT_32BIT:
         space, address = CONSTANT, (*address, high_bits_of_short_pointers(context))
     if space not in (FLAT, GLOBAL, LOCAL, CONSTANT, PRIVATE):
         raise Unsupported(f"memory in address space {space}")
-    return Reference(
+    return MemoryReference(
         address, MemOperand(space, max(align, 1), volatile=volatile, invariant=space == CONSTANT and not volatile)
     )
 
@@ -74,13 +74,13 @@ def _split(access: MemOperand, size: int, has_flat_scratch: bool) -> Iterator[tu
         offset += step
 
 
-def _parts(b: MirBuilder, pointer: Reference, size: int) -> list[tuple[int, Words, MemOperand]]:
+def _parts(b: MirBuilder, pointer: MemoryReference, size: int) -> list[tuple[int, Words, MemOperand]]:
     steps = _split(pointer.access, size, b.target.has_flat_scratch)
     parts = [(offset, step, pointer.plus(b, offset)) for offset, step in steps]
     return [(offset, part.address, part.access._replace(size=step)) for offset, step, part in parts]
 
 
-def load(b: MirBuilder, pointer: Reference, size: int) -> Words:
+def load(b: MirBuilder, pointer: MemoryReference, size: int) -> Words:
     if pointer.access.invariant and pointer.access.space == CONSTANT and pointer.access.align >= 4:
         size += -size % 4  # the scalar unit reads whole words
     words: list[Word] = [0] * integers.word_count(8 * size)
@@ -94,7 +94,7 @@ def load(b: MirBuilder, pointer: Reference, size: int) -> Words:
     return tuple(words)
 
 
-def store(b: MirBuilder, pointer: Reference, words: Words, size: int) -> None:
+def store(b: MirBuilder, pointer: MemoryReference, words: Words, size: int) -> None:
     for offset, address, access in _parts(b, pointer, size):
         first, *rest = words[offset // 4 : (offset + access.size + 3) // 4]
         data = operand_of((b.op("lshr", first, offset % 4 * 8), *rest))
@@ -102,7 +102,7 @@ def store(b: MirBuilder, pointer: Reference, words: Words, size: int) -> None:
         b.emit("store", uses=[operand_of(address), data], effect=effect, access=access)
 
 
-def load_value(context: Context, pointer: Reference, type: Type) -> Value:
+def load_value(context: Context, pointer: MemoryReference, type: Type) -> Value:
     b, value = context.b, []
     leaf_bits(context.layout, type)
     for piece, offset in pieces(context.layout, type):
@@ -111,7 +111,7 @@ def load_value(context: Context, pointer: Reference, type: Type) -> Value:
     return value
 
 
-def store_value(context: Context, pointer: Reference, type: Type, value: Value) -> None:
+def store_value(context: Context, pointer: MemoryReference, type: Type, value: Value) -> None:
     b, leaves = context.b, iter(value)
     if pointer.access.space == CONSTANT:
         raise Unsupported("a store to the constant address space")

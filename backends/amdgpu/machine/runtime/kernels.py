@@ -66,7 +66,7 @@ class KernelDispatch(AmdgpuDispatch):
     def enter(self, batch: Batch, waves: entry.Waves) -> int:
         batch.set(SCC, False)  # it is part of STATUS, which is made afresh for each wave
         batch.checkers += self._hostcalls
-        pointers = entry.Pointers(_KERNARG_ADDRESS, _DISPATCH_ADDRESS, _QUEUE_ADDRESS)
+        pointers = entry.LaunchPointers(_KERNARG_ADDRESS, _DISPATCH_ADDRESS, _QUEUE_ADDRESS)
         return entry.enter_kernel(batch, self._kernel.descriptor, self._kernel.entry, pointers, waves)
 
 
