@@ -2,6 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Iterator, Sequence
+from functools import cache
 from itertools import groupby
 from math import prod
 from typing import NamedTuple
@@ -43,6 +44,12 @@ def coordinates(number: int, sizes: Dimensions) -> tuple[int, ...]:
     return tuple(map(int, np.unravel_index(number, sizes, order="F")))
 
 
+@cache
+def _keep_freed_memory() -> None:
+    """Once it has freed a block this large, glibc keeps what one batch frees for the next, with no page faults."""
+    np.empty(31 << 20, np.uint8)
+
+
 class Dispatch(ABC):
     """Work-groups are numbered with x fastest. Where the lanes of a wave run in `lockstep`, they need no barrier."""
 
@@ -58,6 +65,7 @@ class Dispatch(ABC):
         waves = self.group_count * self.waves_in_group
         if settings.trace is not None and not 0 <= settings.trace < waves:
             raise InputError(f"there is no {self.words.wave} {settings.trace} to trace: the launch has {waves}")
+        _keep_freed_memory()
         self.sample = sample_of(grid, block)
         self.races = RaceDetector(wave_size, lockstep, is_thorough=bool(settings.races))
 
@@ -94,8 +102,6 @@ class Dispatch(ABC):
         count = len(self.sample) if self.settings.only_sample else self.group_count
         most = max(min(BATCH_LANES // (self.waves_in_group * self.wave_size), BATCH_BYTES // max(bytes_a_group, 1)), 1)
         step = -(-count // -(-count // most))  # evenly, so that the last is not a small one
-        # Once it has freed a block this large, glibc keeps what one batch frees for the next, with no page faults.
-        np.empty(31 << 20, np.uint8)
         for first in range(0, count, step):
             numbers = np.arange(first, min(first + step, count))
             yield self.sample[numbers] if self.settings.only_sample else numbers

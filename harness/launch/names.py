@@ -3,14 +3,23 @@
 import re
 from collections.abc import Iterable, Iterator
 
+# Before GCC 13 the demangler lacks the 16-bit floats. It gets built-in types in their place that no kernel has.
+_NEWER_TYPES = (("DF16_", "Df", "decimal32", "_Float16"), ("DF16b", "Dd", "decimal64", "__bf16"))
+
 
 def demangled(symbol: str) -> str:
     import cxxfilt  # which looks for the C++ library as it is imported
 
+    older = symbol
+    for code, substitute, _, _ in _NEWER_TYPES:
+        older = older.replace(code, substitute)
     try:
-        return str(cxxfilt.demangle(symbol))
+        signature = str(cxxfilt.demangle(older))
     except cxxfilt.Error:
         return symbol
+    for _, _, shown, name in _NEWER_TYPES if older != symbol else ():
+        signature = signature.replace(shown, name)
+    return signature
 
 
 def symbols_named(name: str, symbols: Iterable[str]) -> list[str]:

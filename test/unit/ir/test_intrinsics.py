@@ -131,5 +131,5 @@ def test_mfma_is_a_matrix_product(ir):
 
 
 def test_an_unknown_intrinsic_is_named(ir):
-    with pytest.raises(Unsupported, match=r"intrinsic llvm\.amdgcn\.s\.sendmsg"):
-        ir.run(ir.function("i32", [], "call void @llvm.amdgcn.s.sendmsg(i32 1, i32 0)", "%r = add i32 0, 0"))
+    with pytest.raises(Unsupported, match=r"intrinsic llvm\.x86\.sse2\.pause"):
+        ir.run(ir.function("i32", [], "call void @llvm.x86.sse2.pause()", "%r = add i32 0, 0"))

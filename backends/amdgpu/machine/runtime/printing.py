@@ -78,7 +78,7 @@ class Hostcalls(Checker):
     """Plays the host's part: it answers each packet as soon as a wave has put it on the ready stack."""
 
     def __init__(self, memory: Buffers, messages: Messages, waves: int) -> None:
-        self._messages, count = messages, 1 << waves.bit_length()
+        self._messages, count = messages, 1 << max(waves - 1, 1).bit_length()
         self._headers, self._payloads = np.zeros(count, _HEADER), np.zeros((count, 64, 8), np.uint64)
         self._headers["next"][:-1] = np.arange(1, count) + count  # a tag above the index keeps each from being null
         self._buffer, doorbell = np.zeros(6, np.uint64), np.zeros(8, np.uint64)
