@@ -23,12 +23,21 @@ class Event(NamedTuple):
 
     time: int
     act: Act
-    memory: str = ""  # global or local
+    memory: str = ""  # global, local or gds
     address: int = 0
     size: int = 0
 
     def overlaps(self, other: "Event") -> bool:
         return self.memory == other.memory and -other.size < other.address - self.address < self.size
+
+
+class Policy(NamedTuple):
+    """The cache policy of an access through a buffer descriptor, or of one that loads into LDS."""
+
+    event: Event
+    bits: int  # as the intrinsics number them
+    mask: int  # those that the instruction has, and that mean nothing else in it
+    is_scalar: bool
 
 
 class Promise(NamedTuple):
@@ -45,6 +54,9 @@ class History(Protocol):
     @property
     def events(self) -> Sequence[Event]:
         """In the order of time."""
+
+    @property
+    def policies(self) -> Sequence[Policy]: ...
 
     def cite(self, event: Event) -> str: ...
 

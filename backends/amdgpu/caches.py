@@ -7,6 +7,7 @@ from wavecheck.backends.amdgpu.processors import Processor
 from wavecheck.backends.simt.ordering import Scope
 
 _SCOPE_BITS = (Scope.WAVE, Scope.WORKGROUP, Scope.AGENT, Scope.SYSTEM)
+_POLICY_PLACES = {"glc": 0, "slc": 1, "dlc": 2, "scc": 4, "th": 0, "scope": 3}
 
 
 class Cache(NamedTuple):
@@ -35,6 +36,11 @@ def spans_compute_units(processor: Processor) -> bool:
     """Whether the waves of a work-group may have different first caches, and so no common order of accesses."""
     is_split = processor.has("tgsplit") and processor.has("gfx90a-insts")
     return is_split or (processor.has("wgp-mode") and not processor.has("cumode"))
+
+
+def policy_of(instruction: Instruction) -> int:
+    """Its cache policy, as the intrinsics number the bits."""
+    return sum(instruction.modifiers.get(name, 0) << place for name, place in _POLICY_PLACES.items())
 
 
 def reach_of(processor: Processor, instruction: Instruction) -> Scope:

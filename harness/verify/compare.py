@@ -8,12 +8,13 @@ from wavecheck.backends.ir.evaluator.interface import UNPLACED, Expected
 from wavecheck.backends.ir.types import DataLayout
 from wavecheck.backends.simt.sparse import LINE, Array
 from wavecheck.backends.trials import Execution, Setting, Space
+from wavecheck.harness.verify.cache_policies import policy_differences
 from wavecheck.harness.verify.calls import Calls
 from wavecheck.harness.verify.differences import Difference, extended, show_expected, show_value
-from wavecheck.harness.verify.memory_model import MemoryModel
+from wavecheck.harness.verify.memory_model import UNMODELLED, MemoryModel, orders_other_accesses
 from wavecheck.harness.verify.reference import Reference
 from wavecheck.harness.verify.stack_objects import StackObjects
-from wavecheck.harness.verify.strays import WIDENED_STORE, marked_lines, stray_loads
+from wavecheck.harness.verify.strays import EXTRA_LOADS, WIDENED_STORE, marked_lines, stray_loads
 from wavecheck.harness.verify.survey import Survey
 from wavecheck.harness.verify.traps import has_dead_end, unexpected_endings
 from wavecheck.harness.verify.variables import variable_differences
@@ -69,6 +70,7 @@ class Comparison:
         calls.finish()
         yield from calls.differences
         yield from calls.stand_ins.missed()
+        yield from calls.stand_ins.misordered()
         self._count(self.trials.trial, calls.compared + calls.stand_ins.compared)
         if not self.reference.follows_traps:
             yield from self._results()
@@ -77,17 +79,34 @@ class Comparison:
         if calls.volatiles:
             yield from calls.volatiles.differences()
             self._count(self.trials.trial, calls.volatiles.compared)
+            self.unchecked |= calls.volatiles.unchecked
         if outcome.stack_accesses and self.execution.stack_accesses is not None:
-            objects = StackObjects(self.survey, self.reference, self.execution, self.threads)
+            objects = StackObjects(self.survey, self.reference, self.execution, self.threads, calls.volatiles)
             yield from objects.differences()
             self._count(self.trials.trial, objects.compared)
             self.unchecked |= objects.unchecked
-        if outcome.log and self.execution.history and not self.reference.follows_traps:
-            model = MemoryModel(self.survey.reach, outcome.log, self.threads, self.execution.history)
+        if not self.reference.follows_traps:
+            yield from self._order_and_caching()
+        if not outcome.reads_anywhere:  # which is listed
+            yield from self._stray_loads()
+
+    def _order_and_caching(self) -> Iterator[Difference]:
+        log, history = self.reference.outcome.log, self.execution.history
+        if log and history:
+            model = MemoryModel(self.survey.reach, log, self.threads, history)
             yield from model.differences(self.trials.trial)
+            yield from policy_differences(log, self.threads, history, self.trials.trial)
             self.unchecked |= model.unchecked
-        if not outcome.reads_anywhere:
-            yield from stray_loads(outcome, self.memories[Space.GLOBAL], self.execution.memory[Space.GLOBAL])
+        elif orders_other_accesses(log):
+            self.unchecked.add(UNMODELLED)
+
+    def _stray_loads(self) -> Iterator[Difference]:
+        outcome = self.reference.outcome
+        for found in stray_loads(outcome, self.memories[Space.GLOBAL], self.execution.memory[Space.GLOBAL]):
+            if outcome.may_load_more and self.survey.loads:
+                self.unchecked.add(EXTRA_LOADS)
+            else:
+                yield found
 
     def _before_dead_end(self) -> Iterator[Difference]:
         """The code may do anything once it has made its last call or volatile store."""

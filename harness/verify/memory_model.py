@@ -20,6 +20,7 @@ from wavecheck.harness.verify.differences import Difference
 
 UNORDERED = "an ordering that the IR promises is not kept"
 UNTRACED = "the ordering of an atomic that the code makes in another way"
+UNMODELLED = "the ordering of atomics and fences, on a target that has no memory model"
 MOST_THREADS = 8
 MOST_REPEATS = 2  # of one instruction in one thread
 
@@ -30,10 +31,11 @@ _SCOPES = {
     **dict.fromkeys(("workgroup", "block"), Scope.WORKGROUP),
     "wavefront": Scope.WAVE,
 }
-_MEMORIES = frozenset(("global", "local"))
+_MEMORIES = frozenset(("global", "local", "gds"))
+_SHARED_BY = {"local": Scope.WORKGROUP, "gds": Scope.AGENT}
 _UPDATES = frozenset((Act.LOAD, Act.ATOMIC))  # a compare-and-swap loop begins with a load
 _ACTS = {"load": frozenset([Act.LOAD]), "store": frozenset((Act.STORE, Act.ATOMIC)), "fence": frozenset[Act]()}
-_BARRIER_ACTS = {"signal": [Act.ARRIVE], "wait": [Act.PASS], "barrier": [Act.ARRIVE, Act.PASS]}
+_BARRIER_ACTS = {"signal": [Act.ARRIVE], "isfirst": [Act.ARRIVE], "wait": [Act.PASS], "barrier": [Act.ARRIVE, Act.PASS]}
 
 
 class _Step(NamedTuple):
@@ -50,7 +52,7 @@ def promise_of(instruction: Instruction, memory: str) -> Promise:
     orders.add(instruction.failure_ordering)
     scope = _SCOPES.get(name, Scope.THREAD) if instruction.ordering not in ("", "unordered") else Scope.THREAD
     ordering = Ordering(
-        min(scope, Scope.WORKGROUP) if memory == "local" else scope,  # no others can see it
+        min(scope, _SHARED_BY.get(memory, scope)),
         instruction.opcode != "store" and bool(orders & {"acquire", "acq_rel", "seq_cst"}),
         instruction.opcode != "load" and bool(orders & {"release", "acq_rel", "seq_cst"}),
         "seq_cst" in orders,
@@ -126,7 +128,9 @@ class _Thread:
             promise, own = promise_of(instruction, place.memory), self._own[index]
             if promise.ordering.volatile and own and place.memory == "global":
                 yield from ((instruction, self._history.check_access(each, promise)) for each in own)
-                yield instruction, self._history.check_sequence(volatile, own[0], promise)
+                # An access at an undefined pointer may hit the same bytes. `Volatiles` sees to the order of issue.
+                earlier = [each for each in volatile if each.time < own[0].time]
+                yield instruction, self._history.check_sequence(earlier, own[0], promise)
                 volatile, last = own, (instruction, promise)
             repeats[instruction, place.memory] += 1
             if promise.ordering.scope and repeats[instruction, place.memory] <= MOST_REPEATS:
@@ -197,6 +201,11 @@ class _Thread:
 
 def _is_ordered(instruction: Instruction) -> bool:
     return bool(instruction.ordering) or "volatile" in instruction.flags
+
+
+def orders_other_accesses(log: Sequence[LoggedStep]) -> bool:
+    orderings = (promise_of(step.instruction, step.memory).ordering for step in log if step.instruction.ordering)
+    return any(each.scope > Scope.WAVE and (each.acquires or each.releases) for each in orderings)
 
 
 def _reads_constant(load: Instruction) -> bool:

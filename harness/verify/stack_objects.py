@@ -5,21 +5,27 @@ each as one or more pieces. So we search for an address for each object that exp
 """
 
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Sequence
+from functools import cache, partial
 from typing import NamedTuple
 
 import numpy as np
 
-from wavecheck.backends.ir.evaluator.interface import StackAccess
+from wavecheck.backends.ir.evaluator.interface import StackAccess, is_volatile
 from wavecheck.backends.ir.model import Function, Instruction, Scalar, Value
 from wavecheck.backends.simt.sparse import Array
 from wavecheck.backends.trials import Execution
 from wavecheck.harness.verify.differences import Difference
 from wavecheck.harness.verify.reference import Reference
 from wavecheck.harness.verify.survey import Survey
+from wavecheck.harness.verify.volatiles import Volatiles
 
 MISSING = "a volatile stack access is missing or wrong"
 MISALIGNED = "a stack object is misaligned"
+REPEATED = "a volatile stack access is repeated"
+MISPLACED = "a volatile stack access is out of order with one to other memory"
+UNCOUNTED = "repeats of volatile accesses to a stack slot that several objects may share"
+UNORDERED = "the order of volatile accesses between the stack and other memory"
 UNDECIDED = "volatile stack accesses, which are too many to match"
 SAMPLED_THREADS = 48
 MAX_ACCESSES = 400  # of one thread
@@ -34,6 +40,13 @@ class _Wanted(NamedTuple):
     offset: int
     data: bytes
     pinned: bytes
+
+    @property
+    def pinned_offsets(self) -> list[int]:
+        return [self.offset + index for index, mask in enumerate(self.pinned) if mask]
+
+
+_Test = Callable[[_Wanted, int], bool]  # of an access, and an address for its object
 
 
 class _Piece(NamedTuple):
@@ -56,8 +69,8 @@ def _fits(wanted: _Wanted, piece: _Piece, start: int) -> bool:
 
 
 class _Search:
-    def __init__(self, wanted: list[_Wanted], pieces: list[_Piece], *, aligned: bool) -> None:
-        self.wanted, self.pieces, self.aligned = wanted, pieces, aligned
+    def __init__(self, wanted: list[_Wanted], pieces: list[_Piece], tests: Sequence[_Test]) -> None:
+        self.wanted, self.pieces, self.tests = wanted, pieces, tests
         self.steps = 0
         self.furthest = 0  # the access that no choice of addresses gets past
 
@@ -71,7 +84,7 @@ class _Search:
         self.furthest = max(self.furthest, index)
         wanted = self.wanted[index]
         for base in [known[wanted.key]] if wanted.key in known else self._candidates(wanted, position):
-            after = self._consume(wanted, base, position)
+            after = self._consume(wanted, base, position) if all(test(wanted, base) for test in self.tests) else None
             found = None if after is None else self.bases(index + 1, after, {**known, wanted.key: base})
             if found is not None:
                 return found
@@ -85,7 +98,7 @@ class _Search:
             for lead in range(max(start - len(piece.data) + 1, 0), start + 1)
             if _fits(wanted, piece, lead)
         )
-        return [base for base in bases if not self.aligned or base % wanted.alignment == 0]
+        return list(bases)
 
     def _consume(self, wanted: _Wanted, base: int, position: int) -> int | None:
         """The position after the earliest pieces that make up the access."""
@@ -115,8 +128,31 @@ def _is_whole(function: Function, pointer: Value) -> bool:
     return False
 
 
+def _is_only_volatile(function: Function, pointer: Value) -> bool:
+    """If not, the code may add accesses of its own."""
+    for user in function.instructions():
+        if not any(operand is pointer for operand in user.operands) or _marks_lifetime(user):
+            continue
+        if user.opcode in ("getelementptr", "bitcast", "addrspacecast"):
+            if not _is_only_volatile(function, user):
+                return False
+        elif not is_volatile(user) or user.call or (user.opcode == "store" and user.operands[0] is pointer):
+            return False
+    return True
+
+
+def _marks_lifetime(instruction: Instruction) -> bool:
+    return bool(instruction.callee and instruction.callee.name.startswith("llvm.lifetime."))
+
+
+def _is_aligned(wanted: _Wanted, base: int) -> bool:
+    return base % wanted.alignment == 0
+
+
 class StackObjects:
-    def __init__(self, survey: Survey, reference: Reference, execution: Execution, threads: Array) -> None:
+    def __init__(
+        self, survey: Survey, reference: Reference, execution: Execution, threads: Array, others: Volatiles | None
+    ) -> None:
         self.survey, self.reference, self.execution, self.threads = survey, reference, execution, threads
         self.compared = np.zeros(len(reference.trials.trial), int)
         self.owners = {
@@ -127,6 +163,22 @@ class StackObjects:
         }
         self.unchecked: set[str] = set()
         self._whole: dict[Instruction, bool] = {}
+        self._others = others
+        accessed = {access.alloca for access in reference.outcome.stack_accesses}
+        only_volatile = {each for each in accessed if _is_only_volatile(self.owners[each], each)}
+        self._counted = set(filter(self._has_own_slot, only_volatile))
+        if only_volatile - self._counted:
+            self.unchecked.add(UNCOUNTED)
+
+    def _is_made_once(self, alloca: Instruction) -> bool:
+        """A callee's objects, and those outside the entry block, may be somewhere else each time."""
+        function = self.owners[alloca]
+        once = function is self.survey.function and alloca in function.blocks[0].instructions
+        return once and not any(each.callee is function for each in self.survey.reach.instructions)
+
+    def _has_own_slot(self, alloca: Instruction) -> bool:
+        marked = {each.operands[-1] for each in self.survey.reach.instructions if _marks_lifetime(each)}
+        return self._is_made_once(alloca) and (alloca not in marked or len(marked) == 1)
 
     def differences(self) -> Iterator[Difference]:
         trial_ids = self.reference.trials.trial[self.threads]
@@ -135,7 +187,7 @@ class StackObjects:
             thread = int(self.threads[index])
             wanted, pieces = self._wanted(thread), self._pieces(index)
             try:
-                complaint = self._complaint(wanted, pieces)
+                complaint = self._complaint(index, wanted, pieces)
             except _Undecided:
                 self.unchecked.add(UNDECIDED)
                 return
@@ -143,10 +195,27 @@ class StackObjects:
                 yield Difference(complaint[0], int(trial_ids[index]), thread, [complaint[1]])
             self.compared[thread] = len(wanted)
 
-    def _complaint(self, wanted: list[_Wanted], pieces: list[_Piece]) -> tuple[str, str] | None:
-        if _Search(wanted, pieces, aligned=True).bases() is not None:
+    def _complaint(self, index: int, wanted: list[_Wanted], pieces: list[_Piece]) -> tuple[str, str] | None:
+        """The first of the promises that no choice of addresses keeps along with those before it."""
+        tests = [_is_aligned, self._count_test(index, pieces), self._turn_test(index)]
+        searches = [_Search(wanted, pieces, tests[:count]) for count in range(len(tests) + 1)]
+        anywhere, aligned, counted, ordered = searches
+        if ordered.bases() is not None:
             return None
-        anywhere = _Search(wanted, pieces, aligned=False)
+        if counted.bases() is not None:
+            if self._others and not self._others.knows_turns:
+                self.unchecked.add(UNORDERED)
+                return None
+            return (
+                MISPLACED,
+                f"the code makes the access of line {wanted[ordered.furthest].source.instruction.line} at another time",
+            )
+        if aligned.bases() is not None:
+            source = wanted[counted.furthest].source
+            return (
+                REPEATED,
+                f"the code accesses %{source.alloca.name} more often than line {source.instruction.line} does",
+            )
         bases = anywhere.bases()
         if bases is None:
             access = wanted[anywhere.furthest]
@@ -158,6 +227,30 @@ class StackObjects:
         access = next(each for each in wanted if bases[each.key] % each.alignment)
         name, base = access.source.alloca.name, bases[access.key]
         return MISALIGNED, f"%{name} lies at private address {base:#x}, but must be aligned to {access.alignment}"
+
+    def _count_test(self, index: int, pieces: list[_Piece]) -> _Test:
+        made = Counter((each.is_store, each.address + byte) for each in pieces for byte in range(len(each.data)))
+        due: Counter[tuple[Instruction, bool, int]] = Counter()
+        for access in (each for each in self.reference.outcome.stack_accesses if each.alloca in self._counted):
+            for offset in access.offsets[access.threads == self.threads[index]].tolist():
+                due.update((access.alloca, access.is_store, offset + byte) for byte in range(access.data.shape[1]))
+
+        def is_not_repeated(wanted: _Wanted, base: int) -> bool:
+            alloca, is_store = wanted.source.alloca, wanted.source.is_store
+            offsets = wanted.pinned_offsets if alloca in self._counted else ()
+            return all(made[is_store, base + offset] <= due[alloca, is_store, offset] for offset in offsets)
+
+        return is_not_repeated
+
+    def _turn_test(self, index: int) -> _Test:
+        if not (others := self._others):
+            return lambda wanted, base: True
+        turns, turn_of = others.turns_in_frame(index), cache(partial(others.turn_of, int(self.threads[index])))
+
+        def is_in_turn(wanted: _Wanted, base: int) -> bool:
+            return (wanted.source.is_store, base + wanted.pinned_offsets[0], turn_of(wanted.source.position)) in turns
+
+        return is_in_turn
 
     def _wanted(self, thread: int) -> list[_Wanted]:
         found: list[_Wanted] = []
@@ -181,10 +274,7 @@ class StackObjects:
         alignment = max(alloca.align, 1)
         if "no-realign-stack" in function.attributes:
             alignment = min(alignment, self.execution.stack_alignment)
-        # A callee's objects, and those outside the entry block, may be somewhere else each time.
-        once = function is self.survey.function and alloca in function.blocks[0].instructions
-        recursive = any(each.callee is function for each in self.survey.reach.instructions)
-        instance = -1 if once and not recursive else ordinal
+        instance = -1 if self._is_made_once(alloca) else ordinal
         if not self._whole[alloca] and offset:
             return (alloca, offset, instance), min(alignment, offset & -offset, max(access.instruction.align, 1))
         return (alloca, 0, instance), alignment

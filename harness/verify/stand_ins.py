@@ -10,6 +10,7 @@ from wavecheck.backends.ir.model import Instruction
 from wavecheck.backends.simt.sparse import Array
 from wavecheck.backends.trials import Space
 from wavecheck.harness.verify.differences import Difference
+from wavecheck.harness.verify.overtaking import Overtaking, marks_of
 from wavecheck.harness.verify.reference import Reference
 from wavecheck.harness.verify.schedule import Schedule
 
@@ -40,21 +41,19 @@ class StandIns:
         self._schedules: dict[str, Schedule] = defaultdict(lambda: Schedule([], count))
         for channel, uses in self._by_channel.items():
             self._schedules[channel] = Schedule([use.threads for use in uses], count)
-        self._known = {name: np.concatenate([self._marks(use) for use in uses]) for name, uses in self._by_name.items()}
+        self._known = {name: np.concatenate([marks_of(use) for use in uses]) for name, uses in self._by_name.items()}
         self._asked: dict[str, list[Array]] = defaultdict(list)
+        self._overtaking = Overtaking(reference.outcome.uses)
         self.differences: list[Difference] = []
         self.surprises: list[Difference] = []  # pure uses that the IR does not make. Only their results can be wrong.
         self.compared = np.zeros(count, int)
-
-    @staticmethod
-    def _marks(use: Use) -> Array:
-        return np.asarray(use.keys + use.threads.astype(np.uint64))
 
     def ask(self, name: str, threads: Array, operands: Array, *, may_speculate: bool = True) -> Array:
         threads = self._threads[threads]
         keys = self._pure.keys(name, threads, operands)
         marks = keys + threads.astype(np.uint64)
         self._asked[name].append(marks)
+        self._overtaking.made(marks)
         is_known = np.isin(marks, self._known.get(name, marks[:0]))
         self.compared[threads[is_known]] += not may_speculate
         for place in np.flatnonzero(~is_known)[:1]:
@@ -86,6 +85,7 @@ class StandIns:
                 self.differences[-1].is_surplus = use is None
                 continue
             keys[among] = use.keys[rows]
+            self._overtaking.made(marks_of(use)[rows])
             wrong = ((use.operands[:, rows] ^ operands[:, among]) & use.pinned[:, rows]).any(axis=0)
             for place in np.flatnonzero(wrong)[:1]:
                 complaint = _wrong_dword(use, rows[place], operands[:, among[place]])
@@ -108,8 +108,13 @@ class StandIns:
             for use in (use for use in uses if use.is_required):
                 ran = np.isin(use.threads, self._threads)
                 self.compared[use.threads[ran]] += 1
-                for thread in use.threads[ran & ~np.isin(self._marks(use), asked)][:1]:
+                for thread in use.threads[ran & ~np.isin(marks_of(use), asked)][:1]:
                     yield self._missing(use, thread)
+
+    def misordered(self) -> Iterator[Difference]:
+        for use, thread in self._overtaking.found():
+            complaint = f"{use.name} on line {use.instruction.line} overtakes an access to the same memory"
+            yield self._difference(WRONG_EFFECTS, thread, complaint)
 
     def _missing(self, use: Use, thread: int) -> Difference:
         complaint = f"IR has {use.name} on line {use.instruction.line}, machine code does not"

@@ -10,6 +10,7 @@ from wavecheck.backends.trials import Space
 from wavecheck.harness.verify.differences import Difference
 
 STRAY_LOAD = "a load that the IR does not make can fault"
+EXTRA_LOADS = "some loads that the IR does not make, which speculation or lanes that are switched on may explain"
 WIDENED_STORE = "a store covers bytes that the IR does not write"
 PAGE = 4096  # the smallest that GPUs map
 

@@ -134,6 +134,12 @@ class Survey:
         return computes or self.divides or bool(self.reach.opcodes & _CORNER_OPCODES)
 
     @property
+    def loads(self) -> bool:
+        """Whether it may read memory, and not only stand-ins."""
+        intrinsics = (name for name in self.reach.intrinsics if "image" not in name)
+        return "load" in self.reach.opcodes or any("load" in name or name.startswith("mem") for name in intrinsics)
+
+    @property
     def divides(self) -> bool:
         return bool(self.reach.opcodes & {"udiv", "sdiv", "urem", "srem"})
 

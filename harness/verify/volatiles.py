@@ -15,6 +15,7 @@ from wavecheck.backends.trials import MachineAccess, Space
 from wavecheck.harness.verify.differences import Difference
 from wavecheck.harness.verify.reference import Reference
 from wavecheck.harness.verify.schedule import Schedule
+from wavecheck.harness.verify.strays import EXTRA_LOADS
 
 MISSING = "a volatile access is missing or wrong"
 REPEATED = "a volatile access is repeated or out of order"
@@ -64,13 +65,17 @@ class Volatiles:
         self._stores_anywhere = [each for each in given if each.is_anywhere and each.is_store and each.threads.size]
         for each in self._stores_anywhere:
             self._bytes_for_anywhere[each.threads] += each.data.shape[1]
-        self._counts_repeats = bool(wanted) and not reference.outcome.reads_anywhere  # as lanes that were off may
+        self._outcome, self.unchecked = reference.outcome, set[str]()
+        self._before = np.cumsum([0, *(is_volatile(each.instruction) for each in given)])
+        self._in_frame: list[tuple[MachineAccess, Array]] = []  # with how many entries each thread had done
         self._surplus: list[Difference] = []
         self._optional = np.zeros(count, np.intp)  # by thread: the stores that were made and need not have been
 
     def observe(self, access: MachineAccess) -> Array | None:
         threads = self._threads[access.threads]
         entries = self._schedule.due(threads)
+        if access.space == Space.PRIVATE and self._outcome.stack_accesses:
+            self._in_frame.append((access, self._schedule.done[threads]))
         fits = (self._is_store[entries] == access.is_store) & access.may_be_volatile
         fits &= (self._space[entries] == list(Space).index(access.space)) | (self._space[entries] == _ANY_SPACE)
         placed, anywhere = (np.where(fits & (self._is_anywhere[entries] == kind), entries, -1) for kind in (0, 1))
@@ -78,7 +83,7 @@ class Volatiles:
         met = self._meet(access, threads, placed, offsets)
         if not met.all() and (diverted := self._divert(access, threads, anywhere)) is not None:
             return diverted
-        if not met.all() and self._counts_repeats and not self._surplus:
+        if not met.all() and self._wanted and not self._surplus:
             self._look_for_repeats(access, threads, ~met)
         return None
 
@@ -169,6 +174,9 @@ class Volatiles:
         memory, indices, touched = self._located(access, threads)
         only_volatile = (touched & ~memory.plane("plain")[indices]).all(axis=1)
         for row in np.flatnonzero(unmet & only_volatile & access.may_be_volatile)[:1]:
+            if not access.is_store and (self._outcome.reads_anywhere or self._outcome.may_load_more):
+                self.unchecked.add(EXTRA_LOADS)
+                return
             action = f"stores {int.from_bytes(access.data[row], 'little'):#x} to" if access.is_store else "loads from"
             due = self._next(threads[row]) or "it has no volatile access left"
             lines = [f"machine code {action} {access.space} {access.addresses[row]:#x}", f"in the IR, {due}"]
@@ -177,6 +185,29 @@ class Volatiles:
     def _next(self, thread: int) -> str:
         entry, schedule = self._schedule.due(np.array([thread]))[0], self._schedule
         return _describe(self._wanted[schedule.record[entry]], schedule.row[entry]) if entry >= 0 else ""
+
+    def turn_of(self, thread: int, position: int) -> int:
+        """How many of the IR's volatile accesses outside the stack a thread has made, before one of them all."""
+        return sum(thread in each.threads for each in self._wanted[: self._before[position]])
+
+    def turns_in_frame(self, index: int) -> set[tuple[bool, int, int]]:
+        """Whether the code stores, each private address, and the turn. `index` is a place among the threads."""
+        return {
+            (access.is_store, (int(access.addresses[row]) & 0xFFFF_FFFF) + byte, int(done[row]))
+            for access, done in self._in_frame
+            for row in np.flatnonzero(access.threads == index)
+            for byte in range(access.data.shape[1])
+        }
+
+    @property
+    def knows_turns(self) -> bool:
+        """If not, another access may have been taken for a volatile one."""
+        return not self._is_anywhere.any() and not any(map(self._has_plain_twin, self._wanted))
+
+    def _has_plain_twin(self, access: VolatileAccess) -> bool:
+        memory = self._memories[Space(access.memory)]
+        indices = memory.locate(self._trial[access.threads], access.addresses, access.data.shape[1])
+        return bool(memory.plane("plain")[indices].any())
 
     @property
     def compared(self) -> Array:

@@ -33,8 +33,8 @@ from wavecheck.backends.amdgpu.machine.trace import WaveTracer
 from wavecheck.backends.amdgpu.processors import Processor, find_processor
 from wavecheck.backends.errors import Unsupported
 from wavecheck.backends.integers import align_up
-from wavecheck.backends.ir.evaluator.interface import AMDGPU_SPACES
-from wavecheck.backends.ir.evaluator.ordering import orders_memory
+from wavecheck.backends.ir.evaluator.interface import AMDGPU_SPACES, is_volatile
+from wavecheck.backends.ir.evaluator.ordering import needs_history
 from wavecheck.backends.ir.model import Function, Instruction, Variable, intrinsic_name
 from wavecheck.backends.ir.reach import Reach
 from wavecheck.backends.ir.types import VOID, leaves
@@ -202,13 +202,13 @@ class AmdgpuSubject(ABC):
             batch.code = CodeWithStandIns(batch.code, lanes)
         if not self._barriers_publish_lds():
             batch.stores_in_flight = None
-        if any("volatile" in each.flags for each in self.reach.instructions):
+        if any(map(is_volatile, self.reach.instructions)):
             run.stack_accesses = [] if "alloca" in self.reach.opcodes else None
         if callees.volatiles:
             run.watch_volatiles(callees.volatiles, self._is_scratch)
         stubs = Stubs(run, callees, self.signatures, CallState(run, self.reach, partial(self.launch_value, run.trials)))
         batch.outside = stubs.call
-        history = record_history(run, self.function) if orders_memory(self.reach) else None
+        history = record_history(run, self.function) if needs_history(self.reach) else None
         if callees.volatiles and not self.resources.get("scratch") and not self.reach.open_calls:
             # An undefined flat address may lie in the private aperture.
             batch.set(flat_scratch(batch.processor), layout.flat_scratch_value(batch.processor), 2)

@@ -1,10 +1,11 @@
 """How AMDGPU's stand-ins are named. Both sides must spell a name alike, and it holds all that is not an operand."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 
 IMAGE_STORES, MESSAGES, GDS = "image stores", "messages", "GDS"  # channels
 MODE = "a value of MODE"
+VOLATILE_POLICY = 1 << 31
 # Instructions that change only timing or caches, and have an intrinsic of the same name.
 HINTS = (
     *("s_sleep", "s_nop", "s_setprio", "s_incperflevel", "s_decperflevel"),
@@ -19,6 +20,13 @@ DEALLOCATE_VGPRS = 3  # a message that the compiler adds, from gfx11 on
 # By data format, where all components are alike: their bytes and their number.
 _UNIFORM_FORMATS = {1: (1, 1), 2: (2, 1), 3: (1, 2), 4: (4, 1), 5: (2, 2), 10: (1, 4), 11: (4, 2), 12: (2, 4)}
 _UNIFORM_FORMATS |= {13: (4, 3), 14: (4, 4)}
+
+
+def policy_bits(traits: Collection[str]) -> int:
+    """Those of an intrinsic's cache policy that reach the instruction."""
+    if "gfx12-insts" in traits:
+        return 0b11111
+    return 0b11 | ("gfx10-insts" in traits) << 2 | ("gfx90a-insts" in traits) << 4
 
 
 def with_modifiers(name: str, **modifiers: object) -> str:

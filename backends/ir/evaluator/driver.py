@@ -47,6 +47,7 @@ def evaluate(
         run.initializers,
         run.dereferenceable,
         run.reads_anywhere,
+        run.may_load_more,
         run.unchecked,
         run.log or [],
     )

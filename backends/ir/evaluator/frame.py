@@ -18,7 +18,7 @@ from wavecheck.backends.ir.evaluator.interface import (
 )
 from wavecheck.backends.ir.evaluator.memory import Memory
 from wavecheck.backends.ir.evaluator.objects import AddressMap, Object
-from wavecheck.backends.ir.evaluator.ordering import LoggedStep, orders_memory
+from wavecheck.backends.ir.evaluator.ordering import LoggedStep, needs_history
 from wavecheck.backends.ir.evaluator.plan import plan_of
 from wavecheck.backends.ir.evaluator.stand_ins import PureUses, Use
 from wavecheck.backends.ir.evaluator.threads import Threads
@@ -47,7 +47,7 @@ class Run:
         self.calls: list[ExternalCall] = []
         self.stack_accesses: list[StackAccess] = []
         self.volatile_accesses: list[VolatileAccess] = []
-        self.log: list[LoggedStep] | None = [] if orders_memory(self.reach) else None
+        self.log: list[LoggedStep] | None = [] if needs_history(self.reach) else None
         self.has_volatiles = any(map(is_volatile, self.reach.instructions))
         self.uses: list[Use] = []
         self.pure_uses = PureUses()
@@ -55,7 +55,8 @@ class Run:
         self.traps: dict[model.Instruction, Array] = {}
         self.initializers: list[Initializer] = []
         self.dereferenceable: list[Dereferenceable] = []
-        self.reads_anywhere = any(map(_SWITCHES_LANES_ON.search, self.reach.intrinsics))
+        self.reads_anywhere = False
+        self.may_load_more = any(map(_SWITCHES_LANES_ON.search, self.reach.intrinsics))
         self.unchecked: set[str] = set()
         self.mode: Elements | None = None  # AMDGPU's register, once the function has written it
         self.exact_floats = True

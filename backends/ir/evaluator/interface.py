@@ -16,7 +16,7 @@ from wavecheck.backends.ir.evaluator.ordering import LoggedStep
 from wavecheck.backends.ir.evaluator.stand_ins import Use
 from wavecheck.backends.ir.inline_asm import AsmOperand
 from wavecheck.backends.ir.model import Instruction, Scalar, Variable
-from wavecheck.backends.ir.types import Type
+from wavecheck.backends.ir.types import I1, Type
 from wavecheck.backends.simt.sparse import Array, Contents, SparseMemory
 
 # Allocas, and variables that are given no address, lie in this range of their memory, far apart.
@@ -45,8 +45,14 @@ NVPTX_SPACES = {
 }
 
 
+def has_volatile_operand(call: Instruction) -> bool:
+    return isinstance(flag := call.operands[-1], Scalar) and flag.type == I1 and bool(flag.bits)
+
+
 def is_volatile(instruction: Instruction) -> bool:
-    """Whether it is a load or a store that the code must make just once."""
+    """Whether it is a load, a store, a fill or a copy that the code must make just once."""
+    if instruction.callee and instruction.callee.name.startswith(("llvm.memset.", "llvm.memcpy.")):
+        return has_volatile_operand(instruction)
     if instruction.callee and (found := _BUFFER_ACCESS.match(instruction.callee.name)):
         policy = instruction.operands[-1]
         return bool(found["atomic"]) or (isinstance(policy, Scalar) and policy.bits >> 31 != 0)
@@ -135,6 +141,7 @@ class StackAccess(NamedTuple):
     offsets: Array  # within the alloca, for each of `threads`
     data: Array  # uint8 [thread, byte], as stored or loaded
     pinned: Array  # likewise
+    position: int  # how many of the outcome's `volatile_accesses` come before it
 
 
 class VolatileAccess(NamedTuple):
@@ -186,5 +193,6 @@ class Outcome:
     initializers: list[Initializer]
     dereferenceable: list[Dereferenceable]
     reads_anywhere: bool  # the code may rightly load from memory that no plane marks
+    may_load_more: bool  # it may repeat the IR's loads in lanes, or on paths, that the IR does not have
     unchecked: set[str]  # what the function promises and this outcome does not tell
     log: list[LoggedStep]  # of a function with atomics, fences or volatile accesses, in each thread's program order

@@ -1,5 +1,6 @@
-"""Logs accesses, fences and barriers in each thread's program order, for the check of the memory model."""
+"""Logs accesses, fences and barriers in each thread's program order, for the checks of ordering and cache policy."""
 
+import re
 from typing import NamedTuple
 
 import numpy as np
@@ -8,7 +9,8 @@ from wavecheck.backends.ir.model import Instruction, intrinsic_name
 from wavecheck.backends.ir.reach import Reach
 from wavecheck.backends.simt.sparse import Array
 
-_BARRIERS = ("amdgcn.s.barrier", "amdgcn.s.barrier.signal", "amdgcn.s.barrier.wait")
+_BARRIERS = tuple(f"amdgcn.s.barrier{part}" for part in ("", ".signal", ".signal.isfirst", ".wait"))
+_HAS_POLICY = re.compile(r"llvm\.amdgcn\.([\w.]+\.buffer\.(?!.*format)(load|store|atomic)|[\w.]*load\.(to\.)?lds)")
 
 
 class LoggedStep(NamedTuple):
@@ -19,8 +21,13 @@ class LoggedStep(NamedTuple):
     size: int = 0
 
 
-def orders_memory(reach: Reach) -> bool:
-    return any(each.ordering or "volatile" in each.flags for each in reach.instructions)
+def has_cache_policy(instruction: Instruction) -> bool:
+    """Whether it accesses memory, with no stand-in, and its last operand says how that is to be cached."""
+    return bool(instruction.callee and _HAS_POLICY.match(instruction.callee.name))
+
+
+def needs_history(reach: Reach) -> bool:
+    return any(each.ordering or "volatile" in each.flags or has_cache_policy(each) for each in reach.instructions)
 
 
 def is_fence_or_barrier(instruction: Instruction) -> bool:

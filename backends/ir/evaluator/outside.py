@@ -30,23 +30,27 @@ def _use(frame: Frame, name: str, channel: str, operands: Sequence[Elements]) ->
     return Use(frame.instruction, name, channel, threads, bits.astype(np.uint32), ~open.astype(np.uint32), threads)
 
 
-def ask(frame: Frame, name: str, operands: Sequence[Elements], *, is_required: bool = False) -> Elements:
+def ask(
+    frame: Frame, name: str, operands: Sequence[Elements], *, is_required: bool = False, place: slice | None = None
+) -> Elements:
     """The keys that a pure stand-in gives for these dwords."""
     run, use = frame.run, _use(frame, name, "", operands)
     keys, unsure = np.zeros(run.threads.count, np.uint64), np.zeros(run.threads.count, bool)
     if use.threads.size:
         keys[use.threads], settled = run.pure_uses.settled_keys(name, use.threads, use.operands, use.pinned)
         unsure[use.threads] = ~settled
-        run.uses.append(use._replace(keys=keys[use.threads], is_required=is_required))
+        run.uses.append(use._replace(keys=keys[use.threads], is_required=is_required, place=place))
         run.pure_uses.add(run.uses[-1])
     return Elements.of(64, keys).open_where(unsure[None])
 
 
-def perform(frame: Frame, channel: str, name: str, operands: Sequence[Elements]) -> Elements:
+def perform(
+    frame: Frame, channel: str, name: str, operands: Sequence[Elements], place: slice | None = None
+) -> Elements:
     """The keys that an effect gives. They are the same throughout a wave."""
     keys, use = fresh_keys(frame), _use(frame, name, channel, operands)
     if use.threads.size:
-        frame.run.uses.append(use._replace(keys=keys.bits[0, use.threads]))
+        frame.run.uses.append(use._replace(keys=keys.bits[0, use.threads], place=place))
     return keys
 
 

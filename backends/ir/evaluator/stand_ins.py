@@ -28,6 +28,7 @@ class Use(NamedTuple):
     pinned: Array  # likewise
     keys: Array  # by thread
     is_required: bool = False  # pure uses may be merged and moved, but this one may not be dropped
+    place: slice | None = None  # the operands that name memory. An effect or a required use writes it; others read it.
 
 
 def key_of(name: str, operands: Sequence[Array] | Array, count: int) -> Array:

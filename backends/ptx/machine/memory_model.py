@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from wavecheck.backends.history import Act, Event, Promise
+from wavecheck.backends.history import Act, Event, Policy, Promise
 from wavecheck.backends.ptx.machine.access import MemoryObserver, MemoryOperation
 from wavecheck.backends.ptx.machine.geometry import has_independent_threads
 from wavecheck.backends.ptx.machine.lanes import LaneLayout
@@ -48,6 +48,8 @@ class Log(MemoryObserver):
 
 class ThreadHistory:
     """A `History`. `thread` is the machine's number for it."""
+
+    policies: Sequence[Policy] = ()
 
     def __init__(self, log: Log, thread: int, cite: Callable[[int], str]) -> None:
         self._cite, self._entries = cite, list[_Entry]()

@@ -10,8 +10,8 @@ import numpy as np
 
 from wavecheck.backends.errors import Unsupported
 from wavecheck.backends.ir import model as ir
-from wavecheck.backends.ir.evaluator.interface import NVPTX_SPACES, AsmStub
-from wavecheck.backends.ir.evaluator.ordering import orders_memory
+from wavecheck.backends.ir.evaluator.interface import NVPTX_SPACES, AsmStub, is_volatile
+from wavecheck.backends.ir.evaluator.ordering import needs_history
 from wavecheck.backends.ir.reach import Reach
 from wavecheck.backends.ir.types import VOID, DataLayout, PointerType, Type, members
 from wavecheck.backends.ir.variadics import VARIADIC_BUFFER, is_variadic_call
@@ -182,7 +182,7 @@ class PtxSubject:
         start = aligned(_PRIVATE_ROOM.stop, max(each.frame_alignment for each in linkage.routines.values()))
         stack = range(start, start + linkage.local_size)
         run = Run(linkage, trials, presets, stack, self._windows, partial(self._call, callees), callees.stand_ins)
-        if any("volatile" in each.flags for each in self._reach.instructions):
+        if any(map(is_volatile, self._reach.instructions)):
             run.stack_accesses = []
         if callees.volatiles:
             operands = (operand for each in self._reach.instructions for operand in each.operands)
@@ -198,7 +198,7 @@ class PtxSubject:
             for row, word in zip(result, (word for words in results for word in words), strict=True):
                 row[run.threads(threads.active.exact)] = threads.active.listed(word.view(np.uint32))
 
-        history = run.record_history(self._loaded.module) if orders_memory(self._reach) else None
+        history = run.record_history(self._loaded.module) if needs_history(self._reach) else None
         batch.max_steps, batch.on_return = step_limit, keep
         failures, late = {}, None
         if any("barrier" in name for name in self._reach.intrinsics):

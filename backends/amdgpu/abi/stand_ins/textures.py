@@ -6,8 +6,9 @@ import numpy as np
 
 from wavecheck.backends.amdgpu.abi.stand_ins.lanes import StandInLanes
 from wavecheck.backends.amdgpu.abi.stand_ins.operands import constant, dwords_in, flags, one_register, read_all
+from wavecheck.backends.amdgpu.caches import policy_of
 from wavecheck.backends.amdgpu.isa.buffer_formats import merged_formats
-from wavecheck.backends.amdgpu.machine.binding import Reader, Site
+from wavecheck.backends.amdgpu.machine.binding import Site
 from wavecheck.backends.amdgpu.machine.registers import REGISTERS, number_of, uniform
 from wavecheck.backends.amdgpu.machine.wave_set import Action, WaveSet
 from wavecheck.backends.ir.evaluator import amdgcn_names as names
@@ -15,12 +16,6 @@ from wavecheck.backends.ir.evaluator.stand_ins import result_keys
 from wavecheck.backends.simt.sparse import Array
 
 _LOW = np.uint32(0xFFFF)
-
-
-def _cache_policy(site: Site) -> Reader:
-    """As the intrinsics number the bits."""
-    places = {"glc": 0, "slc": 1, "dlc": 2, "scc": 4, "th": 0, "scope": 3}
-    return constant(sum(site.modifier(name) << place for name, place in places.items()))
 
 
 def _is_packed(site: Site, is_d16: bool) -> bool:
@@ -45,7 +40,7 @@ def formatted_buffer(site: Site, lanes: StandInLanes, action: str, width: str) -
     ]
     address = dwords_in(site, "vaddr")
     index, offset = address[0] if is_indexed else constant(0), address[-1] if site.modifier("offen") else constant(0)
-    before, after = [*dwords_in(site, "srsrc"), index], [site.reader("soffset"), _cache_policy(site)]
+    before, after = [*dwords_in(site, "srsrc"), index], [site.reader("soffset"), constant(policy_of(site.instruction))]
 
     def operands(waves: WaveSet, skipped: int) -> list[Array]:
         return [*read_all(waves, before), offset(waves) + (site.modifier("offset") + skipped), *read_all(waves, after)]
@@ -76,7 +71,7 @@ class _Image:
         self._resources = [
             *dwords_in(site, "srsrc")[: 4 if is_short else 8],
             *dwords_in(site, "ssamp"),
-            _cache_policy(site),
+            constant(policy_of(site.instruction)),
         ]
         self._modifiers = {"dim": site.modifier("dim")} if site.processor.has("gfx10-insts") else flags(site, "da")
         self._modifiers |= {"unorm": samples and bool(site.modifier("unorm"))} | flags(site, "a16", "r128", "lwe")

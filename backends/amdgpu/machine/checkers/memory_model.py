@@ -4,10 +4,11 @@ An access is in flight until a wait covers it. A cache may hold stale lines unti
 once the caches beyond it are fresh. A store may rest in a cache until that is written back.
 """
 
+import re
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
-from wavecheck.backends.amdgpu.caches import Cache, caches_of, reach_of, spans_compute_units
+from wavecheck.backends.amdgpu.caches import Cache, caches_of, policy_of, reach_of, spans_compute_units
 from wavecheck.backends.amdgpu.machine.access import MemoryAccess, Segment
 from wavecheck.backends.amdgpu.machine.checkers import Checker
 from wavecheck.backends.amdgpu.machine.code import Step
@@ -15,12 +16,16 @@ from wavecheck.backends.amdgpu.machine.scoreboard import NO_WAIT, Queue, queue_o
 from wavecheck.backends.amdgpu.machine.usage import Usage
 from wavecheck.backends.amdgpu.machine.wave_set import Action, Jump, WaveSet
 from wavecheck.backends.amdgpu.processors import Processor
-from wavecheck.backends.history import Act, Event, Promise
+from wavecheck.backends.history import Act, Event, Policy, Promise
+from wavecheck.backends.ir.evaluator.amdgcn_names import policy_bits
 from wavecheck.backends.simt.masks import Array
 from wavecheck.backends.simt.ordering import Scope
 
-_MEMORIES = {Segment.GLOBAL: "global", Segment.LDS: "local"}
-_BARRIERS = {"s_barrier": (Act.ARRIVE, Act.PASS), "s_barrier_signal": (Act.ARRIVE,), "s_barrier_wait": (Act.PASS,)}
+_MEMORIES = {Segment.GLOBAL: "global", Segment.LDS: "local", Segment.GDS: "gds"}
+_BARRIERS: dict[str, tuple[Act, ...]] = {"s_barrier": (Act.ARRIVE, Act.PASS), "s_barrier_wait": (Act.PASS,)}
+_BARRIERS |= dict.fromkeys(("s_barrier_signal", "s_barrier_signal_isfirst"), (Act.ARRIVE,))
+_HAS_POLICY = re.compile("buffer_|_lds")
+_SCALAR_POLICY = 0b101  # glc and dlc, before gfx12
 _CALLERS = Event(-1, Act.ATOMIC, "global")  # stands for what a function's caller has left in flight
 
 
@@ -58,6 +63,7 @@ class WaveHistory:
     def __init__(self, log: WaveLog, wave: int, lane: int, situation: Situation) -> None:
         self._situation, self._processor = situation, situation.processor
         self.events: list[Event] = []
+        self.policies: list[Policy] = []
         self._steps: list[Step] = []
         self._done: dict[tuple[int, bool], int] = {}  # by time and whether it is the part in LDS: the time of its wait
         self._queues: list[list[int]] = [[] for _ in Queue]
@@ -83,9 +89,20 @@ class WaveHistory:
         self.events += [Event(time, act) for act in _BARRIERS.get(self._operation(time), ())]
         for access in accesses:
             lanes, addresses = access.lanes, access.addresses
-            if lanes and access.segment in _MEMORIES and lanes.mask.item(row % len(lanes.mask)) >> lane & 1:
+            if access.segment in _MEMORIES and (not lanes or lanes.mask.item(row % len(lanes.mask)) >> lane & 1):
                 address = addresses.item(row % addresses.shape[0], lane % addresses.shape[1])
-                self.events.append(Event(time, Act[access.kind.name], _MEMORIES[access.segment], address, access.size))
+                event = Event(time, Act[access.kind.name], _MEMORIES[access.segment], address, access.size)
+                self.events += [event] * bool(lanes)
+                if step.instruction and event.memory == "global" and _HAS_POLICY.search(self._operation(time)):
+                    bits, is_scalar = policy_of(step.instruction), not lanes
+                    self.policies.append(Policy(event, bits, self._policy_mask(event, is_scalar), is_scalar))
+
+    def _policy_mask(self, event: Event, is_scalar: bool) -> int:
+        """An atomic's lowest bit asks for its result. Scalar loads have no policy before gfx8."""
+        mask = policy_bits(self._processor.features) & ~(event.act is Act.ATOMIC)
+        if is_scalar and not self._processor.has("gfx12-insts"):
+            return mask & _SCALAR_POLICY * self._processor.has("gfx8-insts")
+        return mask
 
     def cite(self, event: Event) -> str:
         return self._cite(event.time)
@@ -168,6 +185,8 @@ class WaveHistory:
             return False
         if earlier.memory == "local":
             return memory == "global" and self._orders_lds(promise)
+        if "gds" in (earlier.memory, memory):  # which keeps its accesses in order too
+            return scope > Scope.WORKGROUP and promise.crosses and "global" in (earlier.memory, memory)
         is_far = scope > Scope.WORKGROUP or spans_compute_units(self._processor)
         return is_far and (memory != "local" or self._orders_lds(promise))
 

@@ -10,7 +10,7 @@ from wavecheck.backends.ir import types
 from wavecheck.backends.ir.evaluator.descriptors import is_buffer_pointer, resolve, unpacked
 from wavecheck.backends.ir.evaluator.encoding import decode, encode
 from wavecheck.backends.ir.evaluator.frame import Frame, immediate, operation
-from wavecheck.backends.ir.evaluator.interface import is_volatile
+from wavecheck.backends.ir.evaluator.interface import has_volatile_operand, is_volatile
 from wavecheck.backends.ir.evaluator.memory import Bytes, Located
 from wavecheck.backends.ir.evaluator.objects import GENERIC
 from wavecheck.backends.ir.evaluator.ordering import LoggedStep
@@ -45,7 +45,11 @@ def accesses(frame: Frame, space: int, pointer: Elements, size: int, align: int,
         if space == GENERIC and access.region.name in excluded:
             run.threads.stop(access.threads, "access to an address space that the IR rules out")
         if run.log is not None and access.region.name != "private":
-            run.log.append(LoggedStep(frame.instruction, access.threads, access.region.name, access.addresses, size))
+            part = run.address_map.spaces[space].part
+            memory, addresses = (
+                ("gds", access.addresses - part.start) if part else (access.region.name, access.addresses)
+            )
+            run.log.append(LoggedStep(frame.instruction, access.threads, memory, addresses, size))
         yield access
 
 
@@ -124,6 +128,8 @@ def _copy(may_overlap: bool, frame: Frame, target: Elements, source: Elements, l
     elif not may_overlap and frame.run.address_map.region(target_space) is frame.run.address_map.region(source_space):
         distance = np.minimum(target.bits - source.bits, source.bits - target.bits)
         frame.stop_where((distance > 0) & (distance < length.bits), "memcpy between overlapping blocks")
+    if may_overlap and has_volatile_operand(frame.instruction):  # the code leaves out one onto itself
+        frame.run.unchecked.add("the number and order of a volatile move's accesses")
     for size, mask in _by_length(frame, length):
         copied = read_bytes(frame, source_space, source, size, source_align, mask)
         write_bytes(frame, target_space, target, copied, target_align, mask & frame.active)

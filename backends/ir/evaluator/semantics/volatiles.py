@@ -3,7 +3,7 @@
 import numpy as np
 
 from wavecheck.backends.ir import model, types
-from wavecheck.backends.ir.evaluator.frame import Frame
+from wavecheck.backends.ir.evaluator.frame import Frame, name_of
 from wavecheck.backends.ir.evaluator.interface import UNPLACED, StackAccess, VolatileAccess, is_volatile
 from wavecheck.backends.ir.evaluator.memory import Bytes, Located
 from wavecheck.backends.ir.evaluator.outside import drawn_bytes, fresh_keys
@@ -19,7 +19,12 @@ def note_access(frame: Frame, access: Located, moved: Bytes, is_store: bool) -> 
     if not is_volatile(instruction) and not run.environment.logs_accesses:
         return
     store, placed = run.memory.stores[region.name], access.addresses - UNPLACED.start >= len(UNPLACED)
+    if is_volatile(instruction) and name_of(instruction).startswith("llvm.memcpy") and not is_store:
+        run.unchecked.add("the number and order of a volatile copy's loads, which may alternate with its stores")
+        store.plane("plain")[access.indices] = True
+        return
     store.plane("plain")[access.indices[moved.open == 0xFF]] = True  # the code may move such a byte, or not
+    position = len(run.volatile_accesses)
     if placed.any():
         addresses = store.places(access.indices[placed, 0])[1]
         rows = access.threads[placed], addresses, moved.data[placed], ~moved.open[placed]
@@ -29,7 +34,7 @@ def note_access(frame: Frame, access: Located, moved: Bytes, is_store: bool) -> 
         if isinstance(local.origin, model.Instruction) and local.origin.opcode == "alloca":
             offsets = access.addresses[inside] - local.start
             rows = access.threads[inside], offsets, moved.data[inside], ~moved.open[inside]
-            run.stack_accesses.append(StackAccess(local.origin, instruction, is_store, *rows))
+            run.stack_accesses.append(StackAccess(local.origin, instruction, is_store, *rows, position))
 
 
 def _base(pointer: model.Value) -> model.Value:

@@ -64,10 +64,10 @@ def _update(name: str, is_indexed: bool, frame: Frame, *operands: Elements) -> E
 def scalar_load(frame: Frame, descriptor: Elements, offset: Elements, policy: Elements) -> Datum:
     """The memory must not change while the function runs."""
     type, address = frame.instruction.type, BufferAddress(descriptor, None, offset, may_be_scalar=True)
-    frame.run.reads_anywhere = True  # it is speculatable, and may be widened
-    return _loaded(
-        frame, address, type, _CONSTANT, min(frame.layout.store_size(type) & -frame.layout.store_size(type), 4)
-    )
+    size = frame.layout.store_size(type)
+    frame.run.may_load_more |= len(frame.function.blocks) > 1 or len(frame.stack) > 1  # it is speculatable
+    frame.note_dereferenceable(resolve(frame, address, size, frame.active)[0], 2 * size)  # and may be widened
+    return _loaded(frame, address, type, _CONSTANT, min(size & -size, 4))
 
 
 def _into_lds(frame: Frame, loaded: Bytes, base: Elements, offset: Elements) -> None:

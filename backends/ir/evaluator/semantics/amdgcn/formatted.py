@@ -6,23 +6,20 @@ import numpy as np
 
 from wavecheck.backends.ir import types
 from wavecheck.backends.ir.evaluator import outside
-from wavecheck.backends.ir.evaluator.amdgcn_names import component_of
+from wavecheck.backends.ir.evaluator.amdgcn_names import VOLATILE_POLICY, component_of, policy_bits
 from wavecheck.backends.ir.evaluator.descriptors import ZERO, BufferAddress
 from wavecheck.backends.ir.evaluator.frame import Frame, immediate
 from wavecheck.backends.ir.evaluator.semantics import integers
 from wavecheck.backends.ir.evaluator.values import Datum, Elements, concatenate, reinterpret, undefined
 
-_VOLATILE = 1 << 31
+_PLACE = slice(7)  # the descriptor, the index and both offsets
 
 
 def cache_policy(frame: Frame, flags: Elements, *, is_atomic: bool = False) -> Elements:
     """The bits that reach the instruction. The compiler adds its own for a volatile or nontemporal access."""
-    traits = frame.run.environment.traits
-    if immediate(flags) & _VOLATILE or "nontemporal" in frame.instruction.metadata:
+    if immediate(flags) & VOLATILE_POLICY or "nontemporal" in frame.instruction.metadata:
         return outside.ANY_DWORD
-    known = (
-        0b11111 if "gfx12-insts" in traits else 0b11 | ("gfx10-insts" in traits) << 2 | ("gfx90a-insts" in traits) << 4
-    )
+    known = policy_bits(frame.run.environment.traits)
     return Elements.of(32, immediate(flags) & known).opened(np.array([[is_atomic]], np.uint64))
 
 
@@ -45,7 +42,7 @@ def load(address_of: Callable[..., BufferAddress], has_format: bool, frame: Fram
     type = whole.fields[0] if isinstance(whole, types.StructType) else whole
     width, parts = frame.layout.bits(type.scalar), []
     for name, dwords in _components(frame, "load", type, address_of(*operands), has_format, operands):
-        parts.append(outside.drawn_elements(frame, outside.ask(frame, name, dwords), min(width, 32)))
+        parts.append(outside.drawn_elements(frame, outside.ask(frame, name, dwords, place=_PLACE), min(width, 32)))
     value = reinterpret(concatenate(parts), width)
     return (value, undefined(frame.layout, types.I32)) if type is not whole else value
 
@@ -56,4 +53,4 @@ def store(
     parts = reinterpret(value, min(value.width, 32))
     components = _components(frame, "store", frame.operand_type(0), address_of(*operands), has_format, operands)
     for number, (name, dwords) in enumerate(components):
-        outside.ask(frame, name, [*dwords, outside.packed(parts.element(number))], is_required=True)
+        outside.ask(frame, name, [*dwords, outside.packed(parts.element(number))], is_required=True, place=_PLACE)

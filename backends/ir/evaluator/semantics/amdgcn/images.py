@@ -81,9 +81,15 @@ class _Call:
         dmask = (1 << sum(len(each.bits) for each in data)) - 1 if self.is_atomic else self.dmask
         name = names.with_modifiers(self.mnemonic, dmask=dmask, d16=is_d16, **self.modifiers)
         operands = [*_padded(data, names.DATA_DWORDS), *self.operands(self.address)]
-        keys = outside.perform(frame, names.IMAGE_STORES, name, operands)
+        keys = outside.perform(
+            frame, names.IMAGE_STORES, name, operands, slice(names.DATA_DWORDS, names.DATA_DWORDS + 4)
+        )
         own = Elements(64, result_keys(keys.bits, 0, frame.run.threads.item), keys.open)
         return outside.drawn(frame, own, frame.instruction.type) if self.is_atomic else None
+
+    def _ask(self, name: str, address: Sequence[Elements]) -> Elements:
+        """The first four dwords of a descriptor say where the image is."""
+        return outside.ask(self.frame, name, self.operands(address), place=None if "get" in self.words else slice(4))
 
     def _channels(self, width: int) -> list[tuple[Elements, int]]:
         """The keys of each result, with its channel. A compiler may drop channels, and merge loads of samples."""
@@ -95,10 +101,10 @@ class _Call:
             here = (np.arange(len(whole.bits)) == dword)[:, None].astype(np.uint64) << np.uint64(shift)
             first = integers.bitwise_and(whole, Elements.of(32, ~(3 * here)))
             samples = (Elements(32, first.bits | here * np.uint64(number), first.open) for number in range(4))
-            return [(outside.ask(self.frame, name, self.operands([each])), (channels or [0])[0]) for each in samples]
+            return [(self._ask(name, [each]), (channels or [0])[0]) for each in samples]
         gathers = self.words[0] in ("gather4", "gather4h")
         name = names.with_modifiers(self.mnemonic, dmask=self.dmask if gathers else None, d16=is_d16, **self.modifiers)
-        keys = outside.ask(self.frame, name, self.operands(self.address))
+        keys = self._ask(name, self.address)
         return [(keys, channel) for channel in (range(4) if gathers else channels)] or [(keys, names.STATUS)]
 
     def read(self) -> Datum:
