@@ -69,7 +69,7 @@ def escape(text: str) -> str:
 
 def label_of(pattern: str) -> str:
     """A function's label, however it was escaped or anchored."""
-    return " ".join(pattern.split()).replace("{{^}}", "").replace("{{:}}", ":")
+    return " ".join(pattern.split()).replace("{{^}}", "").removesuffix(END_OF_LINE).replace("{{:}}", ":")
 
 
 def _functions(
@@ -96,7 +96,8 @@ def _machine_functions(output: str, file: TestFile) -> Iterator[tuple[Topic, Che
     defined_at = definitions(file)
     for name, body in mir.functions_in(output):
         line = defined_at.get(name, 0)
-        texts = mir.with_variables([escape(text) for text in body])[mir.has_one_block(file.lines, line) :]
+        texts = mir.with_variables([escape(text) for text in body], mir.habits_of(file.lines, line))
+        del texts[: mir.has_one_block(file.lines, line)]
         if texts:
             indent = len(texts[0]) - len(texts[0].lstrip(" "))
             # A blank line has spaces in it, so EMPTY would not match.

@@ -16,6 +16,7 @@ from wavecheck.harness.author.update.prefixes import Prefixes
 from wavecheck.harness.author.update.provenance import Old, Provenance
 from wavecheck.harness.suite.results import FunctionResult
 
+_EDGE_OF_A_BODY = re.compile(r"\s*(?:(?P<opens>define |body:)|\}\s*(?:;.*)?$|\.\.\.|---)")
 _NO_PREFIX = "some functions have no checks here: other RUN lines share all its prefixes, and differ"
 
 
@@ -59,6 +60,9 @@ class Writer:
             return
         kept = [] if force else old.hand_written
         if not kept or old.header.line:
+            by_hand = (old.directives[number] for number in kept)
+            own = {(each.prefix, label_of(each.pattern)) for each in by_hand if each.suffix == "-LABEL"}
+            blocks = [each for each in blocks if (each.prefix, label_of(each.block.lines[0].pattern)) not in own]
             strict = [each.options.prefixes for each in self.recordings if not each.options.allow_unused_prefixes]
             rewritten = Layout(old, self.all_prefixes, force).rewrite(blocks, registers, set().union(*strict))
             if (failure := self._failure(rewritten)) is None:
@@ -72,13 +76,18 @@ class Writer:
             objections.append(InputError(f"the new CHECK lines would not pass: {failure}", Place(self.file.path)))
 
     def _provenance(self, described: list[dict[Topic, CheckBlock]]) -> Provenance:
-        labels = {label_of(block.lines[0].pattern) for blocks in described for block in blocks.values()}
+        hosts = {label_of(block.lines[0].pattern): topic.line for each in described for topic, block in each.items()}
 
         def is_function(label: Old) -> bool:
-            """Or was: a label that nothing matches any more is that of a function that has a new name."""
+            """Or was: a label that nothing matches any more is that of a function that has a new name.
+
+            Scripts write inside a function's body. A block elsewhere is the user's.
+            """
             text = label_of(label.pattern)
+            if hosts.get(text) != 0 and not _is_in_a_body(self.file.lines, label.number):
+                return False
             is_like_one = bool(re.fullmatch(r'[\w.$"-]+[:(]|name: \S+', text))
-            return text in labels or (is_like_one and not any(_is_in(text, each.output) for each in self.recordings))
+            return text in hosts or (is_like_one and not any(_is_in(text, each.output) for each in self.recordings))
 
         tools = {name: _tool_of(each) for each in self.recordings for name in each.options.prefixes}
         return Provenance(self.file, {name: tools[name] for name in self.prefixes.runs_of}, is_function)
@@ -191,6 +200,11 @@ class Writer:
                 quoted = f" ({error.place.text.strip()})" if error.place and error.place.text else ""
                 return f"under the RUN line at {recording.line}, {error.message}{quoted}"
         return None
+
+
+def _is_in_a_body(lines: list[str], number: int) -> bool:
+    edges = (found for index in range(number - 2, -1, -1) if (found := _EDGE_OF_A_BODY.match(lines[index])))
+    return next((bool(found["opens"]) for found in edges), False)
 
 
 def _is_in(label: str, output: str) -> bool:

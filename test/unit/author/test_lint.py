@@ -74,7 +74,7 @@ def test_comments_that_were_meant_as_directives(wavecheck, write, broken, rule, 
         (f'{RUN}attributes #0 = {{ "target-cpu"="fuji" }}\n', "3:33", "unknown-processor"),
         (RUN.replace("amdgcn", "amdgnc"), "1:21", "unknown-triple"),
         (RUN.replace("amdgcn", "amdgcn-amd-amdhas"), "1:21", "unknown-triple"),
-        (f'{RUN}target triple = "amdgpu-amd-amdhsa"\n', "3:18", "unknown-triple"),
+        (f'{RUN}target triple = "amdgnc-amd-amdhsa"\n', "3:18", "unknown-triple"),
         (f"{LLC} | FileCheck %s\n", "1:48", "checks-nothing"),
         (f"{LLC} | FileCheck %s\n; CHECK: {{{{.*}}}}\n", "1:48", "checks-nothing"),
         ("; RUN: FileCheck %s\n; CHECK: a\n", "1:8", "checks-nothing"),
@@ -148,7 +148,7 @@ def test_fix_keeps_a_prefix_whose_directive_is_misspelt(wavecheck, write):
 def test_unreadable_input(wavecheck, write):
     assert wavecheck("lint", "absent.ll")[::2] == (2, "absent.ll: error: no such file or folder\n")
     write(RUN).write_bytes(RUN.encode("utf-16"))
-    assert wavecheck("lint", "t.ll")[::2] == (2, "t.ll: error: NUL byte: the file is not text, or is not UTF-8\n")
+    assert wavecheck("lint", "t.ll")[::2] == (2, "t.ll: error: the file is UTF-16: save it as UTF-8\n")
 
 
 def test_our_own_tests_are_clean(wavecheck):

@@ -136,6 +136,15 @@ def test_what_users_add_to_a_generated_block_stays(update, write):
     assert file.read_text() == text.replace("= xor", "= and").replace("v_xor", "v_and")
 
 
+def test_a_function_that_is_checked_by_hand_is_left_to_its_author(update, write):
+    file = write(run_line() + ADD)
+    update("--no-verify")
+    text = f"{file.read_text()}; CHECK-LABEL: xor:\n; CHECK: v_xor\n; CHECK-NEXT: s_setpc\n{XOR}"
+    write(text.replace("= add", "= or"))
+    assert update("--no-verify").status == 0
+    assert file.read_text() == text.replace("= add", "= or").replace("v_add_u32", "v_or_b32")
+
+
 def test_a_renamed_function_loses_its_old_block(update, write):
     file = write(run_line() + XOR)
     update("--no-verify")
@@ -236,6 +245,8 @@ def test_mir_is_recorded_as_llvms_script_does_and_not_executed(wavecheck, write,
     done = wavecheck("update", "t.mir", "--toolchain", llvm("llc"))
     assert file.read_text() == f"#{HEADER[1:]}" + MIR.replace("@\n", MIR_CHECKS)
     assert "could not be executed" in done.err
+    assert "up to date" in wavecheck("update", "t.mir", "--toolchain", llvm("llc")).out
+    write(re.sub(r"\[\[ADD1(:%\[0-9]\+)?]]", "%2", file.read_text()), "t.mir")
     assert "up to date" in wavecheck("update", "t.mir", "--toolchain", llvm("llc")).out
 
 
