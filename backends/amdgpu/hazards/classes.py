@@ -1,6 +1,5 @@
 """The classes of instructions that the rules speak of."""
 
-from wavecheck.backends.amdgpu.hazards.facts import is_cmpx
 from wavecheck.backends.amdgpu.hazards.rules import Occurrence, OpcodeClass, in_unit, named
 from wavecheck.backends.amdgpu.isa.immediates import DEPENDENCY_COUNTERS
 from wavecheck.backends.amdgpu.isa.units import Unit
@@ -11,7 +10,7 @@ MEMORY, LDS_DIRECT = VMEM | LDS, in_unit(Unit.LDS_DIRECT)
 
 BRANCH = named("s_branch", "s_cbranch_")
 CALL = named("s_swappc_", "s_call_")
-CMPX = OpcodeClass(is_cmpx)
+CMPX = OpcodeClass(lambda opcode: opcode.is_cmpx)
 DPP = OpcodeClass(lambda opcode: opcode.extension in ("dpp", "dpp8"))
 LANE_ACCESS = named("v_readlane_", "v_writelane_")
 PERMLANE = named("v_permlane")

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from wavecheck.backends.amdgpu.isa import model
-from wavecheck.backends.amdgpu.isa.model import Instruction, Kind, Opcode, Operand
+from wavecheck.backends.amdgpu.isa.model import Instruction, Kind, Operand
 from wavecheck.backends.amdgpu.isa.registers import find_name
 from wavecheck.backends.amdgpu.isa.units import Unit, unit_of
 from wavecheck.backends.amdgpu.processors import Processor
@@ -23,7 +23,6 @@ VECTORS = VGPRS | AGPRS
 ANYTHING = run_of(0, 769)  # with a bit that is no register's
 
 _SWAPS = ("v_swap_b32", "v_swap_b16", "v_permlane16_swap_b32", "v_permlane32_swap_b32")
-_VCC_BRANCHES = ("s_cbranch_vccz", "s_cbranch_vccnz")
 _DUAL_SELECT = "VOPD", "v_cndmask_b32"  # which does not spell its mask
 
 
@@ -53,10 +52,6 @@ def _registers(operand: Operand) -> int:
     )
 
 
-def is_cmpx(opcode: Opcode) -> bool:
-    return opcode.operation.startswith(("v_cmpx_", "v_cmpsx_"))
-
-
 def facts_of(instruction: Instruction, processor: Processor) -> Facts:
     opcode, slots, reads, writes = instruction.opcode, {}, 0, 0
     operation, unit = opcode.operation, unit_of(opcode)
@@ -70,11 +65,11 @@ def facts_of(instruction: Instruction, processor: Processor) -> Facts:
         reads = writes = reads | writes
     elif "accumulates" in opcode.traits:
         reads |= slots.get("vdst", 0)
-    elif "reads-vcc" in opcode.traits or operation in _VCC_BRANCHES or (opcode.encoding, operation) == _DUAL_SELECT:
+    elif opcode.reads_vcc or (opcode.encoding, operation) == _DUAL_SELECT:
         reads |= run_of(model.VCC, processor.wave_size // 32)
-    elif is_cmpx(opcode):
+    elif opcode.is_cmpx:
         writes |= EXEC
-    elif "_saveexec_" in operation or "_wrexec_" in operation:
+    elif opcode.updates_exec:
         reads, writes = reads | EXEC, writes | EXEC
     if instruction.dual:
         other = facts_of(instruction.dual, processor)

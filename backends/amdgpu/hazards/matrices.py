@@ -49,13 +49,13 @@ def _pipeline(each: Facts, on: str) -> Pipeline:
 
 
 def _accumulator(each: Facts) -> int:
-    is_tied = each.operation.startswith(("v_smfmac_", "v_swmmac_")) or "accumulates" in each.instruction.opcode.traits
+    is_tied = "accumulates" in each.instruction.opcode.traits
     return each.slots["vdst" if is_tied else "src2"] & VECTORS
 
 
 def _factors(each: Facts) -> int:
     """With the indices of a sparse one, and the scales."""
-    is_tied = _accumulator(each) == each.slots["vdst"] and each.operation.startswith(("v_smfmac_", "v_swmmac_"))
+    is_tied = "accumulates" in each.instruction.opcode.traits
     found = 0
     for name, registers in each.slots.items():
         found |= registers if name != "vdst" and (is_tied or name != "src2") else 0

@@ -117,7 +117,7 @@ def _valus_allowed(load: Facts) -> int:
 
 
 def _lane_mask(each: Facts) -> int:
-    if each.operation.startswith("v_div_fmas_"):
+    if "reads-vcc" in each.instruction.opcode.traits:
         return VCC
     masks = (slot.name for slot in each.instruction.opcode.slots if slot.type is Type.MASK and not slot.is_destination)
     return sum(each.slots[name] for name in masks) & SGPRS

@@ -131,6 +131,25 @@ class Opcode:
     def layout(self) -> str:
         return self.variant or self.encoding
 
+    @property
+    def is_atomic(self) -> bool:
+        """On memory other than LDS."""
+        return "_atomic_" in self.operation
+
+    @property
+    def is_cmpx(self) -> bool:
+        return self.operation.startswith(("v_cmpx_", "v_cmpsx_"))
+
+    @property
+    def updates_exec(self) -> bool:
+        """It reads and writes EXEC, which the syntax does not show."""
+        return "_saveexec_" in self.operation or "_wrexec_" in self.operation
+
+    @property
+    def reads_vcc(self) -> bool:
+        """Where the syntax does not show it."""
+        return "reads-vcc" in self.traits or self.operation in ("s_cbranch_vccz", "s_cbranch_vccnz")
+
     def __repr__(self) -> str:
         return f"<{self.encoding} {self.mnemonic}{self.suffix}>"
 

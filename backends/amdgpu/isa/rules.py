@@ -12,7 +12,6 @@ from wavecheck.backends.amdgpu.isa.model import EXEC, LDS_DIRECT, M0, NULL, VCC,
 from wavecheck.backends.amdgpu.isa.modifiers import NEW_BROADCASTS
 from wavecheck.backends.amdgpu.processors import Processor
 
-_WIDE_SHIFTS = ("v_lshlrev_b64", "v_lshrrev_b64", "v_ashrrev_i64")  # they have the constant bus of gfx9
 _FREE_M0 = ("v_writelane_b32", "src1", M0)  # a lane select that does not use the constant bus
 _LAST_X_OPCODE = 15
 _DUAL_BANKS = (4, 4, 2)  # by source
@@ -101,11 +100,16 @@ def _check_reads(reads: list[tuple[int, _BusRead]], limit: int) -> None:
             raise BrokenRule("invalid operand (violates constant bus restrictions)", index)
 
 
+def constant_bus_limit(processor: Processor, operation: str) -> int:
+    """The wide shifts keep that of gfx9."""
+    return 1 if operation in ("v_lshlrev_b64", "v_lshrrev_b64", "v_ashrrev_i64") else processor.constant_bus_limit
+
+
 def _check_scalar_sources(processor: Processor, instruction: Instruction) -> None:
     reads = list(_bus_reads(instruction))
     if len(reads) > 1:
         opcode = instruction.opcode
-        limit = 1 if opcode.operation in _WIDE_SHIFTS else processor.constant_bus_limit
+        limit = constant_bus_limit(processor, opcode.operation)
         _check_reads(reads, limit if opcode.encoding.startswith("VOP") else len(reads))
 
 
@@ -174,7 +178,7 @@ def _check_returning_hint(processor: Processor, instruction: Instruction) -> Non
 
 def _check_image(processor: Processor, instruction: Instruction) -> None:
     opcode, channels = instruction.opcode, instruction.modifiers["dmask"]
-    if "_atomic_" in opcode.operation and channels not in (0b11, 0b1111 if "cmpswap" in opcode.operation else 0b1):
+    if opcode.is_atomic and channels not in (0b11, 0b1111 if "cmpswap" in opcode.operation else 0b1):
         raise BrokenRule("invalid atomic image dmask", "dmask")
     if is_gather(opcode) and channels.bit_count() != 1:
         raise BrokenRule("invalid image_gather dmask: only one bit must be set", "dmask")

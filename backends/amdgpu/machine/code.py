@@ -14,6 +14,7 @@ from wavecheck.backends.amdgpu.machine.usage import Usage, usage_of
 from wavecheck.backends.amdgpu.machine.wave_set import Action, Jump, WaveSet
 from wavecheck.backends.amdgpu.processors import Processor
 from wavecheck.backends.errors import Unsupported
+from wavecheck.backends.integers import signed
 from wavecheck.backends.mc.link import Image
 from wavecheck.backends.simt.faults import Fault, FaultKind
 
@@ -84,7 +85,7 @@ class Code(ImageListing):
         instruction, run, usage = bound
         step = Step(address, address + instruction.size, instruction, run, usage, usage.reads | usage.writes)
         if _BRANCHES.match(instruction.opcode.operation):
-            step.target = step.next + 4 * ((instruction.operands[0].value + 0x8000 & 0xFFFF) - 0x8000)
+            step.target = step.next + 4 * signed(instruction.operands[0].value, 16)
             self._leaders.add(step.target)
         if usage.is_event:
             step.is_event = True

@@ -11,8 +11,6 @@ from wavecheck.backends.amdgpu.machine.registers import FIRST_OF_KIND, number_of
 from wavecheck.backends.amdgpu.machine.scoreboard import EVERYTHING, Limits, Queue, limits_of, queue_on
 from wavecheck.backends.amdgpu.processors import Processor
 
-_READS_VCC = ("v_div_fmas", "s_cbranch_vcc")
-_WRITES_EXEC = re.compile(r"saveexec|wrexec|v_cmpx")
 _INVALIDATES = re.compile(r"(buffer|global|s_dcache|s_gl1)_(?!gl0)\w*inv")
 _MOVES_A_HALF = re.compile(r"(byte|short|[ui]8|u16)_d16|_store_(byte|short)|ds_write_b(8|16)")
 _WAITS = re.compile(r"s_wait(?:cnt)?_(\w+?cnt)(_dscnt)?")
@@ -51,18 +49,18 @@ def usage_of(instruction: Instruction, processor: Processor) -> Usage:
         writes = ((writes | writes >> 1) & halves) * 3
     is_coherent = any(map(modifiers.get, ("glc", "scc", "dlc", "scope")))
     polls = is_coherent or any(map(modifiers.get, ("slc", "gds", "th"))) or bool(_INVALIDATES.match(opcode.operation))
-    waits, is_flat = _waits(instruction, processor), opcode.operation.startswith("flat_")
+    waits, is_flat = _waits(instruction, processor), opcode.encoding == "FLAT"
     signals = opcode.operation.startswith("s_barrier_signal")
     is_event = bool(issues or waits) or unit in Unit.SMEM | Unit.VMEM or opcode.operation.startswith("s_barrier")
     return Usage(reads, writes, follows, issues, waits, is_flat, is_event, signals, is_coherent, polls)
 
 
 def _registers(instruction: Instruction, processor: Processor) -> tuple[int, int]:
-    operation = instruction.opcode.operation
+    opcode, operation = instruction.opcode, instruction.opcode.operation
     data_half = int(operation.endswith("_hi")) if _MOVES_A_HALF.search(operation) else None
-    reads = register_set(VCC, processor.wave_size // 32) if operation.startswith(_READS_VCC) else 0
-    writes = _EXEC if _WRITES_EXEC.search(operation) else 0
-    for slot, operand in zip(instruction.opcode.slots, instruction.operands, strict=True):
+    reads = register_set(VCC, processor.wave_size // 32) if opcode.reads_vcc else 0
+    writes = _EXEC if opcode.is_cmpx or opcode.updates_exec else 0
+    for slot, operand in zip(opcode.slots, instruction.operands, strict=True):
         if operand.kind in FIRST_OF_KIND and number_of(operand) != NULL:
             is_data = slot.name in ("vdst", "vdata", "data0")
             half = operand.half or data_half if data_half is not None and is_data else operand.half
@@ -80,8 +78,7 @@ def _registers(instruction: Instruction, processor: Processor) -> tuple[int, int
 
 
 def _returns_in_place(instruction: Instruction) -> bool:
-    is_atomic = "_atomic_" in instruction.opcode.operation
-    return is_atomic and instruction.returns_old_value and not instruction.destinations
+    return instruction.opcode.is_atomic and instruction.returns_old_value and not instruction.destinations
 
 
 def _issues(instruction: Instruction, processor: Processor, reads: int, writes: int) -> Iterator[Issue]:
@@ -101,7 +98,7 @@ def _issues(instruction: Instruction, processor: Processor, reads: int, writes: 
         yield Issue(Queue.EXPORT, writes)
     elif unit is Unit.VMEM:
         yield Issue(queue_on(processor, _vector_queue(operation, writes)), writes)
-        if operation.startswith("flat_") and not processor.has("tgsplit"):  # under which there is no LDS
+        if instruction.opcode.encoding == "FLAT" and not processor.has("tgsplit"):  # under which there is no LDS
             yield Issue(Queue.LDS, writes)
         data = instruction.operand("vdata") if "_store" in operation or writes else None
         if data and not processor.has("ci-insts"):  # GCNSubtarget.h, `vmemWriteNeedsExpWaitcnt`

@@ -23,12 +23,12 @@ from wavecheck.backends.amdgpu.codegen.mir import (
 )
 from wavecheck.backends.amdgpu.codegen.select.sources import SWAPPED, can_be_short, take_float_modifiers
 from wavecheck.backends.amdgpu.isa.model import Slot, Type
+from wavecheck.backends.amdgpu.isa.rules import constant_bus_limit
 
 # Of the scalar operations that are selected, those that do not write SCC, and those that read it.
 KEEPS_SCC = {"s_mov_b32", "s_mov_b64", "s_cselect_b32", "s_cselect_b64", "s_mul_i32", "s_mul_hi_u32", "s_mul_hi_i32"}
 KEEPS_SCC |= {"s_brev_b32", "s_ff1_i32_b32", "s_flbit_i32_b32", "s_sext_i32_i8", "s_sext_i32_i16"}
 READS_SCC = {"s_addc_u32", "s_subb_u32", "s_cselect_b32", "s_cselect_b64"}
-ONE_SCALAR_SOURCE = ("v_lshlrev_b64", "v_lshrrev_b64", "v_ashrrev_i64")  # even on gfx10
 
 
 class Selector:
@@ -115,7 +115,7 @@ class Selector:
         take_float_modifiers(instruction, forms.sources)
         processor = self.target.processor
         bus = [source for source, slot in zip(sources, forms.sources, strict=True) if slot.type is Type.MASK]
-        room = (1 if op in ONE_SCALAR_SOURCE else processor.constant_bus_limit) - reads_vcc
+        room = constant_bus_limit(processor, op) - reads_vcc
         placed: dict[tuple[Operand, Type], Operand] = {}  # v_div_scale needs equal sources to be in one place
         for index, slot in enumerate(forms.sources):
             key = sources[index], slot.type

@@ -7,6 +7,7 @@ from wavecheck.backends.amdgpu.machine import layout, mode
 from wavecheck.backends.amdgpu.machine.binding import Reader, Site, defines
 from wavecheck.backends.amdgpu.machine.registers import HIDDEN_FLAT_SCRATCH, TRAP_STATUS, uniform
 from wavecheck.backends.amdgpu.machine.wave_set import BARRIER, END, Action, Fork, Jump, WaveSet
+from wavecheck.backends.integers import signed
 from wavecheck.backends.simt.faults import Fault, FaultKind
 from wavecheck.backends.simt.masks import Array
 from wavecheck.backends.simt.terms import known, possibly, recording
@@ -76,7 +77,7 @@ def reject(site: Site) -> Action:
 
 
 def _distance(site: Site) -> int:
-    return site.instruction.size + 4 * ((site.operand("simm16").value + 0x8000 & 0xFFFF) - 0x8000)
+    return site.instruction.size + 4 * signed(site.operand("simm16").value, 16)
 
 
 @defines("s_branch")
