@@ -231,8 +231,8 @@ class Values:
         scales = self.random.choice([-1.0, 1.0], (4, count)) * 2.0 ** self.random.integers(7, size=(4, count))
         near = np.array(self._beside_ties(fraction + 1, _PRECISIONS, count)) / 2.0**fraction
         near[::4] *= 2.0 ** self.random.integers(-30, -14, len(near[::4]))  # where halves are denormal
-        odd = (self.random.integers(1 << fraction, size=count) | 1 | 1 << fraction) / 2.0**fraction
-        short, tiny = self.random.choice([1.5, 1.5, 1.25], count), 2.0 ** (-24 if type == HALF else -2 * fraction - 30)
+        odd = (self.random.integers((1 << fraction) // 3, size=count) | 1 | 1 << fraction) / 2.0**fraction  # below 4/3
+        short, tiny = 1.5, 2.0 ** (-24 if type == HALF else -2 * fraction - 30)
         return float_bits(
             type, np.concatenate([near * scales[0], odd * scales[1], short * scales[2], tiny * np.sign(scales[3])])
         )

@@ -18,15 +18,22 @@ class Linkage:
     """`reserved` bytes at the start of shared memory belong to no variable.
 
     `stack_bytes` of local memory are added where recursion or `alloca` leaves the need unknown.
+    The `kept` variables get a place even if no code names them.
     """
 
     def __init__(
-        self, root: Function, image: VariableImage, bind: Callable[[Function], Routine], reserved: int, stack_bytes: int
+        self,
+        root: Function,
+        image: VariableImage,
+        bind: Callable[[Function], Routine],
+        reserved: int,
+        stack_bytes: int,
+        kept: Iterable[Variable] = (),
     ) -> None:
         self.routines: dict[Function, Routine] = {}
         self.variables: list[Variable] = []
         self.addresses = dict(image.addresses)
-        names: list[Variable | Function] = [root]
+        names: list[Variable | Function] = [root, *dict.fromkeys(kept)]
         seen = set(names)
         for name in names:  # grows as we go
             for each in self._add(name, image, bind):

@@ -1,6 +1,6 @@
 """A module with its variables in place, whose functions are bound when they are first needed."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from functools import partial
 
 from wavecheck.backends.ptx.binding import Binder
@@ -9,7 +9,7 @@ from wavecheck.backends.ptx.plus.instructions import PlusBinder
 from wavecheck.backends.ptx.plus.launch import parameter_bounds
 from wavecheck.backends.ptx.runtime.image import VariableImage
 from wavecheck.backends.ptx.runtime.linking import DEFAULT_STACK_BYTES, Linkage
-from wavecheck.backends.ptx.syntax.model import Function, Module
+from wavecheck.backends.ptx.syntax.model import Function, Module, Variable
 
 
 class Loaded:
@@ -32,6 +32,6 @@ class Loaded:
             self._routines[function, observed] = self._binder(self.module, function, observed).bind()
         return self._routines[function, observed]
 
-    def link(self, root: Function, observed: bool = False) -> Linkage:
+    def link(self, root: Function, observed: bool = False, kept: Iterable[Variable] = ()) -> Linkage:
         reserved = parameter_bounds(root)[-1] if self.module.is_plus else 0
-        return Linkage(root, self.image, partial(self.bind, observed=observed), reserved, self._stack_bytes)
+        return Linkage(root, self.image, partial(self.bind, observed=observed), reserved, self._stack_bytes, kept)

@@ -43,6 +43,7 @@ from wavecheck.backends.trials import (
     no_code_for,
 )
 
+_SHARED_POINTER = PointerType(3)
 _PRIVATE_ROOM = range(0x1000, 0x5000)  # frames lie above it
 _SHARED_ROOM = 0xC000  # bytes at which pointer arguments may aim
 _BY_ADDRESS_SPACE = {3: SHARED, 5: LOCAL}
@@ -120,12 +121,24 @@ class PtxSubject:
             raise no_code_for(function)
         if sum(map(bool, map(self._layout.size, (each.type for each in function.arguments)))) != len(code.parameters):
             raise WrongCode("its parameters in PTX are not those in the IR")
-        self._code, self._linkage = code, loaded.link(code)
+        # Code that has lost its only store to a variable no longer names it, and may not even declare it.
+        self._variables = [each for each in symbols.values() if isinstance(each, Variable) and each.space != LOCAL]
+        self._code, self._linkage = code, loaded.link(code, kept=self._variables)
         linkage = self._linkage
         if linkage.stack_start:
             raise Unsupported("variables in local memory")
         unsized = any(each.space == SHARED and not each.size for each in linkage.variables)
         room = aligned(linkage.dynamic_start + MAX_SHARED * unsized, 256)
+        addresses = {name: linkage.addresses[each] for name, each in symbols.items() if each in linkage.addresses}
+        declared = {each.name for each in linkage.variables}  # in a function's body too
+        for variable in self._reach.variables:
+            if (
+                variable.type == _SHARED_POINTER
+                and not symbols[variable.name]
+                and not declared & {variable.name, passing.symbol_name(variable)}
+            ):
+                addresses[variable.name] = room
+                room = aligned(room + self._layout.size(variable.value_type), 256)
         self.setting = Setting(
             frozenset({"trap-handler"}),
             WARP_SIZE,
@@ -134,7 +147,7 @@ class PtxSubject:
             self._windows.bases[LOCAL],
             range(room, room + _SHARED_ROOM),
             _PRIVATE_ROOM,
-            {name: linkage.addresses[each] for name, each in symbols.items() if each and each in linkage.addresses},
+            addresses,
             extends_to=passing.EXTENDED_BITS,
             asm_stubs=asm_stubs,
         )
@@ -166,7 +179,7 @@ class PtxSubject:
     def investigate(
         self, trials: Trials, callees: Callees, step_limit: int, trace: Callable[[str], None] | None
     ) -> tuple[Execution, Culprits]:
-        linkage, source = self._loaded.link(self._code, observed=True), self._loaded.module.source
+        linkage, source = self._loaded.link(self._code, True, self._variables), self._loaded.module.source
         run, offsets = (
             self._start(linkage, trials, callees),
             list(_leaf_offsets(self._layout, self._function.return_type)),

@@ -7,6 +7,7 @@ import pytest
 from wavecheck.harness.toolchain import CompileOptions, Llvmlite
 from wavecheck.harness.verify import stack_objects
 from wavecheck.harness.verify.cache_policies import WRONG_POLICY
+from wavecheck.harness.verify.compare import WRONG_MEMORY
 from wavecheck.harness.verify.memory_model import UNMODELLED, UNORDERED
 from wavecheck.harness.verify.module import Verifier
 from wavecheck.harness.verify.records import Effort
@@ -65,6 +66,23 @@ GDS = """define amdgpu_kernel void @f(ptr addrspace(1) %out, ptr addrspace(2) %c
   %old = atomicrmw add ptr addrspace(2) %counter, i32 5 acq_rel
   ret void
 }"""
+SHARED = """@tile = addrspace(3) global i32 poison
+define ptx_kernel void @f(ptr addrspace(1) %out, i32 %x) {
+  store i32 %x, ptr addrspace(3) @tile
+  store i32 %x, ptr addrspace(1) %out
+  ret void
+}"""
+FUSED = """define ptx_kernel void @f(ptr addrspace(1) %out, half %a, half %b, half %c) {
+  %r = call half @llvm.fma.f16(half %a, half %b, half %c)
+  store half %r, ptr addrspace(1) %out
+  ret void
+}"""
+ALIASED_POISON = """define amdgpu_kernel void @f(ptr addrspace(1) %p, ptr addrspace(1) %q, i32 %x, i32 %y, i1 %z) {
+  store volatile i32 %y, ptr addrspace(1) %p
+  store volatile i32 %x, ptr addrspace(1) %q
+  store volatile i1 %z, ptr addrspace(1) poison
+  ret void
+}"""
 FENCE = "define void @f(ptr %p) {\n  store i32 1, ptr %p\n  fence seq_cst\n  ret void\n}"
 STRAY = r"global_load_dword v3, v[0:1], off\ns_waitcnt vmcnt(0)\n\g<0>"
 
@@ -106,16 +124,18 @@ FAULTS = {
     "PTX stack store late": (PTX_STACK, "sm_80", *swapped(r"st\.", r"st\.volatile\.global"), stack_objects.MISPLACED),
     "volatile fill dropped": (FILLS, "gfx900", r"ds_write.*", "", MISSING),
     "volatile copy stores twice": (BLOCK.format("memcpy", 8), "gfx900", *twice("global_store"), REPEATED),
+    "only store to a shared variable": (SHARED, "sm_80", r"st\.shared.*", "", WRONG_MEMORY),
+    "shared variable gone": (SHARED, "sm_80", r"\.visible \.shared.*((?:.*\n)*)\tst\.shared.*", r"\1", WRONG_MEMORY),
     "no invalidation after GDS": (GDS, "gfx900", "buffer_wbinvl1_vol", "", UNORDERED),
     "store in flight at GDS": (GDS, "gfx803", r"s_waitcnt vmcnt.*(\n.*gds)", r"s_nop 0\1", UNORDERED),
 }
 
 
-def compiled(source, mcpu):
-    system = "--" if "amdgpu_ps" in source else "-amd-amdhsa"
+def compiled(source, mcpu, trials=32):
+    system = "--" if "amdgpu_ps" in source or mcpu == "verde" else "-amd-amdhsa"
     options = CompileOptions("nvptx64-nvidia-cuda" if mcpu.startswith("sm_") else f"amdgcn{system}", mcpu)
     toolchain = Llvmlite()
-    verifier = Verifier(source, "f.ll", options, toolchain.release, Effort(["f"], trials=32))
+    verifier = Verifier(source, "f.ll", options, toolchain.release, Effort(["f"], trials=trials))
     assembly = toolchain.compile(source, "f.ll", options).assembly
     return verifier, re.sub(r"; \w*Num[SV](gprs|GPRs)\w*: .*|\.set \S*num\w*_[sv]gpr.*", "", assembly)
 
@@ -147,3 +167,16 @@ def test_what_is_not_compared_is_listed(source, mcpu, part):
     (record,) = verifier.check(assembly)
     assert (record.verdict, record.witness) == ("verified", "")
     assert [part in each for each in record.unchecked] == [True]
+
+
+def test_a_kernel_has_enough_inputs_that_a_half_fma_rounds_twice():
+    verifier, assembly = compiled(FUSED, "sm_80", trials=None)
+    widened = r"{.reg .f32 a, b, c; cvt.f32.f16 a, \2; cvt.f32.f16 b, \3; cvt.f32.f16 c, \4;"
+    in_floats = widened + r" fma.rn.f32 a, a, b, c; cvt.rn.f16.f32 \1, a;}"
+    edited = re.sub(r"fma.rn.f16\s+(\S+), (\S+), (\S+), (\S+);", in_floats, assembly)
+    assert [verifier.check(each)[0].reason for each in (assembly, edited)] == ["", WRONG_MEMORY]
+
+
+def test_a_store_to_poison_may_hit_the_bytes_of_another():
+    verifier, assembly = compiled(ALIASED_POISON, "verde")
+    assert [(each.verdict, each.witness) for each in verifier.check(assembly)] == [("verified", "")]
