@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cached_property
 
 from wavecheck.backends.simt.memory import UNSIGNED
 from wavecheck.backends.simt.terms import Primitive, Term, Value
@@ -23,10 +24,12 @@ class RecordedAccess:
     count: int = 1
     data: tuple[Term, ...] = ()
     combine: Callable[..., Value] | None = None
+    is_private: bool = False  # each lane has its own memory there
 
+    @cached_property
     def loaded(self) -> list[Term]:
         """What a load or an atomic finds. It is open in the lanes that are not active."""
-        varies = self.address.varies or (self.combine is not None and self.active is not None)
+        varies = self.address.varies or self.is_private or (self.combine is not None and self.active is not None)
         return [
             Term(Primitive.LOADED, UNSIGNED[self.size], parameter=(self, element), varies=varies)
             for element in range(self.count)

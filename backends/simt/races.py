@@ -68,6 +68,10 @@ class RaceDetector:
         self._groups, self._watched = groups, watched
         return bool(watched.any()) and not self.is_full
 
+    def watches(self) -> Array:
+        """For each work-group of the batch, whether its accesses still matter."""
+        return np.asarray(self._watched & (not self.is_full))
+
     def barrier(self, groups: Array) -> None:
         passing = groups[self._watched[groups]]
         self._time += 1

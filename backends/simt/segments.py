@@ -66,6 +66,12 @@ class Segments:
         self._give_notice()
         return None if indices is None else (self._data.view(UNSIGNED[size]), indices)
 
+    def storage(self) -> tuple[Array, int]:
+        """For compiled code: all the bytes, and the distance from one owner's first to the next's."""
+        self._reserve(self.size)
+        note_use(self._seed)
+        return self._data, 4 if self._interleaved else self._stride
+
     def read(self, owners: Array, addresses: Array, size: int) -> Array:
         indices = self._locate_bytes(owners, addresses, size, "load")
         self._give_notice()

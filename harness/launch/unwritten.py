@@ -54,8 +54,9 @@ def launch_and_rerun(
         return outcome
 
     groups, sampled = prod(grid), prod(grid) if settings.unwritten else len(sample_of(grid, block))
+    progress = _still(settings) if outcome.instructions > SHORT_LAUNCH else None
     quiet = replace(
-        settings, races=False, trace=None, dump=False, residue=False, progress=_still(settings), print=len, console=len
+        settings, races=False, trace=None, dump=False, residue=False, progress=progress, print=len, console=len
     )
     if sampled < groups:  # some may wait for a work-group that is left out
         quiet = replace(quiet, only_sample=True, max_steps=8 * outcome.instructions // groups + 20_000)
@@ -100,7 +101,7 @@ class _Rerun:
         if not fault and all(self._agrees(self.inputs[key], launched[key], each) for key, each in theirs.items()):
             return True
         try:
-            ours = self._run(self.settings.seed) if self.settings.only_sample else launched
+            ours = self._run(self.settings.seed)  # the launch itself may have run its waves in another order
         except Fault:
             return False
         if fault:

@@ -15,12 +15,12 @@ from typing import Any
 from lit.formats import ShTest
 from lit.util import usable_core_count
 
+from wavecheck.backends.cache import default_folder
 from wavecheck.backends.errors import InputError, Place, Refusal
 from wavecheck.harness.suite.format import Mode, WavecheckTest
 from wavecheck.harness.suite.toolbox import Toolbox
 from wavecheck.harness.suite.verification import Settings
 from wavecheck.harness.toolchain import find_toolchain
-from wavecheck.harness.verify.cache import default_folder
 from wavecheck.harness.verify.records import Effort
 
 SUFFIXES = {".ll", ".mir", ".s", ".sp3", ".ptx", ".ptxplus", ".test"}

@@ -12,6 +12,7 @@ from typing import Any, NamedTuple, cast
 
 from lit.ShUtil import ShParser
 
+from wavecheck.backends.cache import Cache
 from wavecheck.backends.errors import Refusal
 from wavecheck.backends.files import read_text
 from wavecheck.harness.processes import Cores, Died, Worker
@@ -19,7 +20,6 @@ from wavecheck.harness.suite.compilation import compilation_at
 from wavecheck.harness.suite.results import FunctionResult, Resources
 from wavecheck.harness.suite.script import Call, RunLine, call_of, pipelines_in, redirected_input
 from wavecheck.harness.suite.shell import Crashed, Shell, TimedOut
-from wavecheck.harness.verify.cache import Cache
 from wavecheck.harness.verify.records import Effort, Record
 from wavecheck.harness.verify.session import Job, Session, all_with
 

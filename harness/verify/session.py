@@ -11,13 +11,13 @@ from dataclasses import astuple, replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, NamedTuple
 
+from wavecheck.backends.cache import Cache
 from wavecheck.backends.errors import Refusal
 from wavecheck.backends.ir.llc_flags import split_flags
 from wavecheck.harness.fingerprints import digest, own_code
 from wavecheck.harness.llc_call import defined_in
 from wavecheck.harness.processes import Cores
 from wavecheck.harness.toolchain import Compiled, CompileOptions, Toolchain
-from wavecheck.harness.verify.cache import Cache
 from wavecheck.harness.verify.pieces import Pieces
 from wavecheck.harness.verify.records import Effort, Record, Verdict
 

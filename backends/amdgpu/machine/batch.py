@@ -8,6 +8,8 @@
 Each wave belongs to a trial. Trials share nothing, and a fault ends only its own.
 """
 
+from collections.abc import Callable
+
 import numpy as np
 
 from wavecheck.backends.amdgpu.machine.checkers import Checker
@@ -48,6 +50,7 @@ class Batch(BatchState):
         if code.processor.has("split-barriers"):
             self.checkers.append(SplitBarriers(self))
         self.stores_in_flight: StoresInFlight | None = StoresInFlight()  # None if barriers need not order LDS
+        self.scheduler_type: Callable[[Batch, Code, Attachments, int], WaveScheduler] = WaveScheduler
         self._scheduler: WaveScheduler | None = None
 
     @property
@@ -60,7 +63,7 @@ class Batch(BatchState):
         self.forbidden = self.budget.beyond(self.processor)
         checkers = [*self.checkers, *filter(None, [self.stores_in_flight])]
         attachments = Attachments(self.hooks, self.outside, self.observer, checkers)
-        self._scheduler = WaveScheduler(self, self.code, attachments, entry)
+        self._scheduler = self.scheduler_type(self, self.code, attachments, entry)
         self._scheduler.run()
         if self.keeps_registers:
             with np.errstate(all="ignore"):

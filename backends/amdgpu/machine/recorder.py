@@ -15,7 +15,7 @@ from typing import Any
 import numpy as np
 
 from wavecheck.backends.amdgpu.isa.model import EXEC, NULL, SCC, Instruction
-from wavecheck.backends.amdgpu.machine.access import MemoryLocation
+from wavecheck.backends.amdgpu.machine.access import MemoryLocation, Segment
 from wavecheck.backends.amdgpu.machine.alu import OPERATIONS
 from wavecheck.backends.amdgpu.machine.binding import Site
 from wavecheck.backends.amdgpu.machine.instructions import bind
@@ -96,6 +96,7 @@ class Recorder(WaveSet):
     ) -> None:
         self.processor, self.mode, self.shape = processor, mode, (1, processor.wave_size)
         self.registers = _RecordedRegisters(initial)
+        self.pc = 0
         self.effects: list[RecordedAccess | Guard] = []  # in their order
         self.is_approximate = False  # hardware may give other bits for some instruction
         self._executing: tuple[Value, LaneMask] | None = None
@@ -159,7 +160,7 @@ class Recorder(WaveSet):
         pass
 
     def load(self, location: MemoryLocation, size: int, count: int = 1) -> list[Value]:
-        return self._access(location, size, count).loaded()
+        return list(self._access(location, size, count).loaded)
 
     def store(self, location: MemoryLocation, values: Sequence[Value]) -> None:
         self._access(location, values[0].itemsize, len(values), values)
@@ -167,7 +168,7 @@ class Recorder(WaveSet):
     def update(
         self, location: MemoryLocation, atomic: Atomic, operands: Sequence[Value], returns: bool = True
     ) -> Value:
-        return self._access(location, operands[0].itemsize, 1, operands, atomic.on_bits).loaded()[0]
+        return self._access(location, operands[0].itemsize, 1, operands, atomic.on_bits).loaded[0]
 
     def _access(
         self,
@@ -181,8 +182,7 @@ class Recorder(WaveSet):
             raise OutsideVocabulary("a lane reaches into the scratch of another")
         active = None if location.lanes is None else as_term(location.lanes.active)
         terms = tuple(map(as_term, data))
-        access = RecordedAccess(
-            self.pc, location.segment, as_term(location.addresses), active, size, count, terms, combine
-        )
+        addresses, is_private = as_term(location.addresses), location.segment is Segment.SCRATCH
+        access = RecordedAccess(self.pc, location.segment, addresses, active, size, count, terms, combine, is_private)
         self.effects.append(access)
         return access

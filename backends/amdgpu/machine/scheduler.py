@@ -94,9 +94,9 @@ class WaveScheduler(Scheduler[Position, tuple[Scoreboard, int]]):
         return positions[0]
 
     def advance(self, position: Position, runnables: Scoreboards) -> None:
-        self._run_set(position, runnables, *self.turn)
+        self.run_set(position, runnables, *self.turn)
         while self.retries:
-            self._run_set(*self.retries.pop(), is_retry=True)
+            self.run_set(*self.retries.pop(), is_retry=True)
         if self.held and (self.batch.may_spin or not self.alive):
             self._release_held()
         elif self.slice_left <= 0 and self._should_run_ahead():
@@ -107,7 +107,7 @@ class WaveScheduler(Scheduler[Position, tuple[Scoreboard, int]]):
             self._wake_idle()
             if self.blocked.positions and not self.ready.positions:
                 position = self.blocked.positions[0]
-                stuck = self._rows(self.blocked.take(position))
+                stuck = self.rows(self.blocked.take(position))
                 self._fail(
                     stuck, position.pc, Fault(FaultKind.DEADLOCK, "no wave that is running can release this one")
                 )
@@ -130,7 +130,7 @@ class WaveScheduler(Scheduler[Position, tuple[Scoreboard, int]]):
             _park(self.ready, self.blocked.positions[0], self.blocked.take(self.blocked.positions[0]))
         passing, others = self.alive, (*self.ready.waiting.values(), *self.blocked.waiting.values())
         if others and self.at_barrier.positions:
-            running = batch.group_of_wave[self._rows([entry for boards in others for entry in boards])]
+            running = batch.group_of_wave[self.rows([entry for boards in others for entry in boards])]
             passing &= batch.members(~np.isin(batch.group_of_wave, running))
         released: Scoreboards = []
         for position, boards in _withdraw(self.at_barrier, passing):
@@ -164,7 +164,7 @@ class WaveScheduler(Scheduler[Position, tuple[Scoreboard, int]]):
 
     # Running
 
-    def _run_set(
+    def run_set(
         self, position: Position, boards: Scoreboards, steps: int = 1, stops_at: Stops = None, is_retry: bool = False
     ) -> None:
         """Run waves for about `steps` instructions, until they part, or until they get where it `stops_at`."""
@@ -311,7 +311,7 @@ class WaveScheduler(Scheduler[Position, tuple[Scoreboard, int]]):
             others = ~same
             numbers, values = numbers[others], values[others]
 
-    def _rows(self, boards: Scoreboards) -> Array:
+    def rows(self, boards: Scoreboards) -> Array:
         return self.batch.rows(sum(members for _, members in boards) & self.alive)
 
     # Faults
@@ -333,7 +333,7 @@ class WaveScheduler(Scheduler[Position, tuple[Scoreboard, int]]):
         endless = past_step_limit("wave", batch.max_steps)
         for position, boards in self.at_barrier.waiting.items():
             message = f"{endless.message}, while others of its work-group wait at {self.code.cite(position.pc - 4)}"
-            awaited = numbers[np.isin(groups[numbers], groups[self._rows(boards)])]
+            awaited = numbers[np.isin(groups[numbers], groups[self.rows(boards)])]
             self._fail(awaited, waves.pc, Fault(FaultKind.DEADLOCK, message))
         self._fail(numbers, waves.pc, endless)
 

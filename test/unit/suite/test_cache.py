@@ -5,12 +5,12 @@ from dataclasses import replace
 
 import pytest
 
+from wavecheck.backends.cache import Cache
 from wavecheck.backends.errors import Unsupported
 from wavecheck.harness.fingerprints import digest, digest_of_folders
 from wavecheck.harness.processes import Cores, Worker
 from wavecheck.harness.toolchain import Compiled, CompileOptions, Llvmlite
 from wavecheck.harness.verify import module, session
-from wavecheck.harness.verify.cache import Cache
 from wavecheck.harness.verify.records import Effort, Record
 from wavecheck.harness.verify.session import Job, Session
 

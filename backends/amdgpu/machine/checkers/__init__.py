@@ -13,3 +13,7 @@ class Checker:
 
     def passed_barrier(self, batch: BatchState, scoreboards: Scoreboards) -> None:
         """Whole work-groups have, with these operations outstanding."""
+
+    def watched_waves(self, batch: BatchState) -> int:
+        """The set whose barriers and accesses to global memory or LDS it must see, so compiled code leaves them out."""
+        return -1

@@ -33,6 +33,9 @@ class LoadsIntoLds(Checker):
             elif access.segment is Segment.LDS and self._has_seen_one:
                 self._check(access, waves)
 
+    def watched_waves(self, batch: BatchState) -> int:
+        return 0  # compiled code runs with no such load outstanding
+
     def _check(self, access: MemoryAccess, waves: WaveSet) -> None:
         batch = waves.batch
         for board, members in waves.scoreboards:
@@ -55,6 +58,10 @@ class StoresInFlight(Checker):
     def __init__(self) -> None:
         self._table: Array = np.empty((3, 0), np.intp)  # rows: keys (sorted), waves, instruction addresses
         self._at_signal: Scoreboards = []  # of a split barrier, after which the others may pass at any time
+
+    def watched_waves(self, batch: BatchState) -> int:
+        """Compiled code is known to wait for its stores before a barrier."""
+        return -1 if self._table.size else 0
 
     def passed_barrier(self, batch: BatchState, scoreboards: Scoreboards) -> None:
         groups, parts, passing = batch.group_of_wave, [self._table], sum(members for _, members in scoreboards)

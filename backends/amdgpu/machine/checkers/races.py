@@ -28,6 +28,9 @@ class WaveRaces(Checker):
     def passed_barrier(self, batch: BatchState, scoreboards: Scoreboards) -> None:
         self._detector.barrier(np.unique(batch.group_of_wave[batch.rows(sum(each for _, each in scoreboards))]))
 
+    def watched_waves(self, batch: BatchState) -> int:
+        return batch.members(self._detector.watches()[batch.group_of_wave])
+
     def executed(self, step: Step, waves: WaveSet) -> None:
         for access in waves.accesses if not self._detector.is_full else ():
             if access.segment in (Segment.GLOBAL, Segment.LDS):

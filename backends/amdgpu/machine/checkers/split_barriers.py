@@ -15,6 +15,9 @@ class SplitBarriers(Checker):
         self._is_alone = np.bincount(groups)[groups] == 1  # then both instructions do nothing
         self._has_signalled = np.zeros(batch.count, np.bool_)
 
+    def watched_waves(self, batch: BatchState) -> int:
+        return 0  # compiled code leaves these instructions to the interpreter
+
     def executed(self, step: Step, waves: WaveSet) -> None:
         numbers = waves.numbers[:, 0]
         if step.usage.signals_barrier:

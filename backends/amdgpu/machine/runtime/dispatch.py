@@ -14,6 +14,7 @@ from wavecheck.backends.amdgpu.machine.checkers.races import WaveRaces
 from wavecheck.backends.amdgpu.machine.code import Code
 from wavecheck.backends.amdgpu.machine.device import Device
 from wavecheck.backends.amdgpu.machine.entry import Waves, place_waves
+from wavecheck.backends.amdgpu.machine.jit.tiers import TieredScheduler, Tiers
 from wavecheck.backends.amdgpu.machine.registers import name_of
 from wavecheck.backends.amdgpu.machine.runtime.loaded import Loaded
 from wavecheck.backends.amdgpu.machine.runtime.printing import Messages
@@ -49,7 +50,7 @@ class AmdgpuDispatch(Dispatch):
             raise InputError("the grid is past the limit of 2^32 - 1 work-items in a dimension")
         super().__init__(grid, block, code.processor.wave_size, True, memory, settings)
         self.loaded, self.code, self._device = loaded, code, Device(settings.seed)
-        self.messages = Messages(settings.console)
+        self.messages, self._tiers = Messages(settings.console), Tiers(loaded.profiles)
 
     @abstractmethod
     def enter(self, batch: Batch, waves: Waves) -> int:
@@ -79,6 +80,8 @@ class AmdgpuDispatch(Dispatch):
             batch.checkers.append(WaveRaces(self.races, self.code, self.waves_in_group))
         if (traced := self.traced_wave(groups)) is not None:
             batch.observer = WaveTracer(traced, self.settings.print)
+        if not (batch.observer or self.settings.watch or self.settings.residue):
+            batch.scheduler_type = partial(TieredScheduler, self._tiers)
         batch.heartbeat = partial(self.report_progress, int(groups[0]))
         self.execute(batch, groups)
         self.report(groups, batch, lds)

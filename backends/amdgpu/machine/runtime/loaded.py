@@ -10,6 +10,8 @@ from wavecheck.backends.amdgpu.machine import layout
 from wavecheck.backends.amdgpu.machine.batch import leave_code
 from wavecheck.backends.amdgpu.machine.code import Code
 from wavecheck.backends.amdgpu.machine.entry import driver_symbols
+from wavecheck.backends.amdgpu.machine.jit.model import Kernel
+from wavecheck.backends.amdgpu.machine.jit.tiers import Profile
 from wavecheck.backends.amdgpu.machine.runtime.printing import LIBRARY, Messages, call_library
 from wavecheck.backends.amdgpu.machine.wave_set import Jump, WaveSet
 from wavecheck.backends.amdgpu.processors import Processor
@@ -29,6 +31,7 @@ class Loaded:
         self._undefined: dict[int, str] = {}
         self.image = load_image(file, layout.IMAGE_BASE, self._resolve)
         self.code = Code(processor, self.image)
+        self.profiles: dict[Kernel, Profile] = {}
 
     def code_for(self, descriptor: KernelDescriptor) -> Code:
         """The kernels of one file may differ in their wave size."""

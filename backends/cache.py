@@ -12,10 +12,10 @@ _FOLDERS = 256  # each keeps to its share of the limit, so that a write looks at
 _BLOCK = 4096  # what the smallest file takes on disk
 
 
-def default_folder() -> Path | None:
+def default_folder(name: str = "verdicts") -> Path | None:
     """None for a user who has no home."""
     bases = (os.environ.get("XDG_CACHE_HOME", ""), os.path.expanduser("~/.cache"))
-    return next((Path(base, "wavecheck", "verdicts") for base in bases if os.path.isabs(base)), None)
+    return next((Path(base, "wavecheck", name) for base in bases if os.path.isabs(base)), None)
 
 
 class Cache:

@@ -1,0 +1,210 @@
+"""Whole launches end alike, and are checked alike, whether their kernels are compiled or interpreted."""
+
+import json
+import subprocess
+
+import numpy as np
+import pytest
+
+from wavecheck.backends.amdgpu.machine.jit import kernel, tiers
+from wavecheck.backends.jit import host
+from wavecheck.harness import Fault, Local, load
+from wavecheck.harness.launch.notation import TYPES
+
+INDEX = """%group = call i32 @llvm.amdgcn.workgroup.id.x()
+  %item = call i32 @llvm.amdgcn.workitem.id.x()
+  %base = mul i32 %group, 128
+  %index = add i32 %base, %item"""
+KERNELS = """
+define amdgpu_kernel void @collatz(ptr addrspace(1) %data, i32 %spread) {
+start:
+  INDEX
+  %place = lshr i32 %index, %spread
+  %cell = getelementptr i32, ptr addrspace(1) %data, i32 %place
+  %first = load i32, ptr addrspace(1) %cell
+  br label %loop
+loop:
+  %value = phi i32 [%first, %start], [%next, %loop]
+  %steps = phi i32 [0, %start], [%more, %loop]
+  %is_odd = trunc i32 %value to i1
+  %thrice = mul i32 %value, 3
+  %up = add i32 %thrice, 1
+  %down = lshr i32 %value, 1
+  %next = select i1 %is_odd, i32 %up, i32 %down
+  %more = add i32 %steps, 1
+  %is_done = icmp eq i32 %next, 1
+  br i1 %is_done, label %done, label %loop
+done:
+  store i32 %more, ptr addrspace(1) %cell
+  ret void
+}
+
+define amdgpu_kernel void @tickets(ptr addrspace(1) %counter, ptr addrspace(1) %tickets) {
+start:
+  INDEX
+  br label %loop
+loop:
+  %guess = phi i32 [0, %start], [%found, %loop]
+  %next = add i32 %guess, 1
+  %result = cmpxchg ptr addrspace(1) %counter, i32 %guess, i32 %next monotonic monotonic
+  %found = extractvalue {i32, i1} %result, 0
+  %has_won = extractvalue {i32, i1} %result, 1
+  br i1 %has_won, label %done, label %loop
+done:
+  %cell = getelementptr i32, ptr addrspace(1) %tickets, i32 %index
+  store i32 %found, ptr addrspace(1) %cell
+  ret void
+}
+
+define amdgpu_kernel void @rotate(ptr addrspace(1) %data, ptr addrspace(3) %tile) {
+  INDEX
+  %cell = getelementptr float, ptr addrspace(1) %data, i32 %index
+  %own = getelementptr float, ptr addrspace(3) %tile, i32 %item
+  %value = load float, ptr addrspace(1) %cell
+  store float %value, ptr addrspace(3) %own
+  fence syncscope("workgroup") release
+  call void @llvm.amdgcn.s.barrier()
+  fence syncscope("workgroup") acquire
+  %partner = xor i32 %item, 64
+  %other = getelementptr float, ptr addrspace(3) %tile, i32 %partner
+  %swapped = load float, ptr addrspace(3) %other
+  %product = fmul float %swapped, %value
+  %result = fsub float %swapped, %product
+  store float %result, ptr addrspace(1) %cell
+  ret void
+}
+""".replace("INDEX", INDEX)
+
+WAITS = """
+  v_mbcnt_lo_u32_b32 v0, -1, s0
+  v_mbcnt_hi_u32_b32 v0, -1, v0
+  v_lshlrev_b32 v1, 2, v0
+  ds_write_b32 v1, v0
+  {before_barrier}
+  s_barrier
+  v_xor_b32 v1, 256, v1
+  ds_read_b32 v2, v1
+  {before_use}
+  v_add_u32 v2, v2, v2
+  s_endpgm
+"""
+
+
+@pytest.fixture
+def compiled_steps(monkeypatch):
+    """For each call of compiled code, the instructions that it ran."""
+    steps, run = [], kernel.Runner.run
+
+    def counted(self, batch, *arguments):
+        before, result = batch.executed.sum(), run(self, batch, *arguments)
+        steps.append(batch.executed.sum() - before)
+        return result
+
+    monkeypatch.setattr(kernel.Runner, "run", counted)
+    return steps
+
+
+@pytest.fixture
+def both(monkeypatch, compiled_steps):
+    """Launches with each engine, and gives the result on which they agree."""
+
+    def once(cost, source, mcpu, name, grid, block, args, settings):
+        monkeypatch.setattr(tiers, "COMPILER_COST", cost)
+        monkeypatch.setattr(tiers, "COMPILED_INSTRUCTION_COST", 0)
+        copies, lines = [each.copy() if isinstance(each, np.ndarray) else each for each in args], []
+        try:
+            outcome = load(source, mcpu).launch(name, grid, block, copies, print=lines.append, **settings)
+        except Fault as fault:
+            return str(fault)
+        return outcome.instructions, lines, [each.tobytes() for each in copies if isinstance(each, np.ndarray)]
+
+    def launch(source, mcpu, name, grid, block, args=(), **settings):
+        expected = once(1e18, source, mcpu, name, grid, block, args, settings)
+        assert not compiled_steps
+        assert once(0, source, mcpu, name, grid, block, args, settings) == expected
+        return expected
+
+    return launch
+
+
+def numbers(count):
+    return np.arange(1, count + 1, dtype=np.uint32)
+
+
+@pytest.mark.parametrize("mcpu", ["gfx803", "gfx1100"])
+def test_a_divergent_loop_is_compiled_while_races_are_looked_for(both, compiled_steps, mcpu):
+    instructions, _, _ = both(KERNELS, mcpu, "collatz", 3, 128, [numbers(384), 0], dump=True, unwritten=False)
+    assert instructions > sum(compiled_steps) > 0.9 * instructions
+
+
+def test_barriers_and_nans(both, compiled_steps):
+    data = np.random.default_rng(0).random(512, np.float32)
+    data.view(np.uint32)[[3, 67, 130, 200]] = 0x7F80_0001, 0xFFC0_1234, 0x7F80_0000, 0xFF80_0055
+    instructions, _, _ = both(KERNELS, "gfx900", "rotate", 4, 128, [data, Local(512)], races=False, unwritten=False)
+    assert instructions > sum(compiled_steps) > 0.8 * instructions
+
+
+@pytest.mark.parametrize(
+    ("name", "args", "settings", "message"),
+    [
+        ("collatz", [numbers(383), 0], {"races": False}, "4-byte load at offset 1532 of argument 0"),
+        ("collatz", [numbers(384) - 1, 0], {"max_steps": 30_000}, "step limit of 30000"),
+        ("collatz", [numbers(384), 7], {}, "race"),
+        ("rotate", [np.ones(384, np.float32), Local(508)], {"races": False}, "4-byte store at address 0x1fc"),
+    ],
+)
+def test_faults_have_the_same_report(both, name, args, settings, message):
+    assert message in both(KERNELS, "gfx900", name, 3, 128, args, **settings)
+
+
+def test_a_read_only_array_is_never_written(monkeypatch, compiled_steps):
+    monkeypatch.setattr(tiers.Profile, "is_hot", lambda *_: True)
+    data = np.frombuffer(numbers(128).tobytes(), np.uint32)
+    with pytest.raises(Fault, match="read-only"):
+        load(KERNELS, "gfx900").launch("collatz", 1, 128, [data, 0], races=False)
+    assert compiled_steps and (data == numbers(128)).all()
+
+
+@pytest.mark.parametrize("missing", ["before_barrier", "before_use", None])
+def test_a_kernel_that_lacks_a_wait_is_left_to_the_interpreter(both, compiled_steps, missing):
+    waits = {place: "" if place == missing else "s_waitcnt lgkmcnt(0)" for place in ("before_barrier", "before_use")}
+    source = WAITS.format(**waits)
+    result = both(source, "gfx900", None, 1, 128, races=False, registers={"s0": [0, 64]})
+    assert ("s_waitcnt" in result, bool(compiled_steps)) == (bool(missing), not missing)
+
+
+def test_the_order_of_atomics_is_the_same_in_each_launch_and_is_no_unwritten_state(monkeypatch, compiled_steps):
+    monkeypatch.setattr(tiers, "COMPILER_COST", 5000)
+    monkeypatch.setattr(tiers, "COMPILED_INSTRUCTION_COST", 0)
+    monkeypatch.setattr("wavecheck.backends.amdgpu.machine.scheduler.TIME_SLICE", 256)
+    monkeypatch.setattr("wavecheck.backends.simt.races.WINDOW", 1 << 17)
+    program, results = load(KERNELS, "gfx900"), [np.zeros(512, np.uint32) for _ in range(2)]
+    for tickets in results:
+        program.launch("tickets", 4, 128, [np.zeros(1, np.uint32), tickets], unwritten=True)
+    assert compiled_steps and sorted(results[0]) == list(range(512)) and (results[0] == results[1]).all()
+
+
+def test_short_launches_are_not_compiled(compiled_steps):
+    load(KERNELS, "gfx900").launch("collatz", 3, 128, [numbers(384), 0])
+    assert not compiled_steps
+
+
+def test_compiled_code_is_kept(both, monkeypatch, compiled_steps):
+    both(KERNELS, "gfx900", "collatz", 1, 128, [numbers(128), 0])
+    compiled_steps.clear()
+    monkeypatch.setattr(host, "_compile", None)
+    both(KERNELS, "gfx900", "collatz", 1, 128, [numbers(128), 0])
+    assert compiled_steps
+
+
+@pytest.mark.parametrize(("mcpu", "part"), [("gfx803", 0), ("gfx942", 1), ("gfx1100", 2)])
+def test_outside_kernels(corpus, llvm, tmp_path, both, compiled_steps, mcpu, part):
+    for path in sorted(corpus.glob("kernels/*/launch.json"))[part::5]:
+        spec, buffers = json.loads(path.read_text()), dict(np.load(path.with_name("data.npz")))
+        command = [llvm("llc"), f"-mcpu={mcpu}", "-filetype=obj", path.with_name("amdgcn.ll"), "-o", tmp_path / "code"]
+        subprocess.run(command, check=True)
+        given = (next(iter(each.items())) for each in spec["args"])
+        args = [buffers[value] if kind == "buffer" else TYPES[kind].type(value) for kind, value in given]
+        result = both(tmp_path / "code", mcpu, spec["kernel"], spec["grid"], spec["block"], args, races=False)
+        assert not isinstance(result, str) and compiled_steps, path
+        compiled_steps.clear()
