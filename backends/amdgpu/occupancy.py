@@ -1,16 +1,12 @@
-"""How many waves one SIMD (an EU) can hold, and how many a function asks for.
+"""How many waves one SIMD (an EU) can hold, and the registers that this leaves to each.
 
 The rules are those of LLVM's AMDGPUBaseInfo.cpp and AMDGPUSubtarget.cpp.
 """
 
-from typing import NamedTuple
-
 from wavecheck.backends.amdgpu.processors import Processor
 from wavecheck.backends.integers import align_up
-from wavecheck.backends.ir.model import Function
 
 MAX_GROUP_SIZE = 1024
-GRAPHICS_CONVENTIONS = frozenset(f"amdgpu_{stage}" for stage in ("ps", "vs", "gs", "es", "hs", "ls"))
 
 # By the size of the SGPR file: each count past which one wave fewer than ten fits.
 _SGPR_STEPS = {512: (48, 56, 64, 72, 80), 800: (80, 88, 100)}
@@ -25,6 +21,13 @@ def _simds(processor: Processor) -> int:
     return 2 if processor.has("wgp-mode") and processor.has("cumode") else 4
 
 
+def extra_sgprs(processor: Processor, vcc: int, flat_scratch: int, xnack: int) -> int:
+    """The SGPRs that special registers take, after the numbered ones."""
+    if processor.sgpr_file and (flat_scratch or processor.has("architected-flat-scratch")):
+        return 6 if processor.has("gfx8-insts") else 4
+    return 4 if processor.has("gfx8-insts") and processor.sgpr_file and xnack else 2 if vcc else 0
+
+
 def total_vgprs(processor: Processor, vgprs: int, agprs: int) -> int:
     """From gfx90a on, AGPRs follow the VGPRs in one file."""
     return align_up(vgprs, 4) + agprs if processor.has("gfx90a-insts") and agprs else max(agprs, vgprs)
@@ -34,11 +37,15 @@ def waves_by_vgprs(processor: Processor, vgprs: int) -> int:
     return min(max(processor.vgpr_file // align_up(max(vgprs, 1), processor.vgpr_granule), 1), processor.max_waves)
 
 
+def waves_in_sgpr_file(size: int, sgprs: int) -> int:
+    return 10 - sum(sgprs > step for step in _SGPR_STEPS[size])
+
+
 def waves_by_sgprs(processor: Processor, sgprs: int) -> int:
     """`sgprs` counts VCC and the other special ones."""
     if not processor.sgpr_file:
         return processor.max_waves
-    return min(10 - sum(sgprs > step for step in _SGPR_STEPS[processor.sgpr_file]), processor.max_waves)
+    return min(waves_in_sgpr_file(processor.sgpr_file, sgprs), processor.max_waves)
 
 
 def waves_by_groups(processor: Processor, lds_bytes: int, group_sizes: tuple[int, int]) -> int:
@@ -77,34 +84,3 @@ def most_sgprs(processor: Processor, waves: int, special: int) -> int:
         return processor.addressable_sgprs
     share = processor.sgpr_file // waves // processor.sgpr_granule * processor.sgpr_granule
     return min(share - special, processor.addressable_sgprs)
-
-
-class OccupancyRequest(NamedTuple):
-    """What a function's attributes ask for. One that is absent or makes no sense has its default."""
-
-    group_sizes: tuple[int, int]
-    waves: tuple[int, int]  # the fewest and the most on a SIMD
-    vgprs: int | None
-    sgprs: int | None
-
-
-def _numbers(function: Function, attribute: str) -> list[int]:
-    try:
-        return [int(word, 0) for word in function.attributes[attribute].split(",")]
-    except (KeyError, ValueError):
-        return []
-
-
-def request_of(function: Function, processor: Processor) -> OccupancyRequest:
-    match _numbers(function, "amdgpu-flat-work-group-size"):
-        case [low, high] if 0 < low <= high <= MAX_GROUP_SIZE:
-            sizes = low, high
-        case _:
-            sizes = 1, processor.wave_size if function.convention in GRAPHICS_CONVENTIONS else MAX_GROUP_SIZE
-    match [*_numbers(function, "amdgpu-waves-per-eu"), processor.max_waves]:
-        case [fewest, most, *_] if 0 < fewest <= (most or processor.max_waves) <= processor.max_waves:
-            waves = fewest, most or processor.max_waves
-        case _:
-            waves = 1, processor.max_waves
-    vgprs, sgprs = (next(iter(_numbers(function, f"amdgpu-num-{kind}")), 0) or None for kind in ("vgpr", "sgpr"))
-    return OccupancyRequest(sizes, waves, vgprs, sgprs)

@@ -1,6 +1,7 @@
 """An inline asm statement's constraints and template, as LangRef's "Inline Assembler Expressions" defines them."""
 
 import re
+from collections.abc import Sequence
 from functools import cached_property
 from typing import NamedTuple
 
@@ -19,6 +20,10 @@ class AsmOperand(NamedTuple):
     tied_to: int | None = None
 
 
+def output_types(call: Instruction) -> Sequence[Type]:
+    return call.type.fields if isinstance(call.type, StructType) else [call.type] * (call.type != VOID)
+
+
 class Statement:
     def __init__(self, call: Instruction) -> None:
         assert call.call
@@ -28,7 +33,7 @@ class Statement:
         if any("*" in code for code in codes):
             raise Unsupported("inline asm with an operand in memory")
         self.clobbers = [code[2:-1].lower() for code in codes if code.startswith("~")]
-        results = call.type.fields if isinstance(call.type, StructType) else [call.type] * (call.type != VOID)
+        results = output_types(call)
         self.outputs = [AsmOperand(n, codes[n].lstrip("=&"), type, n) for n, type in enumerate(results)]
         self.inputs = []
         for position, value in enumerate(call.operands):

@@ -18,6 +18,7 @@ Attributes: TypeAlias = Mapping[str, str]
 Metadata: TypeAlias = "str | Value | list[Metadata] | None"
 
 KERNEL_CONVENTIONS = frozenset({"amdgpu_kernel", "spir_kernel", "ptx_kernel"})
+GRAPHICS_CONVENTIONS = frozenset(f"amdgpu_{stage}" for stage in ("ps", "vs", "gs", "es", "hs", "ls"))
 REFLECTIONS = ("__nvvm_reflect", "__nvvm_reflect_ocl")  # intrinsics in all but name: NVPTX's compiler answers them
 
 
@@ -209,6 +210,11 @@ class Function(Global):
     @property
     def is_kernel(self) -> bool:
         return self.convention in KERNEL_CONVENTIONS
+
+    @property
+    def is_entry_point(self) -> bool:
+        """Whether it is a kernel or a shader, which owes nothing to a caller."""
+        return self.is_kernel or self.convention in GRAPHICS_CONVENTIONS or self.convention == "amdgpu_cs"
 
     @property
     def is_intrinsic(self) -> bool:

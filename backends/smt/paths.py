@@ -34,9 +34,6 @@ class Paths(Generic[State]):
             condition, state = _either(condition, other_condition), self._merge(condition, state, other)
         self._waiting[place] = condition, state
 
-    def is_awaited(self, place: int) -> bool:
-        return place in self._waiting
-
     def __iter__(self) -> Iterator[tuple[int, Formula, State]]:
         while self._waiting:
             self._place = place = min(self._waiting)

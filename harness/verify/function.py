@@ -64,14 +64,18 @@ class Verification:
             executed += found.execution.executed
             wave_of = reference.trials.trial << 16 | reference.trials.item // self.subject.setting.wave_size
             waves += len(np.unique(wave_of[threads]))
-        if not record.compared and set(+obstacles) == {ALL_UNDEFINED} and not self.rounds.survey.is_entry_point:
+        if (
+            not record.compared
+            and set(+obstacles) == {ALL_UNDEFINED}
+            and not self.rounds.survey.function.is_entry_point
+        ):
             record.trials = obstacles.pop(ALL_UNDEFINED)  # in which the calling convention was kept
             record.unchecked.append("the results, of which the IR pins no bit")
         # That nothing happened says little if the trials in which something might have were lost.
         if not record.compared and obstacles.total():
             reason = f"no trial counted: {obstacles.most_common(1)[0][0]}"
             return replace(record, verdict="skipped", reason=reason, trials=0, unchecked=[])
-        if not record.compared and self.rounds.survey.is_entry_point and not claims:
+        if not record.compared and self.rounds.survey.function.is_entry_point and not claims:
             return replace(record, verdict="skipped", reason=NO_EFFECT, trials=0, unchecked=[])
         if (pairs := self.rounds.pairs) and (found_in_pairs := self._wrong_in_both_orders(pairs, pairs.defined)):
             return self._mismatch(record, found_in_pairs)

@@ -21,7 +21,6 @@ _TELLS_ITEMS_APART = re.compile(
 )
 _STANDS_IN = re.compile(r"\.image\.|buffer\.(load|atomic)|interp|(param|direct)\.load")
 _ON_MATRICES = re.compile(r"amdgcn\.(s?mfma|wmma|swmmac|global\.load\.tr|ds\.read\.tr)")
-_SHADER = re.compile(r"amdgpu_[pvgcehl]s")
 _FUSES_OR_SHIFTS = re.compile(r"fma|fptrunc|itofp|cvt|fsh[lr]|shl|bfe|align(bit|byte)")
 _READS_LAUNCH = re.compile(r"\.id\b|\.ptr\b|sreg")
 _CORNER_OPCODES = {"icmp", "fcmp", "switch", "fdiv", "frem", "fptrunc", "fptosi", "fptoui", "sitofp", "uitofp"}
@@ -117,11 +116,6 @@ class Survey:
         wide = any(isinstance(each, IntType) and each.bits > 64 for each in self.types)
         blocks = any(name.startswith("mem") for name in self.reach.intrinsics)
         return blocks or (wide and self.divides) or "frem" in self.reach.opcodes
-
-    @property
-    def is_entry_point(self) -> bool:
-        """Whether it is a kernel or a shader, which owes nothing to a caller."""
-        return self.function.is_kernel or bool(_SHADER.fullmatch(self.function.convention))
 
     @property
     def branches(self) -> bool:

@@ -25,6 +25,6 @@ def unexpected_endings(
     raises = "trap-handler" in setting.traits and name_of(trap) not in EXITS
     if failure and failure.reason != NEVER_RETURNS:
         return {} if failure.reason == FaultKind.TRAP and name_of(trap) not in EXITS else {trial: failure}
-    if raises or not (failure or survey.is_entry_point):
+    if raises or not (failure or survey.function.is_entry_point):
         return {trial: Failure(NO_TRAP, (f"line {trap.line} calls {name_of(trap)}",), 0)}
     return {}

@@ -10,10 +10,9 @@ from wavecheck.backends.amdgpu.assembler import metadata
 from wavecheck.backends.amdgpu.assembler.code_object import kernel_metadata
 from wavecheck.backends.amdgpu.assembler.descriptor import KernelDescriptor
 from wavecheck.backends.amdgpu.assembler.kernels import configured_registers
-from wavecheck.backends.amdgpu.occupancy import GRAPHICS_CONVENTIONS
 from wavecheck.backends.amdgpu.processors import Processor
 from wavecheck.backends.errors import InputError
-from wavecheck.backends.ir.model import Function
+from wavecheck.backends.ir.model import GRAPHICS_CONVENTIONS, Function
 from wavecheck.backends.mc.objects import SHN_ABS
 from wavecheck.backends.trials import WrongCode
 
@@ -88,10 +87,6 @@ _TMPRING_SIZES = (0xB860, 0x286E8)
 SPI_PS_INPUT_ENA, SPI_PS_INPUT_ADDR = 0x286CC, 0x286D0
 
 
-def is_entry_point(function: Function) -> bool:
-    return function.is_kernel or function.convention in (*GRAPHICS_CONVENTIONS, "amdgpu_cs")
-
-
 def _stage(function: Function) -> str:
     return function.convention.removeprefix("amdgpu_") if function.convention in GRAPHICS_CONVENTIONS else "cs"
 
@@ -118,7 +113,7 @@ class Claims:
     def registers(self, function: Function) -> Mapping[int, int]:
         """What the driver is told to write for an entry point, by byte address. PAL merges those of one stage."""
         if not self._has_its_stage(function):
-            return self._configured.get(self._unit.symbol(function), {}) if is_entry_point(function) else {}
+            return self._configured.get(self._unit.symbol(function), {}) if function.is_entry_point else {}
         return {4 * key: value for key, value in self._pipeline.get(".registers", {}).items() if isinstance(key, int)}
 
     def program_registers(self, function: Function) -> tuple[int | None, int | None]:
@@ -149,7 +144,7 @@ class Claims:
     def _has_its_stage(self, function: Function) -> bool:
         if self._unit.system != "amdpal":
             return False
-        entry_points = filter(is_entry_point, self._unit.module.definitions)
+        entry_points = (each for each in self._unit.module.definitions if each.is_entry_point)
         return [each for each in entry_points if _stage(each) == _stage(function)] == [function]
 
     def _in_comments(self, function: Function) -> Iterator[Claim]:
@@ -163,7 +158,7 @@ class Claims:
     def _in_symbols(self, function: Function) -> Iterator[Claim]:
         name = self._unit.symbol(function)
         own = {f"{name}.{suffix}": resource for suffix, resource in _SYMBOLS.items()}
-        for symbol, resource in (own | ({} if is_entry_point(function) else _MODULE_MAXIMUMS)).items():
+        for symbol, resource in (own | ({} if function.is_entry_point else _MODULE_MAXIMUMS)).items():
             if (value := self._value_of(symbol)) is not None:
                 yield Claim(resource, value, f"the symbol {symbol}")
         if self._value_of(f"{name}.has_dyn_sized_stack") == 0 == self._value_of(f"{name}.has_recursion"):

@@ -5,7 +5,7 @@ from functools import partial
 
 from wavecheck.backends.amdgpu.abi.run import TrialRun
 from wavecheck.backends.amdgpu.machine.checkers.memory_model import Situation, WaveHistory, WaveLog
-from wavecheck.backends.amdgpu.occupancy import request_of
+from wavecheck.backends.amdgpu.occupancy_requests import request_of
 from wavecheck.backends.history import History
 from wavecheck.backends.ir.model import Function
 

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 from wavecheck.backends.amdgpu.abi import launch
 from wavecheck.backends.amdgpu.abi.claims import WRONG_METADATA
 from wavecheck.backends.amdgpu.abi.unit import TranslationUnit
-from wavecheck.backends.amdgpu.occupancy import request_of
+from wavecheck.backends.amdgpu.occupancy_requests import request_of
 from wavecheck.backends.integers import align_up
 from wavecheck.backends.ir.model import Argument, Function, Scalar
 from wavecheck.backends.ir.types import PointerType

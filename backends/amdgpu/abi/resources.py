@@ -4,9 +4,10 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from wavecheck.backends.amdgpu import occupancy
-from wavecheck.backends.amdgpu.abi.claims import Claim, Claims, Resource, is_entry_point
+from wavecheck.backends.amdgpu.abi.claims import Claim, Claims, Resource
 from wavecheck.backends.amdgpu.abi.footprint import Footprint, Footprints
 from wavecheck.backends.amdgpu.abi.unit import TranslationUnit
+from wavecheck.backends.amdgpu.occupancy_requests import request_of
 from wavecheck.backends.ir.model import Function, InlineAsm
 from wavecheck.backends.ir.reach import Reach
 from wavecheck.backends.trials import WrongCode
@@ -59,7 +60,7 @@ class ResourceAccounts:
             if claim.amount < needs.get(claim.resource, 0):
                 need = claim.resource if claim.resource in _FLAGS else f"{needs[claim.resource]} {claim.resource}"
                 raise WrongCode(FALSE_CLAIM, f"{claim.source} says {claim.amount}, but the code needs {need}")
-        if is_entry_point(function):
+        if function.is_entry_point:
             self._require_true_occupancy(function)
 
     def _needs(self, function: Function) -> dict[Resource, int]:
@@ -98,7 +99,7 @@ class ResourceAccounts:
 
     def _require_true_occupancy(self, function: Function) -> None:
         processor, given = self.unit.processor, self._allocation(function)
-        sizes = occupancy.request_of(function, processor).group_sizes
+        sizes = request_of(function, processor).group_sizes
         waves = occupancy.occupancy(processor, given.vgprs, given.sgprs, given.lds, sizes)
         by_registers = min(
             occupancy.waves_by_vgprs(processor, given.vgprs), occupancy.waves_by_sgprs(processor, given.sgprs)
@@ -126,12 +127,12 @@ class ResourceAccounts:
         return len(self.claims.of(function)) if has_request or len(Reach(function).definitions) > 1 else 0
 
     def missed_requests(self, function: Function) -> Iterator[str]:
-        processor, request = self.unit.processor, occupancy.request_of(function, self.unit.processor)
+        processor, request = self.unit.processor, request_of(function, self.unit.processor)
         if request.vgprs and (vgprs := self.footprints.own(function).vgprs) > request.vgprs * (
             1 + processor.has("gfx90a-insts")
         ):
             yield f"uses {vgprs} VGPRs, and amdgpu-num-vgpr asks for {request.vgprs}"
-        if not is_entry_point(function) or not self.claims.of(function):  # the convention has its own use for SGPRs
+        if not function.is_entry_point or not self.claims.of(function):  # the convention has its own use for SGPRs
             return
         if request.sgprs and (sgprs := self.footprints.own(function).sgprs) > request.sgprs:
             yield f"uses {sgprs} SGPRs, and amdgpu-num-sgpr asks for {request.sgprs}"

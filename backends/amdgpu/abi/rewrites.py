@@ -7,7 +7,6 @@ import re
 from dataclasses import replace
 
 from wavecheck.backends.amdgpu.abi.calling import CHAINS, WHOLE_WAVE
-from wavecheck.backends.amdgpu.abi.claims import is_entry_point
 from wavecheck.backends.amdgpu.abi.lds import LDS_POINTER, absolute_address
 from wavecheck.backends.amdgpu.abi.unit import TranslationUnit
 from wavecheck.backends.ir.model import (
@@ -96,7 +95,7 @@ def _trap_at_unallocated_lds(unit: TranslationUnit, function: Function) -> None:
             return False
         return value.name not in stated and value.name not in unit.image.addresses
 
-    if is_entry_point(function) or not has_trap(unit, function):  # LLVM 13 to 15 allocate for every function
+    if function.is_entry_point or not has_trap(unit, function):  # LLVM 13 to 15 allocate for every function
         return
     for block in function.blocks:
         uses = [each for each in block.instructions if each.opcode != "phi" and any(map(is_unallocated, each.operands))]

@@ -6,7 +6,6 @@ from dataclasses import replace
 from wavecheck.backends.amdgpu.abi.callee import CalleeSubject
 from wavecheck.backends.amdgpu.abi.calling import CHAINS, WHOLE_WAVE
 from wavecheck.backends.amdgpu.abi.chain import ChainSubject
-from wavecheck.backends.amdgpu.abi.claims import is_entry_point
 from wavecheck.backends.amdgpu.abi.kernel import KernelSubject
 from wavecheck.backends.amdgpu.abi.resources import ResourceAccounts
 from wavecheck.backends.amdgpu.abi.rewrites import spell_out_abi
@@ -42,7 +41,7 @@ class VerificationTarget:
         self.usage.require_true_claims(function)
         if function.is_kernel:
             return KernelSubject(self.usage, function)
-        if is_entry_point(function):
+        if function.is_entry_point:
             return ShaderSubject(self.usage, function)
         return _SPECIAL_CALLEES.get(function.convention, CalleeSubject)(self.usage, function)
 

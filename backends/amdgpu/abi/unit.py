@@ -21,7 +21,8 @@ from wavecheck.backends.amdgpu.isa.model import VCC
 from wavecheck.backends.amdgpu.machine import layout
 from wavecheck.backends.amdgpu.machine.code import Code
 from wavecheck.backends.amdgpu.machine.entry import driver_symbols
-from wavecheck.backends.amdgpu.occupancy import most_vgprs, request_of, waves_for_group
+from wavecheck.backends.amdgpu.occupancy import most_vgprs, waves_for_group
+from wavecheck.backends.amdgpu.occupancy_requests import request_of
 from wavecheck.backends.amdgpu.processors import Processor, find_processor
 from wavecheck.backends.errors import InputError, Unsupported
 from wavecheck.backends.ir.model import Attributes, Function, Global, Module

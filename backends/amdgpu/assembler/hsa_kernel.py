@@ -7,8 +7,9 @@ from functools import cache
 from typing import NamedTuple
 
 from wavecheck.backends.amdgpu.assembler.descriptor import DESCRIPTOR_SIZE, USER_SGPRS, Field, KernelDescriptor
-from wavecheck.backends.amdgpu.assembler.resources import extra_sgprs, most_prefetched
+from wavecheck.backends.amdgpu.assembler.resources import most_prefetched
 from wavecheck.backends.amdgpu.isa.table import meets
+from wavecheck.backends.amdgpu.occupancy import extra_sgprs
 from wavecheck.backends.amdgpu.processors import Processor
 from wavecheck.backends.errors import InputError, Place
 from wavecheck.backends.integers import align_up

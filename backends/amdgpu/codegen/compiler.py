@@ -15,7 +15,7 @@ from wavecheck.backends.amdgpu.codegen.module_info import ModuleInfo, parts
 from wavecheck.backends.amdgpu.codegen.options import Options
 from wavecheck.backends.amdgpu.codegen.pipeline import PASS_NAMES, run_passes
 from wavecheck.backends.amdgpu.codegen.target import Subtarget
-from wavecheck.backends.amdgpu.occupancy import request_of
+from wavecheck.backends.amdgpu.occupancy_requests import request_of
 from wavecheck.backends.amdgpu.processors import Processor, find_processor
 from wavecheck.backends.errors import InputError, Place, Unsupported
 from wavecheck.backends.ir import model as ir

@@ -10,7 +10,7 @@ from enum import Enum, IntEnum
 from typing import Any, NamedTuple, TypeAlias
 
 from wavecheck.backends.amdgpu.codegen.target import STACK_ALIGNMENT, RegisterBudget, Subtarget
-from wavecheck.backends.amdgpu.occupancy import OccupancyRequest
+from wavecheck.backends.amdgpu.occupancy_requests import OccupancyRequest
 from wavecheck.backends.integers import align_up, signed
 from wavecheck.backends.simt.ordering import Scope
 

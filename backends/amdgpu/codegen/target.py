@@ -8,7 +8,8 @@ from wavecheck.backends.amdgpu.isa.instruction_set import instruction_set
 from wavecheck.backends.amdgpu.isa.model import Opcode, Slot
 from wavecheck.backends.amdgpu.isa.registers import VECTOR_REGISTERS
 from wavecheck.backends.amdgpu.isa.units import Unit, unit_of
-from wavecheck.backends.amdgpu.occupancy import OccupancyRequest, most_sgprs, most_vgprs, waves_for_group
+from wavecheck.backends.amdgpu.occupancy import extra_sgprs, most_sgprs, most_vgprs, waves_for_group
+from wavecheck.backends.amdgpu.occupancy_requests import OccupancyRequest
 from wavecheck.backends.amdgpu.processors import Processor
 from wavecheck.backends.errors import Unsupported
 
@@ -93,9 +94,7 @@ class Subtarget:
 
     def extra_sgprs(self, vcc: bool, flat_scratch: bool) -> int:
         """The SGPRs that the hardware adds to a wave's allocation for VCC, XNACK_MASK and FLAT_SCRATCH."""
-        if not self.processor.flat_scratch_sgpr:
-            return 2 * vcc
-        return 6 if flat_scratch or self.has_flat_scratch else 4 if self.may_replay else 2 * vcc
+        return extra_sgprs(self.processor, vcc, flat_scratch, self.may_replay)
 
     def budget(self, request: OccupancyRequest) -> RegisterBudget:
         """The registers that still let the largest work-group, and the waves that were asked for, fit."""

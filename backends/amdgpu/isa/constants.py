@@ -6,7 +6,6 @@ from functools import cache
 from typing import NamedTuple, TypeAlias
 
 from wavecheck.backends.amdgpu.isa.model import Kind, Operand, Slot, Type
-from wavecheck.backends.amdgpu.processors import Processor
 from wavecheck.backends.integers import signed
 
 LITERAL = 255
@@ -91,11 +90,6 @@ def _inline_code(slot: Slot, bits: int) -> int | None:
     width = 32 if slot.type is Type.I16 else width_of(slot)
     code = _INTEGER_CODES.get(signed(bits, width)) or _inline_reals(_real_format(slot)).get(bits % (1 << width))
     return code if code != _INVERSE_2PI or slot.has_inverse_2pi else None
-
-
-def is_inline(processor: Processor, slot: Slot, bits: int) -> bool:
-    """Whether a constant needs no literal."""
-    return _inline_code(slot, signed(bits, width_of(slot))) is not None
 
 
 def needs_literal(slot: Slot, operand: Operand) -> bool:

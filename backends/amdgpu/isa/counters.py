@@ -27,8 +27,3 @@ def waitcnt_limits(processor: Processor) -> dict[str, int]:
 
 def unpack_waitcnt(processor: Processor, immediate: int) -> dict[str, int]:
     return {name: field.extract(immediate) for name, field in waitcnt_fields(processor).items()}
-
-
-def pack_waitcnt(processor: Processor, **counts: int) -> int:
-    """The counters that are left out do not wait."""
-    return sum(field.insert(counts.get(name, -1)) for name, field in waitcnt_fields(processor).items())

@@ -5,9 +5,10 @@ from typing import NamedTuple
 
 from wavecheck.backends.errors import Unsupported
 from wavecheck.backends.ir.evaluator.interface import AsmStub
+from wavecheck.backends.ir.inline_asm import output_types
 from wavecheck.backends.ir.model import Instruction
 from wavecheck.backends.ir.symbolic.values import Element, Value, regrouped
-from wavecheck.backends.ir.types import VOID, DataLayout, StructType, Type, VectorType, leaves
+from wavecheck.backends.ir.types import DataLayout, Type, VectorType, leaves
 from wavecheck.backends.smt.formulas import Formula, unknown
 
 
@@ -29,8 +30,7 @@ class Statements:
         self.effects: list[AsmEffect] = []
 
     def run(self, call: Instruction, happens: Formula, arguments: list[Value]) -> Value:
-        stub = self._stubs.get(call)
-        results = call.type.fields if isinstance(call.type, StructType) else [call.type] * (call.type != VOID)
+        stub, results = self._stubs.get(call), output_types(call)
         if not stub or not stub.name or len(stub.outputs) < len(results) or (stub.inputs and not stub.channel):
             raise Unsupported("inline asm that computes")
         if not all(self._is_packed(each.type) for each in (*stub.inputs, *stub.outputs)):

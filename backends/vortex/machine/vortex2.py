@@ -13,7 +13,7 @@ from wavecheck.backends.vortex.machine.memory import PAGE_BITS
 from wavecheck.backends.vortex.machine.state import Core, Shape, Split, Warp
 
 CONSOLE, CONSOLE_SLOTS, EXIT_STATUS = 0x40, 64, 0x88
-LOCAL_MEMORY, LOCAL_BYTES = 0xFFFF0000, 16 << 10
+LOCAL_MEMORY = 0xFFFF0000
 MSCRATCH, THREAD_ID, HART_ID = 0x340, 0xCC0, 0xF14
 _ACROSS_CORES = 1 << 31  # in a barrier's id
 _ALWAYS_ZERO = {*range(0x300, 0x306), 0x341, 0x342}

@@ -7,7 +7,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from wavecheck.backends.amdgpu.isa.counters import pack_waitcnt, unpack_waitcnt, waitcnt_limits
+from wavecheck.backends.amdgpu.isa.counters import unpack_waitcnt, waitcnt_limits
 from wavecheck.backends.amdgpu.isa.fields import identifying_bits
 from wavecheck.backends.amdgpu.isa.instruction_set import instruction_set
 from wavecheck.backends.amdgpu.isa.model import Fixup
@@ -108,7 +108,8 @@ def test_operations_go_by_one_name():
 def test_waitcnt_packs_and_unpacks(mcpu, data):
     processor = find_processor(mcpu)
     counts = {name: data.draw(st.integers(0, limit)) for name, limit in waitcnt_limits(processor).items()}
-    assert unpack_waitcnt(processor, pack_waitcnt(processor, **counts)) == counts
+    wait = isa_of(mcpu).parse("s_waitcnt " + " ".join(f"{name}({count})" for name, count in counts.items()))
+    assert unpack_waitcnt(processor, wait.operands[0].value) == counts
 
 
 @st.composite

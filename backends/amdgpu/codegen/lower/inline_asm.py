@@ -28,7 +28,8 @@ from wavecheck.backends.amdgpu.codegen.target import Subtarget
 from wavecheck.backends.errors import Unsupported
 from wavecheck.backends.integers import signed
 from wavecheck.backends.ir import model as ir
-from wavecheck.backends.ir.types import VOID, StructType, Type
+from wavecheck.backends.ir.inline_asm import Statement, output_types
+from wavecheck.backends.ir.types import Type
 
 NAMED = {"vcc": VCC, "vcc_lo": VCC[:1], "vcc_hi": VCC[1:], "m0": (M0,), "scc": (SCC,)}
 NUMBERED = re.compile(r"([sv])(?:gpr)?\[?(\d+)(?::(\d+))?]?")
@@ -60,11 +61,8 @@ def _place(context: Context, code: str, type: Type) -> Registers:
 
 
 def lower(context: Context, call: ir.Instruction, asm: ir.InlineAsm) -> Value:
-    b, codes = context.b, [code.strip() for code in asm.constraints.split(",") if code.strip()]
-    outputs, inputs = [code for code in codes if code[0] == "="], [code for code in codes if code[0] not in "=~"]
-    types = call.type.fields if isinstance(call.type, StructType) else () if call.type == VOID else (call.type,)
-    if len(outputs) != len(types) or len(inputs) != len(call.operands):
-        raise Unsupported("inline asm with a memory operand")
+    b, statement = context.b, Statement(call)
+    outputs, inputs = statement.outputs, statement.inputs
     for found in PLACEHOLDER.finditer(asm.text):
         if (
             found[4] not in (None, "$")
@@ -72,23 +70,21 @@ def lower(context: Context, call: ir.Instruction, asm: ir.InlineAsm) -> Value:
             or int(found[1] or found[2] or -1) >= len(outputs + inputs)
         ):
             raise Unsupported(f"'{found[0]}' in inline asm")
-    results = [_place(context, code.lstrip("=&"), type) for code, type in zip(outputs, types, strict=True)]
-    ties = tuple([int(code) if code.isdigit() else None for code in inputs])
+    results = [_place(context, each.code, each.type) for each in outputs]
     values = [pack(b, context.get(operand), context.bits(operand.type)) for operand in call.operands]
     uses: list[Operand] = []
-    for code, operand, words in zip(inputs, call.operands, values, strict=True):
-        if code in IMMEDIATES and (known := constant_of(words)) is not None:
+    for operand, words in zip(inputs, values, strict=True):
+        if operand.code in IMMEDIATES and (known := constant_of(words)) is not None:
             uses.append(str(signed(known, context.layout.bits(operand.type))))
         else:
-            place = _place(context, outputs[int(code)].lstrip("=&") if code.isdigit() else code, operand.type)
-            uses.append(operand_of(_fill(context, place, words)))
+            uses.append(operand_of(_fill(context, _place(context, operand.code, operand.type), words)))
     instruction = b.emit("asm", list(map(operand_of, results)), uses, Effect.ORDERED)
-    instruction.template = AsmTemplate(asm.text, ties)
-    instruction.early_clobber = any("&" in code for code in outputs)
-    clobbers = (register for code in codes if code[0] == "~" for register in _registers(b.target, code[2:-1]))
+    instruction.template = AsmTemplate(asm.text, tuple([each.tied_to for each in inputs]))
+    instruction.early_clobber = "&" in asm.constraints
+    clobbers = (register for name in statement.clobbers for register in _registers(b.target, name))
     instruction.implicit_defs = tuple([register for register in clobbers if register not in reserved(b.target)])
     taken = [tuple([_take(context, register) for register in registers]) for registers in results]
-    shapes = zip(taken, types, strict=True)
+    shapes = zip(taken, output_types(call), strict=True)
     return [leaf for words, type in shapes for leaf in unpack(b, words, context.bits(type), length(type))]
 
 
