@@ -69,6 +69,7 @@ class BatchState:
         self.executed = np.zeros(waves, np.int64)  # instructions, by wave
         self.forbidden = 0  # the set of registers beyond the budget
         self.clock = 0
+        self.arrivals = np.zeros(waves, np.int64)  # how often each has asked whether it is first at a barrier
         self.may_spin = False  # a wave has run an instruction with which it could wait for another work-group
 
     def set(self, register: int, values: ArrayLike, dwords: int = 1) -> None:

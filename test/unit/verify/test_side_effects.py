@@ -180,3 +180,16 @@ def test_a_kernel_has_enough_inputs_that_a_half_fma_rounds_twice():
 def test_a_store_to_poison_may_hit_the_bytes_of_another():
     verifier, assembly = compiled(ALIASED_POISON, "verde")
     assert [(each.verdict, each.witness) for each in verifier.check(assembly)] == [("verified", "")]
+
+
+def test_a_barrier_that_asks_for_the_first_wave_still_releases():
+    source = """define amdgpu_kernel void @f(ptr addrspace(1) %out) "amdgpu-flat-work-group-size"="64,64" {
+      store i32 1, ptr addrspace(1) %out
+      fence syncscope("workgroup") release
+      %first = call i1 @llvm.amdgcn.s.barrier.signal.isfirst(i32 -1)
+      call void @llvm.amdgcn.s.barrier.wait(i16 -1)
+      ret void
+    }"""
+    verifier, assembly = compiled(source, "gfx1200")
+    edited = re.sub("s_wait_storecnt.*", "", assembly)
+    assert [verifier.check(each)[0].reason for each in (assembly, edited)] == ["", UNORDERED]

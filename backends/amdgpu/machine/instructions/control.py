@@ -51,6 +51,26 @@ def barrier(site: Site) -> Action:
     return lambda waves: BARRIER
 
 
+@defines("s_barrier_signal_isfirst")
+def signal_and_ask(site: Site) -> Action:
+    """SCC is set in the first wave of its work-group to arrive. Waves that do not ask are taken to come later."""
+    barrier_id = site.word_readers(site.instruction.operands[0])[0]
+
+    def run(waves: WaveSet) -> None:
+        if known(barrier_id(waves) & 0xFFFF) != 0xFFFF:
+            raise site.unsupported("for a named barrier")
+        numbers, arrivals, groups = waves.numbers[:, 0], waves.batch.arrivals, waves.batch.group_of_wave
+        most = np.zeros(groups.max() + 1, np.int64)
+        np.maximum.at(most, groups, arrivals)
+        arrivals[numbers] += 1
+        ahead = np.flatnonzero(arrivals[numbers] > most[groups[numbers]])
+        is_first = np.zeros((len(numbers), 1), np.bool_)
+        is_first[ahead[np.unique(groups[numbers[ahead]], return_index=True)[1]]] = True
+        waves.registers.set_scc(is_first)
+
+    return run
+
+
 @defines("s_{how}", how=("trap", "code_end", "sethalt", "sendmsghalt"))
 def stop(site: Site, how: str) -> Action:
     code = site.operand("simm16").value if site.has("simm16") else 0
