@@ -23,7 +23,7 @@ def descriptor_sources(reach: Reach) -> Iterator[tuple[Value, int, int]]:
     for each in reach.instructions:
         if each.callee and _USES_ONE.match(each.callee.name):
             words = [operand for operand in each.operands if operand.type == _WORDS]
-            yield from _sources(words[-1], range(4), set())
+            yield from _sources(words[-1], range(4), set()) if words else ()  # a prefetch takes a pointer
         elif each.callee and each.callee.name.startswith("llvm.amdgcn.make.buffer.rsrc"):
             yield each.operands[3], 0, 3
 

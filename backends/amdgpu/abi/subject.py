@@ -90,11 +90,13 @@ class AmdgpuSubject(ABC):
         size = unit.comments.figures[symbol].get("LDSByteSize", 0)
         if symbol in unit.kernels:
             size = size or unit.kernels[symbol].descriptor.group_segment_fixed_size
+        # A variable has a symbol if any function leaves it to the linker, but a kernel may still allocate its own.
+        allocates = self.function.is_kernel and not any("@abs32" in unit.text(each) for each in self.reach.definitions)
         stated = {
             each: offset
             for each in used
             for offset in (
-                unit.image.addresses.get(each.name),
+                None if allocates else unit.image.addresses.get(each.name),
                 unit.comments.lds_offsets[symbol].get(each.name),
                 absolute_address(each),
             )
