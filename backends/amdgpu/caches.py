@@ -10,26 +10,26 @@ _SCOPE_BITS = (Scope.WAVE, Scope.WORKGROUP, Scope.AGENT, Scope.SYSTEM)
 _POLICY_PLACES = {"glc": 0, "slc": 1, "dlc": 2, "scc": 4, "th": 0, "scope": 3}
 
 
-class Cache(NamedTuple):
+class CacheLevel(NamedTuple):
     name: str
     stale_at: Scope  # the narrowest scope whose threads do not all share it
     invalidated_by: str  # how the mnemonics begin
     written_back_by: str = ""  # empty if stores go straight through
 
 
-def caches_of(processor: Processor) -> list[Cache]:
+def caches_of(processor: Processor) -> list[CacheLevel]:
     """From the inside out. `cumode` and `tgsplit` must be the modes in which the code runs."""
     first = Scope.WORKGROUP if spans_compute_units(processor) else Scope.AGENT
     if processor.has("gfx12-insts"):
-        inner = [Cache("L0", first, "global_inv"), Cache("L1", Scope.AGENT, "global_inv")]
-        return [*inner, Cache("L2", Scope.SYSTEM, "global_inv", "global_wb")]
+        inner = [CacheLevel("L0", first, "global_inv"), CacheLevel("L1", Scope.AGENT, "global_inv")]
+        return [*inner, CacheLevel("L2", Scope.SYSTEM, "global_inv", "global_wb")]
     if processor.has("gfx10-insts"):
-        return [Cache("GL0", first, "buffer_gl0_inv"), Cache("GL1", Scope.AGENT, "buffer_gl1_inv")]
+        return [CacheLevel("GL0", first, "buffer_gl0_inv"), CacheLevel("GL1", Scope.AGENT, "buffer_gl1_inv")]
     if processor.has("gfx940-insts"):  # an agent has several L2 caches, and each holds remote memory apart
-        outer = (Cache("L2", scope, "buffer_inv", "buffer_wbl2") for scope in (Scope.AGENT, Scope.SYSTEM))
-        return [Cache("L1", first, "buffer_inv"), *outer]
-    remote = [Cache("L2", Scope.SYSTEM, "buffer_invl2", "buffer_wbl2")] * processor.has("gfx90a-insts")
-    return [Cache("L1", first, "buffer_wbinvl1"), *remote]
+        outer = (CacheLevel("L2", scope, "buffer_inv", "buffer_wbl2") for scope in (Scope.AGENT, Scope.SYSTEM))
+        return [CacheLevel("L1", first, "buffer_inv"), *outer]
+    remote = [CacheLevel("L2", Scope.SYSTEM, "buffer_invl2", "buffer_wbl2")] * processor.has("gfx90a-insts")
+    return [CacheLevel("L1", first, "buffer_wbinvl1"), *remote]
 
 
 def spans_compute_units(processor: Processor) -> bool:

@@ -12,7 +12,7 @@ from wavecheck.backends.files import decode_text, read_bytes
 from wavecheck.harness.author.testfile import CheckCall, TestFile, check_calls_in
 from wavecheck.harness.filecheck import Options, Report, match_checks, read_checks
 from wavecheck.harness.suite.compilation import LlcCompilation, compilation_at
-from wavecheck.harness.suite.script import Call, RunLine, call_of
+from wavecheck.harness.suite.script import ProgramCall, RunLine, call_of
 from wavecheck.harness.suite.shell import Observer, Shell
 
 _FILTERS = ("cat", "sed", "grep", "tr", "tee", "head", "tail")
@@ -24,7 +24,7 @@ class Recording(NamedTuple):
     line: int
     options: Options
     output: str
-    producer: Call | None  # the last command before any filters
+    producer: ProgramCall | None  # the last command before any filters
     compilation: LlcCompilation | None  # where the producer is llc, and prints assembly or MIR
     reads_test: bool  # whether the producer's input is the test itself
     errors: str  # the producer's, wherever they were sent

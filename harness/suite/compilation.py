@@ -11,7 +11,7 @@ from wavecheck.backends.files import decode_text, is_stream, read_bytes
 from wavecheck.backends.ir.bitcode import decode_ir, read_ir
 from wavecheck.backends.ir.llc_flags import Flag, split_flags
 from wavecheck.harness.llc_call import LlcCall, stated_triple
-from wavecheck.harness.suite.script import Call, call_of, redirected_input
+from wavecheck.harness.suite.script import ProgramCall, call_of, redirected_input
 from wavecheck.harness.suite.shell import Shell
 from wavecheck.harness.toolchain import CompileOptions, LlvmFolder, Toolchain, find_toolchain
 
@@ -82,7 +82,7 @@ def compilation_at(pipeline: Any, index: int, shell: Shell) -> LlcCompilation:
     return LlcCompilation(decode_ir(piped, "<stdin>"), "<stdin>", toolchain, llc, output, _spelling(upstream))
 
 
-def _toolchain_of(call: Call, shell: Shell) -> Toolchain:
+def _toolchain_of(call: ProgramCall, shell: Shell) -> Toolchain:
     if call.name == "wavecheck":
         named = {flag.name: flag.value for flag in split_flags(call.arguments)}
         return _toolchain_named(named.get("toolchain", "builtin"))

@@ -19,7 +19,7 @@ from wavecheck.backends.cache import default_folder
 from wavecheck.backends.errors import InputError, Place, Refusal
 from wavecheck.harness.suite.format import Mode, WavecheckTest
 from wavecheck.harness.suite.toolbox import Toolbox
-from wavecheck.harness.suite.verification import Settings
+from wavecheck.harness.suite.verification import VerifySettings
 from wavecheck.harness.toolchain import find_toolchain
 from wavecheck.harness.verify.records import Effort
 
@@ -41,7 +41,7 @@ def configure(config: Any, lit_config: Any) -> None:
     mode = Mode(params.get("shell") != "lit", verify, "strict" in params, guess_tests=not config.suffixes)
     cores = int(params.get("cores", usable_core_count()))
     kept_in = None if "no-cache" in params else default_folder()
-    settings = Settings(_lock_folder(), cores, kept_in, Effort(prove="prove" in params))
+    settings = VerifySettings(_lock_folder(), cores, kept_in, Effort(prove="prove" in params))
     config.test_format = WavecheckTest(toolbox, mode, settings)
     if config.name == "<unnamed>":
         config.name = "tests"

@@ -14,7 +14,7 @@ from wavecheck.harness.suite.results import FailedCheck, FunctionResult
 from wavecheck.harness.suite.script import RunLine, call_of, expand_script, refuse_unreadable
 from wavecheck.harness.suite.shell import OUTPUT_LIMIT, Shell, TimedOut
 from wavecheck.harness.suite.toolbox import Toolbox
-from wavecheck.harness.suite.verification import Settings, Verification, cores_of
+from wavecheck.harness.suite.verification import PipelineVerifier, VerifySettings, cores_of
 
 DISCOVERED = "wavecheck-discovered"  # a lit parameter: a list that receives each test found
 _SOMETIMES_TESTS = (".txt", ".yaml", ".c", ".cl")  # only with a RUN line
@@ -35,7 +35,7 @@ class Mode(NamedTuple):
 
 
 class WavecheckTest(ShTest):  # type: ignore[misc]
-    def __init__(self, toolbox: Toolbox, mode: Mode, settings: Settings) -> None:
+    def __init__(self, toolbox: Toolbox, mode: Mode, settings: VerifySettings) -> None:
         super().__init__()
         self.toolbox, self.mode, self.settings = toolbox, mode, settings
 
@@ -74,7 +74,7 @@ class WavecheckTest(ShTest):  # type: ignore[misc]
         return result
 
     def _run(self, test: Any, lines: list[RunLine], shell: Shell) -> Result:
-        verification = Verification(test, shell, self.settings) if self.mode.verify else None
+        verification = PipelineVerifier(test, shell, self.settings) if self.mode.verify else None
         with cores_of(self.settings).occupied() if verification else nullcontext():
             result = _run_lines(lines, shell, verification)
         if result.code is Test.FAIL:
@@ -89,7 +89,7 @@ class WavecheckTest(ShTest):  # type: ignore[misc]
         return result
 
 
-def _run_lines(lines: list[RunLine], shell: Shell, verification: Verification | None) -> Result:
+def _run_lines(lines: list[RunLine], shell: Shell, verification: PipelineVerifier | None) -> Result:
     status = 0
     try:
         for line in lines:
@@ -100,7 +100,7 @@ def _run_lines(lines: list[RunLine], shell: Shell, verification: Verification | 
     return Result(Test.FAIL if status else Test.PASS, f"Exit Code: {status}\n\n{_transcript(shell)}")
 
 
-def _finish_verification(verification: Verification, lines: list[RunLine], result: Result) -> None:
+def _finish_verification(verification: PipelineVerifier, lines: list[RunLine], result: Result) -> None:
     """Behaviour is judged even where the text was not as expected."""
     try:
         for line in lines:

@@ -32,7 +32,7 @@ class RunLine(NamedTuple):
         return pipelines_in(self.tree)
 
 
-class Call(NamedTuple):
+class ProgramCall(NamedTuple):
     """A command of a pipeline, without the `not`, `env`, `timeout` and the like before it."""
 
     program: str
@@ -117,7 +117,7 @@ def expand_script(test: Any, directives: list[Any]) -> list[RunLine]:
     return [_parse(line, test) for line in lines]
 
 
-def call_of(command: Any) -> Call:
+def call_of(command: Any) -> ProgramCall:
     words, negated = [str(word) for word in command.args], False
     while len(words) > 1 and os.path.basename(words[0]) in ("not", "!", "env", *_WRAPPERS):
         wrapper = os.path.basename(words.pop(0))
@@ -126,7 +126,7 @@ def call_of(command: Any) -> Call:
             del words[0]
         while len(words) > 1 and (words[0].startswith("-") or (wrapper == "env" and "=" in words[0])):
             del words[: 2 if words[0] == "-u" and len(words) > 2 else 1]
-    return Call(words[0], words[1:], negated)
+    return ProgramCall(words[0], words[1:], negated)
 
 
 def redirected_input(command: Any) -> str | None:

@@ -18,7 +18,7 @@ from wavecheck.backends.files import read_text
 from wavecheck.harness.processes import Cores, Died, Worker
 from wavecheck.harness.suite.compilation import compilation_at
 from wavecheck.harness.suite.results import FunctionResult, Resources
-from wavecheck.harness.suite.script import Call, RunLine, call_of, pipelines_in, redirected_input
+from wavecheck.harness.suite.script import ProgramCall, RunLine, call_of, pipelines_in, redirected_input
 from wavecheck.harness.suite.shell import Crashed, Shell, TimedOut
 from wavecheck.harness.verify.records import Effort, Record
 from wavecheck.harness.verify.session import Job, Session, all_with
@@ -29,7 +29,7 @@ _SCRIPT = re.compile(r"(ba|da|z)?sh|python[\d.]*|.*\.(sh|py)|.*llc.*")
 _ONLY_MENTION = ("echo", "grep", "sed", "FileCheck", "rm", "cp", "ln", "chmod")
 
 
-class Settings(NamedTuple):
+class VerifySettings(NamedTuple):
     folder: Path  # for the locks on the cores
     cores: int
     cache: Path | None
@@ -45,8 +45,8 @@ class _Run:
     settled: list[Record] | None  # the verdicts, where an obstacle decides them
 
 
-class Verification:
-    def __init__(self, test: Any, shell: Shell, settings: Settings, launches: bool = False) -> None:
+class PipelineVerifier:
+    def __init__(self, test: Any, shell: Shell, settings: VerifySettings, launches: bool = False) -> None:
         """With `launches`, the IR that `wavecheck run` compiles is verified too."""
         self.shell, self.path, self.settings = shell, test.getSourcePath(), settings
         self._tools = ("llc", "run") if launches else ("llc",)
@@ -131,18 +131,18 @@ class Verification:
 
 
 @cache
-def _session(settings: Settings) -> Session:
+def _session(settings: VerifySettings) -> Session:
     return Session(settings.effort, Cache(settings.cache) if settings.cache else None, cores_of(settings))
 
 
 @cache
-def cores_of(settings: Settings) -> Cores:
+def cores_of(settings: VerifySettings) -> Cores:
     return Cores(settings.folder, settings.cores)
 
 
 @cache
-def _verifier() -> Worker[tuple[Settings, Sequence[Job]], tuple[list[list[Record]], bool]]:
-    def answer(request: tuple[Settings, Sequence[Job]]) -> tuple[list[list[Record]], bool]:
+def _verifier() -> Worker[tuple[VerifySettings, Sequence[Job]], tuple[list[list[Record]], bool]]:
+    def answer(request: tuple[VerifySettings, Sequence[Job]]) -> tuple[list[list[Record]], bool]:
         gc.set_threshold(50_000)  # modules and assemblies are many small objects that live long
         verdicts = _session(request[0]).verify(request[1])
         unit = 1 if os.uname().sysname == "Darwin" else 1024
@@ -159,7 +159,7 @@ def _as_one(first: Job, second: Job) -> Job | None:
     return first._replace(assembly=first.assembly or second.assembly, object=first.object or second.object)
 
 
-def _inner_pipelines(call: Call) -> Iterator[Any]:
+def _inner_pipelines(call: ProgramCall) -> Iterator[Any]:
     """Those of `sh -c SCRIPT`, if lit's shell reads it as a real one does and llc's input is inside it."""
     if (
         call.name not in ("sh", "bash", "dash")

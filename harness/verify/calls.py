@@ -13,9 +13,9 @@ from wavecheck.backends.trials import Leaves, Setting, Space, Stack
 from wavecheck.harness.verify.differences import Difference, extended, show_expected, show_value
 from wavecheck.harness.verify.reference import Reference
 from wavecheck.harness.verify.schedule import Schedule
-from wavecheck.harness.verify.stand_ins import StandIns
+from wavecheck.harness.verify.stand_ins import ExpectedStandIns
 from wavecheck.harness.verify.survey import Survey
-from wavecheck.harness.verify.volatiles import Volatiles
+from wavecheck.harness.verify.volatiles import ExpectedVolatiles
 
 WRONG_CALLS = "wrong sequence of calls"
 WRONG_ARGUMENT = "wrong argument in a call"
@@ -44,8 +44,10 @@ class Calls:
         self.compared = np.zeros(count, int)
         touched = reference.outcome.memories
         self.memories = {space: touched.get(space) or SparseMemory(reference.trials.contents[space]) for space in Space}
-        self.stand_ins = StandIns(reference, threads)
-        self.volatiles = Volatiles(reference, threads, self.memories) if reference.outcome.volatile_accesses else None
+        self.stand_ins = ExpectedStandIns(reference, threads)
+        self.volatiles = (
+            ExpectedVolatiles(reference, threads, self.memories) if reference.outcome.volatile_accesses else None
+        )
 
     def site(self, thread: int, address: int) -> Instruction | None:
         index = self._schedule.due_record(self.threads[thread])

@@ -8,7 +8,7 @@ from functools import partial
 import numpy as np
 
 from wavecheck.backends.ir.evaluator import evaluate
-from wavecheck.backends.ir.evaluator.interface import Environment, Outcome
+from wavecheck.backends.ir.evaluator.interface import Environment, IrOutcome
 from wavecheck.backends.ir.model import Function, Instruction, Module
 from wavecheck.backends.ir.types import Type
 from wavecheck.backends.simt.sparse import Array, scramble
@@ -43,7 +43,7 @@ class Reference:
     """Trials, and their outcome by the IR."""
 
     trials: Trials
-    outcome: Outcome
+    outcome: IrOutcome
     answers: Answers
     step_limit: int  # of the evaluation
     pair_order: int = 0  # likewise

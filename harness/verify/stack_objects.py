@@ -18,7 +18,7 @@ from wavecheck.backends.trials import Execution
 from wavecheck.harness.verify.differences import Difference
 from wavecheck.harness.verify.reference import Reference
 from wavecheck.harness.verify.survey import Survey
-from wavecheck.harness.verify.volatiles import Volatiles
+from wavecheck.harness.verify.volatiles import ExpectedVolatiles
 
 MISSING = "a volatile stack access is missing or wrong"
 MISALIGNED = "a stack object is misaligned"
@@ -151,7 +151,12 @@ def _is_aligned(wanted: _Wanted, base: int) -> bool:
 
 class StackObjects:
     def __init__(
-        self, survey: Survey, reference: Reference, execution: Execution, threads: Array, others: Volatiles | None
+        self,
+        survey: Survey,
+        reference: Reference,
+        execution: Execution,
+        threads: Array,
+        others: ExpectedVolatiles | None,
     ) -> None:
         self.survey, self.reference, self.execution, self.threads = survey, reference, execution, threads
         self.compared = np.zeros(len(reference.trials.trial), int)

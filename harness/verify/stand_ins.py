@@ -26,7 +26,7 @@ def _wrong_dword(use: Use, row: int, operands: Array) -> str:
     )
 
 
-class StandIns:
+class ExpectedStandIns:
     """For one run of `threads`, which are indices into the reference's trials."""
 
     def __init__(self, reference: Reference, threads: Array) -> None:

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from wavecheck.backends.ir.evaluator.interface import Dereferenceable, Outcome
+from wavecheck.backends.ir.evaluator.interface import Dereferenceable, IrOutcome
 from wavecheck.backends.simt.sparse import LINE, Array, SparseMemory, scramble
 from wavecheck.backends.trials import Space
 from wavecheck.harness.verify.differences import Difference
@@ -34,7 +34,7 @@ def _is_in(block: Dereferenceable, trial_ids: Array, addresses: Array) -> Array:
     return np.asarray(distances <= -(-block.size // PAGE))
 
 
-def stray_loads(outcome: Outcome, expected: SparseMemory, actual: SparseMemory) -> Iterator[Difference]:
+def stray_loads(outcome: IrOutcome, expected: SparseMemory, actual: SparseMemory) -> Iterator[Difference]:
     """A page is mapped if the IR touches it, if it holds what the launch set up, or if the IR promises so."""
     trial_ids, addresses = marked_lines(actual, "read")
     touched = np.concatenate([_pages(*marked_lines(expected, plane)) for plane in ("read", "written")])

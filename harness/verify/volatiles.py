@@ -36,7 +36,7 @@ def _describe(access: VolatileAccess, row: int) -> str:
     return f"line {access.instruction.line} {action} {place}"
 
 
-class Volatiles:
+class ExpectedVolatiles:
     """For one run of `threads`, which are indices into the reference's trials."""
 
     def __init__(self, reference: Reference, threads: Array, memories: Mapping[Space, SparseMemory]) -> None:

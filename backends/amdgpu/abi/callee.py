@@ -17,7 +17,7 @@ from wavecheck.backends.amdgpu.abi.subject import AmdgpuSubject
 from wavecheck.backends.amdgpu.isa.model import EXEC
 from wavecheck.backends.amdgpu.machine import layout, mode
 from wavecheck.backends.amdgpu.machine.registers import AGPR, VGPR, flat_scratch, name_of, register_set
-from wavecheck.backends.amdgpu.machine.scoreboard import SILENT, Operation, Queue, spell_wait
+from wavecheck.backends.amdgpu.machine.scoreboard import SILENT, PendingOperation, Queue, spell_wait
 from wavecheck.backends.amdgpu.machine.wave_set import END, Jump, WaveSet
 from wavecheck.backends.amdgpu.processors import Processor
 from wavecheck.backends.ir.model import Argument, Attributes, Function, Instruction, intrinsic_name
@@ -162,7 +162,7 @@ class CalleeSubject(AmdgpuSubject):
     def _jump_with_loads_outstanding(self, waves: WaveSet) -> Jump:
         """A caller does not wait for its loads, into any register: LLVM leaves that to the callee."""
         for queue, registers in LEFT_OUTSTANDING.items():
-            waves.issue(queue, Operation(registers, CALL_SITE))
+            waves.issue(queue, PendingOperation(registers, CALL_SITE))
         return self.unit.extent(self.function).start
 
     def _pass_implicit_inputs(self, run: TrialRun) -> None:

@@ -18,7 +18,7 @@ from wavecheck.backends.amdgpu.machine.access import Segment
 from wavecheck.backends.amdgpu.machine.entry import hidden_block, queue_structure
 from wavecheck.backends.amdgpu.machine.exploration import MISSING_WAIT, Exploration, LazyRecorder, holding
 from wavecheck.backends.amdgpu.machine.registers import VGPR, uniform
-from wavecheck.backends.amdgpu.machine.scoreboard import IDLE, SILENT, Operation
+from wavecheck.backends.amdgpu.machine.scoreboard import IDLE, SILENT, PendingOperation
 from wavecheck.backends.amdgpu.machine.wave_set import END
 from wavecheck.backends.errors import Unsupported
 from wavecheck.backends.integers import align_up
@@ -181,7 +181,7 @@ class AmdgpuProof:
         )
         is_called, board = isinstance(subject, CalleeSubject), IDLE
         for queue, registers in LEFT_OUTSTANDING.items() if is_called else ():
-            board = board.issue(queue, Operation(registers, CALL_SITE))
+            board = board.issue(queue, PendingOperation(registers, CALL_SITE))
         recorder = LazyRecorder(processor, self._run.batch.mode, self._initial).start(self._registers, {board})
         recorder.write(EXEC, ballot(ACTIVE_AT_ENTRY, processor.wave_size))
         before = dict(recorder.registers)

@@ -9,7 +9,7 @@ from wavecheck.backends.amdgpu.isa.model import Instruction
 from wavecheck.backends.amdgpu.machine.binding import Site
 from wavecheck.backends.amdgpu.machine.instructions import bind
 from wavecheck.backends.amdgpu.machine.listing import ImageListing
-from wavecheck.backends.amdgpu.machine.scoreboard import SILENT, Operation, Queue
+from wavecheck.backends.amdgpu.machine.scoreboard import SILENT, PendingOperation, Queue
 from wavecheck.backends.amdgpu.machine.usage import Usage, usage_of
 from wavecheck.backends.amdgpu.machine.wave_set import Action, Jump, WaveSet
 from wavecheck.backends.amdgpu.processors import Processor
@@ -34,7 +34,7 @@ class Step:
     run: Action
     usage: Usage
     touches: int = 0  # the set of registers that it reads or writes
-    operations: tuple[tuple[Queue, Operation], ...] = ()  # for the scoreboard
+    operations: tuple[tuple[Queue, PendingOperation], ...] = ()  # for the scoreboard
     is_event: bool = False  # for checkers
     target: int | None = None  # of a branch
 
@@ -90,7 +90,7 @@ class Code(ImageListing):
         if usage.is_event:
             step.is_event = True
             step.operations = tuple(
-                (queue, Operation(writes, address, reads) if writes or reads else SILENT)
+                (queue, PendingOperation(writes, address, reads) if writes or reads else SILENT)
                 for queue, writes, reads in usage.issues
             )
         return step

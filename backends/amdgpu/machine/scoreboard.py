@@ -66,22 +66,22 @@ def spell_wait(processor: Processor, queue: Queue, count: int = 0) -> str:
     return f"s_waitcnt_{name} null, {count}" if name == "vscnt" else f"s_waitcnt {name}({count})"
 
 
-class Operation(NamedTuple):
+class PendingOperation(NamedTuple):
     writes: int = 0  # the set of registers that it will write
     address: int = 0  # of its instruction
     reads: int = 0  # those that it has yet to read
     lds_stores: tuple[MemoryAccess, ...] = ()
 
 
-SILENT = Operation()  # nothing depends on it but the counter
-CACHE_CONTROL = Operation(address=-1)  # nor need a function wait for it before it returns
+SILENT = PendingOperation()  # nothing depends on it but the counter
+CACHE_CONTROL = PendingOperation(address=-1)  # nor need a function wait for it before it returns
 
 
 class Scoreboard(NamedTuple):
-    queues: tuple[tuple[Operation, ...], ...] = ((),) * len(Queue)
+    queues: tuple[tuple[PendingOperation, ...], ...] = ((),) * len(Queue)
     busy: int = 0  # all the registers that are yet to be written or read
 
-    def issue(self, queue: Queue, operation: Operation) -> "Scoreboard":
+    def issue(self, queue: Queue, operation: PendingOperation) -> "Scoreboard":
         queues, earlier = list(self.queues), self.queues[queue]
         if operation in earlier if queue is Queue.SCALAR else operation is SILENT and earlier == (SILENT,):
             return self
@@ -98,14 +98,16 @@ class Scoreboard(NamedTuple):
                     busy |= operation.writes | operation.reads
         return Scoreboard(tuple(queues), busy) if any(queues) else IDLE
 
-    def outstanding(self) -> Iterator[tuple[Queue, Operation, int]]:
+    def outstanding(self) -> Iterator[tuple[Queue, PendingOperation, int]]:
         """Each operation, with its queue and the largest count that waits for it."""
         for queue in Queue:
             for later, operation in enumerate(reversed(self.queues[queue])):
                 if operation is not CACHE_CONTROL:
                     yield queue, operation, 0 if queue is Queue.SCALAR else later
 
-    def conflict(self, reads: int, writes: int, follows: Collection[Queue]) -> tuple[int, Queue, Operation, int] | None:
+    def conflict(
+        self, reads: int, writes: int, follows: Collection[Queue]
+    ) -> tuple[int, Queue, PendingOperation, int] | None:
         """Registers that an instruction may not touch yet, and the entry of `outstanding` that is in the way.
 
         Earlier operations in the queues that it `follows` write their results before it does.

@@ -16,7 +16,7 @@ from wavecheck.backends.amdgpu.machine.device import Device
 from wavecheck.backends.amdgpu.machine.lanes import LaneMask
 from wavecheck.backends.amdgpu.machine.register_file import Flag, LaneCondition, Registers, split
 from wavecheck.backends.amdgpu.machine.registers import VGPR
-from wavecheck.backends.amdgpu.machine.scoreboard import EVERYTHING, IDLE, Limits, Operation, Queue, Scoreboard
+from wavecheck.backends.amdgpu.machine.scoreboard import EVERYTHING, IDLE, Limits, PendingOperation, Queue, Scoreboard
 from wavecheck.backends.amdgpu.machine.state import BatchState, Scoreboards
 from wavecheck.backends.errors import Unsupported
 from wavecheck.backends.simt import atomics
@@ -242,7 +242,7 @@ class WaveSet:
 
     # Outstanding operations
 
-    def issue(self, queue: Queue, operation: Operation, members: int | None = None) -> None:
+    def issue(self, queue: Queue, operation: PendingOperation, members: int | None = None) -> None:
         """Have an operation outstanding, in all our waves or in a set of them."""
         boards, others = self.scoreboards, []
         if members is not None:

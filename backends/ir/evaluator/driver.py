@@ -8,7 +8,7 @@ from wavecheck.backends.ir.evaluator.calls import passed_to
 from wavecheck.backends.ir.evaluator.constants import place_globals
 from wavecheck.backends.ir.evaluator.control import execute
 from wavecheck.backends.ir.evaluator.frame import Frame, Run
-from wavecheck.backends.ir.evaluator.interface import Environment, Outcome
+from wavecheck.backends.ir.evaluator.interface import Environment, IrOutcome
 from wavecheck.backends.ir.evaluator.leaves import expected_leaves, from_leaves
 from wavecheck.backends.ir.evaluator.semantics import register_all
 from wavecheck.backends.ir.evaluator.values import each_member
@@ -18,7 +18,7 @@ from wavecheck.backends.simt.sparse import Array
 
 def evaluate(
     module: Module, function: Function, arguments: Sequence[Sequence[Array]], environment: Environment
-) -> Outcome:
+) -> IrOutcome:
     """Run the function in all threads. Each argument is its leaves. Raises Unsupported for IR that is not modelled."""
     register_all()
     run = Run(module, function, environment)
@@ -31,7 +31,7 @@ def evaluate(
         result = execute(frame, values)
         result = each_member(lambda part: part.open_where(~run.threads.running[None]), result)
         returned = expected_leaves(run, function.return_type, result, everyone)
-    return Outcome(
+    return IrOutcome(
         run.threads.invalid,
         run.threads.reasons,
         run.threads.culprits,

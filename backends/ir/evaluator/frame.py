@@ -16,7 +16,7 @@ from wavecheck.backends.ir.evaluator.interface import (
     VolatileAccess,
     is_volatile,
 )
-from wavecheck.backends.ir.evaluator.memory import Memory
+from wavecheck.backends.ir.evaluator.memory import EvaluatorMemory
 from wavecheck.backends.ir.evaluator.objects import AddressMap, Object
 from wavecheck.backends.ir.evaluator.ordering import LoggedStep, needs_history
 from wavecheck.backends.ir.evaluator.plan import plan_of
@@ -38,7 +38,7 @@ class Run:
         self.reach = Reach(function)
         self.threads = Threads(environment)
         self.address_map = AddressMap(environment)
-        self.memory = Memory(environment, self.threads, self.address_map)
+        self.memory = EvaluatorMemory(environment, self.threads, self.address_map)
         self.constants: dict[model.Value, Datum] = {}
         self.addresses: dict[model.Global, int] = {}
         self.steps = np.zeros(self.threads.count, np.int64)

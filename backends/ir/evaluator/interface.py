@@ -173,7 +173,7 @@ class Dereferenceable(NamedTuple):
 
 
 @dataclass
-class Outcome:
+class IrOutcome:
     """What a function does. Nothing in it means anything for a trial that is `invalid`."""
 
     invalid: Array  # bool, by trial

@@ -48,7 +48,7 @@ class Located(NamedTuple):
     who: Array  # [access, 1]
 
 
-class Memory:
+class EvaluatorMemory:
     def __init__(self, environment: Environment, threads: Threads, address_map: AddressMap) -> None:
         self.threads = threads
         self.address_map = address_map

@@ -6,7 +6,7 @@ from wavecheck.backends.errors import Unsupported
 from wavecheck.backends.ptx.binding.frames import aligned
 from wavecheck.backends.ptx.binding.operands import number_as
 from wavecheck.backends.ptx.machine.spaces import CONSTANTS
-from wavecheck.backends.ptx.syntax.model import Function, Module, Name, Number, Pointer, Scope, Variable
+from wavecheck.backends.ptx.syntax.model import Function, Module, Name, Namespace, Number, Pointer, Variable
 from wavecheck.backends.simt.masks import Array
 
 _FIRST_FUNCTION, _FUNCTION_STRIDE = 0x1_0000, 16
@@ -21,7 +21,7 @@ class VariableImage:
         self.addresses: dict[Variable | Function, int] = {
             function: _FIRST_FUNCTION + index * _FUNCTION_STRIDE for index, function in enumerate(functions)
         }
-        self._scopes: dict[Variable, Scope] = dict.fromkeys(module.variables, module.scope)
+        self._scopes: dict[Variable, Namespace] = dict.fromkeys(module.variables, module.scope)
         for function in functions:
             self._scopes |= dict.fromkeys(
                 function.variables, function.body[0].scope if function.body else function.scope
@@ -50,7 +50,7 @@ class VariableImage:
                     message = f"the .{space} variables take more than the limit of {len(room)} bytes"
                     raise Unsupported(message, self.module.source.place(variable.at))
 
-    def _variable(self, name: Name, scope: Scope) -> Variable:
+    def _variable(self, name: Name, scope: Namespace) -> Variable:
         found = scope.find(name.text)
         if not isinstance(found, Variable) or found not in self.addresses:
             self.module.source.fail(f"'{name.text}' is no .global or .const variable", name.at)
@@ -62,7 +62,7 @@ class VariableImage:
         named = [self._named(each.name, self._scopes[variable]) for each in pointers]
         return [each for each in (*named, self.banks.get(variable)) if each]
 
-    def _named(self, name: Name, scope: Scope) -> Variable | Function | None:
+    def _named(self, name: Name, scope: Namespace) -> Variable | Function | None:
         """None for a label of PTXPlus."""
         found = scope.find(name.text)
         if isinstance(found, Function):

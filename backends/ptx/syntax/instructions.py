@@ -1,7 +1,16 @@
 """Instructions and their operands, in both dialects. What an operand may be is decided when it is bound."""
 
 from wavecheck.backends.ptx.syntax import constants
-from wavecheck.backends.ptx.syntax.model import Address, Group, Instruction, Name, Operand, Prefixed, Scope, SourceLine
+from wavecheck.backends.ptx.syntax.model import (
+    Address,
+    Group,
+    Instruction,
+    Name,
+    Namespace,
+    Operand,
+    Prefixed,
+    SourceLine,
+)
 from wavecheck.backends.ptx.syntax.tokens import Tokens, is_name
 
 
@@ -11,7 +20,7 @@ class InstructionParser:
         self.is_plus = is_plus
         self.origins: tuple[SourceLine, ...] = ()  # from the last `.loc`
 
-    def instruction(self, scope: Scope) -> Instruction:
+    def instruction(self, scope: Namespace) -> Instruction:
         tokens = self.tokens
         guard = self._guard() if tokens.accept("@") else None
         at, mnemonic = tokens.at, tokens.name("an instruction")

@@ -113,13 +113,13 @@ _NUMBERED = re.compile(r"(.*?)(0|[1-9]\d{0,9})")
 
 
 @dataclass(eq=False)
-class Scope:
-    parent: "Scope | None" = None
+class Namespace:
+    parent: "Namespace | None" = None
     names: "dict[str, Variable | Label | Function]" = field(default_factory=dict)
     ranges: dict[str, Variable] = field(default_factory=dict)  # `%r<8>` by its prefix
 
     def find(self, name: str) -> "Variable | Label | Function | None":
-        scope: Scope | None = self
+        scope: Namespace | None = self
         while scope:
             if found := scope.names.get(name) or (scope.ranges and scope._from_range(name)):
                 return found
@@ -141,7 +141,7 @@ class Instruction:
     mnemonic: str
     operands: list[Operand]
     guard: Operand | None
-    scope: Scope
+    scope: Namespace
     origins: tuple[SourceLine, ...]  # what it was compiled from, then each call through which that was inlined
 
 
@@ -152,7 +152,7 @@ class Function:
     is_kernel: bool
     parameters: list[Variable]
     results: list[Variable]
-    scope: Scope
+    scope: Namespace
     body: list[Instruction] | None = None  # None when it is only declared
     variables: list[Variable] = field(default_factory=list)  # those declared in its body, but for registers
     labels: list[Label] = field(default_factory=list)
@@ -171,7 +171,7 @@ class Module:
     version: tuple[int, ...] = ()
     target: str = ""
     address_bits: int = 32
-    scope: Scope = field(default_factory=Scope)
+    scope: Namespace = field(default_factory=Namespace)
     functions: dict[str, Function] = field(default_factory=dict)
     variables: list[Variable] = field(default_factory=list)
     constant_pointers: dict[str, Name] = field(default_factory=dict)  # PTXPlus's `.constptr`

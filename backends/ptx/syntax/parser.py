@@ -7,7 +7,16 @@ import re
 from wavecheck.backends.errors import Refusal
 from wavecheck.backends.ptx.syntax import constants, variables
 from wavecheck.backends.ptx.syntax.instructions import InstructionParser
-from wavecheck.backends.ptx.syntax.model import Function, Instruction, Label, Module, Name, Scope, SourceLine, Variable
+from wavecheck.backends.ptx.syntax.model import (
+    Function,
+    Instruction,
+    Label,
+    Module,
+    Name,
+    Namespace,
+    SourceLine,
+    Variable,
+)
 from wavecheck.backends.ptx.syntax.tokens import END, SourceText, Tokens, is_name
 
 _LINKAGES = (".visible", ".extern", ".weak", ".common")
@@ -153,13 +162,13 @@ class _Parser:
         bank.offset = constants.integer(tokens)
         self.module.constant_pointers[name] = bank
 
-    def _declare(self, scope: Scope, name: str, meaning: Variable | Label, at: int) -> None:
+    def _declare(self, scope: Namespace, name: str, meaning: Variable | Label, at: int) -> None:
         earlier = scope.names.get(name)
         if earlier and not (isinstance(earlier, Variable) and earlier.external):
             self.tokens.fail(f"'{name}' is already declared", at)
         scope.names[name] = meaning
 
-    def _variables(self, scope: Scope, in_memory: list[Variable], external: bool = False) -> None:
+    def _variables(self, scope: Namespace, in_memory: list[Variable], external: bool = False) -> None:
         tokens = self.tokens
         kind = dataclasses.replace(variables.declared_kind(tokens), external=external)
         while True:
@@ -177,7 +186,7 @@ class _Parser:
                 break
         tokens.expect(";")
 
-    def _parameters(self, scope: Scope) -> list[Variable]:
+    def _parameters(self, scope: Namespace) -> list[Variable]:
         tokens = self.tokens
         parameters: list[Variable] = []
         if not tokens.accept("("):
@@ -193,7 +202,7 @@ class _Parser:
         return parameters
 
     def _function(self) -> None:
-        tokens, scope = self.tokens, Scope(self.module.scope)
+        tokens, scope = self.tokens, Namespace(self.module.scope)
         is_kernel = tokens.take() == ".entry"
         if tokens.accept(".attribute"):
             variables.skip_brackets(tokens, "(", ")")
@@ -208,7 +217,7 @@ class _Parser:
                     values.append(constants.count(tokens))
         if tokens.next == "{":
             function.body, self.instructions.origins = [], ()
-            self._block(function, function.body, Scope(scope))
+            self._block(function, function.body, Namespace(scope))
         self._record(function)
         if self.module.is_plus:
             addresses = function.instruction_addresses
@@ -223,7 +232,7 @@ class _Parser:
             self.tokens.fail(f"'{function.name}' is already defined", function.at)
         self.module.scope.names[function.name] = self.module.functions[function.name] = function
 
-    def _block(self, function: Function, body: list[Instruction], scope: Scope) -> None:
+    def _block(self, function: Function, body: list[Instruction], scope: Namespace) -> None:
         tokens = self.tokens
         tokens.descend()
         tokens.expect("{")
@@ -234,7 +243,7 @@ class _Parser:
             elif is_name(token) or token == "@":
                 body.append(self.instructions.instruction(scope))
             elif token == "{":
-                self._block(function, body, Scope(scope))
+                self._block(function, body, Namespace(scope))
             elif token in variables.SPACES or token in _LINKAGES:
                 external = token in _LINKAGES and tokens.take() == ".extern"
                 self._variables(scope, function.variables, external)
@@ -244,7 +253,7 @@ class _Parser:
                 tokens.expected("an instruction, a declaration or '}'")
         tokens.ascend()
 
-    def _label(self, scope: Scope, position: int) -> Label:
+    def _label(self, scope: Namespace, position: int) -> Label:
         tokens, label = self.tokens, Label(self.tokens.next, position)
         at = tokens.at
         self._declare(scope, tokens.take(), label, at)

@@ -35,7 +35,7 @@ WINDOWS = spaces.WINDOWS | {32: Windows(28, {SHARED: 0x7000_0000, LOCAL: 0x8000_
 class _Backing:
     """One space, as the machine addresses it."""
 
-    def __init__(self, run: "Run", space: Space) -> None:
+    def __init__(self, run: "PtxRun", space: Space) -> None:
         self._run, self._space, self._memory = run, space, run.memory[space]
 
     def read(self, owners: Array, addresses: Array, size: int) -> Array:
@@ -95,7 +95,7 @@ class TrialBatch(Batch):
         return self.stand_ins.ask(name, threads, dwords)
 
 
-class Run:
+class PtxRun:
     """`presets` are the contents of the module's variables, and `stack` is the local memory for frames.
 
     `outside` takes the run, and then a call to a function that the module does not define.
@@ -183,10 +183,10 @@ class Run:
         return data
 
 
-class Blame(MemoryObserver):
+class LastWriters(MemoryObserver):
     """An observer that knows which instruction last wrote each byte of memory, and each part of the result."""
 
-    def __init__(self, run: Run, source: SourceText, result: Variable | None, leaf_offsets: Sequence[int]) -> None:
+    def __init__(self, run: PtxRun, source: SourceText, result: Variable | None, leaf_offsets: Sequence[int]) -> None:
         self._run, self._source, self._result, self._leaf_offsets = run, source, result, leaf_offsets
         self._pending: list[tuple[Space, Array, int]] = []
         self._stores: list[tuple[Instruction, Space, Array, int]] = []

@@ -27,7 +27,7 @@ from wavecheck.backends.ptx.runtime.observers import ThreadTracer, watch
 from wavecheck.backends.ptx.syntax.constants import WARP_SIZE
 from wavecheck.backends.ptx.syntax.model import Function, Module, Variable
 from wavecheck.backends.ptx.verification import passing
-from wavecheck.backends.ptx.verification.run import WINDOWS, Blame, Run
+from wavecheck.backends.ptx.verification.run import WINDOWS, LastWriters, PtxRun
 from wavecheck.backends.ptx.verification.stand_ins import FIXED_REGISTERS
 from wavecheck.backends.simt.faults import Fault, FaultKind
 from wavecheck.backends.simt.masks import Array
@@ -184,17 +184,17 @@ class PtxSubject:
             self._start(linkage, trials, callees),
             list(_leaf_offsets(self._layout, self._function.return_type)),
         )
-        blame = watch(run.batch, Blame(run, source, next(iter(self._code.results), None), offsets))
+        blame = watch(run.batch, LastWriters(run, source, next(iter(self._code.results), None), offsets))
         if trace:
             watch(run.batch, ThreadTracer(source, 0, int(trials.item[0]) // WARP_SIZE, trace))
         return self._execute(run, linkage, step_limit), blame
 
-    def _start(self, linkage: Linkage, trials: Trials, callees: Callees) -> Run:
+    def _start(self, linkage: Linkage, trials: Trials, callees: Callees) -> PtxRun:
         defined = (each for each in linkage.variables if each.space in (GLOBAL, "const") and not each.external)
         presets = {linkage.addresses[each]: self._loaded.image.contents(each) for each in defined}
         start = aligned(_PRIVATE_ROOM.stop, max(each.frame_alignment for each in linkage.routines.values()))
         stack = range(start, start + linkage.local_size)
-        run = Run(linkage, trials, presets, stack, self._windows, partial(self._call, callees), callees.stand_ins)
+        run = PtxRun(linkage, trials, presets, stack, self._windows, partial(self._call, callees), callees.stand_ins)
         if any(map(is_volatile, self._reach.instructions)):
             run.stack_accesses = []
         if callees.volatiles:
@@ -203,7 +203,7 @@ class PtxSubject:
             run.watch_volatiles(callees.volatiles, any(isinstance(each, ir.Undefined) for each in pointers))
         return run
 
-    def _execute(self, run: Run, linkage: Linkage, step_limit: int) -> Execution:
+    def _execute(self, run: PtxRun, linkage: Linkage, step_limit: int) -> Execution:
         batch, type, count = run.batch, self._function.return_type, len(run.trials.trial)
         result = np.zeros((sum(map(word_count, self._code.results)), count), np.uint32)
 
@@ -228,7 +228,7 @@ class PtxSubject:
             returned, run.memory, failures, batch.executed, _is_scratch, run.stack_accesses, history=history
         )
 
-    def _arguments(self, run: Run) -> Words:
+    def _arguments(self, run: PtxRun) -> Words:
         trials, layout = run.trials, self._layout
         given = [
             pair for pair in zip(self._function.arguments, trials.arguments, strict=True) if layout.size(pair[0].type)
@@ -244,7 +244,9 @@ class PtxSubject:
             words.append([word.reshape(run.lanes.shape) for word in own])
         return words
 
-    def _call(self, callees: Callees, run: Run, threads: ThreadSet, callee: Function | int, arguments: Words) -> Words:
+    def _call(
+        self, callees: Callees, run: PtxRun, threads: ThreadSet, callee: Function | int, arguments: Words
+    ) -> Words:
         """Stands in for an external function."""
         active, layout = threads.active, self._layout
         numbers = run.threads(active.exact)

@@ -6,7 +6,7 @@ from wavecheck.harness.author.testfile import TestFile
 from wavecheck.harness.author.update.blocks import can_describe
 from wavecheck.harness.author.update.provenance import NoteHeader
 from wavecheck.harness.author.update.writer import Update, Writer
-from wavecheck.harness.suite.verification import Verification
+from wavecheck.harness.suite.verification import PipelineVerifier
 
 __all__ = ["Update", "plan_update"]
 
@@ -14,7 +14,7 @@ __all__ = ["Update", "plan_update"]
 def plan_update(file: TestFile, force: bool = False, registers: bool | None = None, verify: bool = True) -> Update:
     """`registers` is None to do as the last update did. Raises a refusal where the test cannot be run."""
     recorder, header = OutputRecorder(file), NoteHeader.of(file)
-    verification = Verification(file.test, recorder.shell, file.test.config.test_format.settings, launches=True)
+    verification = PipelineVerifier(file.test, recorder.shell, file.test.config.test_format.settings, launches=True)
     recordings = recorder.record(verification.after_pipeline if verify else None)
     ours = list(filter(can_describe, recordings))
     if not ours:

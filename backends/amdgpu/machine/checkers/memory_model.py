@@ -8,7 +8,7 @@ import re
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
-from wavecheck.backends.amdgpu.caches import Cache, caches_of, policy_of, reach_of, spans_compute_units
+from wavecheck.backends.amdgpu.caches import CacheLevel, caches_of, policy_of, reach_of, spans_compute_units
 from wavecheck.backends.amdgpu.machine.access import MemoryAccess, Segment
 from wavecheck.backends.amdgpu.machine.checkers import Checker
 from wavecheck.backends.amdgpu.machine.code import Step
@@ -207,10 +207,10 @@ class WaveHistory:
         wait = spell_wait(self._processor, queue)
         return [self.cite(event), f"may still be in flight at {self._cite(deadline)}", f"it needs {wait}"]
 
-    def _caches(self, scope: Scope) -> list[Cache]:
+    def _caches(self, scope: Scope) -> list[CacheLevel]:
         return [cache for cache in caches_of(self._processor) if cache.stale_at <= scope]
 
-    def _stale(self, scope: Scope, start: int, deadline: int) -> Cache | None:
+    def _stale(self, scope: Scope, start: int, deadline: int) -> CacheLevel | None:
         """The outermost cache that may hold, at the deadline, lines from before the start."""
         for cache in reversed(self._caches(scope)):
             if not (times := self._controls(cache, cache.invalidated_by, start, deadline)):
@@ -218,7 +218,7 @@ class WaveHistory:
             start = times[0]
         return None
 
-    def _controls(self, cache: Cache, mnemonic: str, start: int, stop: int) -> list[int]:
+    def _controls(self, cache: CacheLevel, mnemonic: str, start: int, stop: int) -> list[int]:
         """The times at which an instruction acts on a cache. One that both writes back and invalidates does each."""
         names = (mnemonic, "global_wbinv") if mnemonic.startswith("global_") else mnemonic
         times = (time for time in range(max(start, 0), stop) if self._operation(time).startswith(names))

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from wavecheck.backends.amdgpu.machine.access import MemoryAccess, Segment
 from wavecheck.backends.amdgpu.machine.code import Step
 from wavecheck.backends.amdgpu.machine.registers import lowest_member, name_of
-from wavecheck.backends.amdgpu.machine.scoreboard import CACHE_CONTROL, SILENT, Operation, Queue, spell_wait
+from wavecheck.backends.amdgpu.machine.scoreboard import CACHE_CONTROL, SILENT, PendingOperation, Queue, spell_wait
 from wavecheck.backends.amdgpu.machine.wave_set import WaveSet
 from wavecheck.backends.simt.memory import AccessKind
 
@@ -22,12 +22,12 @@ def count(step: Step, waves: WaveSet) -> None:
                 waves.issue(queue, _with_lds_stores(operation, waves) if step.touches else CACHE_CONTROL)
 
 
-def _with_lds_stores(operation: Operation, waves: WaveSet) -> Operation:
+def _with_lds_stores(operation: PendingOperation, waves: WaveSet) -> PendingOperation:
     stores: tuple[MemoryAccess, ...] = ()
     for access in waves.accesses:
         if access.kind is not AccessKind.LOAD and access.segment is Segment.LDS:
             stores += (access,)
-    return Operation(operation.writes, waves.pc, operation.reads, stores) if stores else operation
+    return PendingOperation(operation.writes, waves.pc, operation.reads, stores) if stores else operation
 
 
 def _count_flat(step: Step, waves: WaveSet) -> None:

@@ -11,7 +11,7 @@ from wavecheck.backends.amdgpu.machine.code import Step
 from wavecheck.backends.amdgpu.machine.jit.model import Unproved
 from wavecheck.backends.amdgpu.machine.jit.translation import MOST_BOARDS, Translation
 from wavecheck.backends.amdgpu.machine.scheduler import Position
-from wavecheck.backends.amdgpu.machine.scoreboard import CACHE_CONTROL, SILENT, Operation, Queue, Scoreboard
+from wavecheck.backends.amdgpu.machine.scoreboard import CACHE_CONTROL, SILENT, PendingOperation, Queue, Scoreboard
 from wavecheck.backends.amdgpu.processors import Processor
 
 # A scoreboard, and how many operations in its queue for LDS came after the latest store there. None if it has no store.
@@ -85,7 +85,7 @@ class Boards:
                 raise Unproved
         return scoreboard, after_store
 
-    def _issues(self, step: Step) -> Iterable[tuple[Queue, Operation]]:
+    def _issues(self, step: Step) -> Iterable[tuple[Queue, PendingOperation]]:
         for queue, operation in () if step.usage.waits else step.operations:
             if step.usage.is_flat and queue is Queue.LDS:
                 yield from [(queue, SILENT)] * self._counts_flat_twice
