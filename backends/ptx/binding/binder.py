@@ -6,6 +6,7 @@ from functools import cached_property
 from typing import Any, ClassVar
 
 from wavecheck.backends.errors import Refusal, Unsupported
+from wavecheck.backends.ptx.binding.accumulators import watch_accumulators
 from wavecheck.backends.ptx.binding.builder import new_block
 from wavecheck.backends.ptx.binding.flow import arrange
 from wavecheck.backends.ptx.binding.frames import FrameBinder
@@ -13,7 +14,7 @@ from wavecheck.backends.ptx.binding.operands import SINK
 from wavecheck.backends.ptx.machine.code import Block, Registers, Routine
 from wavecheck.backends.ptx.machine.thread_set import ThreadSet
 from wavecheck.backends.ptx.suffixes import Suffixes
-from wavecheck.backends.ptx.syntax.model import Function, Instruction, Label, Module, Name, Operand, names_in
+from wavecheck.backends.ptx.syntax.model import Function, Instruction, Label, Module, Name, Number, Operand, names_in
 from wavecheck.backends.ptx.types import PRED
 
 Handler = Callable[[Any, Suffixes], None]  # takes the binder
@@ -65,6 +66,8 @@ class Binder(FrameBinder):
         self.begin(None)
         self.epilogue()
         self.routine.length = len(body)
+        if any(each.mnemonic.startswith("wgmma.") for each in body):
+            watch_accumulators(self)
         arrange(self.routine)
         return self.routine
 
@@ -119,6 +122,11 @@ class Binder(FrameBinder):
 
     def guard(self, operand: Operand) -> int:
         return self.source(operand, PRED)
+
+    def group_count(self, operand: Operand) -> int:
+        if not isinstance(operand, Number):
+            self.fail("expected a number of groups", operand)
+        return int(operand.value)
 
     def label(self, operand: Operand) -> Label:
         found = self.instruction.scope.find(operand.text) if isinstance(operand, Name) else None

@@ -56,13 +56,11 @@ def _copy(binder: Binder, suffixes: Suffixes) -> None:
         binder.act(lambda threads, address: _copies(threads).track(threads.active, address), mbarrier)
         mbarriers.update(binder, mbarrier, arrivals=binder.constant(np.uint64(suffixes.flag("noinc"))))
     elif action := suffixes.optional(("commit_group", "wait_group", "wait_all")):
-        (left,) = binder.operands(action == "wait_group") or [Number(0, 0)]
-        if not isinstance(left, Number):
-            binder.fail("expected a number of groups", left)
+        left = binder.group_count(*binder.operands(action == "wait_group") or [Number(0, 0)])
         if action != "wait_group":
             binder.act(lambda threads: _copies(threads).commit(threads.active.exact))
         if action != "commit_group":
-            binder.act(lambda threads: _copies(threads).wait(threads.active.exact, int(left.value)))
+            binder.act(lambda threads: _copies(threads).wait(threads.active.exact, left))
     else:
         _copy_by_thread(binder, suffixes)
 

@@ -40,6 +40,10 @@ def _search(entry: Block) -> tuple[dict[Block, int], dict[Block, int]]:
     return entered, left
 
 
+def reachable(entry: Block) -> list[Block]:
+    return list(_search(entry)[0])
+
+
 def _ordered(entry: Block) -> list[Block]:
     """Havlak's loop nest, flattened in reverse postorder."""
     entered, left = _search(entry)

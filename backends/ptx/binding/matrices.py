@@ -8,6 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from wavecheck.backends.errors import Unsupported
+from wavecheck.backends.ptx.binding.accumulators import products_of
 from wavecheck.backends.ptx.binding.binder import Binder
 from wavecheck.backends.ptx.binding.operands import SPACES
 from wavecheck.backends.ptx.machine import collectives
@@ -176,7 +177,9 @@ class _Described(NamedTuple):
             outer, inner = np.divmod((start + LANE) % total, 2 if self.is_k_major else self.length // 8)
             outer, inner = (outer + first, inner) if self.is_k_major else (outer, inner + first // 8)
             addresses = matrices.described_address(descriptor, outer, inner, self.is_k_major)
-            words = threads.batch.spaces.perform(access, active, active.widen(addresses.reshape(active.exact.shape)))
+            addresses = addresses.reshape(active.exact.shape)
+            words = threads.batch.spaces.perform(access, active, active.widen(addresses))
+            products_of(threads).reading(active.exact, addresses)
             loaded.append(np.stack([active.listed(word).reshape(-1, WARP_SIZE) for word in words], axis=2))
         elements = self.element.unpack(np.concatenate(loaded, axis=1)[:, :total])
         if self.is_k_major:
@@ -192,9 +195,14 @@ def _choice(binder: Binder, operand: Operand, choices: tuple[int, int]) -> int:
 
 @Binder.handles("wgmma")
 def _multiply_in_warpgroup(binder: Binder, suffixes: Suffixes) -> None:
-    """Each warp of the four has 16 rows. The product is complete at once, so there is nothing to wait for."""
-    if suffixes.one_of(("mma_async", "fence", "commit_group", "wait_group")) != "mma_async":
+    """Each warp of the four has 16 rows."""
+    if (action := suffixes.one_of(("mma_async", "fence", "commit_group", "wait_group"))) != "mma_async":
         suffixes.ignore(("sync", "aligned"))
+        if action == "commit_group":
+            binder.act(lambda threads: products_of(threads).commit(threads.active.exact))
+        elif action == "wait_group":
+            pending = binder.group_count(binder.operands(1)[0])
+            binder.act(lambda threads: products_of(threads).wait(threads.active.exact, pending))
         return
     form = _product(binder, suffixes)
     in_registers = any(isinstance(each, Group) for each in binder.instruction.operands[1:2])

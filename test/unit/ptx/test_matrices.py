@@ -1,5 +1,7 @@
 """Tensor-core instructions against NumPy, with fragments placed by the PTX manual's formulas for each shape."""
 
+from contextlib import nullcontext
+
 import numpy as np
 import pytest
 
@@ -160,3 +162,28 @@ def test_wmma(launch, m, n, k, element, sum, counts):
     result = ENCODERS[sum](c)
     launch(text, [ENCODERS[element](a), ENCODERS[element](b.T).copy(), result], block=32)
     assert (result == a[:, :k] @ b + c).all()
+
+
+PRODUCT = (
+    "wgmma.mma_async.sync.aligned.m64n8k16.f32.f16.f16 {{%c{0}0, %c{0}1, %c{0}2, %c{0}3}}, 0, 0, %p, 1, 1, 0, 0;".format
+)
+COMMIT, WAIT = "wgmma.commit_group.sync.aligned;", "wgmma.wait_group.sync.aligned {};".format
+USE, OVERWRITE = "add.f32 %d0, %c12, %c12;", "bar.sync 0; st.shared.u32 [16], 0;"
+
+
+@pytest.mark.parametrize(
+    ("steps", "message"),
+    [
+        ([PRODUCT(1), PRODUCT(1), COMMIT, PRODUCT(2), COMMIT, WAIT(1), USE, WAIT(0), OVERWRITE], None),
+        ([PRODUCT(1), COMMIT, "mov.b32 %c0, %c12;", WAIT(0), "add.f32 %d0, %c0, %c0;"], None),
+        ([PRODUCT(1), COMMIT, USE], "a register is read before"),
+        ([PRODUCT(1), WAIT(0), USE], "a register is read before"),
+        ([PRODUCT(2), COMMIT, PRODUCT(1), COMMIT, WAIT(1), USE], "a register is read before"),
+        ([PRODUCT(1), COMMIT, "mov.b32 %d0, %c12;"], "a register is read before"),
+        ([PRODUCT(1), COMMIT, OVERWRITE, WAIT(0)], "store at shared address 0x10, before the wait"),
+    ],
+)
+def test_wgmma_must_be_waited_for(on_registers, steps, message):
+    with pytest.raises(Fault, match=message) if message else nullcontext():
+        result = on_registers("\n".join(["setp.ne.u32 %p, 0, 0;", *steps]), 1, bytes(256), a=np.zeros((128, 1), "u4"))
+        assert not result.any()
