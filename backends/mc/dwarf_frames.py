@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 from wavecheck.backends.errors import Place
 from wavecheck.backends.mc.assembler import Assembler, DwarfConventions
+from wavecheck.backends.mc.dwarf_locations import LOCATIONS, saved_in
 from wavecheck.backends.mc.expressions import Binary
 from wavecheck.backends.mc.leb128 import encode_leb128
 from wavecheck.backends.mc.objects import SHF_ALLOC, Section
@@ -24,6 +25,7 @@ _OPCODES = {
     "def_cfa": 0x0C,
     "def_cfa_register": 0x0D,
     "def_cfa_offset": 0x0E,
+    "llvm_def_aspace_cfa": 0x30,
 }
 _PC_RELATIVE_SIGNED_4 = 0x1B
 
@@ -106,6 +108,8 @@ def _instructions(frame: FrameDescription, dwarf: DwarfConventions) -> Iterator[
         address = offset
         if name in ("def_cfa", "def_cfa_offset"):
             frame_size = arguments[-1]
+        elif name == "llvm_def_aspace_cfa":
+            frame_size = arguments[1]
         match name, arguments:
             case "escape", _:
                 yield bytes(arguments)
@@ -116,6 +120,8 @@ def _instructions(frame: FrameDescription, dwarf: DwarfConventions) -> Iterator[
                 yield _saved_at(register, (distance - frame_size * (name == "rel_offset")) // dwarf.data_alignment)
             case "restore", (register,) if register < 64:
                 yield bytes([_RESTORE | register])
+            case _ if name in LOCATIONS:
+                yield saved_in(name, arguments)
             case _:
                 yield _encode(name, *arguments)
 

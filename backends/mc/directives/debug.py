@@ -145,6 +145,11 @@ def _offset(assembler: Assembler, operands: Operands) -> int:
     return operands.absolute()
 
 
+def _count(assembler: Assembler, operands: Operands) -> int:
+    return operands.bounded(0, 0xFFFF_FFFF, "number")
+
+
+_LANE = (_register, _count, _count)  # a register, a lane of it, and its bits
 Reader = Callable[[Assembler, Operands], int]
 
 
@@ -161,6 +166,10 @@ def _rule(
             if index:
                 operands.expect(",")
             arguments.append(read(assembler, operands))
+        while name == "llvm_vector_registers" and operands.sees(","):
+            for read in _LANE:
+                operands.expect(",")
+                arguments.append(read(assembler, operands))
     frame.rules.append(Rule(len(frame.section.data), name, tuple(arguments)))
     assembler.show("\t{}", f".cfi_{name} {operands.text[start:]}".rstrip())
 
@@ -172,6 +181,11 @@ _RULES: dict[str, tuple[Reader, ...] | None] = {
     **dict.fromkeys(("def_cfa", "offset", "rel_offset"), (_register, _offset)),
     "register": (_register, _register),
     "escape": None,
+    "llvm_def_aspace_cfa": (_register, _offset, _count),
+    "llvm_register_pair": (_register, _register, _count, _register, _count),
+    "llvm_vector_registers": (_register, *_LANE),
+    "llvm_vector_offset": (_register, _count, _register, _count, _offset),
+    "llvm_vector_register_mask": (_register, _register, _count, _register, _count),
 }
 _DIRECTIVES: dict[str, Callable[[DebugInfo, Assembler, Operands], None]] = {
     ".file": _file,
