@@ -3,6 +3,8 @@
 from collections.abc import Callable
 from dataclasses import replace
 
+import numpy as np
+
 from wavecheck.backends.ir import model, types
 from wavecheck.backends.ir.evaluator.formats import FLOAT, Format, format_of
 from wavecheck.backends.ir.evaluator.frame import Frame, Function, any_open, elementwise
@@ -90,8 +92,16 @@ def loosened(frame: Frame, value: Datum) -> Datum:
     return replace(loose, poison=value.poison).poison_where(forbidden(frame, numbers))
 
 
+def _or_saturated(frame: Frame, numbers: Interval) -> Interval:
+    """Under AMDGPU's FP16_OVFL, an overflow gives the largest number. Code may move across its write."""
+    if numbers.format.width != 16 or "amdgcn.s.setreg" not in frame.run.reach.intrinsics:
+        return numbers
+    largest = numbers.format.largest
+    return replace(numbers, low=np.minimum(numbers.low, largest), high=np.maximum(numbers.high, -largest))
+
+
 def float_result(frame: Frame, result: Interval, *operands: Elements) -> Elements:
-    result = as_computed(frame, result)
+    result = _or_saturated(frame, as_computed(frame, result))
     if frame.run.exact_floats and result.low is not result.high:
         inherited = any_open(*operands)
         inexact = (result.low < result.high) & ~(NOWHERE if inherited is None else inherited)

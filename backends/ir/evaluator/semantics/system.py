@@ -25,7 +25,7 @@ def _by_axis(prefix: str, names: str) -> list[str]:
     *_by_axis("llvm.amdgcn.", "workitem.id workgroup.id"),
     *_prefixed(
         "llvm.amdgcn.",
-        "dispatch.ptr dispatch.id queue.ptr implicitarg.ptr kernarg.segment.ptr groupstaticsize lds.kernel.id",
+        "dispatch.ptr dispatch.id queue.ptr implicitarg.ptr kernarg.segment.ptr groupstaticsize lds.kernel.id wave.id",
     ),
     *_by_axis("llvm.r600.read.", "local.size global.size ngroups"),
 )

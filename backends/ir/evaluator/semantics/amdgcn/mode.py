@@ -11,6 +11,7 @@ from wavecheck.backends.ir.evaluator.values import Elements, choose, concatenate
 from wavecheck.backends.ir.model import Instruction
 
 _MODE, _ROUNDING_BITS, _ENVIRONMENT_BITS = 1, 4, 23
+_FP16_OVERFLOW = 23  # the one bit whose effect on arithmetic is modelled, in `latitude`
 _AT_ENTRY = Elements.of(32, 0).opened(np.array([[ones(32) ^ ones(_ROUNDING_BITS)]], np.uint64))
 _ONLY_MOVE = ("load", "store", "select", "phi", "bitcast", "ret", "freeze", "insertelement", "extractelement")
 
@@ -37,7 +38,7 @@ def _computes_floats(instruction: Instruction) -> bool:
 
 def _write(frame: Frame, offset: int, size: int, value: Elements) -> None:
     run, mask = frame.run, ones(size) << offset & ones(32)
-    if any(map(_computes_floats, run.reach.instructions)):
+    if offset != _FP16_OVERFLOW and any(map(_computes_floats, run.reach.instructions)):
         raise Unsupported("float arithmetic in a function that changes MODE")
     frame.require_uniform(value)
     is_partial = run.threads.across_wave(np.logical_or, run.threads.running & ~frame.active)
@@ -68,7 +69,7 @@ def read_register(frame: Frame, selector: Elements) -> Elements:
 @operation("llvm.amdgcn.s.setreg")
 def write_register(frame: Frame, selector: Elements, value: Elements) -> None:
     register, offset, size = _register_field(selector)
-    if register != _MODE or offset + size > _ENVIRONMENT_BITS:
+    if register != _MODE or offset + size > _FP16_OVERFLOW + 1:
         raise Unsupported("a write to a hardware register other than the float fields of MODE")
     _write(frame, offset, size, value)
 
