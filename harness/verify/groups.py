@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from wavecheck.backends.ir.group_sizes import MAX_GROUP, allowed_sizes
+from wavecheck.backends.ir.group_sizes import MAX_GROUP, allowed_sizes, size_limits
 from wavecheck.backends.ir.model import Function, Instruction, Scalar
 from wavecheck.backends.simt.sparse import Array
 from wavecheck.harness.verify.survey import ATOMIC_OPCODES, Survey
@@ -48,6 +48,9 @@ def kernel_groups(survey: Survey, trial_count: int) -> Groups:
     sizes[7 : 7 + len(huge)] = np.reshape(huge, (-1, 3))
     if survey.needs_whole_waves:
         sizes = np.resize(_WHOLE_WAVES, (trial_count, 3))
+    if survey.has_barriers and (most := size_limits(survey.function)[1]) < MAX_GROUP:
+        # Triton states no other size, and its kernels exchange every value only in groups of that size.
+        sizes[slice(None, None, 2) if survey.needs_whole_waves else chosen[::2]] = most, 1, 1
     sizes = allowed_sizes(survey.function, sizes)
     affordable = int(
         np.searchsorted(sizes.prod(axis=1).cumsum(), trial_count * THREADS_A_TRIAL + len(huge) * MAX_GROUP)

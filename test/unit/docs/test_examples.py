@@ -5,6 +5,7 @@ import re
 import shutil
 import subprocess
 import sys
+from importlib.util import find_spec
 from pathlib import Path
 
 import pytest
@@ -34,6 +35,8 @@ def matches(expected, output):
     ids=lambda page: page.name,
 )
 def test_examples(page, tmp_path):
+    if "import triton" in page.read_text() and not find_spec("triton"):
+        pytest.skip("Triton is not installed")
     for folder in ("examples", "test"):
         shutil.copytree(ROOT / folder, tmp_path / folder, ignore=shutil.ignore_patterns("unit"))
     shutil.copy(ROOT / "lit.cfg.py", tmp_path)
