@@ -32,27 +32,55 @@ EXCHANGE = """
 """
 
 
-@pytest.mark.parametrize(
-    ("body", "mcpu", "old", "new"),
-    [
-        (WAVE_ID, "gfx1200", "0x50019", "0x5001a"),
-        (SATURATING, "gfx942", "MODE, 23, 1\\), 1", "MODE, 23, 1), 0"),
-        (SATURATING, "gfx942", "v_cvt_f16_f32_e32 (v.), ", r"v_cvt_f16_f32_e64 \1, -"),
-        (EXCHANGE, "gfx942", r"(ds_write_b32 v0.*)", r"v_and_b32 v0, 0x3ff, v0\n\1"),
-    ],
-    ids=["wave id", "overflow mode", "arithmetic under that mode", "largest group and dynamic LDS"],
-)
-def test_right_code_verifies_and_an_edit_is_found(body, mcpu, old, new):
-    source = f"""@smem = external addrspace(3) global [0 x i8], align 16
+def kernel(body):
+    return f"""@smem = external addrspace(3) global [0 x i8], align 16
     define amdgpu_kernel void @f(ptr addrspace(1) %p) "amdgpu-flat-work-group-size"="1,512" {{
       %item = call i32 @llvm.amdgcn.workitem.id.x()
       %own = getelementptr i32, ptr addrspace(1) %p, i32 %item
       {body}
       ret void
     }}"""
+
+
+def verdicts(judged, compiled, mcpu, old, new):
     toolchain, options = Llvmlite(), CompileOptions("amdgcn-amd-amdhsa", mcpu)
-    verifier = Verifier(source, "f.ll", options, toolchain.release, Effort(explain=False))
-    assembly = toolchain.compile(source, "f.ll", options).assembly
+    verifier = Verifier(judged, "f.ll", options, toolchain.release, Effort(explain=False))
+    assembly = toolchain.compile(compiled, "f.ll", options).assembly
     edited, edits = re.subn(old, new, assembly, count=1)
-    assert edits, assembly
-    assert [verifier.check(code)[0].verdict for code in (assembly, edited)] == ["verified", "mismatch"]
+    assert edits
+    return [verifier.check(code)[0].verdict for code in (assembly, edited)]
+
+
+@pytest.mark.parametrize(
+    ("body", "mcpu", "old", "new"),
+    [
+        (WAVE_ID, "gfx1200", "0x50019", "0x5001a"),
+        (SATURATING, "gfx942", r"MODE, 23, 1\), 1", "MODE, 23, 1), 0"),
+        (SATURATING, "gfx942", "v_cvt_f16_f32_e32 (v.), ", r"v_cvt_f16_f32_e64 \1, -"),
+        (EXCHANGE, "gfx942", r"ds_write_b32 (v\d+)", r"v_and_b32 \1, 0x3ff, \1\n\g<0>"),
+    ],
+    ids=["wave id", "overflow mode", "arithmetic under that mode", "largest group and dynamic LDS"],
+)
+def test_right_code_verifies_and_an_edit_is_found(body, mcpu, old, new):
+    assert verdicts(kernel(body), kernel(body), mcpu, old, new) == ["verified", "mismatch"]
+
+
+@pytest.mark.parametrize("load", ["raw.ptr.buffer.load{}.lds", "global.load{}.lds"])
+def test_an_asynchronous_load_into_lds_needs_its_wait(load):
+    """The code is that of the plain load, which LLVM 22 can compile and waits for in the same place."""
+    operands = "ptr addrspace(1) %own, ptr addrspace(3) @smem, i32 4, i32 0, i32 0"
+    if "buffer" in load:
+        operands = "ptr addrspace(8) %buffer, ptr addrspace(3) @smem, i32 4, i32 %offset, i32 0, i32 0, i32 0"
+    body = f"""
+      %buffer = call ptr addrspace(8) @llvm.amdgcn.make.buffer.rsrc(ptr addrspace(1) %p, i16 0, i64 99, i32 159744)
+      %offset = shl i32 %item, 2
+      call void @llvm.amdgcn.{load}({operands})
+      {{}}
+      %slot = getelementptr i32, ptr addrspace(3) @smem, i32 %item
+      %value = load i32, ptr addrspace(3) %slot
+      %next = add i32 %value, 1
+      store i32 %next, ptr addrspace(1) %own
+    """
+    marks = "call void @llvm.amdgcn.asyncmark()\ncall void @llvm.amdgcn.wait.asyncmark(i16 0)"
+    judged, compiled = kernel(body.format(".async", marks)), kernel(body.format("", ""))
+    assert verdicts(judged, compiled, "gfx950", r"s_waitcnt vmcnt\(0\)", "") == ["verified", "mismatch"]

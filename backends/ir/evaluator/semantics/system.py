@@ -127,7 +127,7 @@ def assume(frame: Frame, condition: Elements) -> None:
     *_prefixed("llvm.", "donothing sideeffect prefetch invariant.end experimental.noalias.scope.decl fake.use"),
     *_prefixed("llvm.", "var.annotation pseudoprobe debugtrap"),
     *_prefixed("llvm.experimental.convergence.", "entry anchor"),
-    *_prefixed("llvm.amdgcn.", "sched.barrier sched.group.barrier iglp.opt"),
+    *_prefixed("llvm.amdgcn.", "sched.barrier sched.group.barrier iglp.opt asyncmark wait.asyncmark"),
     *_prefixed("llvm.amdgcn.s.", "waitcnt icache.inv sleep.var prefetch.data buffer.prefetch.data"),
     *_prefixed("llvm.amdgcn.s.wait.", "loadcnt storecnt samplecnt bvhcnt expcnt dscnt kmcnt event.export.ready"),
     *_prefixed("llvm.nvvm.", "membar.cta membar.gl membar.sys fence.sc.cluster"),

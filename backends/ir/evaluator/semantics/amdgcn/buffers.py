@@ -19,7 +19,7 @@ from wavecheck.backends.ir.model import Instruction
 
 _GLOBAL, _LOCAL, _CONSTANT = 1, 3, 4
 _NAME = re.compile(
-    r"llvm\.amdgcn\.(?P<kind>raw|struct)\.(?:ptr\.)?(?:atomic\.)?(?P<typed>t?)buffer\."
+    r"llvm\.amdgcn\.(?:async\.)?(?P<kind>raw|struct)\.(?:ptr\.)?(?:atomic\.)?(?P<typed>t?)buffer\."
     r"(?P<action>load\.lds|(?:load|store)(?:\.format)?|atomic\.(?P<update>cond\.sub|sub\.clamp|[a-z]+))"
 )
 _UPDATES = {"swap": "xchg", "smin": "min", "smax": "max", "inc": "uinc_wrap", "dec": "udec_wrap"}
@@ -93,6 +93,7 @@ def _load_into_lds(is_indexed: bool, frame: Frame, descriptor: Elements, base: E
 
 
 @operation("llvm.amdgcn.global.load.lds", "llvm.amdgcn.load.to.lds")
+@operation("llvm.amdgcn.global.load.async.lds", "llvm.amdgcn.load.async.to.lds")
 def global_into_lds(
     frame: Frame, pointer: Elements, base: Elements, size: Elements, offset: Elements, _: Elements
 ) -> None:
