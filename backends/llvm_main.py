@@ -102,7 +102,6 @@ _POINTER_OR_BYTE = r"(?:<\d+ x )?(?:ptr(?: addrspace\(\d+\))?|b\d+)>?"
 _TOKEN = re.compile(
     rf"""(?P<triple> \btarget\s+triple\s*=\s*"amdgpu[^"\n]*" )
     | (?P<layout> \btarget\s+datalayout\s*=\s*"[^"\n]*" )
-    | (?P<async> @llvm\.amdgcn\.(?:raw|struct)\.(?:ptr\.)?buffer\.load\.async\.lds\b )
     | ;.* | "[^"]*" | [%@!$\#][-\w.$]+ | [-\w.$]+:
     | (?P<type> (?:half|bfloat|float|double|x86_fp80|fp128|ppc_fp128)\b )
     | (?P<denormals> denormal_fpenv\s*\([^()]*\) )
@@ -185,8 +184,6 @@ def _older_token(token: re.Match[str], type: str) -> str:
             return re.sub(r'(?<=")[^"]+', lambda triple: older_triple(triple[0]), text, count=1)
         case "layout":
             return re.sub(r'(?<=[-"]p)([ue]*)[zo]', r"\1", text)
-        case "async":  # release 22 takes it for an overload of `buffer.load`, so it gets a name that 22 does not know
-            return text.replace(".async", "").replace("amdgcn", "amdgcn.async")
         case "denormals":
             return _older_denormals(text)
         case "literal":

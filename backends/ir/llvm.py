@@ -17,6 +17,7 @@ RELEASE: int = binding.llvm_version_info[0]
 DEFAULT_TRIPLE = "amdgcn-amd-amdhsa"
 
 _TARGET_LINE = re.compile(r'^[ \t]*target[ \t]+(datalayout|triple)[ \t]*=[ \t]*"([^"\n]*)"', re.MULTILINE)
+_TAKEN_FOR_OVERLOAD = re.compile(r"@llvm\.(amdgcn\.[\w.]+\.buffer\.load\.async\.lds)\(")  # of `buffer.load`
 _DEBUG_VERSION = '"Debug Info Version"'
 _INTRINSIC, _DISGUISE = "@llvm.", "@LlvM."
 _MOST_UNKNOWN_INTRINSICS = 64
@@ -76,6 +77,8 @@ def _disguised(text: str) -> str:
     text = _FEATURES.sub(lambda found: re.sub(r'(?<=[",]),|,(?=,*"$)', "", found[0]).ljust(len(found[0])), text)
     for result, suffix, base, count in sorted(set(_OTHER_RSRC.findall(text))):
         text = _with_disguised(text, _RSRC + suffix, result, f"{base}, i16, {count}, i32")
+    for name in sorted(set(_TAKEN_FOR_OVERLOAD.findall(text))):
+        text = _with_disguised(text, name)
     return text
 
 

@@ -19,8 +19,8 @@ from wavecheck.backends.ir.model import Instruction
 
 _GLOBAL, _LOCAL, _CONSTANT = 1, 3, 4
 _NAME = re.compile(
-    r"llvm\.amdgcn\.(?:async\.)?(?P<kind>raw|struct)\.(?:ptr\.)?(?:atomic\.)?(?P<typed>t?)buffer\."
-    r"(?P<action>load\.lds|(?:load|store)(?:\.format)?|atomic\.(?P<update>cond\.sub|sub\.clamp|[a-z]+))"
+    r"llvm\.amdgcn\.(?P<kind>raw|struct)\.(?:ptr\.)?(?:atomic\.)?(?P<typed>t?)buffer\."
+    r"(?P<action>load\.(?:async\.)?lds|(?:load|store)(?:\.format)?|atomic\.(?P<update>cond\.sub|sub\.clamp|[a-z]+))"
 )
 _UPDATES = {"swap": "xchg", "smin": "min", "smax": "max", "inc": "uinc_wrap", "dec": "udec_wrap"}
 _UPDATES |= {"cond.sub": "usub_cond", "sub.clamp": "usub_sat"}
@@ -116,7 +116,7 @@ def make_descriptor(frame: Frame, base: Elements, stride: Elements, records: Ele
 def _family(call: Instruction) -> Semantics | None:
     if not (found := _NAME.match(call.callee.name) if call.callee else None):
         return None
-    is_indexed, action = found["kind"] == "struct", found["action"]
+    is_indexed, action = found["kind"] == "struct", found["action"].replace(".async", "")
     if found["update"]:
         return partial(_update, found["update"], is_indexed)
     if found["typed"] or action.endswith("format"):
