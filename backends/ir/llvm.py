@@ -86,7 +86,8 @@ def _with_disguised(text: str, intrinsic: str, result: str = "void", parameters:
     """As an ordinary function, which must be declared."""
     name = f"{_DISGUISE}{intrinsic}("
     text = text.replace(f"{_INTRINSIC}{intrinsic}(", name)
-    is_declared = re.search(rf"(?m)^\s*declare .*{re.escape(name)}", text)
+    declaration = rf"(?m)^\s*declare .*{re.escape(name)}.*"
+    text, is_declared = re.subn(declaration, lambda found: found[0].replace(" immarg", " " * len(" immarg")), text)
     return text if is_declared else f"{text}\ndeclare {result} {name}{parameters})"
 
 

@@ -83,4 +83,6 @@ def test_an_asynchronous_load_into_lds_needs_its_wait(load):
     """
     marks = "call void @llvm.amdgcn.asyncmark()\ncall void @llvm.amdgcn.wait.asyncmark(i16 0)"
     judged, compiled = kernel(body.format(".async", marks)), kernel(body.format("", ""))
+    judged += "declare void @llvm.amdgcn.raw.ptr.buffer.load.async.lds(ptr addrspace(8), ptr addrspace(3), i32 immarg"
+    judged += ", i32, i32, i32 immarg, i32 immarg)"
     assert verdicts(judged, compiled, "gfx950", r"s_waitcnt vmcnt\(0\)", "") == ["verified", "mismatch"]
