@@ -31,6 +31,9 @@ class EntryPointSubject(AmdgpuSubject):
             setting if self.lds_limit == NO_LIMIT else replace(setting, local_room=range(setting.local_room.start, 0))
         )
 
+    def _dynamic_lds_size(self) -> int:
+        return super()._dynamic_lds_size() if self._is_given(LDS_POINTER) else self.unit.processor.lds_bytes
+
     def _is_given(self, pointer: PointerType) -> bool:
         """Whether such a pointer can come from anything but the kernel's own objects."""
         instructions = self.reach.instructions

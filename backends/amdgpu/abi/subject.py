@@ -41,7 +41,7 @@ from wavecheck.backends.ir.types import VOID, leaves
 from wavecheck.backends.simt.sparse import Array
 from wavecheck.backends.trials import Callees, Culprits, Execution, Failure, Leaves, Setting, Space, Trials
 
-DYNAMIC_LDS = 0x4000  # bytes kept for LDS variables of no stated size
+DYNAMIC_LDS = 0x4000  # bytes kept for LDS variables of no stated size, where other pointers need room too
 ROOM_ABOVE_FRAMES = range(0x8_0000, 0x8_4000)  # where the private pointers that an entry point is given aim
 _REPORTED = {"NumVgprs": "vgprs", "NumSgprs": "sgprs", "TotalNumSgprs": "sgprs", "ScratchSize": "scratch"}
 _GROUP_SCOPES = ("", "agent", "workgroup")
@@ -153,7 +153,8 @@ class AmdgpuSubject(ABC):
             elif isinstance(each, Variable) and each.type != LDS_POINTER:  # the code does without it
                 addresses[each.name] = unit.external_address(each.name)
         unsized = any(not unit.module.layout.size(each.value_type) for each in self.lds.offsets)
-        lds_start = min(align_up(self.lds.size, 256) + DYNAMIC_LDS * unsized, layout.MAX_LDS)
+        lds_end = max(unit.processor.lds_bytes, layout.MAX_LDS)
+        lds_start = min(align_up(self.lds.size, 256) + self._dynamic_lds_size() * unsized, lds_end)
         return Setting(
             unit.processor.features - {"trap-handler"} | ({"trap-handler"} if self._has_trap_handler() else set()),
             unit.processor.wave_size,
@@ -167,6 +168,9 @@ class AmdgpuSubject(ABC):
             asm_stubs=self.inline_asm.stubs,
             buffer_formats=merged_formats(unit.processor),
         )
+
+    def _dynamic_lds_size(self) -> int:
+        return DYNAMIC_LDS
 
     def _has_trap_handler(self) -> bool:
         features = f"{self.unit.build.mattr},{self.function.attributes.get('target-features', '')}"
@@ -252,7 +256,7 @@ class AmdgpuSubject(ABC):
             return np.asarray((offsets < self.private_room.start) | (offsets >= self.private_room.stop))
         hidden = addresses < (self.setting.local_room.start if space == Space.LOCAL else 0)
         for variable, offset in self.lds.offsets.items():
-            size = self.unit.module.layout.size(variable.value_type) or DYNAMIC_LDS
+            size = self.unit.module.layout.size(variable.value_type) or self._dynamic_lds_size()
             hidden &= (addresses < offset) | (addresses >= offset + size)
         return hidden
 
