@@ -24,16 +24,22 @@ def demangled(symbol: str) -> str:
 
 def symbols_named(name: str, symbols: Iterable[str]) -> list[str]:
     """A name may leave out the parameters, then the template's arguments, and any outer namespaces."""
-    return [each for each in symbols if each.startswith("_Z") and _plain(name) in _spellings(demangled(each))]
+    wanted = _plain(_without_extras(name))
+    return [each for each in symbols if each.startswith("_Z") and wanted in _spellings(demangled(each))]
+
+
+def _without_extras(signature: str) -> str:
+    return signature.replace("(anonymous namespace)::", "").removeprefix("void ")
 
 
 def _plain(name: str) -> str:
     """With no spaces, and numbers as `4` where the demangler has `4u` or `(Kind)4`."""
+    name = re.sub(r"\bunsigned\s+int\b", "unsigned", name)
     return re.sub(r"\s+|(?<![\w.])\([\w: ]+\)(?=-?\d)", "", re.sub(r"\b(\d+)[uUlL]+\b", r"\1", name))
 
 
 def _spellings(signature: str) -> Iterator[str]:
-    name = signature.replace("(anonymous namespace)::", "").removeprefix("void ")
+    name = _without_extras(signature)
     outline = name  # with the same length, and blank between brackets
     while (
         blanked := re.sub(r"<[^<>]*>|\([^()<>]*\)", lambda match: "\0" + "_" * (len(match[0]) - 1), outline)

@@ -90,7 +90,12 @@ def test_the_command_takes_structures_and_variables(path, capsys):
 
 @pytest.mark.parametrize(
     ("name", "dtype", "value"),
-    [("ops::fill<int, 4>", "i4", 4), ("fill<float,4u>(float*)", "f4", 4), ("fill<unsigned long long, 7>", "u8", 7)],
+    [
+        ("ops::fill<int, 4>", "i4", 4),
+        ("fill<float,4u>(float*)", "f4", 4),
+        ("void ops::fill<int, 4u>(int*)", "i4", 4),
+        ("fill<unsigned long long, 7>", "u8", 7),
+    ],
 )
 def test_a_template_goes_by_its_name_in_the_source(path, name, dtype, value):
     out = np.zeros(1, dtype)
