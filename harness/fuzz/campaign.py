@@ -24,6 +24,7 @@ from wavecheck.harness.triage.reduce import Reducer
 from wavecheck.harness.triage.tidy import alone
 
 # A case knows the faults of those that are at least this far before it, however many cores there are.
+# A crash is known at once: its message alone tells it apart, so that saves a reduction and changes no finding.
 WINDOW = 32
 GRACE_SECONDS = 60  # for the reductions that are under way when the time is up
 COMPILE_SECONDS = 20  # programs are small, so a compiler that takes longer has hung
@@ -135,7 +136,7 @@ def run(campaign: Campaign, seconds: float, cases: int | None, jobs: int) -> Ite
     while True:
         while idle and started < reported + WINDOW and started != cases and time.monotonic() < deadline:
             worker = idle.pop()
-            worker.send((started, [each for each, at in found_at.items() if at <= started - WINDOW]))
+            worker.send((started, [each for each, at in found_at.items() if each.is_crash or at <= started - WINDOW]))
             busy[worker.connection], started = (worker, started), started + 1
         if not busy:
             break

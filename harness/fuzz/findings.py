@@ -30,8 +30,12 @@ class FaultSignature:
     operations: frozenset[str] = frozenset()
 
     @property
+    def is_crash(self) -> bool:
+        return not self.operations
+
+    @property
     def slug(self) -> str:
-        words = [*sorted(self.flags), *sorted(self.operations)[:4]] if self.operations else ["crash", self.symptom]
+        words = ["crash", self.symptom] if self.is_crash else [*sorted(self.flags), *sorted(self.operations)[:4]]
         return "-".join(re.findall(r"[A-Za-z0-9]+", " ".join(words)))[:60].rstrip("-").lower()
 
 
