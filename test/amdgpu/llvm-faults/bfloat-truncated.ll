@@ -1,4 +1,5 @@
 ; On gfx6 and gfx7 a bfloat result is the high half of the float, with no rounding.
+; LLVM's own tests show it in global-atomicrmw-fsub.ll.
 
 ; RUN: not wavecheck verify %s -mcpu=gfx700 --toolchain llvmlite | FileCheck %s
 

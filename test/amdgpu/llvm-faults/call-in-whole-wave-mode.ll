@@ -1,4 +1,5 @@
 ; The call's argument and result pass through v0 with all lanes on, and its inactive lanes are not saved.
+; LLVM's own tests show it in wwm-reserved-spill.ll.
 
 ; RUN: not wavecheck verify %s -mcpu=gfx900 --toolchain llvmlite --function caller | FileCheck %s
 

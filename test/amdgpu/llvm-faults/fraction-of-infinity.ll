@@ -1,4 +1,5 @@
 ; This becomes v_fract_f32, which gives NaN for an infinity. The IR's minimum drops that NaN.
+; LLVM's own tests show it in fract-match.ll.
 
 ; RUN: not wavecheck verify %s -mcpu=gfx900 --toolchain llvmlite | FileCheck %s
 

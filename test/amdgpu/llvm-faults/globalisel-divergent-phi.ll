@@ -1,4 +1,5 @@
 ; Lanes that reach different returns get one value, because the merged result is kept in an SGPR.
+; The CHECK lines of LLVM's llvm.amdgcn.inverse.ballot.i32.ll expect the same of a phi, in @inverse_ballot_branch.
 
 ; RUN: not wavecheck verify %s -mcpu=gfx900 -global-isel --toolchain llvmlite | FileCheck %s
 

@@ -1,4 +1,5 @@
 ; GlobalISel packs each half of a ray's direction above that of its inverse, and SelectionDAG below.
+; LLVM's own tests show it in llvm.amdgcn.intersect_ray.ll.
 
 ; RUN: not wavecheck verify %s -mcpu=gfx1100 -mtriple=amdgcn-- -global-isel --toolchain llvmlite | FileCheck %s
 

@@ -1,4 +1,6 @@
 ; gfx6 and gfx7 have no half arithmetic, and LLVM keeps a half in a float from one operation to the next.
+; A compare-and-swap loop on a signalling NaN thus never ends.
+; LLVM's own tests show it in amdgcn.bitcast.32bit.ll and global-atomicrmw-fsub.ll.
 
 ; RUN: not wavecheck verify %s -mcpu=gfx700 --toolchain llvmlite | FileCheck %s
 

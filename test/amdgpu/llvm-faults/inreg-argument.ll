@@ -1,4 +1,5 @@
 ; A caller puts inreg arguments in s0 and up, over the scratch descriptor. The callee looks for them from s16.
+; LLVM's own tests show it in call-args-inreg.ll.
 
 ; RUN: not wavecheck verify %s -mcpu=gfx900 --toolchain llvmlite | FileCheck %s
 

@@ -1,4 +1,5 @@
 ; The quotient of two sign-extended values is cut to their width, but MIN / -1 needs one bit more.
+; LLVM's own tests show it in sdivrem24.ll.
 
 ; RUN: not wavecheck verify %s -mcpu=gfx900 --toolchain llvmlite | FileCheck %s
 

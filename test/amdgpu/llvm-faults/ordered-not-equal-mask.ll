@@ -1,4 +1,5 @@
 ; llvm.amdgcn.fcmp with the predicate `one` is selected as v_cmp_neq, which is true for NaN.
+; LLVM's own tests show it in llvm.amdgcn.fcmp.ll.
 
 ; RUN: not wavecheck verify %s -mcpu=gfx900 --toolchain llvmlite | FileCheck %s
 

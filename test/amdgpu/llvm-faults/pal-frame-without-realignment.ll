@@ -1,4 +1,5 @@
 ; ScratchSize counts the bytes that realignment may skip. The frame size in PAL's metadata does not.
+; LLVM's own tests show it in gfx-callable-return-types.ll.
 
 ; RUN: not wavecheck verify %s -mcpu=gfx900 -mtriple=amdgcn--amdpal --toolchain llvmlite | FileCheck %s
 

@@ -1,4 +1,5 @@
 ; The signs of doubles that are cut to halves are taken from their low words.
+; LLVM's own tests show it in fcopysign.f16.ll.
 
 ; RUN: not wavecheck verify %s -mcpu=gfx900 --toolchain llvmlite | FileCheck %s
 

@@ -1,4 +1,5 @@
 ; v_max3_f32 gets operands that were not quieted. A signalling NaN then wins the first round and loses the second.
+; LLVM's own tests show it in fmax3-maximumnum.ll.
 
 ; RUN: not wavecheck verify %s -mcpu=gfx900 --toolchain llvmlite | FileCheck %s
 

@@ -1,4 +1,5 @@
 ; The instruction writes one byte, but its destination is not tied to the operand that holds the other three.
+; LLVM's own tests show it in llvm.amdgcn.cvt.scalef32.sr.pk.gfx950.ll.
 
 ; RUN: not wavecheck verify %s -mcpu=gfx950 --toolchain llvmlite | FileCheck %s
 

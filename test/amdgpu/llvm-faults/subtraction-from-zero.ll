@@ -1,4 +1,5 @@
 ; 0.0 - x is folded into a negate modifier without nsz. For x = 0.0 the two differ in sign.
+; LLVM's own tests show it in v_mac.ll.
 
 ; RUN: not wavecheck verify %s -mcpu=gfx900 --toolchain llvmlite | FileCheck %s
 

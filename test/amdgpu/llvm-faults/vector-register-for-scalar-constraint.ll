@@ -1,4 +1,5 @@
 ; The sum is uniform, but only the vector unit can compute it, and it is never moved to an SGPR.
+; LLVM's own tests show it in llvm.minimum.f32.ll.
 
 ; RUN: not wavecheck verify %s -mcpu=gfx900 --toolchain llvmlite | FileCheck %s
 

@@ -1,4 +1,5 @@
 ; The wait after buffer_wbl2 is dropped when no other access is outstanding, so the release may overtake it.
+; LLVM's own tests show it in atomicrmw-expand.ll.
 
 ; RUN: not wavecheck verify %s -mcpu=gfx942 --toolchain llvmlite | FileCheck %s
 
