@@ -11,14 +11,23 @@ from wavecheck.harness.verify.records import Effort
 
 ROOT = Path(__file__).parents[3]
 TESTS = ROOT / "test/amdgpu/llvm-faults"
-AMDGPU_PART = (ROOT / "docs/llvm-faults.md").read_text().partition("## NVPTX")[0]
-ROWS = re.findall(r"^\| `(\S+)` \| (\d+)(?:-(\d+))? \|", AMDGPU_PART, re.M)
+PAGE = (ROOT / "docs/llvm-faults.md").read_text()
+AMDGPU_PART, _, NVPTX_PART = PAGE.partition("## NVPTX")
+ROW = re.compile(r"^\| `(\S+)` \| (\d+)(?:-(\d+))? \|", re.M)
+ROWS = ROW.findall(AMDGPU_PART)
 
 
 def test_every_fault_is_listed():
     mended = re.findall(r"^define .*@(\w+)", (TESTS / "mended.ll").read_text(), re.M)
     files = [path.name for path in TESTS.glob("*.ll") if path.name != "mended.ll"]
     assert sorted(name for name, _, _ in ROWS) == sorted(mended + files)
+    nvptx = sorted(path.name for path in (ROOT / "test/ptx/llvm-faults").glob("*.ll"))
+    assert sorted(name for name, _, _ in ROW.findall(NVPTX_PART)) == nvptx
+
+
+def test_the_count_leaves_out_the_arguable_and_the_mended():
+    count = sum(len(ROW.findall(part.partition("### Arguable")[0])) for part in (AMDGPU_PART, NVPTX_PART))
+    assert f"LLVM 22 has {count} miscompiles" in PAGE
 
 
 @pytest.mark.parametrize("release", [13, 16, 19, 22])
