@@ -19,6 +19,7 @@ from wavecheck.backends.files import refuse_to_overwrite, write_output
 from wavecheck.backends.ir.bitcode import read_ir
 from wavecheck.backends.ir.llvm import DEFAULT_TRIPLE
 from wavecheck.backends.ir.reader import read_module
+from wavecheck.backends.targets import backend_for_triple
 from wavecheck.harness.fuzz.campaign import Campaign, CaseResult, Test, run
 from wavecheck.harness.fuzz.findings import FaultSignature
 from wavecheck.harness.processes import leaving_no_process
@@ -52,9 +53,17 @@ def _flags() -> Flags:
     return flags
 
 
+def _can_verify(triple: str) -> bool:
+    backend = backend_for_triple(triple)
+    return backend is not None and bool(backend.verification)
+
+
 def _read_test(path: str, options: CompileOptions, toolchain: str) -> Test:
     source = read_ir(path)
     ways = [way.resolved(source) for way in ways_to_compile(path, options, toolchain)]
+    ways = [way for way in ways if _can_verify(way.triple)]  # many tests have RUN lines for R600 too
+    if not ways:
+        raise InputError("its architecture is not supported", Place(path))
     module = read_module(source, path, ways[0].triple)
     if not module.definitions:
         raise InputError("no function is defined", Place(path))
@@ -73,7 +82,7 @@ def _campaign(given: argparse.Namespace, options: CompileOptions) -> Campaign:
                 raise
             print(diagnostic("warning", f"left out: {refusal.message}", refusal.place), file=sys.stderr)
     if given.tests and not tests:
-        raise InputError("none of the tests can be read")
+        raise InputError("none of the tests can be used")
     if not tests:
         options = replace(options, triple=options.triple or DEFAULT_TRIPLE).resolved("")
         outcome = examine(Case(_SMALLEST, "<fuzz>", toolchain, options))  # refuses bad flags, and warms the workers up
@@ -100,6 +109,8 @@ def main(argv: list[str]) -> int:
                     write_output(result.path, result.test)
                     findings.append(result)
                     progress.write(f"{result.path}: {result.outcome}")
+                    if not result.is_reduced:
+                        progress.write("  time ran out while it was reduced; `wavecheck reduce` goes on from there")
                 elif result.outcome.kind == "error":
                     progress.write(f"case {result.number}: {result.outcome.reason}")
                 progress.update()

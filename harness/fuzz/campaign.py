@@ -70,6 +70,7 @@ class CaseResult(NamedTuple):
     signature: FaultSignature | None = None
     path: Path | None = None  # with `test`, unless the fault was known
     test: str = ""
+    is_reduced: bool = True  # False if time ran out first
 
 
 _Worker = Worker[tuple[int, list[FaultSignature]], CaseResult]
@@ -97,19 +98,20 @@ def run_case(campaign: Campaign, number: int, known: Sequence[FaultSignature], d
         reducer = Reducer(plain.with_flags(*itertools.chain(*varied)), fault, watch_clock)
     except Refusal as refusal:
         return CaseResult(number, CompilerOutcome("unknown", refusal.message))
+    is_reduced = False
     with contextlib.suppress(_OutOfTime):
         if fault.kind == "mismatch" and (cause := known_cause(reducer, [each[0] for each in varied], known)):
             return CaseResult(number, fault, cause)
         reducer.run()
+        is_reduced = True
     plain = replace(reducer.case, options=replace(reducer.case.options, flags=plain.options.flags))
     varied = _needed_flags(plain, varied, fault)
     signature = signature_of(reducer, [each[0] for each in varied])
     if signature in known:
         return CaseResult(number, fault, signature)
     path = campaign.folder / f"{signature.slug}-{campaign.seed}-{number}.ll"
-    return CaseResult(
-        number, fault, signature, path, lit_test(plain.with_flags(*itertools.chain(*varied)), fault, str(path))
-    )
+    test = lit_test(plain.with_flags(*itertools.chain(*varied)), fault, str(path))
+    return CaseResult(number, fault, signature, path, test, is_reduced)
 
 
 def _needed_flags(plain: Case, varied: list[tuple[str, ...]], fault: CompilerOutcome) -> list[tuple[str, ...]]:

@@ -7,6 +7,10 @@ from pathlib import Path
 
 import pytest
 
+from wavecheck.backends.ir.reader import read_module
+from wavecheck.harness.fuzz import campaign
+from wavecheck.harness.toolchain import CompileOptions, find_toolchain
+from wavecheck.harness.triage.draft import read_draft
 from wavecheck.harness.triage.faults import CompilerOutcome
 from wavecheck.tools.main import main
 
@@ -70,3 +74,28 @@ def test_fuzz_passes_a_compiler_that_is_right(tmp_path, capsys):
     assert main(["fuzz", "-mcpu=gfx900", "--cases=4", "-o", str(tmp_path)]) == 0
     assert "0 miscompiled, 0 crashed" in capsys.readouterr().out
     assert not list(tmp_path.iterdir())
+
+
+def test_fuzz_leaves_out_run_lines_that_can_get_no_verdict(tmp_path, capsys):
+    test = tmp_path / "both.ll"
+    test.write_text(
+        "; RUN: llc -mtriple=r600 -mcpu=cypress < %s\n; RUN: llc -mtriple=amdgcn -mcpu=gfx900 < %s\n"
+        "define i32 @f(i32 %x, i32 %y) {\n  %sum = add i32 %x, %y\n  ret i32 %sum\n}\n"
+    )
+    assert main(["fuzz", str(test), "-O2", "--toolchain=llvmlite", "--cases=6", "-j1", "-o", str(tmp_path)]) == 0
+    assert "6 verified" in capsys.readouterr().out
+
+
+def test_fuzz_reduces_a_crash_once(tmp_path):
+    source = "define i128 @f(half %x) {\n  %n = call i128 @llvm.fptoui.sat.i128.f16(half %x)\n  ret i128 %n\n}\n"
+    options = CompileOptions("amdgcn-amd-amdhsa", "gfx900", flags=("-O2", "-global-isel=0"))
+    test = campaign.Test(read_draft(source, read_module(source, "crash.ll", options.triple)), [options])
+    results = campaign.run(campaign.Campaign(find_toolchain("llvmlite"), options, 0, tmp_path, [test]), 600, 4, jobs=1)
+    crashes = [result for result, _ in results if result.outcome.kind == "crash"]
+    assert len(crashes) > sum(result.path is not None for result in crashes) == 1
+
+
+def test_fuzz_says_when_it_had_no_time_to_reduce(tmp_path, capsys, monkeypatch):
+    monkeypatch.setattr(campaign, "GRACE_SECONDS", -1000)
+    assert main(["fuzz", FAULT, "-O2", "--toolchain=llvmlite", "--cases=3", "--seconds=600", "-o", str(tmp_path)]) == 1
+    assert "time ran out" in capsys.readouterr().out
