@@ -30,6 +30,10 @@ EXCHANGE = """
   %last = load i32, ptr addrspace(3) getelementptr (i32, ptr addrspace(3) @smem, i32 15511)
   store i32 %last, ptr addrspace(1) %own
 """
+DECLARATION = """
+declare void @llvm.amdgcn.raw.ptr.buffer.load.async.lds(ptr addrspace(8), ptr addrspace(3), i32 immarg,
+  i32, i32, i32, i32)
+"""
 
 
 def kernel(body):
@@ -82,7 +86,5 @@ def test_an_asynchronous_load_into_lds_needs_its_wait(load):
       store i32 %next, ptr addrspace(1) %own
     """
     marks = "call void @llvm.amdgcn.asyncmark()\ncall void @llvm.amdgcn.wait.asyncmark(i16 0)"
-    judged, compiled = kernel(body.format(".async", marks)), kernel(body.format("", ""))
-    judged += "declare void @llvm.amdgcn.raw.ptr.buffer.load.async.lds(ptr addrspace(8), ptr addrspace(3), i32 immarg"
-    judged += ", i32, i32, i32 immarg, i32 immarg)"
+    judged, compiled = DECLARATION + kernel(body.format(".async", marks)), kernel(body.format("", ""))
     assert verdicts(judged, compiled, "gfx950", r"s_waitcnt vmcnt\(0\)", "") == ["verified", "mismatch"]
