@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from wavecheck.backends.integers import align_up
 from wavecheck.backends.simt.faults import Fault, FaultKind
 from wavecheck.backends.simt.garbage import Seed, garbage_bytes, note_use
 from wavecheck.backends.simt.masks import Array
@@ -20,7 +21,7 @@ class Segments:
     def __init__(self, name: str, count: int, size: int, seed: int = 0, interleaved: bool = False) -> None:
         self.name, self.count, self.size = name, count, size
         self._seed, self._interleaved = seed, interleaved
-        self._stride = -(-size // 8) * 8
+        self._stride = align_up(size, 8)
         self._reach = 0  # addresses below this have room in `_data`
         self._data: Array = np.empty(0, np.uint8)
         self._owes_notice = isinstance(seed, Seed)  # of whether a load may see garbage
@@ -131,7 +132,7 @@ class Segments:
     def _reserve(self, end: int) -> None:
         if end <= self._reach:
             return
-        room = min(max(-(-end // 8) * 8, 2 * self._reach), self._stride) if self._interleaved else self._stride
+        room = min(max(align_up(end, 8), 2 * self._reach), self._stride) if self._interleaved else self._stride
         more = self._garbage(self._reach, room * self.count - len(self._data))
         self._data = np.concatenate([self._data, more]) if self._reach else more
         self._reach = min(room, self.size)

@@ -8,10 +8,10 @@ from typing import NamedTuple
 
 class Type(NamedTuple):
     element: str
-    count: int = 0  # of a vector
+    length: int = 0  # of a vector
 
     def __str__(self) -> str:
-        return f"<{self.count} x {self.element}>" if self.count else self.element
+        return f"<{self.length} x {self.element}>" if self.length else self.element
 
     @property
     def is_float(self) -> bool:
@@ -23,7 +23,7 @@ class Type(NamedTuple):
 
     @property
     def suffix(self) -> str:
-        return f"{f'v{self.count}' if self.count else ''}{'f' if self.is_float else 'i'}{self.bits}"
+        return f"{f'v{self.length}' if self.length else ''}{'f' if self.is_float else 'i'}{self.bits}"
 
 
 class Variable(NamedTuple):
@@ -97,8 +97,8 @@ class Expressions:
 
     def constant(self, type: Type, number: int | None = None) -> str:
         rng, bits = self.rng, type.bits
-        if type.count:
-            elements = (f"{type.element} {self.constant(Type(type.element), number)}" for _ in range(type.count))
+        if type.length:
+            elements = (f"{type.element} {self.constant(Type(type.element), number)}" for _ in range(type.length))
             return f"<{', '.join(elements)}>"
         if type.is_float:
             return "0x" + struct.pack(">d", rng.choice(FLOATS)).hex()
@@ -117,15 +117,15 @@ class Expressions:
     def convert(self, value: str, source: Type, type: Type) -> str:
         if source == type:
             return value
-        sizes = {each.bits * max(each.count, 1) for each in (source, type)}
+        sizes = {each.bits * max(each.length, 1) for each in (source, type)}
         if len(sizes) == 1 and not source.is_float:  # the bits of a NaN are not defined
             return self.emit(f"bitcast {source} {value} to {type}")
-        if source.count and source.count != type.count:
-            element = self.emit(f"extractelement {source} {value}, i32 {self.index(source.count)}")
+        if source.length and source.length != type.length:
+            element = self.emit(f"extractelement {source} {value}, i32 {self.index(source.length)}")
             return self.convert(element, Type(source.element), type)
-        if type.count != source.count:
+        if type.length != source.length:
             element = f"{type.element} {self.convert(value, source, Type(type.element))}"
-            return self.emit(f"insertelement {type} {self.constant(type)}, {element}, i32 {self.index(type.count)}")
+            return self.emit(f"insertelement {type} {self.constant(type)}, {element}, i32 {self.index(type.length)}")
         sign = self.rng.choice("su")
         if source.is_float and not type.is_float:
             return self.call(type, f"fpto{sign}i.sat.{type.suffix}.{source.suffix}", (source, value))
@@ -161,16 +161,16 @@ class Expressions:
 
         chance = self.rng.random()
         if chance < 0.1:
-            condition = f"{Type('i1', type.count)} {self.comparison(type, is_uniform)}"
+            condition = f"{Type('i1', type.length)} {self.comparison(type, is_uniform)}"
             return self.emit(f"select {condition}, {type} {part()}, {type} {part(0.4)}")
         if chance < 0.16:  # as minima, maxima and clamps are written
             left, right = part(), part(0.5)
-            condition = f"{Type('i1', type.count)} {self.compare(type, left, right)}"
+            condition = f"{Type('i1', type.length)} {self.compare(type, left, right)}"
             return self.emit(
                 f"select {condition}, {', '.join(f'{type} {x}' for x in self.rng.sample((left, right), 2))}"
             )
         if type.bits == 1 and chance < 0.5:
-            return self.comparison(Type(self.rng.choice(self.types).element, type.count), is_uniform)
+            return self.comparison(Type(self.rng.choice(self.types).element, type.length), is_uniform)
         return self.float_expression(type, part) if type.is_float else self.integer_expression(type, part)
 
     def float_expression(self, type: Type, part: Part) -> str:
@@ -203,7 +203,7 @@ class Expressions:
 
     def narrowed(self, type: Type, whole: Part) -> Part:
         bits = self.rng.choice([bits for bits in (8, 16, 23, 24, 25, 32) if bits < type.bits])
-        narrow, extension = Type(f"i{bits}", type.count), self.rng.choice(("zext", "sext"))
+        narrow, extension = Type(f"i{bits}", type.length), self.rng.choice(("zext", "sext"))
 
         def part(constants: float = 0.0) -> str:
             cut = self.emit(f"trunc {type} {whole(constants)} to {narrow}")

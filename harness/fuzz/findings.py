@@ -44,10 +44,6 @@ def _operation(line: Line) -> str:
     return intrinsic[1] if intrinsic else line.opcode
 
 
-def _lines(draft: Draft) -> list[Line]:
-    return [line for definition in draft.definitions.values() for line in definition.lines()]
-
-
 def signature_of_crash(fault: CompilerOutcome) -> FaultSignature:
     return FaultSignature(re.sub(_TYPE, "", fault.symptom[1].partition("crashed: ")[2]))
 
@@ -55,7 +51,7 @@ def signature_of_crash(fault: CompilerOutcome) -> FaultSignature:
 def signature_of(reducer: Reducer, flags: Iterable[str]) -> FaultSignature:
     if reducer.fault.kind == "crash":
         return signature_of_crash(reducer.fault)
-    operations = frozenset(map(_operation, _lines(reducer.draft)))
+    operations = frozenset(map(_operation, reducer.draft.lines()))
     if len(reducer.draft.definitions) > 1 or operations & _CONTROL:  # these take many shapes, so the pass must tell
         operations = operations & {"alloca", "call"} | {"br"} | _passes_to_blame(reducer)
     symptom = _WRONG_VALUE[0] if reducer.fault.reason in _WRONG_VALUE else reducer.fault.reason
@@ -75,7 +71,7 @@ def known_cause(reducer: Reducer, flags: Iterable[str], known: Iterable[FaultSig
     That takes one attempt, where a reduction takes a hundred. If the fault stays, the reducer goes on from there.
     """
     for signature in known:
-        counts = Counter(map(_operation, _lines(reducer.draft)))
+        counts = Counter(map(_operation, reducer.draft.lines()))
         operations = signature.operations
         if operations and operations <= counts.keys() - _CONTROL - _PLUMBING and signature.flags <= set(flags):
             rarest = min(sorted(operations), key=counts.__getitem__)

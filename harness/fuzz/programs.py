@@ -139,7 +139,7 @@ class BodyWriter(Expressions):
         rng, type = self.rng, self.rng.choice(self.types)
         if rng.random() < 0.15:
             return Parameter(type, copies=rng.choice((1, 1, 2, 9)), align=rng.choice(ALIGNMENTS))
-        is_narrow = not type.is_float and not type.count and type.bits < 32
+        is_narrow = not type.is_float and not type.length and type.bits < 32
         return Parameter(type, rng.choice(("", "signext", "zeroext")) if is_narrow else "")
 
     def last_element(self, parameter: Parameter, pointer: str) -> str:
@@ -251,7 +251,7 @@ class BodyWriter(Expressions):
         type, align = variable.type, rng.choice((1, 2, 4, 4, 8, 16))
         if type.is_float or type.bits % 8:
             type = I32  # memory holds nothing that is undefined
-        is_atomic = rng.random() < 0.15 and not type.count and type.bits in (8, 16, 32, 64) and "addrspace" in memory
+        is_atomic = rng.random() < 0.15 and not type.length and type.bits in (8, 16, 32, 64) and "addrspace" in memory
         align = type.bits // 8 if is_atomic else align
         place = self.emit(f"getelementptr [{align} x i8], {memory}, i32 {self.index((ROW - 16) // align + 1)}")
         pointer = f"{memory.rpartition(' ')[0]} {place}"

@@ -126,9 +126,12 @@ class Draft:
     def copy(self) -> "Draft":
         return Draft({name: each.copy() for name, each in self.definitions.items()}, list(self.others))
 
+    def lines(self) -> list[Line]:
+        return [line for definition in self.definitions.values() for line in definition.lines()]
+
     @property
     def instruction_count(self) -> int:
-        return sum(1 for definition in self.definitions.values() for _ in definition.lines())
+        return len(self.lines())
 
     def is_mentioned(self, definition: DraftFunction) -> bool:
         """Whether something depends on the function's signature."""

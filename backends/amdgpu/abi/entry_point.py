@@ -42,7 +42,7 @@ class EntryPointSubject(AmdgpuSubject):
         sources = (*self.function.arguments, *made, *self.reach.open_calls, *nulls)
         return any(pointer in leaves(each.type) for each in sources)
 
-    def _start(self, trials: Trials) -> TrialRun:
-        run = super()._start(trials)
+    def start(self, trials: Trials) -> TrialRun:
+        run = super().start(trials)
         run.lds_size = self.lds_limit
         return run

@@ -180,16 +180,16 @@ class AmdgpuSubject(ABC):
         return launch.launch_value(trials, intrinsic, self.hidden_address)
 
     def run(self, trials: Trials, callees: Callees, step_limit: int) -> Execution:
-        return self._execute(self._start(trials), callees, step_limit)
+        return self._execute(self.start(trials), callees, step_limit)
 
     def investigate(
         self, trials: Trials, callees: Callees, step_limit: int, trace: Callable[[str], None] | None
     ) -> tuple[Execution, Culprits]:
-        run = self._start(trials)
+        run = self.start(trials)
         run.watch(WaveTracer(0, trace) if trace else None)
         return self._execute(run, callees, step_limit), _Culprits(self, run)
 
-    def _start(self, trials: Trials) -> TrialRun:
+    def start(self, trials: Trials) -> TrialRun:
         run = TrialRun(self.unit, trials, self.private_room, flat_scratch=self.unit.has_flat_scratch(self.function))
         if self.uses_gds:
             run.provide_gds()

@@ -16,7 +16,8 @@ from wavecheck.backends.amdgpu.isa.model import EXEC, SCC
 from wavecheck.backends.amdgpu.machine import layout
 from wavecheck.backends.amdgpu.machine.access import Segment
 from wavecheck.backends.amdgpu.machine.entry import hidden_block, queue_structure
-from wavecheck.backends.amdgpu.machine.exploration import MISSING_WAIT, Exploration, LazyRecorder, holding
+from wavecheck.backends.amdgpu.machine.exploration import MISSING_WAIT, Exploration, LazyRecorder
+from wavecheck.backends.amdgpu.machine.recorder import holding
 from wavecheck.backends.amdgpu.machine.registers import VGPR, uniform
 from wavecheck.backends.amdgpu.machine.scoreboard import IDLE, SILENT, PendingOperation
 from wavecheck.backends.amdgpu.machine.wave_set import END
@@ -47,7 +48,7 @@ def _ways_to_pass(item: Sequence[Value], group: Sequence[Value]) -> list[Value]:
 
 
 def _entered(subject: AmdgpuSubject, trials: Trials) -> TrialRun:
-    run = subject._start(trials)
+    run = subject.start(trials)
     subject.enter(run)
     return run
 

@@ -5,7 +5,8 @@ from functools import reduce
 from wavecheck.backends.amdgpu.abi.asm_blocks import AsmBlock
 from wavecheck.backends.amdgpu.abi.inline_asm import Reading
 from wavecheck.backends.amdgpu.isa.model import SCC
-from wavecheck.backends.amdgpu.machine.exploration import MISSING_WAIT, LazyRecorder, holding
+from wavecheck.backends.amdgpu.machine.exploration import MISSING_WAIT, LazyRecorder
+from wavecheck.backends.amdgpu.machine.recorder import holding
 from wavecheck.backends.amdgpu.machine.registers import VGPR, register_set
 from wavecheck.backends.errors import Unsupported
 from wavecheck.backends.ir.symbolic.statements import output_dword

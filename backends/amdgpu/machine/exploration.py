@@ -5,12 +5,11 @@ from typing import cast
 
 import numpy as np
 
-from wavecheck.backends.amdgpu.isa.model import EXEC, SCC
+from wavecheck.backends.amdgpu.isa.model import EXEC
 from wavecheck.backends.amdgpu.machine.access import MemoryLocation, Segment
 from wavecheck.backends.amdgpu.machine.code import Code, Step
 from wavecheck.backends.amdgpu.machine.lanes import LaneMask
 from wavecheck.backends.amdgpu.machine.recorder import Recorder
-from wavecheck.backends.amdgpu.machine.registers import VGPR
 from wavecheck.backends.amdgpu.machine.scoreboard import CACHE_CONTROL, SILENT, Queue, Scoreboard
 from wavecheck.backends.amdgpu.machine.wave_set import BARRIER, END, Fork
 from wavecheck.backends.errors import Unsupported
@@ -27,11 +26,6 @@ MOST_STEPS = 3000
 MISSING_WAIT = "a wait may be missing on some path"
 _MOST_BOARDS = 256
 _FINISH = 1 << 64
-
-
-def holding(register: int, formula: Formula) -> Value:
-    """The value of a register that holds this in our own lane."""
-    return variable(formula, np.bool_ if register == SCC else np.uint32, varies=register >= VGPR)
 
 
 class LazyRecorder(Recorder):

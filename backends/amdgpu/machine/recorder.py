@@ -32,8 +32,13 @@ from wavecheck.backends.simt.effects import Guard, RecordedAccess
 from wavecheck.backends.simt.terms import OutsideVocabulary, Value, as_term, known, possibly, recording, variable
 
 
+def holding(register: int, contents: object) -> Value:
+    """The term for a register whose contents the engine knows by this name."""
+    return variable(contents, np.bool_ if register == SCC else np.uint32, varies=register >= VGPR)
+
+
 def unknown_register(register: int) -> Value:
-    return variable(register, np.bool_ if register == SCC else np.uint32, varies=register >= VGPR)
+    return holding(register, register)
 
 
 def _flag_value(flag: Flag) -> Value:

@@ -191,12 +191,12 @@ def _respelling(head: str, enabled: frozenset[str]) -> str | None:
 
 def _nearest(word: str, choices: Iterable[str]) -> str | None:
     """The only choice that is one slip of the fingers away. A lost letter is likelier than a changed one."""
-    near = [choice for choice in choices if _is_one_slip(word, choice)]
+    near = [choice for choice in choices if is_one_slip(word, choice)]
     near = [choice for choice in near if len(choice) > len(word)] or near
     return near[0] if len(near) == 1 else None
 
 
-def _is_one_slip(word: str, meant: str) -> bool:
+def is_one_slip(word: str, meant: str) -> bool:
     """A letter added, lost or changed, or two letters swapped."""
     start = next((at for at, (a, b) in enumerate(zip(word, meant, strict=False)) if a != b), min(len(word), len(meant)))
     a, b = word[start:], meant[start:]

@@ -5,7 +5,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from wavecheck.harness.author.lint.spelling import _is_one_slip
+from wavecheck.harness.author.lint.spelling import is_one_slip
 
 LLC = "; RUN: llc -mtriple=amdgcn -mcpu=gfx900 < %s"
 RUN = f"{LLC} | FileCheck %s\n; CHECK: s_endpgm\n"
@@ -162,4 +162,4 @@ def test_one_slip_is_one_edit(word, meant):
     cuts = [(word[:at], word[at:]) for at in range(len(word) + 1)]
     edits = {left + new + right[skip:] for left, right in cuts for new in ("", "a", "b") for skip in (0, 1)}
     edits |= {left + right[1::-1] + right[2:] for left, right in cuts}
-    assert _is_one_slip(word, meant) == (meant in edits)
+    assert is_one_slip(word, meant) == (meant in edits)
