@@ -28,7 +28,7 @@ from wavecheck.backends.mc.objects import (
 )
 
 
-class Segment(NamedTuple):
+class ImageSegment(NamedTuple):
     """One section in memory, relocated."""
 
     address: int
@@ -50,12 +50,12 @@ class Segment(NamedTuple):
 
 @dataclass(slots=True)
 class Image:
-    segments: list[Segment] = field(default_factory=list)  # by rising address
+    segments: list[ImageSegment] = field(default_factory=list)  # by rising address
     addresses: dict[str, int] = field(default_factory=dict)  # of named symbols; a global hides a local
     symbols: dict[str, Symbol] = field(default_factory=dict)  # the same names, for sizes and types
     entry: int | None = None  # of an executable
 
-    def segment_at(self, address: int) -> Segment | None:
+    def segment_at(self, address: int) -> ImageSegment | None:
         return next((segment for segment in self.segments if segment.address <= address < segment.end), None)
 
     def read(self, address: int, size: int) -> bytes:
@@ -142,7 +142,7 @@ class _Linker:
         extras = [section for section in (self._allocate_commons(), self._allocate_got()) if section.data]
         self.placement = layout([*self.owners, *extras], self.base)
         segments = {
-            section: Segment(address, bytearray(section.data), section)
+            section: ImageSegment(address, bytearray(section.data), section)
             for section, address in self.placement.addresses.items()
         }
         for section in self.owners:
@@ -209,7 +209,7 @@ class _Linker:
             self.resolved[symbol.name] = address or 0
         return self.resolved[symbol.name]
 
-    def _relocate(self, segment: Segment) -> None:
+    def _relocate(self, segment: ImageSegment) -> None:
         section = segment.section
         self.pending = {segment.address + each.offset: (section, each) for each in reversed(section.relocations)}
         for relocation in section.relocations:

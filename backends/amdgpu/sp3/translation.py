@@ -27,14 +27,14 @@ _ASICS = {
 _END_MARKERS = 5
 
 
-class Translation(NamedTuple):
+class Sp3Translation(NamedTuple):
     processor: Processor
     lines: Lines
     errors: list[Refusal]  # in instructions, which are left out
     warnings: list[tuple[str, Place]]
 
 
-def translate(text: str, path: str, mcpu: str = "", mattr: str = "") -> Translation:
+def translate(text: str, path: str, mcpu: str = "", mattr: str = "") -> Sp3Translation:
     try:
         program = parse(text, path)
         shader = _main_shader(program, path)
@@ -49,7 +49,7 @@ def translate(text: str, path: str, mcpu: str = "", mattr: str = "") -> Translat
         opening.append(f"s_version UC_VERSION_GFX{processor.version[0]}|UC_VERSION_W{processor.wave_size}_BIT")
         closing += ["s_code_end"] * _END_MARKERS
     lines = [(line, first) for line in opening] + expansion.lines + [(line, first) for line in closing]
-    return Translation(
+    return Sp3Translation(
         processor, Lines(*zip(*lines, strict=True)), list(expansion.errors.values()), list(expansion.warnings)
     )
 

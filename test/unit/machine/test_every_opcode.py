@@ -19,7 +19,7 @@ from wavecheck.backends.amdgpu.machine.registers import VGPR, flat_scratch
 from wavecheck.backends.amdgpu.machine.wave_set import END
 from wavecheck.backends.amdgpu.processors import find_processor
 from wavecheck.backends.errors import Unsupported
-from wavecheck.backends.mc.link import Image, Segment
+from wavecheck.backends.mc.link import Image, ImageSegment
 from wavecheck.backends.mc.objects import SHF_EXECINSTR, Section
 from wavecheck.backends.simt import atomics
 from wavecheck.backends.simt.effects import Guard
@@ -160,7 +160,7 @@ def test_every_opcode(mcpu):
 
 
 def check(processor, opcode, data, replays):
-    code = Code(processor, Image([Segment(START, bytearray(data), Section(".text", flags=SHF_EXECINSTR))]))
+    code = Code(processor, Image([ImageSegment(START, bytearray(data), Section(".text", flags=SHF_EXECINSTR))]))
     is_typed_into_lds = "_format_" in opcode.operation and opcode.fixed.get("lds")
     if (
         LEFT_OUT.fullmatch(opcode.operation)

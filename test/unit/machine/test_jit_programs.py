@@ -20,7 +20,7 @@ from wavecheck.backends.amdgpu.machine.scheduler import Position
 from wavecheck.backends.amdgpu.processors import find_processor
 from wavecheck.backends.errors import Unsupported
 from wavecheck.backends.jit import host
-from wavecheck.backends.mc.link import Image, Segment
+from wavecheck.backends.mc.link import Image, ImageSegment
 from wavecheck.backends.mc.objects import SHF_EXECINSTR, Section
 from wavecheck.backends.simt.buffers import Buffers
 from wavecheck.backends.simt.garbage import garbage_bytes
@@ -131,7 +131,7 @@ def compare(processor, mode, programs, rng):
     entry = START + len(data)
     for start in starts:
         data += control(isa, "s_cbranch_scc1", (start - START - len(data) - 4) // 4)
-    code = Code(processor, Image([Segment(START, bytearray(data), Section(".text", flags=SHF_EXECINSTR))]))
+    code = Code(processor, Image([ImageSegment(START, bytearray(data), Section(".text", flags=SHF_EXECINSTR))]))
     tiers, failures, compiled_throughout = Tiers({}), [], 0
     tiers.note(Kernel(Position(entry, mode), 0, False), code, 1e12)
     assert tiers.runner

@@ -14,7 +14,7 @@ from wavecheck.backends.amdgpu.machine.registers import AGPR, VGPR
 from wavecheck.backends.amdgpu.machine.wave_set import END
 from wavecheck.backends.amdgpu.processors import find_processor
 from wavecheck.backends.errors import Unsupported
-from wavecheck.backends.mc.link import Image, Segment
+from wavecheck.backends.mc.link import Image, ImageSegment
 from wavecheck.backends.mc.objects import SHF_EXECINSTR, Section
 from wavecheck.backends.simt.memory import ByteMemory
 from wavecheck.backends.simt.sparse import Contents, SparseMemory
@@ -69,7 +69,7 @@ def packed(items, kind):
 def run(processor, line, inputs, result, dwords):
     """One instruction, with every lane off."""
     data = assemble(line, "matrix.s", processor).sections[0].data
-    code = Code(processor, Image([Segment(0x1000, bytearray(data), Section(".text", flags=SHF_EXECINSTR))]))
+    code = Code(processor, Image([ImageSegment(0x1000, bytearray(data), Section(".text", flags=SHF_EXECINSTR))]))
     batch = Batch(code, WAVES, *(ByteMemory(SparseMemory(Contents(1, np.zeros((1, 1), np.uint64)))) for _ in range(3)))
     batch.set(EXEC, 0, 2)
     for first, words in inputs.items():

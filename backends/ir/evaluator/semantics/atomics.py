@@ -84,18 +84,20 @@ def _contend(
     return contention.repeated(contenders, update, old, *values)
 
 
-class Place(NamedTuple):
+class AtomicPlace(NamedTuple):
     space: int
     pointer: Elements
     align: int
     mask: Array  # the threads that access it
 
 
-def _first_operand(frame: Frame, pointer: Elements) -> Place:
-    return Place(space_of(frame.operand_type(0)), pointer, max(frame.instruction.align, 1), frame.active)
+def _first_operand(frame: Frame, pointer: Elements) -> AtomicPlace:
+    return AtomicPlace(space_of(frame.operand_type(0)), pointer, max(frame.instruction.align, 1), frame.active)
 
 
-def _modify(frame: Frame, name: str, update: Update, type: types.Type, place: Place, *operands: Elements) -> Elements:
+def _modify(
+    frame: Frame, name: str, update: Update, type: types.Type, place: AtomicPlace, *operands: Elements
+) -> Elements:
     """Update memory, and give the old values. LLVM leaves those beyond the end of a buffer open."""
     run, result = frame.run, Elements(operands[-1].width, operands[-1].bits[:, :1] & 0).open_where(~NOWHERE)
     for access in accesses(frame, place.space, place.pointer, frame.layout.store_size(type), place.align, place.mask):
@@ -139,7 +141,7 @@ def _strict(update: Update) -> Update:
     return lambda old, value: update(old, value).poison_where(union((old.poison, value.poison)))
 
 
-def update_at(frame: Frame, place: Place, name: str, type: types.Type, value: Elements) -> Elements:
+def update_at(frame: Frame, place: AtomicPlace, name: str, type: types.Type, value: Elements) -> Elements:
     """`name` is an operation of `atomicrmw`."""
     if name == "xchg":
         return _modify(frame, name, lambda old, new: new, type, place, value)
@@ -149,7 +151,9 @@ def update_at(frame: Frame, place: Place, name: str, type: types.Type, value: El
     return _modify(frame, name, update, type, place, value)
 
 
-def exchange_if_equal(frame: Frame, place: Place, type: types.Type, expected: Elements, new: Elements) -> Elements:
+def exchange_if_equal(
+    frame: Frame, place: AtomicPlace, type: types.Type, expected: Elements, new: Elements
+) -> Elements:
     def update(old: Elements, wanted: Elements, replacement: Elements) -> Elements:
         return selected(compared("eq", old, wanted), replacement, old)
 

@@ -54,7 +54,7 @@ def _update(name: str, is_indexed: bool, frame: Frame, *operands: Elements) -> E
     count, type = 1 + (name == "cmpswap"), frame.operand_type(0)
     size = frame.layout.store_size(type)
     pointer, inside = resolve(frame, _address(is_indexed, *operands[count:]), size, frame.active)
-    place = atomics.Place(_GLOBAL, pointer, size, inside)
+    place = atomics.AtomicPlace(_GLOBAL, pointer, size, inside)
     if name == "cmpswap":
         return atomics.exchange_if_equal(frame, place, type, operands[1], operands[0])
     return atomics.update_at(frame, place, _UPDATES.get(name, name), type, operands[0])
