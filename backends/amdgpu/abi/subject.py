@@ -136,7 +136,11 @@ class AmdgpuSubject(ABC):
         for name in unit.processor.members:
             member = find_processor(name, f"+wavefrontsize{unit.processor.wave_size}")
             found.setdefault(member.features, member)
-        return {member.name: self._with_unit(code=Code(member, unit.image)) for member in found.values()}
+        variants = {member.name: self._with_unit(code=Code(member, unit.image)) for member in found.values()}
+        for each in variants.values():  # they keep the choices that were found to fit
+            each.lds, each.gds_offsets, each.inline_asm = self.lds, self.gds_offsets, self.inline_asm
+            each.setting = self.setting
+        return variants
 
     def _with_unit(self, **changes: object) -> Self:
         usage = copy(self.usage)
