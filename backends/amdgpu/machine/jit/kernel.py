@@ -52,6 +52,7 @@ class Runner:
         self.code, self.translation, self._function = compiled.code, compiled.translation, compiled.function
         self._boards = Boards(self.translation, self.code.processor)
         self.polls = any(step.usage.polls for block in self.translation.blocks.values() for step in block.steps)
+        self._may_wait = _has_access_in_loop(self.translation)
         self.registers = len(self.translation.vectors)
 
     def accepts(self, position: Position, steps_left: int) -> bool:
@@ -70,10 +71,8 @@ class Runner:
         described = np.zeros((len(rows), Field.COUNT), np.int64)
         for board, members in scoreboards:
             described[rows.searchsorted(batch.rows(members)), Field.BOARD] = self._boards.number_at(position, board)
-        # A wave that uses memory may be waiting for another, which must get its turn well within the step limit.
-        turn = (
-            TIME_SLICE if translation.segments - {Segment.SCRATCH} else max(_STEPS_IN_A_CALL // len(rows), TIME_SLICE)
-        )
+        # A wave that may be waiting for another must let it have its turn, well within the step limit.
+        turn = TIME_SLICE if self._may_wait and not is_watched else max(_STEPS_IN_A_CALL // len(rows), TIME_SLICE)
         allowed = np.minimum(batch.max_steps - translation.length - batch.executed[rows], turn)
         described[:, Field.STEPS], described[:, Field.STATE] = allowed, State.READY
         described[:, Field.STOP], described[:, Field.NEXT_BOARDS] = (
@@ -119,6 +118,14 @@ class Runner:
             stop, members = self.translation.stops[key >> 32], batch.members(rows[keys == key])
             scoreboard = self._boards.scoreboard(key >> 2 & 0xFFFF, stop.steps)
             yield Stopped(State(key & 3), stop.position, [(scoreboard, members)])
+
+
+def _has_access_in_loop(translation: Translation) -> bool:
+    """Any loop lies within the reach of its backward branches."""
+    blocks = translation.blocks.items()
+    accesses = [start.pc for start, block in blocks if block.is_watched]
+    loops = [(target.pc, start.pc) for start, block in blocks for target in block.successors if target.pc <= start.pc]
+    return any(first <= access <= last for first, last in loops for access in accesses)
 
 
 def _describe_groups(described: Array, batch: Batch, rows: Array, alive: int) -> None:

@@ -5,16 +5,20 @@ Nothing here reads a clock. Costs are estimated from counts, so that a launch ta
 
 import re
 from collections import Counter
-from functools import cached_property
+from collections.abc import Callable
+from functools import cached_property, partial
+from math import prod
 from typing import TYPE_CHECKING
 
 from wavecheck.backends.amdgpu.machine.batch import Batch
+from wavecheck.backends.amdgpu.machine.checkers import Checker
 from wavecheck.backends.amdgpu.machine.code import Code, Step
 from wavecheck.backends.amdgpu.machine.jit.model import Kernel, State, Unproved, reachable
 from wavecheck.backends.amdgpu.machine.scheduler import Attachments, Position, Stops, WaveScheduler
-from wavecheck.backends.amdgpu.machine.state import Scoreboards
-from wavecheck.backends.amdgpu.machine.wave_set import only
+from wavecheck.backends.amdgpu.machine.state import BatchState, Scoreboards
+from wavecheck.backends.amdgpu.machine.wave_set import WaveSet, only
 from wavecheck.backends.errors import Unsupported
+from wavecheck.backends.simt.memory import AccessKind
 
 if TYPE_CHECKING:
     from wavecheck.backends.amdgpu.machine.jit.kernel import CompiledKernel, Runner
@@ -25,6 +29,7 @@ COMPILED_INSTRUCTION_COST = 2000
 CALL_COST = 300
 MOST_LOSS = 8  # in calls. An entry that has cost this much more than it has saved is given up
 _STEP_COST, _LANE_COST = 8, 0.001
+_STEPS_LIKE = {AccessKind.LOAD: 4, AccessKind.STORE: 4, AccessKind.ATOMIC: 40}  # what an access costs besides
 
 _ATOMICS = re.compile(r".*atomic|ds_(?!read|write|load|store|swizzle|b?permute)")
 
@@ -98,12 +103,25 @@ class Tiers:
         self.runner = None
 
 
+class _AccessMeter(Checker):
+    def __init__(self, note: Callable[[float], None]) -> None:
+        self._note = note
+
+    def executed(self, step: Step, waves: WaveSet) -> None:
+        for access in waves.accesses:
+            self._note(_interpreting(_STEPS_LIKE[access.kind], prod(waves.shape) if access.lanes else 0))
+
+    def watched_waves(self, batch: BatchState) -> int:
+        return 0
+
+
 class TieredScheduler(WaveScheduler):
     def __init__(self, tiers: Tiers, batch: Batch, code: Code, attachments: Attachments, entry: int) -> None:
         super().__init__(batch, code, attachments, entry)
         self._tiers, self._batch = tiers, batch
-        self._kernel = Kernel.of(batch, entry)
-        tiers.note(self._kernel, code, 0)
+        self._note = partial(tiers.note, Kernel.of(batch, entry), code)
+        self.checkers = [*self.checkers, _AccessMeter(self._note)]
+        self._note(0)
 
     def run_set(
         self, position: Position, boards: Scoreboards, steps: int = 1, stops_at: Stops = None, is_retry: bool = False
@@ -120,10 +138,12 @@ class TieredScheduler(WaveScheduler):
                         boards = only(boards, ~members)
                     else:
                         entries |= tiers.entries[is_watched]
-            stops_at = _also_at(entries, stops_at) if entries else stops_at
+            stops_at = _also_if(entries.__contains__, stops_at) if entries else stops_at
+        elif not tiers.runner:
+            stops_at = _also_if(lambda _: tiers.runner is not None, stops_at)
         super().run_set(position, boards, steps, stops_at, is_retry)
         lanes = sum(members for _, members in boards).bit_count() * self.batch.processor.wave_size
-        tiers.note(self._kernel, self.code, _interpreting(self.total_steps - before, lanes))
+        self._note(_interpreting(self.total_steps - before, lanes))
 
     def _run_compiled(self, position: Position, boards: Scoreboards, is_watched: bool) -> bool:
         """False if the waves are for the interpreter after all."""
@@ -151,5 +171,5 @@ class TieredScheduler(WaveScheduler):
         return True
 
 
-def _also_at(addresses: set[int], stops_at: Stops) -> Stops:
-    return addresses.__contains__ if stops_at is None else lambda pc: pc in addresses or stops_at(pc)
+def _also_if(test: Callable[[int], bool], stops_at: Stops) -> Stops:
+    return test if stops_at is None else lambda pc: test(pc) or stops_at(pc)
