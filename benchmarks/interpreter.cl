@@ -5,6 +5,7 @@
 #define get_group_id(axis) __builtin_amdgcn_workgroup_id_x()
 #define get_global_id(axis) (get_group_id(axis) * 256 + get_local_id(axis))
 #define atomic_inc(cell) __scoped_atomic_fetch_add(cell, 1, __ATOMIC_RELAXED, __MEMORY_SCOPE_DEVICE)
+#define atomic_cmpxchg __sync_val_compare_and_swap
 #define sqrt __builtin_sqrtf
 #define barrier(flags)                                   \
   __builtin_amdgcn_fence(__ATOMIC_RELEASE, "workgroup"); \
@@ -75,4 +76,22 @@ kernel void deal(global const uint *in, global uint *out, uint n) {
     deck[other] = card;
   }
   out[get_global_id(0)] = deck[state % 96];
+}
+
+// A few waves in a long divergent loop.
+kernel void wander(global const uint *in, global uint *out, uint n) {
+  uint steps = 0;
+  for (uint start = 0; start < 400; start++)
+    for (uint value = (in[get_global_id(0)] + start) % 10000 + 1; value != 1; steps++)
+      value = value & 1 ? 3 * value + 1 : value / 2;
+  out[get_global_id(0)] = steps;
+}
+
+// A compare-and-swap loop on one address.
+kernel void contend(global const uint *in, global uint *out, uint n) {
+  uint guess, found = 0, addend = in[get_global_id(0)];
+  do {
+    guess = found;
+    found = atomic_cmpxchg(out, guess, guess + addend);
+  } while (found != guess);
 }

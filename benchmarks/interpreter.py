@@ -31,6 +31,8 @@ KERNELS = {  # the type of the elements, and the number of work-groups
     "newton": (np.float32, 512),
     "tally": (np.uint32, 4096),
     "deal": (np.uint32, 48),
+    "wander": (np.uint32, 1),
+    "contend": (np.uint32, 64),
 }
 PEERS = {"Oclgrind": ["oclgrind", "--num-threads", "1"], "PoCL": ["env", "POCL_MAX_PTHREAD_COUNT=1"]}
 

@@ -197,13 +197,13 @@ class Emitter:
         text = f"[{len(table)} x {scalar_type(table.dtype)}] [{self._listed(table)[1:-1]}]"
         return self._indexed(term, self.tables.setdefault(text, f"@table{len(self.tables)}"), index, len(table))
 
-    def _shuffle(self, term: Term, values: str, _: str) -> str:
+    def _shuffle(self, term: Term, *_: str) -> str:
         source, lanes = term.operands
         if term.dtype.kind == "b":
             return self.value(
                 Term(Primitive.SHUFFLE, np.uint32, source.astype(np.uint32), lanes, varies=term.varies) != 0
             )
-        self.lines.append(f"store {self.type_of(source)} {values}, ptr %spare")
+        self.lines.append(f"store {self.shaped(scalar_type(source.dtype))} {self.vector(source)}, ptr %spare")
         return self._indexed(term, "%spare", lanes, self.lanes)
 
     def _indexed(self, term: Term, array: str, index: Term, length: int) -> str:

@@ -68,11 +68,11 @@ def _linker() -> Any:
 
 def native_function(text: str, name: str, host: Host) -> Callable[[int, int], None]:
     """A function of a module that takes two int64s or pointers. Its code lives as long as the result does."""
-    builder = binding.JITLibraryBuilder().add_object_img(_object_for(text, host)).add_current_process()
     try:
+        builder = binding.JITLibraryBuilder().add_object_img(_object_for(text, host)).add_current_process()
         library = builder.export_symbol(name).link(_linker(), f"library{next(_libraries)}")
-    except RuntimeError as error:  # as where the system lets no process make code
-        raise Unsupported(f"compiled code cannot be loaded: {error}") from None
+    except RuntimeError as error:  # any refusal by LLVM, as where the system lets no process make code
+        raise Unsupported(f"there is no compiled code: {error}") from None
     function = ctypes.CFUNCTYPE(None, ctypes.c_int64, ctypes.c_int64)(library[name])
     function.library = library  # type: ignore[attr-defined]
     return function

@@ -161,7 +161,7 @@ class Space(NamedTuple):
 
 def locate(emitter: Emitter, access: RecordedAccess, space: Space, index: int) -> Callable[[], None]:
     """Adds to the emitter's conditions that the access is in bounds. The result performs it."""
-    if index >= MOST_ACCESSES or (space.stride != "0" and access.size > 4):
+    if index >= MOST_ACCESSES or (space.stride != "0" and access.size != 4 and (access.size > 4 or access.count > 1)):
         raise NotCompiled("the access")
     emit, mask_type = emitter.emit, emitter.mask_type
     address: Term = access.address.astype(np.uint64)

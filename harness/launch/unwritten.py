@@ -90,7 +90,7 @@ class _Rerun:
     inputs: dict[int, Array]  # what the buffers held before, by the `id` of each
     state: list[Array]  # likewise, the program's own
 
-    def compare(self, seed: int) -> bool:
+    def compare(self, seed: int, is_repeated: bool = False) -> bool:
         """Raises `Fault` if another seed gives another result. False if a sample cannot tell."""
         launched = {id(each): each for _, each in members_of(self.args) if isinstance(each, np.ndarray)}
         theirs, fault = {}, None
@@ -109,6 +109,8 @@ class _Rerun:
             raise replace(fault, kind=FaultKind.UNWRITTEN, message=message)
         for index, key in ((index, id(each)) for index, each in members_of(self.args) if id(each) in theirs):
             if watch := _difference(index, ours[key], theirs[key]):
+                if not is_repeated:  # if the kernel has just been compiled, a race may have had another winner
+                    return self.compare(seed, is_repeated=True)
                 self._run(self.settings.seed, watch, key)  # raises the fault at the store, if this run makes one
                 self._run(seed, watch._replace(value=int(_bytes(theirs[key])[watch.offset])), key)
                 raise Fault(watch.kind, watch.message)

@@ -111,6 +111,7 @@ def both(monkeypatch, compiled_steps):
     def once(cost, source, mcpu, name, grid, block, args, settings):
         monkeypatch.setattr(tiers, "COMPILER_COST", cost)
         monkeypatch.setattr(tiers, "COMPILED_INSTRUCTION_COST", 0)
+        monkeypatch.setattr(tiers, "SHORTEST_STRAIGHT", 0)
         copies, lines = [each.copy() if isinstance(each, np.ndarray) else each for each in args], []
         try:
             outcome = load(source, mcpu).launch(name, grid, block, copies, print=lines.append, **settings)

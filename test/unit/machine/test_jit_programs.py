@@ -148,7 +148,7 @@ def compare(processor, mode, programs, rng):
             steps = code.block(start, mode)
             failures.append(f"{found[:3]} after {'; '.join(code.text(step.address) for step in steps)}")
     assert not failures, "\n".join(failures)
-    assert compiled_throughout > len(programs) / 2
+    assert compiled_throughout > len(programs) / 3
 
 
 OLDEST_X86 = host.Host("x86-64", "")  # no FMA, no halves, and no vectors past 128 bits

@@ -27,6 +27,7 @@ if TYPE_CHECKING:
 COMPILER_COST = 300_000
 COMPILED_INSTRUCTION_COST = 2000
 CALL_COST = 300
+SHORTEST_STRAIGHT = 200  # instructions, of a kernel that is compiled though it has no loop
 MOST_LOSS = 8  # in calls. An entry that has cost this much more than it has saved is given up
 _STEP_COST, _LANE_COST = 8, 0.001
 _STEPS_LIKE = {AccessKind.LOAD: 4, AccessKind.STORE: 4, AccessKind.ATOMIC: 40}  # what an access costs besides
@@ -54,9 +55,16 @@ class Profile:
         operations = (step.instruction.opcode.operation for step in self._steps if step.instruction)
         return any(step.usage.polls for step in self._steps) or any(map(_ATOMICS.match, operations))
 
+    @cached_property
+    def _may_gain(self) -> bool:
+        """On a short straight path, moving the registers in and out costs what compiled code saves."""
+        calls = (step.instruction.opcode.operation == "s_swappc_b64" for step in self._steps if step.instruction)
+        loops = (step.target <= step.address for step in self._steps if step.target is not None)
+        return len(self._steps) >= SHORTEST_STRAIGHT or any(loops) or any(calls)
+
     def is_hot(self, spent_in_launch: float) -> bool:
         """Where the order of waves can show, earlier launches do not count."""
-        if self.spent < COMPILER_COST:
+        if self.spent < COMPILER_COST or not self._may_gain:
             return False
         spent = spent_in_launch if self._may_depend_on_order else self.spent
         return spent >= COMPILER_COST + COMPILED_INSTRUCTION_COST * len(self._steps)

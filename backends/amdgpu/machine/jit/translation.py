@@ -29,9 +29,10 @@ from wavecheck.backends.jit.emitter import Emitter, NotCompiled
 from wavecheck.backends.jit.host import Host
 from wavecheck.backends.simt.effects import Guard, RecordedAccess
 from wavecheck.backends.simt.faults import Fault
-from wavecheck.backends.simt.terms import Primitive, Term, as_term, recording
+from wavecheck.backends.simt.terms import OutsideVocabulary, Primitive, Term, as_term, recording
 
 MOST_BOARDS = 1024
+_MOST_LINES = 1000  # of IR for one instruction
 
 
 class Field(IntEnum):
@@ -234,7 +235,9 @@ class Translation:
             unchecked = self._stored_at, dict(self._floats)
             try:
                 jump = self._instruction(step, block, recorder, changed)
-            except (Unsupported, Fault, NotCompiled):
+                if len(emitter.lines) - mark > _MOST_LINES:
+                    raise NotCompiled("that would take too long")
+            except (Unsupported, Fault, OutsideVocabulary):
                 del emitter.lines[mark:]
                 emitter.conditions, emitter.floats = [], []
                 self._stored_at, self._floats = unchecked
