@@ -48,6 +48,8 @@ def _pair(function: Function, statements: list[_Statement]) -> None:
     cursor, line = 0, function.line
     for instruction in function.instructions():
         position = anchors.get(instruction.name)
+        if position is None and instruction.opcode == "atomicrmw" and cursor < len(statements):
+            position = cursor if statements[cursor].opcode == "call" else None  # an intrinsic, which loses its name
         if position is None:
             nearby = enumerate(statements[cursor : cursor + _LOOK_AHEAD], cursor)
             free = ((at, entry) for at, entry in nearby if entry.result not in anchors)

@@ -2,7 +2,8 @@
 
 Accesses are ordered within a wave (a lane, where lanes are independent), by a barrier of their work-group, and by a
 flag or lock. That is judged leniently: after the first, its work-group wrote an atomic or a flag, and then the second's
-work-group read one. A flag is what some load polls. Atomics do not race with each other, nor stores of one value.
+work-group read one; within a work-group, their own waves must have. A flag is what some load polls.
+Atomics do not race with each other, nor stores of one value.
 """
 
 from collections.abc import Iterator, Sequence
@@ -63,6 +64,7 @@ class RaceDetector:
         self._shared: list[LoggedAccess] = []
         self._since_barrier = 0  # the first of `_shared` after the last barrier that all passed together
         self._barriers, self._wave_barriers, self._signals, self._listens = (_Timeline() for _ in range(4))
+        self._wave_signals, self._wave_listens = _Timeline(), _Timeline()
 
     def begin_batch(self, groups: Array, watched: Array) -> bool:
         self._groups, self._watched = groups, watched
@@ -136,8 +138,12 @@ class RaceDetector:
         self._pair_with_exchanges(cells)
         is_flag = np.isin(cells.cell, cells.cell[cells.role == Role.POLL])
         signals = (cells.role == Role.ATOMIC) | (cells.role == Role.EXCHANGE) | is_flag & (cells.role == Role.STORE)
-        for events, chosen in ((self._signals, signals), (self._listens, cells.role >= Role.EXCHANGE)):
-            events.add(cells.group[chosen], cells.time[chosen])
+        for by_group, by_wave, chosen in (
+            (self._signals, self._wave_signals, signals),
+            (self._listens, self._wave_listens, cells.role >= Role.EXCHANGE),
+        ):
+            by_group.add(cells.group[chosen], cells.time[chosen])
+            by_wave.add(self._wave_of(cells, chosen), cells.time[chosen])
         return Cells(*(column[~is_flag] for column in cells))
 
     def _pair_with_exchanges(self, cells: Cells) -> None:
@@ -199,8 +205,18 @@ class RaceDetector:
             met = self._wave_barriers.first_from(_wave_key(group, cells.item[first] // self._wave_size), time)
             in_step &= (met < other_time) | (cells.item[first] == cells.item[second])
         ordered = in_step & self._in_one_wave(cells, first, second)
-        ordered |= self._listens.first_from(cells.group[second], self._signals.first_from(group, time)) < other_time
+        ordered |= self._first_heard(cells, first, second) < other_time
         return first[~ordered], second[~ordered]
+
+    def _wave_of(self, cells: Cells, chosen: Array) -> Array:
+        return _wave_key(cells.group[chosen], cells.item[chosen] // self._wave_size)
+
+    def _first_heard(self, cells: Cells, first: Array, second: Array) -> Array:
+        """When the second's side may have heard of a signal that followed the first. Waves take turns at an atomic."""
+        time, teller, hearer = cells.time[first], self._wave_of(cells, first), self._wave_of(cells, second)
+        told = np.minimum(self._wave_signals.first_from(teller, time) + (hearer < teller), _NEVER)
+        across = self._listens.first_from(cells.group[second], self._signals.first_from(cells.group[first], time))
+        return np.where(cells.group[first] == cells.group[second], self._wave_listens.first_from(hearer, told), across)
 
     def _without_own_value(
         self, cells: Cells, first: Array, second: Array, stores: Array, is_silent: Array

@@ -183,7 +183,9 @@ class StackObjects:
 
     def _has_own_slot(self, alloca: Instruction) -> bool:
         marked = {each.operands[-1] for each in self.survey.reach.instructions if _marks_lifetime(each)}
-        return self._is_made_once(alloca) and (alloca not in marked or len(marked) == 1)
+        callees = (each.callee for each in self.survey.function.instructions() if each.flags & {"tail", "musttail"})
+        gives_frame_away = any(not each or each.blocks for each in callees)
+        return self._is_made_once(alloca) and not gives_frame_away and (alloca not in marked or len(marked) == 1)
 
     def differences(self) -> Iterator[Difference]:
         trial_ids = self.reference.trials.trial[self.threads]

@@ -103,6 +103,24 @@ def test_a_flag_in_shared_memory_orders_what_it_guards(launch):
     assert launch(body)[0].tolist() == [0] * 64 + [5] * 64
 
 
+def test_a_ticket_orders_only_the_waves_that_drew_before(launch):
+    body = """%mine = getelementptr i32, ptr addrspace(3) @cells, i32 %i
+        store i32 %i, ptr addrspace(3) %mine
+        %ticket = atomicrmw add ptr addrspace(1) @total, i32 1 acq_rel
+        %reads = icmp {} i32 %ticket, 127
+        br i1 %reads, label %read, label %done
+        read:
+        %j = xor i32 %i, 64
+        %other = getelementptr i32, ptr addrspace(3) @cells, i32 %j
+        %v = load i32, ptr addrspace(3) %other
+        store i32 %v, ptr addrspace(1) %own
+        ret void
+        done:"""
+    assert launch(body.format("eq"))[0].sum() == 63
+    with pytest.raises(Fault, match="data race"):
+        launch(body.format("ne"))
+
+
 def test_a_large_grid_is_sampled_and_says_so(launch):
     body = """%rare = icmp eq i32 %g, 70
         %v = zext i1 %rare to i32

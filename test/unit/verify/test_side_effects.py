@@ -193,3 +193,23 @@ def test_a_barrier_that_asks_for_the_first_wave_still_releases():
     verifier, assembly = compiled(source, "gfx1200")
     edited = re.sub("s_wait_storecnt.*", "", assembly)
     assert [verifier.check(each)[0].reason for each in (assembly, edited)] == ["", UNORDERED]
+
+
+def test_a_tail_call_may_use_the_slots_of_its_caller():
+    slot = "%slot = alloca i32, addrspace(5)\nstore volatile i32 9, ptr addrspace(5) %slot"
+    source = f"define fastcc void @g() {{\n{slot}\nret void\n}}\n"
+    source += f"define fastcc void @f() {{\n{slot}\ntail call fastcc void @g()\nret void\n}}"
+    verifier, assembly = compiled(source, "gfx900")
+    assert [(each.verdict, each.witness) for each in verifier.check(assembly)] == [("verified", "")]
+
+
+def test_an_atomic_intrinsic_that_llvm_upgrades_orders_nothing():
+    source = """declare i32 @llvm.amdgcn.atomic.inc.i32.p1(ptr addrspace(1), i32, i32, i32, i1)
+    define void @f(ptr addrspace(1) %p, i32 %x) {
+      %old = call i32 @llvm.amdgcn.atomic.inc.i32.p1(ptr addrspace(1) %p, i32 %x, i32 0, i32 0, i1 false)
+      ret void
+    }"""
+    verifier, assembly = compiled(source, "gfx1030")
+    as_before = re.sub("buffer_gl._inv", "", assembly)
+    assert as_before != assembly
+    assert [(each.verdict, each.witness) for each in verifier.check(as_before)] == [("verified", "")]

@@ -188,6 +188,8 @@ operation("llvm.amdgcn.atomic.cond.sub.u32")(partial(_update_by_intrinsic, "usub
 
 def _count_lanes(name: str, frame: Frame, pointer: Elements, _: Elements) -> Elements:
     """The wave adds or subtracts the number of its active lanes, and all of them get the old value."""
+    if frame.run.address_map.spaces[space_of(frame.operand_type(0))].part:
+        raise Unsupported("a counter in GDS, whose address LLVM puts where M0 holds a size")
     threads, arrived, active = frame.run.threads, frame.arrived, frame.active
     leader = frame.leaders
     frame.require_uniform(pointer)
