@@ -213,3 +213,18 @@ def test_an_atomic_intrinsic_that_llvm_upgrades_orders_nothing():
     as_before = re.sub("buffer_gl._inv", "", assembly)
     assert as_before != assembly
     assert [(each.verdict, each.witness) for each in verifier.check(as_before)] == [("verified", "")]
+
+
+def test_helper_lanes_may_store_to_lds():
+    source = """@quad = external addrspace(3) global [64 x float]
+    define amdgpu_ps float @f(float %x) {
+      %low = call i32 @llvm.amdgcn.mbcnt.lo(i32 -1, i32 0)
+      %lane = call i32 @llvm.amdgcn.mbcnt.hi(i32 -1, i32 %low)
+      %own = getelementptr float, ptr addrspace(3) @quad, i32 %lane
+      store float %x, ptr addrspace(3) %own
+      %back = load volatile float, ptr addrspace(3) %own
+      %r = call float @llvm.amdgcn.wqm.f32(float %back)
+      ret float %r
+    }"""
+    verifier, assembly = compiled(source, "gfx900")
+    assert [(each.verdict, each.witness) for each in verifier.check(assembly)] == [("verified", "")]

@@ -16,11 +16,12 @@ from wavecheck.backends.ir.evaluator.objects import GENERIC
 from wavecheck.backends.ir.evaluator.ordering import LoggedStep
 from wavecheck.backends.ir.evaluator.semantics import volatiles
 from wavecheck.backends.ir.evaluator.semantics.pointers import space_of, widened
+from wavecheck.backends.ir.evaluator.semantics.wider_modes import has_helper_lanes
 from wavecheck.backends.ir.evaluator.values import Datum, Elements, choose, concatenate, stretch
 from wavecheck.backends.ir.model import Instruction, Scalar, numbers_in
 from wavecheck.backends.simt.sparse import Array
 
-_GLOBAL, CONSTANT_SPACES = 1, (4, 6)
+_GLOBAL, _LOCAL, CONSTANT_SPACES = 1, 3, (4, 6)
 _VARIABLE_LENGTH_BYTES = 256  # the longest copy or fill of variable length that a trial may make
 _MAX_BLOCK_BYTES = 1 << 24  # over all threads
 _MOVED_BYTES = 1 << 19  # likewise; the trials that would move more are dropped
@@ -69,6 +70,9 @@ def write_bytes(frame: Frame, space: int, pointer: Elements, stored: Bytes, alig
     memory, size = frame.run.memory, stored.data.shape[1]
     if space in CONSTANT_SPACES:
         frame.stop_where(mask[None], "store to constant memory")
+    if space == _LOCAL and frame.stack[0].function.convention == "amdgpu_ps":  # LLVM leaves those in whole-quad mode
+        frame.stop_where(has_helper_lanes(frame) & mask, "helper lanes may store to LDS too")
+        mask = mask & frame.active
     for access in accesses(frame, space, pointer, size, align, mask):
         rows = stored.rows(access.threads)
         memory.write(access, rows)

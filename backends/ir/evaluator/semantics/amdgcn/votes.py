@@ -8,8 +8,8 @@ import numpy as np
 from wavecheck.backends.ir.evaluator.frame import Frame, Function, any_open, elementwise, immediate, operation
 from wavecheck.backends.ir.evaluator.intervals import Interval
 from wavecheck.backends.ir.evaluator.semantics import floats, integers, waves
-from wavecheck.backends.ir.evaluator.semantics.amdgcn.wider_modes import may_have_more_lanes
 from wavecheck.backends.ir.evaluator.semantics.latitude import float_operand, float_result
+from wavecheck.backends.ir.evaluator.semantics.wider_modes import may_have_more_lanes
 from wavecheck.backends.ir.evaluator.values import Datum, Elements, each_member, undefined, union
 from wavecheck.backends.ir.types import FloatType
 

@@ -14,8 +14,8 @@ from wavecheck.backends.ir import model
 from wavecheck.backends.ir.evaluator.constants import value_of
 from wavecheck.backends.ir.evaluator.frame import OPERATIONS, Frame, name_of, operation
 from wavecheck.backends.ir.evaluator.semantics import waves
-from wavecheck.backends.ir.evaluator.semantics.amdgcn.wider_modes import SET_INACTIVE, WHOLE_WAVE, has_helper_lanes
 from wavecheck.backends.ir.evaluator.semantics.system import read_launch
+from wavecheck.backends.ir.evaluator.semantics.wider_modes import SET_INACTIVE, WHOLE_WAVE, has_helper_lanes
 from wavecheck.backends.ir.evaluator.threads import Threads
 from wavecheck.backends.ir.evaluator.values import Datum, Elements, each_member, merged
 
