@@ -18,6 +18,7 @@ DEFAULT_TRIPLE = "amdgcn-amd-amdhsa"
 
 _TARGET_LINE = re.compile(r'^[ \t]*target[ \t]+(datalayout|triple)[ \t]*=[ \t]*"([^"\n]*)"', re.MULTILINE)
 _TAKEN_FOR_OVERLOAD = re.compile(r"@llvm\.(amdgcn\.[\w.]+\.buffer\.load\.async\.lds)\(")  # of `buffer.load`
+_PTX_KERNEL = re.compile(r"^[ \t]*define [\w ]*\bptx_kernel ", re.MULTILINE)
 _DEBUG_VERSION = '"Debug Info Version"'
 _INTRINSIC, _DISGUISE = "@llvm.", "@LlvM."
 _MOST_UNKNOWN_INTRINSICS = 64
@@ -37,8 +38,9 @@ class Canonical(NamedTuple):
 
 
 def triple_of(text: str, requested: str | None = None, default: str = DEFAULT_TRIPLE) -> str:
-    """The requested triple, else the module's, else the default."""
-    return requested or dict(_TARGET_LINE.findall(text)).get("triple") or default
+    """The requested triple, else the module's, else the default. Triton's IR for NVIDIA names none."""
+    stated = requested or dict(_TARGET_LINE.findall(text)).get("triple")
+    return stated or ("nvptx64-nvidia-cuda" if _PTX_KERNEL.search(text) else default)
 
 
 def target_of(text: str, triple: str | None, mcpu: str = "") -> tuple[str, str]:

@@ -119,3 +119,8 @@ def test_what_other_releases_take_is_read():
     function = read_module(text, "older.ll").functions["f"]
     assert function.attributes["target-features"] == "+wavefrontsize64,+dpp"
     assert model.intrinsic_name(next(function.instructions()).callee) == "amdgcn.make.buffer.rsrc"
+
+
+@pytest.mark.parametrize(("convention", "triple"), [("ptx", "nvptx64-nvidia-cuda"), ("amdgpu", "amdgcn-amd-amdhsa")])
+def test_a_kernel_shows_the_triple_that_its_module_leaves_out(convention, triple):
+    assert read_module(f"define dso_local {convention}_kernel void @f() {{ ret void }}", "f.ll").triple == triple
