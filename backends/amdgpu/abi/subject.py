@@ -52,6 +52,11 @@ def _publishes_lds(instruction: Instruction) -> bool:
     return releases and instruction.scope in _GROUP_SCOPES and "mmra" not in instruction.metadata
 
 
+def _waits_for_no_signal(reach: Reach) -> bool:
+    signals = any(name.startswith("amdgcn.s.barrier.signal") for name in reach.intrinsics)
+    return "amdgcn.s.barrier.wait" in reach.intrinsics and not signals
+
+
 class AmdgpuSubject(ABC):
     private_room: range
     hidden_address: int
@@ -60,6 +65,8 @@ class AmdgpuSubject(ABC):
     def __init__(self, usage: ResourceAccounts, function: Function) -> None:
         unit = self.unit = usage.unit
         self.usage, self.function, self.reach = usage, function, Reach(function)
+        if function.is_kernel and _waits_for_no_signal(self.reach):
+            raise Unsupported("the IR waits at a barrier that it never signals")
         self.inline_asm = InlineAsmPlan(unit, self.reach)
         self.unchecked = set(self.inline_asm.unchecked)
         self.lds = next(self._lds_layouts())

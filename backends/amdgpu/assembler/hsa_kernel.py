@@ -298,7 +298,9 @@ class _Builder:
         if processor.has("sgpr-init-bug"):
             self._require(total <= _INIT_BUG_SGPRS, "next_free_sgpr")
             total = _INIT_BUG_SGPRS
-        counted = values["next_free_sgpr"] if processor.has("gfx8-insts") else total
+        # Before gfx8 the special ones count too. llvm-mc also reserves a FLAT_SCRATCH on gfx6, but llc does not.
+        specials = extra_sgprs(processor, values["reserve_vcc"], values.get("reserve_flat_scratch", 0), 0)
+        counted = values["next_free_sgpr"] + specials * (not processor.has("gfx8-insts"))
         self._require(counted <= processor.addressable_sgprs, "next_free_sgpr")
         self.descriptor.granulated_wavefront_sgpr_count = _blocks(total, 8)
 

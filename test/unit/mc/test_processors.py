@@ -40,3 +40,10 @@ def test_a_generic_target_has_what_all_members_have_and_every_members_faults(mcp
     for member in map(find_processor, generic.members):
         assert set(instruction_set(generic).mnemonics) <= set(instruction_set(member).mnemonics)
         assert {name for name in member.features if name.endswith(("-bug", "-hazard"))} <= generic.features
+
+
+def test_gfx6_reserves_no_flat_scratch_from_the_last_sgprs():
+    text = "k:\n.amdhsa_kernel k\n.amdhsa_next_free_vgpr 1\n.amdhsa_next_free_sgpr 102\n.end_amdhsa_kernel\n"
+    assert not assemble(text, "a.s", find_processor("gfx600")).errors
+    with pytest.raises(InputError, match="value out of range"):
+        assemble(text, "a.s", find_processor("gfx700"))
