@@ -55,7 +55,8 @@ def test_a_flat_pointer_reaches_private_memory(ir):
 
 def test_a_global_pointer_cannot_reach_behind_the_window_of_local_memory(ir):
     text = ir.function("i8", [GLOBAL], f"%r = load i8, {GLOBAL} %a")
-    assert ir.run(text, [1 << 48, (1 << 48) - 1]).reasons == ["access out of bounds in global memory", ""]
+    margin = (1 << 48) - (1 << 32)  # where a pointer into the window may stray
+    assert ir.run(text, [1 << 48, margin, margin - 1]).reasons == ["access out of bounds in global memory"] * 2 + [""]
 
 
 def test_a_short_pointer_takes_its_high_word_from_the_function(ir):
