@@ -24,7 +24,6 @@ _KIN = (
     "fptoui fptosi",
     "eq ne",
     "sgt sge slt sle ugt uge ult ule",
-    "oeq one ogt oge olt ole ueq une ord uno",
     "smin smax umin umax",
     "sadd uadd ssub usub",
     "minnum maxnum minimum maximum copysign",
@@ -35,6 +34,9 @@ _KIN = (
     "ubfe sbfe",
 )
 _KIN_OF = {word: row.split() for row in _KIN for word in row.split()}
+# Apart, since `fcmp` shares four of its predicates with `icmp`.
+_FLOAT_PREDICATES = ["oeq", "one", "ogt", "oge", "olt", "ole", "ueq", "une", "ugt", "uge", "ult", "ule", "ord", "uno"]
+_KIN_IN_FCMP = dict.fromkeys(_FLOAT_PREDICATES, _FLOAT_PREDICATES)
 _WORD = re.compile(r"(?<![%@\w.])[a-z]+\b|(?<=@llvm\.)[a-z]+\b|(?<=@llvm\.amdgcn\.)[a-z]+\b")
 _FLAGS = re.compile(r" (nsw|nuw|exact|disjoint|nneg|samesign|fast|nnan|ninf|nsz|arcp|contract|afn|reassoc)\b")
 _NUMBER = re.compile(r"(?<=[ ,(])-?(0x[0-9A-Fa-f]+|\d[\d.e+-]*)(?=[,)>]|$)")
@@ -62,10 +64,11 @@ class MutationSite:
 
 
 def _kin(site: MutationSite) -> list[Line] | None:
-    if not (words := [word for word in _WORD.finditer(site.line.text) if word[0] in _KIN_OF]):
+    kin = _KIN_IN_FCMP if site.line.opcode == "fcmp" else _KIN_OF
+    if not (words := [word for word in _WORD.finditer(site.line.text) if word[0] in kin]):
         return None
     word = site.rng.choice(words)
-    line = site.with_text(word, site.rng.choice(_KIN_OF[word[0]]))
+    line = site.with_text(word, site.rng.choice(kin[word[0]]))
     return [replace(line, text=_FLAGS.sub("", line.text))]
 
 

@@ -90,3 +90,11 @@ def test_mutants_are_valid_and_differ():
     assert len(mutants) >= 17
     for text in mutants:
         read_module(text, "t.ll", AMDGPU)
+
+
+def test_a_float_comparison_keeps_a_float_predicate():
+    draft = draft_of("define i1 @f(float %x, float %y) {\n  %less = fcmp ult float %x, %y\n  ret i1 %less\n}\n")
+    mutants = {str(mutant(draft, "@f", Random(seed))) for seed in range(30)}
+    assert any("fcmp o" in text for text in mutants)
+    for text in mutants:
+        read_module(text, "t.ll", AMDGPU)
