@@ -213,16 +213,11 @@ class StackObjects:
             if self._others and not self._others.knows_turns:
                 self.unchecked.add(UNORDERED)
                 return None
-            return (
-                MISPLACED,
-                f"the code makes the access of line {wanted[ordered.furthest].source.instruction.line} at another time",
-            )
+            line = wanted[ordered.furthest].source.instruction.line
+            return MISPLACED, f"the code makes the access of line {line} at another time"
         if aligned.bases() is not None:
             source = wanted[counted.furthest].source
-            return (
-                REPEATED,
-                f"the code accesses %{source.alloca.name} more often than line {source.instruction.line} does",
-            )
+            return REPEATED, f"the code repeats the access of line {source.instruction.line} to %{source.alloca.name}"
         bases = anywhere.bases()
         if bases is None:
             access = wanted[anywhere.furthest]

@@ -211,7 +211,7 @@ FAULTS = {
 
 def without_register_counts(assembly):
     """So that an edit may use other registers."""
-    return re.sub(r"; \w*Num[SV](gprs|GPRs)\w*: .*|\.set f\.(num_vgpr|numbered_sgpr).*", "", assembly)
+    return re.sub(r"; \w*Num[SV](gprs|GPRs)\w*: .*|\.set \S*num\w*_[sv]gpr.*", "", assembly)
 
 
 def compiled(source, triple="amdgcn-amd-amdhsa", mcpu="gfx900", flags=()):
