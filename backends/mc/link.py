@@ -56,7 +56,10 @@ class Image:
     entry: int | None = None  # of an executable
 
     def segment_at(self, address: int) -> ImageSegment | None:
-        return next((segment for segment in self.segments if segment.address <= address < segment.end), None)
+        for segment in self.segments:  # a plain loop, as each instruction is looked up
+            if 0 <= address - segment.address < len(segment.data):
+                return segment
+        return None
 
     def read(self, address: int, size: int) -> bytes:
         """Up to `size` bytes: fewer where the segment ends, none outside every segment."""

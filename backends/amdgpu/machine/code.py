@@ -45,6 +45,7 @@ class Code(ImageListing):
     def __init__(self, processor: Processor, image: Image) -> None:
         super().__init__(processor, image)
         self._blocks: dict[tuple[int, int], list[Step]] = {}
+        self._steps: dict[tuple[int, int], Step] = {}
         self._leaders: set[int] = set()  # addresses at which blocks begin
 
     def block(self, address: int, mode: int) -> list[Step]:
@@ -55,19 +56,20 @@ class Code(ImageListing):
         steps = self._blocks.get((address, mode))
         if steps is None:
             steps = self._blocks[address, mode] = []
-            while len(steps) < LONGEST_BLOCK and not (steps and address in self._leaders) and self.fetch(address):
-                steps.append(step := self._step(address, mode))
+            while len(steps) < LONGEST_BLOCK and (step := self._step_at(address, mode)):
+                steps.append(step)
                 address, instruction = step.next, step.instruction
-                if instruction is None or _ENDS_BLOCK.match(instruction.opcode.operation):
+                if instruction is None or address in self._leaders or _ENDS_BLOCK.match(instruction.opcode.operation):
                     break
         return steps
 
     def steps_from(self, address: int, mode: int, count: int) -> list[Step]:
         """In the order of their addresses, as far as there are any."""
         steps: list[Step] = []
-        while len(steps) < count and (block := self.block(address, mode)) and block[0].instruction:
-            steps, address = steps + block, block[-1].next
-        return steps[:count]
+        while len(steps) < count and (step := self._step_at(address, mode)) and step.instruction:
+            steps.append(step)
+            address = step.next
+        return steps
 
     def split_at(self, addresses: Iterable[int]) -> None:
         """Have no block run past these addresses."""
@@ -75,9 +77,16 @@ class Code(ImageListing):
             self._leaders.update(addresses)
             self._blocks.clear()
 
-    def _step(self, address: int, mode: int) -> Step:
+    def _step_at(self, address: int, mode: int) -> Step | None:
+        """None outside the code."""
+        step = self._steps.get((address, mode))
+        if step is None and (data := self.fetch(address)):
+            step = self._steps[address, mode] = self._step(address, data, mode)
+        return step
+
+    def _step(self, address: int, data: bytes, mode: int) -> Step:
         try:
-            bound = self.bound(self.fetch(address), mode) if address % 4 == 0 else None
+            bound = self.bound(data, mode) if address % 4 == 0 else None
         except Unsupported as error:
             return Step(address, address, None, partial(_refuse, error.message), Usage())
         if bound is None:
