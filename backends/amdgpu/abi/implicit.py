@@ -32,14 +32,26 @@ KERNARG_POINTER = "amdgcn.kernarg.segment.ptr"
 _APERTURE_TESTS = {"amdgcn.is.shared", "amdgcn.is.private"}
 
 
-def inputs_used(reach: Reach, processor: Processor) -> set[str]:
-    """The intrinsics that the code calls, and those that the compiler needs in order to lower it."""
+def _needs_apertures(reach: Reach, processor: Processor) -> bool:
+    """Whether the compiler must load them."""
     widens = any(
         each.opcode == "addrspacecast" and each.operands[0].type.scalar in (PointerType(3), PointerType(5))
         for each in reach.instructions
     )
-    needs_apertures = (widens or bool(reach.intrinsics & _APERTURE_TESTS)) and not processor.has("aperture-regs")
-    return reach.intrinsics | ({QUEUE.intrinsic} if needs_apertures or "trap" in reach.intrinsics else set())
+    return (widens or bool(reach.intrinsics & _APERTURE_TESTS)) and not processor.has("aperture-regs")
+
+
+def inputs_used(reach: Reach, processor: Processor) -> set[str]:
+    """The intrinsics that the code calls, and those that the compiler needs in order to lower it."""
+    needs_queue = _needs_apertures(reach, processor) or "trap" in reach.intrinsics
+    return reach.intrinsics | ({QUEUE.intrinsic} if needs_queue else set())
+
+
+def waives_what_it_needs(function: Function, reach: Reach, processor: Processor, code_object: int) -> bool:
+    """The apertures and the queue are among the hidden arguments from code object v5 on (AMDGPUUsage.rst)."""
+    needs_queue = "trap" in reach.intrinsics and not processor.has("doorbell-id")
+    source = HIDDEN if code_object >= 5 else QUEUE
+    return source.waiver in function.attributes and (needs_queue or _needs_apertures(reach, processor))
 
 
 def address_taken(module: Module) -> set[Function]:

@@ -101,6 +101,8 @@ class Kernarg:
                 right = {".offset": self.hidden_offset + place[0], ".size": place[1]}
                 yield from _disagreements(stated, right, f" of {stated['.value_kind']}")
         ends = [each[".offset"] + each[".size"] for each in listed] + [self.hidden_offset + 1] * reads_hidden
+        if (asked := self.function.attributes.get("amdgpu-implicitarg-num-bytes", "")).isdecimal():
+            ends = [min(end, self.hidden_offset + int(asked)) for end in ends]  # LLVM lists those beyond it too
         descriptor = self.unit.kernels[self.unit.symbol(self.function)].descriptor
         for name, stated, least in (
             (".kernarg_segment_size", entry[".kernarg_segment_size"], max(ends, default=0)),

@@ -15,7 +15,7 @@ from wavecheck.backends.amdgpu.abi.run import TrialRun
 from wavecheck.backends.amdgpu.machine.entry import LaunchPointers, Waves, enter_kernel, group_info
 from wavecheck.backends.errors import Unsupported
 from wavecheck.backends.ir.evaluator.descriptors import FAT_POINTER
-from wavecheck.backends.ir.model import Function, Scalar
+from wavecheck.backends.ir.model import Function, Scalar, Undefined
 from wavecheck.backends.ir.packing import to_bytes
 from wavecheck.backends.ir.types import PointerType, leaves
 from wavecheck.backends.simt.sparse import Array
@@ -39,7 +39,11 @@ class KernelSubject(EntryPointSubject):
         else:
             self.descriptor, self.entry = driver.programmed_descriptor(usage, function), unit.extent(function).start
         # Tests pass private pointers to kernels, which ask for no scratch unless they own some. We grant it.
-        self.descriptor.enable_private_segment |= self._is_given(PointerType(5))
+        self.descriptor.enable_private_segment |= self._is_given(PointerType(5)) or any(
+            isinstance(operand, Undefined) and operand.type == PointerType(5)
+            for each in self.reach.instructions
+            for operand in each.operands
+        )
 
     def _require_true_description(self) -> None:
         unit, figures = self.unit, self.unit.figures(self.function)

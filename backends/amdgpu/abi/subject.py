@@ -14,6 +14,7 @@ from wavecheck.backends.amdgpu.abi.asm_blocks import PADDING
 from wavecheck.backends.amdgpu.abi.call_state import CallState
 from wavecheck.backends.amdgpu.abi.gds import GDS, GDS_POINTER, gds_layouts, uses_gds
 from wavecheck.backends.amdgpu.abi.history import record_history
+from wavecheck.backends.amdgpu.abi.implicit import waives_what_it_needs
 from wavecheck.backends.amdgpu.abi.inline_asm import InlineAsmPlan, InlineAsmStubs
 from wavecheck.backends.amdgpu.abi.lds import LDS_POINTER, LdsLayout, absolute_address
 from wavecheck.backends.amdgpu.abi.releases import STACK_ALIGNMENT
@@ -67,6 +68,8 @@ class AmdgpuSubject(ABC):
         self.usage, self.function, self.reach = usage, function, Reach(function)
         if function.is_kernel and _waits_for_no_signal(self.reach):
             raise Unsupported("the IR waits at a barrier that it never signals")
+        if unit.system == "amdhsa" and waives_what_it_needs(function, self.reach, unit.processor, unit.code_object):
+            raise Unsupported("the function needs an input that its attributes waive")
         self.inline_asm = InlineAsmPlan(unit, self.reach)
         self.unchecked = set(self.inline_asm.unchecked)
         self.lds = next(self._lds_layouts())

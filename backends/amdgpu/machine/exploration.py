@@ -145,7 +145,7 @@ class Exploration:
     def _counted(self, board: Scoreboard, step: Step, segments: set[str]) -> Iterator[Scoreboard]:
         """As the interpreter counts, but for each set of segments that a flat instruction may reach."""
         usage = step.usage
-        if board.conflict(usage.reads, usage.writes, usage.follows):
+        if usage.conflict_in(board):
             raise Unsupported(MISSING_WAIT)
         if usage.waits:
             yield board.wait(usage.waits)

@@ -8,7 +8,15 @@ from wavecheck.backends.amdgpu.isa.counters import unpack_waitcnt
 from wavecheck.backends.amdgpu.isa.model import EXEC, NULL, VCC, Instruction, Kind
 from wavecheck.backends.amdgpu.isa.units import Unit, unit_of
 from wavecheck.backends.amdgpu.machine.registers import FIRST_OF_KIND, number_of, register_set
-from wavecheck.backends.amdgpu.machine.scoreboard import EVERYTHING, Limits, Queue, limits_of, queue_on
+from wavecheck.backends.amdgpu.machine.scoreboard import (
+    EVERYTHING,
+    Limits,
+    PendingOperation,
+    Queue,
+    Scoreboard,
+    limits_of,
+    queue_on,
+)
 from wavecheck.backends.amdgpu.processors import Processor
 
 _INVALIDATES = re.compile(r"(buffer|global|s_dcache|s_gl1)_(?!gl0)\w*inv")
@@ -35,6 +43,10 @@ class Usage(NamedTuple):
     signals_barrier: bool = False  # a split one
     is_coherent: bool = False  # it goes past a cache to see what others have stored
     polls: bool = False  # it is a way to wait for another work-group. A plain load may hit a stale cache for ever
+
+    def conflict_in(self, board: Scoreboard) -> tuple[int, Queue, PendingOperation, int] | None:
+        """An interpolation waits first, and then reads its registers."""
+        return (board.wait(self.waits) if self.waits else board).conflict(self.reads, self.writes, self.follows)
 
 
 def usage_of(instruction: Instruction, processor: Processor) -> Usage:
@@ -117,6 +129,8 @@ def _waits(instruction: Instruction, processor: Processor) -> Limits | None:
     operation, operand = instruction.opcode.operation, instruction.operand("simm16")
     if operation == "s_wait_idle" or (operation == "s_barrier" and processor.has("auto-waitcnt-before-barrier")):
         return EVERYTHING
+    if (count := instruction.modifiers.get("wait_exp")) is not None:  # RDNA3 manual, VINTERP's WAITEXP field
+        return limits_of(processor, {"expcnt": count})
     if operation == "s_waitcnt" and operand:
         if processor.has("split-counters"):  # it is left as another name for s_wait_idle
             return EVERYTHING

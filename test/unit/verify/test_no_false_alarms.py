@@ -120,3 +120,44 @@ def test_assembly_shows_the_features_that_made_it(mcpu, mattr):
     assembly = Llvmlite().compile(source, "f.ll", CompileOptions(OPTIONS.triple, mcpu, mattr)).assembly
     (record,) = Verifier(source, "f.ll", CompileOptions(OPTIONS.triple, mcpu), 22).check(assembly)
     assert (record.verdict, record.witness) == ("verified", "")
+
+
+def compiled(source, mcpu, triple="amdgcn-amd-amdhsa"):
+    (record,) = verify_source(source, "f.ll", Llvmlite(), CompileOptions(triple, mcpu))
+    return record.verdict, record.reason
+
+
+def test_an_interpolation_waits_for_its_parameter_by_itself():
+    source = function(
+        "amdgpu_ps float @f(i32 inreg %primitive, float %i)",
+        "%p = call float @llvm.amdgcn.lds.param.load(i32 0, i32 1, i32 %primitive)",
+        "%r = call float @llvm.amdgcn.interp.inreg.p10(float %p, float %i, float %p)",
+        "ret float %r",
+    )
+    assert compiled(source, "gfx1100", "amdgcn") == ("verified", "")
+
+
+def test_a_function_that_waives_its_apertures_is_not_blamed_on_the_code():
+    source = function(
+        'void @f(ptr addrspace(3) %p) "amdgpu-no-implicitarg-ptr"',
+        "%flat = addrspacecast ptr addrspace(3) %p to ptr",
+        "store volatile i32 2, ptr %flat",
+        "ret void",
+    )
+    assert compiled(source, "gfx803") == ("skipped", "the function needs an input that its attributes waive")
+    assert compiled(source, "gfx900") == ("verified", "")
+
+
+def test_a_kernel_with_no_frame_may_load_from_an_undefined_private_address():
+    source = function(
+        "amdgpu_kernel void @f(ptr addrspace(1) %out)",
+        "%x = load volatile i32, ptr addrspace(5) poison",
+        "store i32 %x, ptr addrspace(1) %out",
+        "ret void",
+    )
+    assert compiled(source, "gfx803") == ("verified", "")
+
+
+def test_a_kernel_may_ask_for_fewer_hidden_arguments():
+    heading = 'amdgpu_kernel void @f(ptr addrspace(1) %out) "amdgpu-implicitarg-num-bytes"="56"'
+    assert compiled(function(heading, "store i32 1, ptr addrspace(1) %out", "ret void"), "gfx900") == ("verified", "")

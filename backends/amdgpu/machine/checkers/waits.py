@@ -54,7 +54,7 @@ def conflicts(step: Step, waves: WaveSet) -> Iterator[tuple[int, str]]:
     """The sets of waves that may not run an instruction yet, each with the reason."""
     usage, processor = step.usage, waves.batch.processor
     for board, members in waves.scoreboards:
-        if conflict := board.conflict(usage.reads, usage.writes, usage.follows):
+        if conflict := usage.conflict_in(board):
             registers, queue, operation, later = conflict
             name = name_of(lowest_member(registers), processor)
             use = "read" if registers & usage.reads & operation.writes else "written"

@@ -68,7 +68,7 @@ class Boards:
         scoreboard, after_store = board
         for step in steps:
             usage = step.usage
-            if step.touches & scoreboard.busy and scoreboard.conflict(usage.reads, usage.writes, usage.follows):
+            if step.touches & scoreboard.busy and usage.conflict_in(scoreboard):
                 raise Unproved
             if usage.waits:
                 scoreboard = scoreboard.wait(usage.waits)
