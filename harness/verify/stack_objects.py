@@ -176,10 +176,16 @@ class StackObjects:
             self.unchecked.add(UNCOUNTED)
 
     def _is_made_once(self, alloca: Instruction) -> bool:
-        """A callee's objects, and those outside the entry block, may be somewhere else each time."""
-        function = self.owners[alloca]
-        once = function is self.survey.function and alloca in function.blocks[0].instructions
-        return once and not any(each.callee is function for each in self.survey.reach.instructions)
+        """Objects outside the entry block may be somewhere else each time. So may a callee's, but for a lone call."""
+        function, subject = self.owners[alloca], self.survey.function
+        if alloca not in function.blocks[0].instructions:
+            return False
+        if function is subject:
+            return not any(each.callee is function for each in self.survey.reach.instructions)
+        calls = [
+            each for each in self.survey.reach.instructions if each.call and (not each.callee or each.callee.blocks)
+        ]
+        return len(calls) == 1 and calls[0].callee is function and calls[0] in subject.blocks[0].instructions
 
     def _has_own_slot(self, alloca: Instruction) -> bool:
         marked = {each.operands[-1] for each in self.survey.reach.instructions if _marks_lifetime(each)}

@@ -26,34 +26,16 @@ from wavecheck.backends.ir.variadics import expand_variadics
 _FLAT = PointerType(0)
 _SLOT_ALIGNMENT = 4
 LDS_TRAP = Function(_FLAT, "llvm.trap")  # stands only where we put it
-# Intrinsics that order nothing, by the operation that they are now read as, and the release that began to read them so.
-_UNORDERED_ATOMICS = {
-    "usub_cond": (r"atomic\.cond\.sub", 22),
-    "usub_sat": (r"global\.atomic\.csub", 22),
-    **{operation: (rf"(global|flat)\.atomic\.{operation}", 20) for operation in ("fadd", "fmin", "fmax")},
-}
 
 
 def spell_out_abi(unit: TranslationUnit) -> None:
     module = unit.module
     expand_variadics(module, lambda _: _SLOT_ALIGNMENT)
-    _scope_old_atomics(unit)
     for block in (block for function in module.definitions for block in function.blocks):
         block.instructions[:] = [_rewritten(block, each) for each in block.instructions if each.callee is not LDS_TRAP]
     if any(each.type == LDS_POINTER for each in module.variables.values()):
         for function in module.definitions:
             _trap_at_unallocated_lds(unit, function)
-
-
-def _scope_old_atomics(unit: TranslationUnit) -> None:
-    """Reading makes them `seq_cst` for the agent, which a compiler that still has the intrinsic does not promise."""
-    source = unit.module.source
-    for operation, (name, release) in _UNORDERED_ATOMICS.items() if ".atomic." in source else ():
-        is_also_written = re.search(rf"atomicrmw (volatile )?{operation} ", source)
-        if re.search(rf"@llvm\.amdgcn\.{name}", source) and not is_also_written:
-            for each in (each for function in unit.module.definitions for each in function.instructions()):
-                if (each.opcode, each.operation) == ("atomicrmw", operation):
-                    each.scope = "agent" if unit.build.release >= release else "singlethread"
 
 
 def _rewritten(block: Block, old: Instruction) -> Instruction:

@@ -139,6 +139,8 @@ class TieredScheduler(WaveScheduler):
             self.code, watched = tiers.runner.code, 0
             for checker in self.checkers:
                 watched |= checker.watched_waves(self.batch)
+            if tiers.runner.polls and self.alive & watched:  # or a wave could spin to its limit while these crawl
+                watched = self.alive
             entries: set[int] = set()
             for is_watched, members in ((False, self.alive & ~watched), (True, self.alive & watched)):
                 if chosen := only(boards, members):
