@@ -1,4 +1,5 @@
 // `run` refuses to give the answer that the hardware might not give.
+// UNSUPPORTED: filecheck-pypi
 // RUN: not wavecheck run %s -mcpu=gfx900 --block 64 --dump 2>&1 | FileCheck %s
 // RUN: wavecheck run %s -mcpu=gfx1030 --block 32
 

@@ -1,4 +1,5 @@
 // Image, export and interpolation instructions. The bytes are llvm-mc 22's.
+// UNSUPPORTED: filecheck-pypi
 // RUN: llvm-mc -triple=amdgcn -mcpu=gfx1030 -show-encoding %s | FileCheck %s
 // RUN: llvm-mc -triple=amdgcn -mcpu=gfx1030 -filetype=obj %s | llvm-objdump -d - | FileCheck --check-prefix=DECODED %s
 // RUN: not llvm-mc -triple=amdgcn -mcpu=gfx1030 -defsym=WRONG=1 %s 2>&1 | FileCheck --check-prefix=WRONG %s

@@ -1,4 +1,5 @@
 // On gfx6 an LDS address is out of range if it is negative before the offset is added.
+// UNSUPPORTED: filecheck-pypi
 // RUN: not wavecheck run %s -mcpu=gfx600 --block 64 2>&1 | FileCheck %s
 // RUN: wavecheck run %s -mcpu=gfx700 --block 64
 
