@@ -1,6 +1,6 @@
 """States that the code refines the IR for one work-item, and has the solver look for an input on which it does not."""
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import partial
 from typing import NamedTuple
 
@@ -13,7 +13,8 @@ from wavecheck.backends.ir.symbolic.thread import Thread
 from wavecheck.backends.ir.symbolic.values import ADDRESS_OF_ALLOCA, Element, Value
 from wavecheck.backends.ir.types import PointerType, leaves
 from wavecheck.backends.proofs import Behaviour, SymbolicSubject
-from wavecheck.backends.smt.formulas import TRUE, Formula, all_of, any_of
+from wavecheck.backends.smt.anywhere import Anywhere
+from wavecheck.backends.smt.formulas import TRUE, Formula, all_of, any_of, constant
 from wavecheck.backends.smt.memory import Cell, Load, SymbolicMemory
 from wavecheck.backends.smt.premises import Premises
 from wavecheck.backends.smt.solver import Solver
@@ -44,6 +45,29 @@ def counterexample(problem: Problem) -> Trials | None:
         if not fused.thread.could_fuse:
             raise
     return _Attempt(problem, Solver(), fuses=False).counterexample()
+
+
+class _CodesMemory(SymbolicMemory):
+    """Where the IR has undefined pointers, an access that is at none of its addresses is taken for one of those."""
+
+    def __init__(self, initial: Callable[[Formula], Cell], space: Space, storage: Storage, anywhere: Anywhere) -> None:
+        super().__init__(initial)
+        self._space, self._anywhere, self._may_stray = space, anywhere, storage.anywhere.reaches(space)
+        self._bases = {each.address.split()[0] for each in storage.touches if each.space == space}
+
+    def _strays(self, address: Formula) -> bool:
+        return self._may_stray and address.split()[0] not in self._bases
+
+    def write(self, happens: Formula, address: Formula, cells: Sequence[Cell]) -> None:
+        if self._strays(address):
+            self._anywhere.stores += [(self._space, happens, cell) for cell in cells]
+        else:
+            super().write(happens, address, cells)
+
+    def load(self, access: Load) -> list[Cell]:
+        if self._strays(access.address):
+            return [(self._anywhere.load(self._space, access.happens),) for _ in range(access.size)]
+        return super().load(access)
 
 
 class _Attempt:
@@ -93,7 +117,10 @@ class _Attempt:
         ]
         expected = run_function(self.thread, function, arguments)
         self.storage.assume_promises()
-        memories = {space: SymbolicMemory(partial(self._first_cell, space)) for space in Space}
+        anywhere = Anywhere()
+        memories = {
+            space: _CodesMemory(partial(self._first_cell, space), space, self.storage, anywhere) for space in Space
+        }
         behaviour = self.target.run(memories, self.storage.addresses.simplified)
         holds = all_of(
             [
@@ -101,6 +128,7 @@ class _Attempt:
                 *self._results(expected, behaviour.returned),
                 *self._memory(memories),
                 *self._effects(behaviour),
+                *self._anywhere(anywhere),
             ]
         )
         if solver.example(premises.assumed, ~holds) is None:
@@ -123,6 +151,17 @@ class _Attempt:
                 raise Unsupported(ADDRESS_OF_ALLOCA)
             narrow = bits[: element.bits.width]
             yield element.allows(narrow) & (element.poison | narrow.resized(bits.width, signed=signed).equals(bits))
+
+    def _anywhere(self, actual: Anywhere) -> Iterator[Formula]:
+        expected = self.storage.anywhere
+        if (len(expected.loads), len(expected.stores)) != (len(actual.loads), len(actual.stores)):
+            raise Unsupported("an access at an undefined address")
+        self.premises.doubt(constant(bool(expected.loads or expected.stores), 1))  # pieces may come in another order
+        ours, theirs = ([*each.loads, *(store[:2] for store in each.stores)] for each in (expected, actual))
+        for (memory, happens), (other_memory, also_happens) in zip(ours, theirs, strict=True):
+            yield happens.equals(also_happens) & constant(memory == other_memory, 1)
+        for (_, happens, (bits, poison, open)), (_, _, (byte,)) in zip(expected.stores, actual.stores, strict=True):
+            yield ~happens | Element(bits, poison, open).allows(byte)
 
     def _effects(self, behaviour: Behaviour) -> Iterator[Formula]:
         effects = self.thread.statements.effects

@@ -41,7 +41,7 @@ def stray_loads(outcome: IrOutcome, expected: SparseMemory, actual: SparseMemory
     stray = ~np.isin(_pages(trial_ids, addresses), touched)
     trial_ids, addresses = trial_ids[stray], addresses[stray]
     for start, data in actual.contents.presets:  # wide loads of kernel arguments run over their end
-        stray = addresses - np.uint64(start - PAGE) >= data.shape[1] + 2 * PAGE
+        stray = addresses - np.uint64((start - PAGE) % 2**64) >= data.shape[1] + 2 * PAGE
         trial_ids, addresses = trial_ids[stray], addresses[stray]
     for block in outcome.dereferenceable if addresses.size else ():
         stray = ~_is_in(block, trial_ids, addresses)

@@ -54,6 +54,14 @@ define void @through_asm() {
   ret void
 }
 
+; CHECK: @kept_alive: {{.*}}; proved for all inputs
+define void @kept_alive(i32 %x) {
+  %loaded = load volatile i32, ptr addrspace(1) poison
+  %sum = add i32 %loaded, %x
+  store volatile i32 %sum, ptr addrspace(1) poison
+  ret void
+}
+
 ; CHECK: @any_turns: {{.*}}; not proved: a loop has no small constant bound
 define i32 @any_turns(i32 %x) {
 entry:
@@ -73,4 +81,4 @@ define i32 @quotient(i32 %x, i32 %y) {
   ret i32 %q
 }
 
-; CHECK: 7 verified (5 proved), 0 mismatches
+; CHECK: 8 verified (6 proved), 0 mismatches

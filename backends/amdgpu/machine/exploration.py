@@ -174,13 +174,14 @@ class Exploration:
         if access.data:
             memory.write(happens, address, [(byte,) for element in access.data for byte in bytes_of(own(element))])
             return True
-        is_read_only = address.value is not None and self._is_read_only(access.segment, address.value)
-        if not is_read_only:
-            memory.loads.append(Load(happens & executing, address, access.size * access.count))
-        read = memory.initial if is_read_only else memory.read
+        size = access.size * access.count
+        if address.value is not None and self._is_read_only(access.segment, address.value):
+            cells = [memory.initial(address + offset) for offset in range(size)]
+        else:
+            cells = memory.load(Load(happens & executing, address, size))
         for element in range(access.count):
-            offsets = range(element * access.size, (element + 1) * access.size)
-            self.wave.loaded[access, element] = concat(*(read(address + offset)[0] for offset in offsets))
+            own_cells = cells[element * access.size : (element + 1) * access.size]
+            self.wave.loaded[access, element] = concat(*(byte for (byte,) in own_cells))
         return True
 
     def _copy(self, recorder: LazyRecorder) -> LazyRecorder:

@@ -11,6 +11,7 @@ from wavecheck.backends.ir import model
 from wavecheck.backends.ir.symbolic.values import Element, Value
 from wavecheck.backends.ir.types import DataLayout
 from wavecheck.backends.smt.addresses import Addresses
+from wavecheck.backends.smt.anywhere import Anywhere
 from wavecheck.backends.smt.formulas import FALSE, TRUE, Formula, all_of, any_of, constant, select
 from wavecheck.backends.smt.memory import Cell, SymbolicMemory
 from wavecheck.backends.smt.premises import Premises
@@ -49,6 +50,12 @@ def cell_of(element: Element) -> Cell:
     return element.bits, element.poison, element.open
 
 
+def _undefined_in(pointer: Element, space: int) -> str:
+    """The memory of an undefined pointer, if no frame lies there."""
+    is_undefined = pointer.poison is TRUE or pointer.open.value == (1 << pointer.open.width) - 1
+    return {1: GLOBAL, 3: LOCAL}.get(space, "") if is_undefined else ""
+
+
 def _undefined(address: Formula) -> Cell:
     return cell_of(Element.undefined(8))
 
@@ -67,6 +74,7 @@ class Storage:
         self.layout, self.map, self._premises = layout, map, premises
         self.memories = {space: SymbolicMemory(partial(first_cell, space)) for space in (GLOBAL, LOCAL, PRIVATE)}
         self.addresses = Addresses(premises)
+        self.anywhere = Anywhere()
         self.touches: list[Touch] = []
         self.volatile_stores: list[tuple[Touch, Value]] = []
         self.volatile_loads: list[Touch] = []
@@ -91,6 +99,8 @@ class Storage:
         is_invariant: bool = False,
         is_volatile: bool = False,
     ) -> Value:
+        if is_volatile and (name := _undefined_in(pointer, space)):
+            return [Element.of(self.anywhere.load(name, reached)) for _ in range(size)]
         data = [Element.undefined(8)] * size
         is_fresh = isinstance(pointer.origin, model.Variable) and self.map.is_kernel
         for index, (happens, name, memory, address) in enumerate(self._places(reached, pointer, space, size)):
@@ -111,6 +121,9 @@ class Storage:
         return data
 
     def store(self, reached: Formula, pointer: Element, space: int, data: Value, *, is_volatile: bool = False) -> None:
+        if is_volatile and (name := _undefined_in(pointer, space)):
+            self.anywhere.stores += [(name, reached, cell_of(each)) for each in data]
+            return
         for happens, name, memory, address in self._places(reached, pointer, space, len(data)):
             if name:
                 self.touches.append(Touch(happens, name, address, len(data), pointer.origin, True, False))
