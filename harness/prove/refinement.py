@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import partial
+from itertools import islice
 from typing import NamedTuple
 
 from wavecheck.backends.errors import Unsupported
@@ -29,6 +30,9 @@ _PAGE_BITS = 12
 INACTIVE_LANES = "the inactive lanes could not be followed"
 
 
+_Byte = tuple[str, bool, Formula]  # its memory, whether it is stored, and its address
+
+
 class Problem(NamedTuple):
     module: Module
     function: Function
@@ -50,8 +54,11 @@ def counterexample(problem: Problem) -> Trials | None:
 class _CodesMemory(SymbolicMemory):
     """Where the IR has undefined pointers, an access that is at none of its addresses is taken for one of those."""
 
-    def __init__(self, initial: Callable[[Formula], Cell], space: Space, storage: Storage, anywhere: Anywhere) -> None:
+    def __init__(
+        self, initial: Callable[[Formula], Cell], space: Space, storage: Storage, anywhere: Anywhere, log: list[_Byte]
+    ) -> None:
         super().__init__(initial)
+        self._log = log
         self._space, self._anywhere, self._may_stray = space, anywhere, storage.anywhere.reaches(space)
         self._bases = {each.address.split()[0] for each in storage.touches if each.space == space}
 
@@ -62,11 +69,13 @@ class _CodesMemory(SymbolicMemory):
         if self._strays(address):
             self._anywhere.stores += [(self._space, happens, cell) for cell in cells]
         else:
+            self._log += [(self._space, True, address + offset) for offset in range(len(cells))]
             super().write(happens, address, cells)
 
     def load(self, access: Load) -> list[Cell]:
         if self._strays(access.address):
             return [(self._anywhere.load(self._space, access.happens),) for _ in range(access.size)]
+        self._log += [(self._space, False, access.address + offset) for offset in range(access.size)]
         return super().load(access)
 
 
@@ -117,9 +126,9 @@ class _Attempt:
         ]
         expected = run_function(self.thread, function, arguments)
         self.storage.assume_promises()
-        anywhere = Anywhere()
+        anywhere, log = Anywhere(), list[_Byte]()
         memories = {
-            space: _CodesMemory(partial(self._first_cell, space), space, self.storage, anywhere) for space in Space
+            space: _CodesMemory(partial(self._first_cell, space), space, self.storage, anywhere, log) for space in Space
         }
         behaviour = self.target.run(memories, self.storage.addresses.simplified)
         holds = all_of(
@@ -136,6 +145,8 @@ class _Attempt:
                 raise Unsupported(INACTIVE_LANES)
             if premises.allow(~all_of(self._loads(memories))):
                 raise Unsupported(LOADS)
+            if not _keeps_order(self.storage.volatiles, log):
+                raise Unsupported("volatile accesses may be repeated, dropped or out of order")
             if not premises.allow(TRUE):
                 raise Unsupported("no input is defined by the prover's rules")
             return None
@@ -209,7 +220,7 @@ class _Attempt:
                     for each in touched
                 )
                 yield TRUE if covered is TRUE else ~load.happens | covered | any_of((*starts, *ends))
-        for touch in self.storage.volatile_loads:
+        for touch in (each for each in self.storage.volatiles if not each.is_store):
             for address in (touch.address + offset for offset in range(touch.size)):
                 loads = memories[Space(touch.space)].loads
                 yield ~touch.happens | any_of(each.happens for each in loads if _holds(each, address))
@@ -219,3 +230,11 @@ def _holds(access: Load | Touch, address: Formula) -> bool:
     """Whether the access is plainly to that byte, among others."""
     offset = (address - access.address).value
     return offset is not None and offset < access.size
+
+
+def _keeps_order(volatiles: Sequence[Touch], log: Sequence[_Byte]) -> bool:
+    """Each volatile access is made once and in its turn, in pieces of any order."""
+    due = [{(each.space, each.is_store, each.address + offset) for offset in range(each.size)} for each in volatiles]
+    watched = set[_Byte]().union(*due)
+    made = (byte for byte in log if byte in watched)
+    return all(set(islice(made, len(each))) == each for each in due) and next(made, None) is None

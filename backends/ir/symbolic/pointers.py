@@ -47,7 +47,7 @@ def element_pointer(thread: Thread, base: Element, *indices: Element) -> Element
     result = replace(base, bits=base.bits + offset)
     if base.is_on_stack or offset.value == 0:
         return result
-    if space == 0:  # as the hardware does, we let the base of a flat address pick its memory
+    if space == 0 and "inbounds" in instruction.flags:  # an object lies in one memory
         before, after = (thread.storage.spaces_of(each, space).values() for each in (base, result))
         result = result.poisoned(~all_of(map(Formula.equals, before, after)))
     limit = _SEGMENT_LIMIT if space in _SEGMENTS else ADDRESS_LIMIT if space else 1 << 63

@@ -77,7 +77,7 @@ class Storage:
         self.anywhere = Anywhere()
         self.touches: list[Touch] = []
         self.volatile_stores: list[tuple[Touch, Value]] = []
-        self.volatile_loads: list[Touch] = []
+        self.volatiles: list[Touch] = []  # loads and stores, in order
         self._allocas: dict[model.Value | None, tuple[SymbolicMemory, int]] = {}
 
     @property
@@ -107,7 +107,7 @@ class Storage:
             if name:
                 is_invariant |= space == _CONSTANT_SPACE
                 self.touches.append(Touch(happens, name, address, size, pointer.origin, False, is_invariant))
-                self.volatile_loads += [self.touches[-1]] * is_volatile
+                self.volatiles += [self.touches[-1]] * is_volatile
             elif is_volatile:
                 raise Unsupported("a volatile access to an alloca")
             initial = _undefined if is_fresh and name == LOCAL else None
@@ -127,6 +127,7 @@ class Storage:
         for happens, name, memory, address in self._places(reached, pointer, space, len(data)):
             if name:
                 self.touches.append(Touch(happens, name, address, len(data), pointer.origin, True, False))
+                self.volatiles += [self.touches[-1]] * is_volatile
                 self.volatile_stores += [(self.touches[-1], data)] * is_volatile
             elif is_volatile:
                 raise Unsupported("a volatile access to an alloca")

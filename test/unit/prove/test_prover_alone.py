@@ -1,0 +1,40 @@
+"""The trials would stop these before the prover is asked. It must not prove them either."""
+
+import pytest
+
+from wavecheck.backends.errors import Unsupported
+from wavecheck.harness.prove.refinement import Problem, counterexample
+from wavecheck.harness.toolchain import CompileOptions
+from wavecheck.harness.verify.module import Verifier
+
+SOURCE = """define void @f(ptr addrspace(1) %p) {
+  %a = load volatile i32, ptr addrspace(1) %p
+  store volatile i32 7, ptr addrspace(1) %p
+  ret void
+}"""
+LOAD, STORE = "global_load_dword v3, v[0:1], off glc\ns_waitcnt 0", "global_store_dword v[0:1], v2, off\ns_waitcnt 0"
+
+
+def prove(*instructions):
+    verifier = Verifier(SOURCE, "f.ll", CompileOptions("amdgcn-amd-amdhsa", "gfx900"), 22)
+    assembly = "\n".join(["f:", "s_waitcnt 0", "v_mov_b32 v2, 7", *instructions, "s_setpc_b64 s[30:31]", ""])
+    (function,) = verifier.functions
+    return counterexample(Problem(verifier.module, function, {}, verifier.open(assembly, "f.s").subject(function)))
+
+
+def test_the_right_code_is_proved():
+    assert prove(LOAD, STORE) is None
+
+
+@pytest.mark.parametrize(
+    ("instructions", "reason"),
+    [
+        ((STORE, LOAD), "out of order"),
+        ((LOAD, LOAD, STORE), "repeated"),
+        ((STORE,), "may be missing"),
+        (("global_load_dword v2, v[0:1], off glc", "s_nop 0", STORE), "a wait may be missing"),
+    ],
+)
+def test_wrong_code_is_not(instructions, reason):
+    with pytest.raises(Unsupported, match=reason):
+        prove(*instructions)
