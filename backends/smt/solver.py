@@ -47,7 +47,7 @@ class Solver:
         """The values of some formulas, on an input for which all the conditions hold; None if there is none."""
         goal = all_of(conditions)
         has_costly_floats = any(
-            each.operation == "float" and each.parameter[0] in _COSTLY_FLOATS for each in walk(goal)
+            each.operation == "float" and each.parameter[0] in _COSTLY_FLOATS for each in _parts_of(goal)
         )
         if has_costly_floats and not self.can_hold(goal):
             return None
@@ -74,16 +74,13 @@ class Solver:
         return {each: int(solver.get_value(term).value(16), 16) for each, term in terms.items()}
 
 
-def walk(formula: Formula, known: Iterable[Formula] = ()) -> Iterator[Formula]:
-    """Each formula after its operands, leaving out the known ones."""
-    seen, pending = set(known), [(formula, False)]
+def _parts_of(formula: Formula) -> Iterator[Formula]:
+    """The formula and all that it is made of, each once."""
+    seen, pending = {formula}, [formula]
     while pending:
-        formula, is_ready = pending.pop()
-        if is_ready:
-            yield formula
-        elif formula not in seen:
-            seen.add(formula)
-            pending += [(formula, True), *((each, False) for each in formula.operands)]
+        yield (part := pending.pop())
+        pending += (unseen := set(part.operands) - seen)
+        seen |= unseen
 
 
 def _canonical(x: Formula) -> Formula:

@@ -12,7 +12,7 @@ from wavecheck.backends.ir.symbolic.statements import Statements
 from wavecheck.backends.ir.symbolic.storage import Storage, SymbolicAddressMap, Touch
 from wavecheck.backends.ir.symbolic.thread import Thread
 from wavecheck.backends.ir.symbolic.values import ADDRESS_OF_ALLOCA, Element, Value
-from wavecheck.backends.ir.types import PointerType, leaves
+from wavecheck.backends.ir.types import PointerType
 from wavecheck.backends.proofs import Behaviour, SymbolicSubject
 from wavecheck.backends.smt.anywhere import Anywhere
 from wavecheck.backends.smt.formulas import TRUE, Formula, all_of, any_of, constant
@@ -118,10 +118,7 @@ class _Attempt:
     def counterexample(self) -> Trials | None:
         function, premises, solver = self.problem.function, self.premises, self.premises.solver
         arguments = [
-            [
-                Element.of(leaf, origin=argument if isinstance(argument.type, PointerType) else None)
-                for leaf, _ in zip(formulas, leaves(argument.type), strict=True)
-            ]
+            [Element.of(leaf, origin=argument if isinstance(argument.type, PointerType) else None) for leaf in formulas]
             for argument, formulas in zip(function.arguments, self.target.arguments, strict=True)
         ]
         expected = run_function(self.thread, function, arguments)
