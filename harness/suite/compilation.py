@@ -15,6 +15,8 @@ from wavecheck.harness.suite.script import ProgramCall, call_of, redirected_inpu
 from wavecheck.harness.suite.shell import Shell
 from wavecheck.harness.toolchain import CompileOptions, LlvmFolder, Toolchain, find_toolchain
 
+READS_MIR = "llc's input is MIR"
+RUNS_SOME_PASSES = "llc runs only some passes"
 _STOPS_EARLY = ("run-pass", "passes", "stop-after", "stop-before")
 _STARTS_LATE = ("start-after", "start-before")
 _toolchain_named = cache(find_toolchain)
@@ -58,9 +60,9 @@ class LlcCompilation(NamedTuple):
     def obstacle(self) -> str | None:
         """Why its output cannot be compared with IR."""
         if self.reads_mir:
-            return "llc's input is MIR"
+            return READS_MIR
         starts_late = any(flag.name in _STARTS_LATE for flag in self._flags())
-        return "llc runs only some passes" if starts_late or self.stops_early else None
+        return RUNS_SOME_PASSES if starts_late or self.stops_early else None
 
     def _flags(self) -> Iterator[Flag]:
         return split_flags(self.call.named.flags)
