@@ -21,25 +21,13 @@ SAMPLE_IR = """define amdgpu_kernel void @sample(ptr addrspace(1) %data, i32 %st
 SUFFIXES = {"asm": ".s", "obj": ".o", "null": ""}  # by -filetype
 
 _NAMED = ("", "o", "filetype", "mtriple", "march", "mcpu", "mattr")
-_TRIPLE_LINE = re.compile(r'^[ \t]*target\s+triple\s*=\s*"([^"]*)"', re.MULTILINE)
-_ARCHITECTURES = {"x86-64": "x86_64", "x86": "i386"}  # where -march and triples differ
 
 
 class LlcCall(NamedTuple):
     input: str  # "-" for standard input
     output: str | None
     filetype: str
-    march: str
-    named: CompileOptions  # before -march is applied
-
-    def options(self, source: str) -> CompileOptions:
-        """With -march folded into the triple, as llc does: it replaces the architecture alone."""
-        if not self.march:
-            return self.named
-        triple = self.named.triple or stated_triple(source) or "--"
-        _, dash, rest = triple.partition("-")
-        triple = f"{_ARCHITECTURES.get(self.march, self.march)}{dash}{rest}"
-        return CompileOptions(triple, self.named.mcpu, self.named.mattr, self.named.flags)
+    options: CompileOptions
 
     def destination(self) -> str | None:
         """Where the code goes, or None for nowhere. Refuses to overwrite the input."""
@@ -50,26 +38,16 @@ class LlcCall(NamedTuple):
         refuse_to_overwrite([self.input], output, "-o")
         return output
 
-    def describe(self) -> str:
-        """The flags alone, which stay the same when the test moves or grows."""
-        march = [f"-march={self.march}"] if self.march else []
-        return " ".join([*march, *self.named.arguments()])
-
 
 def parse_llc(arguments: Sequence[str]) -> LlcCall:
     flags = list(split_flags(arguments))
     last = dict.fromkeys(_NAMED, "") | {flag.name: flag.value for flag in flags}
     features = ",".join(flag.value for flag in flags if flag.name == "mattr" and flag.value)
     others = tuple(word for flag in flags if flag.name not in _NAMED for word in flag.words)
-    named = CompileOptions(last["mtriple"], last["mcpu"], features, others)
-    return LlcCall(last[""] or "-", last["o"] or None, last["filetype"] or "asm", last["march"], named)
+    options = CompileOptions(last["mtriple"], last["mcpu"], features, others, last["march"])
+    return LlcCall(last[""] or "-", last["o"] or None, last["filetype"] or "asm", options)
 
 
 def defined_in(source: str) -> list[str]:
     """The names of the functions, found without reading the IR."""
     return [quoted or plain for quoted, plain in DEFINITION.findall(source)]
-
-
-def stated_triple(source: str) -> str:
-    found = _TRIPLE_LINE.search(source) if "triple" in source else None
-    return found[1] if found else ""

@@ -24,6 +24,13 @@ _BACK_ENDS = {"amdgcn": "AMDGPU", "x86-64": "X86", "ppc64": "PowerPC", "wasm32":
 _BACK_ENDS |= {"amdgpu": "AMDGPU", "riscv32": "RISCV", "loongarch64": "LoongArch", "dxil": "DirectX"}
 _BACK_ENDS |= {name.lower(): name for name in ("AArch64", "ARM", "AVR", "BPF", "Hexagon", "Lanai", "M68k", "Mips")}
 _BACK_ENDS |= {name.lower(): name for name in ("MSP430", "NVPTX", "Sparc", "SystemZ", "VE", "XCore", "Xtensa")}
+_ARCHITECTURES = {"x86-64": "x86_64", "x86": "i386"}  # where -march and triples differ
+_TRIPLE_LINE = re.compile(r'^[ \t]*target\s+triple\s*=\s*"([^"]*)"', re.MULTILINE)
+
+
+def stated_triple(source: str) -> str:
+    found = _TRIPLE_LINE.search(source) if "triple" in source else None
+    return found[1] if found else ""
 
 
 @dataclass(frozen=True)
@@ -34,10 +41,18 @@ class CompileOptions:
     mcpu: str = ""
     mattr: str = ""
     flags: tuple[str, ...] = ()  # all other llc flags, such as -O0
+    march: str = ""  # until `for_module` folds it into the triple
 
     def arguments(self) -> list[str]:
-        named = {"mtriple": self.triple, "mcpu": self.mcpu, "mattr": self.mattr}
+        named = {"march": self.march, "mtriple": self.triple, "mcpu": self.mcpu, "mattr": self.mattr}
         return [*(f"-{name}={value}" for name, value in named.items() if value), *self.flags]
+
+    def for_module(self, source: str) -> "CompileOptions":
+        """As in llc, -march replaces the architecture alone, in -mtriple's triple or else the module's."""
+        if not self.march:
+            return self
+        _, dash, rest = (self.triple or stated_triple(source) or "--").partition("-")
+        return replace(self, triple=f"{_ARCHITECTURES.get(self.march, self.march)}{dash}{rest}", march="")
 
     def resolved(self, source: str) -> "CompileOptions":
         """With the module's triple if none is given, and with the processor that a subarch names."""

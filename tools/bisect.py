@@ -66,7 +66,7 @@ def _describe(case: Case, blame: Blame) -> Iterator[str]:
 def main(argv: list[str]) -> int:
     given, options = parse_with_llc_flags(_flags(), argv)
     source, names = read_ir(given.file), given.toolchain or ["builtin"]
-    ways = list(ways_to_compile(given.file, options, "llvmlite"))  # the same lines for every toolchain
+    ways = list(ways_to_compile(given.file, source, options, "llvmlite"))  # the same lines for every toolchain
     read_module(source, display_name(given.file), ways[0].triple or None)  # bad IR is the user's error, not a build's
     outcomes = []
     for name in names:

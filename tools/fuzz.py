@@ -9,7 +9,6 @@ import contextlib
 import os
 import sys
 from collections import Counter
-from dataclasses import replace
 from pathlib import Path
 
 from tqdm import tqdm
@@ -17,7 +16,6 @@ from tqdm import tqdm
 from wavecheck.backends.errors import InputError, Place, Refusal, diagnostic
 from wavecheck.backends.files import refuse_to_overwrite, write_output
 from wavecheck.backends.ir.bitcode import read_ir
-from wavecheck.backends.ir.llvm import DEFAULT_TRIPLE
 from wavecheck.backends.ir.reader import read_module
 from wavecheck.backends.targets import backend_for_triple
 from wavecheck.harness.fuzz.campaign import Campaign, CaseResult, Test, run
@@ -60,7 +58,7 @@ def _can_verify(triple: str) -> bool:
 
 def _read_test(path: str, options: CompileOptions, toolchain: str) -> Test:
     source = read_ir(path)
-    ways = [way.resolved(source) for way in ways_to_compile(path, options, toolchain)]
+    ways = [way.resolved(source) for way in ways_to_compile(path, source, options, toolchain)]
     ways = [way for way in ways if _can_verify(way.triple)]  # many tests have RUN lines for R600 too
     if not ways:
         raise InputError("its architecture is not supported", Place(path))
@@ -84,7 +82,7 @@ def _campaign(given: argparse.Namespace, options: CompileOptions) -> Campaign:
     if given.tests and not tests:
         raise InputError("none of the tests can be used")
     if not tests:
-        options = replace(options, triple=options.triple or DEFAULT_TRIPLE).resolved("")
+        options = options.for_module("").resolved("")
         outcome = examine(Case(_SMALLEST, "<fuzz>", toolchain, options))  # refuses bad flags, and warms the workers up
         if outcome.kind == "unknown":
             raise InputError(outcome.reason)

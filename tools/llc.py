@@ -37,9 +37,9 @@ def main(argv: list[str]) -> int:
         raise InputError(f"invalid value '{call.filetype}' for '-filetype': it takes {', '.join(SUFFIXES)}")
     if call.input.endswith(".mir"):
         raise Unsupported("the built-in code generator does not read MIR")
-    Options.from_flags("", "", "", call.named.flags)  # a bad flag is reported before standard input is read
+    Options.from_flags("", "", "", call.options.flags)  # a bad flag is reported before standard input is read
     output, source, path = call.destination(), read_ir(call.input), display_name(call.input)
-    asked = call.options(source)
+    asked = call.options.for_module(source)
     compiled = compile_module(source, path, Options.from_flags(asked.triple, asked.mcpu, asked.mattr, asked.flags))
     for warning in compiled.warnings:
         print(warning, file=sys.stderr)

@@ -17,7 +17,7 @@ def main(argv: list[str]) -> int:
     if call.filetype not in SUFFIXES or call.input.endswith(".mir"):
         raise Unsupported("the llvmlite toolchain only turns IR into assembly or an object file")
     output, source = call.destination(), read_ir(call.input)
-    options = call.options(source)
+    options = call.options.for_module(source)
     if _lacks_back_end(triple := options.resolved(source).triple):
         raise Unsupported(f"the llvmlite toolchain has no back end for '{triple}'")
     code = Llvmlite().emit(source, display_name(call.input), options, sys.stderr.write, call.filetype == "obj")

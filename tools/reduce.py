@@ -35,7 +35,7 @@ def main(argv: list[str]) -> int:
     given, options = parse_with_llc_flags(_flags(), argv)
     refuse_to_overwrite([given.file], given.output, "-o")
     source, path, toolchain = read_ir(given.file), display_name(given.file), find_toolchain(given.toolchain)
-    ways = ways_to_compile(given.file, options, given.toolchain)
+    ways = ways_to_compile(given.file, source, options, given.toolchain)
     case, fault = first_fault([Case(source, path, toolchain, way, given.function, given.seed) for way in ways])
     if not fault.is_fault:
         print(diagnostic("error", f"{case.compiler} shows no fault to keep ({fault})", Place(path)), file=sys.stderr)

@@ -27,12 +27,12 @@ def parse_with_llc_flags(flags: Flags, argv: list[str]) -> tuple[argparse.Namesp
             flags.error(f"unexpected argument '{word}'; give a compiler flag its value with =")
         if _NO_ASSEMBLY.match(word):
             flags.error(f"'{word}' would leave no assembly to verify")
-    triple = "-".join([given.march, *given.mtriple.split("-")[1:]]) if given.march else given.mtriple
-    return given, CompileOptions(triple, given.mcpu, ",".join(given.mattr), tuple(others))
+    return given, CompileOptions(given.mtriple, given.mcpu, ",".join(given.mattr), tuple(others), given.march)
 
 
-def ways_to_compile(path: str, options: CompileOptions, toolchain: str) -> dict[CompileOptions, int]:
+def ways_to_compile(path: str, source: str, options: CompileOptions, toolchain: str) -> dict[CompileOptions, int]:
     """With no target flags, those of each RUN line of the file, by its number. Else the options as given, by 0."""
+    options = options.for_module(source)
     if options.triple or options.mcpu or options.mattr or is_stream(path) or b"RUN:" not in read_bytes(path):
         return {options: 0}
     from wavecheck.harness.author.run_flags import options_in_run_lines

@@ -80,7 +80,9 @@ def _verify(given: argparse.Namespace, source: str, options: CompileOptions, sav
 def _verify_each(given: argparse.Namespace, options: CompileOptions) -> dict[str, list[Record]]:
     """By the heading of each RUN line, if the flags come from those. One that cannot be compiled is skipped."""
     source = read_ir(given.file)
-    ways = {options: 0} if given.asm else ways_to_compile(given.file, options, given.toolchain or "builtin")
+    if given.asm:
+        return {"": _verify(given, source, options.for_module(source), "")}
+    ways = ways_to_compile(given.file, source, options, given.toolchain or "builtin")
     runs, refusals = {}, []
     for way, line in ways.items():
         heading = f"RUN line {line}: {shlex.join(way.arguments())}" if line else ""

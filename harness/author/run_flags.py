@@ -21,10 +21,10 @@ def options_in_run_lines(path: str, toolchain: str = "builtin") -> dict[CompileO
     (file,) = find_test_files([path], {"toolchain": toolchain})
     found: dict[CompileOptions, int] = {}
     for line, call in _llc_calls(file):
-        flags = list(split_flags(call.named.flags))
+        flags = list(split_flags(call.options.flags))
         if not any(flag.name.startswith(_STARTS_MIDWAY) for flag in flags):
             kept = ("=".join(flag.words) for flag in flags if not flag.name.startswith(_SHAPES_OUTPUT))
-            found.setdefault(replace(call.options(file.text), flags=tuple(kept)), line)
+            found.setdefault(replace(call.options.for_module(file.text), flags=tuple(kept)), line)
     return found
 
 

@@ -10,10 +10,10 @@ from typing import Any, NamedTuple
 from wavecheck.backends.files import decode_text, is_stream, read_bytes
 from wavecheck.backends.ir.bitcode import decode_ir, read_ir
 from wavecheck.backends.ir.llc_flags import Flag, split_flags
-from wavecheck.harness.llc_call import LlcCall, stated_triple
+from wavecheck.harness.llc_call import LlcCall
 from wavecheck.harness.suite.script import ProgramCall, call_of, redirected_input
 from wavecheck.harness.suite.shell import Shell
-from wavecheck.harness.toolchain import CompileOptions, LlvmFolder, Toolchain, find_toolchain
+from wavecheck.harness.toolchain import CompileOptions, LlvmFolder, Toolchain, find_toolchain, stated_triple
 
 READS_MIR = "llc's input is MIR"
 RUNS_SOME_PASSES = "llc runs only some passes"
@@ -42,7 +42,7 @@ class LlcCompilation(NamedTuple):
 
     @property
     def options(self) -> CompileOptions:
-        options = self.call.options(self.source)
+        options = self.call.options.for_module(self.source)
         if isinstance(self.toolchain, LlvmFolder) and not (options.triple or stated_triple(self.source)):
             return CompileOptions(self.toolchain.default_triple, options.mcpu, options.mattr, options.flags)
         return options
@@ -65,7 +65,7 @@ class LlcCompilation(NamedTuple):
         return RUNS_SOME_PASSES if starts_late or self.stops_early else None
 
     def _flags(self) -> Iterator[Flag]:
-        return split_flags(self.call.named.flags)
+        return split_flags(self.call.options.flags)
 
 
 def compilation_at(pipeline: Any, index: int, shell: Shell) -> LlcCompilation:

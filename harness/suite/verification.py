@@ -80,7 +80,7 @@ class PipelineVerifier:
             if call.negated:
                 continue
             if call.tool in self._tools and (llc := call.llc):
-                self._note_llc(line, llc.describe(), pipeline, index)
+                self._note_llc(line, " ".join(llc.options.arguments()), pipeline, index)
             elif call.tool not in _ONLY_MENTION and any(map(_LLC_AS_A_WORD.search, call.arguments)):
                 inner = list(_inner_pipelines(call))
                 for each in inner:

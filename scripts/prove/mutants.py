@@ -68,8 +68,9 @@ def main() -> int:
     for path in given.files:
         rng = Random(0)
         try:
-            way = rng.choice(list(ways_to_compile(path, options, given.toolchain)))
-            whole = verifier_for(read_text(path), path, toolchain, way)
+            source = read_text(path)
+            way = rng.choice(list(ways_to_compile(path, source, options, given.toolchain)))
+            whole = verifier_for(source, path, toolchain, way)
             for function in rng.sample(whole.functions, min(given.functions, len(whole.functions))):
                 for tested, proof, where in judge(whole, function, toolchain, given.mutants):
                     counts[tested, proof] += 1
