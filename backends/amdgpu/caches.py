@@ -48,12 +48,12 @@ def reach_of(processor: Processor, instruction: Instruction) -> Scope:
     modifiers, opcode = instruction.modifiers, instruction.opcode
     least = Scope.WAVE if spans_compute_units(processor) else Scope.WORKGROUP
     if processor.has("gfx12-insts"):  # atomics are done in L2 at the nearest
-        return max(_SCOPE_BITS[modifiers.get("scope", 0)], Scope.AGENT if opcode.is_atomic else least)
+        return max(_SCOPE_BITS[modifiers.get("scope", 0)], Scope.AGENT if opcode.has("atomic") else least)
     if processor.has("gfx940-insts"):
-        if opcode.is_atomic:  # where sc0 asks for the result
+        if opcode.has("atomic"):  # where sc0 asks for the result
             return Scope.SYSTEM if modifiers.get("scc") else Scope.AGENT
         return max(_SCOPE_BITS[modifiers.get("glc", 0) + 2 * modifiers.get("scc", 0)], least)
-    if "_load" not in opcode.operation:
+    if not opcode.has("load"):
         return Scope.SYSTEM
     if not modifiers.get("glc"):
         return least

@@ -32,7 +32,7 @@ class InstructionLine(NamedTuple):
     def results(self) -> Iterator[tuple[str, int, bool]]:
         """The letter and the first number of each register that it writes, and whether the old value counts too."""
         for half in filter(None, (self.instruction, self.instruction.dual)):
-            is_tied = "accumulates" in half.opcode.traits or bool(_WRITES_IN_PART.match(half.opcode.operation))
+            is_tied = half.opcode.has("accumulates") or bool(_WRITES_IN_PART.match(half.opcode.operation))
             written = (operand for _, operand in half.destinations if operand.kind in _LETTERS)
             yield from ((_LETTERS[operand.kind], operand.value, is_tied) for operand in written)
 

@@ -17,6 +17,7 @@ from dataclasses import dataclass, field
 from describe import Description, Slots, describe
 from naming import Operations, find_aliases
 from signatures import Facts, signature
+from traits import with_traits
 
 from wavecheck.backends.amdgpu.isa.table import TABLE, meets
 from wavecheck.backends.amdgpu.processors import Processor, find_processor
@@ -35,7 +36,7 @@ HEADER = f"""\
 # The AMDGPU instructions. Written by scripts/isa/derive_table.py from llvm-mc 22; table.py explains the notation.
 #
 # ENCODING operand:type ... ; forms and modifiers
-#   operation  number ...  [features]  families=mnemonic,alias
+#   operation  number ...  [features]  families=mnemonic,alias  ; traits
 families                         {"".join(f"{family:>6}" for family in FAMILIES)}
 """
 
@@ -155,7 +156,7 @@ def row_lines(row: Row, processors: list[Processor]) -> Iterator[str]:
             spellings[",".join(names)].append(family)
     notes = [f"[{','.join(features)}]"] * bool(features)
     notes += [f"{','.join(families)}={names}" for names, families in spellings.items()]
-    yield f"    {row.operation:<29}{numbers}  {' '.join(notes)}".rstrip()
+    yield with_traits(f"    {row.operation:<29}{numbers}  {' '.join(notes)}".rstrip())
 
 
 def table_text() -> str:

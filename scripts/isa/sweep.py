@@ -194,7 +194,7 @@ def image_cases(isa: InstructionSet, opcode: Opcode, count: int) -> Iterator[Cas
             "dim": rng.randrange(8 if may_be_multisampled else 6),
         }
         values |= {name: rng.random() < 0.3 for name in ("a16", "tfe", "d16")}
-        values["tfe"] &= not (values["d16"] and images.is_gather(opcode))  # llvm-mc has no gather of three registers
+        values["tfe"] &= not (values["d16"] and opcode.has("gather"))  # llvm-mc has no gather of three registers
         values = {name: values.get(name, 0) for name in opcode.modifiers}
         shapes = images.address_shapes(processor, opcode, values)
         shape = rng.choice([shape for shape in shapes if shape != (16,)])  # which only older releases take
@@ -210,8 +210,8 @@ def image_cases(isa: InstructionSet, opcode: Opcode, count: int) -> Iterator[Cas
 def all_cases(isa: InstructionSet, depth: str) -> list[Case]:
     signatures, cases = set(), {}
     for row in read_rows(isa.processor):
-        is_varied = depth == "all" or (depth != "plain" and row[3:] not in signatures)
-        signatures.add(row[3:])
+        is_varied = depth == "all" or (depth != "plain" and row[3:6] not in signatures)
+        signatures.add(row[3:6])
         for opcode in isa.opcodes(row.names[0]):
             if opcode.encoding == "MIMG":
                 found = list(image_cases(isa, opcode, 3 if depth == "plain" else 30))
@@ -285,7 +285,7 @@ def flip_bits(target: str, differences: dict[tuple[str, str], list[str]]) -> int
     mcpu, _, mattr = target.partition(":")
     isa = instruction_set(find_processor(mcpu, mattr))
     flipped = {}
-    for row in {row[3:]: row for row in read_rows(isa.processor)}.values():
+    for row in {row[3:6]: row for row in read_rows(isa.processor)}.values():
         for opcode in isa.opcodes(row.names[0]):
             cases = image_cases(isa, opcode, 1) if opcode.encoding == "MIMG" else cases_of(isa, opcode, False)
             if plain := assembled(isa, next(cases).line):

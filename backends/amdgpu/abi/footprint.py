@@ -5,7 +5,7 @@ from functools import lru_cache, reduce
 from typing import NamedTuple
 
 from wavecheck.backends.amdgpu.abi.unit import TranslationUnit
-from wavecheck.backends.amdgpu.isa.instruction_set import instruction_set
+from wavecheck.backends.amdgpu.isa.memo import hardware_decoder
 from wavecheck.backends.amdgpu.isa.model import VCC, Kind, Operand
 from wavecheck.backends.amdgpu.processors import Processor
 from wavecheck.backends.ir.model import Alias, Function, Global
@@ -41,7 +41,7 @@ def _of_operand(operand: Operand, processor: Processor) -> Footprint:
 
 @lru_cache(maxsize=1 << 14)
 def _of_instruction(data: bytes, processor: Processor) -> Footprint:
-    instruction = instruction_set(processor).decode(data)
+    instruction = hardware_decoder(processor)(data)
     halves = filter(None, (instruction, instruction and instruction.dual))
     operands = (_of_operand(operand, processor) for half in halves for operand in half.operands)
     return reduce(Footprint.beside, operands, Footprint())

@@ -1,6 +1,6 @@
 """The classes of instructions that the rules speak of."""
 
-from wavecheck.backends.amdgpu.hazards.rules import Occurrence, OpcodeClass, in_unit, named
+from wavecheck.backends.amdgpu.hazards.rules import Occurrence, OpcodeClass, having, in_unit, named
 from wavecheck.backends.amdgpu.isa.immediates import DEPENDENCY_COUNTERS
 from wavecheck.backends.amdgpu.isa.units import Unit
 
@@ -10,10 +10,10 @@ MEMORY, LDS_DIRECT = VMEM | LDS, in_unit(Unit.LDS_DIRECT)
 
 BRANCH = named("s_branch", "s_cbranch_")
 CALL = named("s_swappc_", "s_call_")
-CMPX = OpcodeClass(lambda opcode: opcode.is_cmpx)
+CMPX = having("cmpx")
 DPP = OpcodeClass(lambda opcode: opcode.extension in ("dpp", "dpp8"))
 LANE_ACCESS = named("v_readlane_", "v_writelane_")
-PERMLANE = named("v_permlane")
+PERMLANE = having("permlane")
 TRANS = named("v_exp_", "v_log_", "v_rcp_", "v_rsq_", "v_sqrt_", "v_sin_", "v_cos_")
 
 

@@ -41,6 +41,9 @@ class Facts:
         operand = self.instruction.operand(slot)
         return operand.value if operand else 0
 
+    def has(self, trait: str) -> bool:
+        return self.instruction.opcode.has(trait)
+
     def modifier(self, name: str, default: int = 0) -> int:
         return self.instruction.modifiers.get(name, default)
 
@@ -63,13 +66,13 @@ def facts_of(instruction: Instruction, processor: Processor) -> Facts:
             reads |= registers
     if operation in _SWAPS:
         reads = writes = reads | writes
-    elif "accumulates" in opcode.traits:
+    elif opcode.has("accumulates"):
         reads |= slots.get("vdst", 0)
-    elif opcode.reads_vcc or (opcode.encoding, operation) == _DUAL_SELECT:
+    elif opcode.has("reads-vcc") or (opcode.encoding, operation) == _DUAL_SELECT:
         reads |= run_of(model.VCC, processor.wave_size // 32)
-    elif opcode.is_cmpx:
+    elif opcode.has("cmpx"):
         writes |= EXEC
-    elif opcode.updates_exec:
+    elif opcode.has("updates-exec"):
         reads, writes = reads | EXEC, writes | EXEC
     if instruction.dual:
         other = facts_of(instruction.dual, processor)

@@ -6,6 +6,7 @@ from functools import lru_cache
 from wavecheck.backends.amdgpu.hazards.facts import Facts
 from wavecheck.backends.amdgpu.hazards.tracker import Roles, rule_book
 from wavecheck.backends.amdgpu.isa.instruction_set import instruction_set
+from wavecheck.backends.amdgpu.isa.memo import LONGEST_INSTRUCTION, InstructionMemo, hardware_decoder
 from wavecheck.backends.amdgpu.isa.model import Kind
 from wavecheck.backends.amdgpu.isa.units import Unit
 from wavecheck.backends.amdgpu.processors import Processor
@@ -13,24 +14,21 @@ from wavecheck.backends.mc.link import Image
 
 _WORD = 0xFFFFFFFF
 _CARRY = -1  # SCC, among the numbers of SGPRs
-_LONGEST_INSTRUCTION = 20
-_MOST_REMEMBERED = 1 << 14
 _STOPS = ("s_endpgm", "s_endpgm_saved", "s_endpgm_ordered_ps_done", "s_code_end", "s_rfe_b64", "s_rfe_restore_b64")
 _CALLS = ("s_swappc_b64", "s_call_b64")
 
 
 @lru_cache(maxsize=16)
-def _decoded(processor: Processor) -> dict[bytes, Roles]:
-    """By their bytes: most instructions come up again and again."""
-    return {}
+def _role_finder(processor: Processor) -> InstructionMemo[Roles]:
+    return InstructionMemo(hardware_decoder(processor), rule_book(processor).roles)
 
 
 class ControlFlow:
     """A call through a pointer, or to code that is not there, leads to the next instruction with nothing known."""
 
     def __init__(self, processor: Processor, image: Image, entry: int, end: int | None = None) -> None:
-        self._image, self._isa, self._book = image, instruction_set(processor), rule_book(processor)
-        self._known, self._end = _decoded(processor), end or 0
+        self._image, self._isa = image, instruction_set(processor)
+        self._roles_in, self._end = _role_finder(processor), end or 0
         self.roles: dict[int, Roles] = {}
         self.successors: dict[int, set[int]] = defaultdict(set)  # of each that does not simply lead to the next
         self.starts = {entry}  # where a wave may come from code that we cannot see
@@ -49,13 +47,7 @@ class ControlFlow:
         segment = self._image.segment_at(address)
         if segment is None or not segment.executable or address % 4:
             return None
-        data, known = self._image.read(address, _LONGEST_INSTRUCTION), self._known
-        found = known.get(data[:4]) or known.get(data[:8]) or known.get(data[:12])
-        if found is None and (instruction := self._isa.decode(data)):
-            if len(known) > _MOST_REMEMBERED:
-                known.clear()
-            found = known[data[: instruction.size]] = self._book.roles(instruction)
-        return found
+        return self._roles_in(self._image.read(address, LONGEST_INSTRUCTION))
 
     def _explore(self, function: int) -> list[int]:
         """Returns the addresses of its returns, with those of the functions that it ends by jumping to."""

@@ -41,7 +41,7 @@ def _wide_data(each: Facts) -> int:
 
 
 def _moves_to_lds(each: Facts) -> bool:
-    return bool(each.modifier("lds")) or "_lds" in each.operation
+    return bool(each.modifier("lds")) or each.has("to-lds")
 
 
 def _reads_special(each: Facts, number: int) -> bool:
@@ -60,13 +60,13 @@ def _dpp_inputs(each: Facts) -> int:
 
 def _places_its_result(each: Facts) -> bool:
     """Whether it moves its result into a part of the destination, which is too late for forwarding."""
-    operation, op_sel = each.operation, each.modifier("op_sel")
+    op_sel = each.modifier("op_sel")
     if "dst_sel" in each.instruction.modifiers:
         return each.modifier("dst_sel") != _SDWA_DWORD
-    if "_sr_" in operation and ("fp8" in operation or "bf8" in operation):
+    if each.has("stochastic-byte"):
         return op_sel >> 2 != 0
     is_high = each.instruction.opcode.encoding == "VOP3" and op_sel & 8
-    return bool(is_high) or "_mixhi_" in operation or "_pk_fp4_" in operation
+    return bool(is_high) or each.has("shifts-result")
 
 
 _WIDE_STORE = (VMEM - encoded_as("MIMG")).does("stores", _wide_data)

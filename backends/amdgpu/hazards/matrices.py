@@ -13,7 +13,8 @@ from wavecheck.backends.amdgpu.hazards.facts import AGPRS, EXEC, VECTORS, VGPRS,
 from wavecheck.backends.amdgpu.hazards.rules import Hazard, Occurrence, named
 from wavecheck.backends.amdgpu.isa.units import Unit
 
-MFMA, DGEMM, DOT = named("v_mfma_", "v_smfmac_"), named("v_mfma_f64_"), named("v_dot")
+MFMA = named("v_mfma_", "v_smfmac_") - named("v_mfma_ld_scale")
+DGEMM, DOT = named("v_mfma_f64_"), named("v_dot")
 ACCVGPR_READ, ACCVGPR_WRITE = named("v_accvgpr_read_"), named("v_accvgpr_write_")
 WMMA = named("v_wmma_", "v_swmmac_")
 CDNA1, CDNA2, CDNA3, CDNA4 = (
@@ -49,13 +50,13 @@ def _pipeline(each: Facts, on: str) -> Pipeline:
 
 
 def _accumulator(each: Facts) -> int:
-    is_tied = "accumulates" in each.instruction.opcode.traits
+    is_tied = each.has("accumulates")
     return each.slots["vdst" if is_tied else "src2"] & VECTORS
 
 
 def _factors(each: Facts) -> int:
     """With the indices of a sparse one, and the scales."""
-    is_tied = "accumulates" in each.instruction.opcode.traits
+    is_tied = each.has("accumulates")
     found = 0
     for name, registers in each.slots.items():
         found |= registers if name != "vdst" and (is_tied or name != "src2") else 0

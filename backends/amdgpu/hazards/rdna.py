@@ -17,7 +17,14 @@ from wavecheck.backends.amdgpu.hazards.classes import (
     depctr,
 )
 from wavecheck.backends.amdgpu.hazards.facts import EXEC, SCALARS, SGPRS, VCC, VGPRS, Facts
-from wavecheck.backends.amdgpu.hazards.rules import Certainty, Hazard, Occurrence, OpcodeClass, encoded_as, named
+from wavecheck.backends.amdgpu.hazards.rules import (
+    Certainty,
+    Hazard,
+    Occurrence,
+    encoded_as,
+    having,
+    named,
+)
 from wavecheck.backends.amdgpu.isa.model import Kind, Type
 from wavecheck.backends.amdgpu.isa.units import Unit
 
@@ -32,7 +39,7 @@ _SCALAR_LOADS_DONE = (
     named("s_waitcnt_lgkmcnt").runs.when(lambda each: not each.value("simm16") and not each.reads),
 )
 _COMPUTES = SALU - encoded_as("SOPP") - named("s_setvskip", "s_version", "s_waitcnt_")
-_FLOAT_ATOMIC = OpcodeClass(lambda opcode: "_atomic_f" in opcode.operation)
+_FLOAT_ATOMIC = having("float-atomic")
 _SOURCES_READ = VALU.runs, _WAITS_FOR_ALL.runs.when(lambda each: not each.value("simm16")), depctr("vm_vsrc")
 
 GFX10_HAZARDS = (
@@ -117,7 +124,7 @@ def _valus_allowed(load: Facts) -> int:
 
 
 def _lane_mask(each: Facts) -> int:
-    if "reads-vcc" in each.instruction.opcode.traits:
+    if each.has("reads-vcc"):
         return VCC
     masks = (slot.name for slot in each.instruction.opcode.slots if slot.type is Type.MASK and not slot.is_destination)
     return sum(each.slots[name] for name in masks) & SGPRS

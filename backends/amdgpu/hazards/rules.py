@@ -87,6 +87,10 @@ def encoded_as(*encodings: str) -> OpcodeClass:
     return OpcodeClass(lambda opcode: opcode.encoding in encodings)
 
 
+def having(trait: str) -> OpcodeClass:
+    return OpcodeClass(lambda opcode: opcode.has(trait))
+
+
 def named(*stems: str) -> OpcodeClass:
     """The operations whose names start so."""
     return OpcodeClass(lambda opcode: opcode.operation.startswith(stems))

@@ -41,7 +41,7 @@ def _ignored(processor: Processor, opcode: Opcode, layout: fields.Layout) -> int
     names = {*_IGNORED.get(opcode.encoding, ())}
     if all(slot.is_destination for slot in opcode.slots):
         names.update(_IGNORED_WITHOUT_SOURCES)
-    if "16" in opcode.operation and processor.has("gfx10-insts"):
+    if opcode.has("16-bit") and processor.has("gfx10-insts"):
         names.discard("op_sel")  # llvm-mc hides it, but the hardware would take high halves
     return fields.mask_of(layout[name] for name in names & layout.keys())
 

@@ -18,7 +18,7 @@ HINTS = {"TH_DEFAULT": 0} | {f"TH_{kind}_{name}": hint for kind in _HINTS for na
 
 
 def _kind(opcode: Opcode) -> str:
-    return "ATOMIC" if opcode.is_atomic else "STORE" if "store" in opcode.operation else "LOAD"
+    return "ATOMIC" if opcode.has("atomic") else "STORE" if opcode.has("store") else "LOAD"
 
 
 def fault_in_hint(opcode: Opcode, name: str, modifiers: Mapping[str, int]) -> str:

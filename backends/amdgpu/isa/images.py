@@ -1,4 +1,4 @@
-"""How many registers an image instruction's data and address take, which its name and its modifiers decide.
+"""How many registers an image instruction's data and address take, which its traits and its modifiers decide.
 
 The rules are those of LLVM's `getAddrSizeMIMGOp` and `validateMIMGDataSize`. Before gfx10 no modifier gives the
 dimension, so the address has no one size: it is decoded as the shortest that the opcode can have.
@@ -31,46 +31,42 @@ DIMENSIONS = (
     Dimension("2D_MSAA_ARRAY", 4, 4),
 )
 _LONGEST_EXACT_TUPLE, _NEXT_TUPLE = 12, 16
-
-
-def is_ray_test(opcode: Opcode) -> bool:
-    return "_bvh" in opcode.operation
-
-
-def is_gather(opcode: Opcode) -> bool:
-    """It reads one channel of four texels or samples."""
-    return "_gather4" in opcode.operation or opcode.operation == "image_msaa_load"
+# The node, the extent (and a mask), the origin, the direction, and its inverse or the offsets.
+_RAY_PARTS = {
+    "image_bvh_intersect_ray": (1, 1, 3, 3, 3),
+    "image_bvh64_intersect_ray": (2, 1, 3, 3, 3),
+    "image_bvh_dual_intersect_ray": (2, 2, 3, 3, 2),
+    "image_bvh8_intersect_ray": (2, 2, 3, 3, 1),
+}
 
 
 def data_dwords(processor: Processor, opcode: Opcode, modifiers: Mapping[str, int]) -> int:
-    if is_ray_test(opcode):
+    if opcode.has("ray-test"):
         return opcode.slots[0].dwords
-    channels = 4 if is_gather(opcode) else max(modifiers["dmask"].bit_count(), 1)
+    channels = 4 if opcode.has("gather") else max(modifiers["dmask"].bit_count(), 1)
     is_packed = modifiers.get("d16") and not processor.has("unpacked-d16-vmem")
     return (-(-channels // 2) if is_packed else channels) + modifiers.get("tfe", 0)
 
 
 def may_have_spare_data(opcode: Opcode, modifiers: Mapping[str, int]) -> bool:
     """llc names more registers than these use, for a store of a wider vector or to avoid a fault of gfx9's."""
-    return "_store" in opcode.operation or (is_gather(opcode) and bool(modifiers.get("d16")))
+    return opcode.has("store") or (opcode.has("gather") and bool(modifiers.get("d16")))
 
 
-def _ray_parts(opcode: Opcode, is_a16: int) -> tuple[int, ...]:
-    """The node, the extent (and a mask), the origin, the direction, and its inverse or the offsets."""
-    if "_dual_" in opcode.operation or "_bvh8_" in opcode.operation:
-        return 2, 2, 3, 3, 1 + ("_dual_" in opcode.operation)
-    return 1 + ("_bvh64_" in opcode.operation), 1, 3, *([3] if is_a16 else [3, 3])
+def ray_parts(opcode: Opcode, is_a16: int) -> tuple[int, ...]:
+    parts = _RAY_PARTS[opcode.operation]
+    return parts[:-1] if is_a16 else parts  # the direction and its inverse are packed together
 
 
 def address_dwords(processor: Processor, opcode: Opcode, dimension: Dimension, is_a16: int) -> int:
-    if is_ray_test(opcode):
-        return sum(_ray_parts(opcode, is_a16))
-    words = set(opcode.operation.split("_"))
-    components = dimension.coordinates * ("resinfo" not in words) + bool(words & {"l", "cl", "mip", "resinfo"})
-    gradients = dimension.gradients if words & {"d", "cd"} else 0
-    if "g16" in words or (is_a16 and not processor.has("g16")):
+    if opcode.has("ray-test"):
+        return sum(ray_parts(opcode, is_a16))
+    components = dimension.coordinates * (not opcode.has("no-coordinates")) + opcode.has("lod")
+    gradients = dimension.gradients * opcode.has("gradients")
+    if opcode.has("g16") or (is_a16 and not processor.has("g16")):
         gradients = -(-gradients // 4) * 2  # those along x and those along y are packed apart
-    return len(words & {"o", "b", "c"}) + gradients + (-(-components // 2) if is_a16 else components)
+    extras = sum(map(opcode.has, ("texel-offset", "bias", "z-compare")))
+    return extras + gradients + (-(-components // 2) if is_a16 else components)
 
 
 def _tuple_for(dwords: int) -> int:
@@ -79,8 +75,8 @@ def _tuple_for(dwords: int) -> int:
 
 def _listed(processor: Processor, opcode: Opcode, dwords: int, is_a16: int) -> tuple[int, ...]:
     """The members of an address that is a list. Its last may hold all that has no field of its own."""
-    if is_ray_test(opcode) and processor.has("partial-nsa-encoding"):
-        return _ray_parts(opcode, is_a16)
+    if opcode.has("ray-test") and processor.has("partial-nsa-encoding"):
+        return ray_parts(opcode, is_a16)
     singles = min(dwords, sum(name.startswith("vaddr") for name in layout(processor, opcode.layout))) - 1
     return *[1] * singles, dwords - singles
 
@@ -88,7 +84,7 @@ def _listed(processor: Processor, opcode: Opcode, dwords: int, is_a16: int) -> t
 def address_shapes(processor: Processor, opcode: Opcode, modifiers: Mapping[str, int]) -> list[tuple[int, ...]]:
     """Each way to give the address, as the sizes of its members. The first is one tuple, if that may be written."""
     is_a16 = modifiers.get("a16", 0)
-    if "dim" not in modifiers and not is_ray_test(opcode):
+    if "dim" not in modifiers and not opcode.has("ray-test"):
         most = max(address_dwords(processor, opcode, dimension, 0) for dimension in DIMENSIONS[:4])
         most = most if opcode.slots[-1].name == "ssamp" else 4
         padded = 1 << (most - 1).bit_length()  # as llc gave it up to release 15

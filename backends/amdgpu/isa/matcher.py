@@ -82,7 +82,7 @@ class Matcher:
                     if name in ("cbsz", "blgp"):
                         return index, f"wrong register tuple size for {name} value {value}"
                     return index, f"instruction must {'not ' * bool(value)}use {spelling}"
-                if name == "op_sel" and value > 3 and opcode.operation.startswith("v_permlane"):
+                if name == "op_sel" and value > 3 and opcode.has("permlane"):
                     return index, "invalid op_sel operand"
                 values[field] = _spread(opcode, name, value)
             else:
@@ -108,7 +108,7 @@ class Matcher:
 @cache
 def _ranks(opcode: Opcode) -> dict[str, int]:
     """Modifiers are written in the order in which they are printed."""
-    names = ["neg" if name == "blgp" and "negates" in opcode.traits else name for name in opcode.modifiers]
+    names = ["neg" if name == "blgp" and opcode.has("negates") else name for name in opcode.modifiers]
     first_policy = next((rank for rank, name in enumerate(names) if name in CACHE_POLICY), 0)
     return {name: first_policy if name in CACHE_POLICY else rank for rank, name in enumerate(names)}
 
@@ -120,7 +120,7 @@ def _spread(opcode: Opcode, name: str, value: int) -> int:
     count = source_count(opcode)
     sources = value % (1 << count)
     if name == "op_sel" and has_destination_bit(opcode):
-        sources &= 0b11 if "accumulates" in opcode.traits else 0b111  # the accumulator is the destination
+        sources &= 0b11 if opcode.has("accumulates") else 0b111  # the accumulator is the destination
         return sources | (value >> count & (opcode.slots[0].name == "vdst")) << DESTINATION_BIT
     return sources | 4 * (name == "op_sel_hi" and count < 3)
 
@@ -142,7 +142,7 @@ def _with_omitted(opcode: Opcode, written: Sequence[Written]) -> Sequence[Writte
     slots, missing = opcode.slots, len(opcode.slots) - len(written)
     if missing == 1 and slots[-1].syntax in ("offset", "optional"):
         return [*written, Number(0)]
-    if "optional-vcc" not in opcode.traits or missing != sum(slot.accepts == "c" for slot in slots):
+    if not opcode.has("optional-vcc") or missing != sum(slot.accepts == "c" for slot in slots):
         return written
     rest = iter(written)
     return [Operand(Kind.SGPR, VCC, slot.dwords) if slot.accepts == "c" else next(rest) for slot in slots]

@@ -120,7 +120,7 @@ class Opcode:
     slots: tuple[Slot, ...]
     modifiers: Mapping[str, int] = field(default_factory=dict)  # each that it takes, with its default
     fixed: Mapping[str, int] = field(default_factory=dict)  # fields that select this form, such as `offen`
-    # Those in table.py; "optional-vcc" (VCC may go unwritten); "negates" (blgp is written `neg`);
+    # The table's; "optional-vcc" (VCC may go unwritten); "negates" (blgp is written `neg`);
     # "only-decoded" (it names halves, which are not written without the feature real-true16).
     traits: frozenset[str] = frozenset()
     required: frozenset[str] = frozenset()  # the modifiers that must be written
@@ -131,24 +131,8 @@ class Opcode:
     def layout(self) -> str:
         return self.variant or self.encoding
 
-    @property
-    def is_atomic(self) -> bool:
-        """On memory other than LDS."""
-        return "_atomic_" in self.operation
-
-    @property
-    def is_cmpx(self) -> bool:
-        return self.operation.startswith(("v_cmpx_", "v_cmpsx_"))
-
-    @property
-    def updates_exec(self) -> bool:
-        """It reads and writes EXEC, which the syntax does not show."""
-        return "_saveexec_" in self.operation or "_wrexec_" in self.operation
-
-    @property
-    def reads_vcc(self) -> bool:
-        """Where the syntax does not show it."""
-        return "reads-vcc" in self.traits or self.operation in ("s_cbranch_vccz", "s_cbranch_vccnz")
+    def has(self, trait: str) -> bool:
+        return trait in self.traits
 
     def __repr__(self) -> str:
         return f"<{self.encoding} {self.mnemonic}{self.suffix}>"
@@ -197,7 +181,7 @@ class Instruction(NamedTuple):
     def sources(self) -> list[tuple[Slot, Operand]]:
         """The inputs in order. An accumulator (v_mac, v_fmac, v_dot2c) comes last, as if it were src2."""
         pairs = [pair for pair in zip(self.opcode.slots, self.operands, strict=True) if not pair[0].is_destination]
-        return pairs + self.destinations[:1] if "accumulates" in self.opcode.traits else pairs
+        return pairs + self.destinations[:1] if self.opcode.has("accumulates") else pairs
 
 
 class Fixup(NamedTuple):

@@ -52,7 +52,7 @@ _LIMITS = {
 _DIMENSION = re.compile(rf"(?:SQ_RSRC_IMG_)?({'|'.join(each.name for each in DIMENSIONS)})\b")
 _BIT_LISTS = ("op_sel", "op_sel_hi", "neg_lo", "neg_hi", "neg")
 _OUTPUT_MODIFIERS = {("mul", 1): 0, ("div", 1): 0, ("mul", 2): 1, ("mul", 4): 2, ("div", 2): 3}
-_WRITES_A_BYTE = re.compile("v_cvt_sr_[fb][pf]8|v_cvt_scalef32_pk_fp4")  # op_sel's last two bits say which
+
 DESTINATION_BIT = 3  # in op_sel
 
 
@@ -159,17 +159,17 @@ def flag_spelling(processor: Processor, opcode: Opcode, name: str) -> str:
 @cache
 def source_count(opcode: Opcode) -> int:
     """How many sources have a bit in op_sel and its kin."""
-    if opcode.operation.startswith("v_permlane"):
+    if opcode.has("permlane"):
         return 2  # its op_sel holds fi and bound_ctrl
     count = sum(slot.name.startswith("src") and slot.type.value != "mask" for slot in opcode.slots)
-    return 3 if "accumulates" in opcode.traits or _WRITES_A_BYTE.match(opcode.operation) else count
+    return 3 if opcode.has("accumulates") or opcode.has("picks-byte") else count
 
 
 def has_destination_bit(opcode: Opcode) -> bool:
     """Whether a written op_sel has, after the sources' elements, one for the destination."""
-    if opcode.operation.startswith("v_cmp"):
+    if opcode.has("compare"):
         return opcode.slots[0].is_destination and not opcode.extension
-    return opcode.encoding in ("VOP3", "VINTERP") and not opcode.operation.startswith("v_permlane")
+    return opcode.encoding in ("VOP3", "VINTERP") and not opcode.has("permlane")
 
 
 def format_dpp_control(processor: Processor, code: int) -> str | None:
@@ -185,7 +185,7 @@ def format_dpp_control(processor: Processor, code: int) -> str | None:
 def _format_bit_list(opcode: Opcode, name: str, value: int) -> str:
     count = source_count(opcode)
     if name == "op_sel" and has_destination_bit(opcode):
-        value |= value >> 1 & 4 if "accumulates" in opcode.traits else 0
+        value |= value >> 1 & 4 if opcode.has("accumulates") else 0
         value, count = value % (1 << count) | value >> DESTINATION_BIT << count, count + 1
     return f"{name}:{format_list(value, count, 1)}"
 
@@ -211,7 +211,7 @@ def _format_modifier(processor: Processor, instruction: Instruction, name: str) 
             return f"th:{format_hint(opcode, instruction.modifiers)}"
         case "dim":
             return f"dim:SQ_RSRC_IMG_{DIMENSIONS[value].name}"
-        case "blgp" if "negates" in opcode.traits:
+        case "blgp" if opcode.has("negates"):
             return f"neg:{format_list(value, 3, 1)}"
         case "offset" if opcode.operation == "ds_swizzle_b32":
             return f"offset:{format_swizzle(processor, value)}"

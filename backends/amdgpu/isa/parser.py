@@ -137,7 +137,7 @@ class Parser:
 
     def _look_up(self, word: str) -> _Mnemonic | None:
         name, suffix = _split_suffix(word)
-        written = (form for form in self._opcodes.named(name) if "only-decoded" not in form.traits)
+        written = (form for form in self._opcodes.named(name) if not form.has("only-decoded"))
         forms = tuple(form for form in written if _has_suffix(form, suffix))
         if not forms or (forms[0].encoding == "VOPD" and self._processor.wave_size != 32):
             return None
@@ -150,7 +150,7 @@ class Parser:
         if forms := self._opcodes.named(name):
             if forms[0].encoding == "VOPD" and self._processor.wave_size != 32:
                 return error_at(start, "instruction requires wavesize=32")
-            if "only-decoded" in forms[0].traits:
+            if forms[0].has("only-decoded"):
                 return error_at(start, "instruction requires the feature real-true16")
             return error_at(start, f"{suffix[1:]} variant of this instruction is not supported")
         if is_known_elsewhere(name):

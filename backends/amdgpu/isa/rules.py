@@ -1,13 +1,12 @@
 """The limits on an instruction as a whole: the constant bus, literals, offsets, and which registers go together."""
 
-import re
 from collections.abc import Callable, Iterator
 from functools import cache
 from typing import NamedTuple
 
 from wavecheck.backends.amdgpu.isa.constants import needs_literal
 from wavecheck.backends.amdgpu.isa.fields import offsets
-from wavecheck.backends.amdgpu.isa.images import DIMENSIONS, is_gather
+from wavecheck.backends.amdgpu.isa.images import DIMENSIONS
 from wavecheck.backends.amdgpu.isa.model import EXEC, LDS_DIRECT, M0, NULL, VCC, Instruction, Kind, Opcode, Slot, Type
 from wavecheck.backends.amdgpu.isa.modifiers import NEW_BROADCASTS
 from wavecheck.backends.amdgpu.processors import Processor
@@ -35,26 +34,26 @@ def check(processor: Processor, instruction: Instruction) -> None:
 
 @cache
 def _rules_for(opcode: Opcode) -> tuple[Rule, ...]:
-    encoding, operation = opcode.encoding, opcode.operation
+    encoding = opcode.encoding
     is_vector = encoding.startswith("VOP")
     applies: dict[Rule, bool] = {
         _check_scalar_sources: is_vector or encoding in ("SOP2", "SOPC"),
-        _check_lds_direct: is_vector and bool(re.search("(?<!bf)rev|swap|movrels|permlane", operation)),
+        _check_lds_direct: opcode.has("no-lds-direct"),
         _check_scalar_registers: any(_barred_registers(opcode, slot) for slot in opcode.slots),
         _check_offset: "offset" in opcode.modifiers or any(slot.field == "offset" for slot in opcode.slots),
         _check_data_banks: not is_vector and sum("a" in slot.accepts for slot in opcode.slots) > 1,
         _check_gds: "gds" in opcode.modifiers and "gds" not in opcode.fixed,
-        _check_wave_sync: operation.startswith("ds_gws"),
+        _check_wave_sync: opcode.has("gws"),
         _check_wide_dpp: opcode.extension == "dpp"
         and any(slot.dwords > 1 and slot.type is not Type.MASK for slot in opcode.slots),
-        _check_op_sel: operation in ("v_dot2_f16_f16", "v_dot2_bf16_bf16"),
-        _check_accumulator: operation.startswith("v_mfma") and "cbsz" in opcode.modifiers,
+        _check_op_sel: opcode.operation in ("v_dot2_f16_f16", "v_dot2_bf16_bf16"),
+        _check_accumulator: opcode.has("mfma") and "cbsz" in opcode.modifiers,
         _check_returning_hint: "returns" in opcode.fixed,
         _check_index_key: "index_key" in opcode.modifiers,
-        _check_negation: "neg_lo" in opcode.modifiers and bool(re.search("mma|dot4_f32", operation)),
+        _check_negation: opcode.has("byte-floats") or opcode.has("src2-not-negated"),
         _check_image: "dmask" in opcode.modifiers,
         _check_export_pairs: opcode.fixed.get("compr") == 1,
-        _check_sdwa_accumulator: opcode.extension == "sdwa" and operation.startswith("v_mac"),
+        _check_sdwa_accumulator: opcode.extension == "sdwa" and opcode.has("mac"),
     }
     return tuple(rule for rule, does in applies.items() if does)
 
@@ -70,9 +69,9 @@ class _BusRead(NamedTuple):
 def _bus_reads(instruction: Instruction) -> Iterator[tuple[int, _BusRead]]:
     """Each with the index of its operand."""
     opcode = instruction.opcode
-    if "reads-vcc" in opcode.traits:
+    if opcode.has("reads-vcc"):
         yield -1, _BusRead(False, VCC, 2)
-    if "reads-m0" in opcode.traits:
+    if opcode.has("reads-m0"):
         yield -1, _BusRead(False, M0, 1)
     for index, (slot, operand) in enumerate(zip(opcode.slots, instruction.operands, strict=True)):
         kind = operand.kind
@@ -139,7 +138,7 @@ def _barred_registers(opcode: Opcode, slot: Slot) -> tuple[int, ...]:
     if opcode.encoding == "SMEM" and slot.field == "sdata":
         return M0, EXEC, EXEC + 1
     if slot.name == "saddr":
-        return (EXEC, *[NULL] * ("addtid" not in opcode.operation)) if slot.dwords == 2 else (EXEC + 1,)
+        return (EXEC, *[NULL] * (not opcode.has("addtid"))) if slot.dwords == 2 else (EXEC + 1,)
     if slot.name in ("srsrc", "sbase") and slot.dwords > 2:
         return (NULL,)
     return (M0,) if slot.name == "vdst" and slot.accepts == "s" else ()
@@ -161,7 +160,7 @@ def _check_offset(processor: Processor, instruction: Instruction) -> None:
         culprit = next(index for index, slot in enumerate(opcode.slots) if slot.field == "offset")
         offset = instruction.operands[culprit].value
     legal = offsets(processor, opcode.encoding)
-    if opcode.operation.startswith("s_buffer") or opcode.operation == "s_atc_probe_buffer":
+    if opcode.has("unsigned-offset"):
         legal = range(legal.stop)
     if offset and len(legal) == 1:
         raise BrokenRule("flat offset modifier is not supported on this GPU", culprit)
@@ -178,26 +177,25 @@ def _check_returning_hint(processor: Processor, instruction: Instruction) -> Non
 
 def _check_image(processor: Processor, instruction: Instruction) -> None:
     opcode, channels = instruction.opcode, instruction.modifiers["dmask"]
-    if opcode.is_atomic and channels not in (0b11, 0b1111 if "cmpswap" in opcode.operation else 0b1):
+    if opcode.has("atomic") and channels not in (0b11, 0b1111 if opcode.has("cmpswap") else 0b1):
         raise BrokenRule("invalid atomic image dmask", "dmask")
-    if is_gather(opcode) and channels.bit_count() != 1:
+    if opcode.has("gather") and channels.bit_count() != 1:
         raise BrokenRule("invalid image_gather dmask: only one bit must be set", "dmask")
-    if "_msaa_" in opcode.operation and "MSAA" not in DIMENSIONS[instruction.modifiers["dim"]].name:
+    if opcode.has("msaa") and "MSAA" not in DIMENSIONS[instruction.modifiers["dim"]].name:
         raise BrokenRule("invalid dim; must be MSAA type", "dim")
 
 
 def _check_index_key(processor: Processor, instruction: Instruction) -> None:
     """The key chooses a part of the register of indices, of which a lane needs a bit for each of its elements of B."""
-    element_bits = 16 if instruction.opcode.operation.endswith("16") else 8
-    keys = 2 if instruction.opcode.operation.endswith("4") else element_bits // instruction.operands[2].dwords
+    element_bits = 16 if instruction.opcode.has("sparse-halves") else 8
+    keys = 2 if instruction.opcode.has("sparse-nibbles") else element_bits // instruction.operands[2].dwords
     if instruction.modifiers["index_key"] >= keys:
         raise BrokenRule("out of range index_key", "index_key")
 
 
 def _check_negation(processor: Processor, instruction: Instruction) -> None:
     """Eight-bit floats cannot be negated, nor can an integer accumulator or the indices of a sparse matrix."""
-    operation = instruction.opcode.operation
-    barred = 0b011 * operation.endswith(("fp8", "bf8")) | 0b100 * bool(re.search("swmmac|_iu", operation))
+    barred = 0b011 * instruction.opcode.has("byte-floats") | 0b100 * instruction.opcode.has("src2-not-negated")
     for name in ("neg_lo", "neg_hi"):
         if instruction.modifiers.get(name, 0) & barred:
             raise BrokenRule(f"invalid {name} operand", name)

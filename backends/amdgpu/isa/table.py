@@ -8,7 +8,7 @@ A signature heads the rows that share it:
 
 A row has the operation and its opcode number in each family that the table's first paragraph names. It may add
 `[features]` that a processor must have (or `!` lack), and `families=mnemonic,alias,...` where those do not simply spell
-it as the operation.
+it as the operation. After a semicolon come its traits, which scripts/isa/traits.py explains.
 
 An operand is `name:type` or `name:type:accepts`. `-|name|`, `-name` and `sext(name)` show the input modifiers that it
 takes, and `.h` that it is half a register where there is true16. The type is a `model.Type`, `b` and a width, two
@@ -54,6 +54,7 @@ class Row(NamedTuple):
     encoding: str
     operands: tuple[str, ...]
     flags: frozenset[str]
+    traits: str
 
 
 def default_accepts(encoding: str, name: str) -> str:
@@ -86,9 +87,11 @@ def read_rows(processor: Processor) -> Iterator[Row]:
         heading, _, flag_list = signature.partition(";")
         encoding, *operands = heading.split()
         shared = encoding, tuple(operands), frozenset(flag_list.split())
-        for cells in map(str.split, lines):
+        for line in lines:
+            text, _, traits = line.partition(";")
+            cells = text.split()
             if cells[column] != "-" and (names := _names(processor, cells[0], cells[first_note:])):
-                yield Row(cells[0], names, int(cells[column]), *shared)
+                yield Row(cells[0], names, int(cells[column]), *shared, traits)
 
 
 @cache

@@ -1,10 +1,10 @@
 """A loaded image's basic blocks, each decoded and bound the first time that a wave gets to it."""
 
-import re
 from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import lru_cache, partial
 
+from wavecheck.backends.amdgpu.isa.memo import InstructionMemo, hardware_decoder
 from wavecheck.backends.amdgpu.isa.model import Instruction
 from wavecheck.backends.amdgpu.machine.binding import Site
 from wavecheck.backends.amdgpu.machine.instructions import bind
@@ -19,9 +19,6 @@ from wavecheck.backends.mc.link import Image
 from wavecheck.backends.simt.faults import Fault, FaultKind
 
 LONGEST_BLOCK = 128
-_MOST_REMEMBERED = 1 << 14
-_BRANCHES = re.compile(r"s_c?branch(?!_[gi]_fork|_join)")
-_ENDS_BLOCK = re.compile(r"s_(c?branch|setpc|swappc|call|endpgm|barrier|trap|setreg|set_gpr_idx|(round|denorm)_mode)")
 
 Bound = tuple[Instruction, Action, Usage]
 
@@ -59,7 +56,7 @@ class Code(ImageListing):
             while len(steps) < LONGEST_BLOCK and (step := self._step_at(address, mode)):
                 steps.append(step)
                 address, instruction = step.next, step.instruction
-                if instruction is None or address in self._leaders or _ENDS_BLOCK.match(instruction.opcode.operation):
+                if instruction is None or address in self._leaders or instruction.opcode.has("ends-block"):
                     break
         return steps
 
@@ -93,7 +90,7 @@ class Code(ImageListing):
             return Step(address, address, None, _reject_word, Usage())
         instruction, run, usage = bound
         step = Step(address, address + instruction.size, instruction, run, usage, usage.reads | usage.writes)
-        if _BRANCHES.match(instruction.opcode.operation):
+        if instruction.opcode.has("branch"):
             step.target = step.next + 4 * signed(instruction.operands[0].value, 16)
             self._leaders.add(step.target)
         if usage.is_event:
@@ -105,23 +102,15 @@ class Code(ImageListing):
         return step
 
     def bound(self, data: bytes, mode: int) -> Bound | None:
-        known = _bound_instructions(self.processor, mode)
-        if found := known.get(data[:4]) or known.get(data[:8]) or known.get(data[:12]):
-            return found
-        instruction = self.decode(data)
-        if instruction is None:
-            return None
-        if len(known) > _MOST_REMEMBERED:
-            known.clear()
-        action = bind(Site(self.processor, mode, instruction))
-        bound = known[data[: instruction.size]] = instruction, action, usage_of(instruction, self.processor)
-        return bound
+        return _binder(self.processor, mode)(data)
 
 
 @lru_cache(maxsize=16)
-def _bound_instructions(processor: Processor, mode: int) -> dict[bytes, Bound]:
-    """By their bytes. Actions do not depend on their address, and most instructions come up again and again."""
-    return {}
+def _binder(processor: Processor, mode: int) -> InstructionMemo[Bound]:
+    """Actions do not depend on their address."""
+    return InstructionMemo(
+        hardware_decoder(processor), lambda each: (each, bind(Site(processor, mode, each)), usage_of(each, processor))
+    )
 
 
 def _refuse(reason: str, waves: WaveSet) -> Jump:

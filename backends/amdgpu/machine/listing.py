@@ -1,17 +1,15 @@
 """A loaded image's instructions, as bytes and as text."""
 
 from wavecheck.backends.amdgpu.isa.instruction_set import instruction_set
-from wavecheck.backends.amdgpu.isa.model import Instruction
+from wavecheck.backends.amdgpu.isa.memo import LONGEST_INSTRUCTION, hardware_decoder
 from wavecheck.backends.amdgpu.processors import Processor
 from wavecheck.backends.mc.link import Image
-
-_LONGEST_INSTRUCTION = 20
 
 
 class ImageListing:
     def __init__(self, processor: Processor, image: Image) -> None:
         self.processor, self.image = processor, image
-        self._isa = instruction_set(processor)
+        self._isa, self.decode = instruction_set(processor), hardware_decoder(processor)
 
     def fetch(self, address: int) -> bytes:
         """Enough bytes for the instruction at an address; none if that is not in the code."""
@@ -19,14 +17,7 @@ class ImageListing:
         if segment is None or not segment.executable:
             return b""
         start = address - segment.address
-        return bytes(segment.data[start : start + _LONGEST_INSTRUCTION])
-
-    def decode(self, data: bytes) -> Instruction | None:
-        """Hardware ignores the destination field of a DS instruction that has none, though llvm-mc refuses it."""
-        if instruction := self._isa.decode(data):
-            return instruction
-        cleared = self._isa.decode(data[:7] + bytes(1))
-        return cleared if cleared and cleared.opcode.encoding == "DS" and not cleared.destinations else None
+        return bytes(segment.data[start : start + LONGEST_INSTRUCTION])
 
     def text(self, address: int) -> str:
         """The instruction at an address, as in `saxpy+0x1c: s_endpgm`."""

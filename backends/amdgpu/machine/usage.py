@@ -1,11 +1,10 @@
 """What an instruction uses and what it counts in, for the checks on waits, registers and endless loops."""
 
-import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
 from wavecheck.backends.amdgpu.isa.counters import unpack_waitcnt
-from wavecheck.backends.amdgpu.isa.model import EXEC, NULL, VCC, Instruction, Kind
+from wavecheck.backends.amdgpu.isa.model import EXEC, NULL, VCC, Instruction, Kind, Opcode
 from wavecheck.backends.amdgpu.isa.units import Unit, unit_of
 from wavecheck.backends.amdgpu.machine.registers import FIRST_OF_KIND, number_of, register_set
 from wavecheck.backends.amdgpu.machine.scoreboard import (
@@ -19,10 +18,6 @@ from wavecheck.backends.amdgpu.machine.scoreboard import (
 )
 from wavecheck.backends.amdgpu.processors import Processor
 
-_INVALIDATES = re.compile(r"(buffer|global|s_dcache|s_gl1)_(?!gl0)\w*inv")
-_MOVES_A_HALF = re.compile(r"(byte|short|[ui]8|u16)_d16|_store_(byte|short)|ds_write_b(8|16)")
-_WAITS = re.compile(r"s_wait(?:cnt)?_(\w+?cnt)(_dscnt)?")
-_UNCOUNTED = re.compile(r"ds_nop|buffer_gl[01]_inv|s_(buffer_)?prefetch")
 _EXEC = register_set(EXEC, 2)
 
 
@@ -60,18 +55,18 @@ def usage_of(instruction: Instruction, processor: Processor) -> Usage:
         halves = (1 << 2 * -(-writes.bit_length() // 2)) // 3
         writes = ((writes | writes >> 1) & halves) * 3
     is_coherent = any(map(modifiers.get, ("glc", "scc", "dlc", "scope")))
-    polls = is_coherent or any(map(modifiers.get, ("slc", "gds", "th"))) or bool(_INVALIDATES.match(opcode.operation))
+    polls = is_coherent or any(map(modifiers.get, ("slc", "gds", "th"))) or opcode.has("invalidates")
     waits, is_flat = _waits(instruction, processor), opcode.encoding == "FLAT"
-    signals = opcode.operation.startswith("s_barrier_signal")
-    is_event = bool(issues or waits) or unit in Unit.SMEM | Unit.VMEM or opcode.operation.startswith("s_barrier")
+    signals = opcode.has("signals-barrier")
+    is_event = bool(issues or waits) or unit in Unit.SMEM | Unit.VMEM or opcode.has("barrier")
     return Usage(reads, writes, follows, issues, waits, is_flat, is_event, signals, is_coherent, polls)
 
 
 def _registers(instruction: Instruction, processor: Processor) -> tuple[int, int]:
-    opcode, operation = instruction.opcode, instruction.opcode.operation
-    data_half = int(operation.endswith("_hi")) if _MOVES_A_HALF.search(operation) else None
-    reads = register_set(VCC, processor.wave_size // 32) if opcode.reads_vcc else 0
-    writes = _EXEC if opcode.is_cmpx or opcode.updates_exec else 0
+    opcode = instruction.opcode
+    data_half = 1 if opcode.has("data-high") else 0 if opcode.has("data-low") else None
+    reads = register_set(VCC, processor.wave_size // 32) if opcode.has("reads-vcc") else 0
+    writes = _EXEC if opcode.has("cmpx") or opcode.has("updates-exec") else 0
     for slot, operand in zip(opcode.slots, instruction.operands, strict=True):
         if operand.kind in FIRST_OF_KIND and number_of(operand) != NULL:
             is_data = slot.name in ("vdst", "vdata", "data0")
@@ -82,7 +77,7 @@ def _registers(instruction: Instruction, processor: Processor) -> tuple[int, int
             else:
                 reads |= registers
             if slot.name in ("vdata", "sdata") and _returns_in_place(instruction):
-                writes |= register_set(number_of(operand), operand.dwords // (1 + ("cmpswap" in operation)))
+                writes |= register_set(number_of(operand), operand.dwords >> opcode.has("cmpswap"))
     if instruction.dual:
         more_reads, more_writes = _registers(instruction.dual, processor)
         return reads | more_reads, writes | more_writes
@@ -90,15 +85,15 @@ def _registers(instruction: Instruction, processor: Processor) -> tuple[int, int
 
 
 def _returns_in_place(instruction: Instruction) -> bool:
-    return instruction.opcode.is_atomic and instruction.returns_old_value and not instruction.destinations
+    return instruction.opcode.has("atomic") and instruction.returns_old_value and not instruction.destinations
 
 
 def _issues(instruction: Instruction, processor: Processor, reads: int, writes: int) -> Iterator[Issue]:
-    operation, unit = instruction.opcode.operation, unit_of(instruction.opcode)
+    opcode, unit = instruction.opcode, unit_of(instruction.opcode)
     vgprs = reads & -register_set(FIRST_OF_KIND[Kind.VGPR], half=0)
-    if _UNCOUNTED.match(operation):
+    if opcode.has("uncounted"):
         return
-    if unit is Unit.SMEM or operation.startswith(("s_sendmsg_rtn", "s_get_barrier_state")):
+    if unit is Unit.SMEM or opcode.has("counts-as-smem"):
         yield from [Issue(Queue.SCALAR, writes)] * bool(writes)
     elif unit is Unit.LDS and instruction.modifiers.get("gds"):
         yield from (Issue(Queue.GDS, writes), Issue(Queue.GDS_DATA, reads=vgprs | _EXEC))
@@ -109,20 +104,20 @@ def _issues(instruction: Instruction, processor: Processor, reads: int, writes: 
     elif unit is Unit.LDS_DIRECT:
         yield Issue(Queue.EXPORT, writes)
     elif unit is Unit.VMEM:
-        yield Issue(queue_on(processor, _vector_queue(operation, writes)), writes)
-        if instruction.opcode.encoding == "FLAT" and not processor.has("tgsplit"):  # under which there is no LDS
+        yield Issue(queue_on(processor, _vector_queue(opcode, writes)), writes)
+        if opcode.encoding == "FLAT" and not processor.has("tgsplit"):  # under which there is no LDS
             yield Issue(Queue.LDS, writes)
-        data = instruction.operand("vdata") if "_store" in operation or writes else None
+        data = instruction.operand("vdata") if opcode.has("store") or writes else None
         if data and not processor.has("ci-insts"):  # GCNSubtarget.h, `vmemWriteNeedsExpWaitcnt`
             yield Issue(Queue.STORE_DATA, reads=register_set(number_of(data), data.dwords))
 
 
-def _vector_queue(operation: str, writes: int) -> Queue:
-    if operation.startswith(("image_sample", "image_gather", "image_get_lod", "image_msaa_load")):
+def _vector_queue(opcode: Opcode, writes: int) -> Queue:
+    if opcode.has("samples"):
         return Queue.SAMPLE
-    if operation.startswith("image_bvh"):
+    if opcode.has("ray-test"):
         return Queue.BVH
-    return Queue.LOAD if writes or "_load" in operation or operation == "global_inv" else Queue.STORE
+    return Queue.LOAD if writes or opcode.has("load") or opcode.operation == "global_inv" else Queue.STORE
 
 
 def _waits(instruction: Instruction, processor: Processor) -> Limits | None:
@@ -135,8 +130,7 @@ def _waits(instruction: Instruction, processor: Processor) -> Limits | None:
         if processor.has("split-counters"):  # it is left as another name for s_wait_idle
             return EVERYTHING
         return limits_of(processor, unpack_waitcnt(processor, operand.value))
-    if operand and (match := _WAITS.fullmatch(operation)):
-        counts = {match[1]: operand.value >> 8, "dscnt": operand.value} if match[2] else {match[1]: operand.value}
-        limits = {counter.name: counter.limit for counter in processor.counters}
-        return limits_of(processor, {name: count & limits[name] for name, count in counts.items()})
+    if operand and (named := [each for each in processor.counters if instruction.opcode.has(f"awaits-{each.name}")]):
+        counts = {each.name: operand.value >> 8 * byte & each.limit for byte, each in enumerate(reversed(named))}
+        return limits_of(processor, counts)
     return None

@@ -188,3 +188,7 @@ def test_a_branch_to_the_end_of_a_shader_leads_nowhere():
 def test_some_rules_bind_only_compilers(code):
     assert hazard_in("gfx900", code)
     assert hazard_in("gfx900", code, is_compiled=False) is None
+
+
+def test_loading_scales_is_no_matrix_product():
+    assert hazard_in("gfx950", "v_mov_b32 v0, 1; v_mfma_ld_scale_b32 v0, v1") is None

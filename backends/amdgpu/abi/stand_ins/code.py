@@ -43,7 +43,7 @@ class CodeWithStandIns(Code):
         self._lanes = lanes
 
     def bound(self, data: bytes, mode: int) -> Bound | None:
-        instruction = self._isa.decode(data)
+        instruction = self.decode(data)
         for pattern, binder in _BINDERS.items():
             if instruction and (found := re.fullmatch(pattern, instruction.opcode.operation)):
                 action = binder(Site(self.processor, mode, instruction), self._lanes, *found.groups())

@@ -8,6 +8,7 @@ from wavecheck.backends.amdgpu.abi.stand_ins.lanes import StandInLanes
 from wavecheck.backends.amdgpu.abi.stand_ins.operands import constant, dwords_in, flags, one_register, read_all
 from wavecheck.backends.amdgpu.caches import policy_of
 from wavecheck.backends.amdgpu.isa.buffer_formats import merged_formats
+from wavecheck.backends.amdgpu.isa.images import ray_parts
 from wavecheck.backends.amdgpu.machine.binding import Site
 from wavecheck.backends.amdgpu.machine.registers import REGISTERS, number_of, uniform
 from wavecheck.backends.amdgpu.machine.wave_set import Action, WaveSet
@@ -33,7 +34,7 @@ def _deliver(waves: WaveSet, first: int, parts: list[Array], is_packed: bool, st
 def formatted_buffer(site: Site, lanes: StandInLanes, action: str, width: str) -> Action:
     is_d16, is_indexed = "d16" in width, bool(site.modifier("idxen"))
     is_packed, first = _is_packed(site, is_d16), number_of(site.instruction.operands[0])
-    format = site.modifier("format") if site.operation.startswith("t") else None
+    format = site.modifier("format") if site.instruction.opcode.encoding == "MTBUF" else None
     components = [
         names.component_of(action, merged_formats(site.processor), format, number, is_d16, is_indexed)
         for number in range(len(width.rpartition("_")[2]))
@@ -61,7 +62,7 @@ def formatted_buffer(site: Site, lanes: StandInLanes, action: str, width: str) -
 
 class _Image:
     def __init__(self, site: Site, lanes: StandInLanes) -> None:
-        self._site, self._lanes, self._words = site, lanes, site.operation.split("_")
+        self._site, self._lanes, self._has = site, lanes, site.instruction.opcode.has
         self._first, self._dmask = number_of(site.instruction.operands[0]), site.modifier("dmask")
         slots = [slot.name for slot in site.instruction.opcode.slots if slot.name.startswith("vaddr")]
         address, last = dwords_in(site, *slots), site.operand(slots[-1])
@@ -83,26 +84,26 @@ class _Image:
         data = [one_register(self._first + number) for number in range(names.DATA_DWORDS)]
         operands = read_all(waves, [*data, *self._resources, *self._address])
         keys = self._lanes.perform_by_lane(waves, names.IMAGE_STORES, name, operands)
-        if "atomic" in self._words and site.instruction.returns_old_value:
-            dwords = self._dmask.bit_count() >> self._words[-1].endswith("cmpswap")
+        if self._has("atomic") and site.instruction.returns_old_value:
+            dwords = self._dmask.bit_count() >> self._has("cmpswap")
             _deliver(waves, self._first, self._lanes.drawn(waves, keys, dwords), is_packed=False)
 
     def _channels(self, waves: WaveSet) -> list[tuple[Array, int]]:
         site, lanes = self._site, self._lanes
         resources, address = read_all(waves, self._resources), read_all(waves, self._address)
         channels = [each for each in range(4) if self._dmask >> each & 1] or [0]
-        if "msaa" in self._words and site.processor.has("gfx11-insts"):
+        if self._has("msaa") and site.processor.has("gfx11-insts"):
             name = names.with_modifiers("image_load", d16=self._is_d16, **self._modifiers)
             dword, shift = names.sample_number(site.modifier("dim"), bool(site.modifier("a16")))
             samples = (address[dword] & ~np.uint32(3 << shift) | number << shift for number in range(4))
             addresses = ([*address[:dword], each, *address[dword + 1 :]] for each in samples)
             return [(lanes.ask(waves, name, [*resources, *each]), channels[0]) for each in addresses]
-        gathers = self._words[1].startswith("gather4")
+        gathers = self._has("gather") and not self._has("msaa")
         name = names.with_modifiers(
             site.operation, dmask=self._dmask if gathers else None, d16=self._is_d16, **self._modifiers
         )
         keys = lanes.ask(waves, name, resources + address)
-        if site.has("ssamp") and not {"l", "lz", "d", "cd"} & {*self._words}:
+        if site.has("ssamp") and self._has("derivatives"):
             lanes.check_helpers(waves, name, resources + address, keys)
         return [(keys, channel) for channel in (range(4) if gathers else channels)]
 
@@ -123,7 +124,7 @@ def image(site: Site, lanes: StandInLanes, writes: str | None) -> Action:
 
 def ray_test(site: Site, lanes: StandInLanes) -> Action:
     slots = [slot.name for slot in site.instruction.opcode.slots if slot.name.startswith("vaddr")]
-    dwords = 11 + ("bvh64" in site.operation) - 3 * site.modifier("a16")
+    dwords = sum(ray_parts(site.instruction.opcode, site.modifier("a16")))
     operands, first = (
         [*dwords_in(site, "srsrc")[:4], *dwords_in(site, *slots)[:dwords]],
         number_of(site.instruction.operands[0]),

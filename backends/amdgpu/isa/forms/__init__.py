@@ -16,7 +16,7 @@ _SYNTAXES = {"s_endpgm": "optional", "s_version": "version"}
 def forms_of(processor: Processor, row: Row) -> list[Opcode]:
     """In the order in which the assembler tries them."""
     slots = tuple(read_slot(processor, row.encoding, operand) for operand in row.operands)
-    traits = row.flags & _TRAITS
+    traits = row.flags & _TRAITS | {*row.traits.split()}
     plain = Opcode(row.operation, row.names[0], "", row.encoding, "", row.number, slots, traits=traits)
     match row.encoding:
         case "VOP3P" | "VOP3PX2" if "cbsz" in row.flags:

@@ -3,7 +3,6 @@
 from collections.abc import Iterator
 from dataclasses import replace
 
-from wavecheck.backends.amdgpu.isa import images
 from wavecheck.backends.amdgpu.isa.fields import layout
 from wavecheck.backends.amdgpu.isa.forms.slots import changed_slot, in_layout, listed, with_fixed, with_slot, zeros
 from wavecheck.backends.amdgpu.isa.forms.vector import register_variants, wide_form
@@ -16,7 +15,7 @@ from wavecheck.backends.amdgpu.processors import Processor
 def image_form(processor: Processor, row: Row, plain: Opcode) -> Opcode:
     """One form that stands for all sizes of data and address; see `images.sized`."""
     form = replace(with_slot(plain, "vaddr", accepts="v"), encoding="MIMG", variant=row.encoding)
-    if images.is_ray_test(form):
+    if form.has("ray-test"):
         fixed = {"dmask": 15, "r128": 1} | dict.fromkeys(in_layout(processor, row.encoding, "unorm"), 1)
         return replace(form, modifiers=listed(row, "a16"), fixed=fixed)
     names = ("dmask", "dim", "unorm", *CACHE_POLICY, "r128", "a16", "tfe", "lwe", "da", *listed(row, "d16"))

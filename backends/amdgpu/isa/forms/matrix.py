@@ -18,7 +18,7 @@ def matrix_forms(row: Row, plain: Opcode) -> Iterator[Opcode]:
         form = replace(form, encoding="VOP3P", variant=row.encoding, fixed={"abid": 1})
     if "neg" in row.flags:
         yield with_trait(replace(form, modifiers={**form.modifiers, **zeros("blgp")}), "negates")
-    elif row.operation.endswith("_f8f6f4"):  # cbsz and blgp are the formats of A and B
+    elif plain.has("any-format"):
         for (cbsz, a), (blgp, b) in itertools.product(enumerate(_FORMAT_DWORDS), repeat=2):
             yield with_fixed(with_slot(with_slot(form, "src0", dwords=a), "src1", dwords=b), cbsz=cbsz, blgp=blgp)
     else:

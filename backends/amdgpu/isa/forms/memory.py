@@ -53,7 +53,7 @@ def scalar_memory_forms(processor: Processor, row: Row, plain: Opcode) -> Iterat
 
 
 def lds_form(processor: Processor, row: Row, plain: Opcode) -> Opcode:
-    if row.operation.startswith("ds_gws") and processor.has("gfx90a-insts"):
+    if plain.has("gws") and processor.has("gfx90a-insts"):
         plain = with_slot(plain, "addr", accepts="va")  # it holds their data
     if row.operation == "ds_read_b96_tr_b6":
         plain = with_slot(plain, "vdst", accepts="vax")
@@ -96,11 +96,9 @@ def flat_forms(processor: Processor, row: Row, plain: Opcode) -> Iterator[Opcode
     returns = "glc" if "glc" in plain.modifiers else "returns"
     for form in _flat_addresses(processor, plain):
         data = slot_named(form, "vdata")
-        yield with_fixed(form, **{returns: "always-glc" in row.flags}) if "atomic" in row.operation else form
+        yield with_fixed(form, **{returns: "always-glc" in row.flags}) if plain.has("atomic") else form
         if data and "returns" in row.flags:
-            result = changed_slot(
-                data, name="vdst", field="vdst", dwords=data.dwords // (1 + ("cmpswap" in row.operation))
-            )
+            result = changed_slot(data, name="vdst", field="vdst", dwords=data.dwords >> plain.has("cmpswap"))
             yield with_fixed(replace(form, slots=(result, *form.slots)), **{returns: 1})
         if _loads_to_lds(processor, row):
             yield _lds_load(form)

@@ -120,7 +120,7 @@ def _wide_slot(processor: Processor, plain: Opcode, slot: Slot) -> Slot:
 
 
 def _selects_halves(opcode: Opcode) -> bool:
-    return any("h" in slot.accepts for slot in opcode.slots) and not opcode.operation.startswith("v_cndmask")
+    return any("h" in slot.accepts for slot in opcode.slots) and opcode.operation != "v_cndmask_b16"
 
 
 def wide_form(processor: Processor, row: Row, plain: Opcode) -> Opcode:
@@ -143,11 +143,11 @@ def wide_form(processor: Processor, row: Row, plain: Opcode) -> Opcode:
 
 def _packed_form(row: Row, wide: Opcode) -> Opcode:
     modifiers = listed(row, "index_key", "op_sel", "op_sel_hi", "neg_lo", "neg_hi", "clamp")
-    if "op_sel" not in modifiers and row.operation.startswith("v_dot2"):
+    if "op_sel" not in modifiers and wide.has("dot2"):
         return replace(wide, modifiers={"op_sel": 0, "op_sel_hi": 7, **modifiers}, fixed={"op_sel": 0, "op_sel_hi": 7})
     if "op_sel_hi" not in modifiers:
         return replace(wide, modifiers=modifiers, fixed={"op_sel_hi": 7})
-    return replace(wide, modifiers=modifiers | {"op_sel_hi": 0 if "_mix" in row.operation else 7})
+    return replace(wide, modifiers=modifiers | {"op_sel_hi": 0 if wide.has("mix") else 7})
 
 
 def _sdwa_forms(processor: Processor, row: Row, plain: Opcode, short: Opcode) -> Iterator[Opcode]:
@@ -163,7 +163,7 @@ def _sdwa_forms(processor: Processor, row: Row, plain: Opcode, short: Opcode) ->
     is_compare = row.encoding == "VOPC"
     modifiers = zeros(*["clamp"] * (bool(slots) and not (is_compare and processor.has("sdwa-sdst"))))
     modifiers |= zeros(*["omod"] * ("sdwa-omod" in row.flags and processor.has("sdwa-omod")))
-    widens_byte = row.operation.endswith(("_fp8", "_bf8"))
+    widens_byte = plain.has("byte-floats")
     modifiers |= {"dst_sel": _DWORD, "dst_unused": _PRESERVE} if slot_named(short, "vdst") and not widens_byte else {}
     suffix = "" if not slots or (is_compare and not processor.has("sdwa-sdst")) else "_sdwa"
     sdwa = replace(short, suffix=suffix, extension="sdwa", slots=tuple(slots), modifiers=modifiers | selectors)

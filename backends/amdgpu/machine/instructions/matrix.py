@@ -90,7 +90,7 @@ def multiply_blocks(site: Site, result: str, factors: str, size: int) -> Action:
     items = site.operand("vdst").dwords // (1 + is_double)
     tiling = Tiling(size, items * MFMA_LANES // size**2, band=1 if is_double else 4)
     group, chosen, pattern = 1 << site.modifier("cbsz"), site.modifier("abid"), site.modifier("blgp")
-    negations = pattern if "negates" in site.instruction.opcode.traits else 0
+    negations = pattern if site.instruction.opcode.has("negates") else 0
     if is_double:
         group, chosen, pattern = 1, 0, 0
     if group > tiling.blocks or (group > 1 and chosen >= group):
