@@ -15,7 +15,7 @@ from wavecheck.backends.simt.program import Argument, Dimensions, Outcome, Setti
 from wavecheck.backends.vortex.assembler import assemble
 from wavecheck.backends.vortex.assembler.attributes import NO_COMPRESSION
 from wavecheck.backends.vortex.layout import IMAGE_BASE, link_program
-from wavecheck.backends.vortex.machine.memory import MAX_BYTES, PagedMemory
+from wavecheck.backends.vortex.machine.memory import MAX_BYTES, PageTable
 from wavecheck.backends.vortex.machine.report import dump
 from wavecheck.backends.vortex.machine.scheduler import Machine
 from wavecheck.backends.vortex.machine.state import MAX_SHAPE, Shape
@@ -46,7 +46,7 @@ class VortexProgram:
         self, name: str | None, grid: Dimensions, block: Dimensions, args: Sequence[Argument], settings: Settings
     ) -> Outcome:
         self._check(grid + block, args, settings)
-        dialect = _DIALECTS[self._dialect](self._shape, settings.seed, settings.console)
+        dialect = _DIALECTS[self._dialect](self._shape, settings.console)
         machine = Machine(self._image, dialect, settings)
         buffers = _pass_arguments(machine.memory, args)
         if args:
@@ -72,7 +72,7 @@ class VortexProgram:
             raise InputError(f"there is no warp {settings.trace} to trace: they are 0 to {warps - 1}")
 
 
-def _pass_arguments(memory: PagedMemory, args: Sequence[Argument]) -> dict[int, np.ndarray]:
+def _pass_arguments(memory: PageTable, args: Sequence[Argument]) -> dict[int, np.ndarray]:
     """Write the arguments as a C struct, with the buffers after it. Returns those by address."""
     if sum(each.nbytes for each in args if isinstance(each, np.ndarray)) > MAX_BYTES // 2:
         raise InputError(f"the buffers are past the limit of {MAX_BYTES >> 21} MiB")

@@ -2,18 +2,19 @@
 
 from collections.abc import Callable
 from functools import partial
+from typing import Any
 
 import numpy as np
 
 from wavecheck.backends.simt.display import format_ranges
 from wavecheck.backends.simt.faults import Fault, FaultKind
 from wavecheck.backends.simt.masks import Array
+from wavecheck.backends.simt.memory import UNSIGNED
 from wavecheck.backends.simt.terms import Value
 from wavecheck.backends.vortex.isa.names import DYNAMIC_ROUNDING
 from wavecheck.backends.vortex.isa.opcodes import Instruction
 from wavecheck.backends.vortex.machine import floating, integer
 from wavecheck.backends.vortex.machine.dialect import Dialect, illegal
-from wavecheck.backends.vortex.machine.memory import AccessWidth
 from wavecheck.backends.vortex.machine.stacks import Stacks
 from wavecheck.backends.vortex.machine.state import FIRST_FLOAT, Registers, Warp, splat
 
@@ -21,7 +22,7 @@ Compute = Callable[[Warp, Registers], Array]  # gives the destination's new valu
 Transfer = Callable[[Warp], None]  # ends a block; the warp's pc is already past it
 
 LOADS = {"lb": "i1", "lh": "i2", "lw": "u4", "lbu": "u1", "lhu": "u2", "flw": "u4"}
-STORES = {"sb": "u1", "sh": "u2", "sw": "u4", "fsw": "u4"}
+STORES = {"sb": 1, "sh": 2, "sw": 4, "fsw": 4}
 _NO_EFFECT = ("fence", "fence.tso", "wfi")
 _WORD = 0xFFFFFFFF
 
@@ -45,9 +46,9 @@ class Binder:
             value = self._constant((operands["upper"] << 12) + address * (name == "auipc"))
             return lambda warp, registers: value
         if name in LOADS:
-            return self._load(AccessWidth(LOADS[name]), operands)
+            return self._load(np.dtype(LOADS[name]), operands)
         if name in STORES:
-            return self._store(AccessWidth(STORES[name]), operands)
+            return self._store(STORES[name], operands)
         if name in floating.OPERATIONS:
             return self._floating(floating.OPERATIONS[name], operands)
         if "csr" in operands:
@@ -62,34 +63,35 @@ class Binder:
         constant = self._constant(operands.get("imm", operands.get("shift", 0)))
         return lambda warp, registers: operation(registers[left], constant)
 
-    def _load(self, access: AccessWidth, operands: dict[str, int]) -> Compute:
-        base, offset = operands["rs1"], self._constant(operands["imm"])
+    def _load(self, dtype: np.dtype[Any], operands: dict[str, int]) -> Compute:
+        base, offset, size = operands["rs1"], operands["imm"], dtype.itemsize
+        offsets = self._constant(offset)
 
         def load(warp: Warp, registers: Registers) -> Array:
-            addresses, mask = registers[base] + offset, warp.mask
-            values = warp.core.memory.load(addresses if mask.full else addresses.take(mask.stand_ins), access)
-            return values if access.size == 4 else values.astype(np.uint32)
+            addresses, mask = registers[base] + offsets if offset else registers[base], warp.mask
+            values = warp.core.memory.load(addresses if mask.full else addresses.take(mask.stand_ins), size)
+            return values if size == 4 else values.view(dtype).astype(np.uint32)
 
         return load
 
-    def _store(self, access: AccessWidth, operands: dict[str, int]) -> Compute:
+    def _store(self, size: int, operands: dict[str, int]) -> Compute:
         base, offset, source = operands["rs1"], self._constant(operands["offset"]), register_in(operands, "s2")
 
         def store(warp: Warp, registers: Registers) -> Array:
             addresses, values, mask = registers[base] + offset, registers[source], warp.mask
             if not mask.full:
                 addresses, values = addresses.take(mask.stand_ins), values.take(mask.stand_ins)
-            if not warp.core.memory.try_store(addresses, values, access):
-                self._store_slowly(warp, addresses, values.astype(access.dtype), access)
+            if not warp.core.memory.try_store(addresses, values, size):
+                self._store_slowly(warp, addresses, values.astype(UNSIGNED[size]))
             return values
 
         return store
 
-    def _store_slowly(self, warp: Warp, addresses: Array, values: Array, access: AccessWidth) -> None:
-        to_device = partial(self._dialect.store_to_device, warp, size=access.size)
+    def _store_slowly(self, warp: Warp, addresses: Array, values: Array) -> None:
+        to_device = partial(self._dialect.store_to_device, warp, size=values.itemsize)
         active = np.flatnonzero(warp.mask.lanes).tolist()
         plain = [thread for thread in active if not to_device(thread, int(addresses[thread]), int(values[thread]))]
-        warp.core.memory.store(addresses[plain], values[plain], access)
+        warp.core.memory.store(addresses[plain], values[plain])
 
     def _floating(self, operation: floating.Operation, operands: dict[str, int]) -> Compute:
         sources = [register_in(operands, field[1:]) for field in operands if field[1] == "s"]

@@ -7,7 +7,6 @@ from typing import NoReturn
 
 from wavecheck.backends.simt.faults import Fault, FaultKind
 from wavecheck.backends.simt.masks import Array
-from wavecheck.backends.vortex.machine.memory import Pool
 from wavecheck.backends.vortex.machine.state import Core, Shape, Warp
 
 # Where `fflags`, `frm` and `fcsr` lie in `fcsr`: the shift, and the mask.
@@ -30,9 +29,8 @@ class Dialect(ABC):
     counters: Mapping[int, int]  # control registers that count instructions, and by how much each is shifted
     instructions: Mapping[str, WarpInstruction]  # each ends a block
 
-    def __init__(self, shape: Shape, seed: int, console: Callable[[bytes], object]) -> None:
+    def __init__(self, shape: Shape, console: Callable[[bytes], object]) -> None:
         self.shape, self.console = shape, console
-        self.pool = Pool(seed)
         self.cores: list[Core] = []
         self.status = 0
         self._barriers: dict[tuple[Core, int], list[Warp]] = defaultdict(list)

@@ -15,7 +15,7 @@ from wavecheck.backends.vortex.isa.names import FLOAT_NAMES, INTEGER_NAMES
 from wavecheck.backends.vortex.machine.binding import STORES, register_in
 from wavecheck.backends.vortex.machine.code import Block, Code
 from wavecheck.backends.vortex.machine.dialect import Dialect
-from wavecheck.backends.vortex.machine.memory import PAGE_BITS, PAGE_BYTES, PagedMemory
+from wavecheck.backends.vortex.machine.memory import PAGE_BITS, PAGE_BYTES, PageTable
 from wavecheck.backends.vortex.machine.state import Registers, Warp
 
 _NAMES = (*INTEGER_NAMES, *FLOAT_NAMES)
@@ -51,7 +51,7 @@ class WarpTracer(Tracer):
         if instruction and instruction.opcode.name in STORES:
             operands = instruction.operands
             addresses = before[operands["rs1"]] + warp.splat(operands["offset"])
-            values = before[register_in(operands, "s2")].astype(STORES[instruction.opcode.name])
+            values = before[register_in(operands, "s2")].astype(f"u{STORES[instruction.opcode.name]}")
             self.note_store("memory", mask.lanes, addresses, values)
         if warp.mask.bits != mask.bits:
             effects.append(f"mask = {warp.mask.bits:#x}")
@@ -66,7 +66,7 @@ def dump(image: Image, dialect: Dialect, seed: int) -> Iterator[str]:
                 yield from (f"  {line}" for line in _registers(warp, warp.first_values(seed), seed))
         if dialect.local_page is not None:
             data = np.frombuffer(core.memory.read(dialect.local_page << PAGE_BITS, PAGE_BYTES), np.uint8)
-            if (written := data != dialect.pool.noise(dialect.local_page)).any():
+            if (written := data != np.frombuffer(core.memory.unwritten_local, np.uint8)).any():
                 yield f"core {core.number}, local memory:"
                 yield from (f"  {line}" for line in format_memory("local", data, written))
     if variables := list(_changed_variables(image, dialect.cores[0].memory)):
@@ -74,7 +74,7 @@ def dump(image: Image, dialect: Dialect, seed: int) -> Iterator[str]:
         yield from (f"  {line}" for line in variables)
 
 
-def _changed_variables(image: Image, memory: PagedMemory) -> Iterator[str]:
+def _changed_variables(image: Image, memory: PageTable) -> Iterator[str]:
     """A label with no size reaches to the next one."""
     for segment in image.segments:
         symbols = {

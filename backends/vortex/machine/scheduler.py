@@ -9,7 +9,7 @@ from wavecheck.backends.simt.program import Settings
 from wavecheck.backends.simt.scheduler import ReadyQueue, Scheduler, past_step_limit
 from wavecheck.backends.vortex.machine.code import Code
 from wavecheck.backends.vortex.machine.dialect import Dialect
-from wavecheck.backends.vortex.machine.memory import PagedMemory
+from wavecheck.backends.vortex.machine.memory import Pages, PageTable
 from wavecheck.backends.vortex.machine.report import WarpTracer
 from wavecheck.backends.vortex.machine.state import Core, Warp
 
@@ -22,8 +22,9 @@ class Machine(Scheduler[tuple[int], Warp]):
     def __init__(self, image: Image, dialect: Dialect, settings: Settings) -> None:
         super().__init__(ReadyQueue())
         self.image, self.dialect = image, dialect
+        pages = Pages(settings.seed)
         for number in range(dialect.shape.cores):
-            core = Core(number, PagedMemory(dialect.pool, number, dialect.local_page, dialect.device_page))
+            core = Core(number, PageTable(pages, number, dialect.local_page, dialect.device_page))
             core.warps = [Warp(core, warp, dialect.shape, settings.seed) for warp in range(dialect.shape.warps)]
             dialect.cores.append(core)
         self.warps = [warp for core in dialect.cores for warp in core.warps]

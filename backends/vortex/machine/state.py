@@ -10,7 +10,7 @@ import numpy as np
 
 from wavecheck.backends.simt.garbage import garbage
 from wavecheck.backends.simt.masks import Array
-from wavecheck.backends.vortex.machine.memory import PagedMemory
+from wavecheck.backends.vortex.machine.memory import PageTable
 
 # A warp's registers are one list: x0 to x31, f0 to f31, and a place for results that nobody wants.
 FIRST_FLOAT, DISCARD = 32, 64
@@ -64,7 +64,7 @@ class Split:
 @dataclass(eq=False)
 class Core:
     number: int
-    memory: PagedMemory
+    memory: PageTable
     warps: list[Warp] = field(default_factory=list)
     cells: dict[int, int] = field(default_factory=dict)  # control registers that only store a value
 

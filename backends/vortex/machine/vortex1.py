@@ -20,8 +20,8 @@ class Vortex1(Dialect):
     device_page = CONSOLE >> PAGE_BITS
     counters = {0xC00: 0, 0xC02: 0, 0xC80: 32, 0xC82: 32}  # noqa: RUF012
 
-    def __init__(self, shape: Shape, seed: int, console: Callable[[bytes], object]) -> None:
-        super().__init__(shape, seed, console)
+    def __init__(self, shape: Shape, console: Callable[[bytes], object]) -> None:
+        super().__init__(shape, console)
         self._line = bytearray()  # held back, so that a trace does not break into it
         self.instructions = {
             "tmc": self._set_thread_count,

@@ -73,8 +73,8 @@ class Vortex2(Dialect):
     local_page = LOCAL_MEMORY >> PAGE_BITS
     counters = {0xB00: 0, 0xB02: 0, 0xB80: 32, 0xB82: 32}  # noqa: RUF012
 
-    def __init__(self, shape: Shape, seed: int, console: Callable[[bytes], object]) -> None:
-        super().__init__(shape, seed, console)
+    def __init__(self, shape: Shape, console: Callable[[bytes], object]) -> None:
+        super().__init__(shape, console)
         self._lines: dict[int, bytearray] = defaultdict(bytearray)
         self._spawns: dict[Warp, tuple[int, int]] = {}  # that wait for the other warps to stop
         self._global_barriers: dict[int, set[Warp]] = defaultdict(set)
