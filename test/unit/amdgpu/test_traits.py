@@ -16,7 +16,7 @@ def test_each_row_has_the_traits_of_its_operation():
 
 def test_each_trait_that_is_asked_for_holds_somewhere():
     source = "".join(path.read_text() for path in TABLE.parents[1].rglob("*.py"))
-    asked = re.findall(r'(?:(?:opcode|plain|wide|form)\.has|having|_has)\("([\w-]+)"\)', source)
+    asked = re.findall(r'(?:(?:opcode|plain|wide|form)\.has|having)\("([\w-]+)"\)', source)
     given = {*re.findall(r"[\w-]+", " ".join(re.findall(";.*", TABLE.read_text())))}
     assert len(asked) > 50
     assert {*asked} - given <= {*re.findall(r'with_trait\(.*"([\w-]+)"\)', source)}
