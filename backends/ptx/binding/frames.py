@@ -5,11 +5,11 @@ A `.param` variable is a row of slots, one a word, unless its address is taken: 
 
 from collections.abc import Sequence
 from functools import partial
-from typing import TypeVar
 
 import numpy as np
 
 from wavecheck.backends.errors import Unsupported
+from wavecheck.backends.integers import align_up
 from wavecheck.backends.ptx.binding.operands import OperandBinder, resizing
 from wavecheck.backends.ptx.machine import control
 from wavecheck.backends.ptx.machine.access import MemoryOperation
@@ -18,17 +18,10 @@ from wavecheck.backends.ptx.machine.spaces import LOCAL, SHARED
 from wavecheck.backends.ptx.machine.thread_set import ThreadSet
 from wavecheck.backends.ptx.syntax.model import Function, Module, Name, Variable
 from wavecheck.backends.ptx.types import PRED, U32, U64, Type, join, reinterpret, split
-from wavecheck.backends.simt.masks import Array
 from wavecheck.backends.simt.memory import AccessKind
 from wavecheck.backends.simt.ordering import WEAK
 
 MAX_PARAMETER_SIZE = 1 << 16
-Position = TypeVar("Position", int, Array)
-
-
-def aligned(address: Position, alignment: int) -> Position:
-    result: Position = (address + (alignment - 1)) // alignment * alignment
-    return result
 
 
 def word_count(variable: Variable) -> int:
@@ -101,11 +94,11 @@ class FrameBinder(OperandBinder):
         for variable in (*(each for each in function.variables if each.space == LOCAL), *self._addressed(function)):
             is_parameter = variable.space == "param"
             own = max(variable.alignment, WORD * is_parameter)
-            self.frame_offsets[variable], alignment = aligned(size, own), max(alignment, own)
+            self.frame_offsets[variable], alignment = align_up(size, own), max(alignment, own)
             size = self.frame_offsets[variable] + (WORD * word_count(variable) if is_parameter else variable.size)
         if self.frame_offsets:
             routine.frame_size, routine.frame_alignment = size, alignment
-            self.compute(partial(aligned, alignment=alignment), (STACK_TOP, U64), into=self.frame)
+            self.compute(partial(align_up, alignment=alignment), (STACK_TOP, U64), into=self.frame)
             self.compute(lambda frame: frame + size, (self.frame, U64), into=STACK_TOP)
         for parameter in function.parameters:
             self.transfer(parameter, inwards=True)

@@ -6,8 +6,8 @@ from functools import partial
 import numpy as np
 
 from wavecheck.backends.errors import InputError, Unsupported
+from wavecheck.backends.integers import align_up
 from wavecheck.backends.ptx.binding.binder import Binder
-from wavecheck.backends.ptx.binding.frames import aligned
 from wavecheck.backends.ptx.binding.operands import SPACES, resizing
 from wavecheck.backends.ptx.binding.values import VECTORS
 from wavecheck.backends.ptx.machine.access import MemoryOperation
@@ -201,7 +201,7 @@ def _allocate(binder: Binder, suffixes: Suffixes) -> None:
     alignment = next((each.value if isinstance(each, Number) else 0 for each in given), 8)
     if not isinstance(alignment, int) or alignment.bit_count() != 1 or not 0 < alignment <= 1 << 23:
         binder.fail("an alignment must be a power of two, at most 2^23", given[0])
-    start = binder.compute(partial(aligned, alignment=alignment), (STACK_TOP, U64))
+    start = binder.compute(partial(align_up, alignment=alignment), (STACK_TOP, U64))
     binder.compute(np.add, (start, U64), (binder.source(size, type), type), into=STACK_TOP)
     binder.compute(resizing(type), (start, U64), into=binder.destination(result, type))
     binder.routine.grows_stack = True

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from wavecheck.backends.ptx.binding.frames import aligned
+from wavecheck.backends.integers import align_up
 from wavecheck.backends.ptx.machine.geometry import Geometry
 from wavecheck.backends.ptx.syntax.model import Function
 from wavecheck.backends.simt.masks import Array
@@ -17,7 +17,7 @@ def parameter_bounds(kernel: Function) -> list[int]:
     """The start of each parameter, then the end of the last."""
     bounds, end = [], _HEADER_SIZE
     for parameter in kernel.parameters:
-        bounds.append(aligned(end, parameter.alignment))
+        bounds.append(align_up(end, parameter.alignment))
         end = bounds[-1] + parameter.size
     return [*bounds, end]
 

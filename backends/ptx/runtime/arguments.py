@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from wavecheck.backends.errors import InputError
-from wavecheck.backends.ptx.binding.frames import aligned
+from wavecheck.backends.integers import align_up
 from wavecheck.backends.ptx.machine.spaces import GENERIC, SHARED, WINDOWS
 from wavecheck.backends.ptx.syntax.model import Function, Variable
 from wavecheck.backends.simt.buffers import Buffers
@@ -56,7 +56,7 @@ def pack(
                 data = scalar_bytes(address, parameter.size)
         elif isinstance(argument, Local):
             if _holds_address(parameter, 4) and space in ("", GENERIC, SHARED) and 0 <= argument.size < 1 << 31:
-                start = aligned(shared_size, _LOCAL_ALIGNMENT)
+                start = align_up(shared_size, _LOCAL_ALIGNMENT)
                 window = WINDOWS[address_bits].bases[SHARED] if space == GENERIC else 0
                 data, shared_size = scalar_bytes(window + start, parameter.size), start + argument.size
         else:

@@ -3,7 +3,7 @@
 import numpy as np
 
 from wavecheck.backends.errors import Unsupported
-from wavecheck.backends.ptx.binding.frames import aligned
+from wavecheck.backends.integers import align_up
 from wavecheck.backends.ptx.binding.operands import number_as
 from wavecheck.backends.ptx.machine.spaces import CONSTANTS
 from wavecheck.backends.ptx.syntax.model import Function, Module, Name, Namespace, Number, Pointer, Variable
@@ -44,7 +44,7 @@ class VariableImage:
         end = room.start
         for variable in self._scopes:
             if variable.space == space:
-                self.addresses[variable] = aligned(end + _GAP, max(variable.alignment, _GAP))
+                self.addresses[variable] = align_up(end + _GAP, max(variable.alignment, _GAP))
                 end = self.addresses[variable] + variable.size
                 if end > room.stop:
                     message = f"the .{space} variables take more than the limit of {len(room)} bytes"

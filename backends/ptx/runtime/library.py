@@ -6,7 +6,7 @@ from typing import NoReturn
 import numpy as np
 
 from wavecheck.backends.errors import Unsupported
-from wavecheck.backends.ptx.binding.frames import aligned
+from wavecheck.backends.integers import align_up
 from wavecheck.backends.ptx.machine.access import MemoryOperation
 from wavecheck.backends.ptx.machine.code import Words
 from wavecheck.backends.ptx.machine.lanes import ActiveMask, LaneLayout
@@ -75,7 +75,7 @@ class Library:
             if isinstance(piece, bytes):
                 yield [piece] * count
                 continue
-            offset = aligned(offset, max(piece.size, 4))
+            offset = align_up(offset, max(piece.size, 4))
             values, offset = reader.load(buffers + np.uint64(offset), piece.size, users), offset + max(piece.size, 4)
             items = reader.strings(values.astype(np.uint64), users) if piece.letter == b"s" else values[users].tolist()
             yield list(map(piece.format, items))
@@ -93,7 +93,7 @@ class Library:
                 addresses[index] = self._memory.add("a block from malloc", data, self._heap_end)
                 self._allocations[self._heap_end] = size
                 self._heap_end, self._heap_used = (
-                    aligned(self._heap_end + size + _HEAP_GAP, _HEAP_GAP),
+                    align_up(self._heap_end + size + _HEAP_GAP, _HEAP_GAP),
                     self._heap_used + size,
                 )
         return addresses

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable
 from graphlib import CycleError, TopologicalSorter
 
-from wavecheck.backends.ptx.binding.frames import aligned
+from wavecheck.backends.integers import align_up
 from wavecheck.backends.ptx.machine.code import Routine
 from wavecheck.backends.ptx.machine.spaces import LOCAL, SHARED
 from wavecheck.backends.ptx.machine.thread_set import Linked
@@ -44,7 +44,7 @@ class Linkage:
         self.stack_start = self._lay_out(LOCAL, 0)
         self.static_shared = self._lay_out(SHARED, reserved)
         unsized = [each for each in self.variables if each.space == SHARED and not each.size]
-        self.dynamic_start = aligned(
+        self.dynamic_start = align_up(
             self.static_shared, max([_DYNAMIC_ALIGNMENT, *(each.alignment for each in unsized)])
         )
         self.addresses.update((each, self.dynamic_start) for each in unsized)
@@ -71,7 +71,7 @@ class Linkage:
     def _lay_out(self, space: str, end: int) -> int:
         for variable in sorted(self.variables, key=lambda variable: variable.at):
             if variable.space == space and variable.size:
-                self.addresses[variable] = aligned(end, variable.alignment)
+                self.addresses[variable] = align_up(end, variable.alignment)
                 end = self.addresses[variable] + variable.size
             elif variable.space == space:
                 self.addresses[variable] = end
@@ -95,7 +95,7 @@ class Linkage:
         try:
             for function in TopologicalSorter(callers).static_order():
                 start = max((ends[caller] for caller in callers[function]), default=self.stack_start)
-                ends[function] = aligned(start, routines[function].frame_alignment) + routines[function].frame_size
+                ends[function] = align_up(start, routines[function].frame_alignment) + routines[function].frame_size
         except CycleError:
             return None if has_frames else self.stack_start
         return max(ends.values())

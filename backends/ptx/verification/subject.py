@@ -9,13 +9,14 @@ from typing import Self
 import numpy as np
 
 from wavecheck.backends.errors import Unsupported
+from wavecheck.backends.integers import align_up
 from wavecheck.backends.ir import model as ir
 from wavecheck.backends.ir.evaluator.interface import NVPTX_SPACES, AsmStub, is_volatile
 from wavecheck.backends.ir.evaluator.ordering import needs_history
 from wavecheck.backends.ir.reach import Reach
 from wavecheck.backends.ir.types import VOID, DataLayout, PointerType, Type, members
 from wavecheck.backends.ir.variadics import VARIADIC_BUFFER, is_variadic_call
-from wavecheck.backends.ptx.binding.frames import aligned, word_count
+from wavecheck.backends.ptx.binding.frames import word_count
 from wavecheck.backends.ptx.machine import scheduler
 from wavecheck.backends.ptx.machine.code import Words
 from wavecheck.backends.ptx.machine.spaces import GLOBAL, LOCAL, SHARED
@@ -128,7 +129,7 @@ class PtxSubject:
         if linkage.stack_start:
             raise Unsupported("variables in local memory")
         unsized = any(each.space == SHARED and not each.size for each in linkage.variables)
-        room = aligned(linkage.dynamic_start + MAX_SHARED * unsized, 256)
+        room = align_up(linkage.dynamic_start + MAX_SHARED * unsized, 256)
         addresses = {name: linkage.addresses[each] for name, each in symbols.items() if each in linkage.addresses}
         declared = {each.name for each in linkage.variables}  # in a function's body too
         for variable in self._reach.variables:
@@ -138,7 +139,7 @@ class PtxSubject:
                 and not declared & {variable.name, passing.symbol_name(variable)}
             ):
                 addresses[variable.name] = room
-                room = aligned(room + self._layout.size(variable.value_type), 256)
+                room = align_up(room + self._layout.size(variable.value_type), 256)
         self.setting = Setting(
             frozenset({"trap-handler"}),
             WARP_SIZE,
@@ -192,7 +193,7 @@ class PtxSubject:
     def _start(self, linkage: Linkage, trials: Trials, callees: Callees) -> PtxRun:
         defined = (each for each in linkage.variables if each.space in (GLOBAL, "const") and not each.external)
         presets = {linkage.addresses[each]: self._loaded.image.contents(each) for each in defined}
-        start = aligned(_PRIVATE_ROOM.stop, max(each.frame_alignment for each in linkage.routines.values()))
+        start = align_up(_PRIVATE_ROOM.stop, max(each.frame_alignment for each in linkage.routines.values()))
         stack = range(start, start + linkage.local_size)
         run = PtxRun(linkage, trials, presets, stack, self._windows, partial(self._call, callees), callees.stand_ins)
         if any(map(is_volatile, self._reach.instructions)):
