@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from wavecheck.backends.ptx.machine import control
-from wavecheck.backends.ptx.machine.code import STACK_TOP, Block, Registers, Routine, Run, Step
+from wavecheck.backends.ptx.machine.code import STACK_TOP, Action, AnyAction, Block, Registers, Routine, Run, Step
 from wavecheck.backends.ptx.machine.thread_set import ThreadSet
 from wavecheck.backends.ptx.semantics.registry import Compute
 from wavecheck.backends.ptx.syntax.model import Function, Instruction
@@ -15,12 +15,12 @@ from wavecheck.backends.ptx.types import U64, Type, Value, bits_of, reinterpret
 Source = tuple[int, Type]  # a slot, and the type to see it as
 
 
-def jump(threads: ThreadSet, _: Registers) -> Block:
+def _jump(threads: ThreadSet, _: Registers) -> Block:
     return threads.block.successors[0]
 
 
 def new_block(*successors: Block) -> Block:
-    return Block(Step(jump, (), (), None), successors=list(successors))
+    return Block(Step(_jump, (), (), None, Action.JUMP), successors=list(successors))
 
 
 def _applying(function: Compute, slots: Sequence[int], dtypes: Sequence[np.dtype[Any]], result: int) -> Run:
@@ -79,13 +79,15 @@ class Builder:
             blank.append(value)
         return slot
 
-    def emit(self, run: Run, reads: Sequence[int] = (), writes: Sequence[int] = ()) -> None:
-        self.block.steps.append(Step(run, reads, writes, self.current))
+    def emit(self, run: Run, reads: Sequence[int] = (), writes: Sequence[int] = (), action: AnyAction = None) -> None:
+        self.block.steps.append(Step(run, reads, writes, self.current, action))
 
     def compute(self, function: Compute, *sources: Source, into: int | None = None) -> int:
         result = self.temporary() if into is None else into
         slots = [slot for slot, _ in sources]
-        self.emit(_applying(function, slots, [type.dtype for _, type in sources], result), slots, (result,))
+        self.emit(
+            _applying(function, slots, [type.dtype for _, type in sources], result), slots, (result,), Action.COMPUTE
+        )
         return result
 
     def compute_several(self, function: Compute, sources: Sequence[Source], results: Sequence[int]) -> None:
@@ -96,39 +98,49 @@ class Builder:
             for slot, value in zip(results, values, strict=True):
                 registers[slot] = value
 
-        self.emit(run, slots, results)
+        self.emit(run, slots, results, Action.COMPUTE)
 
     def copy(self, source: int, result: int) -> None:
         def run(_: ThreadSet, registers: Registers) -> None:
             registers[result] = registers[source]
 
-        self.emit(run, (source,), (result,))
+        self.emit(run, (source,), (result,), Action.COMPUTE)
 
     def act(self, action: Callable[..., object], *reads: int) -> None:
         """A step that only has effects. `action` takes the threads, and each source as unsigned."""
         self.block.is_costly = True
         self.emit(lambda threads, registers: action(threads, *(bits_of(registers[slot]) for slot in reads)), reads)
 
-    def ask(self, question: Compute, *, into: int | None = None) -> int:
+    def ask(self, question: Compute, action: Action | None = Action.ASK, *, into: int | None = None) -> int:
         """A value that depends on the thread set, and on no register."""
         result = self.temporary() if into is None else into
 
         def run(threads: ThreadSet, registers: Registers) -> None:
             registers[result] = question(threads)
 
-        self.emit(run, (), (result,))
+        self.emit(run, (), (result,), action)
         return result
 
-    def end(self, run: Run, reads: Sequence[int], successors: Sequence[Block], writes: Sequence[int] = ()) -> None:
+    def end(
+        self,
+        run: Run,
+        reads: Sequence[int],
+        successors: Sequence[Block],
+        action: AnyAction = None,
+        writes: Sequence[int] = (),
+    ) -> None:
         """End the block. Steps that follow are out of reach, unless `block` is set."""
-        self.block.end, self.block.successors = Step(run, reads, writes, self.current), list(successors)
+        self.block.end, self.block.successors = Step(run, reads, writes, self.current, action), list(successors)
         self.block = new_block()
 
-    def pause(self, run: Run, reads: Sequence[int], writes: Sequence[int] = ()) -> None:
+    def pause(self, run: Run, reads: Sequence[int], writes: Sequence[int] = (), action: AnyAction = None) -> None:
         """End the block with a step after which the thread set goes on in the next."""
         following = new_block()
-        self.end(run, reads, [following], writes)
+        self.end(run, reads, [following], action, writes)
         self.block = following
+
+    def go_to(self, block: Block) -> None:
+        self.end(_jump, (), [block], Action.JUMP)
 
     def enter(self, block: Block) -> None:
         self.block.successors, self.block = [block], block
@@ -137,5 +149,5 @@ class Builder:
         def run(threads: ThreadSet, registers: Registers) -> Block:
             return control.branch(threads, registers[condition], *threads.block.successors)
 
-        self.end(run, (condition,), [taken, otherwise])
+        self.end(run, (condition,), [taken, otherwise], Action.BRANCH)
         self.block = otherwise

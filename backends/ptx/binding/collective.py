@@ -25,7 +25,7 @@ def _collective(
     binder: Binder, collective: WarpCollective, sources: Sequence[int], mask: Sequence[Operand], results: Sequence[int]
 ) -> None:
     reads = [*sources, *(binder.source(each, B32) for each in mask)]
-    binder.pause(lambda threads, _: collectives.in_warp(threads, collective), reads, results)
+    binder.pause(lambda threads, _: collectives.in_warp(threads, collective), reads, results, collective)
 
 
 @Binder.handles("bar barrier")
@@ -51,7 +51,7 @@ def bind_barrier(binder: Binder, suffixes: Suffixes) -> None:
         operands = binder.operands(2, form == "sync")
     number, count = [*(binder.source(each, U32) for each in operands), binder.constant(np.uint32(0))][:2]
     reads = (number, count, binder.constant(np.bool_(form != "arrive")), *votes)
-    binder.pause(lambda threads, _: collectives.at_barrier(threads, barrier), reads, results)
+    binder.pause(lambda threads, _: collectives.at_barrier(threads, barrier), reads, results, barrier)
 
 
 def _cluster_barrier(binder: Binder, suffixes: Suffixes) -> None:

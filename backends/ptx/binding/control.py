@@ -5,10 +5,10 @@ from collections.abc import Mapping
 import numpy as np
 
 from wavecheck.backends.ptx.binding.binder import Binder
-from wavecheck.backends.ptx.binding.builder import jump, new_block
+from wavecheck.backends.ptx.binding.builder import new_block
 from wavecheck.backends.ptx.binding.frames import word_count
 from wavecheck.backends.ptx.machine import control
-from wavecheck.backends.ptx.machine.code import STACK_TOP, WORD, Block, Registers
+from wavecheck.backends.ptx.machine.code import STACK_TOP, WORD, Action, Block, Registers, Switch
 from wavecheck.backends.ptx.machine.thread_set import ThreadSet
 from wavecheck.backends.ptx.suffixes import Suffixes
 from wavecheck.backends.ptx.syntax.model import Function, Group, Name, Number, Operand, Variable
@@ -23,7 +23,7 @@ def _branch(binder: Binder, suffixes: Suffixes) -> None:
     condition = binder.guard(guard) if guard else None
     binder.complete()
     if condition is None:
-        binder.end(jump, (), [target])
+        binder.go_to(target)
     else:
         binder.branch(condition, target, new_block())
 
@@ -39,7 +39,7 @@ def switch(binder: Binder, selector: int, targets: Mapping[int, Block], complain
             part.send(threads.block.successors[indices[value]])
 
     binder.complete()
-    binder.end(run, (selector,), list(targets.values()))
+    binder.end(run, (selector,), list(targets.values()), Switch(list(targets)))
 
 
 @Binder.handles("brx")
@@ -118,7 +118,7 @@ def _call(binder: Binder, suffixes: Suffixes) -> None:
         return None
 
     binder.block.is_costly = True
-    binder.pause(run, (STACK_TOP, pointer, *reads), writes)
+    binder.pause(run, (STACK_TOP, pointer, *reads), writes, callee)
 
 
 @Binder.handles("ret")
@@ -132,7 +132,7 @@ def _return(binder: Binder, suffixes: Suffixes) -> None:
 @Binder.handles("exit")
 def bind_exit(binder: Binder, _: Suffixes) -> None:
     binder.complete()
-    binder.end(lambda threads, _: control.retire(threads), (), [])
+    binder.end(lambda threads, _: control.retire(threads), (), [], Action.EXIT)
 
 
 @Binder.handles("trap brkpt")

@@ -7,18 +7,19 @@ ends in a latch, where threads wait for those that are still in the same trip.
 from collections import defaultdict
 
 from wavecheck.backends.ptx.machine import control
-from wavecheck.backends.ptx.machine.code import Block, Registers, Routine, Step
+from wavecheck.backends.ptx.machine.code import Action, Block, Registers, Routine, Step
 from wavecheck.backends.ptx.machine.thread_set import ThreadSet
 
 _LONG = 16  # steps in a block that is worth leaving inactive threads out of
 
 
 def arrange(routine: Routine) -> None:
-    blocks = _ordered(routine.entry)
-    for rank, block in enumerate(blocks):
+    blocks, rank = _ordered(routine.entry), 0
+    for block in blocks:
         block.rank, block.blank = rank, routine.blank
+        rank = block.end_rank + 1
         block.is_costly |= len(block.steps) >= _LONG
-    _find_live(blocks)
+    find_live(blocks)
 
 
 def _repeat(threads: ThreadSet, _: Registers) -> Block | None:
@@ -68,7 +69,8 @@ def _ordered(entry: Block) -> list[Block]:
 
     for header in reversed(entered):
         if tails := reached_from(header, predecessors[header]):
-            latch = latches[header] = Block(Step(_repeat, (), (), tails[0].end.instruction), successors=[header])
+            repeat = Step(_repeat, (), (), tails[0].end.instruction, Action.REPEAT)
+            latch = latches[header] = Block(repeat, successors=[header])
             header.is_costly = True
             for tail in tails:
                 tail.successors = [latch if each is header else each for each in tail.successors]
@@ -87,11 +89,11 @@ def _ordered(entry: Block) -> list[Block]:
     return ordered
 
 
-def _find_live(blocks: list[Block]) -> None:
+def find_live(blocks: list[Block]) -> None:
     kept: dict[Block, int] = {}  # a bit for each slot that the block does not write
     for block in blocks:
         inputs, written = set[int](), set[int]()
-        for _, reads, writes, _ in (block.end, *reversed(block.steps)):
+        for _, reads, writes, _, _ in (block.end, *reversed(block.steps)):
             inputs.difference_update(writes)
             inputs.update(reads)
             written.update(writes)

@@ -13,7 +13,7 @@ from wavecheck.backends.integers import align_up
 from wavecheck.backends.ptx.binding.operands import OperandBinder, resizing
 from wavecheck.backends.ptx.machine import control
 from wavecheck.backends.ptx.machine.access import MemoryOperation
-from wavecheck.backends.ptx.machine.code import STACK_TOP, WORD, Registers
+from wavecheck.backends.ptx.machine.code import STACK_TOP, WORD, Action, Registers
 from wavecheck.backends.ptx.machine.spaces import LOCAL, SHARED
 from wavecheck.backends.ptx.machine.thread_set import ThreadSet
 from wavecheck.backends.ptx.syntax.model import Function, Module, Name, Variable
@@ -58,7 +58,7 @@ class FrameBinder(OperandBinder):
                 registers[slot] = value
 
         self.block.is_costly = True
-        self.emit(run, (address, *operands), results)
+        self.emit(run, (address, *operands), results, access)
 
     def to_words(self, slot: int, type: Type, words: Sequence[int]) -> None:
         if type.size > WORD:
@@ -108,7 +108,7 @@ class FrameBinder(OperandBinder):
         for result in self.routine.function.results:
             self.transfer(result, inwards=False)
         words = [word for result in self.routine.results for word in result]
-        self.end(lambda threads, _: control.leave(threads), words, [])
+        self.end(lambda threads, _: control.leave(threads), words, [], Action.RETURN)
 
     def transfer(self, parameter: Variable, inwards: bool) -> None:
         """Move a parameter from its words to where the code keeps it, or back."""

@@ -11,7 +11,7 @@ from wavecheck.backends.ptx.binding.binder import Binder
 from wavecheck.backends.ptx.binding.operands import SPACES, resizing
 from wavecheck.backends.ptx.binding.values import VECTORS
 from wavecheck.backends.ptx.machine.access import MemoryOperation
-from wavecheck.backends.ptx.machine.code import STACK_TOP, WORD, Registers
+from wavecheck.backends.ptx.machine.code import STACK_TOP, WORD, Action, Registers
 from wavecheck.backends.ptx.machine.spaces import GENERIC, GLOBAL, SHARED
 from wavecheck.backends.ptx.machine.thread_set import ThreadSet
 from wavecheck.backends.ptx.semantics import find_operation
@@ -80,7 +80,7 @@ def _fence(binder: Binder, suffixes: Suffixes) -> None:
             observer.fenced(ordering, threads.active.exact, site)
 
     suffixes.rest.clear()
-    binder.emit(run)
+    binder.emit(run, action=Action.FENCE)
 
 
 class OutsideParameter(InputError):

@@ -9,6 +9,7 @@ import numpy as np
 
 from wavecheck.backends.errors import Unsupported
 from wavecheck.backends.ptx.binding.builder import Builder
+from wavecheck.backends.ptx.machine.code import Action
 from wavecheck.backends.ptx.machine.geometry import CLOCKS, RESERVED_OFFSETS, RESERVED_SHARED, SPECIAL_REGISTERS
 from wavecheck.backends.ptx.machine.spaces import GENERIC, GLOBAL, LOCAL, SHARED, WINDOWS
 from wavecheck.backends.ptx.semantics.registry import Compute
@@ -143,7 +144,7 @@ class OperandBinder(Builder):
                 )
             )
         if name.text in CLOCKS and type.is_integer:
-            return self.ask(lambda threads: constant(threads.steps >> CLOCKS[name.text], type))
+            return self.ask(lambda threads: constant(threads.steps >> CLOCKS[name.text], type), action=None)
         if name.text in RESERVED_OFFSETS and type.is_integer:
             return self.compute(resizing(type), (self.address_of(RESERVED_SHARED, RESERVED_OFFSETS[name.text]), U64))
         named = None if name.text in SPECIAL_REGISTERS or name.text in CLOCKS else self.find(name)
@@ -163,7 +164,9 @@ class OperandBinder(Builder):
         elif named.space == "param":
             self.fail(f"the address of '{named.name}' cannot be taken here")
         self.routine.names[named] = None
-        return self.ask(lambda threads: np.uint64((threads.batch.linked.addresses[named] + offset) % 2**64))
+        return self.ask(
+            lambda threads: np.uint64((threads.batch.linked.addresses[named] + offset) % 2**64), Action.COMPUTE
+        )
 
     def address(self, operand: Operand, spelling: str, displacement: int = 0) -> int:
         """The slot of an address in the state space of that spelling."""

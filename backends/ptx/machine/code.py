@@ -2,10 +2,12 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
+from enum import Enum, auto
 from functools import cached_property, lru_cache, reduce
 from operator import or_
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Protocol
 
+from wavecheck.backends.ptx.machine.access import MemoryOperation
 from wavecheck.backends.ptx.syntax.model import Function, Instruction, Variable
 from wavecheck.backends.ptx.types import Type, Value
 
@@ -17,6 +19,33 @@ STACK_TOP = 0  # the slot that holds the first free address of local memory
 WORD = 4  # arguments and results pass as words of this many bytes
 
 
+class Action(Enum):
+    """What a step does, for a compiler that cannot look into its `run`."""
+
+    COMPUTE = auto()  # it is a definition, and takes terms as well as arrays
+    ASK = auto()  # for a value that depends on the launch and on the thread's place in it
+    LEAVE_UNWRITTEN = auto()
+    FENCE = auto()
+    JUMP = auto()
+    BRANCH = auto()
+    REPEAT = auto()
+    RETURN = auto()
+    EXIT = auto()
+
+
+class Switch(NamedTuple):
+    values: Sequence[int]  # of the selector, for each successor
+
+
+class Meeting(Protocol):
+    @property
+    def name(self) -> str:
+        """Threads meet at instructions of the same name."""
+
+
+AnyAction = Action | MemoryOperation | Switch | Meeting | Function | None  # a function is called; None is anything else
+
+
 class Step(NamedTuple):
     """Part of an instruction. The step that ends a block returns the next block, or None if the thread set stops."""
 
@@ -24,6 +53,7 @@ class Step(NamedTuple):
     reads: Sequence[int]
     writes: Sequence[int]
     instruction: Instruction | None
+    action: AnyAction = None
 
 
 @dataclass(eq=False, repr=False)
@@ -33,17 +63,21 @@ class Block:
     successors: list["Block"] = field(default_factory=list)
     length: int = 0  # in instructions
     is_costly: bool = False  # it pays to leave inactive threads out first
-    rank: int = 0  # of the blocks that threads wait at, the lowest runs first
+    rank: int = 0  # how many steps come before it. Of the blocks that threads wait at, the lowest runs first
     inputs: Sequence[int] = ()  # slots that it reads before it writes them, but for constants
     live: int = 0  # a bit for each slot that matters when it starts
     blank: Registers = field(default_factory=list)  # the routine's
+
+    @property
+    def end_rank(self) -> int:
+        return self.rank + len(self.steps)
 
     @cached_property
     def program(self) -> list[tuple[Run, list[int]]]:
         """Each step with the slots that then cease to matter. Freeing those keeps the rest in the cache."""
         blank, live = self.blank, reduce(or_, (block.live for block in self.successors), 0)
         needed, program = dict.fromkeys(self.end.reads, True), []
-        for run, reads, writes, _ in reversed(self.steps):
+        for run, reads, writes, _, _ in reversed(self.steps):
             dead = [
                 slot for slot in (*reads, *writes) if blank[slot] is None and not needed.get(slot, live >> slot & 1)
             ]

@@ -10,7 +10,7 @@ from typing import NamedTuple, Protocol
 
 import numpy as np
 
-from wavecheck.backends.ptx.machine.code import Block
+from wavecheck.backends.ptx.machine.code import Block, Meeting
 from wavecheck.backends.ptx.machine.thread_set import Batch, ThreadSet
 from wavecheck.backends.ptx.semantics.warp import ballot, peers
 from wavecheck.backends.ptx.syntax.constants import WARP_SIZE
@@ -21,11 +21,7 @@ from wavecheck.backends.simt.memory import expand
 BARRIERS = 16
 
 
-class Collective(Protocol):
-    @property
-    def name(self) -> str:
-        """Threads meet at instructions of the same name."""
-
+class Collective(Meeting, Protocol):
     def hold(self, batch: Batch, present: Value, operands: list[Value]) -> tuple[Value, Sequence[Value]]:
         """Which of the threads that are present may go on, and with what results."""
 
@@ -42,15 +38,18 @@ class WarpCollective(NamedTuple):
     orders_memory: bool = False
 
     def hold(self, batch: Batch, present: Value, operands: list[Value]) -> tuple[Value, Sequence[Value]]:
-        here = ballot(present)
+        ready, results = self.meet(ballot(present), ballot(_alive(batch)), operands)
+        for observer in batch.spaces.observers if self.orders_memory else ():
+            observer.passed_warp_barrier(np.broadcast_to(ready & present, batch.geometry.in_warps))
+        return ready, results
+
+    def meet(self, here: Value, alive: Value, operands: list[Value]) -> tuple[Value, Sequence[Value]]:
+        """As `hold`, from the masks of a warp."""
         if not self.waits:
             return np.True_, self.compute(here, *operands)
         *values, members = operands
         here = here & members & peers(members)
-        ready = members & ballot(_alive(batch)) == here
-        for observer in batch.spaces.observers if self.orders_memory else ():
-            observer.passed_warp_barrier(np.broadcast_to(ready & present, batch.geometry.in_warps))
-        return ready, self.compute(here, *values)
+        return members & alive == here, self.compute(here, *values)
 
     def complaint(self, operands: list[int]) -> str:
         return f"not all threads of the mask {operands[-1]:#x} reach a {self.name} with that mask"

@@ -4,18 +4,17 @@ import itertools
 
 import numpy as np
 
-from wavecheck.backends.ptx.machine.code import STACK_TOP, Block, Words, slots_in
-from wavecheck.backends.ptx.machine.lanes import LaneLayout
+from wavecheck.backends.ptx.machine.code import STACK_TOP, Block, Routine, Words, slots_in
 from wavecheck.backends.ptx.machine.thread_set import Frame, LoopHistory, ThreadSet
 from wavecheck.backends.ptx.syntax.model import Function
-from wavecheck.backends.ptx.types import PRED, Type, Value, constant, unsigned
+from wavecheck.backends.ptx.types import PRED, Value, constant, unsigned
 from wavecheck.backends.simt.faults import FaultKind
 from wavecheck.backends.simt.garbage import garbage
 
 MAX_CALL_DEPTH = 1024
 _HEARTBEAT = 4096  # instructions
 # Trips around a loop, with no thread leaving it, after which the other threads get a turn.
-_PATIENCE_WHILE_POLLING, _PATIENCE = 256, 16384
+PATIENCE_WHILE_POLLING, PATIENCE = 256, 16384
 
 
 def branch(threads: ThreadSet, condition: Value, taken: Block, otherwise: Block) -> Block:
@@ -47,7 +46,7 @@ def repeat(threads: ThreadSet) -> Block | None:
     loop = batch.loops.get(header) or batch.loops.setdefault(header, LoopHistory())
     loop.trips = loop.trips + 1 if loop.count == threads.active.count else 0
     polling, loop.count, loop.polls = loop.polls != batch.polls, threads.active.count, batch.polls
-    if loop.trips < (1 if loop.has_yielded else _PATIENCE_WHILE_POLLING if polling else _PATIENCE):
+    if loop.trips < (1 if loop.has_yielded else PATIENCE_WHILE_POLLING if polling else PATIENCE):
         return header
     threads.block, loop.has_yielded = header, True
     batch.yielded.append(threads)
@@ -67,7 +66,7 @@ def call(threads: ThreadSet, callee: Function | int, arguments: Words) -> Block:
         message = f"the arguments do not fit the parameters of {routine.function.name}"
         raise threads.active.exact.fault(FaultKind.ILLEGAL, message)
     stack_top = threads.registers[STACK_TOP]
-    threads.frame = Frame(routine, (*path, threads.block.rank, next(batch.serials)), threads.fork(threads.active))
+    threads.frame = Frame(routine, (*path, threads.block.end_rank, next(batch.serials)), threads.fork(threads.active))
     enter(threads, arguments, stack_top)
     return routine.entry
 
@@ -80,16 +79,14 @@ def enter(threads: ThreadSet, arguments: Words, stack_top: Value) -> None:
         registers[slot] = word
     for slot in slots_in(routine.entry.live):
         if registers[slot] is None:
-            type = routine.types[slot]
-            registers[slot] = (
-                constant(0, type)
-                if routine.starts_zeroed
-                else _garbage(threads.batch.seed, threads.active.lanes, slot, type)
-            )
+            registers[slot] = unwritten(threads, routine, slot)
 
 
-def _garbage(seed: int, lanes: LaneLayout, name: int, type: Type) -> Value:
-    words = garbage(seed, name, 2 * lanes.size)
+def unwritten(threads: ThreadSet, routine: Routine, slot: int) -> Value:
+    lanes, type = threads.active.lanes, routine.types[slot]
+    if routine.starts_zeroed:
+        return constant(0, type)
+    words = garbage(threads.batch.seed, slot, 2 * lanes.size)
     if type is PRED:
         return (words[: lanes.size] >= 1 << 31).reshape(lanes.shape)
     return words.view(unsigned(min(type.bits, 64)))[: lanes.size].reshape(lanes.shape)

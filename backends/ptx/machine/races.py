@@ -24,7 +24,7 @@ class ThreadRaces(MemoryObserver):
             size, stored = access.size * access.elements, [np.atleast_2d(each) for each in values]
             is_shared = access.space == SHARED
             self._detector.record(
-                _role(access), is_shared, access.site, size, lanes.blocks, lanes.threads, addresses, stored
+                role_of(access), is_shared, access.site, size, lanes.blocks, lanes.threads, addresses, stored
             )
 
     def passed_barrier(self, blocks: Array) -> None:
@@ -34,7 +34,7 @@ class ThreadRaces(MemoryObserver):
         self._detector.wave_barrier(*np.nonzero(lanes.any(axis=2)))
 
 
-def _role(access: MemoryOperation) -> Role:
+def role_of(access: MemoryOperation) -> Role:
     if access.kind is AccessKind.LOAD:
         return Role.LOAD if access.ordering == WEAK else Role.POLL
     if access.kind is AccessKind.ATOMIC:

@@ -20,7 +20,7 @@ GENERIC, GLOBAL, SHARED, LOCAL = "generic", "global", "shared", "local"
 CONSTANTS = range(0x0100_0000, 0x1000_0000)  # their addresses, among the global ones, fit in 32 bits
 _NOBODY = np.zeros((1, 1), np.intp)
 _TINY = np.float32(2.0**-100).view(np.uint32)
-_FLUSHING_ADD = atomics.Atomic(lambda old, term: flush(flush(old) + flush(term)), "f")
+FLUSHING_ADD = atomics.Atomic(lambda old, term: flush(flush(old) + flush(term)), "f")
 
 
 class Windows(NamedTuple):
@@ -49,7 +49,7 @@ def _any_bits(addresses: Array) -> int:
 def _global_float_add(*terms: Array) -> atomics.Atomic:
     """In global memory it flushes subnormals, which only tiny terms can bring about."""
     if any((((term << 1) - np.uint32(1)) < _TINY << 1).any() for term in terms):
-        return _FLUSHING_ADD
+        return FLUSHING_ADD
     return atomics.FLOAT_ADD
 
 

@@ -9,7 +9,7 @@ import numpy as np
 from wavecheck.backends.errors import Unsupported
 from wavecheck.backends.ptx.binding import Binder, control, memory, values
 from wavecheck.backends.ptx.binding.binder import Handler
-from wavecheck.backends.ptx.binding.builder import jump, new_block
+from wavecheck.backends.ptx.binding.builder import new_block
 from wavecheck.backends.ptx.binding.operands import resizing
 from wavecheck.backends.ptx.machine.code import Block, Registers, Routine
 from wavecheck.backends.ptx.machine.thread_set import ThreadSet
@@ -51,7 +51,9 @@ class TargetStack:
 
     def pop(self, if_empty: Block | None) -> None:
         binder, digit = self._binder, self._binder.temporary()
-        binder.compute_several(lambda stack: divmod(stack, self._base), [(self._slot, U64)], (self._slot, digit))
+        binder.compute_several(
+            lambda stack: (stack // self._base, stack % self._base), [(self._slot, U64)], (self._slot, digit)
+        )
         targets = dict(enumerate(self.targets.values(), 1)) | ({0: if_empty} if if_empty else {})
         control.switch(binder, digit, targets, "there is no target to go to")
 
@@ -186,7 +188,7 @@ def _call(binder: PlusBinder, _: Suffixes) -> None:
     target = binder.target(binder.operands(1)[0])
     binder.returns.push()
     binder.complete()
-    binder.end(jump, (), [target])
+    binder.go_to(target)
     binder.block = binder.returns.targets[binder.instruction.at]
 
 

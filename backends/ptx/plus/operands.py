@@ -72,7 +72,7 @@ class PlusOperands(Binder):
             slot, shift = self.slot_of(found[0]), found[1]
             return slot if shift is None else self.compute(lambda whole: whole >> shift & 0xFFFF, (slot, U64))
         if isinstance(operand, Name) and operand.text == "%halfclock":
-            return self.ask(lambda threads: np.uint64(2 * threads.steps))
+            return self.ask(lambda threads: np.uint64(2 * threads.steps), action=None)
         if isinstance(operand, Name) and isinstance(label := self.instruction.scope.find(operand.text), Label):
             return self.constant(np.uint64(self.routine.function.instruction_addresses[label.position]))
         if isinstance(operand, Name):

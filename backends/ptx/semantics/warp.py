@@ -42,7 +42,8 @@ def _in_lane(value: Value, lane: Value) -> Value:
 
 def peers(values: Value) -> Value:
     """For each lane, a bit for each lane of its warp that has the same value."""
-    if not possibly(values != _in_lane(values, 0)):
+    first = _in_lane(values, 0)
+    if first is values or not possibly(values != first):
         return _ALL
     return sum((_in_lane(values, lane) == values) * np.uint32(1 << lane) for lane in range(WARP_SIZE))
 
