@@ -340,7 +340,8 @@ _SWITCHES = Processor().plus(
     "max-private-element-size-4 max-private-element-size-8 max-private-element-size-16 unsafe-ds-offset-folding "
     "si-scheduler enable-prt-strict-null auto-waitcnt-before-barrier back-off-barrier precise-memory half-rate-64-ops "
     "fp32-denormals fp64-denormals fp64-fp16-denormals fp-exceptions dx10-clamp code-object-v3 vgpr-spilling "
-    "dumpcode DumpCode real-true16 sgpr-init-bug user-sgpr-init16-bug block-vgpr-csr architected-sgprs"
+    "dumpcode DumpCode real-true16 sgpr-init-bug user-sgpr-init16-bug block-vgpr-csr architected-sgprs "
+    "dynamic-vgpr dynamic-vgpr-block-size-32"
 )
 
 

@@ -136,6 +136,9 @@ class Oracle:
             sizes, firsts = np.bincount(trials.trial)[trials.trial], trials.trial.searchsorted(trials.trial)
             chosen = firsts + scramble(trials.trial.astype(np.uint64) + np.uint64(trials.seed)).astype(np.int64) % sizes
             keep = np.where(raced & (survivors <= 1), chosen == np.arange(len(keep)), keep)
+            if reference.answers.inputs.survey.needs_whole_waves:  # or else any one wave
+                waves = trials.item // self.subject.setting.wave_size
+                keep = ~raced | (waves == waves[chosen])
             spoilt = outcome.invalid[trials.trial]
             won_trials = len(np.unique(trials.trial[keep & spoilt])) / trials.trial_count
             if max((keep & spoilt).mean(), won_trials) < WORTH_NARROWING or keep.all():

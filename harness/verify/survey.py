@@ -51,8 +51,9 @@ class Survey:
             self.loaded.update(dict.fromkeys([I8] if packed else leaves(type)[:64], 1))
         if instruction.opcode != "alloca" and instruction.align:
             self.alignments.add(instruction.align)
-        if instruction.opcode == "getelementptr" and isinstance(instruction.element_type, IntType | FloatType):
-            step, index = instruction.element_type.bits // 8, instruction.operands[-1]
+        item = instruction.element_type.scalar
+        if instruction.opcode == "getelementptr" and isinstance(item, IntType | FloatType):
+            step, index = item.bits * len(leaves(instruction.element_type)) // 8, instruction.operands[:2][-1]
             if isinstance(index, Scalar) and step * index.bits % 4:  # it may be the base that is not aligned
                 self.alignments.add(2 - step * index.bits % 2)
         if instruction.call:

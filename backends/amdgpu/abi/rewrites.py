@@ -26,38 +26,50 @@ from wavecheck.backends.ir.variadics import expand_variadics
 _FLAT = PointerType(0)
 _SLOT_ALIGNMENT = 4
 LDS_TRAP = Function(_FLAT, "llvm.trap")  # stands only where we put it
+_ALLOCATE_VGPRS = Function(_FLAT, "llvm.amdgcn.s.alloc.vgpr")
 
 
 def spell_out_abi(unit: TranslationUnit) -> None:
     module = unit.module
     expand_variadics(module, lambda _: _SLOT_ALIGNMENT)
     for block in (block for function in module.definitions for block in function.blocks):
-        block.instructions[:] = [_rewritten(block, each) for each in block.instructions if each.callee is not LDS_TRAP]
+        kept = (each for each in block.instructions if each.callee is not LDS_TRAP)
+        block.instructions[:] = [new for old in kept for new in _rewritten(block, old)]
     if any(each.type == LDS_POINTER for each in module.variables.values()):
         for function in module.definitions:
             _trap_at_unallocated_lds(unit, function)
 
 
-def _rewritten(block: Block, old: Instruction) -> Instruction:
+def _rewritten(block: Block, old: Instruction) -> list[Instruction]:
     name = old.callee.name if old.callee else ""
     if name.startswith("llvm.amdgcn.cs.chain"):
         return _chain_call(block, old)
-    return _whole_wave_call(old) if name.startswith("llvm.amdgcn.call.whole.wave") else old
+    return [_whole_wave_call(old) if name.startswith("llvm.amdgcn.call.whole.wave") else old]
 
 
-def _chain_call(block: Block, old: Instruction) -> Instruction:
-    """It becomes the last call of the function, with the new EXEC as its first argument."""
-    assert old.call
-    callee, *arguments, flags = old.operands[:5]
-    if not isinstance(flags, Scalar) or flags.bits or (isinstance(callee, Function) and callee.blocks):
-        return old
-    if isinstance(callee, Function):  # whose declaration has no such argument
+def _chain_call(block: Block, old: Instruction) -> list[Instruction]:
+    """It becomes the last call of the function, with the new EXEC as its first argument.
+
+    With the flag for dynamic VGPRs it first asks for the callee's. If that fails, another callee and EXEC are taken.
+    """
+    callee, exec, sgprs, vgprs, flags, *dynamic = old.operands
+    is_defined = any(isinstance(each, Function) and each.blocks for each in (callee, *dynamic))
+    if not isinstance(flags, Scalar) or flags.bits > 1 or is_defined:
+        return [old]
+    before: list[Instruction] = []
+    if flags.bits:
+        count, other_exec, other_callee = dynamic
+        request = Call(_ALLOCATE_VGPRS, "ccc", [Argument(count.type)], {}, {})
+        granted = Instruction(IntType(1), "call", [count], call=request, line=old.line)
+        callee = Instruction(_FLAT, "select", [granted, callee, other_callee], line=old.line)
+        exec = Instruction(exec.type, "select", [granted, exec, other_exec], line=old.line)
+        before = [granted, callee, exec]
+    elif isinstance(callee, Function):  # whose declaration has no such argument
         callee = Expression(_FLAT, Instruction(_FLAT, "bitcast", [callee]))
-    parameters = [
-        Argument(each.type, attributes={"inreg": ""} if index < 2 else {}) for index, each in enumerate(arguments)
-    ]
+    parameters = [*(Argument(each.type, attributes={"inreg": ""}) for each in (exec, sgprs)), Argument(vgprs.type)]
     block.terminator.opcode = "ret"
-    return replace(old, operands=arguments, call=Call(callee, CHAINS[0], parameters, {}, {}), flags=frozenset())
+    call = Call(callee, CHAINS[0], parameters, {}, {})
+    return [*before, replace(old, operands=[exec, sgprs, vgprs], call=call, flags=frozenset())]
 
 
 def is_lane_local(function: Function) -> bool:

@@ -4,11 +4,12 @@ import re
 from collections.abc import Collection, Sequence
 
 IMAGE_STORES, MESSAGES, GDS = "image stores", "messages", "GDS"  # channels
+RAY_STACKS, ORDERED_ADDS = "ray stacks", "ordered adds"
 MODE = "a value of MODE"
 VOLATILE_POLICY = 1 << 31
 # Instructions that change only timing or caches, and have an intrinsic of the same name.
 HINTS = (
-    *("s_sleep", "s_nop", "s_setprio", "s_incperflevel", "s_decperflevel"),
+    *("s_sleep", "s_sleep_var", "s_sethalt", "s_nop", "s_setprio", "s_incperflevel", "s_decperflevel"),
     *("s_dcache_inv", "s_dcache_inv_vol", "s_dcache_wb", "s_dcache_wb_vol"),
     *("buffer_wbinvl1", "buffer_wbinvl1_vol", "buffer_wbinvl1_sc"),
 )
@@ -62,6 +63,6 @@ def sample_number(dimension: int, is_a16: bool) -> tuple[int, int]:
 
 
 def undefined_product(name: str, cbsz: int, abid: int, blgp: int) -> str:
-    """An MFMA whose `abid` is beyond the blocks that `cbsz` groups. `name` is the intrinsic's or the mnemonic."""
+    """An MFMA whose `cbsz` or `abid` is beyond its blocks. `name` is the intrinsic's or the mnemonic."""
     shape_and_types = re.findall(r"\d+x\d+x\d+|bf16|f16|x?f32|i32|i8|fp8|bf8", name)
     return with_modifiers(" ".join(["mfma", *shape_and_types]), cbsz=cbsz, abid=abid, blgp=blgp)

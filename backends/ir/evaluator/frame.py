@@ -56,6 +56,7 @@ class Run:
         self.initializers: list[Initializer] = []
         self.dereferenceable: list[Dereferenceable] = []
         self.reads_anywhere = False
+        self.needs_whole_waves = False  # so no lane can be switched off to avoid a race
         self.may_load_more = any(map(_SWITCHES_LANES_ON.search, self.reach.intrinsics))
         self.unchecked: set[str] = set()
         self.mode: Elements | None = None  # AMDGPU's register, once the function has written it

@@ -8,7 +8,7 @@ from wavecheck.backends.ir import types
 from wavecheck.backends.ir.evaluator.encoding import decode
 from wavecheck.backends.ir.evaluator.frame import Frame
 from wavecheck.backends.ir.evaluator.memory import Bytes
-from wavecheck.backends.ir.evaluator.stand_ins import Use, key_of
+from wavecheck.backends.ir.evaluator.stand_ins import Use, key_of, result_keys
 from wavecheck.backends.ir.evaluator.values import Datum, Elements, concatenate, regroup, stretch
 
 ANY_DWORD = Elements.of(32, 0).open_where(np.ones((1, 1), bool))
@@ -87,3 +87,14 @@ def drawn_elements(frame: Frame, keys: Elements, width: int) -> Elements:
     value = drawn(frame, keys, types.IntType(width))
     assert isinstance(value, Elements)
     return value
+
+
+def results(frame: Frame, keys: Elements, *, by_lane: bool = False) -> Datum:
+    """The instruction's, each member of a struct from keys of its own."""
+    type, items = frame.instruction.type, frame.run.threads.item if by_lane else 0
+    is_struct = isinstance(type, types.StructType)
+    parts = tuple(
+        drawn(frame, Elements(64, result_keys(keys.bits, position, items), keys.open), each)
+        for position, each in enumerate(types.members(type) if is_struct else [type])
+    )
+    return parts if is_struct else parts[0]

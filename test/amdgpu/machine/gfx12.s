@@ -20,6 +20,12 @@ v_permlanex16_var_b32 v2, v0, v1
 v_readlane_b32 s0, v2, 5
 // CHECK: s0 = 0x16
 
+// A request for VGPRs is granted.
+s_cmp_eq_u32 0, 1
+s_alloc_vgpr 64
+s_cselect_b32 s4, 7, 8
+// CHECK: s4 = 0x7
+
 // The scalar transcendentals take no notice of EXEC.
 s_mov_b32 exec_lo, 0
 v_s_rcp_f32 s1, -4.0

@@ -32,10 +32,10 @@ from wavecheck.backends.simt.terms import as_term
 LEFT_OUT = re.compile(
     r"buffer_store_lds_dword|s_scratch_\w+|ds_(\w+_gs_reg|bvh|condxchg32|ordered)\w+"
     r"|s_(cbranch_\w*(fork|join)|rfe\w+|setkill|setvskip|subvector\w+|get_waveid\w+)|v_screen_partition\w+"
-    r"|\w+_block|s_alloc_vgpr|s_barrier_(init|join|leave)|s_get_barrier_state|global_atomic_ordered\w+"
+    r"|s_barrier_(init|join|leave)|s_get_barrier_state|global_atomic_ordered\w+"
 )
 NEEDS_MORE_CARE = re.compile(
-    r"s_[gs]etreg|\w+_isfirst|ds_gws|.*movrel|v_swaprel|v_s?mfma|v_s?wmma"
+    r"s_[gs]etreg|\w+_(isfirst|block)|ds_gws|.*movrel|v_swaprel|v_s?mfma|v_s?wmma"
 )  # tested with chosen operands elsewhere
 START = 0x1000
 NOT_RECORDED = re.compile(r"s_(mem(real)?time|sendmsg_rtn|sendmsghalt|trap|code_end)|v_illegal")

@@ -15,14 +15,15 @@ _INTRINSICS = (
     *(r"image", r".*tbuffer", r".*buffer.*format"),
     *(r"exp\b", r"interp", r"lds\.(param|direct)", r"kill", r"wqm\.demote"),
     *(r"s\.sendmsg", r"s\.ttrace", r"ds\.gws", r"ds\.ordered", r"s\.setreg", r"mfma"),
+    *(r"s\..*prefetch", r"s\.wait\.event", r"s\.alloc", r"ds\.bvh", r"ds\..*gs\.reg", r"global\.atomic\.ordered"),
     *(hint.replace("_", ".") for hint in names.HINTS),
 )
 NEEDS_STAND_INS = re.compile(rf"amdgcn\.({'|'.join(_INTRINSICS)})|set\.(rounding|fpenv)")
 
 _BINDERS: dict[str, Callable[..., Action]] = {  # each gets the groups of its pattern
     r"t?buffer_(load|store)_(?:format_)?((?:d16_)?(?:format_)?xy?z?w?)": textures.formatted_buffer,
-    r"image_bvh(?:64)?_intersect_ray": textures.ray_test,
-    r"image_(?!bvh)(store|atomic)?\w*": textures.image,
+    r"image_bvh\w+": textures.ray_test,
+    r"image_(store|atomic)?\w*": textures.image,
     r"exp(?:ort)?": graphics.export,
     r"v_interp_\w+|l?ds_param_load": graphics.interpolate,
     r"l?ds_direct_load": graphics.direct_load,
@@ -30,8 +31,13 @@ _BINDERS: dict[str, Callable[..., Action]] = {  # each gets the groups of its pa
     r"v_mfma_[fi]32_\w+": device.matrix_product,
     r"ds_gws_\w+": device.wave_sync,
     r"ds_ordered_count": device.ordered_count,
+    r"ds_(?:add|sub)_gs_reg_rtn": device.stream_out,
+    r"ds_bvh_stack_\w+": device.ray_stack,
+    r"global_atomic_ordered_add_b64": device.ordered_add,
+    r"s_(?:buffer_)?prefetch_data": device.prefetch,
+    r"s_alloc_vgpr": device.allocate_vgprs,
     r"s_setreg\w+|s_(?:round|denorm)_mode": device.mode_change,
-    "|".join(names.HINTS): device.hint,
+    "|".join([*names.HINTS, "s_wait_event"]): device.hint,
 }
 
 

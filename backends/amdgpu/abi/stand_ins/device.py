@@ -1,13 +1,20 @@
-"""Messages, global wave sync, hints, writes to MODE, and matrix products that no manual defines."""
+"""Requests to shared hardware, hints, writes to MODE, and matrix products that no manual defines."""
+
+from contextlib import suppress
+
+import numpy as np
 
 from wavecheck.backends.amdgpu.abi.stand_ins.lanes import StandInLanes
 from wavecheck.backends.amdgpu.abi.stand_ins.operands import dwords_in, one_register, read_all
 from wavecheck.backends.amdgpu.isa.model import M0
 from wavecheck.backends.amdgpu.machine.binding import Site
 from wavecheck.backends.amdgpu.machine.instructions import bind
+from wavecheck.backends.amdgpu.machine.instructions.vector_memory import global_address
 from wavecheck.backends.amdgpu.machine.registers import uniform
 from wavecheck.backends.amdgpu.machine.wave_set import Action, Jump, WaveSet
+from wavecheck.backends.errors import Unsupported
 from wavecheck.backends.ir.evaluator import amdgcn_names as names
+from wavecheck.backends.simt.sparse import Array
 
 
 def message(site: Site, lanes: StandInLanes) -> Action:
@@ -39,19 +46,73 @@ def wave_sync(site: Site, lanes: StandInLanes) -> Action:
 
 def ordered_count(site: Site, lanes: StandInLanes) -> Action:
     name, operands = f"{site.operation} offset:{site.modifier('offset')}", [site.reader("addr"), one_register(M0)]
+    return lambda waves: lanes.give(
+        waves, lanes.perform(waves, names.GDS, name, read_all(waves, operands)), site, "vdst"
+    )
+
+
+def stream_out(site: Site, lanes: StandInLanes) -> Action:
+    name, value = f"{site.operation} offset:{site.modifier('offset')}", site.reader("data0")
+    return lambda waves: lanes.give(waves, lanes.perform(waves, names.GDS, name, [value(waves)]), site, "vdst")
+
+
+def ray_stack(site: Site, lanes: StandInLanes) -> Action:
+    name, operands = f"{site.operation} offset:{site.modifier('offset')}", dwords_in(site, "addr", "data0", "data1")
 
     def run(waves: WaveSet) -> None:
-        keys = lanes.perform(waves, names.GDS, name, read_all(waves, operands))
-        waves.write_active(site.register("vdst"), lanes.drawn(waves, keys)[0])
+        keys = lanes.perform_by_lane(waves, names.RAY_STACKS, name, read_all(waves, operands))
+        lanes.give(waves, keys, site, "vdst", "addr")
+
+    return run
+
+
+def _halves(address: Array) -> list[Array]:
+    return [address.astype(np.uint32), (address >> 32).astype(np.uint32)]
+
+
+def ordered_add(site: Site, lanes: StandInLanes) -> Action:
+    address, data = global_address(site), dwords_in(site, "vdata")
+
+    def run(waves: WaveSet) -> None:
+        operands = [*_halves(address(waves)), *read_all(waves, data)]
+        keys = lanes.perform_by_lane(waves, names.ORDERED_ADDS, site.operation, operands)
+        lanes.give(waves, keys, site, *["vdst"] * site.has("vdst"))
 
     return run
 
 
 def hint(site: Site, lanes: StandInLanes) -> Action:
-    name = " ".join([site.operation, *(str(each.value & 0xFFFF) for each in site.instruction.operands)])
+    operands = [site.reader_of(each) for each in site.instruction.operands]
 
     def run(waves: WaveSet) -> None:
-        lanes.ask(waves, name, [])
+        lanes.ask(waves, site.operation, [each & 0xFFFF for each in read_all(waves, operands)])
+
+    return run
+
+
+def prefetch(site: Site, lanes: StandInLanes) -> Action:
+    """The length is the low five bits of a sum (RDNA4 manual, S_PREFETCH_DATA)."""
+    offset, length = np.array(site.operand("offset").value), site.reader("soffset")
+    base, descriptor = site.reader("sbase", 2), dwords_in(site, "sbase")
+
+    def run(waves: WaveSet) -> None:
+        if len(descriptor) == 4:
+            place = [*read_all(waves, descriptor), offset.astype(np.uint32)]
+        else:
+            place = _halves(base(waves) + offset.astype(np.uint64))
+        lanes.ask(waves, site.operation, [*place, length(waves) + site.operand("sdata").value & 31])
+
+    return run
+
+
+def allocate_vgprs(site: Site, lanes: StandInLanes) -> Action:
+    """It succeeds in some trials."""
+    count = site.reader("src0")
+
+    def run(waves: WaveSet) -> None:
+        keys = lanes.ask(waves, site.operation, [count(waves)]).max(axis=1, keepdims=True)
+        (word,) = lanes.drawn(waves, keys.repeat(waves.shape[1], axis=1))
+        waves.registers.set_scc(word[:, :1] & 1 == 1)
 
     return run
 
@@ -70,12 +131,7 @@ def mode_change(site: Site, lanes: StandInLanes) -> Action:
 def matrix_product(site: Site, lanes: StandInLanes) -> Action:
     cbsz, abid, blgp = map(site.modifier, ("cbsz", "abid", "blgp"))
     if not abid >> cbsz:
-        return bind(site)
+        with suppress(Unsupported):  # where cbsz groups more blocks than there are
+            return bind(site)
     name, operands = names.undefined_product(site.operation, cbsz, abid, blgp), dwords_in(site, "src0", "src1", "src2")
-
-    def run(waves: WaveSet) -> None:
-        words = lanes.drawn(waves, lanes.ask(waves, name, read_all(waves, operands)), site.operand("vdst").dwords)
-        for register, word in enumerate(words, site.register("vdst")):
-            waves.write_active(register, word)
-
-    return run
+    return lambda waves: lanes.give(waves, lanes.ask(waves, name, read_all(waves, operands)), site, "vdst")

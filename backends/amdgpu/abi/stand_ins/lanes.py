@@ -5,6 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from wavecheck.backends.amdgpu.abi.run import TrialRun
+from wavecheck.backends.amdgpu.machine.binding import Site
 from wavecheck.backends.amdgpu.machine.wave_set import WaveSet
 from wavecheck.backends.ir.evaluator.stand_ins import result_keys
 from wavecheck.backends.simt.memory import expand
@@ -82,3 +83,10 @@ class StandInLanes:
         threads = self._run.thread_of.max(axis=1)[waves.numbers[:, 0]].repeat(waves.shape[1])
         data = np.ascontiguousarray(self._stand_ins.drawn(threads, keys.ravel(), 4 * dwords))
         return [np.ascontiguousarray(word).reshape(waves.shape) for word in data.view(np.uint32).T]
+
+    def give(self, waves: WaveSet, keys: Array, site: Site, *slots: str) -> None:
+        """A result for each slot, in its active lanes."""
+        for position, slot in enumerate(slots):
+            words = self.drawn(waves, result_keys(keys, position, 0), site.operand(slot).dwords)
+            for register, word in enumerate(words, site.register(slot)):
+                waves.write_active(register, word)

@@ -123,13 +123,11 @@ def image(site: Site, lanes: StandInLanes, writes: str | None) -> Action:
 
 
 def ray_test(site: Site, lanes: StandInLanes) -> Action:
-    slots = [slot.name for slot in site.instruction.opcode.slots if slot.name.startswith("vaddr")]
-    dwords = sum(ray_parts(site.instruction.opcode, site.modifier("a16")))
-    operands, first = (
-        [*dwords_in(site, "srsrc")[:4], *dwords_in(site, *slots)[:dwords]],
-        number_of(site.instruction.operands[0]),
-    )
+    """Those that test several boxes also give back the origin and the direction, as an instance transforms them."""
+    opcode = site.instruction.opcode
+    slots = [slot.name for slot in opcode.slots if slot.name.startswith("vaddr")]
+    dwords = sum(ray_parts(opcode, site.modifier("a16")))
+    operands = [*dwords_in(site, "srsrc")[:4], *dwords_in(site, *slots)[:dwords]]
+    results = ("vdst", "vaddr2", "vaddr3") if site.operand("vdst").dwords > 4 else ("vdst",)
     name = names.with_modifiers(site.operation, **flags(site, "a16"))
-    return lambda waves: _deliver(
-        waves, first, lanes.drawn(waves, lanes.ask(waves, name, read_all(waves, operands)), 4), False
-    )
+    return lambda waves: lanes.give(waves, lanes.ask(waves, name, read_all(waves, operands)), site, *results)

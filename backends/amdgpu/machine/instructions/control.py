@@ -71,6 +71,12 @@ def signal_and_ask(site: Site) -> Action:
     return run
 
 
+@defines("s_alloc_vgpr")
+def allocate_vgprs(site: Site) -> Action:
+    """Every wave has all of them anyway, so SCC tells of success."""
+    return lambda waves: waves.registers.set_scc(uniform(True, np.bool_))
+
+
 @defines("s_{how}", how=("trap", "code_end", "sethalt", "sendmsghalt"))
 def stop(site: Site, how: str) -> Action:
     code = site.operand("simm16").value if site.has("simm16") else 0

@@ -51,6 +51,19 @@ class Transfer:
             self.deliver(waves, found)
 
 
+@dataclass(frozen=True)
+class BlockTransfer(Transfer):
+    """Of the VGPRs whose bits are set in M0. The others keep their places in memory (RDNA4 manual, 11.5)."""
+
+    dwords: Sequence[Transfer] = ()
+
+    def run(self, waves: WaveSet, location: MemoryLocation) -> None:
+        chosen = waves.same(waves.registers[M0])
+        for number, each in enumerate(self.dwords):
+            if chosen >> number & 1:
+                each.run(waves, location._replace(addresses=location.addresses + 4 * number))
+
+
 def with_halves(**widths: Width) -> dict[str, Width]:
     """The d16 forms of some loads."""
     return {
@@ -97,8 +110,8 @@ def load_into_lds(site: Site, width: Width) -> Transfer:
     return Transfer(width.size, width.count, deliver=deliver)
 
 
-def store(site: Site, width: Width, slot: str = "vdata") -> Transfer:
-    first, shift = site.register(slot), 16 * (width.half or site.operand(slot).half or 0)
+def store(site: Site, width: Width, slot: str = "vdata", first_dword: int = 0) -> Transfer:
+    first, shift = site.register(slot) + first_dword, 16 * (width.half or site.operand(slot).half or 0)
     if width.size < 4:
         return Transfer(width.size, 1, [lambda waves: (waves.registers[first] >> shift).astype(UNSIGNED[width.size])])
     return Transfer(4, width.count, [_register_reader(first + element, 4) for element in range(width.count)])
@@ -121,9 +134,13 @@ def atomic_transfer(name: str, size: int, operands: Sequence[int], destination: 
 def atomic(site: Site, name: str, size: int, slot: str = "vdata") -> Transfer:
     """A compare-and-swap has the new value first. With no destination of its own, an atomic returns in its data."""
     data = site.register(slot)
-    returns = site.modifier("glc") or site.modifier("th") & 1
+    returns = site.instruction.returns_old_value
     destination = site.register("vdst") if site.has("vdst") else data if returns else None
     return atomic_transfer(name, size, [data + size // 4, data] if name.endswith("cmpswap") else [data], destination)
+
+
+def _block(make: Callable[..., Transfer], site: Site) -> Transfer:
+    return BlockTransfer(4, dwords=[make(site, Width(4), first_dword=number) for number in range(32)])
 
 
 DWORDS = {"dword": Width(4), **{f"dwordx{count}": Width(4, count) for count in (2, 3, 4)}}
@@ -146,4 +163,6 @@ TRANSFERS: dict[str, Callable[[Site], Transfer]] = {
     **{f"store_{name}": partial(store, width=each) for name, each in _STORES.items()},
     **{f"store_{name}_d16_hi": partial(store, width=replace(_STORES[name], half=1)) for name in ("byte", "short")},
     **{f"atomic_{suffix}": partial(atomic, name=name, size=size) for suffix, (name, size) in ATOMIC_SUFFIXES.items()},
+    "load_block": partial(_block, load),
+    "store_block": partial(_block, store),
 }

@@ -24,7 +24,7 @@ def _plus(read: Reader, offset: int, dtype: type[np.unsignedinteger]) -> Reader:
     return (lambda waves: read(waves) + addend) if offset else read
 
 
-def _global_address(site: Site) -> Reader:
+def global_address(site: Site) -> Reader:
     """With no VGPR, each lane has the dword of its number."""
     pointer = site.operand("saddr" if site.has("saddr") or not site.has("vaddr") else "vaddr")
     base = _plus(site.reader_of(pointer, 2), site.modifier("offset"), np.uint64)
@@ -37,14 +37,14 @@ def _global_address(site: Site) -> Reader:
 
 @defines("global_{make} global_{make}_addtid", make=TRANSFERS)
 def global_access(site: Site, make: Callable[[Site], Transfer]) -> Action:
-    transfer, address = make(site), _global_address(site)
+    transfer, address = make(site), global_address(site)
     return lambda waves: transfer.run(waves, MemoryLocation(Segment.GLOBAL, address(waves), waves.lanes))
 
 
 @defines("global_load_tr_b{bytes_each}", bytes_each={64: 1, 128: 2})
 def load_transposed(site: Site, bytes_each: int) -> Action:
     """Each eight of 32 lanes load a square, and get its columns. In wave64 the other 32 get half of each."""
-    lane, address = lane_numbers(site.processor.wave_size), _global_address(site)
+    lane, address = lane_numbers(site.processor.wave_size), global_address(site)
     width, count = 8 * bytes_each, 8 * 32 // site.processor.wave_size
     transfer = load(site, Width(4, 2 * bytes_each))
     sources = [(lane & 24) + lane // 32 * count + item for item in range(count)]

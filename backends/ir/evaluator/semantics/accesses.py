@@ -75,8 +75,15 @@ def write_bytes(frame: Frame, space: int, pointer: Elements, stored: Bytes, alig
         mask = mask & frame.active
     for access in accesses(frame, space, pointer, size, align, mask):
         rows = stored.rows(access.threads)
-        memory.write(access, rows)
+        winners = _last_of_each_wave(frame, access) if frame.run.needs_whole_waves else access
+        memory.write(winners, rows if winners is access else stored.rows(winners.threads))
         volatiles.note_access(frame, access, rows, is_store=True)
+
+
+def _last_of_each_wave(frame: Frame, access: Located) -> Located:
+    """Of neighbours that store to one address, any may win. We take the last, as the interpreter does."""
+    differs = (np.diff(frame.run.threads.wave[access.threads]) != 0) | (np.diff(access.indices[:, 0]) != 0)
+    return Located(access.region, *(part[np.append(differs, True)] for part in access[1:]))
 
 
 def encoded(frame: Frame, type: types.Type, value: Datum) -> Bytes:

@@ -30,6 +30,11 @@ def is_whole_wave(frame: Frame) -> Array:
     return np.asarray(threads.across_wave(np.add, frame.active.astype(np.int64)) == threads.wave_size)[None]
 
 
+def require_whole_wave(frame: Frame, operation: str) -> None:
+    frame.run.needs_whole_waves = True
+    frame.stop_where(~is_whole_wave(frame), f"{operation} in part of a wave")
+
+
 def fetch(frame: Frame, value: Elements, lanes: Array) -> tuple[Elements, Array]:
     """The value in a lane that each thread names, and where there is no such active lane."""
     sources = frame.run.threads.in_lane(lanes)

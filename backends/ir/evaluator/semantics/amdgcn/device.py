@@ -6,7 +6,8 @@ from wavecheck.backends.ir.evaluator import amdgcn_names as names
 from wavecheck.backends.ir.evaluator import outside
 from wavecheck.backends.ir.evaluator.frame import Frame, immediate, operation
 from wavecheck.backends.ir.evaluator.semantics.integers import bitwise_and
-from wavecheck.backends.ir.evaluator.values import Datum, Elements
+from wavecheck.backends.ir.evaluator.semantics.pointers import space_of, widened
+from wavecheck.backends.ir.evaluator.values import Datum, Elements, wrap
 
 _SHADER_TYPES = {"amdgpu_ps": 1, "amdgpu_vs": 2, "amdgpu_gs": 3}  # SIInstrInfo::getDSShaderTypeValue
 
@@ -38,11 +39,71 @@ operation("llvm.amdgcn.ds.ordered.add")(partial(_ordered, False))
 operation("llvm.amdgcn.ds.ordered.swap")(partial(_ordered, True))
 
 
-def _hint(mnemonic: str, frame: Frame, *operands: Elements) -> None:
+def _stream_out(mnemonic: str, frame: Frame, value: Elements, offset: Elements) -> Datum:
+    """The instruction always returns 64 bits."""
+    keys = outside.perform(frame, names.GDS, f"{mnemonic} offset:{immediate(offset)}", [value])
+    return Elements(frame.width, wrap(outside.drawn_elements(frame, keys, 64).bits, frame.width)).open_where(
+        keys.is_open
+    )
+
+
+for _change in ("add", "sub"):
+    operation(f"llvm.amdgcn.ds.{_change}.gs.reg.rtn")(partial(_stream_out, f"ds_{_change}_gs_reg_rtn"))
+
+
+def _ray_stack(form: str, frame: Frame, *operands: Elements) -> Datum:
+    name = f"ds_bvh_stack_{form} offset:{immediate(operands[-1])}"
+    return outside.results(frame, outside.perform(frame, names.RAY_STACKS, name, operands[:-1]), by_lane=True)
+
+
+operation("llvm.amdgcn.ds.bvh.stack.rtn", "llvm.amdgcn.ds.bvh.stack.push4.pop1.rtn")(partial(_ray_stack, "rtn_b32"))
+for _pops in (1, 2):
+    _form = f"push8_pop{_pops}_rtn_b{32 * _pops}"
+    operation(f"llvm.amdgcn.ds.bvh.stack.push8.pop{_pops}.rtn")(partial(_ray_stack, _form))
+
+
+@operation("llvm.amdgcn.global.atomic.ordered.add.b64")
+def ordered_add(frame: Frame, pointer: Elements, value: Elements) -> Datum:
+    operands = [outside.packed(pointer), outside.packed(value)]
+    keys = outside.perform(frame, names.ORDERED_ADDS, "global_atomic_ordered_add_b64", operands)
+    return outside.results(frame, keys, by_lane=True)
+
+
+def _request_of_wave(frame: Frame, mnemonic: str, *operands: Elements) -> Elements:
     """The compiler may add more of its own."""
-    name = " ".join([mnemonic, *(str(immediate(each) & 0xFFFF) for each in operands)])
-    outside.ask(frame, name, [], is_required=True)
+    return outside.ask(frame, mnemonic, [outside.shared(frame, each) for each in operands], is_required=True)
+
+
+def _low_bits(value: Elements, count: int) -> Elements:
+    return bitwise_and(outside.packed(value), Elements.of(32, (1 << count) - 1))
+
+
+def _hint(mnemonic: str, frame: Frame, *operands: Elements) -> None:
+    _request_of_wave(frame, mnemonic, *(_low_bits(each, 16) for each in operands))
 
 
 for _hinted in names.HINTS:
     operation(f"llvm.amdgcn.{_hinted.replace('_', '.')}")(partial(_hint, _hinted))
+
+
+@operation("llvm.amdgcn.s.wait.event.export.ready")
+def await_export(frame: Frame) -> None:
+    """gfx11 has a bit that turns the wait off, and gfx12 another that turns it on."""
+    _hint("s_wait_event", frame, Elements.of(32, 2 * ("gfx12-insts" in frame.run.environment.traits)))
+
+
+@operation("llvm.amdgcn.s.prefetch.data")
+def prefetch(frame: Frame, pointer: Elements, length: Elements) -> None:
+    address = widened(frame, space_of(frame.operand_type(0)), pointer)
+    _request_of_wave(frame, "s_prefetch_data", outside.packed(address), _low_bits(length, 5))
+
+
+@operation("llvm.amdgcn.s.buffer.prefetch.data")
+def prefetch_buffer(frame: Frame, buffer: Elements, offset: Elements, length: Elements) -> None:
+    _request_of_wave(frame, "s_buffer_prefetch_data", outside.packed(buffer), offset, _low_bits(length, 5))
+
+
+@operation("llvm.amdgcn.s.alloc.vgpr")
+def allocate_vgprs(frame: Frame, count: Elements) -> Elements:
+    word = outside.drawn_elements(frame, _request_of_wave(frame, "s_alloc_vgpr", count), 32)
+    return Elements.of(1, word.bits & 1).open_where(word.is_open)

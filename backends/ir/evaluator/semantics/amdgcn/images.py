@@ -11,7 +11,7 @@ from wavecheck.backends.errors import Unsupported
 from wavecheck.backends.ir import types
 from wavecheck.backends.ir.evaluator import amdgcn_names as names
 from wavecheck.backends.ir.evaluator import outside
-from wavecheck.backends.ir.evaluator.frame import FAMILIES, Frame, Semantics, immediate, operation
+from wavecheck.backends.ir.evaluator.frame import FAMILIES, Frame, Semantics, immediate, name_of, operation
 from wavecheck.backends.ir.evaluator.semantics import integers
 from wavecheck.backends.ir.evaluator.semantics.amdgcn.formatted import cache_policy
 from wavecheck.backends.ir.evaluator.stand_ins import result_keys
@@ -84,8 +84,7 @@ class _Call:
         keys = outside.perform(
             frame, names.IMAGE_STORES, name, operands, slice(names.DATA_DWORDS, names.DATA_DWORDS + 4)
         )
-        own = Elements(64, result_keys(keys.bits, 0, frame.run.threads.item), keys.open)
-        return outside.drawn(frame, own, frame.instruction.type) if self.is_atomic else None
+        return outside.results(frame, keys, by_lane=True) if self.is_atomic else None
 
     def _ask(self, name: str, address: Sequence[Elements]) -> Elements:
         """The first four dwords of a descriptor say where the image is."""
@@ -155,3 +154,10 @@ def intersect_ray(frame: Frame, *operands: Elements) -> Datum:
     address = [outside.packed(each) for each in (node, extent, origin, both)]
     name = names.with_modifiers(f"image_bvh{'64' * (node.width == 64)}_intersect_ray", a16=both.width == 16)
     return outside.drawn(frame, outside.ask(frame, name, [descriptor, *address]), frame.instruction.type)
+
+
+@operation("llvm.amdgcn.image.bvh.dual.intersect.ray", "llvm.amdgcn.image.bvh8.intersect.ray")
+def intersect_boxes(frame: Frame, *operands: Elements) -> Datum:
+    *address, descriptor = operands
+    name = f"image_{name_of(frame.instruction).partition('.image.')[2].replace('.', '_')}"
+    return outside.results(frame, outside.ask(frame, name, [descriptor, *map(outside.packed, address)]))

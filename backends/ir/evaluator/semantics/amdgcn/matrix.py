@@ -69,7 +69,7 @@ def _is_open(frame: Frame, left: Elements, right: Elements) -> Array:
 def _require_whole_wave(frame: Frame) -> None:
     """The instructions ignore the execution mask. No lane can store their result before all have loaded operands."""
     frame.run.memory.synchronize(waves.single_converged_waves(frame), roles=("reader",))
-    frame.stop_where(~waves.is_whole_wave(frame), "matrix product in part of a wave")
+    waves.require_whole_wave(frame, "matrix product")
 
 
 def _product_sum(frame: Frame, format: Format | None, rows: Factor, columns: Factor, addend: Elements) -> Elements:
@@ -111,13 +111,14 @@ def _mfma(name: str, frame: Frame, left: Elements, right: Elements, addend: Elem
     assert found
     result, size, depth, kinds = found[1], int(found[2]), int(found[3]), (found[4], found[5] or found[4])
     broadcast, source, pattern = map(immediate, modifiers)
-    if source >> broadcast and result != "f64":  # no manual says what that does, but LLVM's tests ask for it
+    a, b = (_numbers(frame, kind, each) for kind, each in zip(kinds, (left, right), strict=True))
+    blocks = 64 * len(a) // (size * depth)
+    if (source >> broadcast or 1 << broadcast > blocks) and result != "f64":
+        # No manual says what that does, but LLVM's tests ask for it.
         operands = [outside.packed(each) for each in (left, right, addend)]
         keys = outside.ask(frame, undefined_product(name, broadcast, source, pattern), operands)
         return reinterpret(outside.drawn_elements(frame, keys, 32 * len(addend.bits)), 32)
-    a, b = (_numbers(frame, kind, each) for kind, each in zip(kinds, (left, right), strict=True))
-    blocks = 64 * len(a) // (size * depth)
-    if 1 << broadcast > blocks or source >> broadcast or pattern > 7 or (result == "f64" and broadcast | pattern):
+    if pattern > 7 or (result == "f64" and broadcast | source | pattern):
         return addend.open_where(~NOWHERE)
     block, row, column = _mfma_places(size, blocks, len(addend.bits), result == "f64")
     group, item = np.divmod(np.arange(depth)[:, None, None], len(a))

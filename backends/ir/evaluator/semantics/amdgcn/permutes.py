@@ -48,7 +48,7 @@ def _addressed_lanes(frame: Frame, address: Elements) -> tuple[Array, Array]:
     return lanes, address.is_open | has_halves & (lanes // 32 != threads.lane // 32)
 
 
-@across_lanes("ds.bpermute")
+@across_lanes("ds.bpermute", "ds.bpermute.fi.b32")
 def gather(frame: Frame, address: Elements, value: Elements) -> Elements:
     lanes, unsure = _addressed_lanes(frame, address)
     return waves.read_lanes(frame, value, lanes).open_where(unsure)

@@ -15,7 +15,7 @@ from wavecheck.backends.simt.sparse import Array
 
 
 def _fetched(frame: Frame, pointer: Elements, size: int, width: int, mask: Array) -> Elements:
-    frame.stop_where(~waves.is_whole_wave(frame), "transposing load in part of a wave")
+    waves.require_whole_wave(frame, "transposing load")
     loaded = read_bytes(frame, space_of(frame.operand_type(0)), pointer, size, size & -size, mask & frame.active)
     words = decode(frame.layout, types.VectorType(types.IntType(32), size // 4), loaded)
     assert isinstance(words, Elements)
