@@ -11,7 +11,17 @@ from wavecheck.backends.errors import Unsupported
 from wavecheck.backends.simt.terms import BOOL, Primitive, Term, Value, as_term, interpret, variable
 from wavecheck.backends.smt import floats
 from wavecheck.backends.smt.floats import Rounding, compute
-from wavecheck.backends.smt.formulas import FALSE, TRUE, Formula, constant, leading_zeros, population, select, unknown
+from wavecheck.backends.smt.formulas import (
+    FALSE,
+    TRUE,
+    Formula,
+    constant,
+    leading_zeros,
+    lookup,
+    population,
+    select,
+    unknown,
+)
 
 ACTIVE_AT_ENTRY = variable("active at entry", BOOL)
 _ROUNDINGS = (Rounding.NEAREST_EVEN, Rounding.UP, Rounding.DOWN, Rounding.TOWARD_ZERO, Rounding.NEAREST_AWAY)
@@ -70,10 +80,7 @@ def _within_a_lane(term: Term, *operands: Formula) -> Formula:
         case Primitive.TO_INTEGER:
             return floats.to_integer(operands[0], width, signed=term.dtype.kind == "i")[0]
         case Primitive.LOOKUP if len(term.parameter) <= _LARGEST_TABLE:
-            result = constant(0, width)
-            for index, entry in enumerate(term.parameter):
-                result = select(operands[0].equals(index), _bits(entry, width), result)
-            return result
+            return lookup(operands[0], (_bits(entry, width) for entry in term.parameter), width)
     if term.primitive not in _PLAIN:
         raise Unsupported(f"an instruction needs the primitive {term.primitive.name}")
     return _PLAIN[term.primitive](*operands)
@@ -81,15 +88,15 @@ def _within_a_lane(term: Term, *operands: Formula) -> Formula:
 
 def _float_result(term: Term, *operands: Formula) -> Formula:
     rounding, kind = _ROUNDINGS[term.parameter or 0], term.operands[0].dtype.kind
-    if term.primitive is Primitive.SCALE:
-        return floats.scaled(operands[0], operands[1], rounding)
+    if term.primitive is Primitive.SCALE and rounding is Rounding.NEAREST_EVEN:
+        return floats.scaled(*operands)
     if term.primitive is Primitive.CONVERT:
         name = {"f": "convert", "i": "from signed", "u": "from unsigned"}[kind]
         return compute(name, *operands, rounding=rounding, width=_width(term))
     if term.primitive is Primitive.FLOAT_SUBTRACT:
         operands = operands[0], floats.negated(operands[1])
-    if len(operands) > 3:
-        raise Unsupported("a scaled multiply-add")
+    if len(operands) > 3 or term.primitive is Primitive.SCALE:
+        raise Unsupported("a scaling within a multiply-add, or with directed rounding")
     return compute(_FLOAT_NAMES[term.primitive], *operands, rounding=rounding)
 
 

@@ -1,10 +1,11 @@
 """IEEE 754's operations on formulas that hold the bits of a half, a float or a double. All NaNs give one quiet NaN."""
 
+from collections.abc import Sequence
 from enum import StrEnum
 
-from wavecheck.backends.smt.formulas import Formula, concat, constant, opaque, select
+from wavecheck.backends.smt.formulas import Formula, concat, constant, leading_zeros, opaque, select
 
-EXPONENT_BITS = {16: 5, 32: 8, 64: 11, 128: 15}
+EXPONENT_BITS = {16: 5, 32: 8, 64: 11}
 
 
 class Rounding(StrEnum):
@@ -21,6 +22,10 @@ def fraction_bits(width: int) -> int:
     return width - 1 - EXPONENT_BITS[width]
 
 
+def bias(width: int) -> int:
+    return (1 << EXPONENT_BITS[width] - 1) - 1
+
+
 def infinity(width: int) -> int:
     return (1 << EXPONENT_BITS[width]) - 1 << fraction_bits(width)
 
@@ -31,8 +36,7 @@ def quiet_nan(width: int) -> Formula:
 
 def power_of_two(exponent: int, width: int) -> Formula:
     """Infinity if it is too large."""
-    biased = exponent + (1 << EXPONENT_BITS[width] - 1) - 1
-    return constant(min(biased << fraction_bits(width), infinity(width)), width)
+    return constant(min(exponent + bias(width) << fraction_bits(width), infinity(width)), width)
 
 
 def is_nan(x: Formula) -> Formula:
@@ -63,6 +67,15 @@ def negated(x: Formula) -> Formula:
     return with_sign(x, ~x[-1])
 
 
+def magnitude(x: Formula) -> Formula:
+    return x[:-1].resized(x.width)
+
+
+def canonical(x: Formula) -> Formula:
+    """With all NaNs alike."""
+    return select(is_nan(x), quiet_nan(x.width), x)
+
+
 def equal(a: Formula, b: Formula) -> Formula:
     return ~is_nan(a) & ~is_nan(b) & (a.equals(b) | is_zero(a) & is_zero(b))
 
@@ -78,16 +91,51 @@ def less(a: Formula, b: Formula) -> Formula:
 
 def with_any_nan(result: Formula, payload: Formula) -> Formula:
     """Where the result is a NaN, its sign and its low bits are the payload's."""
-    return opaque("any nan", None, result.width, result, payload | quiet_nan(result.width))
+    return select(is_nan(result), payload | quiet_nan(result.width), result)
 
 
 def compute(name: str, *operands: Formula, rounding: Rounding = Rounding.NEAREST_EVEN, width: int = 0) -> Formula:
     """`add`, `mul`, `div`, `fma`, `sqrt` or `round`; or, to another width, `convert`, `from signed`, `from unsigned`,
     or `to signed` and `to unsigned`, whose results are unspecified out of range."""
-    plain = [each.operands[0] if each.operation == "any nan" and "from" not in name else each for each in operands]
+    plain = list(operands)
     if name in ("add", "mul", "fma"):
         plain[:2] = sorted(plain[:2], key=lambda each: each.sample)
-    return opaque("float", (name, rounding), width or operands[0].width, *plain)
+    if rounding is Rounding.NEAREST_EVEN and name == "add" and plain[0] is plain[1]:
+        return scaled(plain[0], constant(1, 32))
+    if rounding is Rounding.NEAREST_EVEN and name == "mul":
+        return _product(*plain)
+    result = opaque("float", (name, rounding), width or operands[0].width, *plain)
+    return result if name.startswith("to") else canonical(result)  # which holds even where the operation is hidden
+
+
+def _product(a: Formula, b: Formula) -> Formula:
+    """Compilers move signs about, and turn products with a power of two into sums and scalings."""
+    for one, two in ((a, b), (b, a)):
+        if choices := two.choices():
+            return select(choices[0], _product(one, choices[1]), _product(one, choices[2]))
+    sizes = sorted((magnitude(a), magnitude(b)), key=lambda each: each.sample)
+    size = opaque("float", ("mul", Rounding.NEAREST_EVEN), a.width, *sizes)
+    for one, two in (sizes, sizes[::-1]):
+        field, fraction = divmod(two.value or 0, 1 << fraction_bits(a.width))
+        if not fraction and 0 < field < (1 << EXPONENT_BITS[a.width]) - 1:
+            size = scaled(one, constant(field - bias(a.width), 32))
+    return select(is_nan(size), quiet_nan(a.width), with_sign(size, a[-1] ^ b[-1]))
+
+
+def normal_operands(name: str, operands: Sequence[Formula]) -> list[Formula]:
+    """Operands that give the same result, and are the same for more uses of the operation."""
+    if "from" in name:
+        return list(operands)
+    if name == "fma":
+        a, b, c = operands
+        low, high = in_order(canonical(magnitude(a)), canonical(magnitude(b)))
+        return [low, canonical(with_sign(high, a[-1] ^ b[-1])), canonical(c)]
+    plain = list(map(canonical, operands))
+    return in_order(*plain) if name in ("add", "mul") else plain
+
+
+def in_order(a: Formula, b: Formula) -> list[Formula]:
+    return [select(a.below(b), a, b), select(a.below(b), b, a)]
 
 
 def to_integer(x: Formula, width: int, *, signed: bool) -> tuple[Formula, Formula]:
@@ -102,13 +150,29 @@ def to_integer(x: Formula, width: int, *, signed: bool) -> tuple[Formula, Formul
     return select(fits, exact, saturated), fits
 
 
-def scaled(x: Formula, exponent: Formula, rounding: Rounding = Rounding.NEAREST_EVEN) -> Formula:
-    """`x * 2**exponent`. The product is exact in the next format up, or the one after that for a half."""
-    wide = max(2 * x.width, 64)
-    limit, exponent = 2 << EXPONENT_BITS[x.width], exponent.resized(max(exponent.width, 32), signed=True)
+def unpacked(x: Formula) -> tuple[Formula, Formula]:
+    """Of a finite number that is not zero: the significand with its leading one, and the biased exponent in 16 bits."""
+    fraction, field = x[: fraction_bits(x.width)], x[fraction_bits(x.width) : -1]
+    significand = concat(fraction, field.nonzero)
+    shift = leading_zeros(significand)
+    return significand << shift, select(field.nonzero, field.resized(16), -shift.resized(16) + 1)
+
+
+def scaled(x: Formula, exponent: Formula) -> Formula:
+    """`x * 2**exponent`, rounded to nearest even."""
+    limit = 4 << EXPONENT_BITS[x.width]
+    exponent = exponent.resized(max(exponent.width, 32), signed=True)
+    if choices := exponent.choices():
+        return select(choices[0], scaled(x, choices[1]), scaled(x, choices[2]))
     exponent = select(exponent.below(limit, signed=True), exponent, limit)
-    exponent = select(~exponent.below(-limit, signed=True), exponent, -limit)
-    factor = (exponent.resized(wide, signed=True) << fraction_bits(wide)) + power_of_two(0, wide)
-    return compute(
-        "convert", compute("mul", compute("convert", x, width=wide), factor), rounding=rounding, width=x.width
-    )
+    exponent = select(exponent.below(-limit, signed=True), constant(-limit, exponent.width), exponent)
+    significand, field = unpacked(x)
+    field += exponent[:16]
+    precision, top = significand.width, (1 << EXPONENT_BITS[x.width]) - 1
+    lost = select(field.below(-precision, signed=True), constant(precision + 1, 16), -field + 1)
+    both = concat(constant(0, precision + 1), significand) >> lost.resized(2 * precision + 1)
+    kept, half, rest = both[precision + 1 :], both[precision], both[:precision]
+    subnormal = (kept + (half & (rest.nonzero | kept[0])).resized(precision)).resized(x.width - 1)
+    size = select(field.below(1, signed=True), subnormal, concat(significand[:-1], field[: top.bit_length()]))
+    size = select(field.below(top, signed=True), size, infinity(x.width))
+    return select(is_nan(x), quiet_nan(x.width), select(is_zero(x) | is_infinite(x), x, concat(size, x[-1])))

@@ -5,7 +5,7 @@ before the solver sees it. Each formula also has a `sample`, its value on one ma
 """
 
 import operator
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Container, Iterable, Iterator, Sequence
 from functools import reduce
 from hashlib import blake2b
 from itertools import pairwise
@@ -78,6 +78,12 @@ class Formula:
         for one, two in ((self, self._like(other)), (self._like(other), self)):
             if two.value is not None and two.value.bit_count() <= 1:
                 return one << two.value.bit_length() - 1 if two.value else two
+            if two.value == _ones(self.width):
+                return -one
+            if two.value is None and (choices := two.choices()):
+                return select(choices[0], one * choices[1], one * choices[2])
+        if self.width > _WORD and self.width % _WORD == 0:
+            return _long_product(self, self._like(other))
         return _commuting("mul", self, self._like(other))
 
     def __floordiv__(self, other: Operand) -> "Formula":
@@ -131,11 +137,46 @@ class Formula:
         above = width - self.width
         return concat(self, select(self[-1], constant(-1, above), 0) if signed else constant(0, above))
 
+    def choices(self) -> tuple["Formula", ...] | None:
+        """If it is plainly one of two constants: the condition, and those."""
+        parts = _parts(self)
+        varying = [each for each in parts if each.value is None]
+        if not varying or (varying[0].width > 1 and varying[0].operation != "select"):
+            return None
+        condition = varying[0] if varying[0].width == 1 else varying[0].operands[0]
+
+        def given(part: Formula, holds: bool) -> Formula:
+            is_chosen = part.operation == "select" and part.operands[0] is condition
+            return part.operands[2 - holds] if is_chosen else constant(holds, 1) if part is condition else part
+
+        ways = [concat(*(given(part, holds) for part in parts)) for holds in (True, False)]
+        return (condition, *ways) if all(each.value is not None for each in ways) else None
+
     def split(self) -> tuple["Formula | None", int]:
         """As a base plus a constant."""
         if self.operation == "add" and self.operands[1].value is not None:
             return self.operands[0], self.operands[1].sample
         return (self, 0) if self.value is None else (None, self.sample)
+
+
+_WORD = 32
+
+
+def _long_product(a: Formula, b: Formula) -> Formula:
+    """By words, as machines do it. The solver then need not know what a product is."""
+    total = constant(0, a.width)
+    for one in range(0, a.width, _WORD):
+        for two in range(0, a.width - one, _WORD):
+            total += _product_of_words(a[one : one + _WORD], b[two : two + _WORD]).resized(a.width) << one + two
+    return total
+
+
+def _product_of_words(a: Formula, b: Formula) -> Formula:
+    wide_a, wide_b = a.resized(2 * _WORD), b.resized(2 * _WORD)
+    for one, two in ((wide_a, wide_b), (wide_b, wide_a)):
+        if two.value is not None and two.value.bit_count() <= 1:
+            return one * two
+    return concat(a * b, _commuting("mul", wide_a, wide_b)[_WORD:])
 
 
 def _ones(width: int) -> int:
@@ -168,7 +209,8 @@ _EXISTING: WeakValueDictionary[tuple[Any, ...], Formula] = WeakValueDictionary()
 
 
 def _interned(operation: str, width: int, operands: tuple[Formula, ...], parameter: Any, sample: int) -> Formula:
-    key = operation, width, parameter, *map(id, operands)  # a formula keeps its operands alive
+    # A formula keeps its operands alive. With the sample in the key, no proof depends on what an earlier one left.
+    key = operation, width, parameter, sample & _ones(width), *map(id, operands)
     if (formula := _EXISTING.get(key)) is None:
         formula = _EXISTING[key] = Formula(operation, width, operands, parameter, sample)
     return formula
@@ -197,6 +239,33 @@ def _node(operation: str, width: int, *operands: Formula) -> Formula:
     if all(each.operation == "constant" for each in operands):
         return constant(sample, width)
     return _interned(operation, width, operands, None, sample)
+
+
+def rebuilt(formula: Formula, operands: Sequence[Formula]) -> Formula:
+    """The same operation on other operands."""
+    if formula.operation == "extract":
+        return _extract(operands[0], formula.parameter, formula.width)
+    if formula.operation == "eq":
+        return operands[0].equals(operands[1]) if operands[0] is operands[1] else _node("eq", 1, *operands)
+    if formula.operation in _EVALUATE:
+        return _node(formula.operation, formula.width, *operands)
+    return _interned(formula.operation, formula.width, tuple(operands), formula.parameter, formula.sample)
+
+
+def parts_of(
+    formula: Formula,
+    known: Container[Formula] = (),
+    operands_of: Callable[[Formula], Sequence[Formula]] = operator.attrgetter("operands"),
+) -> Iterator[Formula]:
+    """The formula and all that it is made of, each once and after its operands, but for what is known."""
+    seen, pending = set[Formula](), [(formula, False)]
+    while pending:
+        part, is_ready = pending.pop()
+        if is_ready:
+            yield part
+        elif part not in seen and part not in known:
+            seen.add(part)
+            pending += [(part, True), *((each, False) for each in operands_of(part))]
 
 
 def _commuting(operation: str, left: Formula, right: Formula, width: int = 0) -> Formula:
@@ -302,6 +371,14 @@ def select(condition: Formula, if_true: Formula, if_false: Operand) -> Formula:
     return _node("select", if_true.width, condition, if_true, if_false)
 
 
+def lookup(index: Formula, table: Iterable[Operand], width: int) -> Formula:
+    """Zero beyond the table."""
+    result = constant(0, width)
+    for position, entry in enumerate(table):
+        result = select(index.equals(position), result._like(entry), result)
+    return result
+
+
 def any_of(conditions: Iterable[Formula]) -> Formula:
     return reduce(operator.or_, conditions, FALSE)
 
@@ -327,5 +404,10 @@ def leading_zeros(formula: Formula) -> Formula:
     return count
 
 
+def fields_of(formula: Formula, width: int) -> list[Formula]:
+    """The lowest first. The last may be narrower."""
+    return [formula[start : start + width] for start in range(0, formula.width, width)]
+
+
 def bytes_of(formula: Formula) -> list[Formula]:
-    return [formula[start : start + 8] for start in range(0, formula.width, 8)]
+    return fields_of(formula, 8)

@@ -16,6 +16,7 @@ from wavecheck.backends.ir.types import PointerType
 from wavecheck.backends.proofs import Behaviour, SymbolicSubject
 from wavecheck.backends.smt.anywhere import Anywhere
 from wavecheck.backends.smt.formulas import TRUE, Formula, all_of, any_of, constant
+from wavecheck.backends.smt.goals import Goals
 from wavecheck.backends.smt.memory import Cell, Load, SymbolicMemory
 from wavecheck.backends.smt.premises import Premises
 from wavecheck.backends.smt.solver import Solver
@@ -128,16 +129,14 @@ class _Attempt:
             space: _CodesMemory(partial(self._first_cell, space), space, self.storage, anywhere, log) for space in Space
         }
         behaviour = self.target.run(memories, self.storage.addresses.simplified)
-        holds = all_of(
-            [
-                *behaviour.duties,
-                *self._results(expected, behaviour.returned),
-                *self._memory(memories),
-                *self._effects(behaviour),
-                *self._anywhere(anywhere),
-            ]
-        )
-        if solver.example(premises.assumed, ~holds) is None:
+        holds = [
+            *behaviour.duties,
+            *self._results(expected, behaviour.returned),
+            *self._memory(memories),
+            *self._effects(behaviour),
+            *self._anywhere(anywhere),
+        ]
+        if (holds := Goals(premises).unproved(holds)) is TRUE:
             if premises.allow(~all_of(behaviour.duties_to_others)):
                 raise Unsupported(INACTIVE_LANES)
             if premises.allow(~all_of(self._loads(memories))):

@@ -13,8 +13,10 @@ from wavecheck.backends.amdgpu.machine.alu.registry import FloatMode
 from wavecheck.backends.errors import Unsupported
 from wavecheck.backends.simt.one_lane import Wave
 from wavecheck.backends.simt.terms import variable
-from wavecheck.backends.smt import formulas
-from wavecheck.backends.smt.formulas import concat, constant, select, unknown
+from wavecheck.backends.smt import floats, formulas
+from wavecheck.backends.smt.formulas import TRUE, concat, constant, opaque, select, unknown
+from wavecheck.backends.smt.goals import Goals
+from wavecheck.backends.smt.premises import Premises
 from wavecheck.backends.smt.solver import Solver
 
 ONES = 0xFFFF
@@ -35,6 +37,8 @@ STEPS = [
     (lambda a, b: ~a[3:9].resized(16, signed=True), lambda a, b: ~(signed(a << 7 & ONES) >> 10)),
     (lambda a, b: select(a.equals(b), a + 3, b), lambda a, b: a + 3 if a == b else b),
     (lambda a, b: select(a.below(b, signed=True), a, 7), lambda a, b: a if signed(a) < signed(b) else 7),
+    (lambda a, b: a * select(b[0], constant(-1, 16), 6), lambda a, b: a * (-1 if b & 1 else 6)),
+    (lambda a, b: a * concat(constant(2, 15), b[3]), lambda a, b: a * (2 | b >> 3 << 15)),
     (lambda a, b: formulas.population(a), lambda a, b: a.bit_count()),
     (lambda a, b: formulas.leading_zeros(a), lambda a, b: 16 - a.bit_length()),
 ]
@@ -54,6 +58,46 @@ def test_simplification_keeps_the_value(numbers, program):
         built.append(on_formulas(built[left], built[right]))
         numbers.append(on_numbers(numbers[left], numbers[right]) & ONES)
     assert value_of(concat(*built), known) == sum(each << 16 * index for index, each in enumerate(numbers))
+
+
+@settings(max_examples=40)
+@given(st.sampled_from([64, 96, 128]), st.integers(-(2**127), 2**127), st.integers(-(2**127), 2**127))
+def test_a_product_by_words_is_the_product(width, a, b):
+    x, y = unknown("x", width), unknown("y", width)
+    assert value_of(x * y, {x: a, y: b}) == value_of(x * b, {x: a}) == a * b % 2**width
+
+
+@settings(max_examples=300)
+@given(st.sampled_from([16, 32, 64]), st.data())
+def test_scaling_rounds_once(width, data):
+    x, reach = np.array(data.draw(st.floats(width=width, allow_nan=False)), f"f{width // 8}"), floats.bias(width)
+    near_the_bottom = st.integers(-width, 2).map(lambda more: more - reach - int(np.frexp(x)[1]))
+    exponent = data.draw(near_the_bottom | st.integers(-3 * reach, 3 * reach) | st.sampled_from([-(2**31), 2**31 - 1]))
+    with np.errstate(all="ignore"):
+        expected = np.ldexp(x.astype(np.float64), np.clip(exponent, -5000, 5000)).astype(x.dtype)
+    bits, expected = (int(each.view(f"u{width // 8}")) for each in (x, expected))
+    assert floats.scaled(constant(bits, width), constant(exponent, 32)).value == expected
+
+
+@pytest.mark.parametrize("factor", [0x4000, 0xB800, 0x0400, 0x8000, 0x7C00, 0xC200, None])
+def test_the_normal_form_of_a_product_is_exact(factor):
+    x, y = unknown("x", 16), concat(constant(0, 10), unknown("y", 6)) if factor is None else constant(factor, 16)
+    plain = opaque("float", ("mul", floats.Rounding.NEAREST_EVEN), 16, x, y)
+    assert Solver().example(~floats.compute("mul", x, y).equals(plain)) is None
+
+
+def test_one_wrong_goal_among_many_of_its_shape_is_not_proved():
+    a, b, c = (unknown(name, 8) for name in "abc")
+    goals = Goals(Premises(Solver()))
+    assert goals.unproved([((x ^ y) ^ y).equals(x) for x, y in ((a, b), (b, c))]) is TRUE
+    assert goals.unproved([((a ^ b) ^ c).equals(a)]) is not TRUE
+
+
+def test_operations_are_merged_only_if_their_operands_are_always_equal():
+    x, y = unknown("x", 16), unknown("y", 16)
+    goals, product = Goals(Premises(Solver())), floats.compute("fma", x, y, x)
+    assert goals.unproved([floats.compute("fma", floats.negated(y), floats.negated(x), x).equals(product)]) is TRUE
+    assert goals.unproved([floats.compute("fma", x, select(y.equals(0x3C01), x, y), x).equals(product)]) is not TRUE
 
 
 EDGES = [0, 1, 0x8000_0000, 0x3F80_0000, 0xC049_0FDB, 0x7F80_0000, 0x4F00_0000, 0x0040_0001, 0xFFFF_FFFD, 0x3C00_7BFF]
@@ -79,7 +123,7 @@ def test_a_definition_means_the_same_to_the_solver(name, numbers):
 def test_the_budget_is_counted_in_steps():
     x, y = unknown("x", 24), unknown("y", 24)
     solver = Solver()
-    solver.steps = 200
+    solver.steps = 5000
     with pytest.raises(Unsupported, match="budget"):
         solver.can_hold(~((x & y) * (x | y) + (x & ~y) * (~x & y)).equals(x * y))
     assert solver.steps == 0
