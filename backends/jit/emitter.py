@@ -5,8 +5,12 @@ from typing import Any
 
 import numpy as np
 
+from wavecheck.backends.jit import elementary
+from wavecheck.backends.jit.elementary import power_of_two
+from wavecheck.backends.jit.graph import NotCompiled
+from wavecheck.backends.simt.cross_lane import shuffle
 from wavecheck.backends.simt.floats import NEAREST, Rounding
-from wavecheck.backends.simt.terms import OutsideVocabulary, Primitive, Term, interpret
+from wavecheck.backends.simt.terms import Primitive, Term, as_term, interpret
 
 _FLOATS = {2: "half", 4: "float", 8: "double"}
 _BINARY = {
@@ -23,11 +27,6 @@ _BINARY = {
 }
 _TO_WHOLE = {NEAREST: "rint", Rounding.UP: "ceil", Rounding.DOWN: "floor", Rounding.TOWARD_ZERO: "trunc"}
 _ROUNDED = (Primitive.FLOAT_DIVIDE, Primitive.SQUARE_ROOT, Primitive.FMA, Primitive.SCALE, Primitive.CONVERT)
-_ARITHMETIC = (*_ROUNDED, Primitive.FLOAT_ADD, Primitive.FLOAT_SUBTRACT, Primitive.FLOAT_MULTIPLY, Primitive.ROUND)
-
-
-class NotCompiled(OutsideVocabulary):
-    """The host has no quick way to the interpreter's very bits."""
 
 
 def scalar_type(dtype: np.dtype[Any]) -> str:
@@ -45,16 +44,20 @@ def literal(value: Any) -> str:
 
 
 class Emitter:
-    """Values are LLVM's text for them, without their type. `read` gives those of INPUT terms."""
+    """Values are LLVM's text for them, without their type."""
 
-    def __init__(self, lanes: int, read: Callable[[Term], str], has_halves: bool) -> None:
-        self.lanes, self.mask_type = lanes, f"i{lanes}"
+    def __init__(self, lanes: int, has_halves: bool) -> None:
+        self.lanes, self.mask_type, self._has_halves = lanes, f"i{lanes}", has_halves
         self.lines: list[str] = []
+        self.allocas: list[str] = []
         self.tables: dict[str, str] = {}  # the name of each constant array, by its text
         self.values: dict[Term, str] = {}  # those that the next line may use
-        self.conditions: list[str] = []  # each must hold, or the values are wrong. Whoever checks them takes them out
-        self.floats: list[Term] = []  # likewise. Where one is a NaN, LLVM leaves its sign and payload open
-        self._read, self._has_halves, self._count = read, has_halves, 0
+        self.doubts: list[Term] = []  # the values are wrong in a lane where one holds. Who checks them takes them out
+        self._count = 0
+
+    def read(self, term: Term) -> str:
+        """An INPUT or LOADED term that `values` lacks."""
+        raise NotImplementedError
 
     def name(self) -> str:
         self._count += 1
@@ -65,6 +68,11 @@ class Emitter:
         self.lines.append(f"{name} = {instruction}")
         return name
 
+    def alloca(self, type: str) -> str:
+        name = f"%{self.name()}"
+        self.allocas.append(f"{name} = alloca {type}")
+        return name
+
     def shaped(self, scalar: str, varies: bool = True) -> str:
         return f"<{self.lanes} x {scalar}>" if varies else scalar
 
@@ -73,6 +81,9 @@ class Emitter:
 
     def value(self, term: Term) -> str:
         return interpret(term, self._apply, self.values)
+
+    def typed(self, term: Term) -> str:
+        return f"{self.type_of(term)} {self.value(term)}"
 
     def vector(self, term: Term) -> str:
         """Its value in each lane, whether or not it varies."""
@@ -85,33 +96,28 @@ class Emitter:
         first = self.emit(f"insertelement {whole} poison, {scalar} {value}, i32 0")
         return self.emit(f"shufflevector {whole} {first}, {whole} poison, {self.shaped('i32')} zeroinitializer")
 
-    def mask(self, condition: Term) -> str:
-        return self.emit(f"bitcast {self.shaped('i1')} {self.vector(condition)} to {self.mask_type}")
-
-    def throughout(self, condition: Term) -> str:
-        """Whether it holds in every lane."""
-        return (
-            self.emit(f"icmp eq {self.mask_type} {self.mask(condition)}, -1")
-            if condition.varies
-            else self.value(condition)
-        )
-
     def _apply(self, term: Term, *operands: str) -> str:
         primitive = term.primitive
         if term.dtype == np.float16 and not self._has_halves:
             raise NotCompiled("the host has no halves")
         if primitive in _ROUNDED and term.parameter != NEAREST:
             raise NotCompiled("a rounding mode")
-        if primitive is Primitive.INPUT:
-            return self._read(term)
+        if primitive in (Primitive.INPUT, Primitive.LOADED):
+            return self.read(term)
         if primitive is Primitive.CONSTANT:
             return literal(term.parameter)
         if primitive in _ACROSS_LANES:
             return _ACROSS_LANES[primitive](self, term, *operands)
+        if primitive is Primitive.ELEMENTARY:
+            return "poison"  # only its conversion is compiled
+        if any(each.primitive is Primitive.ELEMENTARY for each in term.operands):
+            value, doubt = elementary.rounded(term)
+            self.doubts.append(doubt)
+            return self.value(value)
         if (rewritten := _rewritten(term)) is not None:
             return self.value(rewritten)
-        if primitive in _ARITHMETIC and term.operands[0].dtype.kind == "f":
-            self.floats.append(term)
+        if primitive is Primitive.BITCAST and _may_be_open(term.operands[0]):
+            self.doubts.append(as_term(np.isnan(term.operands[0])))
         if term.varies:
             operands = tuple(map(self.vector, term.operands))
         typed = [
@@ -166,7 +172,7 @@ class Emitter:
             case Primitive.ROUND if term.parameter in _TO_WHOLE:
                 return call(_TO_WHOLE[term.parameter], *typed)
             case Primitive.FMA if term.itemsize > 2:
-                self.conditions += [self.throughout(scale == 0) for scale in term.operands[3:]]
+                self.doubts += [scale != 0 for scale in term.operands[3:]]
                 return call("fma", *typed[:3])
             case Primitive.CONVERT if term.itemsize > 2 or source == np.float32:
                 growth = term.itemsize - source.itemsize
@@ -183,7 +189,7 @@ class Emitter:
         return f"<{', '.join(f'{scalar_type(elements.dtype)} {literal(each)}' for each in elements)}>"
 
     def _ballot(self, term: Term, _: str) -> str:
-        return self.mask(term.operands[0])
+        return self.emit(f"bitcast {self.shaped('i1')} {self.vector(term.operands[0])} to {self.mask_type}")
 
     def _lane_bit(self, term: Term, mask: str) -> str:
         return self.emit(f"bitcast {self.mask_type} {mask} to {self.shaped('i1')}")
@@ -199,25 +205,26 @@ class Emitter:
 
     def _shuffle(self, term: Term, *_: str) -> str:
         source, lanes = term.operands
+        whole = f"{self.shaped(scalar_type(source.dtype))} {self.vector(source)}"
+        if not lanes.varies:
+            return self.emit(f"extractelement {whole}, {self.typed(lanes & self.lanes - 1)}")
+        if lanes.primitive is Primitive.LOOKUP and lanes.operands[0].primitive is Primitive.LANE:
+            return self.emit(f"shufflevector {whole}, {whole}, {self.typed(lanes)}")
         if term.dtype.kind == "b":
-            return self.value(
-                Term(Primitive.SHUFFLE, np.uint32, source.astype(np.uint32), lanes, varies=term.varies) != 0
-            )
-        self.lines.append(f"store {self.shaped(scalar_type(source.dtype))} {self.vector(source)}, ptr %spare")
-        return self._indexed(term, "%spare", lanes, self.lanes)
+            return self.value(shuffle(source.astype(np.uint32), lanes) != 0)
+        self.lines.append(f"store {whole}, ptr {(array := self.alloca(self.type_of(term)))}")
+        return self._indexed(term, array, lanes, self.lanes)
 
     def _indexed(self, term: Term, array: str, index: Term, length: int) -> str:
         """No index, whatever it is, leaves the array."""
-        safe: Term = np.minimum(index.astype(np.uint32), length - 1)
-        places = self.emit(
-            f"getelementptr {scalar_type(term.dtype)}, ptr {array}, {self.type_of(safe)} {self.value(safe)}"
-        )
+        safe = np.minimum(index.astype(np.uint32), length - 1)
+        places = self.emit(f"getelementptr {scalar_type(term.dtype)}, ptr {array}, {self.typed(safe)}")
         if not index.varies:
             return self.emit(f"load {self.type_of(term)}, ptr {places}")
-        arguments = (
-            f"{self.shaped('ptr')} align 1 {places}, {self.shaped('i1')} splat (i1 1), {self.type_of(term)} poison"
+        every_lane, result = f"{self.shaped('i1')} splat (i1 1)", self.type_of(term)
+        return self.emit(
+            f"call {result} @llvm.masked.gather({self.shaped('ptr')} align 1 {places}, {every_lane}, {result} poison)"
         )
-        return self.emit(f"call {self.type_of(term)} @llvm.masked.gather({arguments})")
 
 
 _ACROSS_LANES: dict[Primitive, Callable[..., str]] = {
@@ -227,6 +234,14 @@ _ACROSS_LANES: dict[Primitive, Callable[..., str]] = {
     Primitive.LOOKUP: Emitter._lookup,
     Primitive.SHUFFLE: Emitter._shuffle,
 }
+
+
+def _may_be_open(term: Term) -> bool:
+    """Whether it could be a NaN that arithmetic made, whose sign and payload LLVM leaves open."""
+    if term.primitive is Primitive.SELECT:
+        return any(map(_may_be_open, term.operands[1:]))
+    is_given = term.primitive in (Primitive.BITCAST, Primitive.CONSTANT, Primitive.INPUT, Primitive.LOOKUP)
+    return term.dtype.kind == "f" and not is_given and term.operands[0].dtype.kind == "f"
 
 
 def _rewritten(term: Term) -> Any:
@@ -242,16 +257,11 @@ def _rewritten(term: Term) -> Any:
         return source.astype(np.float32).astype(np.float16)
     if term.primitive is Primitive.SCALE and term.itemsize < 8:  # the product is exact in the next wider type
         reach, wide = (50, np.float32) if term.itemsize == 2 else (400, np.float64)
-        return (source.astype(wide) * _power(np.clip(term.operands[1], -reach, reach), wide)).astype(term.dtype)
+        return (source.astype(wide) * power_of_two(np.clip(term.operands[1], -reach, reach), wide)).astype(term.dtype)
     if term.primitive is Primitive.SCALE:  # of three steps down, only the last can round
         exponent: Any = term.operands[1]
         for _ in range(2):
             step = np.select([exponent > 1023, exponent < -1022], [np.int32(1023), np.int32(-969)], np.int32(0))
-            source, exponent = source * _power(step, np.float64), exponent - step
-        return source * _power(np.clip(exponent, -1022, 1023), np.float64)
+            source, exponent = source * power_of_two(step, np.float64), exponent - step
+        return source * power_of_two(np.clip(exponent, -1022, 1023), np.float64)
     return None
-
-
-def _power(exponent: Any, dtype: type[np.floating]) -> Any:
-    limits = np.finfo(dtype)
-    return ((exponent + (limits.maxexp - 1)).astype(f"u{limits.bits // 8}") << limits.nmant).view(dtype)

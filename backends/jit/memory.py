@@ -1,240 +1,187 @@
-"""Compiled accesses to memory. Each is checked against a window, so guest code never reaches the host's own memory.
+"""The functions by which compiled code reaches memory. Each access is checked against a window, so guest code never
+touches the host's own memory.
 
-A window is four int64s: its first guest address, how many bytes may be read, how many may be written, and the host's
-address. An access is first located, which changes nothing and may fail, and then performed.
+An access is first located, which changes nothing and may fail. That turns each lane's address into a uint32 offset,
+in place. Then it is performed.
 """
 
-from collections.abc import Callable
-from typing import NamedTuple
+from collections.abc import Iterator
 
 import numpy as np
 
-from wavecheck.backends.jit.emitter import Emitter, NotCompiled, scalar_type
-from wavecheck.backends.simt.effects import RecordedAccess
-from wavecheck.backends.simt.masks import Array
+from wavecheck.backends.jit.builder import Builder, Record, Variable, word
+from wavecheck.backends.jit.structures import ENTRY, NO_ROW, SITE, WAVE, WAVE_BARRIER, WINDOW, WORKER
+from wavecheck.backends.simt.cross_lane import ballot, lane_bit, lane_numbers
 from wavecheck.backends.simt.memory import UNSIGNED
-from wavecheck.backends.simt.terms import Term, as_term, variable
+from wavecheck.backends.simt.terms import Term, Value
 
-WINDOW_FIELDS = 4
-MOST_ACCESSES = 8  # that one instruction makes
-_READABLE, _WRITABLE = 1, 2
-
-_HELPERS = """
-@nowhere = private constant [64 x i64] zeroinitializer
-
-define internal ptr @find(ptr %windows, i64 %count, i64 %address) noinline {
-start:
-  br label %test
-test:
-  %index = phi i64 [0, %start], [%next, %look]
-  %next = add i64 %index, 1
-  %is_left = icmp ult i64 %index, %count
-  br i1 %is_left, label %look, label %none
-look:
-  %window = getelementptr [4 x i64], ptr %windows, i64 %index
-  %first = load i64, ptr %window
-  %length.at = getelementptr i64, ptr %window, i64 1
-  %length = load i64, ptr %length.at
-  %offset = sub i64 %address, %first
-  %is_inside = icmp ult i64 %offset, %length
-  br i1 %is_inside, label %found, label %test
-found:
-  ret ptr %window
-none:
-  ret ptr @nowhere
-}
-
-define internal i64 @starts(ptr %window, i64 %field, i64 %size) {
-  %length.at = getelementptr i64, ptr %window, i64 %field
-  %length = load i64, ptr %length.at
-  %beyond = add i64 %length, 1
-  %starts = call i64 @llvm.usub.sat(i64 %beyond, i64 %size)
-  ret i64 %starts
-}
-
-define internal ptr @locate_one(ptr %window, i64 %field, i64 %size, i64 %address) noinline {
-  %first = load i64, ptr %window
-  %host.at = getelementptr i64, ptr %window, i64 3
-  %host = load ptr, ptr %host.at
-  %offset = sub i64 %address, %first
-  %starts = call i64 @starts(ptr %window, i64 %field, i64 %size)
-  %is_inside = icmp ult i64 %offset, %starts
-  %place = getelementptr i8, ptr %host, i64 %offset
-  %result = select i1 %is_inside, ptr %place, ptr null
-  ret ptr %result
-}
-
-; Turns guest addresses into the host's. With a stride, the lanes' words at one address lie side by side.
-define internal i1 @locate(ptr %window, i64 %field, i64 %size, ptr %addresses, iLANES %mask, i64 %stride) noinline {
-start:
-  %first = load i64, ptr %window
-  %host.at = getelementptr i64, ptr %window, i64 3
-  %host = load ptr, ptr %host.at
-  %starts = call i64 @starts(ptr %window, i64 %field, i64 %size)
-  %guest = load <LANES x i64>, ptr %addresses
-  SPLAT first
-  SPLAT starts
-  %offsets = sub <LANES x i64> %guest, %first.all
-  %outside = icmp uge <LANES x i64> %offsets, %starts.all
-  %outside.mask = bitcast <LANES x i1> %outside to iLANES
-  %failing = and iLANES %outside.mask, %mask
-  %is_inside = icmp eq iLANES %failing, 0
-  %is_linear = icmp eq i64 %stride, 0
-  br i1 %is_linear, label %linear, label %interleaved
-linear:
-  %places = getelementptr i8, ptr %host, <LANES x i64> %offsets
-  store <LANES x ptr> %places, ptr %addresses
-  ret i1 %is_inside
-interleaved:
-  SPLAT stride
-  %unit = call i64 @llvm.umin(i64 %size, i64 4)
-  %low = sub i64 %unit, 1
-  SPLAT low
-  %low.bits = and <LANES x i64> %offsets, %low.all
-  %unaligned = icmp ne <LANES x i64> %low.bits, zeroinitializer
-  %unaligned.mask = bitcast <LANES x i1> %unaligned to iLANES
-  %astray = and iLANES %unaligned.mask, %mask
-  %is_aligned = icmp eq iLANES %astray, 0
-  %words = lshr <LANES x i64> %offsets, splat (i64 2)
-  %rows = mul <LANES x i64> %words, %stride.all
-  %bytes = and <LANES x i64> %offsets, splat (i64 3)
-  %columns = add <LANES x i64> %bytes, COLUMNS
-  %indices = add <LANES x i64> %rows, %columns
-  %spread = getelementptr i8, ptr %host, <LANES x i64> %indices
-  store <LANES x ptr> %spread, ptr %addresses
-  %is_good = and i1 %is_inside, %is_aligned
-  ret i1 %is_good
-}
-"""
-_MOVERS = """
-define internal void @gather.TYPE(ptr %addresses, iLANES %mask, i64 %skip, ptr %values) noinline {
-  %starts = load <LANES x ptr>, ptr %addresses
-  %places = getelementptr i8, <LANES x ptr> %starts, i64 %skip
-  %active = bitcast iLANES %mask to <LANES x i1>
-  %found = call <LANES x TYPE> @llvm.masked.gather(<LANES x ptr> align 1 %places, <LANES x i1> %active,
-                                                   <LANES x TYPE> zeroinitializer)
-  store <LANES x TYPE> %found, ptr %values
-  ret void
-}
-
-define internal void @scatter.TYPE(ptr %addresses, iLANES %mask, i64 %skip, ptr %values) noinline {
-  %starts = load <LANES x ptr>, ptr %addresses
-  %places = getelementptr i8, <LANES x ptr> %starts, i64 %skip
-  %active = bitcast iLANES %mask to <LANES x i1>
-  %data = load <LANES x TYPE>, ptr %values
-  call void @llvm.masked.scatter(<LANES x TYPE> %data, <LANES x ptr> align 1 %places, <LANES x i1> %active)
-  ret void
-}
-"""
+_PART = 16  # lanes. Those of a wave often fall into runs of this many, of which each has a simple pattern
 
 
-def window(first: int, data: Array, writable: bool = True) -> tuple[int, int, int, int]:
-    """For some bytes, which must outlive its use."""
-    return first, len(data), len(data) * writable, data.ctypes.data
+def functions(lanes: int) -> Iterator[Builder]:
+    yield from (_locate_once(lanes), _log(lanes), _log_wave_barrier(lanes))
+    for size in (4, 8):
+        yield _locate(lanes, size)
+    for size in UNSIGNED:
+        for action in ("load", "store"):
+            yield from (_move(action, size, lanes), _move_part(action, size))
 
 
-def helpers(lanes: int) -> str:
-    """The functions that accesses call. A module drops those that it does not need."""
-    text = _HELPERS + "".join(_MOVERS.replace("TYPE", f"i{8 * size}") for size in UNSIGNED)
-    for name in ("first", "starts", "stride", "low"):
-        one = f"%{name}.one = insertelement <LANES x i64> poison, i64 %{name}, i32 0"
-        all_lanes = f"shufflevector <LANES x i64> %{name}.one, <LANES x i64> poison, <LANES x i32> zeroinitializer"
-        text = text.replace(f"SPLAT {name}", f"{one}\n  %{name}.all = {all_lanes}")
-    return text.replace("COLUMNS", f"<{', '.join(f'i64 {4 * lane}' for lane in range(lanes))}>").replace(
-        "LANES", str(lanes)
-    )
+def _find(code: Builder, worker: Record, site: Record, address: Term, writes: Value) -> tuple[Term, Term]:
+    """Note the window that has an address, if any has. The result is its first address, and how many may be used."""
+
+    def holds(window: Record) -> Value:
+        return address - window["first"] < window["readable"]
+
+    with (
+        code.when(~holds(Record(code, WINDOW, site["window"]))),
+        code.each(site["windows"], site["windows_end"], WINDOW.itemsize) as each,
+        code.when(holds(Record(code, WINDOW, each))),
+    ):
+        site["window"] = each
+    window, wave = Record(code, WINDOW, site["window"]), Record(code, WAVE, worker["wave"])
+    column = np.where(site["lane_stride"] == 0, 0, wave["number"] * (4 * code.lanes))
+    site["host"] = window["host"] + wave["group"] * site["group_stride"] + column
+    length: Value = np.where(writes, window["writable"], window["readable"])
+    room, extent = length + 1, site["size"] * site["count"]
+    return window["first"], room - np.minimum(extent, room)
 
 
-def temporaries(lanes: int) -> list[str]:
-    """For the start of a function that has accesses or shuffles."""
-    names = ("spare", *(f"addresses{index}" for index in range(MOST_ACCESSES)))
-    return [f"%{name} = alloca <{lanes} x i64>" for name in names]
+def _locate_once(lanes: int) -> Builder:
+    """For a load at one address. The result is the host's address, or else 0."""
+    code = Builder("locate_once", 4, lanes)
+    worker, site = Record(code, WORKER, code.parameters[0]), Record(code, SITE, code.parameters[1])
+    address, mask = code.parameters[2:]
+    first, starts = _find(code, worker, site, address, writes=False)
+    is_inside = address - first < starts
+    with code.when(is_inside & (mask != 0) & _is_logged(code, worker, site)):
+        add_entry(code, worker, site["number"], mask, address, NO_ROW, 1)
+    code.finish(np.select([mask == 0, is_inside], [worker["spare"], site["host"] + address - first], word(0)))
+    return code
 
 
-class Space(NamedTuple):
-    """A segment, as values in compiled code."""
-
-    windows: str  # a pointer
-    window_count: str = "1"
-    stride: str = "0"  # between a lane's words, if those of all lanes are interleaved
-
-
-def locate(emitter: Emitter, access: RecordedAccess, space: Space, index: int) -> Callable[[], None]:
-    """Adds to the emitter's conditions that the access is in bounds. The result performs it."""
-    if index >= MOST_ACCESSES or (space.stride != "0" and access.size != 4 and (access.size > 4 or access.count > 1)):
-        raise NotCompiled("the access")
-    emit, mask_type = emitter.emit, emitter.mask_type
-    address: Term = access.address.astype(np.uint64)
-    mask = "1" if access.active is None else emitter.mask(access.active)
-    extent = f"i64 {_WRITABLE if access.data else _READABLE}, i64 {access.size * access.count}"
-    find = f"call ptr @find(ptr {space.windows}, i64 {space.window_count}, i64 {{}})".format
-
-    if not (address.varies or access.data or space.stride != "0"):
-        start = emitter.value(address)
-        place = emit(f"call ptr @locate_one(ptr {emit(find(start))}, {extent}, i64 {start})")
-        place = emit(f"select i1 {emit(f'icmp eq {mask_type} {mask}, 0')}, ptr @nowhere, ptr {place}")
-        emitter.conditions.append(emit(f"icmp ne ptr {place}, null"))
-        return lambda: _load_once(emitter, access, place)
-
-    addresses = f"%addresses{index}"
-    emitter.lines.append(f"store {emitter.shaped('i64')} {emitter.vector(address)}, ptr {addresses}")
-    first = emit(
-        f"and {mask_type} {emit(f'call {mask_type} @llvm.cttz({mask_type} {mask}, i1 false)')}, {emitter.lanes - 1}"
-    )
-    start = emit(f"load i64, ptr {emit(f'getelementptr i64, ptr {addresses}, {mask_type} {first}')}")
-    lanes = f"ptr {addresses}, {mask_type} {mask}"
-    emitter.conditions.append(emit(f"call i1 @locate(ptr {emit(find(start))}, {extent}, {lanes}, i64 {space.stride})"))
-    if access.combine:
-        return lambda: _update(emitter, access, addresses, mask)
-    return lambda: _move(emitter, access, lanes, str(access.size) if space.stride == "0" else space.stride, first)
+def _locate(lanes: int, address_size: int) -> Builder:
+    """The result is whether all active lanes are in bounds."""
+    code = Builder(f"locate{address_size}", 5, lanes)
+    worker, site = Record(code, WORKER, code.parameters[0]), Record(code, SITE, code.parameters[1])
+    (place, mask, writes), dtype = code.parameters[2:], UNSIGNED[address_size]
+    site["mask"] = mask
+    is_good = Variable(code, word(1))
+    with code.when(mask != 0):
+        example = word(code.load(place, code.lowest(mask) * address_size, dtype))
+        first, starts = _find(code, worker, site, example, writes != 0)
+        offsets = code.load(place, 0, dtype, varies=True) - first.astype(dtype)
+        is_good.value = (example - first < starts) & _none(code, offsets >= starts.astype(dtype), mask)
+        code.store(place, 0, offsets := offsets.astype(np.uint32))
+        with code.when((stride := site["lane_stride"].astype(np.uint32)) != 0):
+            unaligned = offsets & np.minimum(site["size"], 4).astype(np.uint32) - 1 != 0
+            is_good.value &= _none(code, unaligned, mask)
+            code.store(place, 0, (offsets >> 2) * stride + (offsets & 3) + lane_numbers(lanes) * 4)
+    code.finish(is_good.value)
+    return code
 
 
-def _load_once(emitter: Emitter, access: RecordedAccess, place: str) -> None:
-    for element, term in enumerate(access.loaded):
-        pointer = emitter.emit(f"getelementptr {scalar_type(term.dtype)}, ptr {place}, i64 {element}")
-        value = emitter.emit(f"load {scalar_type(term.dtype)}, ptr {pointer}, align 1")
-        emitter.values[term] = emitter.splat(scalar_type(term.dtype), value) if term.varies else value
+def _none(code: Builder, conditions: Term, mask: Term) -> Value:
+    return ballot(conditions, code.lanes) & mask == 0
 
 
-def _take_spare(emitter: Emitter, term: Term, first: str) -> None:
-    """What the lanes have found there. If all found the same, the first active one has it."""
-    lane = f"getelementptr {scalar_type(term.dtype)}, ptr %spare, {emitter.mask_type} {first}"
-    emitter.values[term] = emitter.emit(
-        f"load {emitter.type_of(term)}, ptr {'%spare' if term.varies else emitter.emit(lane)}"
-    )
+def _move(action: str, size: int, lanes: int) -> Builder:
+    """Between memory and the values at an address: all lanes' first elements, then their second, and so on."""
+    code = Builder(f"{action}{size}", 4, lanes)
+    worker, site = Record(code, WORKER, code.parameters[0]), Record(code, SITE, code.parameters[1])
+    (offsets, values), mask, host = code.parameters[2:], site["mask"], site["host"]
+    with code.when(mask != 0):
+        with code.when(_is_logged(code, worker, site)):
+            code.call("log", worker.address, site.address, offsets, values if action == "store" else 0)
+        step = np.where(site["lane_stride"] == 0, size, site["lane_stride"])
+        with code.each(0, site["count"]) as element:
+            start, own = host + element * step, values + element * (lanes * size)
+            _move_pattern(code, action, size, start, offsets, mask, own, done := code.name())
+            for lane in range(0, lanes, _PART):
+                with code.when((part := mask >> lane & (1 << _PART) - 1) != 0):
+                    code.call(f"{action}{size}_part", start, offsets + 4 * lane, part, own + size * lane)
+            code.jump(done)
+            code.label(done)
+    code.finish()
+    return code
 
 
-def _move(emitter: Emitter, access: RecordedAccess, lanes: str, step: str, first: str) -> None:
-    scalar = f"i{8 * access.size}"
-    for element in range(access.count):
-        arguments = f"{lanes}, i64 {emitter.emit(f'mul i64 {step}, {element}')}, ptr %spare"
-        if access.data:
-            emitter.lines.append(f"store {emitter.shaped(scalar)} {emitter.vector(access.data[element])}, ptr %spare")
-            emitter.lines.append(f"call void @scatter.{scalar}({arguments})")
-        else:
-            emitter.lines.append(f"call void @gather.{scalar}({arguments})")
-            _take_spare(emitter, access.loaded[element], first)
+def _move_part(action: str, size: int) -> Builder:
+    code = Builder(f"{action}{size}_part", 4, _PART)
+    host, offsets, mask, values = code.parameters
+    _move_pattern(code, action, size, host, offsets, mask, values, done := code.name())
+    _move_lanes(code, action, size, host, code.load(offsets, 0, np.uint32, varies=True), mask, values)
+    code.jump(done)
+    code.label(done)
+    code.finish()
+    return code
 
 
-def _update(emitter: Emitter, access: RecordedAccess, addresses: str, mask: str) -> None:
-    """An atomic, lane after lane."""
-    assert access.combine
-    emit, lines, mask_type, scalar = emitter.emit, emitter.lines, emitter.mask_type, f"i{8 * access.size}"
-    operands, loop = [emitter.vector(each) for each in access.data], emitter.name()
-    lines += [f"store {emitter.shaped(scalar)} zeroinitializer, ptr %spare", f"br label %{loop}.start"]
-    lines += [f"{loop}.start:", f"br label %{loop}", f"{loop}:"]
-    left = emit(f"phi {mask_type} [{mask}, %{loop}.start], [%{loop}.rest, %{loop}.lane]")
-    lines += [f"br i1 {emit(f'icmp eq {mask_type} {left}, 0')}, label %{loop}.end, label %{loop}.lane", f"{loop}.lane:"]
-    lane = emit(f"call {mask_type} @llvm.cttz({mask_type} {left}, i1 true)")
-    place = emit(f"load ptr, ptr {emit(f'getelementptr ptr, ptr {addresses}, {mask_type} {lane}')}")
-    values = [emit(f"load {scalar}, ptr {place}, align 1")]
-    values += [emit(f"extractelement {emitter.shaped(scalar)} {each}, {mask_type} {lane}") for each in operands]
-    terms = [variable(None, UNSIGNED[access.size], varies=False) for _ in values]
-    emitter.values.update(zip(terms, values, strict=True))
-    floats = len(emitter.floats)
-    lines.append(f"store {scalar} {emitter.value(as_term(access.combine(*terms)))}, ptr {place}, align 1")
-    del emitter.floats[floats:]  # which of two NaNs stays depends on the order of waves in any case
-    lines.append(f"store {scalar} {values[0]}, ptr {emit(f'getelementptr {scalar}, ptr %spare, {mask_type} {lane}')}")
-    lines.append(f"%{loop}.rest = and {mask_type} {left}, {emit(f'sub {mask_type} {left}, 1')}")
-    lines += [f"br label %{loop}", f"{loop}.end:"]
-    _take_spare(emitter, access.loaded[0], "0")
+def _move_pattern(
+    code: Builder, action: str, size: int, host: Term, offsets: Term, mask: Term, values: Term, done: str
+) -> None:
+    """It goes on at `done` if the lanes' elements lie side by side, or if they all load one."""
+    with code.scope():
+        lane = code.lowest(mask)
+        first, each = code.load(offsets, 4 * lane, np.uint32), code.load(offsets, 0, np.uint32, varies=True)
+        in_line = first + (lane_numbers(code.lanes) - lane.astype(np.uint32)) * size
+        with code.when(_none(code, each != in_line, mask)):
+            _move_lanes(code, action, size, host, first - lane * size, mask, values)
+            code.jump(done)
+            code.label(code.name())
+        if action == "load":
+            with code.when(_none(code, each != first, mask)):
+                code.store(values, 0, code.spread(code.load(host, first, UNSIGNED[size])))
+                code.jump(done)
+                code.label(code.name())
+
+
+def _move_lanes(code: Builder, action: str, size: int, host: Term, offsets: Term, mask: Term, values: Term) -> None:
+    active = lane_bit(mask.astype(UNSIGNED[code.lanes // 8]))
+    if action == "load":
+        code.store(values, 0, code.load_lanes(host, offsets, active, UNSIGNED[size]))
+    else:
+        code.store_lanes(host, offsets, active, code.load(values, 0, UNSIGNED[size], varies=True))
+
+
+# The log of watched waves
+
+
+def _is_logged(code: Builder, worker: Record, site: Record) -> Value:
+    return Record(code, WAVE, worker["wave"])["is_watched"] & site["is_logged"] != 0
+
+
+def _log(lanes: int) -> Builder:
+    """An access that is located, with the address of what it stores, if it does."""
+    code = Builder("log", 4, lanes)
+    worker, site = Record(code, WORKER, code.parameters[0]), Record(code, SITE, code.parameters[1])
+    (offsets, values), row = code.parameters[2:], worker["row"]
+    stored = np.where(values == 0, 0, site["size"] * site["count"])
+    code.copy(row, offsets, 4 * lanes)
+    with code.when(stored != 0):
+        code.copy(row + 4 * lanes, values, stored * lanes)
+    rows = 1 + (stored + 3 >> 2)
+    worker["row"] = row + rows * (4 * lanes)
+    add_entry(code, worker, site["number"], site["mask"], Record(code, WINDOW, site["window"])["first"], row, rows)
+    code.finish()
+    return code
+
+
+def _log_wave_barrier(lanes: int) -> Builder:
+    code = Builder("log_wave_barrier", 1, lanes)
+    worker = Record(code, WORKER, code.parameters[0])
+    with code.when(Record(code, WAVE, worker["wave"])["is_watched"] != 0):
+        add_entry(code, worker, WAVE_BARRIER, 0, 0, NO_ROW, 1)
+    code.finish()
+    return code
+
+
+def add_entry(code: Builder, worker: Record, site: Value, mask: Value, first: Value, row: Value, cost: Value) -> None:
+    wave, entry = Record(code, WAVE, worker["wave"]), Record(code, ENTRY, worker["entry"])
+    wave["clock"] += 1
+    for name, value in zip(ENTRY.names or (), (site, wave.address, wave["clock"], mask, first, row), strict=True):
+        entry[name] = value
+    worker["entry"] = entry.address + ENTRY.itemsize
+    with code.when((room := wave["room"]) <= cost):
+        wave["allowed"] = wave["pause"] = 0
+    wave["room"] = room - np.minimum(room, cost)

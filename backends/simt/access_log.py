@@ -1,5 +1,6 @@
 """The accesses that the race detector has logged, and their table by cell of memory."""
 
+from collections.abc import Sequence
 from enum import IntEnum
 from typing import NamedTuple
 
@@ -18,11 +19,11 @@ class Role(IntEnum):
 
 
 class LoggedAccess(NamedTuple):
-    """One instruction's accesses. The arrays broadcast against each other."""
+    """Accesses of one kind, as one instruction makes them. The arrays broadcast against each other."""
 
-    time: int
+    time: Array | int
     role: Role
-    site: int
+    site: Array | int
     size: int
     groups: Array
     items: Array
@@ -61,35 +62,65 @@ def without_inputs(log: list[LoggedAccess]) -> list[LoggedAccess]:
     return [entry for entry, keep in zip(log, overlaps, strict=True) if keep]
 
 
+def _listed(entry: LoggedAccess, *arrays: Array | int) -> list[Array]:
+    """Each with one element for each access."""
+    active = True if entry.active is None else entry.active
+    shape = np.broadcast(entry.groups, entry.items, entry.addresses, *entry.values, active).shape
+    chosen = slice(None) if entry.active is None else expand(entry.active, shape).ravel()
+    return [expand(np.asarray(array), shape).ravel()[chosen] for array in arrays]
+
+
+def _joined(rows: list[list[Array]], count: int) -> list[Array]:
+    return [np.concatenate([row[index] for row in rows], dtype=np.int64, casting="unsafe") for index in range(count)]
+
+
+def _cut(log: list[LoggedAccess], counts: list[int], address: Array) -> tuple[Array, Array, int]:
+    """Into cells of one size: the number of each, that of its access, and the size."""
+    sizes = np.array([entry.size for entry in log])
+    bits = int(np.bitwise_or.reduce(address) | np.bitwise_or.reduce(sizes)) | 8
+    unit = bits & -bits
+    cell, access = address >> unit.bit_length() - 1, np.arange(len(address))
+    if (sizes > unit).any():
+        lengths = (sizes // unit).repeat(counts)
+        access = access.repeat(lengths)
+        cell = (cell - (lengths.cumsum() - lengths))[access] + np.arange(len(access))
+    return cell, access, unit
+
+
+def is_contested(log: list[LoggedAccess], starts: Sequence[Array | int]) -> bool:
+    """Whether two work-items touch a byte, and not both by loads or both by atomics. If not, there is no race.
+
+    `starts` has what to add to each entry's addresses, to keep apart those that something orders.
+    """
+    rows = [_listed(each, each.addresses.astype(np.int64) + start) for each, start in zip(log, starts, strict=True)]
+    counts = [len(row[0]) for row in rows]
+    cell, access, _ = _cut(log, counts, *_joined(rows, 1))
+    order = cell.argsort(kind="stable")  # the quickest for runs that are in order already
+    cell = cell[order]
+    if not len(repeats := np.flatnonzero(cell[1:] == cell[:-1])):
+        return False
+    (owner,) = _joined([_listed(each, each.groups << 16 | each.items) for each in log], 1)
+    kind = np.array([min(each.role, Role.ATOMIC) for each in log], np.int8).repeat(counts)
+    first, second = access[order[repeats]], access[order[repeats + 1]]
+    shared = cell[repeats[owner[first] != owner[second]]]
+    changed = cell[repeats[(kind[first] != kind[second]) | (kind[first] == Role.STORE)]]
+    return bool(len(shared) and np.isin(changed, shared).any())
+
+
 def tabulate(log: list[LoggedAccess], is_shared: bool) -> tuple[Cells, int]:
     """The result has the size of a cell too."""
-    rows = []
-    for entry in log:
-        arrays = (entry.groups, entry.items, entry.addresses, *entry.values)
-        shape = np.broadcast(*arrays, True if entry.active is None else entry.active).shape
-        chosen = slice(None) if entry.active is None else expand(entry.active, shape).ravel()
-        rows.append([expand(array, shape).ravel()[chosen] for array in arrays])
+    rows = [_listed(each, each.addresses, each.time, each.site, each.groups, each.items, *each.values) for each in log]
     counts = [len(row[0]) for row in rows]
-    group, item, address = (
-        np.concatenate([row[index] for row in rows], dtype=np.int64, casting="unsafe") for index in range(3)
-    )
-    time, role, site, size = np.array([entry[:4] for entry in log], np.int64).T
-    bits = int(np.bitwise_or.reduce(address) | np.bitwise_or.reduce(size)) | 8
-    unit = bits & -bits
+    address, time, site, group, item = _joined(rows, 5)
+    cell, access, unit = _cut(log, counts, address + (group << 32) if is_shared else address)
     values = [
-        np.stack(row[3:], axis=1).view(UNSIGNED[unit]).ravel()
+        np.stack(row[5:], axis=1).view(UNSIGNED[unit]).ravel()
         if entry.values
         else np.zeros(count * entry.size // unit, UNSIGNED[unit])
         for entry, row, count in zip(log, rows, counts, strict=True)
     ]
-    cell = (address + (group << 32) if is_shared else address) // unit
-    entries, access = np.arange(len(log)).repeat(counts), np.arange(len(cell))
-    if (size > unit).any():
-        lengths = (size // unit)[entries]
-        access = access.repeat(lengths)
-        cell = (cell - (lengths.cumsum() - lengths))[access] + np.arange(len(access))
-    order = cell.argsort(kind="stable")
-    access = access[order]
-    entries = entries[access]
-    columns = time[entries], role[entries], site[entries], group[access], item[access]
+    order = time[access].argsort(kind="stable")
+    order = order[cell[order].argsort(kind="stable")]
+    access, role = access[order], np.array([entry.role for entry in log]).repeat(counts)
+    columns = time[access], role[access], site[access], group[access], item[access]
     return Cells(cell[order], *columns, np.concatenate(values)[order]), unit

@@ -69,6 +69,11 @@ class Dispatch(ABC):
         self.sample = sample_of(grid, block)
         self.races = RaceDetector(wave_size, lockstep, is_thorough=bool(settings.races))
 
+    @property
+    def item_count(self) -> int:
+        """That are to run."""
+        return (len(self.sample) if self.settings.only_sample else self.group_count) * prod(self.block)
+
     @abstractmethod
     def run_batch(self, groups: Array) -> int:
         """Run some work-groups to their end. The result is the number of instructions, summed over waves."""

@@ -52,6 +52,7 @@ class Settings:
     races: bool | None = None  # look for races: in all work-groups, in none, or by default in a sample
     unwritten: bool | None = None  # likewise, for results that depend on unwritten state
     watch: Watch | None = None  # for `Buffers`
+    is_rerun: bool = False  # for the check of unwritten state
     only_sample: bool = False  # run just the work-groups of `dispatch.sample_of`
     trace: int | None = None  # the wave to trace, counted through the whole launch
     dump: bool = False  # print the final registers and shared memory

@@ -6,12 +6,20 @@ work-group read one; within a work-group, their own waves must have. A flag is w
 Atomics do not race with each other, nor stores of one value.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
 
-from wavecheck.backends.simt.access_log import Cells, LoggedAccess, Role, bytes_of, tabulate, without_inputs
+from wavecheck.backends.simt.access_log import (
+    Cells,
+    LoggedAccess,
+    Role,
+    bytes_of,
+    is_contested,
+    tabulate,
+    without_inputs,
+)
 from wavecheck.backends.simt.masks import Array
 
 WINDOW = 1 << 23  # bytes of accesses that are compared with each other
@@ -41,11 +49,18 @@ class _Timeline:
     def add(self, numbers: Array, time: Array | int) -> None:
         self._keys.append((numbers.astype(np.int64) << 32 | time).ravel())
 
-    def first_from(self, numbers: Array, times: Array) -> Array:
+    def _sorted(self) -> Array:
         if len(self._keys) > 1:
-            self._keys = [np.unique(np.concatenate(self._keys))]
-        found = self._keys[0][self._keys[0].searchsorted(numbers << 32 | times)]
+            self._keys = [np.sort(np.concatenate(self._keys))]
+        return self._keys[0]
+
+    def first_from(self, numbers: Array, times: Array) -> Array:
+        found = self._sorted().take(self._sorted().searchsorted(numbers << 32 | times))
         return np.where(found >> 32 == numbers, found & _NEVER, _NEVER)
+
+    def interval(self, numbers: Array, times: Array | int) -> Array:
+        """A number for each stretch between the events of one thing."""
+        return np.asarray(self._sorted().searchsorted(numbers << 32 | times) + numbers)
 
 
 class RaceDetector:
@@ -114,8 +129,27 @@ class RaceDetector:
         numbers, stored = self._groups.take(watched(groups)), list(map(watched, values if role is Role.STORE else ()))
         mask = None if active is None else watched(active)
         entry = LoggedAccess(self._time, role, site, size, numbers, watched(items), watched(addresses), stored, mask)
-        (self._shared if is_shared else self._global).append(entry)
-        self._bytes += bytes_of(entry)
+        self._add([(entry, is_shared)])
+
+    def merge(
+        self,
+        accesses: Iterable[tuple[LoggedAccess, bool]],
+        barriers: tuple[Array, Array],
+        wave_barriers: tuple[Array, Array, Array],
+        duration: int,
+    ) -> None:
+        """All that watched work-groups did in some time, counted from 1: accesses, each with whether it is shared;
+        the groups and times of barriers; and the groups, waves and times of those within waves."""
+        start, groups = self._time, self._groups
+        self._time += duration
+        self._barriers.add(groups[barriers[0]], start + barriers[1])
+        self._wave_barriers.add(_wave_key(groups[wave_barriers[0]], wave_barriers[1]), start + wave_barriers[2])
+        self._add((each._replace(time=start + each.time, groups=groups[each.groups]), its) for each, its in accesses)
+
+    def _add(self, accesses: Iterable[tuple[LoggedAccess, bool]]) -> None:
+        for entry, is_shared in accesses:
+            (self._shared if is_shared else self._global).append(entry)
+            self._bytes += bytes_of(entry)
         if self._bytes >= WINDOW:
             self.is_full = bool(self.check(is_cut=True)) or not self._is_thorough
 
@@ -124,12 +158,18 @@ class RaceDetector:
         self._is_cut |= is_cut
         with np.errstate(all="ignore"):
             logs = {False: without_inputs(self._global), True: self._shared}
-            tables = {is_shared: tabulate(log, is_shared) for is_shared, log in logs.items() if log}
+            may_race = any(log and self._is_contested(log, is_shared) for is_shared, log in logs.items())
+            tables = {is_shared: tabulate(log, is_shared) for is_shared, log in logs.items() if log and may_race}
             tables = {is_shared: (self._without_flags(cells), unit) for is_shared, (cells, unit) in tables.items()}
             races = [race for is_shared, table in tables.items() for race in self._races(*table, is_shared)]
         self._begin_window()
         self.found = self.found or min(races, key=lambda timed: timed[0], default=((), None))[1]
         return self.found
+
+    def _is_contested(self, log: list[LoggedAccess], is_shared: bool) -> bool:
+        """It is far quicker to find out than whether there is a race."""
+        starts = [self._barriers.interval(each.groups, each.time) << 24 if is_shared else 0 for each in log]
+        return is_contested(log, starts)
 
     def _without_flags(self, cells: Cells) -> Cells:
         """Note who signalled and who listened, and leave out the cells that are polled."""
@@ -189,7 +229,8 @@ class RaceDetector:
             one, other = int(first[index]), int(second[index])
             address = int(cells.cell[other]) * unit
             parties, time = (_party(cells, one), _party(cells, other)), int(cells.time[other])
-            yield (time,), Race(parties, address & _NEVER if is_shared else address, is_shared, cells.time[one] == time)
+            is_simultaneous = cells.time[one] == time and cells.site[one] == cells.site[other]
+            yield (time,), Race(parties, address & _NEVER if is_shared else address, is_shared, is_simultaneous)
 
     def _in_one_wave(self, cells: Cells, first: Array, second: Array) -> Array:
         same_number = cells.item[first] // self._wave_size == cells.item[second] // self._wave_size

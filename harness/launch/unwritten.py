@@ -55,9 +55,8 @@ def launch_and_rerun(
 
     groups, sampled = prod(grid), prod(grid) if settings.unwritten else len(sample_of(grid, block))
     progress = _still(settings) if outcome.instructions > SHORT_LAUNCH else None
-    quiet = replace(
-        settings, races=False, trace=None, dump=False, residue=False, progress=progress, print=len, console=len
-    )
+    quiet = replace(settings, is_rerun=True, races=False, trace=None, dump=False, residue=False)
+    quiet = replace(quiet, progress=progress, print=len, console=len)
     if sampled < groups:  # some may wait for a work-group that is left out
         quiet = replace(quiet, only_sample=True, max_steps=8 * outcome.instructions // groups + 20_000)
     rerun = _Rerun(program, name, grid, block, args, quiet, inputs, state)

@@ -98,6 +98,10 @@ class Scoreboard(NamedTuple):
                     busy |= operation.writes | operation.reads
         return Scoreboard(tuple(queues), busy) if any(queues) else IDLE
 
+    @property
+    def stores_to_lds(self) -> bool:
+        return any(operation.lds_stores for operations in self.queues for operation in operations)
+
     def outstanding(self) -> Iterator[tuple[Queue, PendingOperation, int]]:
         """Each operation, with its queue and the largest count that waits for it."""
         for queue in Queue:

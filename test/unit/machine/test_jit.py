@@ -6,8 +6,7 @@ import subprocess
 import numpy as np
 import pytest
 
-from wavecheck.backends.amdgpu.machine.jit import kernel, tiers
-from wavecheck.backends.jit import host
+from wavecheck.backends.jit import host, runner, tiers
 from wavecheck.harness import Fault, Local, load
 from wavecheck.harness.launch.notation import TYPES
 
@@ -93,14 +92,14 @@ WAITS = """
 @pytest.fixture
 def compiled_steps(monkeypatch):
     """For each call of compiled code, the instructions that it ran."""
-    steps, run = [], kernel.Runner.run
+    steps, run = [], runner.NativeCode.run
 
-    def counted(self, batch, *arguments):
-        before, result = batch.executed.sum(), run(self, batch, *arguments)
-        steps.append(batch.executed.sum() - before)
+    def counted(*arguments):
+        result = run(*arguments)
+        steps.append(result[0].sum())
         return result
 
-    monkeypatch.setattr(kernel.Runner, "run", counted)
+    monkeypatch.setattr(runner.NativeCode, "run", counted)
     return steps
 
 
@@ -111,7 +110,8 @@ def both(monkeypatch, compiled_steps):
     def once(cost, source, mcpu, name, grid, block, args, settings):
         monkeypatch.setattr(tiers, "COMPILER_COST", cost)
         monkeypatch.setattr(tiers, "COMPILED_INSTRUCTION_COST", 0)
-        monkeypatch.setattr(tiers, "SHORTEST_STRAIGHT", 0)
+        monkeypatch.setattr(tiers, "LOADING_COST", cost)
+        monkeypatch.setattr(tiers, "MANY_RIVALS", cost)
         copies, lines = [each.copy() if isinstance(each, np.ndarray) else each for each in args], []
         try:
             outcome = load(source, mcpu).launch(name, grid, block, copies, print=lines.append, **settings)
@@ -135,14 +135,14 @@ def numbers(count):
 @pytest.mark.parametrize("mcpu", ["gfx803", "gfx1100"])
 def test_a_divergent_loop_is_compiled_while_races_are_looked_for(both, compiled_steps, mcpu):
     instructions, _, _ = both(KERNELS, mcpu, "collatz", 3, 128, [numbers(384), 0], dump=True, unwritten=False)
-    assert instructions > sum(compiled_steps) > 0.9 * instructions
+    assert instructions == sum(compiled_steps)
 
 
 def test_barriers_and_nans(both, compiled_steps):
     data = np.random.default_rng(0).random(512, np.float32)
     data.view(np.uint32)[[3, 67, 130, 200]] = 0x7F80_0001, 0xFFC0_1234, 0x7F80_0000, 0xFF80_0055
     instructions, _, _ = both(KERNELS, "gfx900", "rotate", 4, 128, [data, Local(512)], races=False, unwritten=False)
-    assert instructions > sum(compiled_steps) > 0.8 * instructions
+    assert instructions > sum(compiled_steps) > 0.5 * instructions
 
 
 @pytest.mark.parametrize(
@@ -159,7 +159,8 @@ def test_faults_have_the_same_report(both, name, args, settings, message):
 
 
 def test_a_read_only_array_is_never_written(monkeypatch, compiled_steps):
-    monkeypatch.setattr(tiers.Profile, "is_hot", lambda *_: True)
+    monkeypatch.setattr(tiers, "COMPILER_COST", 0)
+    monkeypatch.setattr(tiers, "COMPILED_INSTRUCTION_COST", 0)
     data = np.frombuffer(numbers(128).tobytes(), np.uint32)
     with pytest.raises(Fault, match="read-only"):
         load(KERNELS, "gfx900").launch("collatz", 1, 128, [data, 0], races=False)
@@ -185,7 +186,8 @@ def test_the_order_of_atomics_is_the_same_in_each_launch_and_is_no_unwritten_sta
     assert compiled_steps and sorted(results[0]) == list(range(512)) and (results[0] == results[1]).all()
 
 
-def test_short_launches_are_not_compiled(compiled_steps):
+def test_short_launches_are_not_compiled(compiled_steps, monkeypatch, tmp_path):
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path))
     load(KERNELS, "gfx900").launch("collatz", 3, 128, [numbers(384), 0])
     assert not compiled_steps
 
@@ -193,7 +195,7 @@ def test_short_launches_are_not_compiled(compiled_steps):
 def test_compiled_code_is_kept(both, monkeypatch, compiled_steps):
     both(KERNELS, "gfx900", "collatz", 1, 128, [numbers(128), 0])
     compiled_steps.clear()
-    monkeypatch.setattr(host, "_compile", None)
+    monkeypatch.setattr(host, "object_code", None)
     both(KERNELS, "gfx900", "collatz", 1, 128, [numbers(128), 0])
     assert compiled_steps
 

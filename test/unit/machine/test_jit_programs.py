@@ -12,23 +12,27 @@ from wavecheck.backends.amdgpu.isa.model import EXEC, M0, Instruction, Kind, Ope
 from wavecheck.backends.amdgpu.machine import layout
 from wavecheck.backends.amdgpu.machine.batch import Batch
 from wavecheck.backends.amdgpu.machine.code import Code
-from wavecheck.backends.amdgpu.machine.jit.model import Kernel
-from wavecheck.backends.amdgpu.machine.jit.tiers import TieredScheduler, Tiers
+from wavecheck.backends.amdgpu.machine.jit.kernel import Kernel
+from wavecheck.backends.amdgpu.machine.jit.premises import Premises
+from wavecheck.backends.amdgpu.machine.jit.scheduler import TieredScheduler
 from wavecheck.backends.amdgpu.machine.mode import DEFAULT_MODE
 from wavecheck.backends.amdgpu.machine.registers import VGPR, flat_scratch
 from wavecheck.backends.amdgpu.machine.scheduler import Position
 from wavecheck.backends.amdgpu.processors import find_processor
 from wavecheck.backends.errors import Unsupported
 from wavecheck.backends.jit import host
+from wavecheck.backends.jit.tiers import Profile, Tiers
 from wavecheck.backends.mc.link import Image, ImageSegment
 from wavecheck.backends.mc.objects import SHF_EXECINSTR, Section
 from wavecheck.backends.simt.buffers import Buffers
 from wavecheck.backends.simt.garbage import garbage_bytes
+from wavecheck.backends.simt.races import RaceDetector
 from wavecheck.backends.simt.segments import Segments
 
 from .test_every_opcode import LEFT_OUT, NEEDS_MORE_CARE, NOT_RECORDED, START, draw_bytes
 
 WAVES = 24
+SPLIT_BARRIER = bytes.fromhex("c14e80be ffff94bf")  # s_barrier_signal -1, s_barrier_wait -1
 MEMORY = (
     "DS",
     "FLAT",
@@ -121,29 +125,33 @@ def differences(compiled, interpreted):
 
 
 def compare(processor, mode, programs, rng):
-    """They are parts of one kernel, which has a branch back to each, so that compiled code can start there."""
+    """They are parts of one kernel, in which each follows a barrier, so that compiled code can start there."""
     isa, data, starts = instruction_set(processor), b"", []
+    barrier = SPLIT_BARRIER if processor.has("split-barriers") else control(isa, "s_barrier")
     for opcodes in programs:
+        data += barrier
         starts.append(START + len(data))
         for opcode in opcodes:
             data += draw_bytes(isa, opcode, rng) + (control(isa, "s_waitcnt") if opcode.encoding in MEMORY else b"")
         data += control(isa, "s_endpgm")
     entry = START + len(data)
     for start in starts:
-        data += control(isa, "s_cbranch_scc1", (start - START - len(data) - 4) // 4)
+        data += control(isa, "s_cbranch_scc1", (start - len(barrier) - START - len(data) - 4) // 4)
+    data += control(isa, "s_endpgm")
     code = Code(processor, Image([ImageSegment(START, bytearray(data), Section(".text", flags=SHF_EXECINSTR))]))
-    tiers, failures, compiled_throughout = Tiers({}), [], 0
-    tiers.note(Kernel(Position(entry, mode), 0, False), code, 1e12)
-    assert tiers.runner
+    tiers = Tiers(Profile(Kernel(code, Premises(Position(entry, mode), keeps_registers=True))), 1)
+    tiers.note(1e12)
+    races, failures, compiled_throughout = RaceDetector(processor.wave_size, True, False), [], 0
+    races.begin_batch(np.arange(WAVES), np.zeros(WAVES, np.bool_))
     for start, opcodes in zip(starts, programs, strict=True):
         compiled, interpreted = (prepare(code, mode, start, opcodes[0]) for _ in range(2))
-        compiled.scheduler_type = partial(TieredScheduler, tiers)
+        compiled.scheduler_type = partial(TieredScheduler, tiers, races)
         try:
             interpreted.run(start)
         except Unsupported:
             continue
         compiled.run(start)
-        compiled_throughout += not tiers.runner.translation.blocks[Position(start, mode)].successors
+        compiled_throughout += Position(start, mode) in tiers.entries
         if found := list(differences(compiled, interpreted)):
             steps = code.block(start, mode)
             failures.append(f"{found[:3]} after {'; '.join(code.text(step.address) for step in steps)}")

@@ -3,6 +3,7 @@
 from wavecheck.backends.amdgpu.machine.code import Step
 from wavecheck.backends.amdgpu.machine.state import BatchState, Scoreboards
 from wavecheck.backends.amdgpu.machine.wave_set import WaveSet
+from wavecheck.backends.simt.masks import Array
 
 
 class Checker:
@@ -14,6 +15,9 @@ class Checker:
     def passed_barrier(self, batch: BatchState, scoreboards: Scoreboards) -> None:
         """Whole work-groups have, with these operations outstanding."""
 
-    def watched_waves(self, batch: BatchState) -> int:
-        """The set whose barriers and accesses to global memory or LDS it must see, so compiled code leaves them out."""
-        return -1
+    def lets_go(self, batch: BatchState) -> bool:
+        """Whether waves may go into compiled code now, where it does not see them."""
+        return True
+
+    def took_back(self, rows: Array) -> None:
+        """Some waves have come out of compiled code."""

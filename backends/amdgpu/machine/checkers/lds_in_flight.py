@@ -33,9 +33,6 @@ class LoadsIntoLds(Checker):
             elif access.segment is Segment.LDS and self._has_seen_one:
                 self._check(access, waves)
 
-    def watched_waves(self, batch: BatchState) -> int:
-        return 0  # compiled code runs with no such load outstanding
-
     def _check(self, access: MemoryAccess, waves: WaveSet) -> None:
         batch = waves.batch
         for board, members in waves.scoreboards:
@@ -59,9 +56,9 @@ class StoresInFlight(Checker):
         self._table: Array = np.empty((3, 0), np.intp)  # rows: keys (sorted), waves, instruction addresses
         self._at_signal: Scoreboards = []  # of a split barrier, after which the others may pass at any time
 
-    def watched_waves(self, batch: BatchState) -> int:
+    def lets_go(self, batch: BatchState) -> bool:
         """Compiled code is known to wait for its stores before a barrier."""
-        return -1 if self._table.size else 0
+        return not self._table.size
 
     def passed_barrier(self, batch: BatchState, scoreboards: Scoreboards) -> None:
         groups, parts, passing = batch.group_of_wave, [self._table], sum(members for _, members in scoreboards)

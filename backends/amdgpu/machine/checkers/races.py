@@ -1,10 +1,8 @@
 """Tells the race detector of the accesses to LDS and global memory, and of barriers."""
 
-from functools import cache, partial
-
 import numpy as np
 
-from wavecheck.backends.amdgpu.machine.access import MemoryAccess, Segment
+from wavecheck.backends.amdgpu.machine.access import Segment
 from wavecheck.backends.amdgpu.machine.checkers import Checker
 from wavecheck.backends.amdgpu.machine.code import Code, Step
 from wavecheck.backends.amdgpu.machine.state import BatchState, Scoreboards
@@ -23,13 +21,10 @@ class WaveRaces(Checker):
         wave_size = code.processor.wave_size
         self._items = np.arange(waves_in_group * wave_size, dtype=np.int16).reshape(-1, wave_size)
         self._known: tuple[Array | None, Array] = None, self._items  # the waves that ran last, and their items
-        self._spins = cache(partial(_is_in_spin_loop, code))
+        self._code, self._roles = code, dict[tuple[int, AccessKind], Role]()
 
     def passed_barrier(self, batch: BatchState, scoreboards: Scoreboards) -> None:
         self._detector.barrier(np.unique(batch.group_of_wave[batch.rows(sum(each for _, each in scoreboards))]))
-
-    def watched_waves(self, batch: BatchState) -> int:
-        return batch.members(self._detector.watches()[batch.group_of_wave])
 
     def executed(self, step: Step, waves: WaveSet) -> None:
         for access in waves.accesses if not self._detector.is_full else ():
@@ -38,7 +33,7 @@ class WaveRaces(Checker):
                     self._known = waves.numbers, self._items.take(waves.numbers[:, 0], axis=0, mode="wrap")
                 lanes, items = access.lanes, self._known[1]
                 self._detector.record(
-                    self._role(step, access, waves.mode),
+                    self._role(step, access.kind, waves.mode),
                     access.segment is Segment.LDS,
                     step.address,
                     access.size,
@@ -49,15 +44,21 @@ class WaveRaces(Checker):
                     None if lanes is None or lanes.full else lanes.active,
                 )
 
-    def _role(self, step: Step, access: MemoryAccess, mode: int) -> Role:
-        usage = step.usage
-        if access.kind is AccessKind.STORE:
-            return Role.ATOMIC if usage.is_coherent else Role.STORE
-        if usage.writes and self._spins(step.address, mode):
-            return Role.POLL
-        if access.kind is AccessKind.ATOMIC:
-            return Role.EXCHANGE if usage.writes else Role.ATOMIC
-        return Role.POLL if usage.is_coherent else Role.LOAD
+    def _role(self, step: Step, kind: AccessKind, mode: int) -> Role:
+        if (step.address, kind) not in self._roles:
+            self._roles[step.address, kind] = role_of(self._code, step, kind, mode)
+        return self._roles[step.address, kind]
+
+
+def role_of(code: Code, step: Step, kind: AccessKind, mode: int) -> Role:
+    usage = step.usage
+    if kind is AccessKind.STORE:
+        return Role.ATOMIC if usage.is_coherent else Role.STORE
+    if usage.writes and _is_in_spin_loop(code, step.address, mode):
+        return Role.POLL
+    if kind is AccessKind.ATOMIC:
+        return Role.EXCHANGE if usage.writes else Role.ATOMIC
+    return Role.POLL if usage.is_coherent else Role.LOAD
 
 
 def _is_in_spin_loop(code: Code, address: int, mode: int) -> bool:

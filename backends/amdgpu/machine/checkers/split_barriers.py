@@ -7,6 +7,7 @@ from wavecheck.backends.amdgpu.machine.code import Step
 from wavecheck.backends.amdgpu.machine.state import BatchState
 from wavecheck.backends.amdgpu.machine.wave_set import WaveSet
 from wavecheck.backends.simt.faults import Fault, FaultKind
+from wavecheck.backends.simt.masks import Array
 
 
 class SplitBarriers(Checker):
@@ -15,8 +16,8 @@ class SplitBarriers(Checker):
         self._is_alone = np.bincount(groups)[groups] == 1  # then both instructions do nothing
         self._has_signalled = np.zeros(batch.count, np.bool_)
 
-    def watched_waves(self, batch: BatchState) -> int:
-        return 0  # compiled code leaves these instructions to the interpreter
+    def took_back(self, rows: Array) -> None:
+        self._has_signalled[rows] = True  # compiled code is known to signal before each wait
 
     def executed(self, step: Step, waves: WaveSet) -> None:
         numbers = waves.numbers[:, 0]

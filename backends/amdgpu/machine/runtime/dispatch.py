@@ -14,12 +14,16 @@ from wavecheck.backends.amdgpu.machine.checkers.races import WaveRaces
 from wavecheck.backends.amdgpu.machine.code import Code
 from wavecheck.backends.amdgpu.machine.device import Device
 from wavecheck.backends.amdgpu.machine.entry import Waves, place_waves
-from wavecheck.backends.amdgpu.machine.jit.tiers import TieredScheduler, Tiers
+from wavecheck.backends.amdgpu.machine.jit.kernel import Kernel
+from wavecheck.backends.amdgpu.machine.jit.premises import Premises
+from wavecheck.backends.amdgpu.machine.jit.scheduler import TieredScheduler
 from wavecheck.backends.amdgpu.machine.registers import name_of
 from wavecheck.backends.amdgpu.machine.runtime.loaded import Loaded
 from wavecheck.backends.amdgpu.machine.runtime.printing import Messages
+from wavecheck.backends.amdgpu.machine.scheduler import Attachments, Position, WaveScheduler
 from wavecheck.backends.amdgpu.machine.trace import WaveTracer, show_register
 from wavecheck.backends.errors import InputError
+from wavecheck.backends.jit.tiers import Profile, Tiers
 from wavecheck.backends.simt.buffers import Buffers
 from wavecheck.backends.simt.dispatch import Dispatch, Vocabulary
 from wavecheck.backends.simt.display import merge_registers
@@ -39,6 +43,7 @@ class AmdgpuDispatch(Dispatch):
     title: str  # as in `kernel saxpy`
     lds_size: int
     scratch_size = 0
+    has_host = False  # that serves its calls
     lds_type: Callable[[str, int, int, int], Segments] = Segments
 
     def __init__(
@@ -50,7 +55,8 @@ class AmdgpuDispatch(Dispatch):
             raise InputError("the grid is past the limit of 2^32 - 1 work-items in a dimension")
         super().__init__(grid, block, code.processor.wave_size, True, memory, settings)
         self.loaded, self.code, self._device = loaded, code, Device(settings.seed)
-        self.messages, self._tiers = Messages(settings.console), Tiers(loaded.profiles)
+        self.messages = Messages(settings.console)
+        self._tiers: Tiers[Kernel] | None = None
 
     @abstractmethod
     def enter(self, batch: Batch, waves: Waves) -> int:
@@ -81,11 +87,20 @@ class AmdgpuDispatch(Dispatch):
         if (traced := self.traced_wave(groups)) is not None:
             batch.observer = WaveTracer(traced, self.settings.print)
         if not (batch.observer or self.settings.watch or self.settings.residue):
-            batch.scheduler_type = partial(TieredScheduler, self._tiers)
+            batch.scheduler_type = self._tiered_scheduler
         batch.heartbeat = partial(self.report_progress, int(groups[0]))
         self.execute(batch, groups)
         self.report(groups, batch, lds)
         return int(batch.executed.sum())
+
+    def _tiered_scheduler(self, batch: Batch, code: Code, attachments: Attachments, entry: int) -> WaveScheduler:
+        if self._tiers is None:
+            has_memories = self.lds_size > 0, self.scratch_size > 0
+            start = Position(entry, batch.mode)
+            premises = Premises(start, batch.forbidden, *has_memories, self.has_host, batch.keeps_registers)
+            profile = self.loaded.profiles.setdefault(premises, Profile(Kernel(code, premises)))
+            self._tiers = Tiers(profile, self.item_count, self.settings.is_rerun)
+        return TieredScheduler(self._tiers, self.races, batch, code, attachments, entry)
 
     def prepare(self, groups: Array, seed: int) -> tuple[Batch, Segments]:
         waves, settings = len(groups) * self.waves_in_group, self.settings

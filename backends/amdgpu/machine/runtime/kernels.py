@@ -61,7 +61,7 @@ class KernelDispatch(AmdgpuDispatch):
         self._hostcalls = []
         if any(each.kind == "hidden_hostcall_buffer" for each in signature.hidden or ()):
             waves = min(self.group_count * self.waves_in_group, BATCH_LANES // self.wave_size)
-            self._hostcalls = [Hostcalls(memory, self.messages, waves)]
+            self._hostcalls, self.has_host = [Hostcalls(memory, self.messages, waves)], True
 
     def enter(self, batch: Batch, waves: entry.Waves) -> int:
         batch.set(SCC, False)  # it is part of STATUS, which is made afresh for each wave

@@ -1,0 +1,207 @@
+"""Records all the code that a kernel can reach, as the blocks of a graph."""
+
+from collections.abc import Set
+from functools import reduce
+from operator import or_
+
+import numpy as np
+
+from wavecheck.backends.amdgpu.isa.model import EXEC, Instruction
+from wavecheck.backends.amdgpu.machine import layout
+from wavecheck.backends.amdgpu.machine.access import Segment
+from wavecheck.backends.amdgpu.machine.checkers.races import role_of
+from wavecheck.backends.amdgpu.machine.code import LONGEST_BLOCK, Code, Step
+from wavecheck.backends.amdgpu.machine.jit.premises import Premises
+from wavecheck.backends.amdgpu.machine.jit.waits import WaitProof, flat_reaches_lds
+from wavecheck.backends.amdgpu.machine.lanes import LaneMask
+from wavecheck.backends.amdgpu.machine.mode import GPR_INDEXING
+from wavecheck.backends.amdgpu.machine.recorder import Recorder, unknown_register
+from wavecheck.backends.amdgpu.machine.registers import REGISTERS, VGPR, number_of, register_set, uniform
+from wavecheck.backends.amdgpu.machine.scheduler import Position
+from wavecheck.backends.amdgpu.machine.wave_set import BARRIER, END, Fork, Jump
+from wavecheck.backends.amdgpu.processors import Processor
+from wavecheck.backends.errors import Unsupported
+from wavecheck.backends.jit.graph import Access, Block, Graph, Label, Name, NotCompiled, Operation, State
+from wavecheck.backends.jit.tiers import MOST_INSTRUCTIONS
+from wavecheck.backends.jit.translation import Probe
+from wavecheck.backends.simt.effects import Guard, RecordedAccess
+from wavecheck.backends.simt.faults import Fault
+from wavecheck.backends.simt.memory import AccessKind
+from wavecheck.backends.simt.terms import OutsideVocabulary, Term, Value, as_term, recording
+
+SPACES = (Segment.GLOBAL, Segment.LDS, Segment.SCRATCH)
+_SCALARS = frozenset[Name](range(VGPR))
+
+
+class _SettlingRecorder(Recorder):
+    """It puts the inactive lanes back as late as the interpreter does. Most values are dead by then."""
+
+    def __init__(self, processor: Processor, mode: int) -> None:
+        super().__init__(processor, mode)
+        self.results: list[Value] = []
+        self._unsettled = {}
+
+    def write(self, register: int, value: Value) -> None:
+        written = range(register, register + max(value.itemsize // 4, 1))
+        if EXEC in written or EXEC + 1 in written:
+            self.settle()
+        for number in written:
+            self._unsettled.pop(number, None)
+        self.results.append(value)
+        super().write(register, value)
+
+    def write_active(self, register: int, value: Value, lanes: LaneMask | None = None) -> None:
+        if lanes is not None and lanes is not self.lanes:
+            value = lanes.blend(
+                value, self.registers.pair(register) if value.itemsize == 8 else self.registers[register]
+            )
+        for number in range(register, register + max(value.itemsize // 4, 1)):
+            self._unsettled.setdefault(number, self.registers[number])
+        self.results.append(value)
+        super().write(register, value)
+
+    def settle(self) -> None:
+        for register, old in self._unsettled.items():
+            self.registers[register] = self.lanes.blend(self.registers[register], old)
+            self.results.append(self.registers[register])
+        self._unsettled.clear()
+
+
+def record(code: Code, premises: Premises, leaders: Set[int | None], has_halves: bool) -> Graph:
+    found = _Recording(code, premises, leaders, has_halves)
+    WaitProof(code.processor, premises, found.lds_stores).prove(found.blocks, found.steps)
+    return Graph(code.processor.wave_size, found.blocks, _register, frozenset(found.returns), premises.keeps_registers)
+
+
+def _register(name: Name) -> Term:
+    return as_term(unknown_register(int(name)))
+
+
+class _Recording:
+    def __init__(self, code: Code, premises: Premises, leaders: Set[int | None], has_halves: bool) -> None:
+        self._code, self._premises, self._leaders, self._has_halves = code, premises, leaders, has_halves
+        self.blocks: dict[Label, Block] = {}
+        self.steps: dict[Label, list[Step]] = {}
+        self.lds_stores: set[int] = set()  # the addresses of those instructions
+        self.returns: list[Position] = []  # from calls
+        self._computed: list[tuple[Block, Term, int]] = []  # blocks that end with a jump to a register, in a MODE
+        self._length = 0
+        pending = [premises.start]
+        while pending:
+            if (position := pending.pop()) not in self.blocks:
+                self.blocks[position] = block = self._block(position)
+                self._length += len(self.steps[position])
+                pending += [Position(*each) for each in (*block.successors, *self.returns)]
+        for block, target, mode in self._computed:
+            self._resolve(block, target, mode)
+
+    def _resolve(self, block: Block, target: Term, mode: int) -> None:
+        """A jump to a register is compiled as a return. If it is none, the block is for the interpreter."""
+        block.branches = [(target == each.pc, each) for each in self.returns if each.mode == mode]
+        is_return = reduce(or_, (condition for condition, _ in block.branches), as_term(np.False_))
+        block.operations.append(Operation([Guard(0, is_return)], (), None))
+        block.needs = None
+
+    def _block(self, position: Position, most: int = LONGEST_BLOCK) -> Block:
+        """It ends before the first instruction that cannot be compiled, unless that is its first."""
+        processor, block, jump = self._code.processor, Block(), None
+        recorder, probe = _SettlingRecorder(processor, position.mode), Probe(processor.wave_size, self._has_halves)
+        steps = self.steps[position] = []
+        for step in self._code.block(*position)[:most]:
+            if steps and step.address in self._leaders:
+                break
+            try:
+                operation, jump = self._operation(step, recorder)
+                probe.check(operation, *([as_term(jump.taken)] if isinstance(jump, Fork) else []))
+            except (Unsupported, Fault, OutsideVocabulary) as error:
+                if steps:
+                    return self._block(position, len(steps))
+                is_fatal = isinstance(error, Fault) or step.instruction is None
+                return Block(state=State.STUCK) if is_fatal else self._interpreted(position, step)
+            steps.append(step)
+            block.operations.append(operation)
+            if any(isinstance(each, Guard) for each in operation.effects):
+                block.needs = (block.needs or frozenset()) | _members(step.usage.reads)
+            if jump is not None or any(access.record.data for access in Block([operation]).accesses):
+                break
+        if not steps:
+            return Block(state=State.STUCK, needs=None)
+        recorder.settle()
+        first_values = recorder.registers.first_values
+        block.writes = {
+            n: as_term(value) for n, value in recorder.registers.items() if value is not first_values.get(n)
+        }
+        block.steps = len(steps)
+        self._end(block, steps[-1], Position(steps[-1].next, recorder.mode), jump)
+        return block
+
+    def _end(self, block: Block, last: Step, following: Position, jump: Jump) -> None:
+        is_call = bool(last.usage.writes) and jump is not None and not isinstance(jump, Fork)
+        if is_call and following not in self.returns and (recording(jump) or jump not in (BARRIER, following.pc)):
+            self.returns.append(following)
+        if isinstance(jump, Fork):
+            block.branches, block.following = [(as_term(jump.taken), following._replace(pc=jump.target))], following
+        elif recording(jump):
+            self._computed.append((block, as_term(jump), following.mode))
+        elif jump == END:
+            block.state = State.ENDED
+        elif jump == BARRIER:
+            block.state, block.following = State.AT_BARRIER, following
+        else:
+            block.following = following._replace(pc=jump) if isinstance(jump, int) else following
+
+    def _interpreted(self, position: Position, step: Step) -> Block:
+        """The interpreter runs this instruction, and may hand the wave back after it."""
+        self.steps[position] = [step]
+        if step.instruction is None or self._length >= MOST_INSTRUCTIONS:
+            return Block(state=State.STUCK, needs=None)
+        opcode = step.instruction.opcode
+        if step.instruction.modifiers.get("lds") or opcode.has("to-lds") or opcode.operation.startswith("ds_"):
+            self.lds_stores.add(step.address)
+        if opcode.has("ends-block") and not opcode.has("barrier"):
+            return Block(state=State.STUCK, needs=None)
+        is_indexed = "movrel" in opcode.operation or "swaprel" in opcode.operation or position.mode & GPR_INDEXING
+        needs = _members(register_set(0, REGISTERS) if is_indexed else step.touches) | _SCALARS
+        return Block(following=position._replace(pc=step.next), state=State.STUCK, needs=needs)
+
+    def _operation(self, step: Step, recorder: _SettlingRecorder) -> tuple[Operation, Jump]:
+        instruction, premises = step.instruction, self._premises
+        if instruction is None or step.touches & premises.forbidden or self._length >= MOST_INSTRUCTIONS:
+            raise NotCompiled("the instruction")
+        if premises.has_host and step.usage.polls:
+            raise NotCompiled("a checker must see it")
+        recorder.effects, recorder.results = [], []
+        if premises.has_scratch and not recorder.processor.has("architected-flat-scratch"):
+            _count_on_scratch(recorder, instruction)
+        lanes = None if instruction.opcode.operation.startswith(("s_", "v_s_")) else as_term(recorder.lanes.active)
+        mode, jump = recorder.mode, recorder.run(instruction, step.address)
+        effects = [each if isinstance(each, Guard) else self._access(each, step, mode) for each in recorder.effects]
+        if step.usage.is_flat and not flat_reaches_lds(recorder.processor, premises):
+            in_lds = [
+                each.record for each in effects if isinstance(each, Access) and each.record.segment == Segment.LDS
+            ]
+            effects = [*(Guard(step.address, ~as_term(each.active)) for each in in_lds), *effects]
+        return Operation(effects, [as_term(each) for each in recorder.results], lanes), jump
+
+    def _access(self, access: RecordedAccess, step: Step, mode: int) -> Access:
+        if access.segment not in SPACES:
+            raise NotCompiled(access.segment)
+        if access.data and access.segment == Segment.LDS:
+            self.lds_stores.add(step.address)
+        kind = AccessKind.ATOMIC if access.combine else AccessKind.STORE if access.data else AccessKind.LOAD
+        role = None if access.is_private else role_of(self._code, step, kind, mode)
+        return Access(access, SPACES.index(Segment(access.segment)), role)
+
+
+def _members(registers: int) -> frozenset[Name]:
+    return frozenset(number for number in range(REGISTERS) if registers >> 2 * number & 3)
+
+
+def _count_on_scratch(recorder: Recorder, instruction: Instruction) -> None:
+    """A swizzled descriptor has a record only if its settings are known."""
+    if (descriptor := instruction.operand("srsrc")) and not instruction.modifiers.get("addr64"):
+        words = layout.scratch_descriptor(recorder.processor, layout.SCRATCH_BASE)
+        for index in (1, 3):
+            if recording(value := recorder.registers[number_of(descriptor) + index]):
+                recorder.assume(value == words[index])
+                recorder.registers[number_of(descriptor) + index] = uniform(words[index])

@@ -1,0 +1,14 @@
+"""What compiled code takes for granted, besides its instructions."""
+
+from typing import NamedTuple
+
+from wavecheck.backends.amdgpu.machine.scheduler import Position
+
+
+class Premises(NamedTuple):
+    start: Position
+    forbidden: int = 0  # the set of registers beyond the kernel's budget
+    has_lds: bool = True
+    has_scratch: bool = False
+    has_host: bool = False  # one that must see each instruction that polls
+    keeps_registers: bool = False

@@ -1,0 +1,126 @@
+"""Runs waves as the host's code wherever they can, and on the interpreter elsewhere."""
+
+from math import prod
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from wavecheck.backends.amdgpu.machine.batch import Batch
+from wavecheck.backends.amdgpu.machine.checkers import Checker
+from wavecheck.backends.amdgpu.machine.code import Code, Step
+from wavecheck.backends.amdgpu.machine.jit.kernel import Kernel
+from wavecheck.backends.amdgpu.machine.scheduler import Attachments, Position, Stops, WaveScheduler
+from wavecheck.backends.amdgpu.machine.scoreboard import IDLE
+from wavecheck.backends.amdgpu.machine.state import Scoreboards
+from wavecheck.backends.amdgpu.machine.wave_set import WaveSet
+from wavecheck.backends.jit.graph import State
+from wavecheck.backends.jit.tiers import Tiers, accessing, interpreting
+from wavecheck.backends.simt.buffers import Buffers
+from wavecheck.backends.simt.masks import collapse
+from wavecheck.backends.simt.races import RaceDetector
+from wavecheck.backends.simt.segments import Segments
+
+if TYPE_CHECKING:
+    from wavecheck.backends.jit.runner import NativeCode, Stopped
+    from wavecheck.backends.jit.spaces import Space
+
+
+class _AccessMeter(Checker):
+    def __init__(self, tiers: Tiers[Kernel]) -> None:
+        self._tiers = tiers
+
+    def executed(self, step: Step, waves: WaveSet) -> None:
+        for access in waves.accesses:
+            self._tiers.note(accessing(access.kind, prod(waves.shape) if access.lanes else 0))
+
+
+class TieredScheduler(WaveScheduler):
+    """For a batch whose work-groups all have one size."""
+
+    def __init__(
+        self, tiers: Tiers[Kernel], races: RaceDetector, batch: Batch, code: Code, attachments: Attachments, entry: int
+    ) -> None:
+        super().__init__(batch, code, attachments, entry)
+        self._tiers, self._races = tiers, races
+        self._waves_in_group = batch.count // (int(batch.group_of_wave[-1]) + 1)
+        self.checkers = [*self.checkers, _AccessMeter(tiers)]
+
+    def run_set(
+        self, position: Position, boards: Scoreboards, steps: int = 1, stops_at: Stops = None, is_retry: bool = False
+    ) -> None:
+        tiers, before = self._tiers, self.total_steps
+        if tiers.code is None:
+            stops_at = _also_if(lambda _: tiers.code is not None, stops_at)
+        elif not is_retry:
+            if position in tiers.entries and self._run_compiled(tiers.code, position, boards):
+                return
+            entries, self.code = {pc for pc, _ in tiers.entries}, tiers.profile.kernel.code
+            self.code.split_at(entries)
+            stops_at = _also_if(entries.__contains__, stops_at)
+        super().run_set(position, boards, steps, stops_at, is_retry)
+        lanes = sum(members for _, members in boards).bit_count() * self.batch.processor.wave_size
+        tiers.note(interpreting(self.total_steps - before, lanes))
+
+    def _run_compiled(self, code: "NativeCode", position: Position, boards: Scoreboards) -> bool:
+        """False if the waves are for the interpreter after all. So are the last steps before the limit."""
+        from wavecheck.backends.jit.runner import Machine, Waves
+
+        batch, tiers, members = self.batch, self._tiers, sum(each for _, each in boards) & self.alive
+        rows, size = batch.rows(members), self._waves_in_group
+        left = batch.max_steps - code.layout.length - batch.executed[rows]
+        if not len(rows) or left.min() <= 0 or not self._may_leave_checkers(code, boards):
+            return False
+        may_pass = members == self.alive or ~np.isin(rows // size, batch.rows(self.alive & ~members) // size)
+        waves = Waves(rows, size, may_pass, np.minimum(left, tiers.turn))
+        machine = Machine(batch.registers.__getitem__, self._space, self._races, batch.keeps_registers)  # type: ignore[arg-type]
+        steps, stopped = code.run(position, waves, machine)
+        batch.executed[rows] += steps
+        most, registers = int(steps.max()), max(len(each.registers) for each in stopped)
+        tiers.account(position, most, len(rows) * batch.processor.wave_size, registers)
+        self.total_steps += most
+        self.slice_left -= most or 1
+        batch.may_spin |= tiers.profile.traits.polls
+        self.regions.clear()
+        for each in reversed(stopped):
+            self._take_back(each)
+        return True
+
+    def _may_leave_checkers(self, code: "NativeCode", boards: Scoreboards) -> bool:
+        """The proof of waits covers only the waves that have kept to the compiled code's paths."""
+        if any(board.busy or board.stores_to_lds for board, _ in boards) and self._tiers.profile.kernel.may_stray:
+            return False
+        watched = int(np.count_nonzero(self._races.watches())) * self._waves_in_group
+        return code.can_log(watched) and all(checker.lets_go(self.batch) for checker in self.checkers)
+
+    def _space(self, number: int) -> "Space":
+        from wavecheck.backends.jit.spaces import Space
+
+        memory = (self.batch.memory, self.batch.lds, self.batch.scratch)[number]
+        if isinstance(memory, Buffers):
+            return Space.of_buffers(memory)
+        assert isinstance(memory, Segments)
+        items = self._waves_in_group * self.batch.processor.wave_size
+        return Space.of_groups(memory) if memory is self.batch.lds else Space.of_lanes(memory, items)
+
+    def _take_back(self, stopped: "Stopped") -> None:
+        batch, rows = self.batch, stopped.rows
+        members = batch.members(rows)
+        if stopped.registers:
+            waves = WaveSet(batch, None if members == self.everyone else rows)
+            for register, values in stopped.registers.items():
+                waves.registers[int(register)] = collapse(values) if values.shape[1] == 1 else values
+            waves.commit()
+        if stopped.label is None:
+            self.alive &= ~members
+            return
+        for checker in self.checkers:
+            checker.took_back(rows)
+        position, boards = Position(*stopped.label), [(IDLE, members)]
+        if stopped.state is State.STUCK:
+            self.retries.append((position, boards))
+        else:
+            (self.ready if stopped.state is State.READY else self.at_barrier).at(position).extend(boards)
+
+
+def _also_if(test: Stops, stops_at: Stops) -> Stops:
+    return test if stops_at is None or test is None else lambda pc: test(pc) or stops_at(pc)

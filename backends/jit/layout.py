@@ -1,0 +1,45 @@
+"""What Python must know to run compiled code. It is kept in the cache beside the code."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from wavecheck.backends.jit.graph import Label, Name
+from wavecheck.backends.simt.access_log import Role
+
+
+class Register(NamedTuple):
+    dtype: np.dtype[Any]
+    varies: bool
+    offset: int  # in a wave's frame
+    size: int
+    is_written: bool
+
+
+class Site(NamedTuple):
+    """An access."""
+
+    instruction: int
+    space: int
+    role: Role | None
+    size: int
+    elements: int
+    is_scalar: bool
+
+    @property
+    def log_rows(self) -> int:
+        """That it may take."""
+        return 1 + -(-self.size * self.elements // 4)
+
+
+class Layout(NamedTuple):
+    lanes: int
+    labels: list[Label]  # by their numbers
+    entries: list[Label]  # where waves can start
+    live: list[list[Name]]  # at each label, and then at the end
+    registers: dict[Name, Register]
+    sites: list[Site]
+    frame_size: int
+    spare_size: int
+    length: int  # in steps. No wave takes more before it looks at its limit
+    log_rows: int  # no wave takes more in that time

@@ -1,0 +1,138 @@
+"""Decides when a kernel is compiled, and where waves then go into its code.
+
+Nothing here reads a clock. Costs are estimated from counts, so that a launch takes the same course every time.
+"""
+
+from collections import Counter
+from contextlib import suppress
+from functools import cached_property
+from typing import TYPE_CHECKING, Generic, NamedTuple, Protocol, TypeVar
+
+from wavecheck.backends.errors import Unsupported
+from wavecheck.backends.jit.graph import Graph, Label, NotCompiled
+from wavecheck.backends.simt.memory import AccessKind
+
+if TYPE_CHECKING:
+    from wavecheck.backends.jit.runner import NativeCode
+
+# In microseconds. A kernel is compiled once the interpreter has spent on it about what that takes.
+COMPILER_COST = 300_000
+COMPILED_INSTRUCTION_COST = 2000
+LOADING_COST = 10_000  # of code from the cache
+CALL_COST = 300
+FREQUENT = 5  # launches. A kernel that has had this many, and no tiny ones, is likely to have many more
+SMALLEST_FREQUENT = 2000  # of one of those
+MOST_LOSS = 8  # in calls. An entry that has cost this much more than it has saved is given up
+MOST_INSTRUCTIONS = 8192  # that are compiled
+MANY_ITEMS, MANY_RIVALS = 1 << 16, 1 << 10
+SHORT_TURN, LONG_TURN = 1 << 12, 1 << 17  # steps
+
+_STEP_COST, _LANE_COST = 8, 0.001
+_STEPS_LIKE = {AccessKind.LOAD: 4, AccessKind.STORE: 4, AccessKind.ATOMIC: 40}  # what an access costs besides
+
+
+def interpreting(steps: int, lanes: int) -> float:
+    return steps * (_STEP_COST + _LANE_COST * lanes)
+
+
+def accessing(kind: AccessKind, lanes: int) -> float:
+    return interpreting(_STEPS_LIKE[kind], lanes)
+
+
+class Traits(NamedTuple):
+    """Of all the code that a kernel can reach."""
+
+    instructions: int
+    order_shows: bool  # the order of waves can change a result, though there is no race
+    polls: bool  # a wave may wait for another work-group
+    retries: bool  # a loop has an atomic that returns a value
+
+
+class Kernel(Protocol):
+    """What a target tells of one."""
+
+    def identity(self) -> bytes:
+        """All that its graph depends on."""
+
+    def traits(self) -> Traits: ...
+
+    def record(self, has_halves: bool) -> Graph:
+        """Raises `NotCompiled` if only the interpreter can check the code."""
+
+
+Compilable = TypeVar("Compilable", bound=Kernel)
+
+
+class Profile(Generic[Compilable]):
+    """What the launches of one kernel share."""
+
+    def __init__(self, kernel: Compilable) -> None:
+        self.kernel, self.spent, self.launches = kernel, 0.0, 0
+        self.code: NativeCode | None = None
+        self._has_looked = self._has_compiled = False
+
+    @cached_property
+    def traits(self) -> Traits:
+        return self.kernel.traits()
+
+    def obtain(self, compiles: bool) -> "NativeCode | None":
+        """From the cache, or else from LLVM."""
+        if not (self.code or (self._has_compiled if compiles else self._has_looked)):
+            from wavecheck.backends.jit import runner, store  # slow to import
+
+            self._has_looked, self._has_compiled = True, compiles
+            with suppress(NotCompiled, Unsupported, RuntimeError):  # the last, where no process may make code
+                identity = self.kernel.identity()
+                compiled = store.compile_kernel(identity, self.kernel.record) if compiles else store.find(identity)
+                self.code = compiled and runner.NativeCode(compiled)
+        return self.code
+
+
+class Tiers(Generic[Compilable]):
+    """For one launch, of so many work-items."""
+
+    def __init__(self, profile: Profile[Compilable], items: int, is_rerun: bool = False) -> None:
+        self.profile, self._items, self._spent, self._is_settled = profile, items, 0.0, False
+        self._gains = Counter[Label]()
+        self.code: NativeCode | None = None
+        self.entries: set[Label] = set()
+        profile.launches += not is_rerun
+        self._consider()
+
+    def note(self, cost: float) -> None:
+        """The interpreter has run some instructions."""
+        self._spent += cost
+        self.profile.spent += cost
+        if not self._is_settled:
+            self._consider()
+
+    def _consider(self) -> None:
+        """Where the order of waves can show, neither earlier launches nor the cache may change the course."""
+        profile, items = self.profile, self._items
+        if items < MANY_RIVALS and profile.spent < min(LOADING_COST, COMPILER_COST) and not profile.code:
+            return
+        traits = profile.traits
+        cost = COMPILER_COST + COMPILED_INSTRUCTION_COST * traits.instructions
+        if traits.order_shows:  # where N rivals retry, the interpreter needs N rounds of them all
+            compiles = self._spent >= cost or items >= (MANY_RIVALS if traits.retries else MANY_ITEMS)
+            looks = False
+        else:
+            is_frequent = profile.launches >= FREQUENT and profile.spent >= SMALLEST_FREQUENT * profile.launches
+            compiles = profile.spent >= cost or is_frequent
+            looks = bool(profile.code) or profile.spent + interpreting(traits.instructions, items) >= LOADING_COST
+        if compiles or looks:
+            self.code = profile.obtain(compiles)
+            self.entries = set(self.code.layout.entries if self.code else ())
+            self._is_settled = compiles or bool(self.code)
+
+    @property
+    def turn(self) -> int:
+        """How many steps a wave may take at a time. One that may be waiting for another must let it have its turn."""
+        return SHORT_TURN if self.profile.traits.polls else LONG_TURN
+
+    def account(self, label: Label, steps: int, lanes: int, registers: int) -> None:
+        """Compiled code has run some instructions, and then handed so many registers back."""
+        cost = CALL_COST + interpreting(registers, lanes)
+        self._gains[label] += int(interpreting(steps, lanes) - cost)
+        if self._gains[label] < -MOST_LOSS * cost:
+            self.entries.discard(label)
