@@ -8,6 +8,7 @@ an entry for each thread: uint64, or Python integers if the scalar is wider.
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from enum import StrEnum
+from functools import cached_property
 from typing import NamedTuple, Protocol
 
 import numpy as np
@@ -16,6 +17,7 @@ from wavecheck.backends.errors import Unsupported
 from wavecheck.backends.history import History
 from wavecheck.backends.ir.evaluator.interface import AddressSpace, AsmStub
 from wavecheck.backends.ir.model import Function, Instruction
+from wavecheck.backends.simt.arrays import run_numbers, run_starts
 from wavecheck.backends.simt.sparse import Array, Contents, SparseMemory
 
 Leaves = list[Array]
@@ -44,6 +46,18 @@ class Setting:
     buffer_formats: Sequence[tuple[int, int]] = ()
 
 
+class WaveLayout(NamedTuple):
+    """How threads fill waves. The arrays are shared, and not to be written to."""
+
+    wave: Array  # [thread]
+    lane: Array  # [thread]
+    place: Array  # [thread], in a flattened `[wave, lane]`
+    trial: Array  # [wave]
+    wave_in_group: Array  # [wave]
+    last_thread: Array  # [wave]
+    thread: Array  # [wave, lane]; -1 for an inactive lane
+
+
 @dataclass
 class Trials:
     """A batch of trials. Threads are sorted by trial, then item; an item that is missing is an inactive lane."""
@@ -56,20 +70,37 @@ class Trials:
     group_count: Array  # [3, trial]
     arguments: list[Leaves]  # equal within a trial for a kernel; a target replaces `byval` and `byref` pointers
     contents: dict[Space, Contents]
+    _layouts: dict[int, WaveLayout] = field(default_factory=dict, init=False, repr=False)
 
     @property
     def trial_count(self) -> int:
         """Trials keep their numbers when others are dropped, so some may have no threads."""
         return int(self.group_size.shape[1])
 
-    @property
+    @cached_property
     def local_id(self) -> Array:
         """[3, thread]"""
-        width, height, _ = self.group_size[:, self.trial]
-        return np.stack([self.item % width, self.item // width % height, self.item // (width * height)])
+        width, height, _ = self.group_size.astype(np.uint32).take(self.trial, axis=1)
+        rows, x = np.divmod(self.item.astype(np.uint32), width)
+        z, y = np.divmod(rows, height)
+        return np.array([x, y, z], np.intp)
+
+    def in_waves(self, wave_size: int) -> WaveLayout:
+        if wave_size not in self._layouts:
+            wave_in_group, lane, count = self.item // wave_size, self.item & wave_size - 1, len(self.item)
+            firsts = run_starts(self.trial << 16 | wave_in_group)
+            wave, lasts = run_numbers(firsts, count), np.append(firsts[1:], count) - 1
+            place, thread = wave * wave_size + lane, np.full((len(firsts), wave_size), -1)
+            thread.ravel()[place] = np.arange(count)
+            by_wave = self.trial[firsts], wave_in_group[firsts], lasts
+            self._layouts[wave_size] = WaveLayout(wave, lane, place, *by_wave, thread)
+        return self._layouts[wave_size]
 
     def only(self, threads: Array) -> "Trials":
         """The same trials with just these threads, given as a mask or as sorted indices."""
+        threads = threads.nonzero()[0] if threads.dtype == bool else threads
+        if len(threads) == len(self.trial):
+            return self
         arguments = [[leaf[threads] for leaf in value] for value in self.arguments]
         return replace(self, trial=self.trial[threads], item=self.item[threads], arguments=arguments)
 

@@ -5,12 +5,16 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from wavecheck.backends.simt.arrays import Numbering, run_numbers, run_starts
 from wavecheck.backends.simt.buffers import Buffers
 from wavecheck.backends.simt.faults import Fault
 from wavecheck.backends.simt.masks import Array
 from wavecheck.backends.simt.memory import Memory, flatten
 from wavecheck.backends.simt.segments import Segments
 from wavecheck.backends.simt.terms import Value
+
+_FEW_CHANGES = 4
+_OWNERS_APART = np.uint64(0x9E3779B97F4A7C15)  # as in `SparseMemory`, two cells then share a key by a 2^-64 chance
 
 
 @dataclass(frozen=True)
@@ -66,6 +70,8 @@ def apply(
         if not returns and isinstance(atomic.combine, np.ufunc):
             atomic.combine.at(state, cells, *values)
             found = values[0]
+        elif len(state) == len(cells) or atomic is COMPARE_AND_SWAP:
+            found = _change_by_change(atomic, state, cells, values)
         else:
             found = _in_order(atomic, state, cells, values)
         memory.store(owners, addresses, [state.view(unsigned)])
@@ -79,9 +85,10 @@ def _number_cells(owners: Array, addresses: Array) -> tuple[Array, Array]:
     offsets = addresses - addresses.min()
     span = int(offsets.max()) + 1
     if span * (int(owners.max()) + 1) > 16 * len(addresses) + 4096:
-        offsets = np.unique(addresses, return_inverse=True)[1]
-        _, examples, cells = np.unique(owners * len(addresses) + offsets, return_index=True, return_inverse=True)
-        return cells, examples
+        keys = addresses.astype(np.uint64) + owners.astype(np.uint64) * _OWNERS_APART
+        starts = run_starts(keys)
+        cells, examples = Numbering().of(keys[starts])
+        return cells[run_numbers(starts, len(keys))], starts[examples]
     keys = owners * span + offsets.astype(np.intp)
     table = np.full(int(keys.max()) + 1, -1)
     table[keys] = np.arange(len(keys))
@@ -89,6 +96,27 @@ def _number_cells(owners: Array, addresses: Array) -> tuple[Array, Array]:
     examples = table[used]
     table[used] = np.arange(len(used))
     return table[keys], examples
+
+
+def _change_by_change(atomic: Atomic, state: Array, cells: Array, values: list[Array]) -> Array:
+    """As `_in_order`, and quicker where few accesses change a cell. Each round makes the next change of every cell."""
+    bits, found = f"u{state.itemsize}", state[cells]
+    before, later = found, np.arange(len(cells))
+    for _ in range(_FEW_CHANGES):
+        after = atomic.combine(before, *values).astype(state.dtype, copy=False)
+        changes = (after.view(bits) != before.view(bits)).nonzero()[0][::-1]  # so that the first of a cell wins
+        firsts = np.full(len(state), len(cells))
+        firsts[cells[changes]], state[cells[changes]] = changes, after[changes]
+        rest = (np.arange(len(cells)) > firsts[cells]).nonzero()[0]
+        if not rest.size:
+            return found
+        cells, later, values = cells[rest], later[rest], [value[rest] for value in values]
+        before = found[later] = state[cells]
+    numbers, examples = Numbering().of(cells)
+    contended = state[cells[examples]]
+    found[later] = _in_order(atomic, contended, numbers, values)
+    state[cells[examples]] = contended
+    return found
 
 
 def _in_order(atomic: Atomic, state: Array, cells: Array, values: list[Array]) -> Array:

@@ -5,19 +5,19 @@ therefore good, and two engines that start from the same `Contents` see the same
 """
 
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
 from wavecheck.backends.errors import Unsupported
+from wavecheck.backends.simt.arrays import Numbering, any_in_rows, remainder
 
 Array = NDArray[Any]
 
 LINE = 16  # bytes that come into being together
 MAX_LINES = 1 << 21
 _LINE_SHIFT = np.uint64(4)
-_IN_LINE = np.arange(LINE, dtype=np.uint64)
 _WORDS_IN_LINE = np.array([0, 0x6A09E667F3BCC909], np.uint64)
 
 
@@ -27,10 +27,12 @@ class OutOfRoom(Unsupported):
 
 def scramble(words: Array) -> Array:
     """A bijection of 64-bit words in which every input bit moves every output bit."""
-    words = (words ^ (words >> np.uint64(31))) * np.uint64(0x9E3779B97F4A7C15)
-    words = (words ^ (words >> np.uint64(29))) * np.uint64(0xBF58476D1CE4E5B9)
-    scrambled: Array = words ^ (words >> np.uint64(32))
-    return scrambled
+    mixed: Array = words ^ (words >> 31)
+    mixed *= np.uint64(0x9E3779B97F4A7C15)
+    mixed ^= mixed >> 29
+    mixed *= np.uint64(0xBF58476D1CE4E5B9)
+    mixed ^= mixed >> 32
+    return mixed
 
 
 @dataclass
@@ -61,125 +63,172 @@ class Contents:
 
     def _words(self, trial_ids: Array, starts: Array, steps: Array) -> Array:
         salts = scramble(trial_ids.astype(np.uint64) + np.uint64((self.seed << 24) % 2**64 + 1))
-        words = scramble((starts + salts)[:, None] + steps)
+        words = scramble(steps[:, None] + (starts + salts))
         if self.palettes is not None:
             rows, choices = self.palettes.shape
-            words = self.palettes[(trial_ids % rows)[:, None], (words % np.uint64(choices)).astype(np.intp)]
-        return words
+            words = self.palettes.take(remainder(words, choices).view(np.intp) + remainder(trial_ids, rows) * choices)
+        return np.ascontiguousarray(words.T)
 
     def lines(self, trial_ids: Array, addresses: Array) -> Array:
         """uint8 `[line, LINE]` for line-aligned addresses."""
         data: Array = self._words(trial_ids, addresses, _WORDS_IN_LINE).view(np.uint8)
         for start, fixed in self.presets:
-            size = fixed.shape[1]
-            near = np.flatnonzero(addresses - np.uint64((start - LINE + 1) % 2**64) < size + LINE - 1)
-            if near.size:
-                offsets = addresses[near, None] + _IN_LINE - np.uint64(start)
-                values = fixed[(trial_ids[near] % len(fixed))[:, None], np.minimum(offsets, size - 1).astype(np.intp)]
-                data[near] = np.where(offsets < size, values, data[near])
+            lead, (rows, size) = start % LINE, fixed.shape
+            offsets, count = addresses - np.uint64(start - lead), -(-(lead + size) // LINE)
+            if (near := (offsets < count * LINE).nonzero()[0]).size:
+                padded = np.zeros((rows + 1, count * LINE), np.uint8)  # the last row marks the bytes to replace
+                padded[:rows, lead : lead + size], padded[rows, lead : lead + size] = fixed, 0xFF
+                lines, numbers = padded.reshape(-1, LINE), (offsets[near] >> _LINE_SHIFT).view(np.intp)
+                values = lines.take(numbers + remainder(trial_ids[near], rows) * count, axis=0)
+                values |= data.take(near, axis=0) & ~lines.take(numbers + rows * count, axis=0)
+                Cells(near[:, None] * LINE, LINE).put(data.ravel(), values)
         return data
+
+
+class Cells(NamedTuple):
+    """Where the bytes of some accesses lie in a memory's `data` and planes: in pieces, each of which moves as one."""
+
+    starts: Array  # [access, piece]
+    piece: int  # bytes
+
+    @property
+    def size(self) -> int:
+        return int(self.starts.shape[1]) * self.piece
+
+    @property
+    def indices(self) -> Array:
+        """`[access, byte]`"""
+        return (self.starts[:, :, None] + np.arange(self.piece)).reshape(-1, self.size)
+
+    def get(self, plane: Array) -> Array:
+        """`[access, byte]`"""
+        return np.asarray(self._pieces(plane)[self.starts.ravel()].view(plane.dtype).reshape(-1, self.size))
+
+    def put(self, plane: Array, values: Array, *, first_wins: bool = False) -> None:
+        """`values` are `[access, byte]`. Of accesses that overlap, the last wins by default."""
+        pieces, order = self._pieces(plane), slice(None, None, -1 if first_wins else 1)
+        given = np.ascontiguousarray(values, plane.dtype).ravel().view(pieces.dtype)
+        pieces[np.ascontiguousarray(self.starts.ravel()[order])] = np.ascontiguousarray(given[order])
+
+    def fill(self, plane: Array, value: int = 1) -> None:
+        pieces = self._pieces(plane)
+        pieces[self.starts.ravel()] = np.full(self.piece, value, plane.dtype).view(pieces.dtype)
+
+    def fill_where(self, plane: Array, chosen: Array, value: int = 1) -> None:
+        """`chosen` is `[access, byte]`."""
+        if count := np.count_nonzero(chosen):
+            starts = self.starts.ravel()[any_in_rows(chosen.reshape(-1, self.piece))]
+            if count == len(starts) * self.piece:
+                Cells(starts[:, None], self.piece).fill(plane, value)
+            else:
+                plane[self.indices[chosen]] = value
+
+    def _pieces(self, plane: Array) -> Array:
+        """The piece that begins at each index."""
+        count = max(len(plane) - self.piece + 1, 0)
+        return np.ndarray(count, f"V{self.piece * plane.itemsize}", plane, strides=plane.strides)
 
 
 class SparseMemory:
     """One address space of all trials. `trial_ids` and `addresses` are 1-D arrays, one entry an access.
 
-    `locate` turns accesses into indices of `data`. A user may keep more about each byte (poison, the
-    last writer) in a `plane`, which the same indices address. Any `locate` may move `data` and the
+    `locate` finds the cells of accesses in `data`. A user may keep more about each byte (poison, the
+    last writer) in a `plane`, which has the same cells. Any `locate` may move `data` and the
     planes, so fetch them after it.
     """
 
     def __init__(self, contents: Contents) -> None:
         self.contents = contents
         self.data: Array = np.empty(0, np.uint8)
-        self._planes: dict[str, tuple[Array, int]] = {}
-        self._count = 0
-        self._keys: Array = np.empty(0, np.uint64)  # sorted
-        self._slots: Array = np.empty(0, np.intp)  # of each key
+        self._planes: dict[str, Array] = {}
+        self._slots = Numbering()  # of the lines
         self._trial_ids: Array = np.empty(0, np.intp)  # of each slot
         self._addresses: Array = np.empty(0, np.uint64)  # of each slot
 
-    def plane(self, name: str, dtype: DTypeLike = np.bool_, fill: int = 0) -> Array:
-        """An array beside `data`, made on first use. `read` sets the one called `read`, and `write` `written`."""
+    def plane(self, name: str, dtype: DTypeLike = np.bool_) -> Array:
+        """An array beside `data`, of zeros at first. `read` sets the one called `read`, and `write` `written`."""
         if name not in self._planes:
-            self._planes[name] = (np.full(len(self.data), fill, dtype), fill)
-        return self._planes[name][0]
+            self._planes[name] = np.zeros(len(self.data), dtype)
+        return self._planes[name]
 
-    def locate(self, trial_ids: Array, addresses: Array, size: int) -> Array:
-        """Indices `[access, size]` of the bytes at the addresses, which need no alignment."""
+    def has_plane(self, name: str) -> bool:
+        return name in self._planes
+
+    def locate(self, trial_ids: Array, addresses: Array, size: int) -> Cells:
+        """The addresses need no alignment."""
         addresses = addresses.astype(np.uint64, copy=False)
-        within = (addresses & np.uint64(LINE - 1)).astype(np.intp)
+        within = (addresses & np.uint64(LINE - 1)).view(np.intp)
         starts = addresses & ~np.uint64(LINE - 1)
         span = (int(within.max(initial=0)) + size + LINE - 1) // LINE
         if span <= 1:
-            first: Array = self._find(trial_ids, starts) * LINE + within
-            return first[:, None] + np.arange(size)
-        starts = starts[:, None] + np.arange(span, dtype=np.uint64) * np.uint64(LINE)
-        slots = self._find(np.repeat(trial_ids, span), starts.ravel())
-        offsets = (np.arange(len(within)) * (span * LINE) + within)[:, None] + np.arange(size)
-        indices: Array = slots[offsets >> 4] * LINE + (offsets & (LINE - 1))
-        return indices
+            return Cells((self.slots_of(trial_ids, starts) * LINE + within)[:, None], size)
+        starts = np.arange(0, span * LINE, LINE, np.uint64)[:, None] + starts
+        slots = self.slots_of(np.tile(trial_ids, span), starts.ravel())
+        bits = int(np.bitwise_or.reduce(within, initial=size | LINE))
+        piece = bits & -bits  # the largest of which none lies in two lines
+        offsets = np.arange(0, size, piece)[:, None] + within
+        pieces = slots[(offsets >> 4) * len(within) + np.arange(len(within))] * LINE + (offsets & LINE - 1)
+        return Cells(np.ascontiguousarray(pieces.T), piece)
 
     def read(self, trial_ids: Array, addresses: Array, size: int) -> Array:
         """uint8 `[access, size]`."""
-        indices = self.locate(trial_ids, addresses, size)
-        self.plane("read")[indices] = True
-        data: Array = self.data[indices]
-        return data
+        cells = self.locate(trial_ids, addresses, size)
+        cells.fill(self.plane("read"))
+        return cells.get(self.data)
 
-    def write(self, trial_ids: Array, addresses: Array, data: Array) -> Array:
-        """Store uint8 `[access, size]`; of accesses that overlap, the last wins. Returns their indices."""
-        indices = self.locate(trial_ids, addresses, data.shape[1])
-        self.data[indices] = data
-        self.plane("written")[indices] = True
-        return indices
+    def write(self, trial_ids: Array, addresses: Array, data: Array) -> Cells:
+        """Store uint8 `[access, size]`; of accesses that overlap, the last wins."""
+        cells = self.locate(trial_ids, addresses, data.shape[1])
+        cells.put(self.data, data)
+        cells.fill(self.plane("written"))
+        return cells
 
     def written(self) -> Array:
         """Indices of all bytes that were written."""
         return np.flatnonzero(self.plane("written"))
+
+    def marked(self, plane: str) -> Array:
+        """The slot of each line with a byte that the plane marks."""
+        if not self.has_plane(plane):
+            return np.empty(0, np.intp)
+        return any_in_rows(self.plane(plane).reshape(-1, LINE)[: self._slots.count]).nonzero()[0]
 
     def places(self, indices: Array) -> tuple[Array, Array]:
         """The trials and addresses of the bytes at some indices."""
         slots = indices >> 4
         return self._trial_ids[slots], self._addresses[slots] + (indices & (LINE - 1)).astype(np.uint64)
 
-    def lines(self) -> tuple[Array, Array]:
-        """The trial and address of each line so far; line `n` is `data[n * LINE:][:LINE]`."""
-        return self._trial_ids[: self._count], self._addresses[: self._count]
+    def lines(self, slots: Array | None = None) -> tuple[Array, Array]:
+        """The trial and address of some lines, or of all so far. That in slot `n` is `data[n * LINE:][:LINE]`."""
+        chosen = slice(self._slots.count) if slots is None else slots
+        return self._trial_ids[chosen], self._addresses[chosen]
 
-    def _find(self, trial_ids: Array, starts: Array) -> Array:
+    def slots_of(self, trial_ids: Array, starts: Array) -> Array:
+        """Of the lines at some aligned addresses."""
+        if self._slots.count + len(starts) > MAX_LINES:
+            raise OutOfRoom(f"the trials touch more than {MAX_LINES * LINE >> 20} MiB of memory")
         # Trials start at scattered points of one ring, so two lines share a key only by a 2^-64 chance.
         keys = (starts >> _LINE_SHIFT) + trial_ids.astype(np.uint64) * np.uint64(0x9E3779B97F4A7C15)
-        if self._count:
-            ranks = self._keys.searchsorted(keys)
-            missing = np.flatnonzero(self._keys.take(ranks, mode="clip") != keys)
-        else:
-            ranks = missing = np.arange(len(keys))
-        if missing.size:
-            new_keys, first = np.unique(keys[missing], return_index=True)
-            self._add(new_keys, trial_ids[missing[first]], starts[missing[first]])
-            ranks = self._keys.searchsorted(keys)
-        slots: Array = self._slots[ranks]
+        slots, new = self._slots.of(keys)
+        if new.size:
+            self._add(trial_ids[new], starts[new])
         return slots
 
-    def _add(self, keys: Array, trial_ids: Array, starts: Array) -> None:
-        old, new = self._count, self._count + len(keys)
+    def _add(self, trial_ids: Array, starts: Array) -> None:
+        old, new = self._slots.count - len(starts), self._slots.count
         if new > len(self._trial_ids):
             self._grow(new)
         self._trial_ids[old:new], self._addresses[old:new] = trial_ids, starts
         self.data[old * LINE : new * LINE] = self.contents.lines(trial_ids, starts).ravel()
-        merged = np.concatenate([self._keys, keys])
-        order = merged.argsort(kind="stable")  # two sorted runs, so this is a linear merge
-        self._keys, self._slots = merged[order], np.concatenate([self._slots, np.arange(old, new)])[order]
-        self._count = new
 
     def _grow(self, needed: int) -> None:
-        if needed > MAX_LINES:
-            raise OutOfRoom(f"the trials touch more than {MAX_LINES * LINE >> 20} MiB of memory")
         lines = min(max(2 * needed, 256), MAX_LINES)
 
-        def grown(array: Array, length: int, fill: int = 0) -> Array:
-            return np.concatenate([array, np.full(length - len(array), fill, array.dtype)])
+        def grown(array: Array, length: int) -> Array:
+            longer = np.zeros(length, array.dtype)
+            longer[: len(array)] = array
+            return longer
 
         self._trial_ids, self._addresses = grown(self._trial_ids, lines), grown(self._addresses, lines)
         self.data = grown(self.data, lines * LINE)
-        self._planes = {name: (grown(plane, lines * LINE, fill), fill) for name, (plane, fill) in self._planes.items()}
+        self._planes = {name: grown(plane, lines * LINE) for name, plane in self._planes.items()}

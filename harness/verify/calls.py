@@ -104,7 +104,7 @@ class Calls:
 
     def finish(self) -> None:
         """Note a call that was due and never made."""
-        for index, among, _ in self._schedule.by_record(self.threads):
+        for index, among, _ in self._schedule.by_record(self.threads) if self.expected else ():
             if index is not None:
                 name = _callee_name(self.expected[index].instruction)
                 self._differ(WRONG_CALLS, self.threads[among[0]], f"IR calls {name}, machine code does not")

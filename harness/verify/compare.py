@@ -6,7 +6,8 @@ import numpy as np
 
 from wavecheck.backends.ir.evaluator.interface import UNPLACED, Expected
 from wavecheck.backends.ir.types import DataLayout
-from wavecheck.backends.simt.sparse import LINE, Array
+from wavecheck.backends.simt.arrays import any_in_rows, distinct
+from wavecheck.backends.simt.sparse import LINE, Array, Cells
 from wavecheck.backends.trials import Execution, Setting, Space
 from wavecheck.harness.verify.cache_policies import policy_differences
 from wavecheck.harness.verify.calls import Calls
@@ -14,7 +15,7 @@ from wavecheck.harness.verify.differences import Difference, extended, show_expe
 from wavecheck.harness.verify.memory_model import UNMODELLED, MemoryModel, orders_other_accesses
 from wavecheck.harness.verify.reference import Reference
 from wavecheck.harness.verify.stack_objects import StackObjects
-from wavecheck.harness.verify.strays import EXTRA_LOADS, WIDENED_STORE, marked_lines, stray_loads
+from wavecheck.harness.verify.strays import EXTRA_LOADS, WIDENED_STORE, stray_loads
 from wavecheck.harness.verify.survey import Survey
 from wavecheck.harness.verify.traps import has_dead_end, unexpected_endings
 from wavecheck.harness.verify.variables import variable_differences
@@ -165,33 +166,37 @@ class Comparison:
     def _memory(self, space: Space) -> Iterator[Difference]:
         """Every byte that either side wrote must end the same."""
         expected, actual = self.memories[space], self.execution.memory[space]
-        trial_ids, starts = marked_lines(actual, "written")
-        theirs = marked_lines(expected, "written")
-        slots = np.union1d(expected.locate(trial_ids, starts, 1), expected.locate(*theirs, 1))
-        trial_ids, starts = expected.places(slots)
+        ours, theirs = actual.marked("written"), expected.marked("written")
+        if not ours.size and not theirs.size:
+            return
+        slots = distinct(np.concatenate([expected.slots_of(*actual.lines(ours)), theirs]))
+        trial_ids, starts = expected.lines(slots)
         offsets = starts & np.uint64(0xFFFF_FFFF)
         unplaced = (space != Space.GLOBAL) & (offsets >= UNPLACED.start) & (offsets < UNPLACED.stop)
         relevant = (self.sizes[trial_ids] > 0) & ~unplaced
         if not relevant.any():
             return
         trial_ids, starts = trial_ids[relevant], starts[relevant]
-        here, there = slots[relevant, None] + np.arange(LINE), actual.locate(trial_ids, starts, LINE)
+        here, there = (
+            Cells(each[:, None] * LINE, LINE) for each in (slots[relevant], actual.slots_of(trial_ids, starts))
+        )
         addresses = starts[:, None] + np.arange(LINE, dtype=np.uint64)
         visible = ~self.execution.is_scratch(space, trial_ids[:, None], addresses)
-        stored = expected.plane("written")[here] & visible
-        pinned = ~expected.plane("open", np.uint8)[here]
-        self.has_output[trial_ids[stored.any(axis=1)]] = True
-        self._count(trial_ids, (stored & (pinned != 0)).sum(axis=1))
-        differs = (expected.data[here] ^ actual.data[there]) & pinned != 0
-        lines, columns = np.nonzero(differs & (stored | actual.plane("written")[there] & visible))
-        if lines.size:
-            first = np.lexsort((addresses[lines, columns], trial_ids[lines], self.sizes[trial_ids[lines]]))[0]
-            trial, address = int(trial_ids[lines[first]]), int(addresses[lines[first], columns[first]])
-            yield Difference(WRONG_MEMORY, trial, None, [], byte=(space, address))
+        stored, written = here.get(expected.plane("written")) & visible, there.get(actual.plane("written")) & visible
+        pinned = ~here.get(expected.plane("open", np.uint8))
+        self.has_output[trial_ids[any_in_rows(stored)]] = True
+        self._count(trial_ids, np.add(*np.bitwise_count((stored & (pinned != 0)).view(np.uint64)).T))
+        wrong = ((here.get(expected.data) ^ there.get(actual.data)) & pinned != 0) & (stored | written)
+        if wrong.any():
+            yield self._at_first_byte(WRONG_MEMORY, space, trial_ids, addresses, wrong)
         if self.survey.has_narrow_atomics:
-            stored = stored.reshape(len(stored), -1, 4).any(axis=2).repeat(4, axis=1)
-        if space != Space.PRIVATE:
-            for line, column in np.argwhere(actual.plane("written")[there] & visible & ~stored)[:1]:
-                yield Difference(
-                    WIDENED_STORE, int(trial_ids[line]), None, [], byte=(space, int(addresses[line, column]))
-                )
+            stored = (stored.view(np.uint32) != 0).repeat(4, axis=1)
+        if space != Space.PRIVATE and (written & ~stored).any():
+            yield self._at_first_byte(WIDENED_STORE, space, trial_ids, addresses, written & ~stored)
+
+    def _at_first_byte(self, reason: str, space: Space, trial_ids: Array, addresses: Array, wrong: Array) -> Difference:
+        """In the smallest trial. `addresses` and `wrong` are `[line, byte]`."""
+        lines, columns = np.nonzero(wrong)
+        first = np.lexsort((addresses[lines, columns], trial_ids[lines], self.sizes[trial_ids[lines]]))[0]
+        trial, address = int(trial_ids[lines[first]]), int(addresses[lines[first], columns[first]])
+        return Difference(reason, trial, None, [], byte=(space, address))

@@ -62,8 +62,7 @@ class Verification:
             obstacles[ALL_UNDEFINED] += int((found.sizes > 0).sum()) - found.counted
             claims = found.execution.claims
             executed += found.execution.executed
-            wave_of = reference.trials.trial << 16 | reference.trials.item // self.subject.setting.wave_size
-            waves += len(np.unique(wave_of[threads]))
+            waves += len(reference.trials.only(threads).in_waves(self.subject.setting.wave_size).trial)
         if (
             not record.compared
             and set(+obstacles) == {ALL_UNDEFINED}

@@ -18,6 +18,7 @@ ROOM_FOR_HUGE = 128  # trials
 _SMALL_LINES = [(1, 1, 1), (1, 1, 1), (2, 1, 1), (1, 1, 1), (3, 1, 1)]
 _SMALL_BOXES = [(1, 1, 1), (1, 2, 1), (2, 1, 1), (1, 1, 2), (2, 2, 1)]
 _WHOLE_WAVES = [(64, 1, 1), (64, 1, 1), (8, 8, 1), (64, 1, 1), (128, 1, 1)]
+_KINDS = 9  # of EXEC mask that callers take in turn. The last has two waves.
 _CALLERS = [(64, 1, 1), (256, 1, 1), (16, 8, 4), (1024, 1, 1), (4, 32, 8), (2, 8, 64), (128, 1, 1)]
 
 
@@ -66,31 +67,30 @@ def caller_groups(survey: Survey, trial_count: int, wave_size: int, random: np.r
     sizes = allowed_sizes(survey.function, np.resize(_CALLERS, (trial_count, 3)))
     totals = sizes.prod(axis=1)[:, None]
     lanes = np.arange(2 * wave_size)
-    lane, kind = lanes % wave_size, np.arange(trial_count)[:, None] % 9
+    lane = lanes % wave_size
     chance = random.random((trial_count, len(lanes)))
     some = random.integers(wave_size, size=(trial_count, 1))
-    masks = [
-        lane >= 0,
-        chance < 0.5,
-        lane == some,
-        lane >= 2,
-        chance < 0.1,
-        lane >= wave_size // 2,
-        lane <= some,
-        lane == 0,
-    ]
-    active = np.select([kind == index for index in range(len(masks))], masks, True) | survey.needs_whole_waves
-    active &= (lanes < wave_size) | (kind == len(masks))
+    active = np.ones(chance.shape, bool)
+    if not survey.needs_whole_waves:
+        active[1::_KINDS] = chance[1::_KINDS] < 0.5
+        active[2::_KINDS] = lane == some[2::_KINDS]
+        active[3::_KINDS] = lane >= 2
+        active[4::_KINDS] = chance[4::_KINDS] < 0.1
+        active[5::_KINDS] = lane >= wave_size // 2
+        active[6::_KINDS] = lane <= some[6::_KINDS]
+        active[7::_KINDS] = lane == 0
+    active[np.arange(trial_count) % _KINDS != _KINDS - 1, wave_size:] = False
     match survey.initial_exec:
         case Instruction(operands=[Scalar(bits=mask)]):
             active = np.tile([mask >> each & 1 == 1 and each < wave_size for each in lanes.tolist()], (trial_count, 1))
         case Instruction():
             active = lanes <= some
-    items = lanes + wave_size * random.integers(np.maximum(totals // wave_size - 1, 1))
-    active &= items < totals
+    firsts = wave_size * random.integers(np.maximum(totals // wave_size - 1, 1))
+    active &= lanes < totals - firsts
     active[~active.any(axis=1), 0] = True
-    trial, column = np.nonzero(active)
-    return Groups(sizes.T, trial, items[trial, column])
+    places = np.flatnonzero(active)
+    trial = places // len(lanes)
+    return Groups(sizes.T, trial, firsts.take(trial) + places - trial * len(lanes))
 
 
 def grid(function: Function, trial_count: int, random: np.random.Generator, tame: bool) -> tuple[Array, Array]:

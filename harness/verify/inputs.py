@@ -8,6 +8,7 @@ import numpy as np
 from wavecheck.backends.integers import align_up
 from wavecheck.backends.ir.model import Argument, Instruction, Scalar
 from wavecheck.backends.ir.types import I8, I32, I64, DataLayout, IntType, PointerType, Type, leaves
+from wavecheck.backends.simt.arrays import remainder, run_numbers, run_starts
 from wavecheck.backends.simt.sparse import Array, Contents
 from wavecheck.backends.trials import Leaves, Setting, Space, Trials
 from wavecheck.harness.verify.descriptors import descriptor_halves
@@ -73,7 +74,7 @@ class Inputs:
             by_trial = self._arguments(np.arange(trial_count), np.zeros(trial_count, int))
             arguments = [[leaf[groups.trial] for leaf in value] for value in by_trial]
         else:
-            arguments = self._arguments(groups.trial, groups.item % (2 * self.setting.wave_size))
+            arguments = self._arguments(groups.trial, remainder(groups.item, 2 * self.setting.wave_size))
             self._let_lanes_agree(arguments, groups.trial)
             self._pass_lane_count(arguments, groups.trial)
         seed, palettes = int(self.random.integers(1 << 32)), self._palettes(trial_count)
@@ -91,8 +92,8 @@ class Inputs:
         ]
 
     def _styles(self, trial: Array, shape: tuple[int, ...]) -> Array:
-        styles: Array = self.mixes[trial % len(self.mixes), self.random.integers(self.mixes.shape[1], size=shape)]
-        return styles
+        count, length = self.mixes.shape
+        return self.mixes.take(self.random.integers(length, size=shape) + remainder(trial, count) * length)
 
     def _arguments(self, trial: Array, lane: Array) -> list[Leaves]:
         """One value of each argument for each sample."""
@@ -116,17 +117,17 @@ class Inputs:
 
     def _numbers(self, types: list[Type], trial: Array) -> Leaves:
         drawn: dict[int, Array] = {}
-        paired = np.flatnonzero((self.mixes == CORE).all(axis=1)[trial % len(self.mixes)])
+        paired = np.flatnonzero((self.mixes == CORE).all(axis=1)[remainder(trial, len(self.mixes))])
         turn = np.arange(len(paired))
         for type in dict.fromkeys(types):
             columns = np.array([index for index, each in enumerate(types) if each == type])
             values = self.values.draw(type, self._styles(trial, (len(columns), len(trial))))
-            rows, samples = np.nonzero(self.random.random(values.shape) < RELATED)
-            others = values[self.random.integers(len(columns), size=len(rows)), samples]
-            values[rows, samples] = self.values.related(type, others)
+            chosen = np.flatnonzero(self.random.random(values.shape) < RELATED)
+            others = self.random.integers(len(columns), size=len(chosen)) * len(trial) + remainder(chosen, len(trial))
+            values.put(chosen, self.values.related(type, values.take(others)))
             # An orthogonal array: each block of 49 samples has every pair of core values in any two columns.
-            cores = (turn + columns[:, None] * (turn // CORES)) % CORES + turn // CORES**2 * CORES
-            values[:, paired] = self.values.table(type)[CORE, cores % CHOICES]
+            cores = remainder(turn + columns[:, None] * (turn // CORES), CORES) + turn // CORES**2 * CORES
+            values[:, paired] = self.values.table(type)[CORE].take(remainder(cores, CHOICES))
             drawn.update(zip(columns.tolist(), values, strict=True))
         return [drawn[index] for index in range(len(types))]
 
@@ -145,7 +146,8 @@ class Inputs:
                 value[0] = np.where(chosen, near, value[0])
 
     def _let_lanes_agree(self, arguments: list[Leaves], trial: Array) -> None:
-        leader = np.searchsorted(trial, trial)
+        firsts = run_starts(trial)
+        leader = firsts[run_numbers(firsts, len(trial))]
         threads, calm = np.arange(len(trial)), self.random.random(trial[-1] + 1) < 0.25
         for parameter, value in zip(self.survey.function.arguments, arguments, strict=True):
             agree = (calm & (self.random.random(len(calm)) < 0.6)) | ("inreg" in parameter.attributes)
@@ -169,7 +171,7 @@ class Inputs:
         words = np.stack([self._words(type, len(rows)) for type in loaded])
         pure = (rows + rows // len(self.mixes)) % (len(loaded) + 1)
         chosen = np.where(pure < len(loaded), pure, self.random.integers(len(loaded), size=words.shape[1:]))
-        return np.asarray(words[chosen, rows, np.arange(words.shape[2])])
+        return words.take(chosen * words[0].size + np.arange(words[0].size).reshape(words[0].shape))
 
     def _words(self, type: Type, rows: int) -> Array:
         if isinstance(type, IntType) and type.bits not in (1, 8, 16, 32):
@@ -178,11 +180,11 @@ class Inputs:
             return descriptor_halves(self.setting.traits, self.random, (rows, _PALETTE_WORDS // rows))
         size = self.layout.store_size(type)
         shape = (rows, _PALETTE_WORDS // rows * 8 // size)
-        row, column = np.indices(shape)
         if isinstance(type, PointerType):
+            row, column = np.indices(shape)
             elements = self.pointers.draw(type, row.ravel(), column.ravel()).reshape(shape)
         else:
-            elements = self.values.draw(type, self._styles(row, shape))
-            kin = (self.random.random(rows) < 2 * RELATED)[row]  # rows made from their first element
-            elements[kin] = self.values.related(type, elements[:, 0][row[kin]])
+            elements = self.values.draw(type, self._styles(np.arange(rows)[:, None], shape))
+            kin = self.random.random(rows) < 2 * RELATED  # rows made from their first element
+            elements[kin] = self.values.related(type, elements[kin, 0].repeat(shape[1])).reshape(-1, shape[1])
         return elements.astype(f"u{size}").view(np.uint64)

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from wavecheck.backends.simt.arrays import distinct
 from wavecheck.backends.simt.sparse import Array
 
 
@@ -37,7 +38,7 @@ class Schedule:
         records, rows = self.record[entries], self.row[entries]
         return [
             (record if record >= 0 else None, np.flatnonzero(records == record), rows[records == record])
-            for record in np.unique(records).tolist()
+            for record in distinct(records).tolist()
         ]
 
     def advance(self, threads: Array) -> None:

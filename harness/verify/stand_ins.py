@@ -7,6 +7,7 @@ import numpy as np
 
 from wavecheck.backends.ir.evaluator.stand_ins import PureUses, Use
 from wavecheck.backends.ir.model import Instruction
+from wavecheck.backends.simt.arrays import is_among
 from wavecheck.backends.simt.sparse import Array
 from wavecheck.backends.trials import Space
 from wavecheck.harness.verify.differences import Difference
@@ -54,7 +55,7 @@ class ExpectedStandIns:
         marks = keys + threads.astype(np.uint64)
         self._asked[name].append(marks)
         self._overtaking.made(marks)
-        is_known = np.isin(marks, self._known.get(name, marks[:0]))
+        is_known = is_among(marks, self._known.get(name, marks[:0]))
         self.compared[threads[is_known]] += not may_speculate
         for place in np.flatnonzero(~is_known)[:1]:
             complaint = self._surprise(name, int(threads[place]), operands[:, place])
@@ -86,7 +87,7 @@ class ExpectedStandIns:
                 continue
             keys[among] = use.keys[rows]
             self._overtaking.made(marks_of(use)[rows])
-            wrong = ((use.operands[:, rows] ^ operands[:, among]) & use.pinned[:, rows]).any(axis=0)
+            wrong = ((use.operands.take(rows, 1) ^ operands.take(among, 1)) & use.pinned.take(rows, 1)).any(axis=0)
             for place in np.flatnonzero(wrong)[:1]:
                 complaint = _wrong_dword(use, rows[place], operands[:, among[place]])
                 self.differences.append(self._difference(WRONG_OPERAND, threads[among[place]], complaint))
@@ -106,9 +107,9 @@ class ExpectedStandIns:
         for name, uses in self._by_name.items():
             asked = np.concatenate([np.zeros(0, np.uint64), *self._asked[name]])
             for use in (use for use in uses if use.is_required):
-                ran = np.isin(use.threads, self._threads)
+                ran = np.isin(use.threads, self._threads, kind="table")
                 self.compared[use.threads[ran]] += 1
-                for thread in use.threads[ran & ~np.isin(marks_of(use), asked)][:1]:
+                for thread in use.threads[ran & ~is_among(marks_of(use), asked)][:1]:
                     yield self._missing(use, thread)
 
     def misordered(self) -> Iterator[Difference]:

@@ -8,6 +8,7 @@ import numpy as np
 
 from wavecheck.backends.errors import Unsupported
 from wavecheck.backends.ir.types import BFLOAT, DOUBLE, FLOAT, HALF, FloatType, IntType, Type
+from wavecheck.backends.simt.arrays import remainder
 from wavecheck.backends.simt.sparse import Array
 from wavecheck.harness.verify.survey import Survey
 
@@ -29,6 +30,7 @@ class Style(IntEnum):
 
 CORES = 7  # a prime, so that 49 samples hold every pair for any two of seven values
 CHOICES = CORES * 293  # values of each style
+_COLUMNS = np.arange(CHOICES)
 FRACTION_BITS = {HALF: 10, BFLOAT: 7, FLOAT: 23, DOUBLE: 52}
 _PRECISIONS = [bits + 1 for bits in FRACTION_BITS.values()]
 _COMMON_WIDTHS = {8, 16, 24, 32, 64}
@@ -78,8 +80,7 @@ class Values:
 
     def draw(self, type: Type, styles: Array) -> Array:
         """A value in each of the styles."""
-        values: Array = self.table(type)[styles, self.random.integers(CHOICES, size=styles.shape)]
-        return values
+        return self.table(type).take(styles * CHOICES + self.random.integers(CHOICES, size=styles.shape))
 
     def related(self, type: Type, others: Array) -> Array:
         """Values that are equal, adjacent or opposite to others, or near a multiple. Chance alone seldom gives them."""
@@ -90,9 +91,8 @@ class Values:
         else:
             multiples = others * self.draw(type, self.random.choice([Style.SMALL, Style.SCALED], len(others)))
             choices += [~others + 1, ~others, *[multiples, multiples - 1] * (3 if self.survey.divides else 0)]
-        return np.asarray(
-            np.choose(self.random.integers(len(choices), size=len(others)), choices) & (1 << type.bits) - 1
-        )
+        chosen = self.random.integers(len(choices), size=len(others)) * len(others) + np.arange(len(others))
+        return np.asarray(np.concatenate(choices).take(chosen) & (1 << type.bits) - 1)
 
     def table(self, type: Type) -> Array:
         """`[style, choice]`. The CORE row repeats its seven values, at one width after another."""
@@ -107,7 +107,7 @@ class Values:
         return self._tables[type]
 
     def _filled(self, row: Array) -> Array:
-        return self.random.choice(row, CHOICES) if len(row) > CHOICES else row[np.arange(CHOICES) % len(row)]
+        return self.random.choice(row, CHOICES) if len(row) > CHOICES else row[remainder(_COLUMNS, len(row))]
 
     def _noise(self, bits: int) -> Array:
         if bits <= 64:
@@ -192,7 +192,7 @@ class Values:
         spread = self.random.choice([4, 4, 12, 70 if type.bits > 16 else 16], CHOICES)
         scaled = self.random.uniform(-2, 2, CHOICES) * 2.0 ** self.random.integers(-spread, spread + 1)
         fraction = np.uint64(FRACTION_BITS[type])
-        exponents = np.where(np.arange(CHOICES) % 3, float_bits(type, scaled), self._near_limits(type)) >> fraction
+        exponents = np.where(remainder(_COLUMNS, 3), float_bits(type, scaled), self._near_limits(type)) >> fraction
         return {
             Style.CORE: float_bits(type, np.array([0.0, -0.0, 1.0, -1.0, np.inf, -np.inf, np.nan])),
             Style.EDGE: _float_edges(type),

@@ -10,7 +10,8 @@ from dataclasses import replace
 import numpy as np
 
 from wavecheck.backends.ir.evaluator.interface import VolatileAccess, is_volatile
-from wavecheck.backends.simt.sparse import Array, SparseMemory
+from wavecheck.backends.simt.arrays import any_in_rows
+from wavecheck.backends.simt.sparse import Array, Cells, SparseMemory
 from wavecheck.backends.trials import MachineAccess, Space
 from wavecheck.harness.verify.differences import Difference
 from wavecheck.harness.verify.reference import Reference
@@ -159,20 +160,21 @@ class ExpectedVolatiles:
                 Difference(WRONG_VALUE, int(self._trial[threads[row]]), int(threads[row]), [complaint])
             )
 
-    def _located(self, access: MachineAccess, threads: Array) -> tuple[SparseMemory, Array, Array]:
+    def _located(self, access: MachineAccess, threads: Array) -> tuple[SparseMemory, Cells, Array]:
         """The IR's memory, the access's bytes in it, and whether the IR touches each in the same way."""
         memory = self._memories[access.space]
-        indices = memory.locate(self._trial[threads], access.addresses, access.data.shape[1])
-        return memory, indices, memory.plane("written" if access.is_store else "read")[indices]
+        cells = memory.locate(self._trial[threads], access.addresses, access.data.shape[1])
+        return memory, cells, cells.get(memory.plane("written" if access.is_store else "read"))
 
     def _is_in_ir(self, access: MachineAccess, threads: Array, *, by_value: bool) -> bool:
-        memory, indices, touched = self._located(access, threads)
-        differs = by_value and ((memory.data[indices] ^ access.data) & ~memory.plane("open", np.uint8)[indices]).any()
-        return bool(touched.any(axis=1).all()) and not differs
+        memory, cells, touched = self._located(access, threads)
+        if by_value and ((cells.get(memory.data) ^ access.data) & ~cells.get(memory.plane("open", np.uint8))).any():
+            return False
+        return bool(any_in_rows(touched).all())
 
     def _look_for_repeats(self, access: MachineAccess, threads: Array, unmet: Array) -> None:
-        memory, indices, touched = self._located(access, threads)
-        only_volatile = (touched & ~memory.plane("plain")[indices]).all(axis=1)
+        memory, cells, touched = self._located(access, threads)
+        only_volatile = ~any_in_rows(~touched | cells.get(memory.plane("plain")))
         for row in np.flatnonzero(unmet & only_volatile & access.may_be_volatile)[:1]:
             if not access.is_store and (self._outcome.reads_anywhere or self._outcome.may_load_more):
                 self.unchecked.add(EXTRA_LOADS)
@@ -206,8 +208,8 @@ class ExpectedVolatiles:
 
     def _has_plain_twin(self, access: VolatileAccess) -> bool:
         memory = self._memories[Space(access.memory)]
-        indices = memory.locate(self._trial[access.threads], access.addresses, access.data.shape[1])
-        return bool(memory.plane("plain")[indices].any())
+        cells = memory.locate(self._trial[access.threads], access.addresses, access.data.shape[1])
+        return bool(cells.get(memory.plane("plain")).any())
 
     @property
     def compared(self) -> Array:

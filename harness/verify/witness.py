@@ -158,7 +158,7 @@ class Witness:
         parts = []
         for who, memory in (("IR", self.memories[space]), ("machine code", self.execution.memory[space])):
             trial, size = np.array([self.difference.trial]), self.layout.store_size(type)
-            indices = memory.locate(trial, np.array([start], np.uint64), size)[0]
+            indices = memory.locate(trial, np.array([start], np.uint64), size).indices[0]
             bits, unpinned = (
                 np.array([int.from_bytes(each[indices], "little")], object)
                 for each in (memory.data, memory.plane("open", np.uint8))

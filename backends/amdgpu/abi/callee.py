@@ -25,6 +25,7 @@ from wavecheck.backends.ir.packing import from_bytes
 from wavecheck.backends.ir.reach import Reach
 from wavecheck.backends.simt import masks
 from wavecheck.backends.simt.faults import Fault, FaultKind
+from wavecheck.backends.simt.memory import expand
 from wavecheck.backends.simt.sparse import Array, scramble
 from wavecheck.backends.trials import NEVER_RETURNS, Failure, Leaves, Space, Trials
 
@@ -166,12 +167,11 @@ class CalleeSubject(AmdgpuSubject):
         return self.unit.extent(self.function).start
 
     def _pass_implicit_inputs(self, run: TrialRun) -> None:
-        leaders = run.thread_of.max(axis=1)
         run.place_waves()
         for each, register in self.inputs.items():
             value = self.launch_value(run.trials, each.intrinsic)
             assert value is not None
-            run.batch.set(register, value if isinstance(value, int) else value[leaders], each.dwords)
+            run.batch.set(register, value if isinstance(value, int) else value[run.last_thread], each.dwords)
         if self.convention.is_ordinary and self.unit.convention.fixed_inputs:
             run.batch.set(implicit.KERNEL_ID.fixed_sgpr, self._kernel_id)
         if self.item_ids:
@@ -217,7 +217,7 @@ class CalleeSubject(AmdgpuSubject):
             layout, everyone = self.unit.module.layout, np.arange(len(run.wave))
             data = run.read_stack(everyone, np.full(len(everyone), self.private_room.stop), layout.size(result.type))
             return from_bytes(layout, result.type, data), failures
-        return result.join([batch.get(home.number)[run.wave, run.lane] for home in result.homes]), failures
+        return result.join([run.gather(home.number) for home in result.homes]), failures
 
     def preserved_registers(self) -> frozenset[int]:
         """Callers that are all known, and learn what it clobbers, let a function skip its saves."""
@@ -232,14 +232,16 @@ class CalleeSubject(AmdgpuSubject):
         return preserved
 
     def _breaches(self, run: TrialRun) -> Iterator[tuple[int, Failure]]:
-        batch, preserved = run.batch, self.preserved_registers()
-        for register in sorted(batch.registers):
-            if register not in preserved and register not in self.kept_when_inactive:
+        batch, preserved, inactive = run.batch, self.preserved_registers(), ~run.active
+        for register, after in sorted(batch.registers.items()):
+            before = self._entry_values.get(register, batch.registers.first_values.get(register))
+            if after is before or (register not in preserved and register not in self.kept_when_inactive):
                 continue
-            before = self._entry_values.get(register)
-            before = np.broadcast_to(batch.garbage(register) if before is None else before, run.active.shape)
-            after = np.broadcast_to(batch.registers[register], run.active.shape)
-            changed = (before != after) & (~run.active if register not in preserved else True)
+            before = batch.garbage(register) if before is None else before
+            changed = before != after if register in preserved else (before != after) & inactive
+            if not changed.any():
+                continue
+            before, after, changed = (expand(each, inactive.shape) for each in (before, after, changed))
             for wave in np.flatnonzero(changed.any(axis=1)).tolist():
                 lane = int(changed[wave].argmax())
                 yield (

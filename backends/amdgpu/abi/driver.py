@@ -40,7 +40,7 @@ def place_scratch_descriptor(run: TrialRun, addresses: Array) -> None:
     words = np.array(layout.scratch_descriptor(run.unit.processor, layout.SCRATCH_BASE), np.uint32)
     memory = run.memory[Space.GLOBAL]
     run.driver_bytes = memory.locate(run.trial_ids, addresses, words.nbytes)
-    memory.data[run.driver_bytes] = words.view(np.uint8)
+    run.driver_bytes.put(memory.data, np.tile(words, len(addresses)).view(np.uint8))
 
 
 def place_information_table(run: TrialRun, function: Function) -> None:

@@ -14,6 +14,7 @@ from wavecheck.backends.amdgpu.abi.asm_operands import Span
 from wavecheck.backends.amdgpu.abi.run import TrialRun
 from wavecheck.backends.amdgpu.abi.unit import TranslationUnit
 from wavecheck.backends.amdgpu.isa.model import SCC
+from wavecheck.backends.amdgpu.machine.lanes import LaneMask
 from wavecheck.backends.amdgpu.machine.registers import VGPR, lowest_member, name_of, register_set
 from wavecheck.backends.amdgpu.machine.wave_set import END, Action, Jump, WaveSet
 from wavecheck.backends.errors import Unsupported
@@ -23,6 +24,7 @@ from wavecheck.backends.ir.evaluator.stand_ins import result_keys
 from wavecheck.backends.ir.inline_asm import AsmOperand, Statement
 from wavecheck.backends.ir.model import InlineAsm, Instruction, Scalar
 from wavecheck.backends.ir.reach import Reach
+from wavecheck.backends.simt import masks
 from wavecheck.backends.simt.faults import FaultKind
 from wavecheck.backends.simt.memory import expand
 from wavecheck.backends.simt.sparse import Array
@@ -168,7 +170,8 @@ class InlineAsmStubs:
         }
 
     def _stand_in(self, block: AsmBlock, readings: dict[Instruction, Reading], waves: WaveSet) -> Jump:
-        threads = np.where(expand(waves.lanes.active, waves.shape), self._run.thread_of[waves.numbers[:, 0]], -1)
+        threads = self._run.thread_of if waves.rows is None else self._run.thread_of.take(waves.rows, axis=0)
+        threads = threads | masks.widen(~waves.lanes.active, np.int64)  # -1 in a lane that is off
         choices = list(dict.fromkeys(readings.values()))
         chosen = np.zeros(len(threads), int)
         if len(choices) > 1 and choices[0].channel:
@@ -181,19 +184,21 @@ class InlineAsmStubs:
                 choices[0]._replace(clobbers=reduce(frozenset.intersection, (each.clobbers for each in choices)))
             ]
         for index, reading in enumerate(choices):
-            own = np.where(chosen[:, None] == index, threads, -1)
-            if (own >= 0).any() and not self._act(reading, waves, own):
+            own = np.where(chosen[:, None] == index, threads, -1) if len(choices) > 1 else threads
+            lanes = LaneMask(masks.pack(own >= 0), waves.shape)
+            if not lanes.empty and not self._act(reading, waves, lanes, own.take(lanes.indices)):
                 return END
         return block.end
 
-    def _act(self, reading: Reading, waves: WaveSet, threads: Array) -> bool:
-        if failure := self._unready(reading, waves, threads):
+    def _act(self, reading: Reading, waves: WaveSet, lanes: LaneMask, own: Array) -> bool:
+        """`own` are the threads in the chosen lanes."""
+        if problem := self._unready(reading, waves, lanes):
+            failure = Failure(problem[0], (problem[1], f"at the inline asm before {self._run.unit.cite(waves.pc)}"))
             self.failures |= dict.fromkeys(np.unique(waves.trial_ids).tolist(), failure)
             return False
-        active = threads >= 0
-        own, keys = threads[active], np.zeros(0, np.uint64)
+        keys = np.zeros(0, np.uint64)
         rows = [
-            expand(waves.registers[number], waves.shape)[active] >> np.uint32(16 * (span.half or 0))
+            _by_lane(waves.registers[number], lanes) >> np.uint32(16 * (span.half or 0))
             for span in reading.inputs
             for number in span.numbers
         ]
@@ -207,42 +212,50 @@ class InlineAsmStubs:
             garbage = (
                 ~old if register == SCC else old * np.uint32(0x9E37_79B1) + waves.pick(waves.batch.garbage(register))
             )
-            _write(waves, register, active, expand(garbage, waves.shape)[active])
+            _write(waves, register, lanes, _by_lane(garbage, lanes))
         for position, span in reading.outputs:
             items = self._run.trials.item[own] * (span.first >= VGPR)
             data = self._stand_ins.drawn(own, result_keys(keys, position, items), 4 * span.dwords)
             for register, word in zip(span.numbers, np.ascontiguousarray(data).view(np.uint32).T, strict=True):
                 if span.half is not None:
-                    old, shift = expand(waves.registers[register], waves.shape)[active], np.uint32(16 * span.half)
+                    old, shift = _by_lane(waves.registers[register], lanes), np.uint32(16 * span.half)
                     word = old & np.uint32(0xFFFF_0000) >> shift | (word & np.uint32(0xFFFF)) << shift
-                _write(waves, register, active, word)
+                _write(waves, register, lanes, word)
         return True
 
-    def _unready(self, reading: Reading, waves: WaveSet, threads: Array) -> Failure | None:
+    def _unready(self, reading: Reading, waves: WaveSet, lanes: LaneMask) -> tuple[FaultKind, str] | None:
         """The operands must be registers that the wave has, with no load into them outstanding."""
-        batch, place = waves.batch, f"at the inline asm before {self._run.unit.cite(waves.pc)}"
+        batch = waves.batch
         reads, writes = (
             reduce(int.__or__, (register_set(*span) for span in spans), 0)
             for spans in (reading.inputs, [span for _, span in reading.outputs])
         )
         if beyond := (reads | writes) & batch.forbidden:
             name = name_of(lowest_member(beyond), batch.processor)
-            return Failure(FaultKind.REGISTER, (f"{name} is beyond the registers that the wave has", place))
-        running = batch.members(waves.numbers[(threads >= 0).any(axis=1), 0])
+            return FaultKind.REGISTER, f"{name} is beyond the registers that the wave has"
+        running = batch.members(waves.numbers[lanes.mask != 0])
         for board, members in waves.scoreboards:
             if members & running and (conflict := board.conflict(reads, writes, ())):
                 name = name_of(lowest_member(conflict[0]), batch.processor)
-                return Failure(FaultKind.WAIT, (f"a load into {name} is outstanding", place))
+                return FaultKind.WAIT, f"a load into {name} is outstanding"
         return None
 
 
-def _write(waves: WaveSet, register: int, active: Array, values: Array) -> None:
-    """`values` are by active lane. A scalar register takes that of the first in each wave."""
-    lanes = expand(waves.registers[register], waves.shape).copy()
-    lanes[active] = values
+def _by_lane(values: Array, lanes: LaneMask) -> Array:
+    return expand(values, lanes.shape).take(lanes.indices)
+
+
+def _write(waves: WaveSet, register: int, lanes: LaneMask, values: Array) -> None:
+    """`values` are by chosen lane. A scalar register takes that of the first in each wave."""
+    old = waves.registers[register]
+    new = np.empty((len(lanes.mask), 1) if register < VGPR else lanes.shape, old.dtype)
+    new[...] = old
     if register < VGPR:
-        lanes = np.take_along_axis(lanes, active.argmax(axis=1)[:, None], axis=1)
-    if register == SCC:
-        waves.registers[SCC] = lanes
+        counts = np.bitwise_count(lanes.mask[:, 0]).astype(np.intp)
+        new[counts > 0, 0] = values[(counts.cumsum() - counts)[counts > 0]]
     else:
-        waves.write(register, lanes)
+        new.ravel()[lanes.indices] = values
+    if register == SCC:
+        waves.registers[SCC] = new
+    else:
+        waves.write(register, new)

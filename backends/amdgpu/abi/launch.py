@@ -19,7 +19,8 @@ LEGACY_HEADER_SIZE = 36  # with no OS in the triple, the grid's sizes come befor
 
 def _by_trial(template: bytes, fields: dict[int, Array]) -> Array:
     """A record for each trial: the template, with `[3, trial]` arrays at some offsets."""
-    records = np.tile(np.frombuffer(template, np.uint8), (next(iter(fields.values())).shape[1], 1))
+    records = np.frombuffer(bytearray(template) * next(iter(fields.values())).shape[1], np.uint8)
+    records = records.reshape(-1, len(template))
     for offset, values in fields.items():
         data = np.ascontiguousarray(values.T).view(np.uint8)
         records[:, offset : offset + data.shape[1]] = data

@@ -18,7 +18,7 @@ from wavecheck.backends.amdgpu.machine.wave_set import WaveSet
 from wavecheck.backends.ir.packing import leaf_bytes
 from wavecheck.backends.simt.faults import Fault, FaultKind
 from wavecheck.backends.simt.memory import AccessKind, ByteMemory, expand
-from wavecheck.backends.simt.sparse import LINE, Array, SparseMemory
+from wavecheck.backends.simt.sparse import LINE, Array, Cells, SparseMemory
 from wavecheck.backends.trials import Failure, FrameAccess, Space, Trials, Volatiles
 from wavecheck.backends.watched_memory import Accessors, WatchedMemory
 
@@ -39,15 +39,16 @@ class _Watched:
         return self.memory.read(owners, addresses, size)
 
     def write(self, owners: Array, addresses: Array, data: Array) -> None:
-        indices = self.memory.write(owners, addresses, data)
+        cells = self.memory.write(owners, addresses, data)
         if self.run.writers is not None and self.run.batch.waves:
-            self.memory.plane("writer", np.int64)[indices] = self.run.batch.waves.pc
+            cells.fill(self.memory.plane("writer", np.int64), self.run.batch.waves.pc)
 
 
 class _Global(_Watched):
     def read(self, owners: Array, addresses: Array, size: int) -> Array:
         data = super().read(owners, addresses, size)
-        self.memory.plane("read")[self.run.driver_bytes] = False  # the IR knows nothing of them, and they are mapped
+        if self.run.driver_bytes:  # the IR knows nothing of them, and they are mapped
+            self.run.driver_bytes.fill(self.memory.plane("read"), False)
         return data
 
 
@@ -102,21 +103,19 @@ class TrialRun:
     def __init__(self, unit: TranslationUnit, trials: Trials, room: range, *, flat_scratch: bool) -> None:
         self.unit, self.trials, self.room = unit, trials, room
         self.wave_size = unit.processor.wave_size
-        waves, self.wave = np.unique(trials.trial << 16 | trials.item // self.wave_size, return_inverse=True)
-        self.lane = trials.item % self.wave_size  # by thread, as `wave` is
-        self.trial_ids, self.wave_in_group = waves >> 16, waves & 0xFFFF  # by wave
-        self.thread_of = np.full((len(waves), self.wave_size), -1)
-        self.thread_of[self.wave, self.lane] = np.arange(len(self.lane))
+        waves = trials.in_waves(self.wave_size)
+        self.wave, self.lane, self._place, self.thread_of = waves.wave, waves.lane, waves.place, waves.thread
+        self.trial_ids, self.wave_in_group, self.last_thread = waves.trial, waves.wave_in_group, waves.last_thread
         self.active = self.thread_of >= 0
         self.copied = self.thread_of  # with the thread that each helper lane is a copy of
         self.helpers_keep_step = False  # whether they must compute all that it does
-        self.frame_start: Array = np.zeros(len(waves), np.int64)  # by wave, in a lane's bytes
+        self.frame_start: Array = np.zeros(len(waves.trial), np.int64)  # by wave, in a lane's bytes
         self.stack_scale = 1 if flat_scratch else self.wave_size  # SP counts the bytes of one lane, or of them all
         self.frame_size = self.lds_size = NO_LIMIT
         self.frame_claim = ""  # who states the frame's size
         self.argument_size = 0  # of stack arguments, which lie past the frame, in that of an external callee
         self.chained: set[int] = set()  # the trials that ended in a chain call
-        self.driver_bytes: Array = np.empty(0, np.intp)  # indices into global memory, of what a driver put there
+        self.driver_bytes: Cells | None = None  # what a driver put in global memory
         self.stack_depth = 0  # the most of its frame that any lane has written
         self.stack_accesses: list[FrameAccess] | None = None
         self.writers: dict[int, Array] | None = None  # by register: the address of the last to write each lane
@@ -128,7 +127,7 @@ class TrialRun:
         self.memory = {space: SparseMemory(contents[space]) for space in Space}
         spaces = _Global(self, Space.GLOBAL), _Lds(self, Space.LOCAL), _Stack(self, Space.PRIVATE)
         memory, lds, scratch = map(ByteMemory, spaces)
-        self.batch = Batch(unit.code, len(waves), memory, lds, scratch, self.trial_ids, seed=trials.seed)
+        self.batch = Batch(unit.code, len(waves.trial), memory, lds, scratch, self.trial_ids, seed=trials.seed)
         self.batch.ignores_indexing_past_budget = True  # an insertelement past the end is only poison
 
     def watch_volatiles(self, volatiles: Volatiles, is_scratch: Callable[[Space, Array, Array], Array]) -> None:
@@ -173,17 +172,15 @@ class TrialRun:
 
     def private(self, owners: Array, offsets: Array) -> tuple[Array, Array]:
         """The trials and sparse addresses of some lanes' private bytes."""
-        waves, lanes = np.divmod(owners, self.wave_size)
+        waves, lanes = owners // self.wave_size, owners & self.wave_size - 1
         items = (self.wave_in_group[waves] * self.wave_size + lanes).astype(np.uint64)
         return self.trial_ids[waves], items << np.uint64(32) | offsets.astype(np.uint64) & np.uint64(0xFFFF_FFFF)
 
     def read_stack(self, threads: Array, offsets: Array, size: int) -> Array:
-        owners = self.wave[threads] * self.wave_size + self.lane[threads]
-        return self.memory[Space.PRIVATE].read(*self.private(owners, offsets), size)
+        return self.memory[Space.PRIVATE].read(*self.private(self._place[threads], offsets), size)
 
     def write_stack(self, threads: Array, offsets: Array, data: Array) -> None:
-        owners = self.wave[threads] * self.wave_size + self.lane[threads]
-        self.memory[Space.PRIVATE].write(*self.private(owners, offsets), data)
+        self.memory[Space.PRIVATE].write(*self.private(self._place[threads], offsets), data)
 
     def overwrite_stack(self, threads: Array, offsets: Array) -> None:
         """Spoil all that some threads have stored in their frames from these offsets up."""
@@ -201,20 +198,26 @@ class TrialRun:
         """uint32 `[wave, lane]` from a value for each thread."""
         lanes = np.empty(self.active.shape, np.uint32)
         lanes[...] = others
-        lanes[self.wave, self.lane] = values
+        lanes.ravel()[self._place] = values
         return lanes
+
+    def gather(self, register: int) -> Array:
+        """What each thread has in a VGPR."""
+        return self.batch.get(register).take(self._place)
 
     def put(self, home: Home, word: Array, mask: int) -> None:
         """Pass a dword for each thread. Bits outside the mask, and inactive lanes, hold garbage."""
         batch = self.batch
         garbage = batch.garbage(VGPR + home.number // 4 % 256 if home.on_stack else max(home.number, VGPR))
-        word = word.astype(np.uint32) | garbage[self.wave, self.lane] & np.uint32(~mask & 0xFFFF_FFFF)
+        word = word.astype(np.uint32, copy=False)
+        if spare := ~mask & 0xFFFF_FFFF:
+            word = word | garbage.take(self._place) & np.uint32(spare)
         if home.on_stack:
             self.write_stack(np.arange(len(word)), self.frame_start[self.wave] + home.number, leaf_bytes(word, 4))
         elif home.number >= VGPR:
             batch.set(home.number, self.spread(word, garbage))
         else:
-            batch.set(home.number, word[self.thread_of.max(axis=1)])
+            batch.set(home.number, word[self.last_thread])
 
     def watch(self, tracer: Callable[[Step, WaveSet, dict[int, Array]], object] | None) -> None:
         self.writers = {}
@@ -242,8 +245,8 @@ class TrialRun:
 
     def writer_of_byte(self, space: Space, address: int) -> str:
         memory = self.memory[space]
-        index = memory.locate(self.trial_ids[:1], np.array([address], np.uint64), 1)
-        writer = int(memory.plane("writer", np.int64)[index].item())
+        cell = memory.locate(self.trial_ids[:1], np.array([address], np.uint64), 1)
+        writer = int(cell.get(memory.plane("writer", np.int64)).item())
         return self.unit.cite(writer) if writer else ""
 
     def failure_of(self, fault: Fault) -> Failure:

@@ -2,6 +2,8 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from functools import reduce
+from operator import or_
 from typing import NamedTuple
 
 import numpy as np
@@ -70,6 +72,13 @@ def _narrow(word: Array, type: Type) -> Array:
     return word >> 16 if type == BFLOAT else word.view(np.float32).astype(np.float16).view(np.uint16)
 
 
+def _placed(part: Part, leaf: Array) -> Array:
+    bits = leaf >> part.first_bit if part.first_bit else leaf
+    if part.width < 32 or leaf.dtype == object:
+        bits = bits & (1 << part.width) - 1
+    return bits.astype(np.uint32) << part.shift if part.shift else bits.astype(np.uint32)
+
+
 class Home(NamedTuple):
     """A register, or an offset from the stack pointer."""
 
@@ -100,13 +109,11 @@ class Passed:
     def cut(self, value: Leaves) -> Iterator[tuple[Array, int]]:
         """Each dword, with the mask of its bits that mean something."""
         for parts in self.dwords:
-            word, mask = np.zeros(len(value[0]), np.uint32), 0
             if parts[0].widened:
                 yield _widen(value[parts[0].leaf], parts[0].widened), 0xFFFF_FFFF
                 continue
-            for leaf, first_bit, width, shift, _ in parts:
-                word |= (value[leaf] >> first_bit & (1 << width) - 1).astype(np.uint32) << shift
-                mask |= (1 << width) - 1 << shift
+            word = reduce(or_, (_placed(part, value[part.leaf]) for part in parts))
+            mask = sum((1 << part.width) - 1 << part.shift for part in parts)
             if "signext" in self.attributes:
                 word |= (word >> (mask.bit_length() - 1)) * np.uint32(~mask & 0xFFFF_FFFF)
             yield word, 0xFFFF_FFFF if {"signext", "zeroext"} & set(self.attributes) else mask

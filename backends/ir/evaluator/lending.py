@@ -45,7 +45,7 @@ def _seeded(frame: Frame, access: Located, argument: int) -> Array:
     """The same for a work-item's nth call in any part of a batch."""
     run = frame.run
     keys = (run.threads.item[access.threads] << 40 | run.call_counts[access.threads] << 20 | argument).astype(np.uint64)
-    return run.environment.contents["private"].drawn(run.threads.trial[access.threads], keys, access.indices.shape[1])
+    return run.environment.contents["private"].drawn(run.threads.trial[access.threads], keys, access.cells.size)
 
 
 def lend_objects(frame: Frame, arguments: Sequence[Datum]) -> list[LentObject]:

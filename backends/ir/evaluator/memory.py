@@ -8,8 +8,9 @@ import numpy as np
 from wavecheck.backends.ir.evaluator.interface import Environment
 from wavecheck.backends.ir.evaluator.objects import GENERIC, AddressMap, Object, Region, window_size
 from wavecheck.backends.ir.evaluator.threads import Threads
-from wavecheck.backends.ir.evaluator.values import Elements, stretch
-from wavecheck.backends.simt.sparse import LINE, Array, SparseMemory
+from wavecheck.backends.ir.evaluator.values import NOWHERE, Elements, stretch
+from wavecheck.backends.simt.arrays import any_in_rows
+from wavecheck.backends.simt.sparse import LINE, Array, Cells, SparseMemory
 
 RACE = "data race"
 NULL_PAGE = 4096  # null is a good address in any space but the generic one, and for a volatile access
@@ -34,7 +35,8 @@ class Bytes(NamedTuple):
         return Bytes(*np.zeros((3, count, size), np.uint8))
 
     def rows(self, rows: Array) -> "Bytes":
-        return Bytes(*(part[rows] for part in self))
+        """Some of them, given by ascending indices."""
+        return self if len(rows) == len(self.data) else Bytes(*(part.take(rows, axis=0) for part in self))
 
 
 class Located(NamedTuple):
@@ -44,8 +46,12 @@ class Located(NamedTuple):
     threads: Array
     addresses: Array
     owners: Array  # as `Region.owner` numbers them
-    indices: Array  # [access, byte], into the sparse memory
-    who: Array  # [access, 1]
+    cells: Cells  # in the sparse memory
+    who: Array  # int32
+
+    @property
+    def indices(self) -> Array:
+        return self.cells.indices
 
 
 class EvaluatorMemory:
@@ -66,7 +72,7 @@ class EvaluatorMemory:
             threads = self._keep(threads, ~stretch(pointer.is_open, everyone)[0, threads], "undefined address")
         pointers = stretch(pointer.bits, everyone)[0, threads]
         for region, taken, addresses in self.address_map.routes(space, pointers):
-            some, addresses = threads[taken], addresses[taken]
+            some, addresses = (threads, addresses) if taken.all() else (threads[taken], addresses[taken])
             owners = region.owner(addresses)
             inside, aligned = region.holds_for(some, addresses, owners, size), addresses & (max(align, 1) - 1) == 0
             if space == GENERIC and region.name == "global" and not is_volatile:
@@ -89,39 +95,40 @@ class EvaluatorMemory:
     def _locate(self, region: Region, threads: Array, addresses: Array, owners: Array, size: int) -> Located:
         items = self.threads.item[threads]
         places = items.astype(np.uint64) << 32 | addresses if region.name == "private" else addresses
-        indices = self.stores[region.name].locate(self.threads.trial[threads], places, size)
-        return Located(region, threads, addresses, owners, indices, items[:, None].astype(np.int32) + 1)
+        cells = self.stores[region.name].locate(self.threads.trial[threads], places, size)
+        return Located(region, threads, addresses, owners, cells, items.astype(np.int32) + 1)
 
     def peek(self, access: Located) -> Bytes:
-        store, indices = self.stores[access.region.name], access.indices
-        open = store.plane("open", np.uint8)[indices]
+        store, cells = self.stores[access.region.name], access.cells
+        data, open, kind = map(cells.get, self._planes(store))
         if (undefined := access.region.columns.is_undefined[access.owners]).any():
-            open[(undefined != 0)[:, None] & ~store.plane("written")[indices]] = 0xFF
-        return Bytes(store.data[indices], open, store.plane("kind", np.uint8)[indices])
+            open[(undefined != 0)[:, None] & ~cells.get(store.plane("written"))] = 0xFF
+        return Bytes(data, open, kind)
 
     def read(self, access: Located, is_invariant: bool = False) -> Bytes:
-        store = self.stores[access.region.name]
-        store.plane("read")[access.indices] = True
+        store, cells = self.stores[access.region.name], access.cells
+        cells.fill(store.plane("read"))
         if is_invariant:
-            self._forbid(access, store.plane("written")[access.indices], "store to constant memory")
-            store.plane("invariant")[access.indices] = True
+            self._forbid(access, cells.get(store.plane("written")), "store to constant memory")
+            cells.fill(store.plane("invariant"))
         elif self._is_shared(access):
             self._forbid(access, self._by_another(access, "writer"), RACE)
             self._note(access, "reader")
         return self.peek(access)
 
     def write(self, access: Located, new: Bytes) -> None:
-        store, indices = self.stores[access.region.name], access.indices
-        constant = store.plane("invariant")[indices] | (access.region.columns.is_read_only[access.owners] != 0)[:, None]
+        store, cells = self.stores[access.region.name], access.cells
+        constant = (access.region.columns.is_read_only[access.owners] != 0)[:, None]
+        if store.has_plane("invariant"):
+            constant = constant | cells.get(store.plane("invariant"))
         self._forbid(access, constant, "store to constant memory")
         shared = self._is_shared(access)
         # Stores that change nothing do not count as races: most test kernels have all work-items store one value.
         if shared and (touched := self._by_another(access, "writer") | self._by_another(access, "reader")).any():
             self._forbid(access, touched & self._differs(access, new), RACE)
-        backwards = slice(None, None, -1)  # so that the first thread wins, and those after it are the culprits
         for plane, part in zip(self._planes(store), new, strict=True):
-            plane[indices[backwards].ravel()] = part[backwards].ravel()
-        store.plane("written")[indices] = True
+            cells.put(plane, part, first_wins=True)  # so that the threads after the first are the culprits
+        cells.fill(store.plane("written"))
         if shared and (self._note(access, "writer") or access.who.min() < 0):
             self._forbid(access, self._differs(access, new), RACE)
 
@@ -136,7 +143,7 @@ class EvaluatorMemory:
         """Mark the open bits of initializers. This makes lines of memory, so it follows all presets."""
         trial_ids = np.arange(self.threads.trial_count)
         for store, start, initial in self._open_initializers:
-            indices = store.locate(trial_ids, np.full(len(trial_ids), start, np.uint64), initial.data.shape[1])
+            indices = store.locate(trial_ids, np.full(len(trial_ids), start, np.uint64), initial.data.shape[1]).indices
             for plane, part in zip(self._planes(store), initial, strict=True):
                 plane[indices] = part
 
@@ -170,20 +177,26 @@ class EvaluatorMemory:
 
     def _forbid(self, access: Located, faulty_bytes: Array, reason: str) -> None:
         if faulty_bytes.any():
-            self.threads.stop(access.threads[faulty_bytes.any(axis=1)], reason)
+            self.threads.stop(access.threads[any_in_rows(faulty_bytes)], reason)
 
     def _differs(self, access: Located, new: Bytes) -> Array:
         old = self.peek(access)
         return np.asarray((old.data != new.data) | (old.open != new.open) | (old.kind != new.kind))
 
     def _by_another(self, access: Located, role: str) -> Array:
-        earlier = self.stores[access.region.name].plane(role, np.int32)[access.indices]
-        return np.asarray((earlier != _NOBODY) & (earlier != access.who))
+        """It broadcasts to `[access, byte]`."""
+        store = self.stores[access.region.name]
+        if not store.has_plane(role):
+            return NOWHERE
+        earlier = access.cells.get(store.plane(role, np.int32))
+        return np.asarray((earlier != _NOBODY) & (earlier != access.who[:, None]))
 
     def _note(self, access: Located, role: str) -> bool:
         """Record who made the accesses, and tell whether any byte now has several."""
+        cells, by_another = access.cells, self._by_another(access, role)
         plane = self.stores[access.region.name].plane(role, np.int32)
-        plane[access.indices] = np.where(self._by_another(access, role), _SEVERAL, access.who)
-        several = access.indices[plane[access.indices] != access.who]
-        plane[several] = _SEVERAL
-        return bool(len(several))
+        who = access.who.repeat(cells.size).reshape(-1, cells.size)
+        cells.put(plane, np.where(by_another, _SEVERAL, who) if by_another.any() else who)
+        several = cells.get(plane) != who
+        cells.fill_where(plane, several, _SEVERAL)
+        return bool(several.any())

@@ -44,3 +44,22 @@ def test_too_much_memory_is_refused():
     starts = np.arange(MAX_LINES + 1, dtype=np.uint64) * LINE
     with pytest.raises(Unsupported, match="MiB"):
         SparseMemory(Contents(0)).read(np.zeros(len(starts), int), starts, 1)
+
+
+@given(st.integers(0, 2**32), st.sampled_from([1, 2, 4, 16]), st.integers(1, 10), st.booleans())
+def test_cells_move_the_bytes_that_they_index(seed, alignment, count, first_wins):
+    random, memory, size = np.random.default_rng(seed), SparseMemory(Contents(0)), alignment * count
+    trials, starts = random.integers(2, size=12), random.integers(8, size=12) * alignment
+    cells = memory.locate(trials, starts, size)
+    owners, places = memory.places(cells.indices)
+    assert (owners == trials[:, None]).all()
+    assert (places == starts[:, None] + np.arange(size)).all()
+    plane, values = memory.plane("numbers", np.int32), random.integers(1, 1000, (12, size))
+    wanted, chosen = plane.copy(), (values < 300) | (values[:, :1] < 500)
+    for row in range(12)[:: -1 if first_wins else 1]:
+        wanted[cells.indices[row]] = values[row]
+    wanted[cells.indices[chosen]] = -1
+    cells.put(plane, values, first_wins=first_wins)
+    cells.fill_where(plane, chosen, -1)
+    assert (plane == wanted).all()
+    assert (cells.get(plane) == wanted[cells.indices]).all()

@@ -103,11 +103,11 @@ def _modify(
     for access in accesses(frame, place.space, place.pointer, frame.layout.store_size(type), place.align, place.mask):
         values, contenders = (
             [operand.of_threads(access.threads) for operand in operands],
-            Contenders(access.indices[:, 0]),
+            Contenders(access.cells.starts[:, 0]),
         )
         contended = contenders.sizes > 1
         if contended.any():  # the threads on one address act as one, which no other may have touched
-            access = access._replace(who=np.where(contended.T, run.memory.new_contender_id(), access.who))
+            access = access._replace(who=np.where(contended[0], run.memory.new_contender_id(), access.who))
         old = decode(frame.layout, type, run.memory.read(access))
         assert isinstance(old, Elements)
         new = update(old, *values)

@@ -21,12 +21,12 @@ def note_access(frame: Frame, access: Located, moved: Bytes, is_store: bool) -> 
     store, placed = run.memory.stores[region.name], access.addresses - UNPLACED.start >= len(UNPLACED)
     if is_volatile(instruction) and name_of(instruction).startswith("llvm.memcpy") and not is_store:
         run.unchecked.add("the number and order of a volatile copy's loads, which may alternate with its stores")
-        store.plane("plain")[access.indices] = True
+        access.cells.fill(store.plane("plain"))
         return
-    store.plane("plain")[access.indices[moved.open == 0xFF]] = True  # the code may move such a byte, or not
+    access.cells.fill_where(store.plane("plain"), moved.open == 0xFF)  # the code may move such a byte, or not
     position = len(run.volatile_accesses)
     if placed.any():
-        addresses = store.places(access.indices[placed, 0])[1]
+        addresses = store.places(access.cells.starts[placed, 0])[1]
         rows = access.threads[placed], addresses, moved.data[placed], ~moved.open[placed]
         run.volatile_accesses.append(VolatileAccess(instruction, region.name, is_store, *rows))
     for owner in np.unique(access.owners[access.owners > 0]) if is_volatile(instruction) else ():
