@@ -42,7 +42,7 @@ def accesses(frame: Frame, space: int, pointer: Elements, size: int, align: int,
     threads = np.flatnonzero(mask)
     for access in run.memory.resolve(space, address, threads, size, align, is_volatile=volatile) if size else ():
         if run.has_volatiles and not volatile:
-            run.memory.stores[access.region.name].plane("plain")[access.indices] = True
+            access.cells.fill(run.memory.stores[access.region.name].plane("plain"))
         if space == GENERIC and access.region.name in excluded:
             run.threads.stop(access.threads, "access to an address space that the IR rules out")
         if run.log is not None and access.region.name != "private":
@@ -61,6 +61,8 @@ def read_bytes(frame: Frame, space: int, pointer: Elements, size: int, align: in
     for access in accesses(frame, space, pointer, size, align, mask):
         found = memory.read(access, invariant)
         volatiles.note_access(frame, access, found, is_store=False)
+        if len(access.threads) == len(mask):
+            return found
         for whole, part in zip(loaded, found, strict=True):
             whole[access.threads] = part
     return loaded
