@@ -332,6 +332,7 @@ _UNMODELLED = (
     r"r6[03]0|rs880|rv(670|7[137]0)|cedar|cypress|juniper|redwood|sumo|barts|caicos|cayman|turks"
     r"|gfx94[01]|gfx(1[12][7-9]|12[56]|1[3-9]\d)[0-9a-f]|gfx(11-7|12-5|1[3-9](-\d)?)-generic"
 )
+_UNMODELLED_MACHINES = {0x49: "gfx1250", 0x5A: "gfx1251"}
 
 # Features that steer a compiler's choices or a mode of the hardware, and leave the instruction set as it is.
 _SWITCHES = Processor().plus(
@@ -376,7 +377,8 @@ def processor_for_elf_machine(elf_machine: int) -> Processor:
     for name, entry in PROCESSORS.items():
         if entry.elf_machine == elf_machine:
             return find_processor(name)
-    raise Unsupported(f"processor {elf_machine:#x} (EF_AMDGPU_MACH) is not supported")
+    name = _UNMODELLED_MACHINES.get(elf_machine, f"{elf_machine:#x} (EF_AMDGPU_MACH)")
+    raise Unsupported(f"processor {name} is not supported")
 
 
 def _with_feature(processor: Processor, feature: str, enabled: bool) -> Processor:

@@ -38,11 +38,15 @@ class Compiler:
     modules: list[tuple[str, str, str]] = field(default_factory=list)  # the text, path and triple of each
 
     def compile(self, text: str, path: str) -> Source:
+        from wavecheck.backends.amdgpu.processors import default_mcpu
         from wavecheck.backends.ir.llvm import target_of, triple_of
         from wavecheck.harness.toolchain import CompileOptions, find_toolchain
 
         processors = set(_PROCESSOR.findall(text))
-        self.mcpu = self.mcpu or (processors.pop() if len(processors) == 1 else "") or target_of(text, self.triple)[1]
+        triple, implied = target_of(text, self.triple)
+        if not (implied or processors) and triple.startswith("amdgcn") and self.toolchain != "builtin":
+            implied = default_mcpu(triple)
+        self.mcpu = self.mcpu or (processors.pop() if len(processors) == 1 else implied)
         if not self.mcpu:
             raise InputError("the IR names no processor: give -mcpu", Place(path))
         target = choose_target((), self.mcpu)

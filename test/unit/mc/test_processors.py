@@ -2,7 +2,13 @@ import pytest
 
 from wavecheck.backends.amdgpu.assembler.sources import assemble
 from wavecheck.backends.amdgpu.isa.instruction_set import instruction_set
-from wavecheck.backends.amdgpu.processors import CODE_NAMES, PROCESSORS, default_mcpu, find_processor
+from wavecheck.backends.amdgpu.processors import (
+    CODE_NAMES,
+    PROCESSORS,
+    default_mcpu,
+    find_processor,
+    processor_for_elf_machine,
+)
 from wavecheck.backends.errors import InputError, Unsupported
 
 VERSION = ".long .amdgcn.gfx_generation_number, .amdgcn.gfx_generation_minor, .amdgcn.gfx_generation_stepping\n"
@@ -27,6 +33,11 @@ def test_the_default_depends_on_the_system():
 def test_real_processors_that_are_not_modelled_are_unsupported(mcpu):
     with pytest.raises(Unsupported, match=f"processor {mcpu} is not supported"):
         find_processor(mcpu)
+
+
+def test_an_object_for_a_later_processor_is_refused_by_its_name():
+    with pytest.raises(Unsupported, match="processor gfx1250 is not supported"):
+        processor_for_elf_machine(0x49)
 
 
 def test_a_mistyped_processor_is_an_error():
