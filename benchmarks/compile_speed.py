@@ -10,7 +10,7 @@ import sys
 from collections.abc import Callable
 from pathlib import Path
 
-from wavecheck.backends.amdgpu.codegen import Options, compile_module
+from wavecheck.backends.amdgpu.codegen import CodegenOptions, compile_module
 from wavecheck.backends.ir.reader import read_module
 
 INNER = "<inner>"  # in a step: where the later steps go, if not after it
@@ -115,7 +115,7 @@ def measure(source: str) -> tuple[int, float]:
     """The IR instructions, and the seconds."""
     count = sum(1 for each in read_module(source, "-").definitions for _ in each.instructions())
     start = sum(os.times()[:4])
-    compile_module(source, "-", Options("amdgcn-amd-amdhsa", "gfx900"))
+    compile_module(source, "-", CodegenOptions("amdgcn-amd-amdhsa", "gfx900"))
     return count, sum(os.times()[:4]) - start
 
 

@@ -123,9 +123,9 @@ class Builtin(Toolchain):
         return {"builtin", *super().features}
 
     def compile(self, source: str, path: str, options: CompileOptions) -> Compiled:
-        from wavecheck.backends.amdgpu.codegen import Options, compile_module
+        from wavecheck.backends.amdgpu.codegen import CodegenOptions, compile_module
 
-        asked = Options.from_flags(options.triple, options.mcpu, options.mattr, options.flags)
+        asked = CodegenOptions.from_flags(options.triple, options.mcpu, options.mattr, options.flags)
         with redirect_stderr(io.StringIO()) as messages:
             compiled = compile_module(source, path, asked)
         refused = {name: refusal.message for name, refusal in compiled.refused.items()}

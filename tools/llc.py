@@ -2,7 +2,7 @@
 
 import sys
 
-from wavecheck.backends.amdgpu.codegen import Compilation, Options, compile_module
+from wavecheck.backends.amdgpu.codegen import CodegenOptions, Compilation, compile_module
 from wavecheck.backends.amdgpu.codegen.pipeline import PASS_NAMES
 from wavecheck.backends.errors import InputError, Unsupported
 from wavecheck.backends.files import display_name, write_output
@@ -37,10 +37,12 @@ def main(argv: list[str]) -> int:
         raise InputError(f"invalid value '{call.filetype}' for '-filetype': it takes {', '.join(SUFFIXES)}")
     if call.input.endswith(".mir"):
         raise Unsupported("the built-in code generator does not read MIR")
-    Options.from_flags("", "", "", call.options.flags)  # a bad flag is reported before standard input is read
+    CodegenOptions.from_flags("", "", "", call.options.flags)  # a bad flag is reported before standard input is read
     output, source, path = call.destination(), read_ir(call.input), display_name(call.input)
     asked = call.options.for_module(source)
-    compiled = compile_module(source, path, Options.from_flags(asked.triple, asked.mcpu, asked.mattr, asked.flags))
+    compiled = compile_module(
+        source, path, CodegenOptions.from_flags(asked.triple, asked.mcpu, asked.mattr, asked.flags)
+    )
     for warning in compiled.warnings:
         print(warning, file=sys.stderr)
     _report_refusals(compiled)
@@ -53,7 +55,7 @@ def warm_up() -> None:
     """Fill the tables and caches that every compilation needs."""
     llvm.warm_up()
     for mcpu in ("gfx803", "gfx900", "gfx1030"):
-        compile_module(SAMPLE_IR, "<sample>", Options.from_flags("", mcpu, "", ()))
+        compile_module(SAMPLE_IR, "<sample>", CodegenOptions.from_flags("", mcpu, "", ()))
 
 
 def _report_refusals(compiled: Compilation) -> None:

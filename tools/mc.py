@@ -10,7 +10,7 @@ from wavecheck.backends.files import decode_text, display_name, read_bytes, refu
 from wavecheck.backends.integers import signed
 from wavecheck.backends.llvm_main import older_target
 from wavecheck.backends.mc.architecture import Selection, architecture_for
-from wavecheck.backends.mc.assembler import Options
+from wavecheck.backends.mc.assembler import AssemblyOptions
 from wavecheck.backends.mc.dump.byte_lists import ByteList
 from wavecheck.backends.mc.elf_writer import write_elf
 from wavecheck.backends.mc.listing import Listing
@@ -66,7 +66,7 @@ def main(argv: list[str]) -> int:
         result = ByteList(decode_text(data, path), path)
         result.disassemble(architecture.disassembler(selection), listing)
     else:
-        settings = Options(True, listing, options.I, dict(options.defsym))
+        settings = AssemblyOptions(True, listing, options.I, dict(options.defsym))
         result = architecture.assemble(decode_text(data, path), path, selection, settings)
         try:
             result.complete()

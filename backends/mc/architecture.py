@@ -12,7 +12,7 @@ from wavecheck.backends.mc.objects import Note, ObjectFile
 from wavecheck.backends.targets import BACKENDS, Backend, backend_for_processor, backend_for_triple
 
 if TYPE_CHECKING:
-    from wavecheck.backends.mc.assembler import Options
+    from wavecheck.backends.mc.assembler import AssemblyOptions
     from wavecheck.backends.mc.elf_file import ElfFile, Header, SymbolEntry
 
 _WITH_BYTES = [backend for backend in BACKENDS if backend.assembler]
@@ -90,7 +90,7 @@ class Architecture(ABC):
     symbol_types: Mapping[int, str] = {}
 
     @abstractmethod
-    def assemble(self, text: str, path: str, selection: Selection, options: Options) -> ObjectFile: ...
+    def assemble(self, text: str, path: str, selection: Selection, options: AssemblyOptions) -> ObjectFile: ...
 
     @abstractmethod
     def disassembler(self, selection: Selection, file: ElfFile | None = None) -> Disassembler: ...

@@ -26,7 +26,7 @@ _LONGEST_QUOTE = 2000  # a longer line is left out of its error
 
 
 @dataclass
-class Options:
+class AssemblyOptions:
     keep_going: bool = False  # collect errors in the object, and assemble the rest
     listing: Listing | None = None  # receives the text that llvm-mc would print
     include_folders: Sequence[str] = ()
@@ -102,7 +102,7 @@ class Assembler:
         text: str | Lines,
         path: str,
         make_target: Callable[[Assembler], AssemblerTarget],
-        options: Options,
+        options: AssemblyOptions,
         estimates: list[int],
     ) -> None:
         self.options, self.listing = options, options.listing

@@ -10,7 +10,7 @@ from functools import partial
 
 from wavecheck.backends.errors import InputError, Place, Refusal, Unsupported
 from wavecheck.backends.mc import resolve
-from wavecheck.backends.mc.assembler import Assembler, AssemblerTarget, Options, suggestion
+from wavecheck.backends.mc.assembler import Assembler, AssemblerTarget, AssemblyOptions, suggestion
 from wavecheck.backends.mc.directives import DIRECTIVES, UNSUPPORTED
 from wavecheck.backends.mc.directives.conditions import CONDITIONALS
 from wavecheck.backends.mc.directives.debug import DebugInfo
@@ -27,7 +27,7 @@ _HEAD = re.compile(rf"({IDENTIFIER}|{STRING}|[0-9]{{1,18}})\s*(:(?!:)|=(?!=))?\s
 
 
 def assemble(
-    text: str | Lines, path: str, make_target: Callable[[Assembler], AssemblerTarget], options: Options
+    text: str | Lines, path: str, make_target: Callable[[Assembler], AssemblerTarget], options: AssemblyOptions
 ) -> ObjectFile:
     estimates: list[int] = []
     for _ in range(MAX_PASSES):

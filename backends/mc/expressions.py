@@ -82,7 +82,7 @@ class Binary(NamedTuple):
         return f"{left if chained else _nested(left)}{sign}{_nested(right)}"
 
 
-class Call(NamedTuple):
+class TargetCall(NamedTuple):
     """A target's function, such as `max(a, b)`."""
 
     function: str
@@ -103,11 +103,11 @@ class Specified(NamedTuple):
         return f"%{self.specifier}({self.operand})"
 
 
-Expression: TypeAlias = int | SymbolReference | Unary | Binary | Call | Specified
+Expression: TypeAlias = int | SymbolReference | Unary | Binary | TargetCall | Specified
 
 
 def is_expression(value: object) -> TypeGuard[Expression]:
-    return isinstance(value, int | SymbolReference | Unary | Binary | Call | Specified)
+    return isinstance(value, int | SymbolReference | Unary | Binary | TargetCall | Specified)
 
 
 def names_in(expression: Expression) -> Iterator[Name]:
@@ -121,7 +121,7 @@ def names_in(expression: Expression) -> Iterator[Name]:
                 pending.append(operand)
             case Binary(_, left, right):
                 pending += (right, left)
-            case Call(_, arguments, _):
+            case TargetCall(_, arguments, _):
                 pending += reversed(arguments)
 
 
@@ -213,7 +213,7 @@ class _Evaluation:
                 return self._combine(sign, self.visit(left), self.visit(right))
             case Unary(sign, operand):
                 return self._apply_sign(sign, self.visit(operand))
-            case Call(_, arguments, compute):
+            case TargetCall(_, arguments, compute):
                 values = [self.visit(argument) for argument in arguments]
                 numbers = [value.constant for value in values if value and value.absolute]
                 return RelocatableValue(signed(compute(*numbers), 64)) if len(numbers) == len(values) else None

@@ -10,11 +10,11 @@ from wavecheck.backends.mc.expressions import (
     BINARY_OPERATORS,
     UNARY_OPERATORS,
     Binary,
-    Call,
     Expression,
     Name,
     Specified,
     SymbolReference,
+    TargetCall,
     Unary,
     absolute_value,
     error_at,
@@ -170,7 +170,7 @@ class Operands(Cursor):
         self.expect(")")
         if all(isinstance(argument, int) for argument in arguments):
             return signed(compute(*arguments), 64)
-        return Call(function, tuple(arguments), compute)
+        return TargetCall(function, tuple(arguments), compute)
 
     def _numeric_label(self, token: str, start: int) -> Expression:
         symbols, number = self._scope.symbols, int(token[:-1])

@@ -6,7 +6,7 @@ from dataclasses import replace
 
 from wavecheck.backends.errors import Refusal
 from wavecheck.backends.mc.architecture import Selection, architecture_for
-from wavecheck.backends.mc.assembler import Options
+from wavecheck.backends.mc.assembler import AssemblyOptions
 from wavecheck.backends.mc.elf_reader import read_elf
 from wavecheck.backends.mc.objects import ObjectFile
 from wavecheck.harness.toolchain import CompileOptions
@@ -20,7 +20,7 @@ def held_to_object(records: Sequence[Record], data: bytes, assembly: str, option
     selection = Selection(options.triple, stated[1] if stated else options.mcpu, options.mattr)
     try:
         theirs = _contents(read_elf(data, "<llc's object>"))
-        ours = _contents(architecture_for(selection).assemble(assembly, "<llc output>", selection, Options()))
+        ours = _contents(architecture_for(selection).assemble(assembly, "<llc output>", selection, AssemblyOptions()))
     except Refusal as refusal:
         gaps = {record.name: f"the object that llc wrote: {refusal.message}" for record in records}
     else:

@@ -14,7 +14,7 @@ from wavecheck.backends.amdgpu.assembler.relocations import RELOCATION_TYPES
 from wavecheck.backends.amdgpu.assembler.sources import assemble_selected
 from wavecheck.backends.amdgpu.processors import default_mcpu, find_processor
 from wavecheck.backends.mc.architecture import Architecture, Disassembler, NoteText, Selection
-from wavecheck.backends.mc.assembler import Options
+from wavecheck.backends.mc.assembler import AssemblyOptions
 from wavecheck.backends.mc.objects import Note, ObjectFile, SymbolType
 
 if TYPE_CHECKING:
@@ -37,7 +37,7 @@ class Amdgpu(Architecture):
     }
     symbol_types: Mapping[int, str] = {SymbolType.OS_SPECIFIC: "AMDGPU_HSA_KERNEL"}
 
-    def assemble(self, text: str, path: str, selection: Selection, options: Options) -> ObjectFile:
+    def assemble(self, text: str, path: str, selection: Selection, options: AssemblyOptions) -> ObjectFile:
         return assemble_selected(text, path, selection, options)
 
     def disassembler(self, selection: Selection, file: ElfFile | None = None) -> Disassembler:

@@ -8,7 +8,7 @@ DESCRIPTOR_SIZE = 64
 _RSRC3, _RSRC1, _RSRC2, _PROPERTIES, _PRELOAD = (8 * offset for offset in (44, 48, 52, 56, 58))
 
 
-class Field:
+class BitField:
     """A run of bits in a record that is held as one integer."""
 
     def __init__(self, position: int, width: int = 1) -> None:
@@ -16,10 +16,10 @@ class Field:
         self.mask = (1 << width) - 1
 
     @overload
-    def __get__(self, record: None, owner: type) -> Field: ...
+    def __get__(self, record: None, owner: type) -> BitField: ...
     @overload
     def __get__(self, record: KernelDescriptor, owner: type) -> int: ...
-    def __get__(self, record: KernelDescriptor | None, owner: type) -> Field | int:
+    def __get__(self, record: KernelDescriptor | None, owner: type) -> BitField | int:
         return self if record is None else self.extract(record.bits)
 
     def __set__(self, record: KernelDescriptor, value: int) -> None:
@@ -35,62 +35,62 @@ class Field:
 class KernelDescriptor:
     """Fields are named as their `.amdhsa_` directives are, where they have one."""
 
-    group_segment_fixed_size = Field(0, 32)
-    private_segment_fixed_size = Field(32, 32)
-    kernarg_size = Field(64, 32)
-    kernel_code_entry_byte_offset = Field(128, 64)
+    group_segment_fixed_size = BitField(0, 32)
+    private_segment_fixed_size = BitField(32, 32)
+    kernarg_size = BitField(64, 32)
+    kernel_code_entry_byte_offset = BitField(128, 64)
 
-    compute_pgm_rsrc3 = Field(_RSRC3, 32)
-    granulated_accum_offset = Field(_RSRC3, 6)  # gfx90a and gfx942: the first AGPR is VGPR (this + 1) * 4
-    tg_split = Field(_RSRC3 + 16)
-    shared_vgpr_count = Field(_RSRC3, 4)
-    inst_pref_size = Field(_RSRC3 + 4, 8)  # gfx11 has six of the bits
+    compute_pgm_rsrc3 = BitField(_RSRC3, 32)
+    granulated_accum_offset = BitField(_RSRC3, 6)  # gfx90a and gfx942: the first AGPR is VGPR (this + 1) * 4
+    tg_split = BitField(_RSRC3 + 16)
+    shared_vgpr_count = BitField(_RSRC3, 4)
+    inst_pref_size = BitField(_RSRC3 + 4, 8)  # gfx11 has six of the bits
 
-    compute_pgm_rsrc1 = Field(_RSRC1, 32)
-    granulated_workitem_vgpr_count = Field(_RSRC1, 6)
-    granulated_wavefront_sgpr_count = Field(_RSRC1 + 6, 4)
-    float_mode = Field(_RSRC1 + 12, 8)  # the next four fields, as bits 7:0 of MODE
-    float_round_mode_32 = Field(_RSRC1 + 12, 2)
-    float_round_mode_16_64 = Field(_RSRC1 + 14, 2)
-    float_denorm_mode_32 = Field(_RSRC1 + 16, 2)
-    float_denorm_mode_16_64 = Field(_RSRC1 + 18, 2)
-    dx10_clamp = Field(_RSRC1 + 21)
-    round_robin_scheduling = Field(_RSRC1 + 21)  # gfx12, which has neither DX10_CLAMP nor IEEE_MODE
-    ieee_mode = Field(_RSRC1 + 23)
-    fp16_overflow = Field(_RSRC1 + 26)
-    workgroup_processor_mode = Field(_RSRC1 + 29)
-    memory_ordered = Field(_RSRC1 + 30)
-    forward_progress = Field(_RSRC1 + 31)
+    compute_pgm_rsrc1 = BitField(_RSRC1, 32)
+    granulated_workitem_vgpr_count = BitField(_RSRC1, 6)
+    granulated_wavefront_sgpr_count = BitField(_RSRC1 + 6, 4)
+    float_mode = BitField(_RSRC1 + 12, 8)  # the next four fields, as bits 7:0 of MODE
+    float_round_mode_32 = BitField(_RSRC1 + 12, 2)
+    float_round_mode_16_64 = BitField(_RSRC1 + 14, 2)
+    float_denorm_mode_32 = BitField(_RSRC1 + 16, 2)
+    float_denorm_mode_16_64 = BitField(_RSRC1 + 18, 2)
+    dx10_clamp = BitField(_RSRC1 + 21)
+    round_robin_scheduling = BitField(_RSRC1 + 21)  # gfx12, which has neither DX10_CLAMP nor IEEE_MODE
+    ieee_mode = BitField(_RSRC1 + 23)
+    fp16_overflow = BitField(_RSRC1 + 26)
+    workgroup_processor_mode = BitField(_RSRC1 + 29)
+    memory_ordered = BitField(_RSRC1 + 30)
+    forward_progress = BitField(_RSRC1 + 31)
 
-    compute_pgm_rsrc2 = Field(_RSRC2, 32)
-    enable_private_segment = Field(_RSRC2)  # without architected flat scratch, this enables the wave offset SGPR
-    user_sgpr_count = Field(_RSRC2 + 1, 5)
-    system_sgpr_workgroup_id_x = Field(_RSRC2 + 7)
-    system_sgpr_workgroup_id_y = Field(_RSRC2 + 8)
-    system_sgpr_workgroup_id_z = Field(_RSRC2 + 9)
-    system_sgpr_workgroup_info = Field(_RSRC2 + 10)
-    system_vgpr_workitem_id = Field(_RSRC2 + 11, 2)
-    granulated_lds_size = Field(_RSRC2 + 15, 9)
-    exception_fp_ieee_invalid_op = Field(_RSRC2 + 24)
-    exception_fp_denorm_src = Field(_RSRC2 + 25)
-    exception_fp_ieee_div_zero = Field(_RSRC2 + 26)
-    exception_fp_ieee_overflow = Field(_RSRC2 + 27)
-    exception_fp_ieee_underflow = Field(_RSRC2 + 28)
-    exception_fp_ieee_inexact = Field(_RSRC2 + 29)
-    exception_int_div_zero = Field(_RSRC2 + 30)
+    compute_pgm_rsrc2 = BitField(_RSRC2, 32)
+    enable_private_segment = BitField(_RSRC2)  # without architected flat scratch, this enables the wave offset SGPR
+    user_sgpr_count = BitField(_RSRC2 + 1, 5)
+    system_sgpr_workgroup_id_x = BitField(_RSRC2 + 7)
+    system_sgpr_workgroup_id_y = BitField(_RSRC2 + 8)
+    system_sgpr_workgroup_id_z = BitField(_RSRC2 + 9)
+    system_sgpr_workgroup_info = BitField(_RSRC2 + 10)
+    system_vgpr_workitem_id = BitField(_RSRC2 + 11, 2)
+    granulated_lds_size = BitField(_RSRC2 + 15, 9)
+    exception_fp_ieee_invalid_op = BitField(_RSRC2 + 24)
+    exception_fp_denorm_src = BitField(_RSRC2 + 25)
+    exception_fp_ieee_div_zero = BitField(_RSRC2 + 26)
+    exception_fp_ieee_overflow = BitField(_RSRC2 + 27)
+    exception_fp_ieee_underflow = BitField(_RSRC2 + 28)
+    exception_fp_ieee_inexact = BitField(_RSRC2 + 29)
+    exception_int_div_zero = BitField(_RSRC2 + 30)
 
-    user_sgpr_enables = Field(_PROPERTIES, 7)  # the next seven fields
-    user_sgpr_private_segment_buffer = Field(_PROPERTIES)
-    user_sgpr_dispatch_ptr = Field(_PROPERTIES + 1)
-    user_sgpr_queue_ptr = Field(_PROPERTIES + 2)
-    user_sgpr_kernarg_segment_ptr = Field(_PROPERTIES + 3)
-    user_sgpr_dispatch_id = Field(_PROPERTIES + 4)
-    user_sgpr_flat_scratch_init = Field(_PROPERTIES + 5)
-    user_sgpr_private_segment_size = Field(_PROPERTIES + 6)
-    wavefront_size32 = Field(_PROPERTIES + 10)
-    uses_dynamic_stack = Field(_PROPERTIES + 11)
-    user_sgpr_kernarg_preload_length = Field(_PRELOAD, 7)
-    user_sgpr_kernarg_preload_offset = Field(_PRELOAD + 7, 9)
+    user_sgpr_enables = BitField(_PROPERTIES, 7)  # the next seven fields
+    user_sgpr_private_segment_buffer = BitField(_PROPERTIES)
+    user_sgpr_dispatch_ptr = BitField(_PROPERTIES + 1)
+    user_sgpr_queue_ptr = BitField(_PROPERTIES + 2)
+    user_sgpr_kernarg_segment_ptr = BitField(_PROPERTIES + 3)
+    user_sgpr_dispatch_id = BitField(_PROPERTIES + 4)
+    user_sgpr_flat_scratch_init = BitField(_PROPERTIES + 5)
+    user_sgpr_private_segment_size = BitField(_PROPERTIES + 6)
+    wavefront_size32 = BitField(_PROPERTIES + 10)
+    uses_dynamic_stack = BitField(_PROPERTIES + 11)
+    user_sgpr_kernarg_preload_length = BitField(_PRELOAD, 7)
+    user_sgpr_kernarg_preload_offset = BitField(_PRELOAD + 7, 9)
 
     def __init__(self, data: bytes = b"") -> None:
         self.bits = int.from_bytes(data, "little")

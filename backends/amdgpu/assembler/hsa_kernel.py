@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from functools import cache
 from typing import NamedTuple
 
-from wavecheck.backends.amdgpu.assembler.descriptor import DESCRIPTOR_SIZE, USER_SGPRS, Field, KernelDescriptor
+from wavecheck.backends.amdgpu.assembler.descriptor import DESCRIPTOR_SIZE, USER_SGPRS, BitField, KernelDescriptor
 from wavecheck.backends.amdgpu.assembler.resources import most_prefetched
 from wavecheck.backends.amdgpu.isa.table import meets
 from wavecheck.backends.amdgpu.occupancy import extra_sgprs
@@ -76,7 +76,7 @@ _DIRECTIVES = {
     "exception_fp_ieee_inexact": "",
     "exception_int_div_zero": "",
 }
-_FIELDS: dict[str, Field] = {
+_FIELDS: dict[str, BitField] = {
     **{name: getattr(KernelDescriptor, name) for name in _DIRECTIVES if hasattr(KernelDescriptor, name)},
     "system_sgpr_private_segment_wavefront_offset": KernelDescriptor.enable_private_segment,
 }
@@ -254,7 +254,7 @@ class _Builder:
         self._require(value >= 0, name)
         return value
 
-    def _store(self, field: Field, value: int, name: str) -> None:
+    def _store(self, field: BitField, value: int, name: str) -> None:
         self._require(value <= field.mask, name)
         self.descriptor.bits = field.insert(self.descriptor.bits, value)
 

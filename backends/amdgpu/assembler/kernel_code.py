@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from wavecheck.backends.amdgpu.assembler.descriptor import Field, KernelDescriptor
+from wavecheck.backends.amdgpu.assembler.descriptor import BitField, KernelDescriptor
 from wavecheck.backends.amdgpu.processors import Processor
 from wavecheck.backends.errors import InputError
 from wavecheck.backends.mc.assembler import Assembler, suggestion
@@ -72,11 +72,11 @@ _OTHER_SPELLINGS = {
 _IGNORED = "max_scratch_backing_memory_byte_size"  # old releases print it
 
 
-def _lay_out() -> Iterator[tuple[str, Field]]:
+def _lay_out() -> Iterator[tuple[str, BitField]]:
     position = 0
     for name, _, width in (entry.partition(":") for entry in _LAYOUT.split()):
         if name != "-":
-            yield name, Field(position, int(width))
+            yield name, BitField(position, int(width))
         position += int(width)
 
 

@@ -15,7 +15,7 @@ from wavecheck.backends.amdgpu.sp3 import is_sp3
 from wavecheck.backends.errors import InputError, Place, Refusal
 from wavecheck.backends.mc import driver
 from wavecheck.backends.mc.architecture import Selection
-from wavecheck.backends.mc.assembler import Options
+from wavecheck.backends.mc.assembler import AssemblyOptions
 from wavecheck.backends.mc.lexer import Lines
 from wavecheck.backends.mc.objects import ObjectFile
 
@@ -29,26 +29,30 @@ def assemble(
     """The text decides the processor and the triple where the caller does not."""
     if is_sp3(text):
         mcpu, mattr = (processor.target_id, f"+wavefrontsize{processor.wave_size}") if processor else ("", "")
-        return _assemble_sp3(text, path, Selection(triple=triple, mcpu=mcpu, mattr=mattr), Options(keep_going))[0]
+        return _assemble_sp3(text, path, Selection(triple=triple, mcpu=mcpu, mattr=mattr), AssemblyOptions(keep_going))[
+            0
+        ]
     stated = stated_target(text)
     processor = with_stated_modes(processor, stated) if processor else processor_for_text(text, path, "", "")
     if processor.has("true16") and _HALF.search(text):  # a function's attributes may have asked for them
         processor = processor.plus("real-true16")
     triple = triple or (stated.triple if stated else HSA_TRIPLE)
-    return assemble_for(text, path, Configuration(processor, triple, checks_target_id=False), Options(keep_going))
+    return assemble_for(
+        text, path, Configuration(processor, triple, checks_target_id=False), AssemblyOptions(keep_going)
+    )
 
 
 def assemble_source(text: str, path: str, mcpu: str, mattr: str) -> tuple[ObjectFile, Processor]:
     """Assemble a user's program, which must not name another processor than the flags do."""
     if is_sp3(text):
-        return _assemble_sp3(text, path, Selection(mcpu=mcpu, mattr=mattr), Options())
+        return _assemble_sp3(text, path, Selection(mcpu=mcpu, mattr=mattr), AssemblyOptions())
     processor, stated = processor_for_text(text, path, mcpu, mattr), stated_target(text)
     if stated and not stated.suits(processor):
         raise InputError(f"the assembly is for {stated.processor_id}, not {processor.target_id}", Place(path))
     return assemble(text, path, processor), processor
 
 
-def assemble_selected(text: str, path: str, selection: Selection, options: Options) -> ObjectFile:
+def assemble_selected(text: str, path: str, selection: Selection, options: AssemblyOptions) -> ObjectFile:
     """As llvm-mc does, hold the text to the flags. Unlike it, take from the text what they do not say at all."""
     if is_sp3(text):
         return _assemble_sp3(text, path, selection, options)[0]
@@ -60,7 +64,7 @@ def assemble_selected(text: str, path: str, selection: Selection, options: Optio
     return assemble_for(text, path, Configuration(processor, triple, version), options)
 
 
-def _assemble_sp3(text: str, path: str, selection: Selection, options: Options) -> tuple[ObjectFile, Processor]:
+def _assemble_sp3(text: str, path: str, selection: Selection, options: AssemblyOptions) -> tuple[ObjectFile, Processor]:
     from wavecheck.backends.amdgpu.sp3.translation import translate  # few runs need it
 
     processor, lines, errors, warnings = translate(text, path, selection.mcpu, selection.mattr)
@@ -72,7 +76,7 @@ def _assemble_sp3(text: str, path: str, selection: Selection, options: Options) 
     return file, processor
 
 
-def assemble_for(text: str | Lines, path: str, configuration: Configuration, options: Options) -> ObjectFile:
+def assemble_for(text: str | Lines, path: str, configuration: Configuration, options: AssemblyOptions) -> ObjectFile:
     return driver.assemble(text, path, partial(AmdgpuTarget, configuration), options)
 
 

@@ -1,6 +1,6 @@
 """The built-in code generator: LLVM IR in, AMDGPU assembly out. pipeline.py lists its passes."""
 
 from wavecheck.backends.amdgpu.codegen.compiler import Compilation, compile_module
-from wavecheck.backends.amdgpu.codegen.options import Options
+from wavecheck.backends.amdgpu.codegen.options import CodegenOptions
 
-__all__ = ["Compilation", "Options", "compile_module"]
+__all__ = ["CodegenOptions", "Compilation", "compile_module"]

@@ -12,7 +12,7 @@ from wavecheck.backends.amdgpu.codegen.emit.resources import ResourceUsage, own_
 from wavecheck.backends.amdgpu.codegen.lower.function import Refused, lower
 from wavecheck.backends.amdgpu.codegen.mir import MachineFunction
 from wavecheck.backends.amdgpu.codegen.module_info import ModuleInfo, parts
-from wavecheck.backends.amdgpu.codegen.options import Options
+from wavecheck.backends.amdgpu.codegen.options import CodegenOptions
 from wavecheck.backends.amdgpu.codegen.pipeline import PASS_NAMES, run_passes
 from wavecheck.backends.amdgpu.codegen.target import Subtarget
 from wavecheck.backends.amdgpu.occupancy_requests import request_of
@@ -31,7 +31,7 @@ class Compilation(NamedTuple):
     warnings: list[str]
 
 
-def compile_module(source: str, path: str, options: Options) -> Compilation:
+def compile_module(source: str, path: str, options: CodegenOptions) -> Compilation:
     if unknown := set(options.print_after) - {"all", *PASS_NAMES}:
         raise InputError(f"there is no pass '{min(unknown)}': the passes are {', '.join(PASS_NAMES)}")
     triple, mcpu = target_of(source, options.triple, options.mcpu)
@@ -55,14 +55,14 @@ def _may_promote(function: ir.Function) -> bool:
     return has_plain_access and any(each.opcode == "alloca" for each in instructions)
 
 
-def _asked_for(function: ir.Function, options: Options) -> tuple[str, str]:
+def _asked_for(function: ir.Function, options: CodegenOptions) -> tuple[str, str]:
     """The processor and the wave size, if the function's attributes name them."""
     features = function.attributes.get("target-features", "").split(",")
     sizes = [feature for feature in features if feature.startswith("+wavefrontsize")]
     return function.attributes.get("target-cpu") or options.mcpu, ",".join(sizes)
 
 
-def _processor(module: ir.Module, options: Options) -> Processor:
+def _processor(module: ir.Module, options: CodegenOptions) -> Processor:
     """As llc does, prefer the functions' own attributes to the command line, where they all agree."""
     asked = [_asked_for(function, options) for function in module.definitions]
     names, sizes = {name for name, _ in asked}, {size for _, size in asked}
@@ -73,7 +73,7 @@ def _processor(module: ir.Module, options: Options) -> Processor:
 
 
 class _Compiler:
-    def __init__(self, info: ModuleInfo, options: Options) -> None:
+    def __init__(self, info: ModuleInfo, options: CodegenOptions) -> None:
         self.info, self.module, self.target, self.options = info, info.module, info.target, options
         self.refused: dict[ir.Global, Unsupported] = {}
         self.optional_passes = count(1)  # numbers them for -opt-bisect-limit

@@ -34,7 +34,7 @@ FLAGS: dict[str, Sequence[str] | None] = {
 
 
 @dataclass
-class Options:
+class CodegenOptions:
     triple: str = ""
     mcpu: str = ""
     mattr: str = ""
@@ -46,7 +46,7 @@ class Options:
     attributes: dict[str, str] = field(default_factory=dict)
 
     @classmethod
-    def from_flags(cls, triple: str, mcpu: str, mattr: str, flags: Sequence[str]) -> "Options":
+    def from_flags(cls, triple: str, mcpu: str, mattr: str, flags: Sequence[str]) -> "CodegenOptions":
         options = cls(triple, mcpu, mattr)
         for flag in known_flags(flags, FLAGS, "the built-in code generator"):
             options._set(flag)

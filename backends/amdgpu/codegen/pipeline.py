@@ -15,7 +15,7 @@ from wavecheck.backends.amdgpu.codegen.hazards import avoid_hazards
 from wavecheck.backends.amdgpu.codegen.loops import optimize_loops
 from wavecheck.backends.amdgpu.codegen.merge import merge_loads
 from wavecheck.backends.amdgpu.codegen.mir import MachineFunction
-from wavecheck.backends.amdgpu.codegen.options import Options
+from wavecheck.backends.amdgpu.codegen.options import CodegenOptions
 from wavecheck.backends.amdgpu.codegen.peephole import clean_up
 from wavecheck.backends.amdgpu.codegen.schedule import schedule
 from wavecheck.backends.amdgpu.codegen.select.driver import select_instructions
@@ -48,7 +48,7 @@ PIPELINE = (
 PASS_NAMES = ("lower", *(each.name for each in PIPELINE))
 
 
-def run_passes(function: MachineFunction, options: Options, numbers: Iterator[int]) -> None:
+def run_passes(function: MachineFunction, options: CodegenOptions, numbers: Iterator[int]) -> None:
     """On a function that has just been lowered."""
     _show(function, "lower", options)
     for name, run, stage, is_optional in PIPELINE:
@@ -59,7 +59,7 @@ def run_passes(function: MachineFunction, options: Options, numbers: Iterator[in
                 check(function, stage, name)
 
 
-def _is_within_limit(function: MachineFunction, name: str, options: Options, number: int) -> bool:
+def _is_within_limit(function: MachineFunction, name: str, options: CodegenOptions, number: int) -> bool:
     if options.bisect_limit is None:
         return True
     runs = options.bisect_limit < 0 or number <= options.bisect_limit
@@ -68,6 +68,6 @@ def _is_within_limit(function: MachineFunction, name: str, options: Options, num
     return runs
 
 
-def _show(function: MachineFunction, name: str, options: Options) -> None:
+def _show(function: MachineFunction, name: str, options: CodegenOptions) -> None:
     if name in options.print_after or "all" in options.print_after:
         print(f"# *** After {name}: {function.name} ***\n{dump(function)}", file=sys.stderr)

@@ -2,9 +2,10 @@
 
 from functools import cache
 
-from wavecheck.backends.amdgpu.isa.cursor import Cursor, error_at
+from wavecheck.backends.amdgpu.isa.cursor import OperandCursor
 from wavecheck.backends.amdgpu.isa.table import holds_on
 from wavecheck.backends.amdgpu.processors import Processor
+from wavecheck.backends.mc.expressions import error_at
 
 DEFAULT_FORMAT = 1
 _DATA = "INVALID 8 16 8_8 32 16_16 10_11_11 11_11_10 10_10_10_2 2_10_10_10 8_8_8_8 32_32 16_16_16_16 32_32_32 32_32_32_32 RESERVED_15".split()  # noqa
@@ -28,7 +29,7 @@ def _merged_names(processor: Processor) -> list[str]:
     return ["BUF_FMT_INVALID"] + [f"BUF_FMT_{_DATA[data]}_{_NUMBERS[number]}" for data, number in pairs]
 
 
-def read_format(processor: Processor, cursor: Cursor) -> int:
+def read_format(processor: Processor, cursor: OperandCursor) -> int:
     if not cursor.accept("["):
         return cursor.bounded(0, 127, "format")
     start, merged = cursor.position, merged_formats(processor)
@@ -47,7 +48,7 @@ def _numbers(processor: Processor) -> list[str]:
     return [name if processor.has("gfx8-insts") else name.replace("RESERVED_6", "SNORM_OGL") for name in _NUMBERS]
 
 
-def _read_pair(processor: Processor, cursor: Cursor) -> tuple[int, int]:
+def _read_pair(processor: Processor, cursor: OperandCursor) -> tuple[int, int]:
     unread = {"DATA": _DATA, "NUM": _numbers(processor)}
     values = {"DATA": DEFAULT_FORMAT, "NUM": 0}
     while True:

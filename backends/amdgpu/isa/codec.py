@@ -7,7 +7,7 @@ from typing import NamedTuple
 from wavecheck.backends.amdgpu.isa import fields, images
 from wavecheck.backends.amdgpu.isa.constants import LITERAL
 from wavecheck.backends.amdgpu.isa.fields import Field
-from wavecheck.backends.amdgpu.isa.model import Fixup, Instruction, Kind, Opcode, Operand
+from wavecheck.backends.amdgpu.isa.model import Instruction, Kind, Opcode, Operand, SymbolicField
 from wavecheck.backends.amdgpu.isa.modifiers import is_printable, source_count
 from wavecheck.backends.amdgpu.isa.opcodes import Opcodes
 from wavecheck.backends.amdgpu.isa.operand_fields import OperandFields, operand_fields
@@ -168,9 +168,9 @@ def _paired(first: Instruction, second: Instruction) -> Instruction:
     return first._replace(size=size, dual=second._replace(operands=(destination, *sources), size=size))
 
 
-def fixups(instruction: Instruction) -> Iterator[Fixup]:
+def fixups(instruction: Instruction) -> Iterator[SymbolicField]:
     for half in filter(None, (instruction, instruction.dual)):
         for slot, operand in zip(half.opcode.slots, half.operands, strict=True):
             if operand.kind is Kind.SYMBOLIC:
                 offset, kind = (0, "branch") if slot.syntax else (instruction.size - 4, "literal")
-                yield Fixup(offset, kind, operand.expression)
+                yield SymbolicField(offset, kind, operand.expression)

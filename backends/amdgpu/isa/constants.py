@@ -32,7 +32,7 @@ _SMALLEST_NORMALS = {"f16": 2.0**-14, "bf16": 2.0**-126, "f32": 2.0**-126, "f64"
 _Candidates: TypeAlias = tuple[int, int | None] | None
 
 
-class Number(NamedTuple):
+class WrittenNumber(NamedTuple):
     """A constant as it is written."""
 
     value: int  # signed; for a real, the bits of a double
@@ -115,7 +115,7 @@ def literal_constant(slot: Slot, word: int) -> Operand:
     return Operand(Kind.CONSTANT, bits, slot.dwords, code=LITERAL, literal=word)
 
 
-def _with_sign(bits: int, width: int, number: Number) -> int:
+def _with_sign(bits: int, width: int, number: WrittenNumber) -> int:
     sign = 1 << width - 1
     return (bits & ~sign if number.abs else bits) ^ sign * number.neg
 
@@ -125,7 +125,7 @@ def _is_raw_word(slot: Slot) -> bool:
     return slot.name == "imm32" and slot.type is Type.BITS
 
 
-def _real_as_written(slot: Slot, number: Number) -> _Candidates:
+def _real_as_written(slot: Slot, number: WrittenNumber) -> _Candidates:
     if _is_raw_word(slot) or (slot.type is Type.I16 and _narrow(number.value, "f16") is None):
         return None
     bits = _narrow(_with_sign(number.value, 64, number), _real_format(slot).removesuffix("x2"))
@@ -136,7 +136,7 @@ def _real_as_written(slot: Slot, number: Number) -> _Candidates:
     return bits, None if width_of(slot) == 64 else bits
 
 
-def _integer_as_written(slot: Slot, number: Number) -> _Candidates:
+def _integer_as_written(slot: Slot, number: WrittenNumber) -> _Candidates:
     width = width_of(slot)
     if width == 64:
         bits = _with_sign(number.value % (1 << 64), 64, number)
@@ -151,7 +151,7 @@ def _integer_as_written(slot: Slot, number: Number) -> _Candidates:
     return bits, bits
 
 
-def constant_for(slot: Slot, number: Number) -> Operand | None:
+def constant_for(slot: Slot, number: WrittenNumber) -> Operand | None:
     """The operand for a written number, with its neg and abs applied. None if the slot's type cannot hold it."""
     written = (_real_as_written if number.is_real else _integer_as_written)(slot, number)
     if written is None:

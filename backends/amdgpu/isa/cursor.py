@@ -4,10 +4,10 @@ import re
 from collections.abc import Sequence
 from typing import Protocol
 
-from wavecheck.backends.errors import InputError, Place
 from wavecheck.backends.integers import signed
+from wavecheck.backends.mc.expressions import error_at
+from wavecheck.backends.mc.lexer import Cursor
 
-_SPACE = re.compile(r"\s*")
 _WORD = re.compile(r"[A-Za-z_.$][\w.$]*", re.ASCII)
 _INTEGER = r"-?(?:0[xX][0-9a-fA-F]{1,16}|[1-9][0-9]{0,17}|0)(?![\w.])"
 _PRIMARY_INTEGER = re.compile(_INTEGER)
@@ -20,10 +20,6 @@ class ExpressionReader(Protocol):
         """The expression's value (an int if it is known by now) and where it ends. A primary has no binary operator."""
 
 
-def error_at(position: int, message: str) -> InputError:
-    return InputError(message, Place("", 0, position + 1))
-
-
 def read_symbol(text: str, position: int, primary: bool = False, /) -> tuple[object, int]:
     """The reader for callers that have no symbols: a name stands for itself."""
     if found := _SYMBOL.match(text, position):
@@ -31,42 +27,15 @@ def read_symbol(text: str, position: int, primary: bool = False, /) -> tuple[obj
     raise error_at(position, "unknown token in expression")
 
 
-class Cursor:
-    """It always rests on something other than white space."""
-
-    __slots__ = ("_read_expression", "position", "text")
+class OperandCursor(Cursor):
+    __slots__ = ("_read_expression",)
 
     def __init__(self, text: str, position: int, read_expression: ExpressionReader) -> None:
-        self.text, self._read_expression = text, read_expression
-        self.move_to(position)
-
-    def move_to(self, position: int) -> None:
-        space = _SPACE.match(self.text, position)
-        self.position = space.end() if space else position
-
-    @property
-    def at_end(self) -> bool:
-        return self.position >= len(self.text)
-
-    def error(self, message: str) -> InputError:
-        return error_at(self.position, message)
+        super().__init__(text, position)
+        self._read_expression = read_expression
 
     def peek(self, pattern: re.Pattern[str]) -> re.Match[str] | None:
         return pattern.match(self.text, self.position)
-
-    def match(self, pattern: re.Pattern[str]) -> re.Match[str] | None:
-        if found := pattern.match(self.text, self.position):
-            self.move_to(found.end())
-        return found
-
-    def accept(self, token: str) -> bool:
-        if found := self.text.startswith(token, self.position):
-            self.move_to(self.position + len(token))
-        return found
-
-    def expect(self, token: str) -> None:
-        if not self.accept(token):
-            raise self.error(f"expected '{token}'")
 
     def next_word(self) -> str:
         """The identifier at the cursor, if any. It stays unread."""

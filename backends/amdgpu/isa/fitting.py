@@ -1,7 +1,7 @@
 """Whether a slot takes a written operand, and what the operand then is."""
 
 from wavecheck.backends.amdgpu.isa import constants
-from wavecheck.backends.amdgpu.isa.constants import LITERAL, Number
+from wavecheck.backends.amdgpu.isa.constants import LITERAL, WrittenNumber
 from wavecheck.backends.amdgpu.isa.model import (
     LDS_DIRECT,
     M0,
@@ -25,7 +25,7 @@ _UNSIGNED_WIDTHS = {"short_offset": 8, "long_offset": 32}
 
 def fit(processor: Processor, slot: Slot, written: Written) -> Operand | str:
     """The operand, or what is wrong with it."""
-    if isinstance(written, Number):
+    if isinstance(written, WrittenNumber):
         return _fit_immediate(slot, written) if slot.syntax and slot.field else _fit_constant(slot, written)
     if not _is_modified_within(slot.input_modifiers, written):
         return INVALID
@@ -75,8 +75,8 @@ def _takes_special(slot: Slot, number: int) -> bool:
     return "s" in slot.accepts and ("i" in slot.accepts or (slot.field.startswith("src") and is_register))
 
 
-def _fit_immediate(slot: Slot, number: Number) -> Operand | str:
-    if number != Number(number.value, lit=number.lit):
+def _fit_immediate(slot: Slot, number: WrittenNumber) -> Operand | str:
+    if number != WrittenNumber(number.value, lit=number.lit):
         return INVALID
     width = _IMMEDIATE_WIDTHS.get(slot.field)
     if width and not constants.fits(number.value, width):
@@ -86,7 +86,7 @@ def _fit_immediate(slot: Slot, number: Number) -> Operand | str:
     return Operand(Kind.IMMEDIATE, number.value)
 
 
-def _fit_constant(slot: Slot, number: Number) -> Operand | str:
+def _fit_constant(slot: Slot, number: WrittenNumber) -> Operand | str:
     keeps_modifiers = _is_modified_within(slot.input_modifiers, number)
     can_fold = _is_modified_within(slot.folded_modifiers, number)
     if not set("ilk") & set(slot.accepts) or not (keeps_modifiers or can_fold):

@@ -3,9 +3,10 @@
 import re
 from functools import cache
 
-from wavecheck.backends.amdgpu.isa.cursor import Cursor, error_at
+from wavecheck.backends.amdgpu.isa.cursor import OperandCursor
 from wavecheck.backends.amdgpu.isa.table import holds_on
 from wavecheck.backends.amdgpu.processors import Processor
+from wavecheck.backends.mc.expressions import error_at
 
 # Each is a name, its number, and where it holds.
 _TARGETS = (
@@ -30,7 +31,7 @@ def export_targets(processor: Processor) -> dict[int, str]:
     return {number: name for name, number, when in _TARGETS if holds_on(processor, when)}
 
 
-def read_target(processor: Processor, cursor: Cursor) -> int:
+def read_target(processor: Processor, cursor: OperandCursor) -> int:
     if unnamed := cursor.match(_UNNAMED_TARGET):
         return int(unnamed[1])
     start = cursor.position
@@ -44,7 +45,7 @@ def format_target(processor: Processor, value: int) -> str:
     return export_targets(processor).get(value, f"invalid_target_{value}")
 
 
-def read_attribute(processor: Processor, cursor: Cursor) -> int:
+def read_attribute(processor: Processor, cursor: OperandCursor) -> int:
     found = cursor.match(_ATTRIBUTE)
     if not found:
         raise cursor.error("invalid interpolation attribute")
@@ -57,7 +58,7 @@ def format_attribute(processor: Processor, value: int) -> str:
     return f"attr{value >> 2}.{_CHANNELS[value & 3]}"
 
 
-def read_parameter(processor: Processor, cursor: Cursor) -> int:
+def read_parameter(processor: Processor, cursor: OperandCursor) -> int:
     return cursor.choice(_PARAMETERS, "interpolation slot")
 
 

@@ -7,11 +7,12 @@ from typing import NamedTuple
 
 from wavecheck.backends.amdgpu.isa import graphics
 from wavecheck.backends.amdgpu.isa.counters import unpack_waitcnt, waitcnt_fields, waitcnt_limits
-from wavecheck.backends.amdgpu.isa.cursor import Cursor, error_at
+from wavecheck.backends.amdgpu.isa.cursor import OperandCursor
 from wavecheck.backends.amdgpu.isa.fields import Field
 from wavecheck.backends.amdgpu.isa.messages import format_message, read_message
 from wavecheck.backends.amdgpu.isa.table import holds_on
 from wavecheck.backends.amdgpu.processors import Processor
+from wavecheck.backends.mc.expressions import error_at
 
 _CALL = re.compile(r"[A-Za-z_]\w*\s*\(")
 
@@ -94,7 +95,7 @@ _DELAY_FIELDS = {
 }
 
 
-def _read_counters(cursor: Cursor, fields: dict[str, Field], may_repeat: bool) -> int:
+def _read_counters(cursor: OperandCursor, fields: dict[str, Field], may_repeat: bool) -> int:
     """`name(count)`, one or more. Those that are left out keep their largest count."""
     if not cursor.peek(_CALL):
         return cursor.integer()
@@ -120,7 +121,7 @@ def _format_counters(counts: dict[str, int], limits: dict[str, int]) -> str:
     return " ".join(f"{name}({counts[name]})" for name in shown)
 
 
-def _read_waitcnt(processor: Processor, cursor: Cursor) -> int:
+def _read_waitcnt(processor: Processor, cursor: OperandCursor) -> int:
     return _read_counters(cursor, waitcnt_fields(processor), may_repeat=True)
 
 
@@ -133,7 +134,7 @@ def _dependency_fields(processor: Processor) -> dict[str, Field]:
     return {name: field for name, field in DEPENDENCY_COUNTERS.items() if name != absent}
 
 
-def _read_dependencies(processor: Processor, cursor: Cursor) -> int:
+def _read_dependencies(processor: Processor, cursor: OperandCursor) -> int:
     return _read_counters(cursor, _dependency_fields(processor), may_repeat=False)
 
 
@@ -145,7 +146,7 @@ def _format_dependencies(processor: Processor, value: int) -> str:
     return _format_counters(counts, limits)
 
 
-def _read_delay(processor: Processor, cursor: Cursor) -> int:
+def _read_delay(processor: Processor, cursor: OperandCursor) -> int:
     if not cursor.peek(_CALL):
         return cursor.integer()
     value = 0
@@ -174,7 +175,7 @@ def _hardware_registers(processor: Processor) -> dict[str, int]:
     return named | {name.replace("_WAVE_", "_"): number for name, number in named.items()}
 
 
-def _read_hardware_register(processor: Processor, cursor: Cursor) -> int:
+def _read_hardware_register(processor: Processor, cursor: OperandCursor) -> int:
     if cursor.accept("{"):
         return _read_hardware_register_fields(processor, cursor)
     if not cursor.accept_call("hwreg"):
@@ -188,7 +189,7 @@ def _read_hardware_register(processor: Processor, cursor: Cursor) -> int:
     return number | offset << 6 | width - 1 << 11
 
 
-def _read_hardware_register_fields(processor: Processor, cursor: Cursor) -> int:
+def _read_hardware_register_fields(processor: Processor, cursor: OperandCursor) -> int:
     """The rest of `{id: HW_REG_MODE, offset: 0, size: 4}`."""
     ranges, values = {"id": (0, 63), "offset": (0, 31), "size": (1, 32)}, {"id": 0, "offset": 0, "size": 32}
     while True:
@@ -200,7 +201,7 @@ def _read_hardware_register_fields(processor: Processor, cursor: Cursor) -> int:
             return values["id"] | values["offset"] << 6 | values["size"] - 1 << 11
 
 
-def _read_register_number(processor: Processor, cursor: Cursor) -> int:
+def _read_register_number(processor: Processor, cursor: OperandCursor) -> int:
     word, numbers = cursor.next_word(), _hardware_registers(processor)
     if word in numbers:
         cursor.accept(word)
@@ -216,7 +217,7 @@ def _format_hardware_register(processor: Processor, value: int) -> str:
     return f"hwreg({name})" if (offset, width) == (0, 32) else f"hwreg({name}, {offset}, {width})"
 
 
-def _read_index_mode(processor: Processor, cursor: Cursor) -> int:
+def _read_index_mode(processor: Processor, cursor: OperandCursor) -> int:
     if not cursor.accept_call("gpr_idx"):
         return cursor.bounded(0, 15, "immediate")
     modes = 0
@@ -236,7 +237,7 @@ def _format_index_mode(processor: Processor, value: int) -> str:
     return f"gpr_idx({','.join(name for bit, name in enumerate(_INDEX_MODES) if value >> bit & 1)})"
 
 
-def _read_version(processor: Processor, cursor: Cursor) -> int:
+def _read_version(processor: Processor, cursor: OperandCursor) -> int:
     value = 0
     while True:
         if (word := cursor.next_word()) in _VERSIONS | _VERSION_BITS:
@@ -260,7 +261,7 @@ def describe_version(value: int) -> str:
 
 class ImmediateSyntax(NamedTuple):
     format: Callable[[Processor, int], str]
-    read: Callable[[Processor, Cursor], int] | None = None  # None if it is written as any other number
+    read: Callable[[Processor, OperandCursor], int] | None = None  # None if it is written as any other number
 
 
 SYNTAXES = {

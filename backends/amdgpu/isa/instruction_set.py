@@ -5,7 +5,7 @@ from functools import cache
 
 from wavecheck.backends.amdgpu.isa.codec import Codec, fixups
 from wavecheck.backends.amdgpu.isa.cursor import ExpressionReader, read_symbol
-from wavecheck.backends.amdgpu.isa.model import Fixup, Instruction, Kind, Opcode
+from wavecheck.backends.amdgpu.isa.model import Instruction, Kind, Opcode, SymbolicField
 from wavecheck.backends.amdgpu.isa.opcodes import Opcodes
 from wavecheck.backends.amdgpu.isa.parser import Parser
 from wavecheck.backends.amdgpu.isa.printer import format_instruction
@@ -35,7 +35,7 @@ class InstructionSet:
         """For `--disassemble -show-encoding`, where llvm-mc encodes what it prints rather than what it read."""
         return self._codec.encode_as_shown(instruction)
 
-    def fixups(self, instruction: Instruction) -> list[Fixup]:
+    def fixups(self, instruction: Instruction) -> list[SymbolicField]:
         return list(fixups(instruction))[:1]  # operands that are symbolic share the literal
 
     def decode(self, data: bytes) -> Instruction | None:

@@ -7,7 +7,7 @@ from typing import TypeAlias
 
 from wavecheck.backends.amdgpu.isa import fields
 from wavecheck.backends.amdgpu.isa.buffer_formats import merged_formats
-from wavecheck.backends.amdgpu.isa.constants import Number, needs_literal
+from wavecheck.backends.amdgpu.isa.constants import WrittenNumber, needs_literal
 from wavecheck.backends.amdgpu.isa.fitting import INVALID, fit
 from wavecheck.backends.amdgpu.isa.hints import fault_in_hint
 from wavecheck.backends.amdgpu.isa.model import (
@@ -141,7 +141,7 @@ def _with_omitted(opcode: Opcode, written: Sequence[Written]) -> Sequence[Writte
     """VCC may go unsaid in most short forms, as may a last immediate that is zero."""
     slots, missing = opcode.slots, len(opcode.slots) - len(written)
     if missing == 1 and slots[-1].syntax in ("offset", "optional"):
-        return [*written, Number(0)]
+        return [*written, WrittenNumber(0)]
     if not opcode.has("optional-vcc") or missing != sum(slot.accepts == "c" for slot in slots):
         return written
     rest = iter(written)

@@ -2,9 +2,10 @@
 
 from functools import cache
 
-from wavecheck.backends.amdgpu.isa.cursor import Cursor, error_at
+from wavecheck.backends.amdgpu.isa.cursor import OperandCursor
 from wavecheck.backends.amdgpu.isa.table import holds_on
 from wavecheck.backends.amdgpu.processors import Processor
+from wavecheck.backends.mc.expressions import error_at
 
 _MESSAGES = (
     ("INTERRUPT", 1, ""),
@@ -55,7 +56,7 @@ def _is_valid_operation(processor: Processor, message: int, operation: int) -> b
     return operation in operations.values() and (message, operation) != (_GS, 0) if operations else operation == 0
 
 
-def _read_named(cursor: Cursor, names: dict[str, int], limit: int, what: str) -> int:
+def _read_named(cursor: OperandCursor, names: dict[str, int], limit: int, what: str) -> int:
     word = cursor.next_word()
     if word in names:
         cursor.accept(word)
@@ -65,7 +66,7 @@ def _read_named(cursor: Cursor, names: dict[str, int], limit: int, what: str) ->
     return cursor.bounded(0, limit, what)
 
 
-def read_message(processor: Processor, cursor: Cursor) -> int:
+def read_message(processor: Processor, cursor: OperandCursor) -> int:
     """A message that is given by name must have just the operation and the stream that it takes."""
     if not cursor.accept_call("sendmsg"):
         return cursor.bounded(0, 0xFFFF, "immediate")

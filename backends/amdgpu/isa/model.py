@@ -184,7 +184,7 @@ class Instruction(NamedTuple):
         return pairs + self.destinations[:1] if self.opcode.has("accumulates") else pairs
 
 
-class Fixup(NamedTuple):
+class SymbolicField(NamedTuple):
     """A field that is left zero for a symbolic operand."""
 
     offset: int  # from the start of the instruction

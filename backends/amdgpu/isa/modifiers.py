@@ -6,13 +6,14 @@ from functools import cache
 from typing import NamedTuple
 
 from wavecheck.backends.amdgpu.isa.buffer_formats import format_format, read_format
-from wavecheck.backends.amdgpu.isa.cursor import Cursor, error_at, format_list
+from wavecheck.backends.amdgpu.isa.cursor import OperandCursor, format_list
 from wavecheck.backends.amdgpu.isa.hints import HINTS, SCOPES, format_hint
 from wavecheck.backends.amdgpu.isa.images import DIMENSIONS
 from wavecheck.backends.amdgpu.isa.model import Instruction, Opcode
 from wavecheck.backends.amdgpu.isa.swizzles import format_swizzle, read_swizzle
 from wavecheck.backends.amdgpu.isa.table import holds_on
 from wavecheck.backends.amdgpu.processors import Processor
+from wavecheck.backends.mc.expressions import error_at
 
 _POLICY_FLAGS = ("glc", "slc", "dlc", "scc")
 CACHE_POLICY = (*_POLICY_FLAGS, "th", "scope")  # these may come in any order
@@ -96,7 +97,7 @@ def is_bare_modifier(word: str) -> bool:
     return word.removeprefix("no") in (*FLAGS, *_GRAPHICS_FLAGS) or word in ("row_mirror", "row_half_mirror")
 
 
-def read_modifier(processor: Processor, cursor: Cursor) -> Modifier:
+def read_modifier(processor: Processor, cursor: OperandCursor) -> Modifier:
     start, word = cursor.position, cursor.next_word()
     cursor.accept(word)
     if (flag := word.removeprefix("no")) in FLAGS or flag in _GRAPHICS_FLAGS:
@@ -122,7 +123,7 @@ def read_modifier(processor: Processor, cursor: Cursor) -> Modifier:
     return Modifier(name, value, word)
 
 
-def _read_value(processor: Processor, cursor: Cursor, word: str) -> int | None:
+def _read_value(processor: Processor, cursor: OperandCursor, word: str) -> int | None:
     if word in _CHOICES:
         if cursor.next_word():
             return cursor.choice(_CHOICES[word], f"{word} value")

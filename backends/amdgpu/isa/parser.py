@@ -7,7 +7,7 @@ from functools import cache, lru_cache
 from typing import NamedTuple
 
 from wavecheck.backends.amdgpu.isa import images
-from wavecheck.backends.amdgpu.isa.cursor import Cursor, ExpressionReader, error_at
+from wavecheck.backends.amdgpu.isa.cursor import ExpressionReader, OperandCursor
 from wavecheck.backends.amdgpu.isa.immediates import SYNTAXES
 from wavecheck.backends.amdgpu.isa.matcher import Matcher
 from wavecheck.backends.amdgpu.isa.model import Instruction, Opcode, Operand
@@ -17,6 +17,7 @@ from wavecheck.backends.amdgpu.isa.rules import BrokenRule, check_dual
 from wavecheck.backends.amdgpu.isa.scanner import Item, SpecialReaders, Written, read_addresses, scan
 from wavecheck.backends.amdgpu.processors import Processor
 from wavecheck.backends.errors import InputError
+from wavecheck.backends.mc.expressions import error_at
 
 _SUFFIX = re.compile(r"(.*?)(_e64_dpp|_e32|_e64|_sdwa|_dpp)?", re.DOTALL)
 _LONGEST_MNEMONIC = 64
@@ -57,7 +58,7 @@ class Parser:
         self._piece = lru_cache(maxsize=1 << 15)(self._scan_piece)
 
     def parse(self, text: str, read_expression: ExpressionReader) -> Instruction:
-        return self._parse_plain(text) or self._parse_fully(Cursor(text, 0, read_expression))
+        return self._parse_plain(text) or self._parse_fully(OperandCursor(text, 0, read_expression))
 
     def _parse_plain(self, text: str) -> Instruction | None:
         """The quick way for what compilers print: the pieces between commas come up again and again."""
@@ -83,7 +84,7 @@ class Parser:
         if len(piece) > _LONGEST_CACHED_PIECE or "::" in piece or piece.rstrip().endswith(","):
             return None
         try:
-            items = [item for _, item in scan(self._processor, Cursor(piece, 0, _refuse_expression), {}, 1)]
+            items = [item for _, item in scan(self._processor, OperandCursor(piece, 0, _refuse_expression), {}, 1)]
         except (InputError, _NotPlain):
             return None
         modifiers = tuple(item for item in items if isinstance(item, Modifier))
@@ -91,7 +92,7 @@ class Parser:
             return None
         return items[0], modifiers
 
-    def _parse_fully(self, cursor: Cursor) -> Instruction:
+    def _parse_fully(self, cursor: OperandCursor) -> Instruction:
         first, _ = self._parse_half(cursor)
         if cursor.at_end and first.opcode.encoding != "VOPD":
             return first
@@ -109,7 +110,7 @@ class Parser:
         size = max(first.size, second.size)
         return first._replace(size=size, dual=second._replace(size=size))
 
-    def _parse_half(self, cursor: Cursor) -> tuple[Instruction, Mapping[int | str, int]]:
+    def _parse_half(self, cursor: OperandCursor) -> tuple[Instruction, Mapping[int | str, int]]:
         """An instruction, and the position of each possible culprit of a `BrokenRule`."""
         start, word = cursor.position, cursor.next_word()
         mnemonic = self._mnemonic(word)

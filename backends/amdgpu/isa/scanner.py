@@ -5,15 +5,18 @@ from collections.abc import Callable, Iterator, Mapping
 from typing import TypeAlias
 
 from wavecheck.backends.amdgpu.isa import registers
-from wavecheck.backends.amdgpu.isa.constants import Number, real_bits
-from wavecheck.backends.amdgpu.isa.cursor import Cursor, error_at
+from wavecheck.backends.amdgpu.isa.constants import WrittenNumber, real_bits
+from wavecheck.backends.amdgpu.isa.cursor import OperandCursor
 from wavecheck.backends.amdgpu.isa.model import Kind, Operand
 from wavecheck.backends.amdgpu.isa.modifiers import Modifier, is_bare_modifier, read_modifier
 from wavecheck.backends.amdgpu.processors import Processor
+from wavecheck.backends.mc.expressions import error_at
 
-Written: TypeAlias = Operand | Number
+Written: TypeAlias = Operand | WrittenNumber
 Item: TypeAlias = Written | Modifier | list[Operand]  # a list is an image's addresses
-SpecialReaders: TypeAlias = Mapping[int, Callable[[Processor, Cursor], int | list[Operand]]]  # by the operand's index
+SpecialReaders: TypeAlias = Mapping[
+    int, Callable[[Processor, OperandCursor], int | list[Operand]]
+]  # by the operand's index
 
 _NUMBERED = re.compile(r"(v|s|acc|a|ttmp)(?:([0-9]{1,9})(\.[lh])?(?![\w.$])|\s*\[)", re.ASCII)
 _REAL = re.compile(r"-?\s*(?:(?:[0-9]+\.[0-9]*|\.[0-9]+)(?:[eE][-+]?[0-9]+)?|[0-9]+[eE][-+]?[0-9]+)(?![\w.$])")
@@ -23,7 +26,9 @@ _MODIFIED = re.compile(r"\||abs\s*\(|\[")
 _OFF = Operand(Kind.OFF)
 
 
-def scan(processor: Processor, cursor: Cursor, special: SpecialReaders, operands: int) -> Iterator[tuple[int, Item]]:
+def scan(
+    processor: Processor, cursor: OperandCursor, special: SpecialReaders, operands: int
+) -> Iterator[tuple[int, Item]]:
     """Each item with its position, up to the end of the text or a `::`. Commas between them are optional.
 
     Until there are that many operands, a word such as `scc` or `done` after a comma is a register or a symbol.
@@ -34,7 +39,7 @@ def scan(processor: Processor, cursor: Cursor, special: SpecialReaders, operands
         item: Item
         if count in special:
             value = special[count](processor, cursor)
-            item = Number(value) if isinstance(value, int) else value
+            item = WrittenNumber(value) if isinstance(value, int) else value
         elif word and (
             cursor.peek(_NAMED_VALUE) or (is_bare_modifier(word) and not (after_comma and count < operands))
         ):
@@ -46,7 +51,7 @@ def scan(processor: Processor, cursor: Cursor, special: SpecialReaders, operands
         after_comma = cursor.accept(",")
 
 
-def read_addresses(processor: Processor, cursor: Cursor) -> list[Operand]:
+def read_addresses(processor: Processor, cursor: OperandCursor) -> list[Operand]:
     """`[v4, v1, v[6:7]]`, which need not be in sequence, or one tuple."""
     if not cursor.accept("["):
         return [_read_register(processor, cursor)]
@@ -59,11 +64,11 @@ def read_addresses(processor: Processor, cursor: Cursor) -> list[Operand]:
     return members
 
 
-def _is_register(cursor: Cursor) -> bool:
+def _is_register(cursor: OperandCursor) -> bool:
     return bool(cursor.peek(_NUMBERED)) or cursor.next_word() in registers.NAMED_REGISTERS
 
 
-def _accept_minus(cursor: Cursor) -> bool:
+def _accept_minus(cursor: OperandCursor) -> bool:
     """Before a number, a minus is part of the number."""
     start = cursor.position
     if cursor.accept("-") and (_is_register(cursor) or cursor.peek(_MODIFIED)):
@@ -74,7 +79,7 @@ def _accept_minus(cursor: Cursor) -> bool:
     return False
 
 
-def _read_operand(processor: Processor, cursor: Cursor) -> Written:
+def _read_operand(processor: Processor, cursor: OperandCursor) -> Written:
     start = cursor.position
     if cursor.accept_call("sext"):
         operand = _read_value(processor, cursor)._replace(sext=True)
@@ -89,7 +94,7 @@ def _read_operand(processor: Processor, cursor: Cursor) -> Written:
         for closer in "|" * has_bars + ")" * (has_neg + has_abs + has_lit):
             cursor.expect(closer)
         if has_lit:
-            if not isinstance(operand, Number):
+            if not isinstance(operand, WrittenNumber):
                 raise error_at(start, "expected immediate with lit modifier")
             operand = operand._replace(lit=True)
         if has_minus or has_neg or has_abs or has_bars:
@@ -99,23 +104,23 @@ def _read_operand(processor: Processor, cursor: Cursor) -> Written:
     return operand
 
 
-def _read_value(processor: Processor, cursor: Cursor, primary: bool = False) -> Written:
+def _read_value(processor: Processor, cursor: OperandCursor, primary: bool = False) -> Written:
     if cursor.accept("["):
         return _read_register_list(processor, cursor)
     if _is_register(cursor):
         return _read_register(processor, cursor)
     if real := cursor.match(_REAL):
-        return Number(real_bits(float("".join(real[0].split())), "f64"), is_real=True)
+        return WrittenNumber(real_bits(float("".join(real[0].split())), "f64"), is_real=True)
     if real := cursor.match(_HEX_REAL):
         try:
-            return Number(real_bits(float.fromhex(real[0]), "f64"), is_real=True)
+            return WrittenNumber(real_bits(float.fromhex(real[0]), "f64"), is_real=True)
         except (OverflowError, ValueError):
             raise error_at(real.start(), "invalid floating point literal") from None
     value = cursor.expression(primary)
-    return Number(value) if isinstance(value, int) else Operand(Kind.SYMBOLIC, expression=value)
+    return WrittenNumber(value) if isinstance(value, int) else Operand(Kind.SYMBOLIC, expression=value)
 
 
-def _read_register(processor: Processor, cursor: Cursor) -> Operand:
+def _read_register(processor: Processor, cursor: OperandCursor) -> Operand:
     start, found = cursor.position, cursor.match(_NUMBERED)
     if not found:
         name = cursor.next_word()
@@ -149,7 +154,7 @@ def _checked(operand: Operand, start: int) -> Operand:
     return operand
 
 
-def _read_register_list(processor: Processor, cursor: Cursor) -> Operand:
+def _read_register_list(processor: Processor, cursor: OperandCursor) -> Operand:
     """What follows the bracket of `[s0,s1]`."""
     start, members = cursor.position, [_read_register(processor, cursor)]
     while cursor.accept(","):

@@ -2,8 +2,9 @@
 
 import re
 
-from wavecheck.backends.amdgpu.isa.cursor import Cursor, error_at, format_list
+from wavecheck.backends.amdgpu.isa.cursor import OperandCursor, format_list
 from wavecheck.backends.amdgpu.processors import Processor
+from wavecheck.backends.mc.expressions import error_at
 
 _MODES = ("QUAD_PERM", "BITMASK_PERM", "BROADCAST", "SWAP", "REVERSE", "FFT", "ROTATE")
 _QUAD_PERM, _ROTATE, _FFT = 0x8000, 0xC000, 0xE000
@@ -15,19 +16,19 @@ def _bitmask(keep: int, set_bits: int, flip: int) -> int:
     return keep | set_bits << 5 | flip << 10
 
 
-def _argument(cursor: Cursor, lowest: int, highest: int, what: str) -> int:
+def _argument(cursor: OperandCursor, lowest: int, highest: int, what: str) -> int:
     cursor.expect(",")
     return cursor.bounded(lowest, highest, what)
 
 
-def _group_size(cursor: Cursor, lowest: int, highest: int) -> int:
+def _group_size(cursor: OperandCursor, lowest: int, highest: int) -> int:
     start, size = cursor.position, _argument(cursor, lowest, highest, "group size")
     if size.bit_count() != 1:
         raise error_at(start, "group size must be a power of two")
     return size
 
 
-def _read_mask(cursor: Cursor) -> int:
+def _read_mask(cursor: OperandCursor) -> int:
     cursor.expect(",")
     found = cursor.match(_MASK)
     if not found:
@@ -35,7 +36,7 @@ def _read_mask(cursor: Cursor) -> int:
     return _bitmask(*(int("".join("01"[each in chosen] for each in found[1]), 2) for chosen in ("pi", "1", "i")))
 
 
-def read_swizzle(processor: Processor, cursor: Cursor) -> int:
+def read_swizzle(processor: Processor, cursor: OperandCursor) -> int:
     """What follows `swizzle(`."""
     match _MODES[cursor.choice(_MODES if processor.has("gfx9-insts") else _MODES[:-2], "swizzle mode")]:
         case "QUAD_PERM":

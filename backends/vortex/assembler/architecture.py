@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 
 from wavecheck.backends.integers import signed
 from wavecheck.backends.mc.architecture import Architecture, Decoded, Disassembler, Location, Selection
-from wavecheck.backends.mc.assembler import Options
+from wavecheck.backends.mc.assembler import AssemblyOptions
 from wavecheck.backends.mc.objects import ObjectFile
 from wavecheck.backends.vortex.assembler import assemble
 from wavecheck.backends.vortex.assembler.attributes import SHT_RISCV_ATTRIBUTES
@@ -59,7 +59,7 @@ class Riscv(Architecture):
     section_types: Mapping[int, str] = {SHT_RISCV_ATTRIBUTES: "SHT_RISCV_ATTRIBUTES"}
     segment_types: Mapping[int, str] = {SHT_RISCV_ATTRIBUTES: "PT_RISCV_ATTRIBUTES"}
 
-    def assemble(self, text: str, path: str, selection: Selection, options: Options) -> ObjectFile:
+    def assemble(self, text: str, path: str, selection: Selection, options: AssemblyOptions) -> ObjectFile:
         return assemble(text, path, selection.mcpu, selection.mattr, options)
 
     def disassembler(self, selection: Selection, file: ElfFile | None = None) -> Disassembler:

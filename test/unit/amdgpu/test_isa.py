@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 from wavecheck.backends.amdgpu.isa.counters import unpack_waitcnt, waitcnt_limits
 from wavecheck.backends.amdgpu.isa.fields import identifying_bits
 from wavecheck.backends.amdgpu.isa.instruction_set import instruction_set
-from wavecheck.backends.amdgpu.isa.model import Fixup
+from wavecheck.backends.amdgpu.isa.model import SymbolicField
 from wavecheck.backends.amdgpu.processors import PROCESSORS, find_processor
 from wavecheck.backends.errors import InputError, Refusal
 
@@ -87,14 +87,16 @@ def test_scc_is_a_register_and_a_modifier():
 
 def test_symbols_leave_fixups():
     isa = isa_of("gfx1030")
-    assert isa.fixups(isa.parse("s_branch done")) == [Fixup(0, "branch", "done")]
-    assert isa.fixups(isa.parse("v_add3_u32 v0, table@abs32@lo, v1, v2")) == [Fixup(8, "literal", "table@abs32@lo")]
+    assert isa.fixups(isa.parse("s_branch done")) == [SymbolicField(0, "branch", "done")]
+    assert isa.fixups(isa.parse("v_add3_u32 v0, table@abs32@lo, v1, v2")) == [
+        SymbolicField(8, "literal", "table@abs32@lo")
+    ]
     assert isa.branch_offset(isa.parse("s_branch 65534")) == -4
 
 
 def test_a_pair_shares_one_symbol():
     isa = isa_of("gfx1100")
-    assert isa.fixups(isa.parse("v_dual_mov_b32 v0, x :: v_dual_mov_b32 v1, x")) == [Fixup(8, "literal", "x")]
+    assert isa.fixups(isa.parse("v_dual_mov_b32 v0, x :: v_dual_mov_b32 v1, x")) == [SymbolicField(8, "literal", "x")]
     with pytest.raises(InputError, match="only one unique literal"):
         isa.parse("v_dual_mov_b32 v0, x :: v_dual_mov_b32 v1, y")
 
@@ -186,4 +188,4 @@ def test_high_halves_are_decoded_where_they_cannot_be_written():
 @pytest.mark.parametrize("name", ["lds", "clamp", "done"])
 def test_a_symbol_may_have_a_modifiers_name(name):
     isa = isa_of("gfx900")
-    assert isa.fixups(isa.parse(f"v_mov_b32 v0, {name}@abs32@lo")) == [Fixup(4, "literal", f"{name}@abs32@lo")]
+    assert isa.fixups(isa.parse(f"v_mov_b32 v0, {name}@abs32@lo")) == [SymbolicField(4, "literal", f"{name}@abs32@lo")]

@@ -4,7 +4,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from wavecheck.backends.amdgpu.codegen import Options, branches, compile_module
+from wavecheck.backends.amdgpu.codegen import CodegenOptions, branches, compile_module
 from wavecheck.harness import load
 from wavecheck.harness.toolchain import Builtin, CompileOptions
 from wavecheck.harness.verify.module import verify_source
@@ -62,16 +62,16 @@ def test_lld_links_the_object_and_it_runs(llvm, tmp_path):
 @pytest.mark.parametrize("mcpu", ["gfx803", "gfx1030"])
 def test_llvm_mc_accepts_the_text(llvm, mcpu):
     for name in ("kernel", "globals", "atomics", "calls", "floats"):
-        text = compile_module((LIT_TESTS / f"{name}.ll").read_text(), name, Options(mcpu=mcpu)).assembly
+        text = compile_module((LIT_TESTS / f"{name}.ll").read_text(), name, CodegenOptions(mcpu=mcpu)).assembly
         command = [llvm("llvm-mc"), "-triple=amdgcn-amd-amdhsa", f"-mcpu={mcpu}", "-filetype=null"]
         assert subprocess.run(command, input=text, text=True, capture_output=True).stderr == ""
 
 
 def test_far_branches_hop_over_islands(monkeypatch):
     source = (LIT_TESTS / "divergent-loop.ll").read_text()
-    near = compile_module(source, "loops.ll", Options(mcpu="gfx900")).assembly
+    near = compile_module(source, "loops.ll", CodegenOptions(mcpu="gfx900")).assembly
     monkeypatch.setattr(branches, "STRETCH", 16)
-    far = compile_module(source, "loops.ll", Options(mcpu="gfx900")).assembly
+    far = compile_module(source, "loops.ll", CodegenOptions(mcpu="gfx900")).assembly
     assert far.count("s_branch") > near.count("s_branch") + 10
     records = verify_source(source, "loops.ll", Builtin(), CompileOptions(mcpu="gfx900"))
     assert {record.verdict for record in records} == {"verified"}

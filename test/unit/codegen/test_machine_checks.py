@@ -2,7 +2,7 @@
 
 import pytest
 
-from wavecheck.backends.amdgpu.codegen import Options, compile_module, pipeline
+from wavecheck.backends.amdgpu.codegen import CodegenOptions, compile_module, pipeline
 from wavecheck.backends.amdgpu.codegen.check import BadMachineCode
 from wavecheck.backends.amdgpu.codegen.mir import SGPRS, VGPRS, Bank, Register
 
@@ -51,4 +51,4 @@ def test_damage_is_reported_after_the_pass_that_did_it(monkeypatch, after, damag
 
     monkeypatch.setattr(pipeline, "PIPELINE", [damaging(each) for each in pipeline.PIPELINE])
     with pytest.raises(BadMachineCode, match=f"after {after}, in f: .*{complaint}"):
-        compile_module(SOURCE, "f.ll", Options(mcpu="gfx900", verify=True))
+        compile_module(SOURCE, "f.ll", CodegenOptions(mcpu="gfx900", verify=True))

@@ -14,7 +14,7 @@ from wavecheck.backends.amdgpu.assembler.metadata_text import format_yaml
 from wavecheck.backends.amdgpu.processors import find_processor
 from wavecheck.backends.errors import Refusal
 from wavecheck.backends.mc.architecture import Selection
-from wavecheck.backends.mc.assembler import Options
+from wavecheck.backends.mc.assembler import AssemblyOptions
 from wavecheck.backends.mc.directives import DIRECTIVES
 from wavecheck.backends.mc.dump import tables
 from wavecheck.backends.mc.dump.byte_lists import ByteList
@@ -39,7 +39,7 @@ TOKENS = [*DIRECTIVES, *WORDS.split(), *["\n"] * 10]
 def check_assembly(text):
     for listing in (None, Listing(show_encoding=True)):
         try:
-            file = ARCHITECTURE.assemble(text, "fuzz.s", Selection(mcpu="gfx900"), Options(True, listing))
+            file = ARCHITECTURE.assemble(text, "fuzz.s", Selection(mcpu="gfx900"), AssemblyOptions(True, listing))
             errors = file.errors
             if not errors and not listing:
                 read_elf(write_elf(file), "fuzz.o")

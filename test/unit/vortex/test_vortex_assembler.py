@@ -8,7 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from wavecheck.backends.errors import Refusal
-from wavecheck.backends.mc.assembler import Options
+from wavecheck.backends.mc.assembler import AssemblyOptions
 from wavecheck.backends.mc.elf_reader import read_elf
 from wavecheck.backends.mc.elf_writer import write_elf
 from wavecheck.backends.mc.objects import SHT_RELA, SHT_STRTAB, SHT_SYMTAB, Binding
@@ -152,5 +152,7 @@ TOKENS = 'a0 fa1 x , , , ( ) 0 -1 4096 0x100000000 %hi( %lo( %pcrel_lo( %tprel_a
     st.lists(st.sampled_from(TOKENS.split()), max_size=8),
 )
 def test_any_line_is_assembled_or_refused_with_its_place(mnemonic, tokens):
-    errors = assemble(f"{mnemonic} {' '.join(tokens)}", "test.s", "vortex2", options=Options(keep_going=True)).errors
+    errors = assemble(
+        f"{mnemonic} {' '.join(tokens)}", "test.s", "vortex2", options=AssemblyOptions(keep_going=True)
+    ).errors
     assert all(isinstance(error, Refusal) and error.place.line == 1 for error in errors)
