@@ -15,7 +15,6 @@ REGISTER = re.compile(r"(?<![\w.$@])([vsa])(?:(\d+)|\[(\d+):(\d+)\])(?![\w@])")
 
 _LETTERS = {Kind.SGPR: "s", Kind.VGPR: "v", Kind.AGPR: "a"}
 _OPERAND_END = re.compile(r",\s*(?![^\[(]*[\])])")
-_WRITES_IN_PART = re.compile(r"v_writelane|\w*_d16|s_(addk|mulk|cmov|bitset)|v_swap")
 
 
 class InstructionLine(NamedTuple):
@@ -32,7 +31,7 @@ class InstructionLine(NamedTuple):
     def results(self) -> Iterator[tuple[str, int, bool]]:
         """The letter and the first number of each register that it writes, and whether the old value counts too."""
         for half in filter(None, (self.instruction, self.instruction.dual)):
-            is_tied = half.opcode.has("accumulates") or bool(_WRITES_IN_PART.match(half.opcode.operation))
+            is_tied = half.opcode.has("accumulates") or half.opcode.has("writes-in-part")
             written = (operand for _, operand in half.destinations if operand.kind in _LETTERS)
             yield from ((_LETTERS[operand.kind], operand.value, is_tied) for operand in written)
 

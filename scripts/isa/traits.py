@@ -16,17 +16,21 @@ TRAITS = {
     # Control
     "branch": r"^s_c?branch(?!_[gi]_fork|_join)",  # to a label
     "ends-block": r"^s_(c?branch|setpc|swappc|call|endpgm|barrier|trap|setreg|set_gpr_idx|(round|denorm)_mode)",
+    "ends-path": r"^s_(endpgm|branch|setpc|code_end)",  # the next instruction does not follow it
+    "calls": r"^s_(swappc|setpc|call)",  # or returns
     "barrier": r"^s_barrier",
     "signals-barrier": r"^s_barrier_signal",
     "reads-vcc": r"^s_cbranch_vcc",
     "updates-exec": r"_saveexec_|_wrexec_",  # it reads and writes EXEC, which the syntax does not show
     **{f"awaits-{name}": rf"^s_wait\w*_{name}(_|$)" for name in _COUNTERS.split()},
-    # Memory. Only "gws", "uncounted" and the halves hold for DS instructions too
+    # Memory. The first five do not hold for DS instructions
     "load": r"_load(_|$)",
     "store": r"_store(_|$)",
     "atomic": r"_atomic_",
     "cmpswap": r"cmpswap",  # its data is two values, and it returns one
     "float-atomic": r"_atomic_f",
+    "lds-atomic": r"^ds_(?!read|write|swizzle|b?permute|nop)",
+    "new-value-first": r"^ds_cmpstore",  # ds_cmpst has it second
     "gws": r"^ds_gws",
     "to-lds": r"_lds(_|$)",  # or from it
     "addtid": r"^global\w*_addtid",
@@ -53,6 +57,8 @@ TRAITS = {
     "compare": r"^v_cmp",
     "cmpx": r"^v_cmps?x_",
     "16-bit": r"^v_.*16",
+    "indexes": r"movrel|swaprel",  # M0 chooses its registers
+    "writes-in-part": r"^v_writelane|_d16|^s_(addk|mulk|cmov|bitset)|^v_swap",  # so it reads its destination
     "permlane": r"^v_permlane",
     "mac": r"^v_mac",
     "mix": r"_mix",
@@ -62,6 +68,7 @@ TRAITS = {
     "picks-byte": r"^v_cvt_sr_[fb][pf]8|^v_cvt_scalef32_pk_fp4",  # op_sel's last two bits say which it writes
     "stochastic-byte": r"_sr_.*(fp8|bf8)",
     "shifts-result": r"_mixhi_|_pk_fp4_",
+    "first-step": r"^v_interp_p10",
     # Matrices
     "mfma": r"^v_mfma",
     "any-format": r"_f8f6f4$",  # cbsz and blgp are the formats of A and B

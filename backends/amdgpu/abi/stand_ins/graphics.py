@@ -68,7 +68,7 @@ def _from_registers(site: Site, lanes: StandInLanes) -> Action:
     def half(slot: str, bit: int) -> int:
         return site.operand(slot).half or site.modifier("op_sel") >> bit & 1
 
-    is_narrow, is_first_step = "_f16" in site.operation, "_p10" in site.operation
+    is_narrow, is_first_step = map(site.instruction.opcode.has, ("16-bit", "first-step"))
     narrow_sources = () if not is_narrow else (0, 2) if is_first_step else (0,)
     operands = [
         _float_source(site, site.operand(f"src{n}"), half(f"src{n}", n) if n in narrow_sources else None)

@@ -126,9 +126,8 @@ def read_transposed(site: Site, width: int) -> Action:
 @defines("ds_{atomic}", atomic=_atomics("", "_rtn"))
 @defines("ds_pk_add_{atomic} ds_pk_add_rtn_{atomic}", atomic={kind: (f"pk_add_{kind}", 4) for kind in ("f16", "bf16")})
 def update(site: Site, atomic: tuple[str, int]) -> Action:
-    """ds_cmpstore has the new value first, and ds_cmpst has it second."""
     operands = [site.register(slot) for slot in ("data0", "data1") if site.has(slot)]
-    operands = operands[::-1] if site.operation.startswith("ds_cmpstore") else operands
+    operands = operands[::-1] if site.instruction.opcode.has("new-value-first") else operands
     transfer = atomic_transfer(*atomic, operands, site.register("vdst") if site.has("vdst") else None)
     return _bind_accesses(site, [(transfer, site.modifier("offset"))])
 
