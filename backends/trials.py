@@ -8,7 +8,6 @@ an entry for each thread: uint64, or Python integers if the scalar is wider.
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from enum import StrEnum
-from functools import cached_property
 from typing import NamedTuple, Protocol
 
 import numpy as np
@@ -59,6 +58,14 @@ class WaveLayout(NamedTuple):
 
 
 @dataclass
+class _Derived:
+    """What follows from the threads of some trials, and so serves all their copies."""
+
+    local_id: Array | None = None
+    layouts: dict[int, WaveLayout] = field(default_factory=dict)  # by wave size
+
+
+@dataclass
 class Trials:
     """A batch of trials. Threads are sorted by trial, then item; an item that is missing is an inactive lane."""
 
@@ -70,31 +77,41 @@ class Trials:
     group_count: Array  # [3, trial]
     arguments: list[Leaves]  # equal within a trial for a kernel; a target replaces `byval` and `byref` pointers
     contents: dict[Space, Contents]
-    _layouts: dict[int, WaveLayout] = field(default_factory=dict, init=False, repr=False)
+    _derived: _Derived = field(default_factory=_Derived, init=False, repr=False, compare=False)
 
     @property
     def trial_count(self) -> int:
         """Trials keep their numbers when others are dropped, so some may have no threads."""
         return int(self.group_size.shape[1])
 
-    @cached_property
+    @property
     def local_id(self) -> Array:
         """[3, thread]"""
-        width, height, _ = self.group_size.astype(np.uint32).take(self.trial, axis=1)
-        rows, x = np.divmod(self.item.astype(np.uint32), width)
-        z, y = np.divmod(rows, height)
-        return np.array([x, y, z], np.intp)
+        if self._derived.local_id is None:
+            width, height, _ = self.group_size.astype(np.uint32).take(self.trial, axis=1)
+            rows, x = np.divmod(self.item.astype(np.uint32), width)
+            z, y = np.divmod(rows, height)
+            self._derived.local_id = np.array([x, y, z], np.intp)
+        return self._derived.local_id
 
     def in_waves(self, wave_size: int) -> WaveLayout:
-        if wave_size not in self._layouts:
+        layouts = self._derived.layouts
+        if wave_size not in layouts:
             wave_in_group, lane, count = self.item // wave_size, self.item & wave_size - 1, len(self.item)
             firsts = run_starts(self.trial << 16 | wave_in_group)
             wave, lasts = run_numbers(firsts, count), np.append(firsts[1:], count) - 1
             place, thread = wave * wave_size + lane, np.full((len(firsts), wave_size), -1)
             thread.ravel()[place] = np.arange(count)
             by_wave = self.trial[firsts], wave_in_group[firsts], lasts
-            self._layouts[wave_size] = WaveLayout(wave, lane, place, *by_wave, thread)
-        return self._layouts[wave_size]
+            layouts[wave_size] = WaveLayout(wave, lane, place, *by_wave, thread)
+        return layouts[wave_size]
+
+    def copy(self) -> "Trials":
+        """Of what `Subject.prepare` may change."""
+        contents = {space: each.copy() for space, each in self.contents.items()}
+        other = replace(self, arguments=[list(value) for value in self.arguments], contents=contents)
+        other._derived = self._derived
+        return other
 
     def only(self, threads: Array) -> "Trials":
         """The same trials with just these threads, given as a mask or as sorted indices."""

@@ -32,10 +32,13 @@ def size_limits(function: Function) -> tuple[int, int]:
 
 def allowed_sizes(function: Function, sizes: Array) -> Array:
     """The wished sizes `[trial, 3]`, with those that the function's attributes forbid replaced."""
-    required = required_size(function)
+    return sizes_within(required_size(function), size_limits(function), sizes)
+
+
+def sizes_within(required: tuple[int, ...] | None, limits: tuple[int, int], sizes: Array) -> Array:
     if required:
         return np.tile(required, (len(sizes), 1))
-    low, high = size_limits(function)
+    low, high = limits
     totals = sizes.prod(axis=1)
     lines = np.stack([totals.clip(low, high), np.ones_like(totals), np.ones_like(totals)], axis=1)
     return np.where(((totals < low) | (totals > high))[:, None], lines, sizes)

@@ -162,7 +162,7 @@ class SparseMemory:
         span = (int(within.max(initial=0)) + size + LINE - 1) // LINE
         if span <= 1:
             return Cells((self.slots_of(trial_ids, starts) * LINE + within)[:, None], size)
-        starts = np.arange(0, span * LINE, LINE, np.uint64)[:, None] + starts
+        starts = np.arange(0, span * LINE, LINE, dtype=np.uint64)[:, None] + starts
         slots = self.slots_of(np.tile(trial_ids, span), starts.ravel())
         bits = int(np.bitwise_or.reduce(within, initial=size | LINE))
         piece = bits & -bits  # the largest of which none lies in two lines

@@ -10,6 +10,7 @@ from wavecheck.backends.ir.reach import Reach
 from wavecheck.backends.ir.types import I32, VectorType
 from wavecheck.backends.simt.sparse import Array
 
+DESCRIPTOR_TRAITS = ("gfx10-insts", "gfx11-insts")  # all that `traits` are asked about here
 _WORDS = VectorType(I32, 4)
 _USES_ONE = re.compile(r"llvm\.amdgcn\.(?:(?:raw|struct)\.(?:atomic\.)?|s\.)buffer\.")
 _RECORDS = (0xFFFF_FFFF, 0xFFFF_FFFF, 0x4000_0000, 0x4000_0000, 0x10_0000, 0x1000, 64, 32, 16, 0)

@@ -62,7 +62,7 @@ class Verification:
             obstacles[ALL_UNDEFINED] += int((found.sizes > 0).sum()) - found.counted
             claims = found.execution.claims
             executed += found.execution.executed
-            waves += len(reference.trials.only(threads).in_waves(self.subject.setting.wave_size).trial)
+            waves += len(reference.only(threads).in_waves(self.subject.setting.wave_size).trial)
         if (
             not record.compared
             and set(+obstacles) == {ALL_UNDEFINED}
@@ -128,7 +128,7 @@ class Verification:
         calls = Calls(survey, layout, setting, reference, threads)
         limit = self._step_limit(reference, threads, patient=patient)
         try:
-            execution = self.subject.run(reference.trials.only(threads), calls, limit)
+            execution = self.subject.run(reference.only(threads), calls, limit)
         except Refusal:
             if not (calls.differences or calls.stand_ins.differences):
                 raise
@@ -182,7 +182,7 @@ class Verification:
         threads = np.array(witness.threads)
         calls = Calls(self.rounds.survey, layout, self.subject.setting, reference, threads)
         limit = self._step_limit(reference, threads, patient=witness.difference.reason not in _OUT_OF_STEPS)
-        execution, culprits = self.subject.investigate(reference.trials.only(threads), calls, limit, self.effort.trace)
+        execution, culprits = self.subject.investigate(reference.only(threads), calls, limit, self.effort.trace)
         failure = execution.failures.get(witness.difference.trial)
         if failure and failure.reason == witness.difference.reason:
             witness.difference.lines = list(failure.details)  # these name the instruction

@@ -4,11 +4,10 @@ import numpy as np
 
 from wavecheck.backends.errors import Unsupported
 from wavecheck.backends.ir.evaluator.descriptors import FAT_POINTER, RESOURCE, STRIDED_POINTER
-from wavecheck.backends.ir.types import PointerType, leaves
+from wavecheck.backends.ir.types import PointerType
 from wavecheck.backends.simt.sparse import Array
-from wavecheck.backends.trials import Setting
+from wavecheck.harness.verify.aims import PointerAims
 from wavecheck.harness.verify.descriptors import descriptors
-from wavecheck.harness.verify.survey import Survey
 
 FLAT, GLOBAL, REGION, LOCAL, CONSTANT, PRIVATE, CONSTANT_32 = 0, 1, 2, 3, 4, 5, 6
 _BELOW_DESCRIPTOR = {RESOURCE: 0, FAT_POINTER: 32, STRIDED_POINTER: 64}  # bits
@@ -21,16 +20,19 @@ _LOW_WORDS = np.array([0x1000_0000, 0x8000_0000, 0xC000_0000, 1 << 32])
 class Pointers:
     """Deals out pointers, each call from a new region."""
 
-    def __init__(self, survey: Survey, setting: Setting, random: np.random.Generator) -> None:
-        self.survey, self.setting, self.random = survey, setting, random
-        self.alignments = sorted(survey.alignments) or [1]
+    def __init__(self, aims: PointerAims, random: np.random.Generator) -> None:
+        self.aims, self.random = aims, random
+        self.alignments, self.spaces = aims.alignments, dict(aims.spaces)
         self.dealt = dict.fromkeys((GLOBAL, LOCAL, PRIVATE), 0)
-        arguments = [leaf for each in survey.function.arguments for leaf in leaves(each.type)]
-        self.spaces = [leaf.space for leaf in arguments if isinstance(leaf, PointerType)]
+
+    def copy(self, random: np.random.Generator) -> "Pointers":
+        other = Pointers(self.aims, random)
+        other.dealt = dict(self.dealt)
+        return other
 
     def draw(self, type: PointerType, trial: Array, lane: Array, *, argument: bool = False) -> Array:
         """One pointer for each sample. Those of one trial lie a stride apart, by `lane`."""
-        if self.setting.spaces.get(type.space) == self.setting.spaces[LOCAL]:  # as NVPTX's cluster space is
+        if self.spaces.get(type.space) == self.spaces[LOCAL]:  # as NVPTX's cluster space is
             type = PointerType(LOCAL)
         if self.holds_descriptor(type):
             return self._with_descriptor(type.space, trial, lane)
@@ -40,25 +42,24 @@ class Pointers:
             pointers = self._inside(type.space, trial, lane)
         elif type.space == CONSTANT_32:
             pointers = (self._global(trial, lane) & 0xFFF_FFFF) + 0x1000_0000
-        elif type.space == FLAT and argument and not self.survey.function.is_kernel:
+        elif type.space == FLAT and argument and not self.aims.is_kernel:
             pointers = self._flat(trial, lane)  # a kernel's flat arguments are taken to be global
         elif type.space in (FLAT, GLOBAL, CONSTANT):
             pointers = self._global(trial, lane)
         else:
             raise Unsupported(f"pointers to address space {type.space}")
-        if argument and self.survey.tests_pointers:
+        if argument and self.aims.tests_pointers:
             null = self.random.choice([0, 0xFFFF_FFFF]) if type.space in (LOCAL, PRIVATE) else 0
             pointers[(self.random.random(trial[-1] + 1) < 0.1)[trial] & (lane % 2 == 0)] = null
         return pointers.astype(np.uint64)
 
     def holds_descriptor(self, type: PointerType) -> bool:
-        return type.space in _BELOW_DESCRIPTOR and type.space not in self.setting.spaces
+        return type.space in _BELOW_DESCRIPTOR and type.space not in self.spaces
 
     def descriptor(self, trial: Array, lane: Array) -> Array:
         """`[word, sample]`. A wave has few different ones, as the code must loop over them."""
-        is_indexed = any(".struct." in name for name in self.survey.reach.intrinsics)
         bases = self._global(trial, lane % 3 * 16) & ~3
-        return descriptors(self.setting.traits, self.random, bases, trial, is_indexed)
+        return descriptors(self.aims.traits, self.random, bases, trial, self.aims.indexes_buffers)
 
     def _with_descriptor(self, space: int, trial: Array, lane: Array) -> Array:
         words = self.descriptor(trial, lane).astype(object)
@@ -69,16 +70,16 @@ class Pointers:
     def near(self, pointers: Array, space: int, wanted: int, trial: Array) -> Array | None:
         """Pointers in the wanted space to the same bytes, or a few accesses further; None if there are none."""
         windows = {FLAT: 0, GLOBAL: 0}
-        if not self.survey.function.is_kernel:
-            windows[LOCAL] = self.setting.local_base
-            windows |= {} if self.survey.has_atomics else {PRIVATE: self.setting.private_base}
+        if not self.aims.is_kernel:
+            windows[LOCAL] = self.aims.local_base
+            windows |= {} if self.aims.has_atomics else {PRIVATE: self.aims.private_base}
         if space in (CONSTANT, CONSTANT_32, *_BELOW_DESCRIPTOR) or not (
             space == wanted or (wanted == FLAT and space in windows)
         ):
             return None
         trial_count = trial[-1] + 1
         steps = self.random.choice([0, 0, 0, 1, 1, 2, 3, 4, -1, -1, -2, -4], trial_count)
-        if self.survey.moves_blocks:  # the code takes many bytes at a time
+        if self.aims.moves_blocks:  # the code takes many bytes at a time
             steps *= self.random.choice([1, 1, 2, 3, 5, 8, 17], trial_count)
         moved = pointers + (steps * self.random.choice(self.alignments, trial_count))[trial].astype(np.uint64)
         if space in (LOCAL, PRIVATE):
@@ -94,7 +95,7 @@ class Pointers:
     def _global(self, trial: Array, lane: Array) -> Array:
         trial_count = trial[-1] + 1
         self.dealt[GLOBAL] += 1
-        if self.setting.private_base >> 32:
+        if self.aims.private_base >> 32:
             starts = ((self.dealt[GLOBAL] % _REGIONS + 16) << 40) + self.random.choice(_LOW_WORDS, trial_count)
         else:  # all addresses have 32 bits
             starts = np.full(trial_count, _NARROW_REGIONS[self.dealt[GLOBAL] % _REGIONS])
@@ -103,8 +104,8 @@ class Pointers:
         return pointers
 
     def _inside(self, space: int, trial: Array, lane: Array) -> Array:
-        room = self.setting.local_room if space == LOCAL else self.setting.private_room
-        shares, grain = max(self.spaces.count(space) + self.spaces.count(FLAT), 1), max(self.alignments[-1], 16)
+        room = self.aims.local_room if space == LOCAL else self.aims.private_room
+        shares, grain = max(sum(map(self.aims.argument_spaces.count, (space, FLAT))), 1), max(self.alignments[-1], 16)
         share = len(room) // shares // grain * grain
         start = -(-room.start // grain) * grain + self.dealt[space] % shares * share
         self.dealt[space] += 1
@@ -116,9 +117,9 @@ class Pointers:
         return pointers
 
     def _flat(self, trial: Array, lane: Array) -> Array:
-        choices = [self._global(trial, lane), self._inside(LOCAL, trial, lane) + self.setting.local_base]
-        if not self.survey.has_atomics:  # hardware has no atomics on private memory
-            choices.append(self._inside(PRIVATE, trial, lane) + self.setting.private_base)
+        choices = [self._global(trial, lane), self._inside(LOCAL, trial, lane) + self.aims.local_base]
+        if not self.aims.has_atomics:  # hardware has no atomics on private memory
+            choices.append(self._inside(PRIVATE, trial, lane) + self.aims.private_base)
         by_trial = self.random.integers(len(choices) + 1, size=trial[-1] + 1)[trial]
         by_lane = self.random.integers(len(choices), size=len(trial))
         return np.asarray(np.choose(np.where(by_trial == len(choices), by_lane, by_trial), choices))

@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
-from functools import partial
+from functools import cached_property, partial
 
 import numpy as np
 
@@ -11,6 +11,7 @@ from wavecheck.backends.ir.evaluator import evaluate
 from wavecheck.backends.ir.evaluator.interface import Environment, IrOutcome
 from wavecheck.backends.ir.model import Function, Instruction, Module
 from wavecheck.backends.ir.types import Type
+from wavecheck.backends.simt.arrays import distinct, run_numbers, run_starts
 from wavecheck.backends.simt.sparse import Array, scramble
 from wavecheck.backends.trials import Leaves, Space, Subject, Trials
 from wavecheck.harness.verify.inputs import Inputs
@@ -30,7 +31,7 @@ class Answers:
         everyone = self.trials.trial << 16 | self.trials.item
         places = np.searchsorted(everyone, trials.trial[threads] << 16 | trials.item[threads])
         result: Leaves = []
-        for ordinal in np.unique(ordinals).tolist():
+        for ordinal in distinct(ordinals).tolist():
             if (ordinal, call.type) not in self._drawn:
                 self._drawn[ordinal, call.type] = self.inputs.result(call.type, self.trials.trial, self.trials.item)
             drawn = [leaf[places] for leaf in self._drawn[ordinal, call.type]]
@@ -50,10 +51,17 @@ class Reference:
     follows_traps: bool = False  # likewise
     avoided: Counter[str] = field(default_factory=Counter)  # the obstacles for which lanes were switched off
 
-    @property
+    @cached_property
     def defined(self) -> Array:
         """The threads of the trials that count."""
         return np.flatnonzero(~self.outcome.invalid[self.trials.trial])
+
+    def only(self, threads: Array) -> Trials:
+        return self._defined_trials if threads is self.defined else self.trials.only(threads)
+
+    @cached_property
+    def _defined_trials(self) -> Trials:
+        return self.trials.only(self.defined)
 
     @property
     def obstacles(self) -> Counter[str]:
@@ -129,18 +137,21 @@ class Oracle:
         """Switch off the lanes that spoil their trials, if that wins back enough others."""
         for _ in range(2):
             trials, outcome = reference.trials, reference.outcome
+            if not outcome.culprits.any():
+                break
             keep = ~outcome.culprits
             # Where all of a trial's threads race, any one of them alone may do.
             raced = np.array(["race" in reason for reason in outcome.reasons])[trials.trial]
             survivors = np.bincount(trials.trial[keep], minlength=trials.trial_count)[trials.trial]
-            sizes, firsts = np.bincount(trials.trial)[trials.trial], trials.trial.searchsorted(trials.trial)
-            chosen = firsts + scramble(trials.trial.astype(np.uint64) + np.uint64(trials.seed)).astype(np.int64) % sizes
+            firsts = run_starts(trials.trial)
+            picks = scramble(trials.trial[firsts].astype(np.uint64) + np.uint64(trials.seed)).astype(np.int64)
+            chosen = (firsts + picks % np.diff(firsts, append=len(keep)))[run_numbers(firsts, len(keep))]
             keep = np.where(raced & (survivors <= 1), chosen == np.arange(len(keep)), keep)
-            if reference.answers.inputs.survey.needs_whole_waves:  # or else any one wave
+            if reference.answers.inputs.aims.groups.needs_whole_waves:  # or else any one wave
                 waves = trials.item // self.subject.setting.wave_size
                 keep = ~raced | (waves == waves[chosen])
             spoilt = outcome.invalid[trials.trial]
-            won_trials = len(np.unique(trials.trial[keep & spoilt])) / trials.trial_count
+            won_trials = len(run_starts(trials.trial[keep & spoilt])) / trials.trial_count
             if max((keep & spoilt).mean(), won_trials) < WORTH_NARROWING or keep.all():
                 break
             reference = replace(self.again(reference, keep), avoided=reference.obstacles)

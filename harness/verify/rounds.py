@@ -9,7 +9,8 @@ import numpy as np
 
 from wavecheck.backends.ir.model import Function, Instruction, Module
 from wavecheck.backends.trials import Subject
-from wavecheck.harness.verify.inputs import Breadth, Inputs
+from wavecheck.harness.verify.aims import aims_of
+from wavecheck.harness.verify.inputs import Breadth, first_round
 from wavecheck.harness.verify.records import Effort
 from wavecheck.harness.verify.reference import Answers, Oracle, Reference
 from wavecheck.harness.verify.survey import Survey
@@ -42,8 +43,9 @@ class Rounds:
         self.survey, self.effort = Survey(function), effort
         self.survey.check_pure_calls()
         self.oracle = Oracle(module, function, subject, attributes)
-        self.inputs = Inputs(self.survey, module.layout, subject.setting, effort.seed)
         self.trial_count = effort.trials or trial_count_for(self.survey, subject)
+        aims = aims_of(self.survey, subject.setting)
+        self.inputs, self._widest = first_round(aims, module.layout, effort.seed, self.trial_count)
         self._references: dict[tuple[Breadth, int], Reference] = {}
         self._with_traps: list[Reference] = []  # as they were before any lane was switched off
 
@@ -68,13 +70,9 @@ class Rounds:
             if alone.defined.size and alone.outcome.traps:
                 yield alone
 
-    def suits(self, subject: Subject) -> bool:
-        trial_count = self.effort.trials or trial_count_for(self.survey, subject)
-        return (self.inputs.setting, self.trial_count) == (subject.setting, trial_count)
-
     def reference(self, breadth: Breadth, trial_count: int, steps: int) -> Reference:
         if (breadth, steps) not in self._references:
-            trials = self.inputs.trials(trial_count, breadth)
+            trials = self._widest if breadth is Breadth.WIDE else self.inputs.trials(trial_count, breadth)
             self.oracle.subject.prepare(trials)
             limit = steps + 2 * len(self.survey.reach.instructions)
             reference = self.oracle.consult(trials, Answers(self.inputs, trials), limit)

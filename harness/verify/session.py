@@ -74,6 +74,8 @@ class Session:
         names = dict.fromkeys(name for task in tasks for name in task.missing)
 
         def judge_everywhere(name: str) -> list[tuple[Record | None, Probes]]:
+            if batch.kept:
+                batch.kept.clear()  # no other function has a use for them, and memory that is reused soon is quicker
             return [(task.judge(name) if name in task.missing else None, task.compiler.probes) for task in tasks]
 
         for answers in self.cores.map(judge_everywhere, list(names)):

@@ -70,9 +70,9 @@ class _Questioned:
         self._values: dict[tuple[int, str], tuple[Trials, Array | int | None]] = {}
 
     def prepare(self, trials: Trials) -> None:
-        before = _copy(trials)
+        before = trials.copy()
         self._subject.prepare(trials)
-        self._prepared.append((before, _copy(trials)))
+        self._prepared.append((before, trials.copy()))
 
     def launch_value(self, trials: Trials, intrinsic: str) -> Array | int | None:
         value = self._subject.launch_value(trials, intrinsic)
@@ -88,7 +88,7 @@ class _Questioned:
         ):
             return False
         for before, after in self._prepared:
-            other.prepare(theirs := _copy(before))
+            other.prepare(theirs := before.copy())
             if not _are_equal(_preparations(theirs), _preparations(after)):
                 return False
         for (_, intrinsic), (trials, value) in self._values.items():
@@ -111,6 +111,9 @@ class KeptRounds:
     def __init__(self) -> None:
         self._kept: list[_Kept] = []
 
+    def clear(self) -> None:
+        self._kept.clear()
+
     def rounds_for(
         self, module: Module, function: Function, subject: Subject, attributes: Mapping[str, str], effort: Effort
     ) -> Rounds:
@@ -132,12 +135,6 @@ class KeptRounds:
             del self._kept[0]
         self._kept.append(kept)
         return kept.rounds
-
-
-def _copy(trials: Trials) -> Trials:
-    """Of what `prepare` may change."""
-    contents = {space: each.copy() for space, each in trials.contents.items()}
-    return replace(trials, arguments=[list(value) for value in trials.arguments], contents=contents)
 
 
 def _preparations(trials: Trials) -> list[Array | int | None]:

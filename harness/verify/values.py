@@ -10,7 +10,7 @@ from wavecheck.backends.errors import Unsupported
 from wavecheck.backends.ir.types import BFLOAT, DOUBLE, FLOAT, HALF, FloatType, IntType, Type
 from wavecheck.backends.simt.arrays import remainder
 from wavecheck.backends.simt.sparse import Array
-from wavecheck.harness.verify.survey import Survey
+from wavecheck.harness.verify.aims import ValueAims
 
 Number = TypeVar("Number", int, float)
 
@@ -73,14 +73,18 @@ def _float_edges(type: FloatType) -> Array:
 class Values:
     """Tables of aimed values for one function, and seeded draws from them."""
 
-    def __init__(self, survey: Survey, random: np.random.Generator) -> None:
-        self.survey, self.random = survey, random
-        self.widths = survey.widths
+    def __init__(self, aims: ValueAims, random: np.random.Generator) -> None:
+        self.aims, self.random = aims, random
         self._tables: dict[Type, Array] = {}
+
+    def copy(self, random: np.random.Generator) -> "Values":
+        other = Values(self.aims, random)
+        other._tables = dict(self._tables)
+        return other
 
     def draw(self, type: Type, styles: Array) -> Array:
         """A value in each of the styles."""
-        return self.table(type).take(styles * CHOICES + self.random.integers(CHOICES, size=styles.shape))
+        return np.asarray(self.table(type).take(styles * CHOICES + self.random.integers(CHOICES, size=styles.shape)))
 
     def related(self, type: Type, others: Array) -> Array:
         """Values that are equal, adjacent or opposite to others, or near a multiple. Chance alone seldom gives them."""
@@ -90,7 +94,7 @@ class Values:
             choices += [others ^ 1 << (type.bits - 1)] * 2
         else:
             multiples = others * self.draw(type, self.random.choice([Style.SMALL, Style.SCALED], len(others)))
-            choices += [~others + 1, ~others, *[multiples, multiples - 1] * (3 if self.survey.divides else 0)]
+            choices += [~others + 1, ~others, *[multiples, multiples - 1] * (3 if self.aims.divides else 0)]
         chosen = self.random.integers(len(choices), size=len(others)) * len(others) + np.arange(len(others))
         return np.asarray(np.concatenate(choices).take(chosen) & (1 << type.bits) - 1)
 
@@ -128,7 +132,7 @@ class Values:
 
     def _own_integers(self, bits: int) -> list[int]:
         """The function's constants, and the values that one operation with another constant turns into them."""
-        constants = sorted(self.survey.integers) or [0]
+        constants = list(self.aims.integers) or [0]
         near = [each for value in constants for each in (value, value, value - 1, value + 1, -value, ~value)]
         derived = [
             value - below
@@ -139,7 +143,7 @@ class Values:
         return near * (len(derived) // len(near) + 1) + derived
 
     def _integers(self, bits: int) -> dict[Style, Array]:
-        used = sorted((width for width in self.widths if width < bits), reverse=True)[:4]
+        used = sorted((width for width in self.aims.widths if width < bits), reverse=True)[:4]
         cores = [
             value
             for width in (bits, *used, *[bits] * (len(used) - 1))
@@ -167,7 +171,7 @@ class Values:
             Style.SCALED: scaled,
             Style.RANDOM: noise,
             Style.SPARSE: sparse,
-            Style.SUBTLE: self._subtle_integers(bits) if self.survey.has_subtle_inputs else sparse,
+            Style.SUBTLE: self._subtle_integers(bits) if self.aims.has_subtle_inputs else sparse,
         }
 
     def _disguises(self, bits: int, edges: Array) -> list[Array]:
@@ -179,14 +183,14 @@ class Values:
             limits = np.array([0, 1, (1 << width) - 1, 1 << (width - 1), (1 << (width - 1)) - 1], np.uint64)
             fields = self.random.choice(limits, (count, bits // width)) << np.arange(0, bits, width, dtype=np.uint64)
             found.append(fields.sum(axis=1))
-        for type in (type for type in FRACTION_BITS if type in self.survey.types and type.bits == bits):
+        for type in (type for type in FRACTION_BITS if type in self.aims.float_types and type.bits == bits):
             found.append(self.random.choice(self.table(type).ravel(), 4 * count))
         return found
 
     def _floats(self, type: FloatType) -> dict[Style, Array]:
-        named = sorted((str(of), bits, of) for of, bits in self.survey.floats if of in FRACTION_BITS)
+        named = sorted((str(of), bits, of) for of, bits in self.aims.floats if of in FRACTION_BITS)
         own = [float_values(of, np.array([bits], np.uint64))[0] for _, bits, of in named]
-        own += [float(value) for value in sorted(self.survey.integers) if 8 < abs(value) < 1 << 64]
+        own += [float(value) for value in self.aims.integers if 8 < abs(value) < 1 << 64]
         a, b = np.transpose(self._pairs(own or [1.0], 16))
         constants = np.concatenate([own or [1.0], own, a - b, a / b])
         spread = self.random.choice([4, 4, 12, 70 if type.bits > 16 else 16], CHOICES)
@@ -203,7 +207,7 @@ class Values:
             Style.SCALED: float_bits(type, scaled),
             Style.RANDOM: self._noise(type.bits),
             Style.SPARSE: exponents << fraction | self._sparse(FRACTION_BITS[type]),
-            Style.SUBTLE: self._subtle_floats(type) if self.survey.has_subtle_inputs else _float_edges(type),
+            Style.SUBTLE: self._subtle_floats(type) if self.aims.has_subtle_inputs else _float_edges(type),
         }
 
     def _beside_ties(self, bits: int, precisions: list[int], count: int) -> list[int]:

@@ -164,10 +164,12 @@ class InlineAsmStubs:
 
     def __init__(self, plan: InlineAsmPlan, run: TrialRun, stand_ins: StandIns) -> None:
         self._run, self._stand_ins, self._first_alike = run, stand_ins, plan.first_alike
+        self._readings = plan.readings
         self.failures: dict[int, Failure] = {}
-        self.hooks: dict[int, Action] = {
-            block.start: partial(self._stand_in, block, readings) for block, readings in plan.readings.items()
-        }
+
+    @property
+    def hooks(self) -> dict[int, Action]:
+        return {block.start: partial(self._stand_in, block, readings) for block, readings in self._readings.items()}
 
     def _stand_in(self, block: AsmBlock, readings: dict[Instruction, Reading], waves: WaveSet) -> Jump:
         threads = self._run.thread_of if waves.rows is None else self._run.thread_of.take(waves.rows, axis=0)

@@ -73,7 +73,7 @@ class Frame:
         self.function = function
         self.plan = plan_of(function)
         self.attributes = {**run.environment.attributes, **function.attributes}
-        self.stack: list[Frame] = [*(caller.stack if caller else ()), self]  # the outermost call first
+        self._callers = caller.stack if caller else []
         self.may_be_in_loop: bool = bool(self.plan.loops or (caller and caller.may_be_in_loop))
         self.values: dict[model.Value, Datum] = {}
         self.locals: list[Object] = []
@@ -84,6 +84,11 @@ class Frame:
             caller.has_unsure_convergence if caller else np.zeros(run.threads.count, bool)
         )
         self.instruction = function.blocks[0].instructions[0]
+
+    @property
+    def stack(self) -> list["Frame"]:
+        """The outermost call first. To keep it would make a cycle, and hold all arrays until a collection."""
+        return [*self._callers, self]
 
     @property
     def active(self) -> Array:

@@ -49,9 +49,11 @@ class Located(NamedTuple):
     cells: Cells  # in the sparse memory
     who: Array  # int32
 
-    @property
-    def indices(self) -> Array:
-        return self.cells.indices
+    def only(self, chosen: Array) -> "Located":
+        threads, addresses, owners, who = (
+            each[chosen] for each in (self.threads, self.addresses, self.owners, self.who)
+        )
+        return Located(self.region, threads, addresses, owners, Cells(self.cells.starts[chosen], self.cells.piece), who)
 
 
 class EvaluatorMemory:

@@ -84,8 +84,8 @@ def write_bytes(frame: Frame, space: int, pointer: Elements, stored: Bytes, alig
 
 def _last_of_each_wave(frame: Frame, access: Located) -> Located:
     """Of neighbours that store to one address, any may win. We take the last, as the interpreter does."""
-    differs = (np.diff(frame.run.threads.wave[access.threads]) != 0) | (np.diff(access.indices[:, 0]) != 0)
-    return Located(access.region, *(part[np.append(differs, True)] for part in access[1:]))
+    differs = (np.diff(frame.run.threads.wave[access.threads]) != 0) | (np.diff(access.cells.starts[:, 0]) != 0)
+    return access.only(np.append(differs, True))
 
 
 def encoded(frame: Frame, type: types.Type, value: Datum) -> Bytes:
