@@ -14,7 +14,14 @@ from wavecheck.backends.simt.access_log import Role
 from wavecheck.backends.simt.effects import Guard, RecordedAccess
 from wavecheck.backends.simt.terms import OutsideVocabulary, Primitive, Term
 
-Name = int | str  # of a register
+
+class Shadow(NamedTuple):
+    """A register that `garbage` adds, with a bit for each lane. All are set when a wave comes from the interpreter."""
+
+    of: object
+
+
+Name = int | str | Shadow  # of a register
 Label = tuple[int, ...]  # of a block: where the interpreter would go on
 
 
@@ -39,7 +46,13 @@ class WaveBarrier:
     """For the race detector: where the lanes of a wave are independent, they have met."""
 
 
-Effect = Access | Guard | WaveBarrier
+class Notice(NamedTuple):
+    """If the condition holds, the wave has used garbage."""
+
+    condition: Term
+
+
+Effect = Access | Guard | WaveBarrier | Notice
 
 
 class Operation(NamedTuple):
@@ -82,11 +95,12 @@ class Graph(NamedTuple):
     register: Callable[[Name], Term]  # gives the type of each, and whether it varies
     entries: Set[Label] = frozenset()  # where waves may start, besides loops, barriers and what follows a STUCK block
     keeps_registers: bool = False  # somebody looks at those of a wave that has ended
+    holds_garbage: Callable[[Name], bool] = lambda name: True  # at the start of the kernel
 
 
 def observed_by(effect: Effect) -> list[Term]:
     if not isinstance(effect, Access):
-        return [effect.condition] if isinstance(effect, Guard) else []
+        return [] if isinstance(effect, WaveBarrier) else [effect.condition]
     record = effect.record
     return [record.address, *record.data] + ([] if record.active is None else [record.active])
 

@@ -40,6 +40,7 @@ class Layout(NamedTuple):
     registers: dict[Name, Register]
     sites: list[Site]
     frame_size: int
+    shadows: range  # their bytes in a frame
     spare_size: int
     length: int  # in steps. No wave takes more before it looks at its limit
     log_rows: int  # no wave takes more in that time

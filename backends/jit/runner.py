@@ -12,6 +12,7 @@ from wavecheck.backends.jit.race_log import Log, LogReader, room_for
 from wavecheck.backends.jit.spaces import Space
 from wavecheck.backends.jit.store import Compiled
 from wavecheck.backends.jit.structures import ENTRY, INPUT, SITE, WAVE, WORKER
+from wavecheck.backends.simt.garbage import note_use, unnoticed
 from wavecheck.backends.simt.masks import Array
 from wavecheck.backends.simt.memory import expand
 from wavecheck.backends.simt.races import RaceDetector
@@ -36,6 +37,7 @@ class Machine(NamedTuple):
     space: Callable[[int], Space]
     races: RaceDetector
     keeps_registers: bool = False  # as in the graph
+    seed: int = 0  # of its garbage, if it need not hear of a register that is fetched but never used
 
 
 class Stopped(NamedTuple):
@@ -61,6 +63,8 @@ class NativeCode:
         turn = _Turn(layout, number, waves, machine, spaces)
         worker = _Worker(turn, self._function)
         worker.run(0, len(waves.rows))
+        if number or turn.waves["state"].any() or turn.waves["has_used_garbage"].any():
+            note_use(machine.seed)
         if worker.logged:
             self._reader = self._reader or LogReader(layout, [spaces[site.space].is_shared for site in layout.sites])
             self._reader.report(worker.log, worker.logged, turn.waves, machine.races)
@@ -87,8 +91,11 @@ class _Turn:
         described["room"] = room_for(max(self.watched, 1), layout.lanes)
         self._saved = np.empty((len(described), layout.frame_size), np.uint8)
         self.saved_address = self._saved.ctypes.data
-        self._sources = {name: self._source(name) for name in layout.live[label]}
-        self.inputs = np.array([self._input(*each) for each in self._sources.items()], INPUT)
+        with unnoticed(machine.seed):
+            self._sources = {name: self._source(name) for name in layout.live[label]}
+        self._shadows = np.full(len(layout.shadows), 0xFF, np.uint8)
+        shadows = layout.shadows.start, len(layout.shadows), self._shadows.ctypes.data, 0, 0
+        self.inputs = np.array([shadows, *(self._input(*each) for each in self._sources.items())], INPUT)
         self.sites = _describe_sites(layout, spaces)
 
     def _source(self, name: Name) -> Array:

@@ -23,10 +23,10 @@ class Space(NamedTuple):
     @classmethod
     def of_buffers(cls, memory: Buffers) -> "Space":
         windows = [
-            (buffer.address + start, len(part), len(part) * buffer.writable, part.ctypes.data)
+            (buffer.address + start, size, size * buffer.writable, buffer.host_address + start)
             for buffer in memory.buffers
             for start in range(0, len(buffer.data), LONGEST_WINDOW)
-            for part in [buffer.data[start : start + LONGEST_WINDOW]]
+            for size in [min(len(buffer.data) - start, LONGEST_WINDOW)]
         ]
         return cls(np.array(windows or [_NOWHERE], WINDOW))
 

@@ -9,6 +9,7 @@ WAVE = structure(
     label state
     steps allowed pause
     is_watched clock room
+    has_used_garbage
     """
 )
 """

@@ -14,6 +14,7 @@ from wavecheck.backends.integers import align_up
 from wavecheck.backends.jit.builder import Builder, Record, Variable, word
 from wavecheck.backends.jit.emitter import Emitter
 from wavecheck.backends.jit.flow import Flow
+from wavecheck.backends.jit.garbage import with_notices
 from wavecheck.backends.jit.graph import (
     Access,
     Block,
@@ -21,7 +22,9 @@ from wavecheck.backends.jit.graph import (
     Label,
     Name,
     NotCompiled,
+    Notice,
     Operation,
+    Shadow,
     State,
     WaveBarrier,
     observed_by,
@@ -41,7 +44,7 @@ _MOST_TERMS = 1000  # for one instruction
 
 
 def translate(graph: Graph, has_halves: bool) -> tuple[Builder, Layout]:
-    function = _Kernel(graph, has_halves)
+    function = _Kernel(with_notices(graph), has_halves)
     return function, function.layout()
 
 
@@ -104,7 +107,12 @@ class _Kernel(Builder):
             self._block(block)
 
     def layout(self) -> Layout:
-        live = [sorted(names, key=str) for names in (*self._flow.live.values(), self._flow.written)]
+        live = [
+            sorted((name for name in names if not isinstance(name, Shadow)), key=str)
+            for names in (*self._flow.live.values(), self._flow.written)
+        ]
+        shadows = [each.size for name, each in self._registers.items() if isinstance(name, Shadow)]
+        used = sum(each.size for each in self._registers.values())
         blocks = self._graph.blocks.values()
         return Layout(
             self.lanes,
@@ -114,6 +122,7 @@ class _Kernel(Builder):
             self._registers,
             self._sites,
             self._frame_size,
+            shadows=range(used - sum(shadows), used),
             spare_size=self._spare_size + 8 * self.lanes,
             length=sum(block.steps for block in blocks),
             log_rows=sum(site.log_rows for site in self._sites if site.role is not None) + self._wave_barriers + 1,
@@ -261,6 +270,8 @@ class _Kernel(Builder):
             self._compute(observed_by(effect), operation.lanes)
             if isinstance(effect, Guard):
                 self._note_doubt(as_term(~effect.condition))
+            elif isinstance(effect, Notice):
+                self._wave["has_used_garbage"] |= effect.condition
             elif isinstance(effect, WaveBarrier):
                 self._wave_barriers += 1
                 self.call("log_wave_barrier", self._worker.address)
@@ -343,11 +354,11 @@ def _entries(graph: Graph, flow: Flow) -> list[Label]:
 
 
 def _lay_out(graph: Graph, flow: Flow) -> tuple[dict[Name, Register], int]:
-    """The largest come first, so that all are aligned."""
+    """The largest come first, so that they are aligned, and the shadows last."""
     terms = {name: graph.register(name) for name in set[Name]().union(*flow.live.values(), *flow.live_after.values())}
     sizes = {name: term.itemsize * (graph.lanes if term.varies else 1) for name, term in terms.items()}
     registers, offset = {}, 0
-    for name in sorted(terms, key=lambda name: (-sizes[name], str(name))):
+    for name in sorted(terms, key=lambda name: (isinstance(name, Shadow), -sizes[name], str(name))):
         registers[name] = Register(terms[name].dtype, terms[name].varies, offset, sizes[name], name in flow.written)
         offset += sizes[name]
     return registers, align_up(offset, 64)

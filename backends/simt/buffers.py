@@ -3,6 +3,7 @@
 from bisect import bisect_right
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -18,6 +19,10 @@ class Buffer:
     address: int
     data: Array  # uint8, shared with the array that it was made from
     writable: bool
+
+    @cached_property
+    def host_address(self) -> int:
+        return int(self.data.ctypes.data)
 
     def elements(self, size: int) -> Array:
         return self.data[: len(self.data) & -size].view(UNSIGNED[size])

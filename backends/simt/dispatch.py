@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Iterator, Sequence
-from functools import cache
+from functools import cache, lru_cache
 from itertools import groupby
 from math import prod
 from typing import NamedTuple
@@ -32,6 +32,7 @@ class Vocabulary(NamedTuple):
     shared_prefix: str  # in a dump
 
 
+@lru_cache(maxsize=16)
 def sample_of(grid: Dimensions, block: Dimensions) -> Array:
     """The work-groups that checks look at by default: the first few, the next along each axis, and the last."""
     count, first = prod(grid), max(SAMPLE_ITEMS // prod(block), 2)
@@ -145,8 +146,11 @@ class Dispatch(ABC):
 
     def watch_races(self, groups: Array) -> bool:
         """Begin a batch. The result is whether the detector wants to hear of it."""
-        watched = np.isin(groups, self.sample) if self.settings.races is None else bool(self.settings.races)
-        return self.races.begin_batch(groups, np.broadcast_to(watched, groups.shape))
+        if self.settings.races is None:
+            watched = self.sample.take(self.sample.searchsorted(groups), mode="clip") == groups
+        else:
+            watched = np.full(len(groups), self.settings.races)
+        return self.races.begin_batch(groups, watched)
 
     def _race_fault(self, race: Race) -> Fault:
         (earlier, later), words = race.parties, self.words

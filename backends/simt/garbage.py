@@ -1,5 +1,7 @@
 """Seeded noise for registers and memory that nothing has written, so that reliance on them shows."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from functools import lru_cache
 
 import numpy as np
@@ -19,6 +21,15 @@ class Seed(int):
 def note_use(seed: int) -> None:
     if isinstance(seed, Seed):
         seed.is_used = True
+
+
+@contextmanager
+def unnoticed(seed: int) -> Iterator[None]:
+    """For one who draws on it ahead, and will tell if that comes to be used."""
+    was_used = getattr(seed, "is_used", False)
+    yield
+    if isinstance(seed, Seed):
+        seed.is_used = was_used
 
 
 @lru_cache(maxsize=16)

@@ -87,7 +87,7 @@ class RaceDetector:
 
     def watches(self) -> Array:
         """For each work-group of the batch, whether its accesses still matter."""
-        return np.asarray(self._watched & (not self.is_full))
+        return np.zeros_like(self._watched) if self.is_full else self._watched
 
     def barrier(self, groups: Array) -> None:
         passing = groups[self._watched[groups]]

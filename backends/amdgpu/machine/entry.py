@@ -2,6 +2,7 @@
 
 import struct
 from collections.abc import Sequence
+from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
@@ -47,7 +48,14 @@ def group_info(wave_in_group: Array, waves_in_group: Array | int) -> Array:
 
 def place_waves(group_ids: Sequence[Array], block: Dimensions, wave_size: int) -> Waves:
     """The waves of work-groups that all have one size. `group_ids` are `[group]`."""
-    size, groups = block[0] * block[1] * block[2], len(group_ids[0])
+    items, active, info = _place_items(block, wave_size, len(group_ids[0]))
+    return Waves([each.repeat(len(info) // len(each)) if each.any() else 0 for each in group_ids], items, active, info)
+
+
+@lru_cache(maxsize=4)
+def _place_items(block: Dimensions, wave_size: int, groups: int) -> tuple[list[Array], Array, Array]:
+    """Batch after batch has the same."""
+    size = block[0] * block[1] * block[2]
     waves = -(-size // wave_size)
     items = np.arange(waves * wave_size, dtype=np.uint32).reshape(waves, wave_size)
 
@@ -55,8 +63,7 @@ def place_waves(group_ids: Sequence[Array], block: Dimensions, wave_size: int) -
         return values[:1] if (values == values[:1]).all() else np.tile(values, (groups, 1))
 
     ids = (items % block[0], items // block[0] % block[1], items // (block[0] * block[1]) % block[2])
-    return Waves(
-        [each.repeat(waves) if each.any() else 0 for each in group_ids],
+    return (
         [for_all_groups(each) if extent > 1 else uniform(0) for each, extent in zip(ids, block, strict=True)],
         for_all_groups(items < size),
         np.tile(group_info(np.arange(waves), waves), groups),

@@ -70,11 +70,13 @@ class _SettlingRecorder(Recorder):
 def record(code: Code, premises: Premises, leaders: Set[int | None], has_halves: bool) -> Graph:
     found = _Recording(code, premises, leaders, has_halves)
     WaitProof(code.processor, premises, found.lds_stores).prove(found.blocks, found.steps)
-    return Graph(code.processor.wave_size, found.blocks, _register, frozenset(found.returns), premises.keeps_registers)
+    lanes, entries, keeps = code.processor.wave_size, frozenset(found.returns), premises.keeps_registers
+    return Graph(lanes, found.blocks, _register, entries, keeps, lambda name: name not in premises.given)
 
 
 def _register(name: Name) -> Term:
-    return as_term(unknown_register(int(name)))
+    assert isinstance(name, int)
+    return as_term(unknown_register(name))
 
 
 class _Recording:

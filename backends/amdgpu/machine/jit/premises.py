@@ -12,3 +12,4 @@ class Premises(NamedTuple):
     has_scratch: bool = False
     has_host: bool = False  # one that must see each instruction that polls
     keeps_registers: bool = False
+    given: tuple[int, ...] = ()  # the registers that start with no garbage

@@ -1,7 +1,7 @@
 """Runs waves as the host's code wherever they can, and on the interpreter elsewhere."""
 
 from math import prod
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, cast
 
 import numpy as np
 
@@ -13,10 +13,10 @@ from wavecheck.backends.amdgpu.machine.scheduler import Attachments, Position, S
 from wavecheck.backends.amdgpu.machine.scoreboard import IDLE
 from wavecheck.backends.amdgpu.machine.state import Scoreboards
 from wavecheck.backends.amdgpu.machine.wave_set import WaveSet
-from wavecheck.backends.jit.graph import State
+from wavecheck.backends.jit.graph import Name, State
 from wavecheck.backends.jit.tiers import Tiers, accessing, interpreting
 from wavecheck.backends.simt.buffers import Buffers
-from wavecheck.backends.simt.masks import collapse
+from wavecheck.backends.simt.masks import Array, collapse
 from wavecheck.backends.simt.races import RaceDetector
 from wavecheck.backends.simt.segments import Segments
 
@@ -72,7 +72,7 @@ class TieredScheduler(WaveScheduler):
             return False
         may_pass = members == self.alive or ~np.isin(rows // size, batch.rows(self.alive & ~members) // size)
         waves = Waves(rows, size, may_pass, np.minimum(left, tiers.turn))
-        machine = Machine(batch.registers.__getitem__, self._space, self._races, batch.keeps_registers)  # type: ignore[arg-type]
+        machine = Machine(self._register, self._space, self._races, batch.keeps_registers, batch.seed)
         steps, stopped = code.run(position, waves, machine)
         batch.executed[rows] += steps
         most, registers = int(steps.max()), max(len(each.registers) for each in stopped)
@@ -92,6 +92,9 @@ class TieredScheduler(WaveScheduler):
         watched = int(np.count_nonzero(self._races.watches())) * self._waves_in_group
         return code.can_log(watched) and all(checker.lets_go(self.batch) for checker in self.checkers)
 
+    def _register(self, name: Name) -> Array:
+        return self.batch.registers[cast(int, name)]
+
     def _space(self, number: int) -> "Space":
         from wavecheck.backends.jit.spaces import Space
 
@@ -108,7 +111,7 @@ class TieredScheduler(WaveScheduler):
         if stopped.registers:
             waves = WaveSet(batch, None if members == self.everyone else rows)
             for register, values in stopped.registers.items():
-                waves.registers[int(register)] = collapse(values) if values.shape[1] == 1 else values
+                waves.registers[cast(int, register)] = collapse(values) if values.shape[1] == 1 else values
             waves.commit()
         if stopped.label is None:
             self.alive &= ~members

@@ -96,8 +96,8 @@ class AmdgpuDispatch(Dispatch):
     def _tiered_scheduler(self, batch: Batch, code: Code, attachments: Attachments, entry: int) -> WaveScheduler:
         if self._tiers is None:
             has_memories = self.lds_size > 0, self.scratch_size > 0
-            start = Position(entry, batch.mode)
-            premises = Premises(start, batch.forbidden, *has_memories, self.has_host, batch.keeps_registers)
+            start, given = Position(entry, batch.mode), tuple(sorted(batch.registers))
+            premises = Premises(start, batch.forbidden, *has_memories, self.has_host, batch.keeps_registers, given)
             profile = self.loaded.profiles.setdefault(premises, Profile(Kernel(code, premises)))
             self._tiers = Tiers(profile, self.item_count, self.settings.is_rerun)
         return TieredScheduler(self._tiers, self.races, batch, code, attachments, entry)
