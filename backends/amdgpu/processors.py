@@ -216,7 +216,7 @@ _GFX11 = _GFX1030.plus(
     "atomic-fadd-no-rtn-insts atomic-fadd-rtn-insts flat-atomic-fadd-f32-inst partial-nsa-encoding "
     "vcmpx-permlane-hazard",
     without="sdwa sdwa-scalar sdwa-omod sdwa-sdst lds-direct s-memtime-inst dot1-insts dot2-insts dot6-insts "
-    "vmem-to-lds-load-insts",
+    "vmem-to-lds-load-insts s-memrealtime",
     family="gfx11",
     max_wave_scratch=(2**15 - 1) * 256,
     flat_offsets=range(2**12),

@@ -33,9 +33,12 @@ class Reach:
         self.root = root
         self.globals: list[Global] = [root]
         self.instructions: list[Instruction] = []  # those of constant expressions too
+        self._named_in_code: set[Value] = set()
         seen: set[Value] = {root}
         for owner in self.globals:  # grows as we go
             for value in self._named_by(owner):
+                if isinstance(value, Global) and not isinstance(owner, Variable):
+                    self._named_in_code.add(value)
                 if isinstance(value, Global) and value not in seen:
                     seen.add(value)
                     self.globals.append(value)
@@ -70,6 +73,11 @@ class Reach:
     @cached_property
     def variables(self) -> list[Variable]:
         return [each for each in self.globals if isinstance(each, Variable)]
+
+    @cached_property
+    def only_in_initializers(self) -> set[Variable]:
+        """The variables that no function names."""
+        return set(self.variables) - self._named_in_code
 
     @cached_property
     def intrinsics(self) -> set[str]:

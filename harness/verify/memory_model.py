@@ -128,6 +128,8 @@ class _Thread:
             promise, own = promise_of(instruction, place.memory), self._own[index]
             if promise.ordering.volatile and own and place.memory == "global":
                 yield from ((instruction, self._history.check_access(each, promise)) for each in own)
+                if _is_in_constant_space(instruction):  # nothing changes it, so only the order of issue can be seen
+                    continue
                 # An access at an undefined pointer may hit the same bytes. `Volatiles` sees to the order of issue.
                 earlier = [each for each in volatile if each.time < own[0].time]
                 yield instruction, self._history.check_sequence(earlier, own[0], promise)
@@ -209,7 +211,11 @@ def orders_other_accesses(log: Sequence[LoggedStep]) -> bool:
 
 
 def _reads_constant(load: Instruction) -> bool:
-    return "invariant.load" in load.metadata or getattr(load.operands[0].type, "space", 0) in (4, 6)
+    return "invariant.load" in load.metadata or _is_in_constant_space(load)
+
+
+def _is_in_constant_space(access: Instruction) -> bool:
+    return access.opcode == "load" and getattr(access.operands[0].type, "space", 0) in (4, 6)
 
 
 class MemoryModel:

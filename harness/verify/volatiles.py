@@ -126,6 +126,8 @@ class ExpectedVolatiles:
             met = self._meet(access, threads, entries, self._best_offsets(access, entries))
             is_wanted = met.all() or (self._pieces(threads, access.data) >= 0).all()
             is_own = access.is_own and access.space != Space.GLOBAL  # what the launch set up is never stored to
+            spaces = (Space.GLOBAL, *(each.memory for each in self._stores_anywhere))
+            is_own |= not is_wanted and access.space not in spaces  # such as an alloca that has moved to LDS
             if is_own or self._is_in_ir(access, threads, by_value=bool(is_wanted)):
                 return None
             self._bytes_for_anywhere[threads] -= size

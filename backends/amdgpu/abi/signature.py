@@ -133,7 +133,7 @@ class Passed:
                     >> shift
                     << first_bit
                 )
-                value[leaf] = value[leaf].astype(wide.dtype) | wide if first_bit else wide
+                value[leaf] = value[leaf].astype(np.result_type(value[leaf], wide)) | wide if leaf in value else wide
         return list(value.values())
 
 

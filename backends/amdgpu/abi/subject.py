@@ -114,7 +114,7 @@ class AmdgpuSubject(ABC):
         }
         if not used or LDS_TRAP in self.reach.globals:
             return iter([LdsLayout(size, {})])
-        if len(stated) < len(used) and not self.host:
+        if any(not self.host or each in self.reach.only_in_initializers for each in used if each not in stated):
             raise Unsupported("an LDS variable that no kernel allocates")
         return unit.lds_allocator.layouts(self.host or self.function, size, stated)
 

@@ -36,7 +36,9 @@ def _is_for_another_processor(processor: Processor, function: Function) -> bool:
     asked = re.findall(r"\+([\w-]+)", function.attributes.get("target-features", ""))
     lacking = [feature for feature in asked if not processor.has(feature)]
     own = find_processor(function.attributes.get("target-cpu") or processor.name)
-    return own.name != processor.name or any(find_processor(name).has(each) for each in lacking for name in PROCESSORS)
+    if own.name != processor.name or ("wavefrontsize32" in asked and not processor.has("wave32")):
+        return True
+    return any(find_processor(name).has(each) for each in lacking for name in PROCESSORS)
 
 
 def _blamed(unit: TranslationUnit, reach: Reach, error: Refusal) -> Exception:

@@ -30,6 +30,7 @@ from wavecheck.backends.simt.sparse import Array
 
 _LIBRARY_ULPS = 4
 ROUGH_DOUBLE_ULPS = 2.0**30  # the hardware's approximations of doubles are about as good as a float
+ROUGHEST_DOUBLE_ULPS = 2.0**34  # PTX's rcp.approx.ftz.f64 computes only the high word
 
 Numeric = Callable[..., Array]
 
@@ -133,7 +134,7 @@ def square_root(frame: Frame, numbers: Interval) -> Interval:
     format = numbers.format
     if fast_math(frame) & {"afn", "reassoc"}:
         rough = over_corners(format, np.sqrt, numbers.or_flushed())
-        return rough.within_ulps(ROUGH_DOUBLE_ULPS if format.width == 64 else 2)
+        return rough.within_ulps(ROUGHEST_DOUBLE_ULPS if format.width == 64 else 2)
     root, ulps = over_corners(format, np.sqrt, numbers), allowed_ulps(frame)
     return root.within_ulps(ulps) if ulps else root
 

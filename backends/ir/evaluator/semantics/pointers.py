@@ -116,8 +116,8 @@ def cast_address_space(frame: Frame, pointer: Elements) -> Elements:
         return widened_pointer(frame, pointer, frame.instruction.type)
     memories = {address_map.region(space).name for space in (source, target)}
     result, segment = resized(widened(frame, source, pointer), frame.width), target if source == GENERIC else source
-    if len(memories) == 1:
-        return result
+    if len(memories) == 1:  # LLVM folds a cast of undef to undef, whatever bits the cast would add
+        return result.open_where(None if pointer.open is None else pointer.open == ones(pointer.width))
     if GENERIC not in (source, target):
         return result.poison_where(~NOWHERE)
     base, null = address_map.windows[address_map.region(segment).name], address_map.spaces[segment].null
@@ -154,8 +154,11 @@ def integer_to_pointer(frame: Frame, number: Elements) -> Elements:
 
 @elementwise("llvm.ptrmask")
 def mask_pointer(frame: Frame, pointer: Elements, mask: Elements) -> Elements:
+    """The mask is as wide as an index, and the bits above it stay."""
     chosen = as_number(frame, frame.instruction.type, replace(pointer, open=None)).open_bits
-    return bitwise_and(pointer, resized(mask, pointer.width)).open_where(chosen & ~mask.bits != 0)
+    widened_mask = resized(mask, pointer.width)
+    widened_mask = replace(widened_mask, bits=widened_mask.bits | ones(pointer.width) - ones(mask.width))
+    return bitwise_and(pointer, widened_mask).open_where(chosen & ~widened_mask.bits != 0)
 
 
 def _points_into(memory: str, frame: Frame, pointer: Elements) -> Elements:

@@ -78,7 +78,7 @@ def _rounded(function: Function, direction: str, frame: Frame, *operands: Interv
 def _roughly(function: Function, frame: Frame, numbers: Interval) -> Interval:
     """Of a double the hardware reads only the upper half, which of some NaNs is an infinity."""
     if numbers.format is DOUBLE:
-        return function(numbers).within_ulps(16 * functions.ROUGH_DOUBLE_ULPS).or_anything(numbers.signalling)
+        return function(numbers).within_ulps(functions.ROUGHEST_DOUBLE_ULPS).or_anything(numbers.signalling)
     return function(numbers).within_ulps(4)
 
 
