@@ -1,12 +1,17 @@
 """What the prover and a target exchange. As in `trials.py`, the target never sees what the IR computes."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from typing import Protocol
 
+from wavecheck.backends.accesses import Access
+from wavecheck.backends.history import Event, History
 from wavecheck.backends.smt.formulas import Formula
-from wavecheck.backends.smt.memory import SymbolicMemory
+from wavecheck.backends.smt.lanes import Lanes
+from wavecheck.backends.smt.premises import Case
 from wavecheck.backends.trials import Space, Trials
+
+NO_USE = 0  # the key of a stand-in that the IR does not use
 
 
 @dataclass(frozen=True)
@@ -16,7 +21,7 @@ class SymbolicInputs:
     arguments: list[list[Formula]]  # the leaves of each
     item_id: Sequence[Formula]  # x, y and z, of 32 bits like the next two
     group_id: Sequence[Formula]
-    lane: Formula
+    lanes: Lanes
 
 
 @dataclass
@@ -24,14 +29,31 @@ class Behaviour:
     """What the code does for that work-item, besides what it leaves in memory."""
 
     returned: list[Formula] = field(default_factory=list)  # leaves, with the extension that an attribute promises
-    # The inline asm statements that have effects, in order: the name, the condition, and each operand's dwords.
-    effects: list[tuple[str, Formula, list[Formula]]] = field(default_factory=list)
     duties: list[Formula] = field(default_factory=list)  # it does not fault, and keeps its calling convention
     duties_to_others: list[Formula] = field(default_factory=list)  # it leaves inactive lanes alone
 
 
-# (space, address, the condition of the access) -> an address that is equal on that condition
-Simplify = Callable[[Space, Formula, Formula], Formula]
+class CodesMemory(Protocol):
+    """A store or an atomic gives `change`, from the bytes that it finds to those that it leaves."""
+
+    accesses: list[Access]  # so far. A target adds its barriers itself
+
+    def access(self, access: Access, change: Callable[[Formula], Formula] | None = None) -> Formula:
+        """What it finds."""
+
+    def aim(self, access: Access, executes: Formula) -> None:
+        """Before a global access. If it is at an undefined pointer, it is assumed to happen wherever it executes."""
+
+
+class CodesStandIns(Protocol):
+    """As in the trials, a use gives a key, from which both sides draw its results."""
+
+    def ask(self, name: str, happens: Formula, operands: Sequence[Formula]) -> int: ...
+
+    def perform(self, channel: str, name: str, happens: Formula, operands: Sequence[Formula]) -> int: ...
+
+    def fits(self, key: int, operands: Sequence[Formula]) -> Formula:
+        """Whether they are those of the use that gave a key."""
 
 
 class SymbolicSubject(Protocol):
@@ -39,6 +61,7 @@ class SymbolicSubject(Protocol):
 
     arguments: list[list[Formula]]  # as the inputs have them, but for pointers that the target chooses
     reserved: Sequence[range]  # global addresses that are the launch's own, in ascending order
+    paths: Sequence[Formula]  # after a run: the conditions about which `history` asks
 
     def launch_value(self, intrinsic: str) -> Formula | None: ...
 
@@ -47,8 +70,10 @@ class SymbolicSubject(Protocol):
 
     def is_read_only(self, space: Space, address: int) -> bool: ...
 
-    def run(self, memories: Mapping[Space, SymbolicMemory], simplify: Simplify) -> Behaviour:
-        """A cell of these memories is one byte."""
+    def run(self, memory: CodesMemory, stand_ins: CodesStandIns) -> Behaviour: ...
+
+    def history(self, case: Case, events: Sequence[tuple[Access, Event]]) -> History:
+        """Of the run, in one case. Each access that happens comes with an event, which has a made-up address."""
 
 
 # (arguments' leaves, item id, group id) -> one trial with that one work-item

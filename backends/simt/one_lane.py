@@ -22,6 +22,7 @@ from wavecheck.backends.smt.formulas import (
     select,
     unknown,
 )
+from wavecheck.backends.smt.lanes import Lanes
 
 ACTIVE_AT_ENTRY = variable("active at entry", BOOL)
 _ROUNDINGS = (Rounding.NEAREST_EVEN, Rounding.UP, Rounding.DOWN, Rounding.TOWARD_ZERO, Rounding.NEAREST_AWAY)
@@ -103,32 +104,31 @@ def _float_result(term: Term, *operands: Formula) -> Formula:
 class Wave:
     """An input's parameter is its formula, and `loaded` has what each access found, both for our own lane."""
 
-    def __init__(self, size: int, lane: Formula) -> None:
-        self.size = size
-        self.own_bit = constant(1, size) << lane.resized(size)
-        self.active_at_entry = unknown("the other active lanes", size) | self.own_bit
+    def __init__(self, lanes: Lanes) -> None:
+        self.lanes, self.size = lanes, lanes.size
         self.loaded: dict[object, Formula] = {}
-        self.own = Lane(self, lane, TRUE)
+        self.own = Lane(self, lanes.own, TRUE)
         self.leaf_masks: dict[Term, Formula] = {}  # the ballots of conditions that are not logic on others
-        self._lanes = {lane: self.own}
+        self._lanes = {lanes.own: self.own}
         self._masks: dict[Term, Formula] = {}
-        self._own_bits = {self.active_at_entry: TRUE}
+        self._own_bits = {lanes.active: TRUE}
         self._numbers = count()
+        self.idle = self.idle_lane(self.anything(self.size.bit_length() - 1).resized(32))  # any that was off at entry
 
     def anything(self, width: int) -> Formula:
         return unknown(f"anything {next(self._numbers)}", width)
 
     def lane(self, number: Formula) -> "Lane":
         if number not in self._lanes:
-            self._lanes[number] = Lane(self, number, self.bit(self.active_at_entry, number))
+            self._lanes[number] = Lane(self, number, self.lanes.bit(self.lanes.active, number))
         return self._lanes[number]
 
-    def idle_lane(self) -> "Lane":
-        """Any lane that was off at entry."""
-        return Lane(self, self.anything(self.size.bit_length() - 1).resized(32), FALSE)
+    def idle_lane(self, number: Formula) -> "Lane":
+        """Its formulas are right where it `is_idle`."""
+        return Lane(self, number, FALSE)
 
-    def bit(self, mask: Formula, lane: Formula) -> Formula:
-        return (mask >> lane.resized(self.size))[0]
+    def shuffled(self, value: Term, lane: Formula) -> Formula:
+        return self.lanes.recognized(self.own(value), lane, self.lane(lane)(value))
 
     def ballot(self, condition: Term) -> Formula:
         if condition not in self._masks:
@@ -137,16 +137,24 @@ class Wave:
 
     def _ballot(self, condition: Term) -> Formula:
         if condition is ACTIVE_AT_ENTRY:
-            return self.active_at_entry
+            return self.lanes.active
+        if (
+            self.lanes.has_ballots
+            and (mask := self.lanes.recognized_ballot(self.own(condition), self.idle(condition) & self.idle.is_idle))
+            is not None
+        ):
+            self._own_bits[mask] = self.own(condition)
+            return mask
         if not condition.varies:
             return select(self.own(condition), constant(-1, self.size), 0)
         if condition.primitive in _LOGIC:
             return _LOGIC[condition.primitive](*map(self.ballot, condition.operands))
         if condition.primitive is Primitive.LANE_BIT:
             return self.own(condition.operands[0])
-        others = self.anything(self.size)
-        mask = self.leaf_masks[condition] = select(self.own(condition), others | self.own_bit, others & ~self.own_bit)
-        self._own_bits[mask] = self.own(condition)
+        others, own = self.anything(self.size), self.own(condition)
+        alike = self.lanes.active if self.lanes.is_uniform(own) else self.lanes.own_bit
+        mask = self.leaf_masks[condition] = select(own, others | alike, others & ~alike)
+        self._own_bits[mask] = own
         return mask
 
     def own_bit_of(self, mask: Formula) -> Formula:
@@ -159,7 +167,7 @@ class Wave:
             elif mask.operation in ("and", "or", "xor", "not"):
                 bit = _LOGIC[Primitive[mask.operation.upper()]](*map(self.own_bit_of, mask.operands))
             else:
-                bit = (mask & self.own_bit).nonzero
+                bit = (mask & self.lanes.own_bit).nonzero
             self._own_bits[mask] = bit
         return self._own_bits[mask]
 
@@ -168,7 +176,15 @@ class Lane:
     def __init__(self, wave: Wave, number: Formula, active_at_entry: Formula) -> None:
         self.wave, self.number = wave, number
         self._meanings: dict[Term, Formula] = {ACTIVE_AT_ENTRY: active_at_entry}
-        self._is_idle = active_at_entry is FALSE
+        self._was_off = active_at_entry is FALSE
+
+    @property
+    def is_idle(self) -> Formula:
+        return ~self.wave.lanes.bit(self.wave.lanes.active, self.number)
+
+    def give(self, term: Term, meaning: Formula) -> None:
+        """Say what an input or a load holds in this lane."""
+        self._meanings[term] = meaning
 
     def __call__(self, value: Value) -> Formula:
         return interpret(as_term(value), self._apply, self._meanings)
@@ -188,9 +204,9 @@ class Lane:
             case Primitive.BALLOT:
                 return wave.ballot(term.operands[0])
             case Primitive.LANE_BIT:
-                return wave.own_bit_of(operands[0]) if self is wave.own else wave.bit(operands[0], self.number)
+                return wave.own_bit_of(operands[0]) if self is wave.own else wave.lanes.bit(operands[0], self.number)
             case Primitive.SHUFFLE:
-                return wave.lane(operands[1])(term.operands[0])
+                return wave.shuffled(term.operands[0], operands[1])
         if primitive in _FLOAT_NAMES or primitive in (Primitive.SCALE, Primitive.CONVERT):
             result = _float_result(term, *operands)
             is_number = term.operands[0].dtype.kind != "f"
@@ -202,8 +218,8 @@ class Lane:
         if not term.varies:
             return wave.own(term)
         if term in wave.leaf_masks:
-            return wave.bit(wave.leaf_masks[term], self.number)
+            return wave.lanes.bit(wave.leaf_masks[term], self.number)
         if term.primitive in (Primitive.INPUT, Primitive.LOADED):
             theirs = wave.anything(_width(term))
-            return theirs if self._is_idle else select(self.number.equals(wave.own.number), wave.own(term), theirs)
+            return theirs if self._was_off else select(self.number.equals(wave.own.number), wave.own(term), theirs)
         return None

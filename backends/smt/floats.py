@@ -71,6 +71,10 @@ def magnitude(x: Formula) -> Formula:
     return x[:-1].resized(x.width)
 
 
+def flushed(x: Formula) -> Formula:
+    return select(is_subnormal(x), with_sign(x & 0, x[-1]), x)
+
+
 def canonical(x: Formula) -> Formula:
     """With all NaNs alike."""
     return select(is_nan(x), quiet_nan(x.width), x)

@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
-from itertools import pairwise
+from itertools import zip_longest
 from zlib import crc32
 
 from wavecheck.backends.smt.formulas import TRUE, Formula, all_of, constant, opaque, parts_of, rebuilt
@@ -25,7 +25,7 @@ class Goals:
     def unproved(self, goals: Iterable[Formula]) -> Formula:
         """TRUE if all follow from the premises. Else a conjunction of some, which an input breaks."""
         pending = [self._sweep(each) for each in dict.fromkeys(goals) if each is not TRUE]
-        for hidden, less in pairwise([*Hidden, None]):
+        for hidden, less in zip_longest(Hidden, [*Hidden][1:]):
             parts = list(parts_of(all_of(pending)))
             if less and all(hidden.covers(each) == less.covers(each) for each in parts):
                 continue

@@ -16,17 +16,10 @@ class Store(NamedTuple):
     cell: Cell
 
 
-class Load(NamedTuple):
-    happens: Formula
-    address: Formula
-    size: int
-
-
 class SymbolicMemory:
     def __init__(self, initial: Callable[[Formula], Cell]) -> None:
         self.initial = initial
         self.stores: list[Store] = []
-        self.loads: list[Load] = []
         self._comparisons = 0
 
     def write(self, happens: Formula, address: Formula, cells: Sequence[Cell]) -> None:
@@ -39,11 +32,6 @@ class SymbolicMemory:
         for is_hit, stored in reversed(hits):
             cell = tuple(select(is_hit, new, old) for new, old in zip(stored, cell, strict=True))
         return cell
-
-    def load(self, access: Load) -> list[Cell]:
-        """Read, and note it."""
-        self.loads.append(access)
-        return [self.read(access.address + offset) for offset in range(access.size)]
 
     def is_written(self, address: Formula) -> Formula:
         return any_of(is_hit for is_hit, _ in self._hits(address))

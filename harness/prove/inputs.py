@@ -1,6 +1,7 @@
 """A work-item's inputs as unknowns, and as a trial once the solver has given them values."""
 
 from collections.abc import Callable, Mapping, Sequence
+from itertools import chain
 
 import numpy as np
 
@@ -11,14 +12,18 @@ from wavecheck.backends.ir.symbolic.control import widths_of
 from wavecheck.backends.ir.types import DataLayout, PointerType, leaves
 from wavecheck.backends.proofs import SymbolicInputs
 from wavecheck.backends.simt.sparse import Contents
-from wavecheck.backends.smt.formulas import Formula, any_of, constant, unknown
+from wavecheck.backends.smt.formulas import Formula, any_of, constant, parts_of, unknown
+from wavecheck.backends.smt.lanes import Lanes
 from wavecheck.backends.smt.premises import Premises
 from wavecheck.backends.trials import Space, Subject, Trials
 
 _MOST_ARGUMENTS = 512
 _GROUPS = 65_000
 # Samples are aligned, and small enough not to wrap, so that an address has the same one on both sides.
-_POINTER_SAMPLE, _NUMBER_SAMPLE = {64: 0xFFF_FFFF_F000, 32: 0x7000}, 0x3F
+_POINTER_SAMPLES, _NUMBER_SAMPLE = (
+    {32: 0x7000, 64: 0xFFF_FFFF_F000, 128: 0xFFF_FFFF_F000, 160: 0xFFF_FFFF_F000 << 32},
+    0x3F,
+)
 _BYTE_SAMPLES = (0x30, 0x03, 0, 0, 0x30, 0x03, 0, 0)
 
 
@@ -38,7 +43,7 @@ class Unknowns:
                 unknown(
                     f"argument {index}.{leaf}",
                     width,
-                    sample_mask=_POINTER_SAMPLE.get(width, -1) if isinstance(type, PointerType) else _NUMBER_SAMPLE,
+                    sample_mask=_POINTER_SAMPLES.get(width, -1) if isinstance(type, PointerType) else _NUMBER_SAMPLE,
                 )
                 for leaf, (type, width) in enumerate(zip(leaves(each.type), widths_of(layout, each.type), strict=True))
             ]
@@ -50,12 +55,17 @@ class Unknowns:
         group_id = [
             self._below(f"group {axis}", limit, premises) for axis, limit in enumerate((1 << 32, 1 << 16, 1 << 16))
         ]
-        self.inputs = SymbolicInputs(arguments, item_id, group_id, self._below("lane", wave_size, premises))
+        lanes = Lanes(wave_size, self._below("lane", wave_size, premises), premises)
+        pairs = zip(function.arguments, arguments, strict=True)
+        shared = (leaves for each, leaves in pairs if function.is_kernel or "inreg" in each.attributes)
+        unknowns = (part for each in (*chain(*shared), *group_id) for part in parts_of(each))
+        lanes.uniform_unknowns |= {Space.GLOBAL, Space.LOCAL, *(each.parameter for each in unknowns)}
+        self.inputs = SymbolicInputs(arguments, item_id, group_id, lanes)
         self._bytes: dict[tuple[Space, Formula], Formula] = {}
         # A trial has its work-item in the first row of a group.
-        premises.doubt(item_id[1].nonzero | item_id[2].nonzero | ~self.inputs.lane.equals(item_id[0] & wave_size - 1))
+        premises.exclude(item_id[1].nonzero | item_id[2].nonzero | ~lanes.own.equals(item_id[0] & wave_size - 1))
         most_groups = 1 if "amdgpu-max-num-workgroups" in function.attributes else _GROUPS
-        premises.doubt(any_of(~each.below(most_groups) for each in group_id))
+        premises.exclude(any_of(~each.below(most_groups) for each in group_id))
 
     @staticmethod
     def _below(name: str, limit: int, premises: Premises) -> Formula:

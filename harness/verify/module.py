@@ -6,23 +6,29 @@ from contextlib import suppress
 from dataclasses import replace
 from functools import cache, lru_cache, partial
 from pathlib import PurePath
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from wavecheck.backends.errors import InputError, Place, Refusal, Unsupported
 from wavecheck.backends.ir.llc_flags import implied_attributes
 from wavecheck.backends.ir.model import Function, Module
+from wavecheck.backends.ir.reach import Reach
 from wavecheck.backends.ir.reader import read_module
 from wavecheck.backends.simt.sparse import OutOfRoom
 from wavecheck.backends.targets import backend_for_triple
 from wavecheck.backends.trials import Build, Subject, Target, WrongCode
 from wavecheck.harness.toolchain import CompileOptions, Toolchain
+from wavecheck.harness.verify.coherence import is_coherent
 from wavecheck.harness.verify.excerpt import with_excerpt
 from wavecheck.harness.verify.function import Verification
 from wavecheck.harness.verify.isolation import FUNCTION_SECONDS, compile_apart, time_limit, with_only
 from wavecheck.harness.verify.records import Effort, Record
 from wavecheck.harness.verify.rounds import Rounds
 from wavecheck.harness.verify.sharing import KeptRounds
+
+if TYPE_CHECKING:
+    from wavecheck.harness.prove.refinement import Problem
 
 FEW_TRIALS = 8  # for a function whose trials do not fit in memory
 INTERNAL_ERROR = "internal error"
@@ -192,20 +198,24 @@ class Verifier:
             record = self._proved(function, {target.processor: subject, **variants}, record)
         return replace(record, warnings=list(subject.warnings))
 
+    def problem(self, function: Function, subject: Subject) -> "Problem":
+        from wavecheck.harness.prove.refinement import Problem
+
+        return Problem(self.module, function, self.attributes, subject, partial(is_coherent, Reach(function)))
+
     def _proved(self, function: Function, subjects: Mapping[str, Subject], record: Record) -> Record:
         """Whatever stops a proof, the trials' verdict stands."""
-        from wavecheck.harness.prove.refinement import NOT_REPLAYED, Problem, counterexample
+        from wavecheck.harness.prove.refinement import counterexample
 
         if record.unchecked:
             return replace(record, reason="a part was not compared")
         for place, subject in subjects.items():
             try:
-                trials = counterexample(Problem(self.module, function, self.attributes, subject))
-                if trials is not None:
+                if found := counterexample(self.problem(function, subject)):
                     heading = self._heading(function, place)
                     effort = replace(self.effort, replay=f"{self.effort.replay} --prove")
                     verification = Verification(self._rounds_for(function, subject), subject, effort, heading)
-                    return verification.replayed(trials, record) or replace(record, reason=NOT_REPLAYED)
+                    return verification.replayed(found.trials, record) or replace(record, reason=found.reason)
             except Unsupported as obstacle:
                 return replace(record, reason=obstacle.message)
         return replace(record, proved=True)

@@ -17,7 +17,7 @@ from wavecheck.backends.trials import WrongCode
 from wavecheck.harness.author.amdgpu import Reader
 from wavecheck.harness.author.assembly import find_bodies
 from wavecheck.harness.author.audit.mutations import mutants_of, mutate
-from wavecheck.harness.prove.refinement import Problem, counterexample
+from wavecheck.harness.prove.refinement import counterexample
 from wavecheck.harness.toolchain import Toolchain, find_toolchain
 from wavecheck.harness.verify.isolation import with_only
 from wavecheck.harness.verify.module import Verifier, verifier_for
@@ -29,7 +29,7 @@ from wavecheck.tools.target_flags import TOOLCHAINS, add_target_flags, parse_wit
 def prover_alone(verifier: Verifier, function: Function, assembly: str) -> str:
     try:
         subject = verifier.open(assembly, "mutant.s").subject(function)
-        found = counterexample(Problem(verifier.module, function, verifier.attributes, subject))
+        found = counterexample(verifier.problem(function, subject))
     except (Refusal, WrongCode):
         return "no answer"
     return "proved" if found is None else "refuted"

@@ -1,20 +1,25 @@
 """A subject's entry and return, for the prover. What does not depend on the inputs is taken from a real entry."""
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from functools import cache, partial
 
+from wavecheck.backends.accesses import Access
 from wavecheck.backends.amdgpu.abi import launch
 from wavecheck.backends.amdgpu.abi.callee import LEFT_OUTSTANDING, CalleeSubject
+from wavecheck.backends.amdgpu.abi.history import situation_of
 from wavecheck.backends.amdgpu.abi.implicit import GROUP_IDS, ITEM_IDS
 from wavecheck.backends.amdgpu.abi.kernel import KernelSubject
 from wavecheck.backends.amdgpu.abi.run import CALL_SITE, CALLER, TrialRun
 from wavecheck.backends.amdgpu.abi.shader import ShaderSubject
 from wavecheck.backends.amdgpu.abi.signature import Passed
+from wavecheck.backends.amdgpu.abi.stand_ins.code import NEEDS_STAND_INS, CodeWithStandIns
 from wavecheck.backends.amdgpu.abi.subject import AmdgpuSubject
 from wavecheck.backends.amdgpu.abi.symbolic_asm import stand_in
+from wavecheck.backends.amdgpu.abi.symbolic_stand_ins import RecordedLanes
 from wavecheck.backends.amdgpu.isa.model import EXEC, SCC
 from wavecheck.backends.amdgpu.machine import layout
-from wavecheck.backends.amdgpu.machine.access import Segment
+from wavecheck.backends.amdgpu.machine.checkers.memory_model import LaneAccess, WaveHistory
+from wavecheck.backends.amdgpu.machine.code import Step
 from wavecheck.backends.amdgpu.machine.entry import hidden_block, queue_structure
 from wavecheck.backends.amdgpu.machine.exploration import MISSING_WAIT, Exploration, LazyRecorder
 from wavecheck.backends.amdgpu.machine.recorder import holding
@@ -22,20 +27,19 @@ from wavecheck.backends.amdgpu.machine.registers import VGPR, uniform
 from wavecheck.backends.amdgpu.machine.scoreboard import IDLE, SILENT, PendingOperation
 from wavecheck.backends.amdgpu.machine.wave_set import END
 from wavecheck.backends.errors import Unsupported
+from wavecheck.backends.history import Event, History
 from wavecheck.backends.integers import align_up
 from wavecheck.backends.ir.packing import leaf_fields
-from wavecheck.backends.proofs import Behaviour, Simplify, SymbolicInputs, TrialsFor
+from wavecheck.backends.proofs import Behaviour, CodesMemory, CodesStandIns, SymbolicInputs, TrialsFor
 from wavecheck.backends.simt.cross_lane import ballot
-from wavecheck.backends.simt.one_lane import ACTIVE_AT_ENTRY, Wave
+from wavecheck.backends.simt.one_lane import ACTIVE_AT_ENTRY, Lane, Wave
 from wavecheck.backends.simt.terms import Value
 from wavecheck.backends.smt.formulas import TRUE, Formula, bytes_of, concat, constant, unknown
-from wavecheck.backends.smt.memory import SymbolicMemory
-from wavecheck.backends.smt.premises import Premises
+from wavecheck.backends.smt.premises import Case, Premises
 from wavecheck.backends.trials import Space, Trials
 
 _LAUNCH = range(0x4000 << 32, 0x4500 << 32)
 _SCRATCH = range(0x6000 << 32, 0x6100 << 32)
-_SPACES = {Segment.GLOBAL: Space.GLOBAL, Segment.LDS: Space.LOCAL, Segment.SCRATCH: Space.PRIVATE}
 _APERTURES = slice(192, 208)  # with the queue's address, among the hidden arguments
 _PROBES = (((1, 2, 3), (0x1111, 0x2222, 0x3333)), ((3, 1, 2), (0x4444, 0x5555, 0x6666)))  # item and group ids
 _ORDINARY = ("ccc", "fastcc", "coldcc", "amdgpu_gfx")
@@ -72,6 +76,8 @@ class AmdgpuProof:
         hidden = hidden_block((1, 1, 1), (1, 1, 1), launch.QUEUE_ADDRESS)
         self._passed: Sequence[Passed] = ()
         self._kernarg = range(0)
+        self._events: list[tuple[Formula, Step]] = []
+        self.paths: Sequence[Formula] = ()
         if isinstance(subject, KernelSubject):
             self._place_kernel_arguments(subject)
         elif isinstance(subject, ShaderSubject):
@@ -145,7 +151,7 @@ class AmdgpuProof:
         ids = dict(zip(ITEM_IDS, self.inputs.item_id, strict=True))
         ids |= {each.intrinsic: formula for each, formula in zip(GROUP_IDS, self.inputs.group_id, strict=True)}
         if isinstance(value, int) and intrinsic.endswith(".ptr"):
-            self.premises.doubt(TRUE)  # a replay has a launch of its own
+            self.premises.exclude(TRUE)  # a replay has a launch of its own
             return constant(value, 64)
         return None if value is None else ids.get(intrinsic)
 
@@ -154,7 +160,7 @@ class AmdgpuProof:
             return self._bytes.get((space, address))
         if segment := self.subject.unit.image.segment_at(address):
             return constant(segment.data[address - segment.address], 8)
-        self.premises.doubt(constant(address not in self._kernarg, 1))
+        self.premises.exclude(constant(address not in self._kernarg, 1))
         return None
 
     def is_read_only(self, space: Space, address: int) -> bool:
@@ -168,18 +174,14 @@ class AmdgpuProof:
 
     # The run
 
-    def run(self, memories: Mapping[Space, SymbolicMemory], simplify: Simplify) -> Behaviour:
-        subject, processor = self.subject, self.subject.unit.processor
-        wave = Wave(processor.wave_size, self.inputs.lane)
-        self.premises.doubt(~wave.active_at_entry.equals(wave.own_bit))  # a replay has one lane
-        exploration = Exploration(
-            subject.unit.code,
-            wave,
-            self.premises,
-            {segment: memories[space] for segment, space in _SPACES.items()},
-            lambda segment, address, happens: simplify(_SPACES[Segment(segment)], address, happens),
-            lambda segment, address: self.is_read_only(_SPACES[Segment(segment)], address),
-        )
+    def run(self, memory: CodesMemory, stand_ins: CodesStandIns) -> Behaviour:
+        subject, processor, lanes = self.subject, self.subject.unit.processor, self.inputs.lanes
+        wave = Wave(lanes)
+        self.premises.exclude(~lanes.active.equals(lanes.own_bit))  # a replay has one lane
+        exploration = Exploration(subject.unit.code, wave, self.premises, memory)
+        if any(map(NEEDS_STAND_INS.match, subject.reach.intrinsics)):
+            recorded = RecordedLanes(exploration, stand_ins, self._helper_lane(wave))
+            exploration.code = CodeWithStandIns(subject.unit.code, recorded)
         is_called, board = isinstance(subject, CalleeSubject), IDLE
         for queue, registers in LEFT_OUTSTANDING.items() if is_called else ():
             board = board.issue(queue, PendingOperation(registers, CALL_SITE))
@@ -188,24 +190,40 @@ class AmdgpuProof:
         before = dict(recorder.registers)
         exits = {CALLER} if is_called else {END}
         exits |= {subject.unit.extent(subject.function).stop} if isinstance(subject, ShaderSubject) else set()
-        behaviour = Behaviour(duties=exploration.duties)
+        behaviour = Behaviour([], exploration.duties, exploration.duties_to_others)
         for block, readings in subject.inline_asm.readings.items():
-            exploration.hooks[block.start] = partial(stand_in, wave, behaviour, block, set(readings.values()))
+            exploration.hooks[block.start] = partial(stand_in, exploration, stand_ins, block, set(readings.values()))
         after = exploration.run(recorder, self._entry, exits)
+        self._events, self.paths = exploration.events, [condition for condition, _ in exploration.events]
         if subject.result:
             behaviour.returned = list(self._joined(subject.result, lambda home: wave.own(after.registers[home])))
         if isinstance(subject, CalleeSubject):
             if any(each is not SILENT for board in after.boards for _, each, _ in board.outstanding()):
                 raise Unsupported(MISSING_WAIT)
-            idle, preserved = wave.idle_lane(), subject.preserved_registers()
+            idle, preserved = wave.idle, subject.preserved_registers()
             behaviour.duties.append(constant(after.mode == self._run.batch.mode, 1))
             for register, new in sorted(after.registers.items()):
                 old = before[register] if register in before else self._initial(register)
                 if register in preserved and new is not old:
                     behaviour.duties.append(wave.own(new).equals(wave.own(old)))
                 if register in subject.kept_when_inactive and new is not old:
-                    behaviour.duties_to_others.append(idle(new).equals(idle(old)))
+                    behaviour.duties_to_others.append(~idle.is_idle | idle(new).equals(idle(old)))
         return behaviour
+
+    def _helper_lane(self, wave: Wave) -> Lane | None:
+        if self.subject.function.convention != "amdgpu_ps":
+            return None
+        helper = wave.idle_lane(concat(wave.anything(2), wave.own.number[2:]))
+        for value in (each for register, each in self._registers.items() if register >= VGPR):
+            helper.give(value, wave.own(value))
+        return helper
+
+    def history(self, case: Case, events: Sequence[tuple[Access, Event]]) -> History:
+        def accesses_of(index: int) -> list[LaneAccess]:
+            return [LaneAccess(event, access.is_scalar) for access, event in events if access.source == index]
+
+        steps = ((step, accesses_of(at)) for at, (condition, step) in enumerate(self._events) if case.holds(condition))
+        return WaveHistory(steps, situation_of(self.subject.unit, self.subject.function))
 
     def _joined(self, result: Passed, read: Callable[[int], Formula]) -> Iterator[Formula]:
         pieces: dict[int, list[Formula]] = {}

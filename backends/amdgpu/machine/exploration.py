@@ -1,10 +1,12 @@
 """Runs one wave down all its paths at once, on terms, with formulas for its memory and its conditions."""
 
 from collections.abc import Callable, Collection, Iterator, Mapping
+from functools import partial
 from typing import cast
 
 import numpy as np
 
+from wavecheck.backends.accesses import Access, barrier
 from wavecheck.backends.amdgpu.isa.model import EXEC
 from wavecheck.backends.amdgpu.machine.access import MemoryLocation, Segment
 from wavecheck.backends.amdgpu.machine.code import Code, Step
@@ -13,19 +15,23 @@ from wavecheck.backends.amdgpu.machine.recorder import Recorder
 from wavecheck.backends.amdgpu.machine.scoreboard import CACHE_CONTROL, SILENT, Queue, Scoreboard
 from wavecheck.backends.amdgpu.machine.wave_set import BARRIER, END, Fork
 from wavecheck.backends.errors import Unsupported
+from wavecheck.backends.history import Act
+from wavecheck.backends.proofs import CodesMemory
 from wavecheck.backends.simt.effects import Guard, RecordedAccess
 from wavecheck.backends.simt.faults import Fault
 from wavecheck.backends.simt.one_lane import Wave
 from wavecheck.backends.simt.terms import BOOL, Value, recording, variable
-from wavecheck.backends.smt.formulas import TRUE, Formula, bytes_of, concat, constant
-from wavecheck.backends.smt.memory import Load, SymbolicMemory
+from wavecheck.backends.smt.formulas import FALSE, TRUE, Formula, bytes_of, concat, constant, fields_of, unknown
+from wavecheck.backends.smt.memory import SymbolicMemory
 from wavecheck.backends.smt.paths import Paths
 from wavecheck.backends.smt.premises import Premises
+from wavecheck.backends.trials import Space
 
 MOST_STEPS = 3000
 MISSING_WAIT = "a wait may be missing on some path"
 _MOST_BOARDS = 256
 _FINISH = 1 << 64
+_SPACES: dict[str, Space] = {Segment.GLOBAL: Space.GLOBAL, Segment.LDS: Space.LOCAL, Segment.SCRATCH: Space.PRIVATE}
 
 
 class LazyRecorder(Recorder):
@@ -67,29 +73,27 @@ class LazyRecorder(Recorder):
 
 
 class Exploration:
-    """`duties` must all hold, or the wave faults."""
+    """`duties` must all hold, or the wave faults. `duties_to_others` are those of the lanes that were off at entry."""
 
-    def __init__(
-        self,
-        code: Code,
-        wave: Wave,
-        premises: Premises,
-        memories: Mapping[str, SymbolicMemory],
-        simplify: Callable[[str, Formula, Formula], Formula],
-        is_read_only: Callable[[str, int], bool],
-    ) -> None:
-        self.code, self.wave, self.memories = code, wave, memories
+    def __init__(self, code: Code, wave: Wave, premises: Premises, memory: CodesMemory) -> None:
+        self.code, self.wave, self._premises, self._memory = code, wave, premises, memory
         self.duties: list[Formula] = []
-        # By address: what stands in for the code there, given the condition. It says where to go on.
-        self.hooks: dict[int, Callable[[LazyRecorder, Formula], int]] = {}
-        self._simplify, self._is_read_only = simplify, is_read_only
-        self._premises = premises
+        self.duties_to_others: list[Formula] = []
+        self.condition = TRUE  # on which the current instruction runs
+        self.events: list[tuple[Formula, Step]] = []  # the instructions that checkers see, in an order of all paths
+        self.hooks: dict[int, Callable[[LazyRecorder], int]] = {}  # stand in for code, and say where to go on
+        self._idle_scratch = SymbolicMemory(lambda address: (unknown("an idle lane's scratch", 8, address),))
         self._paths: Paths[LazyRecorder] = Paths(self._merged, premises.allow)
+
+    def forbid_idle_lanes(self, active: Value) -> None:
+        idle = self.wave.idle
+        self.duties_to_others.append(~(self.condition & idle(active) & idle.is_idle))
 
     def run(self, recorder: LazyRecorder, entry: int, exits: Collection[int]) -> LazyRecorder:
         """The state at the exits, which may include END."""
         self._paths.go(_FINISH if entry in exits else entry, TRUE, recorder)
         for steps, (address, condition, recorder) in enumerate(self._paths):
+            self.condition = condition
             if address == _FINISH:
                 recorder.settle()
                 return recorder
@@ -110,21 +114,22 @@ class Exploration:
         self, recorder: LazyRecorder, address: int, condition: Formula
     ) -> list[tuple[int, Formula, LazyRecorder]]:
         if address in self.hooks:
-            return [(self.hooks[address](recorder, condition), condition, recorder)]
+            return [(self.hooks[address](recorder), condition, recorder)]
         step = next(iter(self.code.block(address, recorder.mode)), None)
         if step is None or step.instruction is None:
             raise Unsupported("the wave may leave the code")
-        recorder.has_stored = any(memory.stores for memory in self.memories.values())
-        executing = self.wave.own(recorder.lanes.active)
-        jump, following = recorder.run(step.instruction, address), step.next
+        recorder.has_stored = any(each.stored for each in self._memory.accesses)
+        executes = condition & self.wave.own(recorder.lanes.active)
+        self.events += [(condition, step)] * step.is_event
+        jump, following = recorder.run(step.instruction, address, step.run), step.next
         if recorder.is_approximate:
             raise Unsupported("an approximate instruction")
-        segments = set()
-        for effect in recorder.effects:
-            if isinstance(effect, Guard):
-                self.duties.append(~condition | self.wave.own(effect.condition))
-            elif self._access(effect, condition, executing, is_flat=step.usage.is_flat):
-                segments.add(effect.segment)
+        guards = (each for each in recorder.effects if isinstance(each, Guard))
+        accesses = [each for each in recorder.effects if isinstance(each, RecordedAccess)]
+        if step.usage.is_flat:  # what is assumed of its global part may rule out the others
+            accesses.sort(key=lambda each: each.segment != Segment.GLOBAL)
+        segments = {each.segment for each in accesses if self._access(each, executes, is_flat=step.usage.is_flat)}
+        self.duties += [~condition | self.wave.own(each.condition) for each in guards]
         recorder.effects.clear()
         recorder.boards = {after for board in recorder.boards for after in self._counted(board, step, segments)}
         if len(recorder.boards) > _MOST_BOARDS:
@@ -138,9 +143,17 @@ class Exploration:
                 ]
             jump = jump.target if taken.value else None
         target = following if jump is None else jump if isinstance(jump, int) else self.wave.own(jump).value
-        if target is None or target == BARRIER:
-            raise Unsupported("a barrier" if target else "a jump to an address that varies")
-        return [(target, condition, recorder)]
+        if target is None:
+            raise Unsupported("a jump to an address that varies")
+        if target == BARRIER:
+            self._meet(recorder)
+        return [(following if target == BARRIER else target, condition, recorder)]
+
+    def _meet(self, recorder: LazyRecorder) -> None:
+        has_stored = any(each.stored and each.space == Space.LOCAL for each in self._memory.accesses)
+        if has_stored and any(queue is Queue.LDS for board in recorder.boards for queue, *_ in board.outstanding()):
+            raise Unsupported(MISSING_WAIT)
+        self._memory.accesses.append(barrier(self.condition))
 
     def _counted(self, board: Scoreboard, step: Step, segments: set[str]) -> Iterator[Scoreboard]:
         """As the interpreter counts, but for each set of segments that a flat instruction may reach."""
@@ -160,29 +173,44 @@ class Exploration:
                     )
             yield after
 
-    def _access(self, access: RecordedAccess, condition: Formula, executing: Formula, *, is_flat: bool) -> bool:
+    def _access(self, recorded: RecordedAccess, executes: Formula, *, is_flat: bool) -> bool:
         """Whether it may happen."""
-        if access.combine or access.segment not in self.memories:
-            raise Unsupported("atomics" if access.combine else "GDS")
-        own, memory = self.wave.own, self.memories[access.segment]
-        happens = condition if access.active is None else condition & own(access.active)
-        if is_flat and access.segment != Segment.GLOBAL and not self._premises.allow(happens):
-            self.wave.loaded |= {(access, each): constant(0, 8 * access.size) for each in range(access.count)}
-            return False
-        address = own(access.address).resized(64 if access.segment == Segment.GLOBAL else 32)
-        address = self._simplify(access.segment, address, happens)
-        if access.data:
-            memory.write(happens, address, [(byte,) for element in access.data for byte in bytes_of(own(element))])
-            return True
-        size = access.size * access.count
-        if address.value is not None and self._is_read_only(access.segment, address.value):
-            cells = [memory.initial(address + offset) for offset in range(size)]
-        else:
-            cells = memory.load(Load(happens & executing, address, size))
-        for element in range(access.count):
-            own_cells = cells[element * access.size : (element + 1) * access.size]
-            self.wave.loaded[access, element] = concat(*(byte for (byte,) in own_cells))
-        return True
+        own, is_scalar = self.wave.own, recorded.active is None
+        if recorded.segment not in _SPACES or (is_scalar and recorded.data):
+            raise Unsupported("a scalar store or atomic" if is_scalar else "GDS")
+        happens = executes if is_scalar else self.condition & own(recorded.active)
+        space, size = _SPACES[recorded.segment], recorded.size * recorded.count
+        found = constant(0, 8 * size)
+        if may_happen := not is_flat or space is Space.GLOBAL or self._premises.allow(happens):
+            act = Act.ATOMIC if recorded.combine else Act.STORE if recorded.data else Act.LOAD
+            address = own(recorded.address).resized(64 if space is Space.GLOBAL else 32)
+            access = Access(happens, act, space, address, size, len(self.events) - 1, is_scalar)
+            if space is Space.GLOBAL:
+                self._memory.aim(access, executes)
+            found = self._memory.access(access, partial(self._stored, recorded) if recorded.data else None)
+        self.wave.loaded |= {(recorded, at): each for at, each in enumerate(fields_of(found, 8 * recorded.size))}
+        if space is Space.PRIVATE and not is_flat:
+            self._in_idle_scratch(recorded)
+        elif recorded.data:
+            self.forbid_idle_lanes(recorded.active)
+        return may_happen
+
+    def _stored(self, recorded: RecordedAccess, found: Formula) -> Formula:
+        if not recorded.combine:
+            return concat(*map(self.wave.own, recorded.data))
+        with np.errstate(all="ignore"):
+            return self.wave.own(recorded.combine(variable(found, recorded.data[0].dtype), *recorded.data))
+
+    def _in_idle_scratch(self, recorded: RecordedAccess) -> None:
+        """A function saves the inactive lanes of some registers there."""
+        idle, scratch = self.wave.idle, self._idle_scratch
+        if (happens := self.condition & idle(recorded.active)) is FALSE:
+            return
+        address = idle(recorded.address)
+        scratch.write(happens, address, [(byte,) for each in recorded.data for byte in bytes_of(idle(each))])
+        for index, element in enumerate(() if recorded.data else recorded.loaded):
+            offsets = range(index * recorded.size, (index + 1) * recorded.size)
+            idle.give(element, concat(*(scratch.read(address + at)[0] for at in offsets)))
 
     def _copy(self, recorder: LazyRecorder) -> LazyRecorder:
         recorder.settle()

@@ -23,7 +23,7 @@ from wavecheck.backends.amdgpu.machine.lanes import LaneMask
 from wavecheck.backends.amdgpu.machine.mode import DEFAULT_MODE
 from wavecheck.backends.amdgpu.machine.register_file import Flag, Registers
 from wavecheck.backends.amdgpu.machine.registers import VGPR
-from wavecheck.backends.amdgpu.machine.wave_set import Jump, WaveSet
+from wavecheck.backends.amdgpu.machine.wave_set import Action, Jump, WaveSet
 from wavecheck.backends.amdgpu.processors import Processor
 from wavecheck.backends.errors import Unsupported
 from wavecheck.backends.simt import cross_lane
@@ -109,13 +109,13 @@ class Recorder(WaveSet):
     def __getattr__(self, name: str) -> Any:
         raise OutsideVocabulary(f"a record has no {name}")
 
-    def run(self, instruction: Instruction, address: int) -> Jump:
+    def run(self, instruction: Instruction, address: int, action: Action | None = None) -> Jump:
         """Raises `Unsupported`, with nothing changed, where the instruction cannot be recorded. One that is sure to
-        fault raises `Fault`."""
+        fault raises `Fault`. An `action` takes the place of its own."""
         registers, effects, self.pc = dict(self.registers), len(self.effects), address
         try:
             with np.errstate(all="ignore"):
-                jump = bind(Site(self.processor, self.mode, instruction))(self)
+                jump = (action or bind(Site(self.processor, self.mode, instruction)))(self)
         except OutsideVocabulary:
             self.registers.clear()
             self.registers.update(registers)

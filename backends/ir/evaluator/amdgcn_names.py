@@ -13,10 +13,12 @@ HINTS = (
     *("s_dcache_inv", "s_dcache_inv_vol", "s_dcache_wb", "s_dcache_wb_vol"),
     *("buffer_wbinvl1", "buffer_wbinvl1_vol", "buffer_wbinvl1_sc"),
 )
+WAVE_SYNCS = [f"ds_gws_{each}" for each in ("init", "barrier", "sema_v", "sema_br", "sema_p", "sema_release_all")]
 ADDRESS_DWORDS, DATA_DWORDS = 13, 4  # the most that an image instruction has
 STATUS = 4  # the result that follows the four channels
 DIMENSIONS = ("1d", "2d", "3d", "cube", "1darray", "2darray", "2dmsaa", "2darraymsaa")  # as `dim` numbers them
 DEALLOCATE_VGPRS = 3  # a message that the compiler adds, from gfx11 on
+_SHADER_TYPES = {"amdgpu_ps": 1, "amdgpu_vs": 2, "amdgpu_gs": 3}  # SIInstrInfo::getDSShaderTypeValue
 
 # By data format, where all components are alike: their bytes and their number.
 _UNIFORM_FORMATS = {1: (1, 1), 2: (2, 1), 3: (1, 2), 4: (4, 1), 5: (2, 2), 10: (1, 4), 11: (4, 2), 12: (2, 4)}
@@ -54,6 +56,18 @@ def component_of(
         if number < count:
             spelled, skipped = f"of {8 * size} bits, number format {kind}", number * size
     return with_modifiers(f"buffer_{action}_format {spelled}", d16=is_narrow, idxen=is_indexed), skipped
+
+
+def ordered_count(
+    traits: Collection[str], convention: str, swaps: bool, index: int, releases: int, is_done: int
+) -> str:
+    """The instruction's offset holds all that is constant."""
+    control = releases | is_done << 1 | swaps << 4
+    if "gfx10-insts" in traits:
+        control |= ((index >> 24 & 15) - 1) << 6
+    if "gfx11-insts" not in traits:
+        control |= _SHADER_TYPES.get(convention, 0) << 2
+    return f"ds_ordered_count offset:{(index & 63) << 2 | control << 8}"
 
 
 def sample_number(dimension: int, is_a16: bool) -> tuple[int, int]:

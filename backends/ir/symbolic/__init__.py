@@ -4,7 +4,7 @@ Where the IR allows several results, the formulas give one of them. Code that al
 does not may be right too, so such inputs are noted as `doubts`, and yield no counterexample.
 """
 
-from wavecheck.backends.ir.symbolic import control, floats, integers, pointers, vectors  # noqa: F401  (they register)
+from wavecheck.backends.ir.symbolic import amdgcn, atomics, control, floats, integers, pointers, vectors  # noqa: F401  (they register)
 from wavecheck.backends.ir.symbolic.control import run_function
 
 __all__ = ["run_function"]

@@ -7,10 +7,11 @@ from wavecheck.backends.errors import Unsupported
 from wavecheck.backends.ir import model
 from wavecheck.backends.ir.evaluator.semantics.classes import class_mask
 from wavecheck.backends.ir.model import numbers_in
-from wavecheck.backends.ir.symbolic.floats import in_classes
-from wavecheck.backends.ir.symbolic.thread import SEMANTICS, Thread
+from wavecheck.backends.ir.symbolic.floats import in_classes, widened
+from wavecheck.backends.ir.symbolic.statements import run_statement
+from wavecheck.backends.ir.symbolic.thread import FAMILIES, SEMANTICS, Thread
 from wavecheck.backends.ir.symbolic.values import Element, Value, chosen
-from wavecheck.backends.ir.types import BFLOAT, VOID, DataLayout, Type, leaves
+from wavecheck.backends.ir.types import DataLayout, Type, leaves
 from wavecheck.backends.smt.formulas import FALSE, TRUE, Formula, any_of, constant
 from wavecheck.backends.smt.paths import Paths
 
@@ -96,10 +97,7 @@ def _successors(thread: Thread, last: model.Instruction) -> dict[model.Block, Fo
 def _execute(thread: Thread, instruction: model.Instruction, depth: int = 0) -> Value:
     name, callee = instruction.opcode, instruction.callee
     if instruction.call and isinstance(instruction.call.callee, model.InlineAsm):
-        thread.doubt(TRUE if instruction.type != VOID else FALSE)  # a replay draws outputs of its own
-        return thread.statements.run(
-            instruction, thread.reached, [_value(thread, each) for each in instruction.operands]
-        )
+        return run_statement(thread, instruction, [_value(thread, each) for each in instruction.operands])
     if instruction.call and not (callee and (callee.blocks or callee.is_intrinsic)):
         raise Unsupported("a call to an external function")
     if callee and callee.is_intrinsic:
@@ -112,14 +110,20 @@ def _execute(thread: Thread, instruction: model.Instruction, depth: int = 0) -> 
         name = name.removeprefix("experimental.constrained.") if modes <= _DEFAULT_ENVIRONMENT else name
         name = f"llvm.{name}" if f"llvm.{name}" in SEMANTICS else name  # `trunc` is an opcode too
     launch_value = thread.launch_value(name) if callee and not instruction.operands else None
-    if name not in SEMANTICS and launch_value is None and not (callee and callee.blocks):
+    semantics = SEMANTICS.get(name) or next(
+        (found for find in FAMILIES if callee and (found := find(callee.name))), None
+    )
+    if not semantics and launch_value is None and not (callee and callee.blocks):
         raise Unsupported(f"intrinsic llvm.{name}" if callee else f"instruction {name}")
     operands = [_value(thread, each) for each in instruction.operands if not isinstance(each, model.MetadataOperand)]
     thread.instruction = instruction
     if callee and callee.blocks:
         result = _call(thread, callee, operands, depth)
+    elif launch_value is not None:
+        result = [Element.of(launch_value)]
     else:
-        result = SEMANTICS[name](thread, *operands) if launch_value is None else [Element.of(launch_value)]
+        assert semantics
+        result = semantics(thread, *operands)
     if instruction.call:
         result = _promised(thread, result, instruction.type, instruction.call.return_attributes)
     return _promised(thread, result, instruction.type, _as_attributes(instruction.metadata))
@@ -132,7 +136,8 @@ def _call(thread: Thread, callee: model.Function, arguments: list[Value], depth:
     reached, attributes = thread.reached, thread.attributes
     thread.attributes = callee.attributes
     result = run_function(thread, callee, arguments, depth + 1)
-    thread.reached, thread.attributes = reached, attributes  # what does not return is undefined, and was assumed away
+    # What does not return was killed, or is undefined and was assumed away.
+    thread.reached, thread.attributes = reached & thread.is_alive, attributes
     return result
 
 
@@ -195,9 +200,8 @@ def _promised(thread: Thread, value: Value, type: Type, attributes: model.Attrib
             thread.doubt(bits.equals(0))
         if "align" in attributes:
             broken |= (bits & int(attributes["align"]) - 1).nonzero
-        if "nofpclass" in attributes and type.scalar != BFLOAT:
-            broken |= in_classes(bits, constant(class_mask(attributes["nofpclass"]), 32))
-        thread.doubt(TRUE if "nofpclass" in attributes and type.scalar == BFLOAT else FALSE)
+        if "nofpclass" in attributes:
+            broken |= in_classes(widened(bits, leaves(type)[0]), constant(class_mask(attributes["nofpclass"]), 32))
         element = replace(element, poison=element.poison | broken)
         thread.assume(~element.poison if "noundef" in attributes else TRUE)
         return element

@@ -117,7 +117,7 @@ def _saturating_shift(signed: bool, x: Formula, count: Formula) -> Formula:
     return select(back.equals(x), result, _limit(x[-1] if signed else FALSE, x.width, signed))
 
 
-def _funnel(is_left: bool, high: Formula, low: Formula, count: Formula) -> Formula:
+def funnel(is_left: bool, high: Formula, low: Formula, count: Formula) -> Formula:
     width = high.width
     count = count & width - 1 if width.bit_count() == 1 else count % width
     both, count = concat(low, high), count.resized(2 * width)
@@ -140,8 +140,8 @@ on_bits("lshr", operator.rshift, _bad_right_shift)
 on_bits("ashr", Formula.shifted_with_sign, _bad_right_shift)
 for _sign, _signed in _SIGNS.items():
     on_bits(f"{_sign}shl.sat", partial(_saturating_shift, _signed), lambda _, __, x, count: _is_too_far(count))
-on_bits("fshl", partial(_funnel, True))
-on_bits("fshr", partial(_funnel, False))
+on_bits("fshl", partial(funnel, True))
+on_bits("fshr", partial(funnel, False))
 on_bits("abs", lambda x, flag: _magnitude(x), lambda _, result, x, flag: flag & result[-1])
 on_bits("ctpop", population)
 on_bits("ctlz", lambda x, flag: leading_zeros(x), _zero_is_poison)
@@ -150,16 +150,19 @@ on_bits("bitreverse", _reversed)
 on_bits("bswap", lambda x: concat(*reversed(bytes_of(x))))
 
 
+def compared(predicate: str, a: Formula, b: Formula) -> Formula:
+    signed = predicate[0] == "s"
+    relations = {"eq": a.equals(b), "lt": a.below(b, signed=signed), "gt": b.below(a, signed=signed)}
+    opposite = {"ne": "eq", "ge": "lt", "le": "gt"}.get(predicate[-2:])
+    return ~relations[opposite] if opposite else relations[predicate[-2:]]
+
+
 @elementwise("icmp")
 def compare(thread: Thread, left: Element, right: Element) -> Element:
     if (left.is_on_stack or right.is_on_stack) and left.origin is not right.origin:
         raise Unsupported(ADDRESS_OF_ALLOCA)
-    a, b, predicate = thread.bits(left), thread.bits(right), thread.instruction.operation
-    signed = predicate[0] == "s"
-    relations = {"eq": a.equals(b), "lt": a.below(b, signed=signed), "gt": b.below(a, signed=signed)}
-    opposite = {"ne": "eq", "ge": "lt", "le": "gt"}.get(predicate[-2:])
-    result = ~relations[opposite] if opposite else relations[predicate[-2:]]
-    return Element.of(result, thread.has("samesign") & (a[-1] ^ b[-1]))
+    a, b = thread.bits(left), thread.bits(right)
+    return Element.of(compared(thread.instruction.operation, a, b), thread.has("samesign") & (a[-1] ^ b[-1]))
 
 
 @elementwise("trunc", "zext", "sext", "ptrtoint", "ptrtoaddr", "inttoptr")
@@ -175,29 +178,3 @@ def resize(thread: Thread, x: Element) -> Element:
 
 for _name in ("add", "mul", "and", "or", "xor", "smin", "smax", "umin", "umax"):
     operation(f"vector.reduce.{_name}")(partial(reduction, _name))
-
-
-# AMDGPU's own, as IntrinsicsAMDGPU.td and LLVM's constant folder describe them.
-
-
-def _bit_field(signed: bool, thread: Thread, *operands: Element) -> Element:
-    x, offset, width = map(thread.bits, operands)
-    if x.width != 32:
-        raise Unsupported("a bit field of 64 bits")
-    offset, width = offset & 31, width & 31
-    shift = Formula.shifted_with_sign if signed else operator.rshift
-    field = select((offset + width).below(32), shift(x << -(offset + width) + 32, -width + 32), shift(x, offset))
-    thread.doubt(~thread.bits(operands[1]).below(32) | ~thread.bits(operands[2]).below(32))
-    return Element.of(select(width.nonzero, field, 0))
-
-
-def _product_of_24(signed: bool, is_high: bool, thread: Thread, left: Element, right: Element) -> Element:
-    a, b = (thread.bits(each)[:24].resized(64 if is_high else thread.width, signed=signed) for each in (left, right))
-    return Element.of((a * b)[32:] if is_high else a * b)
-
-
-for _sign, _signed in _SIGNS.items():
-    elementwise(f"amdgcn.{_sign}bfe")(partial(_bit_field, _signed))
-    elementwise(f"amdgcn.mul.{'ui'[_signed]}24")(partial(_product_of_24, _signed, False))
-    elementwise(f"amdgcn.mulhi.{'ui'[_signed]}24")(partial(_product_of_24, _signed, True))
-on_bits("amdgcn.alignbyte", lambda high, low, count: _funnel(False, high, low, count << 3))

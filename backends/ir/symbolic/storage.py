@@ -6,13 +6,15 @@ from functools import partial
 from itertools import product
 from typing import NamedTuple
 
+from wavecheck.backends.accesses import Access, Interference, barrier
 from wavecheck.backends.errors import Unsupported
+from wavecheck.backends.history import Act
 from wavecheck.backends.ir import model
-from wavecheck.backends.ir.symbolic.values import Element, Value
+from wavecheck.backends.ir.evaluator.interface import is_volatile
+from wavecheck.backends.ir.symbolic.values import Element, Value, chosen
 from wavecheck.backends.ir.types import DataLayout
 from wavecheck.backends.smt.addresses import Addresses
-from wavecheck.backends.smt.anywhere import Anywhere
-from wavecheck.backends.smt.formulas import FALSE, TRUE, Formula, all_of, any_of, constant, select
+from wavecheck.backends.smt.formulas import FALSE, TRUE, Formula, any_of
 from wavecheck.backends.smt.memory import Cell, SymbolicMemory
 from wavecheck.backends.smt.premises import Premises
 
@@ -37,17 +39,39 @@ class SymbolicAddressMap:
 class Touch(NamedTuple):
     """An access to memory that others can see."""
 
-    happens: Formula
-    space: str
-    address: Formula
-    size: int
+    instruction: model.Instruction
+    access: Access
     origin: model.Value | None
-    is_store: bool
     is_invariant: bool
+    is_ordered: bool  # the code must make it once, in its turn
+    is_atomic: bool  # and whole
+
+
+class Fence(NamedTuple):
+    happens: Formula
+    instruction: model.Instruction
+    touches_before: int
+
+
+class Request(NamedTuple):
+    """What an instruction asks of memory."""
+
+    instruction: model.Instruction
+    reached: Formula
+    pointer: Element
+    space: int
+    size: int
+    inside: Formula = TRUE  # its buffer. Otherwise nothing is accessed
 
 
 def cell_of(element: Element) -> Cell:
     return element.bits, element.poison, element.open
+
+
+def allows(expected: Cell, actual: Cell) -> Formula:
+    """The code's cell is just a byte."""
+    bits, poison, open = expected
+    return Element(bits, poison, open).allows(*actual)
 
 
 def _undefined_in(pointer: Element, space: int) -> str:
@@ -61,23 +85,25 @@ def _undefined(address: Formula) -> Cell:
 
 
 class Storage:
+    """`synchronizes` says that the work-item may acquire or release, so that others may use any of its bytes too."""
+
     def __init__(
         self,
         layout: DataLayout,
         map: SymbolicAddressMap,
         premises: Premises,
         initial: Callable[[str, Formula], Formula],
+        *,
+        synchronizes: bool,
     ) -> None:
         def first_cell(space: str, address: Formula) -> Cell:
             return cell_of(Element.of(initial(space, address)))
 
-        self.layout, self.map, self._premises = layout, map, premises
+        self.layout, self.map, self._premises, self._synchronizes = layout, map, premises, synchronizes
         self.memories = {space: SymbolicMemory(partial(first_cell, space)) for space in (GLOBAL, LOCAL, PRIVATE)}
-        self.addresses = Addresses(premises)
-        self.anywhere = Anywhere()
+        self.addresses, self.interference = Addresses(premises), Interference()
         self.touches: list[Touch] = []
-        self.volatile_stores: list[tuple[Touch, Value]] = []
-        self.volatiles: list[Touch] = []  # loads and stores, in order
+        self.fences: list[Fence] = []
         self._allocas: dict[model.Value | None, tuple[SymbolicMemory, int]] = {}
 
     @property
@@ -89,67 +115,71 @@ class Storage:
             raise Unsupported("an alloca runs more than once")
         self._allocas[alloca] = SymbolicMemory(_undefined), size
 
-    def load(
-        self,
-        reached: Formula,
-        pointer: Element,
-        space: int,
-        size: int,
-        *,
-        is_invariant: bool = False,
-        is_volatile: bool = False,
-    ) -> Value:
-        if is_volatile and (name := _undefined_in(pointer, space)):
-            return [Element.of(self.anywhere.load(name, reached)) for _ in range(size)]
-        data = [Element.undefined(8)] * size
-        is_fresh = isinstance(pointer.origin, model.Variable) and self.map.is_kernel
-        for index, (happens, name, memory, address) in enumerate(self._places(reached, pointer, space, size)):
-            if name:
-                is_invariant |= space == _CONSTANT_SPACE
-                self.touches.append(Touch(happens, name, address, size, pointer.origin, False, is_invariant))
-                self.volatiles += [self.touches[-1]] * is_volatile
-            elif is_volatile:
-                raise Unsupported("a volatile access to an alloca")
-            initial = _undefined if is_fresh and name == LOCAL else None
-            cells = [memory.read(address + offset, initial) for offset in range(size)]
-            if index:
-                cells = [
-                    tuple(map(partial(select, happens), new, cell_of(old)))
-                    for new, old in zip(cells, data, strict=True)
-                ]
-            data = [Element(bits, poison, open) for bits, poison, open in cells]
-        return data
+    def access(self, request: Request, act: Act, change: Callable[[Value], Value] | None = None) -> Value:
+        """The bytes that it finds. A store or an atomic leaves what `change` makes of those."""
+        instruction, _, pointer, space, size, _ = request
+        is_invariant = space == _CONSTANT_SPACE or "invariant.load" in instruction.metadata
+        found = [Element.undefined(8)] * size
+        for index, (happens, name, memory, address) in enumerate(self._places(request)):
+            access = Access(happens, act, name, address, size)
+            is_atomic = name in (GLOBAL, LOCAL) and (act is Act.ATOMIC or bool(instruction.ordering))
+            is_shared = name in (GLOBAL, LOCAL) and self._synchronizes and not is_invariant
+            if is_ordered := is_atomic or is_shared or is_volatile(instruction):
+                if not name:
+                    raise Unsupported("a volatile access to an alloca")
+                self.interference.watch(access)
+            if act is not Act.STORE:
+                access = access._replace(changes=self.interference.changes(access))
+            old = self._read(access, memory, pointer.origin)
+            if change:
+                access = access._replace(stored=[cell_of(each) for each in change(old)])
+            if change and address is not None:
+                memory.write(happens, address, access.stored)
+            self.touches += [Touch(instruction, access, pointer.origin, is_invariant, is_ordered, is_atomic)] * bool(
+                name
+            )
+            found = [chosen(happens, *pair) for pair in zip(old, found, strict=True)] if index else old
+        return found
 
-    def store(self, reached: Formula, pointer: Element, space: int, data: Value, *, is_volatile: bool = False) -> None:
-        if is_volatile and (name := _undefined_in(pointer, space)):
-            self.anywhere.stores += [(name, reached, cell_of(each)) for each in data]
-            return
-        for happens, name, memory, address in self._places(reached, pointer, space, len(data)):
-            if name:
-                self.touches.append(Touch(happens, name, address, len(data), pointer.origin, True, False))
-                self.volatiles += [self.touches[-1]] * is_volatile
-                self.volatile_stores += [(self.touches[-1], data)] * is_volatile
-            elif is_volatile:
-                raise Unsupported("a volatile access to an alloca")
-            memory.write(happens, address, [cell_of(each) for each in data])
+    def order(self, instruction: model.Instruction, reached: Formula) -> None:
+        """A fence or a barrier."""
+        self.fences.append(Fence(reached, instruction, len(self.touches)))
+        if instruction.callee:
+            self.touches.append(Touch(instruction, barrier(reached), None, False, True, False))
 
-    def _places(
-        self, reached: Formula, pointer: Element, space: int, size: int
-    ) -> list[tuple[Formula, str, SymbolicMemory, Formula]]:
+    def _read(self, access: Access, memory: SymbolicMemory, origin: model.Value | None) -> Value:
+        if access.act is Act.STORE:
+            return [Element.undefined(8)] * access.size
+        if access.address is None:
+            return [Element.of(each) for each in access.changes]
+        self._premises.exclude(any_of(each.nonzero for each in access.changes))  # a replay has one work-item
+        is_fresh = isinstance(origin, model.Variable) and self.map.is_kernel and access.space == LOCAL
+        cells = (memory.read(access.address + at, _undefined if is_fresh else None) for at in range(access.size))
+        pairs = zip(cells, access.changes, strict=True)
+        return [Element(bits ^ change, poison, open) for (bits, poison, open), change in pairs]
+
+    def _places(self, request: Request) -> list[tuple[Formula, str, SymbolicMemory, Formula | None]]:
         """Each memory that the access may be to, by name unless it is an alloca, with its condition and address."""
+        instruction, reached, pointer, space, size, inside = request
+        reached &= inside
+        if is_volatile(instruction) and (name := _undefined_in(pointer, space)):
+            self._premises.doubt(TRUE)  # the code's accesses may be mistaken, and a trial draws bytes of its own
+            return [(reached, name, self.memories[name], None)]
         if pointer.poison is TRUE or pointer.open.value != 0:
             raise Unsupported("an access at an undefined address")
-        if sum(each.size for each in self.touches) + size > MOST_BYTES:
+        if sum(each.access.size for each in self.touches) + size > MOST_BYTES:
             raise Unsupported("too many bytes are accessed")
         self._premises.assume(~reached | ~pointer.poison)
         if pointer.is_on_stack:
             memory, length = self._allocas[pointer.origin]
             self._premises.assume(~reached | pointer.bits[:32].within(range(max(length - size + 1, 0))))
             return [(reached, "", memory, pointer.bits[:32])]
-        places = []
+        places: list[tuple[Formula, str, SymbolicMemory, Formula | None]] = []
         for name, is_there in self.spaces_of(pointer, space).items():
             if (happens := reached & is_there) is not FALSE:
                 address = pointer.bits if name == GLOBAL else pointer.bits[:32]
+                if not space and name != GLOBAL:  # it may be a null pointer that was cast
+                    self._premises.assume(~happens | pointer.bits[32:].equals(self.map.windows[name] >> 32))
                 self._premises.assume(~happens | self._is_valid(name, address, size, pointer.origin))
                 address = self.addresses.simplified(name, address, happens)
                 places.append((happens, name, self.memories[name], address))
@@ -177,17 +207,23 @@ class Storage:
             return starts_in(self.map.rooms[space])
         if address.value is not None:
             return TRUE
-        self._premises.doubt(~starts_in(range(1 << 16, self.map.reserved[0].start - (1 << 32))))
+        self._premises.exclude(~starts_in(range(1 << 16, self.map.reserved[0].start - (1 << 32))))
         is_reserved = (address.within(range(span.start - size, span.stop)) for span in self.map.reserved)
         return starts_in(range(ADDRESS_LIMIT)) & ~any_of(is_reserved)
 
     def assume_promises(self) -> None:
         """No store changes what is invariant, or what a `noalias` argument leads to from another pointer."""
-        for store, other in product((each for each in self.touches if each.is_store), self.touches):
-            if store.space == other.space and (other.is_invariant or _are_apart(store.origin, other.origin)):
-                distance = other.address - store.address + (other.size - 1)
-                overlaps = distance.below(constant(store.size + other.size - 1, distance.width))
-                self._premises.assume(~all_of((store.happens, other.happens, overlaps)))
+        stores = (each for each in self.touches if each.access.stored)
+        for one, other in product(stores, self.touches):
+            if other.is_invariant or _are_apart(one.origin, other.origin):
+                self._premises.assume(~_overlap(one.access, other.access))
+
+
+def _overlap(one: Access, other: Access) -> Formula:
+    if one.space != other.space or one.address is None or other.address is None:
+        return FALSE
+    distance = other.address - one.address + (other.size - 1)
+    return one.happens & other.happens & distance.below(one.size + other.size - 1)
 
 
 def _are_apart(one: model.Value | None, other: model.Value | None) -> bool:

@@ -1,15 +1,18 @@
 """The state of the one work-item, and the table of what each instruction and intrinsic does to it."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import partial, reduce
 
 from wavecheck.backends.ir import model
-from wavecheck.backends.ir.symbolic.statements import Statements
+from wavecheck.backends.ir.evaluator.interface import AsmStub
+from wavecheck.backends.ir.reach import Reach
+from wavecheck.backends.ir.symbolic.stand_ins import StandIns
 from wavecheck.backends.ir.symbolic.storage import Storage
 from wavecheck.backends.ir.symbolic.values import Element, Value
-from wavecheck.backends.ir.types import DataLayout
-from wavecheck.backends.smt.formulas import FALSE, TRUE, Formula, any_of
+from wavecheck.backends.ir.types import VOID, DataLayout
+from wavecheck.backends.smt.formulas import FALSE, TRUE, Formula, any_of, concat, fields_of
+from wavecheck.backends.smt.lanes import Lanes
 from wavecheck.backends.smt.premises import Premises
 
 
@@ -17,15 +20,21 @@ from wavecheck.backends.smt.premises import Premises
 class Thread:
     layout: DataLayout
     storage: Storage
-    statements: Statements
+    stand_ins: StandIns
+    lanes: Lanes
     premises: Premises
+    traits: frozenset[str]  # the processor's features
+    asm_stubs: Mapping[model.Instruction, AsmStub]
+    buffer_formats: Sequence[tuple[int, int]]
+    reach: Reach
     launch_value: Callable[[str], Formula | None]
     attributes: Mapping[str, str]  # of the function under test, with those that llc's flags give
     fuses: bool  # whether a product is fused into a sum wherever that is allowed
     could_fuse: bool = False
     reached: Formula = TRUE  # the condition on which the current instruction runs
+    is_alive: Formula = TRUE  # no `kill` has ended it
     values: dict[model.Value, Value] = field(default_factory=dict)  # of the current call
-    instruction: model.Instruction = field(init=False)
+    instruction: model.Instruction = field(default_factory=partial(model.Instruction, VOID, ""))
 
     def assume(self, condition: Formula) -> None:
         """Otherwise the behaviour is undefined."""
@@ -39,6 +48,10 @@ class Thread:
         self.doubt(element.open.nonzero)
         return element.bits
 
+    def immediate(self, value: Value) -> int:
+        """Of an operand that must be a constant."""
+        return value[0].bits.sample
+
     def has(self, flag: str) -> Formula:
         return TRUE if flag in self.instruction.flags else FALSE
 
@@ -51,6 +64,7 @@ class Thread:
 Semantics = Callable[..., Value]
 # By opcode, or by an intrinsic's name without `llvm.` and its types.
 SEMANTICS: dict[str, Semantics] = {}
+FAMILIES: list[Callable[[str], Semantics | None]] = []  # each finds the semantics of many intrinsics, by full name
 
 
 def operation(*names: str) -> Callable[[Semantics], Semantics]:
@@ -86,6 +100,16 @@ def on_bits(name: str, function: Callable[..., Formula], poison: Callable[..., F
         operands = [thread.bits(each) for each in elements]
         result = function(*operands)
         return Element.of(result, poison(thread, result, *operands)) if poison else Element.of(result)
+
+
+def on_whole(name: str, function: Callable[..., Formula]) -> None:
+    """Register `function(*bits) -> bits`, where a vector's elements lie end to end. Any poison spoils the result."""
+
+    @operation(name)
+    def semantics(thread: Thread, *values: Value) -> Value:
+        result = function(*(concat(*map(thread.bits, value)) for value in values))
+        poison = any_of(each.poison for value in values for each in value)
+        return [Element.of(each, poison) for each in fields_of(result, thread.width)]
 
 
 def reduction(name: str, thread: Thread, *operands: Value) -> Value:

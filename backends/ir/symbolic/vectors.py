@@ -71,7 +71,7 @@ def freeze(thread: Thread, value: Value) -> Value:
     return [replace(Element.of(thread.bits(each)), origin=each.origin) for each in value]
 
 
-@operation("expect", "ssa.copy", "arithmetic.fence")
+@operation("expect", "ssa.copy", "arithmetic.fence", "launder.invariant.group", "strip.invariant.group")
 def identity(thread: Thread, value: Value, *_: Value) -> Value:
     return value
 
@@ -83,7 +83,8 @@ def assume(thread: Thread, condition: Value) -> Value:
 
 
 @operation("donothing", "sideeffect", "experimental.noalias.scope.decl", "lifetime.start", "lifetime.end")
-@operation("amdgcn.sched.barrier", "amdgcn.sched.group.barrier", "amdgcn.iglp.opt")
+@operation("amdgcn.sched.barrier", "amdgcn.sched.group.barrier", "amdgcn.iglp.opt", "amdgcn.s.waitcnt")
+@operation("amdgcn.wave.barrier", "prefetch", "fake.use", "amdgcn.s.icache.inv")
 def hint(thread: Thread, *_: Value) -> Value:
     thread.doubt(thread.reached if "lifetime" in thread.instruction.text else FALSE)
     return []

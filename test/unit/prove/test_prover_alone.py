@@ -3,7 +3,7 @@
 import pytest
 
 from wavecheck.backends.errors import Unsupported
-from wavecheck.harness.prove.refinement import Problem, counterexample
+from wavecheck.harness.prove.refinement import counterexample
 from wavecheck.harness.toolchain import CompileOptions
 from wavecheck.harness.verify.module import Verifier
 
@@ -19,7 +19,7 @@ def prove(*instructions):
     verifier = Verifier(SOURCE, "f.ll", CompileOptions("amdgcn-amd-amdhsa", "gfx900"), 22)
     assembly = "\n".join(["f:", "s_waitcnt 0", "v_mov_b32 v2, 7", *instructions, "s_setpc_b64 s[30:31]", ""])
     (function,) = verifier.functions
-    return counterexample(Problem(verifier.module, function, {}, verifier.open(assembly, "f.s").subject(function)))
+    return counterexample(verifier.problem(function, verifier.open(assembly, "f.s").subject(function)))
 
 
 def test_the_right_code_is_proved():

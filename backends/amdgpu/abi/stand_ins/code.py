@@ -4,7 +4,7 @@ import re
 from collections.abc import Callable
 
 from wavecheck.backends.amdgpu.abi.stand_ins import device, graphics, textures
-from wavecheck.backends.amdgpu.abi.stand_ins.lanes import StandInLanes
+from wavecheck.backends.amdgpu.abi.stand_ins.lanes import StandInPlayer
 from wavecheck.backends.amdgpu.machine.binding import Site
 from wavecheck.backends.amdgpu.machine.code import Bound, Code
 from wavecheck.backends.amdgpu.machine.usage import usage_of
@@ -44,7 +44,7 @@ _BINDERS: dict[str, Callable[..., Action]] = {  # each gets the groups of its pa
 class CodeWithStandIns(Code):
     """For one run."""
 
-    def __init__(self, code: Code, lanes: StandInLanes) -> None:
+    def __init__(self, code: Code, lanes: StandInPlayer) -> None:
         super().__init__(code.processor, code.image)
         self._lanes = lanes
 

@@ -4,7 +4,7 @@ from contextlib import suppress
 
 import numpy as np
 
-from wavecheck.backends.amdgpu.abi.stand_ins.lanes import StandInLanes
+from wavecheck.backends.amdgpu.abi.stand_ins.lanes import StandInPlayer
 from wavecheck.backends.amdgpu.abi.stand_ins.operands import dwords_in, one_register, read_all
 from wavecheck.backends.amdgpu.isa.model import M0
 from wavecheck.backends.amdgpu.machine.binding import Site
@@ -17,7 +17,7 @@ from wavecheck.backends.ir.evaluator import amdgcn_names as names
 from wavecheck.backends.simt.sparse import Array
 
 
-def message(site: Site, lanes: StandInLanes) -> Action:
+def message(site: Site, lanes: StandInPlayer) -> Action:
     number = site.instruction.operands[-1].value & 0xFFFF if site.instruction.operands else None
     name = site.operation if number is None else f"{site.operation} {number}"
     operands = [one_register(M0)] * (site.operation in ("s_sendmsg", "s_sendmsghalt", "s_ttracedata"))
@@ -34,7 +34,7 @@ def message(site: Site, lanes: StandInLanes) -> Action:
     return run
 
 
-def wave_sync(site: Site, lanes: StandInLanes) -> Action:
+def wave_sync(site: Site, lanes: StandInPlayer) -> Action:
     values = dwords_in(site, "addr")
 
     def run(waves: WaveSet) -> None:
@@ -44,19 +44,19 @@ def wave_sync(site: Site, lanes: StandInLanes) -> Action:
     return run
 
 
-def ordered_count(site: Site, lanes: StandInLanes) -> Action:
+def ordered_count(site: Site, lanes: StandInPlayer) -> Action:
     name, operands = f"{site.operation} offset:{site.modifier('offset')}", [site.reader("addr"), one_register(M0)]
     return lambda waves: lanes.give(
         waves, lanes.perform(waves, names.GDS, name, read_all(waves, operands)), site, "vdst"
     )
 
 
-def stream_out(site: Site, lanes: StandInLanes) -> Action:
+def stream_out(site: Site, lanes: StandInPlayer) -> Action:
     name, value = f"{site.operation} offset:{site.modifier('offset')}", site.reader("data0")
     return lambda waves: lanes.give(waves, lanes.perform(waves, names.GDS, name, [value(waves)]), site, "vdst")
 
 
-def ray_stack(site: Site, lanes: StandInLanes) -> Action:
+def ray_stack(site: Site, lanes: StandInPlayer) -> Action:
     name, operands = f"{site.operation} offset:{site.modifier('offset')}", dwords_in(site, "addr", "data0", "data1")
 
     def run(waves: WaveSet) -> None:
@@ -70,7 +70,7 @@ def _halves(address: Array) -> list[Array]:
     return [address.astype(np.uint32), (address >> 32).astype(np.uint32)]
 
 
-def ordered_add(site: Site, lanes: StandInLanes) -> Action:
+def ordered_add(site: Site, lanes: StandInPlayer) -> Action:
     address, data = global_address(site), dwords_in(site, "vdata")
 
     def run(waves: WaveSet) -> None:
@@ -81,7 +81,7 @@ def ordered_add(site: Site, lanes: StandInLanes) -> Action:
     return run
 
 
-def hint(site: Site, lanes: StandInLanes) -> Action:
+def hint(site: Site, lanes: StandInPlayer) -> Action:
     operands = [site.reader_of(each) for each in site.instruction.operands]
 
     def run(waves: WaveSet) -> None:
@@ -90,7 +90,7 @@ def hint(site: Site, lanes: StandInLanes) -> Action:
     return run
 
 
-def prefetch(site: Site, lanes: StandInLanes) -> Action:
+def prefetch(site: Site, lanes: StandInPlayer) -> Action:
     """The length is the low five bits of a sum (RDNA4 manual, S_PREFETCH_DATA)."""
     offset, length = np.array(site.operand("offset").value), site.reader("soffset")
     base, descriptor = site.reader("sbase", 2), dwords_in(site, "sbase")
@@ -105,7 +105,7 @@ def prefetch(site: Site, lanes: StandInLanes) -> Action:
     return run
 
 
-def allocate_vgprs(site: Site, lanes: StandInLanes) -> Action:
+def allocate_vgprs(site: Site, lanes: StandInPlayer) -> Action:
     """It succeeds in some trials."""
     count = site.reader("src0")
 
@@ -117,7 +117,7 @@ def allocate_vgprs(site: Site, lanes: StandInLanes) -> Action:
     return run
 
 
-def mode_change(site: Site, lanes: StandInLanes) -> Action:
+def mode_change(site: Site, lanes: StandInPlayer) -> Action:
     change = bind(site)
 
     def run(waves: WaveSet) -> Jump:
@@ -128,7 +128,7 @@ def mode_change(site: Site, lanes: StandInLanes) -> Action:
     return run
 
 
-def matrix_product(site: Site, lanes: StandInLanes) -> Action:
+def matrix_product(site: Site, lanes: StandInPlayer) -> Action:
     cbsz, abid, blgp = map(site.modifier, ("cbsz", "abid", "blgp"))
     if not abid >> cbsz:
         with suppress(Unsupported):  # where cbsz groups more blocks than there are

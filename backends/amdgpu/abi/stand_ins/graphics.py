@@ -4,7 +4,7 @@ import re
 
 import numpy as np
 
-from wavecheck.backends.amdgpu.abi.stand_ins.lanes import StandInLanes
+from wavecheck.backends.amdgpu.abi.stand_ins.lanes import StandInPlayer
 from wavecheck.backends.amdgpu.abi.stand_ins.operands import dwords_in, flags, one_register, read_all
 from wavecheck.backends.amdgpu.isa.model import M0, Operand
 from wavecheck.backends.amdgpu.machine import mode
@@ -14,7 +14,7 @@ from wavecheck.backends.ir.evaluator import amdgcn_names as names
 from wavecheck.backends.simt.sparse import Array
 
 
-def export(site: Site, lanes: StandInLanes) -> Action:
+def export(site: Site, lanes: StandInPlayer) -> Action:
     slots, channel = [f"src{number}" for number in range(4)], f"exp {site.instruction.operands[0].value}"
     enabled = "".join(str(int(site.has(slot))) for slot in slots)
     name = names.with_modifiers(channel, enabled=enabled, **flags(site, "done", "compr", "vm", "row_en"))
@@ -31,7 +31,7 @@ def _float_source(site: Site, operand: Operand, half: int | None = None) -> Read
     return lambda waves: read(waves) >> 16 * (half or 0) & ~(sign * operand.abs) ^ sign * operand.neg
 
 
-def _float_result(site: Site, lanes: StandInLanes, name: str, operands: list[Reader], half: int | None) -> Action:
+def _float_result(site: Site, lanes: StandInPlayer, name: str, operands: list[Reader], half: int | None) -> Action:
     """`half` is that of the register which gets a 16-bit result."""
     target, dtype = site.register("vdst"), np.float32 if half is None else np.float16
     keeps_nan = site.processor.has("ieee-mode") and not site.mode & mode.DX10_CLAMP
@@ -51,7 +51,7 @@ def _float_result(site: Site, lanes: StandInLanes, name: str, operands: list[Rea
     return run
 
 
-def _from_attribute(site: Site, lanes: StandInLanes) -> Action:
+def _from_attribute(site: Site, lanes: StandInPlayer) -> Action:
     """With 16 banks of LDS, `p1lv` gets from a register what `p1ll` reads itself."""
     mnemonic = re.sub(r"(?<=p1)l[lv]|_legacy", "", site.operation) if site.has("src1") else "lds_param_load"
     slots = {"v_interp_p2_f32": ["vdst", "src1"], "v_interp_p2_f16": ["src2", "src1"]}.get(mnemonic, ["src1"])
@@ -60,11 +60,11 @@ def _from_attribute(site: Site, lanes: StandInLanes) -> Action:
     return _float_result(site, lanes, name, [*operands, one_register(M0)], 0 if mnemonic == "v_interp_p2_f16" else None)
 
 
-def direct_load(site: Site, lanes: StandInLanes) -> Action:
+def direct_load(site: Site, lanes: StandInPlayer) -> Action:
     return _float_result(site, lanes, "lds_direct_load", [one_register(M0)], None)
 
 
-def _from_registers(site: Site, lanes: StandInLanes) -> Action:
+def _from_registers(site: Site, lanes: StandInPlayer) -> Action:
     def half(slot: str, bit: int) -> int:
         return site.operand(slot).half or site.modifier("op_sel") >> bit & 1
 
@@ -79,5 +79,5 @@ def _from_registers(site: Site, lanes: StandInLanes) -> Action:
     )
 
 
-def interpolate(site: Site, lanes: StandInLanes) -> Action:
+def interpolate(site: Site, lanes: StandInPlayer) -> Action:
     return (_from_attribute if site.has("attr") else _from_registers)(site, lanes)

@@ -1,5 +1,6 @@
 """Carries a stand-in's operands and results between the lanes of a wave set and the threads of the trials."""
 
+from abc import ABC, abstractmethod
 from collections.abc import Sequence
 
 import numpy as np
@@ -15,9 +16,41 @@ from wavecheck.backends.trials import Failure, StandIns
 NO_HELPERS = "a derivative's operands are not computed in helper lanes"
 
 
-class StandInLanes:
+class StandInPlayer(ABC):
     """Operands and keys broadcast to `[wave, lane]`."""
 
+    @abstractmethod
+    def ask(self, waves: WaveSet, name: str, operands: Sequence[Array]) -> Array:
+        """A helper lane gets what the pixel that it copies would."""
+
+    @abstractmethod
+    def require(self, waves: WaveSet, name: str, operands: Sequence[Array]) -> None:
+        """An effect that need keep no order."""
+
+    @abstractmethod
+    def perform(self, waves: WaveSet, channel: str, name: str, operands: Sequence[Array]) -> Array:
+        """An effect of the whole wave."""
+
+    @abstractmethod
+    def perform_by_lane(self, waves: WaveSet, channel: str, name: str, operands: Sequence[Array]) -> Array:
+        """An effect that each active lane has, with keys of its own."""
+
+    @abstractmethod
+    def check_helpers(self, waves: WaveSet, name: str, operands: Sequence[Array], keys: Array) -> None:
+        """The hardware takes derivatives from all lanes of a quad, whether they are active or not."""
+
+    @abstractmethod
+    def drawn(self, waves: WaveSet, keys: Array, dwords: int = 1) -> list[Array]: ...
+
+    def give(self, waves: WaveSet, keys: Array, site: Site, *slots: str) -> None:
+        """A result for each slot, in its active lanes."""
+        for position, slot in enumerate(slots):
+            words = self.drawn(waves, result_keys(keys, position, 0), site.operand(slot).dwords)
+            for register, word in enumerate(words, site.register(slot)):
+                waves.write_active(register, word)
+
+
+class StandInLanes(StandInPlayer):
     def __init__(self, run: TrialRun, stand_ins: StandIns) -> None:
         self._run, self._stand_ins = run, stand_ins
         self.failures: dict[int, Failure] = {}
@@ -38,11 +71,9 @@ class StandInLanes:
         return keys
 
     def ask(self, waves: WaveSet, name: str, operands: Sequence[Array]) -> Array:
-        """A helper lane gets what the pixel that it copies would."""
         return self._keys(name, self._threads(waves, self._run.copied), operands)
 
     def require(self, waves: WaveSet, name: str, operands: Sequence[Array]) -> None:
-        """An effect that keeps no order."""
         self._keys(name, self._threads(waves, self._run.thread_of), operands, may_speculate=False)
         self._forbid_helpers(waves, name)
 
@@ -54,7 +85,6 @@ class StandInLanes:
         return keys
 
     def perform_by_lane(self, waves: WaveSet, channel: str, name: str, operands: Sequence[Array]) -> Array:
-        """An effect that each active lane has, with keys of its own."""
         self._forbid_helpers(waves, name)
         items = self._run.trials.item[self._run.thread_of[waves.numbers[:, 0]]]
         return result_keys(self.perform(waves, channel, name, operands), 0, items)
@@ -64,7 +94,6 @@ class StandInLanes:
         self._fail(waves, intruders, "a lane that was inactive has an effect", name)
 
     def check_helpers(self, waves: WaveSet, name: str, operands: Sequence[Array], keys: Array) -> None:
-        """The hardware takes derivatives from all lanes of a quad, whether they are active or not."""
         run, rows = self._run, waves.numbers[:, 0]
         if run.helpers_keep_step:
             copied = run.copied[rows]
@@ -83,10 +112,3 @@ class StandInLanes:
         threads = self._run.thread_of.max(axis=1)[waves.numbers[:, 0]].repeat(waves.shape[1])
         data = np.ascontiguousarray(self._stand_ins.drawn(threads, keys.ravel(), 4 * dwords))
         return [np.ascontiguousarray(word).reshape(waves.shape) for word in data.view(np.uint32).T]
-
-    def give(self, waves: WaveSet, keys: Array, site: Site, *slots: str) -> None:
-        """A result for each slot, in its active lanes."""
-        for position, slot in enumerate(slots):
-            words = self.drawn(waves, result_keys(keys, position, 0), site.operand(slot).dwords)
-            for register, word in enumerate(words, site.register(slot)):
-                waves.write_active(register, word)

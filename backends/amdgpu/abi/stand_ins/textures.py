@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from wavecheck.backends.amdgpu.abi.stand_ins.lanes import StandInLanes
+from wavecheck.backends.amdgpu.abi.stand_ins.lanes import StandInPlayer
 from wavecheck.backends.amdgpu.abi.stand_ins.operands import constant, dwords_in, flags, one_register, read_all
 from wavecheck.backends.amdgpu.caches import policy_of
 from wavecheck.backends.amdgpu.isa.buffer_formats import merged_formats
@@ -31,7 +31,7 @@ def _deliver(waves: WaveSet, first: int, parts: list[Array], is_packed: bool, st
         waves.write_active(register, word)
 
 
-def formatted_buffer(site: Site, lanes: StandInLanes, action: str, width: str) -> Action:
+def formatted_buffer(site: Site, lanes: StandInPlayer, action: str, width: str) -> Action:
     is_d16, is_indexed = "d16" in width, bool(site.modifier("idxen"))
     is_packed, first = _is_packed(site, is_d16), number_of(site.instruction.operands[0])
     format = site.modifier("format") if site.instruction.opcode.encoding == "MTBUF" else None
@@ -61,7 +61,7 @@ def formatted_buffer(site: Site, lanes: StandInLanes, action: str, width: str) -
 
 
 class _Image:
-    def __init__(self, site: Site, lanes: StandInLanes) -> None:
+    def __init__(self, site: Site, lanes: StandInPlayer) -> None:
         self._site, self._lanes, self._has = site, lanes, site.instruction.opcode.has
         self._first, self._dmask = number_of(site.instruction.operands[0]), site.modifier("dmask")
         slots = [slot.name for slot in site.instruction.opcode.slots if slot.name.startswith("vaddr")]
@@ -117,12 +117,12 @@ class _Image:
         _deliver(waves, self._first, parts, _is_packed(self._site, self._is_d16), [status] * has_status)
 
 
-def image(site: Site, lanes: StandInLanes, writes: str | None) -> Action:
+def image(site: Site, lanes: StandInPlayer, writes: str | None) -> Action:
     access = _Image(site, lanes)
     return access.write if writes else access.read
 
 
-def ray_test(site: Site, lanes: StandInLanes) -> Action:
+def ray_test(site: Site, lanes: StandInPlayer) -> Action:
     """Those that test several boxes also give back the origin and the direction, as an instance transforms them."""
     opcode = site.instruction.opcode
     slots = [slot.name for slot in opcode.slots if slot.name.startswith("vaddr")]

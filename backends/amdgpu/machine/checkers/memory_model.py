@@ -5,7 +5,7 @@ once the caches beyond it are fresh. A store may rest in a cache until that is w
 """
 
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 from wavecheck.backends.amdgpu.caches import CacheLevel, caches_of, policy_of, reach_of, spans_compute_units
@@ -29,6 +29,11 @@ _SCALAR_POLICY = 0b101  # glc and dlc, before gfx12
 _CALLERS = Event(-1, Act.ATOMIC, "global")  # stands for what a function's caller has left in flight
 
 
+class LaneAccess(NamedTuple):
+    event: Event  # whose time is yet to be counted
+    is_scalar: bool
+
+
 class _Entry(NamedTuple):
     step: Step
     waves: Array
@@ -49,6 +54,22 @@ class WaveLog(Checker):
         self.executed(Step(waves.pc, waves.pc, None, callee, Usage(waits=waits)), waves)
         return callee(waves)
 
+    def of_lane(self, wave: int, lane: int) -> Iterator[tuple[Step, list[LaneAccess]]]:
+        for step, waves, accesses in self.entries:
+            row = int(waves.searchsorted(wave))
+            if row < len(waves) and waves[row] == wave:
+                yield step, list(_in_lane(accesses, row, lane))
+
+
+def _in_lane(accesses: list[MemoryAccess], row: int, lane: int) -> Iterator[LaneAccess]:
+    for access in accesses:
+        lanes, addresses = access.lanes, access.addresses
+        if access.segment in _MEMORIES and (not lanes or lanes.mask.item(row % len(lanes.mask)) >> lane & 1):
+            address = addresses.item(row % addresses.shape[0], lane % addresses.shape[1])
+            yield LaneAccess(
+                Event(0, Act[access.kind.name], _MEMORIES[access.segment], address, access.size), not lanes
+            )
+
 
 class Situation(NamedTuple):
     processor: Processor  # with the modes in which the code runs
@@ -60,7 +81,7 @@ class Situation(NamedTuple):
 class WaveHistory:
     """A `History` of one lane. Times count the wave's instructions that checkers see."""
 
-    def __init__(self, log: WaveLog, wave: int, lane: int, situation: Situation) -> None:
+    def __init__(self, steps: Iterable[tuple[Step, list[LaneAccess]]], situation: Situation) -> None:
         self._situation, self._processor = situation, situation.processor
         self.events: list[Event] = []
         self.policies: list[Policy] = []
@@ -71,13 +92,11 @@ class WaveHistory:
             self._queues[Queue.STORE].append(_CALLERS.time)
         else:
             self._done[_CALLERS.time, False] = _CALLERS.time
-        for step, waves, accesses in log.entries:
-            row = int(waves.searchsorted(wave))
-            if row < len(waves) and waves[row] == wave:
-                self._replay(step, accesses, row, lane)
+        for step, accesses in steps:
+            self._replay(step, accesses)
         self._end = len(self._steps)
 
-    def _replay(self, step: Step, accesses: list[MemoryAccess], row: int, lane: int) -> None:
+    def _replay(self, step: Step, accesses: list[LaneAccess]) -> None:
         time = len(self._steps)
         self._steps.append(step)
         for queue, limit in enumerate(step.usage.waits or ()):
@@ -87,15 +106,12 @@ class WaveHistory:
             if not issue.reads:  # else it only tells when the data has been read
                 self._queues[issue.queue].append(time)
         self.events += [Event(time, act) for act in _BARRIERS.get(self._operation(time), ())]
-        for access in accesses:
-            lanes, addresses = access.lanes, access.addresses
-            if access.segment in _MEMORIES and (not lanes or lanes.mask.item(row % len(lanes.mask)) >> lane & 1):
-                address = addresses.item(row % addresses.shape[0], lane % addresses.shape[1])
-                event = Event(time, Act[access.kind.name], _MEMORIES[access.segment], address, access.size)
-                self.events += [event] * bool(lanes)
-                if step.instruction and event.memory == "global" and _HAS_POLICY.search(self._operation(time)):
-                    bits, is_scalar = policy_of(step.instruction), not lanes
-                    self.policies.append(Policy(event, bits, self._policy_mask(event, is_scalar), is_scalar))
+        for untimed, is_scalar in accesses:
+            event = untimed._replace(time=time)
+            self.events += [event] * (not is_scalar)
+            if step.instruction and event.memory == "global" and _HAS_POLICY.search(self._operation(time)):
+                bits = policy_of(step.instruction)
+                self.policies.append(Policy(event, bits, self._policy_mask(event, is_scalar), is_scalar))
 
     def _policy_mask(self, event: Event, is_scalar: bool) -> int:
         """An atomic's lowest bit asks for its result. Scalar loads have no policy before gfx8."""

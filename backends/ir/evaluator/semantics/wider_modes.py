@@ -9,11 +9,18 @@ from wavecheck.backends.ir.evaluator.frame import Frame, name_of
 from wavecheck.backends.ir.evaluator.semantics import waves
 from wavecheck.backends.ir.evaluator.values import NOWHERE
 from wavecheck.backends.ir.model import Function, Instruction
+from wavecheck.backends.ir.reach import Reach
 from wavecheck.backends.simt.sparse import Array
 
 WHOLE_WAVE = ("llvm.amdgcn.wwm", "llvm.amdgcn.strict.wwm")
 SET_INACTIVE = ("llvm.amdgcn.set.inactive", "llvm.amdgcn.set.inactive.chain.arg")
 _WHOLE_QUAD = re.compile(r"wqm$|demote|image\.(sample|gather|getlod)|(param|direct)\.load")
+
+
+def switches_lanes(reach: Reach) -> bool:
+    """Whether lanes may come on or go off other than by branching."""
+    others = {*WHOLE_WAVE, *SET_INACTIVE, "llvm.amdgcn.kill"}
+    return any(_WHOLE_QUAD.search(name) or f"llvm.{name}" in others for name in reach.intrinsics)
 
 
 @lru_cache(maxsize=256)

@@ -18,12 +18,12 @@ from wavecheck.backends.ir.evaluator.values import Datum, Elements, concatenate,
 from wavecheck.backends.ir.model import Instruction
 
 _GLOBAL, _LOCAL, _CONSTANT = 1, 3, 4
-_NAME = re.compile(
+BUFFER_INTRINSIC = re.compile(
     r"llvm\.amdgcn\.(?P<kind>raw|struct)\.(?:ptr\.)?(?:atomic\.)?(?P<typed>t?)buffer\."
     r"(?P<action>load\.(?:async\.)?lds|(?:load|store)(?:\.format)?|atomic\.(?P<update>cond\.sub|sub\.clamp|[a-z]+))"
 )
-_UPDATES = {"swap": "xchg", "smin": "min", "smax": "max", "inc": "uinc_wrap", "dec": "udec_wrap"}
-_UPDATES |= {"cond.sub": "usub_cond", "sub.clamp": "usub_sat"}
+UPDATES = {"swap": "xchg", "smin": "min", "smax": "max", "inc": "uinc_wrap", "dec": "udec_wrap"}
+UPDATES |= {"cond.sub": "usub_cond", "sub.clamp": "usub_sat"}
 
 
 def _address(is_indexed: bool, descriptor: Elements, *rest: Elements) -> BufferAddress:
@@ -57,7 +57,7 @@ def _update(name: str, is_indexed: bool, frame: Frame, *operands: Elements) -> E
     place = atomics.AtomicPlace(_GLOBAL, pointer, size, inside)
     if name == "cmpswap":
         return atomics.exchange_if_equal(frame, place, type, operands[1], operands[0])
-    return atomics.update_at(frame, place, _UPDATES.get(name, name), type, operands[0])
+    return atomics.update_at(frame, place, UPDATES.get(name, name), type, operands[0])
 
 
 @operation("llvm.amdgcn.s.buffer.load")
@@ -114,7 +114,7 @@ def make_descriptor(frame: Frame, base: Elements, stride: Elements, records: Ele
 
 
 def _family(call: Instruction) -> Semantics | None:
-    if not (found := _NAME.match(call.callee.name) if call.callee else None):
+    if not (found := BUFFER_INTRINSIC.match(call.callee.name) if call.callee else None):
         return None
     is_indexed, action = found["kind"] == "struct", found["action"].replace(".async", "")
     if found["update"]:

@@ -68,14 +68,15 @@ def _attribute(mnemonic: str, frame: Frame, *operands: Elements) -> Datum:
     return _interpolated(frame, name, [*values, outside.shared(frame, operands[-1])])
 
 
-for _intrinsic, _mnemonic in {
+FROM_ATTRIBUTES = {
     "interp.p1": "v_interp_p1_f32",
     "interp.p2": "v_interp_p2_f32",
     "interp.mov": "v_interp_mov_f32",
     "interp.p1.f16": "v_interp_p1_f16",
     "interp.p2.f16": "v_interp_p2_f16",
     "lds.param.load": "lds_param_load",
-}.items():
+}
+for _intrinsic, _mnemonic in FROM_ATTRIBUTES.items():
     operation(_PREFIX + _intrinsic)(partial(_attribute, _mnemonic))
 
 
@@ -93,15 +94,16 @@ def _from_registers(mnemonic: str, halves: tuple[int, ...], frame: Frame, *opera
     return _interpolated(frame, mnemonic, values)
 
 
-for _intrinsic, _mnemonic, _halves in (
-    ("inreg.p10", "p10_f32", ()),
-    ("inreg.p2", "p2_f32", ()),
-    ("inreg.p10.f16", "p10_f16_f32", (0, 2)),
-    ("inreg.p2.f16", "p2_f16_f32", (0,)),
-    ("p10.rtz.f16", "p10_rtz_f16_f32", (0, 2)),
-    ("p2.rtz.f16", "p2_rtz_f16_f32", (0,)),
-):
-    operation(f"{_PREFIX}interp.{_intrinsic}")(partial(_from_registers, f"v_interp_{_mnemonic}", _halves))
+FROM_REGISTERS = {
+    "interp.inreg.p10": ("v_interp_p10_f32", ()),
+    "interp.inreg.p2": ("v_interp_p2_f32", ()),
+    "interp.inreg.p10.f16": ("v_interp_p10_f16_f32", (0, 2)),
+    "interp.inreg.p2.f16": ("v_interp_p2_f16_f32", (0,)),
+    "interp.p10.rtz.f16": ("v_interp_p10_rtz_f16_f32", (0, 2)),
+    "interp.p2.rtz.f16": ("v_interp_p2_rtz_f16_f32", (0,)),
+}
+for _intrinsic, (_mnemonic, _halves) in FROM_REGISTERS.items():
+    operation(_PREFIX + _intrinsic)(partial(_from_registers, _mnemonic, _halves))
 
 
 @operation("llvm.amdgcn.s.sendmsg", "llvm.amdgcn.s.sendmsghalt")

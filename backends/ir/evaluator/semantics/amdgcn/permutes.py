@@ -79,7 +79,7 @@ def swizzle(frame: Frame, value: Elements, control: Elements) -> Elements:
     return waves.read_lanes(frame, value, sources)
 
 
-def _dpp_sources(lane: Array, control: int) -> tuple[Array, Array]:
+def dpp_sources(lane: Array, control: int) -> tuple[Array, Array]:
     """The lane that each reads, or -1 for none, and where sources disagree on that."""
     row, column, (kind, count) = lane - lane % ROW, lane % ROW, divmod(control, 16)
     if control < 0x100:
@@ -105,7 +105,7 @@ def update_dpp(
     frame: Frame, old: Elements, value: Elements, control: Elements, rows: Elements, banks: Elements, zeroes: Elements
 ) -> Elements:
     lane = frame.run.threads.lane
-    sources, unsure = _dpp_sources(lane, immediate(control))
+    sources, unsure = dpp_sources(lane, immediate(control))
     fetched, missing = waves.fetch(frame, value, sources)
     substitute = zeros(frame.layout, frame.instruction.type) if immediate(zeroes) else old
     assert isinstance(substitute, Elements)

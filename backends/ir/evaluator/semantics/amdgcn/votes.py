@@ -13,7 +13,7 @@ from wavecheck.backends.ir.evaluator.semantics.wider_modes import may_have_more_
 from wavecheck.backends.ir.evaluator.values import Datum, Elements, each_member, undefined, union
 from wavecheck.backends.ir.types import FloatType
 
-_INTEGER_PREDICATES = dict(enumerate(("eq", "ne", "ugt", "uge", "ult", "ule", "sgt", "sge", "slt", "sle"), 32))
+INTEGER_PREDICATES = dict(enumerate(("eq", "ne", "ugt", "uge", "ult", "ule", "sgt", "sge", "slt", "sle"), 32))
 
 
 def across_lanes(*names: str) -> Callable[[Function], Function]:
@@ -53,8 +53,8 @@ def compare(frame: Frame, left: Elements, right: Elements, predicate: Elements) 
     number, is_float = immediate(predicate), isinstance(frame.operand_type(0), FloatType)
     if is_float and 0 < number < len(floats.PREDICATES) - 1:
         condition = floats.compared(frame, number, left, right)
-    elif not is_float and number in _INTEGER_PREDICATES:
-        condition = integers.compared(_INTEGER_PREDICATES[number], left, right)
+    elif not is_float and number in INTEGER_PREDICATES:
+        condition = integers.compared(INTEGER_PREDICATES[number], left, right)
     else:
         return undefined(frame.layout, frame.instruction.type)
     return waves.ballot(frame, condition.poison_where(union((left.poison, right.poison))), frame.width)

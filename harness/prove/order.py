@@ -1,0 +1,69 @@
+"""The code makes each volatile or atomic access once and in its turn, as it does any that others may see in between."""
+
+from collections.abc import Iterator, Sequence
+from itertools import islice
+from typing import NamedTuple
+
+from wavecheck.backends.accesses import Access, Byte
+from wavecheck.backends.errors import Unsupported
+from wavecheck.backends.history import Act
+from wavecheck.backends.ir.symbolic.storage import Touch, allows
+from wavecheck.backends.smt.formulas import Formula, all_of
+from wavecheck.backends.smt.premises import Case
+
+OUT_OF_TURN = "volatile or atomic accesses may be repeated, dropped, split or out of order"
+
+
+class _Piece(NamedTuple):
+    """One byte of an access."""
+
+    act: Act
+    byte: Byte
+    access: Access
+    offset: int
+
+
+class Order:
+    """A plain access that is to the same bytes and of the same kind cannot be told apart, so it is held to the same."""
+
+    def __init__(self, touches: Sequence[Touch], made: Sequence[Access]) -> None:
+        self._watched = {(each.access.act, byte) for each in touches if each.is_ordered for byte in each.access.bytes}
+        self._due = [(each, pieces) for each in touches if (pieces := self._pieces(each.access))]
+        self._made = [piece for access in made for piece in self._pieces(access)]
+
+    def _pieces(self, access: Access) -> list[_Piece]:
+        """Any atomic of the code's is seen."""
+        pieces = (_Piece(access.act, byte, access, offset) for offset, byte in enumerate(access.bytes))
+        return [each for each in pieces if each[:2] in self._watched or each.act is Act.ATOMIC]
+
+    @property
+    def conditions(self) -> list[Formula]:
+        return [each.access.happens for each in self._made] + [touch.access.happens for touch, _ in self._due]
+
+    def goals(self, case: Case) -> Iterator[Formula]:
+        """That each store has the right value. Raises Unsupported where the accesses cannot be paired."""
+        made = (each for each in self._made if case.holds(each.access.happens))
+        for touch, due in self._due:
+            if case.holds(touch.access.happens):
+                pairs = _paired(due, list(islice(made, len(due))), is_whole=touch.is_atomic)
+                stores = ((ours.access.stored[ours.offset], theirs) for ours, theirs in pairs if ours.access.stored)
+                yield ~case.condition | all_of(
+                    allows(cell, theirs.access.stored[theirs.offset]) for cell, theirs in stores
+                )
+        if next(made, None):
+            raise Unsupported(OUT_OF_TURN)
+
+
+def _paired(due: list[_Piece], made: list[_Piece], *, is_whole: bool) -> list[tuple[_Piece, _Piece]]:
+    """An access that need not be whole may come in pieces of any order."""
+
+    def kind(piece: _Piece) -> tuple[object, ...]:
+        return piece.act, piece.byte, *piece.access.changes[piece.offset :][:1]
+
+    places = {kind(piece): at for at, piece in enumerate(due)}
+    if due[0].access.address is not None:
+        made.sort(key=lambda piece: places.get(kind(piece), 0))
+    is_split = any(each.access is not made[0].access or each.access.size != len(due) for each in made)
+    if list(map(kind, due)) != list(map(kind, made)) or (is_whole and is_split):
+        raise Unsupported(OUT_OF_TURN)
+    return list(zip(due, made, strict=True))
