@@ -56,14 +56,10 @@ class Order:
 
 def _paired(due: list[_Piece], made: list[_Piece], *, is_whole: bool) -> list[tuple[_Piece, _Piece]]:
     """An access that need not be whole may come in pieces of any order."""
-
-    def kind(piece: _Piece) -> tuple[object, ...]:
-        return piece.act, piece.byte, *piece.access.changes[piece.offset :][:1]
-
-    places = {kind(piece): at for at, piece in enumerate(due)}
+    places = {piece[:2]: at for at, piece in enumerate(due)}
     if due[0].access.address is not None:
-        made.sort(key=lambda piece: places.get(kind(piece), 0))
+        made.sort(key=lambda piece: places.get(piece[:2], 0))
     is_split = any(each.access is not made[0].access or each.access.size != len(due) for each in made)
-    if list(map(kind, due)) != list(map(kind, made)) or (is_whole and is_split):
+    if [each[:2] for each in due] != [each[:2] for each in made] or (is_whole and is_split):
         raise Unsupported(OUT_OF_TURN)
     return list(zip(due, made, strict=True))

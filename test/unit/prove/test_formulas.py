@@ -16,6 +16,7 @@ from wavecheck.backends.simt.terms import variable
 from wavecheck.backends.smt import floats, formulas
 from wavecheck.backends.smt.formulas import TRUE, concat, constant, opaque, select, unknown
 from wavecheck.backends.smt.goals import Goals
+from wavecheck.backends.smt.lanes import Lanes
 from wavecheck.backends.smt.premises import Premises
 from wavecheck.backends.smt.solver import Solver
 
@@ -116,7 +117,9 @@ def test_a_definition_means_the_same_to_the_solver(name, numbers):
     with np.errstate(all="ignore"):
         expected = function(*(np.array([[x]], np.uint32).view(t) for x, t in zip(known.values(), types, strict=True)))
         term = function(*(variable(x, np.uint32).view(t) for x, t in zip(known, types, strict=True)))
-    actual = np.array(value_of(Wave(64, constant(0, 32)).own(term), known), f"u{expected.itemsize}")
+    actual = np.array(
+        value_of(Wave(Lanes(64, constant(0, 32), Premises(Solver()))).own(term), known), f"u{expected.itemsize}"
+    )
     assert actual.tobytes() == expected.tobytes() or (np.isnan(expected) and np.isnan(actual.view(expected.dtype)))
 
 

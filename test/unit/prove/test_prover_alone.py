@@ -31,7 +31,7 @@ def test_the_right_code_is_proved():
     [
         ((STORE, LOAD), "out of order"),
         ((LOAD, LOAD, STORE), "repeated"),
-        ((STORE,), "may be missing"),
+        ((STORE,), "dropped"),
         (("global_load_dword v2, v[0:1], off glc", "s_nop 0", STORE), "a wait may be missing"),
     ],
 )
