@@ -102,6 +102,11 @@ class Builder(Emitter):
     def finish(self, result: Value = 0) -> None:
         self.lines.append(f"ret {self.typed(word(result))}")
 
+    def finish_if(self, condition: Value, result: Value) -> None:
+        with self.when(condition):
+            self.finish(result)
+            self.label(self.name())
+
     @contextmanager
     def scope(self) -> Iterator[None]:
         """For code that what follows it may be reached without."""
@@ -111,11 +116,20 @@ class Builder(Emitter):
         self.values = values
 
     @contextmanager
-    def when(self, condition: Value) -> Iterator[None]:
+    def skippable(self) -> Iterator[str]:
+        """It gives the label of its end."""
+        with self.scope():
+            yield (end := self.name())
+        self.jump(end)
+        self.label(end)
+
+    @contextmanager
+    def when(self, condition: Value, then: str | None = None) -> Iterator[None]:
+        """After it, go on at a label or else with what follows."""
         self.jump_if(~condition, end := self.name())
         with self.scope():
             yield
-        self.jump(end)
+        self.jump(then or end)
         self.label(end)
 
     @contextmanager

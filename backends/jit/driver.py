@@ -7,8 +7,8 @@ import numpy as np
 
 from wavecheck.backends.jit.builder import Builder, Record, Variable, word
 from wavecheck.backends.jit.graph import State
-from wavecheck.backends.jit.memory import add_entry
-from wavecheck.backends.jit.structures import BARRIER, INPUT, NO_ROW, WAVE, WORKER
+from wavecheck.backends.jit.logs import add_entry, log_of
+from wavecheck.backends.jit.structures import BARRIER, INPUT, WAVE, WORKER, Logs
 from wavecheck.backends.simt.terms import Term, Value
 
 TIME_SLICE = 4096  # steps. A wave may be waiting for another, by polling
@@ -27,7 +27,7 @@ def driver(lanes: int) -> Builder:
         with group.waves() as (wave, frame):
             steps.value += wave["steps"] + 1
             with code.when((wave["state"] != State.ENDED.value) | (worker["keeps_registers"] != 0)):
-                index = (wave.address - worker["saved_start"]) // WAVE.itemsize
+                index = (wave.address - worker["waves"]) // WAVE.itemsize
                 code.copy(worker["saved"] + index * worker["frame_size"], frame, worker["frame_size"])
         first.value = group.leader.address + group.leader["group_size"] * WAVE.itemsize
     code.finish(first.value)
@@ -37,6 +37,9 @@ def driver(lanes: int) -> Builder:
 class _Group:
     def __init__(self, code: Builder, worker: Record, leader: Record) -> None:
         self.code, self.worker, self.leader = code, worker, leader
+        self._log = log = log_of(code, worker, Logs.SHARED.value)
+        self._at_barrier = {name: Variable(code, log[name]) for name in ("entry", "row")}  # where that log ended
+        log["may_race"], worker["has_looked_for_garbage"] = 1, worker["has_used_garbage"]
 
     @contextmanager
     def waves(self) -> Iterator[tuple[Record, Term]]:
@@ -81,9 +84,12 @@ class _Group:
             latest.value = np.maximum(latest.value, wave["clock"])
         with code.when(self.leader["is_watched"] != 0):
             Record(code, WAVE, self.worker["wave"])["clock"] = latest.value
-            add_entry(code, self.worker, BARRIER, 0, 0, NO_ROW, 1)
+            add_entry(code, self.worker, log_of(code, self.worker, Logs.GLOBAL.value), BARRIER)
             with self.waves() as (wave, _):
                 wave["clock"] = latest.value + 1
+            for name, end in self._at_barrier.items():  # if nothing but loads came since the last, they cannot race
+                self._log[name] = end.value = np.where(self._log["may_race"] != 0, self._log[name], end.value)
+            self._log["may_race"] = 0
 
 
 def _may_run(wave: Record) -> Value:

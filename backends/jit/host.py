@@ -8,6 +8,8 @@ from typing import Any, NamedTuple
 
 from llvmlite import binding
 
+Function = Callable[[int, int, int], int]
+
 _libraries = count()
 
 
@@ -50,12 +52,15 @@ def _linker() -> Any:
     return binding.create_lljit_compiler(_machine(this_host()), suppress_errors=True)
 
 
-def link(objects: Sequence[bytes], name: str) -> Callable[[int, int, int], int]:
-    """One of their functions. The code lives as long as the result does, and other threads run while it does."""
-    builder = binding.JITLibraryBuilder().add_current_process().export_symbol(name)
+def link(objects: Sequence[bytes], *names: str) -> list[Function]:
+    """Their code lives as long as one of the results does. Other threads can run while it does."""
+    builder = binding.JITLibraryBuilder().add_current_process()
     for each in objects:
         builder.add_object_img(each)
+    for name in names:
+        builder.export_symbol(name)
     library = builder.link(_linker(), f"library{next(_libraries)}")
-    function = ctypes.CFUNCTYPE(*[ctypes.c_uint64] * 4)(library[name])
-    function.library = library  # type: ignore[attr-defined]
-    return function
+    functions: list[Any] = [ctypes.CFUNCTYPE(*[ctypes.c_uint64] * 4)(library[name]) for name in names]
+    for function in functions:
+        function.library = library
+    return functions

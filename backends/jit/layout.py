@@ -6,6 +6,7 @@ import numpy as np
 
 from wavecheck.backends.jit.graph import Label, Name
 from wavecheck.backends.simt.access_log import Role
+from wavecheck.backends.simt.memory import AccessKind
 
 
 class Register(NamedTuple):
@@ -21,6 +22,7 @@ class Site(NamedTuple):
 
     instruction: int
     space: int
+    kind: AccessKind
     role: Role | None
     size: int
     elements: int

@@ -1,16 +1,19 @@
 """Hands the race detector what compiled code has logged."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
+from functools import partial
 
 import numpy as np
 
 from wavecheck.backends.jit.layout import Layout, Site
-from wavecheck.backends.jit.structures import BARRIER, ENTRY, NO_ROW, WAVE, WAVE_BARRIER
+from wavecheck.backends.jit.structures import BARRIER, ENTRY, LONGEST_WINDOW, NO_ROW, WAVE_BARRIER
 from wavecheck.backends.simt import masks
-from wavecheck.backends.simt.access_log import LoggedAccess, Role
+from wavecheck.backends.simt.access_log import LoggedAccess, Role, Summary
 from wavecheck.backends.simt.masks import Array
 from wavecheck.backends.simt.memory import UNSIGNED
 from wavecheck.backends.simt.races import WINDOW, RaceDetector
+
+_SIGNED_ENTRY = np.dtype([(name, np.int64) for name in ENTRY.names or ()])
 
 
 def room_for(waves: int, lanes: int) -> int:
@@ -19,74 +22,58 @@ def room_for(waves: int, lanes: int) -> int:
 
 
 class Log:
-    """One worker's."""
-
-    def __init__(self, layout: Layout, watched: int) -> None:
-        most = watched and watched * (room_for(watched, layout.lanes) + layout.log_rows)
-        self.entries, self.rows = np.empty(most, ENTRY), np.empty((most, layout.lanes), np.uint32)
+    def __init__(self, capacity: int, lanes: int) -> None:
+        self.entries, self.rows = np.empty(capacity, _SIGNED_ENTRY), np.empty((capacity, lanes), np.uint32)
 
 
 class LogReader:
-    def __init__(self, layout: Layout, shared: Sequence[bool]) -> None:
-        """`shared` says of each site whether it is in a work-group's own memory."""
-        self._layout = layout
-        kinds = [(site._replace(instruction=0, space=0), each) for site, each in zip(layout.sites, shared, strict=True)]
-        self._kinds = list(dict.fromkeys(kinds))
-        self._kind_of = np.array([*map(self._kinds.index, kinds), len(self._kinds)])  # and then, of a barrier
+    def __init__(self, layout: Layout) -> None:
+        self._sites, self._lanes = layout.sites, layout.lanes
         self._instructions = np.array([site.instruction for site in layout.sites], np.int64)
-        self._is_shared = np.array([*shared, False])
-        self._is_load = np.array([site.role is Role.LOAD for site in layout.sites] + [True])
-        self._has_signals = any((site.role or 0) > Role.STORE for site in layout.sites)
+        # Where nothing but barriers orders them, waves are taken to run in step, so reports are the interpreter's.
+        self.is_in_step = all((site.role or 0) <= Role.STORE for site in layout.sites)
 
-    def report(self, log: Log, count: int, waves: Array, detector: RaceDetector) -> None:
-        """Where nothing but barriers orders them, waves are taken to have run in step, as the interpreter's do."""
-        entries = log.entries[:count]
-        places = (entries["wave"] - waves.ctypes.data) // WAVE.itemsize
-        groups, numbers = (waves[name].astype(np.int64)[places] for name in ("group", "number"))
-        times = np.arange(1, count + 1) if self._has_signals else entries["clock"].astype(np.int64)
-        is_barrier, sites = entries["site"] == BARRIER, np.minimum(entries["site"], len(self._instructions))
-        sites = sites.astype(np.intp)
-        kinds = np.where(self._cannot_race(sites, groups, is_barrier), len(self._kinds), self._kind_of[sites])
-        lanes, accesses = self._layout.lanes, []
-        for (site, is_shared), chosen in self._sorted(kinds, entries):
-            places = self._instructions[sites[chosen], None], site.size * site.elements, groups[chosen, None]
-            items = numbers[chosen, None] * lanes + np.arange(1 if site.is_scalar else lanes)
-            data = _data(log, entries[chosen], site, lanes)
+    def report(self, of_all: Log, of_groups: Log, detector: RaceDetector) -> None:
+        """The logs of global and of shared memory."""
+        entries = of_all.entries
+        barriers, meetings = (entries[entries["site"] == each] for each in (BARRIER, WAVE_BARRIER))
+        detector.merge(
+            [(each, is_shared) for is_shared, log in ((False, of_all), (True, of_groups)) for each in self._read(log)],
+            (barriers["group"], barriers["time"]),
+            (meetings["group"], meetings["number"], meetings["time"]),
+            duration=int(max(log.entries["time"].max(initial=0) for log in (of_all, of_groups))),
+        )
+
+    def _read(self, log: Log) -> Iterator[Summary]:
+        """One for each kind of access to each buffer. Few are ever spelled out."""
+        sites = np.minimum(log.entries["site"], len(self._sites))
+        order, counts = sites.astype(np.uint16).argsort(kind="stable"), np.bincount(sites)
+        used = np.flatnonzero(counts)
+        starts, firsts = (counts.cumsum() - counts)[used], log.entries["first"][order]
+        kinds: dict[tuple[Site, bool, int, int], list[Array]] = {}
+        lows, highs = (each.reduceat(firsts, starts).tolist() for each in (np.minimum, np.maximum))
+        for number, start, low, high in zip(used.tolist(), starts.tolist(), lows, highs, strict=True):
+            if number < len(self._sites):
+                site, has_rows = self._sites[number], log.entries["row"][order[start]] != NO_ROW
+                key = site._replace(instruction=0), has_rows, low, high + (LONGEST_WINDOW if has_rows else 0)
+                kinds.setdefault(key, []).append(order[start : start + counts[number]])
+        for (site, _, low, high), parts in kinds.items():
             assert site.role is not None
-            accesses.append((LoggedAccess(times[chosen, None], site.role, *places, items, *data), is_shared))
-        meets = entries["site"] == WAVE_BARRIER
-        barriers = (groups[is_barrier], times[is_barrier]), (groups[meets], numbers[meets], times[meets])
-        detector.merge(accesses, *barriers, duration=int(times.max(initial=0)))
+            size = site.size * site.elements
+            volume = sum(map(len, parts)) * size * (1 if site.is_scalar else self._lanes)
+            yield Summary(site.role, low, high + size, volume, partial(self._spell_out, log, site, site.role, parts))
 
-    def _cannot_race(self, sites: Array, groups: Array, is_barrier: Array) -> Array:
-        """The loads from a work-group's memory between two barriers with no store to it."""
-        begins = is_barrier | (np.diff(groups, prepend=-1) != 0)
-        phases, is_shared, after_barrier = begins.cumsum() - 1, self._is_shared[sites], is_barrier[begins]
-        is_quiet = after_barrier & np.append(after_barrier[1:] & (np.diff(groups[begins]) == 0), False)
-        is_quiet[phases[is_shared & ~self._is_load[sites]]] = False
-        return np.asarray(is_shared & is_quiet[phases])
-
-    def _sorted(self, kinds: Array, entries: Array) -> Iterator[tuple[tuple[Site, bool], Array]]:
-        """The entries of each kind. Those of one buffer stay together, since most buffers are only read."""
-        has_row = entries["row"] != NO_ROW
-        keys = kinds.astype(np.uint64) << 48 ^ np.where(has_row, entries["first"], entries["first"] | 0xFFF_FFFF)
-        for kind in np.flatnonzero(np.bincount(kinds)[: len(self._kinds)]):
-            chosen = np.flatnonzero(kinds == kind)
-            for key in np.unique(own := keys[chosen]):
-                yield self._kinds[kind], chosen[own == key]
-
-
-def _data(log: Log, entries: Array, site: Site, lanes: int) -> tuple[Array, list[Array], Array | None]:
-    """Their addresses, the values that they store, and their active lanes."""
-    columns, mask, first = 1 if site.is_scalar else lanes, entries["mask"], entries["first"][:, None]
-    is_full = site.is_scalar or (mask == (1 << lanes) - 1).all()
-    active = None if is_full else masks.unpack(mask.astype(UNSIGNED[lanes // 8]))
-    if entries["row"][0] == NO_ROW:
-        return first, [], active
-    rows = ((entries["row"] - log.rows.ctypes.data) // (4 * lanes)).astype(np.intp)
-    offsets = log.rows[rows, :columns]
-    addresses = first + (offsets if active is None else offsets * active)
-    if site.role is not Role.STORE:
-        return addresses, [], active
-    stored = log.rows[rows[:, None] + np.arange(1, site.log_rows)].reshape(len(rows), -1).view(UNSIGNED[site.size])
-    return addresses, [stored[:, n * lanes :][:, :columns] for n in range(site.elements)], active
+    def _spell_out(self, log: Log, site: Site, role: Role, parts: list[Array]) -> LoggedAccess:
+        entries, lanes = log.entries[np.sort(np.concatenate(parts))], self._lanes
+        columns, mask, addresses = 1 if site.is_scalar else lanes, entries["mask"], entries["first"][:, None]
+        active = None if site.is_scalar else masks.unpack(mask.astype(UNSIGNED[lanes // 8]))
+        active, values = None if active is None or active.all() else active, []
+        if entries["row"][0] != NO_ROW:
+            rows = (entries["row"] - log.rows.ctypes.data) // (4 * lanes)
+            addresses = addresses + log.rows[rows, :columns]
+            if role is Role.STORE:
+                stored = log.rows[rows[:, None] + np.arange(1, site.log_rows)].reshape(len(rows), -1)
+                values = [stored.view(UNSIGNED[site.size])[:, n * lanes :][:, :columns] for n in range(site.elements)]
+        times, groups, numbers = (entries[name][:, None] for name in ("time", "group", "number"))
+        sites, items = self._instructions[entries["site"], None], numbers * lanes + np.arange(columns)
+        return LoggedAccess(times, role, sites, site.size * site.elements, groups, items, addresses, values, active)

@@ -9,39 +9,46 @@ from wavecheck.backends.simt.buffers import Buffers
 from wavecheck.backends.simt.masks import Array
 from wavecheck.backends.simt.segments import Segments
 
-_NOWHERE = (0, 0, 0, 0)
-
 
 class Space(NamedTuple):
-    """The memory behind it must outlive its use."""
+    """`SPACE` describes its fields."""
 
     windows: Array
+    own: Array | None = None  # the bytes, unless all work-groups share it
     group_stride: int = 0
     lane_stride: int = 0
-    is_shared: bool = False  # within each work-group
+    garbage: Array | None = None
+
+    @property
+    def is_shared(self) -> bool:
+        """Within each work-group."""
+        return self.own is not None and not self.lane_stride
 
     @classmethod
     def of_buffers(cls, memory: Buffers) -> "Space":
         windows = [
-            (buffer.address + start, size, size * buffer.writable, buffer.host_address + start)
+            (buffer.address + start, size, size * buffer.writable, buffer.host_address + start, False, False)
             for buffer in memory.buffers
             for start in range(0, len(buffer.data), LONGEST_WINDOW)
             for size in [min(len(buffer.data) - start, LONGEST_WINDOW)]
         ]
-        return cls(np.array(windows or [_NOWHERE], WINDOW))
+        return cls(np.array(windows, WINDOW))
 
     @classmethod
     def of_groups(cls, segments: Segments) -> "Space":
         """One for each work-group."""
         data, distance = segments.storage()
-        return cls(_from_zero(data, segments.size), group_stride=distance, is_shared=True)
+        return cls(_from_zero(data, segments.size), data, distance, garbage=segments.unnoticed_garbage())
 
     @classmethod
     def of_lanes(cls, segments: Segments, items_in_group: int) -> "Space":
         """Interleaved ones, one for each work-item."""
         data, distance = segments.storage()
-        return cls(_from_zero(data, segments.size), distance * items_in_group, distance * segments.count)
+        return cls(_from_zero(data, segments.size), data, distance * items_in_group, distance * segments.count)
+
+
+NOWHERE = Space(np.empty(0, WINDOW))
 
 
 def _from_zero(data: Array, size: int) -> Array:
-    return np.array([(0, size, size, data.ctypes.data)], WINDOW)
+    return np.array([(0, size, size, data.ctypes.data, False, False)], WINDOW)

@@ -13,7 +13,7 @@ from llvmlite import binding
 from wavecheck import backends
 from wavecheck.backends.cache import Cache, default_folder
 from wavecheck.backends.ir.isolate import isolated
-from wavecheck.backends.jit import host, memory
+from wavecheck.backends.jit import host, logs, memory
 from wavecheck.backends.jit.builder import module_text
 from wavecheck.backends.jit.driver import driver
 from wavecheck.backends.jit.graph import Graph
@@ -74,6 +74,8 @@ def _runtime(lanes: int) -> bytes:
     """What all kernels call."""
 
     def make() -> bytes:
-        return host.object_code(module_text(driver(lanes), *memory.functions(lanes)), host.this_host())
+        return host.object_code(
+            module_text(driver(lanes), *memory.functions(lanes), *logs.functions(lanes)), host.this_host()
+        )
 
     return _cached(b"runtime %d" % lanes, make) or b""

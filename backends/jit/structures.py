@@ -1,17 +1,10 @@
-"""What Python and compiled code tell each other. Plurals are the addresses of arrays."""
+"""What Python and compiled code tell each other. A field with a plural name is the address of an array."""
+
+from enum import IntEnum
 
 from wavecheck.backends.jit.builder import structure
 
-WAVE = structure(
-    """
-    group number
-    group_size may_pass
-    label state
-    steps allowed pause
-    is_watched clock room
-    has_used_garbage
-    """
-)
+WAVE = structure("group number group_size may_pass label state steps allowed pause is_watched clock room")
 """
 - `group` is its work-group's place in the batch, and `number` its own in that.
 - A work-group's waves are neighbours. They pass barriers by themselves if `may_pass`.
@@ -22,45 +15,56 @@ WAVE = structure(
 """
 
 WORKER = structure(
-    """
-    wave budget
-    inputs inputs_end frames frame_size saved saved_start keeps_registers
-    sites spare
-    entry row
-    """
+    """wave budget inputs inputs_end frames frame_size waves saved keeps_registers sites spaces spare logs
+    is_in_step clock has_used_garbage has_looked_for_garbage"""
 )
 """One for each thread.
 
 - It runs one `wave` at a time, and goes back to Python once it has taken its `budget` of steps.
 - A wave's registers are in a frame, which is filled by the `inputs`. That of a wave that stops is `saved`.
 - `spare` memory holds the addresses and values of one block's accesses.
-- `entry` and `row` are the ends of its log.
+- Unless waves are logged as if they ran in step, its own `clock` gives the time.
 """
 
-INPUT = structure(
-    "offset size source group_stride wave_stride"
-)  # of a register: in the frame, and in the batch's array
+INPUT = structure("offset size source group_stride wave_stride")
+"""A register's place in the frame, and that of its values in the batch."""
 
-WINDOW = structure("first readable writable host")
+SPACE = structure("windows windows_end group_stride lane_stride garbage")
+"""
+- A work-group's own memory lies `group_stride` after that of the one before. With a `lane_stride`, each lane has its
+  own, and that is the distance between its words, for those of all lanes are interleaved.
+- `garbage`, unless it is 0, is a copy of what the memory started with.
+"""
+
+WINDOW = structure("first readable writable host is_written is_journaled")
 """Guest memory from the address `first` on: how many bytes may be read and written, and where they are on the host."""
 
 SITE = structure(
-    """
-    number size count is_logged
-    windows windows_end group_stride lane_stride
-    window host mask
-    """
+    """number space size count writes may_race log
+    first starts base group_stride lane_stride garbage is_journaled host mask"""
 )
 """An access in the code, of `count` elements of `size` bytes.
 
-- A work-group's own memory lies `group_stride` after that of the one before. With a `lane_stride`, each lane has its
-  own, and that is the distance between its words, for those of all lanes are interleaved.
-- The rest is from its latest use: the `window`, where that begins for this wave, and the active lanes.
+The rest is from its latest use. It may begin at so many `starts` from `first` on, which lies at `base` for the first
+wave and at `host` for this one. The `mask` has its active lanes.
 """
 
-ENTRY = structure("site wave clock mask first row")
-"""In the log. A `row` of the log has each lane's offset from `first`, and the next ones have what they stored."""
+LOG = structure("entry row end may_race")
+"""Where its next entry and row go, where the rows end, and whether it has more than loads since the last barrier."""
+
+ENTRY = structure("site group number time mask first row")
+"""An access. Its `row` has each lane's uint32 offset from `first`, and the rows that follow have their values."""
+
+
+class Logs(IntEnum):
+    """A worker's. The first two are for the race detector, and the first has the barriers too."""
+
+    GLOBAL = 0
+    SHARED = 1
+    JOURNAL = 2
+    NONE = 3
+
 
 BARRIER, WAVE_BARRIER = (1 << 32) - 1, (1 << 32) - 2  # as the `site` of an entry
-NO_ROW = (1 << 32) - 1  # all lanes access `first`
+NO_ROW = 0  # all lanes access `first`
 LONGEST_WINDOW = 1 << 30  # so that offsets fit in the host's gathers

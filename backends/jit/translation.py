@@ -31,11 +31,12 @@ from wavecheck.backends.jit.graph import (
     reach,
 )
 from wavecheck.backends.jit.layout import Layout, Register, Site
+from wavecheck.backends.jit.logs import is_watched
 from wavecheck.backends.jit.structures import SITE, WAVE, WORKER
 from wavecheck.backends.simt.access_log import Role
 from wavecheck.backends.simt.cross_lane import ballot
 from wavecheck.backends.simt.effects import Guard, RecordedAccess
-from wavecheck.backends.simt.memory import UNSIGNED
+from wavecheck.backends.simt.memory import UNSIGNED, AccessKind
 from wavecheck.backends.simt.terms import Primitive, Term, Value, as_term, variable
 
 _HELD_BYTES = 1536  # three quarters of the largest host's vector registers
@@ -271,7 +272,7 @@ class _Kernel(Builder):
             if isinstance(effect, Guard):
                 self._note_doubt(as_term(~effect.condition))
             elif isinstance(effect, Notice):
-                self._wave["has_used_garbage"] |= effect.condition
+                self._worker["has_used_garbage"] |= effect.condition
             elif isinstance(effect, WaveBarrier):
                 self._wave_barriers += 1
                 self.call("log_wave_barrier", self._worker.address)
@@ -295,8 +296,9 @@ class _Kernel(Builder):
     def _located(self, access: Access) -> Callable[[], None]:
         record, lanes = access.record, self.lanes
         site = Record(self, SITE, self._site_table + len(self._sites) * SITE.itemsize)
-        is_scalar = record.active is None
-        self._sites.append(Site(record.instruction, access.space, access.role, record.size, record.count, is_scalar))
+        kind = AccessKind.ATOMIC if record.combine else AccessKind.STORE if record.data else AccessKind.LOAD
+        shape = record.size, record.count, record.active is None
+        self._sites.append(Site(record.instruction, access.space, kind, access.role, *shape))
         mask = word(1 if record.active is None else ballot(record.active, lanes))
         arguments = self._worker.address, site.address
         if not (record.address.varies or record.data or record.is_private):
@@ -305,7 +307,8 @@ class _Kernel(Builder):
         address = record.address.astype(np.uint64 if record.address.itemsize == 8 else np.uint32)
         offsets, values = self._reserve(lanes * address.itemsize), self._reserve(lanes * record.size * record.count)
         self.store(offsets, 0, self.spread(address))
-        self._stop_if(self.call(f"locate{address.itemsize}", *arguments, offsets, mask, bool(record.data)) == 0)
+        reads = kind is not AccessKind.STORE
+        self._stop_if(self.call(f"locate{address.itemsize}", *arguments, offsets, mask, reads) == 0)
         if record.combine:
             return partial(self._update, record, site, offsets, values)
 
@@ -328,8 +331,8 @@ class _Kernel(Builder):
         operands = [self._reserve(self.lanes * record.size) for _ in record.data]
         for place, term in zip(operands, record.data, strict=True):
             self.store(place, 0, self.spread(term))
-        with self.when((left.value != 0) & (self._wave["is_watched"] & site["is_logged"] != 0)):
-            self.call("log", self._worker.address, site.address, offsets, 0)
+        with self.when((left.value != 0) & is_watched(self, self._worker, site)):
+            self.call("log", self._worker.address, site.address, site["log"], offsets, 0)
         with self.loop() as end:
             self.jump_if((mask := left.value) == 0, end)
             lane = self.lowest(mask)

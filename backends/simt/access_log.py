@@ -1,6 +1,6 @@
 """The accesses that the race detector has logged, and their table by cell of memory."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from enum import IntEnum
 from typing import NamedTuple
 
@@ -44,22 +44,28 @@ class Cells(NamedTuple):
     value: Array
 
 
-def bytes_of(entry: LoggedAccess) -> int:
+class Summary(NamedTuple):
+    """Of a `LoggedAccess`, which may be costly to spell out."""
+
+    role: Role
+    low: int  # no address is below this, and none at or above the next
+    high: int
+    volume: int  # in bytes
+    spell_out: Callable[[], LoggedAccess]
+
+
+def summarize(entry: LoggedAccess, is_shared: bool) -> Summary:
     rows, columns = max(len(entry.groups), len(entry.addresses)), max(entry.items.shape[1], entry.addresses.shape[1])
-    return int(rows * columns * entry.size)
+    span = (0, 1) if is_shared else (int(entry.addresses.min()), int(entry.addresses.max()) + entry.size)
+    return Summary(entry.role, *span, int(rows * columns * entry.size), lambda: entry)
 
 
-def without_inputs(log: list[LoggedAccess]) -> list[LoggedAccess]:
-    """Leave out the loads that lie apart from all writes, as those of a kernel's inputs do."""
-    spans = [(int(entry.addresses.min()), int(entry.addresses.max()) + entry.size) for entry in log]
-    written = sorted(span for span, entry in zip(spans, log, strict=True) if entry.role is not Role.LOAD)
-    if not written:
-        return []
-    starts, ends = np.array(written, np.float64).T  # near enough for the addresses that buffers have
-    low, high = np.array(spans, np.float64).T
-    before = starts.searchsorted(high) - 1
-    overlaps = (before >= 0) & (np.maximum.accumulate(ends)[before] > low)
-    return [entry for entry, keep in zip(log, overlaps, strict=True) if keep]
+def near(log: Sequence[Summary], *roles: Role) -> Array:
+    """For each, whether it may touch a byte that one in such a role does."""
+    spans = np.array([each[1:3] for each in log], np.float64).reshape(-1, 2)  # near enough for buffers' addresses
+    chosen = spans[[each.role in roles for each in log]]
+    starts, ends = np.vstack([(-1, -1), chosen[chosen[:, 0].argsort()]]).T
+    return np.asarray(np.maximum.accumulate(ends)[starts.searchsorted(spans[:, 1]) - 1] > spans[:, 0])
 
 
 def _listed(entry: LoggedAccess, *arrays: Array | int) -> list[Array]:

@@ -6,7 +6,9 @@ work-group read one; within a work-group, their own waves must have. A flag is w
 Atomics do not race with each other, nor stores of one value.
 """
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from functools import partial
+from itertools import compress
 from typing import NamedTuple
 
 import numpy as np
@@ -15,14 +17,16 @@ from wavecheck.backends.simt.access_log import (
     Cells,
     LoggedAccess,
     Role,
-    bytes_of,
+    Summary,
     is_contested,
+    near,
+    summarize,
     tabulate,
-    without_inputs,
 )
 from wavecheck.backends.simt.masks import Array
 
 WINDOW = 1 << 23  # bytes of accesses that are compared with each other
+_WRITES = [role for role in Role if role is not Role.LOAD]  # or as good as one
 _NEVER = (1 << 32) - 1  # a time
 
 
@@ -75,8 +79,8 @@ class RaceDetector:
 
     def _begin_window(self) -> None:
         self._time = self._bytes = 0
-        self._global: list[LoggedAccess] = []
-        self._shared: list[LoggedAccess] = []
+        self._global: list[Summary] = []
+        self._shared: list[Summary] = []
         self._since_barrier = 0  # the first of `_shared` after the last barrier that all passed together
         self._barriers, self._wave_barriers, self._signals, self._listens = (_Timeline() for _ in range(4))
         self._wave_signals, self._wave_listens = _Timeline(), _Timeline()
@@ -96,7 +100,7 @@ class RaceDetector:
         if len(passing) == np.count_nonzero(self._watched):
             latest = self._shared[self._since_barrier :]
             if all(entry.role is Role.LOAD for entry in latest):  # most are, and then they cannot race
-                self._bytes -= sum(map(bytes_of, latest))
+                self._bytes -= sum(each.volume for each in latest)
                 del self._shared[self._since_barrier :]
             self._since_barrier = len(self._shared)
 
@@ -129,11 +133,11 @@ class RaceDetector:
         numbers, stored = self._groups.take(watched(groups)), list(map(watched, values if role is Role.STORE else ()))
         mask = None if active is None else watched(active)
         entry = LoggedAccess(self._time, role, site, size, numbers, watched(items), watched(addresses), stored, mask)
-        self._add([(entry, is_shared)])
+        self._add([(summarize(entry, is_shared), is_shared)])
 
     def merge(
         self,
-        accesses: Iterable[tuple[LoggedAccess, bool]],
+        accesses: Iterable[tuple[Summary, bool]],
         barriers: tuple[Array, Array],
         wave_barriers: tuple[Array, Array, Array],
         duration: int,
@@ -144,12 +148,17 @@ class RaceDetector:
         self._time += duration
         self._barriers.add(groups[barriers[0]], start + barriers[1])
         self._wave_barriers.add(_wave_key(groups[wave_barriers[0]], wave_barriers[1]), start + wave_barriers[2])
-        self._add((each._replace(time=start + each.time, groups=groups[each.groups]), its) for each, its in accesses)
 
-    def _add(self, accesses: Iterable[tuple[LoggedAccess, bool]]) -> None:
+        def shifted(spell_out: Callable[[], LoggedAccess]) -> LoggedAccess:
+            entry = spell_out()
+            return entry._replace(time=start + entry.time, groups=groups[entry.groups])
+
+        self._add((each._replace(spell_out=partial(shifted, each.spell_out)), its) for each, its in accesses)
+
+    def _add(self, accesses: Iterable[tuple[Summary, bool]]) -> None:
         for entry, is_shared in accesses:
             (self._shared if is_shared else self._global).append(entry)
-            self._bytes += bytes_of(entry)
+            self._bytes += entry.volume
         if self._bytes >= WINDOW:
             self.is_full = bool(self.check(is_cut=True)) or not self._is_thorough
 
@@ -157,19 +166,23 @@ class RaceDetector:
         """The first race among the accesses so far. The log `is_cut` unless the launch has come to its end."""
         self._is_cut |= is_cut
         with np.errstate(all="ignore"):
-            logs = {False: without_inputs(self._global), True: self._shared}
+            logs = {False: self._global, True: self._shared}
             may_race = any(log and self._is_contested(log, is_shared) for is_shared, log in logs.items())
-            tables = {is_shared: tabulate(log, is_shared) for is_shared, log in logs.items() if log and may_race}
+            logs = {is_shared: list(compress(log, near(log, *_WRITES))) for is_shared, log in logs.items() if may_race}
+            tables = {its: tabulate([each.spell_out() for each in log], its) for its, log in logs.items() if log}
             tables = {is_shared: (self._without_flags(cells), unit) for is_shared, (cells, unit) in tables.items()}
             races = [race for is_shared, table in tables.items() for race in self._races(*table, is_shared)]
         self._begin_window()
         self.found = self.found or min(races, key=lambda timed: timed[0], default=((), None))[1]
         return self.found
 
-    def _is_contested(self, log: list[LoggedAccess], is_shared: bool) -> bool:
-        """It is far quicker to find out than whether there is a race."""
-        starts = [self._barriers.interval(each.groups, each.time) << 24 if is_shared else 0 for each in log]
-        return is_contested(log, starts)
+    def _is_contested(self, log: list[Summary], is_shared: bool) -> bool:
+        """It is far quicker to find out than whether there is a race. Most of a kernel's loads are of its inputs."""
+        roles = np.array([each.role for each in log])
+        matters = near(log, Role.STORE) | np.where(roles == Role.LOAD, near(log, *_WRITES), near(log, Role.LOAD))
+        entries = [each.spell_out() for each in compress(log, matters)]
+        starts = [self._barriers.interval(each.groups, each.time) << 24 if is_shared else 0 for each in entries]
+        return bool(entries) and is_contested(entries, starts)
 
     def _without_flags(self, cells: Cells) -> Cells:
         """Note who signalled and who listened, and leave out the cells that are polled."""

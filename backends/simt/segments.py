@@ -6,9 +6,11 @@ import numpy as np
 
 from wavecheck.backends.integers import align_up
 from wavecheck.backends.simt.faults import Fault, FaultKind
-from wavecheck.backends.simt.garbage import Seed, garbage_bytes, note_use
+from wavecheck.backends.simt.garbage import Seed, garbage, garbage_bytes, note_use
 from wavecheck.backends.simt.masks import Array
 from wavecheck.backends.simt.memory import UNSIGNED, ByteMemory, expand
+
+_NAME = 1021  # of their garbage
 
 
 class Segments:
@@ -70,8 +72,11 @@ class Segments:
     def storage(self) -> tuple[Array, int]:
         """For compiled code: all the bytes, and the distance from one owner's first to the next's."""
         self._reserve(self.size)
-        note_use(self._seed)
         return self._data, 4 if self._interleaved else self._stride
+
+    def unnoticed_garbage(self) -> Array | None:
+        """What `storage` started with, if the seed has yet to hear whether a load may see any of it."""
+        return garbage(int(self._seed), _NAME, len(self._data) // 4) if self._owes_notice else None
 
     def read(self, owners: Array, addresses: Array, size: int) -> Array:
         indices = self._locate_bytes(owners, addresses, size, "load")
@@ -84,7 +89,7 @@ class Segments:
         self._data[indices] = data
 
     def _garbage(self, start: int, size: int) -> Array:
-        return garbage_bytes(int(self._seed), 1021 + start, size)
+        return garbage_bytes(int(self._seed), _NAME + start, size)
 
     def _give_notice(self) -> None:
         """At the first load. Most kernels have filled their shared memory by then."""

@@ -2,11 +2,13 @@
 
 import json
 import subprocess
+from contextlib import nullcontext
+from functools import partial
 
 import numpy as np
 import pytest
 
-from wavecheck.backends.jit import host, runner, tiers
+from wavecheck.backends.jit import cores, host, runner, tiers
 from wavecheck.harness import Fault, Local, load
 from wavecheck.harness.launch.notation import TYPES
 
@@ -72,7 +74,77 @@ define amdgpu_kernel void @rotate(ptr addrspace(1) %data, ptr addrspace(3) %tile
   store float %result, ptr addrspace(1) %cell
   ret void
 }
+
+; Each work-item adds up `rounds` numbers. It then adds that to the cell `distance` before its own, and stores the sum.
+define amdgpu_kernel void @chain(ptr addrspace(1) %data, i32 %distance, i32 %rounds) {
+start:
+  INDEX
+  br label %loop
+loop:
+  %round = phi i32 [0, %start], [%next, %loop]
+  %sum = phi i32 [%index, %start], [%more, %loop]
+  %square = mul i32 %sum, %sum
+  %more = add i32 %square, %round
+  %next = add i32 %round, 1
+  %is_done = icmp eq i32 %next, %rounds
+  br i1 %is_done, label %done, label %loop
+done:
+  %is_late = icmp uge i32 %index, 5000
+  %back = select i1 %is_late, i32 %distance, i32 0
+  %other = sub i32 %index, %back
+  %source = getelementptr i32, ptr addrspace(1) %data, i32 %other
+  %found = load i32, ptr addrspace(1) %source
+  %total = add i32 %found, %more
+  %cell = getelementptr i32, ptr addrspace(1) %data, i32 %index
+  store i32 %total, ptr addrspace(1) %cell
+  ret void
+}
+
+define amdgpu_kernel void @elementary(ptr addrspace(1) %data) {
+  INDEX
+  %cell = getelementptr <4 x float>, ptr addrspace(1) %data, i32 %index
+  %x = load float, ptr addrspace(1) %cell
+  %size = call float @llvm.fabs(float %x)
+  %exp = call afn float @llvm.amdgcn.exp2(float %x)
+  %log = call afn float @llvm.amdgcn.log(float %size)
+  %sin = call float @llvm.amdgcn.sin(float %x)
+  %cos = call float @llvm.amdgcn.cos(float %x)
+  %one = insertelement <4 x float> poison, float %exp, i32 0
+  %two = insertelement <4 x float> %one, float %log, i32 1
+  %three = insertelement <4 x float> %two, float %sin, i32 2
+  %all = insertelement <4 x float> %three, float %cos, i32 3
+  store <4 x float> %all, ptr addrspace(1) %cell
+  ret void
+}
 """.replace("INDEX", INDEX)
+
+# Three arguments say how many lanes load from LDS, how many store what they hold then, and how many have filled LDS.
+GARBAGE = """
+.amdgcn_target "amdgcn-amd-amdhsa--gfx900"
+kernel:
+  s_load_dwordx2 s[6:7], s[0:1], 0
+  s_load_dwordx4 s[0:3], s[0:1], 8
+  v_lshlrev_b32 v2, 2, v0
+  s_waitcnt lgkmcnt(0)
+  v_cmpx_gt_u32 s2, v0
+  ds_write_b32 v2, v0
+  s_mov_b64 exec, -1
+  v_cmpx_gt_u32 s0, v0
+  ds_read_b32 v1, v2
+  s_mov_b64 exec, -1
+  s_waitcnt lgkmcnt(0)
+  s_barrier
+  v_cmpx_gt_u32 s1, v0
+  global_store_dword v2, v1, s[6:7]
+  s_endpgm
+.rodata
+.amdhsa_kernel kernel
+  .amdhsa_user_sgpr_kernarg_segment_ptr 1
+  .amdhsa_group_segment_fixed_size 256
+  .amdhsa_next_free_vgpr 4
+  .amdhsa_next_free_sgpr 8
+.end_amdhsa_kernel
+"""
 
 WAITS = """
   v_mbcnt_lo_u32_b32 v0, -1, s0
@@ -103,15 +175,18 @@ def compiled_steps(monkeypatch):
     return steps
 
 
+def set_costs(monkeypatch, cost):
+    for name in ("COMPILER_COST", "LOADING_COST", "MANY_RIVALS", "MANY_ITEMS"):
+        monkeypatch.setattr(tiers, name, cost)
+    monkeypatch.setattr(tiers, "COMPILED_INSTRUCTION_COST", 0)
+
+
 @pytest.fixture
 def both(monkeypatch, compiled_steps):
     """Launches with each engine, and gives the result on which they agree."""
 
     def once(cost, source, mcpu, name, grid, block, args, settings):
-        monkeypatch.setattr(tiers, "COMPILER_COST", cost)
-        monkeypatch.setattr(tiers, "COMPILED_INSTRUCTION_COST", 0)
-        monkeypatch.setattr(tiers, "LOADING_COST", cost)
-        monkeypatch.setattr(tiers, "MANY_RIVALS", cost)
+        set_costs(monkeypatch, cost)
         copies, lines = [each.copy() if isinstance(each, np.ndarray) else each for each in args], []
         try:
             outcome = load(source, mcpu).launch(name, grid, block, copies, print=lines.append, **settings)
@@ -158,9 +233,55 @@ def test_faults_have_the_same_report(both, name, args, settings, message):
     assert message in both(KERNELS, "gfx900", name, 3, 128, args, **settings)
 
 
+@pytest.mark.parametrize("block", [128, 192])
+def test_a_race_in_lds_has_the_same_report(both, compiled_steps, block):
+    source = KERNELS.replace("  call void @llvm.amdgcn.s.barrier()\n", "")
+    args = [np.arange(1024, dtype=np.float32), Local(1024)]
+    assert "no barrier orders this load" in both(source, "gfx900", "rotate", 1, block, args) and compiled_steps
+
+
+@pytest.mark.parametrize(
+    ("lanes", "launches"), [((9, 9, 64), 1), ((9, 10, 64), None), ((9, 9, 9), 4), ((9, 9, 8), None)]
+)
+def test_a_launch_runs_again_only_if_it_may_have_used_garbage(monkeypatch, compiled_steps, lanes, launches):
+    set_costs(monkeypatch, 0)
+    launch = partial(load(GARBAGE).launch, "kernel", 1, 64, [np.zeros(64, np.uint32), *map(np.uint32, (*lanes, 0))])
+    with pytest.raises(Fault, match="unwritten") if launches is None else nullcontext():
+        launch()
+    assert len(compiled_steps) == launches or (launches is None and compiled_steps)
+
+
+def test_elementary_functions(both, compiled_steps):
+    rng = np.random.default_rng(0)
+    data = (rng.standard_normal((1 << 15, 4)) * 10.0 ** rng.integers(-9, 4, (1 << 15, 1))).astype(np.float32)
+    data[:8, 0] = 0.0, -0.0, 1, 0.25, 0.5, -149, 128, 1e-40
+    instructions, _, _ = both(KERNELS, "gfx900", "elementary", 256, 128, [data], unwritten=False)
+    assert sum(compiled_steps) > 0.95 * instructions
+
+
+@pytest.mark.parametrize(
+    ("distance", "size", "commits"), [(0, 8192, {True}), (128, 8192, {True, False}), (0, 7000, {True, False})]
+)
+def test_several_cores_give_the_result_of_one(monkeypatch, distance, size, commits):
+    """Work-groups are independent, or race past the sample, or fault."""
+    set_costs(monkeypatch, 0)
+    for name in ("FIRST_PIECE", "SMALLEST_PIECE", "LARGEST_PIECE"):
+        monkeypatch.setattr(cores, name, 5000)
+    outcomes, commit, results = set(), cores.Cores._commits, []
+    monkeypatch.setattr(cores.Cores, "_commits", lambda *each: outcomes.add(result := commit(*each)) or result)
+    for count in (1, 3):
+        monkeypatch.setattr(cores, "core_count", lambda count=count: count)
+        data = numbers(size)
+        try:
+            outcome = load(KERNELS, "gfx900").launch("chain", 64, 128, [data, distance, 100], races=False)
+        except Fault as fault:
+            outcome = str(fault)
+        results.append((outcome, data.tobytes()))
+    assert results[0] == results[1] and outcomes == commits
+
+
 def test_a_read_only_array_is_never_written(monkeypatch, compiled_steps):
-    monkeypatch.setattr(tiers, "COMPILER_COST", 0)
-    monkeypatch.setattr(tiers, "COMPILED_INSTRUCTION_COST", 0)
+    set_costs(monkeypatch, 0)
     data = np.frombuffer(numbers(128).tobytes(), np.uint32)
     with pytest.raises(Fault, match="read-only"):
         load(KERNELS, "gfx900").launch("collatz", 1, 128, [data, 0], races=False)

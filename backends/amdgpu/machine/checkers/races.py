@@ -70,5 +70,5 @@ def _is_in_spin_loop(code: Code, address: int, mode: int) -> bool:
     loop = [each for each in code.steps_from(latch.target, mode, _LONGEST_SPIN) if each.address < latch.next]
     moves_on = any(each.usage.writes & ahead[0].usage.reads for each in loop)
     accesses = [each for each in loop if each.is_event and each.touches]
-    has_barrier = any(each.instruction and "barrier" in each.instruction.opcode.operation for each in loop)
+    has_barrier = any(each.instruction and each.instruction.opcode.has("barrier") for each in loop)
     return loop[-1].next == latch.next and len(accesses) == 1 and not (moves_on or has_barrier)

@@ -162,7 +162,7 @@ class _Recording:
             self.lds_stores.add(step.address)
         if opcode.has("ends-block") and not opcode.has("barrier"):
             return Block(state=State.STUCK, needs=None)
-        is_indexed = "movrel" in opcode.operation or "swaprel" in opcode.operation or position.mode & GPR_INDEXING
+        is_indexed = opcode.has("indexes") or position.mode & GPR_INDEXING
         needs = _members(register_set(0, REGISTERS) if is_indexed else step.touches) | _SCALARS
         return Block(following=position._replace(pc=step.next), state=State.STUCK, needs=needs)
 

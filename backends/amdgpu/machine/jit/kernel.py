@@ -6,12 +6,9 @@ from functools import cached_property
 
 from wavecheck.backends.amdgpu.machine.code import Code, Step
 from wavecheck.backends.amdgpu.machine.jit.premises import Premises
-from wavecheck.backends.amdgpu.machine.scoreboard import Queue
 from wavecheck.backends.jit.graph import Graph
 from wavecheck.backends.jit.tiers import MOST_INSTRUCTIONS, Traits
 
-ENDS_PATH = ("s_endpgm", "s_branch", "s_setpc", "s_code_end")
-CALLS = ("s_swappc", "s_setpc", "s_call")
 _COMMUTING = ("add", "sub", "and", "or", "xor", "min", "max", "smin", "smax", "umin", "umax")
 
 
@@ -34,13 +31,15 @@ class Kernel:
             for step in block:
                 steps[address] = step
                 pending += [] if step.target is None else [step.target]
-                pending += [] if _operation(step).startswith(ENDS_PATH) else [step.next]
+                pending += [] if _has(step, "ends-path") else [step.next]
         return list(steps.values())
 
     @cached_property
     def may_stray(self) -> bool:
         """Whether the interpreter may take a wave where the proof of waits has not been."""
-        strays = (step.usage.is_flat or _operation(step).startswith((*CALLS, "s_setreg")) for step in self.steps)
+        strays = (
+            step.usage.is_flat or _has(step, "calls") or _operation(step).startswith("s_set") for step in self.steps
+        )
         return len(self.steps) >= MOST_INSTRUCTIONS or any(strays)
 
     def identity(self) -> bytes:
@@ -50,9 +49,9 @@ class Kernel:
 
     def traits(self) -> Traits:
         steps = self.steps
-        if any(_operation(step).startswith(CALLS) for step in steps):
+        if any(_has(step, "calls") for step in steps):
             steps = self._all_steps()
-        atomics = [step for step in steps if _is_atomic(step)]
+        atomics = [step for step in steps if _has(step, "atomic") or _has(step, "lds-atomic")]
         loops = [(step.target, step.address) for step in steps if step.target is not None]
         retries = any(first <= each.address <= last for each in atomics if each.usage.writes for first, last in loops)
         polls = any(step.usage.polls for step in steps)
@@ -77,11 +76,8 @@ def _operation(step: Step) -> str:
     return step.instruction.opcode.operation if step.instruction else ""
 
 
-def _is_atomic(step: Step) -> bool:
-    if step.instruction and step.instruction.opcode.has("atomic"):
-        return True
-    in_lds = _operation(step).startswith("ds_") and any(each.queue is Queue.LDS for each in step.usage.issues)
-    return in_lds and not _operation(step).startswith(("ds_read", "ds_write", "ds_swizzle", "ds_permute", "ds_bperm"))
+def _has(step: Step, trait: str) -> bool:
+    return bool(step.instruction and step.instruction.opcode.has(trait))
 
 
 def _commute(atomics: list[Step]) -> bool:

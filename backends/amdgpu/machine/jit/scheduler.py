@@ -16,6 +16,7 @@ from wavecheck.backends.amdgpu.machine.wave_set import WaveSet
 from wavecheck.backends.jit.graph import Name, State
 from wavecheck.backends.jit.tiers import Tiers, accessing, interpreting
 from wavecheck.backends.simt.buffers import Buffers
+from wavecheck.backends.simt.garbage import note_use
 from wavecheck.backends.simt.masks import Array, collapse
 from wavecheck.backends.simt.races import RaceDetector
 from wavecheck.backends.simt.segments import Segments
@@ -72,7 +73,9 @@ class TieredScheduler(WaveScheduler):
             return False
         may_pass = members == self.alive or ~np.isin(rows // size, batch.rows(self.alive & ~members) // size)
         waves = Waves(rows, size, may_pass, np.minimum(left, tiers.turn))
-        machine = Machine(self._register, self._space, self._races, batch.keeps_registers, batch.seed)
+        machine = Machine(self._register, self._space, self._races, batch.seed, batch.keeps_registers)
+        if members != self.alive:  # the others may use garbage that is fetched for these
+            note_use(batch.seed)
         steps, stopped = code.run(position, waves, machine)
         batch.executed[rows] += steps
         most, registers = int(steps.max()), max(len(each.registers) for each in stopped)

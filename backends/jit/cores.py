@@ -1,0 +1,140 @@
+"""Runs work-groups on several cores, with just the result of running them one after another.
+
+Other threads run pieces of the batch ahead of their time, and change no global memory. Their stores go to a journal,
+and so do their loads from the buffers that the kernel writes. The journals are then committed in order. If a load
+finds other values then, the order has mattered: that piece is undone, and all the rest is run by one thread.
+"""
+
+import os
+from collections.abc import Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from itertools import pairwise
+from threading import Event
+
+import numpy as np
+
+from wavecheck.backends.jit.graph import State
+from wavecheck.backends.jit.host import Function
+from wavecheck.backends.jit.spaces import Space
+from wavecheck.backends.jit.structures import ENTRY, Logs
+from wavecheck.backends.jit.worker import Job, Worker
+from wavecheck.backends.simt.access_log import Role
+from wavecheck.backends.simt.masks import Array
+from wavecheck.backends.simt.memory import AccessKind
+
+# In steps, of all waves together.
+FIRST_PIECE = 1 << 14  # it shows how long the rest will take, and which buffers are written
+SMALLEST_PIECE, LARGEST_PIECE = 1 << 18, 1 << 21
+_JOURNAL_ROWS = 1 << 16  # a piece that needs more would gain little
+_MOST_FAILURES = 2  # more than successes
+
+
+def core_count() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+class Cores:
+    """For one kernel."""
+
+    def __init__(self, commit: Function) -> None:
+        self._commit, self._failures = commit, 0
+
+    def run(self, job: Job, spaces: Sequence[Space], worker: Worker) -> None:
+        first, count, cores = 0, len(job.waves), core_count()
+        if cores > 1 and self._failures < _MOST_FAILURES and not _communicates(job, spaces):
+            first = worker.begin(0, count, FIRST_PIECE)
+            pace = max(job.waves["steps"][:first].mean(), 1)
+            if pace * (count - first) >= 2 * SMALLEST_PIECE:
+                steps = np.clip(pace * (count - first) / (8 * cores), SMALLEST_PIECE, LARGEST_PIECE)
+                first = self._speculate(job, spaces, worker, list(_pieces(job.waves, first, int(steps / pace))), cores)
+                self._failures = self._failures + 1 if first < count else max(self._failures - 1, 0)
+        worker.run(first, count)
+
+    def _speculate(self, job: Job, spaces: Sequence[Space], main: Worker, pieces: list[range], cores: int) -> int:
+        """The result is the first wave that is left to run. Those that are watched are for the main thread."""
+        undo, is_abandoned = _Undo(job, spaces), Event()
+        journaled, written = [_journaled(space) for space in spaces], _written(spaces)
+
+        def run_ahead(piece: range) -> Worker | None:
+            if job.waves["is_watched"][piece.start]:
+                return None
+            worker, first = (
+                Worker(job, [each._replace(windows=each.windows.copy()) for each in journaled], 0, _JOURNAL_ROWS),
+                piece.start,
+            )
+            while first < piece.stop and not is_abandoned.is_set():
+                first = worker.begin(first, piece.stop)
+            return worker
+
+        with ThreadPoolExecutor(cores) as pool:
+            try:
+                for piece, worker in zip(pieces, pool.map(run_ahead, pieces), strict=True):
+                    if _written(spaces) != written or (worker and not self._commits(job, piece, worker, main)):
+                        break
+                    if not worker:
+                        main.run(piece.start, piece.stop)
+                else:
+                    return len(job.waves)
+            finally:
+                is_abandoned.set()
+        undo.from_wave(piece.start)
+        return piece.start
+
+    def _commits(self, job: Job, piece: range, worker: Worker, main: Worker) -> bool:
+        """If not, memory is as before. A wave may be stuck only because it ran ahead."""
+        if (job.waves["state"][piece.start : piece.stop] == State.STUCK).any():
+            return False
+        entries = worker.log(Logs.JOURNAL).entries
+        start = entries.ctypes.data
+        done = (self._commit(worker.address, start, start + entries.nbytes) - start) // ENTRY.itemsize
+        if done < len(entries):  # its stores now hold what they overwrote
+            stores = entries[:done][job.sites["writes"][entries["site"][:done]] != 0][::-1].copy()
+            self._commit(worker.address, stores.ctypes.data, stores.ctypes.data + stores.nbytes)
+            return False
+        main.record["has_used_garbage"] |= worker.has_used_garbage
+        return True
+
+
+def _communicates(job: Job, spaces: Sequence[Space]) -> bool:
+    """Whether work-groups are meant to see each other's accesses."""
+    sites = (site for site in job.layout.sites if spaces[site.space].own is None)
+    return any(site.kind is AccessKind.ATOMIC or site.role is Role.POLL for site in sites)
+
+
+def _pieces(waves: Array, first: int, size: int) -> Iterator[range]:
+    """Of whole work-groups, with about so many waves, of which all are watched or none."""
+    groups, is_watched = waves["group"].astype(np.int64), waves["is_watched"]
+    cuts = {*groups.searchsorted(groups[first :: max(size, 1)]), *np.flatnonzero(np.diff(is_watched)) + 1, len(waves)}
+    return (range(*ends) for ends in pairwise(sorted(int(cut) for cut in cuts if cut >= first)))
+
+
+def _written(spaces: Sequence[Space]) -> list[bytes]:
+    return [space.windows["is_written"].tobytes() for space in spaces if space.own is None]
+
+
+def _journaled(space: Space) -> Space:
+    """Only buffers that are known to be written can be, and two of them may be views of one array."""
+    if space.own is not None:
+        return space
+    windows = space.windows.copy()
+    starts, ends, is_written = windows["host"], windows["host"] + windows["readable"], windows["is_written"] != 0
+    windows["is_journaled"] = ((starts[:, None] < ends[is_written]) & (ends[:, None] > starts[is_written])).any(axis=1)
+    windows["writable"] *= is_written
+    return space._replace(windows=windows)
+
+
+class _Undo:
+    """For what a piece changes in place: its waves, and the memories of its work-groups and work-items."""
+
+    def __init__(self, job: Job, spaces: Sequence[Space]) -> None:
+        self._waves, self._before = job.waves, job.waves.copy()
+        self._memories = [(space, space.own, space.own.copy()) for space in spaces if space.own is not None]
+
+    def from_wave(self, first: int) -> None:
+        self._waves[first:] = self._before[first:]
+        for space, now, before in self._memories:
+            shape, start = (
+                (-1, space.lane_stride or len(now) or 1),
+                int(self._waves["group"][first]) * space.group_stride,
+            )
+            now.reshape(shape)[:, start:] = before.reshape(shape)[:, start:]

@@ -1,0 +1,101 @@
+"""What one thread needs to run compiled code."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from wavecheck.backends.jit.host import Function
+from wavecheck.backends.jit.layout import Layout
+from wavecheck.backends.jit.race_log import Log, room_for
+from wavecheck.backends.jit.spaces import Space
+from wavecheck.backends.jit.structures import ENTRY, LOG, SITE, SPACE, WAVE, WORKER, Logs
+from wavecheck.backends.simt.access_log import Role
+from wavecheck.backends.simt.masks import Array
+from wavecheck.backends.simt.memory import AccessKind
+
+STEPS_IN_A_CALL = 1 << 22  # of all waves together. Python sees Ctrl-C only between calls
+
+
+class Job(NamedTuple):
+    """What all the workers of a turn share."""
+
+    function: Function
+    layout: Layout
+    waves: Array
+    waves_in_group: int
+    inputs: Array
+    sites: Array
+    saved: Array  # uint8 `[wave, frame]`
+    keeps_registers: bool
+
+
+def describe_sites(layout: Layout, spaces: Sequence[Space]) -> Array:
+    sites = np.zeros(len(layout.sites), SITE)
+    for number, (described, site) in enumerate(zip(sites, layout.sites, strict=True)):
+        described["number"], described["space"], described["writes"] = number, site.space, site.kind != AccessKind.LOAD
+        described["size"], described["count"], described["may_race"] = site.size, site.elements, site.role != Role.LOAD
+        described["log"] = Logs.NONE if site.role is None else Logs(spaces[site.space].is_shared)
+    return sites
+
+
+def _extent(array: Array | None) -> tuple[int, int]:
+    start = 0 if array is None or not array.size else array.ctypes.data
+    return start, start + (0 if array is None else array.nbytes)
+
+
+class Worker:
+    """It logs for so many `watched` waves, and has room for so many rows in its journal."""
+
+    def __init__(
+        self, job: Job, spaces: Sequence[Space], watched: int = 0, journal: int = 0, is_in_step: bool = False
+    ) -> None:
+        layout, self._job, self._spaces = job.layout, job, spaces
+        logged = watched and watched * (room_for(watched, layout.lanes) + layout.log_rows)
+        slack = journal and layout.log_rows  # it looks at the journal's end before an instruction's accesses
+        self._logs = [
+            Log(capacity, layout.lanes) if capacity else None for capacity in (logged, logged, journal + slack)
+        ]
+        starts = [(log.entries.ctypes.data, log.rows.ctypes.data) if log else (0, 0) for log in self._logs]
+        self._cursors = np.array([(entry, row, row + journal * 4 * layout.lanes, 0) for entry, row in starts], LOG)
+        described = [(*_extent(s.windows), s.group_stride, s.lane_stride, _extent(s.garbage)[0]) for s in spaces]
+        self._tables = job.sites.copy(), np.array(described, SPACE)
+        frames_size = layout.frame_size * job.waves_in_group
+        self._memory = np.empty(frames_size + layout.spare_size + 64, np.uint8)
+        frames, self._start = self._memory.ctypes.data + 63 & -64, job.waves.ctypes.data
+        fields = dict(
+            zip(("inputs", "inputs_end"), _extent(job.inputs), strict=True),
+            frames=frames,
+            frame_size=layout.frame_size,
+            waves=self._start,
+            saved=job.saved.ctypes.data,
+            keeps_registers=job.keeps_registers,
+            sites=self._tables[0].ctypes.data,
+            spaces=self._tables[1].ctypes.data,
+            spare=frames + frames_size,
+            logs=self._cursors.ctypes.data,
+            is_in_step=is_in_step,
+        )
+        self.record = np.array([tuple(fields.get(name, 0) for name in WORKER.names or ())], WORKER)
+        self.address = self.record.ctypes.data
+
+    @property
+    def has_used_garbage(self) -> bool:
+        return bool(self.record["has_used_garbage"][0])
+
+    def log(self, number: Logs) -> Log:
+        """With just the entries that it has made."""
+        log = self._logs[number]
+        assert log
+        log.entries = log.entries[: (int(self._cursors["entry"][number]) - log.entries.ctypes.data) // ENTRY.itemsize]
+        return log
+
+    def begin(self, first: int, beyond: int, budget: int = STEPS_IN_A_CALL) -> int:
+        """Run whole work-groups for about so many steps. They go by the places of their waves, as does the result."""
+        self.record["budget"] = budget
+        end = self._job.function(self.address, *(self._start + each * WAVE.itemsize for each in (first, beyond)))
+        return (end - self._start) // WAVE.itemsize
+
+    def run(self, first: int, beyond: int) -> None:
+        while first < beyond:
+            first = self.begin(first, beyond)
