@@ -18,6 +18,7 @@ from wavecheck.harness.verify.inputs import Breadth
 from wavecheck.harness.verify.records import Effort, Record
 from wavecheck.harness.verify.reference import Answers, Reference
 from wavecheck.harness.verify.rounds import FEWEST_TRIALS, Rounds
+from wavecheck.harness.verify.volatiles import with_pieces_merged
 from wavecheck.harness.verify.witness import Witness, shrink
 
 PILOT_TRIALS = 6
@@ -124,6 +125,13 @@ class Verification:
         return limit + (HIDDEN_LOOP_STEPS + 20 * survey.traffic) * survey.hides_loops * (1 + 9 * patient)
 
     def _run(self, reference: Reference, threads: Array, *, patient: bool = False) -> Comparison:
+        found = self._run_as_given(reference, threads, patient)
+        if found.difference and (merged := with_pieces_merged(reference)):
+            other = self._run_as_given(merged, threads, patient)
+            return found if other.difference else other
+        return found
+
+    def _run_as_given(self, reference: Reference, threads: Array, patient: bool) -> Comparison:
         survey, layout, setting = self.rounds.survey, self.rounds.oracle.module.layout, self.subject.setting
         calls = Calls(survey, layout, setting, reference, threads)
         limit = self._step_limit(reference, threads, patient=patient)

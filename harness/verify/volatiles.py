@@ -4,12 +4,14 @@ Code may split an access, and make plain ones in between. A volatile access at a
 The code then uses whatever some register holds, so we recognize that access and keep it away from memory.
 """
 
+import operator
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
 
 import numpy as np
 
-from wavecheck.backends.ir.evaluator.interface import VolatileAccess, is_volatile
+from wavecheck.backends.ir.evaluator.interface import PLAIN, VolatileAccess, is_volatile
+from wavecheck.backends.ir.evaluator.semantics.volatiles import WIDEST_LOAD
 from wavecheck.backends.simt.arrays import any_in_rows
 from wavecheck.backends.simt.sparse import Array, Cells, SparseMemory
 from wavecheck.backends.trials import MachineAccess, Space
@@ -28,6 +30,20 @@ def _with_some_bits(access: VolatileAccess) -> VolatileAccess:
     """The code may leave out a store of nothing but undefined bits."""
     rows = access.pinned.any(axis=1)
     return access._replace(**{name: getattr(access, name)[rows] for name in ("threads", "addresses", "data", "pinned")})
+
+
+def with_pieces_merged(reference: Reference) -> Reference | None:
+    """All pieces of a wide load from an undefined pointer have one address, so one may serve for the others."""
+
+    def merged(access: VolatileAccess) -> VolatileAccess:
+        if access.is_store or not access.is_anywhere or access.data.shape[1] <= WIDEST_LOAD:
+            return access
+        return access._replace(data=access.data[:, :WIDEST_LOAD], pinned=access.pinned[:, :WIDEST_LOAD])
+
+    given = reference.outcome.volatile_accesses
+    accesses = list(map(merged, given))
+    is_changed = any(map(operator.is_not, accesses, given))
+    return replace(reference, outcome=replace(reference.outcome, volatile_accesses=accesses)) if is_changed else None
 
 
 def _describe(access: VolatileAccess, row: int) -> str:
@@ -126,8 +142,6 @@ class ExpectedVolatiles:
             met = self._meet(access, threads, entries, self._best_offsets(access, entries))
             is_wanted = met.all() or (self._pieces(threads, access.data) >= 0).all()
             is_own = access.is_own and access.space != Space.GLOBAL  # what the launch set up is never stored to
-            spaces = (Space.GLOBAL, *(each.memory for each in self._stores_anywhere))
-            is_own |= not is_wanted and access.space not in spaces  # such as an alloca that has moved to LDS
             if is_own or self._is_in_ir(access, threads, by_value=bool(is_wanted)):
                 return None
             self._bytes_for_anywhere[threads] -= size
@@ -170,13 +184,15 @@ class ExpectedVolatiles:
 
     def _is_in_ir(self, access: MachineAccess, threads: Array, *, by_value: bool) -> bool:
         memory, cells, touched = self._located(access, threads)
+        if not access.is_store and self._wanted:  # it was not due, so no volatile load accounts for it
+            touched = touched & cells.get(memory.plane(PLAIN[False]))
         if by_value and ((cells.get(memory.data) ^ access.data) & ~cells.get(memory.plane("open", np.uint8))).any():
             return False
         return bool(any_in_rows(touched).all())
 
     def _look_for_repeats(self, access: MachineAccess, threads: Array, unmet: Array) -> None:
         memory, cells, touched = self._located(access, threads)
-        only_volatile = ~any_in_rows(~touched | cells.get(memory.plane("plain")))
+        only_volatile = ~any_in_rows(~touched | cells.get(memory.plane(PLAIN[access.is_store])))
         for row in np.flatnonzero(unmet & only_volatile & access.may_be_volatile)[:1]:
             if not access.is_store and (self._outcome.reads_anywhere or self._outcome.may_load_more):
                 self.unchecked.add(EXTRA_LOADS)
@@ -211,7 +227,7 @@ class ExpectedVolatiles:
     def _has_plain_twin(self, access: VolatileAccess) -> bool:
         memory = self._memories[Space(access.memory)]
         cells = memory.locate(self._trial[access.threads], access.addresses, access.data.shape[1])
-        return bool(cells.get(memory.plane("plain")).any())
+        return bool(cells.get(memory.plane(PLAIN[access.is_store])).any())
 
     @property
     def compared(self) -> Array:

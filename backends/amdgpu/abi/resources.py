@@ -43,14 +43,14 @@ class ResourceAccounts:
         entries = {each for function in reach.definitions for each in function.blocks[0].instructions}
         may_grow = (
             any(each.opcode == "alloca" and (each.operands or each not in entries) for each in reach.instructions)
-            or self._is_recursive(function)
+            or self._recursive_callees(function)
             or (len(reach.definitions) > 1 and any(not each.callee for each in reach.open_calls))
         )
         size, dynamic = (self.claims.least(function, each) for each in (Resource.SCRATCH, Resource.DYNAMIC_STACK))
         return size if not may_grow or (dynamic and not dynamic.amount) else None
 
-    def _is_recursive(self, function: Function) -> bool:
-        return any(each in self.footprints.called_from(each) for each in self.footprints.called_from(function))
+    def _recursive_callees(self, function: Function) -> list[Function]:
+        return [each for each in self.footprints.called_from(function) if each in self.footprints.called_from(each)]
 
     def require_true_claims(self, function: Function) -> None:
         if not self.claims.of(function):
@@ -79,9 +79,9 @@ class ResourceAccounts:
             Resource.FLAT_SCRATCH: used.flat_scratch,
             Resource.DYNAMIC_STACK: any(not each.blocks for each in called),
             Resource.UNKNOWN_CALLEE: any(not each.blocks for each in called),
-            Resource.RECURSION: self._is_recursive(function),
+            Resource.RECURSION: any("norecurse" not in each.attributes for each in self._recursive_callees(function)),
             Resource.SCRATCH: 0
-            if self._is_recursive(function)
+            if self._recursive_callees(function)
             else max((claim.amount for claim in stacks if claim), default=0),
         }
 

@@ -2,8 +2,10 @@
 
 from wavecheck.backends.amdgpu.processors import Processor
 
-SHARED_APERTURE = 0x0001_0000_0000_0000  # flat addresses with this high word mean LDS
-PRIVATE_APERTURE = 0x0002_0000_0000_0000
+# Flat addresses with these high words mean LDS and scratch. The driver chooses them. Ours are unlike any likely data,
+# as code that goes through an undefined pointer uses whatever its registers hold.
+SHARED_APERTURE = 0x2B6D_0000_0000_0000
+PRIVATE_APERTURE = 0x2C4E_0000_0000_0000
 IMAGE_BASE = 0x5000_0000_0000
 MAX_LDS = 1 << 16
 MAX_SCRATCH = 1 << 18  # for each lane

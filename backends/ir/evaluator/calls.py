@@ -77,6 +77,12 @@ def _signature(parameters: list[model.Argument]) -> list[types.Type]:
     return [each.type for each in parameters]
 
 
+def _wrong_recursion(frame: Frame, callee: model.Function) -> str:
+    if "norecurse" in callee.attributes and any(each.function is callee for each in frame.stack):
+        return "a norecurse function recurses"
+    return "recursion too deep" * (len(frame.stack) > MAX_DEPTH)
+
+
 def _disagreement(instruction: model.Instruction, site: model.Call, function: model.Function) -> str:
     """How a call differs from its callee, which makes it undefined."""
     if function.is_variadic:
@@ -103,9 +109,7 @@ def _pointee(frame: Frame, parameter: model.Argument, pointer: Datum) -> Bytes:
 def _call_definition(
     execute: Execute, frame: Frame, site: model.Call, function: model.Function, arguments: list[Datum]
 ) -> Datum:
-    if obstacle := _disagreement(frame.instruction, site, function) or "recursion too deep" * (
-        len(frame.stack) > MAX_DEPTH
-    ):
+    if obstacle := _disagreement(frame.instruction, site, function) or _wrong_recursion(frame, function):
         frame.stop_where(frame.arrived[None], obstacle)
         return undefined(frame.layout, frame.instruction.type)
     callee = Frame(frame.run, function, frame.active, frame)

@@ -144,6 +144,10 @@ class StackAccess(NamedTuple):
     position: int  # how many of the outcome's `volatile_accesses` come before it
 
 
+# By whether it stores: the plane of the bytes at which the code may make an access that is not volatile.
+PLAIN = {False: "plain load", True: "plain store"}
+
+
 class VolatileAccess(NamedTuple):
     """A volatile access to anything but an alloca."""
 

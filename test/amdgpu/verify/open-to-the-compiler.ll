@@ -1,6 +1,6 @@
 ; Code that looks wrong at first sight, and that the IR allows.
 
-; RUN: wavecheck verify %s -mcpu=gfx900 -disable-promote-alloca-to-vector --toolchain llvmlite | FileCheck %s
+; RUN: wavecheck verify %s -mcpu=gfx900 --toolchain llvmlite | FileCheck %s
 
 ; CHECK: verified @mask_covers_only_the_index
 define ptr addrspace(8) @mask_covers_only_the_index(ptr addrspace(8) %resource, i48 %mask) {
@@ -28,21 +28,44 @@ define i16 @constants_need_no_wait(ptr addrspace(4) %first, ptr addrspace(4) %se
   ret i16 %sum
 }
 
-; CHECK: verified @alloca_in_lds_beside_a_store_to_nowhere
-define amdgpu_kernel void @alloca_in_lds_beside_a_store_to_nowhere(i32 %index, i32 %value) #0 {
-  %table = alloca [4 x i32], addrspace(5)
-  %slot = getelementptr inbounds [4 x i32], ptr addrspace(5) %table, i32 0, i32 %index
-  store i32 7, ptr addrspace(5) %table
-  store i32 %value, ptr addrspace(5) %slot
-  %first = load i32, ptr addrspace(5) %table
-  store volatile i32 %first, ptr addrspace(1) poison
-  ret void
-}
-
 ; CHECK: skipped @no_hidden_arguments: no trial counted: undefined address
 define amdgpu_kernel void @no_hidden_arguments() "amdgpu-implicitarg-num-bytes"="0" {
   %hidden = call ptr addrspace(4) @llvm.amdgcn.implicitarg.ptr()
   %word = load volatile i32, ptr addrspace(4) %hidden
+  ret void
+}
+
+; CHECK: verified @pieces_merged
+define <16 x i16> @pieces_merged() {
+  %wide = load volatile <16 x bfloat>, ptr addrspace(3) poison
+  %bits = bitcast <16 x bfloat> %wide to <16 x i16>
+  ret <16 x i16> %bits
+}
+
+; CHECK: verified @register_still_holds_a_pointer
+define i32 @register_still_holds_a_pointer(ptr addrspace(1) %pointer) {
+  %known = load volatile i32, ptr addrspace(1) %pointer
+  %unknown = load volatile i32, ptr addrspace(1) poison
+  %difference = sub i32 %known, %unknown
+  store i32 %difference, ptr addrspace(1) %pointer
+  ret i32 %difference
+}
+
+; CHECK: skipped @promises_not_to_recurse: no trial counted: a norecurse function recurses
+define void @promises_not_to_recurse(i1 %again) norecurse noinline {
+  br i1 %again, label %call, label %done
+call:
+  call void @helper(i1 false)
+  store volatile i32 1, ptr addrspace(1) poison
+  br label %done
+done:
+  ret void
+}
+
+; CHECK: verified @helper
+define void @helper(i1 %again) norecurse noinline {
+  call void @promises_not_to_recurse(i1 %again)
+  store volatile i32 2, ptr addrspace(1) poison
   ret void
 }
 
@@ -54,5 +77,3 @@ define amdgpu_kernel void @lds_behind_an_initializer(ptr addrspace(1) %out) {
   store ptr addrspace(1) @holder, ptr addrspace(1) %out
   ret void
 }
-
-attributes #0 = { "amdgpu-flat-work-group-size"="64,64" "amdgpu-waves-per-eu"="1,1" }

@@ -10,7 +10,7 @@ from wavecheck.backends.ir import types
 from wavecheck.backends.ir.evaluator.descriptors import is_buffer_pointer, resolve, unpacked
 from wavecheck.backends.ir.evaluator.encoding import decode, encode
 from wavecheck.backends.ir.evaluator.frame import Frame, immediate, operation
-from wavecheck.backends.ir.evaluator.interface import has_volatile_operand, is_volatile
+from wavecheck.backends.ir.evaluator.interface import PLAIN, has_volatile_operand, is_volatile
 from wavecheck.backends.ir.evaluator.memory import Bytes, Located
 from wavecheck.backends.ir.evaluator.objects import GENERIC
 from wavecheck.backends.ir.evaluator.ordering import LoggedStep
@@ -39,10 +39,10 @@ def accesses(frame: Frame, space: int, pointer: Elements, size: int, align: int,
     if is_buffer_pointer(frame, space):
         space, (pointer, mask) = _GLOBAL, resolve(frame, unpacked(pointer), size, mask)
     volatile, address = is_volatile(frame.instruction), widened(frame, space, pointer)
-    threads = np.flatnonzero(mask)
+    threads, directions = np.flatnonzero(mask), {"load": [False], "store": [True]}.get(frame.instruction.opcode, PLAIN)
     for access in run.memory.resolve(space, address, threads, size, align, is_volatile=volatile) if size else ():
-        if run.has_volatiles and not volatile:
-            access.cells.fill(run.memory.stores[access.region.name].plane("plain"))
+        for is_store in directions if run.has_volatiles and not volatile else ():
+            access.cells.fill(run.memory.stores[access.region.name].plane(PLAIN[is_store]))
         if space == GENERIC and access.region.name in excluded:
             run.threads.stop(access.threads, "access to an address space that the IR rules out")
         if run.log is not None and access.region.name != "private":

@@ -4,13 +4,13 @@ import numpy as np
 
 from wavecheck.backends.ir import model, types
 from wavecheck.backends.ir.evaluator.frame import Frame, name_of
-from wavecheck.backends.ir.evaluator.interface import UNPLACED, StackAccess, VolatileAccess, is_volatile
+from wavecheck.backends.ir.evaluator.interface import PLAIN, UNPLACED, StackAccess, VolatileAccess, is_volatile
 from wavecheck.backends.ir.evaluator.memory import Bytes, Located
 from wavecheck.backends.ir.evaluator.outside import drawn_bytes, fresh_keys
 from wavecheck.backends.ir.evaluator.semantics.pointers import space_of
 
 _GLOBAL, _CONSTANT_SPACES = 1, (4, 6)
-_WIDEST_LOAD = 16
+WIDEST_LOAD = 16
 _DERIVING = ("getelementptr", "bitcast", "addrspacecast", "inttoptr")
 
 
@@ -21,9 +21,9 @@ def note_access(frame: Frame, access: Located, moved: Bytes, is_store: bool) -> 
     store, placed = run.memory.stores[region.name], access.addresses - UNPLACED.start >= len(UNPLACED)
     if is_volatile(instruction) and name_of(instruction).startswith("llvm.memcpy") and not is_store:
         run.unchecked.add("the number and order of a volatile copy's loads, which may alternate with its stores")
-        access.cells.fill(store.plane("plain"))
+        access.cells.fill(store.plane(PLAIN[False]))
         return
-    access.cells.fill_where(store.plane("plain"), moved.open == 0xFF)  # the code may move such a byte, or not
+    access.cells.fill_where(store.plane(PLAIN[is_store]), moved.open == 0xFF)  # the code may move such a byte, or not
     position = len(run.volatile_accesses)
     if placed.any():
         addresses = store.places(access.cells.starts[placed, 0])[1]
@@ -74,8 +74,8 @@ def _narrowest_piece(frame: Frame, size: int) -> int:
     load = frame.instruction
     if isinstance(load.type, types.StructType | types.ArrayType):
         return 1
-    is_whole = space_of(load.operands[0].type) == _GLOBAL and load.align >= 4 and size <= _WIDEST_LOAD
-    return min(size & -size, _WIDEST_LOAD if is_whole else min(load.align, 4))
+    is_whole = space_of(load.operands[0].type) == _GLOBAL and load.align >= 4 and size <= WIDEST_LOAD
+    return min(size & -size, WIDEST_LOAD if is_whole else min(load.align, 4))
 
 
 def load_from_anywhere(frame: Frame, size: int) -> Bytes:
