@@ -238,10 +238,14 @@ _ACROSS_LANES: dict[Primitive, Callable[..., str]] = {
 
 def _may_be_open(term: Term) -> bool:
     """Whether it could be a NaN that arithmetic made, whose sign and payload LLVM leaves open."""
-    if term.primitive is Primitive.SELECT:
-        return any(map(_may_be_open, term.operands[1:]))
-    is_given = term.primitive in (Primitive.BITCAST, Primitive.CONSTANT, Primitive.INPUT, Primitive.LOOKUP)
-    return term.dtype.kind == "f" and not is_given and term.operands[0].dtype.kind == "f"
+    given = Primitive.BITCAST, Primitive.CONSTANT, Primitive.INPUT, Primitive.LOOKUP
+    choices = {term} if term.dtype.kind == "f" else set()
+    while choices:
+        selects = {each for each in choices if each.primitive is Primitive.SELECT}
+        if any(each.primitive not in given and each.operands[0].dtype.kind == "f" for each in choices - selects):
+            return True
+        choices = {operand for each in selects for operand in each.operands[1:]}
+    return False
 
 
 def _rewritten(term: Term) -> Any:
