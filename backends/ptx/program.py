@@ -58,8 +58,10 @@ class PtxProgram:
             raise InputError("the file has no .entry to launch", Place(loaded.module.source.path))
         if settings.registers or settings.residue:
             raise InputError("start values for registers, and residue, are for bare AMDGPU programs")
-        linkage = loaded.link(self._kernels[name], observed=settings.dump or settings.trace is not None)
-        return PtxDispatch(loaded.image, linkage, grid, block, args, settings).launch()
+        observed = settings.dump or settings.trace is not None
+        linkage = loaded.link(self._kernels[name], observed)
+        dispatch = PtxDispatch(loaded.image, linkage, grid, block, args, settings)
+        return dispatch.launch(None if observed or settings.watch else loaded.profile(linkage, block))
 
 
 def load(

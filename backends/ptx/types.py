@@ -41,8 +41,8 @@ class Type:
 
     @cached_property
     def unsigned(self) -> "Type":
-        """The type of the same bits."""
-        return self if self.kind == "p" else TYPES[f"u{self.bits}"]
+        """The type of the same bits, or of half a `.b128`."""
+        return self if self.kind == "p" else TYPES[f"u{8 * self.dtype.itemsize}"]
 
     def resized(self, bits: int) -> "Type":
         return TYPES[f"{self.kind}{bits}"]

@@ -111,7 +111,7 @@ class Builder:
         self.block.is_costly = True
         self.emit(lambda threads, registers: action(threads, *(bits_of(registers[slot]) for slot in reads)), reads)
 
-    def ask(self, question: Compute, action: Action | None = Action.ASK, *, into: int | None = None) -> int:
+    def ask(self, question: Compute, action: Action = Action.ASK, *, into: int | None = None) -> int:
         """A value that depends on the thread set, and on no register."""
         result = self.temporary() if into is None else into
 

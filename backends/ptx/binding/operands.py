@@ -144,7 +144,7 @@ class OperandBinder(Builder):
                 )
             )
         if name.text in CLOCKS and type.is_integer:
-            return self.ask(lambda threads: constant(threads.steps >> CLOCKS[name.text], type), action=None)
+            return self.ask(lambda threads: constant(threads.steps >> CLOCKS[name.text], type), Action.READ_CLOCK)
         if name.text in RESERVED_OFFSETS and type.is_integer:
             return self.compute(resizing(type), (self.address_of(RESERVED_SHARED, RESERVED_OFFSETS[name.text]), U64))
         named = None if name.text in SPECIAL_REGISTERS or name.text in CLOCKS else self.find(name)

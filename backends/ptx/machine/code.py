@@ -4,12 +4,14 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from enum import Enum, auto
 from functools import cached_property, lru_cache, reduce
+from itertools import chain
 from operator import or_
 from typing import Any, NamedTuple, Protocol
 
 from wavecheck.backends.ptx.machine.access import MemoryOperation
 from wavecheck.backends.ptx.syntax.model import Function, Instruction, Variable
 from wavecheck.backends.ptx.types import Type, Value
+from wavecheck.backends.simt.ordering import WEAK
 
 Registers = list[Value]
 Run = Callable[[Any, Registers], Any]  # takes the `ThreadSet` that runs it
@@ -24,7 +26,7 @@ class Action(Enum):
 
     COMPUTE = auto()  # it is a definition, and takes terms as well as arrays
     ASK = auto()  # for a value that depends on the launch and on the thread's place in it
-    LEAVE_UNWRITTEN = auto()
+    READ_CLOCK = auto()
     FENCE = auto()
     JUMP = auto()
     BRANCH = auto()
@@ -55,6 +57,16 @@ class Step(NamedTuple):
     instruction: Instruction | None
     action: AnyAction = None
 
+    @property
+    def polls(self) -> bool:
+        """Whether it shows that the thread may be waiting for another."""
+        action = self.action
+        return (
+            action.ordering != WEAK and bool(self.writes)
+            if isinstance(action, MemoryOperation)
+            else action is Action.FENCE
+        )
+
 
 @dataclass(eq=False, repr=False)
 class Block:
@@ -71,6 +83,11 @@ class Block:
     @property
     def end_rank(self) -> int:
         return self.rank + len(self.steps)
+
+    @cached_property
+    def kept(self) -> int:
+        """If it ends in a call, a bit for each slot that must outlast that."""
+        return self.successors[0].live & ~sum({1 << slot for slot in self.end.writes})
 
     @cached_property
     def program(self) -> list[tuple[Run, list[int]]]:
@@ -106,3 +123,13 @@ class Routine:
     calls_pointers: bool = False
     names: dict[Variable | Function, None] = field(default_factory=dict)  # all that it calls or takes the address of
     length: int = 0  # in instructions
+
+    @cached_property
+    def passed(self) -> list[int]:
+        """The slots that a call sets."""
+        return [STACK_TOP, *chain(*self.parameters)]
+
+    @cached_property
+    def unwritten(self) -> list[int]:
+        """The others that may be read before they are written."""
+        return sorted(set(slots_in(self.entry.live)).difference(self.passed))

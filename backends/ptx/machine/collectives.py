@@ -137,11 +137,11 @@ def deadlock(batch: Batch) -> Fault:
 
 def _hold(batch: Batch, collective: Collective, sets: list[ThreadSet]) -> list[ThreadSet]:
     """Send on the threads that may go. The result is those that still wait."""
-    presence = [_in_warps(batch, threads.active.in_root, is_mask=True) for threads in sets]
+    presence = [batch.geometry.by_warps(threads.active.in_root, is_mask=True) for threads in sets]
     operands: list[Value] = []
     for threads, present in zip(sets, presence, strict=True):
         own = [
-            _in_warps(batch, threads.active.lanes.to_root(bits_of(threads.read(slot))))
+            batch.geometry.by_warps(threads.active.lanes.to_root(bits_of(threads.read(slot))))
             for slot in threads.block.end.reads
         ]
         operands = [
@@ -151,7 +151,7 @@ def _hold(batch: Batch, collective: Collective, sets: list[ThreadSet]) -> list[T
     left = []
     for threads in sets:
         lanes = threads.active.lanes
-        stays = lanes.from_root(_in_blocks(batch, ~ready))
+        stays = lanes.from_root(batch.geometry.by_blocks(~ready))
         staying = threads.active.where(np.atleast_2d(stays))
         if staying.count == threads.active.count:
             left.append(threads)
@@ -160,28 +160,10 @@ def _hold(batch: Batch, collective: Collective, sets: list[ThreadSet]) -> list[T
             left.append(threads.fork(staying))
             threads.active = threads.active.without(staying)
         for slot, result in zip(threads.block.end.writes, results, strict=False):
-            threads.registers[slot] = lanes.from_root(_in_blocks(batch, result))
+            threads.registers[slot] = lanes.from_root(batch.geometry.by_blocks(result))
         threads.send(threads.block.successors[0])
     return left
 
 
-def _in_warps(batch: Batch, value: Value, is_mask: bool = False) -> Value:
-    """From `[block, thread]`. A mask is false in the lanes that a last, partial warp lacks."""
-    padding = -batch.lanes.shape[1] % WARP_SIZE
-    if is_mask and padding:
-        value = value & np.ones((1, batch.lanes.shape[1]), bool)
-    elif not value.ndim or value.shape[1] == 1:
-        return value[..., None] if value.ndim else value
-    if padding:
-        value = np.pad(value, ((0, 0), (0, padding)))
-    return value.reshape(len(value), -1, WARP_SIZE)
-
-
-def _in_blocks(batch: Batch, value: Value) -> Value:
-    if not value.ndim or value.shape[1:] == (1, 1):
-        return value[..., 0] if value.ndim else value
-    return expand(value, (len(value), *batch.geometry.in_warps[1:])).reshape(len(value), -1)[:, : batch.lanes.shape[1]]
-
-
 def _alive(batch: Batch) -> Value:
-    return _in_warps(batch, batch.alive, is_mask=True)
+    return batch.geometry.by_warps(batch.alive, is_mask=True)

@@ -4,10 +4,10 @@ import itertools
 
 import numpy as np
 
-from wavecheck.backends.ptx.machine.code import STACK_TOP, Block, Routine, Words, slots_in
+from wavecheck.backends.ptx.machine.code import STACK_TOP, Block, Routine, Words
 from wavecheck.backends.ptx.machine.thread_set import Frame, LoopHistory, ThreadSet
 from wavecheck.backends.ptx.syntax.model import Function
-from wavecheck.backends.ptx.types import PRED, Value, constant, unsigned
+from wavecheck.backends.ptx.types import PRED, Value, constant
 from wavecheck.backends.simt.faults import FaultKind
 from wavecheck.backends.simt.garbage import garbage
 
@@ -74,12 +74,10 @@ def call(threads: ThreadSet, callee: Function | int, arguments: Words) -> Block:
 def enter(threads: ThreadSet, arguments: Words, stack_top: Value) -> None:
     routine = threads.frame.routine
     registers = threads.registers = routine.blank.copy()
-    registers[STACK_TOP] = stack_top
-    for slot, word in zip(itertools.chain(*routine.parameters), itertools.chain(*arguments), strict=True):
-        registers[slot] = word
-    for slot in slots_in(routine.entry.live):
-        if registers[slot] is None:
-            registers[slot] = unwritten(threads, routine, slot)
+    for slot, value in zip(routine.passed, itertools.chain([stack_top], *arguments), strict=True):
+        registers[slot] = value
+    for slot in routine.unwritten:
+        registers[slot] = unwritten(threads, routine, slot)
 
 
 def unwritten(threads: ThreadSet, routine: Routine, slot: int) -> Value:
@@ -89,7 +87,7 @@ def unwritten(threads: ThreadSet, routine: Routine, slot: int) -> Value:
     words = garbage(threads.batch.seed, slot, 2 * lanes.size)
     if type is PRED:
         return (words[: lanes.size] >= 1 << 31).reshape(lanes.shape)
-    return words.view(unsigned(min(type.bits, 64)))[: lanes.size].reshape(lanes.shape)
+    return words.view(type.unsigned.dtype)[: lanes.size].reshape(lanes.shape)
 
 
 def leave(threads: ThreadSet) -> Block | None:

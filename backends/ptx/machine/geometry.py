@@ -10,6 +10,7 @@ import numpy as np
 from wavecheck.backends.ptx.syntax.constants import WARP_SIZE
 from wavecheck.backends.ptx.syntax.model import Module, Variable
 from wavecheck.backends.ptx.types import B8, Value
+from wavecheck.backends.simt.memory import expand
 
 MAX_BLOCK_SIZE = 1024
 _AXES = "xyz"
@@ -42,6 +43,22 @@ class Geometry:
     def in_warps(self) -> tuple[int, int, int]:
         """The shape `[block, warp, lane]`."""
         return self.shape[0], -(-self.shape[1] // WARP_SIZE), WARP_SIZE
+
+    def by_warps(self, value: Value, is_mask: bool = False) -> Value:
+        """From `[block, thread]`. A mask is false in the lanes that a last, partial warp lacks."""
+        padding = -self.shape[1] % WARP_SIZE
+        if is_mask and padding:
+            value = value & np.ones((1, self.shape[1]), bool)
+        elif not value.ndim or value.shape[1] == 1:
+            return value[..., None] if value.ndim else value
+        if padding:
+            value = np.pad(value, ((0, 0), (0, padding)))
+        return value.reshape(len(value), -1, WARP_SIZE)
+
+    def by_blocks(self, value: Value) -> Value:
+        if not value.ndim or value.shape[1:] == (1, 1):
+            return value[..., 0] if value.ndim else value
+        return expand(value, (len(value), *self.in_warps[1:])).reshape(len(value), -1)[:, : self.shape[1]]
 
     @cached_property
     def thread(self) -> Value:

@@ -1,6 +1,7 @@
 """Runs the thread sets of a batch, a basic block at a time."""
 
 import sys
+from collections.abc import Callable
 from dataclasses import replace
 
 import numpy as np
@@ -17,24 +18,7 @@ _FEW_LANES = 1024  # below which Python's cost is all that counts
 _SPARSE = 16  # when fewer than one lane in this many is active, even a short block drops the others
 
 
-def run(
-    batch: Batch, routine: Routine, arguments: Words, lanes: LaneLayout, stack_top: int, late: Array | None = None
-) -> None:
-    """Run some of the threads, or all, to their end. After a `Fault`, the batch has its `failed_instruction`.
-
-    Those that are `late` run only while the others wait, so that the lack of a barrier shows.
-    """
-    threads = ThreadSet(batch, Frame(routine), routine.entry, ActiveMask(lanes), [])
-    batch.alive = threads.active.in_root
-    control.enter(threads, arguments, np.uint64(stack_top))
-    if late is not None and 0 < (held := threads.active.where(late)).count < lanes.size:
-        replace(threads.fork(held), frame=Frame(routine, path=(sys.maxsize,))).send(routine.entry)
-        threads.active = threads.active.without(held)
-    threads.send(routine.entry)
-    _ThreadScheduler(batch).run()
-
-
-class _ThreadScheduler(Scheduler[Position, ThreadSet]):
+class ThreadScheduler(Scheduler[Position, ThreadSet]):
     def __init__(self, batch: Batch) -> None:
         super().__init__(batch.ready)
         self.batch = batch
@@ -52,7 +36,7 @@ class _ThreadScheduler(Scheduler[Position, ThreadSet]):
     def advance(self, position: Position, runnables: list[ThreadSet]) -> None:
         """Run until the threads stop, or pass others."""
         batch, threads, others = self.batch, merged(runnables), self.ready.positions
-        while True:
+        while not self.diverts(threads):
             block, run = threads.block, None
             registers = self._prepare(threads, block)
             try:
@@ -75,6 +59,10 @@ class _ThreadScheduler(Scheduler[Position, ThreadSet]):
                 threads.send(following)
                 return
 
+    def diverts(self, threads: ThreadSet) -> bool:
+        """Called before each block. True if something else has run the threads, and put back those that go on."""
+        return False
+
     def _prepare(self, threads: ThreadSet, block: Block) -> Registers:
         active = threads.active
         if block.length:
@@ -87,3 +75,26 @@ class _ThreadScheduler(Scheduler[Position, ThreadSet]):
                 if threads.registers[slot] is None:
                     threads.registers[slot] = threads.read(slot)
         return threads.registers
+
+
+def run(
+    batch: Batch,
+    routine: Routine,
+    arguments: Words,
+    lanes: LaneLayout,
+    stack_top: int,
+    late: Array | None = None,
+    scheduler: Callable[[Batch], ThreadScheduler] = ThreadScheduler,
+) -> None:
+    """Run some of the threads, or all, to their end. After a `Fault`, the batch has its `failed_instruction`.
+
+    Those that are `late` run only while the others wait, so that the lack of a barrier shows.
+    """
+    threads = ThreadSet(batch, Frame(routine), routine.entry, ActiveMask(lanes), [])
+    batch.alive = threads.active.in_root
+    control.enter(threads, arguments, np.uint64(stack_top))
+    if late is not None and 0 < (held := threads.active.where(late)).count < lanes.size:
+        replace(threads.fork(held), frame=Frame(routine, path=(sys.maxsize,))).send(routine.entry)
+        threads.active = threads.active.without(held)
+    threads.send(routine.entry)
+    scheduler(batch).run()

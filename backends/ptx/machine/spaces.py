@@ -17,6 +17,7 @@ from wavecheck.backends.simt.masks import Array
 from wavecheck.backends.simt.memory import AccessKind, Memory, expand
 
 GENERIC, GLOBAL, SHARED, LOCAL = "generic", "global", "shared", "local"
+SPACES = (GLOBAL, SHARED, LOCAL)  # as compiled code numbers them
 CONSTANTS = range(0x0100_0000, 0x1000_0000)  # their addresses, among the global ones, fit in 32 bits
 _NOBODY = np.zeros((1, 1), np.intp)
 _TINY = np.float32(2.0**-100).view(np.uint32)

@@ -11,6 +11,7 @@ import numpy as np
 from wavecheck.backends.ptx.binding import Binder
 from wavecheck.backends.ptx.binding.operands import SINK, SPACES, resizing
 from wavecheck.backends.ptx.machine.access import MemoryOperation
+from wavecheck.backends.ptx.machine.code import Action
 from wavecheck.backends.ptx.machine.spaces import GENERIC, GLOBAL, LOCAL, SHARED
 from wavecheck.backends.ptx.plus import flags
 from wavecheck.backends.ptx.syntax.model import (
@@ -72,7 +73,7 @@ class PlusOperands(Binder):
             slot, shift = self.slot_of(found[0]), found[1]
             return slot if shift is None else self.compute(lambda whole: whole >> shift & 0xFFFF, (slot, U64))
         if isinstance(operand, Name) and operand.text == "%halfclock":
-            return self.ask(lambda threads: np.uint64(2 * threads.steps), action=None)
+            return self.ask(lambda threads: np.uint64(2 * threads.steps), Action.READ_CLOCK)
         if isinstance(operand, Name) and isinstance(label := self.instruction.scope.find(operand.text), Label):
             return self.constant(np.uint64(self.routine.function.instruction_addresses[label.position]))
         if isinstance(operand, Name):

@@ -1,12 +1,15 @@
 """Launches a kernel."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import partial
 from math import prod
 
 import numpy as np
 
 from wavecheck.backends.errors import InputError, Unsupported
+from wavecheck.backends.jit.tiers import Profile, Tiers
+from wavecheck.backends.ptx.jit.kernel import Kernel
+from wavecheck.backends.ptx.jit.scheduler import TieredScheduler
 from wavecheck.backends.ptx.machine import scheduler
 from wavecheck.backends.ptx.machine.code import WORD
 from wavecheck.backends.ptx.machine.geometry import (
@@ -63,6 +66,7 @@ class PtxDispatch(Dispatch):
         if self.module.is_plus:
             self.shared_size = max(self.shared_size, plus.SHARED_SIZE)
         self.local_size = linkage.local_size
+        self._scheduler: Callable[[Batch], scheduler.ThreadScheduler] = scheduler.ThreadScheduler
         self._check()
 
     def _map_variables(self, settings: Settings) -> Buffers:
@@ -91,7 +95,11 @@ class PtxDispatch(Dispatch):
             if not 0 <= size <= limit:
                 raise InputError(f"{size} bytes of {space} memory are past the limit of {limit}")
 
-    def launch(self) -> Outcome:
+    def launch(self, profile: Profile[Kernel] | None) -> Outcome:
+        """With no profile, it all stays with the interpreter."""
+        if profile:
+            tiers = Tiers(profile, self.item_count, self.settings.is_rerun)
+            self._scheduler = partial(TieredScheduler, tiers, self.races)
         return self.run(self.shared_size + self.threads * self.local_size)
 
     def _geometry(self, blocks: Array) -> Geometry:
@@ -126,7 +134,7 @@ class PtxDispatch(Dispatch):
         unwritten = shared.contents().copy() if recorder else None
         words = [list(np.frombuffer(data + bytes(-len(data) % WORD), np.uint32)) for data in self.parameters]
         try:
-            scheduler.run(batch, self.linkage.root, words, batch.lanes, self.linkage.stack_start)
+            scheduler.run(batch, self.linkage.root, words, batch.lanes, self.linkage.stack_start, None, self._scheduler)
         except Fault as fault:
             site = (batch.failed_instruction or self.kernel).at
             self.locate(fault, int(groups[fault.index or 0]), fault.lane or 0, site)

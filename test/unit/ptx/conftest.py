@@ -1,7 +1,13 @@
+import itertools
+import math
+
 import numpy as np
 import pytest
 
+from wavecheck import harness
+from wavecheck.backends.jit import runner, tiers
 from wavecheck.backends.ptx import program
+from wavecheck.backends.simt.faults import Fault
 from wavecheck.backends.simt.program import Settings, Source
 
 HEADER = ".version 8.5\n.target sm_90\n.address_size 64\n"
@@ -52,3 +58,53 @@ def run():
         return out.tolist()
 
     return run
+
+
+@pytest.fixture
+def compiled_steps(monkeypatch):
+    """For each call of compiled code, the instructions that it ran."""
+    steps, run = [], runner.NativeCode.run
+
+    def counted(*arguments):
+        result = run(*arguments)
+        steps.append(result[0].sum())
+        return result
+
+    monkeypatch.setattr(runner.NativeCode, "run", counted)
+    return steps
+
+
+@pytest.fixture
+def both(monkeypatch, compiled_steps):
+    """Launches with each engine, and gives the count of instructions or the fault on which they agree.
+
+    With `late`, it also starts in the interpreter, and then hands the warps back at each trip of a loop.
+    """
+
+    def once(text, args, grid, block, settings, interpreted, turn=tiers.LONG_TURN):
+        def consider(self):
+            if next(blocks) >= interpreted:
+                self.code = self.profile.obtain(compiles=True)
+                self.entries = set(self.code.layout.entries)
+
+        blocks, lines = itertools.count(), []
+        monkeypatch.setattr(tiers.Tiers, "_consider", consider)
+        monkeypatch.setattr(tiers.Tiers, "turn", turn)
+        copies = [each.copy() if isinstance(each, np.ndarray) else each for each in args]
+        try:
+            outcome = harness.load(text).launch(None, grid, block, copies, console=lines.append, **settings)
+        except Fault as fault:
+            return str(fault), lines
+        return outcome.instructions, lines, [each.tolist() for each in map(bits, copies)]
+
+    def bits(argument):
+        return np.ravel(argument).view(np.uint8)
+
+    def launch(text, args, grid=1, block=32, late=False, **settings):
+        expected = once(text, args, grid, block, settings, math.inf)
+        assert once(text, args, grid, block, settings, 0) == expected
+        assert compiled_steps
+        assert not late or once(text, args, grid, block, settings, 4, turn=1) == expected
+        return expected[0]
+
+    return launch

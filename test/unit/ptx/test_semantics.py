@@ -399,6 +399,27 @@ def test_a_record_replays_to_the_same_results(mnemonic):
     assert_replays(operation.with_predicate or operation.compute, values)
 
 
+@pytest.mark.parametrize("part", range(0, 16, 8))
+def test_compiled_code_gives_the_same_bits(both, kernel, monkeypatch, part):
+    """A warp that makes a NaN is handed back, so each has only two lanes."""
+    rng, lines, columns = np.random.default_rng(part), [], []
+    for mnemonic in list(dict.fromkeys(TESTED))[part::16]:
+        operation = find_operation(mnemonic)
+        types = [operation.result, *operation.sources]
+        names = [f"%x{len(columns) + index}" for index in range(len(types))]
+        places = [f"[%rd0+{2048 * (len(columns) + index)}]" for index in range(len(types))]
+        columns += [bits_of(awkward(type, rng)).ravel() for type in types]
+        for name, type, place in zip(names, types, places, strict=True):
+            load = f"ld.u8 %r0, {place}; setp.ne.u32 {name}, %r0, 0;" if type.bits == 1 else "ld.b{} {}, {};"
+            lines += [f".reg .{'pred' if type.bits == 1 else f'b{type.bits}'} {name};"]
+            lines += [load.format(type.bits, name, place).replace("ld.", "ld.global.")]
+        store = f"selp.u32 %r0, 1, 0, {names[0]}; st.global.u32 {places[0]}, %r0;"
+        lines += [f"{mnemonic} {', '.join(names)};"]
+        lines += [store if types[0].bits == 1 else f"st.global.b{types[0].bits} {places[0]}, {names[0]};"]
+    body = "mad.wide.u32 %rd0, %i, 8, %base;" + "\n".join(lines)
+    assert isinstance(both(kernel(body), [np.array(columns, np.uint64)], 128, 2, unwritten=False), int)
+
+
 @pytest.mark.parametrize(
     ("definition", "types"),
     [

@@ -1,0 +1,124 @@
+"""Counts what the interpreter spends on a kernel, and once it is compiled sends warps into its code."""
+
+from functools import cache
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from wavecheck.backends.jit.graph import Name, State
+from wavecheck.backends.jit.tiers import Tiers, accessing, interpreting
+from wavecheck.backends.ptx.jit.departure import Departure, Unforeseen, label_of
+from wavecheck.backends.ptx.jit.kernel import Kernel
+from wavecheck.backends.ptx.jit.names import trips_at
+from wavecheck.backends.ptx.machine.access import MemoryOperation
+from wavecheck.backends.ptx.machine.code import Block
+from wavecheck.backends.ptx.machine.races import ThreadRaces
+from wavecheck.backends.ptx.machine.scheduler import ThreadScheduler
+from wavecheck.backends.ptx.machine.spaces import SHARED, SPACES
+from wavecheck.backends.ptx.machine.thread_set import Batch, Position, ThreadSet
+from wavecheck.backends.ptx.syntax.constants import WARP_SIZE
+from wavecheck.backends.simt.buffers import Buffers
+from wavecheck.backends.simt.masks import Array
+from wavecheck.backends.simt.races import RaceDetector
+from wavecheck.backends.simt.segments import Segments
+
+if TYPE_CHECKING:
+    from wavecheck.backends.jit.runner import NativeCode, Stopped
+    from wavecheck.backends.jit.spaces import Space
+
+
+class TieredScheduler(ThreadScheduler):
+    def __init__(self, tiers: Tiers[Kernel], races: RaceDetector, batch: Batch) -> None:
+        super().__init__(batch)
+        self._tiers, self._kernel, self._races = tiers, tiers.profile.kernel, races
+        self._retries: set[Position] = set()
+        self._trips: dict[Name, Array] = {}  # from one turn to the next
+        self._weight = cache(_weight)
+
+    def diverts(self, threads: ThreadSet) -> bool:
+        tiers = self._tiers
+        if not all(isinstance(each, ThreadRaces) for each in self.batch.spaces.observers):
+            return False  # the checks of asynchronous copies and products must see each access
+        if not tiers.code:
+            tiers.note(interpreting(self._weight(threads.block), threads.active.lanes.size))
+        if not tiers.code or (label := label_of(threads)) not in tiers.entries:
+            return False
+        if threads.position in self._retries:
+            self._retries.remove(threads.position)
+            return False
+        try:
+            return self._run_compiled(tiers.code, threads)
+        except Unforeseen:
+            tiers.account(label, 0, threads.active.lanes.size, threads.block.live.bit_count())
+            return False
+
+    def _steps_left(self, code: "NativeCode", steps: int) -> int:
+        """The last steps before the limit are the interpreter's, which counts each.
+
+        A thread that waits for another takes more of them in compiled code, so the interpreter keeps more for it.
+        """
+        batch = self.batch
+        if not self._tiers.profile.traits.polls:
+            return batch.max_steps - code.layout.length - steps
+        has_yielded = any(loop.has_yielded for loop in batch.loops.values())
+        return 0 if has_yielded else batch.max_steps // 4 - code.layout.length - steps
+
+    def _run_compiled(self, code: "NativeCode", threads: ThreadSet) -> bool:
+        from wavecheck.backends.jit.runner import Machine, Waves
+
+        batch, label, layout = self.batch, label_of(threads), code.layout
+        watched = int(np.count_nonzero(self._races.watches())) * batch.geometry.in_warps[1]
+        if self._steps_left(code, threads.steps) <= 0 or not code.can_log(watched):
+            return False
+        departure = Departure(self._kernel, threads)
+        allowed = min(self._steps_left(code, departure.steps), self._tiers.turn)
+        if allowed <= 0:
+            raise Unforeseen
+
+        def register(name: Name) -> Array:
+            return self._trips[name] if name in self._trips else departure.register(name, layout.registers[name])
+
+        waves = Waves(departure.rows, batch.geometry.in_warps[1], departure.may_pass_barriers(), np.array(allowed))
+        steps, stopped = code.run(label, waves, Machine(register, self._space, self._races, batch.seed))
+        departure.leave()
+        batch.executed += int(steps.sum())
+        stopped = [each for each in stopped if each.state is not State.ENDED]
+        moved = max((len(each.registers) for each in stopped), default=0)
+        self._tiers.account(label, int(steps.max()), len(steps) * WARP_SIZE, moved)
+        if stopped or not batch.is_alone:
+            self._hand_back(threads, departure, stopped)
+        return True
+
+    def _hand_back(self, threads: ThreadSet, departure: Departure, stopped: list["Stopped"]) -> None:
+        from wavecheck.backends.ptx.jit.arrival import Arrival
+
+        arrival = Arrival(self._kernel, threads, departure, stopped)
+        arrival.hand_back()
+        self._retries |= arrival.retries
+        paused = [each for each in stopped if each.state is State.READY]
+        self._trips = {
+            name: arrival.whole(name, stops)
+            for name in map(trips_at, self._kernel.pieces.by_label if paused else ())
+            if (stops := [each for each in paused if name in each.registers])
+        }
+        if self.batch.heartbeat:
+            self.batch.heartbeat()
+
+    def _space(self, number: int) -> "Space":
+        from wavecheck.backends.jit.spaces import Space
+
+        memory = self.batch.spaces.memories[SPACES[number]]
+        if isinstance(memory, Buffers):
+            return Space.of_buffers(memory)
+        assert isinstance(memory, Segments)
+        return (
+            Space.of_groups(memory) if SPACES[number] == SHARED else Space.of_lanes(memory, self.batch.lanes.shape[1])
+        )
+
+
+def _weight(block: Block) -> int:
+    """What compiled code would save on it, in plain steps."""
+    if any(step.action is None for step in block.steps):
+        return 0
+    accesses = (step.action for step in block.steps if isinstance(step.action, MemoryOperation))
+    return block.length + sum(round(accessing(each.kind, 0) / interpreting(1, 0)) for each in accesses)
