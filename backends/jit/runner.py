@@ -38,6 +38,7 @@ class Machine(NamedTuple):
     races: RaceDetector
     seed: int  # of its garbage, which hears whether any was used
     keeps_registers: bool = False  # as in the graph
+    hides_garbage: bool = True  # `register` may give some of which the seed has not heard
 
 
 class Stopped(NamedTuple):
@@ -80,7 +81,7 @@ class NativeCode:
         self._cores.run(job, spaces, worker)
 
         has_stopped = described["state"].any()
-        if number or has_stopped or worker.has_used_garbage:
+        if worker.has_used_garbage or (machine.hides_garbage and (number or has_stopped)):
             note_use(machine.seed)
         if watched:
             self._reader.report(worker.log(Logs.GLOBAL), worker.log(Logs.SHARED), machine.races)

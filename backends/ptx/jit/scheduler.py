@@ -79,7 +79,8 @@ class TieredScheduler(ThreadScheduler):
             return self._trips[name] if name in self._trips else departure.register(name, layout.registers[name])
 
         waves = Waves(departure.rows, batch.geometry.in_warps[1], departure.may_pass_barriers(), np.array(allowed))
-        steps, stopped = code.run(label, waves, Machine(register, self._space, self._races, batch.seed))
+        machine = Machine(register, self._space, self._races, batch.seed, hides_garbage=bool(layout.shadows))
+        steps, stopped = code.run(label, waves, machine)
         departure.leave()
         batch.executed += int(steps.sum())
         stopped = [each for each in stopped if each.state is not State.ENDED]
