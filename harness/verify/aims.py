@@ -31,6 +31,7 @@ class ValueAims(NamedTuple):
     widths: frozenset[int]
     divides: bool
     has_subtle_inputs: bool
+    has_bfloats_as_i16: bool  # as the older matrix intrinsics take them
 
 
 class PointerAims(NamedTuple):
@@ -83,6 +84,7 @@ def aims_of(survey: Survey, setting: Setting) -> Aims:
         frozenset(survey.widths),
         survey.divides,
         survey.has_subtle_inputs,
+        survey.needs_whole_waves and any("bf16" in name for name in survey.reach.intrinsics),
     )
     return Aims(
         function.is_kernel,

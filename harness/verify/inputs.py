@@ -7,7 +7,7 @@ from itertools import combinations
 import numpy as np
 
 from wavecheck.backends.integers import align_up
-from wavecheck.backends.ir.types import I8, I32, I64, DataLayout, IntType, PointerType, Type, leaves
+from wavecheck.backends.ir.types import I8, I32, I64, DataLayout, FloatType, IntType, PointerType, Type, leaves
 from wavecheck.backends.simt.arrays import remainder, run_numbers, run_starts
 from wavecheck.backends.simt.sparse import Array, Contents
 from wavecheck.backends.trials import Leaves, Space, Trials
@@ -177,7 +177,7 @@ class Inputs:
         return np.asarray(words.take(chosen * words[0].size + np.arange(words[0].size).reshape(words[0].shape)))
 
     def _words(self, type: Type, rows: int) -> Array:
-        if isinstance(type, IntType) and type.bits not in (1, 8, 16, 32):
+        if isinstance(type, IntType | FloatType) and type.bits not in (1, 8, 16, 32, 64):
             type = I8 if type.bits < 8 else I32 if type.bits < 32 else I64
         if isinstance(type, PointerType) and self.pointers.holds_descriptor(type):
             return descriptor_halves(self.aims.pointers.traits, self.random, (rows, _PALETTE_WORDS // rows))

@@ -7,7 +7,7 @@ from typing import TypeVar
 import numpy as np
 
 from wavecheck.backends.errors import Unsupported
-from wavecheck.backends.ir.types import BFLOAT, DOUBLE, FLOAT, HALF, FloatType, IntType, Type
+from wavecheck.backends.ir.types import BFLOAT, DOUBLE, FLOAT, HALF, I16, FloatType, IntType, Type
 from wavecheck.backends.simt.arrays import remainder
 from wavecheck.backends.simt.sparse import Array
 from wavecheck.harness.verify.aims import ValueAims
@@ -101,10 +101,11 @@ class Values:
     def table(self, type: Type) -> Array:
         """`[style, choice]`. The CORE row repeats its seven values, at one width after another."""
         if type not in self._tables:
-            if isinstance(type, IntType):
-                rows = self._integers(type.bits)
-            elif isinstance(type, FloatType) and type in FRACTION_BITS:
-                rows = self._floats(type)
+            meant = BFLOAT if type == I16 and self.aims.has_bfloats_as_i16 else type
+            if isinstance(meant, FloatType) and meant in FRACTION_BITS:
+                rows = self._floats(meant)
+            elif isinstance(meant, IntType | FloatType):  # a wider float is only ever moved
+                rows = self._integers(meant.bits)
             else:
                 raise Unsupported(f"inputs of type {type}")
             self._tables[type] = np.stack([self._filled(rows[style]) for style in Style])

@@ -17,6 +17,7 @@ from wavecheck.backends.ir.model import (
     Function,
     Instruction,
     Scalar,
+    Undefined,
     Value,
     Variable,
 )
@@ -44,7 +45,13 @@ def _rewritten(block: Block, old: Instruction) -> list[Instruction]:
     name = old.callee.name if old.callee else ""
     if name.startswith("llvm.amdgcn.cs.chain"):
         return _chain_call(block, old)
+    if name.startswith("llvm.amdgcn.s.") and old.operands and _is_named_barrier(old.operands[0]):
+        old.operands[0] = Undefined(LDS_POINTER)  # it takes no room, and the compiler chooses its number
     return [_whole_wave_call(old) if name.startswith("llvm.amdgcn.call.whole.wave") else old]
+
+
+def _is_named_barrier(value: Value) -> bool:
+    return isinstance(value, Variable) and "amdgcn.named.barrier" in str(value.value_type)
 
 
 def _chain_call(block: Block, old: Instruction) -> list[Instruction]:

@@ -4,7 +4,8 @@ import re
 from collections.abc import Collection, Sequence
 
 IMAGE_STORES, MESSAGES, GDS = "image stores", "messages", "GDS"  # channels
-RAY_STACKS, ORDERED_ADDS = "ray stacks", "ordered adds"
+RAY_STACKS, ORDERED_ADDS, BARRIERS = "ray stacks", "ordered adds", "named barriers"
+BARRIER_NUMBER, BARRIER_MEMBERS = 0x3F, 0x3F_0000  # their bits in M0. The work-group's own has the last number
 MODE = "a value of MODE"
 VOLATILE_POLICY = 1 << 31
 # Instructions that change only timing or caches, and have an intrinsic of the same name.

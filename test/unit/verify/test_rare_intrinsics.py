@@ -1,4 +1,4 @@
-"""What only the newest processors have: LLVM's code verifies, and the same code with one edit does not."""
+"""Rare intrinsics and types: LLVM's code verifies, and the same code with one edit does not."""
 
 import re
 
@@ -65,8 +65,29 @@ define <4 x float> @f(<4 x half> %a, <4 x half> %b, <4 x float> %c) {
     <4 x half> %a, <4 x half> %b, <4 x float> %c, i32 2, i32 1, i32 0)
   ret <4 x float> %r
 }"""
+BFLOATS_AS_I16 = """
+define <8 x i16> @f(<8 x i16> %a, <8 x i16> %b, <8 x i16> %c) {
+  %r = call <8 x i16> @llvm.amdgcn.wmma.bf16.16x16x16.bf16(<8 x i16> %a, <8 x i16> %b, <8 x i16> %c, i1 0)
+  ret <8 x i16> %r
+}"""
+NAMED_BARRIER = """
+define i32 @f(ptr addrspace(3) inreg %barrier) {
+  call void @llvm.amdgcn.s.barrier.signal.var(ptr addrspace(3) %barrier, i32 7)
+  call void @llvm.amdgcn.s.barrier.wait(i16 1)
+  %state = call i32 @llvm.amdgcn.s.get.named.barrier.state(ptr addrspace(3) %barrier)
+  ret i32 %state
+}"""
+WIDE_FLOAT = """
+define fp128 @f(fp128 %a, fp128 %b) {
+  ret fp128 %b
+}"""
 
 CASES = {
+    "factors that are typed as integers": (BFLOATS_AS_I16, "gfx1200", r"(v_wmma\S+ \S+) (\S+) (\S+)", r"\1 \3 \2"),
+    "the members of a barrier": (NAMED_BARRIER, "gfx1200", "0x70000", "0x60000"),
+    "no wait at a barrier": (NAMED_BARRIER, "gfx1200", "s_barrier_wait 1", ""),
+    "the state of another barrier": (NAMED_BARRIER, "gfx1200", r"(s_get_barrier_state s\d+), m0", r"\1, 2"),
+    "a part of an fp128": (WIDE_FLOAT, "gfx900", "v3, v7", "v3, v6"),
     "the count of VGPRs": (CHAIN, "gfx1200", "s_alloc_vgpr 48", "s_alloc_vgpr 32"),
     "no fallback": (CHAIN, "gfx1200", r"s_cselect_b32 exec_lo, (s\d+), -1", r"s_mov_b32 exec_lo, \1"),
     "the size of a ray stack": (RAY_STACK, "gfx1200", "offset:5", "offset:6"),

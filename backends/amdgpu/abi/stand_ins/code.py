@@ -7,7 +7,7 @@ from wavecheck.backends.amdgpu.abi.stand_ins import device, graphics, textures
 from wavecheck.backends.amdgpu.abi.stand_ins.lanes import StandInPlayer
 from wavecheck.backends.amdgpu.machine.binding import Site
 from wavecheck.backends.amdgpu.machine.code import Bound, Code
-from wavecheck.backends.amdgpu.machine.usage import usage_of
+from wavecheck.backends.amdgpu.machine.usage import Usage, usage_of
 from wavecheck.backends.amdgpu.machine.wave_set import Action, settled
 from wavecheck.backends.ir.evaluator import amdgcn_names as names
 
@@ -16,11 +16,12 @@ _INTRINSICS = (
     *(r"exp\b", r"interp", r"lds\.(param|direct)", r"kill", r"wqm\.demote"),
     *(r"s\.sendmsg", r"s\.ttrace", r"ds\.gws", r"ds\.ordered", r"s\.setreg", r"mfma"),
     *(r"s\..*prefetch", r"s\.wait\.event", r"s\.alloc", r"ds\.bvh", r"ds\..*gs\.reg", r"global\.atomic\.ordered"),
+    *(r"s\.barrier\.", r"s\.get\..*barrier"),
     *(hint.replace("_", ".") for hint in names.HINTS),
 )
 NEEDS_STAND_INS = re.compile(rf"amdgcn\.({'|'.join(_INTRINSICS)})|set\.(rounding|fpenv)")
 
-_BINDERS: dict[str, Callable[..., Action]] = {  # each gets the groups of its pattern
+_BINDERS: dict[str, Callable[..., Action | None]] = {  # each gets the groups of its pattern, and may decline
     r"t?buffer_(load|store)_(?:format_)?((?:d16_)?(?:format_)?xy?z?w?)": textures.formatted_buffer,
     r"image_bvh\w+": textures.ray_test,
     r"image_(store|atomic)?\w*": textures.image,
@@ -35,6 +36,7 @@ _BINDERS: dict[str, Callable[..., Action]] = {  # each gets the groups of its pa
     r"ds_bvh_stack_\w+": device.ray_stack,
     r"global_atomic_ordered_add_b64": device.ordered_add,
     r"s_(?:buffer_)?prefetch_data": device.prefetch,
+    r"s_barrier_(?:signal|wait)|s_get_barrier_state": device.named_barrier,
     r"s_alloc_vgpr": device.allocate_vgprs,
     r"s_setreg\w+|s_(?:round|denorm)_mode": device.mode_change,
     "|".join([*names.HINTS, "s_wait_event"]): device.hint,
@@ -53,5 +55,8 @@ class CodeWithStandIns(Code):
         for pattern, binder in _BINDERS.items():
             if instruction and (found := re.fullmatch(pattern, instruction.opcode.operation)):
                 action = binder(Site(self.processor, mode, instruction), self._lanes, *found.groups())
-                return instruction, settled(action), usage_of(instruction, self.processor)
+                if action and instruction.opcode.has("barrier"):  # checkers know only the work-group's
+                    return instruction, settled(action), Usage()
+                if action:
+                    return instruction, settled(action), usage_of(instruction, self.processor)
         return super().bound(data, mode)

@@ -6,8 +6,8 @@ import numpy as np
 
 from wavecheck.backends.amdgpu.abi.stand_ins.lanes import StandInPlayer
 from wavecheck.backends.amdgpu.abi.stand_ins.operands import dwords_in, one_register, read_all
-from wavecheck.backends.amdgpu.isa.model import M0
-from wavecheck.backends.amdgpu.machine.binding import Site
+from wavecheck.backends.amdgpu.isa.model import M0, Kind
+from wavecheck.backends.amdgpu.machine.binding import Reader, Site
 from wavecheck.backends.amdgpu.machine.instructions import bind
 from wavecheck.backends.amdgpu.machine.instructions.vector_memory import global_address
 from wavecheck.backends.amdgpu.machine.registers import uniform
@@ -23,15 +23,30 @@ def message(site: Site, lanes: StandInPlayer) -> Action:
     operands = [one_register(M0)] * (site.operation in ("s_sendmsg", "s_sendmsghalt", "s_ttracedata"))
     if (site.operation, number) == ("s_sendmsg", names.DEALLOCATE_VGPRS) and site.processor.has("gfx11-insts"):
         return lambda waves: None
+    return _request_of_wave(site, lanes, names.MESSAGES, name, operands)
+
+
+def _request_of_wave(site: Site, lanes: StandInPlayer, channel: str, name: str, operands: list[Reader]) -> Action:
+    """An effect whose answer, if it has one, goes to SGPRs."""
 
     def run(waves: WaveSet) -> None:
-        keys = lanes.perform(waves, names.MESSAGES, name, read_all(waves, operands)).max(axis=1, keepdims=True)
+        keys = lanes.perform(waves, channel, name, read_all(waves, operands)).max(axis=1, keepdims=True)
         if site.has("sdst"):
             words = lanes.drawn(waves, keys.repeat(waves.shape[1], axis=1), site.operand("sdst").dwords)
             for register, word in enumerate(words, site.register("sdst")):
                 waves.write(register, word[:, :1].copy())
 
     return run
+
+
+def named_barrier(site: Site, lanes: StandInPlayer) -> Action | None:
+    operand, bits = site.instruction.operands[-1], names.BARRIER_NUMBER
+    if operand.kind is Kind.SGPR:
+        bits |= names.BARRIER_MEMBERS * (not site.has("sdst"))
+    elif operand.value & bits == bits and not site.has("sdst"):
+        return None
+    read = site.reader_of(operand)
+    return _request_of_wave(site, lanes, names.BARRIERS, site.operation, [lambda waves: read(waves) & bits])
 
 
 def wave_sync(site: Site, lanes: StandInPlayer) -> Action:

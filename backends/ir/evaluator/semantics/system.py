@@ -3,7 +3,7 @@
 import numpy as np
 
 from wavecheck.backends.errors import Unsupported
-from wavecheck.backends.ir.evaluator.frame import FAMILIES, Frame, immediate, name_of, operation
+from wavecheck.backends.ir.evaluator.frame import FAMILIES, Frame, name_of, operation
 from wavecheck.backends.ir.evaluator.semantics.waves import single_converged_waves
 from wavecheck.backends.ir.evaluator.values import NOWHERE, Datum, Elements, undefined
 from wavecheck.backends.ir.model import Function, Instruction, Scalar
@@ -56,24 +56,6 @@ def barrier(frame: Frame, *_: Elements) -> None:
     reached = threads.any_in_trial(active)
     threads.stop(np.flatnonzero(reached[threads.trial] & threads.running & ~active), "barrier in divergent code")
     frame.run.memory.synchronize(reached)
-
-
-def _require_group_barrier(number: Elements) -> None:
-    if immediate(number) & 0xFFFF != 0xFFFF:
-        raise Unsupported("a named barrier")
-
-
-@operation("llvm.amdgcn.s.barrier.signal", "llvm.amdgcn.s.barrier.signal.isfirst")
-def signal_barrier(frame: Frame, number: Elements) -> Datum:
-    _require_group_barrier(number)
-    return undefined(frame.layout, frame.instruction.type)
-
-
-@operation("llvm.amdgcn.s.barrier.wait")
-def await_barrier(frame: Frame, number: Elements) -> None:
-    """Waves meet here, as they do in the interpreter."""
-    _require_group_barrier(number)
-    barrier(frame)
 
 
 @operation("llvm.amdgcn.wave.barrier")

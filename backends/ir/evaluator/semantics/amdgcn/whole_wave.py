@@ -85,3 +85,11 @@ def in_all_lanes(frame: Frame, value: Datum) -> Datum:
         return part.of_threads(wide.places).open_where(unsure)
 
     return merged(waves.is_whole_wave(frame)[0], value, each_member(narrowed, result))
+
+
+@operation("llvm.amdgcn.init.whole.wave")
+def switch_all_lanes_on(frame: Frame) -> Elements:
+    """It is false in the lanes that were off, which have no threads."""
+    frame.stop_where(~waves.is_whole_wave(frame), "lanes are switched on that were off")
+    frame.run.unchecked.add("the lanes that llvm.amdgcn.init.whole.wave switches on")
+    return Elements.of(1, 1)
