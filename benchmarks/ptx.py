@@ -12,6 +12,7 @@ BUILT_INS = {  # with no device library, these are ours to supply
     "get_local_id(axis)": "__nvvm_read_ptx_sreg_tid_x()",
     "get_global_id(axis)": f"(__nvvm_read_ptx_sreg_ctaid_x() * {BLOCK}u + get_local_id(axis))",
     "atomic_inc(cell)": "__atomic_fetch_add(cell, 1, __ATOMIC_RELAXED)",
+    "atomic_cmpxchg": "__sync_val_compare_and_swap",
     "sqrt": "__builtin_sqrtf",
     "barrier(flags)": "__syncthreads()",
 }

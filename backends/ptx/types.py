@@ -1,7 +1,7 @@
 """PTX's fundamental types, and the NumPy types that hold them."""
 
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cache, cached_property
 from typing import Any
 
 import numpy as np
@@ -13,6 +13,7 @@ from wavecheck.backends.simt.terms import known
 Value = Any
 
 
+@cache
 def unsigned(bits: int) -> np.dtype[Any]:
     return np.dtype(f"u{bits // 8}")
 
@@ -31,11 +32,11 @@ class Type:
     def __str__(self) -> str:
         return f".{self.name}"
 
-    @property
+    @cached_property
     def size(self) -> int:
         return max(self.bits // 8, 1)
 
-    @property
+    @cached_property
     def is_integer(self) -> bool:
         return self.kind in "bus"
 

@@ -39,6 +39,16 @@ def _applying(function: Compute, slots: Sequence[int], dtypes: Sequence[np.dtype
             registers[result] = function(
                 x if x.dtype is a_type else x.view(a_type), y if y.dtype is b_type else y.view(b_type)
             )
+    elif len(slots) == 3:
+        (a, b, c), (a_type, b_type, c_type) = slots, dtypes
+
+        def run(_: ThreadSet, registers: Registers) -> None:
+            x, y, z = registers[a], registers[b], registers[c]
+            registers[result] = function(
+                x if x.dtype is a_type else x.view(a_type),
+                y if y.dtype is b_type else y.view(b_type),
+                z if z.dtype is c_type else z.view(c_type),
+            )
     else:
 
         def run(_: ThreadSet, registers: Registers) -> None:

@@ -14,12 +14,12 @@ _LONG = 16  # steps in a block that is worth leaving inactive threads out of
 
 
 def arrange(routine: Routine) -> None:
-    blocks, rank = _ordered(routine.entry), 0
-    for block in blocks:
+    routine.blocks, rank = _ordered(routine.entry), 0
+    for block in routine.blocks:
         block.rank, block.blank = rank, routine.blank
         rank = block.end_rank + 1
         block.is_costly |= len(block.steps) >= _LONG
-    find_live(blocks)
+    find_live(routine.blocks)
 
 
 def _repeat(threads: ThreadSet, _: Registers) -> Block | None:

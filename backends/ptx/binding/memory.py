@@ -22,12 +22,13 @@ from wavecheck.backends.ptx.syntax.model import Address, Number, Operand, Variab
 from wavecheck.backends.ptx.types import U32, U64, Type, Value, join, split
 from wavecheck.backends.simt import atomics
 from wavecheck.backends.simt.memory import AccessKind
-from wavecheck.backends.simt.ordering import Ordering, Scope
+from wavecheck.backends.simt.ordering import WEAK, Ordering, Scope
 
 _STORABLE = ("b8", "u8", "s8", *BITS, "b128", *INTEGERS, *FULL)
 _SCOPES = {"cta": Scope.WORKGROUP, "cluster": Scope.CLUSTER, "gpu": Scope.AGENT, "sys": Scope.SYSTEM}
 _ORDERS = ("relaxed", "mmio", "acquire", "release", "acq_rel", "sc")
 _UNCACHED = ("volatile", "cv", "cg")
+_ORDERING_WORDS = {*_SCOPES, *_ORDERS, *_UNCACHED}
 _HINTS = ("weak", "ca", "cs", "lu", "wb", "wt", "nc", "unified")
 _WIDE_BITS = ("b32", "b64")
 _ATOMIC_TYPES = {
@@ -58,8 +59,10 @@ _ATOMICS = {
 
 def take_ordering(suffixes: Suffixes, is_strong: bool) -> Ordering:
     """With no scope stated, an atomic has that of the GPU (PTX ISA, "atom")."""
-    words = set(suffixes.rest)
-    suffixes.ignore((*_SCOPES, *_ORDERS, *_UNCACHED))
+    words = _ORDERING_WORDS.intersection(suffixes.rest)
+    if not (words or is_strong):
+        return WEAK
+    suffixes.ignore(words)
     stated = (_SCOPES[word] for word in words & _SCOPES.keys())
     scope = max(stated, default=Scope.AGENT) if is_strong or words.intersection(_ORDERS) else Scope.THREAD
     acquires, releases = (bool(words & {side, "acq_rel", "sc"}) for side in ("acquire", "release"))

@@ -9,7 +9,6 @@ import numpy as np
 
 from wavecheck.backends.jit.graph import Graph
 from wavecheck.backends.jit.tiers import Traits
-from wavecheck.backends.ptx.binding.flow import reachable
 from wavecheck.backends.ptx.jit.questions import Questions
 from wavecheck.backends.ptx.machine.access import MemoryOperation
 from wavecheck.backends.ptx.machine.code import Action, Block, Routine, Step
@@ -34,16 +33,17 @@ class Kernel:
 
     def traits(self) -> Traits:
         routines = self._linked.routines.values()
-        blocks = [reachable(routine.entry) for routine in routines]
-        steps = [step for each in blocks for block in each for step in (*block.steps, block.end)]
+        blocks = (block for routine in routines for block in routine.blocks)
+        steps = [step for block in blocks for step in (*block.steps, block.end) if step.action is not Action.COMPUTE]
         updates = {step.action.atomic for step in steps if isinstance(step.action, MemoryOperation)} - {None}
         commute = len(updates) < 2 and all(each and each.associative and each is not atomics.SWAP for each in updates)
-        polls, calls_pointers = any(step.polls for step in steps), any(each.calls_pointers for each in routines)
+        polls = any(step.polls and step.action is not Action.FENCE for step in steps)
+        calls_pointers = any(each.calls_pointers for each in routines)
         return Traits(
             instructions=sum(routine.length for routine in routines),
             order_shows=polls or calls_pointers or not commute or any(map(self._tells_time, steps)),
             polls=polls,
-            retries=any(_compares_and_swaps(step) for each in blocks for step in _in_loops(each)),
+            retries=polls and any(_compares_and_swaps(step) for each in routines for step in _in_loops(each.blocks)),
         )
 
     def _tells_time(self, step: Step) -> bool:

@@ -15,7 +15,7 @@ from wavecheck.backends.jit.graph import Access, Label
 from wavecheck.backends.jit.host import this_host
 from wavecheck.backends.jit.translation import Probe
 from wavecheck.backends.ptx.binding.builder import new_block
-from wavecheck.backends.ptx.binding.flow import find_live, reachable
+from wavecheck.backends.ptx.binding.flow import find_live
 from wavecheck.backends.ptx.jit.questions import Questions
 from wavecheck.backends.ptx.jit.recorder import Recorder
 from wavecheck.backends.ptx.machine.code import STACK_TOP, Action, Block, Routine, Step
@@ -107,7 +107,7 @@ class Pieces:
         routine = activation.routine
         self.owners += [activation] * len(routine.blank)
         if routine not in self._cuts:
-            self._cuts[routine] = [each for block in reachable(routine.entry) for each in self._cut(routine, block)]
+            self._cuts[routine] = [each for block in routine.blocks for each in self._cut(routine, block)]
         own = {
             block.rank: Piece(activation, block, statements, all(each.is_compiled for each in statements))
             for block, statements in self._cuts[routine]

@@ -7,7 +7,6 @@ from typing import Any
 import numpy as np
 
 from wavecheck.backends.jit.graph import Name
-from wavecheck.backends.ptx.binding.flow import reachable
 from wavecheck.backends.ptx.machine import control
 from wavecheck.backends.ptx.machine.code import Action, Routine, Run, Step
 from wavecheck.backends.ptx.machine.thread_set import ThreadSet
@@ -27,7 +26,7 @@ class Questions:
         self.garbage: set[Name] = set()  # among those
         self._names: dict[Run | tuple[Routine, int], Name] = {}
         for routine in routines:
-            for step in (each for block in reachable(routine.entry) for each in block.steps):
+            for step in (each for block in routine.blocks for each in block.steps):
                 if step.action is Action.ASK:
                     self._add(step.run, partial(_ask, step))
             for slot in routine.unwritten:

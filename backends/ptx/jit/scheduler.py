@@ -1,6 +1,5 @@
 """Counts what the interpreter spends on a kernel, and once it is compiled sends warps into its code."""
 
-from functools import cache
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -12,7 +11,6 @@ from wavecheck.backends.ptx.jit.kernel import Kernel
 from wavecheck.backends.ptx.jit.names import trips_at
 from wavecheck.backends.ptx.machine.access import MemoryOperation
 from wavecheck.backends.ptx.machine.code import Block
-from wavecheck.backends.ptx.machine.races import ThreadRaces
 from wavecheck.backends.ptx.machine.scheduler import ThreadScheduler
 from wavecheck.backends.ptx.machine.spaces import SHARED, SPACES
 from wavecheck.backends.ptx.machine.thread_set import Batch, Position, ThreadSet
@@ -26,6 +24,8 @@ if TYPE_CHECKING:
     from wavecheck.backends.jit.runner import NativeCode, Stopped
     from wavecheck.backends.jit.spaces import Space
 
+STEPS_IN_A_NOTE = 256  # a note for each block would slow the interpreter down
+
 
 class TieredScheduler(ThreadScheduler):
     def __init__(self, tiers: Tiers[Kernel], races: RaceDetector, batch: Batch) -> None:
@@ -33,15 +33,19 @@ class TieredScheduler(ThreadScheduler):
         self._tiers, self._kernel, self._races = tiers, tiers.profile.kernel, races
         self._retries: set[Position] = set()
         self._trips: dict[Name, Array] = {}  # from one turn to the next
-        self._weight = cache(_weight)
+        self._weights: dict[Block, int] = {}
+        self._unnoted = 0  # steps
 
     def diverts(self, threads: ThreadSet) -> bool:
-        tiers = self._tiers
-        if not all(isinstance(each, ThreadRaces) for each in self.batch.spaces.observers):
-            return False  # the checks of asynchronous copies and products must see each access
+        tiers, block = self._tiers, threads.block
         if not tiers.code:
-            tiers.note(interpreting(self._weight(threads.block), threads.active.lanes.size))
-        if not tiers.code or (label := label_of(threads)) not in tiers.entries:
+            if (weight := self._weights.get(block)) is None:
+                weight = self._weights[block] = _weight(block)
+            self._unnoted += weight
+            if self._unnoted >= STEPS_IN_A_NOTE:
+                self._note(threads.active.lanes.size)
+            return False
+        if (label := label_of(threads)) not in tiers.entries or not self._may_leave():
             return False
         if threads.position in self._retries:
             self._retries.remove(threads.position)
@@ -51,6 +55,17 @@ class TieredScheduler(ThreadScheduler):
         except Unforeseen:
             tiers.account(label, 0, threads.active.lanes.size, threads.block.live.bit_count())
             return False
+
+    def run(self) -> None:
+        super().run()
+        self._note(self.batch.lanes.size)
+
+    def _note(self, lanes: int) -> None:
+        self._tiers.note(interpreting(self._unnoted * self._may_leave(), lanes))
+        self._unnoted = 0
+
+    def _may_leave(self) -> bool:
+        return all(each.lets_go() for each in self.batch.spaces.observers)
 
     def _steps_left(self, code: "NativeCode", steps: int) -> int:
         """The last steps before the limit are the interpreter's, which counts each.
@@ -119,7 +134,6 @@ class TieredScheduler(ThreadScheduler):
 
 def _weight(block: Block) -> int:
     """What compiled code would save on it, in plain steps."""
-    if any(step.action is None for step in block.steps):
-        return 0
-    accesses = (step.action for step in block.steps if isinstance(step.action, MemoryOperation))
-    return block.length + sum(round(accessing(each.kind, 0) / interpreting(1, 0)) for each in accesses)
+    actions = [step.action for step in block.steps]
+    accesses = sum(accessing(each.kind, 0) for each in actions if type(each) is MemoryOperation)
+    return 0 if None in actions else block.length + round(accesses / interpreting(1, 0))

@@ -28,6 +28,10 @@ class MemoryObserver:
     def accessed(self, access: MemoryOperation, lanes: LaneLayout, addresses: Array, values: Sequence[Value]) -> None:
         """The space is never generic. `values` are those of a store, or the operands of an atomic."""
 
+    def lets_go(self) -> bool:
+        """Whether compiled code, of which it would hear nothing, may run now."""
+        return False
+
     def fenced(self, ordering: Ordering, lanes: LaneLayout, site: int) -> None: ...
 
     def passed_barrier(self, blocks: Array) -> None: ...

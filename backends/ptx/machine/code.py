@@ -112,6 +112,7 @@ def slots_in(bits: int) -> list[int]:
 class Routine:
     function: Function
     entry: Block
+    blocks: list[Block] = field(default_factory=list, kw_only=True)  # by rank
     blank: Registers = field(default_factory=list)  # the constants, and None in all other slots
     types: dict[int, Type] = field(default_factory=dict)  # of the slots that may be read unwritten
     parameters: list[list[int]] = field(default_factory=list)  # the words of each

@@ -126,6 +126,9 @@ class AsyncCopies(MemoryObserver):
             self._copies = [each for each in self._copies if each is not copy]
         return done
 
+    def lets_go(self) -> bool:
+        return not self._copies
+
     def accessed(self, access: MemoryOperation, lanes: LaneLayout, addresses: Array, values: Sequence[Value]) -> None:
         if access.space != SHARED or self._is_copying or not self._copies:
             return

@@ -5,6 +5,7 @@ so what depends only on `%tid` is computed once for all blocks, and what depends
 """
 
 from collections.abc import Callable
+from functools import lru_cache
 from typing import Any, Generic, TypeVar
 
 import numpy as np
@@ -79,8 +80,17 @@ class LaneLayout:
     @_lazy
     def warp_ends(self) -> int:
         """A bit for each lane, set for the last of each warp."""
-        warps = self.warps.ravel()
-        return to_integer(warps[1:] != warps[:-1]) | 1 << self.size - 1
+        return _warp_ends_of_batch(*self.shape) if self.root is self else _warp_ends(self)
+
+
+def _warp_ends(lanes: LaneLayout) -> int:
+    warps = lanes.warps.ravel()
+    return to_integer(warps[1:] != warps[:-1]) | 1 << lanes.size - 1
+
+
+@lru_cache(maxsize=4)
+def _warp_ends_of_batch(blocks: int, threads: int) -> int:
+    return _warp_ends(LaneLayout(blocks, threads))
 
 
 class Subset(LaneLayout):

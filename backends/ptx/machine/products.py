@@ -63,6 +63,9 @@ class AsyncProducts(MemoryObserver):
             message = "a register is read before the wgmma.wait_group that covers the wgmma that writes it"
             raise active.exact.fault(FaultKind.WAIT, message, int(early.argmax()))
 
+    def lets_go(self) -> bool:
+        return not self._reads
+
     def accessed(self, access: MemoryOperation, lanes: LaneLayout, addresses: Array, values: Sequence[Value]) -> None:
         if access.space != SHARED or access.kind is AccessKind.LOAD or not self._reads:
             return

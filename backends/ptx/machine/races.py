@@ -27,6 +27,9 @@ class ThreadRaces(MemoryObserver):
                 role_of(access), is_shared, access.site, size, lanes.blocks, lanes.threads, addresses, stored
             )
 
+    def lets_go(self) -> bool:
+        return True  # compiled code keeps a log for the detector
+
     def passed_barrier(self, blocks: Array) -> None:
         self._detector.barrier(blocks)
 

@@ -7,6 +7,7 @@ import pytest
 from wavecheck import harness
 from wavecheck.backends.jit import runner, tiers
 from wavecheck.backends.ptx import program
+from wavecheck.backends.ptx.jit import scheduler
 from wavecheck.backends.simt.faults import Fault
 from wavecheck.backends.simt.program import Settings, Source
 
@@ -90,6 +91,7 @@ def both(monkeypatch, compiled_steps):
         blocks, lines = itertools.count(), []
         monkeypatch.setattr(tiers.Tiers, "_consider", consider)
         monkeypatch.setattr(tiers.Tiers, "turn", turn)
+        monkeypatch.setattr(scheduler, "STEPS_IN_A_NOTE", 0)
         copies = [each.copy() if isinstance(each, np.ndarray) else each for each in args]
         try:
             outcome = harness.load(text).launch(None, grid, block, copies, console=lines.append, **settings)

@@ -52,9 +52,10 @@ def test_compiled_code_runs_all_of_it(agree, compiled_steps, body, before):
         ("setp.lt.u32 %p2, %i, 7; bar.red.popc.u32 %r5, 0, %p2;", ""),
         ("and.b32 %r5, %i, 3; call (%r5), sum, (%r5);", SUM),
         ("or.b32 %r5, %i, 0x7f800000; add.f32 %r5, %r5, %r5;", ""),
+        ("setp.eq.u32 %p2, %t, 0; @%p2 cp.async.ca.shared.global [tile], [%out], 4; cp.async.wait_all;", TILE),
         ("setp.gt.u32 %p2, %t, 40; @%p2 bra End; bar.sync 0; mov.u32 %r5, 3;", ""),
     ],
-    ids=["rounding", "reducing barrier", "recursion", "NaN", "exit before a barrier"],
+    ids=["rounding", "reducing barrier", "recursion", "NaN", "copy", "exit before a barrier"],
 )
 def test_an_instruction_falls_back_alone(agree, compiled_steps, body, before):
     instructions = agree(f"mov.u32 %r5, 0; {body} {COLLATZ} add.u32 %r0, %r0, %r5; {STORE} End: ret;", before)
@@ -74,6 +75,7 @@ def test_an_instruction_falls_back_alone(agree, compiled_steps, body, before):
         ("Loop: setp.eq.u32 %p0, %i, 203; @%p0 bra Loop;", {"max_steps": 50_000}, "step limit of 50000"),
         (EXCHANGE.format("", 32), {}, "data race"),
         (EXCHANGE.format("", 1), {}, "data race"),
+        (f"cp.async.ca.shared.global [tile], [%base], 4; {COLLATZ} ld.shared.u32 %r0, [tile];", {}, "missing wait"),
         ("add.u32 %r0, %r6, 1;", {}, "unwritten"),
         ("setp.eq.u32 %p0, %i, 150; @%p0 trap;", {}, "trap"),
     ],
