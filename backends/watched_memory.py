@@ -7,7 +7,7 @@ import numpy as np
 
 from wavecheck.backends.simt.memory import UNSIGNED, Memory, expand
 from wavecheck.backends.simt.sparse import Array
-from wavecheck.backends.trials import MachineAccess, Space, Trials, Volatiles
+from wavecheck.backends.trials import MachineAccess, Space, Trials
 
 
 class Accessors(NamedTuple):
@@ -29,11 +29,11 @@ class WatchedMemory:
         memory: Memory,
         space: Space,
         trials: Trials,
-        volatiles: Volatiles,
+        observe: Callable[[MachineAccess], Array | None],
         accessors: Callable[[], Accessors | None],
         is_own: Callable[[Array, Array], Array],
     ) -> None:
-        self._memory, self._space, self._items, self._volatiles = memory, space, trials.item, volatiles
+        self._memory, self._space, self._items, self._observe = memory, space, trials.item, observe
         self._accessors, self._is_own = accessors, is_own
 
     def load(self, owners: Array, addresses: Array, size: int, count: int = 1) -> list[Array]:
@@ -59,7 +59,7 @@ class WatchedMemory:
             places = self._items[threads].astype(np.uint64) << np.uint64(32) | places & np.uint64(0xFFFF_FFFF)
         data = np.stack([expand(each, shape)[chosen] for each in values], axis=1).view(np.uint8)
         access = MachineAccess(self._space, is_store, threads, places, data, is_own, who.may_be_volatile)
-        if (diverted := self._volatiles.observe(access)) is None:
+        if (diverted := self._observe(access)) is None:
             return None
         found = np.zeros((*shape, len(values)), values[0].dtype)
         found[chosen] = np.ascontiguousarray(diverted).view(found.dtype)

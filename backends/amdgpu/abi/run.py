@@ -9,6 +9,7 @@ from wavecheck.backends.amdgpu.abi.gds import GDS_PART
 from wavecheck.backends.amdgpu.abi.launch import KERNARG_ADDRESS
 from wavecheck.backends.amdgpu.abi.signature import Home
 from wavecheck.backends.amdgpu.abi.unit import IMAGE_ADDRESS, TranslationUnit
+from wavecheck.backends.amdgpu.machine.access import Segment
 from wavecheck.backends.amdgpu.machine.batch import Batch
 from wavecheck.backends.amdgpu.machine.code import Step
 from wavecheck.backends.amdgpu.machine.device import Device
@@ -19,7 +20,7 @@ from wavecheck.backends.ir.packing import leaf_bytes
 from wavecheck.backends.simt.faults import Fault, FaultKind
 from wavecheck.backends.simt.memory import AccessKind, ByteMemory, expand
 from wavecheck.backends.simt.sparse import LINE, Array, Cells, SparseMemory
-from wavecheck.backends.trials import Failure, FrameAccess, Space, Trials, Volatiles
+from wavecheck.backends.trials import Failure, FrameAccess, MachineAccess, Space, Trials, Volatiles
 from wavecheck.backends.watched_memory import Accessors, WatchedMemory
 
 NO_LIMIT = 1 << 32
@@ -148,9 +149,15 @@ class TrialRun:
         def in_own_lds(threads: Array, addresses: Array) -> Array:
             return is_scratch(Space.LOCAL, threads, addresses)
 
+        def observe(access: MachineAccess) -> Array | None:
+            """An access to anywhere needs no wait for the segment that its register happens to name."""
+            if (data := volatiles.observe(access)) is not None and batch.waves:
+                batch.waves.accesses[-1].segment = Segment.GLOBAL
+            return data
+
         batch, owned = self.batch, (in_launch, in_own_lds, in_frame)
         batch.memory, batch.lds, batch.scratch = (
-            WatchedMemory(memory, space, self.trials, volatiles, self._accessors, is_own)
+            WatchedMemory(memory, space, self.trials, observe, self._accessors, is_own)
             for memory, space, is_own in zip((batch.memory, batch.lds, batch.scratch), Space, owned, strict=True)
         )
 

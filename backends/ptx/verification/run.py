@@ -148,7 +148,7 @@ class PtxRun:
         memories, self._spaces.has_undefined_pointers = self._spaces.memories, has_undefined_pointers
         for name, space in SPACES.items():
             memories[name] = WatchedMemory(
-                memories[name], space, self.trials, volatiles, self._accessors, partial(is_own, space)
+                memories[name], space, self.trials, volatiles.observe, self._accessors, partial(is_own, space)
             )
 
     def _accessors(self) -> Accessors | None:

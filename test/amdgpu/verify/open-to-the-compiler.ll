@@ -1,6 +1,7 @@
 ; Code that looks wrong at first sight, and that the IR allows.
 
 ; RUN: wavecheck verify %s -mcpu=gfx900 --toolchain llvmlite | FileCheck %s
+; RUN: wavecheck verify %s -mcpu=gfx803 --toolchain llvmlite --function register_still_holds_an_aperture | FileCheck %s --check-prefix=GFX8
 
 ; CHECK: verified @mask_covers_only_the_index
 define ptr addrspace(8) @mask_covers_only_the_index(ptr addrspace(8) %resource, i48 %mask) {
@@ -75,5 +76,26 @@ define void @helper(i1 %again) norecurse noinline {
 ; CHECK: skipped @lds_behind_an_initializer: an LDS variable that no kernel allocates
 define amdgpu_kernel void @lds_behind_an_initializer(ptr addrspace(1) %out) {
   store ptr addrspace(1) @holder, ptr addrspace(1) %out
+  ret void
+}
+
+; CHECK: skipped @private_null: no trial counted
+define amdgpu_kernel void @private_null() {
+  %null = addrspacecast ptr null to ptr addrspace(5)
+  store volatile i32 1, ptr addrspace(5) %null
+  ret void
+}
+
+; CHECK: verified @low_global_address
+define amdgpu_kernel void @low_global_address(i32 %address) {
+  %pointer = inttoptr i32 %address to ptr addrspace(6)
+  %word = load volatile i32, ptr addrspace(6) %pointer
+  ret void
+}
+
+; GFX8: verified @register_still_holds_an_aperture
+define void @register_still_holds_an_aperture(ptr %flat) {
+  %word = load i32, ptr %flat
+  store i32 %word, ptr addrspace(1) poison
   ret void
 }

@@ -96,7 +96,7 @@ def encoded(frame: Frame, type: types.Type, value: Datum) -> Bytes:
 def load(frame: Frame, pointer: Elements) -> Datum:
     type, space = frame.instruction.type, space_of(frame.operand_type(0))
     size = frame.layout.store_size(type)
-    if size and volatiles.goes_anywhere(frame):
+    if size and volatiles.goes_anywhere(frame, pointer):
         return decode(frame.layout, type, volatiles.load_from_anywhere(frame, size))
     return decode(frame.layout, type, read_bytes(frame, space, pointer, size, frame.instruction.align, frame.active))
 
@@ -104,7 +104,7 @@ def load(frame: Frame, pointer: Elements) -> Datum:
 @operation("store")
 def store(frame: Frame, value: Datum, pointer: Elements) -> None:
     stored = encoded(frame, frame.operand_type(0), value)
-    if volatiles.goes_anywhere(frame):
+    if volatiles.goes_anywhere(frame, pointer):
         volatiles.note_anywhere(frame, stored)
     else:
         write_bytes(frame, space_of(frame.operand_type(1)), pointer, stored, frame.instruction.align, frame.active)

@@ -8,6 +8,7 @@ from wavecheck.backends.ir.evaluator.interface import PLAIN, UNPLACED, StackAcce
 from wavecheck.backends.ir.evaluator.memory import Bytes, Located
 from wavecheck.backends.ir.evaluator.outside import drawn_bytes, fresh_keys
 from wavecheck.backends.ir.evaluator.semantics.pointers import space_of
+from wavecheck.backends.ir.evaluator.values import Elements
 
 _GLOBAL, _CONSTANT_SPACES = 1, (4, 6)
 WIDEST_LOAD = 16
@@ -18,7 +19,8 @@ def note_access(frame: Frame, access: Located, moved: Bytes, is_store: bool) -> 
     run, instruction, region = frame.run, frame.instruction, access.region
     if not is_volatile(instruction) and not run.environment.logs_accesses:
         return
-    store, placed = run.memory.stores[region.name], access.addresses - UNPLACED.start >= len(UNPLACED)
+    store = run.memory.stores[region.name]
+    placed = (access.addresses - UNPLACED.start >= len(UNPLACED)) | (access.owners == 0)
     if is_volatile(instruction) and name_of(instruction).startswith("llvm.memcpy") and not is_store:
         run.unchecked.add("the number and order of a volatile copy's loads, which may alternate with its stores")
         access.cells.fill(store.plane(PLAIN[False]))
@@ -44,7 +46,7 @@ def _base(pointer: model.Value) -> model.Value:
     return pointer
 
 
-def goes_anywhere(frame: Frame) -> bool:
+def goes_anywhere(frame: Frame, address: Elements) -> bool:
     """Whether a load or store is at an undefined pointer, or at a constant private one with no memory behind it.
 
     Unless it is volatile that is undefined behaviour, but llc makes use of that only to simplify branches.
@@ -55,8 +57,9 @@ def goes_anywhere(frame: Frame) -> bool:
         return False
     if not is_volatile(frame.instruction) and any(len(each.blocks) > 1 for each in run.reach.definitions):
         return False
-    region = run.address_map.region(space_of(pointer.type))
-    return isinstance(base, model.Undefined) or (region.name == "private" and 0 not in region.room)
+    space = space_of(pointer.type)
+    region, is_null = run.address_map.region(space), (address.bits == run.address_map.spaces[space].null).any()
+    return isinstance(base, model.Undefined) or (region.name == "private" and 0 not in region.room and not is_null)
 
 
 def note_anywhere(frame: Frame, moved: Bytes) -> None:
