@@ -42,6 +42,7 @@ TRAITS = {
     "counts-as-smem": r"^s_sendmsg_rtn|^s_get_barrier_state",
     # Images: the facts of LLVM's MIMGBaseOpcode
     "samples": r"^image_(sample|gather|get_lod|msaa_load)",  # it goes through the sampler
+    "filters": r"^image_sample",
     "gather": r"_gather4|^image_msaa_load",  # it reads one channel of four texels or samples
     "derivatives": r"^image_(sample|gather|get_lod)(?!\w*_(l|lz|d|cd)(_|$))",  # it takes them from its quad
     "msaa": r"_msaa_",

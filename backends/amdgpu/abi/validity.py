@@ -13,6 +13,8 @@ from wavecheck.backends.trials import ILLEGAL_CODE, WrongCode, no_code_for
 
 def require_valid_code(unit: TranslationUnit, function: Function) -> None:
     reach = Reach(function)
+    if any(".nortn" in name for name in reach.intrinsics):  # its bytes name v0, which its descriptor says to spare
+        raise Unsupported("an image sample with no result")
     is_damaged = any(unit.symbol(each) in unit.object.broken or not _has_code(unit, each) for each in reach.definitions)
     if is_damaged and any(_is_for_another_processor(unit.processor, each) for each in reach.definitions):
         raise Unsupported("a function whose attributes ask for more than the processor has")  # LLVM may remove it

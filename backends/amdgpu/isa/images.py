@@ -98,14 +98,18 @@ def address_shapes(processor: Processor, opcode: Opcode, modifiers: Mapping[str,
 
 @cache
 def sized(processor: Processor, opcode: Opcode, data: int, addresses: tuple[int, ...]) -> Opcode:
-    """The form of an image instruction whose data and address have these sizes."""
+    """The form of an image instruction whose data and address have these sizes. Data of none is written `off`."""
     data_slot, address, *resources = opcode.slots
     names = ["vaddr", *(f"vaddr{index}" for index in range(1, len(addresses)))]
     members = [
         replace(address, name=name, field=name, dwords=size) for name, size in zip(names, addresses, strict=True)
     ]
     more_words = {"nsa": (len(addresses) + 2) // 4} if "nsa" in layout(processor, opcode.layout) else {}
-    slots = (replace(data_slot, dwords=data), *members, *resources)
+    slots = (
+        replace(data_slot, dwords=data) if data else replace(data_slot, accepts="o", field=""),
+        *members,
+        *resources,
+    )
     return replace(opcode, slots=slots, fixed={**opcode.fixed, **more_words})
 
 

@@ -10,7 +10,7 @@ from wavecheck.backends.amdgpu.isa import images
 from wavecheck.backends.amdgpu.isa.cursor import ExpressionReader, OperandCursor
 from wavecheck.backends.amdgpu.isa.immediates import SYNTAXES
 from wavecheck.backends.amdgpu.isa.matcher import Matcher
-from wavecheck.backends.amdgpu.isa.model import Instruction, Opcode, Operand
+from wavecheck.backends.amdgpu.isa.model import Instruction, Kind, Opcode, Operand
 from wavecheck.backends.amdgpu.isa.modifiers import Modifier
 from wavecheck.backends.amdgpu.isa.opcodes import Opcodes, is_known_elsewhere
 from wavecheck.backends.amdgpu.isa.rules import BrokenRule, check_dual
@@ -181,11 +181,12 @@ def _image_form(processor: Processor, opcode: Opcode, items: list[tuple[int, Ite
             modifiers = {name: values.get(name, default) for name, default in opcode.modifiers.items()}
             shape = tuple(member.dwords for member in members)
             spare = data.dwords - images.data_dwords(processor, opcode, modifiers)
-            if spare < 0 or (spare and not images.may_have_spare_data(opcode, modifiers)):
+            is_off = data.kind is Kind.OFF and opcode.has("filters") and "dim" in modifiers  # it encodes as v0
+            if not is_off and (spare < 0 or (spare and not images.may_have_spare_data(opcode, modifiers))):
                 raise error_at(data_position, "image data size does not match dmask, d16 and tfe")
             if shape not in images.address_shapes(processor, opcode, modifiers):
                 raise error_at(address_position, "image address size does not match dim and a16")
-            return images.sized(processor, opcode, data.dwords, shape)
+            return images.sized(processor, opcode, 0 if is_off else data.dwords, shape)
     return opcode
 
 

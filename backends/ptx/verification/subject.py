@@ -33,6 +33,7 @@ from wavecheck.backends.ptx.verification.stand_ins import FIXED_REGISTERS
 from wavecheck.backends.simt.faults import Fault, FaultKind
 from wavecheck.backends.simt.masks import Array
 from wavecheck.backends.trials import (
+    NEVER_RETURNS,
     Callees,
     Culprits,
     Execution,
@@ -208,7 +209,10 @@ class PtxSubject:
         batch, type, count = run.batch, self._function.return_type, len(run.trials.trial)
         result = np.zeros((sum(map(word_count, self._code.results)), count), np.uint32)
 
+        has_returned = np.full(count, self._function.is_kernel)
+
         def keep(threads: ThreadSet, results: Words) -> None:
+            has_returned[run.threads(threads.active.exact)] = True
             for row, word in zip(result, (word for words in results for word in words), strict=True):
                 row[run.threads(threads.active.exact)] = threads.active.listed(word.view(np.uint32))
 
@@ -224,6 +228,11 @@ class PtxSubject:
             details = (fault.message, *([f"at {source.cite(instruction.at)}"] if instruction else []))
             thread = int(run.thread_of[block * batch.lanes.shape[1] + (fault.lane or 0)])
             failures[int(run.trial_ids[block])] = Failure(str(fault.kind), details, thread)
+        else:
+            failures = {
+                int(run.trials.trial[each]): Failure(NEVER_RETURNS, (), each)
+                for each in np.flatnonzero(~has_returned).tolist()
+            }
         returned = passing.decode(self._layout, type, passing.from_words(list(result))) if result.size else []
         return Execution(
             returned, run.memory, failures, batch.executed, _is_scratch, run.stack_accesses, history=history

@@ -8,6 +8,9 @@ done: // a modifier's name is still a good label
 image_sample v0, [v4, v8, v12], s[16:23], s[20:23] dmask:0x1 dim:3D
 // CHECK: dim:SQ_RSRC_IMG_3D ; encoding: [0x12,0x01,0x80,0xf0,0x04,0x00,0xa4,0x00,0x08,0x0c,0x00,0x00]
 // DECODED: image_sample v0, [v4, v8, v12], s[16:23], s[20:23] dmask:0x1 dim:SQ_RSRC_IMG_3D
+image_sample off, v0, s[0:7], s[8:11] dmask:0x1 dim:1D
+// CHECK: image_sample off, v0, {{.*}} encoding: [0x00,0x01,0x80,0xf0,0x00,0x00,0x40,0x00]
+// DECODED-NEXT: image_sample v0, v0,
 exp mrt0 v1, v2, off, v4 done vm
 // CHECK: encoding: [0x0b,0x18,0x00,0xf8,0x01,0x02,0x00,0x04]
 // DECODED-NEXT: exp mrt0 v1, v2, off, v4 done vm
