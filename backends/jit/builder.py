@@ -27,7 +27,7 @@ class Builder(Emitter):
 
     def __init__(self, name: str, parameters: int, lanes: int, has_halves: bool = False) -> None:
         super().__init__(lanes, has_halves)
-        self._name = name
+        self.function_name = name
         self.parameters = [self.bind(f"%parameter{number}", WORD) for number in range(parameters)]
         self._callees: dict[str, int] = {}  # how many parameters each has
 
@@ -154,13 +154,13 @@ class Builder(Emitter):
 
 def module_text(*functions: Builder) -> str:
     """What they call, and do not define, is for the linker to find."""
-    lines, defined = [], {function._name for function in functions}
+    lines, defined = [], {function.function_name for function in functions}
     for name, count in {name: count for each in functions for name, count in each._callees.items()}.items():
         lines += [f"declare i64 @{name}({', '.join(['i64'] * count)})"] * (name not in defined)
+    lines += {f"{name} = private constant {text}": None for each in functions for text, name in each.tables.items()}
     for function in functions:
-        lines += [f"{name} = private constant {text}" for text, name in function.tables.items()]
         parameters = ", ".join(f"i64 %parameter{number}" for number in range(len(function.parameters)))
-        lines.append(f'define i64 @{function._name}({parameters}) nounwind "prefer-vector-width"="512" {{')
+        lines.append(f'define i64 @{function.function_name}({parameters}) nounwind "prefer-vector-width"="512" {{')
         lines += [*function.allocas, *function.lines, "}"]
     return "\n".join(lines)
 

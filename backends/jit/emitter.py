@@ -1,5 +1,6 @@
 """Writes terms as LLVM IR. A term that varies is a vector with an element for each lane, and any other is a scalar."""
 
+import hashlib
 from collections.abc import Callable
 from typing import Any
 
@@ -201,7 +202,12 @@ class Emitter:
         if term.dtype.kind == "b":
             raise NotCompiled("a table of flags")
         text = f"[{len(table)} x {scalar_type(table.dtype)}] [{self._listed(table)[1:-1]}]"
-        return self._indexed(term, self.tables.setdefault(text, f"@table{len(self.tables)}"), index, len(table))
+        return self._indexed(
+            term,
+            self.tables.setdefault(text, f"@table{hashlib.sha256(text.encode()).hexdigest()[:16]}"),
+            index,
+            len(table),
+        )
 
     def _shuffle(self, term: Term, *_: str) -> str:
         source, lanes = term.operands

@@ -64,8 +64,8 @@ def compile_kernel(identity: bytes, record: Callable[[bool], Graph]) -> Compiled
 
     def make() -> Compiled:
         target = host.this_host()
-        function, layout = translate(record(target.has_halves), target.has_halves)
-        return Compiled((host.object_code(module_text(function), target), _runtime(layout.lanes)), layout)
+        functions, layout = translate(record(target.has_halves), target.has_halves)
+        return Compiled((host.object_code(module_text(*functions), target), _runtime(layout.lanes)), layout)
 
     return _cached(identity, lambda: isolated(make, "the compiled kernel"))
 

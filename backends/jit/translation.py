@@ -32,21 +32,22 @@ from wavecheck.backends.jit.graph import (
 )
 from wavecheck.backends.jit.layout import Layout, Register, Site
 from wavecheck.backends.jit.logs import is_watched
+from wavecheck.backends.jit.outlines import Outlines
 from wavecheck.backends.jit.structures import SITE, WAVE, WORKER
 from wavecheck.backends.simt.access_log import Role
-from wavecheck.backends.simt.cross_lane import ballot
+from wavecheck.backends.simt.cross_lane import ballot, lane_bit
 from wavecheck.backends.simt.effects import Guard, RecordedAccess
 from wavecheck.backends.simt.memory import UNSIGNED, AccessKind
 from wavecheck.backends.simt.terms import Primitive, Term, Value, as_term, variable
 
 _HELD_BYTES = 1536  # three quarters of the largest host's vector registers
 _PATIENCE = 256  # steps
-_MOST_TERMS = 1000  # for one instruction
+_MOST_TERMS = 5000  # for one instruction
 
 
-def translate(graph: Graph, has_halves: bool) -> tuple[Builder, Layout]:
+def translate(graph: Graph, has_halves: bool) -> tuple[list[Builder], Layout]:
     function = _Kernel(with_notices(graph), has_halves)
-    return function, function.layout()
+    return [function, *function.outlines.functions], function.layout()
 
 
 class _Rehearsal(Emitter):
@@ -93,6 +94,7 @@ class _Kernel(Builder):
         self._loaded: dict[Term, tuple[Term, int]] = {}  # where each LOADED term lies
         self._doubt: Term | None = None  # the lanes in which some value since the last check is wrong
         self._here: Label = ()
+        self.outlines = Outlines(self.lanes, has_halves)
 
         self._worker, self._wave = Record(self, WORKER, self.parameters[0]), Record(self, WAVE, self.parameters[1])
         self._frame, self._spare, self._site_table = self.parameters[2], self._worker["spare"], self._worker["sites"]
@@ -108,7 +110,7 @@ class _Kernel(Builder):
             self._block(block)
 
     def layout(self) -> Layout:
-        live = [
+        live: list[list[Name]] = [
             sorted((name for name in names if not isinstance(name, Shadow)), key=str)
             for names in (*self._flow.live.values(), self._flow.written)
         ]
@@ -234,8 +236,9 @@ class _Kernel(Builder):
             finals.setdefault(term, []).extend([name] * (name not in live))
         for operation in block.operations:
             self._effects(operation)
-            for result in operation.results:
-                term = result if result in needed or result.primitive is not Primitive.BITCAST else result.operands[0]
+            wanted = [each if each in needed else _uncast(each) for each in operation.results]
+            self._outline([_uncast(each) for each in wanted if each in needed])
+            for result, term in zip(operation.results, wanted, strict=True):
                 self._compute([term] * (term in needed), operation.lanes)
                 for name in finals.pop(result, ()):
                     self._write(name, writes.pop(name))
@@ -245,6 +248,16 @@ class _Kernel(Builder):
         self._check()
         for name, term in writes.items():
             self._write(name, term)
+
+    def _outline(self, results: list[Term]) -> None:
+        """If they take many terms, have a function compute them."""
+        if outline := self.outlines.find(results, self.values):
+            place = self._reserve(outline.size)
+            for term, offset in outline.arguments.items():
+                self.store(place, offset, term)
+            self.doubts.append(as_term(lane_bit(self.call(outline.name, place).astype(UNSIGNED[self.lanes // 8]))))
+            for term, offset in outline.results.items():
+                self.values[term] = self.value(self.load(place, offset, term.dtype, term.varies))
 
     def _compute(self, terms: Iterable[Term], lanes: Term | None = None) -> None:
         for term in terms:
@@ -343,6 +356,10 @@ class _Kernel(Builder):
             left.value = mask & mask - 1
         self.doubts.clear()  # which of two NaNs stays depends on the order of waves in any case
         self._loaded[record.loaded[0]] = found, 0
+
+
+def _uncast(term: Term) -> Term:
+    return term.operands[0] if term.primitive is Primitive.BITCAST else term
 
 
 def _entries(graph: Graph, flow: Flow) -> list[Label]:

@@ -56,6 +56,8 @@ class NotUniform(Exception):
 class WaveSet:
     """All the waves of a batch, or those in `rows`. Then it works on copies, made as needed, until `commit`."""
 
+    records_matrices = False  # only the JIT has a use for such long records
+
     def __init__(self, batch: BatchState, rows: Array | None = None) -> None:
         self.batch, self.rows = batch, rows
         self.numbers = batch.wave_numbers if rows is None else rows[:, None]  # `[wave, 1]`

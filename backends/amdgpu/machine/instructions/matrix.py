@@ -1,6 +1,5 @@
 """MFMA and WMMA. They work on all lanes whatever EXEC says, round to nearest even, and ignore MODE."""
 
-from collections.abc import Callable
 from functools import partial
 
 import numpy as np
@@ -15,6 +14,7 @@ from wavecheck.backends.amdgpu.machine.register_file import split
 from wavecheck.backends.amdgpu.machine.registers import FIRST_OF_KIND
 from wavecheck.backends.amdgpu.machine.wave_set import Action, WaveSet
 from wavecheck.backends.simt import bits, floats, minifloats
+from wavecheck.backends.simt.items import Arrange, Items, Multiply, each
 from wavecheck.backends.simt.terms import Value
 
 _LANE = np.arange(MFMA_LANES)
@@ -50,6 +50,8 @@ def _words(site: Site, slot: str, constant_dwords: int = 1) -> Reader:
 
 
 def _stacked(waves: WaveSet, registers: list[Value]) -> Value:
+    if waves.records_matrices:
+        return Items(registers)
     words = np.empty((*waves.shape, len(registers)), np.uint32)
     for index, register in enumerate(registers):
         words[..., index] = register
@@ -60,8 +62,11 @@ def _writer(site: Site, compute: Reader) -> Action:
     first = site.register("vdst")
 
     def run(waves: WaveSet) -> None:
-        words = np.ascontiguousarray(compute(waves)).view(np.uint32)
-        for register, value in enumerate(np.ascontiguousarray(words.transpose(2, 0, 1)), first):
+        if isinstance(items := compute(waves), Items):
+            words = items.view(np.uint32).terms
+        else:
+            words = list(np.ascontiguousarray(np.ascontiguousarray(items).view(np.uint32).transpose(2, 0, 1)))
+        for register, value in enumerate(words, first):
             waves.write(register, value)
 
     return run
@@ -99,16 +104,16 @@ def multiply_blocks(site: Site, result: str, factors: str, size: int) -> Action:
     flushes = factors in _HALVES and site.processor.has("gfx90a-insts") and not site.processor.has("gfx940-insts")
     readers = _words(site, "src0"), _words(site, "src1"), _words(site, "src2", 1 + is_double)
     kinds = (*_kinds(site, factors), result)
-    multiply = matrices.fused_multiply_add if factors == result else matrices.multiply_add
+
+    def arrange(a: Value, b: Value, c: Value, multiply: Multiply) -> Value:
+        a, b = tiling.factor(a)[:, a_blocks], tiling.factor(b[:, _LANE_PATTERNS[pattern]]).swapaxes(2, 3)
+        return tiling.scatter(multiply(a, b, tiling.gather(c)))
 
     def compute(waves: WaveSet) -> Value:
-        operands = (elements(read(waves), kind) for read, kind in zip(readers, kinds, strict=True))
-        a, b, c = (
-            floats.flush(each) if flushes else -each if negations >> n & 1 else each for n, each in enumerate(operands)
-        )
-        a, b = tiling.factor(a)[:, a_blocks], tiling.factor(b[:, _LANE_PATTERNS[pattern]]).swapaxes(2, 3)
-        d = tiling.scatter(multiply(a, b, tiling.gather(c))).astype(c.dtype)
-        return floats.flush(d) if flushes else d
+        operands = enumerate(elements(read(waves), kind) for read, kind in zip(readers, kinds, strict=True))
+        a, b, c = (each(floats.flush, its) if flushes else -its if negations >> n & 1 else its for n, its in operands)
+        d = matrices.multiply_items(arrange, a, b, c, MFMA_LANES, is_fused=factors == result).astype(c.dtype)
+        return each(floats.flush, d) if flushes else d
 
     return _writer(site, compute)
 
@@ -168,9 +173,7 @@ _wmma = partial(defines, "{sparse}_{result}_16x16x{depth}_{factors}", sparse={"v
 def multiply_tiles(site: Site, sparse: bool, result: str, depth: int, factors: str) -> Action:
     """On gfx11 a 16-bit C and D take one half of each register, which op_sel chooses."""
     is_shared, kinds = site.processor.has("gfx12-insts"), _kinds(site, factors)
-    multiply: Callable[..., Value] = (
-        partial(matrices.shared_wmma, depth=depth) if is_shared else matrices.replicated_wmma
-    )
+    arrange: Arrange = partial(matrices.shared_wmma, depth=depth) if is_shared else matrices.replicated_wmma
     a, b, c, old = (_words(site, slot) for slot in ("src0", "src1", "vdst" if sparse else "src2", "vdst"))
     low, high = site.modifier("neg_lo"), site.modifier("neg_hi")
     a_signs, b_signs = (np.uint32((low >> n & 1) << 15 | (high >> n & 1) << 31) * (factors in _HALVES) for n in (0, 1))
@@ -187,9 +190,10 @@ def multiply_tiles(site: Site, sparse: bool, result: str, depth: int, factors: s
     def compute(waves: WaveSet) -> Value:
         rows = elements(a(waves) ^ a_signs, kinds[0])
         rows = _sparse_factor(site, waves, rows, site.modifier("index_key")) if sparse else rows
-        d = multiply(rows, elements(b(waves) ^ b_signs, kinds[1]), addend(waves))
+        columns = elements(b(waves) ^ b_signs, kinds[1])
+        d = matrices.multiply_items(arrange, rows, columns, addend(waves), waves.shape[1])
         if result == "i32":
-            return bits.saturate(d, np.int32) if site.modifier("clamp") else d.astype(np.int32)
+            return each(partial(bits.saturate, dtype=np.int32), d) if site.modifier("clamp") else d.astype(np.int32)
         if result == "f32":
             return d.astype(np.float32)
         halves = old(waves).view(np.uint16)

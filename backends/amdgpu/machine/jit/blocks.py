@@ -36,6 +36,8 @@ _SCALARS = frozenset[Name](range(VGPR))
 class _SettlingRecorder(Recorder):
     """It puts the inactive lanes back as late as the interpreter does. Most values are dead by then."""
 
+    records_matrices = True
+
     def __init__(self, processor: Processor, mode: int) -> None:
         super().__init__(processor, mode)
         self.results: list[Value] = []
@@ -175,7 +177,8 @@ class _Recording:
         recorder.effects, recorder.results = [], []
         if premises.has_scratch and not recorder.processor.has("architected-flat-scratch"):
             _count_on_scratch(recorder, instruction)
-        lanes = None if instruction.opcode.operation.startswith(("s_", "v_s_")) else as_term(recorder.lanes.active)
+        ignores_exec = instruction.opcode.operation.startswith(("s_", "v_s_", "v_mfma", "v_wmma"))
+        lanes = None if ignores_exec else as_term(recorder.lanes.active)
         mode, jump = recorder.mode, recorder.run(instruction, step.address)
         effects = [each if isinstance(each, Guard) else self._access(each, step, mode) for each in recorder.effects]
         if step.usage.is_flat and not flat_reaches_lds(recorder.processor, premises):
