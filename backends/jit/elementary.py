@@ -1,4 +1,4 @@
-"""Elementary functions, computed in float64 and rounded to float32, as every target defines them.
+"""Elementary functions, computed in float64 and rounded to a narrower type, as every target defines them.
 
 The interpreter takes them from NumPy, whose last places are not ours. Both are far within `_ERROR` of the truth. So
 where all values that close to ours round alike, the result is the interpreter's. That fails once in two million times.
@@ -11,16 +11,13 @@ from math import factorial, log, pi, sqrt
 import numpy as np
 
 from wavecheck.backends.jit.graph import NotCompiled
+from wavecheck.backends.jit.rewrites import power_of_two
+from wavecheck.backends.simt.floats import NEAREST
 from wavecheck.backends.simt.terms import Primitive, Term, Value
 
 _ERROR = 2.0**-46
 _PI_PARTS = tuple(map(float.fromhex, ("0x1.921fb544p+1", "0x1.0b4611a6p-33", "0x1.3198a2e037073p-68")))
 _LARGEST_ANGLE = 2.0**19  # its number of half turns, times either of the first two parts, is exact
-
-
-def power_of_two(exponent: Value, dtype: type[np.floating]) -> Value:
-    limits = np.finfo(dtype)
-    return ((exponent + (limits.maxexp - 1)).astype(f"u{limits.bits // 8}") << limits.nmant).view(dtype)
 
 
 def _polynomial(x: Value, coefficients: Sequence[float]) -> Value:
@@ -63,9 +60,9 @@ _FUNCTIONS: dict[str, Callable[[Value], Value]] = {
 def rounded(term: Term) -> tuple[Term, Term]:
     """For a term whose operand is ELEMENTARY: its value, and where that is in doubt."""
     exact = term.operands[0]
-    is_usual = term.primitive is Primitive.CONVERT and (exact.itemsize, term.itemsize) == (8, 4)
+    is_usual = term.primitive is Primitive.CONVERT and term.parameter == NEAREST and term.itemsize < exact.itemsize == 8
     if not is_usual or exact.parameter not in _FUNCTIONS:
         raise NotCompiled("the elementary function")
     value = _FUNCTIONS[exact.parameter](exact.operands[0])
-    inner, outer = ((value * (1 + error)).astype(np.float32) for error in (-_ERROR, _ERROR))
+    inner, outer = ((value * (1 + error)).astype(term.dtype) for error in (-_ERROR, _ERROR))
     return inner, inner != outer

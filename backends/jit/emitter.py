@@ -6,8 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from wavecheck.backends.jit import elementary
-from wavecheck.backends.jit.elementary import power_of_two
+from wavecheck.backends.jit import elementary, rewrites
 from wavecheck.backends.jit.graph import NotCompiled
 from wavecheck.backends.simt.cross_lane import shuffle
 from wavecheck.backends.simt.floats import NEAREST, Rounding
@@ -27,7 +26,7 @@ _BINARY = {
     Primitive.FLOAT_DIVIDE: "fdiv",
 }
 _TO_WHOLE = {NEAREST: "rint", Rounding.UP: "ceil", Rounding.DOWN: "floor", Rounding.TOWARD_ZERO: "trunc"}
-_ROUNDED = (Primitive.FLOAT_DIVIDE, Primitive.SQUARE_ROOT, Primitive.FMA, Primitive.SCALE, Primitive.CONVERT)
+_ROUNDED = (Primitive.FLOAT_DIVIDE, Primitive.SQUARE_ROOT, Primitive.FMA, Primitive.SCALE)
 
 
 def scalar_type(dtype: np.dtype[Any]) -> str:
@@ -115,7 +114,7 @@ class Emitter:
             value, doubt = elementary.rounded(term)
             self.doubts.append(doubt)
             return self.value(value)
-        if (rewritten := _rewritten(term)) is not None:
+        if (rewritten := rewrites.rewritten(term)) is not None:
             return self.value(rewritten)
         if primitive is Primitive.BITCAST and _may_be_open(term.operands[0]):
             self.doubts.append(as_term(np.isnan(term.operands[0])))
@@ -175,11 +174,11 @@ class Emitter:
             case Primitive.FMA if term.itemsize > 2:
                 self.doubts += [scale != 0 for scale in term.operands[3:]]
                 return call("fma", *typed[:3])
-            case Primitive.CONVERT if term.itemsize > 2 or source == np.float32:
+            case Primitive.CONVERT if term.parameter == NEAREST and (term.itemsize > 2 or source == np.float32):
                 growth = term.itemsize - source.itemsize
                 of_float = "fpext" if growth > 0 else "fptrunc" if growth else "bitcast"
                 return emit(f"{ {'i': 'sitofp', 'u': 'uitofp'}.get(source.kind, of_float) } {typed[0]} to {result}")
-            case Primitive.TO_INTEGER:  # in range, by `_rewritten`
+            case Primitive.TO_INTEGER:  # in range, by `rewrites`
                 return emit(f"{'fptosi' if term.dtype.kind == 'i' else 'fptoui'} {typed[0]} to {result}")
         raise NotCompiled(primitive.name)
 
@@ -244,34 +243,7 @@ _ACROSS_LANES: dict[Primitive, Callable[..., str]] = {
 
 def _may_be_open(term: Term) -> bool:
     """Whether it could be a NaN that arithmetic made, whose sign and payload LLVM leaves open."""
-    given = Primitive.BITCAST, Primitive.CONSTANT, Primitive.INPUT, Primitive.LOOKUP
-    choices = {term} if term.dtype.kind == "f" else set()
-    while choices:
-        selects = {each for each in choices if each.primitive is Primitive.SELECT}
-        if any(each.primitive not in given and each.operands[0].dtype.kind == "f" for each in choices - selects):
-            return True
-        choices = {operand for each in selects for operand in each.operands[1:]}
-    return False
-
-
-def _rewritten(term: Term) -> Any:
-    """In other primitives, where the host's vectors have no instruction for this one."""
-    source: Any = term.operands[0] if term.operands else None
-    if term.primitive is Primitive.TO_INTEGER and term.parameter is None:
-        limits, value = np.iinfo(term.dtype), source.astype(np.float32) if source.itemsize == 2 else source
-        too_large, too_small = value >= float(limits.max + 1), value <= float(limits.min)
-        whole = Term(Primitive.TO_INTEGER, term.dtype, value, parameter="in range")
-        cases = [too_large, too_small, np.isnan(value)]
-        return np.select(cases, [term.dtype.type(each) for each in (limits.max, limits.min, 0)], whole)
-    if term.primitive is Primitive.CONVERT and term.itemsize == 2 and source.itemsize <= 2:
-        return source.astype(np.float32).astype(np.float16)
-    if term.primitive is Primitive.SCALE and term.itemsize < 8:  # the product is exact in the next wider type
-        reach, wide = (50, np.float32) if term.itemsize == 2 else (400, np.float64)
-        return (source.astype(wide) * power_of_two(np.clip(term.operands[1], -reach, reach), wide)).astype(term.dtype)
-    if term.primitive is Primitive.SCALE:  # of three steps down, only the last can round
-        exponent: Any = term.operands[1]
-        for _ in range(2):
-            step = np.select([exponent > 1023, exponent < -1022], [np.int32(1023), np.int32(-969)], np.int32(0))
-            source, exponent = source * power_of_two(step, np.float64), exponent - step
-        return source * power_of_two(np.clip(exponent, -1022, 1023), np.float64)
-    return None
+    if term.primitive is Primitive.SELECT:
+        return any(map(_may_be_open, term.operands[1:]))
+    is_given = term.primitive in (Primitive.BITCAST, Primitive.CONSTANT, Primitive.INPUT, Primitive.LOOKUP)
+    return term.dtype.kind == "f" and not is_given and term.operands[0].dtype.kind == "f"

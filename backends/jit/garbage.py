@@ -11,6 +11,7 @@ from operator import or_
 
 from wavecheck.backends.jit.flow import Flow
 from wavecheck.backends.jit.graph import Block, Graph, Label, Name, Notice, Operation, Shadow, observed_by
+from wavecheck.backends.jit.outlines import uncast
 from wavecheck.backends.simt.cross_lane import ballot
 from wavecheck.backends.simt.memory import UNSIGNED
 from wavecheck.backends.simt.terms import Primitive, Term, Value, as_term, variable
@@ -64,7 +65,7 @@ class _Tracker:
             observed = [term for effect in operation.effects for term in observed_by(effect)]
             self._use(observed, operation.lanes)
             for result in operation.results:
-                self._visit(result if result in self._needed else next(iter(result.operands), result), operation.lanes)
+                self._visit(result if result in self._needed else uncast(result), operation.lanes)
         self._use((condition for condition, _ in block.branches), None)
         for name in live & writes.keys():
             self._visit(writes[name], None)

@@ -12,6 +12,10 @@ from wavecheck.backends.simt.terms import Primitive, Term
 _FEWEST_TERMS = 200
 
 
+def uncast(term: Term) -> Term:
+    return term.operands[0] if term.primitive is Primitive.BITCAST else term
+
+
 class Outline(NamedTuple):
     """The function takes the address of `size` bytes, with terms at these offsets. It gives the lanes in doubt."""
 
@@ -36,7 +40,10 @@ class Outlines:
         while pending:
             if (term := pending.pop()) not in seen:
                 seen.add(term)
-                is_given = term.primitive in (Primitive.INPUT, Primitive.LOADED) or (term in known and term.operands)
+                source = uncast(term)
+                is_given = source.primitive in (Primitive.INPUT, Primitive.LOADED) or (
+                    source in known and source.operands
+                )
                 arguments += [term] if is_given else []
                 pending += () if is_given else term.operands
         if len(seen) - len(arguments) < _FEWEST_TERMS:

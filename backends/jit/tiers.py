@@ -28,6 +28,7 @@ MANY_ITEMS, MANY_RIVALS = 1 << 16, 1 << 10
 SHORT_TURN, LONG_TURN = 1 << 12, 1 << 17  # steps
 
 _STEP_COST, _LANE_COST = 8, 0.001
+_PRODUCT_STEPS = 200
 _STEPS_LIKE = {AccessKind.LOAD: 4, AccessKind.STORE: 4, AccessKind.ATOMIC: 40}  # what an access costs besides
 
 
@@ -46,6 +47,12 @@ class Traits(NamedTuple):
     order_shows: bool  # the order of waves can change a result, though there is no race
     polls: bool  # a wave may wait for another work-group
     retries: bool  # a loop has an atomic that returns a value
+    products: int = 0  # how many of the instructions multiply matrices
+
+    @property
+    def weight(self) -> float:
+        """Of its average instruction, for the interpreter."""
+        return 1 + _PRODUCT_STEPS * self.products / max(self.instructions, 1)
 
 
 class Kernel(Protocol):
@@ -112,7 +119,9 @@ class Tiers(Generic[Compilable]):
         if items < MANY_RIVALS and profile.spent < min(LOADING_COST, COMPILER_COST) and not profile.code:
             return
         traits = profile.traits
-        cost = COMPILER_COST + COMPILED_INSTRUCTION_COST * traits.instructions
+        cost = (
+            COMPILER_COST + COMPILED_INSTRUCTION_COST * (traits.instructions + 40 * traits.products)
+        ) / traits.weight
         if traits.order_shows:  # where N rivals retry, the interpreter needs N rounds of them all
             compiles = self._spent >= cost or items >= (MANY_RIVALS if traits.retries else MANY_ITEMS)
             looks = False

@@ -32,7 +32,7 @@ from wavecheck.backends.jit.graph import (
 )
 from wavecheck.backends.jit.layout import Layout, Register, Site
 from wavecheck.backends.jit.logs import is_watched
-from wavecheck.backends.jit.outlines import Outlines
+from wavecheck.backends.jit.outlines import Outlines, uncast
 from wavecheck.backends.jit.structures import SITE, WAVE, WORKER
 from wavecheck.backends.simt.access_log import Role
 from wavecheck.backends.simt.cross_lane import ballot, lane_bit
@@ -236,8 +236,8 @@ class _Kernel(Builder):
             finals.setdefault(term, []).extend([name] * (name not in live))
         for operation in block.operations:
             self._effects(operation)
-            wanted = [each if each in needed else _uncast(each) for each in operation.results]
-            self._outline([_uncast(each) for each in wanted if each in needed])
+            wanted = [each if each in needed else uncast(each) for each in operation.results]
+            self._outline([uncast(each) for each in wanted if each in needed])
             for result, term in zip(operation.results, wanted, strict=True):
                 self._compute([term] * (term in needed), operation.lanes)
                 for name in finals.pop(result, ()):
@@ -356,10 +356,6 @@ class _Kernel(Builder):
             left.value = mask & mask - 1
         self.doubts.clear()  # which of two NaNs stays depends on the order of waves in any case
         self._loaded[record.loaded[0]] = found, 0
-
-
-def _uncast(term: Term) -> Term:
-    return term.operands[0] if term.primitive is Primitive.BITCAST else term
 
 
 def _entries(graph: Graph, flow: Flow) -> list[Label]:

@@ -26,7 +26,7 @@ from wavecheck.backends.simt.faults import Fault, FaultKind
 from wavecheck.backends.simt.masks import Array, collapse
 from wavecheck.backends.simt.memory import UNSIGNED, AccessKind, Memory, expand
 from wavecheck.backends.simt.segments import Segments
-from wavecheck.backends.simt.terms import Value
+from wavecheck.backends.simt.terms import Value, possibly
 
 _PLAIN_MEMORIES = (Buffers, Segments)  # a load leaves no trace in these
 
@@ -105,6 +105,10 @@ class WaveSet:
     def assume(self, condition: Value) -> bool:
         """Whether what usually holds does so throughout. A record covers only that case."""
         return bool(condition.all())
+
+    def expect(self, condition: Value) -> bool:
+        """As `assume`, for a shorter way to the same result. Only the JIT's records leave out the other case."""
+        return not possibly(~condition)
 
     def require(self, condition: Value, lanes: LaneMask, message: str) -> None:
         """An access is out of bounds in any of the lanes where this does not hold."""

@@ -99,14 +99,14 @@ class _BufferOperands:
         elif has("gfx8-insts") and not has("gfx10-insts") and not self._is_typed:
             stride = stride | (flags >> 1 & 0xF << 14) * adds_lane  # DATA_FORMAT then has its high bits
         index = waves.registers[site.register("vaddr")] if self._indexed else uniform(0)
-        if possibly(adds_lane) and not (self._indexed and has("gfx11-insts")):
+        if not waves.expect(~adds_lane) and not (self._indexed and has("gfx11-insts")):
             index = index + lane_numbers(waves.shape[1]) * adds_lane
         swizzled = (
             (control >> 30 != 0) & (adds_lane | bool(self._indexed)) if has("gfx11-insts") else control >> 31 != 0
         )
         room = self._room(waves, index, offsets, stride, swizzled) * is_bound
         start = base + index.astype(np.uint64) * stride + offsets
-        if not possibly(swizzled):
+        if waves.expect(~swizzled):
             return _Elements(lambda skip: start + skip if skip else start, room, is_linear=True)
 
         element = np.where(control >> 30 == 3, np.uint32(16), np.uint32(4)) if has("gfx11-insts") else uniform(4)
@@ -151,6 +151,9 @@ def _in_range(waves: WaveSet, transfer: Transfer, elements: _Elements, together:
     is_whole = room >= transfer.size * transfer.count
     if is_linear and not possibly(~is_whole):
         return transfer.access(waves, MemoryLocation(Segment.GLOBAL, address(0), waves.lanes)), is_whole
+    if is_linear and waves.expect(is_whole | (room < transfer.size) | together | ~waves.lanes.active):
+        location = MemoryLocation(Segment.GLOBAL, address(0), waves.lanes.where(is_whole))
+        return [value * is_whole for value in transfer.access(waves, location)], is_whole
     found = []
     for element in range(transfer.count):
         inside = is_whole if together else room >= transfer.size * (element + 1)

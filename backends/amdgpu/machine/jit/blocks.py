@@ -24,10 +24,11 @@ from wavecheck.backends.errors import Unsupported
 from wavecheck.backends.jit.graph import Access, Block, Graph, Label, Name, NotCompiled, Operation, State
 from wavecheck.backends.jit.tiers import MOST_INSTRUCTIONS
 from wavecheck.backends.jit.translation import Probe
+from wavecheck.backends.mc.objects import SymbolType
 from wavecheck.backends.simt.effects import Guard, RecordedAccess
 from wavecheck.backends.simt.faults import Fault
 from wavecheck.backends.simt.memory import AccessKind
-from wavecheck.backends.simt.terms import OutsideVocabulary, Term, Value, as_term, recording
+from wavecheck.backends.simt.terms import OutsideVocabulary, Primitive, Term, Value, as_term, recording
 
 SPACES = (Segment.GLOBAL, Segment.LDS, Segment.SCRATCH)
 _SCALARS = frozenset[Name](range(VGPR))
@@ -40,8 +41,12 @@ class _SettlingRecorder(Recorder):
 
     def __init__(self, processor: Processor, mode: int) -> None:
         super().__init__(processor, mode)
-        self.results: list[Value] = []
+        self.results: list[Value] = []  # of the instruction
+        self.blends: list[Value] = []  # that came before it
         self._unsettled = {}
+
+    def expect(self, condition: Value) -> bool:
+        return self.assume(condition)
 
     def write(self, register: int, value: Value) -> None:
         written = range(register, register + max(value.itemsize // 4, 1))
@@ -63,9 +68,10 @@ class _SettlingRecorder(Recorder):
         super().write(register, value)
 
     def settle(self) -> None:
+        made = self.results or self.blends
         for register, old in self._unsettled.items():
             self.registers[register] = self.lanes.blend(self.registers[register], old)
-            self.results.append(self.registers[register])
+            made.append(self.registers[register])
         self._unsettled.clear()
 
 
@@ -88,6 +94,7 @@ class _Recording:
         self.steps: dict[Label, list[Step]] = {}
         self.lds_stores: set[int] = set()  # the addresses of those instructions
         self.returns: list[Position] = []  # from calls
+        self._callees: list[int] = []  # the functions whose addresses it takes
         self._computed: list[tuple[Block, Term, int]] = []  # blocks that end with a jump to a register, in a MODE
         self._length = 0
         pending = [premises.start]
@@ -95,15 +102,29 @@ class _Recording:
             if (position := pending.pop()) not in self.blocks:
                 self.blocks[position] = block = self._block(position)
                 self._length += len(self.steps[position])
+                self._callees += [each for each in self._functions_in(block) if each not in self._callees]
                 pending += [Position(*each) for each in (*block.successors, *self.returns)]
+                pending += [Position(callee, mode) for _, _, mode in self._computed for callee in self._callees]
         for block, target, mode in self._computed:
             self._resolve(block, target, mode)
 
+    def _functions_in(self, block: Block) -> set[int]:
+        """Those whose address it makes, or loads from a fixed place."""
+        image, writes = self._code.image, {name: _constant(term) for name, term in block.writes.items()}
+        pairs = ((low, writes.get(name + 1)) for name, low in writes.items() if isinstance(name, int))
+        found = {high << 32 | low for low, high in pairs if low is not None and high is not None}
+        for address in filter(None, (_constant(each.record.address) for each in block.accesses)):
+            if segment := image.segment_at(address):
+                found.add(int.from_bytes(segment.data[address - segment.address :][:8], "little"))
+        functions = (name for name, symbol in image.symbols.items() if symbol.type == SymbolType.FUNC)
+        return found and found & {image.addresses[name] for name in functions}
+
     def _resolve(self, block: Block, target: Term, mode: int) -> None:
-        """A jump to a register is compiled as a return. If it is none, the block is for the interpreter."""
-        block.branches = [(target == each.pc, each) for each in self.returns if each.mode == mode]
-        is_return = reduce(or_, (condition for condition, _ in block.branches), as_term(np.False_))
-        block.operations.append(Operation([Guard(0, is_return)], (), None))
+        """A jump to a register is compiled as a return or a call. If it is neither, it is for the interpreter."""
+        places = [*(each for each in self.returns if each.mode == mode), *(Position(pc, mode) for pc in self._callees)]
+        block.branches = [(target == each.pc, each) for each in places]
+        is_known = reduce(or_, (condition for condition, _ in block.branches), as_term(np.False_))
+        block.operations.append(Operation([Guard(0, is_known)], (), None))
         block.needs = None
 
     def _block(self, position: Position, most: int = LONGEST_BLOCK) -> Block:
@@ -123,7 +144,7 @@ class _Recording:
                 is_fatal = isinstance(error, Fault) or step.instruction is None
                 return Block(state=State.STUCK) if is_fatal else self._interpreted(position, step)
             steps.append(step)
-            block.operations.append(operation)
+            block.operations += [Operation((), list(map(as_term, recorder.blends)), None), operation]
             if any(isinstance(each, Guard) for each in operation.effects):
                 block.needs = (block.needs or frozenset()) | _members(step.usage.reads)
             if jump is not None or any(access.record.data for access in Block([operation]).accesses):
@@ -174,7 +195,7 @@ class _Recording:
             raise NotCompiled("the instruction")
         if premises.has_host and step.usage.polls:
             raise NotCompiled("a checker must see it")
-        recorder.effects, recorder.results = [], []
+        recorder.effects, recorder.results, recorder.blends = [], [], []
         if premises.has_scratch and not recorder.processor.has("architected-flat-scratch"):
             _count_on_scratch(recorder, instruction)
         ignores_exec = instruction.opcode.operation.startswith(("s_", "v_s_", "v_mfma", "v_wmma"))
@@ -196,6 +217,10 @@ class _Recording:
         kind = AccessKind.ATOMIC if access.combine else AccessKind.STORE if access.data else AccessKind.LOAD
         role = None if access.is_private else role_of(self._code, step, kind, mode)
         return Access(access, SPACES.index(Segment(access.segment)), role)
+
+
+def _constant(term: Term) -> int | None:
+    return int(term.parameter) if term.primitive is Primitive.CONSTANT else None
 
 
 def _members(registers: int) -> frozenset[Name]:

@@ -55,7 +55,8 @@ class Kernel:
         loops = [(step.target, step.address) for step in steps if step.target is not None]
         retries = any(first <= each.address <= last for each in atomics if each.usage.writes for first, last in loops)
         polls = any(step.usage.polls for step in steps)
-        return Traits(len(self.steps), polls or not _commute(atomics), polls, retries)
+        products = sum(_operation(step).startswith(("v_mfma", "v_wmma")) for step in self.steps)
+        return Traits(len(self.steps), polls or not _commute(atomics), polls, retries, products)
 
     def _all_steps(self) -> list[Step]:
         """Any function may be called."""

@@ -49,7 +49,10 @@ class WaitProof:
                 boards = {each for old in boards for each in self._after(old, step)}
                 _require(len(boards) + len(seen[label]) <= _MOST_BOARDS)
             if blocks[label].needs is None:
-                _require(not any(each.scoreboard.busy or each.after_store is not None for each in boards))
+                own = {step.address for step in steps[label]}  # it runs the block again, and so knows of these
+                for each in boards:
+                    unknown = [op for _, op, _ in each.scoreboard.outstanding() if op.address not in own]
+                    _require(each.after_store is None and not any(op.writes or op.reads for op in unknown))
             pending += [(successor, each) for successor in blocks[label].successors for each in boards]
 
     def _after(self, board: _Board, step: Step) -> Iterator[_Board]:
