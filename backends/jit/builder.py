@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import DTypeLike
 
 from wavecheck.backends.jit.emitter import Emitter, scalar_type
-from wavecheck.backends.simt.terms import BOOL, Term, Value, cast, variable
+from wavecheck.backends.simt.terms import BOOL, Term, Value, cast
 
 WORD = np.dtype(np.uint64)
 
@@ -30,11 +30,6 @@ class Builder(Emitter):
         self.function_name = name
         self.parameters = [self.bind(f"%parameter{number}", WORD) for number in range(parameters)]
         self._callees: dict[str, int] = {}  # how many parameters each has
-
-    def bind(self, value: str, dtype: DTypeLike, varies: bool = False) -> Term:
-        term = variable(None, dtype, varies)
-        self.values[term] = value
-        return term
 
     # Memory
 

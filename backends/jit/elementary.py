@@ -57,12 +57,12 @@ _FUNCTIONS: dict[str, Callable[[Value], Value]] = {
 }
 
 
-def rounded(term: Term) -> tuple[Term, Term]:
+def rounded(term: Term, compute: Callable[[Term], Term]) -> tuple[Term, Term]:
     """For a term whose operand is ELEMENTARY: its value, and where that is in doubt."""
     exact = term.operands[0]
     is_usual = term.primitive is Primitive.CONVERT and term.parameter == NEAREST and term.itemsize < exact.itemsize == 8
     if not is_usual or exact.parameter not in _FUNCTIONS:
         raise NotCompiled("the elementary function")
-    value = _FUNCTIONS[exact.parameter](exact.operands[0])
+    value = _FUNCTIONS[exact.parameter](compute(exact.operands[0]))
     inner, outer = ((value * (1 + error)).astype(term.dtype) for error in (-_ERROR, _ERROR))
     return inner, inner != outer

@@ -5,12 +5,14 @@ from collections.abc import Callable
 from typing import Any
 
 import numpy as np
+from numpy.typing import DTypeLike
 
 from wavecheck.backends.jit import elementary, rewrites
+from wavecheck.backends.jit.doubts import Doubts
 from wavecheck.backends.jit.graph import NotCompiled
 from wavecheck.backends.simt.cross_lane import shuffle
 from wavecheck.backends.simt.floats import NEAREST, Rounding
-from wavecheck.backends.simt.terms import Primitive, Term, as_term, interpret
+from wavecheck.backends.simt.terms import Primitive, Term, interpret, variable
 
 _FLOATS = {2: "half", 4: "float", 8: "double"}
 _BINARY = {
@@ -52,7 +54,7 @@ class Emitter:
         self.allocas: list[str] = []
         self.tables: dict[str, str] = {}  # the name of each constant array, by its text
         self.values: dict[Term, str] = {}  # those that the next line may use
-        self.doubts: list[Term] = []  # the values are wrong in a lane where one holds. Who checks them takes them out
+        self.doubts = Doubts(lanes, self.fixed)
         self._count = 0
 
     def read(self, term: Term) -> str:
@@ -82,6 +84,15 @@ class Emitter:
     def value(self, term: Term) -> str:
         return interpret(term, self._apply, self.values)
 
+    def bind(self, value: str, dtype: DTypeLike, varies: bool = False) -> Term:
+        term = variable(None, dtype, varies)
+        self.values[term] = value
+        return term
+
+    def fixed(self, term: Term) -> Term:
+        """Its value, as a term that is made of no others."""
+        return self.bind(self.value(term), term.dtype, term.varies)
+
     def typed(self, term: Term) -> str:
         return f"{self.type_of(term)} {self.value(term)}"
 
@@ -106,18 +117,20 @@ class Emitter:
             return self.read(term)
         if primitive is Primitive.CONSTANT:
             return literal(term.parameter)
-        if primitive in _ACROSS_LANES:
-            return _ACROSS_LANES[primitive](self, term, *operands)
+        if any(each.primitive is Primitive.ELEMENTARY for each in term.operands):
+            result, doubt = elementary.rounded(term, self.fixed)
+            self.doubts.follow(term)
+            self.doubts.add(term, doubt)
+            return self.value(result)
+        if (rewritten := rewrites.rewritten(term)) is not None:
+            value = self.value(rewritten)
+            self.doubts.copy(term, rewritten)
+            return value
+        self.doubts.follow(term)
         if primitive is Primitive.ELEMENTARY:
             return "poison"  # only its conversion is compiled
-        if any(each.primitive is Primitive.ELEMENTARY for each in term.operands):
-            value, doubt = elementary.rounded(term)
-            self.doubts.append(doubt)
-            return self.value(value)
-        if (rewritten := rewrites.rewritten(term)) is not None:
-            return self.value(rewritten)
-        if primitive is Primitive.BITCAST and _may_be_open(term.operands[0]):
-            self.doubts.append(as_term(np.isnan(term.operands[0])))
+        if primitive in _ACROSS_LANES:
+            return _ACROSS_LANES[primitive](self, term, *operands)
         if term.varies:
             operands = tuple(map(self.vector, term.operands))
         typed = [
@@ -172,7 +185,8 @@ class Emitter:
             case Primitive.ROUND if term.parameter in _TO_WHOLE:
                 return call(_TO_WHOLE[term.parameter], *typed)
             case Primitive.FMA if term.itemsize > 2:
-                self.doubts += [scale != 0 for scale in term.operands[3:]]
+                for scale in term.operands[3:]:
+                    self.doubts.add(term, scale != 0)
                 return call("fma", *typed[:3])
             case Primitive.CONVERT if term.parameter == NEAREST and (term.itemsize > 2 or source == np.float32):
                 growth = term.itemsize - source.itemsize
@@ -239,11 +253,3 @@ _ACROSS_LANES: dict[Primitive, Callable[..., str]] = {
     Primitive.LOOKUP: Emitter._lookup,
     Primitive.SHUFFLE: Emitter._shuffle,
 }
-
-
-def _may_be_open(term: Term) -> bool:
-    """Whether it could be a NaN that arithmetic made, whose sign and payload LLVM leaves open."""
-    if term.primitive is Primitive.SELECT:
-        return any(map(_may_be_open, term.operands[1:]))
-    is_given = term.primitive in (Primitive.BITCAST, Primitive.CONSTANT, Primitive.INPUT, Primitive.LOOKUP)
-    return term.dtype.kind == "f" and not is_given and term.operands[0].dtype.kind == "f"

@@ -1,8 +1,6 @@
 """Makes a function of each kind of long instruction, so that LLVM compiles it once however often a kernel has it."""
 
 from collections.abc import Container
-from functools import reduce
-from operator import or_
 from typing import NamedTuple
 
 from wavecheck.backends.jit.builder import Builder
@@ -55,6 +53,7 @@ class Outlines:
             code.values[term] = code.value(code.load(code.parameters[0], offset, term.dtype, term.varies))
         for term, offset in found.items():
             code.store(code.parameters[0], offset, term)
-        code.finish(ballot(reduce(or_, code.doubts), self._lanes) if code.doubts else 0)
+        doubt = code.doubts.of(found)
+        code.finish(0 if doubt is None else ballot(doubt, self._lanes))
         code = self._by_text.setdefault("\n".join([*code.tables, *code.lines]), code)
         return Outline(code.function_name, given, found, room * (len(given) + len(found)))

@@ -3,9 +3,8 @@
 Between blocks a wave's registers are in its frame. Those of a loop that leaves room for them stay in the host's.
 """
 
-from collections.abc import Callable, Iterable
-from functools import partial, reduce
-from operator import or_
+from collections.abc import Callable, Collection
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -35,10 +34,10 @@ from wavecheck.backends.jit.logs import is_watched
 from wavecheck.backends.jit.outlines import Outlines, uncast
 from wavecheck.backends.jit.structures import SITE, WAVE, WORKER
 from wavecheck.backends.simt.access_log import Role
-from wavecheck.backends.simt.cross_lane import ballot, lane_bit
+from wavecheck.backends.simt.cross_lane import ballot
 from wavecheck.backends.simt.effects import Guard, RecordedAccess
 from wavecheck.backends.simt.memory import UNSIGNED, AccessKind
-from wavecheck.backends.simt.terms import Primitive, Term, Value, as_term, variable
+from wavecheck.backends.simt.terms import Primitive, Term, Value, as_term, interpret, variable
 
 _HELD_BYTES = 1536  # three quarters of the largest host's vector registers
 _PATIENCE = 256  # steps
@@ -231,18 +230,24 @@ class _Kernel(Builder):
         """What is live at its start must stay as it is for as long as the block may be given up."""
         needed, live, self._spare_used = self._flow.needed[self._here], self._flow.live[self._here], 0
         writes = {name: term for name, term in block.writes.items() if name in self._flow.live_after[self._here]}
+
+        def outcome() -> list[Term]:
+            return [*writes.values(), *(condition for condition, _ in block.branches)]
+
         finals: dict[Term, list[Name]] = {}
         for name, term in writes.items():
             finals.setdefault(term, []).extend([name] * (name not in live))
         for operation in block.operations:
-            self._effects(operation)
+            self._effects(operation, outcome)
             wanted = [each if each in needed else uncast(each) for each in operation.results]
             self._outline([uncast(each) for each in wanted if each in needed])
             for result, term in zip(operation.results, wanted, strict=True):
-                self._compute([term] * (term in needed), operation.lanes)
+                if term in needed:
+                    self.value(term)
                 for name in finals.pop(result, ()):
+                    self._use([result])
                     self._write(name, writes.pop(name))
-        self._compute([*writes.values(), *(condition for condition, _ in block.branches)])
+        self._use(outcome())
         if self._doubt is not None and any(access.record.data for access in block.accesses):
             raise NotCompiled("it is too late to stop")
         self._check()
@@ -255,20 +260,20 @@ class _Kernel(Builder):
             place = self._reserve(outline.size)
             for term, offset in outline.arguments.items():
                 self.store(place, offset, term)
-            self.doubts.append(as_term(lane_bit(self.call(outline.name, place).astype(UNSIGNED[self.lanes // 8]))))
+            self._use(outline.arguments)
+            self._note_doubt(self.call(outline.name, place) != 0)
             for term, offset in outline.results.items():
                 self.values[term] = self.value(self.load(place, offset, term.dtype, term.varies))
 
-    def _compute(self, terms: Iterable[Term], lanes: Term | None = None) -> None:
+    def _use(self, terms: Collection[Term], lanes: Term | None = None) -> None:
+        """Compute terms that must be right, by the next check, in some lanes."""
         for term in terms:
             self.value(term)
-        if self.doubts:
-            doubt, self.doubts = reduce(or_, self.doubts), []
+        if (doubt := self.doubts.of(terms)) is not None:
             self._note_doubt(doubt if lanes is None else doubt & lanes)
 
     def _note_doubt(self, lanes: Term) -> None:
-        self._doubt = lanes if self._doubt is None else self._doubt | lanes
-        self.value(self._doubt)
+        self._doubt = self.fixed(lanes if self._doubt is None else self._doubt | lanes)
 
     def _check(self) -> None:
         if (doubt := self._doubt) is not None:
@@ -277,11 +282,11 @@ class _Kernel(Builder):
 
     # Memory
 
-    def _effects(self, operation: Operation) -> None:
-        """Memory is not changed until all of its accesses are known to succeed."""
+    def _effects(self, operation: Operation, outcome: Callable[[], list[Term]]) -> None:
+        """Memory is not changed until all of its accesses are known to succeed, and the block's outcome to be right."""
         stores = []
         for effect in operation.effects:
-            self._compute(observed_by(effect), operation.lanes)
+            self._use(observed_by(effect), operation.lanes)
             if isinstance(effect, Guard):
                 self._note_doubt(as_term(~effect.condition))
             elif isinstance(effect, Notice):
@@ -296,9 +301,22 @@ class _Kernel(Builder):
                 self._check()
                 self._located(effect)()
         if stores:
+            self._use(self._before_atomics(outcome()))
             self._check()
-        for store in stores:
-            store()
+            for store in stores:
+                store()
+            self.doubts.forget()
+
+    def _before_atomics(self, terms: list[Term]) -> list[Term]:
+        """The largest parts of some terms that do not wait for what an atomic finds."""
+        waits: dict[Term, bool] = dict.fromkeys(self.values.keys() | self._loaded.keys(), False)
+        parts: list[Term] = []
+
+        def note(term: Term, *operands: bool) -> bool:
+            parts.extend(each for each in term.operands if any(operands) and not waits[each])
+            return any(operands) or term.primitive is Primitive.LOADED
+
+        return [term for term in terms if not interpret(term, note, waits)] + parts
 
     def _reserve(self, size: int) -> Term:
         """Spare memory, for the rest of the block."""
@@ -351,10 +369,9 @@ class _Kernel(Builder):
             lane = self.lowest(mask)
             old = self.load(host, offset := self.load(offsets, 4 * lane, np.uint32), dtype)
             new = record.combine(old, *(self.load(place, lane * record.size, dtype) for place in operands))
-            self.store(host, offset, as_term(new))
+            self.store(host, offset, as_term(new))  # which of two NaNs stays depends on the order of waves anyway
             self.store(found, lane * record.size, old)
             left.value = mask & mask - 1
-        self.doubts.clear()  # which of two NaNs stays depends on the order of waves in any case
         self._loaded[record.loaded[0]] = found, 0
 
 

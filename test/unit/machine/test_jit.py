@@ -100,6 +100,15 @@ done:
   ret void
 }
 
+define amdgpu_kernel void @divide(ptr addrspace(1) %data, float %divisor) {
+  INDEX
+  %cell = getelementptr float, ptr addrspace(1) %data, i32 %index
+  %value = load float, ptr addrspace(1) %cell
+  %quotient = fdiv float %value, %divisor
+  store float %quotient, ptr addrspace(1) %cell
+  ret void
+}
+
 define amdgpu_kernel void @elementary(ptr addrspace(1) %data) {
   INDEX
   %cell = getelementptr <4 x float>, ptr addrspace(1) %data, i32 %index
@@ -249,6 +258,13 @@ def test_a_launch_runs_again_only_if_it_may_have_used_garbage(monkeypatch, compi
     with pytest.raises(Fault, match="unwritten") if launches is None else nullcontext():
         launch()
     assert len(compiled_steps) == launches or (launches is None and compiled_steps)
+
+
+def test_a_nan_that_is_dropped_stops_no_wave(both, compiled_steps):
+    instructions, _, _ = both(
+        KERNELS, "gfx900", "divide", 1, 128, [np.arange(128, dtype=np.float32), 3.0], unwritten=False
+    )
+    assert instructions == sum(compiled_steps)
 
 
 def test_elementary_functions(both, compiled_steps):

@@ -180,3 +180,16 @@ def test_random_programs(mcpu, mode, target, size, monkeypatch):
     arithmetic = [each for each in arithmetic if "v_cmp" not in each.operation or rng.random() < 0.2]
     programs = [rng.choices(arithmetic, k=3) for _ in range(size)]
     compare(processor, mode, programs + [[rng.choice(accesses), rng.choice(arithmetic)] for _ in range(size)], rng)
+
+
+@pytest.mark.parametrize(
+    ("mcpu", "mnemonics"),
+    [
+        ("gfx942", ["v_mfma_f32_16x16x16_f16", "v_mfma_f32_4x4x1_16b_f32", "v_mfma_i32_16x16x32_i8"]),
+        ("gfx1100", ["v_wmma_f32_16x16x16_bf16"]),
+    ],
+)
+def test_matrices(mcpu, mnemonics):
+    processor = find_processor(mcpu)
+    programs = [instruction_set(processor).opcodes(name)[:1] for name in mnemonics]
+    compare(processor, DEFAULT_MODE, programs, random.Random(0))
