@@ -48,6 +48,8 @@ class Doubts:
         given = [self._flags.get(operand, _NONE) for operand in term.operands]
         flags = self._passed_on(term, given) if any(given) else _NONE
         self._flags[term] = self._flag(self._any(flags)) if len(flags) > _MOST_FLAGS else flags
+        if term.primitive is Primitive.SELECT:
+            self._is_open[term] = any(map(self._may_be_open, term.operands[1:]))
         if term.primitive is Primitive.BITCAST and self._may_be_open(term.operands[0]):
             self.add(term, np.isnan(term.operands[0]))
 
@@ -75,8 +77,6 @@ class Doubts:
         return frozenset([flag])
 
     def _may_be_open(self, term: Term) -> bool:
-        if term.primitive is not Primitive.SELECT:
-            return term.dtype.kind == "f" and term.primitive not in _GIVEN and term.operands[0].dtype.kind == "f"
-        if term not in self._is_open:
-            self._is_open[term] = any(map(self._may_be_open, term.operands[1:]))
-        return self._is_open[term]
+        if term.dtype.kind != "f" or term.primitive in _GIVEN:
+            return False
+        return self._is_open.get(term, term.primitive is Primitive.SELECT or term.operands[0].dtype.kind == "f")

@@ -118,7 +118,8 @@ def read_transposed(site: Site, width: int) -> Action:
     sources = [(lane & 48) + (16 * row + (lane & 15)) // count for row in range(count)]
     assert deliver
     turned = replace(
-        transfer, deliver=lambda waves, rows: deliver(waves, transposed(rows, width, sources, lane % count))
+        transfer,
+        deliver=lambda waves, rows: deliver(waves, transposed(rows, waves.lanes, width, sources, lane % count)),
     )
     return _bind_accesses(site, [(turned, site.modifier("offset"))])
 

@@ -50,18 +50,22 @@ def load_transposed(site: Site, bytes_each: int) -> Action:
     sources = [(lane & 24) + lane // 32 * count + item for item in range(count)]
 
     def run(waves: WaveSet) -> None:
-        rows = transfer.access(waves, MemoryLocation(Segment.GLOBAL, address(waves), waves.lanes.where(lane < 32)))
-        for register, word in enumerate(transposed(rows, width, sources, lane & 7), site.register("vdst")):
+        loading = waves.lanes.where(lane < 32)
+        rows = transfer.access(waves, MemoryLocation(Segment.GLOBAL, address(waves), loading))
+        for register, word in enumerate(transposed(rows, loading, width, sources, lane & 7), site.register("vdst")):
             waves.write_active(register, word)
 
     return run
 
 
-def transposed(words: list[Value], width: int, sources: list[Value], items: Value) -> list[Value]:
-    """Words whose n-th field of `width` bits is one of lane `sources[n]`'s: the one that `items` counts."""
-    parts, starts = [], items * width
-    for lanes in sources:
-        row = [shuffle(word, lanes) for word in words]
+def transposed(words: list[Value], lanes: LaneMask, width: int, sources: list[Value], items: Value) -> list[Value]:
+    """Words whose n-th field of `width` bits is one of lane `sources[n]`'s: the one that `items` counts.
+
+    Only the chosen lanes have loaded any.
+    """
+    parts, starts, words = [], items * width, [word * lanes.active for word in words]
+    for source in sources:
+        row = [shuffle(word, source) for word in words]
         low, high = (np.select([starts >> 5 == n - up for n in range(len(row))], row, np.uint32(0)) for up in (0, 1))
         parts.append((low >> (starts & 31) | high << 32 - (starts & 31)) & (1 << width) - 1)
     return bits.pack_words(parts, width)
