@@ -15,6 +15,7 @@ HINTS = (
     *("buffer_wbinvl1", "buffer_wbinvl1_vol", "buffer_wbinvl1_sc"),
 )
 WAVE_SYNCS = [f"ds_gws_{each}" for each in ("init", "barrier", "sema_v", "sema_br", "sema_p", "sema_release_all")]
+COUNTERS = ("loadcnt", "storecnt", "samplecnt", "bvhcnt", "expcnt", "dscnt", "kmcnt")  # gfx12's
 ADDRESS_DWORDS, DATA_DWORDS = 13, 4  # the most that an image instruction has
 STATUS = 4  # the result that follows the four channels
 DIMENSIONS = ("1d", "2d", "3d", "cube", "1darray", "2darray", "2dmsaa", "2darraymsaa")  # as `dim` numbers them
@@ -24,6 +25,10 @@ _SHADER_TYPES = {"amdgpu_ps": 1, "amdgpu_vs": 2, "amdgpu_gs": 3}  # SIInstrInfo:
 # By data format, where all components are alike: their bytes and their number.
 _UNIFORM_FORMATS = {1: (1, 1), 2: (2, 1), 3: (1, 2), 4: (4, 1), 5: (2, 2), 10: (1, 4), 11: (4, 2), 12: (2, 4)}
 _UNIFORM_FORMATS |= {13: (4, 3), 14: (4, 4)}
+
+
+def is_named_barrier(number: int) -> bool:
+    return number & BARRIER_NUMBER != BARRIER_NUMBER
 
 
 def policy_bits(traits: Collection[str]) -> int:

@@ -5,7 +5,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from wavecheck.backends.ir.model import Instruction, intrinsic_name
+from wavecheck.backends.ir.evaluator.amdgcn_names import is_named_barrier
+from wavecheck.backends.ir.model import Instruction, Scalar, intrinsic_name
 from wavecheck.backends.ir.reach import Reach
 from wavecheck.backends.simt.sparse import Array
 
@@ -31,4 +32,6 @@ def needs_history(reach: Reach) -> bool:
 
 
 def is_fence_or_barrier(instruction: Instruction) -> bool:
-    return instruction.opcode == "fence" or bool(instruction.callee and intrinsic_name(instruction.callee) in _BARRIERS)
+    if instruction.callee and intrinsic_name(instruction.callee) in _BARRIERS:
+        return not any(isinstance(each, Scalar) and is_named_barrier(each.bits) for each in instruction.operands)
+    return instruction.opcode == "fence"

@@ -46,6 +46,8 @@ define amdgpu_ps void @f(ptr addrspace(4) inreg %p, ptr addrspace(8) inreg %buff
   call void @llvm.amdgcn.s.buffer.prefetch.data(ptr addrspace(8) %buffer, i32 128, i32 7)
   call void @llvm.amdgcn.s.sleep.var(i32 %n)
   call void @llvm.amdgcn.s.wait.event.export.ready()
+  call void @llvm.amdgcn.s.wait.loadcnt(i16 0)
+  call void @llvm.amdgcn.s.wait.dscnt(i16 0)
   ret void
 }"""
 SAVED_IN_BLOCKS = """
@@ -97,6 +99,7 @@ CASES = {
     "the address of a prefetch": (HINTS, "gfx1200", "0x200", "0x100"),
     "the length of a prefetch": (HINTS, "gfx1200", "null, 7", "null, 6"),
     "a sleep": (HINTS, "gfx1200", r"s_sleep_var s\d+", "s_sleep_var s0"),
+    "an explicit wait": (HINTS, "gfx1200", r"(s_wait_loadcnt\w*) 0x0", r"\1 0x101"),
     "a wait for exports": (HINTS, "gfx1200", r"s_wait_event.*", ""),
     "the mask of a block": (SAVED_IN_BLOCKS, "gfx1200", r"m0, 19\b", "m0, 3"),
     "a transposed load": (ALL_LANES_STORE, "gfx1200", "global_load_tr_b64", "global_load_b64"),

@@ -15,7 +15,7 @@ _INTRINSICS = (
     *(r"image", r".*tbuffer", r".*buffer.*format"),
     *(r"exp\b", r"interp", r"lds\.(param|direct)", r"kill", r"wqm\.demote"),
     *(r"s\.sendmsg", r"s\.ttrace", r"ds\.gws", r"ds\.ordered", r"s\.setreg", r"mfma"),
-    *(r"s\..*prefetch", r"s\.wait\.event", r"s\.alloc", r"ds\.bvh", r"ds\..*gs\.reg", r"global\.atomic\.ordered"),
+    *(r"s\..*prefetch", r"s\.wait\.", r"s\.alloc", r"ds\.bvh", r"ds\..*gs\.reg", r"global\.atomic\.ordered"),
     *(r"s\.barrier\.", r"s\.get\..*barrier"),
     *(hint.replace("_", ".") for hint in names.HINTS),
 )
@@ -37,6 +37,7 @@ _BINDERS: dict[str, Callable[..., Action | None]] = {  # each gets the groups of
     r"global_atomic_ordered_add_b64": device.ordered_add,
     r"s_(?:buffer_)?prefetch_data": device.prefetch,
     r"s_barrier_(?:signal|wait)|s_get_barrier_state": device.named_barrier,
+    r"s_wait_([a-z]+cnt)(?:_(dscnt))?": device.wait,
     r"s_alloc_vgpr": device.allocate_vgprs,
     r"s_setreg\w+|s_(?:round|denorm)_mode": device.mode_change,
     "|".join([*names.HINTS, "s_wait_event"]): device.hint,

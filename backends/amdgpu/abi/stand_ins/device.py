@@ -43,7 +43,7 @@ def named_barrier(site: Site, lanes: StandInPlayer) -> Action | None:
     operand, bits = site.instruction.operands[-1], names.BARRIER_NUMBER
     if operand.kind is Kind.SGPR:
         bits |= names.BARRIER_MEMBERS * (not site.has("sdst"))
-    elif operand.value & bits == bits and not site.has("sdst"):
+    elif not (names.is_named_barrier(operand.value) or site.has("sdst")):
         return None
     read = site.reader_of(operand)
     return _request_of_wave(site, lanes, names.BARRIERS, site.operation, [lambda waves: read(waves) & bits])
@@ -101,6 +101,18 @@ def hint(site: Site, lanes: StandInPlayer) -> Action:
 
     def run(waves: WaveSet) -> None:
         lanes.ask(waves, site.operation, [each & 0xFFFF for each in read_all(waves, operands)])
+
+    return run
+
+
+def wait(site: Site, lanes: StandInPlayer, *counters: str | None) -> Action:
+    """Each counter has a byte, the last the lowest."""
+    named, counts = [*filter(None, counters)], site.operand("simm16").value
+    emptied = [counter for byte, counter in enumerate(reversed(named)) if not counts >> 8 * byte & 0xFF]
+
+    def run(waves: WaveSet) -> None:
+        for counter in emptied:
+            lanes.ask(waves, f"s_wait_{counter} 0", [])
 
     return run
 

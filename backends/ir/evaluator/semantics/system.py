@@ -113,7 +113,6 @@ def assume(frame: Frame, condition: Elements) -> None:
     *_prefixed("llvm.experimental.convergence.", "entry anchor"),
     *_prefixed("llvm.amdgcn.", "sched.barrier sched.group.barrier iglp.opt asyncmark wait.asyncmark"),
     *_prefixed("llvm.amdgcn.s.", "waitcnt icache.inv"),
-    *_prefixed("llvm.amdgcn.s.wait.", "loadcnt storecnt samplecnt bvhcnt expcnt dscnt kmcnt"),
     *_prefixed("llvm.nvvm.", "membar.cta membar.gl membar.sys fence.sc.cluster"),
 )
 def no_effect(frame: Frame, *_: Datum) -> None:

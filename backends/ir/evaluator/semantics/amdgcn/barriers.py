@@ -8,10 +8,6 @@ from wavecheck.backends.ir.evaluator.semantics.system import barrier
 from wavecheck.backends.ir.evaluator.values import Datum, Elements, undefined
 
 
-def _is_named(number: Elements) -> bool:
-    return immediate(number) & names.BARRIER_NUMBER != names.BARRIER_NUMBER
-
-
 def _number_at(frame: Frame, pointer: Elements) -> Elements:
     """Each named barrier has 16 bytes of addresses."""
     if pointer.open is not None:
@@ -29,7 +25,7 @@ def _request(frame: Frame, mnemonic: str, number: Elements, members: Elements | 
 
 @operation("llvm.amdgcn.s.barrier.signal")
 def signal(frame: Frame, number: Elements) -> None:
-    if _is_named(number):
+    if names.is_named_barrier(immediate(number)):
         _request(frame, "s_barrier_signal", number)
 
 
@@ -40,14 +36,14 @@ def signal_named(frame: Frame, pointer: Elements, members: Elements) -> None:
 
 @operation("llvm.amdgcn.s.barrier.signal.isfirst")
 def signal_and_ask(frame: Frame, number: Elements) -> Datum:
-    if _is_named(number):
+    if names.is_named_barrier(immediate(number)):
         raise Unsupported("the first wave at a named barrier")
     return undefined(frame.layout, frame.instruction.type)
 
 
 @operation("llvm.amdgcn.s.barrier.wait")
 def wait(frame: Frame, number: Elements) -> None:
-    if _is_named(number):
+    if names.is_named_barrier(immediate(number)):
         _request(frame, "s_barrier_wait", number)
     else:
         barrier(frame)

@@ -77,6 +77,16 @@ for _hinted in names.HINTS:
     operation(f"llvm.amdgcn.{_hinted.replace('_', '.')}")(partial(_hint, _hinted))
 
 
+def _wait(counter: str, frame: Frame, count: Elements) -> None:
+    """The compiler may make a wait stricter, so only one for zero must appear as it is."""
+    if not immediate(count):
+        _request_of_wave(frame, f"s_wait_{counter} 0")
+
+
+for _counter in names.COUNTERS:
+    operation(f"llvm.amdgcn.s.wait.{_counter}")(partial(_wait, _counter))
+
+
 @operation("llvm.amdgcn.s.wait.event.export.ready")
 def await_export(frame: Frame) -> None:
     """gfx11 has a bit that turns the wait off, and gfx12 another that turns it on."""
