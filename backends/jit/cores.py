@@ -17,7 +17,7 @@ from wavecheck.backends.jit.graph import State
 from wavecheck.backends.jit.host import Function
 from wavecheck.backends.jit.spaces import Space
 from wavecheck.backends.jit.structures import ENTRY, Logs
-from wavecheck.backends.jit.worker import Job, Worker
+from wavecheck.backends.jit.worker import NativeWorker, Turn
 from wavecheck.backends.simt.access_log import Role
 from wavecheck.backends.simt.masks import Array
 from wavecheck.backends.simt.memory import AccessKind
@@ -33,33 +33,39 @@ def core_count() -> int:
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
-class Cores:
+class Speculation:
     """For one kernel."""
 
     def __init__(self, commit: Function) -> None:
         self._commit, self._failures = commit, 0
 
-    def run(self, job: Job, spaces: Sequence[Space], worker: Worker) -> None:
-        first, count, cores = 0, len(job.waves), core_count()
-        if cores > 1 and self._failures < _MOST_FAILURES and not _communicates(job, spaces):
+    def run(self, turn: Turn, spaces: Sequence[Space], worker: NativeWorker) -> None:
+        first, count, cores = 0, len(turn.waves), core_count()
+        if cores > 1 and self._failures < _MOST_FAILURES and not _communicates(turn, spaces):
             first = worker.begin(0, count, FIRST_PIECE)
-            pace = max(job.waves["steps"][:first].mean(), 1)
+            pace = max(turn.waves["steps"][:first].mean(), 1)
             if pace * (count - first) >= 2 * SMALLEST_PIECE:
                 steps = np.clip(pace * (count - first) / (8 * cores), SMALLEST_PIECE, LARGEST_PIECE)
-                first = self._speculate(job, spaces, worker, list(_pieces(job.waves, first, int(steps / pace))), cores)
+                first = self._speculate(
+                    turn, spaces, worker, list(_pieces(turn.waves, first, int(steps / pace))), cores
+                )
                 self._failures = self._failures + 1 if first < count else max(self._failures - 1, 0)
         worker.run(first, count)
 
-    def _speculate(self, job: Job, spaces: Sequence[Space], main: Worker, pieces: list[range], cores: int) -> int:
+    def _speculate(
+        self, turn: Turn, spaces: Sequence[Space], main: NativeWorker, pieces: list[range], cores: int
+    ) -> int:
         """The result is the first wave that is left to run. Those that are watched are for the main thread."""
-        undo, is_abandoned = _Undo(job, spaces), Event()
+        undo, is_abandoned = _Undo(turn, spaces), Event()
         journaled, written = [_journaled(space) for space in spaces], _written(spaces)
 
-        def run_ahead(piece: range) -> Worker | None:
-            if job.waves["is_watched"][piece.start]:
+        def run_ahead(piece: range) -> NativeWorker | None:
+            if turn.waves["is_watched"][piece.start]:
                 return None
             worker, first = (
-                Worker(job, [each._replace(windows=each.windows.copy()) for each in journaled], 0, _JOURNAL_ROWS),
+                NativeWorker(
+                    turn, [each._replace(windows=each.windows.copy()) for each in journaled], 0, _JOURNAL_ROWS
+                ),
                 piece.start,
             )
             while first < piece.stop and not is_abandoned.is_set():
@@ -69,35 +75,35 @@ class Cores:
         with ThreadPoolExecutor(cores) as pool:
             try:
                 for piece, worker in zip(pieces, pool.map(run_ahead, pieces), strict=True):
-                    if _written(spaces) != written or (worker and not self._commits(job, piece, worker, main)):
+                    if _written(spaces) != written or (worker and not self._commits(turn, piece, worker, main)):
                         break
                     if not worker:
                         main.run(piece.start, piece.stop)
                 else:
-                    return len(job.waves)
+                    return len(turn.waves)
             finally:
                 is_abandoned.set()
         undo.from_wave(piece.start)
         return piece.start
 
-    def _commits(self, job: Job, piece: range, worker: Worker, main: Worker) -> bool:
+    def _commits(self, turn: Turn, piece: range, worker: NativeWorker, main: NativeWorker) -> bool:
         """If not, memory is as before. A wave may be stuck only because it ran ahead."""
-        if (job.waves["state"][piece.start : piece.stop] == State.STUCK).any():
+        if (turn.waves["state"][piece.start : piece.stop] == State.STUCK).any():
             return False
         entries = worker.log(Logs.JOURNAL).entries
         start = entries.ctypes.data
         done = (self._commit(worker.address, start, start + entries.nbytes) - start) // ENTRY.itemsize
         if done < len(entries):  # its stores now hold what they overwrote
-            stores = entries[:done][job.sites["writes"][entries["site"][:done]] != 0][::-1].copy()
+            stores = entries[:done][turn.sites["writes"][entries["site"][:done]] != 0][::-1].copy()
             self._commit(worker.address, stores.ctypes.data, stores.ctypes.data + stores.nbytes)
             return False
         main.record["has_used_garbage"] |= worker.has_used_garbage
         return True
 
 
-def _communicates(job: Job, spaces: Sequence[Space]) -> bool:
+def _communicates(turn: Turn, spaces: Sequence[Space]) -> bool:
     """Whether work-groups are meant to see each other's accesses."""
-    sites = (site for site in job.layout.sites if spaces[site.space].own is None)
+    sites = (site for site in turn.layout.sites if spaces[site.space].own is None)
     return any(site.kind is AccessKind.ATOMIC or site.role is Role.POLL for site in sites)
 
 
@@ -126,8 +132,8 @@ def _journaled(space: Space) -> Space:
 class _Undo:
     """For what a piece changes in place: its waves, and the memories of its work-groups and work-items."""
 
-    def __init__(self, job: Job, spaces: Sequence[Space]) -> None:
-        self._waves, self._before = job.waves, job.waves.copy()
+    def __init__(self, turn: Turn, spaces: Sequence[Space]) -> None:
+        self._waves, self._before = turn.waves, turn.waves.copy()
         self._memories = [(space, space.own, space.own.copy()) for space in spaces if space.own is not None]
 
     def from_wave(self, first: int) -> None:

@@ -5,7 +5,7 @@ from contextlib import contextmanager
 
 import numpy as np
 
-from wavecheck.backends.jit.builder import Builder, Record, Variable, word
+from wavecheck.backends.jit.function import Fields, HostFunction, HostVariable, word
 from wavecheck.backends.jit.graph import State
 from wavecheck.backends.jit.logs import add_entry, log_of
 from wavecheck.backends.jit.structures import BARRIER, INPUT, WAVE, WORKER, Logs
@@ -14,14 +14,14 @@ from wavecheck.backends.simt.terms import Term, Value
 TIME_SLICE = 4096  # steps. A wave may be waiting for another, by polling
 
 
-def driver(lanes: int) -> Builder:
+def driver(lanes: int) -> HostFunction:
     """`run(worker, first wave, end of the waves)`, which gives the first wave that it has not got to."""
-    code = Builder("run", 3, lanes)
-    worker, first = Record(code, WORKER, code.parameters[0]), Variable(code, code.parameters[1])
-    steps = Variable(code, word(0))
+    code = HostFunction("run", 3, lanes)
+    worker, first = Fields(code, WORKER, code.parameters[0]), HostVariable(code, code.parameters[1])
+    steps = HostVariable(code, word(0))
     with code.loop() as end:
         code.jump_if((first.value >= code.parameters[2]) | (steps.value >= worker["budget"]), end)
-        group = _Group(code, worker, Record(code, WAVE, first.value))
+        group = _Group(code, worker, Fields(code, WAVE, first.value))
         group.fill_frames()
         group.run()
         with group.waves() as (wave, frame):
@@ -35,23 +35,23 @@ def driver(lanes: int) -> Builder:
 
 
 class _Group:
-    def __init__(self, code: Builder, worker: Record, leader: Record) -> None:
+    def __init__(self, code: HostFunction, worker: Fields, leader: Fields) -> None:
         self.code, self.worker, self.leader = code, worker, leader
         self._log = log = log_of(code, worker, Logs.SHARED.value)
-        self._at_barrier = {name: Variable(code, log[name]) for name in ("entry", "row")}  # where that log ended
+        self._at_barrier = {name: HostVariable(code, log[name]) for name in ("entry", "row")}  # where that log ended
         log["may_race"], worker["has_looked_for_garbage"] = 1, worker["has_used_garbage"]
 
     @contextmanager
-    def waves(self) -> Iterator[tuple[Record, Term]]:
+    def waves(self) -> Iterator[tuple[Fields, Term]]:
         """Each, with its frame."""
         with self.code.each(0, self.leader["group_size"]) as index:
-            wave = Record(self.code, WAVE, self.leader.address + index * WAVE.itemsize)
+            wave = Fields(self.code, WAVE, self.leader.address + index * WAVE.itemsize)
             yield wave, self.worker["frames"] + index * self.worker["frame_size"]
 
     def fill_frames(self) -> None:
         code, worker = self.code, self.worker
         with self.waves() as (wave, frame), code.each(worker["inputs"], worker["inputs_end"], INPUT.itemsize) as each:
-            register = Record(code, INPUT, each)
+            register = Fields(code, INPUT, each)
             source = (
                 register["source"] + wave["group"] * register["group_stride"] + wave["number"] * register["wave_stride"]
             )
@@ -64,7 +64,7 @@ class _Group:
         """Until all have ended or had their turn, or one needs the interpreter."""
         code = self.code
         with code.loop() as end:
-            furthest, any_ready = Variable(code, word(State.ENDED)), Variable(code, word(0))
+            furthest, any_ready = HostVariable(code, word(State.ENDED)), HostVariable(code, word(0))
             with self.waves() as (wave, frame):
                 with code.when(_may_run(wave)):
                     self.worker["wave"] = wave.address
@@ -78,12 +78,12 @@ class _Group:
                 self._pass_barrier()
 
     def _pass_barrier(self) -> None:
-        code, latest = self.code, Variable(self.code, word(0))
+        code, latest = self.code, HostVariable(self.code, word(0))
         with self.waves() as (wave, _), code.when(wave["state"] == State.AT_BARRIER.value):
             wave["state"], self.worker["wave"] = State.READY, wave.address
             latest.value = np.maximum(latest.value, wave["clock"])
         with code.when(self.leader["is_watched"] != 0):
-            Record(code, WAVE, self.worker["wave"])["clock"] = latest.value
+            Fields(code, WAVE, self.worker["wave"])["clock"] = latest.value
             add_entry(code, self.worker, log_of(code, self.worker, Logs.GLOBAL.value), BARRIER)
             with self.waves() as (wave, _):
                 wave["clock"] = latest.value + 1
@@ -92,5 +92,5 @@ class _Group:
             self._log["may_race"] = 0
 
 
-def _may_run(wave: Record) -> Value:
+def _may_run(wave: Fields) -> Value:
     return (wave["state"] == State.READY.value) & (wave["steps"] < wave["allowed"])

@@ -45,7 +45,7 @@ def literal(value: Any) -> str:
     )
 
 
-class Emitter:
+class TermEmitter:
     """Values are LLVM's text for them, without their type."""
 
     def __init__(self, lanes: int, has_halves: bool) -> None:
@@ -247,9 +247,9 @@ class Emitter:
 
 
 _ACROSS_LANES: dict[Primitive, Callable[..., str]] = {
-    Primitive.LANE: Emitter._lane,
-    Primitive.BALLOT: Emitter._ballot,
-    Primitive.LANE_BIT: Emitter._lane_bit,
-    Primitive.LOOKUP: Emitter._lookup,
-    Primitive.SHUFFLE: Emitter._shuffle,
+    Primitive.LANE: TermEmitter._lane,
+    Primitive.BALLOT: TermEmitter._ballot,
+    Primitive.LANE_BIT: TermEmitter._lane_bit,
+    Primitive.LOOKUP: TermEmitter._lookup,
+    Primitive.SHUFFLE: TermEmitter._shuffle,
 }

@@ -10,14 +10,14 @@ from functools import reduce
 from operator import or_
 
 from wavecheck.backends.jit.flow import Flow
-from wavecheck.backends.jit.graph import Block, Graph, Label, Name, Notice, Operation, Shadow, observed_by
+from wavecheck.backends.jit.graph import Block, GarbageUse, Graph, Label, Name, Operation, Shadow, observed_by
 from wavecheck.backends.jit.outlines import uncast
 from wavecheck.backends.simt.cross_lane import ballot
 from wavecheck.backends.simt.memory import UNSIGNED
 from wavecheck.backends.simt.terms import Primitive, Term, Value, as_term, variable
 
 
-def with_notices(graph: Graph) -> Graph:
+def with_garbage_uses(graph: Graph) -> Graph:
     flow, start = Flow(graph), next(iter(graph.blocks))
     suspects: dict[Label, set[Name]] = {label: set() for label in graph.blocks}
     pending = [(start, {name for name in flow.live[start] if graph.holds_garbage(name)})]
@@ -75,8 +75,8 @@ class _Tracker:
             left = self._lanes_of(writes[name]) if name in writes and _keeps(writes[name], name) else None
             if name in writes or name not in self._suspects:
                 writes[Shadow(name)] = as_term(UNSIGNED[self._graph.lanes // 8].type(0) if left is None else left)
-        notices = [Operation([Notice(reduce(or_, self._uses.values()) != 0)], (), None)] if self._uses else []
-        return replace(block, operations=[*block.operations, *notices], writes=writes)
+        uses = [Operation([GarbageUse(reduce(or_, self._uses.values()) != 0)], (), None)] if self._uses else []
+        return replace(block, operations=[*block.operations, *uses], writes=writes)
 
     def _lanes_of(self, term: Term) -> Value:
         if term not in self._garbage:

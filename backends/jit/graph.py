@@ -46,13 +46,13 @@ class WaveBarrier:
     """For the race detector: where the lanes of a wave are independent, they have met."""
 
 
-class Notice(NamedTuple):
+class GarbageUse(NamedTuple):
     """If the condition holds, the wave has used garbage."""
 
     condition: Term
 
 
-Effect = Access | Guard | WaveBarrier | Notice
+Effect = Access | Guard | WaveBarrier | GarbageUse
 
 
 class Operation(NamedTuple):

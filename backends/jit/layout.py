@@ -17,7 +17,7 @@ class Register(NamedTuple):
     is_written: bool
 
 
-class Site(NamedTuple):
+class AccessSite(NamedTuple):
     """An access."""
 
     instruction: int
@@ -34,13 +34,13 @@ class Site(NamedTuple):
         return 1 + -(-self.size * self.elements // 4)
 
 
-class Layout(NamedTuple):
+class CodeLayout(NamedTuple):
     lanes: int
     labels: list[Label]  # by their numbers
     entries: list[Label]  # where waves can start
     live: list[list[Name]]  # at each label, and then at the end
     registers: dict[Name, Register]
-    sites: list[Site]
+    sites: list[AccessSite]
     frame_size: int
     shadows: range  # their bytes in a frame
     spare_size: int

@@ -4,27 +4,27 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from wavecheck.backends.jit.builder import Builder, Record
+from wavecheck.backends.jit.function import Fields, HostFunction
 from wavecheck.backends.jit.structures import ENTRY, LOG, NO_ROW, SITE, WAVE, WAVE_BARRIER, WORKER, Logs
 from wavecheck.backends.simt.terms import Value
 
 
-def functions(lanes: int) -> Iterator[Builder]:
+def functions(lanes: int) -> Iterator[HostFunction]:
     yield from (_log(lanes), _log_wave_barrier(lanes))
 
 
-def log_of(code: Builder, worker: Record, number: Value) -> Record:
-    return Record(code, LOG, worker["logs"] + number * LOG.itemsize)
+def log_of(code: HostFunction, worker: Fields, number: Value) -> Fields:
+    return Fields(code, LOG, worker["logs"] + number * LOG.itemsize)
 
 
-def is_watched(code: Builder, worker: Record, site: Record) -> Value:
-    return (Record(code, WAVE, worker["wave"])["is_watched"] != 0) & (site["log"] != Logs.NONE.value)
+def is_watched(code: HostFunction, worker: Fields, site: Fields) -> Value:
+    return (Fields(code, WAVE, worker["wave"])["is_watched"] != 0) & (site["log"] != Logs.NONE.value)
 
 
-def _log(lanes: int) -> Builder:
+def _log(lanes: int) -> HostFunction:
     """`log(worker, site, which log, offsets, values or 0)`, for an access that is located."""
-    code = Builder("log", 5, lanes)
-    worker, site = Record(code, WORKER, code.parameters[0]), Record(code, SITE, code.parameters[1])
+    code = HostFunction("log", 5, lanes)
+    worker, site = Fields(code, WORKER, code.parameters[0]), Fields(code, SITE, code.parameters[1])
     number, offsets, values = code.parameters[2:]
     log, is_journal = log_of(code, worker, number), number == Logs.JOURNAL.value
     row, size = log["row"], np.where(values == 0, 0, site["size"] * site["count"])
@@ -40,19 +40,19 @@ def _log(lanes: int) -> Builder:
     return code
 
 
-def _log_wave_barrier(lanes: int) -> Builder:
-    code = Builder("log_wave_barrier", 1, lanes)
-    worker = Record(code, WORKER, code.parameters[0])
-    with code.when(Record(code, WAVE, worker["wave"])["is_watched"] != 0):
+def _log_wave_barrier(lanes: int) -> HostFunction:
+    code = HostFunction("log_wave_barrier", 1, lanes)
+    worker = Fields(code, WORKER, code.parameters[0])
+    with code.when(Fields(code, WAVE, worker["wave"])["is_watched"] != 0):
         add_entry(code, worker, log_of(code, worker, Logs.GLOBAL.value), WAVE_BARRIER)
     code.finish()
     return code
 
 
 def add_entry(
-    code: Builder,
-    worker: Record,
-    log: Record,
+    code: HostFunction,
+    worker: Fields,
+    log: Fields,
     site: Value,
     mask: Value = 0,
     first: Value = 0,
@@ -60,7 +60,7 @@ def add_entry(
     cost: Value = 1,
 ) -> None:
     """For the wave that is running, which pays for it out of its room."""
-    wave, entry = Record(code, WAVE, worker["wave"]), Record(code, ENTRY, log["entry"])
+    wave, entry = Fields(code, WAVE, worker["wave"]), Fields(code, ENTRY, log["entry"])
     wave["clock"] += 1
     worker["clock"] += 1
     time = np.where(worker["is_in_step"] != 0, wave["clock"], worker["clock"])

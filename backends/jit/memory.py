@@ -10,7 +10,7 @@ from functools import partial
 
 import numpy as np
 
-from wavecheck.backends.jit.builder import Builder, Record, Variable, word
+from wavecheck.backends.jit.function import Fields, HostFunction, HostVariable, word
 from wavecheck.backends.jit.logs import add_entry, is_watched, log_of
 from wavecheck.backends.jit.structures import ENTRY, SITE, SPACE, WAVE, WINDOW, WORKER, Logs
 from wavecheck.backends.simt.cross_lane import ballot, lane_bit, lane_numbers
@@ -20,7 +20,7 @@ from wavecheck.backends.simt.terms import Term, Value
 _PART = 16  # lanes. Those of a wave often fall into runs of this many, of which each has a simple pattern
 
 
-def functions(lanes: int) -> Iterator[Builder]:
+def functions(lanes: int) -> Iterator[HostFunction]:
     yield from (_find(lanes), _look_for_garbage(lanes), _locate_once(lanes), _locate(lanes, 4), _locate(lanes, 8))
     for size in UNSIGNED:
         for action in ("load", "store"):
@@ -28,21 +28,21 @@ def functions(lanes: int) -> Iterator[Builder]:
     yield _commit(lanes)
 
 
-def _function(name: str, more_parameters: int, lanes: int) -> tuple[Builder, Record, Record, list[Term]]:
+def _function(name: str, more_parameters: int, lanes: int) -> tuple[HostFunction, Fields, Fields, list[Term]]:
     """Its first parameters are the worker and the site."""
-    code = Builder(name, 2 + more_parameters, lanes)
-    return code, Record(code, WORKER, code.parameters[0]), Record(code, SITE, code.parameters[1]), code.parameters[2:]
+    code = HostFunction(name, 2 + more_parameters, lanes)
+    return code, Fields(code, WORKER, code.parameters[0]), Fields(code, SITE, code.parameters[1]), code.parameters[2:]
 
 
 # Locating
 
 
-def _find(lanes: int) -> Builder:
+def _find(lanes: int) -> HostFunction:
     """Tell a site of the window that has an address, if any has."""
     code, worker, site, (address,) = _function("find", 1, lanes)
-    space = Record(code, SPACE, worker["spaces"] + site["space"] * SPACE.itemsize)
+    space = Fields(code, SPACE, worker["spaces"] + site["space"] * SPACE.itemsize)
     with code.each(space["windows"], space["windows_end"], WINDOW.itemsize) as each:
-        window = Record(code, WINDOW, each)
+        window = Fields(code, WINDOW, each)
         with code.when(address - window["first"] < window["readable"]):
             length: Value = np.where(site["writes"] != 0, window["writable"], window["readable"])
             site["starts"] = length + 1 - np.minimum(site["size"] * site["count"], length + 1)
@@ -54,21 +54,21 @@ def _find(lanes: int) -> Builder:
     return code
 
 
-def _aim(code: Builder, worker: Record, site: Record, address: Term) -> Value:
+def _aim(code: HostFunction, worker: Fields, site: Fields, address: Term) -> Value:
     """Set the site's `host`. The result is whether it may begin at the address."""
     with code.when(address - site["first"] >= site["starts"]):
         code.call("find", worker.address, site.address, address)
-    wave = Record(code, WAVE, worker["wave"])
+    wave = Fields(code, WAVE, worker["wave"])
     column = np.where(site["lane_stride"] == 0, 0, wave["number"] * (4 * code.lanes))
     site["host"] = site["base"] + wave["group"] * site["group_stride"] + column
     return address - site["first"] < site["starts"]
 
 
-def _may_meet_garbage(worker: Record, site: Record) -> Value:
+def _may_meet_garbage(worker: Fields, site: Fields) -> Value:
     return (site["garbage"] != 0) & (worker["has_looked_for_garbage"] == 0)
 
 
-def _look_for_garbage(lanes: int) -> Builder:
+def _look_for_garbage(lanes: int) -> HostFunction:
     """At a work-group's first load from its own memory. Most have filled that by then."""
     code, worker, site, _ = _function("look_for_garbage", 0, lanes)
     garbage, size = site["garbage"] + site["host"] - site["base"], site["starts"] + site["size"] * site["count"] - 1
@@ -81,7 +81,7 @@ def _look_for_garbage(lanes: int) -> Builder:
     return code
 
 
-def _locate_once(lanes: int) -> Builder:
+def _locate_once(lanes: int) -> HostFunction:
     """For a load at one address. The result is the host's address, or else 0."""
     code, worker, site, (address, mask) = _function("locate_once", 2, lanes)
     is_good = _aim(code, worker, site, address) & (site["is_journaled"] == 0)
@@ -95,10 +95,10 @@ def _locate_once(lanes: int) -> Builder:
     return code
 
 
-def _locate(lanes: int, address_size: int) -> Builder:
+def _locate(lanes: int, address_size: int) -> HostFunction:
     """The result is whether all active lanes are in bounds."""
     code, worker, site, (place, mask, reads) = _function(f"locate{address_size}", 3, lanes)
-    dtype, is_good, site["mask"] = UNSIGNED[address_size], Variable(code, word(1)), mask
+    dtype, is_good, site["mask"] = UNSIGNED[address_size], HostVariable(code, word(1)), mask
     with code.when(mask != 0):
         is_good.value = _aim(code, worker, site, word(code.load(place, code.lowest(mask) * address_size, dtype)))
         offsets = code.load(place, 0, dtype, varies=True) - site["first"].astype(dtype)
@@ -120,14 +120,14 @@ def _locate(lanes: int, address_size: int) -> Builder:
     return code
 
 
-def _none(code: Builder, conditions: Term, mask: Term) -> Value:
+def _none(code: HostFunction, conditions: Term, mask: Term) -> Value:
     return ballot(conditions, code.lanes) & mask == 0
 
 
 # Performing
 
 
-def _perform(action: str, size: int, lanes: int) -> Builder:
+def _perform(action: str, size: int, lanes: int) -> HostFunction:
     """Between memory and the values at an address: all lanes' first elements, then their second, and so on."""
     code, worker, site, (offsets, values) = _function(f"{action}{size}", 2, lanes)
     log = partial(code.call, "log", worker.address, site.address)
@@ -149,8 +149,8 @@ def _perform(action: str, size: int, lanes: int) -> Builder:
     return code
 
 
-def _move_part(action: str, size: int) -> Builder:
-    code = Builder(f"{action}{size}_part", 4, _PART)
+def _move_part(action: str, size: int) -> HostFunction:
+    code = HostFunction(f"{action}{size}_part", 4, _PART)
     host, offsets, mask, values = code.parameters
     with code.skippable() as done:
         _move_pattern(code, action, size, host, offsets, mask, values, done)
@@ -160,7 +160,7 @@ def _move_part(action: str, size: int) -> Builder:
 
 
 def _move_pattern(
-    code: Builder, action: str, size: int, host: Term, offsets: Term, mask: Term, values: Term, done: str
+    code: HostFunction, action: str, size: int, host: Term, offsets: Term, mask: Term, values: Term, done: str
 ) -> None:
     """It goes on at `done` if the lanes' elements lie side by side, or if they all load one."""
     lane = code.lowest(mask)
@@ -173,7 +173,9 @@ def _move_pattern(
             code.store(values, 0, code.spread(code.load(host, first, UNSIGNED[size])))
 
 
-def _move_lanes(code: Builder, action: str, size: int, host: Term, offsets: Term, mask: Term, values: Term) -> None:
+def _move_lanes(
+    code: HostFunction, action: str, size: int, host: Term, offsets: Term, mask: Term, values: Term
+) -> None:
     active = lane_bit(mask.astype(UNSIGNED[code.lanes // 8]))
     if action == "load":
         code.store(values, 0, code.load_lanes(host, offsets, active, UNSIGNED[size]))
@@ -181,14 +183,14 @@ def _move_lanes(code: Builder, action: str, size: int, host: Term, offsets: Term
         code.store_lanes(host, offsets, active, code.load(values, 0, UNSIGNED[size], varies=True))
 
 
-def _commit(lanes: int) -> Builder:
+def _commit(lanes: int) -> HostFunction:
     """`commit(worker, first entry, end of the entries)` performs a journal's accesses. The result is the first load
     that now finds other values, or else the end. Each store leaves what it overwrites in the journal."""
-    code = Builder("commit", 3, lanes)
-    worker = Record(code, WORKER, code.parameters[0])
+    code = HostFunction("commit", 3, lanes)
+    worker = Fields(code, WORKER, code.parameters[0])
     with code.each(code.parameters[1], code.parameters[2], ENTRY.itemsize) as each:
-        entry, found = Record(code, ENTRY, each), worker["spare"]
-        site, values = Record(code, SITE, worker["sites"] + entry["site"] * SITE.itemsize), entry["row"] + 4 * lanes
+        entry, found = Fields(code, ENTRY, each), worker["spare"]
+        site, values = Fields(code, SITE, worker["sites"] + entry["site"] * SITE.itemsize), entry["row"] + 4 * lanes
         site["host"], site["mask"], site["is_journaled"] = entry["first"], entry["mask"], 0
         for size, dtype in UNSIGNED.items():
             with code.when(site["size"] == size):

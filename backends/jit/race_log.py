@@ -5,7 +5,7 @@ from functools import partial
 
 import numpy as np
 
-from wavecheck.backends.jit.layout import Layout, Site
+from wavecheck.backends.jit.layout import AccessSite, CodeLayout
 from wavecheck.backends.jit.structures import BARRIER, ENTRY, LONGEST_WINDOW, NO_ROW, WAVE_BARRIER
 from wavecheck.backends.simt import masks
 from wavecheck.backends.simt.access_log import LoggedAccess, Role, Summary
@@ -21,19 +21,19 @@ def room_for(waves: int, lanes: int) -> int:
     return max(WINDOW // (4 * lanes * waves), 1)
 
 
-class Log:
+class LogArrays:
     def __init__(self, capacity: int, lanes: int) -> None:
         self.entries, self.rows = np.empty(capacity, _SIGNED_ENTRY), np.empty((capacity, lanes), np.uint32)
 
 
 class LogReader:
-    def __init__(self, layout: Layout) -> None:
+    def __init__(self, layout: CodeLayout) -> None:
         self._sites, self._lanes = layout.sites, layout.lanes
         self._instructions = np.array([site.instruction for site in layout.sites], np.int64)
         # Where nothing but barriers orders them, waves are taken to run in step, so reports are the interpreter's.
         self.is_in_step = all((site.role or 0) <= Role.STORE for site in layout.sites)
 
-    def report(self, of_all: Log, of_groups: Log, detector: RaceDetector) -> None:
+    def report(self, of_all: LogArrays, of_groups: LogArrays, detector: RaceDetector) -> None:
         """The logs of global and of shared memory."""
         entries = of_all.entries
         barriers, meetings = (entries[entries["site"] == each] for each in (BARRIER, WAVE_BARRIER))
@@ -44,13 +44,13 @@ class LogReader:
             duration=int(max(log.entries["time"].max(initial=0) for log in (of_all, of_groups))),
         )
 
-    def _read(self, log: Log) -> Iterator[Summary]:
+    def _read(self, log: LogArrays) -> Iterator[Summary]:
         """One for each kind of access to each buffer. Few are ever spelled out."""
         sites = np.minimum(log.entries["site"], len(self._sites))
         order, counts = sites.astype(np.uint16).argsort(kind="stable"), np.bincount(sites)
         used = np.flatnonzero(counts)
         starts, firsts = (counts.cumsum() - counts)[used], log.entries["first"][order]
-        kinds: dict[tuple[Site, bool, int, int], list[Array]] = {}
+        kinds: dict[tuple[AccessSite, bool, int, int], list[Array]] = {}
         lows, highs = (each.reduceat(firsts, starts).tolist() for each in (np.minimum, np.maximum))
         for number, start, low, high in zip(used.tolist(), starts.tolist(), lows, highs, strict=True):
             if number < len(self._sites):
@@ -63,7 +63,7 @@ class LogReader:
             volume = sum(map(len, parts)) * size * (1 if site.is_scalar else self._lanes)
             yield Summary(site.role, low, high + size, volume, partial(self._spell_out, log, site, site.role, parts))
 
-    def _spell_out(self, log: Log, site: Site, role: Role, parts: list[Array]) -> LoggedAccess:
+    def _spell_out(self, log: LogArrays, site: AccessSite, role: Role, parts: list[Array]) -> LoggedAccess:
         entries, lanes = log.entries[np.sort(np.concatenate(parts))], self._lanes
         columns, mask, addresses = 1 if site.is_scalar else lanes, entries["mask"], entries["first"][:, None]
         active = None if site.is_scalar else masks.unpack(mask.astype(UNSIGNED[lanes // 8]))

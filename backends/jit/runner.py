@@ -6,13 +6,13 @@ from typing import NamedTuple
 import numpy as np
 
 from wavecheck.backends.jit import host
-from wavecheck.backends.jit.cores import Cores
+from wavecheck.backends.jit.cores import Speculation
 from wavecheck.backends.jit.graph import Label, Name, State
 from wavecheck.backends.jit.race_log import LogReader, room_for
 from wavecheck.backends.jit.spaces import NOWHERE, Space
-from wavecheck.backends.jit.store import Compiled
+from wavecheck.backends.jit.store import ObjectCode
 from wavecheck.backends.jit.structures import INPUT, WAVE, Logs
-from wavecheck.backends.jit.worker import Job, Worker, describe_sites
+from wavecheck.backends.jit.worker import NativeWorker, Turn, describe_sites
 from wavecheck.backends.simt.garbage import note_use, unnoticed
 from wavecheck.backends.simt.masks import Array
 from wavecheck.backends.simt.memory import expand
@@ -27,7 +27,7 @@ class Waves(NamedTuple):
     rows: Array  # their numbers in the batch, rising
     waves_in_group: int
     may_pass: Array | bool  # barriers: whether all the living waves of its work-group are here
-    allowed: Array  # steps. One that gets to that many goes on to the start of a loop, by at most `Layout.length`
+    allowed: Array  # steps. One that gets to that many goes on to the start of a loop, by at most `CodeLayout.length`
 
 
 class Machine(NamedTuple):
@@ -49,13 +49,13 @@ class Stopped(NamedTuple):
 
 
 class NativeCode:
-    def __init__(self, compiled: Compiled) -> None:
+    def __init__(self, compiled: ObjectCode) -> None:
         self.layout = compiled.layout
         self._run, commit = host.link(compiled.objects, "run", "commit")
         self._numbers = {label: number for number, label in enumerate(self.layout.labels)}
         self._spaces = range(max((site.space + 1 for site in self.layout.sites), default=0))
         self._used_spaces = {site.space for site in self.layout.sites}
-        self._cores = Cores(commit)
+        self._cores = Speculation(commit)
         self._reader = LogReader(self.layout)
         self._sites: Array | None = None
 
@@ -75,10 +75,10 @@ class NativeCode:
         inputs += [self._input(name, values, waves.waves_in_group) for name, values in sources.items()]
         saved = np.empty((len(described), layout.frame_size), np.uint8)
         keeps = machine.keeps_registers
-        job = Job(self._run, layout, described, waves.waves_in_group, np.array(inputs, INPUT), sites, saved, keeps)
+        turn = Turn(self._run, layout, described, waves.waves_in_group, np.array(inputs, INPUT), sites, saved, keeps)
 
-        worker = Worker(job, spaces, watched, is_in_step=self._reader.is_in_step)
-        self._cores.run(job, spaces, worker)
+        worker = NativeWorker(turn, spaces, watched, is_in_step=self._reader.is_in_step)
+        self._cores.run(turn, spaces, worker)
 
         has_stopped = described["state"].any()
         if worker.has_used_garbage or (machine.hides_garbage and (number or has_stopped)):
@@ -86,7 +86,7 @@ class NativeCode:
         if watched:
             self._reader.report(worker.log(Logs.GLOBAL), worker.log(Logs.SHARED), machine.races)
         ended = [Stopped(State.ENDED, None, waves.rows, {})]
-        stopped = list(self._stopped(job, waves.rows)) if has_stopped or keeps else ended
+        stopped = list(self._stopped(turn, waves.rows)) if has_stopped or keeps else ended
         return described["steps"].astype(np.int64), stopped
 
     def _describe(self, label: int, waves: Waves, races: RaceDetector) -> tuple[Array, int]:
@@ -114,13 +114,13 @@ class NativeCode:
         by_group = values.strides[0] * (len(values) > 1) if values.ndim == 3 else by_wave * waves_in_group
         return register.offset, register.size, values.ctypes.data, by_group, by_wave
 
-    def _stopped(self, job: Job, rows: Array) -> Iterator[Stopped]:
-        layout, keys = self.layout, job.waves["label"] << 2 | job.waves["state"]
+    def _stopped(self, turn: Turn, rows: Array) -> Iterator[Stopped]:
+        layout, keys = self.layout, turn.waves["label"] << 2 | turn.waves["state"]
         for key in np.unique(keys).tolist():
             label, state, chosen = key >> 2, State(key & 3), np.flatnonzero(keys == key)
             registers = {
-                name: job.saved[chosen, register.offset : register.offset + register.size].view(register.dtype)
-                for name in (layout.live[label] if state or job.keeps_registers else ())
+                name: turn.saved[chosen, register.offset : register.offset + register.size].view(register.dtype)
+                for name in (layout.live[label] if state or turn.keeps_registers else ())
                 if (register := layout.registers[name]).is_written
             }
             yield Stopped(state, layout.labels[label] if state else None, rows[chosen], registers)

@@ -14,18 +14,18 @@ from wavecheck import backends
 from wavecheck.backends.cache import Cache, default_folder
 from wavecheck.backends.ir.isolate import isolated
 from wavecheck.backends.jit import host, logs, memory
-from wavecheck.backends.jit.builder import module_text
 from wavecheck.backends.jit.driver import driver
+from wavecheck.backends.jit.function import module_text
 from wavecheck.backends.jit.graph import Graph
-from wavecheck.backends.jit.layout import Layout
+from wavecheck.backends.jit.layout import CodeLayout
 from wavecheck.backends.jit.translation import translate
 
 Stored = TypeVar("Stored")
 
 
-class Compiled(NamedTuple):
+class ObjectCode(NamedTuple):
     objects: tuple[bytes, bytes]
-    layout: Layout
+    layout: CodeLayout
 
 
 @cache
@@ -55,17 +55,17 @@ def _cached(identity: bytes, make: Callable[[], Stored] | None) -> Stored | None
     return made
 
 
-def find(identity: bytes) -> Compiled | None:
+def find(identity: bytes) -> ObjectCode | None:
     return _cached(identity, None)
 
 
-def compile_kernel(identity: bytes, record: Callable[[bool], Graph]) -> Compiled | None:
+def compile_kernel(identity: bytes, record: Callable[[bool], Graph]) -> ObjectCode | None:
     """`record` learns whether the host has halves. It runs in a child process, as LLVM does."""
 
-    def make() -> Compiled:
+    def make() -> ObjectCode:
         target = host.this_host()
         functions, layout = translate(record(target.has_halves), target.has_halves)
-        return Compiled((host.object_code(module_text(*functions), target), _runtime(layout.lanes)), layout)
+        return ObjectCode((host.object_code(module_text(*functions), target), _runtime(layout.lanes)), layout)
 
     return _cached(identity, lambda: isolated(make, "the compiled kernel"))
 

@@ -2,7 +2,7 @@
 
 from enum import IntEnum
 
-from wavecheck.backends.jit.builder import structure
+from wavecheck.backends.jit.function import structure
 
 WAVE = structure("group number group_size may_pass label state steps allowed pause is_watched clock room")
 """

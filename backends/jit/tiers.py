@@ -55,7 +55,7 @@ class Traits(NamedTuple):
         return 1 + _PRODUCT_STEPS * self.products / max(self.instructions, 1)
 
 
-class Kernel(Protocol):
+class CompilableKernel(Protocol):
     """What a target tells of one."""
 
     def identity(self) -> bytes:
@@ -67,7 +67,7 @@ class Kernel(Protocol):
         """Raises `NotCompiled` if only the interpreter can check the code."""
 
 
-Compilable = TypeVar("Compilable", bound=Kernel)
+Compilable = TypeVar("Compilable", bound=CompilableKernel)
 
 
 class Profile(Generic[Compilable]):

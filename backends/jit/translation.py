@@ -10,18 +10,18 @@ from typing import Any
 import numpy as np
 
 from wavecheck.backends.integers import align_up
-from wavecheck.backends.jit.builder import Builder, Record, Variable, word
-from wavecheck.backends.jit.emitter import Emitter
+from wavecheck.backends.jit.emitter import TermEmitter
 from wavecheck.backends.jit.flow import Flow
-from wavecheck.backends.jit.garbage import with_notices
+from wavecheck.backends.jit.function import Fields, HostFunction, HostVariable, word
+from wavecheck.backends.jit.garbage import with_garbage_uses
 from wavecheck.backends.jit.graph import (
     Access,
     Block,
+    GarbageUse,
     Graph,
     Label,
     Name,
     NotCompiled,
-    Notice,
     Operation,
     Shadow,
     State,
@@ -29,7 +29,7 @@ from wavecheck.backends.jit.graph import (
     observed_by,
     reach,
 )
-from wavecheck.backends.jit.layout import Layout, Register, Site
+from wavecheck.backends.jit.layout import AccessSite, CodeLayout, Register
 from wavecheck.backends.jit.logs import is_watched
 from wavecheck.backends.jit.outlines import Outlines, uncast
 from wavecheck.backends.jit.structures import SITE, WAVE, WORKER
@@ -44,12 +44,12 @@ _PATIENCE = 256  # steps
 _MOST_TERMS = 5000  # for one instruction
 
 
-def translate(graph: Graph, has_halves: bool) -> tuple[list[Builder], Layout]:
-    function = _Kernel(with_notices(graph), has_halves)
+def translate(graph: Graph, has_halves: bool) -> tuple[list[HostFunction], CodeLayout]:
+    function = _Kernel(with_garbage_uses(graph), has_halves)
     return [function, *function.outlines.functions], function.layout()
 
 
-class _Rehearsal(Emitter):
+class _Rehearsal(TermEmitter):
     def read(self, term: Term) -> str:
         return "poison"
 
@@ -79,7 +79,7 @@ def _combined(access: RecordedAccess, operand: Callable[[np.dtype[Any]], Term]) 
     return as_term(access.combine(*(operand(UNSIGNED[access.size]) for _ in range(1 + len(access.data)))))
 
 
-class _Kernel(Builder):
+class _Kernel(HostFunction):
     """`kernel(worker, wave, frame)`."""
 
     def __init__(self, graph: Graph, has_halves: bool) -> None:
@@ -88,16 +88,16 @@ class _Kernel(Builder):
         self._numbers = {label: number for number, label in enumerate(graph.blocks)}
         self._registers, self._frame_size = _lay_out(graph, self._flow)
         self._entries = _entries(graph, self._flow)
-        self._sites: list[Site] = []
+        self._sites: list[AccessSite] = []
         self._spare_size = self._spare_used = self._wave_barriers = 0
         self._loaded: dict[Term, tuple[Term, int]] = {}  # where each LOADED term lies
         self._doubt: Term | None = None  # the lanes in which some value since the last check is wrong
         self._here: Label = ()
         self.outlines = Outlines(self.lanes, has_halves)
 
-        self._worker, self._wave = Record(self, WORKER, self.parameters[0]), Record(self, WAVE, self.parameters[1])
+        self._worker, self._wave = Fields(self, WORKER, self.parameters[0]), Fields(self, WAVE, self.parameters[1])
         self._frame, self._spare, self._site_table = self.parameters[2], self._worker["spare"], self._worker["sites"]
-        self._steps = Variable(self, self._wave["steps"])
+        self._steps = HostVariable(self, self._wave["steps"])
         self._held = self._hold_in_loops()
         cases = " ".join(f"i64 {self._numbers[each]}, label %enter{self._numbers[each]}" for each in self._entries)
         self.lines += [f"switch {self.typed(self._wave['label'])}, label %never [{cases}]", "never:", "unreachable"]
@@ -108,7 +108,7 @@ class _Kernel(Builder):
         for self._here, block in graph.blocks.items():
             self._block(block)
 
-    def layout(self) -> Layout:
+    def layout(self) -> CodeLayout:
         live: list[list[Name]] = [
             sorted((name for name in names if not isinstance(name, Shadow)), key=str)
             for names in (*self._flow.live.values(), self._flow.written)
@@ -116,7 +116,7 @@ class _Kernel(Builder):
         shadows = [each.size for name, each in self._registers.items() if isinstance(name, Shadow)]
         used = sum(each.size for each in self._registers.values())
         blocks = self._graph.blocks.values()
-        return Layout(
+        return CodeLayout(
             self.lanes,
             list(self._numbers),
             self._entries,
@@ -132,9 +132,9 @@ class _Kernel(Builder):
 
     # Registers
 
-    def _hold_in_loops(self) -> dict[Label, dict[Name, Variable]]:
+    def _hold_in_loops(self) -> dict[Label, dict[Name, HostVariable]]:
         """For each block of such a loop. A call would take the host's registers away."""
-        found: dict[Label, dict[Name, Variable]] = {}
+        found: dict[Label, dict[Name, HostVariable]] = {}
         for loop in sorted(map(self._flow.loop_at, self._flow.latches), key=len, reverse=True):
             blocks = [self._graph.blocks[label] for label in loop]
             if loop & found.keys() or any(block.accesses or block.state is not State.READY for block in blocks):
@@ -142,7 +142,7 @@ class _Kernel(Builder):
             live = set[Name]().union(*(self._flow.live[label] for label in loop))
             names = [name for name in self._registers if name in live and any(name in each.writes for each in blocks)]
             if sum(self._registers[name].size for name in names if self._registers[name].varies) <= _HELD_BYTES:
-                held = {name: Variable(self, self.bind("poison", *self._registers[name][:2])) for name in names}
+                held = {name: HostVariable(self, self.bind("poison", *self._registers[name][:2])) for name in names}
                 found |= dict.fromkeys(loop, held)
         return found
 
@@ -289,7 +289,7 @@ class _Kernel(Builder):
             self._use(observed_by(effect), operation.lanes)
             if isinstance(effect, Guard):
                 self._note_doubt(as_term(~effect.condition))
-            elif isinstance(effect, Notice):
+            elif isinstance(effect, GarbageUse):
                 self._worker["has_used_garbage"] |= effect.condition
             elif isinstance(effect, WaveBarrier):
                 self._wave_barriers += 1
@@ -326,10 +326,10 @@ class _Kernel(Builder):
 
     def _located(self, access: Access) -> Callable[[], None]:
         record, lanes = access.record, self.lanes
-        site = Record(self, SITE, self._site_table + len(self._sites) * SITE.itemsize)
+        site = Fields(self, SITE, self._site_table + len(self._sites) * SITE.itemsize)
         kind = AccessKind.ATOMIC if record.combine else AccessKind.STORE if record.data else AccessKind.LOAD
         shape = record.size, record.count, record.active is None
-        self._sites.append(Site(record.instruction, access.space, kind, access.role, *shape))
+        self._sites.append(AccessSite(record.instruction, access.space, kind, access.role, *shape))
         mask = word(1 if record.active is None else ballot(record.active, lanes))
         arguments = self._worker.address, site.address
         if not (record.address.varies or record.data or record.is_private):
@@ -355,10 +355,10 @@ class _Kernel(Builder):
         for element, term in enumerate(record.loaded):
             self.values[term] = self.value(self.load(host, element * record.size, term.dtype))
 
-    def _update(self, record: RecordedAccess, site: Record, offsets: Term, found: Term) -> None:
+    def _update(self, record: RecordedAccess, site: Fields, offsets: Term, found: Term) -> None:
         """An atomic, lane after lane."""
         assert record.combine
-        dtype, host, left = UNSIGNED[record.size], site["host"], Variable(self, site["mask"])
+        dtype, host, left = UNSIGNED[record.size], site["host"], HostVariable(self, site["mask"])
         operands = [self._reserve(self.lanes * record.size) for _ in record.data]
         for place, term in zip(operands, record.data, strict=True):
             self.store(place, 0, self.spread(term))

@@ -6,8 +6,8 @@ from typing import NamedTuple
 import numpy as np
 
 from wavecheck.backends.jit.host import Function
-from wavecheck.backends.jit.layout import Layout
-from wavecheck.backends.jit.race_log import Log, room_for
+from wavecheck.backends.jit.layout import CodeLayout
+from wavecheck.backends.jit.race_log import LogArrays, room_for
 from wavecheck.backends.jit.spaces import Space
 from wavecheck.backends.jit.structures import ENTRY, LOG, SITE, SPACE, WAVE, WORKER, Logs
 from wavecheck.backends.simt.access_log import Role
@@ -17,11 +17,11 @@ from wavecheck.backends.simt.memory import AccessKind
 STEPS_IN_A_CALL = 1 << 22  # of all waves together. Python sees Ctrl-C only between calls
 
 
-class Job(NamedTuple):
+class Turn(NamedTuple):
     """What all the workers of a turn share."""
 
     function: Function
-    layout: Layout
+    layout: CodeLayout
     waves: Array
     waves_in_group: int
     inputs: Array
@@ -30,7 +30,7 @@ class Job(NamedTuple):
     keeps_registers: bool
 
 
-def describe_sites(layout: Layout, spaces: Sequence[Space]) -> Array:
+def describe_sites(layout: CodeLayout, spaces: Sequence[Space]) -> Array:
     sites = np.zeros(len(layout.sites), SITE)
     for number, (described, site) in enumerate(zip(sites, layout.sites, strict=True)):
         described["number"], described["space"], described["writes"] = number, site.space, site.kind != AccessKind.LOAD
@@ -44,32 +44,32 @@ def _extent(array: Array | None) -> tuple[int, int]:
     return start, start + (0 if array is None else array.nbytes)
 
 
-class Worker:
+class NativeWorker:
     """It logs for so many `watched` waves, and has room for so many rows in its journal."""
 
     def __init__(
-        self, job: Job, spaces: Sequence[Space], watched: int = 0, journal: int = 0, is_in_step: bool = False
+        self, turn: Turn, spaces: Sequence[Space], watched: int = 0, journal: int = 0, is_in_step: bool = False
     ) -> None:
-        layout, self._job, self._spaces = job.layout, job, spaces
+        layout, self._job, self._spaces = turn.layout, turn, spaces
         logged = watched and watched * (room_for(watched, layout.lanes) + layout.log_rows)
         slack = journal and layout.log_rows  # it looks at the journal's end before an instruction's accesses
         self._logs = [
-            Log(capacity, layout.lanes) if capacity else None for capacity in (logged, logged, journal + slack)
+            LogArrays(capacity, layout.lanes) if capacity else None for capacity in (logged, logged, journal + slack)
         ]
         starts = [(log.entries.ctypes.data, log.rows.ctypes.data) if log else (0, 0) for log in self._logs]
         self._cursors = np.array([(entry, row, row + journal * 4 * layout.lanes, 0) for entry, row in starts], LOG)
         described = [(*_extent(s.windows), s.group_stride, s.lane_stride, _extent(s.garbage)[0]) for s in spaces]
-        self._tables = job.sites.copy(), np.array(described, SPACE)
-        frames_size = layout.frame_size * job.waves_in_group
+        self._tables = turn.sites.copy(), np.array(described, SPACE)
+        frames_size = layout.frame_size * turn.waves_in_group
         self._memory = np.empty(frames_size + layout.spare_size + 64, np.uint8)
-        frames, self._start = self._memory.ctypes.data + 63 & -64, job.waves.ctypes.data
+        frames, self._start = self._memory.ctypes.data + 63 & -64, turn.waves.ctypes.data
         fields = dict(
-            zip(("inputs", "inputs_end"), _extent(job.inputs), strict=True),
+            zip(("inputs", "inputs_end"), _extent(turn.inputs), strict=True),
             frames=frames,
             frame_size=layout.frame_size,
             waves=self._start,
-            saved=job.saved.ctypes.data,
-            keeps_registers=job.keeps_registers,
+            saved=turn.saved.ctypes.data,
+            keeps_registers=turn.keeps_registers,
             sites=self._tables[0].ctypes.data,
             spaces=self._tables[1].ctypes.data,
             spare=frames + frames_size,
@@ -83,7 +83,7 @@ class Worker:
     def has_used_garbage(self) -> bool:
         return bool(self.record["has_used_garbage"][0])
 
-    def log(self, number: Logs) -> Log:
+    def log(self, number: Logs) -> LogArrays:
         """With just the entries that it has made."""
         log = self._logs[number]
         assert log

@@ -283,8 +283,8 @@ def test_several_cores_give_the_result_of_one(monkeypatch, distance, size, commi
     set_costs(monkeypatch, 0)
     for name in ("FIRST_PIECE", "SMALLEST_PIECE", "LARGEST_PIECE"):
         monkeypatch.setattr(cores, name, 5000)
-    outcomes, commit, results = set(), cores.Cores._commits, []
-    monkeypatch.setattr(cores.Cores, "_commits", lambda *each: outcomes.add(result := commit(*each)) or result)
+    outcomes, commit, results = set(), cores.Speculation._commits, []
+    monkeypatch.setattr(cores.Speculation, "_commits", lambda *each: outcomes.add(result := commit(*each)) or result)
     for count in (1, 3):
         monkeypatch.setattr(cores, "core_count", lambda count=count: count)
         data = numbers(size)

@@ -12,9 +12,9 @@ from wavecheck.backends.amdgpu.isa.model import EXEC, M0, Instruction, Kind, Ope
 from wavecheck.backends.amdgpu.machine import layout
 from wavecheck.backends.amdgpu.machine.batch import Batch
 from wavecheck.backends.amdgpu.machine.code import Code
-from wavecheck.backends.amdgpu.machine.jit.kernel import Kernel
-from wavecheck.backends.amdgpu.machine.jit.premises import Premises
-from wavecheck.backends.amdgpu.machine.jit.scheduler import TieredScheduler
+from wavecheck.backends.amdgpu.machine.jit.kernel import AmdgpuKernel
+from wavecheck.backends.amdgpu.machine.jit.premises import KernelPremises
+from wavecheck.backends.amdgpu.machine.jit.scheduler import TieredWaveScheduler
 from wavecheck.backends.amdgpu.machine.mode import DEFAULT_MODE
 from wavecheck.backends.amdgpu.machine.registers import VGPR, flat_scratch
 from wavecheck.backends.amdgpu.machine.scheduler import Position
@@ -139,13 +139,13 @@ def compare(processor, mode, programs, rng):
         data += control(isa, "s_cbranch_scc1", (start - len(barrier) - START - len(data) - 4) // 4)
     data += control(isa, "s_endpgm")
     code = Code(processor, Image([ImageSegment(START, bytearray(data), Section(".text", flags=SHF_EXECINSTR))]))
-    tiers = Tiers(Profile(Kernel(code, Premises(Position(entry, mode), keeps_registers=True))), 1)
+    tiers = Tiers(Profile(AmdgpuKernel(code, KernelPremises(Position(entry, mode), keeps_registers=True))), 1)
     tiers.note(1e12)
     races, failures, compiled_throughout = RaceDetector(processor.wave_size, True, False), [], 0
     races.begin_batch(np.arange(WAVES), np.zeros(WAVES, np.bool_))
     for start, opcodes in zip(starts, programs, strict=True):
         compiled, interpreted = (prepare(code, mode, start, opcodes[0]) for _ in range(2))
-        compiled.scheduler_type = partial(TieredScheduler, tiers, races)
+        compiled.scheduler_type = partial(TieredWaveScheduler, tiers, races)
         try:
             interpreted.run(start)
         except Unsupported:

@@ -11,7 +11,7 @@ from wavecheck.backends.amdgpu.machine import layout
 from wavecheck.backends.amdgpu.machine.access import Segment
 from wavecheck.backends.amdgpu.machine.checkers.races import role_of
 from wavecheck.backends.amdgpu.machine.code import LONGEST_BLOCK, Code, Step
-from wavecheck.backends.amdgpu.machine.jit.premises import Premises
+from wavecheck.backends.amdgpu.machine.jit.premises import KernelPremises
 from wavecheck.backends.amdgpu.machine.jit.waits import WaitProof, flat_reaches_lds
 from wavecheck.backends.amdgpu.machine.lanes import LaneMask
 from wavecheck.backends.amdgpu.machine.mode import GPR_INDEXING
@@ -75,7 +75,7 @@ class _SettlingRecorder(Recorder):
         self._unsettled.clear()
 
 
-def record(code: Code, premises: Premises, leaders: Set[int | None], has_halves: bool) -> Graph:
+def record(code: Code, premises: KernelPremises, leaders: Set[int | None], has_halves: bool) -> Graph:
     found = _Recording(code, premises, leaders, has_halves)
     WaitProof(code.processor, premises, found.lds_stores).prove(found.blocks, found.steps)
     lanes, entries, keeps = code.processor.wave_size, frozenset(found.returns), premises.keeps_registers
@@ -88,7 +88,7 @@ def _register(name: Name) -> Term:
 
 
 class _Recording:
-    def __init__(self, code: Code, premises: Premises, leaders: Set[int | None], has_halves: bool) -> None:
+    def __init__(self, code: Code, premises: KernelPremises, leaders: Set[int | None], has_halves: bool) -> None:
         self._code, self._premises, self._leaders, self._has_halves = code, premises, leaders, has_halves
         self.blocks: dict[Label, Block] = {}
         self.steps: dict[Label, list[Step]] = {}

@@ -5,15 +5,15 @@ from dataclasses import replace
 from functools import cached_property
 
 from wavecheck.backends.amdgpu.machine.code import Code, Step
-from wavecheck.backends.amdgpu.machine.jit.premises import Premises
+from wavecheck.backends.amdgpu.machine.jit.premises import KernelPremises
 from wavecheck.backends.jit.graph import Graph
 from wavecheck.backends.jit.tiers import MOST_INSTRUCTIONS, Traits
 
 _COMMUTING = ("add", "sub", "and", "or", "xor", "min", "max", "smin", "smax", "umin", "umax")
 
 
-class Kernel:
-    def __init__(self, source: Code, premises: Premises) -> None:
+class AmdgpuKernel:
+    def __init__(self, source: Code, premises: KernelPremises) -> None:
         self.source, self.premises, self.start = source, premises, premises.start
 
     @cached_property

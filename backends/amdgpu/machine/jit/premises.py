@@ -5,7 +5,7 @@ from typing import NamedTuple
 from wavecheck.backends.amdgpu.machine.scheduler import Position
 
 
-class Premises(NamedTuple):
+class KernelPremises(NamedTuple):
     start: Position
     forbidden: int = 0  # the set of registers beyond the kernel's budget
     has_lds: bool = True

@@ -8,7 +8,7 @@ import numpy as np
 from wavecheck.backends.amdgpu.machine.batch import Batch
 from wavecheck.backends.amdgpu.machine.checkers import Checker
 from wavecheck.backends.amdgpu.machine.code import Code, Step
-from wavecheck.backends.amdgpu.machine.jit.kernel import Kernel
+from wavecheck.backends.amdgpu.machine.jit.kernel import AmdgpuKernel
 from wavecheck.backends.amdgpu.machine.scheduler import Attachments, Position, Stops, WaveScheduler
 from wavecheck.backends.amdgpu.machine.scoreboard import IDLE
 from wavecheck.backends.amdgpu.machine.state import Scoreboards
@@ -27,7 +27,7 @@ if TYPE_CHECKING:
 
 
 class _AccessMeter(Checker):
-    def __init__(self, tiers: Tiers[Kernel]) -> None:
+    def __init__(self, tiers: Tiers[AmdgpuKernel]) -> None:
         self._tiers = tiers
 
     def executed(self, step: Step, waves: WaveSet) -> None:
@@ -35,11 +35,17 @@ class _AccessMeter(Checker):
             self._tiers.note(accessing(access.kind, prod(waves.shape) if access.lanes else 0))
 
 
-class TieredScheduler(WaveScheduler):
+class TieredWaveScheduler(WaveScheduler):
     """For a batch whose work-groups all have one size."""
 
     def __init__(
-        self, tiers: Tiers[Kernel], races: RaceDetector, batch: Batch, code: Code, attachments: Attachments, entry: int
+        self,
+        tiers: Tiers[AmdgpuKernel],
+        races: RaceDetector,
+        batch: Batch,
+        code: Code,
+        attachments: Attachments,
+        entry: int,
     ) -> None:
         super().__init__(batch, code, attachments, entry)
         self._tiers, self._races = tiers, races

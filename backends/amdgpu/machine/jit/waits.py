@@ -7,7 +7,7 @@ from collections.abc import Iterator, Mapping, Sequence, Set
 from typing import NamedTuple
 
 from wavecheck.backends.amdgpu.machine.code import Step
-from wavecheck.backends.amdgpu.machine.jit.premises import Premises
+from wavecheck.backends.amdgpu.machine.jit.premises import KernelPremises
 from wavecheck.backends.amdgpu.machine.scoreboard import CACHE_CONTROL, IDLE, SILENT, Queue, Scoreboard
 from wavecheck.backends.amdgpu.processors import Processor
 from wavecheck.backends.jit.graph import Block, Label, NotCompiled
@@ -21,13 +21,13 @@ class _Board(NamedTuple):
     has_signalled: bool = False  # a split barrier
 
 
-def flat_reaches_lds(processor: Processor, premises: Premises) -> bool:
+def flat_reaches_lds(processor: Processor, premises: KernelPremises) -> bool:
     """In compiled code. Where there are no global instructions, compilers count on a flat one being as good."""
     return premises.has_lds and processor.has("flat-global-insts")
 
 
 class WaitProof:
-    def __init__(self, processor: Processor, premises: Premises, lds_stores: Set[int]) -> None:
+    def __init__(self, processor: Processor, premises: KernelPremises, lds_stores: Set[int]) -> None:
         """`lds_stores` has the addresses of the instructions that may write to LDS."""
         self._counts_flat_twice, self._lds_stores = processor.has("gfx10-insts"), lds_stores
         self._flat_reaches_lds = flat_reaches_lds(processor, premises)

@@ -14,9 +14,9 @@ from wavecheck.backends.amdgpu.machine.checkers.races import WaveRaces
 from wavecheck.backends.amdgpu.machine.code import Code
 from wavecheck.backends.amdgpu.machine.device import Device
 from wavecheck.backends.amdgpu.machine.entry import Waves, place_waves
-from wavecheck.backends.amdgpu.machine.jit.kernel import Kernel
-from wavecheck.backends.amdgpu.machine.jit.premises import Premises
-from wavecheck.backends.amdgpu.machine.jit.scheduler import TieredScheduler
+from wavecheck.backends.amdgpu.machine.jit.kernel import AmdgpuKernel
+from wavecheck.backends.amdgpu.machine.jit.premises import KernelPremises
+from wavecheck.backends.amdgpu.machine.jit.scheduler import TieredWaveScheduler
 from wavecheck.backends.amdgpu.machine.registers import name_of
 from wavecheck.backends.amdgpu.machine.runtime.loaded import Loaded
 from wavecheck.backends.amdgpu.machine.runtime.printing import Messages
@@ -56,7 +56,7 @@ class AmdgpuDispatch(Dispatch):
         super().__init__(grid, block, code.processor.wave_size, True, memory, settings)
         self.loaded, self.code, self._device = loaded, code, Device(settings.seed)
         self.messages = Messages(settings.console)
-        self._tiers: Tiers[Kernel] | None = None
+        self._tiers: Tiers[AmdgpuKernel] | None = None
 
     @abstractmethod
     def enter(self, batch: Batch, waves: Waves) -> int:
@@ -97,10 +97,12 @@ class AmdgpuDispatch(Dispatch):
         if self._tiers is None:
             has_memories = self.lds_size > 0, self.scratch_size > 0
             start, given = Position(entry, batch.mode), tuple(sorted(batch.registers))
-            premises = Premises(start, batch.forbidden, *has_memories, self.has_host, batch.keeps_registers, given)
-            profile = self.loaded.profiles.setdefault(premises, Profile(Kernel(code, premises)))
+            premises = KernelPremises(
+                start, batch.forbidden, *has_memories, self.has_host, batch.keeps_registers, given
+            )
+            profile = self.loaded.profiles.setdefault(premises, Profile(AmdgpuKernel(code, premises)))
             self._tiers = Tiers(profile, self.item_count, self.settings.is_rerun)
-        return TieredScheduler(self._tiers, self.races, batch, code, attachments, entry)
+        return TieredWaveScheduler(self._tiers, self.races, batch, code, attachments, entry)
 
     def prepare(self, groups: Array, seed: int) -> tuple[Batch, Segments]:
         waves, settings = len(groups) * self.waves_in_group, self.settings

@@ -10,8 +10,8 @@ from wavecheck.backends.amdgpu.machine import layout
 from wavecheck.backends.amdgpu.machine.batch import leave_code
 from wavecheck.backends.amdgpu.machine.code import Code
 from wavecheck.backends.amdgpu.machine.entry import driver_symbols
-from wavecheck.backends.amdgpu.machine.jit.kernel import Kernel
-from wavecheck.backends.amdgpu.machine.jit.premises import Premises
+from wavecheck.backends.amdgpu.machine.jit.kernel import AmdgpuKernel
+from wavecheck.backends.amdgpu.machine.jit.premises import KernelPremises
 from wavecheck.backends.amdgpu.machine.runtime.printing import LIBRARY, Messages, call_library
 from wavecheck.backends.amdgpu.machine.wave_set import Jump, WaveSet
 from wavecheck.backends.amdgpu.processors import Processor
@@ -32,7 +32,7 @@ class Loaded:
         self._undefined: dict[int, str] = {}
         self.image = load_image(file, layout.IMAGE_BASE, self._resolve)
         self.code = Code(processor, self.image)
-        self.profiles: dict[Premises, Profile[Kernel]] = {}
+        self.profiles: dict[KernelPremises, Profile[AmdgpuKernel]] = {}
 
     def code_for(self, descriptor: KernelDescriptor) -> Code:
         """The kernels of one file may differ in their wave size."""

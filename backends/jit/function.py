@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import DTypeLike
 
-from wavecheck.backends.jit.emitter import Emitter, scalar_type
+from wavecheck.backends.jit.emitter import TermEmitter, scalar_type
 from wavecheck.backends.simt.terms import BOOL, Term, Value, cast
 
 WORD = np.dtype(np.uint64)
@@ -22,7 +22,7 @@ def word(value: Value) -> Term:
     return cast(value, WORD)
 
 
-class Builder(Emitter):
+class HostFunction(TermEmitter):
     """For one function, whose parameters and result are words."""
 
     def __init__(self, name: str, parameters: int, lanes: int, has_halves: bool = False) -> None:
@@ -140,14 +140,14 @@ class Builder(Emitter):
 
     @contextmanager
     def each(self, start: Value, stop: Value, step: int = 1) -> Iterator[Term]:
-        counter = Variable(self, word(start))
+        counter = HostVariable(self, word(start))
         with self.loop() as end:
             self.jump_if((index := counter.value) >= stop, end)
             yield index
             counter.value = index + step
 
 
-def module_text(*functions: Builder) -> str:
+def module_text(*functions: HostFunction) -> str:
     """What they call, and do not define, is for the linker to find."""
     lines, defined = [], {function.function_name for function in functions}
     for name, count in {name: count for each in functions for name, count in each._callees.items()}.items():
@@ -160,10 +160,10 @@ def module_text(*functions: Builder) -> str:
     return "\n".join(lines)
 
 
-class Variable:
+class HostVariable:
     """LLVM keeps it in the host's registers."""
 
-    def __init__(self, builder: Builder, initial: Term) -> None:
+    def __init__(self, builder: HostFunction, initial: Term) -> None:
         self._builder, self._like, self._place = builder, initial, builder.alloca(builder.type_of(initial))
         self.value = initial
 
@@ -177,10 +177,10 @@ class Variable:
         self._builder.lines.append(f"store {self._builder.typed(cast(value, self._like.dtype))}, ptr {self._place}")
 
 
-class Record:
+class Fields:
     """A `structure` in memory, by the names of its fields."""
 
-    def __init__(self, builder: Builder, layout: np.dtype[Any], address: Term) -> None:
+    def __init__(self, builder: HostFunction, layout: np.dtype[Any], address: Term) -> None:
         self._builder, self._fields, self.address = builder, dict(layout.fields or {}), address
 
     def __getitem__(self, name: str) -> Value:
