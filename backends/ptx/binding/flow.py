@@ -7,7 +7,7 @@ ends in a latch, where threads wait for those that are still in the same trip.
 from collections import defaultdict
 
 from wavecheck.backends.ptx.machine import control
-from wavecheck.backends.ptx.machine.code import Action, Block, Registers, Routine, Step
+from wavecheck.backends.ptx.machine.code import Action, Block, Registers, Routine, Step, slot_bits
 from wavecheck.backends.ptx.machine.thread_set import ThreadSet
 
 _LONG = 16  # steps in a block that is worth leaving inactive threads out of
@@ -98,7 +98,7 @@ def find_live(blocks: list[Block]) -> None:
             inputs.update(reads)
             written.update(writes)
         block.inputs = [slot for slot in inputs if block.blank[slot] is None]
-        block.live, kept[block] = sum(1 << slot for slot in block.inputs), ~sum(1 << slot for slot in written)
+        block.live, kept[block] = slot_bits(block.inputs), ~slot_bits(written)
     changed = True
     while changed:
         changed = False

@@ -1,48 +1,38 @@
 """Finds where a warp's lanes may wait for each other, and which registers hold one value for the whole warp.
 
-The first are Diamos's thread frontiers. A register that is written while waiting lanes need its old value varies.
+The first are Diamos's thread frontiers. A register varies if it is written while waiting lanes need its old value.
 """
 
-from collections.abc import Iterable
-from functools import reduce
-from operator import or_
-
 from wavecheck.backends.ptx.jit.pieces import Piece, Pieces, in_order
+from wavecheck.backends.ptx.machine.code import slot_bits
 
-
-def bits(numbers: Iterable[int]) -> int:
-    return reduce(or_, (1 << each for each in numbers), 0)
-
-
-def awaited(piece: Piece) -> int:
-    """A bit for each register that lanes in its frontier need."""
-    return reduce(or_, (each.live for each in piece.frontier), 0)
+_WIDEST_FRONTIER = 32  # each piece tests all of its own. Past this, lanes part in ways that are not followed
 
 
 def analyse(kernel: Pieces) -> None:
     """Fill in `varying`, and each `frontier`."""
-    pieces, varying, progress = kernel.by_label.values(), kernel.varying, -1
-    while progress != (progress := varying.bit_count() + sum(len(each.frontier) for each in pieces)):
+    pieces, before = kernel.by_label.values(), None
+    while (state := (kernel.varying, [(len(each.frontier), each.is_compiled) for each in pieces])) != before:
+        before = state
         for piece in pieces:
-            after, written = _run(piece, varying)
-            varying |= written & (after | awaited(piece)) & reduce(or_, (each.live for each in piece.successors), 0)
-            end = piece.block.end
-            _spread(piece, diverges=bool(after >> piece.activation.base & bits(end.reads)))
-    kernel.varying = varying
+            after, written = _run(piece, kernel.varying)
+            kernel.varying |= written & piece.live_after & (after | piece.awaited)
+            if len(piece.frontier.union(piece.successors)) > _WIDEST_FRONTIER:
+                piece.is_compiled, kernel.varying = False, (1 << len(kernel.owners)) - 1
+            else:
+                _spread(piece, diverges=bool(after >> piece.activation.base & slot_bits(piece.block.end.reads)))
 
 
 def _run(piece: Piece, varying: int) -> tuple[int, int]:
     """The registers that vary at its end, and those that it writes."""
     base, written = piece.activation.base, 0
     for statement in piece.statements:
-        varies, writes = statement.varies or not piece.is_compiled, 0
-        for step in statement.steps:
-            varies |= bool(varying & bits(step.reads) << base & ~writes)
-            writes |= bits(step.writes) << base
+        reads, writes = (each << base for each in statement.slots)
+        varies = statement.varies or not piece.is_compiled or varying & reads
         varying, written = varying | writes if varies else varying & ~writes, written | writes
-    moved = bits(register for register, source in piece.moves.items() if varying >> source & 1) | bits(piece.unwritten)
-    writes = bits(piece.moves) | bits(piece.unwritten)
-    return varying & ~writes | moved, written | writes
+    moved = [register for register, source in piece.moves.items() if varying >> source & 1]
+    writes = slot_bits([*piece.moves, *piece.unwritten])
+    return varying & ~writes | slot_bits([*moved, *piece.unwritten]), written | writes
 
 
 def _spread(piece: Piece, diverges: bool) -> None:

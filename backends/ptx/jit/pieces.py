@@ -5,36 +5,46 @@ A piece runs whole or not at all, so it ends after a store. What cannot be compi
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cached_property, reduce
 from itertools import chain, groupby, pairwise
-from typing import NamedTuple
+from operator import or_
 
 import numpy as np
 
-from wavecheck.backends.jit.graph import Access, Label
+from wavecheck.backends.jit.graph import Access, Label, NotCompiled
 from wavecheck.backends.jit.host import this_host
+from wavecheck.backends.jit.tiers import MOST_INSTRUCTIONS
 from wavecheck.backends.jit.translation import Probe
 from wavecheck.backends.ptx.binding.builder import new_block
 from wavecheck.backends.ptx.binding.flow import find_live
 from wavecheck.backends.ptx.jit.questions import Questions
 from wavecheck.backends.ptx.jit.recorder import Recorder
-from wavecheck.backends.ptx.machine.code import STACK_TOP, Action, Block, Routine, Step
+from wavecheck.backends.ptx.machine.code import STACK_TOP, Action, Block, Routine, Step, slot_bits
 from wavecheck.backends.ptx.machine.collectives import Barrier
 from wavecheck.backends.ptx.syntax.constants import WARP_SIZE
 from wavecheck.backends.ptx.syntax.model import Function
 from wavecheck.backends.simt.terms import OutsideVocabulary, variable
 
-MOST_INLINED = 4096  # instructions
+_DEEPEST_CALL = 16
 _JUMPS = (Action.JUMP, Action.BRANCH, Action.RETURN, Action.EXIT)  # which can follow anything
 
 
-class Statement(NamedTuple):
+@dataclass
+class Statement:
     """The steps that one instruction has in one block."""
 
     steps: Sequence[Step]
     is_compiled: bool = False
     varies: bool = True  # its results may differ from lane to lane even if its sources do not
     stores: bool = False
+
+    @cached_property
+    def slots(self) -> tuple[int, int]:
+        """A bit for each that it reads before it writes them, and for each that it writes."""
+        reads = writes = 0
+        for step in self.steps:
+            reads, writes = reads | slot_bits(step.reads) & ~writes, writes | slot_bits(step.writes)
+        return reads, writes
 
 
 @dataclass(eq=False)
@@ -48,6 +58,11 @@ class Activation:
     @cached_property
     def path(self) -> Label:
         return (*self.call.activation.path, self.call.block.end_rank) if self.call else ()
+
+    def routines(self) -> Iterator[Routine]:
+        """Its own, and those of its callers."""
+        yield self.routine
+        yield from self.call.activation.routines() if self.call else ()
 
     @cached_property
     def kept(self) -> int:
@@ -75,6 +90,15 @@ class Piece:
     def live(self) -> int:
         return self.activation.kept | self.block.live << self.activation.base
 
+    @cached_property
+    def live_after(self) -> int:
+        return reduce(or_, (each.live for each in self.successors), 0)
+
+    @property
+    def awaited(self) -> int:
+        """A bit for each register that lanes in its frontier need."""
+        return reduce(or_, (each.live for each in self.frontier), 0)
+
     @property
     def is_barrier(self) -> bool:
         return self.is_compiled and isinstance(self.block.end.action, Barrier)
@@ -88,9 +112,11 @@ class Pieces:
     def __init__(self, root: Routine, routines: Mapping[Function, Routine], questions: Questions) -> None:
         self._routines, self.questions, self._probe = routines, questions, Probe(WARP_SIZE, this_host().has_halves)
         self._cuts: dict[Routine, list[tuple[Block, list[Statement]]]] = {}
-        self._room = MOST_INLINED
+        self._room = MOST_INSTRUCTIONS - root.length  # for inlining
+        if self._room < 0:
+            raise NotCompiled("the kernel is too long")
         self.owners: list[Activation] = []  # of each register
-        self.varying = sum(1 << slot for slot in root.unwritten)  # a bit for each register whose lanes may differ
+        self.varying = slot_bits(root.unwritten)  # a bit for each register whose lanes may differ
         self.by_label: dict[Label, Piece] = {}
         self._expand(Activation(root))
         self.by_label = dict(sorted(self.by_label.items()))
@@ -102,8 +128,8 @@ class Pieces:
         loop = (each for label, each in self.by_label.items() if latch.successors[0].label <= label < latch.label)
         return any(step.polls for piece in loop for step in piece.block.steps)
 
-    def _expand(self, activation: Activation) -> Piece:
-        """The result is its first piece."""
+    def _expand(self, activation: Activation) -> list[Piece]:
+        """The result is its own pieces, in order."""
         routine = activation.routine
         self.owners += [activation] * len(routine.blank)
         if routine not in self._cuts:
@@ -118,22 +144,24 @@ class Pieces:
         for piece in own.values():
             if piece.is_compiled and isinstance(callee := piece.block.end.action, Function):
                 piece.is_compiled = self._inline(piece, self._routines[callee])
-        return own[routine.entry.rank]
+        return list(own.values())
 
     def _inline(self, call: Piece, routine: Routine) -> bool:
         caller, end, (following,) = call.activation, call.block.end, call.successors
-        if routine.length >= self._room or routine in (each.routine for each in _chain(caller)):
+        callers = list(caller.routines())
+        if routine.length >= self._room or routine in callers or len(callers) > _DEEPEST_CALL:
             return False
         self._room -= routine.length + 1
         callee = Activation(routine, len(self.owners), call)
         passed = zip(routine.passed, [STACK_TOP, *end.reads[2:]], strict=True)
         call.moves = {callee.base + slot: caller.base + source for slot, source in passed}
         call.unwritten = [callee.base + slot for slot in routine.unwritten]
-        call.successors = [self._expand(callee)]
+        pieces = self._expand(callee)
+        call.successors = pieces[:1]
         results = zip(end.writes, chain(*routine.results), strict=False)
         moves = {caller.base + slot: callee.base + source for slot, source in results}
-        for piece in self.by_label.values():
-            if piece.activation is callee and piece.block.end.action is Action.RETURN:
+        for piece in pieces:
+            if piece.block.end.action is Action.RETURN:
                 piece.moves, piece.successors = moves, [following]
         return True
 
@@ -181,9 +209,3 @@ def _are_apart(first: Statement, second: Statement) -> bool:
         return False
     stands_alone = isinstance(second.steps[-1].action, Barrier | Function)
     return first.stores or first.is_compiled != second.is_compiled or stands_alone
-
-
-def _chain(activation: Activation) -> Iterator[Activation]:
-    yield activation
-    if activation.call:
-        yield from _chain(activation.call.activation)

@@ -11,7 +11,6 @@ import numpy as np
 from numpy.typing import DTypeLike
 
 from wavecheck.backends.jit.graph import Block, Graph, Name, NotCompiled, Operation, State
-from wavecheck.backends.ptx.jit.divergence import awaited
 from wavecheck.backends.ptx.jit.names import ABSENT, lanes_at, steps_at, trips_at
 from wavecheck.backends.ptx.jit.pieces import Piece, Pieces, in_order
 from wavecheck.backends.ptx.jit.recorder import Recorder
@@ -66,7 +65,7 @@ class Translation:
 
     def _block(self, piece: Piece) -> Block:
         needs = {place(each).parameter for each in (piece, *piece.frontier) for place in (self._lanes, self._steps)}
-        block = Block(needs=needs.union(slots_in(piece.live | awaited(piece))))
+        block = Block(needs=needs.union(slots_in(piece.live | piece.awaited)))
         if not piece.is_compiled:
             block.state, block.branches = State.STUCK, [(_ALWAYS, each.label) for each in piece.successors]
             return block
@@ -89,14 +88,13 @@ class Translation:
         return block
 
     def _keep_results(self, piece: Piece, block: Block, recorder: Recorder) -> None:
-        base, spared = piece.activation.base, awaited(piece)
+        base, spared = piece.activation.base, piece.awaited
         results = {base + slot: value for slot, value in recorder.registers.items()}
         results |= {register: recorder.registers[source - base] for register, source in piece.moves.items()}
         for register in piece.unwritten:
             callee = self._pieces.owners[register]
             results[register] = self._pieces.questions.unwritten(callee.routine, register - callee.base)
-        live = reduce(or_, (each.live for each in piece.successors), 0)
-        for register in (each for each in results if live >> each & 1):
+        for register in (each for each in results if piece.live_after >> each & 1):
             old, new = self._slot(register), as_term(bits_of(results[register]))
             if new.dtype != old.dtype or new.varies > old.varies:
                 raise NotCompiled("a value does not fit its register")

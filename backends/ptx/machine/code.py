@@ -1,6 +1,6 @@
 """A function in the form that runs: steps over numbered registers ("slots"), in basic blocks."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
 from enum import Enum, auto
 from functools import cached_property, lru_cache, reduce
@@ -87,7 +87,7 @@ class Block:
     @cached_property
     def kept(self) -> int:
         """If it ends in a call, a bit for each slot that must outlast that."""
-        return self.successors[0].live & ~sum({1 << slot for slot in self.end.writes})
+        return self.successors[0].live & ~slot_bits(self.end.writes)
 
     @cached_property
     def program(self) -> list[tuple[Run, list[int]]]:
@@ -101,6 +101,10 @@ class Block:
             program.append((run, dead))
             needed |= dict.fromkeys(writes, False) | dict.fromkeys(reads, True)
         return program[::-1]
+
+
+def slot_bits(slots: Iterable[int]) -> int:
+    return reduce(or_, (1 << slot for slot in slots), 0)
 
 
 @lru_cache(maxsize=256)

@@ -14,6 +14,7 @@ COLLATZ = """add.u32 %r1, %i, 2; mov.u32 %r0, 0;
 TILE = ".shared .align 4 .b8 tile[512];"
 EXCHANGE = """mov.u32 %r3, tile; mad.lo.u32 %r1, %t, 4, %r3; st.shared.u32 [%r1], %i; {}
     xor.b32 %r2, %t, {}; mad.lo.u32 %r2, %r2, 4, %r3; ld.shared.u32 %r0, [%r2];"""
+WIDE = "".join(f"W{n}: add.u32 %r5, %r5, {n};" for n in range(40))
 STORE = "st.global.u32 [%out], %r0;"
 HALF = ".func (.reg .b32 %y) half(.reg .b32 %x) { shr.u32 %y, %x, 1; ret; }"
 SUM = """.func (.reg .b32 %y) sum(.reg .b32 %x) { .reg .pred p; mov.u32 %y, 0; setp.eq.u32 p, %x, 0; @p ret;
@@ -53,9 +54,10 @@ def test_compiled_code_runs_all_of_it(agree, compiled_steps, body, before):
         ("and.b32 %r5, %i, 3; call (%r5), sum, (%r5);", SUM),
         ("or.b32 %r5, %i, 0x7f800000; add.f32 %r5, %r5, %r5;", ""),
         ("setp.eq.u32 %p2, %t, 0; @%p2 cp.async.ca.shared.global [tile], [%out], 4; cp.async.wait_all;", TILE),
+        (f"T: .branchtargets {', '.join(f'W{n}' for n in range(40))}; rem.u32 %r4, %i, 40; brx.idx %r4, T; {WIDE}", ""),
         ("setp.gt.u32 %p2, %t, 40; @%p2 bra End; bar.sync 0; mov.u32 %r5, 3;", ""),
     ],
-    ids=["rounding", "reducing barrier", "recursion", "NaN", "copy", "exit before a barrier"],
+    ids=["rounding", "reducing barrier", "recursion", "NaN", "copy", "wide switch", "exit before a barrier"],
 )
 def test_an_instruction_falls_back_alone(agree, compiled_steps, body, before):
     instructions = agree(f"mov.u32 %r5, 0; {body} {COLLATZ} add.u32 %r0, %r0, %r5; {STORE} End: ret;", before)
