@@ -25,6 +25,7 @@ if TYPE_CHECKING:
     from wavecheck.backends.jit.spaces import Space
 
 STEPS_IN_A_NOTE = 256  # a note for each block would slow the interpreter down
+_PASSES, _SET_UP = 4, 8  # a hand-over goes through each register so many times, and costs so many registers besides
 
 
 class TieredScheduler(ThreadScheduler):
@@ -53,7 +54,7 @@ class TieredScheduler(ThreadScheduler):
         try:
             return self._run_compiled(tiers.code, threads)
         except Unforeseen:
-            tiers.account(label, 0, threads.active.lanes.size, threads.block.live.bit_count())
+            tiers.account(label, 0, threads.active.lanes.size, _PASSES * _SET_UP)
             return False
 
     def run(self) -> None:
@@ -99,7 +100,7 @@ class TieredScheduler(ThreadScheduler):
         departure.leave()
         batch.executed += int(steps.sum())
         stopped = [each for each in stopped if each.state is not State.ENDED]
-        moved = max((len(each.registers) for each in stopped), default=0)
+        moved = max((_PASSES * (len(each.registers) + _SET_UP) for each in stopped), default=0)
         self._tiers.account(label, int(steps.max()), len(steps) * WARP_SIZE, moved)
         if stopped or not batch.is_alone:
             self._hand_back(threads, departure, stopped)

@@ -49,7 +49,7 @@ def test_compiled_code_runs_all_of_it(agree, compiled_steps, body, before):
 @pytest.mark.parametrize(
     ("body", "before"),
     [
-        ("cvt.rz.f32.u32 %r5, %i;", ""),
+        ("sqrt.rz.f32 %r5, %i;", ""),
         ("setp.lt.u32 %p2, %i, 7; bar.red.popc.u32 %r5, 0, %p2;", ""),
         ("and.b32 %r5, %i, 3; call (%r5), sum, (%r5);", SUM),
         ("or.b32 %r5, %i, 0x7f800000; add.f32 %r5, %r5, %r5;", ""),

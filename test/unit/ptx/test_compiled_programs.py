@@ -37,7 +37,7 @@ STATEMENTS = [
     "cvta.local.u64 %rd0, stack; setp.lt.u32 %p1, {a}, {b}; selp.b64 %rd0, %rd0, %own, %p1;"
     " st.u32 [%rd0], {a}; ld.u16 {d}, [%rd0+2];",
     "and.b32 %r6, {a}, 0xff800001; mul.f32 {d}, %r6, 0f00000000;",  # a NaN, now and then
-    "cvt.rz.f32.u32 {d}, {a};",  # which is not compiled
+    "sqrt.rz.f32 {d}, {a};",  # which is not compiled
     "setp.eq.u32 %p1, {a}, {n}; @%p1 exit;",
     "bar.sync 0;",
 ]
