@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import os
 import platform
 from functools import cache
 from pathlib import Path
@@ -25,9 +26,10 @@ def digest(*parts: object) -> str:
 def digest_of_folders(*folders: Path) -> str:
     parts: list[object] = []
     for folder in folders:
-        for path in sorted(folder.rglob("*.*")):
-            if path.suffix != ".pyc" and path.is_file():
-                parts += [str(path.relative_to(folder)), path.read_bytes()]
+        paths = (os.path.join(root, name) for root, _, names in os.walk(folder) for name in names)
+        for path in sorted(each for each in paths if not each.endswith(".pyc") and os.path.isfile(each)):
+            with open(path, "rb", buffering=0) as file:
+                parts += [path.removeprefix(str(folder)), file.read()]
     return digest(*parts)
 
 

@@ -10,6 +10,7 @@ from wavecheck.backends.ir.llc_flags import split_flags
 from wavecheck.harness.toolchain import CompileOptions
 
 DEFINITION = re.compile(r'^[ \t]*define [^@\n]*@(?:"([^"]*)"|([-\w.$]+))', re.MULTILINE)
+_AFTER_NEWLINE = re.compile("\n" + DEFINITION.pattern.removeprefix("^"))  # far quicker to scan for
 SAMPLE_IR = """define amdgpu_kernel void @sample(ptr addrspace(1) %data, i32 %step) {
   %old = load i32, ptr addrspace(1) %data
   %new = add i32 %old, %step
@@ -50,4 +51,4 @@ def parse_llc(arguments: Sequence[str]) -> LlcCall:
 
 def defined_in(source: str) -> list[str]:
     """The names of the functions, found without reading the IR."""
-    return [quoted or plain for quoted, plain in DEFINITION.findall(source)]
+    return [quoted or plain for quoted, plain in _AFTER_NEWLINE.findall("\n" + source)]

@@ -112,10 +112,9 @@ class DirectiveReader:
     def scan(self, text: str) -> Iterator[tuple[re.Match[str], Place]]:
         """Each directive that is not a comment, with the place of its prefix."""
         if not self.options.strict_whitespace:
-            text = re.sub(BLANKS, " ", text)
+            text = re.sub("  +", " ", text.replace("\t", " "))  # as BLANKS would, in a fifth of the time
         comments = self.options.comments
-        longest_first = "|".join(sorted(self.options.prefixes + comments, key=len, reverse=True))
-        search = re.compile(rf"(?<![\w-])(?P<prefix>(?>{longest_first}))(?:{_SUFFIX})", re.ASCII).search
+        search = re.compile(rf"(?P<prefix>{_any_of(self.options.prefixes + comments)})(?:{_SUFFIX})", re.ASCII).search
         at, line, line_start = 0, 1, 0
         while found := search(text, at):
             start, at = found.span()
@@ -214,6 +213,16 @@ class DirectiveReader:
             raise PatternError(f"undefined variable: {error.args[0]}", 0) from None
         except OverflowError:
             raise PatternError("overflow error", 0) from None
+
+
+def _any_of(prefixes: tuple[str, ...]) -> str:
+    """The longest that starts a word. Each choice begins with a fixed string, which `re` scans for quickly."""
+
+    def alone(prefix: str) -> str:
+        longer = (other[len(prefix) :] for other in prefixes if other.startswith(prefix) and other != prefix)
+        return rf"{prefix}(?<![\w-]{prefix})" + "".join(f"(?!{rest})" for rest in longer)
+
+    return "|".join(map(alone, prefixes))
 
 
 def _validate_prefixes(options: Options) -> None:

@@ -9,7 +9,7 @@ from itertools import accumulate, groupby
 from typing import NamedTuple
 
 from wavecheck.backends.errors import InputError, Place
-from wavecheck.harness.filecheck.directives import BLANKS, CheckFile, CheckKind, Directive
+from wavecheck.harness.filecheck.directives import CheckFile, CheckKind, Directive
 from wavecheck.harness.filecheck.numeric import variables_in
 from wavecheck.harness.filecheck.pattern import Pattern
 from wavecheck.harness.filecheck.posix.search import Captures, search
@@ -55,7 +55,7 @@ class Input:
 
     def __init__(self, data: bytes, path: str, strict_whitespace: bool) -> None:
         data = data.replace(b"\r\n", b"\n")
-        self.data = data if strict_whitespace else re.sub(BLANKS.encode(), b" ", data)
+        self.data = data if strict_whitespace else re.sub(b"  +", b" ", data.replace(b"\t", b" "))
         self.path = path
 
     @cached_property

@@ -15,6 +15,7 @@ MOST_BACK_REFERENCES = 9
 
 _BLOCK_START = re.compile(r"\{\{|\[\[(?!\[)")
 _BRACKET = re.compile(r"\\.|\[|\]")
+_ESCAPES = {ord(each): "\\" + each for each in "()^$|*+?.[]\\{}"}
 _SPECIAL = re.compile(r"[()^$|*+?.\[\]\\{}]")
 
 
@@ -66,7 +67,7 @@ class Pattern:
 
     def add_text(self, text: str) -> None:
         self.parts.append(self._literal(encode_text(text)))
-        self.spelling += _SPECIAL.sub(r"\\\g<0>", text) if _SPECIAL.search(text) else text
+        self.spelling += text.translate(_ESCAPES) if _SPECIAL.search(text) else text
 
     def add_regex(self, source: str, offset: int = 0) -> tuple[Node, ...]:
         try:

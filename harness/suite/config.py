@@ -17,6 +17,7 @@ from lit.util import usable_core_count
 
 from wavecheck.backends.cache import default_folder
 from wavecheck.backends.errors import InputError, Place, Refusal
+from wavecheck.harness.fingerprints import own_code
 from wavecheck.harness.suite.format import Mode, WavecheckTest
 from wavecheck.harness.suite.toolbox import Toolbox
 from wavecheck.harness.suite.verification import VerifySettings
@@ -42,6 +43,8 @@ def configure(config: Any, lit_config: Any) -> None:
     cores = int(params.get("cores", usable_core_count()))
     kept_in = None if "no-cache" in params else default_folder()
     settings = VerifySettings(_lock_folder(), cores, kept_in, Effort(prove="prove" in params))
+    if verify:
+        own_code()  # once, and not in each worker
     config.test_format = WavecheckTest(toolbox, mode, settings)
     if config.name == "<unnamed>":
         config.name = "tests"

@@ -124,10 +124,12 @@ class Shell:
             part[0].redirects[:0] = [(("<",), str(pipe))] if pipe else []
             pipe = Path(f"{self.scratch}.pipe{end}")
             if end in kept:
-                pipe.write_bytes(b"")
+                pipe.unlink(missing_ok=True)  # ext4 would write a file to disk that had been truncated
                 part[-1].redirects.insert(0, ((">",), str(pipe)))
             own_status, own_results = self._execute(Pipeline(part, pipe_err=pipeline.pipe_err))
             status, results = own_status or status * pipeline.pipe_err, results + own_results
+            if end in kept:
+                pipe.touch()
             if end in kept and not own_status:
                 self.kept[id(commands[end])] = read_bytes(pipe)
         return status, results

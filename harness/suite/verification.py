@@ -51,6 +51,7 @@ class PipelineVerifier:
         self.shell, self.path, self.settings = shell, test.getSourcePath(), settings
         self._tools = ("llc", "run") if launches else ("llc",)
         self._visited: set[int] = set()
+        self._sources: dict[str, str] = {}
         self._runs: list[_Run] = []
         self._script: tuple[RunLine, str] | None = None  # one that is given the test
         shell.keeps_llc = True
@@ -98,7 +99,9 @@ class PipelineVerifier:
         except Refusal:
             self._skip(line, flags, "llc's input could not be made")
             return
-        job = Job(made.source, made.path, made.toolchain, made.options, made.assembly, made.feed, made.object)
+        # As one object, a source that many RUN lines share is sent and hashed once.
+        source = self._sources.setdefault(made.source, made.source)
+        job = Job(source, made.path, made.toolchain, made.options, made.assembly, made.feed, made.object)
         alike = [run for run in self._runs if run.given_flags == flags]
         for run in alike:
             if run.job and (both := _as_one(run.job, job)):

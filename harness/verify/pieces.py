@@ -18,14 +18,15 @@ _END = re.compile(r"-- End function\n(?:[ \t]*(?:\.set\s.*|\.section\s+\.AMDGPU\
 _KERNEL_METADATA = re.compile(r"^  - \.\w+:.*\n(?:    .*\n)*", re.MULTILINE)
 _KERNEL_NAME = re.compile(r"^    \.name: +(\S+)$", re.MULTILINE)
 _ASSIGNMENT = re.compile(r"^[ \t]*\.set[ \t]+(amdgpu\.max_\w+),.*\n", re.MULTILINE)
-_DEFINITION = re.compile(r"^[ \t]*(?:\.(?:set|equ|equiv)[ \t]+([\w.$]+)|([\w.$]+)[ \t]*[:=])", re.MULTILINE)
-_ACTS_AT_A_DISTANCE = re.compile(r"^[ \t]*\.(macro|if|rept|irp|org|amdgcn_target .*\n[\s\S]*\.amdgcn_target)", re.M)
+_DEFINITION = re.compile(r"\n[ \t]*+(?:\.(?:set|equ|equiv)[ \t]+([\w.$]+)|([\w.$]++)[ \t]*+[:=])")
+_ACTS_AT_A_DISTANCE = re.compile(r"\n[ \t]*+\.(macro|if|rept|irp|org|amdgcn_target .*\n[\s\S]*\.amdgcn_target)")
+_BETWEEN_SYMBOLS = {code: " " for code in range(128) if not _SYMBOL.match(chr(code))}
 
 
 class Pieces:
     def __init__(self, assembly: str) -> None:
         self.whole = digest(assembly)
-        self._texts = {} if _ACTS_AT_A_DISTANCE.search(assembly) else _cut(assembly)
+        self._texts = {} if _ACTS_AT_A_DISTANCE.search("\n" + assembly) else _cut(assembly)
         self._digests = {owner: digest(text) for owner, text in self._texts.items()}
         self._links = _links(self._texts)
 
@@ -74,11 +75,11 @@ def _links(texts: dict[str, str]) -> dict[str, set[str]]:
     """Every function has the common piece anyway, so naming that links nothing."""
     definers = defaultdict(set, {owner: {owner} for owner in texts if owner != _COMMON})
     for owner, text in texts.items():
-        for assigned, labelled in _DEFINITION.findall(text.partition("\n  - .")[0]) if owner != _COMMON else ():
+        for assigned, labelled in _DEFINITION.findall("\n" + text.partition("\n  - .")[0]) if owner != _COMMON else ():
             definers[assigned or labelled].add(owner)
     links: dict[str, set[str]] = {owner: set() for owner in texts}
     for owner, text in texts.items():
-        for symbol in definers.keys() & _SYMBOL.findall(text):
+        for symbol in definers.keys() & set(text.translate(_BETWEEN_SYMBOLS).split()):
             for definer in definers[symbol]:
                 links[owner].add(definer)
                 links[definer].add(owner)

@@ -13,6 +13,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 from wavecheck.backends.cache import Cache
 from wavecheck.backends.errors import Refusal
+from wavecheck.backends.ir.isolate import Crash
 from wavecheck.backends.ir.llc_flags import split_flags
 from wavecheck.harness.fingerprints import digest, own_code
 from wavecheck.harness.llc_call import defined_in
@@ -150,11 +151,13 @@ class _Task:
         self.missing: dict[str, Function] = {}
         self._codes: dict[str, str] = {}  # the digest of each function's code
         self._whole_key = self._shared_key = ""
+        self._is_new = False  # whether the entry for the whole is yet to be made
         try:
             self._begin()
         except Exception as error:
             self.records = {record.name: record for record in _after_failure(job.source, error)}
             self.missing, self._codes = {}, {}
+            self._is_new = bool(self._whole_key) and not isinstance(error, Crash)
 
     def judge(self, name: str) -> Record:
         known, code = self._known, self._codes[name]
@@ -164,19 +167,17 @@ class _Task:
         return record
 
     def finish(self) -> list[Record]:
-        if not self._codes:
-            return list(self.records.values())
-        records = {name: self.records[name] for name in self._codes}
+        records = {name: self.records[name] for name in self._codes or self.records}
         if self.missing:
             known = self._known
             known |= {self._codes[name]: record for name, record in records.items() if self._holds_elsewhere(record)}
             self._store(self._shared_key, dict(list(known.items())[-KEPT_VERSIONS * len(records) :]))
-        if self.job.object:
+        if self.job.object and self._codes:
             from wavecheck.harness.verify.objects import held_to_object
 
             held = held_to_object([*records.values()], self.job.object, self._compiled.assembly, self._verifier.options)
             records = dict(zip(records, held, strict=True))
-        if all(map(_lasts, records.values())):
+        if self._is_new and all(map(_lasts, records.values())):
             self._store(self._whole_key, records)
         return list(records.values())
 
@@ -191,14 +192,15 @@ class _Task:
         self.cache = None if _READS_OTHER_FILES.search(assembly) else self.cache
         place = (job.path, job.feed, job.toolchain.name)
         self._whole_key = self._key(job.source, place, astuple(job.options), assembly, job.object)
-        self.records = self._load(self._whole_key)
-        if not self.records:
+        stored = self._load(self._whole_key)
+        self.records, self._is_new = stored or {}, stored is None
+        if self._is_new:
             self._look_up_functions(self._verifier, Pieces(assembly))
 
     def _look_up_functions(self, verifier: "Verifier", pieces: Pieces) -> None:
         flags = [flag.words for flag in split_flags(verifier.options.flags) if flag.name not in _ONLY_SELECT_CODE]
         key = self._shared_key = self._key(verifier.module.text, astuple(replace(verifier.options, flags=())), flags)
-        known = self._known = self.batch.known.setdefault((self.compiler.name, key), self._load(key))
+        known = self._known = self.batch.known.setdefault((self.compiler.name, key), self._load(key) or {})
         self._codes = {function.name: _code_digest(function, pieces) for function in verifier.functions}
         self.records = {name: known[code] for name, code in self._codes.items() if code in known}
         self.missing = {function.name: function for function in verifier.functions if function.name not in self.records}
@@ -229,10 +231,10 @@ class _Task:
         toolchain, effort = self.job.toolchain, self.batch.session.effort
         return digest(own_code(), repr(effort), toolchain.release, toolchain.name == "builtin", *parts)
 
-    def _load(self, key: str) -> dict[str, Record]:
+    def _load(self, key: str) -> dict[str, Record] | None:
         entry = self.cache and self.cache.get(key)
         if not entry or not self.compiler.answers_as_before(entry["probes"]):
-            return {}
+            return None
         return {name: Record(**fields) for name, fields in entry["records"].items()}
 
     def _store(self, key: str, records: dict[str, Record]) -> None:

@@ -228,3 +228,13 @@ def test_work_spreads_to_idle_cores_and_keeps_its_order(tmp_path, monkeypatch, c
     answers = Cores(tmp_path, count).map(lambda item: (item, os.getpid()), range(20))
     assert [item for item, _ in answers] == list(range(20))
     assert (len({pid for _, pid in answers}) > 1) == (count > 1)
+
+
+@pytest.mark.parametrize("source", ["@only_data = global i32 0\n", SOURCE.replace("and i32", "nonsense i32")])
+def test_ir_that_gives_nothing_to_judge_is_read_once(job, tmp_path, monkeypatch, source):
+    def verify():
+        return Session(Effort(), Cache(tmp_path / "cache"), Cores(tmp_path, 1)).verify([job._replace(source=source)])
+
+    first = verify()
+    monkeypatch.setattr(module, "verifier_for", lambda *_: pytest.fail("the IR is read again"))
+    assert verify() == first
