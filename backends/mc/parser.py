@@ -30,6 +30,7 @@ _PRIMARY = re.compile(
     r"|(?P<sign>[-+~!])|(?P<bracket>\()|%(?P<specifier>\w+)\s*\("
 )
 _INTEGER = re.compile(r"(?:0x([0-9a-f]+)|0b([01]+)|(0[0-7]*)|([1-9][0-9]{0,40}))u?l{0,2}", re.IGNORECASE)
+_ONLY_A_NUMBER = re.compile(r"0|[1-9][0-9]{0,17}")
 _OPERATOR = re.compile(r"\|\||&&|[=!<>]=|<>|<<|>>|[-+*/%|^&!<>]")
 _SUFFIX = re.compile(r"@([\w@]+)")
 
@@ -91,6 +92,8 @@ class Operands(Cursor):
 
     def expression(self) -> Expression:
         self._scope.expression_start = self.position
+        if _ONLY_A_NUMBER.fullmatch(self.text, self.position):  # as most are, in a compiler's output
+            return int(self.rest())
         return self._binary(1)
 
     def _binary(self, lowest_precedence: int) -> Expression:

@@ -151,7 +151,9 @@ def build_symbols(assembler: Assembler) -> None:
 
 def _symbol_for(name: Name) -> Symbol | None:
     offset, special_index = name.offset, name.special_index
-    if name.value is not None:
+    if isinstance(name.value, int):
+        offset, special_index = name.value, SHN_ABS
+    elif name.value is not None:
         value = evaluate(SymbolReference(name))
         if value is None or value.minus:
             raise InputError(f"the value of '{name.text}' could not be evaluated")

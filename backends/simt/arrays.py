@@ -8,8 +8,8 @@ import numpy as np
 
 from wavecheck.backends.simt.masks import Array
 
-_SPREAD, _OFFSET = np.uint64(0x9E3779B97F4A7C15), np.uint64(0x6A09E667F3BCC909)
-_SMALLEST_TABLE = 1 << 11
+_SPREAD = np.uint64(0x9E3779B97F4A7C15)
+_SMALLEST_TABLE = 1 << 13
 
 
 def run_starts(values: Array) -> Array:
@@ -47,11 +47,15 @@ def any_in_rows(flags: Array) -> Array:
     return np.asarray(first != 0)
 
 
-def is_among(values: Array, others: Array) -> Array:
-    """As `np.isin`, for 1-D arrays of integers."""
-    numbering = Numbering()
-    known = len(numbering.of(others)[1])
-    return np.asarray(numbering.of(values)[0] < known)
+def is_among(values: Array, ordered: Array) -> Array:
+    """As `np.isin`, for 1-D arrays of integers, of which the second ascends. It is quickest if all are found."""
+
+    def are_found(some: Array) -> Array:
+        return np.asarray(ordered.take(ordered.searchsorted(some), mode="clip") == some)
+
+    if not ordered.size:
+        return np.zeros(len(values), bool)
+    return np.ones(len(values), bool) if are_found(distinct(values)).all() else are_found(values)
 
 
 class Numbering:
@@ -59,42 +63,46 @@ class Numbering:
 
     def __init__(self) -> None:
         self.count = 0
-        self._hashes: Array = np.empty(0, np.uint64)  # 0 marks a free place. One key in 2^64 has that hash.
-        self._numbers: Array = np.empty(0, np.intp)
+        self._keys: Array = np.empty(1, np.uint64)  # by entry, which is one more than a number
+        self._table: Array = np.empty(0, np.int32)  # entries, and 0 for a free place
 
     def of(self, keys: Array) -> tuple[Array, Array]:
         """The number of each key, and for each number that is new, in order, the index of a key that has it."""
-        if 2 * (self.count + len(keys)) >= len(self._hashes):
-            self._grow(4 * (self.count + len(keys)))
-        places = self._places(keys.astype(np.uint64, copy=False) * _SPREAD + _OFFSET)
-        numbers = self._numbers[places]
-        new = (numbers < 0).nonzero()[0]
-        if new.size:
-            their_places = places[new]
-            self._numbers[their_places] = new
-            new = new[self._numbers[their_places] == new]  # one of each set of equal keys
-            self._numbers[places[new]] = np.arange(self.count, self.count + len(new))
-            self.count += len(new)
-            numbers = self._numbers[places]
-        return numbers, new
+        first = self.count + 1
+        if first + len(keys) > len(self._keys):
+            self._grow(first + len(keys))
+        self._keys[first : first + len(keys)] = keys
+        own = np.arange(first, first + len(keys))
+        places = self._enter(own)
+        entries = self._table.take(places)
+        new = (entries == own).nonzero()[0]
+        self.count += len(new)
+        if 0 < len(new) < len(keys):  # close the gaps
+            self._keys[first : self.count + 1] = keys[new]
+            self._table[places[new]] = own[: len(new)]
+            entries = self._table.take(places)
+        return np.subtract(entries, 1, dtype=np.intp), new
 
-    def _places(self, hashes: Array) -> Array:
-        """Those that have none are given one."""
-        table = self._hashes
-        mixed = (hashes ^ hashes >> np.uint64(32)) * _SPREAD
-        places: Array = (mixed >> np.uint64(65 - len(table).bit_length())).view(np.intp)
-        seeking, step = (table[places] != hashes).nonzero()[0], 0
-        while seeking.size:
-            tried = places[seeking] = (places[seeking] + step) & (len(table) - 1)
-            wanted, found = hashes[seeking], table[tried]
-            table[tried] = found + wanted * (found == 0)
-            seeking, step = seeking[table[tried] != wanted], step + 1
-        return places
+    def _enter(self, entries: Array) -> Array:
+        """The place of each entry's key. An entry takes a free one, unless another with its key has a place."""
+        table, keys = self._table, self._keys[entries]
+        hashes = keys * _SPREAD
+        hashes ^= hashes >> 32
+        hashes *= _SPREAD
+        places: Array = (hashes >> 65 - len(table).bit_length()).view(np.intp)
+        tried, seeking, step = places, np.arange(len(entries)), 0
+        while True:
+            found = table.take(tried)
+            table[tried] = np.where(found, found, entries)
+            others = (self._keys.take(table.take(tried)) != keys).nonzero()[0]
+            if not others.size:
+                return places
+            seeking, entries, keys, step = seeking[others], entries[others], keys[others], step + 1
+            tried = places[seeking] = (tried[others] + step) & (len(table) - 1)
 
     def _grow(self, room: int) -> None:
-        taken = self._hashes.nonzero()[0]
-        hashes, numbers = self._hashes[taken], self._numbers[taken]
-        size = max(1 << room.bit_length(), _SMALLEST_TABLE)
-        self._hashes, self._numbers = np.zeros(size, np.uint64), np.full(size, -1)
-        if taken.size:
-            self._numbers[self._places(hashes)] = numbers
+        room, keys = 2 << room.bit_length(), self._keys[: self.count + 1]
+        self._keys, self._table = np.empty(room, np.uint64), np.zeros(max(2 * room, _SMALLEST_TABLE), np.int32)
+        self._keys[: len(keys)] = keys
+        if self.count:
+            self._enter(np.arange(1, self.count + 1))

@@ -11,10 +11,10 @@ from wavecheck.backends.simt.faults import Fault
 from wavecheck.backends.simt.masks import Array
 from wavecheck.backends.simt.memory import Memory, flatten
 from wavecheck.backends.simt.segments import Segments
+from wavecheck.backends.simt.sparse import TRIALS_APART
 from wavecheck.backends.simt.terms import Value
 
 _FEW_CHANGES = 4
-_OWNERS_APART = np.uint64(0x9E3779B97F4A7C15)  # as in `SparseMemory`, two cells then share a key by a 2^-64 chance
 
 
 @dataclass(frozen=True)
@@ -85,7 +85,7 @@ def _number_cells(owners: Array, addresses: Array) -> tuple[Array, Array]:
     offsets = addresses - addresses.min()
     span = int(offsets.max()) + 1
     if span * (int(owners.max()) + 1) > 16 * len(addresses) + 4096:
-        keys = addresses.astype(np.uint64) + owners.astype(np.uint64) * _OWNERS_APART
+        keys = addresses.astype(np.uint64) + owners.astype(np.uint64) * TRIALS_APART
         starts = run_starts(keys)
         cells, examples = Numbering().of(keys[starts])
         return cells[run_numbers(starts, len(keys))], starts[examples]

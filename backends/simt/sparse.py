@@ -11,12 +11,14 @@ import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
 from wavecheck.backends.errors import Unsupported
-from wavecheck.backends.simt.arrays import Numbering, any_in_rows, remainder
+from wavecheck.backends.simt.arrays import Numbering, any_in_rows, remainder, run_numbers, run_starts
 
 Array = NDArray[Any]
 
 LINE = 16  # bytes that come into being together
 MAX_LINES = 1 << 21
+# Trials start at scattered points of one ring, so places in two of them share a key only by a 2^-64 chance.
+TRIALS_APART = np.uint64(0x9E3779B97F4A7C15)
 _LINE_SHIFT = np.uint64(4)
 _WORDS_IN_LINE = np.array([0, 0x6A09E667F3BCC909], np.uint64)
 
@@ -58,7 +60,11 @@ class Contents:
 
     def drawn(self, trial_ids: Array, keys: Array, size: int) -> Array:
         """uint8 `[key, size]`: bytes of the same kind as the memory's, which depend on a key and not on an address."""
-        words = self._words(trial_ids, scramble(keys), np.arange(-(-size // 8), dtype=np.uint64))
+        trial_ids, keys = np.broadcast_arrays(trial_ids, keys)
+        firsts = run_starts(keys + trial_ids.astype(np.uint64) * TRIALS_APART)  # the lanes of a wave often agree
+        words = self._words(trial_ids[firsts], scramble(keys[firsts]), np.arange(-(-size // 8), dtype=np.uint64))
+        if len(firsts) < len(keys):
+            words = words.take(run_numbers(firsts, len(keys)), axis=0)
         return words.view(np.uint8)[:, :size]
 
     def _words(self, trial_ids: Array, starts: Array, steps: Array) -> Array:
@@ -142,6 +148,7 @@ class SparseMemory:
         self.data: Array = np.empty(0, np.uint8)
         self._planes: dict[str, Array] = {}
         self._slots = Numbering()  # of the lines
+        self._latest: tuple[tuple[int, bytes, bytes], Cells] | None = None  # that were located
         self._trial_ids: Array = np.empty(0, np.intp)  # of each slot
         self._addresses: Array = np.empty(0, np.uint64)  # of each slot
 
@@ -157,6 +164,12 @@ class SparseMemory:
     def locate(self, trial_ids: Array, addresses: Array, size: int) -> Cells:
         """The addresses need no alignment."""
         addresses = addresses.astype(np.uint64, copy=False)
+        question = size, addresses.tobytes(), trial_ids.astype(np.intp, copy=False).tobytes()
+        if self._latest is None or self._latest[0] != question:  # an atomic asks twice, and a loop again and again
+            self._latest = question, self._cells(trial_ids, addresses, size)
+        return self._latest[1]
+
+    def _cells(self, trial_ids: Array, addresses: Array, size: int) -> Cells:
         within = (addresses & np.uint64(LINE - 1)).view(np.intp)
         starts = addresses & ~np.uint64(LINE - 1)
         span = (int(within.max(initial=0)) + size + LINE - 1) // LINE
@@ -207,8 +220,7 @@ class SparseMemory:
         """Of the lines at some aligned addresses."""
         if self._slots.count + len(starts) > MAX_LINES:
             raise OutOfRoom(f"the trials touch more than {MAX_LINES * LINE >> 20} MiB of memory")
-        # Trials start at scattered points of one ring, so two lines share a key only by a 2^-64 chance.
-        keys = (starts >> _LINE_SHIFT) + trial_ids.astype(np.uint64) * np.uint64(0x9E3779B97F4A7C15)
+        keys = (starts >> _LINE_SHIFT) + trial_ids.astype(np.uint64) * TRIALS_APART
         slots, new = self._slots.of(keys)
         if new.size:
             self._add(trial_ids[new], starts[new])

@@ -11,7 +11,7 @@ from wavecheck.backends.errors import Refusal
 from wavecheck.backends.ir.evaluator.control import STEP_LIMIT
 from wavecheck.backends.simt.faults import FaultKind
 from wavecheck.backends.simt.sparse import Array, Contents, SparseMemory
-from wavecheck.backends.trials import Execution, Space, Subject, Trials
+from wavecheck.backends.trials import Culprits, Execution, Space, Subject, Trials
 from wavecheck.harness.verify.calls import Calls
 from wavecheck.harness.verify.compare import Comparison
 from wavecheck.harness.verify.inputs import Breadth
@@ -42,6 +42,7 @@ class Verification:
     heading: str  # of a witness
     is_excused: Callable[[], object] = bool  # asked once a difference is seen; if so, it needs no witness
     _telling: int = 0  # the trials so far in which some value was compared
+    _has_ended: bool = False  # whether the code has come through a whole round
 
     def verdict(self) -> Record:
         function = self.rounds.survey.function
@@ -55,6 +56,7 @@ class Verification:
             found = self._compare(reference, threads)
             if found.difference:
                 return self._mismatch(record, found)
+            self._has_ended = True
             record.trials += found.counted
             self._telling += int(np.count_nonzero(found.compared))
             record.compared += int(found.compared.sum())
@@ -149,7 +151,8 @@ class Verification:
         """Code is called endless only after some trial has had all the time that it could need."""
         survey, trial_ids = self.rounds.survey, reference.trials.trial[threads]
         retries = "atomicrmw" in survey.reach.opcodes  # as a compare-and-swap loop does, for one lane after another
-        if survey.repeats or survey.hides_loops or retries:  # an endless loop is far cheaper to find in a few trials
+        may_be_endless = (survey.repeats or survey.hides_loops or retries) and not self._has_ended
+        if may_be_endless:  # which is far cheaper to find in a few trials
             numbers, sizes = np.unique(trial_ids, return_counts=True)
             smallest = numbers[sizes.argsort(kind="stable")[:PILOT_TRIALS]]
             pilot = self._run(reference, threads[np.isin(trial_ids, smallest)], patient=True)
@@ -187,11 +190,17 @@ class Verification:
         layout = oracle.module.layout
         logged = oracle.again(reference, np.arange(len(reference.trials.trial)), logged=True)
         witness = Witness(oracle.function, layout, self.subject.setting, found, logged.outcome.volatile_accesses)
-        threads = np.array(witness.threads)
+        is_traced = self.effort.trace or witness.difference.reason not in _OUT_OF_STEPS
+        lines = witness.lines(self._culprits(reference, witness) if is_traced else None, self.effort)
+        return "\n  ".join([f"{self.heading}: {witness.difference.reason}", *lines])
+
+    def _culprits(self, reference: Reference, witness: Witness) -> Culprits:
+        """Run the witness again, slowly."""
+        threads, layout = np.array(witness.threads), self.rounds.oracle.module.layout
         calls = Calls(self.rounds.survey, layout, self.subject.setting, reference, threads)
         limit = self._step_limit(reference, threads, patient=witness.difference.reason not in _OUT_OF_STEPS)
         execution, culprits = self.subject.investigate(reference.only(threads), calls, limit, self.effort.trace)
         failure = execution.failures.get(witness.difference.trial)
         if failure and failure.reason == witness.difference.reason:
             witness.difference.lines = list(failure.details)  # these name the instruction
-        return "\n  ".join([f"{self.heading}: {witness.difference.reason}", *witness.lines(culprits, self.effort)])
+        return culprits

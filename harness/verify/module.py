@@ -221,11 +221,11 @@ class Verifier:
         return replace(record, proved=True)
 
     def _alternative_that_fits(self, function: Function, subject: Subject) -> tuple[Subject, Record] | None:
-        """Nothing but a full verification clears the mismatch that was seen. A few trials first sift the choices."""
+        """Nothing but a full verification clears the mismatch that was seen. A few trials sift later choices."""
         quiet = replace(self.effort, explain=False, trace=None)
         with suppress(Refusal):
-            for other in subject.alternatives():
-                for effort in (replace(quiet, trials=FEW_TRIALS), quiet):
+            for index, other in enumerate(subject.alternatives()):
+                for effort in (replace(quiet, trials=FEW_TRIALS), quiet) if index else (quiet,):
                     rounds = self.kept.rounds_for(self.module, function, other, self.attributes, effort)
                     record = Verification(rounds, other, effort, "").verdict()
                     if record.verdict == "mismatch":

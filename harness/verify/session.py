@@ -118,8 +118,8 @@ class _Probed(Toolchain):
         return answer
 
     def answers_as_before(self, stored: list[Any]) -> bool:
-        for source, (triple, mcpu, mattr, flags), answer in stored:
-            options = CompileOptions(triple, mcpu, mattr, tuple(flags))
+        for source, fields, answer in stored:
+            options = CompileOptions(*(tuple(each) if isinstance(each, list) else each for each in fields))
             with contextlib.suppress(Refusal):
                 self.compile(source, "", options)
             if self.probes[source, options] != answer:

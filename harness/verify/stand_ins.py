@@ -42,7 +42,7 @@ class ExpectedStandIns:
         self._schedules: dict[str, Schedule] = defaultdict(lambda: Schedule([], count))
         for channel, uses in self._by_channel.items():
             self._schedules[channel] = Schedule([use.threads for use in uses], count)
-        self._known = {name: np.concatenate([marks_of(use) for use in uses]) for name, uses in self._by_name.items()}
+        self._known = {name: np.sort(np.concatenate([*map(marks_of, uses)])) for name, uses in self._by_name.items()}
         self._asked: dict[str, list[Array]] = defaultdict(list)
         self._overtaking = Overtaking(reference.outcome.uses)
         self.differences: list[Difference] = []
@@ -105,8 +105,11 @@ class ExpectedStandIns:
                 if index is not None:
                     yield self._missing(uses[index], self._threads[among[0]])
         for name, uses in self._by_name.items():
-            asked = np.concatenate([np.zeros(0, np.uint64), *self._asked[name]])
-            for use in (use for use in uses if use.is_required):
+            required = [use for use in uses if use.is_required]
+            if not required:
+                continue
+            asked = np.sort(np.concatenate([np.zeros(0, np.uint64), *self._asked[name]]))
+            for use in required:
                 ran = np.isin(use.threads, self._threads, kind="table")
                 self.compared[use.threads[ran]] += 1
                 for thread in use.threads[ran & ~is_among(marks_of(use), asked)][:1]:

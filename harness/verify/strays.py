@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from wavecheck.backends.ir.evaluator.interface import Dereferenceable, IrOutcome
-from wavecheck.backends.simt.arrays import is_among
+from wavecheck.backends.simt.arrays import distinct, is_among
 from wavecheck.backends.simt.sparse import Array, SparseMemory, scramble
 from wavecheck.backends.trials import Space
 from wavecheck.harness.verify.differences import Difference
@@ -34,7 +34,7 @@ def stray_loads(outcome: IrOutcome, expected: SparseMemory, actual: SparseMemory
     if not addresses.size:
         return
     touched = _pages(*expected.lines(np.concatenate([expected.marked("read"), expected.marked("written")])))
-    stray = ~is_among(_pages(trial_ids, addresses), touched)
+    stray = ~is_among(_pages(trial_ids, addresses), distinct(touched))
     trial_ids, addresses = trial_ids[stray], addresses[stray]
     for start, data in actual.contents.presets:  # wide loads of kernel arguments run over their end
         stray = addresses - np.uint64((start - PAGE) % 2**64) >= data.shape[1] + 2 * PAGE

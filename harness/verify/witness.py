@@ -72,15 +72,15 @@ class Witness:
         if self.store:
             self.thread = int(self.store[0].threads[self.store[1]])
 
-    def lines(self, culprits: Culprits, effort: Effort) -> list[str]:
+    def lines(self, culprits: Culprits | None, effort: Effort) -> list[str]:
         difference = self.difference
         lines = [*self._inputs(), *self._loads(), *difference.lines]
         culprit = ""
         if difference.byte:
             space, address = difference.byte
             lines.append(self._stored(space, address))
-            culprit = culprits.of_byte(space, address)
-        elif difference.leaf is not None:
+            culprit = culprits.of_byte(space, address) if culprits else ""
+        elif culprits and difference.leaf is not None:
             culprit = culprits.of_result(difference.leaf, self.threads.index(self.thread))
         if self.in_order and len(self.threads) > 1:
             lines.append("the IR's atomics go in ascending order here; the other order does not match either")

@@ -5,7 +5,8 @@ from collections.abc import Mapping
 from itertools import count
 from typing import NamedTuple
 
-_BLOCK = re.compile(r"^[ \t]*;;#ASMSTART(?P<text>.*?)^[ \t]*;;#ASMEND", re.MULTILINE | re.DOTALL)
+_START = ";;#ASMSTART"
+_BLOCK = re.compile(rf"^[ \t]*{_START}(?P<text>.*?)^[ \t]*;;#ASMEND", re.MULTILINE | re.DOTALL)
 _TAKES_ROOM = re.compile(r"^\s*(?:[a-z]+_\w+(?![\w:]|\s*=)|\.(?:space|fill|zero|byte|long)\b)", re.MULTILINE)
 PADDING = 4  # bytes
 
@@ -29,13 +30,13 @@ def labelled(assembly: str) -> str:
         number, padding = next(numbers), "" if _TAKES_ROOM.search(block["text"]) else " s_nop 0"
         return f"inline_asm${number}:{padding}{block['text']}inline_asm${number}_end:"
 
-    return _BLOCK.sub(label, assembly)
+    return _BLOCK.sub(label, assembly) if _START in assembly else assembly
 
 
 def blocks_of(assembly: str, addresses: Mapping[str, int]) -> list[AsmBlock]:
     """`addresses` are those of the labelled assembly's symbols."""
     return [
         AsmBlock(addresses[name], addresses[f"{name}_end"], block["text"], not _TAKES_ROOM.search(block["text"]))
-        for number, block in enumerate(_BLOCK.finditer(assembly))
+        for number, block in enumerate(_BLOCK.finditer(assembly) if _START in assembly else ())
         if (name := f"inline_asm${number}") in addresses and f"{name}_end" in addresses
     ]

@@ -57,7 +57,7 @@ class Footprints:
         """The compiler does not read inline asm, so what that names is not counted."""
         if function not in self._own:
             unit, extent = self._unit, self._unit.extent(function)
-            spans = (range(start, end, 4) for start, end, *_ in unit.asm_blocks if start in extent)
+            spans = (range(start, end, 4) for start, end, *_ in unit.asm_blocks(function))
             inline, starts = set().union(*spans), unit.instruction_addresses(function)
             code = {
                 unit.code.fetch(start)[: end - start]

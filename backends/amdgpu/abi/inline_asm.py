@@ -65,8 +65,9 @@ class InlineAsmPlan:
         self.first_alike = {call: firsts.setdefault(_kind(call), call) for call in calls}
         statements = [Statement(call) for call in firsts.values()]
         self._stubs = {each.call: self._stub(reach, each) for each in statements}
-        extents = [unit.extent(function) for function in reach.definitions] if statements else []
-        blocks = [block for block in unit.asm_blocks if any(block.start in extent for extent in extents)]
+        blocks = sorted(
+            {block for function in reach.definitions for block in unit.asm_blocks(function)} if calls else ()
+        )
         by_text = {text: dict(self._readings(statements, text)) for text in {block.text for block in blocks}}
         while sum(map(self._gives_up_on, by_text.values())):  # each may spoil others
             self.unchecked.add(_UNPAIRED)

@@ -98,7 +98,7 @@ class KernelSubject(EntryPointSubject):
         return super().launch_value(trials, intrinsic) if value is None else value
 
     def enter(self, run: TrialRun) -> int:
-        trials = run.trials
+        trials, run.batch.keeps_registers = run.trials, False
         waves_in_group = -(-trials.group_size.prod(axis=0)[run.trial_ids] // run.wave_size)
         waves = Waves(
             list(trials.group_id[:, run.trial_ids]),

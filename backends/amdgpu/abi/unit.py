@@ -4,8 +4,9 @@ import re
 from bisect import bisect_left
 from dataclasses import replace
 from functools import cached_property
+from operator import attrgetter
 
-from wavecheck.backends.amdgpu.abi.asm_blocks import blocks_of, labelled
+from wavecheck.backends.amdgpu.abi.asm_blocks import AsmBlock, blocks_of, labelled
 from wavecheck.backends.amdgpu.abi.calling import CallingConvention, calling_convention
 from wavecheck.backends.amdgpu.abi.comments import Comments
 from wavecheck.backends.amdgpu.abi.implicit import GROUP_IDS, INPUTS, QUEUE, ImplicitInput, address_taken
@@ -90,7 +91,7 @@ class TranslationUnit:
             raise WrongCode(ILLEGAL_CODE, *str(error).splitlines()) if is_compilers_fault else error
         self._externals = driver_symbols(self.processor)
         self.image = load_image(self.object, IMAGE_ADDRESS, self._resolve)
-        self.asm_blocks = blocks_of(build.assembly, self.image.addresses)
+        self._asm_blocks = sorted(blocks_of(build.assembly, self.image.addresses))
         self.kernels = find_kernels(self.object, self.image)
         self.code = Code(self.processor, self.image)
         self.code_object = _code_object_version(module, build.assembly) or self.convention.code_object
@@ -151,6 +152,11 @@ class TranslationUnit:
     def instruction_addresses(self, function: Function) -> list[int]:
         starts, extent = self._instruction_addresses, self.extent(function)
         return starts[bisect_left(starts, extent.start) : bisect_left(starts, extent.stop)]
+
+    def asm_blocks(self, function: Function) -> list[AsmBlock]:
+        blocks, extent = self._asm_blocks, self.extent(function)
+        first, end = (bisect_left(blocks, each, key=attrgetter("start")) for each in (extent.start, extent.stop))
+        return blocks[first:end]
 
     def text(self, function: Function) -> str:
         """Its instructions, as they were written."""

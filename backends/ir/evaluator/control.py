@@ -95,7 +95,7 @@ class _Flow:
 
     def _count_steps(self, block: Block) -> None:
         run, active = self.frame.run, self.frame.active
-        run.steps[active] += len(block.instructions)
+        run.steps += active * len(block.instructions)
         run.work += len(block.instructions)
         limit = run.environment.step_limit
         exhausted = run.work > _DIVERGENCE_ALLOWANCE * limit and self.frame.may_be_in_loop

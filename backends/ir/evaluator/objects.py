@@ -98,6 +98,8 @@ class Region:
 
     def owner(self, addresses: Array) -> Array:
         """1 + the index of the object in whose territory each address is, or 0."""
+        if not self.objects:
+            return np.zeros(addresses.shape, np.intp)
         index = self.columns.first.searchsorted(addresses, side="right") - 1
         return np.asarray(index * (addresses <= self.columns.last[index]))
 

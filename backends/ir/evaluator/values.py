@@ -101,21 +101,25 @@ class Elements:
         if condition is None or not condition.any():
             return self
         interval = self.interval and self.interval.or_anything(condition)
-        return replace(self.opened(spread(condition, self.width)), interval=interval)
+        open = union((self.open, spread(condition, self.width)))
+        return Elements(self.width, self.bits, open, self.poison, interval)
 
     def poison_where(self, condition: Array | None) -> "Elements":
         if condition is None or not condition.any():
             return self
-        return replace(self.open_where(condition), poison=union((self.poison, condition)))
+        opened = self.open_where(condition)
+        return Elements(self.width, self.bits, opened.open, union((self.poison, condition)), opened.interval)
 
     def rearranged(self, move: Callable[[Array], Array]) -> "Elements":
         """With elements or threads moved about, as `move` does it to an array."""
-        shape = np.broadcast_shapes(self.bits.shape, self.open_bits.shape, self.is_poison.shape)
+        if self.open is None and self.poison is None:
+            return Elements(self.width, move(self.bits))
+        shape = np.broadcast(self.bits, self.open_bits, self.is_poison).shape
         open, poison = (None if part is None else move(stretch(part, shape)) for part in (self.open, self.poison))
         return Elements(self.width, move(stretch(self.bits, shape)), open, poison)
 
     def of_threads(self, threads: Array) -> "Elements":
-        return self.rearranged(lambda part: part if part.shape[1] == 1 else part[:, threads])
+        return self.rearranged(lambda part: part if part.shape[1] == 1 else part.take(threads, axis=1))
 
     def element(self, index: int) -> "Elements":
         return self.rearranged(lambda part: part[index : index + 1])
@@ -214,6 +218,10 @@ def regroup(array: Array, width: int, new_width: int) -> Array:
     count, columns = array.shape
     if width == new_width:
         return array
+    if width > 64 and count == 1 and new_width in (8, 16, 32, 64):  # one pass over Python's integers
+        size = -(-width // new_width) * new_width // 8
+        data = b"".join([each.to_bytes(size, "little") for each in array[0].tolist()])
+        return np.frombuffer(data, f"<u{new_width // 8}").reshape(columns, -1).T.astype(np.uint64, order="C")
     if new_width % width == 0 and count * width % new_width == 0:
         groups = wrap(array, new_width).reshape(-1, new_width // width, columns)
         shifts = wrap(np.arange(0, new_width, width), new_width)[:, None]

@@ -11,7 +11,7 @@ keys = st.lists(st.integers(0, 5) | st.integers(0, 2**64 - 1)).map(lambda values
 @given(keys, keys)
 def test_sets_agree_with_numpy(values, others):
     assert arrays.distinct(values).tolist() == np.unique(values).tolist()
-    assert arrays.is_among(values, others).tolist() == np.isin(values, others).tolist()
+    assert arrays.is_among(values, np.sort(others)).tolist() == np.isin(values, others).tolist()
     starts = arrays.run_starts(values)
     assert values[starts][arrays.run_numbers(starts, len(values))].tolist() == values.tolist()
 

@@ -74,7 +74,7 @@ def _element_pointer(frame: Frame, base: Elements, *indices: Elements) -> Elemen
     instruction, width = frame.instruction, base.width
     if frame.layout.index_bits(space_of(instruction.type)) != width or width > 64:
         raise Unsupported(f"address space {space_of(instruction.type)}")
-    pointers, reach, wraps = base.bits, base.bits.astype(np.float64), NOWHERE
+    pointers, terms = base.bits, []
     type: types.Type = types.ArrayType(instruction.element_type, 0)
     for index in indices:
         if isinstance(type, types.StructType):
@@ -83,14 +83,24 @@ def _element_pointer(frame: Frame, base: Elements, *indices: Elements) -> Elemen
         else:
             type = types.member(type, 0)
             steps, stride = index.signed(), frame.layout.size(type)
-        # Floats serve to notice an overflow, as addresses this near to 2**64 are never valid.
-        distance = steps.astype(np.float64) * stride
-        pointers, reach = pointers + wrap(steps, 64) * (stride & ones(64)), reach + distance
-        wraps = wraps | (np.abs(distance) >= 2.0 ** (width - 1)) | (reach < 0) | (reach >= 2.0**width)
-        if "nuw" in instruction.flags:
-            wraps = wraps | (distance < 0)
+        pointers = pointers + wrap(steps, 64) * (stride & ones(64))
+        terms.append((steps, stride))
     result = Elements(width, wrap(pointers, width))
-    return result.poison_where(_strays(frame, base, result, wraps)).poison_where(any_open(base, *indices))
+    if instruction.flags or any(region.objects for region in frame.run.address_map.regions.values()):
+        result = result.poison_where(_strays(frame, base, result, _wraps(frame, base, terms)))
+    return result.poison_where(any_open(base, *indices))
+
+
+def _wraps(frame: Frame, base: Elements, terms: list[tuple[Array, int]]) -> Array:
+    """Floats serve to notice an overflow, as addresses this near to 2**64 are never valid."""
+    reach, wraps = base.bits.astype(np.float64), NOWHERE
+    for steps, stride in terms:
+        distance = steps.astype(np.float64) * stride
+        reach = reach + distance
+        wraps = wraps | (np.abs(distance) >= 2.0 ** (base.width - 1)) | (reach < 0) | (reach >= 2.0**base.width)
+        if "nuw" in frame.instruction.flags:
+            wraps = wraps | (distance < 0)
+    return wraps
 
 
 def _strays(frame: Frame, base: Elements, result: Elements, wraps: Array) -> Array:
@@ -98,11 +108,13 @@ def _strays(frame: Frame, base: Elements, result: Elements, wraps: Array) -> Arr
     flags, space, address_map = frame.instruction.flags, space_of(frame.instruction.type), frame.run.address_map
     strays = wraps if flags else NOWHERE
     for region, taken, before in address_map.routes(space, base.bits) if space in address_map.spaces else ():
+        if not region.objects and ("inbounds" not in flags or region.name == "global"):
+            continue
         after = result.bits - (base.bits - before)
         owners = region.owner(before)
         if region.objects:
             strays = strays | taken & ((owners != region.owner(after)) | (wraps & (owners != 0)))
-        if "inbounds" in flags and (region.objects or region.name != "global"):
+        if "inbounds" in flags:
             inside = region.holds(before, owners, 0) & region.holds(after, stretch(owners, after.shape), 0)
             strays = strays | taken & ~inside & (after != before)
     return strays
