@@ -1,11 +1,12 @@
 """What the prover and a target exchange. As in `trials.py`, the target never sees what the IR computes."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import Protocol
 
 from wavecheck.backends.accesses import Access
 from wavecheck.backends.history import Event, History
+from wavecheck.backends.ir.model import Instruction
 from wavecheck.backends.smt.formulas import Formula
 from wavecheck.backends.smt.lanes import Lanes
 from wavecheck.backends.smt.premises import Case
@@ -28,9 +29,11 @@ class SymbolicInputs:
 class Behaviour:
     """What the code does for that work-item, besides what it leaves in memory."""
 
-    returned: list[Formula] = field(default_factory=list)  # leaves, with the extension that an attribute promises
-    duties: list[Formula] = field(default_factory=list)  # it does not fault, and keeps its calling convention
-    duties_to_others: list[Formula] = field(default_factory=list)  # it leaves inactive lanes alone
+    returned: list[Formula]  # leaves, with the extension that an attribute promises
+    duties: list[Formula]  # it does not fault, and keeps its calling convention
+    duties_to_others: list[Formula]  # it leaves inactive lanes alone
+    frame: range  # the private addresses that it may use for itself
+    lds: range  # the local addresses that it has
 
 
 class CodesMemory(Protocol):
@@ -40,6 +43,9 @@ class CodesMemory(Protocol):
 
     def access(self, access: Access, change: Callable[[Formula], Formula] | None = None) -> Formula:
         """What it finds."""
+
+    def overwrite(self, space: Space, happens: Formula, address: Formula, data: Formula) -> None:
+        """As others may, which is no access of the code's."""
 
     def aim(self, access: Access, executes: Formula) -> None:
         """Before a global access. If it is at an undefined pointer, it is assumed to happen wherever it executes."""
@@ -51,6 +57,9 @@ class CodesStandIns(Protocol):
     def ask(self, name: str, happens: Formula, operands: Sequence[Formula]) -> int: ...
 
     def perform(self, channel: str, name: str, happens: Formula, operands: Sequence[Formula]) -> int: ...
+
+    def due(self, channel: str) -> Instruction | None:
+        """That of the IR's next effect, by the order in which both sides are laid out."""
 
     def fits(self, key: int, operands: Sequence[Formula]) -> Formula:
         """Whether they are those of the use that gave a key."""

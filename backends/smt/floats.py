@@ -104,12 +104,22 @@ def compute(name: str, *operands: Formula, rounding: Rounding = Rounding.NEAREST
     plain = list(operands)
     if name in ("add", "mul", "fma"):
         plain[:2] = sorted(plain[:2], key=lambda each: each.sample)
-    if rounding is Rounding.NEAREST_EVEN and name == "add" and plain[0] is plain[1]:
-        return scaled(plain[0], constant(1, 32))
+    if rounding is Rounding.NEAREST_EVEN and name == "add":
+        return _sum(*plain)
     if rounding is Rounding.NEAREST_EVEN and name == "mul":
         return _product(*plain)
     result = opaque("float", (name, rounding), width or operands[0].width, *plain)
     return result if name.startswith("to") else canonical(result)  # which holds even where the operation is hidden
+
+
+def _sum(a: Formula, b: Formula) -> Formula:
+    """The larger operand is made positive, as compilers move a negation from a sum to its operands."""
+    if a is b:
+        return scaled(a, constant(1, 32))
+    a, b = canonical(a), canonical(b)
+    sign = select(a[:-1].below(b[:-1]), b[-1], a[-1])
+    size = opaque("float", ("add", Rounding.NEAREST_EVEN), a.width, *(with_sign(x, x[-1] ^ sign) for x in (a, b)))
+    return select(is_nan(size), quiet_nan(a.width), with_sign(size, select(is_zero(size), a[-1] & b[-1], sign)))
 
 
 def _product(a: Formula, b: Formula) -> Formula:
@@ -123,7 +133,7 @@ def _product(a: Formula, b: Formula) -> Formula:
         field, fraction = divmod(two.value or 0, 1 << fraction_bits(a.width))
         if not fraction and 0 < field < (1 << EXPONENT_BITS[a.width]) - 1:
             size = scaled(one, constant(field - bias(a.width), 32))
-    return select(is_nan(size), quiet_nan(a.width), with_sign(size, a[-1] ^ b[-1]))
+    return select(is_nan(size), quiet_nan(a.width), with_sign(size, canonical(a)[-1] ^ canonical(b)[-1]))
 
 
 def normal_operands(name: str, operands: Sequence[Formula]) -> list[Formula]:

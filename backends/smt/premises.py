@@ -3,8 +3,9 @@
 from collections.abc import Iterable, Iterator
 
 from wavecheck.backends.errors import Unsupported
-from wavecheck.backends.smt.formulas import FALSE, TRUE, Formula, all_of, any_of
+from wavecheck.backends.smt.formulas import FALSE, TRUE, Formula, all_of, any_of, parts_of
 from wavecheck.backends.smt.solver import WITHOUT_COSTLY_FLOATS, Solver
+from wavecheck.backends.smt.translation import Hidden, View
 
 MOST_CASES = 40
 
@@ -52,7 +53,11 @@ class Premises:
 
     def allow(self, condition: Formula) -> bool:
         """False is certain."""
-        return condition is not FALSE and self.solver.can_hold(self.assumed, condition)
+        if condition is FALSE:
+            return False
+        has_products = any(each.operation == "mul" and Hidden.ARITHMETIC.covers(each) for each in parts_of(condition))
+        views = [View(Hidden.ARITHMETIC)] * has_products + [WITHOUT_COSTLY_FLOATS]
+        return all(self.solver.can_hold(self.assumed, condition, view=view) for view in views)
 
     def cases(self, conditions: Iterable[Formula]) -> Iterator[Case]:
         """All that are possible, and perhaps some more."""

@@ -8,7 +8,7 @@ import numpy as np
 from wavecheck.backends.errors import Unsupported
 from wavecheck.backends.ir.group_sizes import MAX_GROUP, allowed_sizes
 from wavecheck.backends.ir.model import Function
-from wavecheck.backends.ir.symbolic.control import widths_of
+from wavecheck.backends.ir.symbolic.values import widths_of
 from wavecheck.backends.ir.types import DataLayout, PointerType, leaves
 from wavecheck.backends.proofs import SymbolicInputs
 from wavecheck.backends.simt.sparse import Contents

@@ -72,16 +72,23 @@ class CodesMemory:
         self.accesses.append(access)
         return found
 
-    def final_goals(self, room: range) -> Iterator[Formula]:
+    def overwrite(self, space: Space, happens: Formula, address: Formula, data: Formula) -> None:
+        self._memories[space].write(happens, address, [(byte,) for byte in bytes_of(data)])
+
+    def final_goals(self, room: range, frame: range, lds: range) -> Iterator[Formula]:
         """The code stores just where the IR does, but for its own frame, and leaves what the IR does."""
+
+        def may_store(space: str, address: Formula) -> Formula:
+            if (is_own := address.within(frame) & ~address.within(room) if space == Space.PRIVATE else FALSE) is TRUE:
+                return TRUE
+            exists = address.within(lds) if space == Space.LOCAL else TRUE
+            return is_own | exists & self._expected.memories[space].is_written(address)
+
         if self._memories[Space.LOCAL].stores and self._expected.has_allocas:
             raise Unsupported("an alloca may have been moved into LDS")
         for space, actual in self._memories.items():
             expected = self._expected.memories[space]
-            yield from _grouped(
-                ~(happens & (address.within(room) if space == Space.PRIVATE else TRUE)) | expected.is_written(address)
-                for happens, address, _ in actual.stores
-            )
+            yield from _grouped(~happens | may_store(space, address) for happens, address, _ in actual.stores)
             yield from _grouped(
                 ~happens | allows(expected.read(address), actual.read(address))
                 for happens, address in dict.fromkeys(each[:2] for each in expected.stores)

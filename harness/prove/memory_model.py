@@ -29,7 +29,7 @@ Judge = Callable[[Sequence[LoggedStep], History], bool]  # of what the IR does i
 
 
 def _is_seen(access: Access) -> bool:
-    return access.space != Space.PRIVATE and access.address is not None
+    return access.space in (Space.GLOBAL, Space.LOCAL) and access.address is not None
 
 
 class Coherence:

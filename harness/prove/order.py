@@ -10,6 +10,7 @@ from wavecheck.backends.history import Act
 from wavecheck.backends.ir.symbolic.storage import Touch, allows
 from wavecheck.backends.smt.formulas import Formula, all_of
 from wavecheck.backends.smt.premises import Case
+from wavecheck.backends.trials import Space
 
 OUT_OF_TURN = "volatile or atomic accesses may be repeated, dropped, split or out of order"
 
@@ -27,6 +28,7 @@ class Order:
     """A plain access that is to the same bytes and of the same kind cannot be told apart, so it is held to the same."""
 
     def __init__(self, touches: Sequence[Touch], made: Sequence[Access]) -> None:
+        touches = _with_allocas_placed(touches, made)
         self._watched = {(each.access.act, byte) for each in touches if each.is_ordered for byte in each.access.bytes}
         self._due = [(each, pieces) for each in touches if (pieces := self._pieces(each.access))]
         self._made = [piece for access in made for piece in self._pieces(access)]
@@ -52,6 +54,28 @@ class Order:
                 )
         if next(made, None):
             raise Unsupported(OUT_OF_TURN)
+
+
+def _address(access: Access) -> Formula:
+    assert access.address is not None
+    return access.address
+
+
+def _with_allocas_placed(touches: Sequence[Touch], made: Sequence[Access]) -> list[Touch]:
+    """Each alloca is taken to lie at the first place in the frame at which the code has all its volatile accesses."""
+    in_frame = [each for each in made if each.space == Space.PRIVATE and each.address is not None]
+    kinds, placed = {(each.act, byte) for each in in_frame for byte in each.bytes}, list(touches)
+    for alloca in dict.fromkeys(each.origin for each in touches if each.origin and not each.access.space):
+        own = {at: each.access for at, each in enumerate(touches) if each.origin is alloca}
+        first = next(iter(own.values()))
+        distances = ((_address(each) - _address(first)).value for each in in_frame if each.act is first.act)
+        for start in sorted({each for each in distances if each is not None}):
+            moved = {at: each._replace(space=Space.PRIVATE, address=_address(each) + start) for at, each in own.items()}
+            if all((each.act, byte) in kinds for each in moved.values() for byte in each.bytes):
+                for at, access in moved.items():
+                    placed[at] = touches[at]._replace(access=access)
+                break
+    return placed
 
 
 def _paired(due: list[_Piece], made: list[_Piece], *, is_whole: bool) -> list[tuple[_Piece, _Piece]]:

@@ -81,7 +81,7 @@ class _Attempt:
             is_kernel=function.is_kernel,
         )
         synchronizes = any({each.ordering, each.failure_ordering} & _SYNCHRONIZING for each in reach.instructions)
-        synchronizes |= "amdgcn.s.barrier" in reach.intrinsics
+        synchronizes |= "amdgcn.s.barrier" in reach.intrinsics or bool(reach.open_calls)
         self.thread = Thread(
             module.layout,
             Storage(module.layout, address_map, self.premises, self._first_byte, synchronizes=synchronizes),
@@ -115,7 +115,7 @@ class _Attempt:
         goals = [
             *behaviour.duties,
             *self._results(expected, behaviour.returned),
-            *memory.final_goals(self.problem.subject.setting.private_room),
+            *memory.final_goals(self.problem.subject.setting.private_room, behaviour.frame, behaviour.lds),
             *stand_ins.pure_goals(),
         ]
         if found := self._refuted(goals) or self._refuted(self._in_each_case(memory, stand_ins)):

@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from wavecheck.backends.errors import Unsupported
 from wavecheck.backends.ir.evaluator.amdgcn_names import IMAGE_STORES
+from wavecheck.backends.ir.model import Instruction
 from wavecheck.backends.ir.symbolic.stand_ins import Use, numbered_key
 from wavecheck.backends.proofs import NO_USE
 from wavecheck.backends.smt.formulas import TRUE, Formula, any_of
@@ -42,10 +43,16 @@ class ExpectedStandIns:
 
     def perform(self, channel: str, name: str, happens: Formula, operands: Sequence[Formula]) -> int:
         if not any((use.channel, use.name) == (channel, name) for use in self._uses):
-            raise Unsupported(MISPLACED_EFFECT)
+            if self._premises.allow(happens):
+                raise Unsupported(MISPLACED_EFFECT)
+            return NO_USE  # such as the export of a wave whose pixels are all dead
         self._turns[channel] += 1
         self._made.append(_Made(name, channel, happens, operands, numbered_key(channel, self._turns[channel])))
         return self._made[-1].key
+
+    def due(self, channel: str) -> Instruction | None:
+        use = self._by_key.get(numbered_key(channel, self._turns[channel] + 1))
+        return use.instruction if use else None
 
     def fits(self, key: int, operands: Sequence[Formula]) -> Formula:
         return self._by_key[key].fits(operands)

@@ -1,11 +1,11 @@
 """What a real callee relies on besides its arguments, checked at the moment of a call."""
 
 from collections.abc import Callable, Iterator
-from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 
-from wavecheck.backends.amdgpu.abi import implicit, launch, releases
+from wavecheck.backends.amdgpu.abi import implicit, releases
 from wavecheck.backends.amdgpu.abi.calling import CHAINS
 from wavecheck.backends.amdgpu.abi.run import TrialRun
 from wavecheck.backends.amdgpu.abi.signature import CallSignature, Home, Passed
@@ -83,6 +83,17 @@ class CallingLanes:
         self.run.write_stack(threads, offsets, data)
 
 
+class Demand(NamedTuple):
+    """Some bits that a callee must find in one or two registers."""
+
+    failure: Failure
+    register: int
+    dwords: int
+    value: int | str  # or the intrinsic that gives it
+    mask: int = (1 << 64) - 1
+    shift: int = 0  # of the registers, before the mask
+
+
 class CallState:
     """`launch_value` gives None for an input that the function under test does not have itself."""
 
@@ -91,62 +102,68 @@ class CallState:
         self._waived = set[str]().union(*(each.attributes for each in reach.definitions))
 
     def breach(self, call: CallingLanes, site: Instruction, signature: CallSignature) -> Failure | None:
+        return next(self._breaches(call, site, signature), None)
+
+    def _breaches(self, call: CallingLanes, site: Instruction, signature: CallSignature) -> Iterator[Failure]:
+        run = self.run
+        yield from self.stack_faults(call.stack_pointer, run.frame_start[run.wave[call.threads]], signature)
+        for failure, register, dwords, value, mask, shift in self.demands(site, signature):
+            given = self.launch_value(value) if isinstance(value, str) else value
+            expected = np.asarray(given[call.threads] if isinstance(given, np.ndarray) else given).astype(np.uint64)
+            if ((call.pair(register, dwords) >> np.uint64(shift) ^ expected) & np.uint64(mask)).any():
+                yield failure
+        if call.waves.mode != run.batch.mode and not may_set_mode(self.reach):
+            detail = f"MODE was {run.batch.mode:#x} at entry, and is {call.waves.mode:#x} at the call"
+            yield Failure(WRONG_MODE, (detail,))
+
+    def stack_faults(self, pointer: Array, bottom: Array, signature: CallSignature) -> Iterator[Failure]:
+        """Of the values of SP, in frames that start at `bottom`."""
+        run, alignment = self.run, max(self.run.unit.convention.call_alignment, signature.stack_alignment)
+        stack = pointer // run.stack_scale
+        for is_wrong, complaint in (
+            (pointer % (alignment * run.stack_scale) != 0, f"is not aligned to {alignment} bytes"),
+            (stack < bottom, "lies below the frame"),
+            (stack > bottom + run.frame_size, f"lies beyond the frame: {run.frame_claim}"),
+        ):
+            if signature.convention.name not in CHAINS and is_wrong.any():
+                yield Failure(WRONG_STACK, (f"SP (s32) is {pointer[is_wrong.argmax()]:#x}, which {complaint}",))
+
+    def demands(self, site: Instruction, signature: CallSignature) -> Iterator[Demand]:
         assert site.call
         waived = self._waived.union(site.call.attributes, site.callee.attributes if site.callee else ())
-        checks = {
-            WRONG_STACK: partial(
-                self._stack, call, signature, waived, has_pointer=signature.convention.name not in CHAINS
-            ),
-            WRONG_INPUT: partial(self._inputs, call, signature, waived),
-            WRONG_MODE: partial(self._mode, call),
-        }
-        return next((Failure(reason, (detail,)) for reason, check in checks.items() for detail in check()), None)
+        yield from self._scratch(signature, waived)
+        yield from self._inputs(signature, waived)
 
-    def _stack(
-        self, call: CallingLanes, signature: CallSignature, waived: set[str], *, has_pointer: bool
-    ) -> Iterator[str]:
-        run, processor = self.run, self.run.unit.processor
-        alignment = max(run.unit.convention.call_alignment, signature.stack_alignment)
-        bottom = run.frame_start[run.wave[call.threads]]
-        for is_wrong, complaint in (
-            (call.stack_pointer % (alignment * run.stack_scale) != 0, f"is not aligned to {alignment} bytes"),
-            (call.stack < bottom, "lies below the frame"),
-            (call.stack > bottom + run.frame_size, f"lies beyond the frame: {run.frame_claim}"),
-        ):
-            if has_pointer and is_wrong.any():
-                yield f"SP (s32) is {call.stack_pointer[is_wrong.argmax()]:#x}, which {complaint}"
-        registers = signature.convention.scratch_descriptor
+    def _scratch(self, signature: CallSignature, waived: set[str]) -> Iterator[Demand]:
+        unit, processor, registers = self.run.unit, self.run.unit.processor, signature.convention.scratch_descriptor
         masks = (0xFFFF_FFFF, 0xFFFF_FFFF, 0, _SWIZZLING)
         for register, word, mask in zip(registers, layout.scratch_descriptor(processor), masks, strict=False):
-            if ((call.register(register) ^ word) & mask).any():
-                yield f"s[{registers[0]}:{registers[-1]}] does not hold the wave's scratch descriptor"
-        may_use_flat_pointers = run.unit.system == "amdhsa" and "amdgpu-no-flat-scratch-init" not in waived
+            complaint = f"s[{registers[0]}:{registers[-1]}] does not hold the wave's scratch descriptor"
+            yield Demand(Failure(WRONG_STACK, (complaint,)), register, 1, word, mask)
+        may_use_flat_pointers = unit.system == "amdhsa" and "amdgpu-no-flat-scratch-init" not in waived
         if processor.has("flat-address-space") and (may_use_flat_pointers or not registers):
             ignored = 0 if processor.has("flat-scratch-is-pointer") else 32  # the bits of its size
-            if (call.pair(flat_scratch(processor)) >> ignored != layout.flat_scratch_value(processor) >> ignored).any():
-                yield "FLAT_SCRATCH does not point at the wave's scratch"
+            failure = Failure(WRONG_STACK, ("FLAT_SCRATCH does not point at the wave's scratch",))
+            yield Demand(
+                failure, flat_scratch(processor), 2, layout.flat_scratch_value(processor) >> ignored, shift=ignored
+            )
 
-    def _inputs(self, call: CallingLanes, signature: CallSignature, waived: set[str]) -> Iterator[str]:
+    def _inputs(self, signature: CallSignature, waived: set[str]) -> Iterator[Demand]:
         """A callee may use any that no attribute waives."""
-        unit = self.run.unit
+
+        def missing(intrinsic: str, register: str) -> Failure:
+            return Failure(WRONG_INPUT, (f"the callee does not find llvm.{intrinsic} in {register}",))
+
+        unit, item_ids = self.run.unit, implicit.FIXED_ITEM_VGPR
         if not (unit.convention.fixed_inputs and signature.convention.is_ordinary):
             return
         arguments = {home.number for passed in signature.arguments for home in passed.homes if not home.on_stack}
         for each in unit.implicit_inputs:
-            value = None if each.waiver in waived or each.fixed_sgpr in arguments else self.launch_value(each.intrinsic)
-            expected = value[call.threads] if isinstance(value, np.ndarray) else value
-            if value is not None and np.any(call.pair(each.fixed_sgpr, each.dwords) != expected):
-                yield f"the callee does not find llvm.{each.intrinsic} in s{each.fixed_sgpr}"
-        wrong_bits = (
-            call.register(VGPR + implicit.FIXED_ITEM_VGPR) ^ launch.packed_item_ids(self.run.trials)[call.threads]
-        )
+            is_owed = each.waiver not in waived and each.fixed_sgpr not in arguments
+            if is_owed and self.launch_value(each.intrinsic) is not None:
+                yield Demand(
+                    missing(each.intrinsic, f"s{each.fixed_sgpr}"), each.fixed_sgpr, each.dwords, each.intrinsic
+                )
         for index, intrinsic in enumerate(implicit.ITEM_IDS):
-            is_owed = (
-                f"amdgpu-no-workitem-id-{intrinsic[-1]}" not in waived and self.launch_value(intrinsic) is not None
-            )
-            if is_owed and (wrong_bits >> 10 * index & 0x3FF).any():
-                yield f"the callee does not find llvm.{intrinsic} in v{implicit.FIXED_ITEM_VGPR}"
-
-    def _mode(self, call: CallingLanes) -> Iterator[str]:
-        if call.waves.mode != self.run.batch.mode and not may_set_mode(self.reach):
-            yield f"MODE was {self.run.batch.mode:#x} at entry, and is {call.waves.mode:#x} at the call"
+            if f"amdgpu-no-workitem-id-{intrinsic[-1]}" not in waived and self.launch_value(intrinsic) is not None:
+                yield Demand(missing(intrinsic, f"v{item_ids}"), VGPR + item_ids, 1, intrinsic, 0x3FF, 10 * index)

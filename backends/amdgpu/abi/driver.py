@@ -35,6 +35,11 @@ def is_merged_stage(unit: TranslationUnit, function: Function) -> bool:
     return function.convention in ("amdgpu_hs", "amdgpu_gs") and unit.processor.has("gfx9-insts")
 
 
+def table_register(unit: TranslationUnit, function: Function) -> int:
+    """The SGPR with the low address of PAL's table."""
+    return 8 if is_merged_stage(unit, function) else 0
+
+
 def place_scratch_descriptor(run: TrialRun, addresses: Array) -> None:
     """Put it at an address for each wave, with no store that would be compared."""
     words = np.array(layout.scratch_descriptor(run.unit.processor, layout.SCRATCH_BASE), np.uint32)
@@ -47,7 +52,7 @@ def place_information_table(run: TrialRun, function: Function) -> None:
     """PAL's. Its low address is in an SGPR, which tests use for arguments too, so the table goes where that says."""
     high = int(function.attributes.get("amdgpu-git-ptr-high", "0xffffffff"), 0)
     high = run.unit.extent(function).start >> 32 if high == 0xFFFF_FFFF else high
-    low = run.batch.get(8 if is_merged_stage(run.unit, function) else 0).astype(np.uint64) & ~np.uint64(3)
+    low = run.batch.get(table_register(run.unit, function)).astype(np.uint64) & ~np.uint64(3)
     place_scratch_descriptor(run, low + np.uint64((high << 32) + 16 * (function.convention == "amdgpu_cs")))
 
 

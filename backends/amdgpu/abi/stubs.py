@@ -37,6 +37,13 @@ def trash(registers: Iterable[int], waves: WaveSet) -> None:
             waves.write(register, value)
 
 
+def clobbered(unit: TranslationUnit, signature: CallSignature, live: Iterable[int]) -> list[int]:
+    """Those of some registers that a callee may change, with the special ones."""
+    general = {each for each in live if each >= VGPR or each < unit.processor.addressable_sgprs}
+    return_address = {releases.RETURN_ADDRESS, releases.RETURN_ADDRESS + 1}
+    return sorted((general | {VCC, VCC + 1, M0, SCC}) - signature.preserved - return_address)
+
+
 def signature_at(unit: TranslationUnit, site: Instruction, caller: Function) -> CallSignature:
     assert site.call
     declared = site.callee.return_attributes if site.callee else {}
@@ -121,9 +128,7 @@ class Stubs:
             )
 
         live = {*waves.batch.registers, *waves.registers}  # the others hold garbage already
-        general = {each for each in live if each >= VGPR or each < run.unit.processor.addressable_sgprs}
-        return_address = {releases.RETURN_ADDRESS, releases.RETURN_ADDRESS + 1}
-        trash(sorted((general | {VCC, VCC + 1, M0, SCC}) - signature.preserved - return_address), waves)
+        trash(clobbered(run.unit, signature, live), waves)
         if result_pointer is None:
             call.give(signature.result, result)
         else:

@@ -1,10 +1,11 @@
 """A subject's entry and return, for the prover. What does not depend on the inputs is taken from a real entry."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Mapping, Sequence
 from functools import cache, partial
 
 from wavecheck.backends.accesses import Access
-from wavecheck.backends.amdgpu.abi import launch
+from wavecheck.backends.amdgpu.abi import driver, launch
+from wavecheck.backends.amdgpu.abi.call_state import CallState
 from wavecheck.backends.amdgpu.abi.callee import LEFT_OUTSTANDING, CalleeSubject
 from wavecheck.backends.amdgpu.abi.history import situation_of
 from wavecheck.backends.amdgpu.abi.implicit import GROUP_IDS, ITEM_IDS
@@ -15,6 +16,8 @@ from wavecheck.backends.amdgpu.abi.signature import Passed
 from wavecheck.backends.amdgpu.abi.stand_ins.code import NEEDS_STAND_INS, CodeWithStandIns
 from wavecheck.backends.amdgpu.abi.subject import AmdgpuSubject
 from wavecheck.backends.amdgpu.abi.symbolic_asm import stand_in
+from wavecheck.backends.amdgpu.abi.symbolic_calls import Callees
+from wavecheck.backends.amdgpu.abi.symbolic_passing import cut, joined
 from wavecheck.backends.amdgpu.abi.symbolic_stand_ins import RecordedLanes
 from wavecheck.backends.amdgpu.isa.model import EXEC, SCC
 from wavecheck.backends.amdgpu.machine import layout
@@ -40,6 +43,7 @@ from wavecheck.backends.trials import Space, Trials
 
 _LAUNCH = range(0x4000 << 32, 0x4500 << 32)
 _SCRATCH = range(0x6000 << 32, 0x6100 << 32)
+_SEGMENT_END = 1 << 31
 _APERTURES = slice(192, 208)  # with the queue's address, among the hidden arguments
 _PROBES = (((1, 2, 3), (0x1111, 0x2222, 0x3333)), ((3, 1, 2), (0x4444, 0x5555, 0x6666)))  # item and group ids
 _ORDINARY = ("ccc", "fastcc", "coldcc", "amdgpu_gfx")
@@ -72,6 +76,7 @@ class AmdgpuProof:
         runs = [_entered(subject, trials_for(zeros, *probe)) for probe in _PROBES]
         self._run, self._entry = runs[0], unit.extent(subject.function).start
         self._copy_registers(runs)
+        self._driver_bytes = self._place_driver_bytes()
         self._fix(Space.GLOBAL, launch.QUEUE_ADDRESS, queue_structure())
         hidden = hidden_block((1, 1, 1), (1, 1, 1), launch.QUEUE_ADDRESS)
         self._passed: Sequence[Passed] = ()
@@ -111,6 +116,18 @@ class AmdgpuProof:
         formulas = [constant(byte, 8) for byte in data] if isinstance(data, bytes) else data
         self._bytes |= {(space, address + offset): byte for offset, byte in enumerate(formulas)}
 
+    def _place_driver_bytes(self) -> range:
+        """A graphics driver leaves the scratch descriptor in memory."""
+        run, memory = self._run, self._run.memory[Space.GLOBAL]
+        if not run.driver_bytes or not self.subject.resources.get("scratch"):
+            return range(0)
+        start, data = int(memory.places(run.driver_bytes.indices[0])[1][0]), run.driver_bytes.get(memory.data)[0]
+        self._fix(Space.GLOBAL, start, data.tobytes())
+        if run.unit.system == "amdpal":
+            register = driver.table_register(run.unit, self.subject.function)
+            self._registers[register] = uniform(run.batch.get(register).item(0))
+        return range(start, start + len(data))
+
     def _place_kernel_arguments(self, subject: KernelSubject) -> None:
         if subject.descriptor.user_sgpr_kernarg_preload_length:
             raise Unsupported("preloaded arguments")
@@ -132,28 +149,23 @@ class AmdgpuProof:
                 self._fix(Space.GLOBAL, address, bytes_of(packed.resized(align_up(packed.width, 8))))
 
     def _pass(self, passed: Passed, leaves: list[Formula]) -> None:
-        if passed.copy or passed.lent or any(part.widened for parts in passed.dwords for part in parts):
-            raise Unsupported("an argument that is copied or widened")
-        extends = {"signext", "zeroext"} & passed.attributes.keys()
-        for home, parts in zip(passed.homes, passed.dwords, strict=True):
-            word = concat(*(leaves[part.leaf][part.first_bit : part.first_bit + part.width] for part in parts))
-            word = word.resized(
-                32 if extends else 8 if home.on_stack and word.width == 1 else word.width, signed="signext" in extends
-            )
-            word = concat(word, unknown(f"garbage above {home}", 32))[:32]
+        for home, word in cut(passed, leaves, lambda home: unknown(f"garbage above {home}", 32)):
             if home.on_stack:
                 self._fix(Space.PRIVATE, int(self._run.frame_start[0]) + home.number, bytes_of(word))
             else:
                 self._registers[home.number] = holding(home.number, word)
 
-    def launch_value(self, intrinsic: str) -> Formula | None:
+    def _launch_value(self, intrinsic: str) -> Formula | None:
         value = self.subject.launch_value(self._run.trials, intrinsic)
         ids = dict(zip(ITEM_IDS, self.inputs.item_id, strict=True))
         ids |= {each.intrinsic: formula for each, formula in zip(GROUP_IDS, self.inputs.group_id, strict=True)}
-        if isinstance(value, int) and intrinsic.endswith(".ptr"):
+        return constant(value, 64) if isinstance(value, int) else None if value is None else ids.get(intrinsic)
+
+    def launch_value(self, intrinsic: str) -> Formula | None:
+        value = self._launch_value(intrinsic)
+        if value is not None and value.value is not None and value.width == 64:
             self.premises.exclude(TRUE)  # a replay has a launch of its own
-            return constant(value, 64)
-        return None if value is None else ids.get(intrinsic)
+        return value
 
     def fixed_byte(self, space: Space, address: int) -> Formula | None:
         if (space, address) in self._bytes or not self.is_read_only(space, address):
@@ -165,6 +177,8 @@ class AmdgpuProof:
 
     def is_read_only(self, space: Space, address: int) -> bool:
         """The launch's records, and all of the image but the IR's variables."""
+        if space is Space.GLOBAL and address in self._driver_bytes:
+            return True
         if space is not Space.GLOBAL or address < layout.IMAGE_BASE:
             return space is Space.GLOBAL and address in _LAUNCH
         subject, size = self.subject, self.subject.unit.module.layout.size
@@ -176,12 +190,9 @@ class AmdgpuProof:
 
     def run(self, memory: CodesMemory, stand_ins: CodesStandIns) -> Behaviour:
         subject, processor, lanes = self.subject, self.subject.unit.processor, self.inputs.lanes
-        wave = Wave(lanes)
         self.premises.exclude(~lanes.active.equals(lanes.own_bit))  # a replay has one lane
-        exploration = Exploration(subject.unit.code, wave, self.premises, memory)
-        if any(map(NEEDS_STAND_INS.match, subject.reach.intrinsics)):
-            recorded = RecordedLanes(exploration, stand_ins, self._helper_lane(wave))
-            exploration.code = CodeWithStandIns(subject.unit.code, recorded)
+        exploration = Exploration(subject.unit.code, Wave(lanes), self.premises, memory, self._run.batch.forbidden)
+        self._place_stand_ins(exploration, stand_ins)
         is_called, board = isinstance(subject, CalleeSubject), IDLE
         for queue, registers in LEFT_OUTSTANDING.items() if is_called else ():
             board = board.issue(queue, PendingOperation(registers, CALL_SITE))
@@ -190,25 +201,43 @@ class AmdgpuProof:
         before = dict(recorder.registers)
         exits = {CALLER} if is_called else {END}
         exits |= {subject.unit.extent(subject.function).stop} if isinstance(subject, ShaderSubject) else set()
-        behaviour = Behaviour([], exploration.duties, exploration.duties_to_others)
-        for block, readings in subject.inline_asm.readings.items():
-            exploration.hooks[block.start] = partial(stand_in, exploration, stand_ins, block, set(readings.values()))
         after = exploration.run(recorder, self._entry, exits)
         self._events, self.paths = exploration.events, [condition for condition, _ in exploration.events]
-        if subject.result:
-            behaviour.returned = list(self._joined(subject.result, lambda home: wave.own(after.registers[home])))
         if isinstance(subject, CalleeSubject):
-            if any(each is not SILENT for board in after.boards for _, each, _ in board.outstanding()):
-                raise Unsupported(MISSING_WAIT)
-            idle, preserved = wave.idle, subject.preserved_registers()
-            behaviour.duties.append(constant(after.mode == self._run.batch.mode, 1))
-            for register, new in sorted(after.registers.items()):
-                old = before[register] if register in before else self._initial(register)
-                if register in preserved and new is not old:
-                    behaviour.duties.append(wave.own(new).equals(wave.own(old)))
-                if register in subject.kept_when_inactive and new is not old:
-                    behaviour.duties_to_others.append(~idle.is_idle | idle(new).equals(idle(old)))
-        return behaviour
+            self._keep_convention(subject, exploration, before, after)
+        own = exploration.wave.own
+        returned = joined(subject.result, lambda home: own(after.registers[home.number])) if subject.result else []
+        run, bottom = self._run, int(self._run.frame_start[0])
+        frame = range(bottom, min(bottom + run.frame_size + run.argument_size, _SEGMENT_END))
+        lds = range(min(run.lds_size, _SEGMENT_END))
+        return Behaviour(returned, exploration.duties, exploration.duties_to_others, frame, lds)
+
+    def _place_stand_ins(self, exploration: Exploration, stand_ins: CodesStandIns) -> None:
+        subject, run = self.subject, self._run
+        if any(map(NEEDS_STAND_INS.match, subject.reach.intrinsics)):
+            recorded = RecordedLanes(exploration, stand_ins, self._helper_lane(exploration.wave))
+            exploration.code = CodeWithStandIns(subject.unit.code, recorded)
+        for block in subject.inline_asm.readings:
+            exploration.hooks[block.start] = partial(stand_in, exploration, stand_ins, subject.inline_asm, block)
+        state = CallState(run, subject.reach, partial(subject.launch_value, run.trials))
+        saved = subject.preserved_registers() if isinstance(subject, CalleeSubject) else frozenset()
+        callees = Callees(subject, state, exploration, stand_ins, self._launch_value, saved)
+        for name in {site.callee.name for site in subject.signatures if site.callee} & subject.setting.addresses.keys():
+            exploration.hooks[subject.setting.addresses[name]] = partial(callees.call, name)
+
+    def _keep_convention(
+        self, subject: CalleeSubject, exploration: Exploration, before: Mapping[int, Value], after: LazyRecorder
+    ) -> None:
+        if any(each is not SILENT for board in after.boards for _, each, _ in board.outstanding()):
+            raise Unsupported(MISSING_WAIT)
+        own, idle, preserved = exploration.wave.own, exploration.wave.idle, subject.preserved_registers()
+        exploration.duties.append(constant(after.mode == self._run.batch.mode, 1))
+        for register, new in sorted(after.registers.items()):
+            old = before[register] if register in before else self._initial(register)
+            if register in preserved and new is not old:
+                exploration.duties.append(own(new).equals(own(old)))
+            if register in subject.kept_when_inactive and new is not old:
+                exploration.duties_to_others.append(~idle.is_idle | idle(new).equals(idle(old)))
 
     def _helper_lane(self, wave: Wave) -> Lane | None:
         if self.subject.function.convention != "amdgpu_ps":
@@ -224,16 +253,6 @@ class AmdgpuProof:
 
         steps = ((step, accesses_of(at)) for at, (condition, step) in enumerate(self._events) if case.holds(condition))
         return WaveHistory(steps, situation_of(self.subject.unit, self.subject.function))
-
-    def _joined(self, result: Passed, read: Callable[[int], Formula]) -> Iterator[Formula]:
-        pieces: dict[int, list[Formula]] = {}
-        extends = {"signext", "zeroext"} & result.attributes.keys()
-        for home, parts in zip(result.homes, result.dwords, strict=True):
-            for leaf, _, width, shift, widened in parts:
-                if widened:
-                    raise Unsupported("a result that is widened")
-                pieces.setdefault(leaf, []).append(read(home.number)[shift : 32 if extends else shift + width])
-        return (concat(*each) for each in pieces.values())
 
 
 open_proof = AmdgpuProof

@@ -3,7 +3,7 @@
 from functools import partial, reduce
 
 from wavecheck.backends.amdgpu.abi.asm_blocks import AsmBlock
-from wavecheck.backends.amdgpu.abi.inline_asm import Reading
+from wavecheck.backends.amdgpu.abi.inline_asm import CHANNEL, InlineAsmPlan, Reading
 from wavecheck.backends.amdgpu.isa.model import SCC
 from wavecheck.backends.amdgpu.machine.exploration import MISSING_WAIT, Exploration, LazyRecorder
 from wavecheck.backends.amdgpu.machine.recorder import holding
@@ -14,13 +14,22 @@ from wavecheck.backends.proofs import NO_USE, CodesStandIns
 from wavecheck.backends.smt.formulas import concat
 
 
+def _reading(plan: InlineAsmPlan, block: AsmBlock, stand_ins: CodesStandIns) -> Reading:
+    """Where statements of several kinds have the block's text, it is taken for the one that is due."""
+    readings, due = plan.readings[block], stand_ins.due(CHANNEL)
+    first, *others = dict.fromkeys(readings.values())
+    if others and not (first.channel and due and plan.first_alike[due] in readings):
+        raise Unsupported("inline asm that is ambiguous")
+    return readings[plan.first_alike[due]] if others and due else first
+
+
 def stand_in(
-    exploration: Exploration, stand_ins: CodesStandIns, block: AsmBlock, readings: set[Reading], recorder: LazyRecorder
+    exploration: Exploration, stand_ins: CodesStandIns, plan: InlineAsmPlan, block: AsmBlock, recorder: LazyRecorder
 ) -> int:
-    (reading, *others), wave = readings, exploration.wave
+    reading, wave = _reading(plan, block, stand_ins), exploration.wave
     outputs = [span for _, span in reading.outputs]
-    if others or any(span.half is not None for span in (*reading.inputs, *outputs)):
-        raise Unsupported("inline asm that is ambiguous, or has half a register")
+    if any(span.half is not None for span in (*reading.inputs, *outputs)):
+        raise Unsupported("inline asm that has half a register")
     reads, writes = (
         reduce(int.__or__, (register_set(span.first, span.dwords) for span in spans), 0)
         for spans in (reading.inputs, outputs)

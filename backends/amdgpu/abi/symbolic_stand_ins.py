@@ -57,8 +57,10 @@ class RecordedLanes(StandInPlayer):
 
     def drawn(self, waves: WaveSet, keys: Array, dwords: int = 1) -> list[Array]:
         key = keys.item(0)
+        if keys.size > 1:
+            raise Unsupported("a stand-in with a scalar result")
         if key_of_use(key) == NO_USE:
-            raise Unsupported("a stand-in that the IR does not use")
+            return cast(list[Array], [variable(self._wave.anything(32), np.uint32) for _ in range(dwords)])
         words = [variable(drawn(key, index), np.uint32) for index in range(dwords)]
         if self._helper and (fits := self._fits_in_helper.get(key_of_use(key))) is not None:
             for word in words:

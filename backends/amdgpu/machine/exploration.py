@@ -12,6 +12,7 @@ from wavecheck.backends.amdgpu.machine.access import MemoryLocation, Segment
 from wavecheck.backends.amdgpu.machine.code import Code, Step
 from wavecheck.backends.amdgpu.machine.lanes import LaneMask
 from wavecheck.backends.amdgpu.machine.recorder import Recorder
+from wavecheck.backends.amdgpu.machine.registers import uniform
 from wavecheck.backends.amdgpu.machine.scoreboard import CACHE_CONTROL, SILENT, Queue, Scoreboard
 from wavecheck.backends.amdgpu.machine.wave_set import BARRIER, END, Fork
 from wavecheck.backends.errors import Unsupported
@@ -20,7 +21,7 @@ from wavecheck.backends.proofs import CodesMemory
 from wavecheck.backends.simt.effects import Guard, RecordedAccess
 from wavecheck.backends.simt.faults import Fault
 from wavecheck.backends.simt.one_lane import Wave
-from wavecheck.backends.simt.terms import BOOL, Value, recording, variable
+from wavecheck.backends.simt.terms import BOOL, Term, Value, recording, variable
 from wavecheck.backends.smt.formulas import FALSE, TRUE, Formula, bytes_of, concat, constant, fields_of, unknown
 from wavecheck.backends.smt.memory import SymbolicMemory
 from wavecheck.backends.smt.paths import Paths
@@ -75,8 +76,9 @@ class LazyRecorder(Recorder):
 class Exploration:
     """`duties` must all hold, or the wave faults. `duties_to_others` are those of the lanes that were off at entry."""
 
-    def __init__(self, code: Code, wave: Wave, premises: Premises, memory: CodesMemory) -> None:
-        self.code, self.wave, self._premises, self._memory = code, wave, premises, memory
+    def __init__(self, code: Code, wave: Wave, premises: Premises, memory: CodesMemory, forbidden: int) -> None:
+        self._forbidden = forbidden  # the set of registers that the wave does not have
+        self.code, self.wave, self._premises, self.memory = code, wave, premises, memory
         self.duties: list[Formula] = []
         self.duties_to_others: list[Formula] = []
         self.condition = TRUE  # on which the current instruction runs
@@ -88,6 +90,16 @@ class Exploration:
     def forbid_idle_lanes(self, active: Value) -> None:
         idle = self.wave.idle
         self.duties_to_others.append(~(self.condition & idle(active) & idle.is_idle))
+
+    def overwrite_stack(self, happens: Formula, start: int, room: range) -> None:
+        """As a callee may, from an address up, in any lane."""
+        own = (each for each in self.memory.accesses if each.stored and each.space == Space.PRIVATE)
+        for address, size in dict.fromkeys((each.address, each.size) for each in own if each.address is not None):
+            is_above = ~(address + size - 1).below(start) & ~address.within(room)
+            if happens & is_above is not FALSE:
+                self.memory.overwrite(Space.PRIVATE, happens & is_above, address, self.wave.anything(8 * size))
+        for address in dict.fromkeys(each.address for each in self._idle_scratch.stores):
+            self._idle_scratch.write(self.condition & ~address.below(start), address, [(self.wave.anything(8),)])
 
     def run(self, recorder: LazyRecorder, entry: int, exits: Collection[int]) -> LazyRecorder:
         """The state at the exits, which may include END."""
@@ -118,8 +130,11 @@ class Exploration:
         step = next(iter(self.code.block(address, recorder.mode)), None)
         if step is None or step.instruction is None:
             raise Unsupported("the wave may leave the code")
-        recorder.has_stored = any(each.stored for each in self._memory.accesses)
-        executes = condition & self.wave.own(recorder.lanes.active)
+        if step.touches & self._forbidden:
+            raise Unsupported("a register is beyond those that the wave has")
+        recorder.has_stored = any(each.stored for each in self.memory.accesses)
+        active = recorder.lanes.active
+        executes = condition & self.wave.own(active)
         self.events += [(condition, step)] * step.is_event
         jump, following = recorder.run(step.instruction, address, step.run), step.next
         if recorder.is_approximate:
@@ -129,8 +144,14 @@ class Exploration:
         if step.usage.is_flat:  # what is assumed of its global part may rule out the others
             accesses.sort(key=lambda each: each.segment != Segment.GLOBAL)
         segments = {each.segment for each in accesses if self._access(each, executes, is_flat=step.usage.is_flat)}
-        self.duties += [~condition | self.wave.own(each.condition) for each in guards]
+        for guard in guards:  # what an instruction does in other active lanes, it does for some input in our own
+            is_vector = accesses and accesses[0].active is not None
+            matters = executes | condition & self.wave.idle(active) if is_vector else condition
+            self.duties.append(~matters | self.wave.own(guard.condition))
+            self._premises.doubt(~self.duties[-1])  # the interpreter may have a way to go on
         recorder.effects.clear()
+        if accesses and accesses[0].active is None:
+            self._spell_out(recorder, set(accesses[0].loaded))
         recorder.boards = {after for board in recorder.boards for after in self._counted(board, step, segments)}
         if len(recorder.boards) > _MOST_BOARDS:
             raise Unsupported("too many orders of outstanding operations")
@@ -149,11 +170,17 @@ class Exploration:
             self._meet(recorder)
         return [(following if target == BARRIER else target, condition, recorder)]
 
+    def _spell_out(self, recorder: LazyRecorder, loaded: set[Term]) -> None:
+        """Instructions must see the constants that a scalar load has found, such as a scratch descriptor."""
+        for register, value in list(recorder.registers.items()):
+            if recording(value) and value in loaded and (number := self.wave.own(value).value) is not None:
+                recorder.write(register, uniform(number))
+
     def _meet(self, recorder: LazyRecorder) -> None:
-        has_stored = any(each.stored and each.space == Space.LOCAL for each in self._memory.accesses)
+        has_stored = any(each.stored and each.space == Space.LOCAL for each in self.memory.accesses)
         if has_stored and any(queue is Queue.LDS for board in recorder.boards for queue, *_ in board.outstanding()):
             raise Unsupported(MISSING_WAIT)
-        self._memory.accesses.append(barrier(self.condition))
+        self.memory.accesses.append(barrier(self.condition))
 
     def _counted(self, board: Scoreboard, step: Step, segments: set[str]) -> Iterator[Scoreboard]:
         """As the interpreter counts, but for each set of segments that a flat instruction may reach."""
@@ -186,8 +213,8 @@ class Exploration:
             address = own(recorded.address).resized(64 if space is Space.GLOBAL else 32)
             access = Access(happens, act, space, address, size, len(self.events) - 1, is_scalar)
             if space is Space.GLOBAL:
-                self._memory.aim(access, executes)
-            found = self._memory.access(access, partial(self._stored, recorded) if recorded.data else None)
+                self.memory.aim(access, executes)
+            found = self.memory.access(access, partial(self._stored, recorded) if recorded.data else None)
         self.wave.loaded |= {(recorded, at): each for at, each in enumerate(fields_of(found, 8 * recorded.size))}
         if space is Space.PRIVATE and not is_flat:
             self._in_idle_scratch(recorded)

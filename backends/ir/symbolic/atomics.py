@@ -8,7 +8,7 @@ from wavecheck.backends.errors import Unsupported
 from wavecheck.backends.history import Act
 from wavecheck.backends.ir.symbolic.floats import widened
 from wavecheck.backends.ir.symbolic.pointers import request_for
-from wavecheck.backends.ir.symbolic.storage import Request
+from wavecheck.backends.ir.symbolic.storage import Fence, Request
 from wavecheck.backends.ir.symbolic.thread import SEMANTICS, Thread, on_bits, operation
 from wavecheck.backends.ir.symbolic.values import Element, Value, chosen, from_bytes, to_bytes
 from wavecheck.backends.ir.types import FloatType, Type
@@ -84,9 +84,16 @@ def compare_exchange(thread: Thread, pointers: Value, expected: Value, new: Valu
     return exchange_if_equal(thread, *_at_first_operand(thread, pointers), expected, new)
 
 
-@operation("fence", "amdgcn.s.barrier")
+@operation("fence")
 def fence(thread: Thread) -> Value:
-    if thread.instruction.callee and not thread.lanes.is_uniform(thread.reached):
+    thread.storage.fences.append(Fence(thread.reached, thread.instruction, len(thread.storage.touches)))
+    return []
+
+
+@operation("amdgcn.s.barrier")
+def barrier(thread: Thread) -> Value:
+    if not thread.lanes.is_uniform(thread.reached):
         raise Unsupported("a barrier that some lanes may miss")
-    thread.storage.order(thread.instruction, thread.reached)
+    fence(thread)
+    thread.storage.yield_to_others(thread.instruction, thread.reached)
     return []

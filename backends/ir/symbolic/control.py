@@ -1,27 +1,30 @@
 """Runs a function: its constants, branches and calls, and the promises that attributes make about values."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from functools import partial
+from itertools import chain
 
 from wavecheck.backends.errors import Unsupported
 from wavecheck.backends.ir import model
+from wavecheck.backends.ir.evaluator.interface import is_volatile
 from wavecheck.backends.ir.evaluator.semantics.classes import class_mask
 from wavecheck.backends.ir.model import numbers_in
+from wavecheck.backends.ir.symbolic.calls import call_outside
 from wavecheck.backends.ir.symbolic.floats import in_classes, widened
 from wavecheck.backends.ir.symbolic.statements import run_statement
-from wavecheck.backends.ir.symbolic.thread import FAMILIES, SEMANTICS, Thread
-from wavecheck.backends.ir.symbolic.values import Element, Value, chosen
-from wavecheck.backends.ir.types import DataLayout, Type, leaves
+from wavecheck.backends.ir.symbolic.thread import FAMILIES, SEMANTICS, Semantics, Thread
+from wavecheck.backends.ir.symbolic.values import Element, Value, chosen, widths_of
+from wavecheck.backends.ir.types import Type, leaves
 from wavecheck.backends.smt.formulas import FALSE, TRUE, Formula, any_of, constant
 from wavecheck.backends.smt.paths import Paths
 
-MOST_ELEMENTS = 256
 _DEEPEST = 8
 _DEFAULT_ENVIRONMENT = {"round.tonearest", "round.dynamic", "fpexcept.ignore", "fpexcept.maytrap", "fpexcept.strict"}
 _Values = dict[model.Value, Value]
 
 
-def run_function(thread: Thread, function: model.Function, arguments: list[Value], depth: int = 0) -> Value:
+def run_function(thread: Thread, function: model.Function, arguments: Sequence[Value], depth: int = 0) -> Value:
     """Its result. `thread.reached` becomes the condition on which it returns."""
     if depth > _DEEPEST or function.is_variadic:
         raise Unsupported("variadic functions" if function.is_variadic else "recursion")
@@ -42,6 +45,8 @@ def run_function(thread: Thread, function: model.Function, arguments: list[Value
         *body, last = blocks[place].instructions
         for instruction in (each for each in body if each.opcode != "phi"):
             thread.values[instruction] = _execute(thread, instruction, depth)
+        if last.opcode == "unreachable" and any(_must_still_happen(each) for each in body):
+            raise Unsupported("an effect just before `unreachable`")
         if last.opcode == "ret":
             paths.go(len(blocks), thread.reached, {function: _value(thread, last.operands[0]) if last.operands else []})
         for target, condition in _successors(thread, last).items():
@@ -52,6 +57,12 @@ def run_function(thread: Thread, function: model.Function, arguments: list[Value
     if result is None:
         raise Unsupported("the function never returns")
     return result
+
+
+def _must_still_happen(instruction: model.Instruction) -> bool:
+    return is_volatile(instruction) or bool(
+        instruction.call and not (instruction.callee and instruction.callee.is_intrinsic)
+    )
 
 
 def _in_order(function: model.Function) -> list[model.Block]:
@@ -95,41 +106,42 @@ def _successors(thread: Thread, last: model.Instruction) -> dict[model.Block, Fo
 
 
 def _execute(thread: Thread, instruction: model.Instruction, depth: int = 0) -> Value:
-    name, callee = instruction.opcode, instruction.callee
-    if instruction.call and isinstance(instruction.call.callee, model.InlineAsm):
-        return run_statement(thread, instruction, [_value(thread, each) for each in instruction.operands])
-    if instruction.call and not (callee and (callee.blocks or callee.is_intrinsic)):
-        raise Unsupported("a call to an external function")
-    if callee and callee.is_intrinsic:
-        name = model.intrinsic_name(callee)
-        modes = {
-            each.content
-            for each in instruction.operands
-            if isinstance(each, model.MetadataOperand) and isinstance(each.content, str)
-        }
-        name = name.removeprefix("experimental.constrained.") if modes <= _DEFAULT_ENVIRONMENT else name
-        name = f"llvm.{name}" if f"llvm.{name}" in SEMANTICS else name  # `trunc` is an opcode too
-    launch_value = thread.launch_value(name) if callee and not instruction.operands else None
-    semantics = SEMANTICS.get(name) or next(
-        (found for find in FAMILIES if callee and (found := find(callee.name))), None
-    )
-    if not semantics and launch_value is None and not (callee and callee.blocks):
-        raise Unsupported(f"intrinsic llvm.{name}" if callee else f"instruction {name}")
+    semantics = _semantics(thread, instruction, depth)
     operands = [_value(thread, each) for each in instruction.operands if not isinstance(each, model.MetadataOperand)]
     thread.instruction = instruction
-    if callee and callee.blocks:
-        result = _call(thread, callee, operands, depth)
-    elif launch_value is not None:
-        result = [Element.of(launch_value)]
-    else:
-        assert semantics
-        result = semantics(thread, *operands)
+    result = semantics(thread, *operands)
     if instruction.call:
         result = _promised(thread, result, instruction.type, instruction.call.return_attributes)
     return _promised(thread, result, instruction.type, _as_attributes(instruction.metadata))
 
 
-def _call(thread: Thread, callee: model.Function, arguments: list[Value], depth: int) -> Value:
+def _semantics(thread: Thread, instruction: model.Instruction, depth: int) -> Semantics:
+    if not instruction.call:
+        if instruction.opcode not in SEMANTICS:
+            raise Unsupported(f"instruction {instruction.opcode}")
+        return SEMANTICS[instruction.opcode]
+    if isinstance(instruction.call.callee, model.InlineAsm):
+        return run_statement
+    if (callee := instruction.callee) and callee.is_intrinsic:
+        return _intrinsic(thread, instruction, callee)
+    return partial(_call, callee, depth) if callee and callee.blocks else call_outside
+
+
+def _intrinsic(thread: Thread, call: model.Instruction, callee: model.Function) -> Semantics:
+    name = model.intrinsic_name(callee)
+    if not call.operands and (value := thread.launch_value(name)) is not None:
+        return lambda thread: [Element.of(value.resized(thread.width))]
+    metadata = (each.content for each in call.operands if isinstance(each, model.MetadataOperand))
+    if {each for each in metadata if isinstance(each, str)} <= _DEFAULT_ENVIRONMENT:
+        name = name.removeprefix("experimental.constrained.")
+    # The last word of a name may look like a type, and `trunc` is an opcode too.
+    by_name = map(SEMANTICS.get, (callee.name.removeprefix("llvm."), f"llvm.{name}", name))
+    if semantics := next(filter(None, chain(by_name, (find(callee.name) for find in FAMILIES))), None):
+        return semantics
+    raise Unsupported(f"intrinsic llvm.{name}")
+
+
+def _call(callee: model.Function, depth: int, thread: Thread, *arguments: Value) -> Value:
     for name in ("denormal-fp-math", "denormal-fp-math-f32"):
         if callee.attributes.get(name) != thread.attributes.get(name):
             raise Unsupported("a callee has another denormal mode")
@@ -147,14 +159,6 @@ def _value(thread: Thread, value: model.Value) -> Value:
     if value not in thread.values:
         thread.values[value] = _constant(thread, value)
     return thread.values[value]
-
-
-def widths_of(layout: DataLayout, type: Type) -> list[int]:
-    if layout.size(type) > 8 * MOST_ELEMENTS or len(leaves(type)) > MOST_ELEMENTS:
-        raise Unsupported("a value is too large")
-    if not all(widths := [layout.bits(each) for each in leaves(type)]):
-        raise Unsupported(f"values of type {type}")
-    return widths
 
 
 def _constant(thread: Thread, value: model.Constant) -> Value:

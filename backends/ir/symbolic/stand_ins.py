@@ -19,11 +19,12 @@ _POSITION_BITS = 20  # of a key, which are left for `result_keys` to number a us
 
 
 class Use(NamedTuple):
+    instruction: Instruction
     name: str
     channel: str  # effects keep their order within a channel; a pure stand-in has none
     happens: Formula
     operands: Sequence[Element]
-    key: int
+    key: int = 0
     stores_before: int | None = None  # if it reads what the image stores write
     is_required: bool = False  # pure uses may be merged and moved, but this one may not be dropped
 
@@ -87,16 +88,14 @@ class StandIns:
         self._turns = Counter[str]()
         self._keys: dict[tuple[object, ...], int] = {}
 
-    def ask(
-        self, name: str, happens: Formula, operands: Value, *, reads_memory: bool = False, is_required: bool = False
-    ) -> int:
+    def ask(self, use: Use, *, reads_memory: bool) -> int:
         stores_before = self._turns[IMAGE_STORES] if reads_memory else None
-        identity = name, stores_before, *(id(part) for each in operands for part in (each.bits, each.open))
+        identity = use.name, stores_before, *(id(part) for each in use.operands for part in (each.bits, each.open))
         key = self._keys.setdefault(identity, numbered_key("pure", len(self._keys)))
-        self.uses.append(Use(name, "", happens, operands, key, stores_before, is_required))
+        self.uses.append(use._replace(key=key, stores_before=stores_before))
         return key
 
-    def perform(self, channel: str, name: str, happens: Formula, operands: Value) -> int:
-        self._turns[channel] += 1
-        self.uses.append(Use(name, channel, happens, operands, numbered_key(channel, self._turns[channel])))
+    def perform(self, use: Use) -> int:
+        self._turns[use.channel] += 1
+        self.uses.append(use._replace(key=numbered_key(use.channel, self._turns[use.channel])))
         return self.uses[-1].key

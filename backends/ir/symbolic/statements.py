@@ -2,7 +2,6 @@
 
 from wavecheck.backends.errors import Unsupported
 from wavecheck.backends.ir.inline_asm import output_types
-from wavecheck.backends.ir.model import Instruction
 from wavecheck.backends.ir.symbolic.stand_ins import drawn_elements, key_of_result, whole
 from wavecheck.backends.ir.symbolic.thread import Thread
 from wavecheck.backends.ir.symbolic.values import Value
@@ -14,7 +13,8 @@ def _is_packed(layout: DataLayout, type: Type) -> bool:
     return leaves(type) == [type] or (isinstance(type, VectorType) and layout.bits(type.scalar) % 16 == 0)
 
 
-def run_statement(thread: Thread, call: Instruction, arguments: list[Value]) -> Value:
+def run_statement(thread: Thread, *arguments: Value) -> Value:
+    call = thread.instruction
     stub, results, stand_ins = thread.asm_stubs.get(call), output_types(call), thread.stand_ins
     if not stub or not stub.name or len(stub.outputs) < len(results):
         raise Unsupported("inline asm that has no stand-in")
@@ -23,9 +23,9 @@ def run_statement(thread: Thread, call: Instruction, arguments: list[Value]) -> 
         raise Unsupported("inline asm with a mask, or a vector of narrow elements")
     operands = [whole(arguments[each.position]) for each in stub.inputs]
     if stub.channel:
-        key = stand_ins.perform(stub.channel, stub.name, thread.reached, operands)
+        key = thread.perform(stub.channel, stub.name, operands)
     elif stand_ins.definers.setdefault(stub.name, call) is call or operands:
-        key = stand_ins.ask(stub.name, thread.reached, operands)
+        key = thread.ask(stub.name, operands)
     else:
         raise Unsupported("equal inline asm statements that may give different values")
     thread.doubt(TRUE if results else FALSE)  # a replay draws outputs of its own

@@ -37,7 +37,7 @@ class SymbolicAddressMap:
 
 
 class Touch(NamedTuple):
-    """An access to memory that others can see."""
+    """An access that others can see. A volatile one to an alloca has no space, and an offset for its address."""
 
     instruction: model.Instruction
     access: Access
@@ -85,7 +85,7 @@ def _undefined(address: Formula) -> Cell:
 
 
 class Storage:
-    """`synchronizes` says that the work-item may acquire or release, so that others may use any of its bytes too."""
+    """`synchronizes` says that the work-item may acquire, release or call out, so that others may use its bytes."""
 
     def __init__(
         self,
@@ -123,10 +123,8 @@ class Storage:
         for index, (happens, name, memory, address) in enumerate(self._places(request)):
             access = Access(happens, act, name, address, size)
             is_atomic = name in (GLOBAL, LOCAL) and (act is Act.ATOMIC or bool(instruction.ordering))
-            is_shared = name in (GLOBAL, LOCAL) and self._synchronizes and not is_invariant
-            if is_ordered := is_atomic or is_shared or is_volatile(instruction):
-                if not name:
-                    raise Unsupported("a volatile access to an alloca")
+            is_shared = bool(name) and self._synchronizes and not is_invariant
+            if (is_ordered := is_atomic or is_shared or is_volatile(instruction)) and name:
                 self.interference.watch(access)
             if act is not Act.STORE:
                 access = access._replace(changes=self.interference.changes(access))
@@ -135,17 +133,14 @@ class Storage:
                 access = access._replace(stored=[cell_of(each) for each in change(old)])
             if change and address is not None:
                 memory.write(happens, address, access.stored)
-            self.touches += [Touch(instruction, access, pointer.origin, is_invariant, is_ordered, is_atomic)] * bool(
-                name
-            )
+            if name or is_ordered:
+                self.touches.append(Touch(instruction, access, pointer.origin, is_invariant, is_ordered, is_atomic))
             found = [chosen(happens, *pair) for pair in zip(old, found, strict=True)] if index else old
         return found
 
-    def order(self, instruction: model.Instruction, reached: Formula) -> None:
-        """A fence or a barrier."""
-        self.fences.append(Fence(reached, instruction, len(self.touches)))
-        if instruction.callee:
-            self.touches.append(Touch(instruction, barrier(reached), None, False, True, False))
+    def yield_to_others(self, instruction: model.Instruction, reached: Formula) -> None:
+        """A barrier or a call, which no access may pass."""
+        self.touches.append(Touch(instruction, barrier(reached), None, False, True, False))
 
     def _read(self, access: Access, memory: SymbolicMemory, origin: model.Value | None) -> Value:
         if access.act is Act.STORE:
@@ -154,7 +149,8 @@ class Storage:
             return [Element.of(each) for each in access.changes]
         self._premises.exclude(any_of(each.nonzero for each in access.changes))  # a replay has one work-item
         is_fresh = isinstance(origin, model.Variable) and self.map.is_kernel and access.space == LOCAL
-        cells = (memory.read(access.address + at, _undefined if is_fresh else None) for at in range(access.size))
+        initial = (lambda address: (memory.initial(address)[0], *_undefined(address)[1:])) if is_fresh else None
+        cells = (memory.read(access.address + at, initial) for at in range(access.size))
         pairs = zip(cells, access.changes, strict=True)
         return [Element(bits ^ change, poison, open) for (bits, poison, open), change in pairs]
 
@@ -203,10 +199,10 @@ class Storage:
             return starts_in(range(start := self.map.addresses[origin.name], start + length))
         if isinstance(origin, model.Variable):
             raise Unsupported("a variable of no size")
+        if address.value is not None and (space == GLOBAL or (space == PRIVATE and not self._allocas)):
+            return TRUE
         if space != GLOBAL:
             return starts_in(self.map.rooms[space])
-        if address.value is not None:
-            return TRUE
         self._premises.exclude(~starts_in(range(1 << 16, self.map.reserved[0].start - (1 << 32))))
         is_reserved = (address.within(range(span.start - size, span.stop)) for span in self.map.reserved)
         return starts_in(range(ADDRESS_LIMIT)) & ~any_of(is_reserved)
@@ -220,7 +216,7 @@ class Storage:
 
 
 def _overlap(one: Access, other: Access) -> Formula:
-    if one.space != other.space or one.address is None or other.address is None:
+    if one.space != other.space or not one.space or one.address is None or other.address is None:
         return FALSE
     distance = other.address - one.address + (other.size - 1)
     return one.happens & other.happens & distance.below(one.size + other.size - 1)

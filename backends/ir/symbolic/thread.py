@@ -7,7 +7,7 @@ from functools import partial, reduce
 from wavecheck.backends.ir import model
 from wavecheck.backends.ir.evaluator.interface import AsmStub
 from wavecheck.backends.ir.reach import Reach
-from wavecheck.backends.ir.symbolic.stand_ins import StandIns
+from wavecheck.backends.ir.symbolic.stand_ins import StandIns, Use
 from wavecheck.backends.ir.symbolic.storage import Storage
 from wavecheck.backends.ir.symbolic.values import Element, Value
 from wavecheck.backends.ir.types import VOID, DataLayout
@@ -47,6 +47,15 @@ class Thread:
         """For arithmetic, which takes open bits as they happen to be."""
         self.doubt(element.open.nonzero)
         return element.bits
+
+    def ask(self, name: str, operands: Value, *, reads_memory: bool = False, is_required: bool = False) -> int:
+        """The key that a pure stand-in gives."""
+        use = Use(self.instruction, name, "", self.reached, operands, is_required=is_required)
+        return self.stand_ins.ask(use, reads_memory=reads_memory)
+
+    def perform(self, channel: str, name: str, operands: Value) -> int:
+        """The key that an effect gives."""
+        return self.stand_ins.perform(Use(self.instruction, name, channel, self.reached, operands))
 
     def immediate(self, value: Value) -> int:
         """Of an operand that must be a constant."""

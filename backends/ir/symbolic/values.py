@@ -6,8 +6,10 @@ from dataclasses import dataclass, replace
 from wavecheck.backends.errors import Unsupported
 from wavecheck.backends.ir import model
 from wavecheck.backends.ir.packing import leaf_fields
-from wavecheck.backends.ir.types import DataLayout, Type
+from wavecheck.backends.ir.types import DataLayout, Type, leaves
 from wavecheck.backends.smt.formulas import FALSE, TRUE, Formula, any_of, concat, constant, select
+
+MOST_ELEMENTS = 256
 
 
 @dataclass(frozen=True)
@@ -83,3 +85,11 @@ def to_bytes(layout: DataLayout, type: Type, value: Value) -> Value:
 
 def from_bytes(layout: DataLayout, type: Type, data: Value) -> Value:
     return regrouped(data, list(leaf_fields(layout, type)))
+
+
+def widths_of(layout: DataLayout, type: Type) -> list[int]:
+    if layout.size(type) > 8 * MOST_ELEMENTS or len(leaves(type)) > MOST_ELEMENTS:
+        raise Unsupported("a value is too large")
+    if not all(widths := [layout.bits(each) for each in leaves(type)]):
+        raise Unsupported(f"values of type {type}")
+    return widths

@@ -70,14 +70,14 @@ def _components(
 def _formatted_load(has_format: bool, is_indexed: bool, thread: Thread, *operands: Value) -> Value:
     type, status = _loaded_type(thread)
     components = _components(thread, "load", type, is_indexed, has_format, operands)
-    keys = [thread.stand_ins.ask(name, thread.reached, place, reads_memory=True) for name, place in components]
+    keys = [thread.ask(name, place, reads_memory=True) for name, place in components]
     return drawn_parts(keys, thread.layout.bits(type.scalar), element_count(type)) + status
 
 
 def _formatted_store(has_format: bool, is_indexed: bool, thread: Thread, value: Value, *operands: Value) -> Value:
     components = _components(thread, "store", thread.instruction.operands[0].type, is_indexed, has_format, operands)
     for (name, place), dword in zip(components, (dword for each in value for dword in packed([each])), strict=True):
-        thread.stand_ins.perform(names.IMAGE_STORES, name, thread.reached, [*place, dword])
+        thread.perform(names.IMAGE_STORES, name, [*place, dword])
     return []
 
 

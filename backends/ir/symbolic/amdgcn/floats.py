@@ -3,8 +3,8 @@
 from functools import partial
 
 from wavecheck.backends.ir.symbolic.floats import extreme, float_operand, float_result, floating, split_exponent
-from wavecheck.backends.ir.symbolic.thread import Thread, on_bits, operation
-from wavecheck.backends.ir.symbolic.values import Element, Value
+from wavecheck.backends.ir.symbolic.thread import SEMANTICS, Semantics, Thread, on_bits, operation
+from wavecheck.backends.ir.symbolic.values import Element, Value, chosen
 from wavecheck.backends.smt import floats as ieee
 from wavecheck.backends.smt.floats import Rounding, compute, is_nan, is_zero, less, magnitude, negated
 from wavecheck.backends.smt.formulas import TRUE, Formula, any_of, bytes_of, concat, constant, select
@@ -23,10 +23,14 @@ def _flushing_multiply_add(thread: Thread, *operands: Formula) -> Formula:
 
 
 def _median(thread: Thread, a: Formula, b: Formula, c: Formula) -> Formula:
-    """With a NaN it is the least of the others, though LLVM keeps to that only for some orders of the operands."""
     least, most = partial(extreme, True, False, thread), partial(extreme, False, False, thread)
-    thread.doubt(has_nan := any_of(map(is_nan, (a, b, c))))
-    return select(has_nan, least(least(a, b), c), most(least(a, b), least(most(a, b), c)))
+    return most(least(a, b), least(most(a, b), c))
+
+
+def _open_with_nan(plain: Semantics, thread: Thread, *values: Value) -> Value:
+    """The result then depends on the mode and on the order of the operands, which LLVM does not keep."""
+    (result,) = plain(thread, *values)
+    return [chosen(any_of(is_nan(x.bits) for (x,) in values), Element.undefined(thread.width), result)]
 
 
 def _fraction(thread: Thread, x: Formula) -> Formula:
@@ -73,11 +77,11 @@ floating("amdgcn.fmul.legacy", lambda thread, a, b: compute("mul", *_legacy_fact
 floating("amdgcn.fma.legacy", lambda thread, a, b, c: compute("fma", *_legacy_factors(thread, a, b), c))
 floating("amdgcn.fmad.ftz", _flushing_multiply_add)
 floating("amdgcn.fmed3", _median)
+operation("amdgcn.fmed3")(partial(_open_with_nan, SEMANTICS["amdgcn.fmed3"]))
 floating("amdgcn.fract", _fraction)
 floating("amdgcn.frexp.mant", lambda thread, x: split_exponent(x)[0])
 floating("amdgcn.frexp.exp", _exponent)
-for _name in ("amdgcn.cvt.pk.u8.f32", "amdgcn.cvt.pk.u8"):  # where the name's last word is taken for a type
-    floating(_name, _with_byte, integers=2)
+floating("amdgcn.cvt.pk.u8.f32", _with_byte, integers=2)
 for _part in ("id", "ma", "sc", "tc"):
     floating(f"amdgcn.cube{_part}", partial(_cube, _part))
 on_bits(

@@ -22,12 +22,12 @@ def _result(thread: Thread, key: int) -> Value:
 
 def _perform(thread: Thread, channel: str, name: str, *operands: Value) -> Value:
     dwords = [dword for each in operands for dword in packed(each)]
-    return _result(thread, thread.stand_ins.perform(channel, name, thread.reached, dwords))
+    return _result(thread, thread.perform(channel, name, dwords))
 
 
 def _ask(thread: Thread, name: str, *operands: Value, is_required: bool = False) -> Value:
     dwords = [dword for each in operands for dword in packed(each)]
-    return _result(thread, thread.stand_ins.ask(name, thread.reached, dwords, is_required=is_required))
+    return _result(thread, thread.ask(name, dwords, is_required=is_required))
 
 
 def _shared(thread: Thread, value: Value) -> Value:

@@ -35,7 +35,7 @@ def _write(thread: Thread, call: ImageCall, data: Value, place: Value) -> Value:
     groups = [[each] for each in data] if is_d16 and "unpacked-d16-vmem" in thread.traits else [data]
     dwords = [dword for group in groups if group for dword in packed(group)]
     name = call.name_of_write(len(dwords), is_d16=is_d16)
-    key = thread.stand_ins.perform(names.IMAGE_STORES, name, thread.reached, _padded(dwords, names.DATA_DWORDS) + place)
+    key = thread.perform(names.IMAGE_STORES, name, _padded(dwords, names.DATA_DWORDS) + place)
     return drawn_elements(key, thread.width, element_count(thread.instruction.type)) if call.is_atomic else []
 
 
@@ -47,7 +47,7 @@ def _read(thread: Thread, call: ImageCall, place: Value) -> Value:
     if call.has_derivatives and not thread.lanes.is_uniform(thread.reached):
         raise Unsupported("a derivative where lanes may have gone apart")
     width = thread.layout.bits(type.scalar)
-    key = thread.stand_ins.ask(call.name_of_read(is_d16=width == 16), thread.reached, place, reads_memory=True)
+    key = thread.ask(call.name_of_read(is_d16=width == 16), place, reads_memory=True)
     keys = [key_of_result(key, each) for each in (range(4) if call.gathers else call.channels)]
     status = drawn_elements(key_of_result(key, names.STATUS), 32) if call.failures else [ANY_DWORD]
     return drawn_parts(keys, width, element_count(type)) + status * (type is not whole)

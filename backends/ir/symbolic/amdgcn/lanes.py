@@ -1,6 +1,7 @@
 """Moves between the lanes of a wave, and votes among them."""
 
 from collections.abc import Iterable
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
@@ -33,11 +34,18 @@ def _bits_for_all(thread: Thread, x: Element) -> Formula:
     return thread.bits(x)
 
 
-def _in_lane(thread: Thread, x: Element, lane: Formula) -> Element:
+def _read(thread: Thread, value: Value, lane: Formula) -> Value:
+    """If that lane is active. Elements of 16 bits travel in pairs."""
+    lanes, bits = _together(thread), [_bits_for_all(thread, each) for each in value]
+    if all(each.width == 16 for each in bits):
+        return [Element.of(each) for each in fields_of(lanes.read(concat(*bits), lane), 16)]
+    return [Element.of(lanes.read(each, lane)) for each in bits]
+
+
+def _in_lane(thread: Thread, value: Value, lane: Formula) -> Value:
     """An inactive lane may hold anything."""
-    lanes = _together(thread)
-    is_active = lanes.bit(lanes.active, lane)
-    return Element(lanes.read(_bits_for_all(thread, x), lane), FALSE, select(is_active, x.bits & 0, -1))
+    is_active = thread.lanes.bit(thread.lanes.active, lane)
+    return [replace(each, open=select(is_active, each.open, -1)) for each in _read(thread, value, lane)]
 
 
 def _is_uniform(thread: Thread, value: Value) -> bool:
@@ -46,10 +54,7 @@ def _is_uniform(thread: Thread, value: Value) -> bool:
 
 @operation("amdgcn.readfirstlane")
 def read_first_lane(thread: Thread, value: Value) -> Value:
-    if _is_uniform(thread, value):
-        return value
-    lanes = _together(thread)
-    return [Element.of(lanes.read(_bits_for_all(thread, each), lanes.first)) for each in value]
+    return value if _is_uniform(thread, value) else _read(thread, value, thread.lanes.first)
 
 
 def _scalar(thread: Thread, value: Value) -> Formula:
@@ -60,7 +65,7 @@ def _scalar(thread: Thread, value: Value) -> Formula:
 @operation("amdgcn.readlane")
 def read_lane(thread: Thread, value: Value, lanes: Value) -> Value:
     lane = _scalar(thread, lanes) & thread.lanes.size - 1
-    return [_in_lane(thread, each, lane) for each in value]
+    return _in_lane(thread, value, lane)
 
 
 @operation("amdgcn.writelane")
@@ -86,12 +91,10 @@ def update_dpp(thread: Thread, old: Value, value: Value, *controls: Value) -> Va
     is_enabled = _by_lane(thread, rows >> numbers // 16 & banks >> numbers % 16 // 4 & 1, 1)
 
     def updated(before: Element, x: Element) -> Element:
-        fetched = chosen(
-            is_there, Element.of(_in_lane(thread, x, source).bits), Element.of(x.bits & 0) if zeroes else before
-        )
+        fetched = chosen(is_there, x, Element.of(x.bits & 0) if zeroes else before)
         return chosen(is_enabled, chosen(is_unsure, Element.undefined(x.bits.width), fetched), before)
 
-    return list(map(updated, old, value))
+    return list(map(updated, old, _read(thread, value, source)))
 
 
 @operation("amdgcn.mov.dpp")
@@ -103,13 +106,13 @@ def move_dpp(thread: Thread, value: Value, *controls: Value) -> Value:
 def move_within_eight(thread: Thread, value: Value, selectors: Value) -> Value:
     sources = (lane & ~7 | thread.immediate(selectors) >> 3 * (lane & 7) & 7 for lane in range(thread.lanes.size))
     source = _by_lane(thread, sources)
-    return [_in_lane(thread, each, source) for each in value]
+    return _in_lane(thread, value, source)
 
 
 def _permute_rows(flip: int, thread: Thread, old: Value, value: Value, low: Value, high: Value, *_: Value) -> Value:
     own, selectors = thread.lanes.own, concat(_scalar(thread, low), _scalar(thread, high))
     column = (selectors >> (own[:4].resized(64) << 2))[:4]
-    return [_in_lane(thread, each, concat(column, own[4:] ^ flip)) for each in value]
+    return _in_lane(thread, value, concat(column, own[4:] ^ flip))
 
 
 operation("amdgcn.permlane16")(partial(_permute_rows, 0))
@@ -122,7 +125,7 @@ def gather(thread: Thread, address: Value, value: Value) -> Value:
     lanes = thread.lanes
     source = thread.bits(address[0]) >> 2 & lanes.size - 1
     is_unsure = FALSE if "wave-wide-bpermute" in thread.traits else source[5] ^ lanes.own[5]
-    return [chosen(is_unsure, Element.undefined(32), _in_lane(thread, value[0], source)).poisoned(address[0].poison)]
+    return [chosen(is_unsure, Element.undefined(32), *_in_lane(thread, value, source)).poisoned(address[0].poison)]
 
 
 def _lanes_below(first: int, thread: Thread, mask: Element, addend: Element) -> Element:
