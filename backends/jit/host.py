@@ -16,6 +16,7 @@ _libraries = count()
 class Host(NamedTuple):
     cpu: str
     features: str
+    release: tuple[int, ...] = binding.llvm_version_info
 
     @property
     def has_halves(self) -> bool:

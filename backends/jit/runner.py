@@ -5,12 +5,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from wavecheck.backends.jit import host
 from wavecheck.backends.jit.cores import Speculation
 from wavecheck.backends.jit.graph import Label, Name, State
+from wavecheck.backends.jit.host import Function
+from wavecheck.backends.jit.layout import CodeLayout
 from wavecheck.backends.jit.race_log import LogReader, room_for
 from wavecheck.backends.jit.spaces import NOWHERE, Space
-from wavecheck.backends.jit.store import ObjectCode
 from wavecheck.backends.jit.structures import INPUT, WAVE, Logs
 from wavecheck.backends.jit.worker import NativeWorker, Turn, describe_sites
 from wavecheck.backends.simt.garbage import note_use, unnoticed
@@ -49,9 +49,8 @@ class Stopped(NamedTuple):
 
 
 class NativeCode:
-    def __init__(self, compiled: ObjectCode) -> None:
-        self.layout = compiled.layout
-        self._run, commit = host.link(compiled.objects, "run", "commit")
+    def __init__(self, layout: CodeLayout, run: Function, commit: Function) -> None:
+        self.layout, self._run = layout, run
         self._numbers = {label: number for number, label in enumerate(self.layout.labels)}
         self._spaces = range(max((site.space + 1 for site in self.layout.sites), default=0))
         self._used_spaces = {site.space for site in self.layout.sites}

@@ -6,9 +6,11 @@ Nothing here reads a clock. Costs are estimated from counts, so that a launch ta
 from collections import Counter
 from contextlib import suppress
 from functools import cached_property
+from math import inf
 from typing import TYPE_CHECKING, Generic, NamedTuple, Protocol, TypeVar
 
 from wavecheck.backends.errors import Unsupported
+from wavecheck.backends.jit import store
 from wavecheck.backends.jit.graph import Graph, Label, NotCompiled
 from wavecheck.backends.simt.memory import AccessKind
 
@@ -16,8 +18,8 @@ if TYPE_CHECKING:
     from wavecheck.backends.jit.runner import NativeCode
 
 # In microseconds. A kernel is compiled once the interpreter has spent on it about what that takes.
-COMPILER_COST = 300_000
-COMPILED_INSTRUCTION_COST = 2000
+COMPILER_COST = 150_000
+COMPILED_INSTRUCTION_COST = 1500
 LOADING_COST = 10_000  # of code from the cache
 CALL_COST = 300
 FREQUENT = 5  # launches. A kernel that has had this many, and no tiny ones, is likely to have many more
@@ -28,7 +30,7 @@ MANY_ITEMS, MANY_RIVALS = 1 << 16, 1 << 10
 SHORT_TURN, LONG_TURN = 1 << 12, 1 << 17  # steps
 
 _STEP_COST, _LANE_COST = 8, 0.001
-_PRODUCT_STEPS = 200
+_PRODUCT_STEPS, _PRODUCT_SIZE = 200, 40  # like so many plain instructions, for the interpreter and for LLVM
 _STEPS_LIKE = {AccessKind.LOAD: 4, AccessKind.STORE: 4, AccessKind.ATOMIC: 40}  # what an access costs besides
 
 
@@ -50,9 +52,10 @@ class Traits(NamedTuple):
     products: int = 0  # how many of the instructions multiply matrices
 
     @property
-    def weight(self) -> float:
-        """Of its average instruction, for the interpreter."""
-        return 1 + _PRODUCT_STEPS * self.products / max(self.instructions, 1)
+    def break_even(self) -> float:
+        """What the interpreter is noted to spend in the time that compiling takes. It counts products as one step."""
+        cost = COMPILER_COST + COMPILED_INSTRUCTION_COST * (self.instructions + _PRODUCT_SIZE * self.products)
+        return cost / (1 + _PRODUCT_STEPS * self.products / max(self.instructions, 1))
 
 
 class CompilableKernel(Protocol):
@@ -82,57 +85,62 @@ class Profile(Generic[Compilable]):
     def traits(self) -> Traits:
         return self.kernel.traits()
 
-    def obtain(self, compiles: bool) -> "NativeCode | None":
-        """From the cache, or else from LLVM."""
-        if not (self.code or (self._has_compiled if compiles else self._has_looked)):
-            from wavecheck.backends.jit import runner, store  # slow to import
+    def look_in_cache(self) -> None:
+        if not (self.code or self._has_looked):
+            self._has_looked = True
+            if stored := store.get(self.kernel.identity()):
+                from wavecheck.backends.jit import compiler  # slow to import
 
-            self._has_looked, self._has_compiled = True, compiles
-            with suppress(NotCompiled, Unsupported, RuntimeError):  # the last, where no process may make code
-                identity = self.kernel.identity()
-                compiled = store.compile_kernel(identity, self.kernel.record) if compiles else store.find(identity)
-                self.code = compiled and runner.NativeCode(compiled)
-        return self.code
+                with suppress(RuntimeError):  # where the system lets no process make code
+                    self.code = compiler.load(stored)
+
+    def compile(self) -> None:
+        if not (self.code or self._has_compiled):
+            from wavecheck.backends.jit import compiler
+
+            self._has_compiled = True
+            with suppress(NotCompiled, Unsupported, RuntimeError):
+                store.put(self.kernel.identity(), made := compiler.compile_kernel(self.kernel.record))
+                self.code = compiler.load(made)
 
 
 class Tiers(Generic[Compilable]):
     """For one launch, of so many work-items."""
 
     def __init__(self, profile: Profile[Compilable], items: int, is_rerun: bool = False) -> None:
-        self.profile, self._items, self._spent, self._is_settled = profile, items, 0.0, False
+        self.profile, self._items, self._earlier = profile, items, profile.spent
         self._gains = Counter[Label]()
         self.code: NativeCode | None = None
         self.entries: set[Label] = set()
         profile.launches += not is_rerun
-        self._consider()
+        is_small = items < MANY_RIVALS and not profile.code  # then it is not even worth reading all the code
+        self._next_decision = min(LOADING_COST, COMPILER_COST) if is_small else 0.0  # in what the profile has spent
+        self.note(0)
 
     def note(self, cost: float) -> None:
         """The interpreter has run some instructions."""
-        self._spent += cost
         self.profile.spent += cost
-        if not self._is_settled:
-            self._consider()
+        if self.profile.spent >= self._next_decision:
+            self._decide()
 
-    def _consider(self) -> None:
+    def _decide(self) -> None:
         """Where the order of waves can show, neither earlier launches nor the cache may change the course."""
-        profile, items = self.profile, self._items
-        if items < MANY_RIVALS and profile.spent < min(LOADING_COST, COMPILER_COST) and not profile.code:
-            return
-        traits = profile.traits
-        cost = (
-            COMPILER_COST + COMPILED_INSTRUCTION_COST * (traits.instructions + 40 * traits.products)
-        ) / traits.weight
+        profile, items, traits = self.profile, self._items, self.profile.traits
         if traits.order_shows:  # where N rivals retry, the interpreter needs N rounds of them all
-            compiles = self._spent >= cost or items >= (MANY_RIVALS if traits.retries else MANY_ITEMS)
-            looks = False
+            is_large = items >= (MANY_RIVALS if traits.retries else MANY_ITEMS)
+            look_at = compile_at = 0.0 if is_large else self._earlier + traits.break_even
         else:
             is_frequent = profile.launches >= FREQUENT and profile.spent >= SMALLEST_FREQUENT * profile.launches
-            compiles = profile.spent >= cost or is_frequent
-            looks = bool(profile.code) or profile.spent + interpreting(traits.instructions, items) >= LOADING_COST
-        if compiles or looks:
-            self.code = profile.obtain(compiles)
-            self.entries = set(self.code.layout.entries if self.code else ())
-            self._is_settled = compiles or bool(self.code)
+            compile_at = 0.0 if is_frequent or profile.code else traits.break_even
+            look_at = min(LOADING_COST - interpreting(traits.instructions, items), compile_at)
+        if profile.spent < look_at:
+            self._next_decision = look_at
+            return
+        profile.look_in_cache()
+        if profile.spent >= compile_at:
+            profile.compile()
+        self.code, self.entries = profile.code, set(profile.code.layout.entries if profile.code else ())
+        self._next_decision = inf if self.code or profile.spent >= compile_at else compile_at
 
     @property
     def turn(self) -> int:

@@ -20,9 +20,11 @@ from wavecheck.backends.mc.bundles import bundle_entries
 _NUMBERS: dict[str, int] = {
     name: number
     for table, names in vars(enums).items()
-    if table.startswith(("ENUM_E", "ENUM_SH_TYPE", "ENUM_P_TYPE", "ENUM_ST_", "ENUM_D_TAG"))
+    if table.startswith(("ENUM_E", "ENUM_SH_TYPE", "ENUM_P_TYPE", "ENUM_D_TAG"))
     for name, number in names.items()
 }
+# Files have many symbols, and pyelftools takes 60 microseconds for each.
+_SYMBOLS = {32: struct.Struct("<IIIBBH"), 64: struct.Struct("<IBBHQQ")}
 _BIG_ENDIAN = b"\2"
 
 
@@ -185,17 +187,21 @@ class ElfFile:
             if table.type not in (elf.SHT_SYMTAB, elf.SHT_DYNSYM):
                 raise self.malformed(f"section {table.number} is not a symbol table")
             strings = self.contents(self.section_at(table.link))
-            records = self._records(self._structs.Elf_Sym, self.contents(table), table.name)
+            layout, data = _SYMBOLS[self.bits], self.contents(table)
+            if len(data) % layout.size:
+                raise self.malformed(f"{table.name} ends inside an entry")
+            records = layout.iter_unpack(data)
             self._symbols[table.number] = [self._symbol(record, strings) for record in records]
         return self._symbols[table.number]
 
-    def _symbol(self, record: Any, strings: bytes) -> SymbolEntry:
-        name_offset, value, size, number = _fields(record, "st_", "name value size shndx")
-        binding, kind = _fields(record["st_info"], "", "bind type")
-        local, visibility = _fields(record["st_other"], "", "local visibility")
+    def _symbol(self, record: tuple[int, ...], strings: bytes) -> SymbolEntry:
+        name_offset, value, size, info, other, number = (
+            record if self.bits == 32 else (record[0], *record[4:], *record[1:4])
+        )
+        binding, kind = divmod(info, 16)
         section = self.section_at(number) if 0 < number < elf.SHN_LORESERVE else None
         name = section.name if section and kind == elf.SymbolType.SECTION else self._string(strings, name_offset)
-        return SymbolEntry(name, name_offset, value, size, binding, kind, local << 5 | visibility, number)
+        return SymbolEntry(name, name_offset, value, size, binding, kind, other, number)
 
     def all_symbols(self) -> list[SymbolEntry]:
         """Those of the symbol table, or of the dynamic one in a stripped file, without the null entry."""

@@ -83,13 +83,14 @@ def both(monkeypatch, compiled_steps):
     """
 
     def once(text, args, grid, block, settings, interpreted, turn=tiers.LONG_TURN):
-        def consider(self):
-            if next(blocks) >= interpreted:
-                self.code = self.profile.obtain(compiles=True)
-                self.entries = set(self.code.layout.entries)
+        def note(self, cost):
+            if next(blocks) >= interpreted and not self.code:
+                self.profile.look_in_cache()
+                self.profile.compile()
+                self.code, self.entries = self.profile.code, set(self.profile.code.layout.entries)
 
         blocks, lines = itertools.count(), []
-        monkeypatch.setattr(tiers.Tiers, "_consider", consider)
+        monkeypatch.setattr(tiers.Tiers, "note", note)
         monkeypatch.setattr(tiers.Tiers, "turn", turn)
         monkeypatch.setattr(scheduler, "STEPS_IN_A_NOTE", 0)
         copies = [each.copy() if isinstance(each, np.ndarray) else each for each in args]
