@@ -36,6 +36,11 @@ class Doubts:
     def add(self, term: Term, lanes: Value) -> None:
         self._flags[term] = self._flags.get(term, _NONE) | self._flag(lanes)
 
+    def restrict(self, term: Term, lanes: Term) -> None:
+        """Nobody will look at its other lanes."""
+        if flags := self._flags.get(term):
+            self._flags[term] = self._flag(self._any(flags) & self._compute(lanes))
+
     def forget(self) -> None:
         """All that will be used has been checked."""
         self._flags.clear()

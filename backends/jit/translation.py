@@ -244,6 +244,8 @@ class _Kernel(HostFunction):
             for result, term in zip(operation.results, wanted, strict=True):
                 if term in needed:
                     self.value(term)
+                if result in finals and operation.lanes is not None:
+                    self.doubts.restrict(result, operation.lanes)
                 for name in finals.pop(result, ()):
                     self._use([result])
                     self._write(name, writes.pop(name))
