@@ -38,8 +38,7 @@ class _Holder(NamedTuple):
 
 
 class Departure:
-    """Of each warp that has one of some threads, with its lanes that are ready further on. Nothing changes until
-    `leave`."""
+    """Of some threads, with the lanes of their warps that are ready further on. Nothing changes until `leave`."""
 
     def __init__(self, kernel: Kernel, threads: ThreadSet) -> None:
         self._kernel, self._batch, self._geometry = kernel, threads.batch, threads.batch.geometry
@@ -49,8 +48,9 @@ class Departure:
         parts = [(threads, threads.active), *self._others]
         self.steps = max(each.steps for each, _ in parts)
         self.lanes = reduce(or_, (self._masks(active.in_root) for _, active in parts))
-        self._places: dict[Name, Value] = {ABSENT: self._masks(self._batch.alive) & ~self.lanes}
+        self._absent = self._masks(self._batch.alive) & ~self.lanes
         self._check(label, [each for each, _ in parts])
+        self._places: dict[Name, Value] = {ABSENT: self._absent}
         for part, active in parts:
             lanes, steps, masks = lanes_at(label_of(part)), steps_at(label_of(part)), self._masks(active.in_root)
             self._places[lanes] = self._places.get(lanes, 0) | masks
@@ -58,15 +58,12 @@ class Departure:
         self._holders = [holder for part in parts for holder in self._frames(*part)]
 
     def _check(self, label: Label, sets: list[ThreadSet]) -> None:
-        """Compiled code has one frame for each call in the text, and it comes back as a new one."""
         frontier = {each.label for each in self._kernel.pieces.by_label[label].frontier} if self._others else set()
-        paths = {each.frame.path[:end] for each in sets for end in range(2, len(each.frame.path) + 1, 2)}
-        parts_frame = paths and (self._places[ABSENT] * (self.lanes != 0)).any()
-        if (
-            parts_frame
-            or len({path[::2] for path in paths}) < len(paths)
-            or not frontier.issuperset(map(label_of, sets[1:]))
-        ):
+        if not frontier.issuperset(map(label_of, sets[1:])):
+            raise Unforeseen
+        # Compiled code has one frame for each call in the text, and gives back a new one, which others cannot join.
+        frames = {each.frame.path[:end] for each in sets for end in range(2, len(each.frame.path) + 1, 2)}
+        if len({path[::2] for path in frames}) < len(frames) or (frames and (self._absent * (self.lanes != 0)).any()):
             raise Unforeseen
 
     def _masks(self, lanes: Value) -> Value:
@@ -89,11 +86,10 @@ class Departure:
         """For each warp, whether all of its block's threads that are left are here."""
         if any(each.any() for each in self._batch.arrived.values()):
             return False
-        absent = self._places[ABSENT]
-        if not absent.any():
+        if not self._absent.any():
             return True
         blocks, warps, _ = self._geometry.in_warps
-        is_whole: Array = np.asarray(expand(np.asarray(absent), (blocks, warps, 1)).max(axis=(1, 2)) == 0)
+        is_whole: Array = np.asarray(expand(np.asarray(self._absent), (blocks, warps, 1)).max(axis=(1, 2)) == 0)
         return is_whole.take(self.rows // warps)
 
     def slot(self, register: int) -> tuple[Value, Value]:
@@ -102,10 +98,8 @@ class Departure:
         for threads, base, live, active in self._holders:
             if register >= base and live >> register - base & 1:
                 value = threads.active.lanes.to_root(bits_of(threads.read(register - base)))
-                found, owners = (
-                    value if found is None else select(value, found, active.in_root),
-                    owners | active.in_root,
-                )
+                found = value if found is None else select(value, found, active.in_root)
+                owners = owners | active.in_root
         return found, owners
 
     def register(self, name: Name, register: Register) -> Array:
@@ -134,6 +128,7 @@ class Departure:
         return first
 
     def leave(self) -> None:
+        """The threads themselves are in no queue."""
         ready = self._batch.ready
         for other, part in self._others:
             if part.count < other.active.count:

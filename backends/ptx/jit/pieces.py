@@ -11,8 +11,8 @@ from operator import or_
 
 import numpy as np
 
+from wavecheck.backends.jit import host
 from wavecheck.backends.jit.graph import Access, Label, NotCompiled
-from wavecheck.backends.jit.host import this_host
 from wavecheck.backends.jit.tiers import MOST_INSTRUCTIONS
 from wavecheck.backends.jit.translation import Probe
 from wavecheck.backends.ptx.binding.builder import new_block
@@ -110,7 +110,8 @@ def in_order(pieces: Iterable[Piece]) -> list[Piece]:
 
 class Pieces:
     def __init__(self, root: Routine, routines: Mapping[Function, Routine], questions: Questions) -> None:
-        self._routines, self.questions, self._probe = routines, questions, Probe(WARP_SIZE, this_host().has_halves)
+        self._routines, self.questions = routines, questions
+        self._probe = Probe(WARP_SIZE, host.this_host().has_halves)
         self._cuts: dict[Routine, list[tuple[Block, list[Statement]]]] = {}
         self._room = MOST_INSTRUCTIONS - root.length  # for inlining
         if self._room < 0:
@@ -169,8 +170,7 @@ class Pieces:
         groups = (list(steps) for _, steps in groupby([*block.steps, block.end], lambda step: id(step.instruction)))
         parts: list[list[Statement]] = []
         for statement in (self._rehearse(routine, steps) for steps in groups):
-            last = parts[-1][-1] if parts else None
-            if not last or _are_apart(last, statement):
+            if not parts or _are_apart(parts[-1][-1], statement):
                 parts.append([])
             parts[-1].append(statement)
         blocks, rank = [new_block() for _ in parts], block.rank
@@ -184,6 +184,7 @@ class Pieces:
         return list(zip(blocks, parts, strict=True))
 
     def _rehearse(self, routine: Routine, steps: Sequence[Step]) -> Statement:
+        """With sources that are the same in all lanes."""
         if not self._can_end(routine, steps[-1]):
             return Statement(steps)
         mask = variable("mask", np.uint32, varies=False)

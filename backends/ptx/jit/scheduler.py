@@ -128,9 +128,8 @@ class TieredScheduler(ThreadScheduler):
         if isinstance(memory, Buffers):
             return Space.of_buffers(memory)
         assert isinstance(memory, Segments)
-        return (
-            Space.of_groups(memory) if SPACES[number] == SHARED else Space.of_lanes(memory, self.batch.lanes.shape[1])
-        )
+        threads = self.batch.lanes.shape[1]
+        return Space.of_groups(memory) if SPACES[number] == SHARED else Space.of_lanes(memory, threads)
 
 
 def _weight(block: Block) -> int:

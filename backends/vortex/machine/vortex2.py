@@ -6,6 +6,7 @@ from functools import partial
 
 import numpy as np
 
+from wavecheck.backends.integers import signed
 from wavecheck.backends.simt.faults import Fault, FaultKind
 from wavecheck.backends.simt.masks import Array, to_integer
 from wavecheck.backends.vortex.machine.dialect import Dialect, illegal
@@ -124,7 +125,7 @@ class Vortex2(Dialect):
 
     def store_to_device(self, warp: Warp, thread: int, address: int, value: int, size: int) -> bool:
         if address == EXIT_STATUS:
-            self.status = value - (value >> 31 << 32)
+            self.status = signed(value, 32)
         slot = address - CONSOLE
         if not 0 <= slot < CONSOLE_SLOTS:
             return False

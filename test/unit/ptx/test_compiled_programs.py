@@ -1,11 +1,12 @@
 """Random programs end alike whether they are interpreted, compiled, or handed back and forth."""
 
+import platform
 import random
 
 import numpy as np
 import pytest
 
-from wavecheck.backends.jit import tiers
+from wavecheck.backends.jit import host, tiers
 from wavecheck.backends.ptx.machine import scheduler
 
 VARYING, UNIFORM = ["%r0", "%r1", "%r2", "%r3"], ["%r4", "%r5"]
@@ -89,5 +90,7 @@ def program(seed):
 def test_random_programs(both, monkeypatch, seed):
     grid, block = [(3, 40), (1, 70), (2, 64), (5, 1)][seed % 4]
     monkeypatch.setattr(scheduler, "_FEW_LANES", 0)  # so that even these few threads are compacted
+    if seed % 6 == 5 and platform.machine() == "x86_64":  # with no FMA, no halves, and no vectors past 128 bits
+        monkeypatch.setattr(host, "this_host", lambda: host.Host("x86-64", ""))
     monkeypatch.setattr(tiers, "MOST_LOSS", 1e9)
     both(program(seed), [np.zeros((grid * block, 8), np.uint32)], grid, block, late=True, unwritten=False)
