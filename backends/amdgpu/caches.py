@@ -13,7 +13,7 @@ _POLICY_PLACES = {"glc": 0, "slc": 1, "dlc": 2, "scc": 4, "th": 0, "scope": 3}
 class CacheLevel(NamedTuple):
     name: str
     stale_at: Scope  # the narrowest scope whose threads do not all share it
-    invalidated_by: str  # how the mnemonics begin
+    invalidated_by: str  # operations, with spaces between them
     written_back_by: str = ""  # empty if stores go straight through
 
 
@@ -21,15 +21,16 @@ def caches_of(processor: Processor) -> list[CacheLevel]:
     """From the inside out. `cumode` and `tgsplit` must be the modes in which the code runs."""
     first = Scope.WORKGROUP if spans_compute_units(processor) else Scope.AGENT
     if processor.has("gfx12-insts"):
-        inner = [CacheLevel("L0", first, "global_inv"), CacheLevel("L1", Scope.AGENT, "global_inv")]
-        return [*inner, CacheLevel("L2", Scope.SYSTEM, "global_inv", "global_wb")]
+        invalidations = "global_inv global_wbinv"
+        inner = [CacheLevel("L0", first, invalidations), CacheLevel("L1", Scope.AGENT, invalidations)]
+        return [*inner, CacheLevel("L2", Scope.SYSTEM, invalidations, "global_wb global_wbinv")]
     if processor.has("gfx10-insts"):
         return [CacheLevel("GL0", first, "buffer_gl0_inv"), CacheLevel("GL1", Scope.AGENT, "buffer_gl1_inv")]
     if processor.has("gfx940-insts"):  # an agent has several L2 caches, and each holds remote memory apart
         outer = (CacheLevel("L2", scope, "buffer_inv", "buffer_wbl2") for scope in (Scope.AGENT, Scope.SYSTEM))
         return [CacheLevel("L1", first, "buffer_inv"), *outer]
     remote = [CacheLevel("L2", Scope.SYSTEM, "buffer_invl2", "buffer_wbl2")] * processor.has("gfx90a-insts")
-    return [CacheLevel("L1", first, "buffer_wbinvl1"), *remote]
+    return [CacheLevel("L1", first, "buffer_wbinvl1 buffer_wbinvl1_vol buffer_wbinvl1_sc"), *remote]
 
 
 def spans_compute_units(processor: Processor) -> bool:

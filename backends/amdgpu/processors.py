@@ -367,9 +367,15 @@ def find_processor(mcpu: str, mattr: str = "") -> Processor:
     return processor
 
 
+def operating_system(triple: str) -> str:
+    """`amdhsa`, `amdpal`, `mesa3d` or nothing. As in LLVM, whatever follows that word is ignored."""
+    found = re.search("-(amdhsa|amdpal|mesa3d)", triple)
+    return found[1] if found else ""
+
+
 def default_mcpu(triple: str) -> str:
     """What llc compiles for when it is given no processor."""
-    return "generic-hsa" if "amdhsa" in triple.split("-") else "generic"
+    return "generic-hsa" if operating_system(triple) == "amdhsa" else "generic"
 
 
 def processor_for_elf_machine(elf_machine: int) -> Processor:

@@ -33,6 +33,7 @@ TRAITS = {
     "new-value-first": r"^ds_cmpstore",  # ds_cmpst has it second
     "gws": r"^ds_gws",
     "to-lds": r"_lds(_|$)",  # or from it
+    "buffer": r"buffer_",  # vector or scalar
     "addtid": r"^global\w*_addtid",
     "unsigned-offset": r"^s_buffer|^s_atc_probe_buffer",
     "data-low": r"((byte|short|[ui]8|u16)_d16|_store_(byte|short)|ds_write_b(8|16))$",  # half of its register

@@ -24,7 +24,7 @@ from wavecheck.backends.amdgpu.machine.code import Code
 from wavecheck.backends.amdgpu.machine.entry import driver_symbols
 from wavecheck.backends.amdgpu.occupancy import most_vgprs, waves_for_group
 from wavecheck.backends.amdgpu.occupancy_requests import request_of
-from wavecheck.backends.amdgpu.processors import Processor, find_processor
+from wavecheck.backends.amdgpu.processors import Processor, find_processor, operating_system
 from wavecheck.backends.errors import InputError, Unsupported
 from wavecheck.backends.ir.model import Attributes, Function, Global, Module
 from wavecheck.backends.mc.objects import Symbol
@@ -75,9 +75,7 @@ class TranslationUnit:
         if build.attributes.get("amdgpu-fixed-function-abi") == "true":
             self.convention = replace(self.convention, fixed_inputs=True)
         self.processor = _processor(module, build)
-        self.system = next((name for name in ("amdhsa", "mesa3d", "amdpal") if name in build.triple.split("-")), "")
-        if not self.system and re.search(r"-(amdhsa|mesa3d|amdpal)", build.triple):  # which LLVM takes by its prefix
-            raise Unsupported(f"a misspelt system in the triple {build.triple}")
+        self.system = operating_system(build.triple)
         # Inline asm may clobber SGPRs past the last. llc then saves them, and their numbers encode special ones.
         beyond = range(self.processor.addressable_sgprs, VCC)
         self.borrowed_sgprs = [number for number in beyond if f"{{s{number}}}" in module.text]

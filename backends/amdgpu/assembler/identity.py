@@ -10,6 +10,7 @@ from wavecheck.backends.amdgpu.processors import (
     Processor,
     default_mcpu,
     find_processor,
+    operating_system,
     processor_for_elf_machine,
 )
 from wavecheck.backends.errors import InputError, Place, Unsupported
@@ -80,11 +81,6 @@ def stated_target(text: str) -> TargetId | None:
         if not text[max(text.rfind("\n", max(found.start() - 80, 0), found.start()), 0) : found.start()].strip():
             return TargetId.parse(found[1])
     return None
-
-
-def operating_system(triple: str) -> str:
-    """`amdhsa`, `amdpal`, `mesa3d` or nothing."""
-    return next((part for part in triple.split("-") if part in OS_ABIS), "")
 
 
 def full_target_id(triple: str, processor: Processor) -> str:

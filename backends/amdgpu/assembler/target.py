@@ -12,12 +12,11 @@ from wavecheck.backends.amdgpu.assembler.identity import (
     TargetId,
     fill_header,
     full_target_id,
-    operating_system,
 )
 from wavecheck.backends.amdgpu.assembler.notes import METADATA_BLOCKS, NT_ISA_NAME, Notes
 from wavecheck.backends.amdgpu.isa.instruction_set import instruction_set
 from wavecheck.backends.amdgpu.isa.model import Instruction, Kind
-from wavecheck.backends.amdgpu.processors import Processor
+from wavecheck.backends.amdgpu.processors import Processor, operating_system
 from wavecheck.backends.errors import InputError
 from wavecheck.backends.mc import resolve
 from wavecheck.backends.mc.assembler import Assembler, AssemblerTarget, DwarfConventions

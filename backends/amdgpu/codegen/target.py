@@ -10,12 +10,11 @@ from wavecheck.backends.amdgpu.isa.registers import VECTOR_REGISTERS
 from wavecheck.backends.amdgpu.isa.units import Unit, unit_of
 from wavecheck.backends.amdgpu.occupancy import extra_sgprs, most_sgprs, most_vgprs, waves_for_group
 from wavecheck.backends.amdgpu.occupancy_requests import OccupancyRequest
-from wavecheck.backends.amdgpu.processors import Processor
+from wavecheck.backends.amdgpu.processors import Processor, operating_system
 from wavecheck.backends.errors import Unsupported
 
 STACK_ALIGNMENT = 16
 MAX_SCRATCH_OFFSET = 4095  # the 12-bit field of a buffer instruction
-SYSTEMS = ("amdhsa", "amdpal", "mesa3d")
 FIXED_SGPRS = 96  # what every wave takes under sgpr-init-bug
 
 
@@ -44,7 +43,7 @@ class Subtarget:
             if processor.has(feature):
                 raise Unsupported(f"the built-in code generator does not support the feature {feature}")
         self.processor = processor
-        self.system = next((name for name in SYSTEMS if name in triple.split("-")), "")
+        self.system = operating_system(triple)
         self.is_hsa = self.system == "amdhsa"
         self.wave_size = processor.wave_size
         self.mask_words = processor.wave_size // 32

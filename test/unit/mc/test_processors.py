@@ -7,6 +7,7 @@ from wavecheck.backends.amdgpu.processors import (
     PROCESSORS,
     default_mcpu,
     find_processor,
+    operating_system,
     processor_for_elf_machine,
 )
 from wavecheck.backends.errors import InputError, Unsupported
@@ -58,3 +59,8 @@ def test_gfx6_reserves_no_flat_scratch_from_the_last_sgprs():
     assert not assemble(text, "a.s", find_processor("gfx600")).errors
     with pytest.raises(InputError, match="value out of range"):
         assemble(text, "a.s", find_processor("gfx700"))
+
+
+def test_a_system_is_known_by_how_its_name_begins():
+    triples = "amdgcn-amd-amdhsa2", "amdgcn--amdpal", "amdgcn-mesa-mesa3d-llvm", "amdgcn--"
+    assert list(map(operating_system, triples)) == ["amdhsa", "amdpal", "mesa3d", ""]

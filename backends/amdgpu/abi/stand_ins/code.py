@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable
+from functools import cache
 
 from wavecheck.backends.amdgpu.abi.stand_ins import device, graphics, textures
 from wavecheck.backends.amdgpu.abi.stand_ins.lanes import StandInPlayer
@@ -44,6 +45,12 @@ _BINDERS: dict[str, Callable[..., Action | None]] = {  # each gets the groups of
 }
 
 
+@cache
+def _binder_of(operation: str) -> tuple[Callable[..., Action | None], tuple[str, ...]] | None:
+    matches = ((binder, re.fullmatch(pattern, operation)) for pattern, binder in _BINDERS.items())
+    return next(((binder, found.groups()) for binder, found in matches if found), None)
+
+
 class CodeWithStandIns(Code):
     """For one run."""
 
@@ -52,12 +59,9 @@ class CodeWithStandIns(Code):
         self._lanes = lanes
 
     def bound(self, data: bytes, mode: int) -> Bound | None:
-        instruction = self.decode(data)
-        for pattern, binder in _BINDERS.items():
-            if instruction and (found := re.fullmatch(pattern, instruction.opcode.operation)):
-                action = binder(Site(self.processor, mode, instruction), self._lanes, *found.groups())
-                if action and instruction.opcode.has("barrier"):  # checkers know only the work-group's
-                    return instruction, settled(action), Usage()
-                if action:
-                    return instruction, settled(action), usage_of(instruction, self.processor)
+        if (instruction := self.decode(data)) and (found := _binder_of(instruction.opcode.operation)):
+            binder, groups = found
+            if action := binder(Site(self.processor, mode, instruction), self._lanes, *groups):
+                is_barrier = instruction.opcode.has("barrier")  # a named one, of which checkers know nothing
+                return instruction, settled(action), Usage() if is_barrier else usage_of(instruction, self.processor)
         return super().bound(data, mode)

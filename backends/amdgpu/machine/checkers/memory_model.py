@@ -4,7 +4,6 @@ An access is in flight until a wait covers it. A cache may hold stale lines unti
 once the caches beyond it are fresh. A store may rest in a cache until that is written back.
 """
 
-import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import NamedTuple
 
@@ -24,7 +23,6 @@ from wavecheck.backends.simt.ordering import Scope
 _MEMORIES = {Segment.GLOBAL: "global", Segment.LDS: "local", Segment.GDS: "gds"}
 _BARRIERS: dict[str, tuple[Act, ...]] = {"s_barrier": (Act.ARRIVE, Act.PASS), "s_barrier_wait": (Act.PASS,)}
 _BARRIERS |= dict.fromkeys(("s_barrier_signal", "s_barrier_signal_isfirst"), (Act.ARRIVE,))
-_HAS_POLICY = re.compile("buffer_|_lds")
 _SCALAR_POLICY = 0b101  # glc and dlc, before gfx12
 _CALLERS = Event(-1, Act.ATOMIC, "global")  # stands for what a function's caller has left in flight
 
@@ -109,7 +107,7 @@ class WaveHistory:
         for untimed, is_scalar in accesses:
             event = untimed._replace(time=time)
             self.events += [event] * (not is_scalar)
-            if step.instruction and event.memory == "global" and _HAS_POLICY.search(self._operation(time)):
+            if step.instruction and event.memory == "global" and step.instruction.opcode.traits & {"buffer", "to-lds"}:
                 bits = policy_of(step.instruction)
                 self.policies.append(Policy(event, bits, self._policy_mask(event, is_scalar), is_scalar))
 
@@ -234,10 +232,10 @@ class WaveHistory:
             start = times[0]
         return None
 
-    def _controls(self, cache: CacheLevel, mnemonic: str, start: int, stop: int) -> list[int]:
-        """The times at which an instruction acts on a cache. One that both writes back and invalidates does each."""
-        names = (mnemonic, "global_wbinv") if mnemonic.startswith("global_") else mnemonic
-        times = (time for time in range(max(start, 0), stop) if self._operation(time).startswith(names))
+    def _controls(self, cache: CacheLevel, operations: str, start: int, stop: int) -> list[int]:
+        """The times at which an instruction acts on a cache."""
+        names = operations.split()
+        times = (time for time in range(max(start, 0), stop) if self._operation(time) in names)
         return [time for time in times if self._reach(time) >= cache.stale_at]
 
     def _operation(self, time: int) -> str:
