@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from wavecheck import harness
-from wavecheck.backends.jit import tiers
+from wavecheck.backends.jit import cores, tiers
 
 COLLATZ = """add.u32 %r1, %i, 2; mov.u32 %r0, 0;
     Loop: and.b32 %r2, %r1, 1; setp.eq.u32 %p0, %r2, 0; @%p0 shr.u32 %r1, %r1, 1; @!%p0 mad.lo.u32 %r1, %r1, 3, 1;
@@ -153,3 +153,18 @@ def test_the_corpus(both, corpus, compiled_steps):
 )
 def test_unwritten_state_is_found(agree, body, before):
     assert "unwritten state" in agree(body, before)
+
+
+@pytest.mark.parametrize("mishap", ["", "setp.eq.u32 %p2, %i, 2050; @%p2 mul.f32 %r0, %r0, 0f7f800001;"])
+def test_blocks_share_the_cores(agree, monkeypatch, mishap):
+    """A block that stops when it has run ahead runs again, from the local memory that it started with."""
+    pieces, commits = [], cores.Speculation._commits
+    monkeypatch.setattr(cores.Speculation, "_commits", lambda *each: pieces.append(each) or commits(*each))
+    monkeypatch.setattr(cores, "core_count", lambda: 2)
+    monkeypatch.setattr(cores, "FIRST_PIECE", 100)
+    monkeypatch.setattr(cores, "SMALLEST_PIECE", 1000)
+    body = f""".local .u32 slot; {EXCHANGE.format("bar.sync 0;", 1)}
+        ld.local.u32 %r4, [slot]; add.u32 %r4, %r4, %r0; st.local.u32 [slot], %r4; {COLLATZ} {mishap}
+        ld.local.u32 %r4, [slot]; add.u32 %r0, %r0, %r4;"""
+    agree(body, TILE, grid=40, races=False, unwritten=False)
+    assert pieces
