@@ -5,6 +5,7 @@ product of two elements is exact. Lane `4 * group + quarter` holds parts of row 
 """
 
 from collections.abc import Callable, Sequence
+from functools import cache
 from typing import NamedTuple
 
 import numpy as np
@@ -24,9 +25,17 @@ class ElementType(NamedTuple):
 
     def unpack(self, words: Array) -> Array:
         """With the elements of each word on a new last axis."""
-        shifts = np.arange(0, 8 * words.itemsize, self.bits, dtype=words.dtype)
-        codes = words[..., None] >> shifts & (1 << self.bits) - 1
-        return self.decode(codes.astype(unsigned(max(self.bits, 8)))).astype(np.float64)
+        codes = np.ascontiguousarray(words)[..., None].view(unsigned(max(self.bits, 8)))
+        if self.bits < 8:
+            codes = codes[..., None] >> np.arange(0, 8, self.bits, dtype=np.uint8) & (1 << self.bits) - 1
+        values = _decoded(self).take(codes) if self.bits <= 16 else self.decode(codes).astype(np.float64)
+        return values.reshape(*words.shape, -1)
+
+
+@cache
+def _decoded(element: ElementType) -> Array:
+    """The value of each code."""
+    return element.decode(np.arange(1 << element.bits, dtype=unsigned(max(element.bits, 8)))).astype(np.float64)
 
 
 ELEMENTS = {
