@@ -4,6 +4,9 @@ NumPy is slow to work along a short last axis, to take a remainder, and in `uniq
 a batch of trials, these take a tenth of its time or less.
 """
 
+from functools import reduce
+from operator import add, or_
+
 import numpy as np
 
 from wavecheck.backends.simt.masks import Array
@@ -22,7 +25,10 @@ def run_starts(values: Array) -> Array:
 
 def run_numbers(starts: Array, length: int) -> Array:
     """For each of so many values, the number of its run."""
-    return np.arange(len(starts)).repeat(np.append(starts[1:], length) - starts)
+    lengths = -starts
+    lengths[:-1] += starts[1:]
+    lengths[-1:] += length
+    return np.arange(len(starts)).repeat(lengths)
 
 
 def distinct(values: Array) -> Array:
@@ -37,14 +43,21 @@ def remainder(values: Array, divisor: int) -> Array:
 
 def any_in_rows(flags: Array) -> Array:
     """As `flags.any(axis=1)`."""
+    columns = _wide_columns(flags)
+    return np.asarray(reduce(or_, columns) != 0 if columns else flags.any(axis=1))
+
+
+def count_in_rows(flags: Array) -> Array:
+    """As `flags.sum(axis=1)`."""
+    columns = _wide_columns(flags)
+    return np.asarray(reduce(add, map(np.bitwise_count, columns)) if columns else flags.sum(axis=1), np.intp)
+
+
+def _wide_columns(flags: Array) -> list[Array]:
+    """Up to eight booleans of each row as one integer. There are none where the rows are long enough for NumPy."""
     count = flags.shape[1]
     width = min(count & -count, 8)
-    if not 0 < count <= 8 * width:
-        return np.asarray(flags.any(axis=1))
-    first, *others = np.ascontiguousarray(flags).view(f"u{width}").T
-    for column in others:
-        first = first | column
-    return np.asarray(first != 0)
+    return list(np.ascontiguousarray(flags).view(f"u{width}").T) if 0 < count <= 8 * width else []
 
 
 def is_among(values: Array, ordered: Array) -> Array:

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from wavecheck.backends.simt.arrays import Numbering, run_numbers, run_starts
+from wavecheck.backends.simt.arrays import Numbering, distinct, run_numbers, run_starts
 from wavecheck.backends.simt.buffers import Buffers
 from wavecheck.backends.simt.faults import Fault
 from wavecheck.backends.simt.masks import Array
@@ -87,8 +87,11 @@ def _number_cells(owners: Array, addresses: Array) -> tuple[Array, Array]:
     if span * (int(owners.max()) + 1) > 16 * len(addresses) + 4096:
         keys = addresses.astype(np.uint64) + owners.astype(np.uint64) * TRIALS_APART
         starts = run_starts(keys)
+        runs = run_numbers(starts, len(keys))
+        if len(distinct(keys[starts])) == len(starts):  # as where each wave has a cell, or each lane
+            return runs, starts
         cells, examples = Numbering().of(keys[starts])
-        return cells[run_numbers(starts, len(keys))], starts[examples]
+        return cells[runs], starts[examples]
     keys = owners * span + offsets.astype(np.intp)
     table = np.full(int(keys.max()) + 1, -1)
     table[keys] = np.arange(len(keys))

@@ -6,7 +6,7 @@ import numpy as np
 
 from wavecheck.backends.ir.evaluator.interface import UNPLACED, Expected
 from wavecheck.backends.ir.types import DataLayout
-from wavecheck.backends.simt.arrays import any_in_rows, distinct
+from wavecheck.backends.simt.arrays import any_in_rows, count_in_rows, distinct
 from wavecheck.backends.simt.sparse import LINE, Array, Cells
 from wavecheck.backends.trials import Execution, Setting, Space
 from wavecheck.harness.verify.cache_policies import policy_differences
@@ -130,7 +130,8 @@ class Comparison:
             yield Difference(failure.reason, trial, thread, list(failure.details))
 
     def _count(self, trial_ids: Array, amounts: Array) -> None:
-        self.compared += np.bincount(trial_ids, amounts, len(self.compared)).astype(int)
+        if amounts.any():
+            self.compared += np.bincount(trial_ids, amounts, len(self.compared)).astype(int)
 
     def _results(self) -> Iterator[Difference]:
         returned, trial_ids = self.reference.outcome.returned, self.trials.trial[self.threads]
@@ -185,7 +186,7 @@ class Comparison:
         stored, written = here.get(expected.plane("written")) & visible, there.get(actual.plane("written")) & visible
         pinned = ~here.get(expected.plane("open", np.uint8))
         self.has_output[trial_ids[any_in_rows(stored)]] = True
-        self._count(trial_ids, np.add(*np.bitwise_count((stored & (pinned != 0)).view(np.uint64)).T))
+        self._count(trial_ids, count_in_rows(stored & (pinned != 0)))
         wrong = ((here.get(expected.data) ^ there.get(actual.data)) & pinned != 0) & (stored | written)
         if wrong.any():
             yield self._at_first_byte(WRONG_MEMORY, space, trial_ids, addresses, wrong)

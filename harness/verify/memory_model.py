@@ -8,12 +8,11 @@ from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from typing import NamedTuple
 
-import numpy as np
-
 from wavecheck.backends.history import Act, Event, History, Promise
 from wavecheck.backends.ir.evaluator.ordering import LoggedStep
 from wavecheck.backends.ir.model import Instruction, intrinsic_name
 from wavecheck.backends.ir.reach import Reach
+from wavecheck.backends.simt.arrays import is_among
 from wavecheck.backends.simt.ordering import Ordering, Scope
 from wavecheck.backends.simt.sparse import Array
 from wavecheck.harness.verify.differences import Difference
@@ -249,7 +248,7 @@ class MemoryModel:
         chosen: dict[tuple[Instruction, str], int] = {}
         for instruction, threads, memory, *_ in self._log:
             if _is_ordered(instruction) and (instruction, memory) not in chosen:
-                for thread in np.intersect1d(threads, self._threads, assume_unique=True)[:1].tolist():
+                for thread in threads[is_among(threads, self._threads)][:1].tolist():
                     chosen[instruction, memory] = thread
         return chosen
 

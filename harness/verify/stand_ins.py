@@ -110,7 +110,7 @@ class ExpectedStandIns:
                 continue
             asked = np.sort(np.concatenate([np.zeros(0, np.uint64), *self._asked[name]]))
             for use in required:
-                ran = np.isin(use.threads, self._threads, kind="table")
+                ran = is_among(use.threads, self._threads)
                 self.compared[use.threads[ran]] += 1
                 for thread in use.threads[ran & ~is_among(marks_of(use), asked)][:1]:
                     yield self._missing(use, thread)

@@ -12,7 +12,7 @@ import numpy as np
 
 from wavecheck.backends.ir.evaluator.interface import PLAIN, VolatileAccess, is_volatile
 from wavecheck.backends.ir.evaluator.semantics.volatiles import WIDEST_LOAD
-from wavecheck.backends.simt.arrays import any_in_rows
+from wavecheck.backends.simt.arrays import any_in_rows, count_in_rows
 from wavecheck.backends.simt.sparse import Array, Cells, SparseMemory
 from wavecheck.backends.trials import MachineAccess, Space
 from wavecheck.harness.verify.differences import Difference
@@ -77,7 +77,7 @@ class ExpectedVolatiles:
         self._data = np.concatenate([*(each.data.ravel() for each in wanted), np.zeros(1, np.uint8)])
         self._pinned = np.concatenate([*(each.pinned.ravel() for each in wanted), np.zeros(1, np.uint8)])
         self._missing = self._pinned != 0
-        self._missing_count = np.concatenate([*(np.count_nonzero(each.pinned, axis=1) for each in wanted), [0]])
+        self._missing_count = np.concatenate([*(count_in_rows(each.pinned != 0) for each in wanted), [0]])
         self._bytes_for_anywhere = np.zeros(count, np.int64)  # that each thread may still store at any address
         self._stores_anywhere = [each for each in given if each.is_anywhere and each.is_store and each.threads.size]
         for each in self._stores_anywhere:
@@ -104,22 +104,30 @@ class ExpectedVolatiles:
             self._look_for_repeats(access, threads, ~met)
         return None
 
-    def _bytes(self, entries: Array, offsets: Array, size: int) -> Array:
-        """Where the entries' bytes are from some offsets on: `[access, size]`, with -1 outside them."""
+    def _bytes(self, entries: Array, offsets: Array, size: int) -> Cells:
+        """Where the entries' bytes are from some offsets on. Any outside them are the spare one at the end."""
+        if ((offsets >= 0) & (offsets <= self._size[entries] - size)).all():
+            return Cells((self._first_byte[entries] + offsets)[:, None], size)
         columns = offsets[:, None] + np.arange(size)
         inside = (columns >= 0) & (columns < self._size[entries, None])
-        return np.where(inside, self._first_byte[entries, None] + columns, -1)
+        return Cells(np.where(inside, self._first_byte[entries, None] + columns, len(self._data) - 1), 1)
 
-    def _agrees(self, access: MachineAccess, places: Array) -> Array:
-        differs = (access.data ^ self._data[places]) & self._pinned[places] * access.is_store
-        return np.asarray((places >= 0).any(axis=1) & ~differs.any(axis=1))
+    def _supplied(self, access: MachineAccess, cells: Cells) -> Array:
+        """For each row of the access, how many missing bytes it has; none unless it agrees with them all."""
+        counts = count_in_rows(cells.get(self._missing))
+        if access.is_store:
+            counts *= ~any_in_rows((access.data ^ cells.get(self._data)) & cells.get(self._pinned) != 0)
+        return counts
 
     def _meet(self, access: MachineAccess, threads: Array, entries: Array, offsets: Array) -> Array:
         """Take the access as a piece of each entry that it agrees with, and tell which those are."""
-        places = self._bytes(entries, offsets, access.data.shape[1])
-        met = self._agrees(access, places) & self._missing[places].any(axis=1)
-        self._missing_count[entries[met]] -= self._missing[places[met]].sum(axis=1)
-        self._missing[places[met]] = False
+        if (entries < 0).all():
+            return np.zeros(len(entries), bool)
+        cells = self._bytes(entries, offsets, access.data.shape[1])
+        counts = self._supplied(access, cells)
+        met = counts > 0
+        self._missing_count[entries[met]] -= counts[met]
+        Cells(cells.starts.compress(met, axis=0), cells.piece).fill(self._missing, False)
         self._schedule.advance(threads[met & (self._missing_count[entries] == 0)])
         return np.asarray(met)
 
@@ -128,12 +136,11 @@ class ExpectedVolatiles:
         size = access.data.shape[1]
 
         def merit(offset: int) -> tuple[int, int]:
-            places = self._bytes(entries, np.full(len(entries), offset), size)
-            agrees = self._agrees(access, places) & self._missing[places].any(axis=1)
-            return int(agrees.sum()), int(self._missing[places[agrees]].sum())
+            counts = self._supplied(access, self._bytes(entries, np.full(len(entries), offset), size))
+            return int(np.count_nonzero(counts)), int(counts.sum())
 
         choices = range(0, max(int(self._size[entries].max()) - size, 0) + 1, min(size, 4))
-        return np.full(len(entries), max(choices, key=merit))
+        return np.full(len(entries), max(choices, key=merit) if len(choices) > 1 else 0)
 
     def _divert(self, access: MachineAccess, threads: Array, entries: Array) -> Array | None:
         """The data of an access that goes anywhere. One that the IR or the frame accounts for is left alone."""
@@ -160,8 +167,8 @@ class ExpectedVolatiles:
             rows = np.minimum(store.threads.searchsorted(threads), len(store.threads) - 1)
             for start in range(0, store.data.shape[1] - size + 1, min(size, 4)):
                 wanted, pinned = (each[rows, start : start + size] for each in (store.data, store.pinned))
-                agrees = (store.threads[rows] == threads) & ~((wanted ^ data) & pinned).any(axis=1)
-                found = np.maximum(found, np.where(agrees, np.count_nonzero(pinned, axis=1), -1))
+                agrees = (store.threads[rows] == threads) & ~any_in_rows((wanted ^ data) & pinned != 0)
+                found = np.maximum(found, np.where(agrees, count_in_rows(pinned != 0), -1))
             if (found > 0).all():
                 break
         return found

@@ -20,6 +20,7 @@ def test_sets_agree_with_numpy(values, others):
 def test_rows_agree_with_numpy(seed, width):
     flags = np.random.default_rng(seed).random((20, width)) < 1 / (width + 1)
     assert arrays.any_in_rows(flags).tolist() == flags.any(axis=1).tolist()
+    assert arrays.count_in_rows(~flags).tolist() == (~flags).sum(axis=1).tolist()
 
 
 @settings(max_examples=15)
