@@ -27,7 +27,7 @@ from wavecheck.backends.amdgpu.machine.entry import hidden_block, queue_structur
 from wavecheck.backends.amdgpu.machine.exploration import MISSING_WAIT, Exploration, LazyRecorder
 from wavecheck.backends.amdgpu.machine.recorder import holding
 from wavecheck.backends.amdgpu.machine.registers import VGPR, uniform
-from wavecheck.backends.amdgpu.machine.scoreboard import IDLE, SILENT, PendingOperation
+from wavecheck.backends.amdgpu.machine.scoreboard import IDLE, PendingOperation
 from wavecheck.backends.amdgpu.machine.wave_set import END
 from wavecheck.backends.errors import Unsupported
 from wavecheck.backends.history import Event, History
@@ -228,7 +228,7 @@ class AmdgpuProof:
     def _keep_convention(
         self, subject: CalleeSubject, exploration: Exploration, before: Mapping[int, Value], after: LazyRecorder
     ) -> None:
-        if any(each is not SILENT for board in after.boards for _, each, _ in board.outstanding()):
+        if any(any(board.outstanding()) for board in after.boards):
             raise Unsupported(MISSING_WAIT)
         own, idle, preserved = exploration.wave.own, exploration.wave.idle, subject.preserved_registers()
         exploration.duties.append(constant(after.mode == self._run.batch.mode, 1))

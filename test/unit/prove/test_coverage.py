@@ -247,6 +247,7 @@ def test_the_right_code_is_proved_and_other_code_is_not(name):
         ("callee", "s_addk_i32 s32, 0x400", "s_nop 0"),
         ("callee", "\ts_swappc", "\ts_mov_b32 s12, 0\n\ts_swappc"),
         ("callee", "\tbuffer_load_dword v40", "\tbuffer_load_dword v1"),
+        ("volatile_alloca", "s_waitcnt vmcnt(0)\n\ts_setpc", "s_setpc"),
         ("overwritten", "s_waitcnt vmcnt(0)\n\ts_setpc", "s_setpc"),
     ],
 )
