@@ -48,12 +48,21 @@ def _sine(lead: float, x: Value) -> Value:
     return np.where(abs(x) < _LARGEST_ANGLE, signed if lead else np.where(x == 0, x, signed), np.nan)
 
 
+def _tanh(x: Value) -> Value:
+    """From `exp(2x) - 1`, which near 0 needs a series of its own."""
+    twice = 2 * abs(x)
+    series = twice * _polynomial(twice, [1 / factorial(n) for n in range(1, 14)])
+    excess = np.where(twice < 1 / 3, series, _exp2(twice * (1 / log(2))) - 1)
+    return excess / (excess + 2) * np.copysign(np.float64(1), x)
+
+
 # Each gives a NaN where it is not to be trusted.
 _FUNCTIONS: dict[str, Callable[[Value], Value]] = {
     "exp2": _exp2,
     "log2": _log2,
     "sin": partial(_sine, 0.0),
     "cos": partial(_sine, 0.5),
+    "tanh": _tanh,
 }
 
 

@@ -111,8 +111,6 @@ class TermEmitter:
         primitive = term.primitive
         if term.dtype == np.float16 and not self._has_halves:
             raise NotCompiled("the host has no halves")
-        if primitive in _ROUNDED and term.parameter != NEAREST:
-            raise NotCompiled("a rounding mode")
         if primitive in (Primitive.INPUT, Primitive.LOADED):
             return self.read(term)
         if primitive is Primitive.CONSTANT:
@@ -126,6 +124,8 @@ class TermEmitter:
             value = self.value(rewritten)
             self.doubts.copy(term, rewritten)
             return value
+        if primitive in _ROUNDED and term.parameter != NEAREST:
+            raise NotCompiled("a rounding mode")
         self.doubts.follow(term)
         if primitive is Primitive.ELEMENTARY:
             return "poison"  # only its conversion is compiled

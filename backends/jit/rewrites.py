@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from wavecheck.backends.simt.floats import NEAREST, Rounding, to_bits
+from wavecheck.backends.simt.floats import NEAREST, Rounding, general_fma, to_bits
 from wavecheck.backends.simt.terms import Primitive, Term, Value
 
 
@@ -52,14 +52,20 @@ def _directed(exact: Value, nearest: Value, rounding: Rounding) -> Value:
 
 
 def _fma(term: Term, *operands: Value) -> Value:
-    """Of halves. Where a float64 cannot hold the sum, that is nowhere near halfway between two."""
-    if term.itemsize > 2 or len(operands) > 3:
+    """Where a float64 cannot hold a sum of halves, that is nowhere near halfway between two."""
+    if term.itemsize == 8 or len(operands) > 3:
+        return None
+    if term.parameter != NEAREST:
+        return general_fma(operands[0], operands[1], operands[2], Rounding(term.parameter))
+    if term.itemsize == 4:
         return None
     a, b, c = (each.astype(np.float64) for each in operands)
     return (a * b + c).astype(np.float16)
 
 
 def _scale(term: Term, source: Value, exponent: Value) -> Value:
+    if term.parameter != NEAREST:
+        return None
     if term.itemsize < 8:  # the product is exact in the next wider type
         reach, wide = (50, np.float32) if term.itemsize == 2 else (400, np.float64)
         return (source.astype(wide) * power_of_two(np.clip(exponent, -reach, reach), wide)).astype(term.dtype)

@@ -135,10 +135,10 @@ def fma(a: Value, b: Value, c: Value, rounding: Rounding = NEAREST, scale: Value
         return Term(Primitive.FMA, a.dtype, a, b, c, *([] if scale is None else [scale]), parameter=rounding)
     if rounding == NEAREST and scale is None and a.itemsize > 2:
         return _nearest_fma_single(a, b, c) if a.itemsize == 4 else _nearest_fma_double(a, b, c)
-    return _general_fma(a, b, c, rounding, scale)
+    return general_fma(a, b, c, rounding, scale)
 
 
-def _general_fma(a: Value, b: Value, c: Value, rounding: Rounding = NEAREST, scale: Value | None = None) -> Value:
+def general_fma(a: Value, b: Value, c: Value, rounding: Rounding = NEAREST, scale: Value | None = None) -> Value:
     if a.dtype == np.float64:
         return _fma_double(a, b, c, rounding, 0 if scale is None else scale)
     product = np.multiply(a, b, dtype=np.float64)
@@ -275,7 +275,7 @@ def _nearest_fma_single(a: Value, b: Value, c: Value) -> Value:
         except FloatingPointError:
             pass
     result = total.astype(_SINGLE)
-    return mended(result, (tails == _HALFWAY) | (_size_order(result) < 1 << 24), _general_fma, a, b, c)
+    return mended(result, (tails == _HALFWAY) | (_size_order(result) < 1 << 24), general_fma, a, b, c)
 
 
 def _nearest_fma_double(a: Value, b: Value, c: Value) -> Value:
@@ -289,7 +289,7 @@ def _nearest_fma_double(a: Value, b: Value, c: Value) -> Value:
         doubtful |= short & (error != 0) & (low != 0)
     if np.count_nonzero(tiny := np.abs(high) < 2.0**-900):
         doubtful |= tiny & (a != 0) & (b != 0)
-    return mended(result, doubtful, _general_fma, a, b, c)
+    return mended(result, doubtful, general_fma, a, b, c)
 
 
 def mended(result: Value, doubtful: Value, exact: Callable[..., Value], *operands: Value) -> Value:

@@ -168,3 +168,22 @@ def test_blocks_share_the_cores(agree, monkeypatch, mishap):
         ld.local.u32 %r4, [slot]; add.u32 %r0, %r0, %r4;"""
     agree(body, TILE, grid=40, races=False, unwritten=False)
     assert pieces
+
+
+@pytest.mark.parametrize(
+    "instruction",
+    [
+        *(f"fma.{mode}.f32 %r0, %r1, %r2, %r3" for mode in ("rz", "rm", "rp")),
+        "add.rm.f32 %r0, %r1, %r2",
+        "fma.rn.bf16x2 %r0, %r1, %r2, %r3",
+        "tanh.approx.f32 %r0, %r1",
+    ],
+)
+def test_floats_for_which_the_host_has_no_instruction(both, kernel, compiled_steps, instruction):
+    rng, count = np.random.default_rng(0), 1 << 13
+    sizes = rng.choice([-149, -126, -30, -3, -2, -1, 0, 2, 4, 24, 100], (count, 4))
+    values = np.ldexp(rng.integers(-8, 9, (count, 4)) * rng.choice([1, rng.random()], (count, 4)), sizes).astype("f4")
+    values.view(np.uint32)[:] &= 0xFFFF_BFFF  # so that no low half is a NaN
+    body = f"""mad.wide.u32 %rd0, %i, 16, %base; ld.global.v4.u32 {{%r0, %r1, %r2, %r3}}, [%rd0];
+        {instruction}; st.global.u32 [%rd0], %r0;"""
+    assert both(kernel(body), [values], count // 256, 256) == sum(compiled_steps)
