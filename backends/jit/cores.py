@@ -90,7 +90,7 @@ class Speculation:
         """If not, memory is as before. A wave may be stuck only because it ran ahead."""
         if (turn.waves["state"][piece.start : piece.stop] == State.STUCK).any():
             return False
-        entries = worker.log(Logs.JOURNAL).entries
+        entries = worker.log(Logs.JOURNAL).entries  # their rows are still the worker's
         start = entries.ctypes.data
         done = (self._commit(worker.address, start, start + entries.nbytes) - start) // ENTRY.itemsize
         if done < len(entries):  # its stores now hold what they overwrote

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 
@@ -21,9 +22,26 @@ def room_for(waves: int, lanes: int) -> int:
     return max(WINDOW // (4 * lanes * waves), 1)
 
 
-class LogArrays:
-    def __init__(self, capacity: int, lanes: int) -> None:
-        self.entries, self.rows = np.empty(capacity, _SIGNED_ENTRY), np.empty((capacity, lanes), np.uint32)
+class LogArrays(NamedTuple):
+    entries: Array
+    rows: Array
+    first_row: int  # the address by which entries know it
+
+    @classmethod
+    def with_room(cls, capacity: int, lanes: int) -> "LogArrays":
+        rows = np.empty((capacity, lanes), np.uint32)
+        return cls(np.empty(capacity, _SIGNED_ENTRY), rows, rows.ctypes.data)
+
+    def up_to(self, entry: int, row: int) -> "LogArrays":
+        """By their addresses. The detector may keep many, and their unused room must not add up."""
+        entries = self.entries[: (entry - self.entries.ctypes.data) // ENTRY.itemsize]
+        rows = self.rows[: (row - self.first_row) // self.rows.strides[0]]
+        is_sparse = 8 * len(rows) < len(self.rows)
+        return (
+            LogArrays(entries.copy(), rows.copy(), self.first_row)
+            if is_sparse
+            else LogArrays(entries, rows, self.first_row)
+        )
 
 
 class LogReader:
@@ -69,7 +87,7 @@ class LogReader:
         active = None if site.is_scalar else masks.unpack(mask.astype(UNSIGNED[lanes // 8]))
         active, values = None if active is None or active.all() else active, []
         if entries["row"][0] != NO_ROW:
-            rows = (entries["row"] - log.rows.ctypes.data) // (4 * lanes)
+            rows = (entries["row"] - log.first_row) // (4 * lanes)
             addresses = addresses + log.rows[rows, :columns]
             if role is Role.STORE:
                 stored = log.rows[rows[:, None] + np.arange(1, site.log_rows)].reshape(len(rows), -1)

@@ -37,14 +37,14 @@ class Space(NamedTuple):
     @classmethod
     def of_groups(cls, segments: Segments) -> "Space":
         """One for each work-group."""
-        data, distance = segments.storage()
-        return cls(_from_zero(data, segments.size), data, distance, garbage=segments.unnoticed_garbage())
+        data, size, distance = segments.storage()
+        return cls(_from_zero(data, size), data, distance, garbage=segments.unnoticed_garbage())
 
     @classmethod
     def of_lanes(cls, segments: Segments, items_in_group: int) -> "Space":
         """Interleaved ones, one for each work-item."""
-        data, distance = segments.storage()
-        return cls(_from_zero(data, segments.size), data, distance * items_in_group, distance * segments.count)
+        data, size, distance = segments.storage()
+        return cls(_from_zero(data, size), data, distance * items_in_group, distance * segments.count)
 
 
 NOWHERE = Space(np.empty(0, WINDOW))

@@ -9,7 +9,7 @@ from wavecheck.backends.jit.host import Function
 from wavecheck.backends.jit.layout import CodeLayout
 from wavecheck.backends.jit.race_log import LogArrays, room_for
 from wavecheck.backends.jit.spaces import Space
-from wavecheck.backends.jit.structures import ENTRY, LOG, SITE, SPACE, WAVE, WORKER, Logs
+from wavecheck.backends.jit.structures import LOG, SITE, SPACE, WAVE, WORKER, Logs
 from wavecheck.backends.simt.access_log import Role
 from wavecheck.backends.simt.masks import Array
 from wavecheck.backends.simt.memory import AccessKind
@@ -54,9 +54,10 @@ class NativeWorker:
         logged = watched and watched * (room_for(watched, layout.lanes) + layout.log_rows)
         slack = journal and layout.log_rows  # it looks at the journal's end before an instruction's accesses
         self._logs = [
-            LogArrays(capacity, layout.lanes) if capacity else None for capacity in (logged, logged, journal + slack)
+            LogArrays.with_room(capacity, layout.lanes) if capacity else None
+            for capacity in (logged, logged, journal + slack)
         ]
-        starts = [(log.entries.ctypes.data, log.rows.ctypes.data) if log else (0, 0) for log in self._logs]
+        starts = [(log.entries.ctypes.data, log.first_row) if log else (0, 0) for log in self._logs]
         self._cursors = np.array([(entry, row, row + journal * 4 * layout.lanes, 0) for entry, row in starts], LOG)
         described = [(*_extent(s.windows), s.group_stride, s.lane_stride, _extent(s.garbage)[0]) for s in spaces]
         self._tables = turn.sites.copy(), np.array(described, SPACE)
@@ -87,8 +88,7 @@ class NativeWorker:
         """With just the entries that it has made."""
         log = self._logs[number]
         assert log
-        log.entries = log.entries[: (int(self._cursors["entry"][number]) - log.entries.ctypes.data) // ENTRY.itemsize]
-        return log
+        return log.up_to(*self._cursors[number].item()[:2])
 
     def begin(self, first: int, beyond: int, budget: int = STEPS_IN_A_CALL) -> int:
         """Run whole work-groups for about so many steps. They go by the places of their waves, as does the result."""

@@ -69,10 +69,13 @@ class Segments:
         self._give_notice()
         return None if indices is None else (self._data.view(UNSIGNED[size]), indices)
 
-    def storage(self) -> tuple[Array, int]:
-        """For compiled code: all the bytes, and the distance from one owner's first to the next's."""
-        self._reserve(self.size)
-        return self._data, 4 if self._interleaved else self._stride
+    def storage(self) -> tuple[Array, int, int]:
+        """For compiled code: the bytes, how far they reach for each owner, and the distance from one's to the next's.
+
+        Most stacks are far larger than what is used of them, so it is left to the interpreter to go further.
+        """
+        self._reserve(min(self.size, 1024))
+        return self._data, self._reach, 4 if self._interleaved else self._stride
 
     def unnoticed_garbage(self) -> Array | None:
         """What `storage` started with, if the seed has yet to hear whether a load may see any of it."""

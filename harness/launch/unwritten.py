@@ -118,8 +118,11 @@ class _Rerun:
     def _agrees(self, *arrays: Array) -> bool:
         """With the launch itself, wherever the rerun can speak for it."""
         before, launched, rerun = map(_words, arrays)
-        places = np.flatnonzero(rerun != before) if self.settings.only_sample else slice(None)
-        return bool((rerun[places] == launched[places]).all())
+        if not self.settings.only_sample:
+            return np.array_equal(rerun, launched)
+        places = np.flatnonzero(rerun != before)
+        before, launched, rerun = (_bytes(each[places]) for each in (before, launched, rerun))
+        return bool(((rerun == before) | (rerun == launched)).all())
 
     def _run(self, seed: int, watch: Watch | None = None, watched: int = 0) -> dict[int, Array]:
         copies = {key: each.copy() for key, each in self.inputs.items()}

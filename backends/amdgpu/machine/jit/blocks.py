@@ -1,6 +1,6 @@
 """Records all the code that a kernel can reach, as the blocks of a graph."""
 
-from collections.abc import Set
+from collections.abc import Mapping, Set
 from functools import reduce
 from operator import or_
 
@@ -18,17 +18,17 @@ from wavecheck.backends.amdgpu.machine.mode import GPR_INDEXING
 from wavecheck.backends.amdgpu.machine.recorder import Recorder, unknown_register
 from wavecheck.backends.amdgpu.machine.registers import REGISTERS, VGPR, number_of, register_set, uniform
 from wavecheck.backends.amdgpu.machine.scheduler import Position
+from wavecheck.backends.amdgpu.machine.scoreboard import Queue
 from wavecheck.backends.amdgpu.machine.wave_set import BARRIER, END, Fork, Jump
 from wavecheck.backends.amdgpu.processors import Processor
 from wavecheck.backends.errors import Unsupported
 from wavecheck.backends.jit.graph import Access, Block, Graph, Label, Name, NotCompiled, Operation, State
 from wavecheck.backends.jit.tiers import MOST_INSTRUCTIONS
 from wavecheck.backends.jit.translation import Probe
-from wavecheck.backends.mc.objects import SymbolType
 from wavecheck.backends.simt.effects import Guard, RecordedAccess
 from wavecheck.backends.simt.faults import Fault
 from wavecheck.backends.simt.memory import AccessKind
-from wavecheck.backends.simt.terms import OutsideVocabulary, Primitive, Term, Value, as_term, recording
+from wavecheck.backends.simt.terms import OutsideVocabulary, Term, Value, as_term, recording
 
 SPACES = (Segment.GLOBAL, Segment.LDS, Segment.SCRATCH)
 _SCALARS = frozenset[Name](range(VGPR))
@@ -75,8 +75,11 @@ class _SettlingRecorder(Recorder):
         self._unsettled.clear()
 
 
-def record(code: Code, premises: KernelPremises, leaders: Set[int | None], has_halves: bool) -> Graph:
-    found = _Recording(code, premises, leaders, has_halves)
+def record(
+    code: Code, premises: KernelPremises, leaders: Set[int | None], calls: Mapping[int, Set[int]], has_halves: bool
+) -> Graph:
+    """`leaders` are the targets of branches, and `calls` has those of each call and return."""
+    found = _Recording(code, premises, leaders, calls, has_halves)
     WaitProof(code.processor, premises, found.lds_stores).prove(found.blocks, found.steps)
     lanes, entries, keeps = code.processor.wave_size, frozenset(found.returns), premises.keeps_registers
     return Graph(lanes, found.blocks, _register, entries, keeps, lambda name: name not in premises.given)
@@ -88,44 +91,27 @@ def _register(name: Name) -> Term:
 
 
 class _Recording:
-    def __init__(self, code: Code, premises: KernelPremises, leaders: Set[int | None], has_halves: bool) -> None:
-        self._code, self._premises, self._leaders, self._has_halves = code, premises, leaders, has_halves
+    def __init__(
+        self,
+        code: Code,
+        premises: KernelPremises,
+        leaders: Set[int | None],
+        calls: Mapping[int, Set[int]],
+        has_halves: bool,
+    ) -> None:
+        self._code, self._premises, self._has_halves = code, premises, has_halves
+        self._leaders, self._calls = leaders, calls
         self.blocks: dict[Label, Block] = {}
         self.steps: dict[Label, list[Step]] = {}
         self.lds_stores: set[int] = set()  # the addresses of those instructions
         self.returns: list[Position] = []  # from calls
-        self._callees: list[int] = []  # the functions whose addresses it takes
-        self._computed: list[tuple[Block, Term, int]] = []  # blocks that end with a jump to a register, in a MODE
         self._length = 0
         pending = [premises.start]
         while pending:
             if (position := pending.pop()) not in self.blocks:
                 self.blocks[position] = block = self._block(position)
                 self._length += len(self.steps[position])
-                self._callees += [each for each in self._functions_in(block) if each not in self._callees]
-                pending += [Position(*each) for each in (*block.successors, *self.returns)]
-                pending += [Position(callee, mode) for _, _, mode in self._computed for callee in self._callees]
-        for block, target, mode in self._computed:
-            self._resolve(block, target, mode)
-
-    def _functions_in(self, block: Block) -> set[int]:
-        """Those whose address it makes, or loads from a fixed place."""
-        image, writes = self._code.image, {name: _constant(term) for name, term in block.writes.items()}
-        pairs = ((low, writes.get(name + 1)) for name, low in writes.items() if isinstance(name, int))
-        found = {high << 32 | low for low, high in pairs if low is not None and high is not None}
-        for address in filter(None, (_constant(each.record.address) for each in block.accesses)):
-            if segment := image.segment_at(address):
-                found.add(int.from_bytes(segment.data[address - segment.address :][:8], "little"))
-        functions = (name for name, symbol in image.symbols.items() if symbol.type == SymbolType.FUNC)
-        return found and found & {image.addresses[name] for name in functions}
-
-    def _resolve(self, block: Block, target: Term, mode: int) -> None:
-        """A jump to a register is compiled as a return or a call. If it is neither, it is for the interpreter."""
-        places = [*(each for each in self.returns if each.mode == mode), *(Position(pc, mode) for pc in self._callees)]
-        block.branches = [(target == each.pc, each) for each in places]
-        is_known = reduce(or_, (condition for condition, _ in block.branches), as_term(np.False_))
-        block.operations.append(Operation([Guard(0, is_known)], (), None))
-        block.needs = None
+                pending += [Position(*each) for each in (*block.successors, *self.returns[-1:])]
 
     def _block(self, position: Position, most: int = LONGEST_BLOCK) -> Block:
         """It ends before the first instruction that cannot be compiled, unless that is its first."""
@@ -161,13 +147,16 @@ class _Recording:
         return block
 
     def _end(self, block: Block, last: Step, following: Position, jump: Jump) -> None:
-        is_call = bool(last.usage.writes) and jump is not None and not isinstance(jump, Fork)
-        if is_call and following not in self.returns and (recording(jump) or jump not in (BARRIER, following.pc)):
+        if last.address in self._calls and last.usage.writes:
             self.returns.append(following)
         if isinstance(jump, Fork):
             block.branches, block.following = [(as_term(jump.taken), following._replace(pc=jump.target))], following
         elif recording(jump):
-            self._computed.append((block, as_term(jump), following.mode))
+            targets = sorted(self._calls.get(last.address, ()))  # any other is for the interpreter
+            block.branches = [(as_term(jump == target), following._replace(pc=target)) for target in targets]
+            is_known = reduce(or_, (condition for condition, _ in block.branches), as_term(np.False_))
+            block.operations.append(Operation([Guard(last.address, is_known)], (), None))
+            block.needs = None
         elif jump == END:
             block.state = State.ENDED
         elif jump == BARRIER:
@@ -181,7 +170,8 @@ class _Recording:
         if step.instruction is None or self._length >= MOST_INSTRUCTIONS:
             return Block(state=State.STUCK, needs=None)
         opcode = step.instruction.opcode
-        if step.instruction.modifiers.get("lds") or opcode.has("to-lds") or opcode.operation.startswith("ds_"):
+        is_in_lds = any(issue.queue is Queue.LDS for issue in step.usage.issues)
+        if is_in_lds or step.instruction.modifiers.get("lds") or opcode.has("to-lds"):
             self.lds_stores.add(step.address)
         if opcode.has("ends-block") and not opcode.has("barrier"):
             return Block(state=State.STUCK, needs=None)
@@ -217,10 +207,6 @@ class _Recording:
         kind = AccessKind.ATOMIC if access.combine else AccessKind.STORE if access.data else AccessKind.LOAD
         role = None if access.is_private else role_of(self._code, step, kind, mode)
         return Access(access, SPACES.index(Segment(access.segment)), role)
-
-
-def _constant(term: Term) -> int | None:
-    return int(term.parameter) if term.primitive is Primitive.CONSTANT else None
 
 
 def _members(registers: int) -> frozenset[Name]:

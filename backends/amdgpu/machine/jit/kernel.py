@@ -4,6 +4,7 @@ import pickle
 from dataclasses import replace
 from functools import cached_property
 
+from wavecheck.backends.amdgpu.hazards.flow import ControlFlow
 from wavecheck.backends.amdgpu.machine.code import Code, Step
 from wavecheck.backends.amdgpu.machine.jit.premises import KernelPremises
 from wavecheck.backends.jit.graph import Graph
@@ -22,10 +23,27 @@ class AmdgpuKernel:
         return Code(self.source.processor, self.source.image)
 
     @cached_property
-    def steps(self) -> list[Step]:
-        """It follows branches but not calls, and gives up soon after `MOST_INSTRUCTIONS`."""
+    def _own_steps(self) -> list[Step]:
+        return self._steps_from([self.start.pc])
+
+    @cached_property
+    def _calls(self) -> dict[int, set[int]]:
+        """By its address, where each call or return may lead, as far as the code tells."""
+        if not any(_has(step, "calls") for step in self._own_steps):
+            return {}
+        flow = ControlFlow(self.source.processor, self.source.image, self.start.pc)
+        return {
+            at: flow.successors[at] for at, roles in flow.roles.items() if roles.facts.instruction.opcode.has("calls")
+        }
+
+    @cached_property
+    def _steps(self) -> list[Step]:
+        targets = [target for each in self._calls.values() for target in each]
+        return self._steps_from([*targets, self.start.pc]) if targets else self._own_steps
+
+    def _steps_from(self, pending: list[int]) -> list[Step]:
+        """It follows branches, and gives up soon after `MOST_INSTRUCTIONS`."""
         steps: dict[int, Step] = {}
-        pending = [self.start.pc]
         while pending and len(steps) <= MOST_INSTRUCTIONS:
             block = [] if (address := pending.pop()) in steps else self.source.steps_from(address, self.start.mode, 1)
             for step in block:
@@ -37,10 +55,8 @@ class AmdgpuKernel:
     @cached_property
     def may_stray(self) -> bool:
         """Whether the interpreter may take a wave where the proof of waits has not been."""
-        strays = (
-            step.usage.is_flat or _has(step, "calls") or _operation(step).startswith("s_set") for step in self.steps
-        )
-        return len(self.steps) >= MOST_INSTRUCTIONS or any(strays)
+        strays = (step.usage.is_flat or _operation(step).startswith(("s_setreg", "s_set_gpr")) for step in self._steps)
+        return bool(self._calls) or len(self._steps) >= MOST_INSTRUCTIONS or any(strays)
 
     def identity(self) -> bytes:
         code = [(each.address, bytes(each.data)) for each in self.source.image.segments if each.executable]
@@ -48,29 +64,18 @@ class AmdgpuKernel:
         return pickle.dumps((repr((processor, self.premises)), code))
 
     def traits(self) -> Traits:
-        steps = self.steps
-        if any(_has(step, "calls") for step in steps):
-            steps = self._all_steps()
+        steps = self._steps
         atomics = [step for step in steps if _has(step, "atomic") or _has(step, "lds-atomic")]
         loops = [(step.target, step.address) for step in steps if step.target is not None]
         retries = any(first <= each.address <= last for each in atomics if each.usage.writes for first, last in loops)
-        polls = any(step.usage.polls for step in steps)
-        products = sum(_operation(step).startswith(("v_mfma", "v_wmma")) for step in self.steps)
-        return Traits(len(self.steps), polls or not _commute(atomics), polls, retries, products)
-
-    def _all_steps(self) -> list[Step]:
-        """Any function may be called."""
-        image, mode = self.source.image, self.start.mode
-        starts = sorted({image.addresses[name] for name in image.symbols} | {self.start.pc})
-        found: dict[int, Step] = {}
-        for start in starts:
-            found |= {} if start in found else {s.address: s for s in self.source.steps_from(start, mode, 1 << 16)}
-        return list(found.values())
+        polls, is_all_known = any(step.usage.polls for step in steps), all(self._calls.values())
+        products = sum(_operation(step).startswith(("v_mfma", "v_wmma")) for step in steps)
+        return Traits(len(steps), polls or not (is_all_known and _commute(atomics)), polls, retries, products)
 
     def record(self, has_halves: bool) -> Graph:
         from wavecheck.backends.amdgpu.machine.jit.blocks import record  # slow to import
 
-        return record(self.code, self.premises, {step.target for step in self.steps}, has_halves)
+        return record(self.code, self.premises, {step.target for step in self._steps}, self._calls, has_halves)
 
 
 def _operation(step: Step) -> str:
