@@ -1,7 +1,13 @@
-"""Time the AMDGPU interpreter beside Oclgrind and PoCL, each on one core, and check that all three agree.
+"""Time AMDGPU launches beside Oclgrind and PoCL, each on one core, and check that all three agree.
 
-It needs clang, and for the other two, pyopencl and Debian's oclgrind and pocl-opencl-icd.
-Our time covers loading and launching, with the default checks on. Theirs covers the launch alone.
+It needs clang, and for the other two, pyopencl and Debian's oclgrind and pocl-opencl-icd. Their times cover the
+launch alone. Ours have the default checks on, and start from an empty cache:
+
+    first    loading and launching, with any compiling
+    again    the same once more, which is compared with Oclgrind
+    loaded   the best of ten launches of one loaded program, which is compared with PoCL
+
+With --cores, it times larger launches on one core and on all instead.
 """
 
 import argparse
@@ -11,7 +17,8 @@ import subprocess
 import sys
 import tempfile
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
+from functools import partial
 from pathlib import Path
 from statistics import geometric_mean
 from typing import Any
@@ -19,7 +26,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from wavecheck.harness import load
+from wavecheck.harness import LoadedProgram, load
 
 SOURCE = Path(__file__).with_suffix(".cl")
 BLOCK = 256
@@ -39,25 +46,35 @@ PEERS = {"Oclgrind": ["oclgrind", "--num-threads", "1"], "PoCL": ["env", "POCL_M
 Array = NDArray[Any]
 Results = dict[str, tuple[float, Array]]  # by kernel: CPU seconds, and the output
 Launcher = Callable[[str, Array, Array], float]
+Clock = Callable[[], float]
 
 
-def measure(launch: Launcher) -> Results:
-    """The better of two runs, as the first may compile or import something."""
+def inputs(name: str, scale: int = 1) -> Array:
+    dtype, groups = KERNELS[name]
+    return (np.random.default_rng(0).random(scale * groups * BLOCK) * 1e6).astype(dtype)
+
+
+def measure(launch: Launcher, runs: int, names: Iterable[str] = KERNELS, scale: int = 1) -> Results:
+    """The best of some runs."""
     results = {}
-    for name, (dtype, groups) in KERNELS.items():
-        data = (np.random.default_rng(0).random(groups * BLOCK) * 1e6).astype(dtype)
-        outputs = [np.zeros_like(data) for _ in range(2)]
-        results[name] = min(launch(name, data, output) for output in outputs), outputs[0]
+    for name in names:
+        data = inputs(name, scale)
+        results[name] = min(launch(name, data, output := np.zeros_like(data)) for _ in range(runs)), output
     return results
 
 
-def on_wavecheck(code: Path) -> Launcher:
+def on_wavecheck(program: Callable[[], LoadedProgram], clock: Clock) -> Launcher:
     def launch(name: str, data: Array, output: Array) -> float:
-        start = time.process_time()
-        load(code).launch(name, len(data) // BLOCK, BLOCK, [data, output, np.uint32(len(data))])
-        return time.process_time() - start
+        start = clock()
+        program().launch(name, len(data) // BLOCK, BLOCK, [data, output, np.uint32(len(data))])
+        return clock() - start
 
     return launch
+
+
+def cpu_time() -> float:
+    """With that of the child process that compiles."""
+    return time.process_time() + sum(os.times()[2:4])
 
 
 def on_opencl() -> Launcher:
@@ -85,32 +102,56 @@ def run_peer(prefix: list[str], folder: Path) -> Results:
     return results
 
 
-def report(ours: Results, peers: dict[str, Results]) -> None:
-    print(f"{'CPU seconds':<12}{'wavecheck':>10}", *(f"{peer:>10}{'ratio':>8}" for peer in peers))
-    for name, (seconds, output) in ours.items():
-        for results in peers.values():
+def compare(code: Path, peers: dict[str, Results]) -> None:
+    loading, program = on_wavecheck(partial(load, code), cpu_time), load(code)
+    ours = {"first": measure(loading, 1), "again": measure(loading, 2)}
+    ours["loaded"] = measure(on_wavecheck(lambda: program, cpu_time), 10)
+    columns = {title: [seconds for seconds, _ in results.values()] for title, results in (ours | peers).items()}
+    for results in (*ours.values(), *peers.values()):
+        for name, (_, output) in ours["first"].items():
             np.testing.assert_allclose(output, results[name][1], rtol=1e-5 * (output.dtype.kind == "f"), err_msg=name)
-        theirs = (results[name][0] for results in peers.values())
-        print(f"{name:<12}{seconds:>10.3f}", *(f"{each:>10.4f}{each / seconds:>8.3g}" for each in theirs))
-    means = (geometric_mean(results[name][0] / ours[name][0] for name in ours) for results in peers.values())
-    print(f"{'geometric mean':<22}", *(f"{mean:>18.3g}" for mean in means))
+    ratios = [("Oclgrind", "again")] * ("Oclgrind" in peers) + [("loaded", "PoCL")] * ("PoCL" in peers)
+    print_table("CPU seconds", KERNELS, columns, ratios)
+
+
+def compare_cores(code: Path, cores: set[int]) -> None:
+    names, program, columns = [name for name in KERNELS if name != "contend"], load(code), {}
+    for title, allowed in (("one", {min(cores)}), ("all", cores)):
+        os.sched_setaffinity(0, allowed)
+        results = measure(on_wavecheck(lambda: program, time.perf_counter), 7, names, scale=32)
+        columns[title] = [seconds for seconds, _ in results.values()]
+    print_table(f"seconds, {len(cores)} cores", names, columns, [("one", "all")])
+
+
+def print_table(title: str, names: Iterable[str], times: dict[str, list[float]], ratios: list[tuple[str, str]]) -> None:
+    columns = times | {f"{top}/{bottom}": list(np.divide(times[top], times[bottom])) for top, bottom in ratios}
+    print(f"{title:<17}", *(f"{heading:>15}" for heading in columns))
+    rows = [*zip(*columns.values(), strict=True), tuple(map(geometric_mean, columns.values()))]
+    for name, row in zip([*names, "geometric mean"], rows, strict=True):
+        print(f"{name:<17}", *(f"{value:>15.3g}" for value in row))
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("--mcpu", default="gfx900")
     parser.add_argument("--clang", default="clang-22")
     parser.add_argument("--peers", nargs="*", choices=PEERS, default=list(PEERS))
+    parser.add_argument("--cores", action="store_true")
     parser.add_argument("--as-peer", type=Path, help=argparse.SUPPRESS)
     options = parser.parse_args()
     if options.as_peer:
-        options.as_peer.write_bytes(pickle.dumps(measure(on_opencl())))
+        options.as_peer.write_bytes(pickle.dumps(measure(on_opencl(), 2)))
         return
-    os.sched_setaffinity(0, {min(os.sched_getaffinity(0))})
+    cores = os.sched_getaffinity(0)
+    os.sched_setaffinity(0, {min(cores)})
     with tempfile.TemporaryDirectory() as name:
         code, target = Path(name, "kernels.o"), ("--target=amdgcn-amd-amdhsa", f"-mcpu={options.mcpu}", "-nogpulib")
         subprocess.run([options.clang, *target, "-O2", "-w", "-c", SOURCE, "-o", code], check=True)
-        report(measure(on_wavecheck(code)), {peer: run_peer(PEERS[peer], Path(name)) for peer in options.peers})
+        os.environ["XDG_CACHE_HOME"] = name
+        if options.cores:
+            compare_cores(code, cores)
+        else:
+            compare(code, {peer: run_peer(PEERS[peer], Path(name)) for peer in options.peers})
 
 
 if __name__ == "__main__":
