@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 
 from wavecheck.backends.integers import align_up
+from wavecheck.backends.jit.atomics import update
 from wavecheck.backends.jit.emitter import TermEmitter
 from wavecheck.backends.jit.flow import Flow
 from wavecheck.backends.jit.function import Fields, HostFunction, HostVariable, word
@@ -30,7 +31,6 @@ from wavecheck.backends.jit.graph import (
     reach,
 )
 from wavecheck.backends.jit.layout import AccessSite, CodeLayout, Register
-from wavecheck.backends.jit.logs import is_watched
 from wavecheck.backends.jit.outlines import Outlines, uncast
 from wavecheck.backends.jit.structures import SITE, WAVE, WORKER
 from wavecheck.backends.simt.access_log import Role
@@ -65,8 +65,8 @@ class Probe:
         records = [each.record for each in operation.effects if isinstance(each, Access)]
         if any(each.is_private and each.size != 4 and (each.size > 4 or each.count > 1) for each in records):
             raise NotCompiled("its elements are not interleaved as words are")
-        atomics = [_combined(each, partial(variable, None)) for each in records if each.combine]
-        terms, known = [*Block([operation]).observed(), *operation.results, *atomics, *others], len(self._seen)
+        updates = [_combined(each, partial(variable, None)) for each in records if each.combine]
+        terms, known = [*Block([operation]).observed(), *operation.results, *updates, *others], len(self._seen)
         reach(terms, self._seen)
         if len(self._seen) - known > _MOST_TERMS:
             raise NotCompiled("that would take too long")
@@ -338,43 +338,28 @@ class _Kernel(HostFunction):
             self._stop_if((host := self.call("locate_once", *arguments, record.address, mask)) == 0)
             return lambda: self._load_once(record, host)
         address = record.address.astype(np.uint64 if record.address.itemsize == 8 else np.uint32)
-        offsets, values = self._reserve(lanes * address.itemsize), self._reserve(lanes * record.size * record.count)
+        offsets, values = (
+            self._reserve(lanes * address.itemsize),
+            self._reserve(lanes * record.size * (record.count + len(record.data) * bool(record.combine))),
+        )
         self.store(offsets, 0, self.spread(address))
         reads = kind is not AccessKind.STORE
         self._stop_if(self.call(f"locate{address.itemsize}", *arguments, offsets, mask, reads) == 0)
-        if record.combine:
-            return partial(self._update, record, site, offsets, values)
 
-        def move() -> None:
-            for element, term in enumerate(record.data):
+        def perform() -> None:
+            for element, term in enumerate(record.data, kind is AccessKind.ATOMIC):
                 self.store(values, element * lanes * record.size, self.spread(term))
-            self.call(f"{'store' if record.data else 'load'}{record.size}", *arguments, offsets, values)
+            if kind is AccessKind.ATOMIC:
+                update(self, self._worker, site, record, offsets, values)
+            else:
+                self.call(f"{kind.name.lower()}{record.size}", *arguments, offsets, values)
             self._loaded.update((term, (values, n * lanes * record.size)) for n, term in enumerate(record.loaded))
 
-        return move
+        return perform
 
     def _load_once(self, record: RecordedAccess, host: Term) -> None:
         for element, term in enumerate(record.loaded):
             self.values[term] = self.value(self.load(host, element * record.size, term.dtype))
-
-    def _update(self, record: RecordedAccess, site: Fields, offsets: Term, found: Term) -> None:
-        """An atomic, lane after lane."""
-        assert record.combine
-        dtype, host, left = UNSIGNED[record.size], site["host"], HostVariable(self, site["mask"])
-        operands = [self._reserve(self.lanes * record.size) for _ in record.data]
-        for place, term in zip(operands, record.data, strict=True):
-            self.store(place, 0, self.spread(term))
-        with self.when((left.value != 0) & is_watched(self, self._worker, site)):
-            self.call("log", self._worker.address, site.address, site["log"], offsets, 0)
-        with self.loop() as end:
-            self.jump_if((mask := left.value) == 0, end)
-            lane = self.lowest(mask)
-            old = self.load(host, offset := self.load(offsets, 4 * lane, np.uint32), dtype)
-            new = record.combine(old, *(self.load(place, lane * record.size, dtype) for place in operands))
-            self.store(host, offset, as_term(new))  # which of two NaNs stays depends on the order of waves anyway
-            self.store(found, lane * record.size, old)
-            left.value = mask & mask - 1
-        self._loaded[record.loaded[0]] = found, 0
 
 
 def _entries(graph: Graph, flow: Flow) -> list[Label]:
