@@ -3,7 +3,9 @@
 import hashlib
 import os
 import pickle
-from functools import cache
+from contextlib import suppress
+from functools import cache, lru_cache
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -29,11 +31,20 @@ def _key(identity: bytes) -> str:
 
 def get(identity: bytes) -> Any:
     """None for a miss."""
-    folder = default_folder("native")
-    stored = Cache(folder).get(_key(identity)) if folder else None
-    return pickle.loads(bytes.fromhex(stored)) if isinstance(stored, str) else None
+    with suppress(KeyError):
+        return _read(default_folder("native"), _key(identity))
+    return None
+
+
+@lru_cache(maxsize=32)
+def _read(folder: Path | None, key: str) -> Any:
+    """A miss raises, and so is not remembered."""
+    if folder and isinstance(stored := Cache(folder).get(key), str):
+        return pickle.loads(bytes.fromhex(stored))
+    raise KeyError(key)
 
 
 def put(identity: bytes, value: object) -> None:
     if folder := default_folder("native"):
         Cache(folder).put(_key(identity), pickle.dumps(value).hex())
+        _read.cache_clear()

@@ -4,13 +4,13 @@ import io
 import struct
 from collections.abc import Iterator
 from contextlib import contextmanager
-from functools import cached_property
+from functools import cache, cached_property
 from typing import Any, NamedTuple
 
 from elftools.common.exceptions import ELFError
 from elftools.construct import ConstructError
 from elftools.elf import enums
-from elftools.elf.elffile import ELFFile
+from elftools.elf.structs import ELFStructs
 
 from wavecheck.backends.errors import InputError, Place, Unsupported
 from wavecheck.backends.mc import objects as elf
@@ -25,6 +25,7 @@ _NUMBERS: dict[str, int] = {
 }
 # Files have many symbols, and pyelftools takes 60 microseconds for each.
 _SYMBOLS = {32: struct.Struct("<IIIBBH"), 64: struct.Struct("<IBBHQQ")}
+_CLASSES = {b"\1\1": 32, b"\2\1": 64}  # little-endian
 _BIG_ENDIAN = b"\2"
 
 
@@ -94,6 +95,15 @@ def _fields(record: Any, prefix: str, names: str) -> list[int]:
     return [_NUMBERS.get(value, value) for value in (record[prefix + name] for name in names.split())]
 
 
+@cache
+def _structures(bits: int) -> Any:
+    """Making them takes longer than reading most files."""
+    structures = ELFStructs(elfclass=bits)
+    structures.create_basic_structs()
+    structures.create_advanced_structs()
+    return structures
+
+
 class ElfFile:
     def __init__(self, data: bytes, path: str) -> None:
         self.data, self.path = data, path
@@ -102,10 +112,12 @@ class ElfFile:
             raise InputError("not an ELF file", Place(path))
         if data[5:6] == _BIG_ENDIAN:
             raise Unsupported("big-endian ELF files are not supported", Place(path))
+        if data[4:6] not in _CLASSES:
+            raise self.malformed("the header cannot be read")
+        self.bits = _CLASSES[data[4:6]]
+        self._structs = _structures(self.bits)
         with self._reading("the header"):
-            parsed = ELFFile(io.BytesIO(data))
-        self.bits: int = parsed.elfclass
-        self._structs = parsed.structs
+            parsed = self._structs.Elf_Ehdr.parse(data)
         fields = "version type machine entry phoff shoff flags ehsize phentsize phnum shentsize shnum shstrndx"
         self.header = Header(data[7], data[8], *_fields(parsed, "e_", fields))
         self.sections = self._read_sections()

@@ -1,5 +1,6 @@
 """What all the work-groups of a launch share, besides memory: the global data share and its wave synchronisation."""
 
+from collections import defaultdict
 from dataclasses import dataclass, field
 
 from wavecheck.backends.simt.memory import Memory
@@ -19,5 +20,5 @@ class SyncResource:
 class Device:
     def __init__(self, seed: int) -> None:
         self.gds: Memory = Segments("GDS", 1, GDS_SIZE, seed)
-        self.resources = [SyncResource() for _ in range(64)]
+        self.resources = defaultdict[int, SyncResource](SyncResource)
         self.released: set[int] = set()  # waves that may pass the instruction at which they wait
