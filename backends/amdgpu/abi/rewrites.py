@@ -61,7 +61,7 @@ def _chain_call(block: Block, old: Instruction) -> list[Instruction]:
     """
     callee, exec, sgprs, vgprs, flags, *dynamic = old.operands
     is_defined = any(isinstance(each, Function) and each.blocks for each in (callee, *dynamic))
-    if not isinstance(flags, Scalar) or flags.bits > 1 or is_defined:
+    if not isinstance(flags, Scalar) or len(dynamic) != 3 * flags.bits or is_defined:
         return [old]
     before: list[Instruction] = []
     if flags.bits:
