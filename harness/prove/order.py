@@ -1,14 +1,14 @@
 """The code makes each volatile or atomic access once and in its turn, as it does any that others may see in between."""
 
 from collections.abc import Iterator, Sequence
-from itertools import islice
+from itertools import groupby, islice
 from typing import NamedTuple
 
 from wavecheck.backends.accesses import Access, Byte
 from wavecheck.backends.errors import Unsupported
 from wavecheck.backends.history import Act
 from wavecheck.backends.ir.symbolic.storage import Touch, allows
-from wavecheck.backends.smt.formulas import Formula, all_of
+from wavecheck.backends.smt.formulas import TRUE, Formula, all_of
 from wavecheck.backends.smt.premises import Case
 from wavecheck.backends.trials import Space
 
@@ -48,12 +48,22 @@ class Order:
         for touch, due in self._due:
             if case.holds(touch.access.happens):
                 pairs = _paired(due, list(islice(made, len(due))), is_whole=touch.is_atomic)
-                stores = ((ours.access.stored[ours.offset], theirs) for ours, theirs in pairs if ours.access.stored)
-                yield ~case.condition | all_of(
-                    allows(cell, theirs.access.stored[theirs.offset]) for cell, theirs in stores
-                )
+                yield ~case.condition | all_of(_agree(*pair) for pair in pairs if touch.access.stored)
         if next(made, None):
             raise Unsupported(OUT_OF_TURN)
+
+
+def _agree(due: _Piece, made: _Piece) -> Formula:
+    return allows(due.access.stored[due.offset], made.access.stored[made.offset])
+
+
+def _sorted_by_value(due: list[_Piece], made: list[_Piece]) -> list[_Piece]:
+    """A store to an undefined pointer shows by its value alone which part it is. A wrong guess fails its goal."""
+    parts, ordered = [list(group) for _, group in groupby(made, lambda each: id(each.access))], list[_Piece]()
+    while parts:
+        fits = [all_of(map(_agree, due[len(ordered) :], part)) for part in parts]
+        ordered += parts.pop(max(range(len(parts)), key=lambda at: (fits[at] is TRUE, fits[at].sample)))
+    return ordered
 
 
 def _address(access: Access) -> Formula:
@@ -80,9 +90,11 @@ def _with_allocas_placed(touches: Sequence[Touch], made: Sequence[Access]) -> li
 
 def _paired(due: list[_Piece], made: list[_Piece], *, is_whole: bool) -> list[tuple[_Piece, _Piece]]:
     """An access that need not be whole may come in pieces of any order."""
-    places = {piece[:2]: at for at, piece in enumerate(due)}
     if due[0].access.address is not None:
+        places = {piece[:2]: at for at, piece in enumerate(due)}
         made.sort(key=lambda piece: places.get(piece[:2], 0))
+    elif due[0].access.stored and all(each.access.stored for each in made):
+        made = _sorted_by_value(due, made)
     is_split = any(each.access is not made[0].access or each.access.size != len(due) for each in made)
     if [each[:2] for each in due] != [each[:2] for each in made] or (is_whole and is_split):
         raise Unsupported(OUT_OF_TURN)

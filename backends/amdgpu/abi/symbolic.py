@@ -162,10 +162,11 @@ class AmdgpuProof:
         return constant(value, 64) if isinstance(value, int) else None if value is None else ids.get(intrinsic)
 
     def launch_value(self, intrinsic: str) -> Formula | None:
-        value = self._launch_value(intrinsic)
-        if value is not None and value.value is not None and value.width == 64:
+        if intrinsic.endswith(".ptr"):
             self.premises.exclude(TRUE)  # a replay has a launch of its own
-        return value
+        value = self._launch_value(intrinsic)
+        is_one_trials = value is not None and value.width == 64 and not intrinsic.endswith(".ptr")
+        return None if is_one_trials else value
 
     def fixed_byte(self, space: Space, address: int) -> Formula | None:
         if (space, address) in self._bytes or not self.is_read_only(space, address):

@@ -1,6 +1,6 @@
 """Stands in for a block of inline asm in a proof, as `inline_asm.py` does in a trial."""
 
-from functools import partial, reduce
+from functools import reduce
 
 from wavecheck.backends.amdgpu.abi.asm_blocks import AsmBlock
 from wavecheck.backends.amdgpu.abi.inline_asm import CHANNEL, InlineAsmPlan, Reading
@@ -36,10 +36,12 @@ def stand_in(
     )
     if any(board.conflict(reads, writes, ()) for board in recorder.boards):
         raise Unsupported(MISSING_WAIT)
-    happens = exploration.condition & wave.own(recorder.lanes.active)
     operands = [concat(*(wave.own(recorder.registers[each]) for each in span.numbers)) for span in reading.inputs]
-    use = partial(stand_ins.perform, reading.channel) if reading.channel else stand_ins.ask
-    key = use(reading.name, happens, operands)
+    if reading.channel:
+        happens = exploration.condition & wave.own(recorder.lanes.active)
+        key = stand_ins.perform(reading.channel, reading.name, happens, operands)
+    else:  # a scalar output reaches our lane even while that is off
+        key = stand_ins.ask(reading.name, exploration.condition, operands)
     written = {register: wave.anything(1 if register == SCC else 32) for register in sorted(reading.clobbers)}
     for position, span in reading.outputs:
         for index, register in enumerate(span.numbers):

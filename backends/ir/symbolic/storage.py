@@ -159,7 +159,7 @@ class Storage:
         instruction, reached, pointer, space, size, inside = request
         reached &= inside
         if is_volatile(instruction) and (name := _undefined_in(pointer, space)):
-            self._premises.doubt(TRUE)  # the code's accesses may be mistaken, and a trial draws bytes of its own
+            self._premises.exclude(TRUE)  # trials tell such accesses apart by their values, which one trial cannot
             return [(reached, name, self.memories[name], None)]
         if pointer.poison is TRUE or pointer.open.value != 0:
             raise Unsupported("an access at an undefined address")

@@ -82,6 +82,13 @@ CASES = {
         "volatile i32 1",
         "volatile i32 2",
     ),
+    "pieces_to_anywhere": (
+        "void",
+        "<8 x i32> %x, <8 x i32> %y",
+        ["store volatile <8 x i32> %x, ptr addrspace(1) poison"],
+        "%x,",
+        "%y,",
+    ),
     "volatile_alloca": (
         "void",
         "i32 %x",
