@@ -1,8 +1,9 @@
 """Runs work-groups on several cores, with just the result of running them one after another.
 
-Other threads run pieces of the batch ahead of their time, and change no global memory. Their stores go to a journal,
-and so do their loads from the buffers that the kernel writes. The journals are then committed in order. If a load
-finds other values then, the order has mattered: that piece is undone, and all the rest is run by one thread.
+The main thread takes pieces of the batch in their order. Others take them from the end, and change no global memory:
+their stores go to a journal, and so do their loads from the buffers that the kernel writes. The main thread commits
+each journal when it gets there. If a load finds other values then, the order has mattered. That piece and all later
+ones are undone, and the main thread runs them.
 """
 
 import os
@@ -24,9 +25,8 @@ from wavecheck.backends.simt.memory import AccessKind
 
 # In steps, of all waves together.
 FIRST_PIECE = 1 << 14  # it shows how long the rest will take, and which buffers are written
-SMALLEST_PIECE, LARGEST_PIECE = 1 << 18, 1 << 21
-_JOURNAL_ROWS = 1 << 16  # a piece that needs more would gain little
-_MOST_FAILURES = 2  # more than successes
+SMALLEST_PIECE, LARGEST_PIECE = 1 << 16, 1 << 20
+_STEPS_FOR_A_ROW = 4  # of the journal. With fewer, committing would take longer than running
 
 
 def core_count() -> int:
@@ -37,52 +37,53 @@ class Speculation:
     """For one kernel."""
 
     def __init__(self, commit: Function) -> None:
-        self._commit, self._failures = commit, 0
+        self._commit = commit
+        self._failures = self._turns_off = 0  # it tries ever more seldom while it fails
 
     def run(self, turn: Turn, spaces: Sequence[Space], worker: NativeWorker) -> None:
         first, count, cores = 0, len(turn.waves), core_count()
-        if cores > 1 and self._failures < _MOST_FAILURES and not _communicates(turn, spaces):
-            first = worker.begin(0, count, FIRST_PIECE)
+        self._turns_off = max(self._turns_off - 1, 0)
+        budget = FIRST_PIECE if cores > 1 and not (self._turns_off or _communicates(turn, spaces)) else LARGEST_PIECE
+        while budget < LARGEST_PIECE and first < count:
+            first, budget = worker.begin(first, count, budget), 2 * budget
             pace = max(turn.waves["steps"][:first].mean(), 1)
-            if pace * (count - first) >= 2 * SMALLEST_PIECE:
-                steps = np.clip(pace * (count - first) / (8 * cores), SMALLEST_PIECE, LARGEST_PIECE)
-                first = self._speculate(
-                    turn, spaces, worker, list(_pieces(turn.waves, first, int(steps / pace))), cores
-                )
-                self._failures = self._failures + 1 if first < count else max(self._failures - 1, 0)
+            if (left := pace * (count - first)) >= 3 * SMALLEST_PIECE:
+                steps = int(np.clip(left / (4 * cores), SMALLEST_PIECE, LARGEST_PIECE))
+                pieces = list(_pieces(turn.waves, first, int(steps / pace)))
+                first = self._speculate(turn, spaces, worker, pieces, steps // _STEPS_FOR_A_ROW)
+                self._failures = self._failures + 1 if first < count else 0
+                self._turns_off = 1 << self._failures
+                break
         worker.run(first, count)
 
     def _speculate(
-        self, turn: Turn, spaces: Sequence[Space], main: NativeWorker, pieces: list[range], cores: int
+        self, turn: Turn, spaces: Sequence[Space], main: NativeWorker, pieces: list[range], rows: int
     ) -> int:
         """The result is the first wave that is left to run. Those that are watched are for the main thread."""
         undo, is_abandoned = _Undo(turn, spaces), Event()
         journaled, written = [_journaled(space) for space in spaces], _written(spaces)
 
-        def run_ahead(piece: range) -> NativeWorker | None:
-            if turn.waves["is_watched"][piece.start]:
-                return None
-            worker, first = (
-                NativeWorker(
-                    turn, [each._replace(windows=each.windows.copy()) for each in journaled], 0, _JOURNAL_ROWS
-                ),
-                piece.start,
-            )
+        def run_ahead(piece: range) -> NativeWorker:
+            own_spaces = [each._replace(windows=each.windows.copy()) for each in journaled]
+            worker, first = NativeWorker(turn, own_spaces, journal=rows), piece.start
             while first < piece.stop and not is_abandoned.is_set():
                 first = worker.begin(first, piece.stop)
             return worker
 
-        with ThreadPoolExecutor(cores) as pool:
-            try:
-                for piece, worker in zip(pieces, pool.map(run_ahead, pieces), strict=True):
-                    if _written(spaces) != written or (worker and not self._commits(turn, piece, worker, main)):
-                        break
-                    if not worker:
-                        main.run(piece.start, piece.stop)
-                else:
-                    return len(turn.waves)
-            finally:
-                is_abandoned.set()
+        pool = ThreadPoolExecutor(core_count() - 1)
+        try:
+            unwatched = [piece for piece in reversed(pieces) if not turn.waves["is_watched"][piece.start]]
+            futures = {piece: pool.submit(run_ahead, piece) for piece in unwatched}
+            for piece in pieces:
+                if piece not in futures or futures[piece].cancel():
+                    main.run(piece.start, piece.stop)
+                elif _written(spaces) != written or not self._commits(turn, piece, futures.pop(piece).result(), main):
+                    break
+            else:
+                return len(turn.waves)
+        finally:
+            is_abandoned.set()
+            pool.shutdown(cancel_futures=True)
         undo.from_wave(piece.start)
         return piece.start
 

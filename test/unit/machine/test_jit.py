@@ -2,6 +2,7 @@
 
 import json
 import subprocess
+from concurrent.futures import Future
 from contextlib import nullcontext
 from functools import partial
 
@@ -281,10 +282,11 @@ def test_elementary_functions(both, compiled_steps):
 def test_several_cores_give_the_result_of_one(monkeypatch, distance, size, commits):
     """Work-groups are independent, or race past the sample, or fault."""
     set_costs(monkeypatch, 0)
-    for name in ("FIRST_PIECE", "SMALLEST_PIECE", "LARGEST_PIECE"):
+    for name in ("FIRST_PIECE", "SMALLEST_PIECE"):
         monkeypatch.setattr(cores, name, 5000)
     outcomes, commit, results = set(), cores.Speculation._commits, []
     monkeypatch.setattr(cores.Speculation, "_commits", lambda *each: outcomes.add(result := commit(*each)) or result)
+    monkeypatch.setattr(Future, "cancel", lambda _: False)  # or the main thread could take all the pieces
     for count in (1, 3):
         monkeypatch.setattr(cores, "core_count", lambda count=count: count)
         data = numbers(size)
