@@ -11,14 +11,17 @@ from wavecheck.backends.ptx.machine.access import MemoryObserver, MemoryOperatio
 from wavecheck.backends.ptx.machine.lanes import ActiveMask, LaneLayout, Subset
 from wavecheck.backends.ptx.types import Value, join, select, split
 from wavecheck.backends.simt import atomics
+from wavecheck.backends.simt.buffers import Buffers
 from wavecheck.backends.simt.faults import Fault, FaultKind
 from wavecheck.backends.simt.floats import flush
 from wavecheck.backends.simt.masks import Array
 from wavecheck.backends.simt.memory import AccessKind, Memory, expand
+from wavecheck.backends.simt.segments import Segments
 
 GENERIC, GLOBAL, SHARED, LOCAL = "generic", "global", "shared", "local"
 SPACES = (GLOBAL, SHARED, LOCAL)  # as compiled code numbers them
 CONSTANTS = range(0x0100_0000, 0x1000_0000)  # their addresses, among the global ones, fit in 32 bits
+_BOUNDED = Buffers, Segments
 _NOBODY = np.zeros((1, 1), np.intp)
 _TINY = np.float32(2.0**-100).view(np.uint32)
 FLUSHING_ADD = atomics.Atomic(lambda old, term: flush(flush(old) + flush(term)), "f")
@@ -96,12 +99,15 @@ class Spaces:
         self, access: MemoryOperation, lanes: LaneLayout, addresses: Array, operands: Sequence[Value]
     ) -> list[Array]:
         space, width = access.space, access.size * access.elements
+        memory = self.memories[space]
+        owners = lanes.numbers if space == LOCAL else lanes.blocks if space == SHARED or self.apart else _NOBODY
+        is_plain_load = not operands and access.elements == 1  # `try_load` then looks at the alignment itself
+        if is_plain_load and isinstance(memory, _BOUNDED) and (found := memory.try_load(owners, addresses, width, 1)):
+            return found
         if width > 1 and _any_bits(addresses) & width - 1:
             index = int((addresses.ravel() & width - 1 != 0).argmax())
             message = f"{width}-byte {access.kind.name.lower()} at {space} address {int(addresses.flat[index]):#x}"
             raise Fault(FaultKind.ALIGNMENT, message, index)
-        memory = self.memories[space]
-        owners = lanes.numbers if space == LOCAL else lanes.blocks if space == SHARED or self.apart else _NOBODY
         in_words = space == LOCAL and access.size == 8  # those of one thread do not lie side by side
         if access.kind == AccessKind.LOAD:
             found = memory.load(owners, addresses, access.size >> in_words, access.elements << in_words)
