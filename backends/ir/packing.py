@@ -23,7 +23,8 @@ def leaf_fields(layout: DataLayout, type: Type, start: int = 0) -> Iterator[tupl
 def leaf_bytes(leaf: Array, size: int) -> Array:
     """uint8 `[thread, size]`, little-endian."""
     if leaf.dtype == object or size > 8:
-        data = b"".join((int(value) % (1 << 8 * size)).to_bytes(size, "little") for value in leaf)
+        mask = (1 << 8 * size) - 1
+        data = b"".join([(int(value) & mask).to_bytes(size, "little") for value in leaf.tolist()])
         return np.frombuffer(data, np.uint8).reshape(-1, size)
     return np.ascontiguousarray(leaf, np.uint64).view(np.uint8).reshape(-1, 8)[:, :size]
 

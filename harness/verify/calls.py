@@ -1,5 +1,7 @@
 """Plays the external functions for the machine code, and compares each call with the IR's."""
 
+from functools import cached_property
+
 import numpy as np
 
 from wavecheck.backends.ir.evaluator import purity
@@ -34,7 +36,6 @@ class Calls:
         self.extends_to = setting.extends_to
         self.layout, self.reference, self.threads = layout, reference, threads
         self.expected, count = reference.outcome.calls, len(reference.trials.trial)
-        self._schedule = Schedule([call.threads for call in self.expected], count)
         self._pure_sites = {
             setting.addresses.get(call.callee.name) if call.callee else None: call
             for call in survey.pure_calls
@@ -48,6 +49,10 @@ class Calls:
         self.volatiles = (
             ExpectedVolatiles(reference, threads, self.memories) if reference.outcome.volatile_accesses else None
         )
+
+    @cached_property
+    def _schedule(self) -> Schedule:
+        return Schedule([call.threads for call in self.expected], len(self.compared))
 
     def site(self, thread: int, address: int) -> Instruction | None:
         index = self._schedule.due_record(self.threads[thread])

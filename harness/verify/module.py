@@ -150,14 +150,20 @@ class Verifier:
             return False
         return True
 
+    @property
+    def build(self) -> Build:
+        """All that a target learns of how the code was made. Flags count only by the attributes that they imply."""
+        options, is_builtin = self.options, self.author == BUILTIN_AUTHOR
+        return Build(
+            "", "", options.triple, options.mcpu, options.mattr, self.attributes, self.release, None, is_builtin
+        )
+
     def open(self, assembly: str, path: str) -> Target:
-        options = self.options
-        backend = backend_for_triple(options.triple)
-        architecture = options.triple.partition("-")[0]
+        backend = backend_for_triple(self.options.triple)
+        architecture = self.options.triple.partition("-")[0]
         if backend is None or not backend.verification:
             raise Unsupported(f"architecture {architecture} is not supported")
-        build = Build(assembly, path, options.triple, options.mcpu, options.mattr, self.attributes, self.release)
-        build = replace(build, compile=self._compile_probe, is_builtin=self.author == BUILTIN_AUTHOR)
+        build = replace(self.build, assembly=assembly, path=path, compile=self._compile_probe)
         target: Target = backend.module(backend.verification).open_target(self.module, build)
         return target
 

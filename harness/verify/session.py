@@ -14,7 +14,6 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 from wavecheck.backends.cache import Cache
 from wavecheck.backends.errors import Refusal
 from wavecheck.backends.ir.isolate import Crash
-from wavecheck.backends.ir.llc_flags import split_flags
 from wavecheck.harness.fingerprints import digest, own_code
 from wavecheck.harness.llc_call import defined_in
 from wavecheck.harness.processes import Cores
@@ -29,8 +28,8 @@ if TYPE_CHECKING:
 
 BATCH_BYTES = 4 << 20  # of assembly, all of which is held in its assembled form
 KEPT_VERSIONS = 4  # of each function's code, on average
-# These choose how code is made and say nothing of what it must do, so RUN lines that differ in them share verdicts.
-_ONLY_SELECT_CODE = ("global-isel", "global-isel-abort", "new-reg-bank-select", "verify-machineinstrs")
+# This only chooses code, and what is assembled with it means the same without. Many RUN lines differ in nothing else.
+_SELECTS_CODE = re.compile(r"[+-]real-true16")
 _DEPENDS_ON_THE_MACHINE = re.compile(r"more than \d+ s|out of memory")
 _READS_OTHER_FILES = re.compile(r"\.inc(lude|bin)\b")
 
@@ -198,8 +197,9 @@ class _Task:
             self._look_up_functions(self._verifier, Pieces(assembly))
 
     def _look_up_functions(self, verifier: "Verifier", pieces: Pieces) -> None:
-        flags = [flag.words for flag in split_flags(verifier.options.flags) if flag.name not in _ONLY_SELECT_CODE]
-        key = self._shared_key = self._key(verifier.module.text, astuple(replace(verifier.options, flags=())), flags)
+        features = [each for each in verifier.build.mattr.split(",") if each and not _SELECTS_CODE.fullmatch(each)]
+        build = replace(verifier.build, mattr=",".join(features))
+        key = self._shared_key = self._key(verifier.module.text, astuple(build))
         known = self._known = self.batch.known.setdefault((self.compiler.name, key), self._load(key) or {})
         self._codes = {function.name: _code_digest(function, pieces) for function in verifier.functions}
         self.records = {name: known[code] for name, code in self._codes.items() if code in known}

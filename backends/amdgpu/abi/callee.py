@@ -1,6 +1,7 @@
 """An ordinary function as a subject of verification. We play its caller, and check what it must preserve."""
 
 from collections.abc import Callable, Iterator
+from dataclasses import replace
 from functools import cached_property, partial
 
 import numpy as np
@@ -168,10 +169,11 @@ class CalleeSubject(AmdgpuSubject):
 
     def _pass_implicit_inputs(self, run: TrialRun) -> None:
         run.place_waves()
+        one_a_wave = replace(run.trials, arguments=[]).only(run.last_thread)
         for each, register in self.inputs.items():
-            value = self.launch_value(run.trials, each.intrinsic)
+            value = self.launch_value(one_a_wave, each.intrinsic)
             assert value is not None
-            run.batch.set(register, value if isinstance(value, int) else value[run.last_thread], each.dwords)
+            run.batch.set(register, value, each.dwords)
         if self.convention.is_ordinary and self.unit.convention.fixed_inputs:
             run.batch.set(implicit.KERNEL_ID.fixed_sgpr, self._kernel_id)
         if self.item_ids:

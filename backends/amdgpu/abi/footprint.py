@@ -1,7 +1,8 @@
 """The registers that a function's code names, and the functions that it calls."""
 
 import re
-from functools import lru_cache, reduce
+from collections.abc import Iterable
+from functools import lru_cache
 from typing import NamedTuple
 
 from wavecheck.backends.amdgpu.abi.unit import TranslationUnit
@@ -24,6 +25,11 @@ class Footprint(NamedTuple):
         return Footprint(*map(max, self, other))
 
 
+def _together(footprints: Iterable[Footprint]) -> Footprint:
+    return Footprint(*map(max, zip(*footprints, strict=True)))
+
+
+@lru_cache(maxsize=1 << 12)
 def _of_operand(operand: Operand, processor: Processor) -> Footprint:
     end = operand.value + operand.dwords
     match operand.kind:
@@ -43,8 +49,7 @@ def _of_operand(operand: Operand, processor: Processor) -> Footprint:
 def _of_instruction(data: bytes, processor: Processor) -> Footprint:
     instruction = hardware_decoder(processor)(data)
     halves = filter(None, (instruction, instruction and instruction.dual))
-    operands = (_of_operand(operand, processor) for half in halves for operand in half.operands)
-    return reduce(Footprint.beside, operands, Footprint())
+    return _together(_of_operand(operand, processor) for half in halves for operand in half.operands)
 
 
 class Footprints:
@@ -64,7 +69,7 @@ class Footprints:
                 for start, end in zip(starts, [*starts[1:], extent.stop], strict=False)
                 if start not in inline
             }
-            found = reduce(Footprint.beside, {_of_instruction(data, unit.processor) for data in code}, Footprint())
+            found = _together({_of_instruction(data, unit.processor) for data in code})
             self._own[function] = found._replace(flat_scratch=0) if unit.borrowed_sgprs else found
         return self._own[function]
 

@@ -71,5 +71,5 @@ def architected_value(processor: Processor, trials: Trials, intrinsic: str) -> A
 
 
 def packed_item_ids(trials: Trials) -> Array:
-    x, y, z = trials.local_id
-    return np.asarray(x | y << 10 | z << 20, np.uint32)
+    x, y, z = trials.local_id.astype(np.uint32)
+    return np.asarray(x | y << 10 | z << 20)

@@ -15,6 +15,7 @@ from wavecheck.backends.errors import Unsupported
 from wavecheck.backends.integers import align_up
 from wavecheck.backends.ir.evaluator.descriptors import FAT_POINTER
 from wavecheck.backends.ir.model import Argument, Attributes
+from wavecheck.backends.ir.packing import leaf_bytes
 from wavecheck.backends.ir.types import (
     BFLOAT,
     HALF,
@@ -73,10 +74,10 @@ def _narrow(word: Array, type: Type) -> Array:
 
 
 def _placed(part: Part, leaf: Array) -> Array:
-    bits = leaf >> part.first_bit if part.first_bit else leaf
-    if part.width < 32 or leaf.dtype == object:
-        bits = bits & (1 << part.width) - 1
-    return bits.astype(np.uint32) << part.shift if part.shift else bits.astype(np.uint32)
+    """A leaf of more than 64 bits comes as its dwords, `[thread, dword]`."""
+    bits = leaf[:, part.first_bit // 32] if leaf.ndim > 1 else leaf >> part.first_bit if part.first_bit else leaf
+    word = bits.astype(np.uint32)
+    return word if part.width == 32 else (word & (1 << part.width) - 1) << part.shift
 
 
 class Home(NamedTuple):
@@ -108,6 +109,8 @@ class Passed:
 
     def cut(self, value: Leaves) -> Iterator[tuple[Array, int]]:
         """Each dword, with the mask of its bits that mean something."""
+        size = 4 + max((part.first_bit // 8 for parts in self.dwords for part in parts), default=0)
+        value = [leaf_bytes(leaf, size).view(np.uint32) if leaf.dtype == object else leaf for leaf in value]
         for parts in self.dwords:
             if parts[0].widened:
                 yield _widen(value[parts[0].leaf], parts[0].widened), 0xFFFF_FFFF

@@ -106,9 +106,12 @@ def test_a_change_to_the_code_is_judged_again(job, judged, old, new, again):
         ({"options": replace(OPTIONS, mattr="+xnack")}, ALL),
         ({"options": replace(OPTIONS, triple="amdgcn-amd-amdhsa-opencl")}, ALL),
         ({"options": replace(OPTIONS, flags=("-enable-no-nans-fp-math",))}, ALL),
+        ({"options": replace(OPTIONS, flags=("-denormal-fp-math-f32=preserve-sign",))}, ALL),
+        ({"options": replace(OPTIONS, mattr="-real-true16,+xnack")}, ALL),
         ({"toolchain": Renumbered()}, ALL),
         ({"source": f"; CHECK: a comment\n{SOURCE}", "path": "moved.ll"}, set()),
-        ({"options": replace(OPTIONS, flags=("-global-isel",))}, set()),
+        ({"options": replace(OPTIONS, flags=("-global-isel", "-O1"))}, set()),
+        ({"options": replace(OPTIONS, mattr="-real-true16")}, set()),
     ],
 )
 def test_a_change_to_the_job_is_judged_again(job, judged, change, again):
