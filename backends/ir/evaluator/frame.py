@@ -83,7 +83,7 @@ class Frame:
         self.has_unsure_convergence: Array = (
             caller.has_unsure_convergence if caller else np.zeros(run.threads.count, bool)
         )
-        self.instruction = function.blocks[0].instructions[0]
+        self.instruction = model.Instruction(types.VOID, "entry", line=function.line)  # which copies byval arguments
 
     @property
     def stack(self) -> list["Frame"]:

@@ -59,7 +59,7 @@ class Located(NamedTuple):
 class EvaluatorMemory:
     def __init__(self, environment: Environment, threads: Threads, address_map: AddressMap) -> None:
         self.threads = threads
-        self.address_map = address_map
+        self.address_map, self._traits = address_map, environment.traits
         self.stores = {name: SparseMemory(contents.copy()) for name, contents in environment.contents.items()}
         self._open_initializers: list[tuple[SparseMemory, int, Bytes]] = []
         self._last_contender_id = _SEVERAL
@@ -79,6 +79,9 @@ class EvaluatorMemory:
             inside, aligned = region.holds_for(some, addresses, owners, size), addresses & (max(align, 1) - 1) == 0
             if space == GENERIC and region.name == "global" and not is_volatile:
                 inside &= addresses >= NULL_PAGE
+            is_wide = addresses >> 48 != 0
+            if region.name == "global" and is_wide.any() and "addr64" in self._traits:
+                inside &= ~is_wide  # code for gfx6 and gfx7 puts the address in a descriptor, which holds 48 bits
             for base in self.address_map.windows.values() if region.name == "global" else ():
                 # No global memory lies behind a window, or where a pointer into it may stray.
                 margin = window_size(base) if base >> 32 else 0  # 32 bits have no room for one

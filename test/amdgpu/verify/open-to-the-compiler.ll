@@ -99,3 +99,16 @@ define void @register_still_holds_an_aperture(ptr %flat) {
   store i32 %word, ptr addrspace(1) poison
   ret void
 }
+
+; CHECK: verified @padding_is_not_loaded
+define i32 @padding_is_not_loaded(ptr addrspace(1) %pointer) {
+  %pair = load volatile { i8, i32 }, ptr addrspace(1) %pointer
+  %second = extractvalue { i8, i32 } %pair, 1
+  ret i32 %second
+}
+
+; CHECK: verified @copying_an_argument_is_not_volatile
+define i32 @copying_an_argument_is_not_volatile(ptr addrspace(5) byval(i32) %copy) {
+  %word = load volatile i32, ptr addrspace(5) %copy
+  ret i32 %word
+}

@@ -1,17 +1,21 @@
 """Volatile accesses are observable, so each is noted. Tests often make them at a pointer that means nothing."""
 
+import re
+
 import numpy as np
 
 from wavecheck.backends.ir import model, types
+from wavecheck.backends.ir.evaluator.encoding import encode
 from wavecheck.backends.ir.evaluator.frame import Frame, name_of
 from wavecheck.backends.ir.evaluator.interface import PLAIN, UNPLACED, StackAccess, VolatileAccess, is_volatile
 from wavecheck.backends.ir.evaluator.memory import Bytes, Located
 from wavecheck.backends.ir.evaluator.outside import drawn_bytes, fresh_keys
 from wavecheck.backends.ir.evaluator.semantics.pointers import space_of
-from wavecheck.backends.ir.evaluator.values import Elements
+from wavecheck.backends.ir.evaluator.values import Elements, zeros
 
 _GLOBAL, _CONSTANT_SPACES = 1, (4, 6)
 WIDEST_LOAD = 16
+_WIDER_MODE = re.compile("wwm|wqm")
 _DERIVING = ("getelementptr", "bitcast", "addrspacecast", "inttoptr")
 
 
@@ -25,6 +29,9 @@ def note_access(frame: Frame, access: Located, moved: Bytes, is_store: bool) -> 
         run.unchecked.add("the number and order of a volatile copy's loads, which may alternate with its stores")
         access.cells.fill(store.plane(PLAIN[False]))
         return
+    if isinstance(type := instruction.type, types.StructType | types.ArrayType) and instruction.opcode == "load":
+        padding = encode(frame.layout, run.address_map, type, zeros(frame.layout, type), 1).open
+        moved = moved._replace(open=moved.open | padding)
     access.cells.fill_where(store.plane(PLAIN[is_store]), moved.open == 0xFF)  # the code may move such a byte, or not
     position = len(run.volatile_accesses)
     if placed.any():
@@ -86,7 +93,7 @@ def load_from_anywhere(frame: Frame, size: int) -> Bytes:
     piece = _narrowest_piece(frame, size)
     loaded = Bytes(*(np.tile(part, size // piece) for part in drawn_bytes(frame, fresh_keys(frame), piece)))
     is_scalar = space_of(frame.instruction.operands[0].type) in _CONSTANT_SPACES
-    in_other_lanes = len(frame.function.blocks) > 1 and any("wwm" in name for name in frame.run.reach.intrinsics)
+    in_other_lanes = len(frame.function.blocks) > 1 and any(map(_WIDER_MODE.search, frame.run.reach.intrinsics))
     if not is_volatile(frame.instruction) or in_other_lanes or (is_scalar and frame.stack[0].function.is_kernel):
         frame.run.unchecked.add("a load at an undefined pointer, which cannot be told from the code's others")
         frame.run.reads_anywhere = True
