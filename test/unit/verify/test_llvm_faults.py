@@ -14,6 +14,7 @@ TESTS = ROOT / "test/amdgpu/llvm-faults"
 PAGE = (ROOT / "docs/llvm-faults.md").read_text()
 AMDGPU_PART, _, NVPTX_PART = PAGE.partition("## NVPTX")
 ROW = re.compile(r"^\| `(\S+)` \| (\d+)(?:-(\d+))? \|", re.M)
+FLAGS = re.compile(r"-mcpu=(\w+)(?: -mtriple=(\S+))?(?: -mattr=(\S+))?(.*) --toolchain")
 ROWS = ROW.findall(AMDGPU_PART)
 
 
@@ -37,8 +38,8 @@ def test_the_releases_are_right(release):
         pytest.skip(f"REQUIRES: llc of LLVM {release}")
     for name, first, last in ROWS:
         source = (TESTS / (name if name.endswith(".ll") else "mended.ll")).read_text()
-        mcpu, triple, flags = re.search(r"-mcpu=(\w+)(?: -mtriple=(\S+))?(.*) --toolchain", source).groups()
-        function = re.search(r"mismatch in @(\w+)", source)[1] if name.endswith(".ll") else name
-        options = CompileOptions(triple or "amdgcn-amd-amdhsa", mcpu, flags=tuple(flags.split()))
+        mcpu, triple, mattr, flags = FLAGS.search(source).groups("")
+        function = re.search(r"(?:mismatch in|define .*) @(\w+)", source)[1] if name.endswith(".ll") else name
+        options = CompileOptions(triple or "amdgcn-amd-amdhsa", mcpu, mattr, tuple(flags.split()))
         (record,) = verify_source(source, name, LlvmFolder(str(folder)), options, Effort([function], explain=False))
         assert (record.verdict == "mismatch") == (int(first) <= release <= int(last or first)), name
