@@ -130,3 +130,9 @@ def test_the_budget_is_counted_in_steps():
     with pytest.raises(Unsupported, match="budget"):
         solver.can_hold(~((x & y) * (x | y) + (x & ~y) * (~x & y)).equals(x * y))
     assert solver.steps == 0
+
+
+def test_a_sample_does_not_depend_on_what_an_earlier_proof_left_alive():
+    """Samples order operands, and so decide how many steps the solver takes."""
+    earlier = unknown("argument", 64, sample_mask=0xF000)
+    assert unknown("argument", 64, sample_mask=0x3F).sample < 0x40 < earlier.sample

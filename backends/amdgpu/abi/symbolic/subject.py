@@ -15,10 +15,10 @@ from wavecheck.backends.amdgpu.abi.shader import ShaderSubject
 from wavecheck.backends.amdgpu.abi.signature import Passed
 from wavecheck.backends.amdgpu.abi.stand_ins.code import NEEDS_STAND_INS, CodeWithStandIns
 from wavecheck.backends.amdgpu.abi.subject import AmdgpuSubject
-from wavecheck.backends.amdgpu.abi.symbolic_asm import stand_in
-from wavecheck.backends.amdgpu.abi.symbolic_calls import Callees
-from wavecheck.backends.amdgpu.abi.symbolic_passing import cut, joined
-from wavecheck.backends.amdgpu.abi.symbolic_stand_ins import RecordedLanes
+from wavecheck.backends.amdgpu.abi.symbolic.asm import stand_in
+from wavecheck.backends.amdgpu.abi.symbolic.calls import Callees
+from wavecheck.backends.amdgpu.abi.symbolic.passing import cut, joined
+from wavecheck.backends.amdgpu.abi.symbolic.stand_ins import RecordedLanes
 from wavecheck.backends.amdgpu.isa.model import EXEC, SCC
 from wavecheck.backends.amdgpu.machine import layout
 from wavecheck.backends.amdgpu.machine.checkers.memory_model import LaneAccess, WaveHistory
@@ -254,6 +254,3 @@ class AmdgpuProof:
 
         steps = ((step, accesses_of(at)) for at, (condition, step) in enumerate(self._events) if case.holds(condition))
         return WaveHistory(steps, situation_of(self.subject.unit, self.subject.function))
-
-
-open_proof = AmdgpuProof

@@ -11,7 +11,7 @@ from wavecheck.backends.amdgpu.abi.calling import CHAINS, WHOLE_WAVE
 from wavecheck.backends.amdgpu.abi.signature import CallSignature, Home
 from wavecheck.backends.amdgpu.abi.stubs import clobbered
 from wavecheck.backends.amdgpu.abi.subject import AmdgpuSubject
-from wavecheck.backends.amdgpu.abi.symbolic_passing import cut, joined
+from wavecheck.backends.amdgpu.abi.symbolic.passing import cut, joined
 from wavecheck.backends.amdgpu.isa.model import SCC
 from wavecheck.backends.amdgpu.machine.exploration import Exploration, LazyRecorder
 from wavecheck.backends.amdgpu.machine.recorder import holding
