@@ -26,7 +26,7 @@ FREQUENT = 5  # launches. A kernel that has had this many, and no tiny ones, is 
 SMALLEST_FREQUENT = 2000  # of one of those
 MOST_LOSS = 8  # in calls. An entry that has cost this much more than it has saved is given up
 MOST_INSTRUCTIONS = 8192  # that are compiled
-MANY_ITEMS, MANY_RIVALS = 1 << 16, 1 << 10
+MANY_ITEMS, MANY_RIVALS = 1 << 13, 1 << 10
 SHORT_TURN, LONG_TURN = 1 << 12, 1 << 17  # steps
 
 _STEP_COST, _LANE_COST = 8, 0.001
@@ -130,7 +130,8 @@ class Tiers(Generic[Compilable]):
             is_large = items >= (MANY_RIVALS if traits.retries else MANY_ITEMS)
             look_at = compile_at = 0.0 if is_large else self._earlier + traits.break_even
         else:
-            is_frequent = profile.launches >= FREQUENT and profile.spent >= SMALLEST_FREQUENT * profile.launches
+            least = max(SMALLEST_FREQUENT * profile.launches, traits.break_even / 32)
+            is_frequent = profile.launches >= FREQUENT and profile.spent >= least
             compile_at = 0.0 if is_frequent or profile.code else traits.break_even
             look_at = min(LOADING_COST - interpreting(traits.instructions, items), compile_at)
         if profile.spent < look_at:

@@ -181,8 +181,16 @@ class RaceDetector:
         roles = np.array([each.role for each in log])
         matters = near(log, Role.STORE) | np.where(roles == Role.LOAD, near(log, *_WRITES), near(log, Role.LOAD))
         entries = [each.spell_out() for each in compress(log, matters)]
-        starts = [self._barriers.interval(each.groups, each.time) << 24 if is_shared else 0 for each in entries]
-        return bool(entries) and is_contested(entries, starts)
+        if not is_shared:
+            return bool(entries) and is_contested(entries, [0] * len(entries))
+        phases = [self._barriers.interval(each.groups, each.time) for each in entries]  # between barriers
+        having: dict[Role, set[int]] = {Role.LOAD: set(), Role.STORE: set(), Role.ATOMIC: set()}
+        own = [set(each.ravel().tolist()) for each in phases]
+        for entry, numbers in zip(entries, own, strict=True):
+            having[min(entry.role, Role.ATOMIC)] |= numbers
+        mixed = having[Role.STORE] | having[Role.LOAD] & having[Role.ATOMIC]
+        chosen = [index for index, numbers in enumerate(own) if numbers & mixed]
+        return bool(chosen) and is_contested([entries[n] for n in chosen], [phases[n] << 24 for n in chosen])
 
     def _without_flags(self, cells: Cells) -> Cells:
         """Note who signalled and who listened, and leave out the cells that are polled."""

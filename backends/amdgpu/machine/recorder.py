@@ -73,8 +73,9 @@ class _RecordedLanes(LaneMask):
 class _RecordedRegisters(Registers):
     """Nothing is put off. It remembers the 64-bit values whose halves it holds, so that masks stay whole."""
 
-    def __init__(self, initial: Callable[[int], Value]) -> None:
+    def __init__(self, initial: Callable[[int], Value], low_half: Callable[[Value], Value]) -> None:
         super().__init__(initial)
+        self._low_half = low_half
         self._pairs: dict[int, tuple[Value, Value, Value]] = {}
 
     def set_scc(self, flag: Flag) -> None:
@@ -91,7 +92,7 @@ class _RecordedRegisters(Registers):
         return whole[0]
 
     def set_pair(self, register: int, value: Value) -> None:
-        self[register], self[register + 1] = halves = value.astype(np.uint32), (value >> 32).astype(np.uint32)
+        self[register], self[register + 1] = halves = self._low_half(value), (value >> 32).astype(np.uint32)
         self._pairs[register] = value, *halves
 
 
@@ -100,7 +101,7 @@ class Recorder(WaveSet):
         self, processor: Processor, mode: int = DEFAULT_MODE, initial: Callable[[int], Value] = unknown_register
     ) -> None:
         self.processor, self.mode, self.shape = processor, mode, (1, processor.wave_size)
-        self.registers = _RecordedRegisters(initial)
+        self.registers = _RecordedRegisters(initial, self.low_half)
         self.pc = 0
         self.effects: list[RecordedAccess | Guard] = []  # in their order
         self.is_approximate = False  # hardware may give other bits for some instruction
@@ -108,6 +109,10 @@ class Recorder(WaveSet):
 
     def __getattr__(self, name: str) -> Any:
         raise OutsideVocabulary(f"a record has no {name}")
+
+    @staticmethod
+    def low_half(value: Value) -> Value:
+        return value.astype(np.uint32)
 
     def run(self, instruction: Instruction, address: int, action: Action | None = None) -> Jump:
         """Raises `Unsupported`, with nothing changed, where the instruction cannot be recorded. One that is sure to

@@ -6,21 +6,20 @@ from operator import or_
 
 import numpy as np
 
-from wavecheck.backends.amdgpu.isa.model import EXEC, Instruction
+from wavecheck.backends.amdgpu.isa.model import Instruction
 from wavecheck.backends.amdgpu.machine import layout
 from wavecheck.backends.amdgpu.machine.access import Segment
 from wavecheck.backends.amdgpu.machine.checkers.races import role_of
 from wavecheck.backends.amdgpu.machine.code import LONGEST_BLOCK, Code, Step
 from wavecheck.backends.amdgpu.machine.jit.premises import KernelPremises
+from wavecheck.backends.amdgpu.machine.jit.recorder import SettlingRecorder
 from wavecheck.backends.amdgpu.machine.jit.waits import WaitProof, flat_reaches_lds
-from wavecheck.backends.amdgpu.machine.lanes import LaneMask
 from wavecheck.backends.amdgpu.machine.mode import GPR_INDEXING
 from wavecheck.backends.amdgpu.machine.recorder import Recorder, unknown_register
 from wavecheck.backends.amdgpu.machine.registers import REGISTERS, VGPR, number_of, register_set, uniform
 from wavecheck.backends.amdgpu.machine.scheduler import Position
 from wavecheck.backends.amdgpu.machine.scoreboard import Queue
 from wavecheck.backends.amdgpu.machine.wave_set import BARRIER, END, Fork, Jump
-from wavecheck.backends.amdgpu.processors import Processor
 from wavecheck.backends.errors import Unsupported
 from wavecheck.backends.jit.graph import Access, Block, Graph, Label, Name, NotCompiled, Operation, State
 from wavecheck.backends.jit.tiers import MOST_INSTRUCTIONS
@@ -28,51 +27,10 @@ from wavecheck.backends.jit.translation import Probe
 from wavecheck.backends.simt.effects import Guard, RecordedAccess
 from wavecheck.backends.simt.faults import Fault
 from wavecheck.backends.simt.memory import AccessKind
-from wavecheck.backends.simt.terms import OutsideVocabulary, Term, Value, as_term, recording
+from wavecheck.backends.simt.terms import OutsideVocabulary, Term, as_term, recording
 
 SPACES = (Segment.GLOBAL, Segment.LDS, Segment.SCRATCH)
 _SCALARS = frozenset[Name](range(VGPR))
-
-
-class _SettlingRecorder(Recorder):
-    """It puts the inactive lanes back as late as the interpreter does. Most values are dead by then."""
-
-    records_matrices = True
-
-    def __init__(self, processor: Processor, mode: int) -> None:
-        super().__init__(processor, mode)
-        self.results: list[Value] = []  # of the instruction
-        self.blends: list[Value] = []  # that came before it
-        self._unsettled = {}
-
-    def expect(self, condition: Value) -> bool:
-        return self.assume(condition)
-
-    def write(self, register: int, value: Value) -> None:
-        written = range(register, register + max(value.itemsize // 4, 1))
-        if EXEC in written or EXEC + 1 in written:
-            self.settle()
-        for number in written:
-            self._unsettled.pop(number, None)
-        self.results.append(value)
-        super().write(register, value)
-
-    def write_active(self, register: int, value: Value, lanes: LaneMask | None = None) -> None:
-        if lanes is not None and lanes is not self.lanes:
-            value = lanes.blend(
-                value, self.registers.pair(register) if value.itemsize == 8 else self.registers[register]
-            )
-        for number in range(register, register + max(value.itemsize // 4, 1)):
-            self._unsettled.setdefault(number, self.registers[number])
-        self.results.append(value)
-        super().write(register, value)
-
-    def settle(self) -> None:
-        made = self.results or self.blends
-        for register, old in self._unsettled.items():
-            self.registers[register] = self.lanes.blend(self.registers[register], old)
-            made.append(self.registers[register])
-        self._unsettled.clear()
 
 
 def record(
@@ -116,7 +74,7 @@ class _Recording:
     def _block(self, position: Position, most: int = LONGEST_BLOCK) -> Block:
         """It ends before the first instruction that cannot be compiled, unless that is its first."""
         processor, block, jump = self._code.processor, Block(), None
-        recorder, probe = _SettlingRecorder(processor, position.mode), Probe(processor.wave_size, self._has_halves)
+        recorder, probe = SettlingRecorder(processor, position.mode), Probe(processor.wave_size, self._has_halves)
         steps = self.steps[position] = []
         for step in self._code.block(*position)[:most]:
             if steps and step.address in self._leaders:
@@ -179,7 +137,7 @@ class _Recording:
         needs = _members(register_set(0, REGISTERS) if is_indexed else step.touches) | _SCALARS
         return Block(following=position._replace(pc=step.next), state=State.STUCK, needs=needs)
 
-    def _operation(self, step: Step, recorder: _SettlingRecorder) -> tuple[Operation, Jump]:
+    def _operation(self, step: Step, recorder: SettlingRecorder) -> tuple[Operation, Jump]:
         instruction, premises = step.instruction, self._premises
         if instruction is None or step.touches & premises.forbidden or self._length >= MOST_INSTRUCTIONS:
             raise NotCompiled("the instruction")

@@ -10,7 +10,8 @@ from wavecheck.backends.amdgpu.machine.jit.premises import KernelPremises
 from wavecheck.backends.jit.graph import Graph
 from wavecheck.backends.jit.tiers import MOST_INSTRUCTIONS, Traits
 
-_COMMUTING = ("add", "sub", "and", "or", "xor", "min", "max", "smin", "smax", "umin", "umax")
+_COMMUTING = {"add", "sub", "and", "or", "xor", "min", "max", "smin", "smax", "umin", "umax"}
+_INEXACT = {"f16", "bf16", "f32", "f64", "clamp", "cond"}
 
 
 class AmdgpuKernel:
@@ -70,7 +71,9 @@ class AmdgpuKernel:
         retries = any(first <= each.address <= last for each in atomics if each.usage.writes for first, last in loops)
         polls, is_all_known = any(step.usage.polls for step in steps), all(self._calls.values())
         products = sum(_operation(step).startswith(("v_mfma", "v_wmma")) for step in steps)
-        return Traits(len(steps), polls or not (is_all_known and _commute(atomics)), polls, retries, products)
+        return Traits(
+            len(steps), polls or not (is_all_known and all(map(_commutes, atomics))), polls, retries, products
+        )
 
     def record(self, has_halves: bool) -> Graph:
         from wavecheck.backends.amdgpu.machine.jit.blocks import record  # slow to import
@@ -86,11 +89,7 @@ def _has(step: Step, trait: str) -> bool:
     return bool(step.instruction and step.instruction.opcode.has(trait))
 
 
-def _commute(atomics: list[Step]) -> bool:
-    """Whether all are one operation on integers, whose order nobody learns."""
-    words = [_operation(step).split("_") for step in atomics]
-    names = {word for each in words for word in each if word in _COMMUTING}
-    are_plain = all(
-        set(each) & names and not {"f16", "bf16", "f32", "f64", "clamp", "cond"} & set(each) for each in words
-    )
-    return are_plain and len(names) <= 1 and not any(step.usage.writes for step in atomics)
+def _commutes(atomic: Step) -> bool:
+    """Whether it is an operation on integers whose order nobody learns."""
+    words = set(_operation(atomic).split("_"))
+    return bool(words & _COMMUTING) and not (words & _INEXACT or atomic.usage.writes)

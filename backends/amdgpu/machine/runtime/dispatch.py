@@ -107,7 +107,8 @@ class AmdgpuDispatch(Dispatch):
     def prepare(self, groups: Array, seed: int) -> tuple[Batch, Segments]:
         waves, settings = len(groups) * self.waves_in_group, self.settings
         lds = self.lds_type(_LDS, len(groups), self.lds_size, seed)
-        scratch = Segments("the work-item's scratch", waves * self.wave_size, self.scratch_size, seed, interleaved=True)
+        items = waves * self.wave_size + 16  # or a wave's words would all compete for one set of the host's cache
+        scratch = Segments("the work-item's scratch", items, self.scratch_size, seed, interleaved=True)
         owners = np.arange(len(groups)).repeat(self.waves_in_group)
         batch = Batch(self.code, waves, self.memory, lds, scratch, groups=owners, seed=seed)
         batch.device, batch.outside = self._device, partial(self.loaded.leave_code, self.messages)
