@@ -1,16 +1,23 @@
 // The kernels of interpreter.py. Each takes an input, an output and a size, and stresses one thing.
 
-#ifdef __AMDGCN__ // with no device library, these few built-ins are ours to supply
-#define get_local_id(axis) __builtin_amdgcn_workitem_id_x()
-#define get_group_id(axis) __builtin_amdgcn_workgroup_id_x()
-#define get_global_id(axis) (get_group_id(axis) * 256 + get_local_id(axis))
+#if defined __AMDGCN__ || defined __NVPTX__ // with no device library, these few built-ins are ours to supply
+#define get_global_id(axis) (get_group_id(axis) * 256u + get_local_id(axis))
 #define atomic_inc(cell) __scoped_atomic_fetch_add(cell, 1, __ATOMIC_RELAXED, __MEMORY_SCOPE_DEVICE)
 #define atomic_cmpxchg __sync_val_compare_and_swap
 #define sqrt __builtin_sqrtf
+#endif
+
+#ifdef __AMDGCN__
+#define get_local_id(axis) __builtin_amdgcn_workitem_id_x()
+#define get_group_id(axis) __builtin_amdgcn_workgroup_id_x()
 #define barrier(flags)                                   \
   __builtin_amdgcn_fence(__ATOMIC_RELEASE, "workgroup"); \
   __builtin_amdgcn_s_barrier();                          \
   __builtin_amdgcn_fence(__ATOMIC_ACQUIRE, "workgroup")
+#elif defined __NVPTX__
+#define get_local_id(axis) __nvvm_read_ptx_sreg_tid_x()
+#define get_group_id(axis) __nvvm_read_ptx_sreg_ctaid_x()
+#define barrier(flags) __syncthreads()
 #endif
 
 // Global loads.

@@ -1,4 +1,4 @@
-"""Time AMDGPU launches beside Oclgrind and PoCL, each on one core, and check that all three agree.
+"""Time launches beside Oclgrind and PoCL, each on one core, and check that all three agree.
 
 It needs clang, and for the other two, pyopencl and Debian's oclgrind and pocl-opencl-icd. Their times cover the
 launch alone. Ours have the default checks on, and start from an empty cache:
@@ -133,7 +133,7 @@ def print_table(title: str, names: Iterable[str], times: dict[str, list[float]],
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
-    parser.add_argument("--mcpu", default="gfx900")
+    parser.add_argument("--mcpu", default="gfx900", help="an AMDGPU processor, or one such as sm_70 for PTX")
     parser.add_argument("--clang", default="clang-22")
     parser.add_argument("--peers", nargs="*", choices=PEERS, default=list(PEERS))
     parser.add_argument("--cores", action="store_true")
@@ -145,8 +145,10 @@ def main() -> None:
     cores = os.sched_getaffinity(0)
     os.sched_setaffinity(0, {min(cores)})
     with tempfile.TemporaryDirectory() as name:
-        code, target = Path(name, "kernels.o"), ("--target=amdgcn-amd-amdhsa", f"-mcpu={options.mcpu}", "-nogpulib")
-        subprocess.run([options.clang, *target, "-O2", "-w", "-c", SOURCE, "-o", code], check=True)
+        code, target = Path(name, "kernels"), ("--target=amdgcn-amd-amdhsa", f"-mcpu={options.mcpu}", "-c")
+        if options.mcpu.startswith("sm_"):
+            target = ("--target=nvptx64-nvidia-nvcl", f"-march={options.mcpu}", "-S")
+        subprocess.run([options.clang, *target, "-nogpulib", "-O2", "-w", SOURCE, "-o", code], check=True)
         os.environ["XDG_CACHE_HOME"] = name
         if options.cores:
             compare_cores(code, cores)
