@@ -27,7 +27,13 @@ _PROCESS_WIDE: dict[str, tuple[str, ...] | None] = {
         SWITCH,
     ),
     **dict.fromkeys(
-        ("amdgpu-max-memory-clause", "amdgpu-promote-alloca-to-vector-limit", "amdgpu-s-branch-bits"), _NUMBER
+        (
+            "amdgpu-max-memory-clause",
+            "amdgpu-promote-alloca-to-vector-limit",
+            "amdgpu-s-branch-bits",
+            "amdgpu-long-branch-factor",
+        ),
+        _NUMBER,
     ),
     **dict.fromkeys(("opt-bisect-limit", "stress-regalloc", "tail-dup-size", "tail-dup-placement-threshold"), _NUMBER),
     "amdgpu-atomic-optimizer-strategy": ("DPP", "Iterative", "None"),
