@@ -10,6 +10,7 @@ from wavecheck.backends.amdgpu.abi.callee import LEFT_OUTSTANDING, CalleeSubject
 from wavecheck.backends.amdgpu.abi.history import situation_of
 from wavecheck.backends.amdgpu.abi.implicit import GROUP_IDS, ITEM_IDS
 from wavecheck.backends.amdgpu.abi.kernel import KernelSubject
+from wavecheck.backends.amdgpu.abi.lds import LDS_POINTER
 from wavecheck.backends.amdgpu.abi.run import CALL_SITE, CALLER, TrialRun
 from wavecheck.backends.amdgpu.abi.shader import ShaderSubject
 from wavecheck.backends.amdgpu.abi.signature import Passed
@@ -137,6 +138,8 @@ class AmdgpuProof:
             if "byref" in argument.attributes:
                 self.arguments[index] = [constant(start + offset, 64)]
                 continue
+            if argument.type == LDS_POINTER and not subject.unit.processor.has("ci-insts"):
+                self.premises.assume(self.arguments[index][0].below(layout.MAX_LDS))  # as SIISelLowering.cpp asserts
             # Leaves that fill no whole bytes are those of one vector, and follow each other.
             pending: list[Formula] = []
             for (first_bit, _), leaf in zip(
