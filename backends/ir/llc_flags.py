@@ -15,6 +15,7 @@ _ATTRIBUTE_SWITCHES = {
         for kind in ("unsafe", "no-nans", "no-infs", "no-signed-zeros", "approx-func")
     },
     "nvptx-short-ptr": "nvptx-short-ptr",
+    "amdgcn-skip-cache-invalidations": "amdgcn-skip-cache-invalidations",
     "amdgpu-fixed-function-abi": "amdgpu-fixed-function-abi",
     "amdgpu-enable-flat-scratch": "amdgpu-enable-flat-scratch",
 }

@@ -33,4 +33,5 @@ def situation_of(unit: TranslationUnit, function: Function) -> Situation:
         processor = processor.plus(mode) if is_on else processor.plus(without=mode)
     is_called = not function.is_kernel and function.convention in ("", "ccc", "fastcc", "coldcc", "amdgpu_gfx")
     is_one_wave = request_of(function, processor).group_sizes[1] <= processor.wave_size
-    return Situation(processor, is_called, is_one_wave, unit.cite)
+    invalidates = unit.build.attributes.get("amdgcn-skip-cache-invalidations") != "true"
+    return Situation(processor, is_called, is_one_wave, unit.cite, invalidates)

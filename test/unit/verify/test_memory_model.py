@@ -122,3 +122,11 @@ def test_a_lost_ordering_is_found(name):
 @pytest.mark.parametrize("name", OTHER_WAYS)
 def test_other_right_code_verifies(name):
     assert [(each.verdict, each.witness) for each in verdicts(*OTHER_WAYS[name])] == [("verified", "")] * 2
+
+
+@pytest.mark.parametrize(("flags", "verdict"), [((), "mismatch"), (("-amdgcn-skip-cache-invalidations",), "verified")])
+def test_a_flag_waives_invalidations(flags, verdict):
+    source, options = CONSUME.replace("SCOPE", ""), CompileOptions("amdgcn-amd-amdhsa", "gfx900")
+    assembly = Llvmlite().compile(source, "f.ll", options).assembly.replace("buffer_wbinvl1_vol", "")
+    (record,) = Verifier(source, "f.ll", CompileOptions(options.triple, options.mcpu, flags=flags), 22).check(assembly)
+    assert record.verdict == verdict

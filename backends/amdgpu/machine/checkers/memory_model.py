@@ -74,6 +74,7 @@ class Situation(NamedTuple):
     is_called: bool  # and not launched
     is_one_wave: bool  # no work-group has more
     cite: Callable[[int], str]
+    invalidates: bool = True  # False where the user has told the compiler that no cache needs it
 
 
 class WaveHistory:
@@ -157,7 +158,7 @@ class WaveHistory:
             overtaking = next((each for each in later if each.memory and self._needs_wait(source, each, promise)), None)
             if overtaking and (lines := self._in_flight(source, overtaking.time)):
                 return lines
-        if "global" not in promise.memories or not self._caches(scope):
+        if "global" not in promise.memories or not self._caches(scope) or not self._situation.invalidates:
             return []
         cached = (each for each in later if (each.memory, each.act) == ("global", Act.LOAD))
         deadline = next((each.time for each in cached if self._reach(each.time) < scope), self._end)
