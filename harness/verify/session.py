@@ -118,7 +118,8 @@ class _Probed(Toolchain):
 
     def answers_as_before(self, stored: list[Any]) -> bool:
         for source, fields, answer in stored:
-            options = CompileOptions(*(tuple(each) if isinstance(each, list) else each for each in fields))
+            loaded = CompileOptions(*fields)
+            options = replace(loaded, flags=tuple(loaded.flags))  # JSON has only lists
             with contextlib.suppress(Refusal):
                 self.compile(source, "", options)
             if self.probes[source, options] != answer:
