@@ -28,7 +28,7 @@ class Overtaking:
 
     def __init__(self, uses: Sequence[Use]) -> None:
         placed = [use for use in uses if use.place and not _may_move(use)]
-        self._uses = placed if any(map(_writes, placed)) else []
+        self._uses = placed if len(placed) > 1 and any(map(_writes, placed)) else []
         self._made: list[Array] = []
 
     def made(self, marks: Array) -> None:
@@ -39,7 +39,10 @@ class Overtaking:
         """When the code first and last made each use, counted from 1. Both are 0 for one that it left out."""
         made = np.concatenate(self._made)
         order = made.argsort(kind="stable")
-        first, end = (made[order].searchsorted(marks, side) for side in ("left", "right"))
+        ascending = marks.argsort()  # in which order the search is several times quicker
+        first, end = bounds = np.empty((2, len(marks)), np.intp)
+        for bound, side in zip(bounds, ("left", "right"), strict=True):
+            bound[ascending] = made[order].searchsorted(marks[ascending], side)
         times = np.append(order + 1, 0)
         return times[first] * (first < end), times[end - 1] * (first < end)
 

@@ -36,6 +36,8 @@ class Schedule:
         """Each record that is due (None for no more), the places of its threads among these, and their rows in it."""
         entries = self.due(threads)
         records, rows = self.record[entries], self.row[entries]
+        if len(records) and (records == records[0]).all():
+            return [(int(records[0]) if records[0] >= 0 else None, np.arange(len(records)), rows)]
         return [
             (record if record >= 0 else None, np.flatnonzero(records == record), rows[records == record])
             for record in distinct(records).tolist()

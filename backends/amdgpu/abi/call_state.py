@@ -38,16 +38,22 @@ class CallingLanes:
 
     def __init__(self, run: TrialRun, waves: WaveSet, chosen: Array) -> None:
         self.run, self.waves, self.chosen = run, waves, expand(chosen, waves.shape)
-        self.threads = run.thread_of[waves.numbers[:, 0]][self.chosen]
+        self._places = self.chosen.ravel().nonzero()[0]
+        self.threads = run.thread_of[waves.numbers[:, 0]].take(self._places)
         self.stack_pointer = self.register(releases.STACK_POINTER).astype(np.int64)
         self.stack = self.stack_pointer // run.stack_scale  # as a private address
         self.is_lent_above_stack = False
 
     def register(self, number: int) -> Array:
-        return np.asarray(expand(self.waves.registers[number], self.waves.shape)[self.chosen])
+        return expand(self.waves.registers[number], self.waves.shape).take(self._places)
 
     def pair(self, number: int, dwords: int = 2) -> Array:
         return np.asarray(sum(self.register(number + n).astype(np.uint64) << np.uint64(32 * n) for n in range(dwords)))
+
+    def uniform(self, number: int, dwords: int) -> Array | None:
+        """The one value of a register or a pair, where all waves are known to agree."""
+        value = self.waves.read_pair(number) if dwords == 2 else self.waves.registers[number]
+        return value.ravel().astype(np.uint64) if value.size == 1 else None
 
     def read(self, home: Home) -> Array:
         if home.on_stack:
@@ -110,7 +116,9 @@ class CallState:
         for failure, register, dwords, value, mask, shift in self.demands(site, signature):
             given = self.launch_value(value) if isinstance(value, str) else value
             expected = np.asarray(given[call.threads] if isinstance(given, np.ndarray) else given).astype(np.uint64)
-            if ((call.pair(register, dwords) >> np.uint64(shift) ^ expected) & np.uint64(mask)).any():
+            found = call.uniform(register, dwords)
+            found = call.pair(register, dwords) if found is None else found
+            if ((found >> np.uint64(shift) ^ expected) & np.uint64(mask)).any():
                 yield failure
         if call.waves.mode != run.batch.mode and not may_set_mode(self.reach):
             detail = f"MODE was {run.batch.mode:#x} at entry, and is {call.waves.mode:#x} at the call"

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
@@ -47,6 +48,16 @@ class Format:
 
     def decode(self, bits: Array) -> Array:
         """Every NaN comes out quiet, because some loops of `np.fmin` let a signalling one win."""
+        if self.width == 16:  # NumPy converts halves one at a time
+            return np.asarray(self._all_numbers.take(bits.astype(np.uint16)))
+        return self._converted(bits)
+
+    @cached_property
+    def _all_numbers(self) -> Array:
+        with np.errstate(invalid="ignore"):
+            return self._converted(np.arange(1 << self.width, dtype=np.uint64))
+
+    def _converted(self, bits: Array) -> Array:
         size = np.dtype(self.storage).itemsize
         return (bits << (8 * size - self.width)).astype(f"u{size}").view(self.storage).astype(np.float64) * 1.0
 
