@@ -16,7 +16,7 @@ import numpy as np
 
 from wavecheck.backends.jit.graph import State
 from wavecheck.backends.jit.host import Function
-from wavecheck.backends.jit.spaces import Space
+from wavecheck.backends.jit.spaces import HostSpace
 from wavecheck.backends.jit.structures import ENTRY, Logs
 from wavecheck.backends.jit.worker import NativeWorker, Turn
 from wavecheck.backends.simt.access_log import Role
@@ -40,7 +40,7 @@ class Speculation:
         self._commit = commit
         self._failures = self._turns_off = 0  # it tries ever more seldom while it fails
 
-    def run(self, turn: Turn, spaces: Sequence[Space], worker: NativeWorker) -> None:
+    def run(self, turn: Turn, spaces: Sequence[HostSpace], worker: NativeWorker) -> None:
         first, count, cores = 0, len(turn.waves), core_count()
         self._turns_off = max(self._turns_off - 1, 0)
         budget = FIRST_PIECE if cores > 1 and not (self._turns_off or _communicates(turn, spaces)) else LARGEST_PIECE
@@ -57,7 +57,7 @@ class Speculation:
         worker.run(first, count)
 
     def _speculate(
-        self, turn: Turn, spaces: Sequence[Space], main: NativeWorker, pieces: list[range], rows: int
+        self, turn: Turn, spaces: Sequence[HostSpace], main: NativeWorker, pieces: list[range], rows: int
     ) -> int:
         """The result is the first wave that is left to run. Those that are watched are for the main thread."""
         undo, is_abandoned = _Undo(turn, spaces), Event()
@@ -102,7 +102,7 @@ class Speculation:
         return True
 
 
-def _communicates(turn: Turn, spaces: Sequence[Space]) -> bool:
+def _communicates(turn: Turn, spaces: Sequence[HostSpace]) -> bool:
     """Whether work-groups are meant to see each other's accesses."""
     sites = (site for site in turn.layout.sites if spaces[site.space].own is None)
     return any(site.kind is AccessKind.ATOMIC or site.role is Role.POLL for site in sites)
@@ -115,11 +115,11 @@ def _pieces(waves: Array, first: int, size: int) -> Iterator[range]:
     return (range(*ends) for ends in pairwise(sorted(int(cut) for cut in cuts if cut >= first)))
 
 
-def _written(spaces: Sequence[Space]) -> list[bytes]:
+def _written(spaces: Sequence[HostSpace]) -> list[bytes]:
     return [space.windows["is_written"].tobytes() for space in spaces if space.own is None]
 
 
-def _journaled(space: Space) -> Space:
+def _journaled(space: HostSpace) -> HostSpace:
     """Only buffers that are known to be written can be, and two of them may be views of one array."""
     if space.own is not None:
         return space
@@ -133,7 +133,7 @@ def _journaled(space: Space) -> Space:
 class _Undo:
     """For what a piece changes in place: its waves, and the memories of its work-groups and work-items."""
 
-    def __init__(self, turn: Turn, spaces: Sequence[Space]) -> None:
+    def __init__(self, turn: Turn, spaces: Sequence[HostSpace]) -> None:
         self._waves, self._before = turn.waves, turn.waves.copy()
         self._memories = [(space, space.own, space.own.copy()) for space in spaces if space.own is not None]
 

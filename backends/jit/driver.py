@@ -8,7 +8,7 @@ import numpy as np
 from wavecheck.backends.jit.function import Fields, HostFunction, HostVariable, word
 from wavecheck.backends.jit.graph import State
 from wavecheck.backends.jit.logs import add_entry, log_of
-from wavecheck.backends.jit.structures import BARRIER, INPUT, WAVE, WORKER, Logs
+from wavecheck.backends.jit.structures import BARRIER, INPUT, WAVE, WORKER, Logs, Timing
 from wavecheck.backends.simt.terms import Term, Value
 
 TIME_SLICE = 4096  # steps. A wave may be waiting for another, by polling
@@ -40,6 +40,7 @@ class _Group:
         self._log = log = log_of(code, worker, Logs.SHARED.value)
         self._at_barrier = {name: HostVariable(code, log[name]) for name in ("entry", "row")}  # where that log ended
         log["may_race"], worker["has_looked_for_garbage"] = 1, worker["has_used_garbage"]
+        worker["clock"] *= worker["timing"] == Timing.AS_IT_RUNS.value
 
     @contextmanager
     def waves(self) -> Iterator[tuple[Fields, Term]]:

@@ -10,7 +10,16 @@ from functools import reduce
 from operator import or_
 
 from wavecheck.backends.jit.flow import Flow
-from wavecheck.backends.jit.graph import Block, GarbageUse, Graph, Label, Name, Operation, Shadow, observed_by
+from wavecheck.backends.jit.graph import (
+    GarbageUse,
+    Graph,
+    Label,
+    Name,
+    RecordedBlock,
+    RecordedInstruction,
+    Shadow,
+    observed_by,
+)
 from wavecheck.backends.jit.outlines import uncast
 from wavecheck.backends.simt.cross_lane import ballot
 from wavecheck.backends.simt.memory import UNSIGNED
@@ -59,7 +68,7 @@ class _Tracker:
         self._garbage: dict[Term, Value] = {}  # the lanes in which a term is garbage, or None
         self._uses: dict[tuple[Term, Term | None], Value] = {}
 
-    def add_to(self, block: Block, suspects: dict[Label, set[Name]], live: set[Name]) -> Block:
+    def add_to(self, block: RecordedBlock, suspects: dict[Label, set[Name]], live: set[Name]) -> RecordedBlock:
         writes, after = dict(block.writes), set[Name]().union(*(suspects[each] for each in block.successors))
         for operation in block.operations:
             observed = [term for effect in operation.effects for term in observed_by(effect)]
@@ -75,7 +84,9 @@ class _Tracker:
             left = self._lanes_of(writes[name]) if name in writes and _keeps(writes[name], name) else None
             if name in writes or name not in self._suspects:
                 writes[Shadow(name)] = as_term(UNSIGNED[self._graph.lanes // 8].type(0) if left is None else left)
-        uses = [Operation([GarbageUse(reduce(or_, self._uses.values()) != 0)], (), None)] if self._uses else []
+        uses = (
+            [RecordedInstruction([GarbageUse(reduce(or_, self._uses.values()) != 0)], (), None)] if self._uses else []
+        )
         return replace(block, operations=[*block.operations, *uses], writes=writes)
 
     def _lanes_of(self, term: Term) -> Value:

@@ -36,9 +36,9 @@ class State(IntEnum):
     STUCK = 3  # its block is for the interpreter
 
 
-class Access(NamedTuple):
+class SpaceAccess(NamedTuple):
     record: RecordedAccess
-    space: int  # its place among the `Space`s of a run
+    space: int  # its place among the `HostSpace`s of a run
     role: Role | None = None  # None if the race detector need not hear of it
 
 
@@ -52,10 +52,10 @@ class GarbageUse(NamedTuple):
     condition: Term
 
 
-Effect = Access | Guard | WaveBarrier | GarbageUse
+Effect = SpaceAccess | Guard | WaveBarrier | GarbageUse
 
 
-class Operation(NamedTuple):
+class RecordedInstruction(NamedTuple):
     """One instruction."""
 
     effects: Sequence[Effect]  # in their order
@@ -64,8 +64,8 @@ class Operation(NamedTuple):
 
 
 @dataclass(eq=False)
-class Block:
-    operations: list[Operation] = field(default_factory=list)
+class RecordedBlock:
+    operations: list[RecordedInstruction] = field(default_factory=list)
     writes: dict[Name, Term] = field(default_factory=dict)  # the registers that it changes, as it leaves them
     steps: int = 0  # what it counts toward the step limit
     branches: list[tuple[Term, Label]] = field(default_factory=list)  # the first is taken whose uniform condition holds
@@ -78,8 +78,8 @@ class Block:
         return [label for _, label in self.branches] + ([] if self.following is None else [self.following])
 
     @property
-    def accesses(self) -> list[Access]:
-        return [each for operation in self.operations for each in operation.effects if isinstance(each, Access)]
+    def accesses(self) -> list[SpaceAccess]:
+        return [each for operation in self.operations for each in operation.effects if isinstance(each, SpaceAccess)]
 
     def observed(self) -> Iterator[Term]:
         """The terms that matter, whichever registers do."""
@@ -91,7 +91,7 @@ class Block:
 
 class Graph(NamedTuple):
     lanes: int  # 32 or 64
-    blocks: dict[Label, Block]  # the kernel starts with the first
+    blocks: dict[Label, RecordedBlock]  # the kernel starts with the first
     register: Callable[[Name], Term]  # gives the type of each, and whether it varies
     entries: Set[Label] = frozenset()  # where waves may start, besides loops, barriers and what follows a STUCK block
     keeps_registers: bool = False  # somebody looks at those of a wave that has ended
@@ -99,7 +99,7 @@ class Graph(NamedTuple):
 
 
 def observed_by(effect: Effect) -> list[Term]:
-    if not isinstance(effect, Access):
+    if not isinstance(effect, SpaceAccess):
         return [] if isinstance(effect, WaveBarrier) else [effect.condition]
     record = effect.record
     return [record.address, *record.data] + ([] if record.active is None else [record.active])

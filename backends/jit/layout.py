@@ -9,7 +9,7 @@ from wavecheck.backends.simt.access_log import Role
 from wavecheck.backends.simt.memory import AccessKind
 
 
-class Register(NamedTuple):
+class FrameSlot(NamedTuple):
     dtype: np.dtype[Any]
     varies: bool
     offset: int  # in a wave's frame
@@ -39,7 +39,7 @@ class CodeLayout(NamedTuple):
     labels: list[Label]  # by their numbers
     entries: list[Label]  # where waves can start
     live: list[list[Name]]  # at each label, and then at the end
-    registers: dict[Name, Register]
+    registers: dict[Name, FrameSlot]
     sites: list[AccessSite]
     frame_size: int
     shadows: range  # their bytes in a frame

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from wavecheck.backends.jit.function import Fields, HostFunction
-from wavecheck.backends.jit.structures import ENTRY, LOG, NO_ROW, SITE, WAVE, WAVE_BARRIER, WORKER, Logs
+from wavecheck.backends.jit.structures import ENTRY, LOG, NO_ROW, SITE, WAVE, WAVE_BARRIER, WORKER, Logs, Timing
 from wavecheck.backends.simt.terms import Value
 
 
@@ -63,7 +63,7 @@ def add_entry(
     wave, entry = Fields(code, WAVE, worker["wave"]), Fields(code, ENTRY, log["entry"])
     wave["clock"] += 1
     worker["clock"] += 1
-    time = np.where(worker["is_in_step"] != 0, wave["clock"], worker["clock"])
+    time = np.where(worker["timing"] == Timing.BY_WAVE.value, wave["clock"], worker["clock"])
     for name, value in zip(
         ENTRY.names or (), (site, wave["group"], wave["number"], time, mask, first, row), strict=True
     ):

@@ -1,13 +1,14 @@
 """Hands the race detector what compiled code has logged."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 
 from wavecheck.backends.jit.layout import AccessSite, CodeLayout
-from wavecheck.backends.jit.structures import BARRIER, ENTRY, LONGEST_WINDOW, NO_ROW, WAVE_BARRIER
+from wavecheck.backends.jit.spaces import HostSpace
+from wavecheck.backends.jit.structures import BARRIER, ENTRY, LONGEST_WINDOW, NO_ROW, WAVE_BARRIER, Timing
 from wavecheck.backends.simt import masks
 from wavecheck.backends.simt.access_log import LoggedAccess, Role, Summary
 from wavecheck.backends.simt.masks import Array
@@ -15,6 +16,13 @@ from wavecheck.backends.simt.memory import UNSIGNED
 from wavecheck.backends.simt.races import WINDOW, RaceDetector
 
 _SIGNED_ENTRY = np.dtype([(name, np.int64) for name in ENTRY.names or ()])
+
+
+def timing_for(layout: CodeLayout, spaces: Sequence[HostSpace]) -> Timing:
+    listened_to = [spaces[site.space] for site in layout.sites if site.role in (Role.EXCHANGE, Role.POLL)]
+    if not listened_to:
+        return Timing.BY_WAVE
+    return Timing.BY_GROUP if all(space.is_shared for space in listened_to) else Timing.AS_IT_RUNS
 
 
 def room_for(waves: int, lanes: int) -> int:
@@ -48,8 +56,6 @@ class LogReader:
     def __init__(self, layout: CodeLayout) -> None:
         self._sites, self._lanes = layout.sites, layout.lanes
         self._instructions = np.array([site.instruction for site in layout.sites], np.int64)
-        # Where nothing but barriers orders them, waves are taken to run in step, so reports are the interpreter's.
-        self.is_in_step = all((site.role or 0) <= Role.STORE for site in layout.sites)
 
     def report(self, of_all: LogArrays, of_groups: LogArrays, detector: RaceDetector) -> None:
         """The logs of global and of shared memory."""

@@ -10,7 +10,7 @@ from wavecheck.backends.jit.graph import Label, Name, State
 from wavecheck.backends.jit.host import Function
 from wavecheck.backends.jit.layout import CodeLayout
 from wavecheck.backends.jit.race_log import LogReader, room_for
-from wavecheck.backends.jit.spaces import NOWHERE, Space
+from wavecheck.backends.jit.spaces import NOWHERE, HostSpace
 from wavecheck.backends.jit.structures import INPUT, WAVE, Logs
 from wavecheck.backends.jit.worker import NativeWorker, Turn, describe_sites
 from wavecheck.backends.simt.garbage import note_use, unnoticed
@@ -21,7 +21,7 @@ from wavecheck.backends.simt.races import RaceDetector
 _LARGEST_LOG = 1 << 28  # bytes
 
 
-class Waves(NamedTuple):
+class Entrants(NamedTuple):
     """Some of a batch, which stand at one label. Each array has an element for each."""
 
     rows: Array  # their numbers in the batch, rising
@@ -30,11 +30,11 @@ class Waves(NamedTuple):
     allowed: Array  # steps. One that gets to that many goes on to the start of a loop, by at most `CodeLayout.length`
 
 
-class Machine(NamedTuple):
+class BatchView(NamedTuple):
     """The batch's state."""
 
     register: Callable[[Name], Array]  # it broadcasts to `[wave, lane]`, or to `[group, wave in it, lane]`
-    space: Callable[[int], Space]
+    space: Callable[[int], HostSpace]
     races: RaceDetector
     seed: int  # of its garbage, which hears whether any was used
     keeps_registers: bool = False  # as in the graph
@@ -61,34 +61,34 @@ class NativeCode:
     def can_log(self, waves: int) -> bool:
         return waves * self.layout.log_rows * 4 * self.layout.lanes <= _LARGEST_LOG
 
-    def run(self, label: Label, waves: Waves, machine: Machine) -> tuple[Array, list[Stopped]]:
+    def run(self, label: Label, waves: Entrants, batch: BatchView) -> tuple[Array, list[Stopped]]:
         """Run them for a turn. The result is the steps that each took, and where they all are."""
         layout, number = self.layout, self._numbers[label]
-        spaces = [machine.space(each) if each in self._used_spaces else NOWHERE for each in self._spaces]
+        spaces = [batch.space(each) if each in self._used_spaces else NOWHERE for each in self._spaces]
         self._sites = sites = describe_sites(layout, spaces) if self._sites is None else self._sites
-        described, watched = self._describe(number, waves, machine.races)
-        with unnoticed(machine.seed):
-            sources = {name: self._source(name, machine) for name in layout.live[number]}
+        described, watched = self._describe(number, waves, batch.races)
+        with unnoticed(batch.seed):
+            sources = {name: self._source(name, batch) for name in layout.live[number]}
         shadows = np.full(len(layout.shadows), 0xFF, np.uint8)
         inputs = [(layout.shadows.start, len(shadows), shadows.ctypes.data, 0, 0)]
         inputs += [self._input(name, values, waves.waves_in_group) for name, values in sources.items()]
         saved = np.empty((len(described), layout.frame_size), np.uint8)
-        keeps = machine.keeps_registers
+        keeps = batch.keeps_registers
         turn = Turn(self._run, layout, described, waves.waves_in_group, np.array(inputs, INPUT), sites, saved, keeps)
 
-        worker = NativeWorker(turn, spaces, watched, is_in_step=self._reader.is_in_step)
+        worker = NativeWorker(turn, spaces, watched)
         self._cores.run(turn, spaces, worker)
 
         has_stopped = described["state"].any()
-        if worker.has_used_garbage or (machine.hides_garbage and (number or has_stopped)):
-            note_use(machine.seed)
+        if worker.has_used_garbage or (batch.hides_garbage and (number or has_stopped)):
+            note_use(batch.seed)
         if watched:
-            self._reader.report(worker.log(Logs.GLOBAL), worker.log(Logs.SHARED), machine.races)
+            self._reader.report(worker.log(Logs.GLOBAL), worker.log(Logs.SHARED), batch.races)
         ended = [Stopped(State.ENDED, None, waves.rows, {})]
         stopped = list(self._stopped(turn, waves.rows)) if has_stopped or keeps else ended
         return described["steps"].astype(np.int64), stopped
 
-    def _describe(self, label: int, waves: Waves, races: RaceDetector) -> tuple[Array, int]:
+    def _describe(self, label: int, waves: Entrants, races: RaceDetector) -> tuple[Array, int]:
         """The result has the number of those that are watched too."""
         described, groups = np.zeros(len(waves.rows), WAVE), waves.rows // waves.waves_in_group
         described["group"], described["number"] = groups, waves.rows - groups * waves.waves_in_group
@@ -103,8 +103,8 @@ class NativeCode:
         described["room"] = room_for(max(len(watched), 1), self.layout.lanes)
         return described, len(watched)
 
-    def _source(self, name: Name, machine: Machine) -> Array:
-        register, values = self.layout.registers[name], machine.register(name)
+    def _source(self, name: Name, batch: BatchView) -> Array:
+        register, values = self.layout.registers[name], batch.register(name)
         values = expand(values, (*values.shape[:-1], self.layout.lanes)) if register.varies else values
         return np.ascontiguousarray(values, register.dtype)
 

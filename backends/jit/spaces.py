@@ -10,7 +10,7 @@ from wavecheck.backends.simt.masks import Array
 from wavecheck.backends.simt.segments import Segments
 
 
-class Space(NamedTuple):
+class HostSpace(NamedTuple):
     """`SPACE` describes its fields."""
 
     windows: Array
@@ -25,7 +25,7 @@ class Space(NamedTuple):
         return self.own is not None and not self.lane_stride
 
     @classmethod
-    def of_buffers(cls, memory: Buffers) -> "Space":
+    def of_buffers(cls, memory: Buffers) -> "HostSpace":
         windows = [
             (buffer.address + start, size, size * buffer.writable, buffer.host_address + start, False, False)
             for buffer in memory.buffers
@@ -35,19 +35,19 @@ class Space(NamedTuple):
         return cls(np.array(windows, WINDOW))
 
     @classmethod
-    def of_groups(cls, segments: Segments) -> "Space":
+    def of_groups(cls, segments: Segments) -> "HostSpace":
         """One for each work-group."""
         data, size, distance = segments.storage()
         return cls(_from_zero(data, size), data, distance, garbage=segments.unnoticed_garbage())
 
     @classmethod
-    def of_lanes(cls, segments: Segments, items_in_group: int) -> "Space":
+    def of_lanes(cls, segments: Segments, items_in_group: int) -> "HostSpace":
         """Interleaved ones, one for each work-item."""
         data, size, distance = segments.storage()
         return cls(_from_zero(data, size), data, distance * items_in_group, distance * segments.count)
 
 
-NOWHERE = Space(np.empty(0, WINDOW))
+NOWHERE = HostSpace(np.empty(0, WINDOW))
 
 
 def _from_zero(data: Array, size: int) -> Array:

@@ -16,14 +16,14 @@ WAVE = structure("group number group_size may_pass label state steps allowed pau
 
 WORKER = structure(
     """wave budget inputs inputs_end frames frame_size waves saved keeps_registers sites spaces spare logs
-    is_in_step clock has_used_garbage has_looked_for_garbage"""
+    timing clock has_used_garbage has_looked_for_garbage"""
 )
 """One for each thread.
 
 - It runs one `wave` at a time, and goes back to Python once it has taken its `budget` of steps.
 - A wave's registers are in a frame, which is filled by the `inputs`. That of a wave that stops is `saved`.
 - `spare` memory holds the addresses and values of one block's accesses.
-- Unless waves are logged as if they ran in step, its own `clock` gives the time.
+- Its `timing` says whether the log has the time on its own `clock`, and from when that counts.
 """
 
 INPUT = structure("offset size source group_stride wave_stride")
@@ -54,6 +54,14 @@ LOG = structure("entry row end may_race")
 
 ENTRY = structure("site group number time mask first row")
 """An access. Its `row` has each lane's uint32 offset from `first`, and the rows that follow have their values."""
+
+
+class Timing(IntEnum):
+    """What has no means to order itself is logged as if it ran in step, as it would on the interpreter."""
+
+    BY_WAVE = 0
+    BY_GROUP = 1
+    AS_IT_RUNS = 2
 
 
 class Logs(IntEnum):

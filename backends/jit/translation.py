@@ -16,21 +16,21 @@ from wavecheck.backends.jit.flow import Flow
 from wavecheck.backends.jit.function import Fields, HostFunction, HostVariable, word
 from wavecheck.backends.jit.garbage import with_garbage_uses
 from wavecheck.backends.jit.graph import (
-    Access,
-    Block,
     GarbageUse,
     Graph,
     Label,
     Name,
     NotCompiled,
-    Operation,
+    RecordedBlock,
+    RecordedInstruction,
     Shadow,
+    SpaceAccess,
     State,
     WaveBarrier,
     observed_by,
     reach,
 )
-from wavecheck.backends.jit.layout import AccessSite, CodeLayout, Register
+from wavecheck.backends.jit.layout import AccessSite, CodeLayout, FrameSlot
 from wavecheck.backends.jit.outlines import Outlines, uncast
 from wavecheck.backends.jit.structures import SITE, WAVE, WORKER
 from wavecheck.backends.simt.access_log import Role
@@ -60,13 +60,13 @@ class Probe:
     def __init__(self, lanes: int, has_halves: bool) -> None:
         self._emitter, self._seen = _Rehearsal(lanes, has_halves), set[Term]()
 
-    def check(self, operation: Operation, *others: Term) -> None:
+    def check(self, operation: RecordedInstruction, *others: Term) -> None:
         """Raises `NotCompiled` if not."""
-        records = [each.record for each in operation.effects if isinstance(each, Access)]
+        records = [each.record for each in operation.effects if isinstance(each, SpaceAccess)]
         if any(each.is_private and each.size != 4 and (each.size > 4 or each.count > 1) for each in records):
             raise NotCompiled("its elements are not interleaved as words are")
         updates = [_combined(each, partial(variable, None)) for each in records if each.combine]
-        terms, known = [*Block([operation]).observed(), *operation.results, *updates, *others], len(self._seen)
+        terms, known = [*RecordedBlock([operation]).observed(), *operation.results, *updates, *others], len(self._seen)
         reach(terms, self._seen)
         if len(self._seen) - known > _MOST_TERMS:
             raise NotCompiled("that would take too long")
@@ -185,7 +185,7 @@ class _Kernel(HostFunction):
         self._wave["state"], self._wave["steps"] = state, self._steps.value
         self.finish()
 
-    def _block(self, block: Block) -> None:
+    def _block(self, block: RecordedBlock) -> None:
         here, number = self._here, self._numbers[self._here]
         self.label(f"stuck{number}")
         with self.scope():
@@ -209,7 +209,7 @@ class _Kernel(HostFunction):
             else:
                 self.lines.append("unreachable")
 
-    def _yield_if_polling(self, block: Block) -> None:
+    def _yield_if_polling(self, block: RecordedBlock) -> None:
         """A wave that may be waiting for another would only use up its steps. That may be in any work-group."""
         if any(access.role is Role.POLL for access in block.accesses):
             self._wave["pause"] = np.minimum(self._wave["pause"], self._steps.value + _PATIENCE // 4)
@@ -226,7 +226,7 @@ class _Kernel(HostFunction):
 
     # Instructions
 
-    def _body(self, block: Block) -> None:
+    def _body(self, block: RecordedBlock) -> None:
         """What is live at its start must stay as it is for as long as the block may be given up."""
         needed, live, self._spare_used = self._flow.needed[self._here], self._flow.live[self._here], 0
         writes = {name: term for name, term in block.writes.items() if name in self._flow.live_after[self._here]}
@@ -284,7 +284,7 @@ class _Kernel(HostFunction):
 
     # Memory
 
-    def _effects(self, operation: Operation, outcome: Callable[[], list[Term]]) -> None:
+    def _effects(self, operation: RecordedInstruction, outcome: Callable[[], list[Term]]) -> None:
         """Memory is not changed until all of its accesses are known to succeed, and the block's outcome to be right."""
         stores = []
         for effect in operation.effects:
@@ -326,7 +326,7 @@ class _Kernel(HostFunction):
         self._spare_size = max(self._spare_size, self._spare_used)
         return word(self._spare + (self._spare_used - align_up(size, 64)))
 
-    def _located(self, access: Access) -> Callable[[], None]:
+    def _located(self, access: SpaceAccess) -> Callable[[], None]:
         record, lanes = access.record, self.lanes
         site = Fields(self, SITE, self._site_table + len(self._sites) * SITE.itemsize)
         kind = AccessKind.ATOMIC if record.combine else AccessKind.STORE if record.data else AccessKind.LOAD
@@ -373,12 +373,12 @@ def _entries(graph: Graph, flow: Flow) -> list[Label]:
     ]
 
 
-def _lay_out(graph: Graph, flow: Flow) -> tuple[dict[Name, Register], int]:
+def _lay_out(graph: Graph, flow: Flow) -> tuple[dict[Name, FrameSlot], int]:
     """The largest come first, so that they are aligned, and the shadows last."""
     terms = {name: graph.register(name) for name in set[Name]().union(*flow.live.values(), *flow.live_after.values())}
     sizes = {name: term.itemsize * (graph.lanes if term.varies else 1) for name, term in terms.items()}
     registers, offset = {}, 0
     for name in sorted(terms, key=lambda name: (isinstance(name, Shadow), -sizes[name], str(name))):
-        registers[name] = Register(terms[name].dtype, terms[name].varies, offset, sizes[name], name in flow.written)
+        registers[name] = FrameSlot(terms[name].dtype, terms[name].varies, offset, sizes[name], name in flow.written)
         offset += sizes[name]
     return registers, align_up(offset, 64)

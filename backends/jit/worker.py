@@ -7,8 +7,8 @@ import numpy as np
 
 from wavecheck.backends.jit.host import Function
 from wavecheck.backends.jit.layout import CodeLayout
-from wavecheck.backends.jit.race_log import LogArrays, room_for
-from wavecheck.backends.jit.spaces import Space
+from wavecheck.backends.jit.race_log import LogArrays, room_for, timing_for
+from wavecheck.backends.jit.spaces import HostSpace
 from wavecheck.backends.jit.structures import LOG, SITE, SPACE, WAVE, WORKER, Logs
 from wavecheck.backends.simt.access_log import Role
 from wavecheck.backends.simt.masks import Array
@@ -30,7 +30,7 @@ class Turn(NamedTuple):
     keeps_registers: bool
 
 
-def describe_sites(layout: CodeLayout, spaces: Sequence[Space]) -> Array:
+def describe_sites(layout: CodeLayout, spaces: Sequence[HostSpace]) -> Array:
     sites = np.zeros(len(layout.sites), SITE)
     for number, (described, site) in enumerate(zip(sites, layout.sites, strict=True)):
         described["number"], described["space"], described["writes"] = number, site.space, site.kind != AccessKind.LOAD
@@ -47,9 +47,7 @@ def _extent(array: Array | None) -> tuple[int, int]:
 class NativeWorker:
     """It logs for so many `watched` waves, and has room for so many rows in its journal."""
 
-    def __init__(
-        self, turn: Turn, spaces: Sequence[Space], watched: int = 0, journal: int = 0, is_in_step: bool = False
-    ) -> None:
+    def __init__(self, turn: Turn, spaces: Sequence[HostSpace], watched: int = 0, journal: int = 0) -> None:
         layout, self._job, self._spaces = turn.layout, turn, spaces
         logged = watched and watched * (room_for(watched, layout.lanes) + layout.log_rows)
         slack = journal and layout.log_rows  # it looks at the journal's end before an instruction's accesses
@@ -75,7 +73,7 @@ class NativeWorker:
             spaces=self._tables[1].ctypes.data,
             spare=frames + frames_size,
             logs=self._cursors.ctypes.data,
-            is_in_step=is_in_step,
+            timing=watched and timing_for(layout, spaces),
         )
         self.record = np.array([tuple(fields.get(name, 0) for name in WORKER.names or ())], WORKER)
         self.address = self.record.ctypes.data

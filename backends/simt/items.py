@@ -72,7 +72,9 @@ def product(arrange: Arrange, step: Multiply, a: Items, b: Items, c: Items, lane
         terms = (b if side else a).terms
         lane, item = np.divmod(places, len(terms))
         choices = [(item == n, shuffle(terms[n], lane.astype(np.uint32)[None])) for n in np.unique(item)]
-        return as_term(reduce(lambda others, choice: np.where(*choice, others), choices[1:], choices[0][1]))
+        return as_term(
+            reduce(lambda others, choice: np.where(choice[0], choice[1], others), choices[1:], choices[0][1])
+        )
 
     sources(0, 0)
     totals = c.terms

@@ -8,7 +8,7 @@ import numpy as np
 from wavecheck.backends.jit.graph import Name, State
 from wavecheck.backends.jit.runner import Stopped
 from wavecheck.backends.ptx.jit.departure import Departure
-from wavecheck.backends.ptx.jit.kernel import Kernel
+from wavecheck.backends.ptx.jit.kernel import PtxKernel
 from wavecheck.backends.ptx.jit.names import lanes_at, steps_at
 from wavecheck.backends.ptx.jit.pieces import Activation, Piece, in_order
 from wavecheck.backends.ptx.machine.code import Action, Block, slots_in
@@ -22,7 +22,7 @@ from wavecheck.backends.simt.masks import Array, unpack
 class Arrival:
     """All its thread sets share their frames and values, so that they merge for nothing."""
 
-    def __init__(self, kernel: Kernel, threads: ThreadSet, departure: Departure, stopped: Sequence[Stopped]) -> None:
+    def __init__(self, kernel: PtxKernel, threads: ThreadSet, departure: Departure, stopped: Sequence[Stopped]) -> None:
         self._kernel, self._batch, self._departure, self._stopped = kernel, threads.batch, departure, stopped
         while threads.frame.caller:
             threads = threads.frame.caller

@@ -8,8 +8,8 @@ from typing import NamedTuple
 import numpy as np
 
 from wavecheck.backends.jit.graph import Label, Name
-from wavecheck.backends.jit.layout import Register
-from wavecheck.backends.ptx.jit.kernel import Kernel
+from wavecheck.backends.jit.layout import FrameSlot
+from wavecheck.backends.ptx.jit.kernel import PtxKernel
 from wavecheck.backends.ptx.jit.names import ABSENT, lanes_at, steps_at
 from wavecheck.backends.ptx.machine.lanes import ActiveMask
 from wavecheck.backends.ptx.machine.thread_set import ThreadSet
@@ -40,7 +40,7 @@ class _Holder(NamedTuple):
 class Departure:
     """Of some threads, with the lanes of their warps that are ready further on. Nothing changes until `leave`."""
 
-    def __init__(self, kernel: Kernel, threads: ThreadSet) -> None:
+    def __init__(self, kernel: PtxKernel, threads: ThreadSet) -> None:
         self._kernel, self._batch, self._geometry = kernel, threads.batch, threads.batch.geometry
         label, is_leaving = label_of(threads), self._masks(threads.active.in_root) != 0
         self.rows = np.flatnonzero(expand(np.asarray(is_leaving), (*self._geometry.in_warps[:2], 1)))
@@ -102,7 +102,7 @@ class Departure:
                 owners = owners | active.in_root
         return found, owners
 
-    def register(self, name: Name, register: Register) -> Array:
+    def register(self, name: Name, register: FrameSlot) -> Array:
         """It broadcasts to `[block, warp, lane]`."""
         if isinstance(name, int):
             value = self._in_slot(name, register)
@@ -112,7 +112,7 @@ class Departure:
             value = self._places.get(name, 0)
         return np.array(value, register.dtype, ndmin=3, copy=None)[..., : None if register.varies else 1]
 
-    def _in_slot(self, name: int, register: Register) -> Value:
+    def _in_slot(self, name: int, register: FrameSlot) -> Value:
         value, owners = self.slot(name)
         if value is None:
             return 0

@@ -24,7 +24,7 @@ if TYPE_CHECKING:
     from wavecheck.backends.ptx.jit.pieces import Pieces
 
 
-class Kernel:
+class PtxKernel:
     def __init__(self, module: Module, simulated: bool, root: Routine, linked: Linked, block: Dimensions) -> None:
         self._module, self._simulated, self.root, self._linked, self._block = module, simulated, root, linked, block
 

@@ -12,7 +12,7 @@ from operator import or_
 import numpy as np
 
 from wavecheck.backends.jit import host
-from wavecheck.backends.jit.graph import Access, Label, NotCompiled
+from wavecheck.backends.jit.graph import Label, NotCompiled, SpaceAccess
 from wavecheck.backends.jit.tiers import MOST_INSTRUCTIONS
 from wavecheck.backends.jit.translation import Probe
 from wavecheck.backends.ptx.binding.builder import new_block
@@ -195,7 +195,7 @@ class Pieces:
             self._probe.check(operation := recorder.run(steps))
         except OutsideVocabulary:
             return Statement(steps)
-        stores = any(each.record.data for each in operation.effects if isinstance(each, Access))
+        stores = any(each.record.data for each in operation.effects if isinstance(each, SpaceAccess))
         return Statement(steps, True, any(each.varies for each in operation.results), stores)
 
     def _can_end(self, routine: Routine, step: Step) -> bool:

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from wavecheck.backends.jit.graph import Access, Effect, NotCompiled, Operation, WaveBarrier
+from wavecheck.backends.jit.graph import Effect, NotCompiled, RecordedInstruction, SpaceAccess, WaveBarrier
 from wavecheck.backends.ptx.jit.questions import Questions
 from wavecheck.backends.ptx.machine.access import MemoryOperation
 from wavecheck.backends.ptx.machine.code import WORD, Action, Routine, Step
@@ -41,7 +41,7 @@ class Recorder:
         self.mask, self.active, self._others = mask, lane_bit(mask), others
         self._questions, self._effects = questions, list[Effect]()
 
-    def run(self, steps: Sequence[Step]) -> Operation:
+    def run(self, steps: Sequence[Step]) -> RecordedInstruction:
         """Those of one instruction. The step that ends a block leaves its jump to the caller."""
         self._effects = []
         with np.errstate(all="ignore"):
@@ -49,7 +49,7 @@ class Recorder:
                 self._step(step)
         written = dict.fromkeys(slot for step in steps for slot in step.writes if slot in self.registers)
         self.registers.update((slot, bits_of(self.registers[slot])) for slot in written)
-        return Operation(self._effects, [as_term(self.registers[slot]) for slot in written], self.active)
+        return RecordedInstruction(self._effects, [as_term(self.registers[slot]) for slot in written], self.active)
 
     def _require(self, condition: Value) -> None:
         """In each active lane. One that is the same in all stays a scalar."""
@@ -114,5 +114,5 @@ class Recorder:
             atomic.on_bits if atomic else None,
         )
         record = RecordedAccess(access.site, access.space, address, active, size, count, data, combine, is_local)
-        self._effects.append(Access(record, SPACES.index(access.space), None if is_local else role_of(access)))
+        self._effects.append(SpaceAccess(record, SPACES.index(access.space), None if is_local else role_of(access)))
         return [] if access.kind is AccessKind.STORE else list(record.loaded)

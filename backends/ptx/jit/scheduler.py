@@ -7,7 +7,7 @@ import numpy as np
 from wavecheck.backends.jit.graph import Name, State
 from wavecheck.backends.jit.tiers import Tiers, accessing, interpreting
 from wavecheck.backends.ptx.jit.departure import Departure, Unforeseen, label_of
-from wavecheck.backends.ptx.jit.kernel import Kernel
+from wavecheck.backends.ptx.jit.kernel import PtxKernel
 from wavecheck.backends.ptx.jit.names import trips_at
 from wavecheck.backends.ptx.machine.access import MemoryOperation
 from wavecheck.backends.ptx.machine.code import Block
@@ -22,14 +22,14 @@ from wavecheck.backends.simt.segments import Segments
 
 if TYPE_CHECKING:
     from wavecheck.backends.jit.runner import NativeCode, Stopped
-    from wavecheck.backends.jit.spaces import Space
+    from wavecheck.backends.jit.spaces import HostSpace
 
 STEPS_IN_A_NOTE = 256  # a note for each block would slow the interpreter down
 _PASSES, _SET_UP = 4, 8  # a hand-over goes through each register so many times, and costs so many registers besides
 
 
 class TieredScheduler(ThreadScheduler):
-    def __init__(self, tiers: Tiers[Kernel], races: RaceDetector, batch: Batch) -> None:
+    def __init__(self, tiers: Tiers[PtxKernel], races: RaceDetector, batch: Batch) -> None:
         super().__init__(batch)
         self._tiers, self._kernel, self._races = tiers, tiers.profile.kernel, races
         self._retries: set[Position] = set()
@@ -80,7 +80,7 @@ class TieredScheduler(ThreadScheduler):
         return 0 if has_yielded else batch.max_steps // 4 - code.layout.length - steps
 
     def _run_compiled(self, code: "NativeCode", threads: ThreadSet) -> bool:
-        from wavecheck.backends.jit.runner import Machine, Waves
+        from wavecheck.backends.jit.runner import BatchView, Entrants
 
         batch, label, layout = self.batch, label_of(threads), code.layout
         watched = int(np.count_nonzero(self._races.watches())) * batch.geometry.in_warps[1]
@@ -94,8 +94,8 @@ class TieredScheduler(ThreadScheduler):
         def register(name: Name) -> Array:
             return self._trips[name] if name in self._trips else departure.register(name, layout.registers[name])
 
-        waves = Waves(departure.rows, batch.geometry.in_warps[1], departure.may_pass_barriers(), np.array(allowed))
-        machine = Machine(register, self._space, self._races, batch.seed, hides_garbage=bool(layout.shadows))
+        waves = Entrants(departure.rows, batch.geometry.in_warps[1], departure.may_pass_barriers(), np.array(allowed))
+        machine = BatchView(register, self._space, self._races, batch.seed, hides_garbage=bool(layout.shadows))
         steps, stopped = code.run(label, waves, machine)
         departure.leave()
         batch.executed += int(steps.sum())
@@ -121,15 +121,15 @@ class TieredScheduler(ThreadScheduler):
         if self.batch.heartbeat:
             self.batch.heartbeat()
 
-    def _space(self, number: int) -> "Space":
-        from wavecheck.backends.jit.spaces import Space
+    def _space(self, number: int) -> "HostSpace":
+        from wavecheck.backends.jit.spaces import HostSpace
 
         memory = self.batch.spaces.memories[SPACES[number]]
         if isinstance(memory, Buffers):
-            return Space.of_buffers(memory)
+            return HostSpace.of_buffers(memory)
         assert isinstance(memory, Segments)
         threads = self.batch.lanes.shape[1]
-        return Space.of_groups(memory) if SPACES[number] == SHARED else Space.of_lanes(memory, threads)
+        return HostSpace.of_groups(memory) if SPACES[number] == SHARED else HostSpace.of_lanes(memory, threads)
 
 
 def _weight(block: Block) -> int:

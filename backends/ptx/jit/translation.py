@@ -10,7 +10,7 @@ from operator import or_
 import numpy as np
 from numpy.typing import DTypeLike
 
-from wavecheck.backends.jit.graph import Block, Graph, Name, NotCompiled, Operation, State
+from wavecheck.backends.jit.graph import Graph, Name, NotCompiled, RecordedBlock, RecordedInstruction, State
 from wavecheck.backends.ptx.jit.names import ABSENT, lanes_at, steps_at, trips_at
 from wavecheck.backends.ptx.jit.pieces import Piece, Pieces, in_order
 from wavecheck.backends.ptx.jit.recorder import Recorder
@@ -34,7 +34,9 @@ class Translation:
 
     def graph(self) -> Graph:
         pieces = self._pieces.by_label
-        blocks = {label: self._block(piece) for label, piece in pieces.items()} | {_END: Block(state=State.ENDED)}
+        blocks = {label: self._block(piece) for label, piece in pieces.items()} | {
+            _END: RecordedBlock(state=State.ENDED)
+        }
         first = next(iter(pieces.values()))
         # What no lane needs at the start may still be kept by a masked write. It is quicker set than handed over.
         for name, term in self._registers.items():
@@ -63,9 +65,9 @@ class Translation:
     def _waiting(self, pieces: Iterable[Piece]) -> Value:
         return reduce(or_, map(self._lanes, in_order(pieces)), np.uint32(0))
 
-    def _block(self, piece: Piece) -> Block:
+    def _block(self, piece: Piece) -> RecordedBlock:
         needs = {place(each).parameter for each in (piece, *piece.frontier) for place in (self._lanes, self._steps)}
-        block = Block(needs=needs.union(slots_in(piece.live | piece.awaited)))
+        block = RecordedBlock(needs=needs.union(slots_in(piece.live | piece.awaited)))
         if not piece.is_compiled:
             block.state, block.branches = State.STUCK, [(_ALWAYS, each.label) for each in piece.successors]
             return block
@@ -87,7 +89,7 @@ class Translation:
         self._go_on(piece, block, self._edges(piece, block, recorder))
         return block
 
-    def _keep_results(self, piece: Piece, block: Block, recorder: Recorder) -> None:
+    def _keep_results(self, piece: Piece, block: RecordedBlock, recorder: Recorder) -> None:
         base, spared = piece.activation.base, piece.awaited
         results = {base + slot: value for slot, value in recorder.registers.items()}
         results |= {register: recorder.registers[source - base] for register, source in piece.moves.items()}
@@ -100,7 +102,7 @@ class Translation:
                 raise NotCompiled("a value does not fit its register")
             block.writes[register] = as_term(np.where(recorder.active, new, old)) if spared >> register & 1 else new
 
-    def _count_trips(self, latch: Piece, block: Block) -> None:
+    def _count_trips(self, latch: Piece, block: RecordedBlock) -> None:
         """As `control.repeat` does. The upper half of the register has the lanes that went round last."""
         history, lanes = self._register(trips_at(latch.label), np.uint64), self._lanes(latch).astype(np.uint64)
         is_same = (history >> 32 == lanes) & (self._waiting(latch.frontier) != 0)
@@ -108,7 +110,7 @@ class Translation:
         patience = control.PATIENCE_WHILE_POLLING if self._pieces.polls_in(latch) else control.PATIENCE
         _require(block, history.astype(np.uint32) < patience)
 
-    def _edges(self, piece: Piece, block: Block, recorder: Recorder) -> dict[Piece, Term]:
+    def _edges(self, piece: Piece, block: RecordedBlock, recorder: Recorder) -> dict[Piece, Term]:
         """Whether each lane goes to each successor."""
         end, edges = piece.block.end, dict[Piece, Term]()
         conditions = [_ALWAYS] * len(piece.successors)
@@ -121,7 +123,7 @@ class Translation:
             edges[target] = edges[target] | condition if target in edges else condition
         return edges
 
-    def _go_on(self, piece: Piece, block: Block, edges: dict[Piece, Term]) -> None:
+    def _go_on(self, piece: Piece, block: RecordedBlock, edges: dict[Piece, Term]) -> None:
         lanes, steps = self._lanes(piece), self._steps(piece) + block.steps
         waiting = set() if piece.is_barrier else piece.frontier
         is_wanted = {each: self._lanes(each) != 0 for each in waiting}
@@ -145,5 +147,5 @@ def _if(condition: Term, value: Term) -> Value:
     return np.where(condition, value, value.dtype.type(0))
 
 
-def _require(block: Block, condition: Value) -> None:
-    block.operations.append(Operation([Guard(0, as_term(condition))], (), None))
+def _require(block: RecordedBlock, condition: Value) -> None:
+    block.operations.append(RecordedInstruction([Guard(0, as_term(condition))], (), None))

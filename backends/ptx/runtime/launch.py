@@ -8,7 +8,7 @@ import numpy as np
 
 from wavecheck.backends.errors import InputError, Unsupported
 from wavecheck.backends.jit.tiers import Profile, Tiers
-from wavecheck.backends.ptx.jit.kernel import Kernel
+from wavecheck.backends.ptx.jit.kernel import PtxKernel
 from wavecheck.backends.ptx.jit.scheduler import TieredScheduler
 from wavecheck.backends.ptx.machine import scheduler
 from wavecheck.backends.ptx.machine.code import WORD
@@ -95,7 +95,7 @@ class PtxDispatch(Dispatch):
             if not 0 <= size <= limit:
                 raise InputError(f"{size} bytes of {space} memory are past the limit of {limit}")
 
-    def launch(self, profile: Profile[Kernel] | None) -> Outcome:
+    def launch(self, profile: Profile[PtxKernel] | None) -> Outcome:
         """With no profile, it all stays with the interpreter."""
         if profile:
             tiers = Tiers(profile, self.item_count, self.settings.is_rerun)

@@ -5,7 +5,7 @@ from functools import partial
 
 from wavecheck.backends.jit.tiers import Profile
 from wavecheck.backends.ptx.binding import Binder
-from wavecheck.backends.ptx.jit.kernel import Kernel
+from wavecheck.backends.ptx.jit.kernel import PtxKernel
 from wavecheck.backends.ptx.machine.code import Routine
 from wavecheck.backends.ptx.plus.instructions import PlusBinder
 from wavecheck.backends.ptx.plus.launch import parameter_bounds
@@ -27,7 +27,7 @@ class Loaded:
     ) -> None:
         self.module, self.image, self._stack_bytes = module, VariableImage(module), stack_bytes
         self._binder = partial(PlusBinder, simulated=simulated) if module.is_plus else binder
-        self._simulated, self._profiles = simulated, dict[tuple[Routine, Dimensions], Profile[Kernel]]()
+        self._simulated, self._profiles = simulated, dict[tuple[Routine, Dimensions], Profile[PtxKernel]]()
         self._routines: dict[tuple[Function, bool], Routine] = {}
 
     def bind(self, function: Function, observed: bool = False) -> Routine:
@@ -40,6 +40,6 @@ class Loaded:
         reserved = parameter_bounds(root)[-1] if self.module.is_plus else 0
         return Linkage(root, self.image, partial(self.bind, observed=observed), reserved, self._stack_bytes, kept)
 
-    def profile(self, linkage: Linkage, block: Dimensions) -> Profile[Kernel]:
-        kernel = Kernel(self.module, self._simulated, linkage.root, linkage.linked, block)
+    def profile(self, linkage: Linkage, block: Dimensions) -> Profile[PtxKernel]:
+        kernel = PtxKernel(self.module, self._simulated, linkage.root, linkage.linked, block)
         return self._profiles.setdefault((linkage.root, block), Profile(kernel))

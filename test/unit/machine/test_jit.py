@@ -1,7 +1,9 @@
 """Whole launches end alike, and are checked alike, whether their kernels are compiled or interpreted."""
 
+import _thread
 import json
 import subprocess
+import threading
 from concurrent.futures import Future
 from contextlib import nullcontext
 from functools import partial
@@ -9,7 +11,7 @@ from functools import partial
 import numpy as np
 import pytest
 
-from wavecheck.backends.jit import cores, host, runner, tiers
+from wavecheck.backends.jit import cores, host, runner, store, tiers
 from wavecheck.harness import Fault, Local, load
 from wavecheck.harness.launch.notation import TYPES
 
@@ -98,6 +100,22 @@ done:
   %total = add i32 %found, %more
   %cell = getelementptr i32, ptr addrspace(1) %data, i32 %index
   store i32 %total, ptr addrspace(1) %cell
+  ret void
+}
+
+; The first work-item of each group stores to one place, between two atomics that only its own work-group sees.
+define amdgpu_kernel void @counted(ptr addrspace(1) %last, ptr addrspace(3) %count) {
+start:
+  INDEX
+  %is_first = icmp eq i32 %item, 0
+  br i1 %is_first, label %store, label %done
+store:
+  %before = atomicrmw xchg ptr addrspace(3) %count, i32 0 monotonic
+  %value = add i32 %before, %group
+  store i32 %value, ptr addrspace(1) %last
+  %after = atomicrmw xchg ptr addrspace(3) %count, i32 %before seq_cst
+  br label %done
+done:
   ret void
 }
 
@@ -261,6 +279,24 @@ def test_a_launch_runs_again_only_if_it_may_have_used_garbage(monkeypatch, compi
     assert len(compiled_steps) == launches or (launches is None and compiled_steps)
 
 
+def test_atomics_in_lds_hide_no_race_between_work_groups(both, compiled_steps):
+    assert "data race" in both(KERNELS, "gfx900", "counted", 2, 64, [numbers(1), Local(4)]) and compiled_steps
+
+
+def test_an_interrupt_ends_an_endless_loop(monkeypatch, compiled_steps):
+    set_costs(monkeypatch, 0)
+    run = runner.NativeCode.run
+
+    def interrupted_soon(*arguments):
+        if not compiled_steps:
+            threading.Timer(0.01, _thread.interrupt_main).start()
+        return run(*arguments)
+
+    monkeypatch.setattr(runner.NativeCode, "run", interrupted_soon)
+    with pytest.raises(KeyboardInterrupt):
+        load(KERNELS, "gfx900").launch("collatz", 512, 128, [np.zeros(1 << 16, np.uint32), 0], max_steps=1 << 60)
+
+
 def test_a_nan_that_is_dropped_stops_no_wave(both, compiled_steps):
     instructions, _, _ = both(
         KERNELS, "gfx900", "divide", 1, 128, [np.arange(128, dtype=np.float32), 3.0], unwritten=False
@@ -331,9 +367,19 @@ def test_short_launches_are_not_compiled(compiled_steps, monkeypatch, tmp_path):
     assert not compiled_steps
 
 
+def test_a_kernel_that_is_launched_often_is_compiled(compiled_steps, monkeypatch, tmp_path):
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path))
+    program = load(KERNELS, "gfx900")
+    for _ in range(tiers.FREQUENT):
+        assert not compiled_steps
+        program.launch("collatz", 3, 128, [numbers(384), 0])
+    assert compiled_steps
+
+
 def test_compiled_code_is_kept(both, monkeypatch, compiled_steps):
     both(KERNELS, "gfx900", "collatz", 1, 128, [numbers(128), 0])
     compiled_steps.clear()
+    store._read.cache_clear()
     monkeypatch.setattr(host, "object_code", None)
     both(KERNELS, "gfx900", "collatz", 1, 128, [numbers(128), 0])
     assert compiled_steps

@@ -1,6 +1,5 @@
 """Short random programs leave the same registers, memory and faults, whether they are compiled or interpreted."""
 
-import platform
 import random
 from functools import partial
 
@@ -142,6 +141,8 @@ def compare(processor, mode, programs, rng):
     tiers = Tiers(Profile(AmdgpuKernel(code, KernelPremises(Position(entry, mode), keeps_registers=True))), 1)
     tiers.note(1e12)
     races, failures, compiled_throughout = RaceDetector(processor.wave_size, True, False), [], 0
+    compiled_steps = {}
+    tiers.account = lambda label, steps, *_: compiled_steps.setdefault(label.pc, steps)
     races.begin_batch(np.arange(WAVES), np.zeros(WAVES, np.bool_))
     for start, opcodes in zip(starts, programs, strict=True):
         compiled, interpreted = (prepare(code, mode, start, opcodes[0]) for _ in range(2))
@@ -151,15 +152,16 @@ def compare(processor, mode, programs, rng):
         except Unsupported:
             continue
         compiled.run(start)
-        compiled_throughout += Position(start, mode) in tiers.entries
+        compiled_throughout += compiled_steps.get(start) == interpreted.executed.max()
         if found := list(differences(compiled, interpreted)):
             steps = code.block(start, mode)
             failures.append(f"{found[:3]} after {'; '.join(code.text(step.address) for step in steps)}")
     assert not failures, "\n".join(failures)
-    assert compiled_throughout > len(programs) / 3
+    assert compiled_throughout > len(programs) * 0.7
 
 
 OLDEST_X86 = host.Host("x86-64", "")  # no FMA, no halves, and no vectors past 128 bits
+AVX2 = host.Host("x86-64-v3", "+f16c")
 
 
 @pytest.mark.parametrize(
@@ -168,11 +170,12 @@ OLDEST_X86 = host.Host("x86-64", "")  # no FMA, no halves, and no vectors past 1
         ("gfx900", DEFAULT_MODE, None, 24),
         ("gfx1200", DEFAULT_MODE ^ 0xF0, None, 24),
         ("gfx1030", DEFAULT_MODE, OLDEST_X86, 8),
+        ("gfx942", DEFAULT_MODE ^ 0x05, AVX2, 8),
     ],
 )
 def test_random_programs(mcpu, mode, target, size, monkeypatch):
-    if target and platform.machine() != "x86_64":
-        pytest.skip("the host is no x86")
+    if target and "+avx2" not in host.this_host().features.split(","):
+        pytest.skip("the host is no recent x86")
     if target:
         monkeypatch.setattr(host, "this_host", lambda: target)
     processor, rng = find_processor(mcpu), random.Random(mcpu)

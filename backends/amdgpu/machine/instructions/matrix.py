@@ -63,7 +63,7 @@ def _writer(site: Site, compute: Reader) -> Action:
 
     def run(waves: WaveSet) -> None:
         if isinstance(items := compute(waves), Items):
-            words = items.view(np.uint32).terms
+            words: list[Value] = items.view(np.uint32).terms
         else:
             words = list(np.ascontiguousarray(np.ascontiguousarray(items).view(np.uint32).transpose(2, 0, 1)))
         for register, value in enumerate(words, first):

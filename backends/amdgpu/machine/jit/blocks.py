@@ -21,7 +21,16 @@ from wavecheck.backends.amdgpu.machine.scheduler import Position
 from wavecheck.backends.amdgpu.machine.scoreboard import Queue
 from wavecheck.backends.amdgpu.machine.wave_set import BARRIER, END, Fork, Jump
 from wavecheck.backends.errors import Unsupported
-from wavecheck.backends.jit.graph import Access, Block, Graph, Label, Name, NotCompiled, Operation, State
+from wavecheck.backends.jit.graph import (
+    Graph,
+    Label,
+    Name,
+    NotCompiled,
+    RecordedBlock,
+    RecordedInstruction,
+    SpaceAccess,
+    State,
+)
 from wavecheck.backends.jit.tiers import MOST_INSTRUCTIONS
 from wavecheck.backends.jit.translation import Probe
 from wavecheck.backends.simt.effects import Guard, RecordedAccess
@@ -59,7 +68,7 @@ class _Recording:
     ) -> None:
         self._code, self._premises, self._has_halves = code, premises, has_halves
         self._leaders, self._calls = leaders, calls
-        self.blocks: dict[Label, Block] = {}
+        self.blocks: dict[Label, RecordedBlock] = {}
         self.steps: dict[Label, list[Step]] = {}
         self.lds_stores: set[int] = set()  # the addresses of those instructions
         self.returns: list[Position] = []  # from calls
@@ -71,9 +80,9 @@ class _Recording:
                 self._length += len(self.steps[position])
                 pending += [Position(*each) for each in (*block.successors, *self.returns[-1:])]
 
-    def _block(self, position: Position, most: int = LONGEST_BLOCK) -> Block:
+    def _block(self, position: Position, most: int = LONGEST_BLOCK) -> RecordedBlock:
         """It ends before the first instruction that cannot be compiled, unless that is its first."""
-        processor, block, jump = self._code.processor, Block(), None
+        processor, block, jump = self._code.processor, RecordedBlock(), None
         recorder, probe = SettlingRecorder(processor, position.mode), Probe(processor.wave_size, self._has_halves)
         steps = self.steps[position] = []
         for step in self._code.block(*position)[:most]:
@@ -86,15 +95,15 @@ class _Recording:
                 if steps:
                     return self._block(position, len(steps))
                 is_fatal = isinstance(error, Fault) or step.instruction is None
-                return Block(state=State.STUCK) if is_fatal else self._interpreted(position, step)
+                return RecordedBlock(state=State.STUCK) if is_fatal else self._interpreted(position, step)
             steps.append(step)
-            block.operations += [Operation((), list(map(as_term, recorder.blends)), None), operation]
+            block.operations += [RecordedInstruction((), list(map(as_term, recorder.blends)), None), operation]
             if any(isinstance(each, Guard) for each in operation.effects):
                 block.needs = (block.needs or frozenset()) | _members(step.usage.reads)
-            if jump is not None or any(access.record.data for access in Block([operation]).accesses):
+            if jump is not None or any(access.record.data for access in RecordedBlock([operation]).accesses):
                 break
         if not steps:
-            return Block(state=State.STUCK, needs=None)
+            return RecordedBlock(state=State.STUCK, needs=None)
         recorder.settle()
         first_values = recorder.registers.first_values
         block.writes = {
@@ -104,7 +113,7 @@ class _Recording:
         self._end(block, steps[-1], Position(steps[-1].next, recorder.mode), jump)
         return block
 
-    def _end(self, block: Block, last: Step, following: Position, jump: Jump) -> None:
+    def _end(self, block: RecordedBlock, last: Step, following: Position, jump: Jump) -> None:
         if last.address in self._calls and last.usage.writes:
             self.returns.append(following)
         if isinstance(jump, Fork):
@@ -113,7 +122,7 @@ class _Recording:
             targets = sorted(self._calls.get(last.address, ()))  # any other is for the interpreter
             block.branches = [(as_term(jump == target), following._replace(pc=target)) for target in targets]
             is_known = reduce(or_, (condition for condition, _ in block.branches), as_term(np.False_))
-            block.operations.append(Operation([Guard(last.address, is_known)], (), None))
+            block.operations.append(RecordedInstruction([Guard(last.address, is_known)], (), None))
             block.needs = None
         elif jump == END:
             block.state = State.ENDED
@@ -122,22 +131,22 @@ class _Recording:
         else:
             block.following = following._replace(pc=jump) if isinstance(jump, int) else following
 
-    def _interpreted(self, position: Position, step: Step) -> Block:
+    def _interpreted(self, position: Position, step: Step) -> RecordedBlock:
         """The interpreter runs this instruction, and may hand the wave back after it."""
         self.steps[position] = [step]
         if step.instruction is None or self._length >= MOST_INSTRUCTIONS:
-            return Block(state=State.STUCK, needs=None)
+            return RecordedBlock(state=State.STUCK, needs=None)
         opcode = step.instruction.opcode
         is_in_lds = any(issue.queue is Queue.LDS for issue in step.usage.issues)
         if is_in_lds or step.instruction.modifiers.get("lds") or opcode.has("to-lds"):
             self.lds_stores.add(step.address)
         if opcode.has("ends-block") and not opcode.has("barrier"):
-            return Block(state=State.STUCK, needs=None)
+            return RecordedBlock(state=State.STUCK, needs=None)
         is_indexed = opcode.has("indexes") or position.mode & GPR_INDEXING
         needs = _members(register_set(0, REGISTERS) if is_indexed else step.touches) | _SCALARS
-        return Block(following=position._replace(pc=step.next), state=State.STUCK, needs=needs)
+        return RecordedBlock(following=position._replace(pc=step.next), state=State.STUCK, needs=needs)
 
-    def _operation(self, step: Step, recorder: SettlingRecorder) -> tuple[Operation, Jump]:
+    def _operation(self, step: Step, recorder: SettlingRecorder) -> tuple[RecordedInstruction, Jump]:
         instruction, premises = step.instruction, self._premises
         if instruction is None or step.touches & premises.forbidden or self._length >= MOST_INSTRUCTIONS:
             raise NotCompiled("the instruction")
@@ -152,19 +161,19 @@ class _Recording:
         effects = [each if isinstance(each, Guard) else self._access(each, step, mode) for each in recorder.effects]
         if step.usage.is_flat and not flat_reaches_lds(recorder.processor, premises):
             in_lds = [
-                each.record for each in effects if isinstance(each, Access) and each.record.segment == Segment.LDS
+                each.record for each in effects if isinstance(each, SpaceAccess) and each.record.segment == Segment.LDS
             ]
             effects = [*(Guard(step.address, ~as_term(each.active)) for each in in_lds), *effects]
-        return Operation(effects, [as_term(each) for each in recorder.results], lanes), jump
+        return RecordedInstruction(effects, [as_term(each) for each in recorder.results], lanes), jump
 
-    def _access(self, access: RecordedAccess, step: Step, mode: int) -> Access:
+    def _access(self, access: RecordedAccess, step: Step, mode: int) -> SpaceAccess:
         if access.segment not in SPACES:
             raise NotCompiled(access.segment)
         if access.data and access.segment == Segment.LDS:
             self.lds_stores.add(step.address)
         kind = AccessKind.ATOMIC if access.combine else AccessKind.STORE if access.data else AccessKind.LOAD
         role = None if access.is_private else role_of(self._code, step, kind, mode)
-        return Access(access, SPACES.index(Segment(access.segment)), role)
+        return SpaceAccess(access, SPACES.index(Segment(access.segment)), role)
 
 
 def _members(registers: int) -> frozenset[Name]:

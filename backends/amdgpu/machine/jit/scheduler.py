@@ -23,7 +23,7 @@ from wavecheck.backends.simt.segments import Segments
 
 if TYPE_CHECKING:
     from wavecheck.backends.jit.runner import NativeCode, Stopped
-    from wavecheck.backends.jit.spaces import Space
+    from wavecheck.backends.jit.spaces import HostSpace
 
 
 class _AccessMeter(Checker):
@@ -70,7 +70,7 @@ class TieredWaveScheduler(WaveScheduler):
 
     def _run_compiled(self, code: "NativeCode", position: Position, boards: Scoreboards) -> bool:
         """False if the waves are for the interpreter after all. So are the last steps before the limit."""
-        from wavecheck.backends.jit.runner import Machine, Waves
+        from wavecheck.backends.jit.runner import BatchView, Entrants
 
         batch, tiers, members = self.batch, self._tiers, sum(each for _, each in boards) & self.alive
         rows, size = batch.rows(members), self._waves_in_group
@@ -78,8 +78,8 @@ class TieredWaveScheduler(WaveScheduler):
         if not len(rows) or left.min() <= 0 or not self._may_leave_checkers(code, boards):
             return False
         may_pass = members == self.alive or ~np.isin(rows // size, batch.rows(self.alive & ~members) // size)
-        waves = Waves(rows, size, may_pass, np.minimum(left, tiers.turn))
-        machine = Machine(self._register, self._space, self._races, batch.seed, batch.keeps_registers)
+        waves = Entrants(rows, size, may_pass, np.minimum(left, tiers.turn))
+        machine = BatchView(self._register, self._space, self._races, batch.seed, batch.keeps_registers)
         if members != self.alive:  # the others may use garbage that is fetched for these
             note_use(batch.seed)
         steps, stopped = code.run(position, waves, machine)
@@ -104,15 +104,15 @@ class TieredWaveScheduler(WaveScheduler):
     def _register(self, name: Name) -> Array:
         return self.batch.registers[cast(int, name)]
 
-    def _space(self, number: int) -> "Space":
-        from wavecheck.backends.jit.spaces import Space
+    def _space(self, number: int) -> "HostSpace":
+        from wavecheck.backends.jit.spaces import HostSpace
 
         memory = (self.batch.memory, self.batch.lds, self.batch.scratch)[number]
         if isinstance(memory, Buffers):
-            return Space.of_buffers(memory)
+            return HostSpace.of_buffers(memory)
         assert isinstance(memory, Segments)
         items = self._waves_in_group * self.batch.processor.wave_size
-        return Space.of_groups(memory) if memory is self.batch.lds else Space.of_lanes(memory, items)
+        return HostSpace.of_groups(memory) if memory is self.batch.lds else HostSpace.of_lanes(memory, items)
 
     def _take_back(self, stopped: "Stopped") -> None:
         batch, rows = self.batch, stopped.rows

@@ -10,7 +10,7 @@ from wavecheck.backends.amdgpu.machine.code import Step
 from wavecheck.backends.amdgpu.machine.jit.premises import KernelPremises
 from wavecheck.backends.amdgpu.machine.scoreboard import CACHE_CONTROL, IDLE, SILENT, Queue, Scoreboard
 from wavecheck.backends.amdgpu.processors import Processor
-from wavecheck.backends.jit.graph import Block, Label, NotCompiled
+from wavecheck.backends.jit.graph import Label, NotCompiled, RecordedBlock
 
 _MOST_BOARDS = 256  # at one place
 
@@ -33,7 +33,7 @@ class WaitProof:
         self._flat_reaches_lds = flat_reaches_lds(processor, premises)
         self._flat_may_stray = premises.has_lds and not self._flat_reaches_lds
 
-    def prove(self, blocks: Mapping[Label, Block], steps: Mapping[Label, Sequence[Step]]) -> None:
+    def prove(self, blocks: Mapping[Label, RecordedBlock], steps: Mapping[Label, Sequence[Step]]) -> None:
         """Raises `NotCompiled` if it cannot. Where a wave may leave these paths, the interpreter must know all."""
         seen: dict[Label, set[_Board]] = {label: set() for label in blocks}
         pending = [(next(iter(blocks)), _Board())]
