@@ -72,6 +72,9 @@ class SymbolicSubject(Protocol):
     reserved: Sequence[range]  # global addresses that are the launch's own, in ascending order
     paths: Sequence[Formula]  # after a run: the conditions about which `history` asks
 
+    def other_seeds(self) -> list[int]:
+        """The seed of its trials places the stack. These give the other places that need a proof of their own."""
+
     def launch_value(self, intrinsic: str) -> Formula | None: ...
 
     def fixed_byte(self, space: Space, address: int) -> Formula | None:

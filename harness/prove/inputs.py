@@ -36,7 +36,8 @@ def _id_limits(function: Function) -> list[int]:
 
 
 class Unknowns:
-    def __init__(self, function: Function, layout: DataLayout, subject: Subject, premises: Premises) -> None:
+    def __init__(self, function: Function, layout: DataLayout, subject: Subject, premises: Premises, seed: int) -> None:
+        self._seed = seed
         self.function, self.subject, wave_size = function, subject, subject.setting.wave_size
         arguments = [
             [
@@ -119,7 +120,7 @@ class Unknowns:
         if preset:
             preset(contents)
         trials = Trials(
-            0, np.zeros(1, int), np.array([item]), np.array(size)[:, None], group, group + 1, values, contents
+            self._seed, np.zeros(1, int), np.array([item]), np.array(size)[:, None], group, group + 1, values, contents
         )
         self.subject.prepare(trials)
         return trials

@@ -1,7 +1,8 @@
 """The code makes each volatile or atomic access once and in its turn, as it does any that others may see in between."""
 
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from itertools import groupby, islice
+from itertools import chain, groupby, islice
 from typing import NamedTuple
 
 from wavecheck.backends.accesses import Access, Byte
@@ -30,13 +31,12 @@ class Order:
     def __init__(self, touches: Sequence[Touch], made: Sequence[Access]) -> None:
         touches = _with_allocas_placed(touches, made)
         self._watched = {(each.access.act, byte) for each in touches if each.is_ordered for byte in each.access.bytes}
-        self._due = [(each, pieces) for each in touches if (pieces := self._pieces(each.access))]
-        self._made = [piece for access in made for piece in self._pieces(access)]
+        self._due = [(each, pieces) for each in touches if (pieces := self._watched_pieces(each.access))]
+        self._made = [piece for access in made for piece in self._watched_pieces(access)]
 
-    def _pieces(self, access: Access) -> list[_Piece]:
+    def _watched_pieces(self, access: Access) -> list[_Piece]:
         """Any atomic of the code's is seen."""
-        pieces = (_Piece(access.act, byte, access, offset) for offset, byte in enumerate(access.bytes))
-        return [each for each in pieces if each[:2] in self._watched or each.act is Act.ATOMIC]
+        return [each for each in _pieces_of(access) if each[:2] in self._watched or each.act is Act.ATOMIC]
 
     @property
     def conditions(self) -> list[Formula]:
@@ -51,6 +51,10 @@ class Order:
                 yield ~case.condition | all_of(_agree(*pair) for pair in pairs if touch.access.stored)
         if next(made, None):
             raise Unsupported(OUT_OF_TURN)
+
+
+def _pieces_of(access: Access) -> list[_Piece]:
+    return [_Piece(access.act, byte, access, offset) for offset, byte in enumerate(access.bytes)]
 
 
 def _agree(due: _Piece, made: _Piece) -> Formula:
@@ -72,19 +76,26 @@ def _address(access: Access) -> Formula:
 
 
 def _with_allocas_placed(touches: Sequence[Touch], made: Sequence[Access]) -> list[Touch]:
-    """Each alloca is taken to lie at the first place in the frame at which the code has all its volatile accesses."""
+    """Each alloca is taken to lie where the code's accesses to its frame look most like its volatile ones."""
     in_frame = [each for each in made if each.space == Space.PRIVATE and each.address is not None]
-    kinds, placed = {(each.act, byte) for each in in_frame for byte in each.bytes}, list(touches)
+    at_byte, placed = defaultdict(list), list(touches)
+    for piece in chain.from_iterable(map(_pieces_of, in_frame)):
+        at_byte[piece[:2]].append(piece)
+
+    def likeness(accesses: dict[int, Access]) -> int:
+        pieces = chain.from_iterable(map(_pieces_of, accesses.values()))
+        return sum(any(not ours.access.stored or _agree(ours, x).sample for x in at_byte[ours[:2]]) for ours in pieces)
+
     for alloca in dict.fromkeys(each.origin for each in touches if each.origin and not each.access.space):
         own = {at: each.access for at, each in enumerate(touches) if each.origin is alloca}
         first = next(iter(own.values()))
         distances = ((_address(each) - _address(first)).value for each in in_frame if each.act is first.act)
-        for start in sorted({each for each in distances if each is not None}):
-            moved = {at: each._replace(space=Space.PRIVATE, address=_address(each) + start) for at, each in own.items()}
-            if all((each.act, byte) in kinds for each in moved.values() for byte in each.bytes):
-                for at, access in moved.items():
-                    placed[at] = touches[at]._replace(access=access)
-                break
+        choices = (
+            {at: each._replace(space=Space.PRIVATE, address=_address(each) + start) for at, each in own.items()}
+            for start in sorted({each for each in distances if each is not None})
+        )
+        for at, access in max(choices, key=likeness, default=own).items():
+            placed[at] = touches[at]._replace(access=access)
     return placed
 
 

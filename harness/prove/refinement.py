@@ -52,22 +52,33 @@ class Counterexample(NamedTuple):
 
 def counterexample(problem: Problem) -> Counterexample | None:
     """None is a proof. Raises Unsupported, with the reason, where there is neither."""
-    fused = _Attempt(problem, fuses=True)
+    attempt, found = _fused_or_not(problem)
+    if found:
+        return found
+    others = (_Attempt(problem, seed, fuses=attempt.thread.fuses) for seed in attempt.target.other_seeds())
+    return next(filter(None, (each.counterexample() for each in others)), None)
+
+
+def _fused_or_not(problem: Problem) -> tuple["_Attempt", Counterexample | None]:
+    fused = _Attempt(problem, 0, fuses=True)
     try:
-        found = fused.counterexample()
-        if found is None or not fused.thread.could_fuse:
-            return found
+        if (found := fused.counterexample()) is None or not fused.thread.could_fuse:
+            return fused, found
     except Unsupported:
         if not fused.thread.could_fuse:
             raise
-    return _Attempt(problem, fuses=False).counterexample()
+    unfused = _Attempt(problem, 0, fuses=False)
+    return unfused, unfused.counterexample()
 
 
 class _Attempt:
-    def __init__(self, problem: Problem, *, fuses: bool) -> None:
+    def __init__(self, problem: Problem, seed: int, *, fuses: bool) -> None:
         module, function, subject = problem.module, problem.function, problem.subject
         self.problem, self.premises, setting, reach = problem, Premises(Solver()), subject.setting, Reach(function)
-        self.goals, self.unknowns = Goals(self.premises), Unknowns(function, module.layout, subject, self.premises)
+        self.goals, self.unknowns = (
+            Goals(self.premises),
+            Unknowns(function, module.layout, subject, self.premises, seed),
+        )
         backend = backend_for_triple(module.triple)
         if backend is None or not backend.proofs:
             raise Unsupported("only AMDGPU code is proved")

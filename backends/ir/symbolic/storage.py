@@ -126,6 +126,8 @@ class Storage:
             is_shared = bool(name) and self._synchronizes and not is_invariant
             if (is_ordered := is_atomic or is_shared or is_volatile(instruction)) and name:
                 self.interference.watch(access)
+            elif is_ordered:
+                self._premises.doubt(TRUE)  # the alloca's place in the frame is guessed
             if act is not Act.STORE:
                 access = access._replace(changes=self.interference.changes(access))
             old = self._read(access, memory, pointer.origin)

@@ -1,7 +1,9 @@
 """A subject's entry and return, for the prover. What does not depend on the inputs is taken from a real entry."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from functools import cache, partial
+from itertools import count
 
 from wavecheck.backends.accesses import Access
 from wavecheck.backends.amdgpu.abi import driver, launch
@@ -11,6 +13,7 @@ from wavecheck.backends.amdgpu.abi.history import situation_of
 from wavecheck.backends.amdgpu.abi.implicit import GROUP_IDS, ITEM_IDS
 from wavecheck.backends.amdgpu.abi.kernel import KernelSubject
 from wavecheck.backends.amdgpu.abi.lds import LDS_POINTER
+from wavecheck.backends.amdgpu.abi.releases import STACK_ALIGNMENT
 from wavecheck.backends.amdgpu.abi.run import CALL_SITE, CALLER, TrialRun
 from wavecheck.backends.amdgpu.abi.shader import ShaderSubject
 from wavecheck.backends.amdgpu.abi.signature import Passed
@@ -45,6 +48,7 @@ from wavecheck.backends.trials import Space, Trials
 _LAUNCH = range(0x4000 << 32, 0x4500 << 32)
 _SCRATCH = range(0x6000 << 32, 0x6100 << 32)
 _SEGMENT_END = 1 << 31
+_MOST_STACKS = 16
 _APERTURES = slice(192, 208)  # with the queue's address, among the hidden arguments
 _PROBES = (((1, 2, 3), (0x1111, 0x2222, 0x3333)), ((3, 1, 2), (0x4444, 0x5555, 0x6666)))  # item and group ids
 _ORDINARY = ("ccc", "fastcc", "coldcc", "amdgpu_gfx")
@@ -98,6 +102,22 @@ class AmdgpuProof:
             self._pass(passed, leaves)
 
     # The entry
+
+    def other_seeds(self) -> list[int]:
+        """A function that realigns its frame lays it out differently for each remainder of its caller's SP."""
+        subject, trials = self.subject, self._run.trials
+        if not isinstance(subject, CalleeSubject):
+            return []
+        allocas = (each.align for each in subject.reach.instructions if each.opcode == "alloca")
+        stated = (int(each.attributes.get("alignstack", 0)) for each in subject.reach.definitions)
+        step = max(STACK_ALIGNMENT, subject.signature.stack_alignment)
+        if (alignment := max(step, *allocas, *stated)) > _MOST_STACKS * step:
+            raise Unsupported("a frame with a large alignment")
+        seeds, candidates = {int(self._run.frame_start[0]) % alignment: trials.seed}, count(trials.seed + 1)
+        while len(seeds) < alignment // step:
+            run = _entered(subject, replace(trials, seed=next(candidates)))
+            seeds.setdefault(int(run.frame_start[0]) % alignment, run.trials.seed)
+        return list(seeds.values())[1:]
 
     def _unknown_register(self, register: int) -> Value:
         return holding(register, unknown(f"register {register}", 1 if register == SCC else 32))
