@@ -99,7 +99,7 @@ class Profile(Generic[Compilable]):
             from wavecheck.backends.jit import compiler
 
             self._has_compiled = True
-            with suppress(NotCompiled, Unsupported, RuntimeError):
+            with suppress(NotCompiled, Unsupported, RuntimeError, OSError):
                 store.put(self.kernel.identity(), made := compiler.compile_kernel(self.kernel.record))
                 self.code = compiler.load(made)
 

@@ -48,7 +48,7 @@ class NativeWorker:
     """It logs for so many `watched` waves, and has room for so many rows in its journal."""
 
     def __init__(self, turn: Turn, spaces: Sequence[HostSpace], watched: int = 0, journal: int = 0) -> None:
-        layout, self._job, self._spaces = turn.layout, turn, spaces
+        layout, self._turn, self._spaces = turn.layout, turn, spaces
         logged = watched and watched * (room_for(watched, layout.lanes) + layout.log_rows)
         slack = journal and layout.log_rows  # it looks at the journal's end before an instruction's accesses
         self._logs = [
@@ -91,7 +91,7 @@ class NativeWorker:
     def begin(self, first: int, beyond: int, budget: int = STEPS_IN_A_CALL) -> int:
         """Run whole work-groups for about so many steps. They go by the places of their waves, as does the result."""
         self.record["budget"] = budget
-        end = self._job.function(self.address, *(self._start + each * WAVE.itemsize for each in (first, beyond)))
+        end = self._turn.function(self.address, *(self._start + each * WAVE.itemsize for each in (first, beyond)))
         return (end - self._start) // WAVE.itemsize
 
     def run(self, first: int, beyond: int) -> None:
