@@ -20,10 +20,11 @@ from wavecheck.backends.mc.bundles import bundle_entries
 _NUMBERS: dict[str, int] = {
     name: number
     for table, names in vars(enums).items()
-    if table.startswith(("ENUM_E", "ENUM_SH_TYPE", "ENUM_P_TYPE", "ENUM_D_TAG"))
+    if table.startswith(("ENUM_E", "ENUM_P_TYPE", "ENUM_D_TAG"))
     for name, number in names.items()
 }
-# Files have many symbols, and pyelftools takes 60 microseconds for each.
+# Files have many of these, and pyelftools takes 60 microseconds for each.
+_SECTIONS = {32: struct.Struct("<10I"), 64: struct.Struct("<IIQQQQIIQQ")}
 _SYMBOLS = {32: struct.Struct("<IIIBBH"), 64: struct.Struct("<IBBHQQ")}
 _CLASSES = {b"\1\1": 32, b"\2\1": 64}  # little-endian
 _BIG_ENDIAN = b"\2"
@@ -95,6 +96,10 @@ def _fields(record: Any, prefix: str, names: str) -> list[int]:
     return [_NUMBERS.get(value, value) for value in (record[prefix + name] for name in names.split())]
 
 
+def _size_of(layout: Any) -> int:
+    return layout.size if isinstance(layout, struct.Struct) else int(layout.sizeof())
+
+
 @cache
 def _structures(bits: int) -> Any:
     """Making them takes longer than reading most files."""
@@ -138,15 +143,17 @@ class ElfFile:
         return self.data[offset : offset + size]
 
     def _records(self, layout: Any, data: bytes, what: str) -> list[Any]:
-        count, remainder = divmod(len(data), layout.sizeof())
+        count, remainder = divmod(len(data), _size_of(layout))
         if remainder:
             raise self.malformed(f"{what} ends inside an entry")
+        if isinstance(layout, struct.Struct):
+            return list(layout.iter_unpack(data))
         stream = io.BytesIO(data)
         with self._reading(what):
             return [layout.parse_stream(stream) for _ in range(count)]
 
     def _table(self, layout: Any, offset: int, count: int, entry_size: int, what: str) -> list[Any]:
-        if count and entry_size != layout.sizeof():
+        if count and entry_size != _size_of(layout):
             raise self.malformed(f"{what} has entries of {entry_size} bytes")
         return self._records(layout, self._span(offset, count * entry_size, what), what) if count else []
 
@@ -155,10 +162,9 @@ class ElfFile:
         if header.sections_offset and not header.section_count:
             raise Unsupported(f"ELF files of {elf.SHN_LORESERVE} sections or more are not supported", Place(self.path))
         extent = (header.sections_offset, header.section_count, header.section_entry_size)
-        names = "name type flags addr offset size link info addralign entsize"
         self.sections = [
-            SectionEntry(number, "", *_fields(record, "sh_", names))
-            for number, record in enumerate(self._table(self._structs.Elf_Shdr, *extent, "the section table"))
+            SectionEntry(number, "", *record)
+            for number, record in enumerate(self._table(_SECTIONS[self.bits], *extent, "the section table"))
         ]
         stored = [section for section in self.sections if section.type != elf.SHT_NOBITS]
         for section in stored:
@@ -199,10 +205,7 @@ class ElfFile:
             if table.type not in (elf.SHT_SYMTAB, elf.SHT_DYNSYM):
                 raise self.malformed(f"section {table.number} is not a symbol table")
             strings = self.contents(self.section_at(table.link))
-            layout, data = _SYMBOLS[self.bits], self.contents(table)
-            if len(data) % layout.size:
-                raise self.malformed(f"{table.name} ends inside an entry")
-            records = layout.iter_unpack(data)
+            records = self._records(_SYMBOLS[self.bits], self.contents(table), table.name)
             self._symbols[table.number] = [self._symbol(record, strings) for record in records]
         return self._symbols[table.number]
 

@@ -178,8 +178,10 @@ class RaceDetector:
 
     def _is_contested(self, log: list[Summary], is_shared: bool) -> bool:
         """It is far quicker to find out than whether there is a race. Most of a kernel's loads are of its inputs."""
-        roles = np.array([each.role for each in log])
-        matters = near(log, Role.STORE) | np.where(roles == Role.LOAD, near(log, *_WRITES), near(log, Role.LOAD))
+        roles, near_write = np.array([each.role for each in log]), near(log, *_WRITES)
+        if not near_write[roles <= Role.STORE].any():
+            return False
+        matters = near(log, Role.STORE) | np.where(roles == Role.LOAD, near_write, near(log, Role.LOAD))
         entries = [each.spell_out() for each in compress(log, matters)]
         if not is_shared:
             return bool(entries) and is_contested(entries, [0] * len(entries))

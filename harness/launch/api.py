@@ -61,14 +61,14 @@ def load(
     if sources[0].triple and target.has_kernels and not (program.kernels or compiler.refused):
         raise InputError("the IR defines no kernel", place)
     texts = [encode_text(text) for text, _, _ in compiler.modules] or [source.data for source in sources]
-    return LoadedProgram(program, place, compiler, any(map(_FOR_MANY_WORK_ITEMS.search, texts)))
+    return LoadedProgram(program, place, compiler, texts)
 
 
 class LoadedProgram:
     """Its global variables keep their values from one launch to the next."""
 
-    def __init__(self, program: Program, place: Place, compiler: Compiler, is_parallel: bool) -> None:
-        self._program, self._place, self._compiler, self._is_parallel = program, place, compiler, is_parallel
+    def __init__(self, program: Program, place: Place, compiler: Compiler, texts: Sequence[bytes]) -> None:
+        self._program, self._place, self._compiler, self._texts = program, place, compiler, texts
 
     @property
     def kernels(self) -> list[str]:
@@ -116,7 +116,7 @@ class LoadedProgram:
         with _within_memory(), contiguous(values) as buffers:
             outcome = launch_and_rerun(self._program, name, *shape, buffers, Settings(**settings))
         has_much_data = any(each.size > 1 for each in values if isinstance(each, np.ndarray))
-        if block is None and self._is_parallel and has_much_data:
+        if block is None and has_much_data and any(map(_FOR_MANY_WORK_ITEMS.search, self._texts)):
             warnings.warn("no block was given, so each work-group had one work-item", stacklevel=2)
         return outcome
 

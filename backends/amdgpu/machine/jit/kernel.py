@@ -2,11 +2,12 @@
 
 import pickle
 from dataclasses import replace
-from functools import cached_property
+from functools import cached_property, lru_cache
 
 from wavecheck.backends.amdgpu.hazards.flow import ControlFlow
 from wavecheck.backends.amdgpu.machine.code import Code, Step
 from wavecheck.backends.amdgpu.machine.jit.premises import KernelPremises
+from wavecheck.backends.amdgpu.processors import Processor
 from wavecheck.backends.jit.graph import Graph
 from wavecheck.backends.jit.tiers import MOST_INSTRUCTIONS, Traits
 
@@ -61,8 +62,7 @@ class AmdgpuKernel:
 
     def identity(self) -> bytes:
         code = [(each.address, bytes(each.data)) for each in self.source.image.segments if each.executable]
-        processor = replace(self.source.processor, features=frozenset()), sorted(self.source.processor.features)
-        return pickle.dumps((repr((processor, self.premises)), code))
+        return pickle.dumps((_described(self.source.processor), repr(self.premises), code))
 
     def traits(self) -> Traits:
         steps = self._steps
@@ -79,6 +79,12 @@ class AmdgpuKernel:
         from wavecheck.backends.amdgpu.machine.jit.blocks import record  # slow to import
 
         return record(self.code, self.premises, {step.target for step in self._steps}, self._calls, has_halves)
+
+
+@lru_cache(maxsize=16)
+def _described(processor: Processor) -> str:
+    """The same in each process, as the text of a set is not."""
+    return repr((replace(processor, features=frozenset()), sorted(processor.features)))
 
 
 def _operation(step: Step) -> str:
