@@ -2,6 +2,8 @@
 
 The wave always runs the earliest block that any lane has reached. The lanes that are bound for later blocks wait there.
 So a branch on a divergent value makes lanes wait, and a phi is divergent if lanes can reach it at different times.
+This needs no structured control flow and duplicates no code. A branch on a uniform value stays scalar, even inside
+divergent code. A value that leaves a divergent loop goes to a VGPR, so that each lane keeps that of its own last turn.
 """
 
 from functools import partial
