@@ -1,10 +1,12 @@
 """The releases that docs/llvm-faults.md blames are the ones that go wrong, among those that are installed."""
 
 import re
+from collections import Counter
 from pathlib import Path
 
 import pytest
 
+from wavecheck.harness.gate.baseline import read_baseline
 from wavecheck.harness.toolchain import CompileOptions, LlvmFolder
 from wavecheck.harness.verify.module import verify_source
 from wavecheck.harness.verify.records import Effort
@@ -43,3 +45,17 @@ def test_the_releases_are_right(release):
         options = CompileOptions(triple or "amdgcn-amd-amdhsa", mcpu, mattr, tuple(flags.split()))
         (record,) = verify_source(source, name, LlvmFolder(str(folder)), options, Effort([function], explain=False))
         assert (record.verdict == "mismatch") == (int(first) <= release <= int(last or first)), name
+
+
+def test_each_known_mismatch_has_a_listed_cause():
+    lines = (ROOT / "baselines/causes.tsv").read_text().splitlines()
+    rows = [line.split("\t") for line in lines if not line.startswith("#")]
+    assert {fault for _, fault, *_ in rows} <= {name for name, _, _ in ROW.findall(PAGE)}
+    explained, known = Counter(), Counter()
+    for test, _, count, *_ in rows:
+        explained[f"tests :: llvm/test/CodeGen/{test}"] += int(count)
+    for path in (ROOT / "baselines").glob("*.json"):
+        for test, compilations in read_baseline(str(path))["functions"].items():
+            known[test] = sum(map(len, compilations.values()))
+    assert known
+    assert +explained == known
