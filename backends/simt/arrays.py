@@ -1,7 +1,7 @@
 """Sets and rows of NumPy arrays.
 
 NumPy is slow to work along a short last axis, to take a remainder, and in `unique` and `isin`. On the arrays of
-a batch of trials, these take a tenth of its time or less.
+a batch of trials, these are several times quicker.
 """
 
 from functools import reduce

@@ -48,6 +48,7 @@ class Contents:
     seed: int
     palettes: Array | None = None
     presets: list[tuple[int, Array]] = field(default_factory=list)
+    _lined: dict[int, Array] = field(default_factory=dict, init=False, repr=False)  # by the index of a preset
 
     def preset(self, address: int, data: bytes | Array) -> None:
         """Fix the bytes at an address: the same in all trials, or uint8 `[trial, byte]`."""
@@ -78,17 +79,25 @@ class Contents:
     def lines(self, trial_ids: Array, addresses: Array) -> Array:
         """uint8 `[line, LINE]` for line-aligned addresses."""
         data: Array = self._words(trial_ids, addresses, _WORDS_IN_LINE).view(np.uint8)
-        for start, fixed in self.presets:
-            lead, (rows, size) = start % LINE, fixed.shape
-            offsets, count = addresses - np.uint64(start - lead), -(-(lead + size) // LINE)
+        for index, (start, fixed) in enumerate(self.presets):
+            rows, count = len(fixed), -(-(start % LINE + fixed.shape[1]) // LINE)
+            offsets = addresses - np.uint64(start // LINE * LINE)
             if (near := (offsets < count * LINE).nonzero()[0]).size:
-                padded = np.zeros((rows + 1, count * LINE), np.uint8)  # the last row marks the bytes to replace
-                padded[:rows, lead : lead + size], padded[rows, lead : lead + size] = fixed, 0xFF
-                lines, numbers = padded.reshape(-1, LINE), (offsets[near] >> _LINE_SHIFT).view(np.intp)
+                lines, numbers = self._in_lines(index, count), (offsets[near] >> _LINE_SHIFT).view(np.intp)
                 values = lines.take(numbers + remainder(trial_ids[near], rows) * count, axis=0)
                 values |= data.take(near, axis=0) & ~lines.take(numbers + rows * count, axis=0)
                 Cells(near[:, None] * LINE, LINE).put(data.ravel(), values)
         return data
+
+    def _in_lines(self, index: int, count: int) -> Array:
+        """Each row of a preset as `count` whole lines, and then a row that marks the bytes to replace."""
+        if index not in self._lined:
+            start, fixed = self.presets[index]
+            padded = np.zeros((len(fixed) + 1, count * LINE), np.uint8)
+            inside = padded[:, start % LINE :][:, : fixed.shape[1]]
+            inside[:-1], inside[-1] = fixed, 0xFF
+            self._lined[index] = padded.reshape(-1, LINE)
+        return self._lined[index]
 
 
 class Cells(NamedTuple):
@@ -104,11 +113,12 @@ class Cells(NamedTuple):
     @property
     def indices(self) -> Array:
         """`[access, byte]`"""
-        return (self.starts[:, :, None] + np.arange(self.piece)).reshape(-1, self.size)
+        return (self.starts[:, :, None] + np.arange(self.piece)).reshape(len(self.starts), self.size)
 
     def get(self, plane: Array) -> Array:
         """`[access, byte]`"""
-        return np.asarray(self._pieces(plane)[self.starts.ravel()].view(plane.dtype).reshape(-1, self.size))
+        pieces: Array = self._pieces(plane)[self.starts.ravel()]
+        return pieces.view(plane.dtype).reshape(len(self.starts), self.size)
 
     def put(self, plane: Array, values: Array, *, first_wins: bool = False) -> None:
         """`values` are `[access, byte]`. Of accesses that overlap, the last wins by default."""
@@ -173,6 +183,8 @@ class SparseMemory:
         within = (addresses & np.uint64(LINE - 1)).view(np.intp)
         starts = addresses & ~np.uint64(LINE - 1)
         span = (int(within.max(initial=0)) + size + LINE - 1) // LINE
+        if not size:
+            return Cells(np.empty((len(addresses), 0), np.intp), 1)
         if span <= 1:
             return Cells((self.slots_of(trial_ids, starts) * LINE + within)[:, None], size)
         starts = np.arange(0, span * LINE, LINE, dtype=np.uint64)[:, None] + starts

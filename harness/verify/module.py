@@ -174,6 +174,7 @@ class Verifier:
         except WrongCode as wrong:
             return self._wrong(function, target.processor, wrong)
         except Refusal as refusal:
+            self.kept.clear()  # the time limit may have cut a change to them short
             return _skipped(function, refusal.message)
         except Exception as error:  # a fault of ours: say so, and go on to the next function
             if self.effort.trace:

@@ -16,7 +16,7 @@ def read(memory, trial, address, size):
     return memory.read(np.array([trial]), np.array([address], np.uint64), size).tobytes()
 
 
-@given(st.lists(st.tuples(trial_ids, addresses, st.binary(min_size=1, max_size=40))), trial_ids, addresses)
+@given(st.lists(st.tuples(trial_ids, addresses, st.binary(max_size=40))), trial_ids, addresses)
 def test_it_behaves_as_a_dictionary_of_bytes(stores, trial, address):
     memory, model = SparseMemory(Contents(5)), {}
     for owner, start, data in stores:
@@ -46,7 +46,7 @@ def test_too_much_memory_is_refused():
         SparseMemory(Contents(0)).read(np.zeros(len(starts), int), starts, 1)
 
 
-@given(st.integers(0, 2**32), st.sampled_from([1, 2, 4, 16]), st.integers(1, 10), st.booleans())
+@given(st.integers(0, 2**32), st.sampled_from([1, 2, 4, 16]), st.integers(0, 10), st.booleans())
 def test_cells_move_the_bytes_that_they_index(seed, alignment, count, first_wins):
     random, memory, size = np.random.default_rng(seed), SparseMemory(Contents(0)), alignment * count
     trials, starts = random.integers(2, size=12), random.integers(8, size=12) * alignment
