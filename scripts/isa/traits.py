@@ -18,6 +18,7 @@ TRAITS = {
     "ends-block": r"^s_(c?branch|setpc|swappc|call|endpgm|barrier|trap|setreg|set_gpr_idx|(round|denorm)_mode)",
     "ends-path": r"^s_(endpgm|branch|setpc|code_end)",  # the next instruction does not follow it
     "calls": r"^s_(swappc|setpc|call)",  # or returns
+    "sets-register": r"^s_(setreg|set_gpr)",  # of the hardware's, such as MODE
     "barrier": r"^s_barrier",
     "signals-barrier": r"^s_barrier_signal",
     "reads-vcc": r"^s_cbranch_vcc",
@@ -44,7 +45,7 @@ TRAITS = {
     # Images: the facts of LLVM's MIMGBaseOpcode
     "samples": r"^image_(sample|gather|get_lod|msaa_load)",  # it goes through the sampler
     "filters": r"^image_sample",
-    "gather": r"_gather4|^image_msaa_load",  # it reads one channel of four texels or samples
+    "gather": r"_gather4|^image_msaa_load$",  # it reads one channel of four texels or samples
     "derivatives": r"^image_(sample|gather|get_lod)(?!\w*_(l|lz|d|cd)(_|$))",  # it takes them from its quad
     "msaa": r"_msaa_",
     "ray-test": r"^image_bvh",
@@ -61,6 +62,7 @@ TRAITS = {
     "16-bit": r"^v_.*16",
     "indexes": r"movrel|swaprel",  # M0 chooses its registers
     "writes-in-part": r"^v_writelane|_d16|^s_(addk|mulk|cmov|bitset)|^v_swap",  # so it reads its destination
+    "pseudo-scalar": r"^v_s_",
     "permlane": r"^v_permlane",
     "mac": r"^v_mac",
     "mix": r"_mix",
@@ -72,6 +74,7 @@ TRAITS = {
     "shifts-result": r"_mixhi_|_pk_fp4_",
     "first-step": r"^v_interp_p10",
     # Matrices
+    "dense-product": r"^v_(mfma|wmma)",
     "mfma": r"^v_mfma",
     "any-format": r"_f8f6f4$",  # cbsz and blgp are the formats of A and B
     "src2-not-negated": r"swmmac|mma.*_iu",  # it is an integer, or the indices of a sparse matrix

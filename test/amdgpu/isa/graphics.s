@@ -11,6 +11,9 @@ image_sample v0, [v4, v8, v12], s[16:23], s[20:23] dmask:0x1 dim:3D
 image_sample off, v0, s[0:7], s[8:11] dmask:0x1 dim:1D
 // CHECK: image_sample off, v0, {{.*}} encoding: [0x00,0x01,0x80,0xf0,0x00,0x00,0x40,0x00]
 // DECODED-NEXT: image_sample v0, v0,
+image_msaa_load v[0:3], v[0:2], s[0:7] dmask:0xf dim:2D_MSAA unorm // no gather until gfx11
+// CHECK: encoding: [0x31,0x1f,0x00,0xf0,0x00,0x00,0x00,0x00]
+// DECODED-NEXT: image_msaa_load v[0:3], v[0:2], s[0:7] dmask:0xf
 exp mrt0 v1, v2, off, v4 done vm
 // CHECK: encoding: [0x0b,0x18,0x00,0xf8,0x01,0x02,0x00,0x04]
 // DECODED-NEXT: exp mrt0 v1, v2, off, v4 done vm

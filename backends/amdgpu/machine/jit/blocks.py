@@ -7,6 +7,7 @@ from operator import or_
 import numpy as np
 
 from wavecheck.backends.amdgpu.isa.model import Instruction
+from wavecheck.backends.amdgpu.isa.units import Unit, unit_of
 from wavecheck.backends.amdgpu.machine import layout
 from wavecheck.backends.amdgpu.machine.access import Segment
 from wavecheck.backends.amdgpu.machine.checkers.races import role_of
@@ -155,7 +156,8 @@ class _Recording:
         recorder.effects, recorder.results, recorder.blends = [], [], []
         if premises.has_scratch and not recorder.processor.has("architected-flat-scratch"):
             _count_on_scratch(recorder, instruction)
-        ignores_exec = instruction.opcode.operation.startswith(("s_", "v_s_", "v_mfma", "v_wmma"))
+        is_scalar = unit_of(instruction.opcode) in Unit.SALU | Unit.SMEM
+        ignores_exec = is_scalar or instruction.opcode.traits & {"pseudo-scalar", "dense-product"}
         lanes = None if ignores_exec else as_term(recorder.lanes.active)
         mode, jump = recorder.mode, recorder.run(instruction, step.address)
         effects = [each if isinstance(each, Guard) else self._access(each, step, mode) for each in recorder.effects]

@@ -57,7 +57,7 @@ class AmdgpuKernel:
     @cached_property
     def may_stray(self) -> bool:
         """Whether the interpreter may take a wave where the proof of waits has not been."""
-        strays = (step.usage.is_flat or _operation(step).startswith(("s_setreg", "s_set_gpr")) for step in self._steps)
+        strays = (step.usage.is_flat or _has(step, "sets-register") for step in self._steps)
         return bool(self._calls) or len(self._steps) >= MOST_INSTRUCTIONS or any(strays)
 
     def identity(self) -> bytes:
@@ -70,7 +70,7 @@ class AmdgpuKernel:
         loops = [(step.target, step.address) for step in steps if step.target is not None]
         retries = any(first <= each.address <= last for each in atomics if each.usage.writes for first, last in loops)
         polls, is_all_known = any(step.usage.polls for step in steps), all(self._calls.values())
-        products = sum(_operation(step).startswith(("v_mfma", "v_wmma")) for step in steps)
+        products = sum(_has(step, "dense-product") for step in steps)
         return Traits(
             len(steps), polls or not (is_all_known and all(map(_commutes, atomics))), polls, retries, products
         )
