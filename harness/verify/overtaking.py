@@ -40,9 +40,9 @@ class Overtaking:
         made = np.concatenate(self._made)
         order = made.argsort(kind="stable")
         ascending = marks.argsort()  # in which order the search is several times quicker
-        first, end = bounds = np.empty((2, len(marks)), np.intp)
-        for bound, side in zip(bounds, ("left", "right"), strict=True):
-            bound[ascending] = made[order].searchsorted(marks[ascending], side)
+        first, end = np.empty((2, len(marks)), np.intp)
+        first[ascending] = made[order].searchsorted(marks[ascending], "left")
+        end[ascending] = made[order].searchsorted(marks[ascending], "right")
         times = np.append(order + 1, 0)
         return times[first] * (first < end), times[end - 1] * (first < end)
 
