@@ -24,6 +24,10 @@ class HostSpace(NamedTuple):
         """Within each work-group."""
         return self.own is not None and not self.lane_stride
 
+    def closed(self) -> "HostSpace":
+        """Each access to it stops its wave, and is left to the interpreter."""
+        return self._replace(windows=self.windows[:0])
+
     @classmethod
     def of_buffers(cls, memory: Buffers) -> "HostSpace":
         windows = [

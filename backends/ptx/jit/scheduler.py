@@ -1,6 +1,6 @@
 """Counts what the interpreter spends on a kernel, and once it is compiled sends warps into its code."""
 
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
@@ -12,7 +12,7 @@ from wavecheck.backends.ptx.jit.names import trips_at
 from wavecheck.backends.ptx.machine.access import MemoryOperation
 from wavecheck.backends.ptx.machine.code import Block
 from wavecheck.backends.ptx.machine.scheduler import ThreadScheduler
-from wavecheck.backends.ptx.machine.spaces import SHARED, SPACES
+from wavecheck.backends.ptx.machine.spaces import GENERIC, SHARED, SPACES
 from wavecheck.backends.ptx.machine.thread_set import Batch, Position, ThreadSet
 from wavecheck.backends.ptx.syntax.constants import WARP_SIZE
 from wavecheck.backends.simt.buffers import Buffers
@@ -28,13 +28,20 @@ STEPS_IN_A_NOTE = 256  # a note for each block would slow the interpreter down
 _PASSES, _SET_UP = 4, 8  # a hand-over goes through each register so many times, and costs so many registers besides
 
 
+class _Weight(NamedTuple):
+    """Of a block."""
+
+    steps: int  # what compiled code would save on it, in plain ones
+    touches_shared: bool
+
+
 class TieredScheduler(ThreadScheduler):
     def __init__(self, tiers: Tiers[PtxKernel], races: RaceDetector, batch: Batch) -> None:
         super().__init__(batch)
         self._tiers, self._kernel, self._races = tiers, tiers.profile.kernel, races
         self._retries: set[Position] = set()
         self._trips: dict[Name, Array] = {}  # from one turn to the next
-        self._weights: dict[Block, int] = {}
+        self._weights: dict[Block, _Weight] = {}
         self._unnoted = 0  # steps
 
     def diverts(self, threads: ThreadSet) -> bool:
@@ -42,7 +49,7 @@ class TieredScheduler(ThreadScheduler):
         if not tiers.code:
             if (weight := self._weights.get(block)) is None:
                 weight = self._weights[block] = _weight(block)
-            self._unnoted += weight
+            self._unnoted += weight.steps if not weight.touches_shared or not self._is_shared_guarded() else 0
             if self._unnoted >= STEPS_IN_A_NOTE:
                 self._note(threads.active.lanes.size)
             return False
@@ -67,6 +74,10 @@ class TieredScheduler(ThreadScheduler):
 
     def _may_leave(self) -> bool:
         return all(each.lets_go() for each in self.batch.spaces.observers)
+
+    def _is_shared_guarded(self) -> bool:
+        """While a copy or a product is in flight. Compiled code then stops at barriers, and finds the space closed."""
+        return any(each.guards_shared() for each in self.batch.spaces.observers)
 
     def _steps_left(self, code: "NativeCode", steps: int) -> int:
         """The last steps before the limit are the interpreter's, which counts each.
@@ -94,7 +105,8 @@ class TieredScheduler(ThreadScheduler):
         def register(name: Name) -> Array:
             return self._trips[name] if name in self._trips else departure.register(name, layout.registers[name])
 
-        waves = Entrants(departure.rows, batch.geometry.in_warps[1], departure.may_pass_barriers(), np.array(allowed))
+        may_pass = not self._is_shared_guarded() and departure.may_pass_barriers()
+        waves = Entrants(departure.rows, batch.geometry.in_warps[1], may_pass, np.array(allowed))
         machine = BatchView(register, self._space, self._races, batch.seed, hides_garbage=bool(layout.shadows))
         steps, stopped = code.run(label, waves, machine)
         departure.leave()
@@ -128,12 +140,13 @@ class TieredScheduler(ThreadScheduler):
         if isinstance(memory, Buffers):
             return HostSpace.of_buffers(memory)
         assert isinstance(memory, Segments)
-        threads = self.batch.lanes.shape[1]
-        return HostSpace.of_groups(memory) if SPACES[number] == SHARED else HostSpace.of_lanes(memory, threads)
+        if SPACES[number] != SHARED:
+            return HostSpace.of_lanes(memory, self.batch.lanes.shape[1])
+        return HostSpace.of_groups(memory).closed() if self._is_shared_guarded() else HostSpace.of_groups(memory)
 
 
-def _weight(block: Block) -> int:
-    """What compiled code would save on it, in plain steps."""
+def _weight(block: Block) -> _Weight:
     actions = [step.action for step in block.steps]
-    accesses = sum(accessing(each.kind, 0) for each in actions if type(each) is MemoryOperation)
-    return 0 if None in actions else block.length + round(accesses / interpreting(1, 0))
+    accesses = [each for each in actions if type(each) is MemoryOperation]
+    steps = block.length + round(sum(accessing(each.kind, 0) for each in accesses) / interpreting(1, 0))
+    return _Weight(0 if None in actions else steps, any(each.space in (SHARED, GENERIC) for each in accesses))

@@ -32,6 +32,10 @@ class MemoryObserver:
         """Whether compiled code, of which it would hear nothing, may run now."""
         return False
 
+    def guards_shared(self) -> bool:
+        """Whether it must hear of barriers and of accesses to shared memory, although it lets go."""
+        return False
+
     def fenced(self, ordering: Ordering, lanes: LaneLayout, site: int) -> None: ...
 
     def passed_barrier(self, blocks: Array) -> None: ...

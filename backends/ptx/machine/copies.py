@@ -127,7 +127,10 @@ class AsyncCopies(MemoryObserver):
         return done
 
     def lets_go(self) -> bool:
-        return not self._copies
+        return True
+
+    def guards_shared(self) -> bool:
+        return bool(self._copies)
 
     def accessed(self, access: MemoryOperation, lanes: LaneLayout, addresses: Array, values: Sequence[Value]) -> None:
         if access.space != SHARED or self._is_copying or not self._copies:

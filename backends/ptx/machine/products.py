@@ -64,7 +64,10 @@ class AsyncProducts(MemoryObserver):
             raise active.exact.fault(FaultKind.WAIT, message, int(early.argmax()))
 
     def lets_go(self) -> bool:
-        return not self._reads
+        return True
+
+    def guards_shared(self) -> bool:
+        return bool(self._reads)
 
     def accessed(self, access: MemoryOperation, lanes: LaneLayout, addresses: Array, values: Sequence[Value]) -> None:
         if access.space != SHARED or access.kind is AccessKind.LOAD or not self._reads:

@@ -188,6 +188,38 @@ WAITS = """
   s_endpgm
 """
 
+# Each of two waves loads its part of a buffer into LDS, computes, and then reads its own part or the other's.
+INTO_LDS = """
+.amdgcn_target "amdgcn-amd-amdhsa--gfx900"
+kernel:
+  s_load_dwordx2 s[2:3], s[0:1], 0
+  v_lshlrev_b32 v1, 2, v0
+  v_xor_b32 v4, 256, v1
+  v_readfirstlane_b32 s4, v1
+  s_mov_b32 m0, s4
+  s_mov_b32 s5, 200
+  s_waitcnt lgkmcnt(0)
+  s_nop 4
+  global_load_dword v1, s[2:3] lds
+loop:
+  v_mad_u32_u24 v0, v0, v0, s5
+  s_sub_u32 s5, s5, 1
+  s_cmp_lg_u32 s5, 0
+  s_cbranch_scc1 loop
+  {ending}
+  s_waitcnt vmcnt(0) lgkmcnt(0)
+  v_add_u32 v0, v0, v2
+  global_store_dword v1, v0, s[2:3]
+  s_endpgm
+.rodata
+.amdhsa_kernel kernel
+  .amdhsa_user_sgpr_kernarg_segment_ptr 1
+  .amdhsa_group_segment_fixed_size 512
+  .amdhsa_next_free_vgpr 8
+  .amdhsa_next_free_sgpr 8
+.end_amdhsa_kernel
+"""
+
 
 @pytest.fixture
 def compiled_steps(monkeypatch):
@@ -348,6 +380,22 @@ def test_a_kernel_that_lacks_a_wait_is_left_to_the_interpreter(both, compiled_st
     source = WAITS.format(**waits)
     result = both(source, "gfx900", None, 1, 128, races=False, registers={"s0": [0, 64]})
     assert ("s_waitcnt" in result, bool(compiled_steps)) == (bool(missing), not missing)
+
+
+@pytest.mark.parametrize(
+    ("ending", "message"),
+    [
+        ("s_waitcnt vmcnt(0); s_barrier; ds_read_b32 v2, v4", None),
+        ("global_load_dword v3, v1, s[2:3]; s_waitcnt vmcnt(1); ds_read_b32 v2, v1", None),
+        ("global_load_dword v3, v1, s[2:3]; s_waitcnt vmcnt(2); ds_read_b32 v2, v1", "before the s_waitcnt vmcnt(1)"),
+        ("s_barrier; s_waitcnt vmcnt(0); ds_read_b32 v2, v4", "passed the barrier with no s_waitcnt"),
+    ],
+)
+def test_compiled_code_runs_while_a_load_into_lds_is_in_flight(both, compiled_steps, ending, message):
+    source = INTO_LDS.format(ending=ending.replace(";", "\n"))
+    result = both(source, "gfx900", "kernel", 1, 128, [numbers(128)], unwritten=False)
+    assert message in result if message else sum(compiled_steps) > 0.99 * result[0]
+    assert sum(compiled_steps) > 1600
 
 
 def test_the_order_of_atomics_is_the_same_in_each_launch_and_is_no_unwritten_state(monkeypatch, compiled_steps):

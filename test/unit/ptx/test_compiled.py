@@ -86,6 +86,24 @@ def test_a_fault_has_the_same_report(agree, body, settings, message):
     assert message in agree(body, TILE, **settings)
 
 
+COPY = "mov.u32 %r3, tile; mad.lo.u32 %r3, %t, 4, %r3; cp.async.ca.shared.global [%r3], [%out], 4;"
+
+
+@pytest.mark.parametrize(
+    ("ending", "message"),
+    [
+        ("st.shared.u32 [tile+508], 7; cp.async.wait_all; bar.sync 0; ld.shared.u32 %r5, [tile];", None),
+        ("bar.sync 0; ld.shared.u32 %r5, [%r3];", "before the wait for the cp.async"),
+        ("cvta.shared.u64 %rd0, tile; ld.u32 %r5, [%rd0];", "before the wait for the cp.async"),
+        ("bar.sync 0; cp.async.wait_all; ld.shared.u32 %r5, [tile];", "data race"),
+    ],
+)
+def test_compiled_code_runs_while_a_copy_is_in_flight(agree, compiled_steps, ending, message):
+    result = agree(f"{COPY} {COLLATZ} {ending} add.u32 %r0, %r0, %r5;", TILE, unwritten=False)
+    assert message in result if message else sum(compiled_steps) > 0.95 * result
+    assert sum(compiled_steps) > 5000
+
+
 def test_the_step_limit_counts_the_longest_path_and_not_the_warp(agree):
     work = "add.u32 %r0, %r0, 1;" * 20
     arms = "".join(f"setp.eq.u32 %p0, %t, {lane}; @!%p0 bra N{lane}; {work} bra Next; N{lane}:" for lane in range(8))

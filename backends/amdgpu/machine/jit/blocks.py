@@ -1,6 +1,6 @@
 """Records all the code that a kernel can reach, as the blocks of a graph."""
 
-from collections.abc import Mapping, Set
+from collections.abc import Mapping, Sequence, Set
 from functools import reduce
 from operator import or_
 
@@ -12,14 +12,14 @@ from wavecheck.backends.amdgpu.machine import layout
 from wavecheck.backends.amdgpu.machine.access import Segment
 from wavecheck.backends.amdgpu.machine.checkers.races import role_of
 from wavecheck.backends.amdgpu.machine.code import LONGEST_BLOCK, Code, Step
-from wavecheck.backends.amdgpu.machine.jit.premises import KernelPremises
+from wavecheck.backends.amdgpu.machine.jit.premises import LDS_IN_FLIGHT, KernelPremises
 from wavecheck.backends.amdgpu.machine.jit.recorder import SettlingRecorder
 from wavecheck.backends.amdgpu.machine.jit.waits import WaitProof, flat_reaches_lds
 from wavecheck.backends.amdgpu.machine.mode import GPR_INDEXING
 from wavecheck.backends.amdgpu.machine.recorder import Recorder, unknown_register
 from wavecheck.backends.amdgpu.machine.registers import REGISTERS, VGPR, number_of, register_set, uniform
 from wavecheck.backends.amdgpu.machine.scheduler import Position
-from wavecheck.backends.amdgpu.machine.scoreboard import Queue
+from wavecheck.backends.amdgpu.machine.scoreboard import NO_WAIT, Queue
 from wavecheck.backends.amdgpu.machine.wave_set import BARRIER, END, Fork, Jump
 from wavecheck.backends.errors import Unsupported
 from wavecheck.backends.jit.graph import (
@@ -37,25 +37,25 @@ from wavecheck.backends.jit.translation import Probe
 from wavecheck.backends.simt.effects import Guard, RecordedAccess
 from wavecheck.backends.simt.faults import Fault
 from wavecheck.backends.simt.memory import AccessKind
-from wavecheck.backends.simt.terms import OutsideVocabulary, Term, as_term, recording
+from wavecheck.backends.simt.terms import OutsideVocabulary, Term, as_term, recording, variable
 
 SPACES = (Segment.GLOBAL, Segment.LDS, Segment.SCRATCH)
 _SCALARS = frozenset[Name](range(VGPR))
 
 
 def record(
-    code: Code, premises: KernelPremises, leaders: Set[int | None], calls: Mapping[int, Set[int]], has_halves: bool
+    code: Code, premises: KernelPremises, steps: Sequence[Step], calls: Mapping[int, Set[int]], has_halves: bool
 ) -> Graph:
-    """`leaders` are the targets of branches, and `calls` has those of each call and return."""
-    found = _Recording(code, premises, leaders, calls, has_halves)
+    """`steps` are all that the kernel is known to reach, and `calls` has the targets of each call and return."""
+    found = _Recording(code, premises, steps, calls, has_halves)
     WaitProof(code.processor, premises, found.lds_stores).prove(found.blocks, found.steps)
-    lanes, entries, keeps = code.processor.wave_size, frozenset(found.returns), premises.keeps_registers
-    return Graph(lanes, found.blocks, _register, entries, keeps, lambda name: name not in premises.given)
+    lanes, entries, keeps = code.processor.wave_size, frozenset(found.entries), premises.keeps_registers
+    given = {*premises.given, LDS_IN_FLIGHT}
+    return Graph(lanes, found.blocks, _register, entries, keeps, lambda name: name not in given)
 
 
 def _register(name: Name) -> Term:
-    assert isinstance(name, int)
-    return as_term(unknown_register(name))
+    return as_term(unknown_register(name)) if isinstance(name, int) else variable(name, np.uint32, varies=False)
 
 
 class _Recording:
@@ -63,23 +63,24 @@ class _Recording:
         self,
         code: Code,
         premises: KernelPremises,
-        leaders: Set[int | None],
+        steps: Sequence[Step],
         calls: Mapping[int, Set[int]],
         has_halves: bool,
     ) -> None:
         self._code, self._premises, self._has_halves = code, premises, has_halves
-        self._leaders, self._calls = leaders, calls
+        self._leaders, self._calls = {step.target for step in steps}, calls
+        self._loads_into_lds = any(map(_loads_into_lds, steps))
         self.blocks: dict[Label, RecordedBlock] = {}
         self.steps: dict[Label, list[Step]] = {}
         self.lds_stores: set[int] = set()  # the addresses of those instructions
-        self.returns: list[Position] = []  # from calls
+        self.entries: list[Position] = []  # after calls, and after waits that may end loads into LDS
         self._length = 0
         pending = [premises.start]
         while pending:
             if (position := pending.pop()) not in self.blocks:
                 self.blocks[position] = block = self._block(position)
                 self._length += len(self.steps[position])
-                pending += [Position(*each) for each in (*block.successors, *self.returns[-1:])]
+                pending += [Position(*each) for each in (*block.successors, *self.entries[-1:])]
 
     def _block(self, position: Position, most: int = LONGEST_BLOCK) -> RecordedBlock:
         """It ends before the first instruction that cannot be compiled, unless that is its first."""
@@ -101,7 +102,11 @@ class _Recording:
             block.operations += [RecordedInstruction((), list(map(as_term, recorder.blends)), None), operation]
             if any(isinstance(each, Guard) for each in operation.effects):
                 block.needs = (block.needs or frozenset()) | _members(step.usage.reads)
-            if jump is not None or any(access.record.data for access in RecordedBlock([operation]).accesses):
+            if step.is_event and self._loads_into_lds:
+                has_landed = Guard(step.address, as_term(_register(LDS_IN_FLIGHT) == 0))
+                block.operations.insert(0, RecordedInstruction([has_landed], (), None))
+            stores = any(access.record.data for access in RecordedBlock([operation]).accesses)
+            if jump is not None or stores or self._may_land_loads(step):
                 break
         if not steps:
             return RecordedBlock(state=State.STUCK, needs=None)
@@ -114,9 +119,12 @@ class _Recording:
         self._end(block, steps[-1], Position(steps[-1].next, recorder.mode), jump)
         return block
 
+    def _may_land_loads(self, step: Step) -> bool:
+        return self._loads_into_lds and step.usage.waits is not None and step.usage.waits[Queue.LOAD] != NO_WAIT
+
     def _end(self, block: RecordedBlock, last: Step, following: Position, jump: Jump) -> None:
-        if last.address in self._calls and last.usage.writes:
-            self.returns.append(following)
+        if (last.address in self._calls and last.usage.writes) or self._may_land_loads(last):
+            self.entries.append(following)
         if isinstance(jump, Fork):
             block.branches, block.following = [(as_term(jump.taken), following._replace(pc=jump.target))], following
         elif recording(jump):
@@ -138,8 +146,7 @@ class _Recording:
         if step.instruction is None or self._length >= MOST_INSTRUCTIONS:
             return RecordedBlock(state=State.STUCK, needs=None)
         opcode = step.instruction.opcode
-        is_in_lds = any(issue.queue is Queue.LDS for issue in step.usage.issues)
-        if is_in_lds or step.instruction.modifiers.get("lds") or opcode.has("to-lds"):
+        if any(issue.queue is Queue.LDS for issue in step.usage.issues):
             self.lds_stores.add(step.address)
         if opcode.has("ends-block") and not opcode.has("barrier"):
             return RecordedBlock(state=State.STUCK, needs=None)
@@ -151,7 +158,7 @@ class _Recording:
         instruction, premises = step.instruction, self._premises
         if instruction is None or step.touches & premises.forbidden or self._length >= MOST_INSTRUCTIONS:
             raise NotCompiled("the instruction")
-        if premises.has_host and step.usage.polls:
+        if _loads_into_lds(step) or (premises.has_host and step.usage.polls):
             raise NotCompiled("a checker must see it")
         recorder.effects, recorder.results, recorder.blends = [], [], []
         if premises.has_scratch and not recorder.processor.has("architected-flat-scratch"):
@@ -176,6 +183,11 @@ class _Recording:
         kind = AccessKind.ATOMIC if access.combine else AccessKind.STORE if access.data else AccessKind.LOAD
         role = None if access.is_private else role_of(self._code, step, kind, mode)
         return SpaceAccess(access, SPACES.index(Segment(access.segment)), role)
+
+
+def _loads_into_lds(step: Step) -> bool:
+    instruction = step.instruction
+    return bool(instruction and (instruction.modifiers.get("lds") or instruction.opcode.has("to-lds")))
 
 
 def _members(registers: int) -> frozenset[Name]:

@@ -78,7 +78,7 @@ class AmdgpuKernel:
     def record(self, has_halves: bool) -> Graph:
         from wavecheck.backends.amdgpu.machine.jit.blocks import record  # slow to import
 
-        return record(self.code, self.premises, {step.target for step in self._steps}, self._calls, has_halves)
+        return record(self.code, self.premises, self._steps, self._calls, has_halves)
 
 
 @lru_cache(maxsize=16)

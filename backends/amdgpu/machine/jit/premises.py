@@ -4,6 +4,9 @@ from typing import NamedTuple
 
 from wavecheck.backends.amdgpu.machine.scheduler import Position
 
+# A register of compiled code. While it is set, the interpreter must see each access, wait and barrier.
+LDS_IN_FLIGHT = "LDS in flight"
+
 
 class KernelPremises(NamedTuple):
     start: Position

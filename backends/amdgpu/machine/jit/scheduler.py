@@ -9,10 +9,11 @@ from wavecheck.backends.amdgpu.machine.batch import Batch
 from wavecheck.backends.amdgpu.machine.checkers import Checker
 from wavecheck.backends.amdgpu.machine.code import Code, Step
 from wavecheck.backends.amdgpu.machine.jit.kernel import AmdgpuKernel
+from wavecheck.backends.amdgpu.machine.jit.premises import LDS_IN_FLIGHT
 from wavecheck.backends.amdgpu.machine.scheduler import Attachments, Position, Stops, WaveScheduler
-from wavecheck.backends.amdgpu.machine.scoreboard import IDLE
+from wavecheck.backends.amdgpu.machine.scoreboard import IDLE, Queue
 from wavecheck.backends.amdgpu.machine.state import Scoreboards
-from wavecheck.backends.amdgpu.machine.wave_set import WaveSet
+from wavecheck.backends.amdgpu.machine.wave_set import WaveSet, only
 from wavecheck.backends.jit.graph import Name, State
 from wavecheck.backends.jit.tiers import Tiers, accessing, interpreting
 from wavecheck.backends.simt.buffers import Buffers
@@ -48,7 +49,7 @@ class TieredWaveScheduler(WaveScheduler):
         entry: int,
     ) -> None:
         super().__init__(batch, code, attachments, entry)
-        self._tiers, self._races = tiers, races
+        self._tiers, self._races, self._is_lds_in_flight = tiers, races, False
         self._waves_in_group = batch.count // (int(batch.group_of_wave[-1]) + 1)
         self.checkers = [*self.checkers, _AccessMeter(tiers)]
 
@@ -75,6 +76,7 @@ class TieredWaveScheduler(WaveScheduler):
         batch, tiers, members = self.batch, self._tiers, sum(each for _, each in boards) & self.alive
         rows, size = batch.rows(members), self._waves_in_group
         left = batch.max_steps - code.layout.length - batch.executed[rows]
+        self._is_lds_in_flight = self._has_lds_in_flight(boards)
         if not len(rows) or left.min() <= 0 or not self._may_leave_checkers(code, boards):
             return False
         may_pass = members == self.alive or ~np.isin(rows // size, batch.rows(self.alive & ~members) // size)
@@ -91,18 +93,23 @@ class TieredWaveScheduler(WaveScheduler):
         batch.may_spin |= tiers.profile.traits.polls
         self.regions.clear()
         for each in reversed(stopped):
-            self._take_back(each)
+            self._take_back(each, boards if self._is_lds_in_flight else [(IDLE, members)])
         return True
+
+    def _has_lds_in_flight(self, boards: Scoreboards) -> bool:
+        """Then compiled code stops before each event, and so leaves the scoreboards as they are."""
+        loads = (operation for board, _ in boards for operation in board.queues[Queue.LOAD])
+        return any(each.lds_stores for each in loads) or not all(each.lets_go(self.batch) for each in self.checkers)
 
     def _may_leave_checkers(self, code: "NativeCode", boards: Scoreboards) -> bool:
         """The proof of waits covers only the waves that have kept to the compiled code's paths."""
         if any(board.busy or board.stores_to_lds for board, _ in boards) and self._tiers.profile.kernel.may_stray:
             return False
         watched = int(np.count_nonzero(self._races.watches())) * self._waves_in_group
-        return code.can_log(watched) and all(checker.lets_go(self.batch) for checker in self.checkers)
+        return code.can_log(watched) and (LDS_IN_FLIGHT in code.layout.registers or not self._is_lds_in_flight)
 
     def _register(self, name: Name) -> Array:
-        return self.batch.registers[cast(int, name)]
+        return self.batch.registers[name] if isinstance(name, int) else np.full((1, 1), self._is_lds_in_flight)
 
     def _space(self, number: int) -> "HostSpace":
         from wavecheck.backends.jit.spaces import HostSpace
@@ -114,7 +121,7 @@ class TieredWaveScheduler(WaveScheduler):
         items = self._waves_in_group * self.batch.processor.wave_size
         return HostSpace.of_groups(memory) if memory is self.batch.lds else HostSpace.of_lanes(memory, items)
 
-    def _take_back(self, stopped: "Stopped") -> None:
+    def _take_back(self, stopped: "Stopped", boards: Scoreboards) -> None:
         batch, rows = self.batch, stopped.rows
         members = batch.members(rows)
         if stopped.registers:
@@ -127,7 +134,7 @@ class TieredWaveScheduler(WaveScheduler):
             return
         for checker in self.checkers:
             checker.took_back(rows)
-        position, boards = Position(*stopped.label), [(IDLE, members)]
+        position, boards = Position(*stopped.label), only(boards, members)
         if stopped.state is State.STUCK:
             self.retries.append((position, boards))
         else:

@@ -1,6 +1,7 @@
 """Proves that no path through a kernel lacks a wait, so that compiled code needs no scoreboard.
 
 If one does, the kernel stays with the interpreter, which reports that if a wave takes the path.
+Whether a load into LDS lacks its wait depends on addresses. So the interpreter sees all events while one is in flight.
 """
 
 from collections.abc import Iterator, Mapping, Sequence, Set
@@ -28,7 +29,7 @@ def flat_reaches_lds(processor: Processor, premises: KernelPremises) -> bool:
 
 class WaitProof:
     def __init__(self, processor: Processor, premises: KernelPremises, lds_stores: Set[int]) -> None:
-        """`lds_stores` has the addresses of the instructions that may write to LDS."""
+        """`lds_stores` has the addresses of the instructions that may write to LDS through its own queue."""
         self._counts_flat_twice, self._lds_stores = processor.has("gfx10-insts"), lds_stores
         self._flat_reaches_lds = flat_reaches_lds(processor, premises)
         self._flat_may_stray = premises.has_lds and not self._flat_reaches_lds
