@@ -22,7 +22,7 @@ class PtxProgram:
         self._loaded, module = loaded, loaded.module
         defined = [function for function in module.functions.values() if function.body is not None]
         self._kernels = {function.name: function for function in defined if function.is_kernel}
-        for function in defined:
+        for function in defined if len(self._kernels) <= 1 else ():  # of several, each waits for its launch
             with suppress(Unsupported):  # only a launch that can reach it is refused
                 loaded.bind(function)
 

@@ -75,6 +75,7 @@ class RaceDetector:
         self.is_full = self._is_cut = False
         self._wave_size, self._lockstep, self._is_thorough = wave_size, lockstep, is_thorough
         self._groups, self._watched = np.zeros(0, np.intp), np.zeros(0, np.bool_)
+        self._latest: tuple[Array, Array, Array] | None = None
         self._begin_window()
 
     def _begin_window(self) -> None:
@@ -86,7 +87,7 @@ class RaceDetector:
         self._wave_signals, self._wave_listens = _Timeline(), _Timeline()
 
     def begin_batch(self, groups: Array, watched: Array) -> bool:
-        self._groups, self._watched = groups, watched
+        self._groups, self._watched, self._latest = groups, watched, None
         return bool(watched.any()) and not self.is_full
 
     def watches(self) -> Array:
@@ -121,19 +122,27 @@ class RaceDetector:
         active: Array | None = None,
     ) -> None:
         """The arrays have two dimensions and broadcast; `groups` varies along only one. `items` count within those."""
-        axis = int(groups.shape[1] > 1)
-        chosen = self._watched.take(groups.ravel()).nonzero()[0]
-        if self.is_full or not len(chosen):
+        if self.is_full:
+            return
+        axis, (chosen, numbers) = int(groups.shape[1] > 1), self._among(groups)
+        if not len(chosen):
             return
 
         def watched(array: Array) -> Array:
             return array if 1 in (array.shape[axis], groups.size) else array.take(chosen, axis)
 
         self._time += 1
-        numbers, stored = self._groups.take(watched(groups)), list(map(watched, values if role is Role.STORE else ()))
+        stored = list(map(watched, values if role is Role.STORE else ()))
         mask = None if active is None else watched(active)
         entry = LoggedAccess(self._time, role, site, size, numbers, watched(items), watched(addresses), stored, mask)
         self._add([(summarize(entry, is_shared), is_shared)])
+
+    def _among(self, groups: Array) -> tuple[Array, Array]:
+        """The places of those that are watched, and their numbers. Access after access has the same array."""
+        if self._latest is None or self._latest[0] is not groups:
+            chosen = self._watched.take(groups.ravel()).nonzero()[0]
+            self._latest = groups, chosen, self._groups.take(groups.take(chosen, int(groups.shape[1] > 1)))
+        return self._latest[1:]
 
     def merge(
         self,

@@ -10,12 +10,13 @@ from wavecheck.backends.ptx.jit.departure import Departure, Unforeseen, label_of
 from wavecheck.backends.ptx.jit.kernel import PtxKernel
 from wavecheck.backends.ptx.jit.names import trips_at
 from wavecheck.backends.ptx.machine.access import MemoryOperation
-from wavecheck.backends.ptx.machine.code import Block
+from wavecheck.backends.ptx.machine.code import Block, Words
 from wavecheck.backends.ptx.machine.scheduler import ThreadScheduler
 from wavecheck.backends.ptx.machine.spaces import GENERIC, SHARED, SPACES
 from wavecheck.backends.ptx.machine.thread_set import Batch, Position, ThreadSet
 from wavecheck.backends.ptx.syntax.constants import WARP_SIZE
 from wavecheck.backends.simt.buffers import Buffers
+from wavecheck.backends.simt.garbage import note_use, unnoticed
 from wavecheck.backends.simt.masks import Array
 from wavecheck.backends.simt.races import RaceDetector
 from wavecheck.backends.simt.segments import Segments
@@ -44,7 +45,17 @@ class TieredScheduler(ThreadScheduler):
         self._weights: dict[Block, _Weight] = {}
         self._unnoted = 0  # steps
 
+    def enter(self, threads: ThreadSet, arguments: Words, stack_top: int) -> None:
+        """Compiled code knows whether it uses the kernel's unwritten registers, and the interpreter does not."""
+        with unnoticed(self.batch.seed):
+            super().enter(threads, arguments, stack_top)
+
     def diverts(self, threads: ThreadSet) -> bool:
+        if not (is_diverted := self._try_compiled(threads)) and self._kernel.root.garbage_slots:
+            note_use(self.batch.seed)
+        return is_diverted
+
+    def _try_compiled(self, threads: ThreadSet) -> bool:
         tiers, block = self._tiers, threads.block
         if not tiers.code:
             if (weight := self._weights.get(block)) is None:

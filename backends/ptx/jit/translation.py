@@ -44,7 +44,8 @@ class Translation:
                 blocks[first.label].writes.setdefault(name, as_term(term.dtype.type(0)))
         questions = self._pieces.questions
         registers = self._registers | questions.registers
-        return Graph(WARP_SIZE, blocks, registers.__getitem__, holds_garbage=questions.garbage.__contains__)
+        garbage = questions.garbage.union(first.activation.routine.garbage_slots)
+        return Graph(WARP_SIZE, blocks, registers.__getitem__, holds_garbage=garbage.__contains__)
 
     def _register(self, name: Name, dtype: DTypeLike, varies: bool = False) -> Term:
         if name not in self._registers:

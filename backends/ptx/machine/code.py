@@ -138,3 +138,7 @@ class Routine:
     def unwritten(self) -> list[int]:
         """The others that may be read before they are written."""
         return sorted(set(slots_in(self.entry.live)).difference(self.passed))
+
+    @cached_property
+    def garbage_slots(self) -> list[int]:
+        return [] if self.starts_zeroed else self.unwritten

@@ -23,6 +23,9 @@ class ThreadScheduler(Scheduler[Position, ThreadSet]):
         super().__init__(batch.ready)
         self.batch = batch
 
+    def enter(self, threads: ThreadSet, arguments: Words, stack_top: int) -> None:
+        control.enter(threads, arguments, np.uint64(stack_top))
+
     def wake(self) -> bool:
         batch = self.batch
         collectives.convene(batch)
@@ -92,9 +95,9 @@ def run(
     """
     threads = ThreadSet(batch, Frame(routine), routine.entry, ActiveMask(lanes), [])
     batch.alive = threads.active.in_root
-    control.enter(threads, arguments, np.uint64(stack_top))
+    (runner := scheduler(batch)).enter(threads, arguments, stack_top)
     if late is not None and 0 < (held := threads.active.where(late)).count < lanes.size:
         replace(threads.fork(held), frame=Frame(routine, path=(sys.maxsize,))).send(routine.entry)
         threads.active = threads.active.without(held)
     threads.send(routine.entry)
-    scheduler(batch).run()
+    runner.run()

@@ -104,6 +104,13 @@ def test_compiled_code_runs_while_a_copy_is_in_flight(agree, compiled_steps, end
     assert sum(compiled_steps) > 5000
 
 
+@pytest.mark.parametrize(("writers", "launches"), [(32, 1), (31, None)])
+def test_a_launch_runs_again_only_if_it_has_used_an_unwritten_register(agree, compiled_steps, writers, launches):
+    body = f"setp.lt.u32 %p0, %t, {writers}; @%p0 mov.u32 %r6, 1; add.u32 %r0, %r6, 1;"
+    result = agree(body, grid=1, block=32)
+    assert len(compiled_steps) == launches if launches else "unwritten" in result
+
+
 def test_the_step_limit_counts_the_longest_path_and_not_the_warp(agree):
     work = "add.u32 %r0, %r0, 1;" * 20
     arms = "".join(f"setp.eq.u32 %p0, %t, {lane}; @!%p0 bra N{lane}; {work} bra Next; N{lane}:" for lane in range(8))

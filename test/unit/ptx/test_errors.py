@@ -81,6 +81,14 @@ def test_errors_in_ptxplus(load, body, message):
     check_error(load, f"{PLUS}{body}}}", message)
 
 
+def test_one_of_several_kernels_is_checked_at_its_launch(launch, kernel):
+    good, out = kernel("st.global.u32 [%out], 7;", ".entry other() { mov.u32 %none, 1; }"), np.zeros(1, np.uint32)
+    launch(good, [out])
+    assert out.tolist() == [7]
+    bad = kernel("mov.u32 ^%none, 1;", ".entry other() {}")
+    check_error(lambda text: launch(text, [out]), bad, "%none")
+
+
 def test_deep_nesting_is_refused(load, kernel):
     for body in ("{" * 5000, f"mov.u32 %r0, {'(' * 5000};", f"mov.u32 %r0, {'-' * 5000}1;"):
         with pytest.raises(InputError, match="nested more than 64 deep"):

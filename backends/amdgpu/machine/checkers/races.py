@@ -24,7 +24,9 @@ class WaveRaces(Checker):
         self._code, self._roles = code, dict[tuple[int, AccessKind], Role]()
 
     def passed_barrier(self, batch: BatchState, scoreboards: Scoreboards) -> None:
-        self._detector.barrier(np.unique(batch.group_of_wave[batch.rows(sum(each for _, each in scoreboards))]))
+        if not self._detector.is_full:
+            groups = batch.group_of_wave[batch.rows(sum(each for _, each in scoreboards))]
+            self._detector.barrier(np.bincount(groups).nonzero()[0])
 
     def executed(self, step: Step, waves: WaveSet) -> None:
         for access in waves.accesses if not self._detector.is_full else ():
