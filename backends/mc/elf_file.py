@@ -26,6 +26,7 @@ _NUMBERS: dict[str, int] = {
 # Files have many of these, and pyelftools takes 60 microseconds for each.
 _SECTIONS = {32: struct.Struct("<10I"), 64: struct.Struct("<IIQQQQIIQQ")}
 _SYMBOLS = {32: struct.Struct("<IIIBBH"), 64: struct.Struct("<IBBHQQ")}
+_RELOCATIONS = {32: ("<II", "i", 1 << 8), 64: ("<QQ", "q", 1 << 32)}  # the layout, an addend's, and how many types
 _CLASSES = {b"\1\1": 32, b"\2\1": 64}  # little-endian
 _BIG_ENDIAN = b"\2"
 
@@ -224,10 +225,11 @@ class ElfFile:
         return self.symbols(tables[0])[1:] if tables else []
 
     def relocations(self, table: SectionEntry) -> list[RelocationEntry]:
-        layout = self._structs.Elf_Rela if table.type == elf.SHT_RELA else self._structs.Elf_Rel
+        fields, addend, types = _RELOCATIONS[self.bits]
+        layout = struct.Struct(fields + addend * (table.type == elf.SHT_RELA))
         return [
-            RelocationEntry(record["r_offset"], record["r_info_type"], record["r_info_sym"], record.get("r_addend"))
-            for record in self._records(layout, self.contents(table), table.name)
+            RelocationEntry(offset, info % types, info // types, rest[0] if rest else None)
+            for offset, info, *rest in self._records(layout, self.contents(table), table.name)
         ]
 
     @cached_property

@@ -28,6 +28,7 @@ from wavecheck.backends.simt.masks import Array
 WINDOW = 1 << 23  # bytes of accesses that are compared with each other
 _WRITES = [role for role in Role if role is not Role.LOAD]  # or as good as one
 _NEVER = (1 << 32) - 1  # a time
+_BOUNDS = np.array([-1, np.iinfo(np.int64).max])  # around all the keys of a timeline
 
 
 class Party(NamedTuple):
@@ -48,7 +49,7 @@ class _Timeline:
     """When something happened to each of some numbered things."""
 
     def __init__(self) -> None:
-        self._keys: list[Array] = [np.array([-1, np.iinfo(np.int64).max])]
+        self._keys: list[Array] = [_BOUNDS]
 
     def add(self, numbers: Array, time: Array | int) -> None:
         self._keys.append((numbers.astype(np.int64) << 32 | time).ravel())

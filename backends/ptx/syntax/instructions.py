@@ -51,9 +51,12 @@ class InstructionParser:
         return group
 
     def _operand(self) -> Operand:
+        tokens = self.tokens
+        if _is_symbol(tokens.next) and tokens.after_next() in (",", ";"):  # as most are
+            return Name(tokens.at, tokens.take())
         first = self._single()
-        if self.tokens.next in ("|", "/"):
-            return Group(first.at, self.tokens.take(), [first, self._single()])
+        if tokens.next in ("|", "/"):
+            return Group(first.at, tokens.take(), [first, self._single()])
         return first
 
     def _single(self) -> Operand:

@@ -1,6 +1,5 @@
 """Modules, functions and their directives."""
 
-import dataclasses
 import posixpath
 import re
 
@@ -170,7 +169,8 @@ class _Parser:
 
     def _variables(self, scope: Namespace, in_memory: list[Variable], external: bool = False) -> None:
         tokens = self.tokens
-        kind = dataclasses.replace(variables.declared_kind(tokens), external=external)
+        kind = variables.declared_kind(tokens)
+        kind.external = external
         while True:
             variable = variables.declarator(tokens, kind)
             if variable.space == "reg" and tokens.accept("<"):

@@ -1,6 +1,5 @@
 """Declarations of registers, parameters and variables, with their initializers."""
 
-import dataclasses
 import math
 
 from wavecheck.backends.errors import Unsupported
@@ -54,7 +53,7 @@ def _alignment(tokens: Tokens) -> int:
 
 def declarator(tokens: Tokens, kind: Variable) -> Variable:
     """One name, with its dimensions and initializer."""
-    variable = dataclasses.replace(kind, at=tokens.at, name=tokens.name(), initializer={})
+    variable = Variable(**vars(kind) | {"at": tokens.at, "name": tokens.name(), "initializer": {}})
     dimensions = []
     while tokens.accept("["):
         dimensions.append(0 if tokens.next == "]" else constants.integer(tokens))
