@@ -140,8 +140,6 @@ class _Undo:
     def from_wave(self, first: int) -> None:
         self._waves[first:] = self._before[first:]
         for space, now, before in self._memories:
-            shape, start = (
-                (-1, space.lane_stride or len(now) or 1),
-                int(self._waves["group"][first]) * space.group_stride,
-            )
+            shape = -1, space.lane_stride or len(now) or 1
+            start = int(self._waves["group"][first]) * space.group_stride
             now.reshape(shape)[:, start:] = before.reshape(shape)[:, start:]

@@ -12,6 +12,7 @@ from typing import NamedTuple
 
 from wavecheck.backends.simt.access_log import Role
 from wavecheck.backends.simt.effects import Guard, RecordedAccess
+from wavecheck.backends.simt.memory import AccessKind
 from wavecheck.backends.simt.terms import OutsideVocabulary, Primitive, Term
 
 
@@ -56,11 +57,13 @@ Effect = SpaceAccess | Guard | WaveBarrier | GarbageUse
 
 
 class RecordedInstruction(NamedTuple):
-    """One instruction."""
-
     effects: Sequence[Effect]  # in their order
     results: Sequence[Term]  # what it puts in registers, before any masking
     lanes: Term | None  # those in which its results count; None for all
+
+    @property
+    def stores(self) -> bool:
+        return any(each.record.data for each in self.effects if isinstance(each, SpaceAccess))
 
 
 @dataclass(eq=False)
@@ -96,6 +99,10 @@ class Graph(NamedTuple):
     entries: Set[Label] = frozenset()  # where waves may start, besides loops, barriers and what follows a STUCK block
     keeps_registers: bool = False  # somebody looks at those of a wave that has ended
     holds_garbage: Callable[[Name], bool] = lambda name: True  # at the start of the kernel
+
+
+def kind_of(access: RecordedAccess) -> AccessKind:
+    return AccessKind.ATOMIC if access.combine else AccessKind.STORE if access.data else AccessKind.LOAD
 
 
 def observed_by(effect: Effect) -> list[Term]:

@@ -18,7 +18,7 @@ class FrameSlot(NamedTuple):
 
 
 class AccessSite(NamedTuple):
-    """An access."""
+    """An access in the code. `SITE` is what compiled code sees of it."""
 
     instruction: int
     space: int
@@ -30,7 +30,7 @@ class AccessSite(NamedTuple):
 
     @property
     def log_rows(self) -> int:
-        """That it may take."""
+        """The most that one use of it takes in a log."""
         return 1 + -(-self.size * self.elements // 4)
 
 

@@ -44,12 +44,9 @@ class LogArrays(NamedTuple):
         """By their addresses. The detector may keep many, and their unused room must not add up."""
         entries = self.entries[: (entry - self.entries.ctypes.data) // ENTRY.itemsize]
         rows = self.rows[: (row - self.first_row) // self.rows.strides[0]]
-        is_sparse = 8 * len(rows) < len(self.rows)
-        return (
-            LogArrays(entries.copy(), rows.copy(), self.first_row)
-            if is_sparse
-            else LogArrays(entries, rows, self.first_row)
-        )
+        if 8 * len(rows) < len(self.rows):
+            entries, rows = entries.copy(), rows.copy()
+        return LogArrays(entries, rows, self.first_row)
 
 
 class LogReader:

@@ -58,7 +58,8 @@ class NativeCode:
         self._reader = LogReader(self.layout)
         self._sites: Array | None = None
 
-    def can_log(self, waves: int) -> bool:
+    def can_log(self, races: RaceDetector, waves_in_group: int) -> bool:
+        waves = int(np.count_nonzero(races.watches())) * waves_in_group
         return waves * self.layout.log_rows * 4 * self.layout.lanes <= _LARGEST_LOG
 
     def run(self, label: Label, waves: Entrants, batch: BatchView) -> tuple[Array, list[Stopped]]:
@@ -92,11 +93,8 @@ class NativeCode:
         """The result has the number of those that are watched too."""
         described, groups = np.zeros(len(waves.rows), WAVE), waves.rows // waves.waves_in_group
         described["group"], described["number"] = groups, waves.rows - groups * waves.waves_in_group
-        described["group_size"], described["label"], described["state"] = (
-            np.bincount(groups)[groups],
-            label,
-            State.READY,
-        )
+        described["group_size"] = np.bincount(groups)[groups]
+        described["label"], described["state"] = label, State.READY
         described["may_pass"], described["allowed"] = waves.may_pass, waves.allowed
         watched = np.flatnonzero(races.watches()[groups])
         described["is_watched"][watched] = True

@@ -7,6 +7,7 @@ import numpy as np
 from wavecheck.backends.jit.structures import LONGEST_WINDOW, WINDOW
 from wavecheck.backends.simt.buffers import Buffers
 from wavecheck.backends.simt.masks import Array
+from wavecheck.backends.simt.memory import Memory
 from wavecheck.backends.simt.segments import Segments
 
 
@@ -29,7 +30,19 @@ class HostSpace(NamedTuple):
         return self._replace(windows=self.windows[:0])
 
     @classmethod
-    def of_buffers(cls, memory: Buffers) -> "HostSpace":
+    def of(cls, memory: Memory, items_in_group: int) -> "HostSpace":
+        """Interleaved segments belong to work-items, and others to work-groups."""
+        if isinstance(memory, Buffers):
+            return cls._of_buffers(memory)
+        assert isinstance(memory, Segments)
+        data, size, distance = memory.storage()
+        windows = np.array([(0, size, size, data.ctypes.data, False, False)], WINDOW)
+        if memory.is_interleaved:
+            return cls(windows, data, distance * items_in_group, distance * memory.count)
+        return cls(windows, data, distance, garbage=memory.unnoticed_garbage())
+
+    @classmethod
+    def _of_buffers(cls, memory: Buffers) -> "HostSpace":
         windows = [
             (buffer.address + start, size, size * buffer.writable, buffer.host_address + start, False, False)
             for buffer in memory.buffers
@@ -38,21 +51,5 @@ class HostSpace(NamedTuple):
         ]
         return cls(np.array(windows, WINDOW))
 
-    @classmethod
-    def of_groups(cls, segments: Segments) -> "HostSpace":
-        """One for each work-group."""
-        data, size, distance = segments.storage()
-        return cls(_from_zero(data, size), data, distance, garbage=segments.unnoticed_garbage())
-
-    @classmethod
-    def of_lanes(cls, segments: Segments, items_in_group: int) -> "HostSpace":
-        """Interleaved ones, one for each work-item."""
-        data, size, distance = segments.storage()
-        return cls(_from_zero(data, size), data, distance * items_in_group, distance * segments.count)
-
 
 NOWHERE = HostSpace(np.empty(0, WINDOW))
-
-
-def _from_zero(data: Array, size: int) -> Array:
-    return np.array([(0, size, size, data.ctypes.data, False, False)], WINDOW)

@@ -5,13 +5,11 @@ Between blocks a wave's registers are in its frame. Those of a loop that leaves 
 
 from collections.abc import Callable, Collection
 from functools import partial
-from typing import Any
 
 import numpy as np
 
 from wavecheck.backends.integers import align_up
 from wavecheck.backends.jit.atomics import update
-from wavecheck.backends.jit.emitter import TermEmitter
 from wavecheck.backends.jit.flow import Flow
 from wavecheck.backends.jit.function import Fields, HostFunction, HostVariable, word
 from wavecheck.backends.jit.garbage import with_garbage_uses
@@ -27,8 +25,8 @@ from wavecheck.backends.jit.graph import (
     SpaceAccess,
     State,
     WaveBarrier,
+    kind_of,
     observed_by,
-    reach,
 )
 from wavecheck.backends.jit.layout import AccessSite, CodeLayout, FrameSlot
 from wavecheck.backends.jit.outlines import Outlines, uncast
@@ -36,47 +34,16 @@ from wavecheck.backends.jit.structures import SITE, WAVE, WORKER
 from wavecheck.backends.simt.access_log import Role
 from wavecheck.backends.simt.cross_lane import ballot
 from wavecheck.backends.simt.effects import Guard, RecordedAccess
-from wavecheck.backends.simt.memory import UNSIGNED, AccessKind
-from wavecheck.backends.simt.terms import Primitive, Term, Value, as_term, interpret, variable
+from wavecheck.backends.simt.memory import AccessKind
+from wavecheck.backends.simt.terms import Primitive, Term, Value, as_term, interpret
 
 _HELD_BYTES = 1536  # three quarters of the largest host's vector registers
 _PATIENCE = 256  # steps
-_MOST_TERMS = 5000  # for one instruction
 
 
 def translate(graph: Graph, has_halves: bool) -> tuple[list[HostFunction], CodeLayout]:
     function = _Kernel(with_garbage_uses(graph), has_halves)
     return [function, *function.outlines.functions], function.layout()
-
-
-class _Rehearsal(TermEmitter):
-    def read(self, term: Term) -> str:
-        return "poison"
-
-
-class Probe:
-    """Tells a target, as it records a block, whether each instruction can be compiled."""
-
-    def __init__(self, lanes: int, has_halves: bool) -> None:
-        self._emitter, self._seen = _Rehearsal(lanes, has_halves), set[Term]()
-
-    def check(self, operation: RecordedInstruction, *others: Term) -> None:
-        """Raises `NotCompiled` if not."""
-        records = [each.record for each in operation.effects if isinstance(each, SpaceAccess)]
-        if any(each.is_private and each.size != 4 and (each.size > 4 or each.count > 1) for each in records):
-            raise NotCompiled("its elements are not interleaved as words are")
-        updates = [_combined(each, partial(variable, None)) for each in records if each.combine]
-        terms, known = [*RecordedBlock([operation]).observed(), *operation.results, *updates, *others], len(self._seen)
-        reach(terms, self._seen)
-        if len(self._seen) - known > _MOST_TERMS:
-            raise NotCompiled("that would take too long")
-        for term in terms:
-            self._emitter.value(term)
-
-
-def _combined(access: RecordedAccess, operand: Callable[[np.dtype[Any]], Term]) -> Term:
-    assert access.combine
-    return as_term(access.combine(*(operand(UNSIGNED[access.size]) for _ in range(1 + len(access.data)))))
 
 
 class _Kernel(HostFunction):
@@ -250,7 +217,7 @@ class _Kernel(HostFunction):
                     self._use([result])
                     self._write(name, writes.pop(name))
         self._use(outcome())
-        if self._doubt is not None and any(access.record.data for access in block.accesses):
+        if self._doubt is not None and any(each.stores for each in block.operations):
             raise NotCompiled("it is too late to stop")
         self._check()
         for name, term in writes.items():
@@ -329,8 +296,7 @@ class _Kernel(HostFunction):
     def _located(self, access: SpaceAccess) -> Callable[[], None]:
         record, lanes = access.record, self.lanes
         site = Fields(self, SITE, self._site_table + len(self._sites) * SITE.itemsize)
-        kind = AccessKind.ATOMIC if record.combine else AccessKind.STORE if record.data else AccessKind.LOAD
-        shape = record.size, record.count, record.active is None
+        kind, shape = kind_of(record), (record.size, record.count, record.active is None)
         self._sites.append(AccessSite(record.instruction, access.space, kind, access.role, *shape))
         mask = word(1 if record.active is None else ballot(record.active, lanes))
         arguments = self._worker.address, site.address

@@ -22,7 +22,7 @@ class Segments:
 
     def __init__(self, name: str, count: int, size: int, seed: int = 0, interleaved: bool = False) -> None:
         self.name, self.count, self.size = name, count, size
-        self._seed, self._interleaved = seed, interleaved
+        self._seed, self.is_interleaved = seed, interleaved
         self._stride = align_up(size, 8)
         self._reach = 0  # addresses below this have room in `_data`
         self._data: Array = np.empty(0, np.uint8)
@@ -31,7 +31,7 @@ class Segments:
     def contents(self) -> Array:
         """uint8 `[owner, address]`. Unless the segments are interleaved, writing to it changes them."""
         self._reserve(self.size)
-        if self._interleaved:
+        if self.is_interleaved:
             return self._data.view(np.uint32).reshape(-1, self.count).T.copy().view(np.uint8)[:, : self.size]
         return self._data.reshape(self.count, self._stride)[:, : self.size]
 
@@ -45,7 +45,7 @@ class Segments:
             return None
         if self._owes_notice:
             self._give_notice()
-        elements, step = self._data.view(UNSIGNED[size]), self.count if self._interleaved else 1
+        elements, step = self._data.view(UNSIGNED[size]), self.count if self.is_interleaved else 1
         if count == 1:
             return [elements.take(indices, mode="wrap")]
         return [elements[element * step :].take(indices, mode="wrap") for element in range(count)]
@@ -59,7 +59,7 @@ class Segments:
             return
         if any(value.shape != indices.shape for value in values):
             indices = expand(indices, np.broadcast(indices, *values).shape)
-        elements, step = self._data.view(values[0].dtype), self.count if self._interleaved else 1
+        elements, step = self._data.view(values[0].dtype), self.count if self.is_interleaved else 1
         for element, value in enumerate(values):
             elements[element * step :][indices] = value
 
@@ -75,7 +75,7 @@ class Segments:
         Most stacks are far larger than what is used of them, so it is left to the interpreter to go further.
         """
         self._reserve(min(self.size, 1024))
-        return self._data, self._reach, 4 if self._interleaved else self._stride
+        return self._data, self._reach, 4 if self.is_interleaved else self._stride
 
     def unnoticed_garbage(self) -> Array | None:
         """What `storage` started with, if the seed has yet to hear whether a load may see any of it."""
@@ -99,13 +99,13 @@ class Segments:
         if self._owes_notice:
             self._owes_notice = False
             words, unwritten = (each.view(np.uint32) for each in (self._data, self._garbage(0, len(self._data))))
-            if self._interleaved or (words == unwritten).reshape(self.count, -1)[:, : -(-self.size // 4)].any():
+            if self.is_interleaved or (words == unwritten).reshape(self.count, -1)[:, : -(-self.size // 4)].any():
                 note_use(self._seed)
 
     def _locate(self, owners: Array, addresses: Array, size: int, count: int) -> Array | None:
         """Element indices, in the usual case that all accesses are aligned and in bounds."""
         bits = addresses.item() if addresses.size == 1 else int(np.bitwise_or.reduce(addresses, axis=None))
-        if bits & (size - 1) or (self._interleaved and size != 4 and (size == 8 or count > 1)):
+        if bits & (size - 1) or (self.is_interleaved and size != 4 and (size == 8 or count > 1)):
             return None
         if bits + size * count > self._reach:
             end = int(addresses.max(initial=0)) + size * count
@@ -113,13 +113,13 @@ class Segments:
                 return None
             self._reserve(end)
         if addresses.size == 1 and addresses.ndim <= owners.ndim:
-            scale = 4 // size if self._interleaved else self._stride // size
-            first = ((bits & -4) * self.count + (bits & 3) if self._interleaved else bits) // size
+            scale = 4 // size if self.is_interleaved else self._stride // size
+            first = ((bits & -4) * self.count + (bits & 3) if self.is_interleaved else bits) // size
             return np.asarray((owners if scale == 1 else owners * scale) + first)
-        if self._interleaved and size != 4:
+        if self.is_interleaved and size != 4:
             return self._byte_indices(owners, addresses.astype(np.intp)) >> size.bit_length() - 1
         elements = (addresses >> (size.bit_length() - 1)).astype(np.intp)
-        if self._interleaved:
+        if self.is_interleaved:
             return np.asarray(elements * self.count + owners)
         return np.asarray(elements + owners * (self._stride // size))
 
@@ -133,14 +133,14 @@ class Segments:
         return self._byte_indices(owners[:, None], addresses[:, None].astype(np.intp) + np.arange(size))
 
     def _byte_indices(self, owners: Array, addresses: Array) -> Array:
-        if self._interleaved:
+        if self.is_interleaved:
             return np.asarray((addresses & -4) * self.count + owners * 4 + (addresses & 3))
         return np.asarray(owners * self._stride + addresses)
 
     def _reserve(self, end: int) -> None:
         if end <= self._reach:
             return
-        room = min(max(align_up(end, 8), 2 * self._reach), self._stride) if self._interleaved else self._stride
+        room = min(max(align_up(end, 8), 2 * self._reach), self._stride) if self.is_interleaved else self._stride
         more = self._garbage(self._reach, room * self.count - len(self._data))
         self._data = np.concatenate([self._data, more]) if self._reach else more
         self._reach = min(room, self.size)

@@ -12,9 +12,9 @@ from operator import or_
 import numpy as np
 
 from wavecheck.backends.jit import host
-from wavecheck.backends.jit.graph import Label, NotCompiled, SpaceAccess
+from wavecheck.backends.jit.graph import Label, NotCompiled
+from wavecheck.backends.jit.probe import Probe
 from wavecheck.backends.jit.tiers import MOST_INSTRUCTIONS
-from wavecheck.backends.jit.translation import Probe
 from wavecheck.backends.ptx.binding.builder import new_block
 from wavecheck.backends.ptx.binding.flow import find_live
 from wavecheck.backends.ptx.jit.questions import Questions
@@ -195,8 +195,7 @@ class Pieces:
             self._probe.check(operation := recorder.run(steps))
         except OutsideVocabulary:
             return Statement(steps)
-        stores = any(each.record.data for each in operation.effects if isinstance(each, SpaceAccess))
-        return Statement(steps, True, any(each.varies for each in operation.results), stores)
+        return Statement(steps, True, any(each.varies for each in operation.results), operation.stores)
 
     def _can_end(self, routine: Routine, step: Step) -> bool:
         """A barrier must be the usual one, for the whole block."""

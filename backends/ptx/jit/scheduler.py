@@ -15,11 +15,9 @@ from wavecheck.backends.ptx.machine.scheduler import ThreadScheduler
 from wavecheck.backends.ptx.machine.spaces import GENERIC, SHARED, SPACES
 from wavecheck.backends.ptx.machine.thread_set import Batch, Position, ThreadSet
 from wavecheck.backends.ptx.syntax.constants import WARP_SIZE
-from wavecheck.backends.simt.buffers import Buffers
 from wavecheck.backends.simt.garbage import note_use, unnoticed
 from wavecheck.backends.simt.masks import Array
 from wavecheck.backends.simt.races import RaceDetector
-from wavecheck.backends.simt.segments import Segments
 
 if TYPE_CHECKING:
     from wavecheck.backends.jit.runner import NativeCode, Stopped
@@ -105,8 +103,7 @@ class TieredScheduler(ThreadScheduler):
         from wavecheck.backends.jit.runner import BatchView, Entrants
 
         batch, label, layout = self.batch, label_of(threads), code.layout
-        watched = int(np.count_nonzero(self._races.watches())) * batch.geometry.in_warps[1]
-        if self._steps_left(code, threads.steps) <= 0 or not code.can_log(watched):
+        if self._steps_left(code, threads.steps) <= 0 or not code.can_log(self._races, batch.geometry.in_warps[1]):
             return False
         departure = Departure(self._kernel, threads)
         allowed = min(self._steps_left(code, departure.steps), self._tiers.turn)
@@ -147,13 +144,8 @@ class TieredScheduler(ThreadScheduler):
     def _space(self, number: int) -> "HostSpace":
         from wavecheck.backends.jit.spaces import HostSpace
 
-        memory = self.batch.spaces.memories[SPACES[number]]
-        if isinstance(memory, Buffers):
-            return HostSpace.of_buffers(memory)
-        assert isinstance(memory, Segments)
-        if SPACES[number] != SHARED:
-            return HostSpace.of_lanes(memory, self.batch.lanes.shape[1])
-        return HostSpace.of_groups(memory).closed() if self._is_shared_guarded() else HostSpace.of_groups(memory)
+        space = HostSpace.of(self.batch.spaces.memories[SPACES[number]], self.batch.lanes.shape[1])
+        return space.closed() if SPACES[number] == SHARED and self._is_shared_guarded() else space
 
 
 def _weight(block: Block) -> _Weight:

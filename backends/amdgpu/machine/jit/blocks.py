@@ -31,12 +31,12 @@ from wavecheck.backends.jit.graph import (
     RecordedInstruction,
     SpaceAccess,
     State,
+    kind_of,
 )
+from wavecheck.backends.jit.probe import Probe
 from wavecheck.backends.jit.tiers import MOST_INSTRUCTIONS
-from wavecheck.backends.jit.translation import Probe
 from wavecheck.backends.simt.effects import Guard, RecordedAccess
 from wavecheck.backends.simt.faults import Fault
-from wavecheck.backends.simt.memory import AccessKind
 from wavecheck.backends.simt.terms import OutsideVocabulary, Term, as_term, recording, variable
 
 SPACES = (Segment.GLOBAL, Segment.LDS, Segment.SCRATCH)
@@ -105,8 +105,7 @@ class _Recording:
             if step.is_event and self._loads_into_lds:
                 has_landed = Guard(step.address, as_term(_register(LDS_IN_FLIGHT) == 0))
                 block.operations.insert(0, RecordedInstruction([has_landed], (), None))
-            stores = any(access.record.data for access in RecordedBlock([operation]).accesses)
-            if jump is not None or stores or self._may_land_loads(step):
+            if jump is not None or operation.stores or self._may_land_loads(step):
                 break
         if not steps:
             return RecordedBlock(state=State.STUCK, needs=None)
@@ -180,8 +179,7 @@ class _Recording:
             raise NotCompiled(access.segment)
         if access.data and access.segment == Segment.LDS:
             self.lds_stores.add(step.address)
-        kind = AccessKind.ATOMIC if access.combine else AccessKind.STORE if access.data else AccessKind.LOAD
-        role = None if access.is_private else role_of(self._code, step, kind, mode)
+        role = None if access.is_private else role_of(self._code, step, kind_of(access), mode)
         return SpaceAccess(access, SPACES.index(Segment(access.segment)), role)
 
 

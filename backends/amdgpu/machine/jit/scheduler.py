@@ -16,11 +16,9 @@ from wavecheck.backends.amdgpu.machine.state import Scoreboards
 from wavecheck.backends.amdgpu.machine.wave_set import WaveSet, only
 from wavecheck.backends.jit.graph import Name, State
 from wavecheck.backends.jit.tiers import Tiers, accessing, interpreting
-from wavecheck.backends.simt.buffers import Buffers
 from wavecheck.backends.simt.garbage import note_use
 from wavecheck.backends.simt.masks import Array, collapse
 from wavecheck.backends.simt.races import RaceDetector
-from wavecheck.backends.simt.segments import Segments
 
 if TYPE_CHECKING:
     from wavecheck.backends.jit.runner import NativeCode, Stopped
@@ -105,8 +103,9 @@ class TieredWaveScheduler(WaveScheduler):
         """The proof of waits covers only the waves that have kept to the compiled code's paths."""
         if any(board.busy or board.stores_to_lds for board, _ in boards) and self._tiers.profile.kernel.may_stray:
             return False
-        watched = int(np.count_nonzero(self._races.watches())) * self._waves_in_group
-        return code.can_log(watched) and (LDS_IN_FLIGHT in code.layout.registers or not self._is_lds_in_flight)
+        if self._is_lds_in_flight and LDS_IN_FLIGHT not in code.layout.registers:
+            return False
+        return code.can_log(self._races, self._waves_in_group)
 
     def _register(self, name: Name) -> Array:
         return self.batch.registers[name] if isinstance(name, int) else np.full((1, 1), self._is_lds_in_flight)
@@ -115,11 +114,7 @@ class TieredWaveScheduler(WaveScheduler):
         from wavecheck.backends.jit.spaces import HostSpace
 
         memory = (self.batch.memory, self.batch.lds, self.batch.scratch)[number]
-        if isinstance(memory, Buffers):
-            return HostSpace.of_buffers(memory)
-        assert isinstance(memory, Segments)
-        items = self._waves_in_group * self.batch.processor.wave_size
-        return HostSpace.of_groups(memory) if memory is self.batch.lds else HostSpace.of_lanes(memory, items)
+        return HostSpace.of(memory, self._waves_in_group * self.batch.processor.wave_size)
 
     def _take_back(self, stopped: "Stopped", boards: Scoreboards) -> None:
         batch, rows = self.batch, stopped.rows
