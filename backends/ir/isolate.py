@@ -15,6 +15,7 @@ from wavecheck.backends.errors import InputError, Place, Refusal, Unsupported
 from wavecheck.backends.files import decode_text
 
 SECONDS = ContextVar("seconds", default=120)  # for which any LLVM may run
+_HOST_ADDRESS = re.compile(r"\b0x[0-9a-f]{10,12}\b:? ?")  # the name of a node, which differs from run to run
 _TELLING = (
     r"\*\*\* (Bad machine code: .*) \*\*\*",
     r"^(?:LLVM ERROR|.*?error): (?:<unknown>:0:0: )?(.*)",
@@ -82,6 +83,7 @@ def _refusal(status: int, messages: str, place: Place) -> Refusal:
 
 def telling_line(messages: str) -> str:
     """Why LLVM stopped, of all that it printed. A crash with no word of its own is known by its pass."""
+    messages = _HOST_ADDRESS.sub("", messages)
     for pattern in _TELLING:
         if found := re.findall(pattern, messages, re.MULTILINE):
             return str(found[-1 if pattern is _TELLING[-1] else 0])

@@ -3,7 +3,7 @@
 ; RUN: not wavecheck verify %s -mcpu=gfx900 --toolchain llvmlite | FileCheck %s
 
 ; The product is halfway between two bfloats, so the tiny addend decides.
-; So is a half where there is no half arithmetic, for NVPTX too. LLVM's own tests show it in llvm.fma.f16.ll.
+; So is one for NVPTX before sm_80, and a half on gfx6 and gfx7. LLVM's own tests show it in llvm.fma.f16.ll.
 ; CHECK: mismatch in @near_tie {{.*}}: wrong result
 ; CHECK: IR returns 0x3fc1 {{.*}}, machine code returns 0x3fc2
 define bfloat @near_tie(i1 %choose) {

@@ -2,6 +2,7 @@
 
 import pytest
 
+from wavecheck.backends.ir.isolate import telling_line
 from wavecheck.harness.toolchain import CompileOptions, Llvmlite
 from wavecheck.harness.verify.module import Verifier, verify_source
 
@@ -161,3 +162,8 @@ def test_a_kernel_with_no_frame_may_load_from_an_undefined_private_address():
 def test_a_kernel_may_ask_for_fewer_hidden_arguments():
     heading = 'amdgpu_kernel void @f(ptr addrspace(1) %out) "amdgpu-implicitarg-num-bytes"="56"'
     assert compiled(function(heading, "store i32 1, ptr addrspace(1) %out", "ret void"), "gfx900") == ("verified", "")
+
+
+def test_equal_crashes_have_equal_reasons():
+    complaint = "LLVM ERROR: Cannot select: 0x55617951bc50: f32 = fcos 0x55617951b940\nIn function: f\n"
+    assert telling_line(complaint).strip().endswith("Cannot select: f32 = fcos")

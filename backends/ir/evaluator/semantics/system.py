@@ -40,8 +40,10 @@ def read_launch(frame: Frame) -> Elements:
     always_on = name.endswith(".x")  # in a kernel, where LLVM writes the waiver whether the id is used or not
     if any(waiver in each.attributes and not (always_on and each.function.is_kernel) for each in frame.stack):
         frame.stop_where(~NOWHERE, "a function reads an input that its attributes waive")
-    if name == "amdgcn.implicitarg.ptr" and frame.stack[0].attributes.get("amdgpu-implicitarg-num-bytes") == "0":
-        return Elements.of(frame.width, value).open_where(~NOWHERE)  # it points at nothing, and LLVM may pass null
+    root = frame.stack[0]
+    has_no_segment = root.attributes.get("amdgpu-implicitarg-num-bytes") == "0" and not root.function.arguments
+    if name == "amdgcn.implicitarg.ptr" and has_no_segment:
+        return Elements.of(frame.width, value).open_where(~NOWHERE)  # LLVM then passes null
     return Elements.of(frame.width, value)
 
 
