@@ -7,6 +7,8 @@ from pathlib import Path
 import pytest
 from hypothesis import HealthCheck, settings
 
+from wavecheck.backends.jit import runner
+
 settings.register_profile(
     "seeded", derandomize=True, deadline=None, database=None, max_examples=60, suppress_health_check=list(HealthCheck)
 )
@@ -36,3 +38,17 @@ def corpus():
     """The folder of outside test data, where it lies beside the checkout."""
     folder = Path(__file__).parents[2] / "shared" / "corpus"
     return folder if folder.is_dir() else pytest.skip("REQUIRES: the corpus")
+
+
+@pytest.fixture
+def compiled_steps(monkeypatch):
+    """For each call of compiled code, the instructions that it ran."""
+    steps, run = [], runner.NativeCode.run
+
+    def counted(*arguments):
+        result = run(*arguments)
+        steps.append(result[0].sum())
+        return result
+
+    monkeypatch.setattr(runner.NativeCode, "run", counted)
+    return steps

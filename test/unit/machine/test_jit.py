@@ -221,20 +221,6 @@ loop:
 """
 
 
-@pytest.fixture
-def compiled_steps(monkeypatch):
-    """For each call of compiled code, the instructions that it ran."""
-    steps, run = [], runner.NativeCode.run
-
-    def counted(*arguments):
-        result = run(*arguments)
-        steps.append(result[0].sum())
-        return result
-
-    monkeypatch.setattr(runner.NativeCode, "run", counted)
-    return steps
-
-
 def set_costs(monkeypatch, cost):
     for name in ("COMPILER_COST", "LOADING_COST", "MANY_RIVALS", "MANY_ITEMS"):
         monkeypatch.setattr(tiers, name, cost)

@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 
 from wavecheck import harness
-from wavecheck.backends.jit import runner, tiers
+from wavecheck.backends.jit import tiers
 from wavecheck.backends.ptx import program
 from wavecheck.backends.ptx.jit import scheduler
 from wavecheck.backends.simt.faults import Fault
@@ -59,20 +59,6 @@ def run():
         return out.tolist()
 
     return run
-
-
-@pytest.fixture
-def compiled_steps(monkeypatch):
-    """For each call of compiled code, the instructions that it ran."""
-    steps, run = [], runner.NativeCode.run
-
-    def counted(*arguments):
-        result = run(*arguments)
-        steps.append(result[0].sum())
-        return result
-
-    monkeypatch.setattr(runner.NativeCode, "run", counted)
-    return steps
 
 
 @pytest.fixture

@@ -104,6 +104,26 @@ def test_compiled_code_runs_while_a_copy_is_in_flight(agree, compiled_steps, end
     assert sum(compiled_steps) > 5000
 
 
+PRODUCT = """.reg .f32 %c<4>; mov.b32 %c0, 0; mov.b32 %c1, 0; mov.b32 %c2, 0; mov.b32 %c3, 0; setp.ne.u32 %p3, 0, 0;
+    mov.u32 %r3, tile; mad.lo.u32 %r3, %t, 4, %r3; st.shared.u32 [%r3], 0; bar.sync 0;
+    wgmma.mma_async.sync.aligned.m64n8k16.f32.f16.f16 {%c0, %c1, %c2, %c3}, 0, 0, %p3, 1, 1, 0, 0;
+    wgmma.commit_group.sync.aligned;"""
+
+
+@pytest.mark.parametrize(
+    ("ending", "message"),
+    [
+        ("wgmma.wait_group.sync.aligned 0; add.f32 %r5, %c0, %c1;", None),
+        ("add.f32 %r5, %c0, %c1;", "a register is read before"),
+        ("st.shared.u32 [%r3], 0; mov.u32 %r5, 0;", "before the wait for the wgmma"),
+    ],
+)
+def test_compiled_code_runs_while_a_product_is_in_flight(agree, compiled_steps, ending, message):
+    result = agree(f"{PRODUCT} {COLLATZ} {ending} add.u32 %r0, %r0, %r5;", TILE, block=128, unwritten=False)
+    assert message in result if message else sum(compiled_steps) > 0.95 * result
+    assert sum(compiled_steps) > 5000
+
+
 @pytest.mark.parametrize(("writers", "launches"), [(32, 1), (31, None)])
 def test_a_launch_runs_again_only_if_it_has_used_an_unwritten_register(agree, compiled_steps, writers, launches):
     body = f"setp.lt.u32 %p0, %t, {writers}; @%p0 mov.u32 %r6, 1; add.u32 %r0, %r6, 1;"
