@@ -9,6 +9,7 @@ from wavecheck.backends.mc.limits import MAX_ALIGNMENT, MAX_OBJECT_BYTES
 from wavecheck.backends.mc.objects import Binding, ObjectFile, Relocation, Section, Symbol, SymbolType
 
 _TABLES = (0, elf.SHT_SYMTAB, elf.SHT_STRTAB, elf.SHT_REL, elf.SHT_RELA, elf.SHT_DYNSYM, elf.SHT_GROUP)
+_BINDINGS, _SYMBOL_TYPES = {each.value: each for each in Binding}, {each.value: each for each in SymbolType}
 
 
 def read_elf(data: bytes, path: str) -> ObjectFile:
@@ -56,8 +57,8 @@ class _Reader:
     def _symbol(self, entry: SymbolEntry) -> Symbol:
         if id(entry) not in self.symbols:
             try:
-                kind = Binding(entry.binding), SymbolType(entry.type), entry.other
-            except ValueError:
+                kind = _BINDINGS[entry.binding], _SYMBOL_TYPES[entry.type], entry.other
+            except KeyError:
                 raise self.file.malformed(f"symbol '{entry.name}' has an unknown binding or type") from None
             section = self.sections.get(entry.section)
             value = entry.value - section.address if section and self.linked else entry.value
