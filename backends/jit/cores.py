@@ -6,11 +6,10 @@ each journal when it gets there. If a load finds other values then, the order ha
 ones are undone, and the main thread runs them.
 """
 
-import os
 from collections.abc import Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from itertools import pairwise
 from threading import Event
+from time import perf_counter
 
 import numpy as np
 
@@ -18,6 +17,7 @@ from wavecheck.backends.jit.graph import State
 from wavecheck.backends.jit.host import Function
 from wavecheck.backends.jit.spaces import HostSpace
 from wavecheck.backends.jit.structures import ENTRY, Logs
+from wavecheck.backends.jit.threads import core_count, on_other_cores
 from wavecheck.backends.jit.worker import NativeWorker, Turn
 from wavecheck.backends.simt.access_log import Role
 from wavecheck.backends.simt.masks import Array
@@ -27,10 +27,7 @@ from wavecheck.backends.simt.memory import AccessKind
 FIRST_PIECE = 1 << 14  # it shows how long the rest will take, and which buffers are written
 SMALLEST_PIECE, LARGEST_PIECE = 1 << 16, 1 << 20
 _STEPS_FOR_A_ROW = 4  # of the journal. With fewer, committing would take longer than running
-
-
-def core_count() -> int:
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+_MOST_FAILURES = 6  # that count
 
 
 class Speculation:
@@ -38,21 +35,19 @@ class Speculation:
 
     def __init__(self, commit: Function) -> None:
         self._commit = commit
-        self._failures = self._turns_off = 0  # it tries ever more seldom while it fails
+        self._failures = self._turns_off = 0
 
     def run(self, turn: Turn, spaces: Sequence[HostSpace], worker: NativeWorker) -> None:
         first, count, cores = 0, len(turn.waves), core_count()
         self._turns_off = max(self._turns_off - 1, 0)
         budget = FIRST_PIECE if cores > 1 and not (self._turns_off or _communicates(turn, spaces)) else LARGEST_PIECE
         while budget < LARGEST_PIECE and first < count:
-            first, budget = worker.begin(first, count, budget), 2 * budget
-            pace = max(turn.waves["steps"][:first].mean(), 1)
+            first, budget = worker.begin(first, count, budget), 8 * budget
+            pace = max(int(turn.waves["steps"][:first].sum()) / first, 1)
             if (left := pace * (count - first)) >= 3 * SMALLEST_PIECE:
                 steps = int(np.clip(left / (4 * cores), SMALLEST_PIECE, LARGEST_PIECE))
                 pieces = list(_pieces(turn.waves, first, int(steps / pace)))
                 first = self._speculate(turn, spaces, worker, pieces, steps // _STEPS_FOR_A_ROW)
-                self._failures = self._failures + 1 if first < count else 0
-                self._turns_off = 1 << self._failures
                 break
         worker.run(first, count)
 
@@ -70,22 +65,31 @@ class Speculation:
                 first = worker.begin(first, piece.stop)
             return worker
 
-        pool = ThreadPoolExecutor(core_count() - 1)
-        try:
-            unwatched = [piece for piece in reversed(pieces) if not turn.waves["is_watched"][piece.start]]
-            futures = {piece: pool.submit(run_ahead, piece) for piece in unwatched}
-            for piece in pieces:
-                if piece not in futures or futures[piece].cancel():
-                    main.run(piece.start, piece.stop)
-                elif _written(spaces) != written or not self._commits(turn, piece, futures.pop(piece).result(), main):
-                    break
-            else:
-                return len(turn.waves)
-        finally:
-            is_abandoned.set()
-            pool.shutdown(cancel_futures=True)
+        unwatched = [piece for piece in reversed(pieces) if not turn.waves["is_watched"][piece.start]]
+        own_time, own_waves, start = 0.0, 0, perf_counter()
+        with on_other_cores(run_ahead, unwatched, core_count() - 1) as futures:
+            try:
+                for piece in pieces:
+                    if piece not in futures or futures[piece].cancel():
+                        before = perf_counter()
+                        main.run(piece.start, piece.stop)
+                        own_time, own_waves = own_time + perf_counter() - before, own_waves + len(piece)
+                    elif _written(spaces) != written or not self._commits(turn, piece, futures[piece].result(), main):
+                        break
+                    futures.pop(piece, None)
+                else:
+                    self._note(has_paid=(perf_counter() - start) * own_waves <= own_time * sum(map(len, pieces)))
+                    return len(turn.waves)
+            finally:
+                is_abandoned.set()
+        self._note(has_paid=False)
         undo.from_wave(piece.start)
         return piece.start
+
+    def _note(self, has_paid: bool) -> None:
+        """It tries ever more seldom while it is slower than one core would be. The result is the same either way."""
+        self._failures = 0 if has_paid else min(self._failures + 1, _MOST_FAILURES)
+        self._turns_off = 1 << self._failures
 
     def _commits(self, turn: Turn, piece: range, worker: NativeWorker, main: NativeWorker) -> bool:
         """If not, memory is as before. A wave may be stuck only because it ran ahead."""

@@ -47,6 +47,10 @@ class MemoryAccess:
             return expand(values, self.waves.shape).ravel()
         return expand(values, self.lanes.shape).take(self.lanes.indices)
 
+    def span(self) -> tuple[int, int]:
+        """No byte is below the first address, and none at or above the second. Inactive lanes count too."""
+        return int(self.addresses.min()), int(self.addresses.max()) + self.size
+
     def bytes_touched(self, groups: Array) -> tuple[Array, Array]:
         """The wave of each byte, and a key for its work-group and address. `groups` has that of each wave."""
         waves = self.listed(self.waves)

@@ -20,6 +20,11 @@ def _missing_wait(access: MemoryAccess, byte: int, message: str) -> Fault:
     )
 
 
+def _overlap(one: tuple[int, int], other: tuple[int, int]) -> bool:
+    """Most kernels load into one part of LDS while they read another, and comparing each byte is slow."""
+    return one[0] < other[1] and other[0] < one[1]
+
+
 class LoadsIntoLds(Checker):
     """They count as vector loads, so even the wave's own LDS instructions overtake them."""
 
@@ -36,17 +41,14 @@ class LoadsIntoLds(Checker):
     def _check(self, access: MemoryAccess, waves: WaveSet) -> None:
         batch = waves.batch
         for board, members in waves.scoreboards:
-            loads = list(enumerate(reversed(board.queues[Queue.LOAD])))
-            if any(operation.lds_stores for _, operation in loads):
-                readers, keys = access.bytes_touched(batch.wave_numbers[:, 0])
-                on_board = np.isin(readers, batch.rows(members))
-                for later, operation in loads:
-                    for store in operation.lds_stores:
-                        early = on_board & np.isin(keys, store.bytes_touched(batch.wave_numbers[:, 0])[1])
-                        if early.any():
-                            wait, load = spell_wait(batch.processor, Queue.LOAD, later), operation.address
-                            message = f"LDS is accessed before the {wait} that covers {batch.code.cite(load)}"
-                            raise _missing_wait(access, int(early.argmax()), message)
+            for later, operation in enumerate(reversed(board.queues[Queue.LOAD])):
+                for store in (each for each in operation.lds_stores if _overlap(each.span(), access.span())):
+                    readers, keys = access.bytes_touched(batch.wave_numbers[:, 0])
+                    early = np.isin(keys, store.bytes_touched(batch.wave_numbers[:, 0])[1])
+                    if (early := early & np.isin(readers, batch.rows(members))).any():
+                        wait, load = spell_wait(batch.processor, Queue.LOAD, later), operation.address
+                        message = f"LDS is accessed before the {wait} that covers {batch.code.cite(load)}"
+                        raise _missing_wait(access, int(early.argmax()), message)
 
 
 class StoresInFlight(Checker):
