@@ -15,7 +15,7 @@ from wavecheck.backends.amdgpu.machine.scoreboard import IDLE, Queue
 from wavecheck.backends.amdgpu.machine.state import Scoreboards
 from wavecheck.backends.amdgpu.machine.wave_set import WaveSet, only
 from wavecheck.backends.jit.graph import Name, State
-from wavecheck.backends.jit.tiers import Tiers, accessing, interpreting
+from wavecheck.backends.jit.tiers import CALL_COST, Tiers, accessing, interpreting
 from wavecheck.backends.simt.garbage import note_use
 from wavecheck.backends.simt.masks import Array, collapse
 from wavecheck.backends.simt.races import RaceDetector
@@ -27,9 +27,13 @@ if TYPE_CHECKING:
 
 class _AccessMeter(Checker):
     def __init__(self, tiers: Tiers[AmdgpuKernel]) -> None:
-        self._tiers = tiers
+        self._tiers, self._may_load_into_lds = tiers, False
 
     def executed(self, step: Step, waves: WaveSet) -> None:
+        self._may_load_into_lds |= len(waves.accesses) > 1  # one reads, and the other writes
+        if self._may_load_into_lds and _has_load_into_lds(waves.scoreboards):
+            self._tiers.note(-CALL_COST)  # compiled code would save nothing here, and have to stop
+            return
         for access in waves.accesses:
             self._tiers.note(accessing(access.kind, prod(waves.shape) if access.lanes else 0))
 
@@ -96,8 +100,7 @@ class TieredWaveScheduler(WaveScheduler):
 
     def _has_lds_in_flight(self, boards: Scoreboards) -> bool:
         """Then compiled code stops before each event, and so leaves the scoreboards as they are."""
-        loads = (operation for board, _ in boards for operation in board.queues[Queue.LOAD])
-        return any(each.lds_stores for each in loads) or not all(each.lets_go(self.batch) for each in self.checkers)
+        return _has_load_into_lds(boards) or not all(each.lets_go(self.batch) for each in self.checkers)
 
     def _may_leave_checkers(self, code: "NativeCode", boards: Scoreboards) -> bool:
         """The proof of waits covers only the waves that have kept to the compiled code's paths."""
@@ -134,6 +137,10 @@ class TieredWaveScheduler(WaveScheduler):
             self.retries.append((position, boards))
         else:
             (self.ready if stopped.state is State.READY else self.at_barrier).at(position).extend(boards)
+
+
+def _has_load_into_lds(boards: Scoreboards) -> bool:
+    return any(operation.lds_stores for board, _ in boards for operation in board.queues[Queue.LOAD])
 
 
 def _also_if(test: Stops, stops_at: Stops) -> Stops:
