@@ -8,7 +8,8 @@ from contextlib import contextmanager, suppress
 from functools import cache, lru_cache
 from typing import TypeVar
 
-Task, Result = TypeVar("Task"), TypeVar("Result")
+Task = TypeVar("Task")
+Result = TypeVar("Result")
 
 _HAS_AFFINITY = hasattr(os, "sched_getaffinity")
 

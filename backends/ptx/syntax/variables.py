@@ -53,7 +53,8 @@ def _alignment(tokens: Tokens) -> int:
 
 def declarator(tokens: Tokens, kind: Variable) -> Variable:
     """One name, with its dimensions and initializer."""
-    variable = Variable(**vars(kind) | {"at": tokens.at, "name": tokens.name(), "initializer": {}})
+    variable = Variable(**vars(kind))  # several times as quick as `dataclasses.replace`
+    variable.at, variable.name, variable.initializer = tokens.at, tokens.name(), {}
     dimensions = []
     while tokens.accept("["):
         dimensions.append(0 if tokens.next == "]" else constants.integer(tokens))
