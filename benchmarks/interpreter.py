@@ -115,11 +115,14 @@ def compare(code: Path, peers: dict[str, Results]) -> None:
 
 
 def compare_cores(code: Path, cores: set[int]) -> None:
-    names, program, columns = [name for name in KERNELS if name != "contend"], load(code), {}
-    for title, allowed in (("one", {min(cores)}), ("all", cores)):
-        os.sched_setaffinity(0, allowed)
-        results = measure(on_wavecheck(lambda: program, time.perf_counter), 7, names, scale=32)
-        columns[title] = [seconds for seconds, _ in results.values()]
+    """Kernel by kernel, as a machine's pace drifts."""
+    names, program = [name for name in KERNELS if name != "contend"], load(code)
+    columns: dict[str, list[float]] = {"one": [], "all": []}
+    for name in names:
+        for title, allowed in (("one", {min(cores)}), ("all", cores)):
+            os.sched_setaffinity(0, allowed)
+            seconds, _ = measure(on_wavecheck(lambda: program, time.perf_counter), 7, [name], scale=32)[name]
+            columns[title].append(seconds)
     print_table(f"seconds, {len(cores)} cores", names, columns, [("one", "all")])
 
 
