@@ -1,6 +1,7 @@
 """Whole launches end alike, and are checked alike, whether their kernels are compiled or interpreted."""
 
 import json
+from concurrent.futures import Future
 
 import numpy as np
 import pytest
@@ -206,6 +207,7 @@ def test_blocks_share_the_cores(agree, monkeypatch, mishap):
     pieces, commits = [], cores.Speculation._commits
     monkeypatch.setattr(cores.Speculation, "_commits", lambda *each: pieces.append(each) or commits(*each))
     monkeypatch.setattr(cores, "core_count", lambda: 2)
+    monkeypatch.setattr(Future, "cancel", lambda _: False)  # or the main thread could take all the pieces
     monkeypatch.setattr(cores, "FIRST_PIECE", 100)
     monkeypatch.setattr(cores, "SMALLEST_PIECE", 1000)
     body = f""".local .u32 slot; {EXCHANGE.format("bar.sync 0;", 1)}
