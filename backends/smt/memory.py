@@ -26,9 +26,9 @@ class SymbolicMemory:
         if happens is not FALSE:
             self.stores += [Store(happens, address + offset, cell) for offset, cell in enumerate(cells)]
 
-    def read(self, address: Formula, initial: Callable[[Formula], Cell] | None = None) -> Cell:
+    def read(self, address: Formula) -> Cell:
         hits = self._hits(address)
-        cell = hits[-1][1] if hits and hits[-1][0] is TRUE else (initial or self.initial)(address)
+        cell = hits[-1][1] if hits and hits[-1][0] is TRUE else self.initial(address)
         for is_hit, stored in reversed(hits):
             cell = tuple(select(is_hit, new, old) for new, old in zip(stored, cell, strict=True))
         return cell

@@ -33,7 +33,7 @@ class SymbolicAddressMap:
     rooms: Mapping[str, range]  # the parts of these at which pointer arguments may aim
     reserved: Sequence[range]  # global addresses of the launch's own, at which none may
     addresses: Mapping[str, int]  # of variables
-    is_kernel: bool  # its flat arguments are global, and its LDS variables start undefined
+    is_kernel: bool  # its flat arguments are global
 
 
 class Touch(NamedTuple):
@@ -130,7 +130,7 @@ class Storage:
                 self._premises.doubt(TRUE)  # the alloca's place in the frame is guessed
             if act is not Act.STORE:
                 access = access._replace(changes=self.interference.changes(access))
-            old = self._read(access, memory, pointer.origin)
+            old = self._read(access, memory)
             if change:
                 access = access._replace(stored=[cell_of(each) for each in change(old)])
             if change and address is not None:
@@ -144,15 +144,13 @@ class Storage:
         """A barrier or a call, which no access may pass."""
         self.touches.append(Touch(instruction, barrier(reached), None, False, True, False))
 
-    def _read(self, access: Access, memory: SymbolicMemory, origin: model.Value | None) -> Value:
+    def _read(self, access: Access, memory: SymbolicMemory) -> Value:
         if access.act is Act.STORE:
             return [Element.undefined(8)] * access.size
         if access.address is None:
             return [Element.of(each) for each in access.changes]
         self._premises.exclude(any_of(each.nonzero for each in access.changes))  # a replay has one work-item
-        is_fresh = isinstance(origin, model.Variable) and self.map.is_kernel and access.space == LOCAL
-        initial = (lambda address: (memory.initial(address)[0], *_undefined(address)[1:])) if is_fresh else None
-        cells = (memory.read(access.address + at, initial) for at in range(access.size))
+        cells = (memory.read(access.address + at) for at in range(access.size))
         pairs = zip(cells, access.changes, strict=True)
         return [Element(bits ^ change, poison, open) for (bits, poison, open), change in pairs]
 

@@ -263,3 +263,21 @@ def test_code_that_neglects_other_lanes_or_a_callee_is_not_proved(name, old, new
     start = assembly.index(f"\n{name}:")
     assert old in assembly[start : assembly.index(".Lfunc_end", start)]
     assert not is_proved(name, verifier.open(assembly[:start] + assembly[start:].replace(old, new, 1), "wrong.s"))
+
+
+def test_what_an_lds_variable_holds_at_first_is_an_input():
+    source = """@cell = addrspace(3) global i32 poison
+    define amdgpu_kernel void @f(ptr addrspace(1) %out) {
+      %word = load i32, ptr addrspace(3) @cell
+      store i32 %word, ptr addrspace(1) %out
+      ret void
+    }"""
+    toolchain, options = find_toolchain("llvmlite"), CompileOptions("amdgcn-amd-amdhsa", "gfx900")
+    verifier, right = (
+        verifier_for(source, "f.ll", toolchain, options),
+        toolchain.compile(source, "f.ll", options).assembly,
+    )
+    (function,) = verifier.functions
+    for assembly, is_right in ((right, True), (right.replace("\tglobal_store", "\t; "), False)):
+        problem = verifier.problem(function, verifier.open(assembly, "f.s").subject(function))
+        assert (counterexample(problem) is None) == is_right
