@@ -13,6 +13,7 @@ from wavecheck.backends.ir.parser import parse
 from wavecheck.backends.ir.types import DataLayout
 from wavecheck.backends.ir.upgrades import upgrade
 
+_STRING_OR_COMMENT = re.compile(r'"[^"]*"|;[^\n]*')
 _INTRINSIC = re.compile(r";.*|@(llvm\.[\w.]+)")  # or a comment
 
 
@@ -42,6 +43,11 @@ def _built(module: Module) -> Module:
     try:
         parse(module)
     except Unsupported as error:
+        # LLVM prints an attribute's name as it is, and we read its text line by line.
+        broken = (each.start() for each in _STRING_OR_COMMENT.finditer(module.source) if "\n" in each[0])
+        if (start := next(broken, None)) is not None:
+            line = module.source.count("\n", 0, start) + 1
+            raise Unsupported("a name in quotes goes on in the next line", Place(module.path, line)) from None
         raise Unsupported(error.message, Place(module.path)) from None
     except RecursionError:
         raise Unsupported("types, constants or metadata are nested too deeply", Place(module.path)) from None

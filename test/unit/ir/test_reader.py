@@ -1,7 +1,7 @@
 """Reading IR: the model, its lines, and one located message for each kind of bad input."""
 
 import pytest
-from hypothesis import given, settings
+from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
 from wavecheck.backends.errors import InputError, Refusal, Unsupported
@@ -92,6 +92,7 @@ def test_an_integer_of_thousands_of_digits():
 
 @settings(max_examples=40)
 @given(st.integers(0, len(OLD_SYNTAX)), st.integers(0, 12), st.text('%@!#,"<>*i3 \n', max_size=3))
+@example(OLD_SYNTAX.index("denormal-fp-math"), 0, "\n")
 def test_a_damaged_file_is_read_or_refused_at_a_line(start, length, noise):
     try:
         read_module(OLD_SYNTAX[:start] + noise + OLD_SYNTAX[start + length :], "damaged.ll")

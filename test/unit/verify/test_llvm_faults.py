@@ -41,7 +41,8 @@ def test_the_releases_are_right(release):
     for name, first, last in ROWS:
         source = (TESTS / (name if name.endswith(".ll") else "mended.ll")).read_text()
         mcpu, triple, mattr, flags = FLAGS.search(source).groups("")
-        function = re.search(r"(?:mismatch in|define .*) @(\w+)", source)[1] if name.endswith(".ll") else name
+        blamed = re.search(r"mismatch in @(\w+)", source) or re.search(r"define .* @(\w+)", source)
+        function = blamed[1] if name.endswith(".ll") else name
         options = CompileOptions(triple or "amdgcn-amd-amdhsa", mcpu, mattr, tuple(flags.split()))
         (record,) = verify_source(source, name, LlvmFolder(str(folder)), options, Effort([function], explain=False))
         assert (record.verdict == "mismatch") == (int(first) <= release <= int(last or first)), name
