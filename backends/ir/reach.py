@@ -37,9 +37,11 @@ class Reach:
         seen: set[Value] = {root}
         for owner in self.globals:  # grows as we go
             for value in self._named_by(owner):
-                if isinstance(value, Global) and not isinstance(owner, Variable):
+                if not isinstance(value, Global):
+                    continue
+                if not isinstance(owner, Variable):
                     self._named_in_code.add(value)
-                if isinstance(value, Global) and value not in seen:
+                if value not in seen:
                     seen.add(value)
                     self.globals.append(value)
 

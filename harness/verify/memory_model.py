@@ -9,6 +9,7 @@ from collections.abc import Callable, Iterator, Sequence
 from typing import NamedTuple
 
 from wavecheck.backends.history import Act, Event, History, Promise
+from wavecheck.backends.ir.evaluator.interface import CONSTANT_SPACES
 from wavecheck.backends.ir.evaluator.ordering import LoggedStep
 from wavecheck.backends.ir.model import Instruction, intrinsic_name
 from wavecheck.backends.ir.reach import Reach
@@ -214,7 +215,7 @@ def _reads_constant(load: Instruction) -> bool:
 
 
 def _is_in_constant_space(access: Instruction) -> bool:
-    return access.opcode == "load" and getattr(access.operands[0].type, "space", 0) in (4, 6)
+    return access.opcode == "load" and getattr(access.operands[0].type, "space", 0) in CONSTANT_SPACES
 
 
 class MemoryModel:

@@ -69,6 +69,7 @@ class ResourceAccounts:
         # VCC and FLAT_SCRATCH lie at the top of a wave's share, where SGPRs are shared out.
         special = max(2 * used.vcc, used.flat_scratch * (6 if processor.has("gfx8-insts") else 4))
         stacks = (self.claims.least(each, Resource.SCRATCH) for each in called if each.blocks)
+        recursive = self._recursive_callees(function)
         return {
             Resource.VGPRS: used.vgprs,
             Resource.AGPRS: used.agprs,
@@ -79,10 +80,8 @@ class ResourceAccounts:
             Resource.FLAT_SCRATCH: used.flat_scratch,
             Resource.DYNAMIC_STACK: any(not each.blocks for each in called),
             Resource.UNKNOWN_CALLEE: any(not each.blocks for each in called),
-            Resource.RECURSION: any("norecurse" not in each.attributes for each in self._recursive_callees(function)),
-            Resource.SCRATCH: 0
-            if self._recursive_callees(function)
-            else max((claim.amount for claim in stacks if claim), default=0),
+            Resource.RECURSION: any("norecurse" not in each.attributes for each in recursive),
+            Resource.SCRATCH: 0 if recursive else max((claim.amount for claim in stacks if claim), default=0),
         }
 
     def _allocation(self, function: Function) -> _Allocation:

@@ -22,6 +22,7 @@ from wavecheck.backends.simt.sparse import Array, Contents, SparseMemory
 # Allocas, and variables that are given no address, lie in this range of their memory, far apart.
 # Their real addresses are the compiler's choice, so no bit that depends on one is ever pinned.
 UNPLACED = range(0x5000_0000, 0x7000_0000)
+CONSTANT_SPACES = (4, 6)  # nothing changes their memory during a launch
 _BUFFER_ACCESS = re.compile(
     r"llvm\.amdgcn\.(raw|struct)\.(ptr\.)?(?P<atomic>atomic\.)?buffer\.(load|store)\.(?!lds|format)"
 )

@@ -10,7 +10,7 @@ from wavecheck.backends.ir import types
 from wavecheck.backends.ir.evaluator.descriptors import is_buffer_pointer, resolve, unpacked
 from wavecheck.backends.ir.evaluator.encoding import decode, encode
 from wavecheck.backends.ir.evaluator.frame import Frame, immediate, operation
-from wavecheck.backends.ir.evaluator.interface import PLAIN, has_volatile_operand, is_volatile
+from wavecheck.backends.ir.evaluator.interface import CONSTANT_SPACES, PLAIN, has_volatile_operand, is_volatile
 from wavecheck.backends.ir.evaluator.memory import Bytes, Located
 from wavecheck.backends.ir.evaluator.objects import GENERIC
 from wavecheck.backends.ir.evaluator.ordering import LoggedStep
@@ -21,7 +21,7 @@ from wavecheck.backends.ir.evaluator.values import Datum, Elements, choose, conc
 from wavecheck.backends.ir.model import Instruction, Scalar, numbers_in
 from wavecheck.backends.simt.sparse import Array
 
-_GLOBAL, _LOCAL, CONSTANT_SPACES = 1, 3, (4, 6)
+_GLOBAL, _LOCAL = 1, 3
 _VARIABLE_LENGTH_BYTES = 256  # the longest copy or fill of variable length that a trial may make
 _MAX_BLOCK_BYTES = 1 << 24  # over all threads
 _MOVED_BYTES = 1 << 19  # likewise; the trials that would move more are dropped

@@ -7,13 +7,20 @@ import numpy as np
 from wavecheck.backends.ir import model, types
 from wavecheck.backends.ir.evaluator.encoding import encode
 from wavecheck.backends.ir.evaluator.frame import Frame, name_of
-from wavecheck.backends.ir.evaluator.interface import PLAIN, UNPLACED, StackAccess, VolatileAccess, is_volatile
+from wavecheck.backends.ir.evaluator.interface import (
+    CONSTANT_SPACES,
+    PLAIN,
+    UNPLACED,
+    StackAccess,
+    VolatileAccess,
+    is_volatile,
+)
 from wavecheck.backends.ir.evaluator.memory import Bytes, Located
 from wavecheck.backends.ir.evaluator.outside import drawn_bytes, fresh_keys
 from wavecheck.backends.ir.evaluator.semantics.pointers import space_of
 from wavecheck.backends.ir.evaluator.values import Elements, zeros
 
-_GLOBAL, _CONSTANT_SPACES = 1, (4, 6)
+_GLOBAL = 1
 WIDEST_LOAD = 16
 _WIDER_MODE = re.compile("wwm|wqm")
 _DERIVING = ("getelementptr", "bitcast", "addrspacecast", "inttoptr")
@@ -92,7 +99,7 @@ def load_from_anywhere(frame: Frame, size: int) -> Bytes:
     """Seeded bytes. They repeat, as nothing tells the pieces of a split load apart."""
     piece = _narrowest_piece(frame, size)
     loaded = Bytes(*(np.tile(part, size // piece) for part in drawn_bytes(frame, fresh_keys(frame), piece)))
-    is_scalar = space_of(frame.instruction.operands[0].type) in _CONSTANT_SPACES
+    is_scalar = space_of(frame.instruction.operands[0].type) in CONSTANT_SPACES
     in_other_lanes = len(frame.function.blocks) > 1 and any(map(_WIDER_MODE.search, frame.run.reach.intrinsics))
     if not is_volatile(frame.instruction) or in_other_lanes or (is_scalar and frame.stack[0].function.is_kernel):
         frame.run.unchecked.add("a load at an undefined pointer, which cannot be told from the code's others")
